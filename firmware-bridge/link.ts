@@ -1,0 +1,14 @@
+import type { LinkEvent } from "../protocol/link-event.js";
+
+/** One radio or IP interface. It reconnects by itself, never throws, and knows nothing of messages. */
+export interface Link {
+  start(report: (event: LinkEvent) => void): void;
+  /**
+   * Sends the frames now, or drops them while down or silent. The caller paces a radio by airtime.
+   * `to` is the `from` of an earlier frame; without it, an IP link sends to every configured peer.
+   */
+  transmit(frames: Uint8Array[], to?: string): void;
+  /** May be called before `start`. With `on`, it resolves once what the radio already holds has left it. */
+  silence(on: boolean): Promise<void>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,37 @@
+/** What the engine needs to know about a link. A driver derives it from its profile. */
+export interface LinkTraits {
+  /** `radio`: one half-duplex channel that all neighbours share. `ip`: full duplex, with addresses. */
+  medium: "radio" | "ip";
+  /** Largest frame that the driver takes, before its own framing. */
+  mtu: number;
+  bitRate: number;
+  /** What a byte costs on air: 8, more with bit stuffing or start and stop bits. */
+  bitsPerByte: number;
+  /** Delimiters and checksums that go on air with each frame. */
+  framingBytes: number;
+  /** Dead carrier before a burst, including any preamble. */
+  keyUpMs: number;
+  tailMs: number;
+  /** Interleaver block: a burst is padded to whole blocks and heard a block at a time. 0 for none. */
+  blockMs: number;
+  /** Whether the radio itself waits for a clear channel. */
+  carrierSense: boolean;
+  /** Mean time that such a radio waits on a clear channel before it keys up. */
+  accessMs: number;
+  /** Time for a full frame to cross the cable between box and radio. */
+  cableMs: number;
+  /** Longest burst, which bounds how long another station's flash message waits. */
+  maxBurstMs: number;
+  /** Share of each window that this station may transmit for. */
+  dutyCycle?: { share: number; windowMs: number };
+}
+
+export function frameAirMs(traits: LinkTraits, frameBytes: number): number {
+  return ((frameBytes + traits.framingBytes) * traits.bitsPerByte * 1000) / traits.bitRate;
+}
+
+/** How long the transmitter is keyed for a burst whose frames take `framesMs`. */
+export function burstAirMs(traits: LinkTraits, framesMs: number): number {
+  const dataMs = traits.blockMs > 0 ? Math.ceil(framesMs / traits.blockMs) * traits.blockMs : framesMs;
+  return traits.keyUpMs + dataMs + traits.tailMs;
+}

@@ -1,0 +1,40 @@
+import type { Body, Outcome, Precedence } from "./types.js";
+
+/** Each method's parameters once they are validated, with defaults filled in and the body as bytes. */
+export interface Params {
+  send: {
+    to: string[];
+    topic: string;
+    body: Body;
+    subject?: string;
+    precedence: Precedence;
+    ordered: boolean;
+    ttlMs?: number;
+    holdOnExpiry: boolean;
+    key?: string;
+    retain: boolean;
+  };
+  status: { id: string };
+  /** `to` is one station or group. A message matches if one of those recipients has `status`. */
+  outbox: { status?: Outcome; topic?: string; to?: string; after?: string; limit: number };
+  inbox: { topic?: string; after?: string; limit: number };
+  /** `after: "0"` starts from the oldest status kept. */
+  watch: { topic?: string; after?: string };
+  resend: { id: string; to?: string[]; body?: Body };
+  cancel: { id: string; to?: string[] };
+  replay: { topic: string; to: string[] };
+  /** `before` is a message id; without it the topic's whole history goes. */
+  forget: { topic: string; before?: string };
+  consume: { topic: string; window: number };
+  pass: { id: string; note?: string };
+  fail: { id: string; reason: string };
+  info: Record<string, never>;
+  /** Without `timeoutMs` the gateway picks one from the link's speed. */
+  ping: { to: string; timeoutMs?: number };
+  emcon: { on: boolean; link?: string; announce: boolean };
+}
+
+export type Method = keyof Params;
+export type Call<M extends Method = Method> = { [K in M]: { method: K; params: Params[K] } }[M];
+
+export const ADMIN_METHODS: readonly Method[] = ["emcon"];

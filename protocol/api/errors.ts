@@ -1,0 +1,35 @@
+/** The stable `data.code` of an error on the socket. */
+export type ErrorCode =
+  | "parse_error"
+  | "invalid_request"
+  | "unknown_method"
+  | "invalid_params"
+  | "too_large"
+  | "admin_only"
+  | "unknown_station"
+  | "unknown_link"
+  | "unknown_message"
+  | "no_recipients"
+  | "not_a_recipient"
+  | "key_conflict"
+  | "not_failed"
+  | "already_settled"
+  | "topic_busy"
+  | "not_handed_over"
+  | "out_of_order"
+  | "no_answer"
+  | "busy"
+  | "store_full"
+  | "store_failed"
+  | "internal";
+
+/** A call that was refused and changed nothing. */
+export class Refusal extends Error {
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+  ) {
+    super(message);
+    this.name = "Refusal";
+  }
+}

@@ -1,0 +1,16 @@
+/** What a gateway accepts. Past these it refuses at once and names the limit. */
+export const LIMITS = {
+  bodyBytes: 16 * 1024 * 1024,
+  /** Subject, reason and note. */
+  textBytes: 256,
+  /** Topic and key. */
+  nameBytes: 128,
+  jsonDepth: 64,
+  /** One line on the socket: room for the largest body in base64, or with its non-ASCII text escaped. */
+  lineBytes: 64 * 1024 * 1024,
+  window: 1024,
+  page: 1000,
+  stations: 1000,
+  minMtu: 64,
+  minBitRate: 75,
+} as const;

@@ -1,0 +1,175 @@
+/** Most urgent first. A precedence's index here is its rank on air. */
+export const PRECEDENCES = ["flash", "immediate", "priority", "routine"] as const;
+export type Precedence = (typeof PRECEDENCES)[number];
+
+/**
+ * A body as gateways carry it. `text` is the UTF-8 of a well-formed JSON string, without quotes or escapes.
+ * `json` is any other JSON value, as the text that the application wrote, so that no number is rounded.
+ */
+export interface Body {
+  format: "bytes" | "text" | "json";
+  bytes: Uint8Array;
+}
+
+export type Outcome = "pending" | "pass" | "fail";
+export type Stage = "queued" | "sending" | "relayed" | "delivered" | "held";
+export type Cause = "rejected" | "expired" | "cancelled" | "removed";
+
+export interface Progress {
+  /** Bytes of the body that the next station has confirmed, or that are on their way to it. */
+  sentBytes: number;
+  totalBytes: number;
+  remainingMs: number;
+}
+
+export interface RecipientStatus {
+  name: string;
+  status: Outcome;
+  /** While pending. */
+  stage?: Stage;
+  /** With `fail`. */
+  cause?: Cause;
+  /** The application's reason for a rejection, or why the message is still pending. */
+  reason?: string;
+  /** What the application said with its pass. */
+  note?: string;
+  /** With stage `held`: the id of the failed message in front. */
+  heldBy?: string;
+  /** With stage `sending`. */
+  progress?: Progress;
+  attempts: number;
+  lastAttemptAt: string | null;
+}
+
+export interface Status {
+  id: string;
+  topic: string;
+  subject?: string;
+  precedence: Precedence;
+  /** By this box's wall clock, which may be wrong. For people only. */
+  sentAt: string;
+  bytes: number;
+  retained: boolean;
+  recipients: RecipientStatus[];
+}
+
+/** A `message` notification, less its body. */
+export interface MessageHead {
+  id: string;
+  from: string;
+  topic: string;
+  subject?: string;
+  precedence: Precedence;
+  stream: string;
+  seq: number;
+  ageMs: number;
+  redelivered: boolean;
+  /** Set when it was cancelled or expired after an earlier hand-over, which still needs its verdict. */
+  withdrawn?: "cancelled" | "expired";
+}
+
+export interface InboxEntry extends MessageHead {
+  bytes: number;
+  /** `arriving`: part of the body is here. `handed`: an application has it and has not answered. */
+  state: "arriving" | "waiting" | "handed" | "held" | "rejected" | "expired";
+  reason?: string;
+  heldBy?: string;
+}
+
+/** A page may be short, or empty, and still have a `next`: pass that as `after` until there is none. */
+export interface Page<T> {
+  messages: T[];
+  next?: string;
+}
+
+export interface LinkCounters {
+  framesSent: number;
+  bytesSent: number;
+  airtimeMs: number;
+  /** Slices sent beyond one copy of each parcel. */
+  repairsSent: number;
+  /** Bursts that a station did not answer. */
+  unanswered: number;
+  framesReceived: number;
+  bytesReceived: number;
+  /** Failed authentication under a member's number, or malformed behind a valid seal. */
+  damaged: number;
+  /** From no station, key generation or wire version of this net. */
+  foreign: number;
+  replayed: number;
+  /** Dropped because the gateway was too far behind. */
+  overrun: number;
+}
+
+export interface LinkInfo {
+  name: string;
+  up: boolean;
+  /** Why it is down. */
+  reason?: string;
+  emcon: boolean;
+  mtu?: number;
+  bitRate?: number;
+  /** With a duty cycle: the airtime that may still be used in this window. */
+  airtimeLeftMs?: number;
+  counters: LinkCounters;
+}
+
+export interface NeighbourInfo {
+  name: string;
+  link: string;
+  lastHeardMs: number;
+  /** Whether it answered our latest burst. */
+  answering: boolean;
+  /** It announced radio silence. */
+  silent: boolean;
+  /** Share of frames lost, 0 to 1. */
+  loss: number;
+}
+
+export interface Info {
+  name: string;
+  net: string;
+  versions: { gateway: string; wire: number; store: number; roster: number };
+  uptimeMs: number;
+  stations: string[];
+  groups: Record<string, string[]>;
+  links: LinkInfo[];
+  neighbours: NeighbourInfo[];
+  routes: { to: string; via: string; link: string }[];
+  queues: {
+    /** Messages that some recipient has yet to settle. */
+    outbox: number;
+    inbox: number;
+    parcels: number;
+  };
+  store: { usedBytes: number; maxBytes: number };
+}
+
+export interface Results {
+  send: { id: string };
+  status: Status;
+  outbox: Page<Status>;
+  inbox: Page<InboxEntry>;
+  /** `cursor` is where the watch starts: pass it as `after` to miss nothing across a reconnection. */
+  watch: { cursor: string };
+  resend: Status;
+  cancel: Status;
+  replay: { count: number };
+  forget: { count: number };
+  consume: Record<string, never>;
+  pass: Record<string, never>;
+  fail: Record<string, never>;
+  info: Info;
+  ping: { roundTripMs: number; path: string[] };
+  emcon: { silent: string[] };
+}
+
+export interface Notifications {
+  message: MessageHead & { body: Body };
+  status: Status & { cursor: string };
+  withdrawn: { id: string; topic: string; cause: "cancelled" | "expired" };
+  /** Sent to every connection that watches or consumes. */
+  reset: { station: string };
+}
+
+export type Notification = { [M in keyof Notifications]: { method: M; params: Notifications[M] } }[keyof Notifications];

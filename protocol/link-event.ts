@@ -1,0 +1,11 @@
+import type { LinkTraits } from "./airtime.js";
+
+/** What a driver tells the engine. */
+export type LinkEvent =
+  | { kind: "up"; traits: LinkTraits }
+  /** `reason` is a sentence for a technician. Reported when it changes, not on every retry. */
+  | { kind: "down"; reason: string }
+  /** `from` is the sender's address on an IP link. The receiver may keep `bytes`. */
+  | { kind: "frame"; bytes: Uint8Array; from?: string }
+  /** Another station's signal began or ended, from drivers that can tell before a frame is complete. */
+  | { kind: "carrier"; busy: boolean };

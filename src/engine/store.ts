@@ -1,0 +1,19 @@
+/** The version of what the engine keeps in its tables. */
+export const STORE_FORMAT = 1;
+
+/**
+ * One transaction on an ordered map. Keys are printable ASCII, and reads see this transaction's writes.
+ * A value under a key that starts with a capital letter is secret: a store on disk encrypts it.
+ */
+export interface Tx {
+  get(key: string): Uint8Array | undefined;
+  put(key: string, value: Uint8Array): void;
+  delete(key: string): void;
+  /** Up to `limit` keys in order, from `start` up to but not including `end`. */
+  keys(start: string, end: string, limit: number): string[];
+}
+
+export interface Store {
+  /** Resolves once the work is durable. A throw rolls it back. One at a time. */
+  transact<T>(work: (tx: Tx) => T): Promise<T>;
+}

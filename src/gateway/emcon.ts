@@ -1,0 +1,87 @@
+import type { Link } from "../../firmware-bridge/link.js";
+import type { Params } from "../../protocol/api/calls.js";
+import { Refusal } from "../../protocol/api/errors.js";
+import type { Input } from "../engine/io.js";
+import type { Answer } from "./session.js";
+
+/** `station` also silences links that are configured later. */
+export interface EmconState {
+  station: boolean;
+  links: string[];
+}
+
+/** Where radio silence is kept: outside the store, so that wiping the store does not end it. */
+export interface EmconRecord {
+  read(): EmconState;
+  /** Durable when it returns. */
+  write(state: EmconState): void;
+}
+
+/** Radio silence. The record is written first, the drivers enforce it, and the engine is told so that it waits. */
+export class Emcon {
+  private state: EmconState;
+  private readonly announcing = new Map<string, (() => void)[]>();
+
+  constructor(
+    private readonly record: EmconRecord,
+    private readonly links: ReadonlyMap<string, Link>,
+    private readonly tellEngine: (input: Input) => void,
+  ) {
+    this.state = record.read();
+  }
+
+  /** Brings drivers and a new engine into line with the record. */
+  restore(): void {
+    for (const name of this.silentLinks()) void this.switchLink(name, true, false);
+  }
+
+  call({ on, link, announce }: Params["emcon"], answer: (answer: Answer) => void): void {
+    const all = [...this.links.keys()];
+    if (link !== undefined && !this.links.has(link)) {
+      const known = all.join(", ") || "none";
+      return answer({ refusal: new Refusal("unknown_link", `There is no link "${link}". Links here: ${known}.`) });
+    }
+    const before = this.silentLinks();
+    const others = [...new Set([...this.state.links, ...before])].filter((name) => name !== link);
+    const next: EmconState =
+      link === undefined
+        ? { station: on, links: [] }
+        : { station: on && this.state.station, links: on ? [...others, link] : others };
+    const failure = this.save(next);
+    // Silence that cannot be recorded still starts. It never ends unrecorded.
+    if (failure && !on) return answer({ refusal: failure });
+    this.state = next;
+    const switched = (link === undefined ? all : [link])
+      .filter((name) => on || before.includes(name))
+      .map((name) => this.switchLink(name, on, announce && !before.includes(name)));
+    void Promise.all(switched).then(() =>
+      answer(failure ? { refusal: failure } : { result: { silent: this.silentLinks() } }),
+    );
+  }
+
+  lastFrameSent(name: string): void {
+    for (const resume of this.announcing.get(name) ?? []) resume();
+    this.announcing.delete(name);
+  }
+
+  private save(state: EmconState): Refusal | undefined {
+    try {
+      this.record.write(state);
+      return undefined;
+    } catch (error) {
+      const cause = (error as Error).message;
+      return new Refusal("store_failed", `EMCON could not be saved, so a restart would undo this change: ${cause}`);
+    }
+  }
+
+  private silentLinks(): string[] {
+    return [...this.links.keys()].filter((name) => this.state.station || this.state.links.includes(name));
+  }
+
+  private async switchLink(name: string, on: boolean, announce: boolean): Promise<void> {
+    this.lastFrameSent(name);
+    this.tellEngine({ kind: "emcon", link: name, on, announce });
+    if (on && announce) await new Promise<void>((resume) => this.announcing.set(name, [resume]));
+    await this.links.get(name)?.silence(this.silentLinks().includes(name));
+  }
+}

@@ -1,0 +1,205 @@
+import type { Link } from "../../firmware-bridge/link.js";
+import type { Call } from "../../protocol/api/calls.js";
+import { Refusal } from "../../protocol/api/errors.js";
+import type { Fill } from "../../protocol/fill.js";
+import type { LinkEvent } from "../../protocol/link-event.js";
+import { Engine } from "../engine/engine.js";
+import type { Input, Output, Random, Step } from "../engine/io.js";
+import type { Store } from "../engine/store.js";
+import type { Clock } from "./clock.js";
+import { Emcon, type EmconRecord } from "./emcon.js";
+import type { Answer, Application, Session, SessionHost } from "./session.js";
+
+export interface Log {
+  info(fields: object, text: string): void;
+  warn(fields: object, text: string): void;
+  error(fields: object, text: string): void;
+}
+
+export interface LoopOptions {
+  fill: Fill;
+  store: Store;
+  maxStoreBytes: number;
+  links: ReadonlyMap<string, Link>;
+  emcon: EmconRecord;
+  clock: Clock;
+  random: Random;
+  log: Log;
+  version: string;
+}
+
+const BATCH_INPUTS = 2048;
+const WAITING_FRAMES = 8192;
+const PAUSE_AFTER_FAILURE_MS = 250;
+
+interface Connection {
+  application: Application;
+  answers: Map<number, (answer: Answer) => void>;
+  subscribed: boolean;
+}
+
+/** The one loop: a batch of inputs is applied in one transaction, and its outputs leave after the commit. */
+export class Loop implements SessionHost {
+  private engine: Engine;
+  private readonly emcon: Emcon;
+  private readonly inputs: Input[] = [];
+  private readonly connections = new Map<number, Connection>();
+  private readonly linkStates = new Map<string, LinkEvent>();
+  private readonly overruns = new Map<string, number>();
+  private serial = 0;
+  private turning: Promise<void> | undefined;
+  private due = false;
+  private paused = false;
+  private stopped = false;
+  private cancelAlarm: (() => void) | undefined;
+
+  constructor(private readonly options: LoopOptions) {
+    this.engine = this.newEngine();
+    this.emcon = new Emcon(options.emcon, options.links, (input) => this.push(input));
+  }
+
+  start(): void {
+    this.emcon.restore();
+    for (const [name, link] of this.options.links) link.start((event) => this.hear(name, event));
+    this.wake();
+  }
+
+  /** Releases nothing more from this call on, which makes it a power cut to the simulator. The links stay open. */
+  async stop(): Promise<void> {
+    this.stopped = true;
+    this.cancelAlarm?.();
+    await this.turning;
+  }
+
+  open(application: Application): Session {
+    const id = ++this.serial;
+    const connection: Connection = { application, answers: new Map(), subscribed: false };
+    this.connections.set(id, connection);
+    return {
+      call: (call, answer) => this.call(id, call, answer),
+      close: () => {
+        if (this.connections.delete(id)) this.push({ kind: "closed", connection: id });
+      },
+    };
+  }
+
+  private call(id: number, call: Call, answer: (answer: Answer) => void): void {
+    const connection = this.connections.get(id);
+    if (!connection) return;
+    if (call.method === "emcon") return this.emcon.call(call.params, answer);
+    connection.subscribed ||= call.method === "consume" || call.method === "watch";
+    const ticket = ++this.serial;
+    connection.answers.set(ticket, answer);
+    this.push({ kind: "call", caller: { connection: id, ticket }, call });
+  }
+
+  private hear(link: string, event: LinkEvent): void {
+    if (event.kind === "frame" && this.inputs.length >= WAITING_FRAMES) {
+      this.overruns.set(link, (this.overruns.get(link) ?? 0) + 1);
+      return;
+    }
+    if (event.kind === "up") this.options.log.info({ link }, "link is up");
+    if (event.kind === "down") this.options.log.warn({ link }, `link is down: ${event.reason}`);
+    if (event.kind === "up" || event.kind === "down") this.linkStates.set(link, event);
+    this.push({ kind: "link", link, event, atMs: this.options.clock.nowMs() });
+  }
+
+  private push(input: Input): void {
+    if (this.stopped) return;
+    this.inputs.push(input);
+    this.wake();
+  }
+
+  private wake(): void {
+    this.due = true;
+    if (!this.stopped && !this.paused) this.turning ??= this.turnWhileDue();
+  }
+
+  private async turnWhileDue(): Promise<void> {
+    const { store, clock } = this.options;
+    do {
+      let step: Step;
+      try {
+        step = await store.transact((tx) => this.engine.step(tx, clock.nowMs(), this.takeBatch()));
+      } catch (error) {
+        if (!this.stopped) this.recover(error);
+        break;
+      }
+      for (const output of step.outputs) if (!this.stopped) this.release(output);
+      if (step.wakeAtMs !== undefined && step.wakeAtMs <= clock.nowMs()) this.due = true;
+      else this.setAlarm(step.wakeAtMs);
+    } while (this.due && !this.stopped);
+    this.turning = undefined;
+  }
+
+  private takeBatch(): Input[] {
+    const batch = this.inputs.splice(0, BATCH_INPUTS);
+    for (const [link, frames] of this.overruns) batch.push({ kind: "overrun", link, frames });
+    this.overruns.clear();
+    this.due = this.inputs.length > 0;
+    return batch;
+  }
+
+  private setAlarm(atMs: number | undefined): void {
+    this.cancelAlarm?.();
+    if (atMs === undefined || this.stopped) return;
+    this.cancelAlarm = this.options.clock.alarm(atMs, () => {
+      this.paused = false;
+      this.wake();
+    });
+  }
+
+  private release(output: Output): void {
+    switch (output.kind) {
+      case "reply":
+      case "refusal": {
+        const answers = this.connections.get(output.caller.connection)?.answers;
+        const answer = answers?.get(output.caller.ticket);
+        answers?.delete(output.caller.ticket);
+        return answer?.(output.kind === "reply" ? { result: output.result } : { refusal: output.refusal });
+      }
+      case "notify":
+        return this.connections.get(output.connection)?.application.notify(output.notification);
+      case "drain": {
+        const { connection } = output;
+        return this.connections
+          .get(connection)
+          ?.application.whenDrained(() => this.push({ kind: "drained", connection }));
+      }
+      case "transmit":
+        return this.options.links.get(output.link)?.transmit(output.frames, output.to);
+      case "quiet":
+        return this.emcon.lastFrameSent(output.link);
+      case "warn":
+        return this.options.log.warn({}, output.text);
+    }
+  }
+
+  /** The heap may now be ahead of the disk, so it is thrown away with everything that depended on it. */
+  private recover(error: unknown): void {
+    const { log, clock } = this.options;
+    log.error({ err: error }, "a step could not be saved and was undone");
+    this.engine = this.newEngine();
+    this.paused = true;
+    this.inputs.length = 0;
+    for (const [link, event] of this.linkStates) this.inputs.push({ kind: "link", link, event, atMs: clock.nowMs() });
+    this.emcon.restore();
+    const refusal = new Refusal(
+      "store_failed",
+      "The store could not be written. Check the disk's free space and try again.",
+    );
+    for (const [id, connection] of [...this.connections]) {
+      const answers = [...connection.answers.values()];
+      connection.answers.clear();
+      if (connection.subscribed) this.connections.delete(id);
+      for (const answer of answers) answer({ refusal });
+      if (connection.subscribed) connection.application.hangUp();
+    }
+    this.setAlarm(clock.nowMs() + PAUSE_AFTER_FAILURE_MS);
+  }
+
+  private newEngine(): Engine {
+    const { fill, maxStoreBytes, links, random, clock, version } = this.options;
+    return new Engine({ fill, maxStoreBytes, links: [...links.keys()], random, wallMs: () => clock.wallMs(), version });
+  }
+}
