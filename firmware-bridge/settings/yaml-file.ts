@@ -1,0 +1,66 @@
+import { readFileSync } from "node:fs";
+import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type ErrorCode } from "yaml";
+import { sameName } from "./names.js";
+import { SettingError, type SettingPath } from "./setting-error.js";
+
+const UNQUOTED_IPV6 = /(?<!["'])\[[\da-f:]+\]:\d/i;
+const ALIGN = "Line up the settings of a section with each other, and put a space after each colon.";
+const ADVICE: Partial<Record<ErrorCode, string>> = {
+  TAB_AS_INDENT: "This line is indented with a tab. Use spaces.",
+  DUPLICATE_KEY: "This name is used twice. Remove or rename one of them.",
+  MULTIPLE_DOCS: 'A second document starts here. Remove the "---".',
+  BLOCK_AS_IMPLICIT_KEY: `This line or the next is indented wrongly, or has two colons. ${ALIGN}`,
+  MULTILINE_IMPLICIT_KEY: `This line is not "name: value". ${ALIGN}`,
+};
+
+/** Gives a YAML file's content to `interpret`. Any fault, its SettingErrors too, is thrown as `file:line: sentence`. */
+export function readYamlFile<T>(file: string, interpret: (content: unknown) => T): T {
+  const text = readText(file);
+  const lineCounter = new LineCounter();
+  const fault = (offset: number, sentence: string): Error =>
+    new Error(`${file}:${Math.max(lineCounter.linePos(offset).line, 1)}: ${sentence}`);
+  const document = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true });
+  const [error] = document.errors;
+  if (error) {
+    const line = text.split("\n")[lineCounter.linePos(error.pos[0]).line - 1] ?? "";
+    const advice = UNQUOTED_IPV6.test(line) ? 'Put an IPv6 address in quotes: "[::1]:4700".' : ADVICE[error.code];
+    throw fault(error.pos[0], advice ?? `This is not valid YAML: ${error.message.split("\n")[0]}. ${ALIGN}`);
+  }
+  try {
+    return interpret(document.toJS());
+  } catch (error) {
+    if (error instanceof SettingError) throw fault(offsetOf(document.contents, error.path) ?? 0, error.message);
+    // How the YAML library reports an alias that it cannot expand.
+    if (error instanceof ReferenceError) throw new Error(`${file}: ${error.message}.`, { cause: error });
+    throw error;
+  }
+}
+
+function readText(file: string): string {
+  let text: string;
+  try {
+    text = new TextDecoder().decode(readFileSync(file));
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    const sentence =
+      code === "ENOENT"
+        ? `${file} does not exist. Check the path, or create the file.`
+        : `Cannot read ${file} (${code}). Check that it is a file that this user may read.`;
+    throw new Error(sentence, { cause: error });
+  }
+  if (text.includes("\0")) throw new Error(`${file}:1: This is not UTF-8 text. Save the file as UTF-8.`);
+  return text;
+}
+
+/** Where the setting is written or, if it is not, the nearest section around it. */
+function offsetOf(node: unknown, [step, ...rest]: SettingPath): number | undefined {
+  if (isSeq(node) && typeof step === "number") {
+    const item = node.items[step];
+    return isNode(item) ? (offsetOf(item, rest) ?? item.range?.[0]) : undefined;
+  }
+  if (!isMap(node) || typeof step !== "string") return undefined;
+  const nameOf = ({ key }: { key: unknown }): string => (isScalar(key) ? String(key.value) : "");
+  const pair =
+    node.items.find((item) => nameOf(item) === step) ?? node.items.find((item) => sameName(nameOf(item), step));
+  return pair && isNode(pair.key) ? (offsetOf(pair.value, rest) ?? pair.key.range?.[0]) : undefined;
+}

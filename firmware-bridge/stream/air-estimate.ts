@@ -1,0 +1,50 @@
+import { burstAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
+
+/** A p-persistent modem waits longer than this many times its mean about once in fifty bursts. */
+const ACCESS_MARGIN = 5;
+/** How many bursts of other stations a modem is assumed to wait for at most. */
+const BURSTS_DEFERRED_TO = 3;
+
+/** When the radio will have sent what it was given. These radios do not say, so it is worked out from airtime. */
+export class AirEstimate {
+  /** If nothing delays the radio. */
+  doneAtMs = -Infinity;
+  private heldBackUntilMs = -Infinity;
+  private burstMs = 0;
+  private framesMs = 0;
+
+  constructor(private readonly traits: LinkTraits) {}
+
+  given(frames: Uint8Array[], nowMs: number): void {
+    const { traits } = this;
+    // Frames given to a radio that is still keyed join its burst.
+    if (nowMs >= this.doneAtMs) this.framesMs = this.burstMs = 0;
+    for (const frame of frames) this.framesMs += frameAirMs(traits, frame.length);
+    const burstMs = burstAirMs(traits, this.framesMs);
+    this.doneAtMs = Math.max(this.doneAtMs, nowMs) + burstMs - this.burstMs;
+    this.burstMs = burstMs;
+  }
+
+  /** A port that took its time has delayed these frames. */
+  taken(frames: Uint8Array[], nowMs: number): void {
+    const framesMs = frames.reduce((sum, frame) => sum + frameAirMs(this.traits, frame.length), 0);
+    this.heldBackUntilMs = Math.max(this.heldBackUntilMs, nowMs + burstAirMs(this.traits, framesMs));
+  }
+
+  /** A frame that began before our burst could have ended shows that the modem is still waiting for the channel. */
+  heard(frameBytes: number, nowMs: number): void {
+    const { traits } = this;
+    const endMs = Math.max(this.doneAtMs, this.heldBackUntilMs);
+    if (!traits.carrierSense || nowMs - frameAirMs(traits, frameBytes) - traits.keyUpMs >= endMs) return;
+    const latestMs = this.doneAtMs + BURSTS_DEFERRED_TO * traits.maxBurstMs;
+    this.heldBackUntilMs = Math.max(endMs, Math.min(nowMs + this.burstMs, latestMs));
+  }
+
+  get quietAtMs(): number {
+    const { traits } = this;
+    // A frame that holds the modem back is heard only at its end.
+    const deferralMs = traits.carrierSense ? burstAirMs(traits, frameAirMs(traits, traits.mtu)) : 0;
+    const marginMs = traits.cableMs + ACCESS_MARGIN * traits.accessMs + deferralMs;
+    return Math.max(this.doneAtMs, this.heldBackUntilMs) + marginMs;
+  }
+}

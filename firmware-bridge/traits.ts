@@ -1,0 +1,65 @@
+import type { LinkTraits } from "../protocol/airtime.js";
+import type { LinkSettings, RadioSettings, UdpSettings } from "./settings/schema.js";
+import { cobsOverhead } from "./transparent/cobs-framing.js";
+
+/** 8N1: a start bit, eight of data and a stop bit. */
+const CABLE_BITS_PER_BYTE = 10;
+/** Two delimiters and the type byte. */
+const KISS_CABLE_BYTES = 3;
+const IP_HEADER_BYTES = { v4: 28, v6: 48 };
+/** Nobody waits for a turn on an IP link, so this only bounds what is sent at once. */
+const IP_BURST_MS = 1000;
+
+export function traitsOf(settings: LinkSettings): LinkTraits {
+  switch (settings.driver) {
+    case "kiss": {
+      const { slotMs, persistence } = settings;
+      const accessMs = (slotMs * (1 - persistence)) / persistence;
+      return { ...radioTraits(settings, KISS_CABLE_BYTES), carrierSense: true, accessMs };
+    }
+    case "transparent": {
+      const overhead = cobsOverhead(settings.mtu);
+      const framingBytes = settings.framingBytes + overhead;
+      return { ...radioTraits(settings, overhead), framingBytes, blockMs: settings.blockMs };
+    }
+    case "udp":
+      return udpTraits(settings);
+  }
+}
+
+function radioTraits(settings: RadioSettings, cableFramingBytes: number): LinkTraits {
+  const { mtu, bitsPerByte, framingBytes, keyUpMs, tailMs, maxBurstMs, dutyCycle } = settings;
+  const cableBytesPerSecond = settings.tcp === undefined ? settings.baud / CABLE_BITS_PER_BYTE : Infinity;
+  return {
+    medium: "radio",
+    mtu,
+    bitRate: Math.min(settings.bitRate, cableBytesPerSecond * bitsPerByte),
+    bitsPerByte,
+    framingBytes,
+    keyUpMs,
+    tailMs,
+    blockMs: 0,
+    carrierSense: false,
+    accessMs: 0,
+    cableMs: ((mtu + cableFramingBytes) * 1000) / cableBytesPerSecond,
+    maxBurstMs,
+    ...(dutyCycle && { dutyCycle: { share: dutyCycle.percent / 100, windowMs: dutyCycle.windowMs } }),
+  };
+}
+
+function udpTraits({ mtu, bitRate, listen }: UdpSettings): LinkTraits {
+  return {
+    medium: "ip",
+    mtu,
+    bitRate,
+    bitsPerByte: 8,
+    framingBytes: listen?.startsWith("[") ? IP_HEADER_BYTES.v6 : IP_HEADER_BYTES.v4,
+    keyUpMs: 0,
+    tailMs: 0,
+    blockMs: 0,
+    carrierSense: false,
+    accessMs: 0,
+    cableMs: 0,
+    maxBurstMs: IP_BURST_MS,
+  };
+}

@@ -1,0 +1,54 @@
+import { frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
+
+/** USB adapters hand bytes over in lumps 16 ms apart, and the host may be late as well. */
+const SHORTEST_GAP_MS = 40;
+const GAP_BYTES = 4;
+
+/** Takes arriving bytes for another station's carrier, since the radio has no way to report one. */
+export class CarrierDetector {
+  private readonly gapMs: number;
+  private readonly noiseLimitMs: number;
+  private gapTimer: NodeJS.Timeout | undefined;
+  private busy = false;
+  private noiseAtMs = 0;
+
+  constructor(
+    private readonly traits: LinkTraits,
+    private readonly report: (busy: boolean) => void,
+  ) {
+    const byteMs = (traits.bitsPerByte * 1000) / traits.bitRate;
+    this.gapMs = traits.blockMs + Math.max(SHORTEST_GAP_MS, GAP_BYTES * byteMs);
+    this.noiseLimitMs = Math.max(traits.maxBurstMs, 2 * frameAirMs(traits, traits.mtu)) + traits.blockMs;
+  }
+
+  /** Bytes that outlast any burst and make no frames are an open squelch, and are ignored until they pause. */
+  bytesArrived(): void {
+    const nowMs = performance.now();
+    if (this.gapTimer === undefined) {
+      this.noiseAtMs = nowMs + this.noiseLimitMs;
+      this.set(true);
+    } else if (nowMs >= this.noiseAtMs) this.set(false);
+    clearTimeout(this.gapTimer);
+    this.gapTimer = setTimeout(() => this.end(), this.gapMs);
+  }
+
+  /** Time that carried a good frame was not noise. */
+  frameArrived(frameBytes: number): void {
+    this.noiseAtMs = Math.min(
+      this.noiseAtMs + frameAirMs(this.traits, frameBytes),
+      performance.now() + this.noiseLimitMs,
+    );
+  }
+
+  end(): void {
+    clearTimeout(this.gapTimer);
+    this.gapTimer = undefined;
+    this.set(false);
+  }
+
+  private set(busy: boolean): void {
+    if (busy === this.busy) return;
+    this.busy = busy;
+    this.report(busy);
+  }
+}

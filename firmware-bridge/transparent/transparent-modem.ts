@@ -1,0 +1,53 @@
+import { crc32 } from "node:zlib";
+import type { LinkTraits } from "../../protocol/airtime.js";
+import type { LinkEvent } from "../../protocol/link-event.js";
+import { MAX_RADIO_MTU } from "../settings/schema.js";
+import type { Modem } from "../stream/modem.js";
+import { Splitter } from "../stream/splitter.js";
+import { CarrierDetector } from "./carrier-detector.js";
+import { cobsOverhead, decodeCobsFrame, DELIMITER, encodeCobsFrame } from "./cobs-framing.js";
+
+const ECHOES_AWAITED = 1024;
+
+/** A radio that passes bytes through, with whatever loss, errors, noise and echo the channel adds. */
+export class TransparentModem implements Modem {
+  // Not this link's own MTU: a neighbour may have a larger one.
+  private readonly splitter = new Splitter(DELIMITER, MAX_RADIO_MTU + cobsOverhead(MAX_RADIO_MTU));
+  private readonly carrier: CarrierDetector;
+  /** Checksums of the latest frames sent. Sealed frames never repeat, so a match is our own echo. */
+  private readonly sent = new Set<number>();
+
+  constructor(
+    traits: LinkTraits,
+    private readonly report: (event: LinkEvent) => void,
+  ) {
+    this.carrier = new CarrierDetector(traits, (busy) => report({ kind: "carrier", busy }));
+  }
+
+  setup(): Uint8Array {
+    return new Uint8Array();
+  }
+
+  encode(frames: Uint8Array[]): Uint8Array {
+    for (const frame of frames) this.sent.add(crc32(frame));
+    for (const oldest of this.sent) {
+      if (this.sent.size <= ECHOES_AWAITED) break;
+      this.sent.delete(oldest);
+    }
+    return Buffer.concat(frames.map(encodeCobsFrame));
+  }
+
+  hear(received: Uint8Array, onAir: boolean): void {
+    if (!onAir) this.carrier.bytesArrived();
+    this.splitter.push(received, (piece) => {
+      const bytes = decodeCobsFrame(piece);
+      if (!bytes || this.sent.delete(crc32(bytes))) return;
+      this.carrier.frameArrived(bytes.length);
+      this.report({ kind: "frame", bytes });
+    });
+  }
+
+  close(): void {
+    this.carrier.end();
+  }
+}

@@ -1,0 +1,80 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { LinkEvent } from "../../protocol/link-event.js";
+import { parseAddress } from "../address.js";
+import type { Link } from "../link.js";
+import { Reconnector, type Attempt } from "../reconnector.js";
+import type { UdpSettings } from "../settings/schema.js";
+import { traitsOf } from "../traits.js";
+import { Peer } from "./peer.js";
+import { UdpSocket } from "./udp-socket.js";
+
+/** How long the link waits for its peers' names before it comes up without them. */
+const FIRST_LOOKUP_MS = 500;
+const DRAIN_MS = 200;
+
+/** One frame a datagram. */
+export class UdpLink implements Link {
+  private readonly sockets: Reconnector<UdpSocket>;
+  private readonly peers: Peer[];
+  private report: (event: LinkEvent) => void = () => {};
+  private silent = false;
+
+  constructor(settings: UdpSettings, warn: (text: string) => void) {
+    const { listen } = settings;
+    if (listen === undefined) throw new Error("A UDP link needs listen.");
+    this.peers = settings.peers.map((peer) => new Peer(peer, warn));
+    this.sockets = new Reconnector({
+      open: (attempt) => this.open(listen, attempt),
+      up: (socket) => {
+        this.report({ kind: "up", traits: traitsOf(settings) });
+        socket.onDatagram((bytes, from) => this.report({ kind: "frame", bytes, from }));
+      },
+      down: (reason) => this.report({ kind: "down", reason }),
+    });
+  }
+
+  start(report: (event: LinkEvent) => void): void {
+    this.report = report;
+    this.sockets.start();
+  }
+
+  transmit(frames: Uint8Array[], to?: string): void {
+    const socket = this.sockets.current;
+    if (!socket || this.silent) return;
+    if (to !== undefined) {
+      const address = parseAddress(to);
+      if (address) socket.send(frames, address);
+      return;
+    }
+    for (const peer of this.peers) {
+      void peer.refresh(socket.families);
+      if (peer.address) socket.send(frames, peer.address);
+    }
+  }
+
+  async silence(on: boolean): Promise<void> {
+    this.silent = on;
+    const socket = this.sockets.current;
+    if (!socket) return;
+    if (!on) for (const peer of this.peers) void peer.refresh(socket.families);
+    if (!on || !socket.isSending) return;
+    await sleep(DRAIN_MS);
+    if (!this.silent || !socket.isSending) return;
+    this.sockets.drop("The network stopped taking datagrams. Check the interface.");
+    await socket.close();
+  }
+
+  async close(): Promise<void> {
+    this.report = () => {};
+    await this.sockets.close();
+  }
+
+  private async open(listen: string, attempt: Attempt): Promise<UdpSocket> {
+    const socket = await UdpSocket.open(listen, attempt);
+    // A query to the name server is an emission too.
+    if (this.silent) return socket;
+    const lookups = Promise.all(this.peers.map((peer) => peer.refresh(socket.families)));
+    await Promise.race([lookups, sleep(FIRST_LOOKUP_MS, undefined, { ref: false })]);
+    return socket;
+  }
+}

@@ -1,0 +1,20 @@
+# yaml-language-server: $schema=profile.schema.json
+#
+# A packet modem (TNC) in KISS mode, set here for 1200 bit/s on VHF FM. The modem checks each frame and waits for a
+# clear channel. It must accept frames that are not AX.25.
+# Tested against fakes and an emulated channel only.
+driver: kiss
+
+baud: 9600 # of the serial port; unused over TCP
+mtu: 256 # many hardware TNCs take no more
+bitRate: 1200 # on air
+bitsPerByte: 8
+framingBytes: 4 # the flags and checksum that the modem adds
+
+# Sent to the modem each time the port opens.
+keyUpMs: 300 # TXDELAY: raise it if the first frame of a burst is often lost
+persistence: 0.25 # chance of taking a clear slot: lower it on a crowded channel
+slotMs: 20
+tailMs: 0 # 0 leaves the modem's own setting
+
+maxBurstMs: 10000 # another station's flash message can wait this long

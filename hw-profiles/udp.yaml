@@ -1,0 +1,8 @@
+# yaml-language-server: $schema=profile.schema.json
+#
+# Any IP network, one frame a datagram. The link gives "listen" and "peers".
+# Tested on loopback only.
+driver: udp
+
+mtu: 1200 # passes IPv6 and most tunnels without fragments
+bitRate: 100000000 # lower it for a satellite terminal or an IP radio

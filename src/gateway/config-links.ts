@@ -1,0 +1,58 @@
+import { resolve } from "node:path";
+import { asFields, show, takeField } from "../../firmware-bridge/settings/fields.js";
+import { nearestName } from "../../firmware-bridge/settings/names.js";
+import { profileNames } from "../../firmware-bridge/settings/profiles.js";
+import { resolveSettings } from "../../firmware-bridge/settings/resolve.js";
+import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
+import { SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
+
+const LINK_NAME = /^[a-z0-9][\w.-]{0,31}$/i;
+
+/** The `links` section of wilco.yaml. Relative paths in it start at `home`. */
+export function checkLinks(section: unknown, home: string): Map<string, LinkSettings> {
+  const links = new Map<string, LinkSettings>();
+  const users = new Map<string, string>();
+  for (const [name, fields] of Object.entries(asFields(section))) {
+    under([name], () => {
+      const settings = checkLink(name, fields, home);
+      const [field, endpoint] = endpointOf(name, settings);
+      const user = users.get(`${field} ${endpoint}`);
+      if (user) throw new SettingError([field], `Link "${user}" already uses ${endpoint}. Give each link its own.`);
+      users.set(`${field} ${endpoint}`, name);
+      links.set(name, settings);
+    });
+  }
+  return links;
+}
+
+function checkLink(name: string, fields: unknown, home: string): LinkSettings {
+  if (!LINK_NAME.test(name)) {
+    throw new SettingError([], `${show(name)} cannot name a link. Use up to 32 of a-z, 0-9, "-", "_" and ".".`);
+  }
+  if (typeof fields !== "object") {
+    throw new SettingError(
+      [],
+      `"${name}" stands where a link's name belongs. Indent settings under their link's name.`,
+    );
+  }
+  const [profile, overrides] = takeField(asFields(fields), "profile");
+  if (typeof profile !== "string") {
+    const misspelt = Object.keys(overrides).find((key) => nearestName(key, ["profile"]));
+    if (misspelt) throw new SettingError([misspelt], `${show(misspelt)} is not a setting. Did you mean "profile"?`);
+    const choices = `${profileNames().join(", ")}, or the path of a profile`;
+    throw new SettingError(["profile"], `Link "${name}" needs "profile:" indented under it, with one of: ${choices}.`);
+  }
+  const settings = resolveSettings(profile, overrides, home);
+  if (settings.driver === "udp" || settings.device === undefined) return settings;
+  return { ...settings, device: resolve(home, settings.device) };
+}
+
+function endpointOf(name: string, settings: LinkSettings): [field: string, endpoint: string] {
+  if (settings.driver === "udp") {
+    if (settings.listen !== undefined) return ["listen", settings.listen];
+    throw new SettingError([], `Link "${name}" needs an address on this box. Add "listen: 0.0.0.0:4700" or the like.`);
+  }
+  if (settings.device !== undefined) return ["device", settings.device];
+  if (settings.tcp !== undefined) return ["tcp", settings.tcp];
+  throw new SettingError([], `Link "${name}" needs its modem. Add "device: /dev/ttyUSB0" or "tcp: HOST:PORT".`);
+}

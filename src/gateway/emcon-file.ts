@@ -1,0 +1,24 @@
+import { readFileSync } from "node:fs";
+import { z } from "zod";
+import { writeFileAtomic } from "./atomic-file.js";
+import type { EmconRecord } from "./emcon.js";
+
+const emconState = z.strictObject({ station: z.boolean(), links: z.array(z.string()) });
+
+/** No file means that silence was never ordered. A file that cannot be read may have ordered it, so it does. */
+export function emconFile(path: string, warn: (text: string) => void): EmconRecord {
+  return {
+    read() {
+      try {
+        return emconState.parse(JSON.parse(readFileSync(path, "utf8")));
+      } catch (error) {
+        if ((error as NodeJS.ErrnoException).code === "ENOENT") return { station: false, links: [] };
+        warn(`${path} is damaged or unreadable, so every link is silent. To transmit again, run: wilco emcon off`);
+        return { station: true, links: [] };
+      }
+    },
+    write(state) {
+      writeFileAtomic(path, `${JSON.stringify(state)}\n`, 0o644);
+    },
+  };
+}

@@ -1,0 +1,25 @@
+import { readFileSync } from "node:fs";
+import { parseFill, type Fill } from "../../protocol/fill.js";
+
+/** Throws one line for a technician. */
+export function readFill(path: string): Fill {
+  let bytes: Uint8Array;
+  try {
+    bytes = readFileSync(path);
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    const text =
+      code === "ENOENT" || code === "ENOTDIR"
+        ? `There is no fill at ${path}. Point --home or WILCO_HOME at a station's home, or make one: wilco net create`
+        : `Cannot read ${path} (${code}). Run the gateway as the user who owns that file.`;
+    throw new Error(text, { cause: error });
+  }
+  try {
+    return parseFill(new TextDecoder().decode(bytes));
+  } catch (error) {
+    const why = (error as Error).message;
+    throw new Error(`Cannot use ${path}: ${why}. Copy this station's fill again from where the net was created.`, {
+      cause: error,
+    });
+  }
+}

@@ -1,0 +1,80 @@
+import { resolve } from "node:path";
+import { createLink } from "../../firmware-bridge/drivers.js";
+import { serveSocket } from "../api/server.js";
+import { openLmdbStore } from "../store/lmdb-store.js";
+import { systemClock } from "./clock.js";
+import { readConfig } from "./config.js";
+import { emconFile } from "./emcon-file.js";
+import { readFill } from "./fill-file.js";
+import { lockHome } from "./home-lock.js";
+import { checkSocketPath, homePaths } from "./home.js";
+import { createLog } from "./log.js";
+import { Loop } from "./loop.js";
+import { systemRandom } from "./system-random.js";
+import { VERSION } from "./version.js";
+
+export interface Gateway {
+  name: string;
+  stop(): Promise<void>;
+}
+
+type Closer = () => Promise<unknown>;
+
+/** Resolves once the sockets accept connections. A failure leaves nothing open, and is one line for a technician. */
+export async function startGateway(options: { home: string }): Promise<Gateway> {
+  const closers: Closer[] = [];
+  let stopping: Promise<void> | undefined;
+  const stop = (): Promise<void> => (stopping ??= closeInReverse(closers));
+  try {
+    return { name: await openStation(resolve(options.home), closers), stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+async function openStation(home: string, closers: Closer[]): Promise<string> {
+  const paths = homePaths(home);
+  const fill = readFill(paths.fill);
+  const config = readConfig(paths.config);
+  checkSocketPath(paths.socket);
+  const { name } = fill.roster.members.find(({ number }) => number === fill.station)!;
+  const log = createLog(name, config.log.level);
+
+  const lock = await lockHome(home);
+  closers.push(() => lock.release());
+  const store = await openLmdbStore({ path: paths.store, fill, maxBytes: config.store.maxBytes });
+  closers.push(() => store.close());
+
+  const links = new Map(
+    [...config.links].map(([link, settings]) => [link, createLink(settings, (text) => log.warn({ link }, text))]),
+  );
+  closers.push(() => Promise.all([...links.values()].map((link) => link.close())));
+  const loop = new Loop({
+    fill,
+    store,
+    maxStoreBytes: config.store.maxBytes,
+    links,
+    emcon: emconFile(paths.emcon, (text) => log.warn(text)),
+    clock: systemClock,
+    random: systemRandom,
+    log,
+    version: VERSION,
+  });
+  closers.push(() => loop.stop());
+  loop.start();
+
+  // Scripts wait for wilco.sock, so it comes last.
+  const adminSocket = await serveSocket({ path: paths.adminSocket, mode: 0o600, admin: true, host: loop });
+  closers.push(() => adminSocket.close());
+  const socket = await serveSocket({ path: paths.socket, mode: 0o660, admin: false, host: loop });
+  closers.push(() => socket.close());
+
+  if (links.size === 0) log.warn(`${paths.config} has no links, so messages for other stations will wait here.`);
+  log.info({ version: VERSION, home }, "gateway is ready");
+  return name;
+}
+
+async function closeInReverse(closers: Closer[]): Promise<void> {
+  for (const close of closers.toReversed()) await close();
+}

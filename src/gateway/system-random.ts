@@ -1,0 +1,8 @@
+import { randomBytes } from "node:crypto";
+import type { Random } from "../engine/io.js";
+
+export const systemRandom: Random = {
+  bytes: (length) => randomBytes(length),
+  // Only for jitter. Keys and nonces come from `bytes`.
+  fraction: () => Math.random(),
+};

@@ -1,0 +1,100 @@
+import { accessSync, chmodSync, constants, existsSync, mkdirSync, renameSync, rmSync, statfsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { open, type RootDatabase, type RootDatabaseOptionsWithPath } from "lmdb";
+import type { Fill } from "../../protocol/fill.js";
+import { checkIdentity, identityOf } from "./store-identity.js";
+import { syncDirectory } from "./sync-directory.js";
+import { verifyStore } from "./verify-store.js";
+
+export type Database = RootDatabase<Buffer, string>;
+
+export interface StoreOptions {
+  path: string;
+  fill: Fill;
+  /** Sizes the memory map. The engine enforces the limit. */
+  maxBytes: number;
+}
+
+const MIB = 1024 * 1024;
+const ROOM_TO_CREATE_BYTES = MIB / 4;
+/** Growing the map uses up a 32-bit address space, and this much still fits in one. */
+const LARGEST_FIRST_MAP_MIB = 1280;
+
+/** Keys are ASCII, written straight into LMDB's buffer. Byte order is then string order. */
+const asciiKeys = {
+  writeKey(key: string, target: Uint8Array, start: number): number {
+    for (let at = 0; at < key.length; at++) target[start + at] = key.charCodeAt(at);
+    return start + key.length;
+  },
+  readKey: (source: Buffer, start: number, end: number): string => source.toString("latin1", start, end),
+};
+
+// With either flag at its default, a full disk ends the process through a rejection that cannot be caught.
+const OPTIONS = {
+  encoding: "binary",
+  keyEncoder: asciiKeys,
+  overlappingSync: false,
+  eventTurnBatching: false,
+  permissionsMode: 0o600,
+} as RootDatabaseOptionsWithPath;
+
+/** Creates the database if there is none. One that is damaged or not ours is refused and left as it is. */
+export async function openDatabase({ path, fill, maxBytes }: StoreOptions): Promise<Database> {
+  const dataFile = join(path, "data.mdb");
+  const isNew = !existsSync(dataFile);
+  prepareDirectory(path, isNew ? [] : [dataFile]);
+  if (isNew || !existsSync(join(path, "lock.mdb"))) checkRoom(path);
+  if (isNew) await create(dataFile, fill);
+  else await verifyStore(dataFile);
+
+  const mapSize = Math.min(Math.ceil((1.25 * maxBytes) / MIB), LARGEST_FIRST_MAP_MIB) * MIB;
+  const db: Database = open({ ...OPTIONS, path, noSubdir: false, mapSize });
+  try {
+    checkIdentity(path, fill, (key) => db.getBinary(key)?.toString());
+    return db;
+  } catch (error) {
+    await db.close();
+    throw error;
+  }
+}
+
+function prepareDirectory(path: string, files: string[]): void {
+  try {
+    mkdirSync(path, { recursive: true, mode: 0o700 });
+    chmodSync(path, 0o700);
+    for (const file of [path, ...files]) accessSync(file, constants.R_OK | constants.W_OK);
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    throw new Error(
+      `Cannot use ${path} as the store (${code}). It must be a directory that this user owns, on a disk with room.`,
+      { cause: error },
+    );
+  }
+}
+
+/** LMDB dies of SIGBUS if the disk cannot hold the files that it creates. */
+function checkRoom(path: string): void {
+  const { bavail, bsize } = statfsSync(path);
+  if (bavail * bsize < ROOM_TO_CREATE_BYTES) {
+    throw new Error(`The disk that holds ${path} is full. Free some space and start the gateway again.`);
+  }
+}
+
+/** Under another name first, so that a power cut leaves either no store or one with its identity. */
+async function create(dataFile: string, fill: Fill): Promise<void> {
+  const draft = `${dataFile}.new`;
+  const draftLock = `${draft}-lock`;
+  for (const file of [draft, draftLock]) rmSync(file, { force: true });
+  const db: Database = open({ ...OPTIONS, path: draft, noSubdir: true });
+  try {
+    db.transactionSync(() => {
+      for (const [key, text] of Object.entries(identityOf(fill))) db.putSync(key, Buffer.from(text));
+    });
+  } finally {
+    await db.close();
+  }
+  rmSync(draftLock);
+  renameSync(draft, dataFile);
+  syncDirectory(dirname(dataFile));
+  syncDirectory(dirname(dirname(dataFile)));
+}

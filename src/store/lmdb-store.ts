@@ -1,0 +1,70 @@
+import { ABORT } from "lmdb";
+import type { Store, Tx } from "../engine/store.js";
+import { openDatabase, type Database, type StoreOptions } from "./lmdb-files.js";
+import { RecordCodec } from "./record-codec.js";
+import { cipherKeyOf, IDENTITY_PREFIX, START_AFRESH } from "./store-identity.js";
+
+export interface LmdbStore extends Store {
+  close(): Promise<void>;
+}
+
+/** Throws one line for a technician. The caller holds the home's lock: LMDB itself admits several writers. */
+export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
+  const db = await openDatabase(options);
+  const codec = new RecordCodec(cipherKeyOf(options.fill));
+  return {
+    async transact<T>(work: (tx: Tx) => T): Promise<T> {
+      const tx = new LmdbTx(db, codec, options.path);
+      let result!: T;
+      try {
+        // Only a child transaction rolls back on a throw. Aborting one that wrote nothing saves the sync.
+        await db.childTransaction(() => {
+          result = work(tx);
+          return tx.wrote ? undefined : ABORT;
+        });
+      } catch (error) {
+        // A failed commit carries its cause as a second rejected promise, which would end the process if ignored.
+        await (error as { commitError?: Promise<never> } | undefined)?.commitError;
+        throw error;
+      }
+      return result;
+    },
+    close: () => db.close(),
+  };
+}
+
+class LmdbTx implements Tx {
+  wrote = false;
+
+  constructor(
+    private readonly db: Database,
+    private readonly codec: RecordCodec,
+    private readonly path: string,
+  ) {}
+
+  get(key: string): Uint8Array | undefined {
+    const record = this.db.getBinary(key);
+    if (record === undefined) return undefined;
+    const value = this.codec.decode(key, record);
+    if (value) return value;
+    throw new Error(`A record in the store ${this.path} is damaged. Restore it from a backup, or ${START_AFRESH}.`);
+  }
+
+  put(key: string, value: Uint8Array): void {
+    this.db.putSync(key, this.codec.encode(key, value));
+    this.wrote = true;
+  }
+
+  delete(key: string): void {
+    if (this.db.removeSync(key)) this.wrote = true;
+  }
+
+  keys(start: string, end: string, limit: number): string[] {
+    const keys: string[] = [];
+    if (start >= end || limit < 1) return keys;
+    for (const key of this.db.getKeys({ start, end })) {
+      if (!key.startsWith(IDENTITY_PREFIX) && keys.push(key) >= limit) break;
+    }
+    return keys;
+  }
+}
