@@ -1,0 +1,58 @@
+import type { z } from "zod";
+import { readBody } from "./body.js";
+import type { Call, Method } from "./calls.js";
+import { Refusal } from "./errors.js";
+import { holdsObject, JsonScanner, type JsonSpan } from "./json-scanner.js";
+import { LIMITS } from "./limits.js";
+import { PAST_LIMIT, SCHEMAS } from "./schemas.js";
+
+/** Far above any valid parameter but a body. It keeps a huge one from being built in memory only to be refused. */
+const PARAMETER_BYTES = 1024 * 1024;
+const QUOTED_CHARACTERS = 64;
+
+export const isMethod = (name: string): name is Method => Object.hasOwn(SCHEMAS, name);
+
+/** The caller's own word, short enough to repeat in an error. */
+export const quote = (word: string): string => JSON.stringify(word.slice(0, QUOTED_CHARACTERS));
+
+/** Throws a Refusal that names the parameter at fault. */
+export function readCall(method: Method, params: JsonSpan | undefined): Call {
+  if (params && !holdsObject(params)) throw new Refusal("invalid_params", '"params" must be an object.');
+  const spans = params ? new JsonScanner(params.bytes).members() : new Map<string, JsonSpan>();
+  const schema = SCHEMAS[method];
+  const values: Record<string, unknown> = {};
+  for (const [name, span] of spans) {
+    const isBody = name === "body" || name === "bodyBase64";
+    if (!Object.hasOwn(schema.shape, isBody ? "body" : name)) throw unknownParameter(method, name);
+    if (!isBody) values[name] = readValue(name, span);
+  }
+  const body = readBody(spans.get("body"), spans.get("bodyBase64"));
+  if (body) values.body = body;
+  const parsed = schema.safeParse(values);
+  if (!parsed.success) throw explain(method, parsed.error.issues, values);
+  return { method, params: parsed.data } as Call;
+}
+
+function readValue(name: string, span: JsonSpan): unknown {
+  if (span.bytes.length > PARAMETER_BYTES) {
+    const limits = `${LIMITS.nameBytes} bytes for a name and ${LIMITS.textBytes} for a subject, reason or note`;
+    throw new Refusal("too_large", `"${name}" is too long. The limit is ${limits}.`);
+  }
+  if (span.depth > LIMITS.jsonDepth) throw new Refusal("invalid_params", `"${name}" must not be nested.`);
+  return JSON.parse(span.bytes.toString());
+}
+
+function unknownParameter(method: Method, name: string): Refusal {
+  const known = Object.keys(SCHEMAS[method].shape).flatMap((key) => (key === "body" ? [key, "bodyBase64"] : key));
+  const takes = known.join(", ") || "none";
+  return new Refusal("invalid_params", `${method} has no parameter ${quote(name)}. It takes ${takes}.`);
+}
+
+function explain(method: Method, [issue]: z.core.$ZodIssue[], values: Record<string, unknown>): Refusal {
+  const name = String(issue?.path[0]);
+  if (!issue || !(name in values)) {
+    return new Refusal("invalid_params", `${method} needs "${name}"${name === "body" ? ' or "bodyBase64"' : ""}.`);
+  }
+  const code = issue.code === "custom" && issue.params === PAST_LIMIT ? "too_large" : "invalid_params";
+  return new Refusal(code, `${issue.path.length > 1 ? "Each name in " : ""}"${name}" ${issue.message}.`);
+}

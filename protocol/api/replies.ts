@@ -1,0 +1,29 @@
+import { formatBody } from "./body.js";
+import type { ErrorCode, Refusal } from "./errors.js";
+import type { Notification } from "./types.js";
+
+/** JSON-RPC 2.0, section 5.1. */
+const NUMERIC_CODES: Partial<Record<ErrorCode, number>> = {
+  parse_error: -32700,
+  invalid_request: -32600,
+  unknown_method: -32601,
+  invalid_params: -32602,
+  too_large: -32602,
+  internal: -32603,
+};
+const SERVER_ERROR = -32000;
+
+export function formatResult(id: string, result: object): string {
+  return `{"jsonrpc":"2.0","id":${id},"result":${JSON.stringify(result)}}\n`;
+}
+
+export function formatRefusal(id: string, { code, message }: Refusal): string {
+  const error = { code: NUMERIC_CODES[code] ?? SERVER_ERROR, message, data: { code } };
+  return `{"jsonrpc":"2.0","id":${id},"error":${JSON.stringify(error)}}\n`;
+}
+
+export function formatNotification({ method, params }: Notification): string {
+  if (method !== "message") return `{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(params)}}\n`;
+  const { body, ...head } = params;
+  return `{"jsonrpc":"2.0","method":"message","params":${JSON.stringify(head).slice(0, -1)},${formatBody(body)}}}\n`;
+}

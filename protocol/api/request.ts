@@ -1,0 +1,80 @@
+import { isUtf8 } from "node:buffer";
+import type { Call } from "./calls.js";
+import { Refusal } from "./errors.js";
+import { holdsString, JsonScanner, type JsonSpan } from "./json-scanner.js";
+import { LIMITS } from "./limits.js";
+import type { Line } from "./lines.js";
+import { isMethod, quote, readCall } from "./params.js";
+import { SCHEMAS } from "./schemas.js";
+
+/** `id` is JSON text, to be given back as it was written. Without one the caller wants no reply. */
+export type Request = { id: string | undefined } & ({ call: Call } | { refusal: Refusal });
+
+type Members = Map<string, JsonSpan>;
+
+const NO_ID = "null";
+const MEMBERS = new Set(["jsonrpc", "id", "method", "params"]);
+const ID_START = /^["\dn-]/;
+
+/** Reads one line as a JSON-RPC 2.0 request. */
+export function readRequest(line: Line): Request {
+  const members: Members = new Map();
+  const fault = scan(line.bytes, members);
+  const id = readId(members);
+  const malformed = line.cut
+    ? new Refusal("too_large", `The line is too long. The limit is ${LIMITS.lineBytes} bytes (64 MiB).`)
+    : (fault ?? checkEnvelope(line.bytes, members, id));
+  if (malformed) return { id: fault && !line.cut ? NO_ID : (id ?? NO_ID), refusal: malformed };
+  const method = readString(members.get("method")) ?? "";
+  if (!isMethod(method)) {
+    const known = Object.keys(SCHEMAS).join(", ");
+    return { id, refusal: new Refusal("unknown_method", `There is no method ${quote(method)}. Methods: ${known}.`) };
+  }
+  try {
+    return { id, call: readCall(method, members.get("params")) };
+  } catch (error) {
+    if (error instanceof Refusal) return { id, refusal: error };
+    if (!(error instanceof SyntaxError)) throw error;
+    return { id, refusal: notJson(error) };
+  }
+}
+
+function scan(bytes: Buffer, members: Members): Refusal | undefined {
+  try {
+    new JsonScanner(bytes).members(members);
+    return undefined;
+  } catch {
+    try {
+      new JsonScanner(bytes).value();
+      return new Refusal("invalid_request", "Each line must be one JSON object. For a batch, send several lines.");
+    } catch (error) {
+      return notJson(error as SyntaxError);
+    }
+  }
+}
+
+const notJson = (error: SyntaxError): Refusal => new Refusal("parse_error", `The line is not JSON: ${error.message}.`);
+
+function checkEnvelope(bytes: Buffer, members: Members, id: string | undefined): Refusal | undefined {
+  const invalid = (message: string): Refusal => new Refusal("invalid_request", message);
+  if (!isUtf8(bytes)) return new Refusal("parse_error", 'The line is not UTF-8. Send bytes as "bodyBase64".');
+  if (members.has("id") && id === undefined) {
+    return invalid(`"id" must be a number or a string of at most ${LIMITS.textBytes} bytes.`);
+  }
+  if (readString(members.get("jsonrpc")) !== "2.0") return invalid('A request needs "jsonrpc": "2.0".');
+  if (readString(members.get("method")) === undefined) return invalid('A request needs the name of a "method".');
+  for (const name of members.keys()) {
+    if (!MEMBERS.has(name)) return invalid(`A request has no member ${quote(name)}. Parameters go in "params".`);
+  }
+  return undefined;
+}
+
+function readId(members: Members): string | undefined {
+  const span = members.get("id");
+  const text = span && span.bytes.length <= LIMITS.textBytes + 2 ? span.bytes.toString() : "";
+  return ID_START.test(text) ? text : undefined;
+}
+
+function readString(span: JsonSpan | undefined): string | undefined {
+  return span && holdsString(span) ? (JSON.parse(span.bytes.toString()) as string) : undefined;
+}

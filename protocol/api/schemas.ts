@@ -1,0 +1,74 @@
+import { z } from "zod";
+import type { Method, Params } from "./calls.js";
+import { LIMITS } from "./limits.js";
+import { PRECEDENCES, type Body } from "./types.js";
+
+/** Marks an issue that is answered with `too_large`. */
+export const PAST_LIMIT = { pastLimit: true };
+
+const DEFAULT_PAGE = 100;
+const LONGEST_PING_MS = 24 * 60 * 60 * 1000;
+
+const text = (maxBytes: number): z.ZodString =>
+  z
+    .string("must be a string")
+    .refine((value) => value.isWellFormed(), "must be Unicode text, with no lone surrogate")
+    .refine((value) => Buffer.byteLength(value) <= maxBytes, {
+      error: `is too long. The limit is ${maxBytes} bytes`,
+      params: PAST_LIMIT,
+    });
+
+const count = (max: number): z.ZodNumber =>
+  z
+    .int("must be a whole number")
+    .min(1, "must be 1 or more")
+    .refine((value) => value <= max, { error: `is too large. The limit is ${max}`, params: PAST_LIMIT });
+
+const oneOf = <const T extends readonly string[]>(values: T): z.ZodType<T[number]> =>
+  z.enum(values, `must be one of ${values.join(", ")}`);
+
+const name = text(LIMITS.nameBytes).min(1, "must not be empty");
+const remark = text(LIMITS.textBytes);
+const flag = z.boolean("must be true or false");
+const body = z.custom<Body>((value) => value !== undefined);
+const recipients = z.preprocess(
+  (value) => (typeof value === "string" ? [value] : value),
+  z
+    .array(name, "must be a name or a list of names")
+    .min(1, "must name at least one station or group")
+    .refine((names) => names.length <= LIMITS.stations, {
+      error: `is too long. The limit is ${LIMITS.stations} names`,
+      params: PAST_LIMIT,
+    }),
+);
+const page = { topic: name.optional(), after: remark.optional(), limit: count(LIMITS.page).default(DEFAULT_PAGE) };
+
+/** Each method's parameters. `body` arrives here already read from `body` or `bodyBase64`. */
+export const SCHEMAS: { [M in Method]: z.ZodType<Params[M]> & { shape: object } } = {
+  send: z.object({
+    to: recipients,
+    topic: name,
+    body,
+    subject: remark.optional(),
+    precedence: oneOf(PRECEDENCES).default("routine"),
+    ordered: flag.default(true),
+    ttlMs: count(Number.MAX_SAFE_INTEGER).optional(),
+    holdOnExpiry: flag.default(false),
+    key: name.optional(),
+    retain: flag.default(false),
+  }),
+  status: z.object({ id: name }),
+  outbox: z.object({ status: oneOf(["pending", "pass", "fail"]).optional(), to: name.optional(), ...page }),
+  inbox: z.object(page),
+  watch: z.object({ topic: name.optional(), after: remark.optional() }),
+  resend: z.object({ id: name, to: recipients.optional(), body: body.optional() }),
+  cancel: z.object({ id: name, to: recipients.optional() }),
+  replay: z.object({ topic: name, to: recipients }),
+  forget: z.object({ topic: name, before: name.optional() }),
+  consume: z.object({ topic: name, window: count(LIMITS.window).default(1) }),
+  pass: z.object({ id: name, note: remark.optional() }),
+  fail: z.object({ id: name, reason: remark.min(1, "must say why") }),
+  info: z.object({}),
+  ping: z.object({ to: name, timeoutMs: count(LONGEST_PING_MS).optional() }),
+  emcon: z.object({ on: flag, link: name.optional(), announce: flag.default(false) }),
+};

@@ -1,0 +1,35 @@
+import type { Socket } from "node:net";
+
+const FLUSH_AT_CHARACTERS = 1024 * 1024;
+
+/** Gathers the lines of one tick into one write. */
+export class LineWriter {
+  private text = "";
+  private callbacks: (() => void)[] = [];
+  private scheduled = false;
+
+  constructor(private readonly socket: Socket) {}
+
+  /** `taken` is called once the kernel has this line and all before it, and never if the connection ends first. */
+  write(line: string, taken?: () => void): void {
+    this.text += line;
+    if (taken) this.callbacks.push(taken);
+    if (this.text.length >= FLUSH_AT_CHARACTERS) return this.flush();
+    if (this.scheduled) return;
+    this.scheduled = true;
+    queueMicrotask(() => {
+      this.scheduled = false;
+      this.flush();
+    });
+  }
+
+  flush(): void {
+    const { text, callbacks } = this;
+    this.text = "";
+    this.callbacks = [];
+    if (!this.socket.writable || (text === "" && callbacks.length === 0)) return;
+    this.socket.write(text, (error) => {
+      if (!error) for (const taken of callbacks) taken();
+    });
+  }
+}

@@ -1,0 +1,60 @@
+import { once } from "node:events";
+import { lstatSync, unlinkSync } from "node:fs";
+import { createServer } from "node:net";
+import { socketPathFault } from "../../protocol/api/socket-path.js";
+import type { SessionHost } from "../gateway/session.js";
+import { Connection } from "./connection.js";
+
+export interface SocketOptions {
+  path: string;
+  mode: number;
+  /** Whether the methods that change the station are allowed. */
+  admin: boolean;
+  host: SessionHost;
+}
+
+export interface SocketServer {
+  close(): Promise<void>;
+}
+
+const MAX_CONNECTIONS = 1024;
+
+/** Serves JSON-RPC on a Unix socket. The caller holds the home's lock, so a socket file already there is stale. */
+export async function serveSocket({ path, mode, admin, host }: SocketOptions): Promise<SocketServer> {
+  const fault = socketPathFault(path);
+  if (fault) throw new Error(fault);
+  removeStaleSocket(path);
+  const connections = new Set<Connection>();
+  const server = createServer({ allowHalfOpen: true }, (socket) => {
+    const connection = new Connection(socket, host, admin);
+    connections.add(connection);
+    socket.on("close", () => connections.delete(connection));
+  });
+  server.maxConnections = MAX_CONNECTIONS;
+
+  // listen() makes the file before it returns. A chmod afterwards would leave a moment in which others could connect.
+  const umask = process.umask(0o777 & ~mode);
+  try {
+    server.listen(path);
+  } finally {
+    process.umask(umask);
+  }
+  await once(server, "listening");
+  // A failed accept, for want of file descriptors say, loses that one connection and must not end the gateway.
+  server.on("error", () => undefined);
+
+  return {
+    close: () =>
+      new Promise((resolve) => {
+        server.close(() => resolve());
+        for (const connection of connections) connection.hangUp();
+      }),
+  };
+}
+
+function removeStaleSocket(path: string): void {
+  const existing = lstatSync(path, { throwIfNoEntry: false });
+  if (!existing) return;
+  if (!existing.isSocket()) throw new Error(`${path} is in the way of the gateway's socket. Move it elsewhere.`);
+  unlinkSync(path);
+}
