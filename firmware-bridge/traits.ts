@@ -7,8 +7,6 @@ const CABLE_BITS_PER_BYTE = 10;
 /** Two delimiters and the type byte. */
 const KISS_CABLE_BYTES = 3;
 const IP_HEADER_BYTES = { v4: 28, v6: 48 };
-/** Nobody waits for a turn on an IP link, so this only bounds what is sent at once. */
-const IP_BURST_MS = 1000;
 
 export function traitsOf(settings: LinkSettings): LinkTraits {
   switch (settings.driver) {
@@ -60,6 +58,5 @@ function udpTraits({ mtu, bitRate, listen }: UdpSettings): LinkTraits {
     carrierSense: false,
     accessMs: 0,
     cableMs: 0,
-    maxBurstMs: IP_BURST_MS,
   };
 }

@@ -17,4 +17,5 @@ persistence: 0.25 # chance of taking a clear slot: lower it on a crowded channel
 slotMs: 20
 tailMs: 0 # 0 leaves the modem's own setting
 
-maxBurstMs: 10000 # another station's flash message can wait this long
+# Bursts last up to 10 s, or longer on a slow link. Set a limit if the radio has a transmit time-out.
+# maxBurstMs: 10000

@@ -15,4 +15,5 @@ keyUpMs: 300 # from the first byte to the first data on air, preamble included
 tailMs: 0 # how long the radio stays keyed after the last byte
 blockMs: 0 # an HF modem's interleaver, often 600 (short) or 4800 (long)
 
-maxBurstMs: 10000 # another station's flash message can wait this long
+# Bursts last up to 10 s, or longer on a slow link. Set a limit if the radio has a transmit time-out.
+# maxBurstMs: 10000

@@ -37,7 +37,7 @@ function tidyValue(schema: z.core.$ZodType, value: unknown): unknown {
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault) {
     return tidyValue(schema.unwrap(), value);
   }
-  if (schema instanceof z.ZodObject) return tidyFields(schema, value);
+  if (schema instanceof z.ZodObject && typeof value === "object") return tidyFields(schema, value);
   if (schema instanceof z.ZodArray) return Array.isArray(value) ? value : value === null ? [] : [value];
   if (typeof value !== "string") return value;
   if (schema instanceof z.ZodNumber && DECIMAL.test(value)) return Number(value);

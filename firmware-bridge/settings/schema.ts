@@ -34,12 +34,17 @@ const radio = {
   framingBytes: whole(between(0, 1024, "bytes")).describe("Bytes that the radio adds to each frame on air."),
   keyUpMs: delayMs.describe("Time from keying the transmitter to the first data, preamble included."),
   tailMs: delayMs.describe("Time that the transmitter stays keyed after the last data."),
-  maxBurstMs: between(100, 10 * MINUTE_MS, "milliseconds").describe("Longest transmission before others get a turn."),
+  maxBurstMs: between(100, 10 * MINUTE_MS, "milliseconds")
+    .optional()
+    .describe("Longest transmission before others get a turn. Unset: 10 s, or more where a turn costs much."),
   dutyCycle: z
-    .strictObject({
-      percent: between(0.001, 100, "percent").describe("Share of each window that this station may transmit for."),
-      windowMs: between(1000, 24 * HOUR_MS, "milliseconds").default(HOUR_MS),
-    })
+    .strictObject(
+      {
+        percent: between(0.001, 100, "percent").describe("Share of each window that this station may transmit for."),
+        windowMs: between(1000, 24 * HOUR_MS, "milliseconds").default(HOUR_MS),
+      },
+      "a section, such as {percent: 1}",
+    )
     .optional()
     .describe("A legal or thermal limit on airtime."),
 };

@@ -3,7 +3,10 @@ import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type ErrorC
 import { sameName } from "./names.js";
 import { SettingError, type SettingPath } from "./setting-error.js";
 
-const UNQUOTED_IPV6 = /(?<!["'])\[[\da-f:]+\]:\d/i;
+const ADVICE_BY_LINE: [RegExp, string][] = [
+  [/(?<!["'])\[[\da-f:]+\]:\d/i, 'Put an IPv6 address in quotes: "[::1]:4700".'],
+  [/\u00a0/, "This line has a no-break space, as pasted text often does. Type its spaces again."],
+];
 const ALIGN = "Line up the settings of a section with each other, and put a space after each colon.";
 const ADVICE: Partial<Record<ErrorCode, string>> = {
   TAB_AS_INDENT: "This line is indented with a tab. Use spaces.",
@@ -19,11 +22,11 @@ export function readYamlFile<T>(file: string, interpret: (content: unknown) => T
   const lineCounter = new LineCounter();
   const fault = (offset: number, sentence: string): Error =>
     new Error(`${file}:${Math.max(lineCounter.linePos(offset).line, 1)}: ${sentence}`);
-  const document = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true });
+  const document = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true, merge: true });
   const [error] = document.errors;
   if (error) {
     const line = text.split("\n")[lineCounter.linePos(error.pos[0]).line - 1] ?? "";
-    const advice = UNQUOTED_IPV6.test(line) ? 'Put an IPv6 address in quotes: "[::1]:4700".' : ADVICE[error.code];
+    const advice = ADVICE_BY_LINE.find(([pattern]) => pattern.test(line))?.[1] ?? ADVICE[error.code];
     throw fault(error.pos[0], advice ?? `This is not valid YAML: ${error.message.split("\n")[0]}. ${ALIGN}`);
   }
   try {

@@ -3,6 +3,8 @@ import { frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
 /** USB adapters hand bytes over in lumps 16 ms apart, and the host may be late as well. */
 const SHORTEST_GAP_MS = 40;
 const GAP_BYTES = 4;
+/** A collision makes no frames either, and is worth waiting out. */
+const LONGEST_GARBLE_MS = 10_000;
 
 /** Takes arriving bytes for another station's carrier, since the radio has no way to report one. */
 export class CarrierDetector {
@@ -18,10 +20,10 @@ export class CarrierDetector {
   ) {
     const byteMs = (traits.bitsPerByte * 1000) / traits.bitRate;
     this.gapMs = traits.blockMs + Math.max(SHORTEST_GAP_MS, GAP_BYTES * byteMs);
-    this.noiseLimitMs = Math.max(traits.maxBurstMs, 2 * frameAirMs(traits, traits.mtu)) + traits.blockMs;
+    this.noiseLimitMs = Math.max(LONGEST_GARBLE_MS, 2 * frameAirMs(traits, traits.mtu)) + traits.blockMs;
   }
 
-  /** Bytes that outlast any burst and make no frames are an open squelch, and are ignored until they pause. */
+  /** Bytes that go on and on and make no frames are an open squelch, and are ignored until they pause. */
   bytesArrived(): void {
     const nowMs = performance.now();
     if (this.gapTimer === undefined) {

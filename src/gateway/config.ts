@@ -45,8 +45,15 @@ const storeSize = z
 
 const configFile = z.strictObject({
   links: z.unknown().optional(),
-  store: z.strictObject({ maxBytes: storeSize.default(1024 * MIB) }).prefault({}),
-  log: z.strictObject({ level: z.enum(LOG_LEVELS, `one of: ${LOG_LEVELS.join(", ")}`).default("info") }).prefault({}),
+  store: z
+    .strictObject({ maxBytes: storeSize.default(1024 * MIB) }, "a section, such as {maxBytes: 1 GiB}")
+    .prefault({}),
+  log: z
+    .strictObject(
+      { level: z.enum(LOG_LEVELS, `one of: ${LOG_LEVELS.join(", ")}`).default("info") },
+      "a section, such as {level: info}",
+    )
+    .prefault({}),
 });
 
 /** Reads wilco.yaml. Throws one line: the file, the line in it and what to change. */

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { createLink } from "../../firmware-bridge/drivers.js";
+import { socketPathFault } from "../../protocol/api/socket-path.js";
 import { serveSocket } from "../api/server.js";
 import { openLmdbStore } from "../store/lmdb-store.js";
 import { systemClock } from "./clock.js";
@@ -7,7 +8,7 @@ import { readConfig } from "./config.js";
 import { emconFile } from "./emcon-file.js";
 import { readFill } from "./fill-file.js";
 import { lockHome } from "./home-lock.js";
-import { checkSocketPath, homePaths } from "./home.js";
+import { homePaths } from "./home.js";
 import { createLog } from "./log.js";
 import { Loop } from "./loop.js";
 import { systemRandom } from "./system-random.js";
@@ -37,7 +38,8 @@ async function openStation(home: string, closers: Closer[]): Promise<string> {
   const paths = homePaths(home);
   const fill = readFill(paths.fill);
   const config = readConfig(paths.config);
-  checkSocketPath(paths.socket);
+  const fault = socketPathFault(paths.socket);
+  if (fault) throw new Error(fault);
   const { name } = fill.roster.members.find(({ number }) => number === fill.station)!;
   const log = createLog(name, config.log.level);
 

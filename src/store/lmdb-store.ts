@@ -10,7 +10,11 @@ export interface LmdbStore extends Store {
 
 /** Throws one line for a technician. The caller holds the home's lock: LMDB itself admits several writers. */
 export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
-  const db = await openDatabase(options);
+  const db = await openDatabase(options).catch((error: NodeJS.ErrnoException) => {
+    // The system's and LMDB's errors have a code, and do not say what they are about.
+    if (error.code === undefined) throw error;
+    throw new Error(`The store ${options.path} cannot be opened (${error.message}). Check the disk.`, { cause: error });
+  });
   const codec = new RecordCodec(cipherKeyOf(options.fill));
   return {
     async transact<T>(work: (tx: Tx) => T): Promise<T> {
