@@ -1,0 +1,47 @@
+import { splitNames } from "../arguments.js";
+import { readBody, type BodyOptions } from "../read-body.js";
+import { withClient, type StationOptions } from "../station.js";
+import { print, printJson } from "../text/terminal.js";
+import { counted } from "../text/units.js";
+import { waitForVerdicts } from "../wait.js";
+import { printStatus } from "./records.js";
+
+interface AmendOptions extends StationOptions {
+  to?: string[];
+}
+
+export async function resend(id: string, options: AmendOptions & BodyOptions & { wait?: boolean }): Promise<void> {
+  const { to, text, file, as, wait, json } = options;
+  const corrected = text !== undefined || file !== undefined;
+  if (as && !corrected) throw new Error("--as describes a corrected body. Give one with --text or --file.");
+  await withClient(
+    options,
+    async (client) => {
+      const status = await client.resend(id, { to, body: corrected ? await readBody(options) : undefined });
+      await (wait ? waitForVerdicts(client, id, json) : printStatus(status, options));
+    },
+    wait ? { reconnectForMs: Infinity } : {},
+  );
+}
+
+export function cancel(id: string, options: AmendOptions): Promise<void> {
+  return withClient(options, async (client) => printStatus(await client.cancel(id, { to: options.to }), options));
+}
+
+export function replay(names: string[], options: StationOptions & { topic: string }): Promise<void> {
+  const { topic, json } = options;
+  const to = splitNames(...names);
+  return withClient(options, async (client) => {
+    const { count } = await client.replay({ topic, to });
+    const text = `Replaying ${counted(count, "retained message")} of topic ${topic} to ${to.join(", ")}.`;
+    await (json ? printJson({ count }) : print(text));
+  });
+}
+
+export function forget(options: StationOptions & { topic: string; before?: string }): Promise<void> {
+  const { topic, before, json } = options;
+  return withClient(options, async (client) => {
+    const { count } = await client.forget({ topic, before });
+    await (json ? printJson({ count }) : print(`Forgot ${counted(count, "retained message")} of topic ${topic}.`));
+  });
+}

@@ -1,0 +1,21 @@
+import { withClient, type StationOptions } from "../station.js";
+import { print, printJson } from "../text/terminal.js";
+
+interface EmconOptions extends StationOptions {
+  link?: string;
+  announce?: boolean;
+}
+
+export async function emcon(state: "on" | "off", options: EmconOptions): Promise<void> {
+  const { link, announce, json } = options;
+  await withClient(
+    options,
+    async (client) => {
+      const { silent } = await client.emcon({ on: state === "on", link, announce });
+      if (json) return printJson({ silent });
+      if (state === "on" && link === undefined) return print("EMCON is on. Every link is silent and still receives.");
+      await print(silent.length > 0 ? `EMCON is on for ${silent.join(", ")}.` : "EMCON is off. No link is silent.");
+    },
+    { admin: true },
+  );
+}

@@ -1,0 +1,54 @@
+import type { Info, LinkInfo, NeighbourInfo } from "../../client/index.js";
+import { withClient, type StationOptions } from "../station.js";
+import { table } from "../text/table.js";
+import { print, printJson } from "../text/terminal.js";
+import { counted, size, span } from "../text/units.js";
+
+export function info(options: StationOptions): Promise<void> {
+  return withClient(options, async (client) => {
+    const result = await client.info();
+    await (options.json ? printJson(result) : print(...report(result)));
+  });
+}
+
+function report({ name, net, versions, uptimeMs, stations, groups, links, neighbours, queues, store }: Info): string[] {
+  return [
+    ...table([
+      ["Station", `${name}, up ${span(uptimeMs)}, wilco ${versions.gateway}`],
+      ["Net", `${net}, roster ${versions.roster}: ${stations.join(", ")}`],
+      ...Object.entries(groups).map(([group, members]) => ["Group", `${group}: ${members.join(", ")}`]),
+      ["Queues", `${queues.outbox} unsettled in the outbox, ${queues.inbox} in the inbox`],
+      ["Store", `${size(store.usedBytes)} of ${size(store.maxBytes)}`],
+    ]),
+    "",
+    ...(links.length > 0 ? links.flatMap(linkLines) : ["There are no links. Add one to wilco.yaml and restart."]),
+    "",
+    ...(neighbours.length > 0
+      ? table([["NEIGHBOUR", "LINK", "HEARD", "LOSS", "STATE"], ...neighbours.map(neighbourRow)])
+      : ["No station has been heard yet."]),
+  ];
+}
+
+function linkLines({ name, up, reason, emcon, mtu, bitRate, airtimeLeftMs, counters }: LinkInfo): string[] {
+  const facts = [
+    up ? "up" : `down${reason ? ` (${reason})` : ""}`,
+    emcon && "EMCON",
+    bitRate !== undefined && `${bitRate} bit/s`,
+    mtu !== undefined && `MTU ${mtu}`,
+    airtimeLeftMs !== undefined && `${span(airtimeLeftMs)} of airtime left`,
+  ];
+  const { framesSent, bytesSent, airtimeMs, repairsSent, unanswered, framesReceived, bytesReceived } = counters;
+  const { damaged, foreign, replayed, overrun } = counters;
+  const repairs = `${counted(repairsSent, "repair")}, ${counted(unanswered, "unanswered burst")}`;
+  return [
+    `Link ${name}: ${facts.filter(Boolean).join(", ")}`,
+    `  sent      ${counted(framesSent, "frame")}, ${size(bytesSent)}, ${span(airtimeMs)} on air, ${repairs}`,
+    `  received  ${counted(framesReceived, "frame")}, ${size(bytesReceived)}`,
+    `  dropped   ${damaged} damaged, ${foreign} foreign, ${replayed} replayed, ${overrun} overrun`,
+  ];
+}
+
+function neighbourRow({ name, link, lastHeardMs, loss, silent, answering }: NeighbourInfo): string[] {
+  const state = silent ? "under EMCON" : answering ? "answering" : "not answering";
+  return [name, link, `${span(lastHeardMs)} ago`, `${Math.round(100 * loss)}%`, state];
+}

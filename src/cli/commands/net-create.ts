@@ -1,0 +1,79 @@
+import { randomBytes } from "node:crypto";
+import { lstatSync, mkdirSync, rmSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { createNet, formatAuthority, formatFill } from "../../../protocol/fill.js";
+import { writeFileAtomic } from "../../gateway/atomic-file.js";
+import { homePaths } from "../../gateway/home.js";
+import { STARTER_CONFIG } from "../../gateway/starter-config.js";
+import { syncDirectory } from "../../store/sync-directory.js";
+import { splitNames } from "../arguments.js";
+import { print, printJson } from "../text/terminal.js";
+import { counted, shellWord } from "../text/units.js";
+
+interface NetCreateOptions {
+  stations: string[];
+  group?: string[];
+  json?: boolean;
+}
+
+type Net = ReturnType<typeof createNet>;
+
+/** The group may enter, so that its members can reach wilco.sock. */
+const HOME_MODE = 0o750;
+const FILE_MODE = 0o600;
+
+export async function netCreate(dir: string, { stations, group = [], json }: NetCreateOptions): Promise<void> {
+  const net = createNet({ stations, groups: readGroups(group) }, randomBytes);
+  const authority = join(dir, "authority");
+  const homes = [...net.fills.keys()].map((name) => [name, join(dir, name)] as const);
+  try {
+    const taken = [authority, ...homes.map(([, home]) => home)].find(exists);
+    if (taken) throw new Error(`${taken} exists already, and a net's keys are never overwritten`);
+    write(dir, net);
+  } catch (error) {
+    throw new Error(`Cannot create the net: ${(error as Error).message}. Choose another folder.`, { cause: error });
+  }
+  if (json) return printJson({ authority, homes: Object.fromEntries(homes) });
+  const first = homes[0]?.[1] ?? dir;
+  await print(
+    `Created a net of ${counted(homes.length, "station")} in ${dir}. Next:`,
+    `  1. Add a link to each station's wilco.yaml. ${homePaths(first).config} has examples.`,
+    "  2. Move each station's folder to its box. The fill in it holds that station's secret keys.",
+    `  3. Start each gateway: wilco run --home ${shellWord(first)}`,
+    `Keep ${authority} safe and off the boxes. It is the key that signs the list of members.`,
+  );
+}
+
+const exists = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+
+function readGroups(options: string[]): Record<string, string[]> {
+  const groups = new Map<string, string[]>();
+  for (const option of options) {
+    const [, name, list = ""] = /^([^=]+)=(.*)$/.exec(option) ?? [];
+    const members = splitNames(list);
+    if (!name || members.length === 0) throw new Error(`--group ${option} needs a name and members: coy=alpha,bravo.`);
+    if (groups.has(name.trim())) throw new Error(`Group "${name}" is given twice. List its members in one --group.`);
+    groups.set(name.trim(), members);
+  }
+  return Object.fromEntries(groups);
+}
+
+/** All of the net or none of it. Making a home fails if it exists, so two runs at once cannot mix their keys. */
+function write(dir: string, net: Net): void {
+  const made: string[] = [];
+  mkdirSync(dir, { recursive: true });
+  try {
+    for (const [name, fill] of net.fills) {
+      const home = join(dir, name);
+      mkdirSync(home, HOME_MODE);
+      made.push(home);
+      writeFileAtomic(homePaths(home).fill, formatFill(fill), FILE_MODE);
+      writeFileAtomic(homePaths(home).config, STARTER_CONFIG, FILE_MODE);
+    }
+    writeFileAtomic(join(dir, "authority"), formatAuthority(net.authority), FILE_MODE);
+  } catch (error) {
+    for (const home of made) rmSync(home, { recursive: true, force: true });
+    throw error;
+  }
+  syncDirectory(dirname(resolve(dir)));
+}

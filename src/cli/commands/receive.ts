@@ -1,0 +1,86 @@
+import { formatBody } from "../../../protocol/api/body.js";
+import type { Message } from "../../client/index.js";
+import { runCommand } from "../exec.js";
+import { withClient, type StationOptions } from "../station.js";
+import { stopSignal } from "../stop-signal.js";
+import { manyLines, print, printJsonText, warn, writeOut } from "../text/terminal.js";
+import { size } from "../text/units.js";
+
+interface ReceiveOptions extends StationOptions {
+  topic: string;
+  exec?: string;
+  count?: number;
+  raw?: boolean;
+}
+
+export async function receive(options: ReceiveOptions): Promise<void> {
+  if (options.raw && process.stdout.isTTY) throw new Error("--raw is not for a terminal. Redirect it to a file.");
+  const stopping = stopSignal();
+  await withClient(
+    options,
+    async (client) => {
+      const messages = client.consume(options.topic, { signal: stopping });
+      await messages.ready;
+      if (process.stderr.isTTY) warn(`Receiving on topic ${options.topic}. Press Ctrl-C to stop.`);
+      let remaining = options.count ?? Infinity;
+      for await (const message of messages) {
+        if (message.withdrawn) {
+          await decline(message);
+          continue;
+        }
+        const reason = await handle(message, options);
+        // Ctrl-C reaches the command too. That is no fault of the message, which is left to be handed over again.
+        if (reason !== undefined && stopping.aborted) return;
+        // Leaving first keeps the next message from being handed over to nobody, and so marked redelivered.
+        if (--remaining === 0) await messages.close();
+        await (reason === undefined ? message.pass() : message.fail(reason));
+        if (reason !== undefined) warn(`Rejected ${describe(message)}: ${reason}`);
+      }
+    },
+    {
+      reconnectForMs: Infinity,
+      onDisconnect: () => warn("The gateway has gone away. Waiting for it to come back."),
+      onReconnect: () => warn("The gateway is back."),
+    },
+  );
+}
+
+async function decline(message: Message): Promise<void> {
+  await message.fail(`it was ${message.withdrawn} before a verdict was given`);
+  warn(`Skipped ${describe(message)}, which was ${message.withdrawn}.`);
+}
+
+/** Returns why the message failed, if it did. */
+async function handle(message: Message, { exec, json, raw }: ReceiveOptions): Promise<string | undefined> {
+  if (raw) await writeOut(message.bytes);
+  else if (json) await printJsonText(asJson(message));
+  else await print(heading(message));
+  // With --json, standard output holds only JSON.
+  if (exec !== undefined) return runCommand(exec, message, json ? process.stderr.fd : process.stdout.fd);
+  if (!raw && !json) await writeOut(indented(message));
+  return undefined;
+}
+
+function describe({ id, subject, from }: Message): string {
+  return `${subject ? `"${subject}"` : `message ${id}`} from ${from}`;
+}
+
+function heading({ id, from, subject, precedence, redelivered }: Message): string {
+  const marks = [id, precedence !== "routine" && precedence.toUpperCase(), redelivered && "redelivered"];
+  return `From ${from} (${marks.filter(Boolean).join(", ")})${subject ? `: ${subject}` : ""}`;
+}
+
+/** Indented, so that a body cannot pass for another message's heading. */
+function indented({ format, bytes }: Message): string {
+  const buffer = Buffer.from(bytes);
+  // Printing passes the message, so all of it must be there.
+  if (format === "bytes") return `  ${size(buffer.length)} in base64:\n  ${buffer.toString("base64")}\n`;
+  const text = manyLines(buffer.toString()).replace(/\n$/, "");
+  return `  ${text.replaceAll("\n", "\n  ")}\n`;
+}
+
+function asJson(message: Message): string {
+  const { id, from, topic, subject, precedence, stream, seq, ageMs, redelivered } = message;
+  const head = JSON.stringify({ id, from, topic, subject, precedence, stream, seq, ageMs, redelivered });
+  return `${head.slice(0, -1)},${formatBody(message)}}`;
+}

@@ -1,0 +1,184 @@
+import { Command, Option } from "commander";
+import { PRECEDENCES } from "../../protocol/api/types.js";
+import { VERSION } from "../gateway/version.js";
+import { collect, duration, names, positiveInteger, wholeNumber } from "./arguments.js";
+import { oneLine } from "./text/terminal.js";
+
+type Action<P extends unknown[]> = (...given: P) => Promise<void>;
+
+const DEFAULT_TOPIC = "messages";
+const HOME_HELP = "the station's home (default: $WILCO_HOME, else /var/lib/wilco)";
+const JSON_HELP = "print JSON";
+
+/** Each command's code is loaded only when it runs, which keeps the short ones quick on a small box. */
+export function createProgram(): Command {
+  const program = new Command("wilco")
+    .description("Certified message delivery over slow, lossy radios and IP links.")
+    .version(VERSION)
+    .option("--home <dir>", HOME_HELP)
+    .enablePositionalOptions()
+    .configureOutput({ outputError: (text, write) => write(usageError(text)) })
+    .addHelpText("after", '\nExample:\n  wilco demo\n\nRun "wilco COMMAND --help" for a command\'s options.');
+  addTrials(program.commandsGroup("Trying it:"));
+  addSending(program.commandsGroup("Messages:"));
+  addRecords(program);
+  addOperating(program.commandsGroup("Operating:"));
+  addNet(program.commandsGroup("The net:"));
+  program.commandsGroup("Help:").helpCommand("help [command]", "show a command's options");
+  return program;
+}
+
+function usageError(text: string): string {
+  const sentence = oneLine(
+    text
+      .trim()
+      .replace(/^error: /, "")
+      .replaceAll("\n", " "),
+  );
+  return `${sentence.charAt(0).toUpperCase()}${sentence.slice(1)}${/[.)]$/.test(sentence) ? "" : "."} See --help.\n`;
+}
+
+function add(parent: Command, usage: string, description: string, ...examples: string[]): Command {
+  return parent
+    .command(usage)
+    .description(description)
+    .option("--home <dir>", HOME_HELP)
+    .addHelpText("after", `\nExample:\n${examples.map((example) => `  ${example}`).join("\n")}`)
+    .hook("preAction", (command) => {
+      command.setOptionValue("home", command.getOptionValue("home") ?? command.optsWithGlobals().home);
+    });
+}
+
+/** Commander passes a command's arguments and then its options, which is what each command's function takes. */
+function lazy<P extends unknown[]>(load: () => Promise<Action<P>>): Action<P> {
+  return async (...given) => (await load())(...given);
+}
+
+function withBody(command: Command): Command {
+  return command
+    .addOption(new Option("--text <text>", "the body").conflicts("file"))
+    .option("--file <path>", "take the body from a file, or - for standard input")
+    .addOption(
+      new Option("--as <format>", "how the body arrives (default: bytes with --file, else text)").choices([
+        "text",
+        "json",
+        "bytes",
+      ]),
+    );
+}
+
+function addTrials(program: Command): void {
+  add(program, "demo", "run three gateways on a lossy radio channel", "wilco demo").action(async () => {
+    await (await import("./demo/run.js")).runDemo();
+  });
+  add(program, "sim <file>", "predict delivery times and channel use for a planned net", "wilco sim plan.yaml --seed 7")
+    .option("--seed <n>", "seed for the channel's losses", wholeNumber)
+    .option("--json", JSON_HELP, false)
+    .action(async (file: string, { json, seed }: { json: boolean; seed?: number }) => {
+      await (await import("./sim/run.js")).runSim(file, { json, seed });
+    });
+}
+
+function addSending(program: Command): void {
+  const send = add(
+    program,
+    "send <to...>",
+    "send a message to stations, groups or all",
+    'wilco send alpha --text "Bridge is out" --wait',
+    'wilco send coy --topic maps --file route.png --subject "Route RED" --ttl 2h',
+    "echo 'Move now' | wilco send all --precedence flash",
+  );
+  withBody(send)
+    .option("--topic <name>", "the topic", DEFAULT_TOPIC)
+    .option("--subject <text>", "what reports call this message")
+    .addOption(new Option("--precedence <level>", "a higher one overtakes").choices(PRECEDENCES).default("routine"))
+    .option("--unordered", "neither wait for nor hold other messages")
+    .option("--ttl <time>", "expire after this long, such as 90s, 15m, 2h or 7d", duration)
+    .option("--hold-on-expiry", "if it expires, hold the messages behind it")
+    .option("--key <key>", "the same key again sends nothing new")
+    .option("--retain", "keep it for replay to other stations")
+    .option("--wait", "wait for every verdict, and fail unless all are passes")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await import("./commands/send.js")).send));
+  add(
+    program,
+    "receive",
+    "print each message and pass it, or let a command decide",
+    "wilco receive",
+    "wilco receive --topic master-data --exec 'sqlite3 -bail units.db'",
+    "wilco receive --topic maps --count 1 --raw > route.png",
+  )
+    .option("--topic <name>", "the topic", DEFAULT_TOPIC)
+    .option("--exec <command>", "run this with the body on standard input; exit 0 passes, anything else fails")
+    .option("--count <n>", "stop after this many messages", positiveInteger)
+    .addOption(new Option("--raw", "write only the bodies, unchanged, to a file or pipe").conflicts(["json", "exec"]))
+    .option("--json", "print JSON, one message a line")
+    .action(lazy(async () => (await import("./commands/receive.js")).receive));
+}
+
+function addRecords(program: Command): void {
+  const records = (): Promise<typeof import("./commands/records.js")> => import("./commands/records.js");
+  const amend = (): Promise<typeof import("./commands/amend.js")> => import("./commands/amend.js");
+  add(program, "outbox", "list sent messages", "wilco outbox --status fail")
+    .addOption(new Option("--status <status>", "only those with this status").choices(["pending", "pass", "fail"]))
+    .option("--topic <name>", "only this topic")
+    .option("--to <name>", "only this station or group")
+    .option("--limit <n>", "list at most this many", positiveInteger)
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await records()).outbox));
+  add(program, "inbox", "list messages that wait here", "wilco inbox --topic orders")
+    .option("--topic <name>", "only this topic")
+    .option("--limit <n>", "list at most this many", positiveInteger)
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await records()).inbox));
+  add(program, "status <id>", "show what became of a message", "wilco status ID")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await records()).status));
+  withBody(add(program, "resend <id>", "send a failed message again", "wilco resend ID --file fixed.sql --as text"))
+    .option("--to <names>", "only to these, separated by commas", names)
+    .option("--wait", "wait for every verdict, and fail unless all are passes")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await amend()).resend));
+  add(program, "cancel <id>", "give up on a message and release those behind it", "wilco cancel ID --to bravo")
+    .option("--to <names>", "only for these, separated by commas", names)
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await amend()).cancel));
+  add(program, "replay <to...>", "send a topic's retained history", "wilco replay charlie --topic master-data")
+    .option("--topic <name>", "the topic", DEFAULT_TOPIC)
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await amend()).replay));
+  add(program, "forget", "drop a topic's retained history", "wilco forget --topic master-data --before ID")
+    .requiredOption("--topic <name>", "the topic")
+    .option("--before <id>", "only what was sent before this message")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await amend()).forget));
+}
+
+function addOperating(program: Command): void {
+  add(program, "run", "run this station's gateway in the foreground", "wilco run --home net/hq").action(
+    lazy(async () => (await import("./commands/run.js")).run),
+  );
+  add(program, "info", "show links, neighbours and queues", "wilco info")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await import("./commands/info.js")).info));
+  add(program, "ping <station>", "check that a station's gateway answers", "wilco ping alpha")
+    .option("--timeout <time>", "how long to wait, such as 30s (default: from the link's speed)", duration)
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await import("./commands/ping.js")).ping));
+  const emcon = add(program, "emcon", "start or end radio silence", "wilco emcon on --link hf --announce");
+  emcon
+    .addArgument(emcon.createArgument("<state>").choices(["on", "off"]))
+    .option("--link <name>", "only this link (default: the whole station)")
+    .option("--announce", "tell the neighbours first")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await import("./commands/emcon.js")).emcon));
+}
+
+function addNet(program: Command): void {
+  const example = "wilco net create net --stations hq,alpha,bravo --group coy=alpha,bravo";
+  add(add(program, "net", "manage the net", example), "create <dir>", "make a home for each station", example)
+    .requiredOption("--stations <names>", "the stations, separated by commas", names)
+    .option("--group <name=members>", "a group of stations; repeat it for more", collect)
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await import("./commands/net-create.js")).netCreate));
+}

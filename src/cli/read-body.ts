@@ -1,0 +1,43 @@
+import { isUtf8 } from "node:buffer";
+import { createReadStream } from "node:fs";
+import { JsonText, LIMITS } from "../client/index.js";
+import { warn } from "./text/terminal.js";
+
+export interface BodyOptions {
+  text?: string;
+  file?: string;
+  as?: "text" | "json" | "bytes";
+}
+
+const FILE_FAULTS: Record<string, string> = {
+  ENOENT: "there is no such file",
+  EISDIR: "it is a folder",
+  EACCES: "this user may not read it",
+};
+
+/** From `--text`, `--file` or standard input. */
+export async function readBody({ text, file, as }: BodyOptions): Promise<string | JsonText | Uint8Array> {
+  const bytes = text === undefined ? await readSource(file ?? "-") : Buffer.from(text);
+  const format = as ?? (file === undefined ? "text" : "bytes");
+  if (format === "bytes") return bytes;
+  if (!isUtf8(bytes)) throw new Error("The body is not UTF-8 text. To send it as it is, use --as bytes.");
+  return format === "json" ? new JsonText(new TextDecoder().decode(bytes)) : bytes.toString();
+}
+
+async function readSource(file: string): Promise<Buffer> {
+  if (file === "-" && process.stdin.isTTY) warn("Type the message, then press Ctrl-D on an empty line.");
+  const chunks: Buffer[] = [];
+  let length = 0;
+  try {
+    for await (const chunk of (file === "-" ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
+      chunks.push(chunk);
+      length += chunk.length;
+      if (length > LIMITS.bodyBytes) break;
+    }
+  } catch (error) {
+    const { code = "", message } = error as NodeJS.ErrnoException;
+    throw new Error(`Cannot read ${file}: ${FILE_FAULTS[code] ?? message}. Check --file.`, { cause: error });
+  }
+  if (length > LIMITS.bodyBytes) throw new Error("The body is over the limit of 16 MiB. Send it in parts.");
+  return Buffer.concat(chunks);
+}

@@ -1,0 +1,25 @@
+import { connect, type Client, type ConnectOptions } from "../client/index.js";
+import { homePaths, resolveHome } from "../gateway/home.js";
+
+export interface StationOptions {
+  home?: string;
+  json?: boolean;
+}
+
+/** Long enough for a service manager to restart the gateway. */
+const RECONNECT_FOR_MS = 30_000;
+
+export async function withClient(
+  { home }: StationOptions,
+  work: (client: Client) => Promise<void>,
+  { admin, ...options }: ConnectOptions = {},
+): Promise<void> {
+  const paths = homePaths(resolveHome(home));
+  const path = admin ? paths.adminSocket : paths.socket;
+  const client = await connect({ path, reconnectForMs: RECONNECT_FOR_MS, ...options });
+  try {
+    await work(client);
+  } finally {
+    await client.close();
+  }
+}

@@ -1,0 +1,14 @@
+import type { ErrorCode } from "../../protocol/api/errors.js";
+
+/** The gateway's codes, and three that the client gives itself. */
+export type WilcoErrorCode = ErrorCode | "no_gateway" | "closed" | "withdrawn";
+
+export class WilcoError extends Error {
+  constructor(
+    readonly code: WilcoErrorCode,
+    message: string,
+  ) {
+    super(message);
+    this.name = "WilcoError";
+  }
+}

@@ -1,0 +1,20 @@
+import { join, resolve } from "node:path";
+import { SocketClient } from "./client.js";
+import type { Client, ConnectOptions } from "./types.js";
+import { dial } from "./wire.js";
+
+export { LIMITS } from "../../protocol/api/limits.js";
+export type { Cause, InboxEntry, Info, LinkCounters, LinkInfo, MessageHead } from "../../protocol/api/types.js";
+export type { NeighbourInfo, Outcome, Page, Precedence, Progress } from "../../protocol/api/types.js";
+export type { RecipientStatus, Stage, Status } from "../../protocol/api/types.js";
+export { WilcoError, type WilcoErrorCode } from "./errors.js";
+export { JsonText } from "./json-text.js";
+export type * from "./types.js";
+
+/** Connects to this box's gateway. Throws `no_gateway` if none is running; after that the client reconnects by itself. */
+export async function connect(options: ConnectOptions = {}): Promise<Client> {
+  const home = options.home ?? (process.env.WILCO_HOME || "/var/lib/wilco");
+  const path = options.path ?? join(home, options.admin ? "admin.sock" : "wilco.sock");
+  const endpoint = { path: resolve(path), reconnectForMs: options.reconnectForMs ?? Infinity };
+  return new SocketClient(endpoint, await dial(endpoint.path), options);
+}

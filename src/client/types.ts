@@ -1,0 +1,108 @@
+import type { Body, InboxEntry, Info, MessageHead, Outcome, Page } from "../../protocol/api/types.js";
+import type { Precedence, Results, Status } from "../../protocol/api/types.js";
+
+export interface ConnectOptions {
+  /** The station's home. Else `WILCO_HOME`, else /var/lib/wilco. */
+  home?: string;
+  /** The socket itself, in place of `home`. */
+  path?: string;
+  /** Use the home's admin.sock, which `emcon` needs. */
+  admin?: boolean;
+  /** How long to keep trying after the gateway goes away, before failing with `no_gateway`. For ever by default. */
+  reconnectForMs?: number;
+  onDisconnect?: () => void;
+  onReconnect?: () => void;
+}
+
+export type JsonValue = null | boolean | number | bigint | string | JsonValue[] | { [name: string]: JsonValue };
+
+/** Stations, groups or `all`. */
+export type Recipients = string | readonly string[];
+
+export interface SendParams {
+  to: Recipients;
+  topic: string;
+  /** A Uint8Array, a JsonText, or any value that JSON.stringify takes, with bigints allowed. */
+  body: unknown;
+  subject?: string;
+  precedence?: Precedence;
+  ordered?: boolean;
+  ttlMs?: number;
+  holdOnExpiry?: boolean;
+  /** Without one the client makes its own, which covers a restart of the gateway but not of this program. */
+  key?: string;
+  retain?: boolean;
+}
+
+export interface InboxQuery {
+  topic?: string;
+  after?: string;
+  limit?: number;
+}
+
+export interface OutboxQuery extends InboxQuery {
+  status?: Outcome;
+  to?: string;
+}
+
+export interface Message extends Readonly<MessageHead> {
+  readonly body: JsonValue | Uint8Array;
+  readonly format: Body["format"];
+  /** The body exactly as it was sent: its bytes, its text in UTF-8, or its JSON as written. */
+  readonly bytes: Uint8Array;
+  /** Aborts when the sender withdraws the message, or a `fail` in front of it takes it back. */
+  readonly signal: AbortSignal;
+  /** Resolves once the verdict is on disk. */
+  pass(note?: string): Promise<void>;
+  fail(reason: string): Promise<void>;
+}
+
+export interface SubscribeOptions {
+  /** Aborting it ends the `for await`. */
+  signal?: AbortSignal;
+  /** A station lost its state. */
+  onReset?: (station: string) => void;
+}
+
+export interface ConsumeOptions extends SubscribeOptions {
+  window?: number;
+}
+
+export interface WatchOptions extends SubscribeOptions {
+  topic?: string;
+  after?: string;
+}
+
+export interface Subscription<T> extends AsyncIterable<T> {
+  /** Resolves once the gateway has accepted it. */
+  readonly ready: Promise<void>;
+  /** Leaving a `for await` does this too. */
+  close(): Promise<void>;
+}
+
+export type StatusChange = Status & { cursor: string };
+
+export interface Client {
+  send(params: SendParams): Promise<{ id: string }>;
+  status(id: string): Promise<Status>;
+  /** Waits until no recipient is pending. */
+  settled(id: string, options?: { signal?: AbortSignal }): Promise<Status>;
+  outbox(query?: OutboxQuery): Promise<Page<Status>>;
+  inbox(query?: InboxQuery): Promise<Page<InboxEntry>>;
+  /** Goes through every page; `limit` is the size of each. */
+  listOutbox(query?: OutboxQuery): AsyncIterable<Status>;
+  listInbox(query?: InboxQuery): AsyncIterable<InboxEntry>;
+  watch(options?: WatchOptions): Subscription<StatusChange>;
+  resend(id: string, options?: { to?: Recipients; body?: unknown }): Promise<Status>;
+  cancel(id: string, options?: { to?: Recipients }): Promise<Status>;
+  replay(params: { topic: string; to: Recipients }): Promise<{ count: number }>;
+  forget(params: { topic: string; before?: string }): Promise<{ count: number }>;
+  consume(topic: string, options?: ConsumeOptions): Subscription<Message>;
+  pass(id: string, note?: string): Promise<void>;
+  fail(id: string, reason: string): Promise<void>;
+  info(): Promise<Info>;
+  ping(to: string, options?: { timeoutMs?: number }): Promise<Results["ping"]>;
+  emcon(params: { on: boolean; link?: string; announce?: boolean }): Promise<Results["emcon"]>;
+  /** Ends every subscription and gives calls on their way a moment to be answered. The rest fail with `closed`. */
+  close(): Promise<void>;
+}
