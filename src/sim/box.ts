@@ -1,0 +1,217 @@
+import type { Link } from "../../firmware-bridge/link.js";
+import type { Fill } from "../../protocol/fill.js";
+import type { EmconState } from "../gateway/emcon.js";
+import { Loop, type Log } from "../gateway/loop.js";
+import { MemoryStore, type Snapshot } from "../store/memory-store.js";
+import { BoxClock } from "./box-clock.js";
+import { Connection, ConnectionLost } from "./connection.js";
+import { Disk, DiskFailure } from "./disk.js";
+import type { Entry, Happening } from "./history.js";
+import type { Medium, Port } from "./medium.js";
+import type { SeededRandom } from "./seeded-random.js";
+import { DAY, SECOND, type VirtualTime } from "./virtual-time.js";
+
+/** The moments within a step at which the power can go. */
+export const CUT_POINTS = ["before-commit", "after-commit", "after-output"] as const;
+export type CutPoint = (typeof CUT_POINTS)[number];
+
+export interface DiskImage {
+  number: number;
+  contents: Snapshot;
+}
+
+/** What the boxes of one simulation share. */
+export interface Surroundings {
+  readonly time: VirtualTime;
+  readonly random: SeededRandom;
+  readonly syncMs: number;
+  serial(): number;
+  record(entry: Entry): void;
+}
+
+/** A computer that runs the real gateway loop: its power, disk, clocks and links. */
+export class Box {
+  readonly store = new MemoryStore();
+  readonly clock: BoxClock;
+  readonly time: VirtualTime;
+  readonly warnings: string[] = [];
+  /** Read at each boot. */
+  maxStoreBytes = 2 ** 30;
+  protected readonly media = new Map<string, Medium>();
+  private readonly random: SeededRandom;
+  private readonly connections = new Set<Connection>();
+  private readonly whenBooted: (() => void)[] = [];
+  private running: { loop: Loop; disk: Disk } | undefined;
+  private emcon: EmconState = { station: false, links: [] };
+  private fuse: { point: CutPoint | undefined; skip: number; blown: (() => void) | undefined } | undefined;
+  private failingCommits = 0;
+  private boots = 0;
+
+  constructor(
+    readonly name: string,
+    /** Tells a clone from its original. */
+    readonly label: string,
+    protected readonly fill: Fill,
+    protected readonly world: Surroundings,
+  ) {
+    this.time = world.time;
+    this.random = world.random.fork(`box ${label}`);
+    this.clock = new BoxClock(world.time);
+  }
+
+  get powered(): boolean {
+    return this.running !== undefined;
+  }
+
+  join(link: string, medium: Medium): void {
+    if (this.running) throw new Error(`Switch ${this.label} off before giving it a link.`);
+    medium.attach(this.label);
+    this.media.set(link, medium);
+  }
+
+  powerOn(): void {
+    if (this.running) return;
+    const random = this.random.fork(`boot ${++this.boots}`);
+    const disk = this.newDisk(random.fork("disk"));
+    this.clock.restartAt(random.between(0, random.pick([SECOND, 30 * DAY])));
+    const loop = new Loop({
+      fill: this.fill,
+      store: disk,
+      maxStoreBytes: this.maxStoreBytes,
+      links: new Map([...this.media].map(([name, medium]) => [name, this.linkOn(medium.port(this))])),
+      emcon: { read: () => this.emcon, write: (state) => (this.emcon = state) },
+      clock: this.clock,
+      random,
+      log: this.newLog(),
+      version: "simulated",
+    });
+    this.running = { loop, disk };
+    this.record({ kind: "power", on: true });
+    loop.start();
+    for (const listener of this.whenBooted.splice(0)) listener();
+  }
+
+  /** With no warning. What a radio already holds still goes out, since it has a battery of its own. */
+  powerOff(): void {
+    if (!this.running) return;
+    const { loop, disk } = this.running;
+    this.running = undefined;
+    void loop.stop();
+    disk.cutPower();
+    this.record({ kind: "power", on: false });
+    for (const medium of this.media.values()) void medium.port(this).close();
+    for (const connection of [...this.connections]) connection.close();
+  }
+
+  async powerCycle(offMs = SECOND): Promise<void> {
+    this.powerOff();
+    await this.time.runFor(offMs);
+    this.powerOn();
+  }
+
+  /** The power goes at the next such point (any, if none is named), after `skip` of them have gone by. */
+  cutPowerAt(point: CutPoint | undefined, { skip = 0, then }: { skip?: number; then?: () => void } = {}): void {
+    this.fuse = { point, skip, blown: then };
+  }
+
+  failCommits(count = 1): void {
+    this.failingCommits = count;
+  }
+
+  /** Calls off power cuts and failed commits that have yet to happen. */
+  disarm(): void {
+    this.fuse = undefined;
+    this.failingCommits = 0;
+  }
+
+  backup(): DiskImage {
+    const image = { number: this.world.serial(), contents: this.store.snapshot() };
+    this.record({ kind: "backup", image: image.number });
+    return image;
+  }
+
+  /** Restarts the box if it was on. */
+  restore(image: DiskImage | undefined): void {
+    const wasOn = this.powered;
+    this.powerOff();
+    this.store.restore(image?.contents ?? new Map());
+    this.record({ kind: "restore", image: image?.number });
+    if (wasOn) this.powerOn();
+  }
+
+  wipe(): void {
+    this.restore(undefined);
+  }
+
+  /** Now, or at the next boot. */
+  whenOn(listener: () => void): void {
+    if (this.running) listener();
+    else this.whenBooted.push(listener);
+  }
+
+  connect(): Connection {
+    if (!this.running) throw new ConnectionLost(`${this.label} is switched off.`);
+    const connection = new Connection({
+      time: this.time,
+      gateway: this.running.loop,
+      serial: () => this.world.serial(),
+      record: (happening) => this.record(happening),
+      released: () => this.reach("after-output"),
+    });
+    this.connections.add(connection);
+    connection.onClose(() => this.connections.delete(connection));
+    return connection;
+  }
+
+  private record(happening: Happening): void {
+    this.world.record({ ...happening, atMs: this.time.nowMs(), box: this.label, station: this.name });
+  }
+
+  private reach(point: CutPoint): void {
+    const { fuse } = this;
+    if (!fuse || !this.running || (fuse.point ?? point) !== point || fuse.skip-- > 0) return;
+    this.fuse = undefined;
+    this.powerOff();
+    if (fuse.blown) this.time.after(0, fuse.blown);
+  }
+
+  private newDisk(random: SeededRandom): Disk {
+    return new Disk(this.store, this.time, () => this.world.syncMs * random.between(0.5, 1.5), {
+      beforeCommit: () => this.reach("before-commit"),
+      afterCommit: () => this.reach("after-commit"),
+      commitFails: () => this.failingCommits > 0 && this.failingCommits-- > 0,
+    });
+  }
+
+  private linkOn(port: Port): Link {
+    const boot = this.boots;
+    return {
+      start: (report) => port.start(report),
+      transmit: (frames, to) => {
+        port.transmit(frames, to);
+        this.reach("after-output");
+      },
+      // A loop that lost its power may still be part way through a change of EMCON.
+      silence: (on) => (this.running && boot === this.boots ? port.silence(on) : Promise.resolve()),
+      close: () => port.close(),
+    };
+  }
+
+  private newLog(): Log {
+    return {
+      info: (_, text) => this.record({ kind: "log", level: "info", text }),
+      warn: (_, text) => {
+        this.warnings.push(text);
+        this.record({ kind: "log", level: "warn", text });
+      },
+      error: ({ err }: { err?: unknown }, text) => {
+        this.record({ kind: "log", level: "error", text });
+        // The loop survives a fault in the engine, which must not hide it from a test.
+        if (err instanceof DiskFailure) return;
+        this.time.abort(
+          new Error(`${this.label} at ${this.time.nowMs().toFixed(1)} ms: ${String(err)}`, { cause: err }),
+        );
+      },
+    };
+  }
+}

@@ -1,0 +1,10 @@
+export { CUT_POINTS, type CutPoint, type DiskImage } from "./box.js";
+export { bodyOf, textOf } from "./calls.js";
+export { ConnectionLost, type Connection } from "./connection.js";
+export type { Consumer, Message, Verdict } from "./consumer.js";
+export { lineOf, type Entry } from "./history.js";
+export { SeededRandom } from "./seeded-random.js";
+export { simulate, type Simulation, type SimulationOptions } from "./simulate.js";
+export { TOPIC, type SendOptions, type Station } from "./station.js";
+export { DAY, HOUR, MINUTE, SECOND } from "./virtual-time.js";
+export { World } from "./world.js";

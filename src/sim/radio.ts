@@ -1,0 +1,124 @@
+import { frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
+import type { Clock } from "../gateway/clock.js";
+import { Port, type SentFrame } from "./medium.js";
+
+/** One spell of a transmitter being keyed. */
+export interface Burst {
+  radio: Radio;
+  onMs: number;
+  offMs: number;
+  /** Past key-up, so that listeners are getting bytes. */
+  sounding: boolean;
+}
+
+/** What a radio needs of its channel. */
+export interface Ether {
+  readonly clock: Clock;
+  readonly slotMs: number;
+  readonly cableMs: number;
+  takesSlot(radio: Radio, atMs: number): boolean;
+  burstChanged(burst: Burst): void;
+  /** The frame needed the air from `fromMs` to `toMs`, which is now. */
+  carry(radio: Radio, frame: SentFrame, fromMs: number, toMs: number): void;
+}
+
+const BUFFER_BYTES = 65_536;
+const ROUNDING_BLOCKS = 1e-9;
+
+/** A half-duplex transmitter: it waits for its turn if it can sense a carrier, keys up, and sends until it is empty. */
+export class Radio extends Port {
+  private readonly queue: Uint8Array[] = [];
+  private heldBytes = 0;
+  private transmitting = false;
+  private hearingCarrier = false;
+  private readonly cableFreeMs = { out: 0, in: 0 };
+  private whenEmpty: (() => void)[] = [];
+
+  constructor(
+    label: string,
+    traits: LinkTraits,
+    private readonly ether: Ether,
+  ) {
+    super(label, traits);
+  }
+
+  receive(bytes: Uint8Array): void {
+    this.crossCable("in", bytes, () => this.report({ kind: "frame", bytes: Buffer.from(bytes) }));
+  }
+
+  hearCarrier(busy: boolean): void {
+    if (busy === this.hearingCarrier) return;
+    this.hearingCarrier = busy;
+    this.report({ kind: "carrier", busy });
+  }
+
+  protected send(frame: Uint8Array): void {
+    if (this.heldBytes >= BUFFER_BYTES) return;
+    this.heldBytes += frame.length;
+    this.crossCable("out", frame, () => {
+      this.queue.push(frame);
+      if (!this.transmitting) this.advance(this.sendBursts(this.ether.clock.nowMs()));
+    });
+  }
+
+  protected emptied(): Promise<void> {
+    if (!this.transmitting && this.heldBytes === 0) return Promise.resolve();
+    return new Promise((resolve) => this.whenEmpty.push(resolve));
+  }
+
+  private crossCable(way: "in" | "out", frame: Uint8Array, arrive: () => void): void {
+    const { clock, cableMs } = this.ether;
+    if (cableMs === 0) return arrive();
+    this.cableFreeMs[way] = Math.max(this.cableFreeMs[way], clock.nowMs()) + (cableMs * frame.length) / this.traits.mtu;
+    clock.alarm(this.cableFreeMs[way], arrive);
+  }
+
+  private advance(steps: Generator<number, void>): void {
+    const step = steps.next();
+    this.transmitting = !step.done;
+    if (!step.done) this.ether.clock.alarm(step.value, () => this.advance(steps));
+    else if (this.heldBytes === 0) for (const resolve of this.whenEmpty.splice(0)) resolve();
+  }
+
+  /** Yields each time at which it has more to do. It keeps its own time, so a late host does not stretch airtime. */
+  private *sendBursts(atMs: number): Generator<number, void> {
+    const { traits, ether } = this;
+    while (this.queue.length > 0) {
+      while (traits.carrierSense && !ether.takesSlot(this, atMs)) yield (atMs += ether.slotMs);
+      const burst: Burst = { radio: this, onMs: atMs, offMs: Infinity, sounding: false };
+      this.counters.bursts++;
+      ether.burstChanged(burst);
+      yield (atMs += traits.keyUpMs);
+      ether.clock.alarm(atMs + Math.max(traits.blockMs, 8000 / traits.bitRate), () => {
+        burst.sounding = true;
+        ether.burstChanged(burst);
+      });
+      while (this.queue.length > 0) atMs = yield* this.sendFrames(atMs);
+      yield (atMs += traits.tailMs);
+      burst.offMs = atMs;
+      this.counters.airtimeMs += atMs - burst.onMs;
+      ether.burstChanged(burst);
+    }
+  }
+
+  /** Sends what is queued, and pads the last block. An interleaver spreads a frame over every block that it touches. */
+  private *sendFrames(startMs: number): Generator<number, number> {
+    const { blockMs } = this.traits;
+    const toBlock = (ms: number, round: (blocks: number) => number): number =>
+      startMs + (blockMs > 0 ? round(ms / blockMs) * blockMs : ms);
+    let sentMs = 0;
+    let heardMs = startMs;
+    for (let bytes = this.queue.shift(); bytes; bytes = this.queue.shift()) {
+      const frame = { atMs: startMs + sentMs, from: this.label, bytes };
+      const fromMs = toBlock(sentMs, (blocks) => Math.floor(blocks + ROUNDING_BLOCKS));
+      sentMs += frameAirMs(this.traits, bytes.length);
+      const toMs = (heardMs = toBlock(sentMs, (blocks) => Math.ceil(blocks - ROUNDING_BLOCKS)));
+      if (blockMs > 0) this.ether.clock.alarm(toMs, () => this.ether.carry(this, frame, fromMs, toMs));
+      yield startMs + sentMs;
+      if (blockMs === 0) this.ether.carry(this, frame, fromMs, toMs);
+      this.heldBytes -= bytes.length;
+    }
+    if (blockMs > 0) yield heardMs;
+    return heardMs;
+  }
+}

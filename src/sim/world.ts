@@ -1,0 +1,95 @@
+import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
+import { traitsOf } from "../../firmware-bridge/traits.js";
+import { createNet } from "../../protocol/fill.js";
+import type { Surroundings } from "./box.js";
+import { lineOf, type Entry } from "./history.js";
+import { IpNetwork, type IpConditions } from "./ip-network.js";
+import type { Medium } from "./medium.js";
+import { accessOf, RadioChannel, type RadioConditions } from "./radio-channel.js";
+import { SeededRandom } from "./seeded-random.js";
+import { Station } from "./station.js";
+import { VirtualTime } from "./virtual-time.js";
+
+export interface WorldOptions {
+  seed?: number;
+  groups?: Record<string, string[]>;
+  /** Mean time for a commit that writes. */
+  syncMs?: number;
+  maxStoreBytes?: number;
+  /** Given a line for everything that happens, frames included. */
+  trace?: (line: string) => void;
+}
+
+/** A net of stations in virtual time, wholly determined by its seed. They start switched off and with no links. */
+export class World implements Surroundings {
+  readonly time = new VirtualTime();
+  readonly random: SeededRandom;
+  readonly syncMs: number;
+  readonly stations = new Map<string, Station>();
+  private readonly observers: ((entry: Entry) => void)[] = [];
+  private readonly trace: WorldOptions["trace"];
+  private lastSerial = 0;
+
+  constructor(names: readonly string[], { seed = 1, groups = {}, syncMs = 2, maxStoreBytes, trace }: WorldOptions) {
+    this.random = new SeededRandom(seed);
+    this.syncMs = syncMs;
+    this.trace = trace;
+    const keys = this.random.fork("net");
+    for (const [name, fill] of createNet({ stations: [...names], groups }, (length) => keys.bytes(length)).fills) {
+      const station = new Station(name, name, fill, this);
+      station.maxStoreBytes = maxStoreBytes ?? station.maxStoreBytes;
+      this.stations.set(name, station);
+    }
+    if (trace) this.observe((entry) => trace(lineOf(entry)));
+  }
+
+  station(name: string): Station {
+    const station = this.stations.get(name);
+    if (!station) throw new Error(`There is no station "${name}".`);
+    return station;
+  }
+
+  /** `link` is the name that each member knows the channel by. */
+  addRadio(
+    link: string,
+    members: readonly string[],
+    settings: LinkSettings,
+    conditions: RadioConditions,
+  ): RadioChannel {
+    const random = this.random.fork(`link ${link}`);
+    const physics = { ...accessOf(settings), ...conditions };
+    return this.wire(link, members, new RadioChannel(traitsOf(settings), physics, this.time, random));
+  }
+
+  addIp(link: string, members: readonly string[], settings: LinkSettings, conditions: IpConditions): IpNetwork {
+    const random = this.random.fork(`link ${link}`);
+    return this.wire(link, members, new IpNetwork(traitsOf(settings), conditions, this.time, random));
+  }
+
+  powerOn(): void {
+    for (const station of this.stations.values()) station.powerOn();
+  }
+
+  observe(observer: (entry: Entry) => void): void {
+    this.observers.push(observer);
+  }
+
+  record(entry: Entry): void {
+    for (const observer of this.observers) observer(entry);
+  }
+
+  serial(): number {
+    return ++this.lastSerial;
+  }
+
+  private wire<M extends Medium>(link: string, members: readonly string[], medium: M): M {
+    for (const name of members) this.station(name).join(link, medium);
+    const { trace } = this;
+    if (trace) {
+      medium.capture(({ atMs, from, bytes }) =>
+        trace(`${(atMs / 1000).toFixed(3).padStart(10)} ${from} sends ${bytes.length} B on ${link}`),
+      );
+    }
+    return medium;
+  }
+}
