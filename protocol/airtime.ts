@@ -20,8 +20,8 @@ export interface LinkTraits {
   accessMs: number;
   /** Time for a full frame to cross the cable between box and radio. */
   cableMs: number;
-  /** Longest burst, which bounds how long another station's flash message waits. */
-  maxBurstMs: number;
+  /** Longest burst, which bounds how long another station's flash message waits. Unset: from the cost of a turn. */
+  maxBurstMs?: number;
   /** Share of each window that this station may transmit for. */
   dutyCycle?: { share: number; windowMs: number };
 }

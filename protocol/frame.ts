@@ -1,0 +1,169 @@
+// wire.md, "Frames".
+import { hash } from "node:crypto";
+import { audienceBytes, packAudience, unpackAudience } from "./audience.js";
+import { asArray, asBytes, asUint, decodeSequence, encode, encodeSequence, trimmed, wide } from "./cbor.js";
+import { HOP_SEAL_BYTES } from "./hop-seal.js";
+import { MAX_PARCEL_BYTES } from "./parcel.js";
+import { MIN_SLICE_BYTES, slicing, symbolCount } from "./slicing.js";
+
+/** How far a parcel has come. It changes on the way, so it travels outside the end-to-end seal. */
+export interface Journey {
+  ageSeconds: number;
+  hops: number;
+}
+
+export type Item =
+  /** A parcel that fits in one frame. */
+  | ({ kind: "whole"; parcel: Uint8Array } & Journey)
+  | ({ kind: "slice"; id: number; size: number; index: number; bytes: Uint8Array } & Journey)
+  /** A parcel inside an answer. Nobody acknowledges it. */
+  | { kind: "rider"; parcel: Uint8Array }
+  /** Makes the frame an answer: the low 16 bits of the last frame counter heard from its addressee. */
+  | { kind: "echo"; counter: number }
+  | { kind: "taken"; id: number }
+  /** Slices still needed, for each block. The last figure stands for all further blocks. */
+  | { kind: "need"; id: number; counts: number[] }
+  | { kind: "ask"; id: number; size: number; sliceBytes: number }
+  | { kind: "hello"; runTag: number; firstSerial: number }
+  | { kind: "silent" }
+  /** The answering station has traffic of its own. */
+  | { kind: "want"; precedence: number }
+  /** A burst this long follows the exchange. */
+  | { kind: "reserve"; ms: number };
+
+export interface Frame {
+  precedence: number;
+  /** How long the burst goes on after this frame. */
+  remainingMs: number;
+  /** The sender has more to send at this precedence after this burst. */
+  more: boolean;
+  /** The sender missed the last answer, so riders should be sent again. */
+  repeat: boolean;
+  /** These stations answer, in this order. */
+  asked: number[];
+  /** These only listen. */
+  told: number[];
+  items: Item[];
+}
+
+const TICK_MS = 20;
+const MAX_TICKS = 0xffff;
+const CODES = { echo: 0, need: 1, ask: 2, hello: 3, silent: 4, want: 5, reserve: 6 };
+/** Parcel ids start above the item codes, which tells a slice from the other arrays. */
+const FIRST_ID = 24;
+const MAX_ID = 2 ** 32 - 1;
+
+const ticks = (ms: number): number => Math.min(Math.ceil(ms / TICK_MS), MAX_TICKS);
+
+export function parcelId(parcel: Uint8Array): number {
+  return Math.max(hash("sha256", parcel, "buffer").readUInt32BE(0), FIRST_ID);
+}
+
+/** The most that a frame adds to its items, seal included, in a burst no longer than `burstMs`. */
+export function frameOverhead(asked: readonly number[], told: readonly number[], burstMs: number): number {
+  return HOP_SEAL_BYTES + (ticks(burstMs) < 1024 ? 3 : 5) + audienceBytes(asked) + audienceBytes(told);
+}
+
+export function itemBytes(item: Item): number {
+  return encode(packItem(item)).length;
+}
+
+export function encodeFrame(frame: Frame): Uint8Array {
+  const { asked, told } = frame;
+  const shape = asked.length > 0 ? (told.length > 0 ? 2 : 0) : told.length > 0 ? 1 : 3;
+  const flags = frame.precedence | (shape << 2) | (Number(frame.more) << 4) | (Number(frame.repeat) << 5);
+  const audiences = [asked, told].filter((stations) => stations.length > 0).map(packAudience);
+  return encodeSequence([ticks(frame.remainingMs) * 64 + flags, ...audiences, ...frame.items.map(packItem)]);
+}
+
+/** Throws `Malformed`. Items of kinds that this release does not know are left out. */
+export function decodeFrame(bytes: Uint8Array): Frame {
+  const fields = decodeSequence(bytes);
+  const head = asUint(fields.shift(), MAX_TICKS * 64 + 63);
+  const shape = (head >> 2) & 3;
+  return {
+    precedence: head & 3,
+    remainingMs: (head >> 6) * TICK_MS,
+    more: (head & 16) !== 0,
+    repeat: (head & 32) !== 0,
+    asked: shape === 0 || shape === 2 ? unpackAudience(fields.shift()) : [],
+    told: shape === 1 || shape === 2 ? unpackAudience(fields.shift()) : [],
+    items: fields.flatMap((field) => unpackItem(field) ?? []),
+  };
+}
+
+function packItem(item: Item): unknown {
+  switch (item.kind) {
+    case "whole":
+      return trimmed([item.parcel, item.ageSeconds, item.hops]);
+    case "slice":
+      return trimmed([item.id, item.size, item.index, item.bytes, item.ageSeconds, item.hops]);
+    case "rider":
+      return item.parcel;
+    case "taken":
+      return item.id;
+    case "echo":
+      return [CODES.echo, item.counter];
+    case "need":
+      return [CODES.need, item.id, ...item.counts];
+    case "ask":
+      return [CODES.ask, item.id, item.size, item.sliceBytes];
+    case "hello":
+      return [CODES.hello, item.runTag, wide(item.firstSerial)];
+    case "silent":
+      return [CODES.silent];
+    case "want":
+      return [CODES.want, item.precedence];
+    case "reserve":
+      return [CODES.reserve, ticks(item.ms)];
+  }
+}
+
+const asId = (value: unknown): number => asUint(value, MAX_ID, FIRST_ID);
+const asSize = (value: unknown): number => asUint(value, MAX_PARCEL_BYTES, 1);
+const asSliceBytes = (value: unknown, size: number): number => asUint(value, size, Math.min(MIN_SLICE_BYTES, size));
+const asJourney = (age: unknown, hops: unknown): Journey => ({
+  ageSeconds: asUint(age ?? 0, MAX_ID),
+  hops: asUint(hops ?? 0, 255),
+});
+
+function unpackItem(value: unknown): Item | undefined {
+  if (value instanceof Uint8Array) return { kind: "rider", parcel: value };
+  if (typeof value === "number") return { kind: "taken", id: asId(value) };
+  const [first, ...rest] = asArray(value);
+  if (first instanceof Uint8Array) return { kind: "whole", parcel: first, ...asJourney(rest[0], rest[1]) };
+  const code = asUint(first, MAX_ID);
+  if (code >= FIRST_ID) {
+    const size = asSize(rest[0]);
+    const bytes = asBytes(rest[2]);
+    const index = asUint(rest[1], symbolCount(slicing(size, asSliceBytes(bytes.length, size))) - 1);
+    return { kind: "slice", id: code, size, index, bytes, ...asJourney(rest[3], rest[4]) };
+  }
+  switch (code) {
+    case CODES.echo:
+      return { kind: "echo", counter: asUint(rest[0], 0xffff) };
+    case CODES.need:
+      return {
+        kind: "need",
+        id: asId(rest[0]),
+        counts: [rest[1], ...rest.slice(2)].map((count) => asUint(count, 255)),
+      };
+    case CODES.ask:
+      return {
+        kind: "ask",
+        id: asId(rest[0]),
+        size: asSize(rest[1]),
+        sliceBytes: asSliceBytes(rest[2], asSize(rest[1])),
+      };
+    case CODES.hello:
+      return { kind: "hello", runTag: asUint(rest[0], 0xffff), firstSerial: asUint(rest[1]) };
+    case CODES.silent:
+      return { kind: "silent" };
+    case CODES.want:
+      return { kind: "want", precedence: asUint(rest[0], 3) };
+    case CODES.reserve:
+      return { kind: "reserve", ms: asUint(rest[0], MAX_TICKS) * TICK_MS };
+    default:
+      return undefined;
+  }
+}

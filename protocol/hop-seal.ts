@@ -1,0 +1,44 @@
+// wire.md, "Hop seal".
+import { createCipheriv, createDecipheriv, type KeyObject } from "node:crypto";
+
+export const WIRE_VERSION = 1;
+const HEADER_BYTES = 10;
+const TAG_BYTES = 8;
+export const HOP_SEAL_BYTES = HEADER_BYTES + TAG_BYTES;
+/** The header has room for the key generation modulo this. */
+export const GENERATIONS = 4;
+
+export interface HopHeader {
+  version: number;
+  generation: number;
+  station: number;
+  counter: bigint;
+}
+
+export function sealHop(key: KeyObject, header: HopHeader, plain: Uint8Array): Uint8Array {
+  const nonce = Buffer.allocUnsafe(HEADER_BYTES);
+  nonce.writeUInt16BE((header.version << 14) | ((header.generation % GENERATIONS) << 12) | header.station);
+  nonce.writeBigUInt64BE(BigInt.asUintN(64, header.counter), 2);
+  const cipher = createCipheriv("aes-256-ccm", key, nonce, { authTagLength: TAG_BYTES });
+  return Buffer.concat([nonce, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
+}
+
+/** Nothing here is authentic until `openHop` succeeds. */
+export function readHopHeader(frame: Uint8Array): HopHeader | undefined {
+  if (frame.length <= HOP_SEAL_BYTES) return undefined;
+  const view = new DataView(frame.buffer, frame.byteOffset, HEADER_BYTES);
+  const word = view.getUint16(0);
+  return { version: word >> 14, generation: (word >> 12) & 3, station: word & 0xfff, counter: view.getBigUint64(2) };
+}
+
+export function openHop(key: KeyObject, frame: Uint8Array): Uint8Array | undefined {
+  const decipher = createDecipheriv("aes-256-ccm", key, frame.subarray(0, HEADER_BYTES), { authTagLength: TAG_BYTES });
+  decipher.setAuthTag(frame.subarray(-TAG_BYTES));
+  try {
+    const plain = decipher.update(frame.subarray(HEADER_BYTES, -TAG_BYTES));
+    decipher.final();
+    return plain;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,134 @@
+// wire.md, "Records": what the content of a parcel says.
+import type { Body } from "./api/types.js";
+
+/** A body travels in parts of this size, so that no parcel is large. */
+export const PART_BYTES = 32 * 1024;
+export const partCount = (size: number): number => Math.max(Math.ceil(size / PART_BYTES), 1);
+
+/** A run is a random number of 48 bits. Its tag is enough to notice that a station has restarted. */
+export const runTag = (run: number): number => run % 0x1_0000;
+
+/** A stream between two given stations. */
+export interface StreamId {
+  run: number;
+  number: number;
+}
+
+export interface StreamHead extends StreamId {
+  topic: string;
+  ordered: boolean;
+}
+
+/** Where a record belongs in one recipient's stream. */
+export interface Place {
+  seq: number;
+  /** The sender has settled everything below this. */
+  floor: number;
+  /** An earlier stream that must first be settled through `last`. */
+  after?: StreamId & { last: number };
+}
+
+/** One message, or one part of a large one. */
+export interface Entry {
+  /** With the sender's station, these two are the message's id. */
+  run: number;
+  number: number;
+  subject?: string;
+  format: Body["format"];
+  size: number;
+  part: number;
+  bytes: Uint8Array;
+  ageSeconds: number;
+  /** What was left of its lifetime when the parcel was sealed. */
+  ttlMs?: number;
+  holdOnExpiry: boolean;
+  /** It may come again at another place, so the recipient keeps its id for good. */
+  remember: boolean;
+  /** The sender has reason to think that the application saw it before. */
+  seen: boolean;
+  /** How many times it was resent in this place. */
+  attempt: number;
+  /** 0 for the first body, else a digest of the corrected one. */
+  revision: number;
+}
+
+/** Messages at consecutive places. `places` has the first one's, for each of the parcel's recipients. */
+export interface Batch {
+  kind: "batch";
+  stream: StreamHead;
+  places: Place[];
+  entries: Entry[];
+}
+
+export const ACTIONS = ["probe", "cancel", "expire", "hold"] as const;
+export type Action = (typeof ACTIONS)[number];
+
+/** A probe or a tombstone for `count` places. Each is answered with a receipt. */
+export interface Notice {
+  kind: "notice";
+  stream: StreamHead;
+  place: Place;
+  count: number;
+  action: Action;
+  /** With `hold`: the attempt that expired. */
+  attempt: number;
+}
+
+export const FINDINGS = [
+  "unknown",
+  "have",
+  "pass",
+  "rejected",
+  "lapsed",
+  "cancelled",
+  "expired",
+  "forgotten",
+  "partial",
+] as const;
+export type Finding = (typeof FINDINGS)[number];
+
+export interface Detail {
+  attempt: number;
+  revision: number;
+  /** The application's note or reason. */
+  text?: string;
+  /** With `partial`: the first part that is missing. */
+  part?: number;
+}
+
+/** What is true of `count` consecutive places. One with a detail covers one place. */
+export interface Span {
+  finding: Finding;
+  count: number;
+  detail?: Detail;
+}
+
+export interface Receipt {
+  kind: "receipt";
+  stream: StreamId;
+  /** The recipient has no room for more of this stream. */
+  full: boolean;
+  first: number;
+  spans: Span[];
+}
+
+export interface Ping {
+  kind: "ping";
+  nonce: number;
+}
+
+export interface Pong {
+  kind: "pong";
+  nonce: number;
+  /** The first parcel serial of the run that answers. */
+  firstSerial: number;
+}
+
+export type ParcelRecord = Batch | Notice | Receipt | Ping | Pong;
+
+export interface Content {
+  runTag: number;
+  /** Counts every parcel that the sender's store has made. */
+  serial: number;
+  records: ParcelRecord[];
+}

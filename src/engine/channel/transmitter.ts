@@ -1,0 +1,70 @@
+import { burstAirMs, frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
+import type { Context } from "../context.js";
+import type { DutyCycle } from "./duty-cycle.js";
+import type { Timing } from "./timing.js";
+
+/** Reckons what the radio is doing with the frames that it was given, since radios do not say. */
+export class Transmitter {
+  private firstBitAtMs = -Infinity;
+  /** Airtime of the frames in the present key-up. */
+  private framesMs = 0;
+
+  constructor(
+    private readonly context: Context,
+    private readonly traits: LinkTraits,
+    private readonly timing: Timing,
+    private readonly duty: DutyCycle | undefined,
+  ) {}
+
+  get endAtMs(): number {
+    return this.firstBitAtMs - this.traits.keyUpMs + burstAirMs(this.traits, this.framesMs);
+  }
+
+  private get dryAtMs(): number {
+    return this.firstBitAtMs + this.framesMs;
+  }
+
+  hasRoom(): boolean {
+    return this.context.reached(this.dryAtMs - this.timing.lookaheadMs);
+  }
+
+  /** How much more airtime the duty cycle leaves for frames. */
+  allowanceMs(): number {
+    const { keyUpMs, tailMs, blockMs } = this.traits;
+    return this.duty ? this.duty.leftMs() - keyUpMs - tailMs - blockMs : Infinity;
+  }
+
+  /** Whether the duty cycle allows a burst of this much. If not, there will be a step when it may. */
+  allows(framesMs: number): boolean {
+    const { keyUpMs, tailMs, blockMs } = this.traits;
+    return this.duty?.allows(framesMs + keyUpMs + tailMs + blockMs) ?? true;
+  }
+
+  /** Returns the airtime that the frame adds. */
+  give(frameBytes: number): number {
+    const { nowMs } = this.context;
+    const { traits } = this;
+    const keyed = nowMs < this.dryAtMs;
+    const beforeMs = keyed ? burstAirMs(traits, this.framesMs) : 0;
+    if (!keyed) {
+      this.firstBitAtMs =
+        Math.max(nowMs + (traits.cableMs * frameBytes) / traits.mtu, this.endAtMs) + this.timing.leadMs;
+      this.framesMs = 0;
+    }
+    this.framesMs += frameAirMs(traits, frameBytes);
+    const addedMs = burstAirMs(traits, this.framesMs) - beforeMs;
+    this.duty?.spend(addedMs, this.endAtMs - nowMs);
+    return addedMs;
+  }
+
+  /**
+   * Another station was heard while we believed ourselves on air, so our radio is still waiting for the channel.
+   * Returns how much later our burst will end.
+   */
+  deferTo(heardAtMs: number, burstEndMs: number): number {
+    if (!this.traits.carrierSense || heardAtMs >= this.endAtMs) return 0;
+    const delayMs = Math.max(burstEndMs + this.timing.leadMs - this.firstBitAtMs, 0);
+    this.firstBitAtMs += delayMs;
+    return delayMs;
+  }
+}

@@ -1,0 +1,54 @@
+import { Malformed } from "../../../protocol/cbor.js";
+import { compress, decompress, type Effort } from "../../../protocol/compression.js";
+import { decodeContent, encodeContent } from "../../../protocol/content.js";
+import { openParcel, readParcelHeader, sealParcel, type ParcelHeader } from "../../../protocol/parcel.js";
+import type { Content, ParcelRecord } from "../../../protocol/records.js";
+import type { Context } from "../context.js";
+import type { Keyring } from "../net/keyring.js";
+
+/** A signature costs as much as two wrapped keys and a little more. */
+const SIGN_FROM_RECIPIENTS = 3;
+
+/** Records on their way into a parcel. */
+export interface Draft {
+  /** Ascending. */
+  to: number[];
+  precedence: number;
+  records: ParcelRecord[];
+  /** Every message in it was sent to `all`, so any member may read it. */
+  everyone: boolean;
+}
+
+export interface Opened {
+  header: ParcelHeader;
+  content: Content;
+}
+
+/** Turns records into parcels and back. */
+export class Sealer {
+  constructor(
+    private readonly context: Context,
+    private readonly keyring: Keyring,
+  ) {}
+
+  seal({ to, precedence, records, everyone }: Draft, effort: Effort): Uint8Array {
+    const { context, keyring } = this;
+    const { codec, bytes } = compress(encodeContent(context.run, context.counters.nextSerial++, records), effort);
+    const generation = everyone && to.length >= SIGN_FROM_RECIPIENTS ? keyring.generation : undefined;
+    return sealParcel({ precedence, codec, from: keyring.self, to, generation }, bytes, keyring, (length) =>
+      context.random.bytes(length),
+    );
+  }
+
+  /** Undefined unless a member sealed it for this station, and it is well formed. */
+  open(parcel: Uint8Array): Opened | undefined {
+    try {
+      const header = readParcelHeader(parcel);
+      const bytes = openParcel(parcel, header, this.keyring);
+      return { header, content: decodeContent(decompress({ codec: header.codec, bytes }), header.to.length) };
+    } catch (error) {
+      if (error instanceof Malformed) return undefined;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,137 @@
+import type { Body } from "../../../protocol/api/types.js";
+import { partCount, type Detail, type Entry } from "../../../protocol/records.js";
+import type { Context } from "../context.js";
+import { keyOf, numberOf, type Table } from "../tables.js";
+import { placeKey, STREAM_KEY_LENGTH, type MessageId } from "./ids.js";
+import type { InStream, InStreams, Skip } from "./in-streams.js";
+import { bodyFootprint, footprint } from "./space.js";
+
+/** A message in the inbox. */
+export interface Arrival {
+  run: number;
+  number: number;
+  subject?: string;
+  format: Body["format"];
+  size: number;
+  /** The body, if it has one part. A message that failed keeps no body, since a resend brings one. */
+  bytes?: Uint8Array;
+  /** For a body of several parts that is kept: those that have not come. */
+  missing?: number[];
+  /** In powered time. */
+  bornAtMs: number;
+  deadlineMs?: number;
+  holdOnExpiry: boolean;
+  remember: boolean;
+  seen: boolean;
+  /** An application has answered it, or an earlier attempt, with fail. */
+  failed?: boolean;
+  attempt: number;
+  revision: number;
+  /** What becomes of it unless the application, which has it in hand, says pass. */
+  withdrawn?: Skip | "lapsed";
+}
+
+export const idOf = (stream: InStream, { run, number }: Arrival | Entry): MessageId => ({
+  station: stream.record.from,
+  run,
+  number,
+});
+export const roomFor = ({ subject, size }: Arrival | Entry, withBody = true): number =>
+  footprint(300 + (subject?.length ?? 0)) + (withBody ? bodyFootprint(size) : 0);
+
+const hasBody = ({ bytes, missing }: Arrival): boolean => bytes !== undefined || missing !== undefined;
+const detailRoom = ({ text }: Detail): number => footprint(60 + (text?.length ?? 0));
+
+/** The recipient's messages and the details of its receipts, with the room that they take. */
+export class Arrivals {
+  readonly table: Table<Arrival>;
+  count = 0;
+  bytes = 0;
+  private readonly parts: Table<Uint8Array>;
+  private readonly details: Table<Detail>;
+  private readonly byStation = new Map<number, number>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly streams: InStreams,
+  ) {
+    this.table = context.tables.table("arrivals");
+    this.parts = context.tables.table("arrivalParts");
+    this.details = context.tables.table("details");
+    for (const { record } of streams.all) this.tally(record.from, record.arrivals, record.bytes);
+  }
+
+  bytesFrom(station: number): number {
+    return this.byStation.get(station) ?? 0;
+  }
+
+  at(stream: InStream, seq: number): Arrival | undefined {
+    return this.table.get(placeKey(stream.key, seq));
+  }
+
+  add(stream: InStream, seq: number, arrival: Arrival): void {
+    this.charge(stream, 1, roomFor(arrival, hasBody(arrival)));
+    this.update(stream, seq, arrival);
+  }
+
+  update(stream: InStream, seq: number, arrival: Arrival): void {
+    this.table.put(placeKey(stream.key, seq), arrival);
+  }
+
+  addPart(stream: InStream, seq: number, arrival: Arrival, { part, bytes }: Entry): void {
+    this.parts.put(placeKey(stream.key, seq) + keyOf(part, 3), bytes);
+    arrival.missing = arrival.missing!.filter((other) => other !== part);
+    this.update(stream, seq, arrival);
+  }
+
+  body(stream: InStream, seq: number, { format, size, bytes }: Arrival): Body {
+    const partAt = (_: unknown, part: number): Uint8Array =>
+      this.parts.peek(placeKey(stream.key, seq) + keyOf(part, 3))!;
+    return { format, bytes: bytes ?? Buffer.concat(Array.from({ length: partCount(size) }, partAt)) };
+  }
+
+  remove(stream: InStream, seq: number, arrival: Arrival): void {
+    const key = placeKey(stream.key, seq);
+    for (let part = 0; arrival.missing && part < partCount(arrival.size); part++)
+      this.parts.delete(key + keyOf(part, 3));
+    this.table.delete(key);
+    this.charge(stream, -1, -roomFor(arrival, hasBody(arrival)));
+  }
+
+  detail(stream: InStream, seq: number): Detail | undefined {
+    return stream.record.details > 0 ? this.details.get(placeKey(stream.key, seq)) : undefined;
+  }
+
+  /** A detail that says nothing is not kept. */
+  setDetail(stream: InStream, seq: number, detail: Detail | undefined): void {
+    const old = this.detail(stream, seq);
+    const kept =
+      detail && (detail.attempt > 0 || detail.revision !== 0 || detail.text !== undefined) ? detail : undefined;
+    if (!old && !kept) return;
+    if (kept) this.details.put(placeKey(stream.key, seq), kept);
+    else this.details.delete(placeKey(stream.key, seq));
+    stream.record.details += Number(kept !== undefined) - Number(old !== undefined);
+    this.context.counters.usedBytes += (kept ? detailRoom(kept) : 0) - (old ? detailRoom(old) : 0);
+    this.streams.changed(stream);
+  }
+
+  /** Up to `limit` places from `first` on that have a detail. */
+  detailed(stream: InStream, first: number, limit: number): number[] {
+    if (stream.record.details === 0) return [];
+    return this.details.keys(stream.key, limit, keyOf(first)).map((key) => numberOf(key.slice(STREAM_KEY_LENGTH)));
+  }
+
+  private charge(stream: InStream, count: number, bytes: number): void {
+    stream.record.arrivals += count;
+    stream.record.bytes += bytes;
+    this.context.counters.usedBytes += bytes;
+    this.tally(stream.record.from, count, bytes);
+    this.streams.changed(stream);
+  }
+
+  private tally(station: number, count: number, bytes: number): void {
+    this.count += count;
+    this.bytes += bytes;
+    this.byStation.set(station, this.bytesFrom(station) + bytes);
+  }
+}

@@ -1,0 +1,221 @@
+import type { Results } from "../../../protocol/api/types.js";
+import type { Content } from "../../../protocol/records.js";
+import { Connections } from "../connections.js";
+import type { Context } from "../context.js";
+import type { Claim, Custody } from "../custody/custody.js";
+import type { Caller, EngineCall } from "../io.js";
+import type { Directory } from "../net/directory.js";
+import { Arrivals } from "./arrivals.js";
+import { Composer, type Load, type Room } from "./composer.js";
+import { Handover } from "./handover.js";
+import { History } from "./history.js";
+import { InStreams } from "./in-streams.js";
+import { InboxListing } from "./inbox-listing.js";
+import { Inbox } from "./inbox.js";
+import { KnownIds } from "./known-ids.js";
+import { Messages } from "./messages.js";
+import { OutStreams } from "./out-streams.js";
+import { Outbox } from "./outbox.js";
+import { Outcomes } from "./outcomes.js";
+import { Peers } from "./peers.js";
+import { Prober } from "./prober.js";
+import { Receipts } from "./receipts.js";
+import { Settlement } from "./settlement.js";
+import { Statuses } from "./statuses.js";
+import { Transit, type Paths } from "./transit.js";
+import { Verdicts } from "./verdicts.js";
+import { Watchers } from "./watchers.js";
+
+export type DeliveryCall = Exclude<EngineCall, { method: "info" }>;
+
+/** Who sent some content, and how it came. */
+export interface Origin {
+  from: number;
+  precedence: number;
+  /** This station's position among the parcel's recipients. */
+  rank: number;
+  travelledMs: number;
+}
+
+/** Certified delivery, at both ends. It takes calls and opened parcels, and gives out loads for parcels. */
+export class Delivery {
+  private readonly connections: Connections;
+  private readonly peers: Peers;
+  private readonly messages: Messages;
+  private readonly outStreams: OutStreams;
+  private readonly prober: Prober;
+  private readonly outbox: Outbox;
+  private readonly history: History;
+  private readonly composer: Composer;
+  private readonly settlement: Settlement;
+  private readonly statuses: Statuses;
+  private readonly watchers: Watchers;
+  private readonly inStreams: InStreams;
+  private readonly arrivals: Arrivals;
+  private readonly handover: Handover;
+  private readonly inbox: Inbox;
+  private readonly verdicts: Verdicts;
+  private readonly receipts: Receipts;
+  private readonly listing: InboxListing;
+
+  constructor(
+    private readonly context: Context,
+    private readonly directory: Directory,
+    custody: Custody,
+    paths: Paths,
+    maxStoreBytes: number,
+  ) {
+    const connections = (this.connections = new Connections(context));
+    const peers = (this.peers = new Peers(context, directory, custody, paths));
+
+    const messages = (this.messages = new Messages(context, directory.self, maxStoreBytes));
+    const outStreams = (this.outStreams = new OutStreams(context));
+    const transit = new Transit(custody, outStreams);
+    this.prober = new Prober(context, outStreams, transit, paths);
+    this.outbox = new Outbox(context, directory, messages, outStreams, transit, this.prober, paths);
+    this.history = new History(directory, messages, this.outbox, peers);
+    this.composer = new Composer(context, messages, outStreams);
+    this.settlement = new Settlement(messages, outStreams, transit, this.outbox, this.prober, peers);
+    this.statuses = new Statuses(directory, messages, outStreams, custody, transit, paths);
+    this.watchers = new Watchers(context, connections, messages, this.statuses);
+
+    const inStreams = (this.inStreams = new InStreams(context));
+    const arrivals = (this.arrivals = new Arrivals(context, inStreams));
+    const ids = new KnownIds(context, maxStoreBytes);
+    const outcomes = new Outcomes(inStreams, arrivals, ids);
+    this.handover = new Handover(context, directory, connections, inStreams, arrivals, ids, outcomes);
+    this.inbox = new Inbox(context, inStreams, arrivals, ids, outcomes, this.handover, messages);
+    this.verdicts = new Verdicts(inStreams, arrivals, ids, outcomes);
+    this.receipts = new Receipts(inStreams, arrivals, this.inbox);
+    this.listing = new InboxListing(context, inStreams, arrivals, this.handover);
+  }
+
+  get inboxCount(): number {
+    return this.arrivals.count;
+  }
+
+  get lastWorkAtMs(): number {
+    return Math.max(this.outStreams.lastWorkAtMs, this.inStreams.lastWorkAtMs);
+  }
+
+  /** Throws a `Refusal` before it writes anything. Undefined means that the reply comes later. */
+  call(caller: Caller, { method, params }: DeliveryCall): Results[DeliveryCall["method"]] | undefined {
+    switch (method) {
+      case "send":
+        return { id: this.messages.idOf(this.outbox.send(params)) };
+      case "status":
+        return this.statuses.of(this.messages.named(params.id));
+      case "outbox":
+        return this.statuses.page(params);
+      case "inbox":
+        return this.listing.page(params);
+      case "watch":
+        return { cursor: this.watchers.watch(caller.connection, params) };
+      case "resend":
+        return this.statuses.of(this.outbox.resend(params));
+      case "cancel":
+        return this.statuses.of(this.outbox.cancel(params));
+      case "replay":
+        return { count: this.history.replay(params) };
+      case "forget":
+        return { count: this.history.forget(params) };
+      case "consume":
+        this.handover.consume(caller.connection, params);
+        return {};
+      case "pass":
+        this.verdicts.pass(params.id, params.note);
+        return {};
+      case "fail":
+        this.verdicts.fail(params.id, params.reason);
+        return {};
+      case "ping":
+        return void this.peers.ping(params, caller);
+    }
+  }
+
+  drained(connection: number): void {
+    this.connections.clear(connection);
+    this.handover.drained(connection);
+  }
+
+  closed(connection: number): void {
+    this.connections.clear(connection);
+    this.handover.closed(connection);
+    this.watchers.closed(connection);
+  }
+
+  take({ runTag, serial, records }: Content, { from, precedence, rank, travelledMs }: Origin): void {
+    if (from !== this.directory.self) this.peers.heardParcel(from, runTag, serial);
+    for (const record of records) {
+      if (record.kind === "batch") this.inbox.takeBatch(from, precedence, record, record.places[rank]!, travelledMs);
+      else if (record.kind === "notice") this.inbox.takeNotice(from, precedence, record);
+      else if (record.kind === "receipt") this.settlement.apply(from, record);
+      else if (record.kind === "ping") this.peers.heardPing(from, record);
+      else if (this.peers.heardPong(from, record, runTag)) this.reportReset(from);
+    }
+  }
+
+  heardHello(station: number, runTag: number, firstSerial: number): void {
+    this.peers.heardHello(station, runTag, firstSerial);
+  }
+
+  returned(station: number): void {
+    this.prober.returned(station);
+  }
+
+  released(claims: readonly Claim[]): void {
+    this.prober.released(claims);
+  }
+
+  handedAtMs(station: number): number | undefined {
+    return this.handover.handedAtMs(station);
+  }
+
+  /** The end of the way up: deadlines, then hand-over. */
+  advance(): void {
+    this.outbox.expire();
+    this.prober.tick();
+    this.peers.tick();
+    this.handover.run();
+    this.inStreams.stopWaiting();
+  }
+
+  stations(precedence: number): number[] {
+    return [this.inStreams, this.peers, this.outStreams].flatMap(({ agenda }) => [...agenda.stations(precedence)]);
+  }
+
+  hasWork(station: number, precedence: number): boolean {
+    return [this.inStreams, this.peers, this.outStreams].some(({ agenda }) => agenda.of(station, precedence).size > 0);
+  }
+
+  load(station: number, precedence: number, room: Room): Load {
+    const load = this.receiptsLoad(station, precedence);
+    this.peers.fill(load);
+    this.composer.fill(load, room);
+    return load;
+  }
+
+  /** Only receipts, those that were waiting for a verdict included. */
+  receiptsLoad(station: number, precedence: number, now = false): Load {
+    const load: Load = { to: [station], precedence, records: [], everyone: false, claims: [], bytes: 0 };
+    if (now) this.inStreams.stopWaiting(station);
+    this.receipts.fill(load);
+    return load;
+  }
+
+  finish(): void {
+    this.watchers.tell();
+    this.outStreams.save();
+    this.inStreams.save();
+    this.context.wake(this.prober.wakeAtMs);
+  }
+
+  private reportReset(station: number): void {
+    const name = this.directory.name(station);
+    this.context.output({ kind: "warn", text: `${name} has lost its state: its store was wiped, restored or cloned` });
+    for (const connection of new Set([...this.watchers.watching, ...this.handover.consuming])) {
+      this.connections.notify(connection, { method: "reset", params: { station: name } });
+    }
+    this.prober.returned(station);
+  }
+}

@@ -1,0 +1,222 @@
+import { isUtf8 } from "node:buffer";
+import type { Params } from "../../../protocol/api/calls.js";
+import { Refusal } from "../../../protocol/api/errors.js";
+import { PRECEDENCES, type Body, type MessageHead } from "../../../protocol/api/types.js";
+import type { Connections } from "../connections.js";
+import type { Context } from "../context.js";
+import type { Directory } from "../net/directory.js";
+import { keyOf } from "../tables.js";
+import { idOf, type Arrival, type Arrivals } from "./arrivals.js";
+import { formatId } from "./ids.js";
+import { isFinal, isInHand, type InStream, type InStreams, type PlaceState, type Skip } from "./in-streams.js";
+import type { KnownIds } from "./known-ids.js";
+import type { Outcomes } from "./outcomes.js";
+
+const READY: readonly PlaceState[] = ["waiting", "seen", "orphaned"];
+/** Expired messages take no room on the connection, so the work of one step needs a bound of its own. */
+const PLACES_A_STEP = 4096;
+
+interface Consumer {
+  connection: number;
+  window: number;
+}
+
+const causeOf = (withdrawn: Skip | "lapsed"): "cancelled" | "expired" =>
+  withdrawn === "expired" || withdrawn === "lapsed" ? "expired" : "cancelled";
+
+/** Hands messages to their topic's consumer: in order, within its window, and never past a hold. */
+export class Handover {
+  private readonly consumers = new Map<string, Consumer>();
+  private readonly latest = new Map<number, { stream: InStream; atMs: number }>();
+  private placesLeft = 0;
+  /** Settling a place can free a stream that was looked at already. */
+  private settledHere = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly directory: Directory,
+    private readonly connections: Connections,
+    private readonly streams: InStreams,
+    private readonly arrivals: Arrivals,
+    private readonly ids: KnownIds,
+    private readonly outcomes: Outcomes,
+  ) {}
+
+  get consuming(): number[] {
+    return [...this.consumers.values()].map(({ connection }) => connection);
+  }
+
+  isConsumed(topic: string): boolean {
+    return this.consumers.has(topic);
+  }
+
+  consume(connection: number, { topic, window }: Params["consume"]): void {
+    if (this.consumers.has(topic))
+      throw new Refusal("topic_busy", "This topic already has a consumer. Stop that one first.");
+    this.consumers.set(topic, { connection, window });
+    this.streams.stirred.add(topic);
+  }
+
+  drained(connection: number): void {
+    for (const [topic, consumer] of this.consumers)
+      if (consumer.connection === connection) this.streams.stirred.add(topic);
+  }
+
+  closed(connection: number): void {
+    for (const [topic, consumer] of this.consumers) {
+      if (consumer.connection !== connection) continue;
+      this.consumers.delete(topic);
+      for (const stream of this.streams.onTopic(topic)) this.streams.orphan(stream);
+    }
+  }
+
+  handedAtMs(station: number): number | undefined {
+    const latest = this.latest.get(station);
+    return latest?.stream.ranges.has("offered") ? latest.atMs : undefined;
+  }
+
+  /** Marks a message that is in hand, and tells its consumer. Only the verdict settles it. */
+  withdraw(stream: InStream, seq: number, how: Skip | "lapsed"): void {
+    const arrival = this.arrivals.at(stream, seq)!;
+    const { topic } = stream.record;
+    const before = arrival.withdrawn;
+    if (before !== undefined && (before !== "lapsed" || how === "lapsed")) return;
+    this.arrivals.update(stream, seq, Object.assign(arrival, { withdrawn: how }));
+    const consumer = this.consumers.get(topic);
+    if (!consumer || stream.ranges.at(seq) !== "offered") return;
+    this.connections.notify(consumer.connection, {
+      method: "withdrawn",
+      params: { id: formatId(idOf(stream, arrival)), topic, cause: causeOf(how) },
+    });
+  }
+
+  run(): void {
+    this.placesLeft = PLACES_A_STEP;
+    const { stirred } = this.streams;
+    for (const topic of [...stirred]) {
+      const consumer = this.consumers.get(topic);
+      this.settledHere = false;
+      if (consumer) this.serve(topic, consumer);
+      if (this.placesLeft > 0 && !this.settledHere) stirred.delete(topic);
+      else this.context.wake(this.context.nowMs);
+    }
+  }
+
+  head(stream: InStream, seq: number, arrival: Arrival): MessageHead {
+    const { from, run, number, topic, precedence, ordered } = stream.record;
+    const id = formatId(idOf(stream, arrival));
+    const state = stream.ranges.at(seq);
+    return {
+      id,
+      from: this.directory.name(from),
+      topic,
+      subject: arrival.subject,
+      precedence: PRECEDENCES[precedence]!,
+      stream: ordered ? `${from}-${keyOf(run)}-s${number}` : id,
+      seq: ordered ? seq : 1,
+      ageMs: this.context.poweredMs - arrival.bornAtMs,
+      redelivered: arrival.seen || state === "seen" || state === "orphaned",
+      withdrawn: arrival.withdrawn && causeOf(arrival.withdrawn),
+    };
+  }
+
+  /** The earlier stream that this one waits for, if there is one. */
+  awaited({ record }: InStream): InStream | "unheard" | undefined {
+    const visited = new Set<InStream>();
+    let waitsFor: InStream | undefined;
+    for (let { after } = record; after;) {
+      const earlier = this.streams.find(record.from, after);
+      if (!earlier || visited.has(earlier)) return "unheard";
+      visited.add(earlier);
+      if (earlier.head <= after.last) waitsFor = earlier;
+      ({ after } = earlier.record);
+    }
+    return waitsFor;
+  }
+
+  private serve(topic: string, consumer: Consumer): void {
+    const all = this.streams.onTopic(topic);
+    const ready = [...all].filter(({ ranges }) => READY.some((state) => ranges.has(state)));
+    for (const stream of ready.sort((a, b) => a.record.precedence - b.record.precedence)) {
+      if (!this.hasRoom(consumer)) return;
+      if (stream.record.ordered) this.serveInOrder(stream, consumer);
+      else this.serveAny(stream, consumer);
+      // To the back of the line, in case the connection fills before every stream has had a turn.
+      if (all.delete(stream)) all.add(stream);
+    }
+  }
+
+  private hasRoom({ connection }: Consumer): boolean {
+    return this.placesLeft > 0 && this.connections.hasRoom(connection);
+  }
+
+  private serveInOrder(stream: InStream, consumer: Consumer): void {
+    if (this.awaited(stream)) return;
+    let inHand = 0;
+    for (let seq = stream.head; inHand < consumer.window && this.hasRoom(consumer);) {
+      const range = stream.ranges.from(seq);
+      if (!range || range.first > seq) return;
+      if (range.state === "offered") inHand += range.last - seq + 1;
+      if (range.state === "offered" || isFinal(range.state)) seq = range.last + 1;
+      else if (!READY.includes(range.state) || !this.offer(stream, seq, consumer)) return;
+    }
+  }
+
+  private serveAny(stream: InStream, consumer: Consumer): void {
+    for (let seq = stream.ranges.find(READY, stream.head)?.first; seq !== undefined && this.hasRoom(consumer);) {
+      this.offer(stream, seq, consumer);
+      seq = stream.ranges.find(READY, seq + 1)?.first;
+    }
+  }
+
+  /** Hands a message over, or settles it if it must not be. False if it has to wait. */
+  private offer(stream: InStream, seq: number, { connection }: Consumer): boolean {
+    const arrival = this.arrivals.at(stream, seq)!;
+    const id = idOf(stream, arrival);
+    const known = this.ids.get(id);
+    const elsewhere = known?.stream !== stream.key || known.seq !== seq;
+    // Two copies of a sender's store can give one message two places. A verdict names only the id.
+    if (known && elsewhere && !known.verdict && isInHand(this.streams.load(known.stream)?.ranges.at(known.seq)))
+      return false;
+    this.placesLeft--;
+    const expired = (arrival.deadlineMs ?? Infinity) <= this.context.poweredMs;
+    const how = arrival.holdOnExpiry ? "lapsed" : "expired";
+    const orphaned = stream.ranges.at(seq) === "orphaned";
+    if (known?.verdict === "pass") this.outcomes.passedBefore(stream, seq, known.revision ?? 0);
+    else if (expired && !orphaned) this.outcomes.withdraw(stream, seq, how, arrival.attempt);
+    else {
+      if (expired) this.withdraw(stream, seq, how);
+      const body = this.arrivals.body(stream, seq, arrival);
+      if (isWellFormed(body)) {
+        if (elsewhere) this.ids.put(id, { stream: stream.key, seq });
+        this.connections.notify(
+          connection,
+          { method: "message", params: Object.assign(this.head(stream, seq, arrival), { body }) },
+          arrival.size,
+        );
+        this.streams.set(stream, seq, seq, "offered");
+        this.latest.set(stream.record.from, { stream, atMs: this.context.nowMs });
+        return true;
+      }
+      this.outcomes.hold(stream, seq, "rejected", {
+        attempt: arrival.attempt,
+        revision: arrival.revision,
+        text: "the body is not valid JSON",
+      });
+    }
+    return (this.settledHere = true);
+  }
+}
+
+/** The socket splices a body into a line, so a sender must not be able to end the value or the line. */
+function isWellFormed({ format, bytes }: Body): boolean {
+  if (format === "bytes") return true;
+  if (!isUtf8(bytes)) return false;
+  if (format === "text") return true;
+  try {
+    JSON.parse(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString());
+    return !bytes.includes(0x0a);
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,23 @@
+import type { StreamId } from "../../../protocol/records.js";
+import { keyOf, numberOf } from "../tables.js";
+
+/** A message's id. It includes the run, because a wiped or restored store gives out the same numbers again. */
+export interface MessageId {
+  station: number;
+  run: number;
+  number: number;
+}
+
+export const formatId = ({ station, run, number }: MessageId): string => `${station}-${keyOf(run)}-${number}`;
+
+export function parseId(text: string): MessageId | undefined {
+  const parts = /^([1-9]\d{0,3})-([0-9a-f]{12})-(0|[1-9]\d{0,13})$/.exec(text);
+  return parts ? { station: Number(parts[1]), run: numberOf(parts[2]!), number: Number(parts[3]) } : undefined;
+}
+
+/** `station` is the other end: the recipient of an outward stream, the sender of an inward one. */
+export const streamKey = (station: number, { run, number }: StreamId): string =>
+  keyOf(station, 3) + keyOf(run) + keyOf(number, 8);
+export const STREAM_KEY_LENGTH = 23;
+
+export const placeKey = (stream: string, seq: number): string => stream + keyOf(seq);

@@ -1,0 +1,231 @@
+import type { StreamHead, StreamId, Place } from "../../../protocol/records.js";
+import { Agenda } from "../agenda.js";
+import type { Context } from "../context.js";
+import type { Table } from "../tables.js";
+import { streamKey } from "./ids.js";
+import { RangeMap } from "./range-map.js";
+import { footprint } from "./space.js";
+
+/**
+ * A place at the recipient. `offered`: the present consumer has it. `orphaned`: an earlier one had it, and its
+ * verdict is still taken. `seen`: it was taken back. `rejected` and `lapsed` hold the stream until a resend.
+ */
+export type PlaceState = "partial" | "waiting" | "seen" | "offered" | "orphaned" | "rejected" | "lapsed" | Final;
+export type Final = "pass" | Skip;
+export type Skip = "cancelled" | "expired" | "forgotten";
+
+const FINAL: readonly (PlaceState | undefined)[] = ["pass", "cancelled", "expired", "forgotten"];
+export const isFinal = (state: PlaceState | undefined): state is Final => FINAL.includes(state);
+export const isInHand = (state: PlaceState | undefined): boolean => state === "offered" || state === "orphaned";
+
+const IDLE_KEPT = 1024;
+const OWED_SPANS = 64;
+const RANGE_BYTES = 80;
+/** A `have` waits this long for the verdict that would make it needless. */
+const HAVE_WAIT_MS = 100;
+
+interface InStreamRecord extends StreamHead {
+  from: number;
+  precedence: number;
+  /** The highest floor that the sender has named. */
+  floor: number;
+  /** The stream that it waits for, and null once the sender has said that there is none. */
+  after?: Place["after"] | null;
+  /** Places that the sender has yet to be told about. */
+  owed: [first: number, last: number][];
+  /** How many arrivals and details it has, and the room that the arrivals take. */
+  arrivals: number;
+  details: number;
+  bytes: number;
+  /** The room that the stream itself takes. */
+  charged: number;
+}
+
+export class InStream {
+  /** The largest message that was refused for lack of room, until there is room again. */
+  refusedBytes = 0;
+  private watermark = 0;
+
+  constructor(
+    readonly key: string,
+    readonly record: InStreamRecord,
+    readonly ranges: RangeMap<PlaceState>,
+  ) {}
+
+  /** The first place that is not settled. */
+  get head(): number {
+    for (let range; (range = this.ranges.from(this.watermark + 1)); this.watermark = range.last) {
+      if (range.first > this.watermark + 1 || !isFinal(range.state)) break;
+    }
+    return this.watermark + 1;
+  }
+
+  get isOpen(): boolean {
+    return this.record.arrivals > 0 || this.record.owed.length > 0;
+  }
+}
+
+/** The recipient's streams. Their records are kept for good: they are why nothing is handed over twice. */
+export class InStreams {
+  /** Streams that owe a receipt. */
+  readonly agenda = new Agenda<InStream>();
+  /** Topics on which something may have become ready to hand over. */
+  readonly stirred = new Set<string>();
+  lastWorkAtMs = -Infinity;
+  private readonly records: Table<InStreamRecord>;
+  private readonly openKeys: Table<true>;
+  private readonly rangeTable: Table<[number, PlaceState]>;
+  private readonly open = new Map<string, InStream>();
+  private readonly listed = new Set<InStream>();
+  private readonly idle = new Map<string, InStream>();
+  private readonly topics = new Map<string, Set<InStream>>();
+  private readonly unsaved = new Set<InStream>();
+  private readonly unhurried = new Map<InStream, number>();
+
+  constructor(private readonly context: Context) {
+    this.records = context.tables.table("inStreams");
+    this.openKeys = context.tables.table("openInStreams");
+    this.rangeTable = context.tables.table("inRanges");
+    for (const key of this.openKeys.keys()) {
+      const stream = this.load(key)!;
+      this.listed.add(stream);
+      this.activate(stream);
+      this.orphan(stream);
+      if (stream.record.owed.length > 0) this.hurry(stream);
+    }
+  }
+
+  get all(): Iterable<InStream> {
+    return this.open.values();
+  }
+
+  onTopic(topic: string): Set<InStream> {
+    return this.topics.get(topic) ?? new Set();
+  }
+
+  load(key: string): InStream | undefined {
+    const loaded = this.open.get(key) ?? this.idle.get(key);
+    const record = loaded ? undefined : this.records.get(key);
+    if (!record) return loaded;
+    const stream = new InStream(key, record, new RangeMap(this.rangeTable, key, true));
+    this.idle.set(key, stream);
+    return stream;
+  }
+
+  find(from: number, id: StreamId): InStream | undefined {
+    return this.load(streamKey(from, id));
+  }
+
+  create(from: number, precedence: number, { run, number, topic, ordered }: StreamHead): InStream {
+    const key = streamKey(from, { run, number });
+    const record = {
+      from,
+      precedence,
+      run,
+      number,
+      topic,
+      ordered,
+      floor: 1,
+      owed: [],
+      arrivals: 0,
+      details: 0,
+      bytes: 0,
+      charged: 0,
+    };
+    const stream = new InStream(key, record, new RangeMap(this.rangeTable, key, false));
+    this.changed(stream);
+    return stream;
+  }
+
+  set(stream: InStream, first: number, last: number, state: PlaceState): void {
+    stream.ranges.set(first, last, state);
+    this.changed(stream);
+  }
+
+  /** Call after changing a stream's record. */
+  changed(stream: InStream): void {
+    this.stirred.add(stream.record.topic);
+    if (this.unsaved.has(stream)) return;
+    this.unsaved.add(stream);
+    this.activate(stream);
+  }
+
+  /** The consumer has gone, so what it had in hand is to be handed over again. */
+  orphan(stream: InStream): void {
+    for (let range; (range = stream.ranges.find(["offered"]));) this.set(stream, range.first, range.last, "orphaned");
+  }
+
+  /** The sender is to be told the state of these places, whatever it is by then. */
+  owe(stream: InStream, first: number, last: number, urgent = true): void {
+    const { record } = stream;
+    const latest = record.owed.at(-1);
+    if (latest && first >= latest[0] && first <= latest[1] + 1) latest[1] = Math.max(latest[1], last);
+    else record.owed = merged([...record.owed, [first, last]]);
+    this.changed(stream);
+    if (urgent) this.hurry(stream);
+    else if (!this.unhurried.has(stream)) this.unhurried.set(stream, this.context.nowMs + HAVE_WAIT_MS);
+  }
+
+  /** Puts the receipts that were waiting for a verdict on the agenda: those that are due, or all of one station's. */
+  stopWaiting(station?: number): void {
+    for (const [stream, atMs] of this.unhurried)
+      if (stream.record.from === station || this.context.reached(atMs)) this.hurry(stream);
+  }
+
+  paid(stream: InStream): void {
+    this.changed(stream);
+    this.unhurried.delete(stream);
+    if (stream.record.owed.length === 0) this.agenda.remove(stream.record.from, stream.record.precedence, stream);
+  }
+
+  save(): void {
+    for (const stream of this.unsaved) {
+      const { key, record, ranges, isOpen } = stream;
+      const charged = footprint(200 + record.topic.length) + ranges.length * RANGE_BYTES;
+      this.context.counters.usedBytes += charged - record.charged;
+      record.charged = charged;
+      ranges.save();
+      this.records.put(key, record);
+      if (isOpen && !this.listed.has(stream)) {
+        this.listed.add(stream);
+        this.openKeys.put(key, true);
+      }
+      if (!isOpen) this.deactivate(stream);
+    }
+    this.unsaved.clear();
+    while (this.idle.size > IDLE_KEPT) this.idle.delete(this.idle.keys().next().value!);
+  }
+
+  private hurry(stream: InStream): void {
+    this.unhurried.delete(stream);
+    this.agenda.add(stream.record.from, stream.record.precedence, stream);
+    this.lastWorkAtMs = this.context.nowMs;
+  }
+
+  private activate(stream: InStream): void {
+    const { key, record } = stream;
+    this.idle.delete(key);
+    this.open.set(key, stream);
+    this.topics.set(record.topic, this.onTopic(record.topic).add(stream));
+  }
+
+  private deactivate(stream: InStream): void {
+    const { key, record } = stream;
+    if (this.listed.delete(stream)) this.openKeys.delete(key);
+    this.open.delete(key);
+    this.idle.set(key, stream);
+    const others = this.onTopic(record.topic);
+    if (others.delete(stream) && others.size === 0) this.topics.delete(record.topic);
+  }
+}
+
+/** In order and without overlaps. Too many become one, which only tells the sender more than it asked. */
+function merged(spans: [number, number][]): [number, number][] {
+  const result: [number, number][] = [];
+  for (const [first, last] of spans.sort((a, b) => a[0] - b[0])) {
+    const previous = result.at(-1);
+    if (previous && (first <= previous[1] + 1 || spans.length > OWED_SPANS)) previous[1] = Math.max(previous[1], last);
+    else result.push([first, last]);
+  }
+  return result;
+}

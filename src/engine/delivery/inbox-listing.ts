@@ -1,0 +1,63 @@
+import type { Params } from "../../../protocol/api/calls.js";
+import { Refusal } from "../../../protocol/api/errors.js";
+import type { InboxEntry, Page } from "../../../protocol/api/types.js";
+import type { Context } from "../context.js";
+import { numberOf } from "../tables.js";
+import { idOf, type Arrivals } from "./arrivals.js";
+import type { Handover } from "./handover.js";
+import { formatId, STREAM_KEY_LENGTH } from "./ids.js";
+import { isInHand, type InStream, type InStreams } from "./in-streams.js";
+
+/** How many messages one call looks at, however few of them match. */
+const SCAN = 5000;
+
+type Standing = Pick<InboxEntry, "state" | "reason" | "heldBy">;
+
+/** What waits in the inbox, stream by stream, and why. */
+export class InboxListing {
+  constructor(
+    private readonly context: Context,
+    private readonly streams: InStreams,
+    private readonly arrivals: Arrivals,
+    private readonly handover: Handover,
+  ) {}
+
+  page({ topic, after, limit }: Params["inbox"]): Page<InboxEntry> {
+    if (after !== undefined && !/^[0-9a-f]{35}$/.test(after))
+      throw new Refusal("invalid_params", "`after` must be the `next` of an earlier page.");
+    const keys = this.arrivals.table.keysAfter(after, SCAN + 1);
+    const messages: InboxEntry[] = [];
+    for (const [at, key] of keys.entries()) {
+      if (at === SCAN || messages.length === limit) return { messages, next: keys[at - 1] };
+      const stream = this.streams.load(key.slice(0, STREAM_KEY_LENGTH))!;
+      if ((topic ?? stream.record.topic) !== stream.record.topic) continue;
+      const seq = numberOf(key.slice(STREAM_KEY_LENGTH));
+      const arrival = this.arrivals.table.peek(key)!;
+      const expired = (arrival.deadlineMs ?? Infinity) <= this.context.poweredMs;
+      messages.push({
+        ...this.handover.head(stream, seq, arrival),
+        bytes: arrival.size,
+        ...this.standing(stream, seq, expired),
+      });
+    }
+    return { messages };
+  }
+
+  private standing(stream: InStream, seq: number, expired: boolean): Standing {
+    const state = stream.ranges.at(seq);
+    if (state === "rejected") return { state, reason: this.arrivals.detail(stream, seq)?.text };
+    if (isInHand(state)) return { state: "handed" };
+    if (state === "lapsed" || expired) return { state: "expired" };
+    if (state === "partial") return { state: "arriving" };
+    if (!stream.record.ordered) return { state: "waiting" };
+    const awaited = this.handover.awaited(stream);
+    for (const earlier of awaited && awaited !== "unheard" ? [awaited, stream] : [stream]) {
+      const hold = earlier.ranges.find(["rejected", "lapsed"])?.first;
+      if (hold === undefined || (earlier === stream && hold > seq)) continue;
+      const holder = this.arrivals.at(earlier, hold);
+      return { state: "held", heldBy: holder && formatId(idOf(earlier, holder)), reason: "an earlier message failed" };
+    }
+    const gap = awaited === "unheard" || stream.ranges.at(stream.head) === undefined;
+    return gap ? { state: "waiting", reason: "an earlier message has not come yet" } : { state: "waiting" };
+  }
+}

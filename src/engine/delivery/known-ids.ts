@@ -1,0 +1,67 @@
+import type { Context } from "../context.js";
+import { keyOf, type Table } from "../tables.js";
+import type { MessageId } from "./ids.js";
+import type { Slot } from "./message.js";
+import { footprint } from "./space.js";
+
+const ID_BYTES = footprint(140);
+const MOST_SETTLED_KEPT = 65_536;
+
+/** Where a received message is, and once it is settled, how. */
+export interface KnownId extends Slot {
+  verdict?: "pass" | "fail" | "none";
+  revision?: number;
+  /** It was withdrawn after an application had seen it. */
+  seen?: boolean;
+  /** Its turn to be forgotten. Without one it is kept for good. */
+  turn?: number;
+}
+
+const keyFor = ({ station, run, number }: MessageId): string => keyOf(station, 3) + keyOf(run) + keyOf(number);
+
+/**
+ * Received messages by id. Settled ones are kept for a while, so that a verdict can be repeated. One that passed
+ * and may come again at another place is kept for good, so that it is not handed over twice.
+ */
+export class KnownIds {
+  private readonly table: Table<KnownId>;
+  private readonly turns: Table<string>;
+  private readonly kept: number;
+
+  constructor(
+    private readonly context: Context,
+    maxStoreBytes: number,
+  ) {
+    this.table = context.tables.table("ids");
+    this.turns = context.tables.table("idLog");
+    this.kept = Math.min(Math.floor(maxStoreBytes / 16 / ID_BYTES), MOST_SETTLED_KEPT);
+  }
+
+  get(id: MessageId): KnownId | undefined {
+    return this.table.get(keyFor(id));
+  }
+
+  put(id: MessageId, known: KnownId): void {
+    if (!this.get(id)) this.context.counters.usedBytes += ID_BYTES;
+    this.table.put(keyFor(id), known);
+  }
+
+  settle(id: MessageId, known: KnownId, forGood: boolean): void {
+    const { counters } = this.context;
+    if (forGood) return this.put(id, known);
+    const turn = counters.nextSettledId++;
+    this.put(id, { ...known, turn });
+    this.turns.put(keyOf(turn), keyFor(id));
+    // Two at a time catches up after the store's limit was lowered.
+    for (let left = 2; left > 0 && counters.nextSettledId - counters.oldestSettledId > this.kept; left--)
+      this.forget(counters.oldestSettledId++);
+  }
+
+  private forget(turn: number): void {
+    const key = this.turns.need(keyOf(turn));
+    this.turns.delete(keyOf(turn));
+    if (this.table.get(key)?.turn !== turn) return;
+    this.table.delete(key);
+    this.context.counters.usedBytes -= ID_BYTES;
+  }
+}

@@ -1,0 +1,79 @@
+import type { Body, Cause, Outcome } from "../../../protocol/api/types.js";
+
+/** A message's place in one recipient's stream. */
+export interface Slot {
+  stream: string;
+  seq: number;
+}
+
+/** One recipient's part of a message. */
+export interface Row {
+  station: number;
+  status: Outcome;
+  cause?: Cause;
+  /** The note of a pass, or the reason of a fail. */
+  text?: string;
+  /** Its places that the recipient has not settled. The last is the live one; any before it are being withdrawn. */
+  slots: Slot[];
+  /** How often the body was handed to a link, and when last, by the wall clock. */
+  attempts: number;
+  lastAttemptAt?: number;
+  /** How often it was resent in its present place. */
+  attempt: number;
+  revision: number;
+  /** Earlier revisions that expired unanswered, and may yet turn out to have passed. */
+  unanswered?: number[];
+  /** In powered time. */
+  deadlineMs?: number;
+  /** It has had another place before this one. */
+  again?: boolean;
+  /** The application may have seen it, although the recipient's store does not know. */
+  seen?: boolean;
+  /** With a pass: how many times the recipient had lost its state by then. */
+  resets?: number;
+}
+
+/** One body of a message: the first is revision 0, and a correction is named by its digest. */
+export interface Version {
+  revision: number;
+  format: Body["format"];
+  size: number;
+}
+
+/** What the sender keeps of a message. */
+export interface Message {
+  run: number;
+  number: number;
+  topic: string;
+  subject?: string;
+  precedence: number;
+  ordered: boolean;
+  ttlMs?: number;
+  holdOnExpiry: boolean;
+  retain: boolean;
+  /** It was addressed to `all`. */
+  everyone: boolean;
+  key?: string;
+  /** With a key: a digest of the call, to tell a repeat from a conflict. */
+  digest?: string;
+  /** In powered time, and by the wall clock. */
+  acceptedAtMs: number;
+  sentAt: number;
+  /** Size of the latest body. */
+  size: number;
+  /** The bodies that are still needed, oldest first. */
+  versions: Version[];
+  rows: Row[];
+  /** What the indexes and counters say of it now. */
+  filed?: { change: number; bytes: number; settled: boolean; evictable: boolean; deadlineMs?: number };
+}
+
+/** Whether it could still be sent to this recipient. */
+export function isLive(row: Row): boolean {
+  if (row.status !== "fail") return row.status === "pending";
+  return row.cause === "expired" || (row.cause === "rejected" && row.slots.length > 0);
+}
+
+export function fail(row: Row, cause: Cause, text?: string): void {
+  Object.assign(row, { status: "fail", cause, text });
+}

@@ -1,0 +1,197 @@
+import { Refusal } from "../../../protocol/api/errors.js";
+import type { Body } from "../../../protocol/api/types.js";
+import { PART_BYTES, partCount } from "../../../protocol/records.js";
+import type { Context } from "../context.js";
+import { keyOf, numberOf, type Table } from "../tables.js";
+import { formatId, parseId } from "./ids.js";
+import { isLive, type Message, type Version } from "./message.js";
+import { bodyFootprint, footprint } from "./space.js";
+
+const bodyKey = (number: number, revision: number, part: number): string =>
+  keyOf(number) + keyOf(revision) + keyOf(part, 3);
+const topicKey = (topic: string): string => `${encodeURIComponent(topic)}/`;
+const sendKey = (topic: string, key: string): string => topicKey(topic) + encodeURIComponent(key);
+
+/** The sender's messages and bodies, with their indexes and the room that they take. */
+export class Messages {
+  readonly table: Table<Message>;
+  /** Each message once, under the number of its latest change. */
+  readonly changes: Table<number>;
+  private readonly bodies: Table<Uint8Array>;
+  private readonly sendKeys: Table<number>;
+  private readonly expiries: Table<true>;
+  private readonly evictable: Table<true>;
+  private readonly retained: Table<true>;
+  /** No deadline is earlier than this. */
+  nextDeadlineMs = 0;
+
+  constructor(
+    private readonly context: Context,
+    private readonly self: number,
+    readonly maxBytes: number,
+  ) {
+    const { tables } = context;
+    this.table = tables.table("messages");
+    this.changes = tables.table("changes");
+    this.bodies = tables.table("bodies");
+    this.sendKeys = tables.table("sendKeys");
+    this.expiries = tables.table("expiries");
+    this.evictable = tables.table("settled");
+    this.retained = tables.table("retained");
+  }
+
+  idOf({ run, number }: Message): string {
+    return formatId({ station: this.self, run, number });
+  }
+
+  numbered(number: number): Message {
+    return this.table.need(keyOf(number));
+  }
+
+  named(id: string): Message {
+    const parsed = parseId(id);
+    const message = parsed?.station === this.self ? this.table.get(keyOf(parsed.number)) : undefined;
+    if (message && message.run === parsed?.run) return message;
+    throw new Refusal(
+      "unknown_message",
+      "This station sent no message with that id, or its status has made way for newer ones.",
+    );
+  }
+
+  keyed(topic: string, key: string): Message | undefined {
+    const number = this.sendKeys.get(sendKey(topic, key));
+    return number === undefined ? undefined : this.numbered(number);
+  }
+
+  /** The numbers of a topic's retained messages, oldest first. */
+  history(topic: string): number[] {
+    return this.retained.keys(topicKey(topic)).map((key) => numberOf(key.slice(-12)));
+  }
+
+  create(message: Message, body: Body): void {
+    if (message.key !== undefined) this.sendKeys.put(sendKey(message.topic, message.key), message.number);
+    if (message.retain) this.retained.put(topicKey(message.topic) + keyOf(message.number), true);
+    this.addVersion(message, 0, body);
+  }
+
+  stopRetaining(message: Message): void {
+    message.retain = false;
+    this.retained.delete(topicKey(message.topic) + keyOf(message.number));
+  }
+
+  addVersion(message: Message, revision: number, { format, bytes }: Body): void {
+    message.size = bytes.length;
+    message.versions = [
+      ...message.versions.filter((other) => other.revision !== revision),
+      { revision, format, size: bytes.length },
+    ];
+    for (let part = 0; part < partCount(bytes.length); part++) {
+      this.bodies.put(
+        bodyKey(message.number, revision, part),
+        bytes.subarray(part * PART_BYTES, (part + 1) * PART_BYTES),
+      );
+    }
+  }
+
+  bodyPart(message: Message, revision: number, part: number): Uint8Array {
+    return this.bodies.need(bodyKey(message.number, revision, part));
+  }
+
+  /** Call after any change. `news` is a change that watchers are told of. */
+  save(message: Message, news: boolean): void {
+    const { counters } = this.context;
+    const { number, rows, filed } = message;
+    this.dropUnusedBodies(message);
+    const settled = rows.every((row) => row.slots.length === 0);
+    const evictable = settled && !message.retain;
+    const bytes = footprintOf(message);
+    const deadlineMs = earliestDeadline(message);
+    const change = news || !filed ? counters.nextChange++ : filed.change;
+    if (change !== filed?.change) {
+      if (filed) this.changes.delete(keyOf(filed.change));
+      this.changes.put(keyOf(change), number);
+    }
+    if (deadlineMs !== filed?.deadlineMs) {
+      if (filed?.deadlineMs !== undefined) this.expiries.delete(keyOf(filed.deadlineMs) + keyOf(number));
+      if (deadlineMs !== undefined) this.expiries.put(keyOf(deadlineMs) + keyOf(number), true);
+      this.nextDeadlineMs = 0;
+    }
+    if (evictable && !filed?.evictable) this.evictable.put(keyOf(number), true);
+    if (!evictable && filed?.evictable) this.evictable.delete(keyOf(number));
+    counters.unsettledMessages += Number(!settled) - Number(filed?.settled === false);
+    counters.usedBytes += bytes - (filed?.bytes ?? 0);
+    counters.evictableBytes += (evictable ? bytes : 0) - (filed?.evictable ? filed.bytes : 0);
+    message.filed = { change, bytes, settled, evictable, deadlineMs };
+    this.table.put(keyOf(number), message);
+  }
+
+  /** Up to `limit` messages with a deadline that has passed. */
+  overdue(limit: number): Message[] {
+    const { poweredMs } = this.context;
+    if (poweredMs < this.nextDeadlineMs) return [];
+    const first = this.expiries.keys("", 1)[0];
+    this.nextDeadlineMs = first === undefined ? Infinity : numberOf(first.slice(0, 12));
+    if (poweredMs < this.nextDeadlineMs) return [];
+    const due = this.expiries.keys("", limit).filter((key) => numberOf(key.slice(0, 12)) <= poweredMs);
+    return due.map((key) => this.table.need(key.slice(12)));
+  }
+
+  fits(bytes: number, share: number): boolean {
+    const { usedBytes, evictableBytes } = this.context.counters;
+    return usedBytes - evictableBytes + bytes <= share * this.maxBytes;
+  }
+
+  /** Lets settled statuses go, oldest first and never `spared`, until `bytes` more fit within a share of the store. */
+  makeRoom(bytes: number, share: number, spared?: Message): boolean {
+    if (!this.fits(bytes, share)) return false;
+    while (this.context.counters.usedBytes + bytes > share * this.maxBytes) {
+      const key = this.evictable.keys("", 2).find((candidate) => numberOf(candidate) !== spared?.number);
+      if (key === undefined) return false;
+      this.remove(this.table.need(key));
+    }
+    return true;
+  }
+
+  private remove(message: Message): void {
+    const { counters } = this.context;
+    const { change, bytes } = message.filed!;
+    for (const version of message.versions) this.dropBody(message, version);
+    if (message.key !== undefined) this.sendKeys.delete(sendKey(message.topic, message.key));
+    this.changes.delete(keyOf(change));
+    this.evictable.delete(keyOf(message.number));
+    this.table.delete(keyOf(message.number));
+    counters.usedBytes -= bytes;
+    counters.evictableBytes -= bytes;
+  }
+
+  private dropUnusedBodies(message: Message): void {
+    const latest = message.retain ? message.versions.at(-1) : undefined;
+    message.versions = message.versions.filter((version) => {
+      const used = version === latest || message.rows.some((row) => row.revision === version.revision && isLive(row));
+      if (!used) this.dropBody(message, version);
+      return used;
+    });
+  }
+
+  private dropBody(message: Message, { revision, size }: Version): void {
+    for (let part = 0; part < partCount(size); part++) this.bodies.delete(bodyKey(message.number, revision, part));
+  }
+}
+
+function earliestDeadline({ ttlMs, rows }: Message): number | undefined {
+  if (ttlMs === undefined) return undefined;
+  const deadlines = rows.flatMap((row) => (row.status === "pending" ? (row.deadlineMs ?? []) : []));
+  return deadlines.length > 0 ? Math.min(...deadlines) : undefined;
+}
+
+/** A row, with its slot while it is unsettled. */
+export const ROW_BYTES = 260;
+
+export function footprintOf({ topic, subject, key, rows, versions }: Message): number {
+  const names = topic.length + (subject?.length ?? 0) + (key === undefined ? 0 : 2 * key.length + topic.length + 64);
+  const recipients = rows.reduce(
+    (sum, row) => sum + ROW_BYTES / 2 + (ROW_BYTES / 2) * row.slots.length + (row.text?.length ?? 0),
+    0,
+  );
+  return footprint(300 + names) + recipients + versions.reduce((sum, { size }) => sum + bodyFootprint(size), 0);
+}

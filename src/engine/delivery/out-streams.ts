@@ -1,0 +1,182 @@
+import type { Place, StreamHead } from "../../../protocol/records.js";
+import { Agenda } from "../agenda.js";
+import type { Context } from "../context.js";
+import type { Table } from "../tables.js";
+import { placeKey, streamKey } from "./ids.js";
+import type { Message, Slot } from "./message.js";
+import { RangeMap } from "./range-map.js";
+
+/**
+ * An unsettled place at the sender. `due`: its body is to be sent. `stored`: the recipient has it. `failed`: it holds
+ * the stream. `blocked`: it waits until the message's earlier place is settled. The rest are tombstones, due or sent.
+ */
+export type SlotState = "due" | "sent" | "stored" | "failed" | "blocked" | Tombstone | `${Tombstone}Sent`;
+export type Tombstone = "cancel" | "expire" | "hold";
+
+export const TOMBSTONES = ["cancel", "expire", "hold"] as const;
+export const SENT_TOMBSTONES = { cancelSent: "cancel", expireSent: "expire", holdSent: "hold" } as const;
+export const HOLDING: readonly SlotState[] = ["failed", "hold", "holdSent"];
+export const WITHDRAWN: readonly SlotState[] = ["cancel", "cancelSent", "expire", "expireSent"];
+
+/** Streams of this run whose counters are remembered. One that is forgotten is followed by a new one. */
+const LANES_KEPT = 4096;
+
+interface OutStreamRecord extends StreamHead {
+  station: number;
+  precedence: number;
+  /** Its position among the unsettled streams of its recipient, topic and precedence. */
+  order: number;
+  last: number;
+  /** For a large body that is due: the next part to send, by seq. */
+  parts: Record<string, number>;
+}
+
+export class OutStream {
+  /** The recipient has no room. Then only one message is sent, and only when `trial` is set. */
+  full = false;
+  trial = false;
+  probe: { first: number; count: number } | undefined;
+
+  constructor(
+    readonly key: string,
+    readonly record: OutStreamRecord,
+    readonly ranges: RangeMap<SlotState>,
+  ) {}
+
+  get floor(): number {
+    return this.ranges.from(0)?.first ?? this.record.last + 1;
+  }
+
+  get bodyDue(): boolean {
+    return this.ranges.has("due") && (!this.full || this.trial);
+  }
+
+  get noticeDue(): boolean {
+    return this.probe !== undefined || TOMBSTONES.some((state) => this.ranges.has(state));
+  }
+}
+
+const laneKey = ({ precedence, ordered, topic }: Pick<Message, "precedence" | "ordered" | "topic">): string =>
+  `${precedence}${Number(ordered)}${topic}`;
+
+/** The sender's streams that have unsettled places. */
+export class OutStreams {
+  readonly open = new Map<string, OutStream>();
+  readonly agenda = new Agenda<OutStream>();
+  lastWorkAtMs = -Infinity;
+  private readonly records: Table<OutStreamRecord>;
+  private readonly rangeTable: Table<[number, SlotState]>;
+  private readonly slots: Table<number>;
+  private readonly lanes = new Map<string, { number: number; lasts: Map<number, number> }>();
+  /** For each recipient and lane, its open streams, oldest first. */
+  private readonly queues = new Map<string, OutStream[]>();
+  private readonly unsaved = new Set<OutStream>();
+  private nextNumber = 0;
+
+  constructor(private readonly context: Context) {
+    this.records = context.tables.table("outStreams");
+    this.rangeTable = context.tables.table("outRanges");
+    this.slots = context.tables.table("slots");
+    const stored = this.records.keys().map((key) => ({ key, record: this.records.need(key) }));
+    for (const { key, record } of stored.sort((a, b) => a.record.order - b.record.order))
+      this.refresh(this.add(key, record, true));
+  }
+
+  of(slot: Slot): OutStream {
+    return this.open.get(slot.stream)!;
+  }
+
+  stateOf(slot: Slot): SlotState | undefined {
+    return this.of(slot).ranges.at(slot.seq);
+  }
+
+  messageAt(stream: OutStream, seq: number): number {
+    return this.slots.need(placeKey(stream.key, seq));
+  }
+
+  /** Gives a message the next place in its stream to a station. */
+  append(message: Message, station: number, state: SlotState): Slot {
+    const name = laneKey(message);
+    const lane = this.lanes.get(name) ?? { number: this.nextNumber++, lasts: new Map<number, number>() };
+    if (this.lanes.set(name, lane).size > LANES_KEPT) this.lanes.delete(this.lanes.keys().next().value!);
+    const seq = (lane.lasts.get(station) ?? 0) + 1;
+    lane.lasts.set(station, seq);
+    const id = { run: this.context.run, number: lane.number };
+    const key = streamKey(station, id);
+    let stream = this.open.get(key);
+    if (!stream) {
+      const { topic, precedence, ordered } = message;
+      const order = (this.queues.get(`${station}/${name}`)?.at(-1)?.record.order ?? 0) + 1;
+      stream = this.add(key, { ...id, station, topic, precedence, ordered, order, last: seq, parts: {} }, false);
+    }
+    stream.record.last = seq;
+    this.slots.put(placeKey(key, seq), message.number);
+    this.set(stream, seq, seq, state);
+    return { stream: key, seq };
+  }
+
+  /** A body that becomes due starts from `part`. */
+  set(stream: OutStream, first: number, last: number, state: SlotState | undefined, part = 0): void {
+    const { parts } = stream.record;
+    for (const seq in parts) if (Number(seq) >= first && Number(seq) <= last) delete parts[seq];
+    if (part > 0) parts[first] = part;
+    stream.ranges.set(first, last, state);
+    if (state === "due") this.lastWorkAtMs = this.context.nowMs;
+    this.unsaved.add(stream);
+    this.refresh(stream);
+  }
+
+  settle(stream: OutStream, seq: number): void {
+    this.slots.delete(placeKey(stream.key, seq));
+    this.set(stream, seq, seq, undefined);
+  }
+
+  /** Call after changing anything that decides whether the stream has something to send. */
+  refresh(stream: OutStream): void {
+    const { station, precedence } = stream.record;
+    if (stream.ranges.length > 0 && (stream.bodyDue || stream.noticeDue)) this.agenda.add(station, precedence, stream);
+    else this.agenda.remove(station, precedence, stream);
+  }
+
+  /** The stream and the unsettled ones that it waits for, oldest first. */
+  chain(stream: OutStream): OutStream[] {
+    const queue = this.queueOf(stream.record);
+    if (!stream.record.ordered || queue.length === 1) return [stream];
+    return queue.slice(0, queue.indexOf(stream) + 1).filter((other) => other === stream || other.ranges.length > 0);
+  }
+
+  place(stream: OutStream, seq: number): Place {
+    const before = this.chain(stream).at(-2)?.record;
+    return { seq, floor: stream.floor, after: before && { run: before.run, number: before.number, last: before.last } };
+  }
+
+  save(): void {
+    for (const stream of this.unsaved) {
+      const { key, record, ranges } = stream;
+      ranges.save();
+      if (ranges.length > 0) this.records.put(key, record);
+      else this.close(stream);
+    }
+    this.unsaved.clear();
+  }
+
+  private add(key: string, record: OutStreamRecord, exists: boolean): OutStream {
+    const stream = new OutStream(key, record, new RangeMap(this.rangeTable, key, exists));
+    this.open.set(key, stream);
+    this.queues.set(`${record.station}/${laneKey(record)}`, [...this.queueOf(record), stream]);
+    return stream;
+  }
+
+  private close(stream: OutStream): void {
+    const { key, record } = stream;
+    const rest = this.queueOf(record).filter((other) => other !== stream);
+    if (rest.length > 0) this.queues.set(`${record.station}/${laneKey(record)}`, rest);
+    else this.queues.delete(`${record.station}/${laneKey(record)}`);
+    this.open.delete(key);
+    this.records.delete(key);
+  }
+
+  private queueOf(record: OutStreamRecord): OutStream[] {
+    return this.queues.get(`${record.station}/${laneKey(record)}`) ?? [];
+  }
+}

@@ -1,0 +1,209 @@
+import { createHash } from "node:crypto";
+import type { Params } from "../../../protocol/api/calls.js";
+import { Refusal } from "../../../protocol/api/errors.js";
+import { PRECEDENCES, type Body } from "../../../protocol/api/types.js";
+import { EVERYONE } from "../../../protocol/roster.js";
+import type { Context } from "../context.js";
+import type { Directory } from "../net/directory.js";
+import { fail, isLive, type Message, type Row } from "./message.js";
+import { footprintOf, ROW_BYTES, type Messages } from "./messages.js";
+import { WITHDRAWN, type OutStreams, type Tombstone } from "./out-streams.js";
+import type { Prober } from "./prober.js";
+import { bodyFootprint, SHARES } from "./space.js";
+import type { Paths, Transit } from "./transit.js";
+
+const EXPIRIES_A_STEP = 1024;
+/** How much powered time a power cut may take from a message's age. */
+const CLOCK_SAVE_MS = 10_000;
+
+export const newRow = (station: number): Row => ({
+  station,
+  status: "pending",
+  slots: [],
+  attempts: 0,
+  attempt: 0,
+  revision: 0,
+});
+
+/** What the sending application asks for: send, resend and cancel, and the expiry that it set. */
+export class Outbox {
+  constructor(
+    private readonly context: Context,
+    private readonly directory: Directory,
+    private readonly messages: Messages,
+    private readonly streams: OutStreams,
+    private readonly transit: Transit,
+    private readonly prober: Prober,
+    private readonly paths: Paths,
+  ) {}
+
+  send(params: Params["send"]): Message {
+    const { context, messages } = this;
+    const { topic, subject, ordered, ttlMs, holdOnExpiry, retain, key, body } = params;
+    const digest = key === undefined ? undefined : digestOf(params);
+    const earlier = key === undefined ? undefined : messages.keyed(topic, key);
+    if (earlier && earlier.digest === digest) return earlier;
+    if (earlier)
+      throw new Refusal(
+        "key_conflict",
+        `That key was used on this topic for a different message, ${messages.idOf(earlier)}.`,
+      );
+    const rows = this.directory.resolve(params.to).map(newRow);
+    if (rows.length === 0)
+      throw new Refusal("no_recipients", "That leaves nobody to send to: a group does not include its sender.");
+    const message: Message = {
+      run: context.run,
+      number: context.counters.nextMessage,
+      topic,
+      subject,
+      precedence: PRECEDENCES.indexOf(params.precedence),
+      ordered,
+      ttlMs,
+      holdOnExpiry,
+      retain,
+      everyone: params.to.some((name) => name.toLowerCase() === EVERYONE),
+      key,
+      digest,
+      acceptedAtMs: context.poweredMs,
+      sentAt: context.wallMs(),
+      size: body.bytes.length,
+      versions: [],
+      rows,
+    };
+    this.admit(footprintOf(message) + bodyFootprint(message.size) + (rows.length * ROW_BYTES) / 2, message);
+    context.counters.nextMessage++;
+    messages.create(message, body);
+    for (const row of rows) this.enqueue(message, row);
+    messages.save(message, true);
+    return message;
+  }
+
+  resend({ id, to, body }: Params["resend"]): Message {
+    const message = this.messages.named(id);
+    const rows = this.rowsOf(message, to).filter(isLive);
+    const failed = rows.filter((row) => row.status === "fail");
+    if (rows.length === 0)
+      throw new Refusal("already_settled", "There is nothing to resend: it has passed, or was cancelled.");
+    const revision = body && revisionOf(body);
+    // A correction that is repeated, as after a lost connection, finds its recipients pending with that body.
+    const inHand = rows.find((row) => row.status === "pending" && row.revision !== revision);
+    if (
+      body &&
+      inHand &&
+      (to !== undefined || !rows.some((row) => row.status === "fail" || row.revision === revision))
+    ) {
+      const name = this.directory.name(inHand.station);
+      throw new Refusal(
+        "not_failed",
+        `It is still pending at ${name}, so its body cannot change. Wait for the verdict, or cancel it.`,
+      );
+    }
+    if (body && revision && failed.length > 0) {
+      // Correcting a rejection is settling old work, which a full store must allow.
+      this.admit(bodyFootprint(body.bytes.length), message, SHARES.streamHead);
+      this.messages.addVersion(message, revision, body);
+    }
+    for (const row of rows) {
+      if (row.status === "fail") this.retry(message, row, revision ?? row.revision);
+      else this.prober.hurry(this.streams.of(row.slots.at(-1)!));
+      this.paths.hurry(row.station);
+    }
+    if (failed.length > 0) this.messages.save(message, true);
+    return message;
+  }
+
+  cancel({ id, to }: Params["cancel"]): Message {
+    const message = this.messages.named(id);
+    const rows = this.rowsOf(message, to).filter(isLive);
+    for (const row of rows) {
+      fail(row, "cancelled");
+      this.withdraw(row, "cancel");
+    }
+    if (rows.length > 0) this.messages.save(message, true);
+    return message;
+  }
+
+  expire(): void {
+    const { context, messages } = this;
+    for (const message of messages.overdue(EXPIRIES_A_STEP)) {
+      for (const row of message.rows) {
+        if (row.status !== "pending" || row.deadlineMs! > context.poweredMs) continue;
+        fail(row, "expired");
+        this.withdraw(row, message.holdOnExpiry ? "hold" : "expire");
+      }
+      messages.save(message, true);
+    }
+    if (messages.nextDeadlineMs === Infinity) return;
+    if (context.reachedPowered(messages.nextDeadlineMs)) context.wake(context.nowMs);
+    else context.keepTime(CLOCK_SAVE_MS);
+  }
+
+  /** Puts the message last in its stream to the row's station. */
+  enqueue(message: Message, row: Row): void {
+    this.reopen(message, row);
+    row.attempt = 0;
+    row.slots.push(this.streams.append(message, row.station, row.slots.length > 0 ? "blocked" : "due"));
+  }
+
+  withdraw(row: Row, tombstone: Tombstone): void {
+    for (const slot of row.slots) {
+      if (WITHDRAWN.includes(this.streams.stateOf(slot)!)) continue;
+      const stream = this.streams.of(slot);
+      this.streams.set(stream, slot.seq, slot.seq, tombstone);
+      // The recipient sees for itself that a message has expired. Recalling parcels for each could stop any finishing.
+      this.transit.recall(stream, slot.seq, tombstone !== "cancel" && this.paths.obstacle(row.station) === undefined);
+    }
+  }
+
+  /** Makes room, or refuses. */
+  admit(bytes: number, message: Message, share = message.precedence === 0 ? SHARES.flash : SHARES.send): void {
+    if (this.messages.makeRoom(bytes, share, message)) return;
+    const limit = `${Math.round(this.messages.maxBytes / 2 ** 20)} MiB`;
+    throw new Refusal(
+      "store_full",
+      `The store (${limit}) has no room for this. Cancel or forget old messages, or raise store.maxBytes.`,
+    );
+  }
+
+  private retry(message: Message, row: Row, revision: number): void {
+    const slot = row.slots.at(-1);
+    const state = slot && this.streams.stateOf(slot);
+    const unanswered = state === undefined || state === "failed" ? [] : [...(row.unanswered ?? []), row.revision];
+    row.unanswered = unanswered.length > 0 ? [...new Set(unanswered)].slice(-8) : undefined;
+    row.revision = revision;
+    if (slot && !WITHDRAWN.includes(state!)) {
+      this.reopen(message, row);
+      row.attempt++;
+      this.streams.set(this.streams.of(slot), slot.seq, slot.seq, "due");
+    } else {
+      row.again = true;
+      this.enqueue(message, row);
+    }
+  }
+
+  private reopen({ ttlMs }: Message, row: Row): void {
+    row.status = "pending";
+    if (row.cause || row.text !== undefined) row.cause = row.text = undefined;
+    // Powered time is rounded down, so one more keeps expiry from being early.
+    if (ttlMs !== undefined) row.deadlineMs = Math.min(this.context.poweredMs + ttlMs + 1, 2 ** 47);
+  }
+
+  private rowsOf(message: Message, to: string[] | undefined): Row[] {
+    if (to === undefined) return message.rows;
+    const stations = new Set(this.directory.resolve(to));
+    const rows = message.rows.filter((row) => stations.has(row.station));
+    if (rows.length === 0) throw new Refusal("not_a_recipient", `That message was not sent to ${to.join(" or ")}.`);
+    return rows;
+  }
+}
+
+function digestOf({ to, body, subject, precedence, ordered, ttlMs, holdOnExpiry, retain }: Params["send"]): string {
+  const names = [...new Set(to.map((name) => name.toLowerCase()))].sort();
+  const call = JSON.stringify([names, body.format, subject, precedence, ordered, ttlMs, holdOnExpiry, retain]);
+  return createHash("sha256").update(call).update(body.bytes).digest("base64").slice(0, 22);
+}
+
+/** A digest, so that two copies of one store that make different corrections cannot take each other's pass. */
+function revisionOf({ format, bytes }: Body): number {
+  return createHash("sha256").update(`${format} `).update(bytes).digest().readUIntBE(0, 6) || 1;
+}

@@ -1,0 +1,75 @@
+import type { Detail } from "../../../protocol/records.js";
+import { idOf, type Arrival, type Arrivals } from "./arrivals.js";
+import { isInHand, type InStream, type InStreams, type Skip } from "./in-streams.js";
+import type { KnownIds } from "./known-ids.js";
+
+/** The ways in which a place at the recipient is settled or made to hold its stream. Each owes a receipt. */
+export class Outcomes {
+  constructor(
+    private readonly streams: InStreams,
+    private readonly arrivals: Arrivals,
+    private readonly ids: KnownIds,
+  ) {}
+
+  /** The application said pass. */
+  pass(stream: InStream, seq: number, arrival: Arrival, note: string | undefined): void {
+    const { revision, remember } = arrival;
+    this.ids.settle(idOf(stream, arrival), { stream: stream.key, seq, verdict: "pass", revision }, remember);
+    this.passedBefore(stream, seq, revision, note);
+  }
+
+  /** The application said pass to this message when it came at another place. */
+  passedBefore(stream: InStream, seq: number, revision: number, text?: string): void {
+    const arrival = this.arrivals.at(stream, seq);
+    if (arrival) this.arrivals.remove(stream, seq, arrival);
+    this.finish(stream, seq, "pass", { attempt: 0, revision, text });
+  }
+
+  skip(stream: InStream, seq: number, why: Skip, verdict: "fail" | "none" = "none"): void {
+    const arrival = this.arrivals.at(stream, seq);
+    if (arrival) {
+      const id = idOf(stream, arrival);
+      const known = this.ids.get(id);
+      const seen = arrival.seen || stream.ranges.at(seq) === "seen" || isInHand(stream.ranges.at(seq));
+      const settled = { stream: stream.key, seq, verdict: arrival.failed ? "fail" : verdict, seen } as const;
+      if (known?.stream === stream.key && known.seq === seq) this.ids.settle(id, settled, false);
+      this.arrivals.remove(stream, seq, arrival);
+    }
+    this.finish(stream, seq, why, undefined);
+  }
+
+  hold(stream: InStream, seq: number, state: "rejected" | "lapsed", detail: Detail, byVerdict = false): void {
+    const arrival = this.arrivals.at(stream, seq);
+    if (arrival) {
+      const seen = arrival.seen || byVerdict || stream.ranges.at(seq) === "seen";
+      this.arrivals.remove(stream, seq, arrival);
+      this.arrivals.add(stream, seq, {
+        ...arrival,
+        bytes: undefined,
+        missing: undefined,
+        withdrawn: undefined,
+        seen,
+        failed: arrival.failed || byVerdict,
+      });
+    }
+    this.finish(stream, seq, state, detail);
+  }
+
+  /** Carries out a cancel or an expiry, on a message that no application has in hand. */
+  withdraw(stream: InStream, seq: number, how: Skip | "lapsed", attempt: number): void {
+    if (how === "lapsed")
+      this.hold(stream, seq, how, { attempt, revision: this.arrivals.at(stream, seq)?.revision ?? 0 });
+    else this.skip(stream, seq, how);
+  }
+
+  private finish(
+    stream: InStream,
+    seq: number,
+    state: "pass" | "rejected" | "lapsed" | Skip,
+    detail: Detail | undefined,
+  ): void {
+    this.arrivals.setDetail(stream, seq, detail);
+    this.streams.set(stream, seq, seq, state);
+    this.streams.owe(stream, seq, seq);
+  }
+}

@@ -1,0 +1,88 @@
+import type { Finding, Receipt, Span } from "../../../protocol/records.js";
+import type { Arrivals } from "./arrivals.js";
+import type { Load } from "./composer.js";
+import { isFinal, type InStream, type InStreams, type PlaceState } from "./in-streams.js";
+import type { Inbox } from "./inbox.js";
+
+const MAX_RECEIPT_BYTES = 8192;
+const RECEIPT_BYTES = 24;
+const SPAN_BYTES = 24;
+
+function findingOf(state: PlaceState | undefined): Finding {
+  if (state === undefined) return "unknown";
+  return state === "waiting" || state === "seen" || state === "offered" || state === "orphaned" ? "have" : state;
+}
+
+/** Writes the receipts that are owed, from the streams' state at the moment that a link can take them. */
+export class Receipts {
+  constructor(
+    private readonly streams: InStreams,
+    private readonly arrivals: Arrivals,
+    private readonly inbox: Inbox,
+  ) {}
+
+  fill(load: Load): void {
+    for (const stream of [...this.streams.agenda.of(load.to[0]!, load.precedence)]) {
+      if (load.bytes >= MAX_RECEIPT_BYTES) return;
+      const { owed } = stream.record;
+      while (owed[0] && load.bytes < MAX_RECEIPT_BYTES) {
+        const span = owed[0];
+        span[0] = this.write(load, stream, this.freeStart(stream, span[0]), span[1]);
+        if (span[0] > span[1]) owed.shift();
+      }
+      // Each refusal is reported at least once, however quickly room has returned.
+      if (stream.refusedBytes > 0 && this.inbox.hasRoom(stream)) stream.refusedBytes = 0;
+      this.streams.paid(stream);
+    }
+  }
+
+  /** Settled places just before cost nothing to repeat, and make up for a receipt that was lost. */
+  private freeStart(stream: InStream, first: number): number {
+    const range = stream.ranges.from(first);
+    const plain = range && isFinal(range.state) && stream.record.details === 0;
+    return plain ? Math.min(Math.max(range.first, stream.record.floor), first) : first;
+  }
+
+  /** Returns the first place that it had no room for. */
+  private write(load: Load, stream: InStream, first: number, last: number): number {
+    const receipt: Receipt = {
+      kind: "receipt",
+      stream: stream.record,
+      full: stream.refusedBytes > 0,
+      first,
+      spans: [],
+    };
+    load.records.push(receipt);
+    load.bytes += RECEIPT_BYTES;
+    const detailed = this.arrivals.detailed(
+      stream,
+      first,
+      Math.min(last - first + 1, MAX_RECEIPT_BYTES / SPAN_BYTES + 1),
+    );
+    let seq = first;
+    do {
+      const span = this.spanAt(stream, seq, Math.min(last, (detailed[0] ?? Infinity) - 1), detailed[0] === seq);
+      if (detailed[0] === seq) detailed.shift();
+      const previous = receipt.spans.at(-1);
+      if (previous?.finding === span.finding && !previous.detail && !span.detail) previous.count += span.count;
+      else receipt.spans.push(span);
+      load.bytes += SPAN_BYTES + Buffer.byteLength(span.detail?.text ?? "");
+      seq += span.count;
+    } while (seq <= last && load.bytes < MAX_RECEIPT_BYTES);
+    return seq;
+  }
+
+  private spanAt(stream: InStream, seq: number, last: number, hasDetail: boolean): Span {
+    const range = stream.ranges.from(seq);
+    if (!range || range.first > seq)
+      return { finding: "unknown", count: Math.min(last + 1, range?.first ?? Infinity, seq + 2 ** 40) - seq };
+    if (range.state === "partial") {
+      const { attempt, revision, missing } = this.arrivals.at(stream, seq)!;
+      return { finding: "partial", count: 1, detail: { attempt, revision, part: missing![0] } };
+    }
+    const finding = findingOf(range.state);
+    return hasDetail
+      ? { finding, count: 1, detail: this.arrivals.detail(stream, seq) }
+      : { finding, count: Math.min(last, range.last, seq + 2 ** 40) - seq + 1 };
+  }
+}

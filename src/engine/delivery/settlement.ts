@@ -1,0 +1,169 @@
+import { partCount, type Detail, type Finding, type Receipt } from "../../../protocol/records.js";
+import { streamKey } from "./ids.js";
+import { fail, type Message, type Row } from "./message.js";
+import type { Messages } from "./messages.js";
+import { WITHDRAWN, type OutStream, type OutStreams, type SlotState } from "./out-streams.js";
+import type { Outbox } from "./outbox.js";
+import type { Peers } from "./peers.js";
+import type { Prober } from "./prober.js";
+import type { Transit } from "./transit.js";
+
+const PLAIN: Detail = { attempt: 0, revision: 0 };
+const REASONS = {
+  cancelled: "another copy of this station's store cancelled it",
+  forgotten: "the recipient lost its state, and its stream has moved on without a record of this message",
+  otherPassed: "another version of this message had already passed there, so this one was not applied",
+  earlierPassed: "an earlier version passed before the correction arrived",
+};
+
+/** The states of a place in which each finding is news. */
+const AFFECTS: Partial<Record<Finding, readonly SlotState[]>> = {
+  have: ["sent"],
+  unknown: ["due", "sent", "stored"],
+  partial: ["sent", "stored"],
+  rejected: ["due", "sent", "stored", "hold", "holdSent"],
+  lapsed: ["due", "sent", "stored", "hold", "holdSent"],
+};
+
+interface Case {
+  stream: OutStream;
+  seq: number;
+  state: SlotState;
+  message: Message;
+  row: Row;
+  detail: Detail;
+  /** A link is still trying to send its body. */
+  carried: boolean;
+}
+
+/** Applies recipients' receipts to the sender's messages. Only a receipt makes a pass. */
+export class Settlement {
+  constructor(
+    private readonly messages: Messages,
+    private readonly streams: OutStreams,
+    private readonly transit: Transit,
+    private readonly outbox: Outbox,
+    private readonly prober: Prober,
+    private readonly peers: Peers,
+  ) {}
+
+  apply(from: number, receipt: Receipt): void {
+    const stream = this.streams.open.get(streamKey(from, receipt.stream));
+    if (!stream) return;
+    const floor = stream.floor;
+    const claims = this.transit.carriers(stream).flatMap(({ claim }) => (claim.kind === "body" ? [claim] : []));
+    stream.full = receipt.full;
+    let first = receipt.first;
+    for (const { finding, count, detail = PLAIN } of receipt.spans) {
+      for (const range of stream.ranges.within(first, first + count - 1)) {
+        if (AFFECTS[finding]?.includes(range.state) === false) continue;
+        if (finding === "unknown" && range.state === "due") {
+          // The first part of a large body was refused, so the parts after it are no use yet.
+          if (receipt.full) this.streams.set(stream, range.first, range.last, "due");
+          stream.trial = false;
+          continue;
+        }
+        for (let seq = range.first; seq <= range.last; seq++) {
+          const message = this.messages.numbered(this.streams.messageAt(stream, seq));
+          const row = message.rows.find(({ station }) => station === from)!;
+          const carried = claims.some((claim) => seq >= claim.first && seq < claim.first + claim.count);
+          this.judge(finding, { stream, seq, state: stream.ranges.at(seq)!, message, row, detail, carried });
+        }
+      }
+      first += count;
+    }
+    // A recipient with no room still takes the head of a stream.
+    if (stream.full && stream.floor > floor && stream.ranges.at(stream.floor) === "due") stream.trial = true;
+    this.streams.refresh(stream);
+    this.prober.review(stream);
+  }
+
+  private judge(finding: Finding, at: Case): void {
+    switch (finding) {
+      case "pass":
+        return this.passed(at);
+      case "cancelled":
+      case "expired":
+      case "forgotten":
+        return this.skipped(finding, at);
+      case "rejected":
+      case "lapsed":
+        return this.failed(finding, at);
+      case "have":
+        if (at.detail.attempt < at.row.attempt) return;
+        this.streams.set(at.stream, at.seq, at.seq, "stored");
+        return this.messages.save(at.message, true);
+      case "unknown":
+        if (!at.carried && !at.stream.full) at.row.seen = true;
+        return this.sendAgain(at, 0);
+      case "partial":
+        return this.sendAgain(
+          at,
+          at.detail.attempt === at.row.attempt && at.detail.revision === at.row.revision ? (at.detail.part ?? 0) : 0,
+        );
+    }
+  }
+
+  private sendAgain({ stream, seq, message, row, carried }: Case, part: number): void {
+    if (carried) return;
+    const { size } = message.versions.find(({ revision }) => revision === row.revision)!;
+    this.streams.set(stream, seq, seq, "due", part < partCount(size) ? part : 0);
+    this.messages.save(message, false);
+  }
+
+  private passed(at: Case): void {
+    const { message, row, detail } = at;
+    this.vacate(at);
+    const earlier = detail.revision !== row.revision && row.revision !== 0;
+    if (row.status === "pass") return this.messages.save(message, false);
+    if (earlier && !row.unanswered?.includes(detail.revision)) fail(row, "rejected", REASONS.otherPassed);
+    else {
+      row.status = "pass";
+      if (row.cause) row.cause = undefined;
+      const text = detail.text ?? (earlier ? REASONS.earlierPassed : undefined);
+      if (text !== row.text) row.text = text;
+      if (message.retain) row.resets = this.peers.resets(row.station);
+    }
+    // Any later place that it was given is now only a gap to close.
+    this.outbox.withdraw(row, "cancel");
+    this.messages.save(message, true);
+  }
+
+  private skipped(finding: "cancelled" | "expired" | "forgotten", at: Case): void {
+    const { message, row, state } = at;
+    this.vacate(at);
+    const news = !WITHDRAWN.includes(state);
+    if (news)
+      fail(
+        row,
+        finding === "cancelled" ? "cancelled" : "expired",
+        finding === "expired" ? undefined : REASONS[finding],
+      );
+    const [next, ...later] = row.slots;
+    if (next && later.length === 0 && this.streams.stateOf(next) === "blocked") {
+      this.streams.set(this.streams.of(next), next.seq, next.seq, "due");
+    }
+    this.messages.save(message, news);
+  }
+
+  private failed(finding: "rejected" | "lapsed", at: Case): void {
+    const { stream, seq, state, message, row, detail } = at;
+    const sent = state === "sent" || state === "stored";
+    if (detail.attempt < row.attempt) return sent ? this.sendAgain(at, 0) : undefined;
+    row.attempt = detail.attempt;
+    // A restored or cloned store can reuse an attempt number for a body that the application has not seen.
+    if (row.status === "pending" && row.revision !== 0 && detail.revision !== row.revision) {
+      row.attempt++;
+      return this.sendAgain({ ...at, carried: false }, 0);
+    }
+    if (finding === "rejected") fail(row, "rejected", detail.text ?? "");
+    else fail(row, "expired");
+    this.streams.set(stream, seq, seq, "failed");
+    this.messages.save(message, true);
+  }
+
+  private vacate({ stream, seq, row }: Case): void {
+    row.slots = row.slots.filter((slot) => slot.stream !== stream.key || slot.seq !== seq);
+    this.streams.settle(stream, seq);
+  }
+}

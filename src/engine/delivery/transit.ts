@@ -1,0 +1,80 @@
+import type { Claim, Custody, Held } from "../custody/custody.js";
+import { SENT_TOMBSTONES, type OutStream, type OutStreams } from "./out-streams.js";
+
+export interface Carrier {
+  parcel: Held;
+  claim: Claim;
+}
+
+/** What the sender needs to know about the way to a station. */
+export interface Paths {
+  roundTripMs(station: number): number;
+  bytesPerMs(station: number): number;
+  /** Why nothing is getting through, in words. Undefined if, as far as is known, things are. */
+  obstacle(station: number): string | undefined;
+  /** The share of a parcel that has probably arrived. */
+  share(parcel: Held, station: number): number;
+  /** Somebody is waiting: try the station now, however long it has been away. */
+  hurry(station: number): void;
+}
+
+const covers = ({ first, count }: Claim, seq: number): boolean => seq >= first && seq < first + count;
+
+/** Which places of a stream are in parcels that a link is still trying to send. */
+export class Transit {
+  constructor(
+    private readonly custody: Custody,
+    private readonly streams: OutStreams,
+  ) {}
+
+  carriers({ key, record }: OutStream): Carrier[] {
+    const carriers: Carrier[] = [];
+    for (const parcel of this.custody.agenda.of(record.station, record.precedence)) {
+      for (const claim of parcel.record.claims) if (claim.stream === key) carriers.push({ parcel, claim });
+    }
+    return carriers;
+  }
+
+  bodyCarriers(stream: OutStream, seq: number): Carrier[] {
+    return this.carriers(stream).filter(({ claim }) => claim.kind === "body" && covers(claim, seq));
+  }
+
+  /**
+   * Takes back the parcels with a withdrawn body in them, and makes their other contents due again.
+   * With `unlessShared`, a parcel that still carries something wanted is left to finish.
+   */
+  recall(stream: OutStream, seq: number, unlessShared: boolean): void {
+    const { station } = stream.record;
+    for (const { parcel } of this.bodyCarriers(stream, seq)) {
+      const claims = parcel.claimsOf(station);
+      if (unlessShared && claims.some((claim) => this.isWanted(claim))) continue;
+      this.custody.release(parcel, station);
+      for (const claim of claims) this.requeue(claim);
+    }
+  }
+
+  private isWanted({ stream, kind, first, count }: Claim): boolean {
+    return (
+      kind === "body" &&
+      (this.streams.open.get(stream)?.ranges.within(first, first + count - 1) ?? []).some(
+        ({ state }) => state === "sent",
+      )
+    );
+  }
+
+  private requeue(claim: Claim): void {
+    const stream = this.streams.open.get(claim.stream);
+    if (!stream) return;
+    if (claim.kind === "probe") {
+      stream.probe = { first: claim.first, count: claim.count };
+      return this.streams.refresh(stream);
+    }
+    for (const { first, last, state } of stream.ranges.within(claim.first, claim.first + claim.count - 1)) {
+      if (claim.kind === "tombstone" && state in SENT_TOMBSTONES) {
+        this.streams.set(stream, first, last, SENT_TOMBSTONES[state as keyof typeof SENT_TOMBSTONES]);
+      } else if (claim.kind === "body" && (state === "sent" || claim.part < (stream.record.parts[first] ?? 0))) {
+        this.streams.set(stream, first, last, "due", claim.part);
+      }
+    }
+  }
+}

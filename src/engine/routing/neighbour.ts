@@ -1,0 +1,41 @@
+import { Loss } from "./loss.js";
+
+/** What is known of one station on one link. Nothing here outlives a restart. */
+export class Neighbour {
+  readonly loss = new Loss();
+  heardAtMs: number | undefined;
+  /** Only an echo of one of our frames proves that it hears us. */
+  answeredAtMs: number | undefined;
+  /** Bursts in a row that it has not answered. */
+  failures = 0;
+  failingSinceMs = 0;
+  /** It announced radio silence, and has not been heard since. */
+  silent = false;
+  address: string | undefined;
+  /** While it does not answer: when it may next be asked, and when it may next be sent data blind. */
+  askAtMs = -Infinity;
+  blindAtMs = -Infinity;
+  servedAtMs = -Infinity;
+
+  constructor(readonly station: number) {}
+
+  answered(nowMs: number): void {
+    this.answeredAtMs = nowMs;
+    this.failures = 0;
+    this.hurry();
+  }
+
+  unanswered(nowMs: number): void {
+    if (this.failures++ === 0) this.failingSinceMs = nowMs;
+  }
+
+  /** Something has changed at one end or the other, so old failures say little. */
+  forgive(): void {
+    this.failures = Math.min(this.failures, 1);
+    this.hurry();
+  }
+
+  hurry(): void {
+    this.askAtMs = this.blindAtMs = -Infinity;
+  }
+}

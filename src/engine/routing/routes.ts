@@ -1,0 +1,46 @@
+import type { LinkTraits } from "../../../protocol/airtime.js";
+import { Neighbour } from "./neighbour.js";
+
+/** After this many unanswered bursts in a row, another link is tried. */
+const FAILING = 2;
+
+/** One link as routing sees it. `traits` is set while it is up. */
+export class LinkView {
+  traits: LinkTraits | undefined;
+  emcon = false;
+  readonly neighbours = new Map<number, Neighbour>();
+
+  constructor(readonly name: string) {}
+
+  neighbour(station: number): Neighbour {
+    let neighbour = this.neighbours.get(station);
+    if (!neighbour) this.neighbours.set(station, (neighbour = new Neighbour(station)));
+    return neighbour;
+  }
+}
+
+/** Which links carry a station's traffic. Every route is direct. */
+export class Routes {
+  constructor(readonly links: readonly LinkView[]) {}
+
+  /** The fastest link on which the station has been heard and still answers, else the fastest yet to fail. */
+  best(station: number): LinkView | undefined {
+    const merit = (link: LinkView): number => {
+      const neighbour = link.neighbours.get(station);
+      if (!link.traits || link.emcon || (neighbour?.failures ?? 0) >= FAILING) return 0;
+      if (neighbour?.silent) return 1;
+      return link.traits.bitRate + (neighbour?.heardAtMs === undefined ? 0 : 2 ** 40);
+    };
+    let best: LinkView | undefined;
+    for (const link of this.links) if (merit(link) > (best ? merit(best) : 0)) best = link;
+    return best;
+  }
+
+  /** A faster link keeps trying beside the best one, so that it takes over when it works again. */
+  serves(link: LinkView, station: number): boolean {
+    if (this.links.length === 1) return true;
+    const best = this.best(station);
+    if (best === undefined || best === link || best.neighbour(station).silent) return true;
+    return (link.traits?.bitRate ?? 0) > (best.traits?.bitRate ?? 0);
+  }
+}

@@ -1,0 +1,71 @@
+import { itemBytes, type Item } from "../../../protocol/frame.js";
+import type { Intake } from "./intake.js";
+
+const MAX_NEWS = 1024;
+
+interface Owed {
+  /** The low 16 bits of the latest frame counter that asked us. */
+  echo: number;
+  /** Parcels heard of since the last answer. `echoed`: it came whole in the frame that the echo names. */
+  news: Map<number, { size: number; sliceBytes: number; echoed: boolean }>;
+}
+
+/** What one link has to tell each neighbour about its parcels. */
+export class Answers {
+  private readonly owed = new Map<number, Owed>();
+
+  constructor(private readonly intake: Intake) {}
+
+  asked(station: number, counter: bigint, late: boolean): void {
+    const owed = this.owed.get(station);
+    const echo = Number(counter & 0xffffn);
+    if (!owed) this.owed.set(station, { echo, news: new Map() });
+    else if (!late) {
+      owed.echo = echo;
+      for (const parcel of owed.news.values()) parcel.echoed = false;
+    }
+  }
+
+  mention(station: number, id: number, size: number, sliceBytes: number, echoed: boolean): void {
+    const news = this.owed.get(station)?.news;
+    if (news && news.size < MAX_NEWS) news.set(id, { size, sliceBytes, echoed });
+  }
+
+  /** The answer's items, as frames with `roomBytes` for them. Each frame stands alone, so each has the echo. */
+  take(station: number, roomBytes: number, extras: (usedBytes: number, eachBytes: number) => Item[]): Item[][] {
+    const owed = this.owed.get(station);
+    if (!owed) return [];
+    this.owed.delete(station);
+    const echo: Item = { kind: "echo", counter: owed.echo };
+    const eachBytes = roomBytes - itemBytes(echo);
+    const items: Item[] = [];
+    for (const [id, { size, sliceBytes, echoed }] of owed.news) {
+      const counts = echoed ? undefined : this.intake.need(station, id, size, sliceBytes);
+      if (!echoed) items.push(counts ? needItem(id, counts, eachBytes) : { kind: "taken", id });
+    }
+    items.push(
+      ...extras(
+        items.reduce((bytes, item) => bytes + itemBytes(item), itemBytes(echo)),
+        eachBytes,
+      ),
+    );
+    const frames: Item[][] = [[echo]];
+    let leftBytes = eachBytes;
+    for (const item of items) {
+      if (itemBytes(item) > leftBytes) {
+        frames.push([echo]);
+        leftBytes = eachBytes;
+      }
+      frames.at(-1)!.push(item);
+      leftBytes -= itemBytes(item);
+    }
+    return frames;
+  }
+}
+
+/** The last figure stands for all further blocks, so a list that is too long ends with the largest of the rest. */
+function needItem(id: number, counts: number[], roomBytes: number): Item {
+  const fits = Math.floor((roomBytes - 8) / 2);
+  if (counts.length <= fits) return { kind: "need", id, counts };
+  return { kind: "need", id, counts: [...counts.slice(0, fits - 1), Math.max(...counts.slice(fits - 1))] };
+}

@@ -1,0 +1,135 @@
+import { frameAirMs } from "../../../protocol/airtime.js";
+import { frameOverhead, type Frame, type Item } from "../../../protocol/frame.js";
+import type { Neighbour } from "../routing/neighbour.js";
+import { sum, type Flight } from "./flight.js";
+import type { Flights } from "./flights.js";
+import { packFrames, packQuestions, type PlannedFrame } from "./packing.js";
+import type { RadioCarriage } from "./radio-carriage.js";
+import type { SenderParts } from "./sender.js";
+
+const RESERVE_BYTES = 5;
+
+/** `question`: one short frame. `blind`: a little data for a station that does not answer. */
+export type BurstKind = "data" | "question" | "blind";
+
+/** One burst of ours: one precedence, one audience. It is planned afresh for each frame, so late work can join. */
+export class Burst {
+  readonly firstFrame: number;
+  asked: number[] = [];
+  airMs = 0;
+  more = false;
+  ended = false;
+  /** Set on a question that opens the way for a long burst. */
+  reserveMs = 0;
+  private told: number[] = [];
+  private audience: number[] = [];
+  private questionsLeft: number | undefined;
+
+  constructor(
+    private readonly parts: SenderParts,
+    private readonly flights: Flights,
+    private readonly carriage: RadioCarriage,
+    readonly lead: Neighbour,
+    readonly precedence: number,
+    public kind: BurstKind,
+    private readonly limitMs: number,
+  ) {
+    this.firstFrame = parts.outlet.nextFrame;
+  }
+
+  /** Chooses the audience and draws enough work. Returns the airtime wanted, 0 if there is nothing to send. */
+  prepare(): number {
+    const { supply, link, context } = this.parts;
+    const { lead, precedence } = this;
+    const draw = (): boolean => supply.draw(lead.station, precedence, this.carriage.terms);
+    if (lead.silent) this.flights.budget(lead, precedence);
+    if (this.kind === "blind" || supply.held(lead.station, precedence).length === 0) draw();
+    const first = this.ordered()[0];
+    if (!first) return 0;
+    this.audience = first.waiting.filter((station) => this.carriage.terms.shares(station));
+    const answers = (neighbour: Neighbour): boolean =>
+      !neighbour.silent && (neighbour === lead || neighbour.askAtMs <= context.nowMs);
+    this.asked = this.audience.filter((station) => answers(link.neighbour(station)));
+    this.told = this.audience.filter((station) => !this.asked.includes(station));
+    for (const station of this.asked) this.flights.doubtAll(station);
+    if (this.kind === "blind") for (const flight of this.carried()) this.flights.topUp(flight, lead.station);
+    let plan = this.plan(Infinity);
+    while (this.kind === "data" && !plan.more && draw()) plan = this.plan(Infinity);
+    return this.airMsOf(plan.frames);
+  }
+
+  /** Undefined if all that was left to send has gone away. */
+  next(allowanceMs: number): Frame | undefined {
+    const { supply, link, traits } = this.parts;
+    const { lead, precedence, asked, told } = this;
+    const { terms } = this.carriage;
+    let plan = this.plan(allowanceMs);
+    // Drawing late packs what came meanwhile into one parcel.
+    if (this.kind === "data" && plan.frames.length <= 1 && !plan.more && supply.draw(lead.station, precedence, terms)) {
+      plan = this.plan(allowanceMs);
+    }
+    const [frame, ...rest] = plan.frames;
+    if (!frame) return undefined;
+    const onlyAsks =
+      rest.length === 0 && (this.kind === "question" || frame.pieces.every(({ block }) => block === undefined));
+    if (onlyAsks && this.airMs === 0 && this.reserveMs === 0 && lead.failures <= 8) {
+      this.kind = "question";
+      this.questionsLeft = this.carriage.copies(lead.station, frame.bytes);
+    }
+    const frameMs = frameAirMs(traits, frame.bytes);
+    const copiesLeft = Math.min(this.questionsLeft ? --this.questionsLeft : 0, Math.floor(allowanceMs / frameMs) - 1);
+    const remainingMs = this.airMsOf(rest) + Math.max(copiesLeft, 0) * frameMs;
+    const items: Item[] = this.flights.fill(frame, this.firstFrame);
+    if (this.reserveMs > 0) items.push({ kind: "reserve", ms: this.reserveMs });
+    this.airMs += frameMs;
+    this.ended = remainingMs === 0;
+    this.more = plan.more || this.reserveMs > 0 || supply.canDraw(lead.station, precedence, terms);
+    const repeat = asked.some((station) => link.neighbour(station).failures > 0);
+    return { precedence, remainingMs, more: this.more, repeat, asked, told, items };
+  }
+
+  private airMsOf(frames: readonly PlannedFrame[]): number {
+    return sum(frames.map(({ bytes }) => frameAirMs(this.parts.traits, bytes)));
+  }
+
+  private ordered(): Flight[] {
+    const flights = this.flights.to(this.lead.station, this.precedence);
+    // A station that never acknowledges must still get the later parcels.
+    return this.kind === "blind"
+      ? flights.sort((a, b) => (a.sentAtMs < b.sentAtMs ? -1 : Number(a.sentAtMs > b.sentAtMs)))
+      : flights;
+  }
+
+  /** Everyone addressed keeps the slices of a frame, so a flight joins only if it is meant for all of them. */
+  private carried(): Flight[] {
+    const { audience } = this;
+    const outside = (station: number): boolean => !audience.includes(station) && this.carriage.terms.shares(station);
+    return this.ordered().filter(
+      (flight) => audience.every((station) => flight.progress.has(station)) && !flight.waiting.some(outside),
+    );
+  }
+
+  private plan(allowanceMs: number): { frames: PlannedFrame[]; more: boolean } {
+    const { link, traits } = this.parts;
+    const { lead, audience } = this;
+    const overheadBytes = frameOverhead(this.asked, this.told, this.limitMs);
+    const frameBytes = this.carriage.frameBytes(audience);
+    if (this.kind === "question") {
+      const frame = packQuestions(this.carried(), overheadBytes + RESERVE_BYTES, frameBytes, this.reserveMs === 0);
+      return { frames: frame.pieces.length > 0 ? [frame] : [], more: false };
+    }
+    const neighbours = audience.map((station) => link.neighbour(station));
+    for (const neighbour of neighbours) if (neighbour.silent) this.flights.budget(neighbour, this.precedence);
+    const served = neighbours.filter((neighbour) => neighbour === lead || neighbour.silent || neighbour.failures < 2);
+    const admits = (frames: readonly PlannedFrame[], bytes: number): boolean => {
+      const plannedMs = this.airMsOf(frames) + frameAirMs(traits, bytes);
+      return plannedMs <= allowanceMs && (this.airMs + plannedMs <= this.limitMs || this.airMs + frames.length === 0);
+    };
+    return packFrames(this.carried(), {
+      stations: served.map(({ station }) => station),
+      overheadBytes,
+      frameBytes,
+      admits,
+    });
+  }
+}

@@ -1,0 +1,108 @@
+import { parcelId, type Item } from "../../../protocol/frame.js";
+import { blockSizes, slicing } from "../../../protocol/slicing.js";
+import type { Context } from "../context.js";
+import { keyOf, numberOf, type Table } from "../tables.js";
+import { Assembly } from "./assembly.js";
+
+const COMPLETED_KEPT = 8192;
+const MAX_PARTIAL_BYTES = 8 * 1024 * 1024;
+/** What a slice costs beyond its bytes, in the heap or the store. */
+const SLICE_OVERHEAD_BYTES = 64;
+
+interface Partial {
+  assembly: Assembly;
+  /** Keys of its slices in the table. */
+  slices: string[];
+  weight: number;
+}
+
+const partialKey = (from: number, id: number, size: number): string => keyOf(from, 3) + keyOf(id, 8) + keyOf(size, 5);
+const PARTIAL_KEY_LENGTH = 16;
+
+/** Puts parcels together from slices, on whichever links they come. Unfinished ones are stored, and may be evicted. */
+export class Intake {
+  private readonly table: Table<Uint8Array>;
+  /** The least recently touched comes first. */
+  private readonly partials = new Map<string, Partial>();
+  private readonly completed = new Set<string>();
+  private readonly unsaved = new Map<string, Uint8Array>();
+  private readonly limitBytes: number;
+  private weight = 0;
+
+  constructor(context: Context, maxStoreBytes: number) {
+    this.table = context.tables.table("slices");
+    this.limitBytes = Math.max(Math.min(MAX_PARTIAL_BYTES, maxStoreBytes / 32), 512 * 1024);
+    for (const key of this.table.keys()) {
+      const partial = this.partial(key.slice(0, PARTIAL_KEY_LENGTH), numberOf(key.slice(11, PARTIAL_KEY_LENGTH)));
+      const slice = this.table.peek(key)!;
+      partial.assembly.add(numberOf(key.slice(-5)), slice);
+      this.charge(partial, key, slice);
+    }
+  }
+
+  /** Returns the parcel if this slice completes it. */
+  add(from: number, { id, size, index, bytes }: Item & { kind: "slice" }): Uint8Array | undefined {
+    const key = partialKey(from, id, size);
+    if (this.completed.has(key)) return undefined;
+    const partial = this.partial(key, size);
+    if (!partial.assembly.add(index, bytes)) return undefined;
+    if (partial.assembly.complete()) {
+      this.drop(key);
+      if (parcelId(partial.assembly.bytes) !== id) return undefined;
+      this.markComplete(from, id, size);
+      return partial.assembly.bytes;
+    }
+    const sliceKey = key + keyOf(bytes.length, 5) + keyOf(index, 5);
+    this.unsaved.set(sliceKey, bytes);
+    this.charge(partial, sliceKey, bytes);
+    while (this.weight > this.limitBytes) this.drop(this.partials.keys().next().value!);
+    return undefined;
+  }
+
+  markComplete(from: number, id: number, size: number): void {
+    this.completed.add(partialKey(from, id, size));
+    if (this.completed.size > COMPLETED_KEPT) this.completed.delete(this.completed.values().next().value!);
+  }
+
+  /** Undefined once the parcel has been taken. */
+  need(from: number, id: number, size: number, sliceBytes: number): number[] | undefined {
+    const key = partialKey(from, id, size);
+    if (this.completed.has(key)) return undefined;
+    const counts = this.partials.get(key)?.assembly.need(sliceBytes) ?? blockSizes(slicing(size, sliceBytes));
+    // Only slices that contradict each other leave nothing to ask for, so start again.
+    if (counts.some((count) => count > 0)) return counts;
+    this.drop(key);
+    return blockSizes(slicing(size, sliceBytes));
+  }
+
+  /** Most slices on a fast link join a parcel that is complete within the step, and never reach the disk. */
+  save(): void {
+    for (const [key, slice] of this.unsaved) this.table.put(key, slice);
+    this.unsaved.clear();
+  }
+
+  private partial(key: string, size: number): Partial {
+    let partial = this.partials.get(key);
+    if (!partial) {
+      partial = { assembly: new Assembly(size), slices: [], weight: 2 * size };
+      this.weight += partial.weight;
+    }
+    this.partials.delete(key);
+    this.partials.set(key, partial);
+    return partial;
+  }
+
+  private charge(partial: Partial, sliceKey: string, slice: Uint8Array): void {
+    partial.slices.push(sliceKey);
+    partial.weight += slice.length + SLICE_OVERHEAD_BYTES;
+    this.weight += slice.length + SLICE_OVERHEAD_BYTES;
+  }
+
+  private drop(key: string): void {
+    const partial = this.partials.get(key);
+    if (!partial) return;
+    this.partials.delete(key);
+    this.weight -= partial.weight;
+    for (const sliceKey of partial.slices) if (!this.unsaved.delete(sliceKey)) this.table.delete(sliceKey);
+  }
+}

@@ -1,0 +1,166 @@
+import { frameOverhead, type Item } from "../../../protocol/frame.js";
+import { PART_BYTES } from "../../../protocol/records.js";
+import { Congestion } from "../channel/congestion.js";
+import type { Neighbour } from "../routing/neighbour.js";
+import { Flights } from "./flights.js";
+import { BLANK_FRAME } from "./outlet.js";
+import { packFrames, packQuestions, type PlannedFrame } from "./packing.js";
+import type { Hearing, Pace, Sender, SenderParts } from "./sender.js";
+import { PRECEDENCE_RANKS, type Terms } from "./supply.js";
+
+/** On a faster link than this, compressing takes longer than sending. */
+const COMPRESS_BELOW_BIT_RATE = 20_000_000;
+const LONGEST_RETRY_MS = 10_000;
+/** Every so many retries, data goes out in case the station hears without answering. */
+const BLIND_EVERY = 4;
+
+/** Sends over IP: each neighbour has a congestion window, and answers come while sending goes on. */
+export class IpSender implements Sender {
+  readonly flights: Flights;
+  private readonly windows = new Map<Neighbour, Congestion>();
+  private readonly toAnswer = new Set<Neighbour>();
+  private readonly toReview = new Map<Neighbour, number>();
+
+  constructor(private readonly parts: SenderParts) {
+    const { context, link, supply, outlet, traits } = parts;
+    this.flights = new Flights(context, link, supply, outlet, {
+      audience: (station) => [station],
+      overheadBytes: (audience) => frameOverhead(audience, [], 0),
+      frameBytes: () => traits.mtu,
+      risk: () => 0.3,
+    });
+  }
+
+  heard({ neighbour, frame, atMs, echo }: Hearing): void {
+    if (frame.asked.includes(this.parts.directory.self)) this.toAnswer.add(neighbour);
+    if (echo === undefined) return;
+    neighbour.answered(atMs);
+    this.window(neighbour).answered(echo, atMs);
+    this.noteLoss(neighbour, this.flights.answered(neighbour, frame.items, echo));
+    this.toReview.set(neighbour, Math.max(echo, this.toReview.get(neighbour) ?? 0));
+  }
+
+  carrier(): void {}
+
+  pull(): void {
+    const { context, supply, routes, link } = this.parts;
+    for (const neighbour of this.toAnswer) this.answer(neighbour);
+    for (const [neighbour, echo] of this.toReview) this.noteLoss(neighbour, this.flights.review(neighbour, echo));
+    this.toAnswer.clear();
+    this.toReview.clear();
+    for (const [neighbour, window] of this.windows) if (window.deadlineMs <= context.nowMs) this.timeOut(neighbour);
+    for (const precedence of PRECEDENCE_RANKS) {
+      for (const station of [...supply.stations(precedence)]) {
+        if (routes.serves(link, station)) this.serve(link.neighbour(station), precedence);
+      }
+    }
+    for (const window of this.windows.values()) context.wake(window.deadlineMs);
+  }
+
+  announce(item: Item): boolean {
+    const { outlet, link } = this.parts;
+    const addresses = new Set([undefined, ...[...link.neighbours.values()].map(({ address }) => address)]);
+    for (const address of addresses) outlet.transmit([outlet.seal({ ...BLANK_FRAME, items: [item] })], address);
+    return true;
+  }
+
+  stop(): void {
+    for (const { station } of this.windows.keys()) this.flights.doubtAll(station);
+    this.windows.clear();
+  }
+
+  pace(station: number): Pace {
+    const { link, traits } = this.parts;
+    const window = this.window(link.neighbour(station));
+    return {
+      roundTripMs: window.roundTripMs ?? 100,
+      bytesPerMs: Math.min(window.framesPerMs * traits.mtu, traits.bitRate / 8000),
+    };
+  }
+
+  private window(neighbour: Neighbour): Congestion {
+    let window = this.windows.get(neighbour);
+    if (!window) this.windows.set(neighbour, (window = new Congestion()));
+    return window;
+  }
+
+  private noteLoss(neighbour: Neighbour, frame: number | undefined): void {
+    if (frame !== undefined) this.window(neighbour).lost(frame, this.parts.outlet.nextFrame - 1);
+  }
+
+  private answer({ station, address }: Neighbour): void {
+    const { answers, outlet, traits } = this.parts;
+    const frames = answers.take(station, traits.mtu - frameOverhead([], [station], 0), () => []);
+    outlet.transmit(
+      frames.map((items) => outlet.seal({ ...BLANK_FRAME, told: [station], items })),
+      address,
+    );
+  }
+
+  private timeOut(neighbour: Neighbour): void {
+    const { context, outlet } = this.parts;
+    this.window(neighbour).timedOut();
+    this.flights.doubtAll(neighbour.station);
+    if (neighbour.silent) return;
+    neighbour.unanswered(context.nowMs);
+    outlet.counters.unanswered++;
+    const pauseMs = Math.min(20 * 1.6 ** neighbour.failures, LONGEST_RETRY_MS);
+    neighbour.askAtMs = context.nowMs + pauseMs * (0.5 + context.random.fraction() / 2);
+  }
+
+  private serve(neighbour: Neighbour, precedence: number): void {
+    const { context, supply, traits } = this.parts;
+    const { station, failures } = neighbour;
+    const window = this.window(neighbour);
+    const failing = failures > 0 && !neighbour.silent;
+    if (failing && !(window.idle && context.reached(neighbour.askAtMs))) return;
+    const terms = this.terms(neighbour);
+    const overheadBytes = frameOverhead([station], [], 0);
+    const blind = failing && failures % BLIND_EVERY === 0;
+    if (failing && (blind || supply.held(station, precedence).length === 0)) supply.draw(station, precedence, terms);
+    if (failing && !blind) {
+      const frame = packQuestions(this.flights.to(station, precedence), overheadBytes, traits.mtu);
+      return this.send(neighbour, precedence, frame.pieces.length > 0 ? [frame] : []);
+    }
+    do {
+      if (neighbour.silent) this.flights.budget(neighbour, precedence);
+      const flights = this.flights.to(station, precedence);
+      if (blind)
+        for (const flight of flights.sort((a, b) => a.sentAtMs - b.sentAtMs)) this.flights.topUp(flight, station);
+      const admits = (frames: readonly PlannedFrame[]): boolean => frames.length < window.room;
+      this.send(
+        neighbour,
+        precedence,
+        packFrames(flights, { stations: [station], overheadBytes, frameBytes: traits.mtu, admits }).frames,
+      );
+    } while (!failing && window.room > 0 && supply.draw(station, precedence, terms));
+  }
+
+  private send(neighbour: Neighbour, precedence: number, planned: PlannedFrame[]): void {
+    const { context, outlet } = this.parts;
+    const frames = planned.map((frame) => {
+      this.window(neighbour).sent(outlet.nextFrame, context.nowMs);
+      return outlet.seal({
+        ...BLANK_FRAME,
+        precedence,
+        asked: [neighbour.station],
+        items: this.flights.fill(frame, outlet.nextFrame),
+      });
+    });
+    // It may have moved, so every other retry goes to the configured peers.
+    outlet.transmit(frames, neighbour.failures % 2 === 0 ? neighbour.address : undefined);
+  }
+
+  private terms(neighbour: Neighbour): Terms {
+    const { traits, routes } = this.parts;
+    // Until the station answers here, the parcel may yet have to cross a radio.
+    const unproven = routes.links.length > 1 && (neighbour.answeredAtMs === undefined || neighbour.failures > 0);
+    return {
+      contentBytes: PART_BYTES,
+      effort: unproven || traits.bitRate < COMPRESS_BELOW_BIT_RATE ? "quick" : "none",
+      windowBytes: neighbour.failures > 0 ? 2 * PART_BYTES : 32 * PART_BYTES,
+      windowParcels: 256,
+      shares: () => false,
+    };
+  }
+}

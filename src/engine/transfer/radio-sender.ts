@@ -1,0 +1,289 @@
+import { burstAirMs, frameAirMs } from "../../../protocol/airtime.js";
+import { LIMITS } from "../../../protocol/api/limits.js";
+import type { Frame, Item } from "../../../protocol/frame.js";
+import { ORDINARY_FAILURES, pauseMs, seemsAbsent } from "../channel/backoff.js";
+import type { DutyCycle } from "../channel/duty-cycle.js";
+import { Exchange } from "../channel/exchange.js";
+import { Floor } from "../channel/floor.js";
+import { timingOf, type Timing } from "../channel/timing.js";
+import { Transmitter } from "../channel/transmitter.js";
+import { Turns } from "../channel/turns.js";
+import type { Neighbour } from "../routing/neighbour.js";
+import { Burst, type BurstKind } from "./burst.js";
+import { sum } from "./flight.js";
+import { Flights } from "./flights.js";
+import { BLANK_FRAME } from "./outlet.js";
+import { RadioAnswerer } from "./radio-answerer.js";
+import { RadioCarriage } from "./radio-carriage.js";
+import type { Hearing, Pace, Sender, SenderParts } from "./sender.js";
+import { PRECEDENCE_RANKS } from "./supply.js";
+
+/** On a channel with rivals, a burst longer than this many exchanges is opened with a short question. */
+const OPEN_ABOVE_EXCHANGES = 4;
+const BLIND_EXCHANGES = 5;
+const URGENT_COPIES = 3;
+
+interface Work {
+  lead: Neighbour;
+  precedence: number;
+}
+
+/** Sends on a shared half-duplex channel: a burst, then the answers in turn, then a gap for others. */
+export class RadioSender implements Sender {
+  readonly flights: Flights;
+  private readonly timing: Timing;
+  private readonly carriage: RadioCarriage;
+  private readonly answerer: RadioAnswerer;
+  private readonly transmitter: Transmitter;
+  private readonly turns: Turns;
+  private readonly floor: Floor;
+  private burst: Burst | undefined;
+  /** Our last burst, from its end until the next one begins. */
+  private sent: { burst: Burst; exchange: Exchange; over: boolean; dueAtMs: number } | undefined;
+  /** How much later than reckoned answers have been coming: modems delay, and bit rates are nominal. */
+  private slackMs = 0;
+  private gatheringSinceMs: number | undefined;
+
+  constructor(
+    private readonly parts: SenderParts,
+    duty: DutyCycle | undefined,
+  ) {
+    const { context, traits, link, supply, outlet, directory } = parts;
+    const timing = (this.timing = timingOf(traits));
+    this.carriage = new RadioCarriage(parts, timing);
+    this.flights = new Flights(context, link, supply, outlet, this.carriage);
+    this.answerer = new RadioAnswerer(parts, timing, this.carriage);
+    this.transmitter = new Transmitter(context, traits, timing, duty);
+    this.turns = new Turns(context, timing, directory.self, () => directory.size - 1);
+    this.floor = new Floor(context, traits, timing, this.turns, directory.self);
+  }
+
+  heard({ neighbour, frame, bytes, atMs, missed, echo }: Hearing): void {
+    const { sent } = this;
+    neighbour.loss.heard(missed, bytes);
+    if (frame.asked.includes(this.parts.directory.self)) this.answerer.askedBy(neighbour.station, frame);
+    const current = sent && echo !== undefined && echo >= sent.burst.firstFrame;
+    const endsAtMs = this.floor.heard(neighbour.station, frame, bytes, atMs, current ? sent.exchange : undefined);
+    if (!current) {
+      const delayMs = this.transmitter.deferTo(atMs, endsAtMs);
+      sent?.exchange.postpone(delayMs);
+    } else if (sent.over) this.slackMs = Math.min(this.slackMs + Math.max(atMs - sent.dueAtMs, 0), this.timing.burstMs);
+    else this.slackMs *= 0.99;
+    if (echo === undefined) return;
+    neighbour.answered(atMs);
+    this.flights.answered(neighbour, frame.items, echo);
+  }
+
+  carrier(busy: boolean, atMs: number): void {
+    this.floor.carrier(busy, atMs);
+  }
+
+  pull(): void {
+    if (!this.burst) {
+      const waiting = this.awaitAnswers();
+      if (this.answerInTurn() || waiting) return;
+      this.begin();
+    }
+    this.feed();
+    if (!this.burst) this.awaitAnswers();
+  }
+
+  announce(item: Item, urgent: boolean): boolean {
+    const frameMs = frameAirMs(this.parts.traits, LIMITS.minMtu / 2);
+    const copies = urgent ? URGENT_COPIES : 1;
+    if (!urgent && (this.burst || this.sent?.over === false || this.floor.owed.length > 0 || this.choose()))
+      return false;
+    if (!this.transmitter.allows(2 * copies * frameMs)) return false;
+    if (!this.turns.mayBegin({ precedence: urgent ? -1 : 3, failures: 0, airMs: frameMs })) return false;
+    this.transmit(
+      Array.from({ length: copies }, (_, at) => ({
+        ...BLANK_FRAME,
+        remainingMs: (copies - 1 - at) * frameMs,
+        items: [item],
+      })),
+    );
+    this.floor.holdUntil(this.transmitter.endAtMs);
+    return true;
+  }
+
+  stop(): void {
+    this.burst = this.sent = undefined;
+    this.floor.forgetOwed();
+    this.floor.holdUntil(this.transmitter.endAtMs);
+  }
+
+  pace(station: number): Pace {
+    const { traits, link } = this.parts;
+    const { exchangeMs, burstMs } = this.timing;
+    const frameBytes = this.carriage.frameBytes([station]);
+    const payloadBytes = frameBytes - this.carriage.overheadBytes([station]) - 18;
+    const share =
+      (1 - link.neighbour(station).loss.share) * (burstMs / (burstMs + exchangeMs)) * (traits.dutyCycle?.share ?? 1);
+    return {
+      roundTripMs: exchangeMs + this.slackMs,
+      bytesPerMs: (share * payloadBytes) / frameAirMs(traits, frameBytes),
+    };
+  }
+
+  /** True while answers to our last burst may still come. */
+  private awaitAnswers(): boolean {
+    const { sent } = this;
+    if (!sent || sent.over) return false;
+    const { exchange, burst } = sent;
+    const { context, traits, link } = this.parts;
+    const complete = exchange.answered.has(exchange.order.at(-1) ?? 0) || exchange.order.length === 0;
+    // Until something is heard, it is not known how long our own radio waited for the channel.
+    sent.dueAtMs =
+      exchange.endAtMs + (complete ? 0 : this.slackMs + (exchange.answered.size > 0 ? 0 : traits.accessMs));
+    this.floor.holdUntil(sent.dueAtMs);
+    if (!context.reached(sent.dueAtMs) || (!complete && this.turns.carrierBusy)) return true;
+    sent.over = true;
+    for (const neighbour of exchange.order.map((station) => link.neighbour(station))) {
+      if (exchange.answered.has(neighbour.station)) this.flights.review(neighbour, burst.firstFrame);
+      else this.unanswered(neighbour, burst);
+    }
+    return false;
+  }
+
+  private unanswered(neighbour: Neighbour, burst: Burst): void {
+    const { context, outlet, link, traits } = this.parts;
+    const { nowMs } = context;
+    neighbour.unanswered(nowMs);
+    outlet.counters.unanswered++;
+    if (!seemsAbsent(neighbour)) return;
+    const absent = [...link.neighbours.values()].filter(
+      (other) => seemsAbsent(other) && other.askAtMs + this.timing.burstMs > nowMs,
+    );
+    const after = (framesMs: number): number =>
+      nowMs +
+      pauseMs(neighbour, nowMs, burstAirMs(traits, framesMs), new Set([neighbour, ...absent]).size) *
+        (1 + context.random.fraction() / 4);
+    const blind = burst.kind === "blind" && burst.lead === neighbour;
+    if (blind) neighbour.blindAtMs = after(burst.airMs);
+    neighbour.askAtMs = after(burst.kind === "question" ? burst.airMs : frameAirMs(traits, LIMITS.minMtu));
+  }
+
+  /** True while an answer is owed. */
+  private answerInTurn(): boolean {
+    const { context, traits } = this.parts;
+    for (const exchange of this.floor.owed) {
+      const dueAtMs = Math.max(this.answerer.dueAtMs(exchange), this.floor.clearAtMs);
+      if (!context.reached(dueAtMs) || this.turns.carrierBusy) continue;
+      if (this.transmitter.allows(frameAirMs(traits, LIMITS.minMtu))) {
+        this.transmit(this.answerer.compose(exchange, () => this.choose()?.precedence));
+      }
+      this.floor.answered(exchange, Math.max(this.transmitter.endAtMs, context.nowMs));
+    }
+    return this.floor.owed.length > 0;
+  }
+
+  /** The most urgent work, and among equals that of the station which has waited longest. */
+  private choose(above = Infinity): Work | undefined {
+    const { context, supply, routes, link } = this.parts;
+    for (const precedence of PRECEDENCE_RANKS.filter((rank) => rank < above)) {
+      let lead: Neighbour | undefined;
+      for (const station of supply.stations(precedence)) {
+        if (!routes.serves(link, station)) continue;
+        const neighbour = link.neighbour(station);
+        const due = neighbour.silent || this.isNewFlash(station, precedence) || context.reached(neighbour.askAtMs);
+        if (due && (!lead || neighbour.servedAtMs < lead.servedAtMs)) lead = neighbour;
+      }
+      if (lead) return { lead, precedence };
+    }
+    return undefined;
+  }
+
+  /** A flash message is tried at once, however long its station has been away. */
+  private isNewFlash(station: number, precedence: number): boolean {
+    return precedence === 0 && this.parts.supply.canDraw(station, precedence, this.carriage.terms);
+  }
+
+  private begin(): void {
+    const { context, supply, traits } = this.parts;
+    const work = this.choose();
+    if (!work) return void (this.gatheringSinceMs = undefined);
+    const { lead, precedence } = work;
+    const held = supply.held(lead.station, precedence);
+    if (held.length === 0) {
+      this.gatheringSinceMs ??= context.nowMs;
+      const { gatherMs, exchangeMs } = this.timing;
+      if (!context.reached(Math.min(supply.lastWorkAtMs + gatherMs, this.gatheringSinceMs + exchangeMs))) return;
+    }
+    const undrawn = supply.canDraw(lead.station, precedence, this.carriage.terms);
+    const quotaMs = this.flights
+      .to(lead.station, precedence)
+      .map((flight) => sum(flight.quotaFor([lead.station])) * frameAirMs(traits, flight.itemBytes));
+    const airMs = undrawn && held.length > 0 ? this.timing.burstMs : sum(quotaMs);
+    if (!this.transmitter.allows(frameAirMs(traits, this.carriage.largestFrameBytes))) return;
+    if (!this.turns.mayBegin({ precedence, failures: lead.silent ? 0 : lead.failures, airMs })) return;
+    this.gatheringSinceMs = undefined;
+    this.open(work, true);
+  }
+
+  private open({ lead, precedence }: Work, mayReserve: boolean): void {
+    const { exchangeMs, burstMs } = this.timing;
+    const reserved = this.sent?.burst.reserveMs && this.sent.exchange.answered.size > 0;
+    const kind = this.kindFor(lead, precedence);
+    const limitMs = kind === "blind" ? Math.min(BLIND_EXCHANGES * exchangeMs, burstMs) : burstMs;
+    const burst = new Burst(this.parts, this.flights, this.carriage, lead, precedence, kind, limitMs);
+    const airMs = burst.prepare();
+    lead.servedAtMs = this.parts.context.nowMs;
+    if (airMs === 0) return this.parts.context.wake(this.parts.context.nowMs + this.timing.gatherMs);
+    const risky = this.turns.contended && !reserved && airMs > OPEN_ABOVE_EXCHANGES * exchangeMs;
+    if (kind === "data" && mayReserve && risky && burst.asked.length > 0) {
+      burst.kind = "question";
+      burst.reserveMs = airMs;
+    }
+    this.sent = undefined;
+    this.burst = burst;
+  }
+
+  private kindFor(lead: Neighbour, precedence: number): BurstKind {
+    const oneLostAnswer = lead.failures === 1 && lead.answeredAtMs !== undefined && !this.turns.contended;
+    if (lead.failures === 0 || lead.silent || oneLostAnswer) return "data";
+    const blindDue =
+      lead.failures > ORDINARY_FAILURES && seemsAbsent(lead) && lead.blindAtMs <= this.parts.context.nowMs;
+    return blindDue || this.isNewFlash(lead.station, precedence) ? "blind" : "question";
+  }
+
+  private feed(): void {
+    while (this.burst && this.transmitter.hasRoom()) {
+      const urgent = this.burst.airMs > 0 ? this.choose(this.burst.precedence) : undefined;
+      if (urgent) this.open(urgent, false);
+      const { burst } = this;
+      const frame = burst.next(this.transmitter.allowanceMs());
+      if (frame) this.transmit([frame]);
+      if (!frame || burst.ended) this.end(burst, frame !== undefined);
+    }
+  }
+
+  /** A burst that broke off had promised more, so nobody will answer it soon. */
+  private end(burst: Burst, finished: boolean): void {
+    const { precedence, more, reserveMs } = burst;
+    const exchange = new Exchange(
+      this.timing,
+      this.parts.directory.self,
+      finished ? burst.asked : [],
+      precedence,
+      more,
+      this.transmitter.endAtMs,
+    );
+    exchange.reserveMs = reserveMs;
+    this.turns.follow(exchange);
+    this.sent = { burst, exchange, over: false, dueAtMs: exchange.endAtMs };
+    this.burst = undefined;
+    if (!finished) this.parts.context.wake(this.parts.context.nowMs + this.timing.gatherMs);
+  }
+
+  private transmit(frames: Frame[]): void {
+    const { outlet, traits } = this.parts;
+    const sealed: Uint8Array[] = [];
+    for (const frame of frames) {
+      const bytes = outlet.seal(frame);
+      if (frameAirMs(traits, bytes.length) > this.transmitter.allowanceMs()) break;
+      outlet.counters.airtimeMs += this.transmitter.give(bytes.length);
+      sealed.push(bytes);
+    }
+    outlet.transmit(sealed);
+  }
+}

@@ -1,0 +1,52 @@
+import type { LinkTraits } from "../../../protocol/airtime.js";
+import type { Frame, Item } from "../../../protocol/frame.js";
+import type { Context } from "../context.js";
+import type { Directory } from "../net/directory.js";
+import type { Neighbour } from "../routing/neighbour.js";
+import type { LinkView, Routes } from "../routing/routes.js";
+import type { Answers } from "./answers.js";
+import type { Flights } from "./flights.js";
+import type { Outlet } from "./outlet.js";
+import type { Supply } from "./supply.js";
+
+export interface SenderParts {
+  context: Context;
+  directory: Directory;
+  routes: Routes;
+  link: LinkView;
+  traits: LinkTraits;
+  supply: Supply;
+  outlet: Outlet;
+  answers: Answers;
+}
+
+export interface Hearing {
+  neighbour: Neighbour;
+  frame: Frame;
+  bytes: number;
+  atMs: number;
+  /** Frames of this neighbour that were missed just before. */
+  missed: number;
+  /** If it is an answer to us: the number of the frame that it echoes. */
+  echo: number | undefined;
+}
+
+/** How fast a link gets things to one station. */
+export interface Pace {
+  roundTripMs: number;
+  bytesPerMs: number;
+}
+
+/** The sending half of a link that is up: one kind for radios and one for IP. */
+export interface Sender {
+  readonly flights: Flights;
+  heard(hearing: Hearing): void;
+  carrier(busy: boolean, atMs: number): void;
+  /** Sends whatever is due, and arranges a step for when more will be. */
+  pull(): void;
+  /** Tells every neighbour. Returns false if it must wait for the channel. */
+  announce(item: Item, urgent: boolean): boolean;
+  /** Gives up the burst in progress and the answers awaited. */
+  stop(): void;
+  pace(station: number): Pace;
+}

@@ -1,0 +1,51 @@
+import type { Effort } from "../../../protocol/compression.js";
+import type { Journey } from "../../../protocol/frame.js";
+
+export const PRECEDENCE_RANKS = [0, 1, 2, 3] as const;
+
+/** A sealed parcel that some neighbours have yet to take. */
+export interface Parcel {
+  readonly id: number;
+  readonly size: number;
+  readonly precedence: number;
+  readonly targets: ReadonlySet<number>;
+  /** Some of it may be there already: it is older than this run, or another link has sent from it. */
+  tried: boolean;
+  bytes(): Uint8Array;
+  journey(): Journey;
+}
+
+/** What kind of parcel suits a link. */
+export interface Terms {
+  /** Messages are added until their content is this large. */
+  contentBytes: number;
+  effort: Effort;
+  /** How much may wait in custody for one station at one precedence. */
+  windowBytes: number;
+  windowParcels: number;
+  /** Whether one transmission can also serve this other station. */
+  shares(station: number): boolean;
+}
+
+/** Where a link with room pulls its work from. */
+export interface Supply {
+  /** When something last became ready to be put in a parcel. */
+  readonly lastWorkAtMs: number;
+  /** Those with parcels in custody, or with something that could be drawn. */
+  stations(precedence: number): Iterable<number>;
+  held(station: number, precedence: number): readonly Parcel[];
+  find(id: number, station: number): Parcel | undefined;
+  canDraw(station: number, precedence: number, terms: Terms): boolean;
+  /** Seals one more parcel into custody. False if there was nothing to put in it. */
+  draw(station: number, precedence: number, terms: Terms): boolean;
+  /** Seals the receipts owed to a station. Those that would not fit go into custody instead. */
+  riders(station: number, roomBytes: number, eachBytes: number): Uint8Array[];
+  release(parcel: Parcel, station: number): void;
+  /** When an application was last handed a message from this station, if it has yet to answer. */
+  handedAtMs(station: number): number | undefined;
+}
+
+/** A parcel that is complete, and not yet opened. */
+export interface Arrived extends Journey {
+  bytes: Uint8Array;
+}
