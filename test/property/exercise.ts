@@ -1,0 +1,280 @@
+import { createHash } from "node:crypto";
+import type { Status } from "../../protocol/api/types.js";
+import {
+  CUT_POINTS,
+  DAY,
+  HOUR,
+  MINUTE,
+  SeededRandom,
+  simulate,
+  type DiskImage,
+  type Entry,
+  type SimulationOptions,
+  type Station,
+} from "../../src/sim/index.js";
+import { Crew, type Habits } from "./crew.js";
+import { judge } from "./oracle/oracle.js";
+
+export type Mishap = "wipe" | "restore" | "clone";
+
+export interface Orders {
+  seed: number;
+  /** What may happen to stores. Loss, partitions, failed commits and power cuts always may. */
+  mishaps?: Mishap[];
+  /** Seeds the wall clocks, and nothing else. */
+  wallSeed?: number;
+  /** A disk that loses its latest commits in a power cut, to show that the oracle notices. */
+  lyingDisk?: boolean;
+  trace?: (line: string) => void;
+}
+
+const NET = { stations: ["hq", "alpha", "bravo"], groups: { coy: ["alpha", "bravo"], staff: ["hq", "alpha"] } };
+const ADDRESSES = [...NET.stations, ...Object.keys(NET.groups), "all"];
+const SETTLE_WITHIN_MS = 4 * HOUR;
+const MOST_IDLE_FRAMES = 10;
+
+/** One seed: random work among random faults, then a healed net, then the oracle's judgement. */
+export async function exercise(orders: Orders) {
+  return new Exercise(orders).run();
+}
+
+function chooseLinks(random: SeededRandom): Pick<SimulationOptions, "radio" | "ip"> {
+  const sometimes = (most: number) => random.pick([0, random.between(0, most)]);
+  const impairments = () => ({
+    loss: sometimes(0.4),
+    duplication: sometimes(0.2),
+    replay: sometimes(0.1),
+    damage: sometimes(0.05),
+  });
+  const ip = { ...impairments(), delayMs: random.pick([1, 20, 300]), reordering: sometimes(0.5) };
+  const radio = {
+    ...impairments(),
+    profile: random.pick(["kiss", "kiss", "transparent"]),
+    settings: { mtu: random.pick([128, 256, 500, 500]) },
+    ...(random.chance(0.2) && { fading: { clearMs: 20_000, fadeMs: 3000 } }),
+  };
+  return random.pick([{ ip }, { ip }, { radio }, { radio }, { radio, ip }]);
+}
+
+class Exercise {
+  private readonly random;
+  private readonly sim;
+  private readonly media;
+  private readonly habits: Habits;
+  private readonly crews: Crew[];
+  private readonly history: Entry[] = [];
+  private readonly frames = createHash("sha1");
+  private readonly retired = new Set<Station>();
+  private serial = 0;
+  private healed = false;
+
+  constructor(private readonly orders: Orders) {
+    const random = (this.random = new SeededRandom(`exercise ${orders.seed}`));
+    const links = chooseLinks(random);
+    const { seed, trace } = orders;
+    trace?.(`seed ${seed}: ${JSON.stringify(links)}`);
+    this.sim = simulate(NET.stations, { ...links, seed, trace, groups: NET.groups, syncMs: random.pick([0.2, 2, 30]) });
+    this.media = [...(links.radio ? [this.sim.air] : []), ...(links.ip ? [this.sim.lan] : [])];
+    this.habits = {
+      paceMs: links.ip ? random.pick([100, 1000]) : random.pick([1000, 4000]),
+      rejecting: random.pick([0, 0.1, 0.3]),
+      expiring: random.pick([0, 0.2, 0.6]),
+      cancelling: random.pick([0, 0.5]),
+      large: random.pick([0, 0, 0.1]),
+      variety: random.pick([0.15, 0.5, 0.9]),
+    };
+    const stations = [...this.sim.world.stations.values()];
+    for (const { label: box } of stations) this.history.push({ kind: "power", on: true, atMs: 0, box, station: box });
+    this.sim.world.observe((entry) => this.history.push(entry));
+    for (const medium of this.media) medium.capture(({ atMs, bytes }) => this.frames.update(`${atMs}`).update(bytes));
+    this.crews = stations.map((station) => this.newCrew(station));
+  }
+
+  async run() {
+    const { time } = this.sim;
+    this.planWork();
+    this.planFaults();
+    this.planWallClocks();
+    await time.runFor(this.busyMs);
+    this.heal();
+    await this.settle();
+    // A status can be settled while its tombstone, or a late pass, is still on its way.
+    await time.runFor(HOUR);
+    const before = this.framesSent();
+    await time.runFor(HOUR);
+    const idleFrames = this.framesSent() - before;
+    const auditMs = time.nowMs();
+    for (const station of this.live()) await outboxOf(station);
+    const breaches = judge(this.history, NET, auditMs);
+    if (idleFrames > MOST_IDLE_FRAMES) breaches.push(`${idleFrames} frames in an hour with nothing left to do`);
+    return { breaches, history: this.history, frames: this.frames.digest("hex") };
+  }
+
+  private get busyMs(): number {
+    return 60 * this.habits.paceMs;
+  }
+
+  private newCrew(station: Station): Crew {
+    return new Crew(station, ADDRESSES, this.habits, this.random.fork(station.label), () => ++this.serial);
+  }
+
+  private live(): Station[] {
+    return this.crews.map(({ station }) => station).filter((station) => !this.retired.has(station));
+  }
+
+  private framesSent(): number {
+    return this.media.reduce((sum, medium) => sum + medium.total().frames, 0);
+  }
+
+  /** Does something up to `most` times, at random moments of the busy spell, each time to one crew. */
+  private scatter(least: number, most: number, act: (crew: Crew) => void): void {
+    const { random } = this;
+    for (let left = random.integer(least, most); left > 0; left--) {
+      this.sim.time.after(random.between(0, this.busyMs), () => {
+        const onDuty = this.crews.filter(({ station }) => !this.retired.has(station));
+        act(random.pick([onDuty[0]!, ...onDuty]));
+      });
+    }
+  }
+
+  private later(act: () => void): void {
+    const delayMs = this.habits.paceMs * 10 ** this.random.between(-2, 1.3);
+    this.sim.time.after(delayMs, () => this.healed || act());
+  }
+
+  private planWork(): void {
+    this.scatter(4, 16, (crew) => crew.sendSome());
+    this.scatter(0, 8, (crew) => crew.meddle());
+    this.scatter(0, 2, (crew) => crew.replay());
+    this.scatter(0, 6, (crew) => this.random.pick(crew.consumers).disconnect(this.random.between(0, this.busyMs / 5)));
+  }
+
+  private planFaults(): void {
+    const { random } = this;
+    this.scatter(0, 3, ({ station }) => {
+      const medium = random.pick(this.media);
+      medium.partition([station]);
+      this.later(() => medium.mend());
+    });
+    this.scatter(0, 1, ({ station }) => {
+      const port = random.pick(this.media).port(station);
+      port.setPlugged(false);
+      this.later(() => port.setPlugged(true));
+    });
+    this.scatter(0, 2, ({ station }) => station.failCommits(random.integer(1, 3)));
+    this.scatter(0, 2, ({ station }) => {
+      station.powerOff();
+      this.restartLater(station);
+    });
+    this.scatter(0, 8, ({ station }) => {
+      const then = () => this.restartLater(station);
+      station.cutPowerAt(random.pick(CUT_POINTS), { skip: random.integer(0, 6), then });
+    });
+    for (const mishap of this.orders.mishaps ?? []) this.scatter(1, 2, (crew) => this[mishap](crew));
+    if (this.orders.lyingDisk) this.scatter(3, 3, (crew) => this.loseCommits(crew));
+  }
+
+  private restartLater(station: Station): void {
+    this.later(() => this.retired.has(station) || station.powerOn());
+  }
+
+  private wipe(crew: Crew): void {
+    this.replaceStore(crew, undefined);
+  }
+
+  private restore(crew: Crew): void {
+    const image = crew.station.backup();
+    this.later(() => this.replaceStore(crew, image));
+  }
+
+  private replaceStore(crew: Crew, image: DiskImage | undefined): void {
+    crew.storeReplaced();
+    crew.station.restore(image);
+  }
+
+  /** The twin starts later, and one of the two may be switched off for good as it does. */
+  private clone({ station }: Crew): void {
+    const twin = station.clone(`${station.name}-${++this.serial}`);
+    this.later(() => {
+      this.crews.push(this.newCrew(twin));
+      twin.powerOn();
+      if (this.random.chance(0.5)) this.retire(station);
+    });
+  }
+
+  private retire(station: Station): void {
+    this.retired.add(station);
+    station.powerOff();
+  }
+
+  private loseCommits({ station }: Crew): void {
+    const reallySynced = station.store.snapshot();
+    this.later(() => {
+      station.powerOff();
+      station.store.restore(reallySynced);
+      this.restartLater(station);
+    });
+  }
+
+  private planWallClocks(): void {
+    const random = new SeededRandom(`wall ${this.orders.wallSeed ?? this.orders.seed}`);
+    for (let jump = 0; jump < 12; jump++) {
+      this.sim.time.after(jump < 3 ? 0 : random.between(0, 2 * this.busyMs), () => {
+        const wallMs = random.pick([0, Date.UTC(2099, 0), Date.UTC(2026, 2) + random.between(-400, 400) * DAY]);
+        random.pick(this.crews).station.clock.setWall(wallMs);
+      });
+    }
+  }
+
+  private heal(): void {
+    this.healed = true;
+    for (const crew of this.crews) crew.standDown();
+    for (const name of NET.stations) {
+      const boxes = this.live().filter((station) => station.name === name);
+      const kept = this.random.pick(boxes);
+      for (const box of boxes) if (box !== kept) this.retire(box);
+      kept.disarm();
+      kept.powerOn();
+      for (const medium of this.media) if (!medium.port(kept).up) medium.port(kept).setPlugged(true);
+    }
+    for (const medium of this.media) medium.mend();
+    // The net stays a little lossy, as a real one would.
+    for (const { impairments } of this.media) impairments.loss = Math.min(impairments.loss, 0.1);
+    this.sim.air.fading = undefined;
+  }
+
+  /** Each operator resends a failed message once, or cancels it, since it may be holding others. */
+  private async settle(): Promise<void> {
+    const { time } = this.sim;
+    const tried = new Set<string>();
+    for (let waitMs = MINUTE; time.nowMs() < SETTLE_WITHIN_MS; waitMs = Math.min(2 * waitMs, 20 * MINUTE)) {
+      await time.runFor(waitMs);
+      let waiting = false;
+      for (const station of this.live()) {
+        for (const { id, recipients } of await outboxOf(station)) {
+          for (const { name, status, cause } of recipients) {
+            waiting ||= status === "pending";
+            const row = `${id} ${name}`;
+            if ((cause !== "rejected" && cause !== "expired") || tried.has(`cancel ${row}`)) continue;
+            const method = tried.has(`resend ${row}`) || this.random.chance(0.3) ? "cancel" : "resend";
+            tried.add(`${method} ${row}`);
+            station.connection.request(method, { id, to: [name] });
+            waiting = true;
+          }
+        }
+      }
+      if (!waiting) return;
+    }
+  }
+}
+
+async function outboxOf(station: Station): Promise<Status[]> {
+  const statuses: Status[] = [];
+  let after: string | undefined;
+  do {
+    const page = await station.call("outbox", { after });
+    statuses.push(...page.messages);
+    after = page.next;
+  } while (after !== undefined);
+  return statuses;
+}

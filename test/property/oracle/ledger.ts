@@ -1,0 +1,128 @@
+import { createHash } from "node:crypto";
+import type { Call, Params } from "../../../protocol/api/calls.js";
+import type { Body } from "../../../protocol/api/types.js";
+import type { Entry } from "../../../src/sim/index.js";
+
+export interface Net {
+  stations: string[];
+  groups: Record<string, string[]>;
+}
+
+/** `unknown`: the connection ended first, so it may or may not have taken effect. */
+export type Fate = "open" | "done" | "unknown" | "refused";
+
+export interface Made<C extends Call = Call> {
+  call: C;
+  atMs: number;
+  box: string;
+  station: string;
+  connection: number;
+  fate: Fate;
+}
+export type MadeCall<M extends Call["method"]> = Made<Call<M>>;
+
+/** One message as its application wrote it. The workload gives each a subject of its own. */
+export interface Letter {
+  params: Params["send"];
+  first: MadeCall<"send">;
+  recipients: string[];
+  /** Ordered messages that its sender had accepted before it, on its topic and precedence. */
+  behind: { id: string | undefined; letter: Letter }[];
+}
+
+export const digestOf = (body: Body) => createHash("sha1").update(body.format).update(body.bytes).digest("hex");
+
+/** Everything that applications and operators did, whichever disks still remember it. */
+export class Ledger {
+  readonly letters = new Map<string, Letter>();
+  /** For each verdict, the body that was in the application's hands. */
+  readonly judged = new Map<Made, string | undefined>();
+  /** Stations whose store was wiped, restored or cloned. */
+  readonly reset = new Set<string>();
+  private readonly tickets = new Map<number, Made>();
+  private readonly byId = new Map<string, Made[]>();
+  private readonly replays: MadeCall<"replay">[] = [];
+  private readonly imagesAtMs = new Map<number, number>();
+  private readonly forkedAtMs = new Map<string, number>();
+
+  constructor(private readonly net: Net) {}
+
+  /** Gives the call that a `call` or `answer` entry is about. */
+  note(entry: Entry): Made | undefined {
+    const { atMs, box, station } = entry;
+    if (entry.kind === "backup") this.imagesAtMs.set(entry.image, atMs);
+    if (entry.kind === "restore") {
+      this.reset.add(station);
+      const takenMs = entry.image === undefined ? -1 : this.imagesAtMs.get(entry.image)!;
+      this.forkedAtMs.set(station, Math.max(takenMs, this.forkedAtMs.get(station) ?? -1));
+    }
+    if (entry.kind === "closed") {
+      for (const [ticket, made] of this.tickets) {
+        if (made.connection !== entry.connection) continue;
+        made.fate = "unknown";
+        this.tickets.delete(ticket);
+      }
+    }
+    if (entry.kind === "call") {
+      const made: Made = { call: entry.call, atMs, box, station, connection: entry.connection, fate: "open" };
+      const { method, params } = entry.call;
+      this.tickets.set(entry.ticket, made);
+      if ("id" in params) this.byId.set(params.id, [...(this.byId.get(params.id) ?? []), made]);
+      if (method === "replay") this.replays.push(made as MadeCall<"replay">);
+      return made;
+    }
+    if (entry.kind !== "answer") return undefined;
+    const made = this.tickets.get(entry.ticket)!;
+    this.tickets.delete(entry.ticket);
+    made.fate = "result" in entry.answer ? "done" : "refused";
+    return made;
+  }
+
+  expand(to: string[], sender: string): string[] {
+    const members = (name: string) => (name === "all" ? this.net.stations : this.net.groups[name]);
+    return [...new Set(to.flatMap((name) => members(name)?.filter((member) => member !== sender) ?? [name]))];
+  }
+
+  /** Calls about a message that took effect, or may have. */
+  calls<M extends Call["method"]>(method: M, id: string): MadeCall<M>[] {
+    const about = this.byId.get(id) ?? [];
+    return about.filter((made) => made.call.method === method && made.fate !== "refused") as MadeCall<M>[];
+  }
+
+  verdicts<M extends "pass" | "fail">(method: M, id: string, recipient: string): MadeCall<M>[] {
+    return this.calls(method, id).filter((made) => made.station === recipient);
+  }
+
+  cancels(id: string, recipient: string) {
+    return this.calls("cancel", id).filter((made) => this.covers(made, recipient));
+  }
+
+  resends(id: string, recipient: string) {
+    return this.calls("resend", id).filter((made) => this.covers(made, recipient));
+  }
+
+  replaysOf({ params, first }: Letter, recipient: string) {
+    const sameTopic = (made: MadeCall<"replay">) =>
+      made.station === first.station && made.call.params.topic === params.topic && made.fate !== "refused";
+    return params.retain ? this.replays.filter((made) => sameTopic(made) && this.covers(made, recipient)) : [];
+  }
+
+  /** Every body that the message has been given. */
+  versions(id: string, letter: Letter): string[] {
+    const corrections = this.calls("resend", id).flatMap(({ call }) => call.params.body ?? []);
+    return [letter.params.body, ...corrections].map(digestOf);
+  }
+
+  /** Whether two lives of its sender both held it. */
+  forked({ first }: Letter): boolean {
+    return first.atMs <= (this.forkedAtMs.get(first.station) ?? -1);
+  }
+
+  mayHaveExpired({ params, first }: Letter, nowMs: number): boolean {
+    return nowMs >= first.atMs + (params.ttlMs ?? Infinity);
+  }
+
+  private covers({ call, station }: MadeCall<"cancel" | "resend" | "replay">, recipient: string): boolean {
+    return !call.params.to || this.expand(call.params.to, station).includes(recipient);
+  }
+}

@@ -1,0 +1,33 @@
+import { expect, test } from "vitest";
+import { lineOf } from "../../src/sim/index.js";
+import { exercise, type Mishap } from "./exercise.js";
+import { forSeeds, timeout, trace } from "./seeds.js";
+
+test.for<[string, Mishap[], number]>([
+  ["intact stores", [], 100],
+  ["wiped stores", ["wipe"], 40],
+  ["restored stores", ["restore"], 40],
+  ["cloned stores", ["clone"], 40],
+  ["every mishap", ["wipe", "restore", "clone"], 30],
+])("the promises hold through loss and power cuts, with %s", { timeout }, async ([, mishaps, seeds]) => {
+  await forSeeds(seeds, async (seed) => (await exercise({ seed, mishaps, trace })).breaches);
+});
+
+test("the wall clock changes no frame and nothing that an application sees, but for dates", { timeout }, async () => {
+  const run = async (seed: number, wallSeed: number) => {
+    const { history, frames } = await exercise({ seed, wallSeed, mishaps: seed % 2 ? [] : ["restore"], trace });
+    return [...history.map((entry) => lineOf(entry).replace(/"(sentAt|lastAttemptAt)":"[^"]*"/g, "")), frames];
+  };
+  await forSeeds(12, async (seed) => {
+    const [one, other] = [await run(seed, 1), await run(seed, 2)];
+    const parting = one.findIndex((line, index) => line !== other[index]);
+    return parting < 0 ? [] : [one[parting]!, other[parting]!];
+  });
+});
+
+test("a disk that lies about what it has synced is caught, as sender and as recipient", async () => {
+  const breaches: string[] = [];
+  for (let seed = 1; seed <= 10; seed++) breaches.push(...(await exercise({ seed, lyingDisk: true })).breaches);
+  expect(breaches).toContainEqual(expect.stringMatching(/promise 1.*was accepted and is (now|no longer)/));
+  expect(breaches).toContainEqual(expect.stringMatching(/promise 4.*(again after its pass|seen before)/));
+});
