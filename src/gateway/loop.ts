@@ -30,7 +30,7 @@ export interface LoopOptions {
 
 const BATCH_INPUTS = 2048;
 const WAITING_FRAMES = 8192;
-const PAUSE_AFTER_FAILURE_MS = 250;
+const PAUSE_AFTER_FAILURE = { firstMs: 250, longestMs: 5000, forgottenAfterMs: 30_000 };
 
 interface Connection {
   application: Application;
@@ -50,6 +50,7 @@ export class Loop implements SessionHost {
   private turning: Promise<void> | undefined;
   private due = false;
   private paused = false;
+  private lastFailure = { atMs: -Infinity, pauseMs: 0 };
   private stopped = false;
   private cancelAlarm: (() => void) | undefined;
 
@@ -184,10 +185,8 @@ export class Loop implements SessionHost {
     this.inputs.length = 0;
     for (const [link, event] of this.linkStates) this.inputs.push({ kind: "link", link, event, atMs: clock.nowMs() });
     this.emcon.restore();
-    const refusal = new Refusal(
-      "store_failed",
-      "The store could not be written. Check the disk's free space and try again.",
-    );
+    const cause = error instanceof Error ? error.message : String(error);
+    const refusal = new Refusal("store_failed", `Nothing was saved. Check the disk and its free space, then try again. Cause: ${cause}`);
     for (const [id, connection] of [...this.connections]) {
       const answers = [...connection.answers.values()];
       connection.answers.clear();
@@ -195,7 +194,11 @@ export class Loop implements SessionHost {
       for (const answer of answers) answer({ refusal });
       if (connection.subscribed) connection.application.hangUp();
     }
-    this.setAlarm(clock.nowMs() + PAUSE_AFTER_FAILURE_MS);
+    const { firstMs, longestMs, forgottenAfterMs } = PAUSE_AFTER_FAILURE;
+    const atMs = clock.nowMs();
+    const pauseMs = atMs - this.lastFailure.atMs > forgottenAfterMs ? firstMs : Math.min(2 * this.lastFailure.pauseMs, longestMs);
+    this.lastFailure = { atMs, pauseMs };
+    this.setAlarm(atMs + pauseMs);
   }
 
   private newEngine(): Engine {

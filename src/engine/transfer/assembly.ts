@@ -79,6 +79,6 @@ export class Assembly {
   private place({ sliceBytes }: Slicing, index: number, slice: Uint8Array): void {
     const start = index * sliceBytes;
     this.bytes.set(slice.subarray(0, this.size - start), start);
-    this.known.fill(1, start, start + sliceBytes);
+    this.known.subarray(start, start + sliceBytes).fill(1);
   }
 }

@@ -1,10 +1,11 @@
 import { frameAirMs } from "../../../protocol/airtime.js";
 import { frameOverhead, type Frame, type Item } from "../../../protocol/frame.js";
+import { seemsAbsent } from "../channel/backoff.js";
 import type { Neighbour } from "../routing/neighbour.js";
 import { sum, type Flight } from "./flight.js";
 import type { Flights } from "./flights.js";
 import { packFrames, packQuestions, type PlannedFrame } from "./packing.js";
-import type { RadioCarriage } from "./radio-carriage.js";
+import { MAX_COPIES, type RadioCarriage } from "./radio-carriage.js";
 import type { SenderParts } from "./sender.js";
 
 const RESERVE_BYTES = 5;
@@ -23,7 +24,7 @@ export class Burst {
   reserveMs = 0;
   private told: number[] = [];
   private audience: number[] = [];
-  private questionsLeft: number | undefined;
+  private frames = 0;
 
   constructor(
     private readonly parts: SenderParts,
@@ -68,24 +69,31 @@ export class Burst {
     if (this.kind === "data" && plan.frames.length <= 1 && !plan.more && supply.draw(lead.station, precedence, terms)) {
       plan = this.plan(allowanceMs);
     }
-    const [frame, ...rest] = plan.frames;
+    const [frame, ...rest] = [...plan.frames, ...this.padding(plan.frames, allowanceMs)];
     if (!frame) return undefined;
-    const onlyAsks =
-      rest.length === 0 && (this.kind === "question" || frame.pieces.every(({ block }) => block === undefined));
-    if (onlyAsks && this.airMs === 0 && this.reserveMs === 0 && lead.failures <= 8) {
-      this.kind = "question";
-      this.questionsLeft = this.carriage.copies(lead.station, frame.bytes);
-    }
-    const frameMs = frameAirMs(traits, frame.bytes);
-    const copiesLeft = Math.min(this.questionsLeft ? --this.questionsLeft : 0, Math.floor(allowanceMs / frameMs) - 1);
-    const remainingMs = this.airMsOf(rest) + Math.max(copiesLeft, 0) * frameMs;
     const items: Item[] = this.flights.fill(frame, this.firstFrame);
     if (this.reserveMs > 0) items.push({ kind: "reserve", ms: this.reserveMs });
-    this.airMs += frameMs;
-    this.ended = remainingMs === 0;
+    this.frames++;
+    this.airMs += frameAirMs(traits, frame.bytes);
+    this.ended = rest.length === 0;
     this.more = plan.more || this.reserveMs > 0 || supply.canDraw(lead.station, precedence, terms);
     const repeat = asked.some((station) => link.neighbour(station).failures > 0);
-    return { precedence, remainingMs, more: this.more, repeat, asked, told, items };
+    return { precedence, remainingMs: this.airMsOf(rest), more: this.more, repeat, asked, told, items };
+  }
+
+  /** If every frame of a short burst is lost, nobody answers. Questions at its end are a cheap guard against that. */
+  private padding(planned: readonly PlannedFrame[], allowanceMs: number): PlannedFrame[] {
+    const frames = this.frames + planned.length;
+    if (frames === 0 || frames >= MAX_COPIES || this.asked.length === 0 || seemsAbsent(this.lead)) return [];
+    const question = this.question();
+    const affordable = (allowanceMs - this.airMsOf(planned)) / this.airMsOf([question]);
+    const count = Math.min(this.carriage.copies(this.lead.station, question.bytes) - frames, Math.floor(affordable));
+    return question.pieces.length > 0 ? Array.from({ length: count }, () => question) : [];
+  }
+
+  private question(): PlannedFrame {
+    const overheadBytes = frameOverhead(this.asked, this.told, this.limitMs) + (this.reserveMs > 0 ? RESERVE_BYTES : 0);
+    return packQuestions(this.carried(), overheadBytes, this.carriage.frameBytes(this.audience), this.kind === "question" && this.reserveMs === 0);
   }
 
   private airMsOf(frames: readonly PlannedFrame[]): number {
@@ -115,15 +123,15 @@ export class Burst {
     const overheadBytes = frameOverhead(this.asked, this.told, this.limitMs);
     const frameBytes = this.carriage.frameBytes(audience);
     if (this.kind === "question") {
-      const frame = packQuestions(this.carried(), overheadBytes + RESERVE_BYTES, frameBytes, this.reserveMs === 0);
-      return { frames: frame.pieces.length > 0 ? [frame] : [], more: false };
+      const frame = this.question();
+      return { frames: this.frames === 0 && frame.pieces.length > 0 ? [frame] : [], more: false };
     }
     const neighbours = audience.map((station) => link.neighbour(station));
     for (const neighbour of neighbours) if (neighbour.silent) this.flights.budget(neighbour, this.precedence);
     const served = neighbours.filter((neighbour) => neighbour === lead || neighbour.silent || neighbour.failures < 2);
     const admits = (frames: readonly PlannedFrame[], bytes: number): boolean => {
       const plannedMs = this.airMsOf(frames) + frameAirMs(traits, bytes);
-      return plannedMs <= allowanceMs && (this.airMs + plannedMs <= this.limitMs || this.airMs + frames.length === 0);
+      return plannedMs <= allowanceMs && (this.airMs + plannedMs <= this.limitMs || this.frames + frames.length === 0);
     };
     return packFrames(this.carried(), {
       stations: served.map(({ station }) => station),

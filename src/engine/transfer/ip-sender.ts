@@ -119,7 +119,7 @@ export class IpSender implements Sender {
     const blind = failing && failures % BLIND_EVERY === 0;
     if (failing && (blind || supply.held(station, precedence).length === 0)) supply.draw(station, precedence, terms);
     if (failing && !blind) {
-      const frame = packQuestions(this.flights.to(station, precedence), overheadBytes, traits.mtu);
+      const frame = packQuestions(this.flights.to(station, precedence), overheadBytes, traits.mtu, true);
       return this.send(neighbour, precedence, frame.pieces.length > 0 ? [frame] : []);
     }
     do {

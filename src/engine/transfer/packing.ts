@@ -59,7 +59,7 @@ export function packQuestions(
   flights: readonly Flight[],
   overheadBytes: number,
   frameBytes: number,
-  withSmall = true,
+  withSmall: boolean,
 ): PlannedFrame {
   const frame: PlannedFrame = { pieces: [], bytes: overheadBytes };
   const limitBytes = Math.min(frameBytes, overheadBytes + (withSmall ? SMALL_PARCEL_BYTES : 0));

@@ -23,7 +23,8 @@ import type { Arrived, Supply } from "./supply.js";
 
 /** A station that is heard after this long has been away, and is worth trying again at once. */
 const AWAY_MS = 20_000;
-const HELLO_SLOTS = 40;
+/** On a radio, a hello leaves the first slots to real traffic, which does as well. */
+const HELLO_SLOTS = { after: 4, spread: 40 };
 
 /** What all links have in common. */
 export interface PortParts {
@@ -119,7 +120,9 @@ export class Port {
       context.output({ kind: "quiet", link: this.link.name });
     }
     if (!sender || this.link.emcon) return;
+    const before = this.outlet.nextFrame;
     sender.pull();
+    if (this.outlet.nextFrame > before && this.link.traits?.medium === "radio") this.helloAtMs = undefined;
     if (this.helloAtMs === undefined || !context.reached(this.helloAtMs)) return;
     if (sender.announce({ kind: "hello", runTag: runTag(context.run), firstSerial: context.firstSerial }, false))
       this.helloAtMs = undefined;
@@ -137,9 +140,8 @@ export class Port {
   private resume(): void {
     const { context, directory } = this.parts;
     const { traits, neighbours } = this.link;
-    const spreadMs =
-      traits?.medium === "radio" ? Math.min(directory.size - 1, HELLO_SLOTS) * timingOf(traits).slotMs : 0;
-    this.helloAtMs = context.nowMs + context.random.fraction() * spreadMs;
+    const slots = HELLO_SLOTS.after + context.random.fraction() * Math.min(directory.size, HELLO_SLOTS.spread);
+    this.helloAtMs = context.nowMs + (traits?.medium === "radio" ? slots * timingOf(traits).slotMs : 0);
     for (const neighbour of neighbours.values()) neighbour.forgive();
   }
 

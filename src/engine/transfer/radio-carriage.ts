@@ -11,7 +11,7 @@ import type { Terms } from "./supply.js";
 
 /** A slice's frame, less the slice: seal, header, item and framing. */
 const TYPICAL_OVERHEAD_BYTES = 42;
-const MAX_COPIES = 4;
+export const MAX_COPIES = 4;
 
 /** How parcels are sized, cut and repeated on one radio link. */
 export class RadioCarriage implements Carriage {
