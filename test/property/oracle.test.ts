@@ -87,6 +87,14 @@ test.each<[string, (tale: Tale) => Tale]>([
   ["never settled", (t) => t.audit().show("1", PENDING)],
   ["never put on disk", (t) => t.hand("1").show("1", PASS)],
   ["passed another body", (t) => t.hand("1").pass("1").correct("1").show("1", PASS)],
+  [
+    "a note that alpha never gave",
+    (t) =>
+      t
+        .hand("1")
+        .pass("1")
+        .show("1", { ...PASS, note: "done" }),
+  ],
   ["went from pass to pending", (t) => t.hand("1").pass("1").show("1", PASS).show("1", PENDING)],
   ["a rejection that nobody made", (t) => t.hand("1").show("1", REJECTED)],
   ["an old fail overwrote", (t) => t.hand("1").fail("1").show("1", REJECTED).correct("1").show("1", REJECTED)],

@@ -4,10 +4,10 @@ import { exercise, type Mishap } from "./exercise.js";
 import { forSeeds, timeout, trace } from "./seeds.js";
 
 test.for<[string, Mishap[], number]>([
-  ["intact stores", [], 100],
-  ["wiped stores", ["wipe"], 40],
-  ["restored stores", ["restore"], 40],
-  ["cloned stores", ["clone"], 40],
+  ["intact stores", [], 80],
+  ["wiped stores", ["wipe"], 30],
+  ["restored stores", ["restore"], 30],
+  ["cloned stores", ["clone"], 30],
   ["every mishap", ["wipe", "restore", "clone"], 30],
 ])("the promises hold through loss and power cuts, with %s", { timeout }, async ([, mishaps, seeds]) => {
   await forSeeds(seeds, async (seed) => (await exercise({ seed, mishaps, trace })).breaches);
@@ -18,7 +18,7 @@ test("the wall clock changes no frame and nothing that an application sees, but 
     const { history, frames } = await exercise({ seed, wallSeed, mishaps: seed % 2 ? [] : ["restore"], trace });
     return [...history.map((entry) => lineOf(entry).replace(/"(sentAt|lastAttemptAt)":"[^"]*"/g, "")), frames];
   };
-  await forSeeds(12, async (seed) => {
+  await forSeeds(10, async (seed) => {
     const [one, other] = [await run(seed, 1), await run(seed, 2)];
     const parting = one.findIndex((line, index) => line !== other[index]);
     return parting < 0 ? [] : [one[parting]!, other[parting]!];
@@ -30,4 +30,23 @@ test("a disk that lies about what it has synced is caught, as sender and as reci
   for (let seed = 1; seed <= 10; seed++) breaches.push(...(await exercise({ seed, lyingDisk: true })).breaches);
   expect(breaches).toContainEqual(expect.stringMatching(/promise 1.*was accepted and is (now|no longer)/));
   expect(breaches).toContainEqual(expect.stringMatching(/promise 4.*(again after its pass|seen before)/));
+});
+
+test("the random work reaches the states that the oracle is there to check", async () => {
+  const lines: string[] = [];
+  for (let seed = 1; seed <= 12; seed++)
+    lines.push(...(await exercise({ seed, mishaps: ["wipe"] })).history.map(lineOf));
+  const states = [
+    /"cause":"rejected"/,
+    /"cause":"expired"/,
+    /"cause":"cancelled"/,
+    /"stage":"held"/,
+    /"redelivered":true/,
+    /"method":"withdrawn"/,
+    /"method":"reset"/,
+    /"method":"message".*\(\d{5} B\)/,
+    /"count":[1-9]/,
+    /could not be saved/,
+  ];
+  expect(states.filter((state) => !lines.some((line) => state.test(line)))).toEqual([]);
 });

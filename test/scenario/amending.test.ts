@@ -161,6 +161,25 @@ describe("ttlMs", () => {
     expect(clerk.consumed()).toEqual(["move"]);
   });
 
+  test.each(["pass", { note: "done" }] as const)(
+    "a correction that came too late is not mistaken for what passed, with the verdict %j",
+    async (verdict) => {
+      const { hq, alpha, air, time } = simulate(["hq", "alpha"]);
+      const clerk = alpha.consume({ decide: () => verdict });
+      const hearAgain = air.dropWhen(({ from }) => from === "alpha");
+      const id = await hq.send(alpha, "go north", { ttlMs: MINUTE });
+      await hq.settled(id);
+
+      await hq.call("resend", { id, body: bodyOf("go south") });
+      hearAgain();
+      await time.runFor(HOUR);
+
+      const { note, reason } = await hq.statusOf(id);
+      expect(clerk.consumed()).toEqual(["go north"]);
+      expect(note ?? reason).toContain("version");
+    },
+  );
+
   test("one that expires while it waits for a consumer is never handed over", async () => {
     const { hq, alpha, air, time } = simulate(["hq", "alpha"]);
     await hq.send(alpha, "stale", { ttlMs: MINUTE });

@@ -27,8 +27,9 @@ test("the network cannot deliver in time: what can wait does, and what cannot fa
 
   const urgent = await hq.send(alpha, "cross at 0930", { subject: "Crossing time", ttlMs: 30 * MINUTE });
   const patient = await hq.send(alpha, "ration return", { subject: "Rations" });
-  await time.runFor(8 * HOUR);
+  await time.runFor(4 * HOUR);
   await hq.powerCycle();
+  await time.runFor(4 * HOUR);
 
   expect(await hq.call("status", { id: urgent })).toMatchObject({
     subject: "Crossing time",

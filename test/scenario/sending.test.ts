@@ -185,9 +185,11 @@ describe("retain, replay and forget", () => {
   });
 
   test("a station that was wiped gets again what it had passed", async () => {
-    const { hq, alpha, atAlpha, replay } = await history();
+    const { hq, alpha, atAlpha, replay, time } = await history();
+    const watcher = hq.watch();
     alpha.wipe();
-    await hq.settled(await hq.send(alpha, "live"));
+    await hq.send(alpha, "live");
+    await time.runUntil(() => watcher.resets.includes("alpha"));
     expect(await replay("alpha")).toBe(2);
     expect(atAlpha.consumed().slice(3)).toEqual(["live", "one", "two"]);
   });

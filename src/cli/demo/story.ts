@@ -69,9 +69,10 @@ export class Story {
     await this.say("hq loses power too.");
     await Promise.all([hq.powerOn(), bravo.start()]);
     await this.say("Both start again.");
-    const [again] = await bravo.work(2);
+    const [again] = await bravo.work(1);
     confirm(again?.id === first && again.redelivered, "the message in hand came again, marked as redelivered");
     await this.say(`bravo's application gets "${again?.subject}" again, marked as redelivered.`);
+    await bravo.work(1);
     for (const id of [first, second]) await this.report(await hq.client.settled(id), "bravo", { status: "pass" });
     const { messages: left } = await bravo.gateway.client.inbox();
     confirm(bravo.applied.join() === this.sentToBravo.join() && left.length === 0, "bravo applied each once, in order");

@@ -91,7 +91,7 @@ export class SenderSide {
       if (last?.cause === "cancelled" && shown.status === "pending") this.breach(3, `${about} came back from a cancel`);
       if (last?.status === "fail" && last.cause !== shown.cause) this.leftFailure(id, letter, row, shown);
       if (shown.status === "pending" && !shown.stage) this.breach(3, `${about} is pending and has no stage`);
-      if (shown.status === "pass") this.checkPass(id, letter, row, shown);
+      if (shown.status === "pass") this.checkPass(id, letter, row, shown, entry.atMs);
       if (shown.status === "fail") this.checkFail(id, letter, row, shown, entry.atMs);
       row.last = shown;
       row.lastSeenMs = entry.atMs;
@@ -166,30 +166,34 @@ export class SenderSide {
   }
 
   /** The bodies that this store may now be sending to the recipient. */
-  private currentVersions(id: string, letter: Letter, { corrected }: Row): string[] {
+  private currentVersions(id: string, letter: Letter, { corrected }: Row, name: string): string[] {
     if (!corrected) return this.ledger.versions(id, letter);
-    const later = this.ledger.calls("resend", id).filter(({ atMs }) => atMs >= corrected.atMs);
+    const replayed = this.ledger.replaysOf(letter, name).length > 0;
+    const resends = replayed ? this.ledger.calls("resend", id) : this.ledger.resends(id, name);
+    const later = resends.filter(({ atMs }) => atMs >= corrected.atMs);
     return [corrected.body, ...later.flatMap(({ call }) => call.params.body ?? []).map(digestOf)];
   }
 
   private anotherVersionPassed(id: string, letter: Letter, row: Row, name: string): boolean {
-    const current = this.currentVersions(id, letter, row);
+    const current = this.currentVersions(id, letter, row, name);
     const passed = this.ledger.verdicts("pass", id, name).map((pass) => this.ledger.judged.get(pass));
     return passed.some((body) => current.some((version) => version !== body));
   }
 
-  private checkPass(id: string, letter: Letter, row: Row, { name, note }: RecipientStatus): void {
+  private checkPass(id: string, letter: Letter, row: Row, { name, note }: RecipientStatus, nowMs: number): void {
     // Only at the sender's own station can a status leave in the same step as the answer to the pass.
     const passes = this.ledger
       .verdicts("pass", id, name)
       .filter((pass) => pass.fate !== "open" || name === letter.first.station);
-    const current = this.currentVersions(id, letter, row);
+    const current = this.currentVersions(id, letter, row, name);
     if (passes.length === 0) return this.breach(2, `${id} shows pass, which ${name} never put on disk`);
-    if (!passes.some((pass) => current.includes(this.ledger.judged.get(pass)!))) {
-      this.breach(2, `${id} shows pass for a correction, but ${name} passed another body`);
-    }
-    if (note !== undefined && !passes.some(({ call }) => call.params.note === note)) {
-      this.breach(2, `${id} shows a note that ${name} never gave`);
+    const gatewaysNote = note !== undefined && !passes.some(({ call }) => call.params.note === note);
+    if (passes.some((pass) => current.includes(this.ledger.judged.get(pass)!))) {
+      const explained = this.anotherVersionPassed(id, letter, row, name);
+      if (gatewaysNote && !explained) this.breach(2, `${id} shows a note that ${name} never gave`);
+    } else if (!(gatewaysNote && this.ledger.mayHaveExpired(letter, nowMs))) {
+      // An expired message can turn out to have passed after it was corrected, but then the status must say so.
+      this.breach(2, `${id} shows a plain pass for a correction, but ${name} passed another body`);
     }
   }
 
