@@ -64,6 +64,9 @@ export function frameOverhead(asked: readonly number[], told: readonly number[],
   return HOP_SEAL_BYTES + (ticks(burstMs) < 1024 ? 3 : 5) + audienceBytes(asked) + audienceBytes(told);
 }
 
+/** A frame with a rider and no room for the echo belongs to an answer too. */
+export const isAnswer = ({ items }: Frame): boolean => items.some(({ kind }) => kind === "echo" || kind === "rider");
+
 export function itemBytes(item: Item): number {
   return encode(packItem(item)).length;
 }

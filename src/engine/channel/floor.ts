@@ -1,5 +1,5 @@
 import { frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
-import type { Frame } from "../../../protocol/frame.js";
+import { isAnswer, type Frame } from "../../../protocol/frame.js";
 import type { Context } from "../context.js";
 import { Exchange } from "./exchange.js";
 import type { Timing } from "./timing.js";
@@ -9,9 +9,9 @@ import type { Turns } from "./turns.js";
 export class Floor {
   /** Other stations' exchanges that are not over, or that we have yet to answer, by asker. */
   private readonly exchanges = new Map<number, Exchange>();
-  /** When the bursts that are on air will end, and the bursts that have been announced, by station. */
+  /** When the bursts that are on air will end, by station. */
   private readonly onAir = new Map<number, number>();
-  private readonly reserved = new Map<number, number>();
+  private reserved: { station: number; untilMs: number } | undefined;
   private ownUntilMs = -Infinity;
   private garbled = false;
 
@@ -33,6 +33,11 @@ export class Floor {
     return [...this.exchanges.values()].filter((exchange) => this.owes(exchange));
   }
 
+  /** Whether the station's last frame promised that its burst would still be going on now. */
+  inBurst(station: number, atMs: number): boolean {
+    return (this.onAir.get(station) ?? -Infinity) + this.timing.gatherMs > atMs;
+  }
+
   /** Returns when the sender's burst will end. */
   heard(station: number, frame: Frame, bytes: number, atMs: number, own: Exchange | undefined): number {
     const { traits, timing } = this;
@@ -42,35 +47,33 @@ export class Floor {
     const reserveMs = frame.items.find((item) => item.kind === "reserve")?.ms ?? 0;
     this.onAir.set(station, endsAtMs);
     this.garbled = false;
-    if (frame.items.some((item) => item.kind === "echo")) {
+    if (isAnswer(frame)) {
       const asker = frame.told[0] ?? 0;
       const exchange = asker === this.self ? own : this.exchanges.get(asker);
       exchange?.heardAnswer(station, endsAtMs);
       for (const item of frame.items)
         if (exchange && item.kind === "want") exchange.want = Math.min(exchange.want, item.precedence);
-      // This is how a station that cannot hear the asker learns to keep quiet.
-      if (reserveMs > 0 && asker !== this.self) this.reserved.set(asker, endsAtMs + reserveMs + timing.exchangeMs);
+      if (reserveMs > 0) this.grant(asker, exchange, endsAtMs, reserveMs);
     } else {
       const exchange = new Exchange(timing, station, frame.asked, frame.precedence, frame.more, endsAtMs);
       exchange.reserveMs = reserveMs;
       this.exchanges.set(station, exchange);
       this.turns.follow(exchange);
-      this.reserved.delete(station);
-      if (reserveMs > 0) this.reserved.set(station, exchange.endAtMs + timing.leadMs + frameAirMs(traits, traits.mtu));
+      if (this.reserved?.station === station) this.reserved = undefined;
     }
     this.update(atMs - frameAirMs(traits, bytes) - traits.keyUpMs);
     return endsAtMs;
   }
 
   carrier(busy: boolean, atMs: number): void {
-    this.turns.setCarrier(busy);
+    this.turns.carrierBusy = busy;
     if (busy) {
       this.garbled = true;
-      this.turns.busy(atMs - this.traits.keyUpMs, Math.max(this.turns.quietSinceMs, atMs));
+      this.turns.busy(atMs - this.traits.keyUpMs, Math.max(this.turns.quietAtMs, atMs));
       return;
     }
     // Somebody may have understood what we could not, and be about to answer it.
-    if (this.garbled) this.turns.busy(-Infinity, Math.max(this.turns.quietSinceMs, atMs + this.timing.slotMs));
+    if (this.garbled) this.turns.busy(-Infinity, Math.max(this.turns.quietAtMs, atMs + this.timing.slotMs));
   }
 
   /** Our own burst, or our wait for its answers, lasts until then. */
@@ -81,13 +84,21 @@ export class Floor {
 
   answered(exchange: Exchange, endsAtMs: number): void {
     exchange.heardAnswer(this.self, endsAtMs);
-    if (exchange.reserveMs > 0)
-      this.reserved.set(exchange.asker, endsAtMs + exchange.reserveMs + this.timing.exchangeMs);
+    if (exchange.reserveMs > 0) this.grant(exchange.asker, exchange, endsAtMs, exchange.reserveMs);
     this.update(-Infinity);
   }
 
   forgetOwed(): void {
     for (const exchange of this.owed) this.exchanges.delete(exchange.asker);
+  }
+
+  /** Those who hear the asker wait only for its first frames. The rest know of its burst from the answer alone. */
+  private grant(asker: number, exchange: Exchange | undefined, answeredAtMs: number, reserveMs: number): void {
+    const { traits, timing } = this;
+    const noticedMs = Math.min(2 * frameAirMs(traits, traits.mtu), reserveMs) + traits.blockMs;
+    const untilMs = (exchange ? exchange.endAtMs + noticedMs : answeredAtMs + reserveMs) + 2 * timing.exchangeMs;
+    this.reserved = asker === this.self ? undefined : { station: asker, untilMs };
+    this.turns.grant(exchange);
   }
 
   private owes(exchange: Exchange): boolean {
@@ -96,11 +107,13 @@ export class Floor {
 
   private update(busySinceMs: number): void {
     const ends = [...this.exchanges.values()].map(({ endAtMs }) => endAtMs);
-    this.turns.busy(busySinceMs, Math.max(this.ownUntilMs, ...ends, ...this.onAir.values(), ...this.reserved.values()));
+    this.turns.busy(
+      busySinceMs,
+      Math.max(this.ownUntilMs, ...ends, ...this.onAir.values(), this.reserved?.untilMs ?? -Infinity),
+    );
     const pastMs = this.context.nowMs - this.timing.turnMs;
     for (const [asker, exchange] of this.exchanges)
       if (exchange.endAtMs < pastMs && !this.owes(exchange)) this.exchanges.delete(asker);
-    for (const times of [this.onAir, this.reserved])
-      for (const [station, atMs] of times) if (atMs < pastMs) times.delete(station);
+    for (const [station, atMs] of this.onAir) if (atMs < pastMs) this.onAir.delete(station);
   }
 }

@@ -1,9 +1,10 @@
 import type { Context } from "../context.js";
 import type { Exchange } from "./exchange.js";
+import { Rivals } from "./rivals.js";
 import type { Timing } from "./timing.js";
 
-/** A station that has not asked anybody for this many of the longest bursts no longer counts as a rival. */
-const RIVAL_BURSTS_EACH = 3;
+/** Slots 1 to this are for newcomers. */
+const NEWCOMER_SLOTS = 2;
 
 export interface Bid {
   precedence: number;
@@ -13,103 +14,105 @@ export interface Bid {
 }
 
 /**
- * Decides when this station may begin a burst. After each exchange the first slot is left to more urgent traffic.
- * The rest count down a random number of idle slots, keeping their count while others talk, so nobody starves.
+ * Decides when this station may begin a burst. The quiet after an exchange is counted in slots. Slot 0 is for more
+ * urgent traffic, the next few are drawn by newcomers, and then come the stations that said they have more, one slot
+ * each, the longest waiting first. After a failure a station also counts down a random number of slots.
  */
 export class Turns {
-  private quietAtMs = -Infinity;
-  private carrier = false;
+  carrierBusy = false;
+  quietAtMs = -Infinity;
+  private readonly rivals: Rivals;
   private last: Exchange | undefined;
-  private backoffSlots: number | undefined;
+  /** Our last exchange, while its reservation is the latest that was answered. */
+  private granted: Exchange | undefined;
+  private own: Exchange | undefined;
+  private turnAtMs = -Infinity;
   private heldSinceMs = -Infinity;
-  private readonly rivals = new Map<number, number>();
+  private drawn: { newcomerSlot: number; backoffSlots: number } | undefined;
 
   constructor(
     private readonly context: Context,
     private readonly timing: Timing,
     private readonly self: number,
     private readonly otherStations: () => number,
-  ) {}
-
-  get contended(): boolean {
-    return this.rivalCount() > 0;
+  ) {
+    this.rivals = new Rivals(context, timing);
   }
 
-  get carrierBusy(): boolean {
-    return this.carrier;
+  get contended(): boolean {
+    return this.rivals.any;
+  }
+
+  /** Whether the next burst follows a question of ours that reserved the channel for it. */
+  get reserved(): boolean {
+    return this.granted !== undefined;
   }
 
   /** The channel was taken at `sinceMs`, and as far as is known will be until `untilMs`. */
   busy(sinceMs: number, untilMs: number): void {
-    const idleSlots = Math.floor((sinceMs - this.quietAtMs) / this.timing.slotMs);
-    if (this.backoffSlots !== undefined && idleSlots > 0)
-      this.backoffSlots = Math.max(this.backoffSlots - idleSlots, 0);
+    const { drawn } = this;
+    const idleSlots = Math.ceil((sinceMs - this.quietAtMs) / this.timing.slotMs);
+    if (drawn && idleSlots > 0) drawn.backoffSlots = Math.max(drawn.backoffSlots - idleSlots, 0);
     this.quietAtMs = untilMs;
   }
 
   follow(exchange: Exchange): void {
+    const { asker, order, reserveMs, more, precedence } = exchange;
     this.last = exchange;
-    if (exchange.asker !== this.self && exchange.order.length > 0) this.rivals.set(exchange.asker, this.context.nowMs);
+    if (reserveMs === 0 && (asker === this.self || more)) this.granted = undefined;
+    if (asker === this.self) {
+      this.own = exchange;
+      if (reserveMs === 0) this.turnAtMs = this.context.nowMs;
+    } else if (order.length > 0 || more) this.rivals.heard(asker, reserveMs === 0, more ? precedence : undefined);
   }
 
-  setCarrier(busy: boolean): void {
-    this.carrier = busy;
-  }
-
-  get quietSinceMs(): number {
-    return this.quietAtMs;
+  /** When two stations reserve at once, the later answer holds, since everybody hears the same order. */
+  grant(exchange: Exchange | undefined): void {
+    this.granted = exchange?.asker === this.self ? exchange : undefined;
   }
 
   /** If not, there will be a step when it may. */
   mayBegin(bid: Bid): boolean {
-    if (this.carrier) return false;
-    const { nowMs } = this.context;
-    const { slotMs } = this.timing;
-    const first = this.firstClaim(bid);
-    const window = this.window(bid.failures);
-    if (this.backoffSlots === undefined && nowMs < this.quietAtMs + (window + 2) * slotMs) {
-      const draw = this.context.random.fraction();
-      this.backoffSlots = window > 1 ? Math.floor(draw * window) : (draw * bid.failures) / 3;
-    }
-    const backoff = this.backoffSlots ?? 0;
-    const slots = first ? (bid.failures > 0 ? backoff : 0) : this.gapSlots(bid, window) + backoff;
-    if (!this.context.reached(this.quietAtMs + slots * slotMs)) return false;
-    if (!(first && this.last?.asker === this.self)) this.heldSinceMs = nowMs;
-    this.backoffSlots = undefined;
+    if (this.carrierBusy) return false;
+    const first = this.hasFirstClaim(bid);
+    const { newcomerSlot, backoffSlots } = (this.drawn ??= this.draw(bid.failures));
+    const slots = (first ? 0 : this.place(bid.precedence, newcomerSlot)) + backoffSlots;
+    if (!this.context.reached(this.quietAtMs + slots * this.timing.slotMs)) return false;
+    if (!(first && this.last === this.own)) this.heldSinceMs = this.context.nowMs;
+    this.drawn = undefined;
     return true;
   }
 
-  /** Whether nobody else has a better right to the slot that follows the last exchange. */
-  private firstClaim({ precedence, airMs }: Bid): boolean {
+  private draw(failures: number): { newcomerSlot: number; backoffSlots: number } {
+    const { random } = this.context;
+    // A first failure with nobody else about was loss, not a collision, and needs only a little jitter.
+    const alone = failures === 1 && !this.contended;
+    const window = failures === 0 ? 0 : Math.min(2 ** failures, 2 * this.otherStations() + 2);
+    return {
+      newcomerSlot: 1 + Math.floor(random.fraction() * NEWCOMER_SLOTS),
+      backoffSlots: alone ? random.fraction() / 3 : Math.floor(random.fraction() * window),
+    };
+  }
+
+  /** Whether nobody else has a better right to slot 0. */
+  private hasFirstClaim({ precedence, airMs }: Bid): boolean {
     const { last } = this;
-    if (!last) return true;
+    if (!last || this.granted) return true;
     const bystanders = this.otherStations() > last.order.length;
-    if (last.asker !== this.self) {
+    if (last !== this.own) {
       if (last.reserveMs > 0) return false;
       if (precedence < last.precedence && precedence <= last.want && last.more) return true;
       const soleAnswerer = !bystanders && last.order.length === 1;
       return soleAnswerer && (precedence <= last.precedence || !last.more);
     }
-    if (last.reserveMs > 0 && last.answered.size > 0) return true;
     if (last.want <= precedence || (last.want < Infinity && !last.more)) return false;
     const withinOneBurst = this.context.nowMs + airMs - this.heldSinceMs <= this.timing.burstMs;
     return !bystanders || (withinOneBurst && !this.contended);
   }
 
-  private gapSlots({ precedence }: Bid, window: number): number {
-    const { last } = this;
-    if (!last) return 0;
-    const urgent = Math.min(last.want, last.more ? last.precedence : Infinity);
-    return (last.asker === this.self ? 2 : 1) + (urgent < precedence ? window + 1 : 0);
-  }
-
-  private window(failures: number): number {
-    return Math.min((2 * this.rivalCount() + 1) * 2 ** Math.max(failures - 1, 0), 4 * this.otherStations());
-  }
-
-  private rivalCount(): number {
-    const oldestMs = this.context.nowMs - (this.rivals.size + 1) * RIVAL_BURSTS_EACH * this.timing.burstMs;
-    for (const [station, atMs] of this.rivals) if (atMs < oldestMs) this.rivals.delete(station);
-    return this.rivals.size;
+  private place(precedence: number, newcomerSlot: number): number {
+    const ahead = this.rivals.ahead(precedence, this.turnAtMs);
+    const queued = ahead > 0 || this.last === this.own || (this.own?.more && this.own.precedence <= precedence);
+    return queued ? NEWCOMER_SLOTS + 1 + ahead : newcomerSlot;
   }
 }

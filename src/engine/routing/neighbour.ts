@@ -9,6 +9,8 @@ export class Neighbour {
   /** Bursts in a row that it has not answered. */
   failures = 0;
   failingSinceMs = 0;
+  /** Bursts of data in a row that it has not answered, whatever became of the questions between them. */
+  burstsLost = 0;
   /** It announced radio silence, and has not been heard since. */
   silent = false;
   address: string | undefined;

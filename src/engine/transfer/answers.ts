@@ -31,7 +31,7 @@ export class Answers {
     if (news && news.size < MAX_NEWS) news.set(id, { size, sliceBytes, echoed });
   }
 
-  /** The answer's items, as frames with `roomBytes` for them. Each frame stands alone, so each has the echo. */
+  /** The answer's items, as frames with `roomBytes` for them. Each frame stands alone, so each has the echo, unless a rider fills it. */
   take(station: number, roomBytes: number, extras: (usedBytes: number, eachBytes: number) => Item[]): Item[][] {
     const owed = this.owed.get(station);
     if (!owed) return [];
@@ -46,15 +46,16 @@ export class Answers {
     items.push(
       ...extras(
         items.reduce((bytes, item) => bytes + itemBytes(item), itemBytes(echo)),
-        eachBytes,
+        roomBytes,
       ),
     );
     const frames: Item[][] = [[echo]];
     let leftBytes = eachBytes;
     for (const item of items) {
       if (itemBytes(item) > leftBytes) {
-        frames.push([echo]);
-        leftBytes = eachBytes;
+        const alone = itemBytes(item) > eachBytes;
+        frames.push(alone ? [] : [echo]);
+        leftBytes = alone ? roomBytes : eachBytes;
       }
       frames.at(-1)!.push(item);
       leftBytes -= itemBytes(item);

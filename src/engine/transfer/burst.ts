@@ -4,7 +4,7 @@ import { seemsAbsent } from "../channel/backoff.js";
 import type { Neighbour } from "../routing/neighbour.js";
 import { sum, type Flight } from "./flight.js";
 import type { Flights } from "./flights.js";
-import { packFrames, packQuestions, type PlannedFrame } from "./packing.js";
+import { packFrames, packQuestions, type Plan, type PlannedFrame } from "./packing.js";
 import { MAX_COPIES, type RadioCarriage } from "./radio-carriage.js";
 import type { SenderParts } from "./sender.js";
 
@@ -25,6 +25,8 @@ export class Burst {
   private told: number[] = [];
   private audience: number[] = [];
   private frames = 0;
+  /** The last frame had only questions. */
+  private asking = false;
 
   constructor(
     private readonly parts: SenderParts,
@@ -59,6 +61,11 @@ export class Burst {
     return this.airMsOf(plan.frames);
   }
 
+  /** The airtime of the data that could follow a question. */
+  dataAirMs(): number {
+    return this.airMsOf(this.planData(Infinity).frames);
+  }
+
   /** Undefined if all that was left to send has gone away. */
   next(allowanceMs: number): Frame | undefined {
     const { supply, link, traits } = this.parts;
@@ -74,6 +81,7 @@ export class Burst {
     const items: Item[] = this.flights.fill(frame, this.firstFrame);
     if (this.reserveMs > 0) items.push({ kind: "reserve", ms: this.reserveMs });
     this.frames++;
+    this.asking = frame.pieces.every(({ block }) => block === undefined);
     this.airMs += frameAirMs(traits, frame.bytes);
     this.ended = rest.length === 0;
     this.more = plan.more || this.reserveMs > 0 || supply.canDraw(lead.station, precedence, terms);
@@ -84,16 +92,25 @@ export class Burst {
   /** If every frame of a short burst is lost, nobody answers. Questions at its end are a cheap guard against that. */
   private padding(planned: readonly PlannedFrame[], allowanceMs: number): PlannedFrame[] {
     const frames = this.frames + planned.length;
-    if (frames === 0 || frames >= MAX_COPIES || this.asked.length === 0 || seemsAbsent(this.lead)) return [];
+    // If only the long frames are being lost, a short one gets the answer that shows it.
+    const sounding = this.kind === "data" && this.lead.burstsLost > 0 && !this.asking;
+    if (frames === 0 || (frames >= MAX_COPIES && !sounding) || this.asked.length === 0 || seemsAbsent(this.lead))
+      return [];
     const question = this.question();
     const affordable = (allowanceMs - this.airMsOf(planned)) / this.airMsOf([question]);
-    const count = Math.min(this.carriage.copies(this.lead.station, question.bytes) - frames, Math.floor(affordable));
+    const wanted = Math.max(this.carriage.copies(this.lead.station, question.bytes) - frames, Number(sounding));
+    const count = Math.min(wanted, Math.floor(affordable));
     return question.pieces.length > 0 ? Array.from({ length: count }, () => question) : [];
   }
 
   private question(): PlannedFrame {
     const overheadBytes = frameOverhead(this.asked, this.told, this.limitMs) + (this.reserveMs > 0 ? RESERVE_BYTES : 0);
-    return packQuestions(this.carried(), overheadBytes, this.carriage.frameBytes(this.audience), this.kind === "question" && this.reserveMs === 0);
+    return packQuestions(
+      this.carried(),
+      overheadBytes,
+      this.carriage.frameBytes(this.audience),
+      this.kind === "question" && this.reserveMs === 0,
+    );
   }
 
   private airMsOf(frames: readonly PlannedFrame[]): number {
@@ -117,15 +134,17 @@ export class Burst {
     );
   }
 
-  private plan(allowanceMs: number): { frames: PlannedFrame[]; more: boolean } {
+  private plan(allowanceMs: number): Plan {
+    if (this.kind !== "question") return this.planData(allowanceMs);
+    const frame = this.question();
+    return { frames: this.frames === 0 && frame.pieces.length > 0 ? [frame] : [], more: false };
+  }
+
+  private planData(allowanceMs: number): Plan {
     const { link, traits } = this.parts;
     const { lead, audience } = this;
     const overheadBytes = frameOverhead(this.asked, this.told, this.limitMs);
     const frameBytes = this.carriage.frameBytes(audience);
-    if (this.kind === "question") {
-      const frame = this.question();
-      return { frames: this.frames === 0 && frame.pieces.length > 0 ? [frame] : [], more: false };
-    }
     const neighbours = audience.map((station) => link.neighbour(station));
     for (const neighbour of neighbours) if (neighbour.silent) this.flights.budget(neighbour, this.precedence);
     const served = neighbours.filter((neighbour) => neighbour === lead || neighbour.silent || neighbour.failures < 2);

@@ -3,6 +3,10 @@ import type { Item } from "../../../protocol/frame.js";
 import { blockSizes, cutSlice, slicing, type Slicing } from "../../../protocol/slicing.js";
 import type { Parcel } from "./supply.js";
 
+/** An age is a lower bound, so it can stop at what fits in the room that was kept for it. */
+const MAX_AGE_SECONDS = 0xffff;
+export const AGE_BYTES = 3;
+
 export const sum = (numbers: readonly number[]): number => numbers.reduce((total, number) => total + number, 0);
 
 /** One station's part in a flight. The lists have a figure for each block. */
@@ -19,6 +23,8 @@ export interface Progress {
   awaitedFrom: number | undefined;
   /** Its quota is the fixed budget of a station under radio silence. */
   budgeted: boolean;
+  /** Some of `sent` went into an outage or a collision, so the next report is no measure of loss. */
+  discounted: boolean;
 }
 
 /** One parcel, cut one way, on its way to the stations that hear the same transmissions. */
@@ -47,7 +53,7 @@ export class Flight {
     this.cursors = this.sizes.map(() => 0);
     const zeros = (): number[] => this.sizes.map(() => 0);
     for (const station of members) {
-      const fresh = { unsure: false, awaitedFrom: undefined, budgeted: false };
+      const fresh = { unsure: false, awaitedFrom: undefined, budgeted: false, discounted: false };
       this.progress.set(station, { need: [...this.sizes], sent: zeros(), quota: zeros(), ...fresh });
     }
   }
@@ -78,6 +84,7 @@ export class Flight {
     const progress = this.of(station);
     progress.need = this.sizes.map((size, block) => Math.min(counts[block] ?? counts.at(-1)!, size));
     progress.sent.fill(0);
+    progress.discounted = false;
     // It has slices that this flight did not send. Which ones is unknown, but any repair slice helps.
     if (this.slicesSent === 0 && sum(progress.need) < this.cut.sources) this.cursors.splice(0, Infinity, ...this.sizes);
   }
@@ -90,7 +97,9 @@ export class Flight {
       progress.sent[block]!++;
       progress.quota[block] = Math.max(progress.quota[block]! - 1, 0);
     }
-    if (this.whole) return { kind: "whole", parcel: parcel.bytes(), ...parcel.journey() };
+    const { ageSeconds, hops } = parcel.journey();
+    const journey = { ageSeconds: Math.min(ageSeconds, MAX_AGE_SECONDS), hops };
+    if (this.whole) return { kind: "whole", parcel: parcel.bytes(), ...journey };
     const sources = this.sizes[block]!;
     const turn = this.cursors[block]!++ % SYMBOLS;
     const symbol = turn < sources ? turn : sources + ((turn - sources + this.repairOffset) % (SYMBOLS - sources));

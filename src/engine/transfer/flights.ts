@@ -3,14 +3,12 @@ import type { Item } from "../../../protocol/frame.js";
 import type { Context } from "../context.js";
 import type { Neighbour } from "../routing/neighbour.js";
 import type { LinkView } from "../routing/routes.js";
-import { Flight, sum } from "./flight.js";
+import { AGE_BYTES, Flight, sum } from "./flight.js";
 import type { Outlet } from "./outlet.js";
 import { isSmall, type PlannedFrame } from "./packing.js";
 import { framesToSend } from "./redundancy.js";
 import { PRECEDENCE_RANKS, type Parcel, type Supply } from "./supply.js";
 
-/** Room that an item keeps for its age and hop count, which grow after it is cut. */
-const JOURNEY_BYTES = 6;
 /** A silent station cannot ask for more, so it is sent enough for a bad channel. */
 const SILENT = { loss: 0.25, risk: 0.01 };
 
@@ -21,7 +19,7 @@ export interface Carriage {
   overheadBytes(audience: readonly number[]): number;
   frameBytes(audience: readonly number[]): number;
   /** The accepted chance that a round of slices of this size falls short. */
-  risk(itemBytes: number): number;
+  risk(itemBytes: number, stations: number): number;
 }
 
 /** What one link has sent of each parcel, and what its neighbours have said about it. */
@@ -94,6 +92,10 @@ export class Flights {
     for (const flight of this.launched(station)) this.doubt(flight, station);
   }
 
+  discount(station: number): void {
+    for (const flight of this.launched(station)) flight.of(station).discounted = sum(flight.of(station).sent) > 0;
+  }
+
   /** Some fresh repair for a station that may be listening without answering. */
   topUp(flight: Flight, station: number): void {
     const progress = flight.of(station);
@@ -139,7 +141,7 @@ export class Flights {
     const others = [...parcel.targets].filter((target) => target !== station && !flights.has(target));
     const members = this.carriage.audience(station, others);
     const frameBytes = this.carriage.frameBytes(members);
-    const { sliceBytes, itemBytes } = cutToFit(parcel.size, frameBytes - this.carriage.overheadBytes(members));
+    const { sliceBytes, itemBytes } = cutToFit(parcel, frameBytes - this.carriage.overheadBytes(members));
     const repairOffset = parcel.tried ? Math.floor(this.context.random.fraction() * 128) : 0;
     const flight = new Flight(parcel, members, sliceBytes, itemBytes, frameBytes, repairOffset);
     for (const member of members) {
@@ -154,7 +156,10 @@ export class Flights {
     const progress = flight.of(station);
     const loss = this.link.neighbour(station).loss.share;
     // Any station, and any block, that falls short costs the next round.
-    const risk = 1 - (1 - this.carriage.risk(flight.itemBytes)) ** (1 / (flight.waiting.length * flight.cut.blocks));
+    const risk =
+      1 -
+      (1 - this.carriage.risk(flight.itemBytes, flight.waiting.length)) **
+        (1 / (flight.waiting.length * flight.cut.blocks));
     progress.quota = progress.need.map((need) => framesToSend(need, loss, risk));
     progress.unsure = progress.budgeted = false;
   }
@@ -170,7 +175,7 @@ export class Flights {
   private needs(flight: Flight, neighbour: Neighbour, counts: readonly number[]): boolean {
     const progress = flight.of(neighbour.station);
     const before = progress.need;
-    const sent = [...progress.sent];
+    const sent = progress.sent.map((count) => (progress.discounted ? 0 : count));
     flight.reported(neighbour.station, counts);
     // A block that is complete does not tell how many of its spare slices arrived.
     const open = sent.map((count, block) => (progress.need[block]! > 0 ? count : Math.min(count, before[block]!)));
@@ -178,9 +183,10 @@ export class Flights {
     neighbour.loss.reported(sum(open), lost, flight.itemBytes);
     progress.awaitedFrom = undefined;
     this.plan(flight, neighbour.station);
-    // Slices cut for a better channel than this one turned out to be may never get through.
-    const tooLarge = this.carriage.frameBytes(flight.members) < Math.min(flight.frameBytes, flight.itemBytes) / 2;
-    if (tooLarge && sum(progress.need) * 2 > flight.cut.sources) {
+    // Slices cut for a better channel may never get through, and those cut for a worse one waste it.
+    const frameBytes = this.carriage.frameBytes(flight.members);
+    const misfit = frameBytes < flight.itemBytes / 2 || frameBytes > flight.frameBytes * 2;
+    if (misfit && sum(progress.need) * 2 > flight.cut.sources) {
       for (const member of flight.members) this.byParcel.get(flight.parcel)?.delete(member);
     }
     return lost > 0;
@@ -188,7 +194,7 @@ export class Flights {
 
   private taken(parcel: Parcel, neighbour: Neighbour): void {
     const flight = this.find(parcel, neighbour.station);
-    if (flight) {
+    if (flight && !flight.of(neighbour.station).discounted) {
       const { need, sent } = flight.of(neighbour.station);
       const spare = Math.max(sum(sent) - sum(need), 0);
       neighbour.loss.reported(sum(sent), Math.min(spare, neighbour.loss.share * sum(sent)), flight.itemBytes);
@@ -198,11 +204,14 @@ export class Flights {
 }
 
 /** Equal slices, so that the last one is hardly padded. */
-function cutToFit(size: number, roomBytes: number): { sliceBytes: number; itemBytes: number } {
-  const wholeBytes = 1 + headBytes(size) + size + JOURNEY_BYTES;
+function cutToFit(parcel: Parcel, roomBytes: number): { sliceBytes: number; itemBytes: number } {
+  const { size } = parcel;
+  const { hops } = parcel.journey();
+  const journeyBytes = AGE_BYTES + (hops > 0 ? headBytes(hops) : 0);
+  const wholeBytes = 1 + headBytes(size) + size + journeyBytes;
   if (wholeBytes <= roomBytes) return { sliceBytes: size, itemBytes: wholeBytes };
-  const indexBytes = size <= 128 * (roomBytes - 24) ? 2 : 3;
-  const headerBytes = 1 + 5 + headBytes(size) + indexBytes + headBytes(roomBytes) + JOURNEY_BYTES;
+  const indexBytes = size <= 128 * (roomBytes - 14 - journeyBytes) ? 2 : 3;
+  const headerBytes = 1 + 5 + headBytes(size) + indexBytes + headBytes(roomBytes) + journeyBytes;
   const sliceBytes = Math.ceil(size / Math.ceil(size / (roomBytes - headerBytes)));
   return { sliceBytes, itemBytes: headerBytes + sliceBytes };
 }

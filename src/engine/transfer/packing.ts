@@ -17,6 +17,12 @@ export interface PlannedFrame {
   bytes: number;
 }
 
+export interface Plan {
+  frames: PlannedFrame[];
+  /** There was more than was admitted. */
+  more: boolean;
+}
+
 export interface Packing {
   /** Whose needs decide what is sent. */
   stations: readonly number[];
@@ -27,7 +33,7 @@ export interface Packing {
 }
 
 /** Packs the flights' quotas into frames, oldest first. No frame has two slices of one flight: one loss would take both. */
-export function packFrames(flights: readonly Flight[], packing: Packing): { frames: PlannedFrame[]; more: boolean } {
+export function packFrames(flights: readonly Flight[], packing: Packing): Plan {
   const { stations } = packing;
   let entries = flights.map((flight) => {
     const quota = flight.quotaFor(stations);

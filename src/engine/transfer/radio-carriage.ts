@@ -30,7 +30,8 @@ export class RadioCarriage implements Carriage {
     const fitting = Math.floor(bytesIn(longestMs)) - traits.framingBytes;
     this.largestFrameBytes = Math.min(Math.max(fitting, LIMITS.minMtu), traits.mtu);
     this.terms = {
-      contentBytes: Math.min(Math.max(bytesIn(timing.burstMs), 1024), PART_BYTES),
+      // Nothing in a parcel arrives until all of it has, so one should fit in a burst.
+      contentBytes: Math.min(Math.max(0.85 * bytesIn(timing.burstMs), 1024), PART_BYTES),
       effort: "best",
       windowBytes: Math.max(2 * bytesIn(timing.burstMs), 2 * PART_BYTES),
       windowParcels: 24,
@@ -60,11 +61,10 @@ export class RadioCarriage implements Carriage {
     return Math.min(Math.max(Math.min(...sizes), this.overheadBytes(audience) + 48), this.largestFrameBytes);
   }
 
-  risk(itemBytes: number): number {
-    return worthwhileRisk(
-      frameAirMs(this.parts.traits, itemBytes + TYPICAL_OVERHEAD_BYTES / 2),
-      1.3 * this.timing.exchangeMs,
-    );
+  risk(itemBytes: number, stations: number): number {
+    // Another round asks only those that fell short, which is about half of a group.
+    const roundMs = this.timing.exchangeMs * (1 + 0.3 * stations);
+    return worthwhileRisk(frameAirMs(this.parts.traits, itemBytes + TYPICAL_OVERHEAD_BYTES / 2), roundMs);
   }
 
   /** How many times to send a question or an answer, whose loss costs a timeout and another exchange. */

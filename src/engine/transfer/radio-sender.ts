@@ -1,6 +1,6 @@
 import { burstAirMs, frameAirMs } from "../../../protocol/airtime.js";
 import { LIMITS } from "../../../protocol/api/limits.js";
-import type { Frame, Item } from "../../../protocol/frame.js";
+import { isAnswer, type Frame, type Item } from "../../../protocol/frame.js";
 import { ORDINARY_FAILURES, pauseMs, seemsAbsent } from "../channel/backoff.js";
 import type { DutyCycle } from "../channel/duty-cycle.js";
 import { Exchange } from "../channel/exchange.js";
@@ -20,7 +20,7 @@ import { PRECEDENCE_RANKS } from "./supply.js";
 
 /** On a channel with rivals, a burst longer than this many exchanges is opened with a short question. */
 const OPEN_ABOVE_EXCHANGES = 4;
-const BLIND_EXCHANGES = 5;
+const BLIND_EXCHANGES = 3;
 const URGENT_COPIES = 3;
 
 interface Work {
@@ -60,9 +60,11 @@ export class RadioSender implements Sender {
 
   heard({ neighbour, frame, bytes, atMs, missed, echo }: Hearing): void {
     const { sent } = this;
-    neighbour.loss.heard(missed, bytes);
+    // Between bursts on a busy channel, missed frames were collisions, which no redundancy cures.
+    if (!this.turns.contended || this.floor.inBurst(neighbour.station, atMs)) neighbour.loss.heard(missed, bytes);
     if (frame.asked.includes(this.parts.directory.self)) this.answerer.askedBy(neighbour.station, frame);
-    const current = sent && echo !== undefined && echo >= sent.burst.firstFrame;
+    const toUs = isAnswer(frame) && frame.told[0] === this.parts.directory.self;
+    const current = sent && toUs && (echo ?? Infinity) >= sent.burst.firstFrame;
     const endsAtMs = this.floor.heard(neighbour.station, frame, bytes, atMs, current ? sent.exchange : undefined);
     if (!current) {
       const delayMs = this.transmitter.deferTo(atMs, endsAtMs);
@@ -139,7 +141,9 @@ export class RadioSender implements Sender {
     if (!context.reached(sent.dueAtMs) || (!complete && this.turns.carrierBusy)) return true;
     sent.over = true;
     for (const neighbour of exchange.order.map((station) => link.neighbour(station))) {
-      if (exchange.answered.has(neighbour.station)) this.flights.review(neighbour, burst.firstFrame);
+      const answered = exchange.answered.has(neighbour.station);
+      if (burst.kind === "data") neighbour.burstsLost = answered ? 0 : neighbour.burstsLost + 1;
+      if (answered) this.flights.review(neighbour, burst.firstFrame);
       else this.unanswered(neighbour, burst);
     }
     return false;
@@ -150,6 +154,7 @@ export class RadioSender implements Sender {
     const { nowMs } = context;
     neighbour.unanswered(nowMs);
     outlet.counters.unanswered++;
+    this.flights.discount(neighbour.station);
     if (!seemsAbsent(neighbour)) return;
     const absent = [...link.neighbours.values()].filter(
       (other) => seemsAbsent(other) && other.askAtMs + this.timing.burstMs > nowMs,
@@ -180,13 +185,15 @@ export class RadioSender implements Sender {
   /** The most urgent work, and among equals that of the station which has waited longest. */
   private choose(above = Infinity): Work | undefined {
     const { context, supply, routes, link } = this.parts;
+    const granted = this.turns.reserved ? this.sent?.burst.lead : undefined;
     for (const precedence of PRECEDENCE_RANKS.filter((rank) => rank < above)) {
       let lead: Neighbour | undefined;
       for (const station of supply.stations(precedence)) {
         if (!routes.serves(link, station)) continue;
         const neighbour = link.neighbour(station);
         const due = neighbour.silent || this.isNewFlash(station, precedence) || context.reached(neighbour.askAtMs);
-        if (due && (!lead || neighbour.servedAtMs < lead.servedAtMs)) lead = neighbour;
+        if (due && (!lead || neighbour === granted || (lead !== granted && neighbour.servedAtMs < lead.servedAtMs)))
+          lead = neighbour;
       }
       if (lead) return { lead, precedence };
     }
@@ -201,7 +208,10 @@ export class RadioSender implements Sender {
   private begin(): void {
     const { context, supply, traits } = this.parts;
     const work = this.choose();
-    if (!work) return void (this.gatheringSinceMs = undefined);
+    if (!work) {
+      this.gatheringSinceMs = undefined;
+      return this.turns.grant(undefined);
+    }
     const { lead, precedence } = work;
     const held = supply.held(lead.station, precedence);
     if (held.length === 0) {
@@ -222,17 +232,24 @@ export class RadioSender implements Sender {
 
   private open({ lead, precedence }: Work, mayReserve: boolean): void {
     const { exchangeMs, burstMs } = this.timing;
-    const reserved = this.sent?.burst.reserveMs && this.sent.exchange.answered.size > 0;
+
     const kind = this.kindFor(lead, precedence);
-    const limitMs = kind === "blind" ? Math.min(BLIND_EXCHANGES * exchangeMs, burstMs) : burstMs;
+    // One lost answer is ordinary. When whole bursts keep vanishing, shorter ones waste less.
+    const dataMs = Math.max(burstMs / 2 ** Math.max(lead.burstsLost - 1, 0), OPEN_ABOVE_EXCHANGES * exchangeMs);
+    const limitMs = Math.min(kind === "blind" ? BLIND_EXCHANGES * exchangeMs : dataMs, burstMs);
     const burst = new Burst(this.parts, this.flights, this.carriage, lead, precedence, kind, limitMs);
     const airMs = burst.prepare();
     lead.servedAtMs = this.parts.context.nowMs;
     if (airMs === 0) return this.parts.context.wake(this.parts.context.nowMs + this.timing.gatherMs);
-    const risky = this.turns.contended && !reserved && airMs > OPEN_ABOVE_EXCHANGES * exchangeMs;
-    if (kind === "data" && mayReserve && risky && burst.asked.length > 0) {
+    const mayOpen = mayReserve && this.turns.contended && !this.turns.reserved && burst.asked.length > 0;
+    const dataAirMs = kind === "question" && mayOpen ? burst.dataAirMs() : airMs;
+    if (
+      mayOpen &&
+      kind !== "blind" &&
+      dataAirMs > (kind === "question" ? exchangeMs : OPEN_ABOVE_EXCHANGES * exchangeMs)
+    ) {
       burst.kind = "question";
-      burst.reserveMs = airMs;
+      burst.reserveMs = dataAirMs;
     }
     this.sent = undefined;
     this.burst = burst;
