@@ -17,7 +17,8 @@ export interface Callbacks<T> {
   reject(error: WilcoError): void;
 }
 
-export interface PendingCall extends Callbacks<unknown> {
+export interface PendingCall {
+  callbacks: Callbacks<unknown>;
   method: Method;
   params: string;
   /** It is sent again on the next connection. Otherwise it is forgotten with this one. */
@@ -71,11 +72,11 @@ export class Channel {
     } catch (error) {
       return callbacks.reject(error as WilcoError);
     }
-    this.submit({ ...callbacks, method, params: json, durable });
+    this.submit({ callbacks, method, params: json, durable });
   }
 
   submit(call: PendingCall): void {
-    if (this.stopping.signal.aborted) return call.reject(closedError());
+    if (this.stopping.signal.aborted) return call.callbacks.reject(closedError());
     this.pending.set(++this.serial, call);
     this.write(this.serial, call);
     this.open();
@@ -125,8 +126,8 @@ export class Channel {
     this.retryMs = FIRST_RETRY_MS;
     const call = this.pending.get(id);
     this.pending.delete(id);
-    if (error) call?.reject(new WilcoError(error.data.code, error.message));
-    else call?.resolve(result);
+    if (error) call?.callbacks.reject(new WilcoError(error.data.code, error.message));
+    else call?.callbacks.resolve(result);
   }
 
   private async dialUntilAnswered(waitFirst: boolean): Promise<void> {
@@ -149,7 +150,7 @@ export class Channel {
   }
 
   private giveUp(error: WilcoError): void {
-    for (const call of this.takePending()) call.reject(error);
+    for (const call of this.takePending()) call.callbacks.reject(error);
     this.owner.failed?.(error);
   }
 

@@ -38,7 +38,7 @@ export class SocketClient implements Client {
   send(params: SendParams): Promise<{ id: string }> {
     // Padded, so that a client's keys sort in the order sent and land side by side in the store.
     const key = params.key ?? this.keyPrefix + (this.keyCount++).toString(36).padStart(8, "0");
-    return this.main.call("send", { ...params, key });
+    return this.main.call("send", Object.assign({}, params, { key }));
   }
 
   status(id: string): Promise<Status> {
@@ -128,7 +128,7 @@ export class SocketClient implements Client {
   private async closeAll(): Promise<void> {
     this.settlements.close();
     await Promise.all([...this.consumers, ...this.watchers].map(({ feed }) => feed.close()));
-    for (const call of await this.main.close()) call.reject(closedError());
+    for (const call of await this.main.close()) call.callbacks.reject(closedError());
   }
 }
 
