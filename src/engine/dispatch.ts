@@ -94,7 +94,8 @@ export class Dispatch implements Supply {
       const load = this.delivery.receiptsLoad(station, precedence, true);
       if (load.records.length === 0) continue;
       const parcel = this.sealer.seal(load, "best");
-      if (parcel.length > Math.min(leftBytes - 2, eachBytes)) this.custody.add(parcel, precedence, load.to, []);
+      if (parcel.length > Math.min(leftBytes - 2, eachBytes))
+        this.custody.add(parcel, precedence, load.to, load.claims);
       else leftBytes -= riders[riders.push(parcel) - 1]!.length + 2;
     }
     return riders;

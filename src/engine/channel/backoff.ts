@@ -2,16 +2,16 @@ import type { Neighbour } from "../routing/neighbour.js";
 
 /** So many unanswered bursts in a row are ordinary on a bad channel, and are retried at once. */
 export const ORDINARY_FAILURES = 3;
-/** A station that is heard talking to others is there, so its failures are probably collisions. */
-const EXCUSED_IF_HEARD = 6;
+/** If the station is heard talking to others, or the channel is crowded, failures are probably collisions. */
+const EXCUSED = 6;
 /** In the end, questions and blind data each get one part of the channel in this many. */
 const LEAST_SHARE = 60;
 const SHRINK_OVER_MS = 30_000;
 const LONGEST_IDLE_PAUSE_MS = 300_000;
 
-export function seemsAbsent({ failures, heardAtMs, failingSinceMs }: Neighbour): boolean {
+export function seemsAbsent({ failures, heardAtMs, failingSinceMs, crowded }: Neighbour): boolean {
   const heard = heardAtMs !== undefined && heardAtMs > failingSinceMs;
-  return failures > ORDINARY_FAILURES + (heard ? EXCUSED_IF_HEARD : 0);
+  return failures > ORDINARY_FAILURES + (heard || crowded ? EXCUSED : 0);
 }
 
 /** How long to leave an absent station alone after spending `airMs` on it. All absent stations share one allowance. */

@@ -1,13 +1,18 @@
 import type { Timing } from "./timing.js";
 
-/** One station's burst and the answers to it, which come in turn. */
+/**
+ * One station's burst and the answers to it. Each answer has a fixed turn after the burst, which holds even for
+ * stations that cannot hear each other. Those who hear an answer end may move up.
+ */
 export class Exchange {
   /** The most urgent traffic that an answering station said it has. */
   want = Infinity;
   /** How long a burst the asker announced for after this exchange. */
   reserveMs = 0;
   readonly answered = new Set<number>();
+  /** The first turn that is not known to be over, and when the one before it ended. */
   private next = 0;
+  private nextAtMs = -Infinity;
 
   constructor(
     private readonly timing: Timing,
@@ -15,21 +20,32 @@ export class Exchange {
     readonly order: readonly number[],
     readonly precedence: number,
     readonly more: boolean,
-    /** When the next turn starts: at first, the end of the burst. */
-    private nextAtMs: number,
+    private burstEndMs: number,
   ) {}
 
+  get complete(): boolean {
+    return this.next === this.order.length;
+  }
+
   get endAtMs(): number {
-    return this.turnAtMs(this.order.length);
+    return this.turnAtMs(this.order.length, () => false);
   }
 
-  /** The first station may hold its answer for a verdict, so the others allow for that. */
-  turnAtMs(rank: number): number {
-    const holdMs = this.next === 0 && rank > 0 ? this.timing.holdMs : 0;
-    return this.nextAtMs + holdMs + Math.max(rank - this.next, 0) * this.timing.turnMs;
+  /** When it ends for a station that hears none of the answers. */
+  get latestEndAtMs(): number {
+    return this.fixedTurnAtMs(this.order.length);
   }
 
-  /** An answer that is heard starts the next turn at once. */
+  /** A station that we can hear may be passed once it has let a turn go by: if it is only late, we notice its carrier. */
+  turnAtMs(rank: number, audible: (station: number) => boolean): number {
+    const between = this.order.slice(this.next, rank);
+    if (this.next === 0) return this.fixedTurnAtMs(rank);
+    const movedUpMs = this.nextAtMs + between.length * this.timing.turnMs;
+    if (between.length === 0) return movedUpMs;
+    const fixedMs = Math.max(this.fixedTurnAtMs(rank), this.nextAtMs + this.timing.turnMs);
+    return between.every(audible) ? Math.min(movedUpMs, fixedMs) : fixedMs;
+  }
+
   heardAnswer(station: number, endsAtMs: number): void {
     const rank = this.order.indexOf(station);
     if (rank < 0) return;
@@ -39,6 +55,11 @@ export class Exchange {
   }
 
   postpone(byMs: number): void {
-    this.nextAtMs += byMs;
+    this.burstEndMs += byMs;
+  }
+
+  /** The first station may hold its answer for a verdict, so the others allow for that. */
+  private fixedTurnAtMs(rank: number): number {
+    return this.burstEndMs + (rank > 0 ? this.timing.holdMs : 0) + rank * this.timing.turnMs;
   }
 }

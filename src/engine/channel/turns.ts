@@ -4,7 +4,7 @@ import { Rivals } from "./rivals.js";
 import type { Timing } from "./timing.js";
 
 /** Slots 1 to this are for newcomers. */
-const NEWCOMER_SLOTS = 2;
+const NEWCOMER_SLOTS = 3;
 
 export interface Bid {
   precedence: number;
@@ -26,7 +26,8 @@ export class Turns {
   /** Our last exchange, while its reservation is the latest that was answered. */
   private granted: Exchange | undefined;
   private own: Exchange | undefined;
-  private turnAtMs = -Infinity;
+  /** Our last burst that was more than a reservation. */
+  private turn: { exchange: Exchange; atMs: number } | undefined;
   private heldSinceMs = -Infinity;
   private drawn: { newcomerSlot: number; backoffSlots: number } | undefined;
 
@@ -48,10 +49,14 @@ export class Turns {
     return this.granted !== undefined;
   }
 
+  othersMayWant(exchange: Exchange): boolean {
+    return exchange.want <= exchange.precedence || this.hasBystanders(exchange);
+  }
+
   /** The channel was taken at `sinceMs`, and as far as is known will be until `untilMs`. */
   busy(sinceMs: number, untilMs: number): void {
     const { drawn } = this;
-    const idleSlots = Math.ceil((sinceMs - this.quietAtMs) / this.timing.slotMs);
+    const idleSlots = Math.min(Math.ceil((sinceMs - this.quietAtMs) / this.timing.slotMs), NEWCOMER_SLOTS);
     if (drawn && idleSlots > 0) drawn.backoffSlots = Math.max(drawn.backoffSlots - idleSlots, 0);
     this.quietAtMs = untilMs;
   }
@@ -62,7 +67,7 @@ export class Turns {
     if (reserveMs === 0 && (asker === this.self || more)) this.granted = undefined;
     if (asker === this.self) {
       this.own = exchange;
-      if (reserveMs === 0) this.turnAtMs = this.context.nowMs;
+      if (reserveMs === 0) this.turn = { exchange, atMs: this.context.nowMs };
     } else if (order.length > 0 || more) this.rivals.heard(asker, reserveMs === 0, more ? precedence : undefined);
   }
 
@@ -76,7 +81,7 @@ export class Turns {
     if (this.carrierBusy) return false;
     const first = this.hasFirstClaim(bid);
     const { newcomerSlot, backoffSlots } = (this.drawn ??= this.draw(bid.failures));
-    const slots = (first ? 0 : this.place(bid.precedence, newcomerSlot)) + backoffSlots;
+    const slots = first ? backoffSlots : this.place(bid, newcomerSlot + backoffSlots);
     if (!this.context.reached(this.quietAtMs + slots * this.timing.slotMs)) return false;
     if (!(first && this.last === this.own)) this.heldSinceMs = this.context.nowMs;
     this.drawn = undefined;
@@ -98,7 +103,7 @@ export class Turns {
   private hasFirstClaim({ precedence, airMs }: Bid): boolean {
     const { last } = this;
     if (!last || this.granted) return true;
-    const bystanders = this.otherStations() > last.order.length;
+    const bystanders = this.hasBystanders(last);
     if (last !== this.own) {
       if (last.reserveMs > 0) return false;
       if (precedence < last.precedence && precedence <= last.want && last.more) return true;
@@ -110,9 +115,20 @@ export class Turns {
     return !bystanders || (withinOneBurst && !this.contended);
   }
 
-  private place(precedence: number, newcomerSlot: number): number {
-    const ahead = this.rivals.ahead(precedence, this.turnAtMs);
-    const queued = ahead > 0 || this.last === this.own || (this.own?.more && this.own.precedence <= precedence);
-    return queued ? NEWCOMER_SLOTS + 1 + ahead : newcomerSlot;
+  private hasBystanders({ order }: Exchange): boolean {
+    return this.otherStations() > order.length;
+  }
+
+  private place({ precedence, failures }: Bid, drawnSlot: number): number {
+    const { turn, rivals } = this;
+    // A turn that nobody answered was probably heard by nobody, and gave us no place in the queue.
+    const counted = turn && (turn.exchange.answered.size > 0 || turn.exchange.order.length === 0) ? turn : undefined;
+    const ahead = rivals.ahead(precedence, counted?.atMs ?? -Infinity);
+    const queued =
+      counted &&
+      (this.last === counted.exchange || (counted.exchange.more && counted.exchange.precedence <= precedence));
+    if (ahead > 0 || (queued && failures === 0)) return NEWCOMER_SLOTS + 1 + ahead;
+    // A longer backoff is counted down over several rounds, unless the whole queue has gone away.
+    return drawnSlot <= NEWCOMER_SLOTS ? drawnSlot : drawnSlot + rivals.ahead(Infinity, Infinity);
   }
 }

@@ -150,7 +150,7 @@ export class Delivery {
       if (record.kind === "batch") this.inbox.takeBatch(from, precedence, record, record.places[rank]!, travelledMs);
       else if (record.kind === "notice") this.inbox.takeNotice(from, precedence, record);
       else if (record.kind === "receipt") this.settlement.apply(from, record);
-      else if (record.kind === "ping") this.peers.heardPing(from, record);
+      else if (record.kind === "ping") this.peers.heardPing(from, precedence, record);
       else if (this.peers.heardPong(from, record, runTag)) this.reportReset(from);
     }
   }
@@ -190,16 +190,16 @@ export class Delivery {
 
   load(station: number, precedence: number, room: Room): Load {
     const load = this.receiptsLoad(station, precedence);
-    this.peers.fill(load);
     this.composer.fill(load, room);
     return load;
   }
 
-  /** Only receipts, those that were waiting for a verdict included. */
+  /** Only receipts and pings. With `now`, also the receipts that were waiting for a verdict. */
   receiptsLoad(station: number, precedence: number, now = false): Load {
     const load: Load = { to: [station], precedence, records: [], everyone: false, claims: [], bytes: 0 };
     if (now) this.inStreams.stopWaiting(station);
     this.receipts.fill(load);
+    this.peers.fill(load);
     return load;
   }
 

@@ -10,7 +10,8 @@ import { keyOf, type Table } from "../tables.js";
 import type { Load } from "./composer.js";
 import type { Paths } from "./transit.js";
 
-const PRECEDENCE = 1;
+/** A person waits for a ping. A challenge can go with routine traffic. */
+const PRECEDENCE = { ping: 1, challenge: 3 };
 const RUNS_KEPT = 8;
 const MAX_PINGS = 256;
 const MAX_PONGS = 32;
@@ -89,9 +90,9 @@ export class Peers {
     if (runs.every((run) => run.tag !== tag) && runs.some((run) => run.highest >= firstSerial)) this.challenge(station);
   }
 
-  heardPing(station: number, { nonce }: Ping): void {
-    if (this.agenda.of(station, PRECEDENCE).size >= MAX_PONGS) return;
-    this.agenda.add(station, PRECEDENCE, { kind: "pong", nonce, firstSerial: this.context.firstSerial });
+  heardPing(station: number, precedence: number, { nonce }: Ping): void {
+    if (this.agenda.of(station, precedence).size >= MAX_PONGS) return;
+    this.agenda.add(station, precedence, { kind: "pong", nonce, firstSerial: this.context.firstSerial });
   }
 
   /** Returns whether the answer shows that the station lost its state. */
@@ -140,8 +141,9 @@ export class Peers {
     for (const [nonce, { station, record, caller, untilMs }] of this.questions) {
       if (!this.context.reached(untilMs)) continue;
       this.questions.delete(nonce);
-      this.agenda.remove(station, PRECEDENCE, record);
-      for (const parcel of [...this.custody.agenda.of(station, PRECEDENCE)]) {
+      const precedence = caller ? PRECEDENCE.ping : PRECEDENCE.challenge;
+      this.agenda.remove(station, precedence, record);
+      for (const parcel of [...this.custody.agenda.of(station, precedence)]) {
         const { claims } = parcel.record;
         if (claims.length > 0 && claims.every(({ kind, first }) => kind === "ping" && !this.questions.has(first)))
           this.custody.release(parcel, station);
@@ -177,7 +179,7 @@ export class Peers {
       caller,
       runs: structuredClone(this.peer(station).runs),
     });
-    this.agenda.add(station, PRECEDENCE, record);
+    this.agenda.add(station, caller ? PRECEDENCE.ping : PRECEDENCE.challenge, record);
     this.context.wake(untilMs);
   }
 }

@@ -120,7 +120,7 @@ export class Settlement {
     else {
       row.status = "pass";
       if (row.cause) row.cause = undefined;
-      const text = detail.text ?? (earlier ? REASONS.earlierPassed : undefined);
+      const text = earlier ? REASONS.earlierPassed : detail.text;
       if (text !== row.text) row.text = text;
       if (message.retain) row.resets = this.peers.resets(row.station);
     }

@@ -80,7 +80,7 @@ export class Statuses {
     const stream = this.streams.of(slot);
     const state = stream.ranges.at(slot.seq);
     const heldBy = this.holder(stream, slot.seq);
-    if (heldBy) return { stage: "held", heldBy, reason: "an earlier message failed, and must be resent or cancelled" };
+    if (heldBy) return { stage: "held", heldBy, reason: "an earlier message failed" };
     if (state === "stored") return { stage: "delivered", reason: "waiting for the application's verdict" };
     const obstacle = this.paths.obstacle(row.station);
     if (obstacle) return { stage: "queued", reason: obstacle };

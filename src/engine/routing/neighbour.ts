@@ -9,6 +9,8 @@ export class Neighbour {
   /** Bursts in a row that it has not answered. */
   failures = 0;
   failingSinceMs = 0;
+  /** Others were using the channel at the latest failure. */
+  crowded = false;
   /** Bursts of data in a row that it has not answered, whatever became of the questions between them. */
   burstsLost = 0;
   /** It announced radio silence, and has not been heard since. */
@@ -27,7 +29,8 @@ export class Neighbour {
     this.hurry();
   }
 
-  unanswered(nowMs: number): void {
+  unanswered(nowMs: number, crowded = false): void {
+    this.crowded = crowded;
     if (this.failures++ === 0) this.failingSinceMs = nowMs;
   }
 

@@ -44,7 +44,8 @@ export class Burst {
   prepare(): number {
     const { supply, link, context } = this.parts;
     const { lead, precedence } = this;
-    const draw = (): boolean => supply.draw(lead.station, precedence, this.carriage.terms);
+    const draw = (plannedMs = 0): boolean =>
+      supply.draw(lead.station, precedence, this.carriage.termsWithin(plannedMs));
     if (lead.silent) this.flights.budget(lead, precedence);
     if (this.kind === "blind" || supply.held(lead.station, precedence).length === 0) draw();
     const first = this.ordered()[0];
@@ -57,7 +58,7 @@ export class Burst {
     for (const station of this.asked) this.flights.doubtAll(station);
     if (this.kind === "blind") for (const flight of this.carried()) this.flights.topUp(flight, lead.station);
     let plan = this.plan(Infinity);
-    while (this.kind === "data" && !plan.more && draw()) plan = this.plan(Infinity);
+    while (this.kind === "data" && !plan.more && draw(this.airMsOf(plan.frames))) plan = this.plan(Infinity);
     return this.airMsOf(plan.frames);
   }
 

@@ -28,7 +28,10 @@ export class RadioAnswerer {
   /** The first station in turn waits a moment for a verdict, which saves a key-up at each end. */
   dueAtMs(exchange: Exchange): number {
     const rank = exchange.order.indexOf(this.parts.directory.self);
-    const turnAtMs = exchange.turnAtMs(rank);
+    const turnAtMs = exchange.turnAtMs(
+      rank,
+      (station) => this.parts.link.neighbours.get(station)?.heardAtMs !== undefined,
+    );
     const handedAtMs = rank === 0 ? this.parts.supply.handedAtMs(exchange.asker) : undefined;
     return handedAtMs === undefined
       ? turnAtMs

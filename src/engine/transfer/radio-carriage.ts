@@ -39,6 +39,12 @@ export class RadioCarriage implements Carriage {
     };
   }
 
+  /** Terms for a parcel that is to follow so much airtime, and still end within the burst. */
+  termsWithin(plannedMs: number): Terms {
+    const share = Math.max(1 - plannedMs / this.timing.burstMs, 0);
+    return { ...this.terms, contentBytes: Math.max(this.terms.contentBytes * share, 512) };
+  }
+
   audience(station: number, others: number[]): number[] {
     const members = [station];
     const roomBytes = (this.largestFrameBytes - 52) / 6;

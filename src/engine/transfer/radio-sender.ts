@@ -133,11 +133,14 @@ export class RadioSender implements Sender {
     if (!sent || sent.over) return false;
     const { exchange, burst } = sent;
     const { context, traits, link } = this.parts;
-    const complete = exchange.answered.has(exchange.order.at(-1) ?? 0) || exchange.order.length === 0;
+    const { complete } = exchange;
     // Until something is heard, it is not known how long our own radio waited for the channel.
     sent.dueAtMs =
       exchange.endAtMs + (complete ? 0 : this.slackMs + (exchange.answered.size > 0 ? 0 : traits.accessMs));
-    this.floor.holdUntil(sent.dueAtMs);
+    // The gap must also be one for a station that cannot hear the answers.
+    const hidden =
+      exchange.more && exchange.reserveMs === 0 && exchange.order.length > 1 && this.turns.othersMayWant(exchange);
+    this.floor.holdUntil(Math.max(sent.dueAtMs, hidden ? exchange.latestEndAtMs : -Infinity));
     if (!context.reached(sent.dueAtMs) || (!complete && this.turns.carrierBusy)) return true;
     sent.over = true;
     for (const neighbour of exchange.order.map((station) => link.neighbour(station))) {
@@ -152,7 +155,7 @@ export class RadioSender implements Sender {
   private unanswered(neighbour: Neighbour, burst: Burst): void {
     const { context, outlet, link, traits } = this.parts;
     const { nowMs } = context;
-    neighbour.unanswered(nowMs);
+    neighbour.unanswered(nowMs, this.turns.contended);
     outlet.counters.unanswered++;
     this.flights.discount(neighbour.station);
     if (!seemsAbsent(neighbour)) return;
