@@ -1,4 +1,11 @@
-import { MINUTE, SECOND, SeededRandom, simulate, type Simulation, type SimulationOptions } from "../../src/sim/index.js";
+import {
+  MINUTE,
+  SECOND,
+  SeededRandom,
+  simulate,
+  type Simulation,
+  type SimulationOptions,
+} from "../../src/sim/index.js";
 
 export interface Load {
   body: Uint8Array | string;

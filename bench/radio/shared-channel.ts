@@ -25,7 +25,8 @@ export async function saturate(
   names.forEach((name, at) => {
     const station = sim.world.station(name);
     const to = [names[(at + 1) % stations]!];
-    const send = (): void => station.connection.request("send", { to, topic: "bench", body: { format: "bytes", bytes: random.bytes(size) } });
+    const send = (): void =>
+      station.connection.request("send", { to, topic: "bench", body: { format: "bytes", bytes: random.bytes(size) } });
     station.consume({ topic: "bench", window: 64 });
     station.watch({
       onUpdate: ({ recipients }) => {
@@ -43,14 +44,19 @@ export async function saturate(
 }
 
 /** Four stations each send ten short reports to a fifth, all at once. Returns the seconds until all have passed. */
-export async function converge(options: SimulationOptions, observe?: (sim: ReturnType<typeof simulate>) => void): Promise<number> {
+export async function converge(
+  options: SimulationOptions,
+  observe?: (sim: ReturnType<typeof simulate>) => void,
+): Promise<number> {
   const names = ["unit1", "unit2", "unit3", "unit4"];
   const sim = simulate<string>(["hq", ...names], options);
   const random = new SeededRandom(options.seed ?? 1).fork("bodies");
   observe?.(sim);
   sim.world.station("hq").consume({ window: 64 });
   const stations = names.map((name) => sim.world.station(name));
-  const sent = stations.flatMap((station) => Array.from({ length: 10 }, async () => station.settled(await station.send("hq", random.bytes(64)))));
+  const sent = stations.flatMap((station) =>
+    Array.from({ length: 10 }, async () => station.settled(await station.send("hq", random.bytes(64)))),
+  );
   await Promise.all(sent);
   return sim.time.nowMs() / SECOND;
 }
@@ -71,7 +77,11 @@ export async function absentShare(size: number, options: SimulationOptions, minu
 }
 
 /** Seconds until a flash message is handed over, when it is sent `afterMs` into a 200 KB transfer from hq to unit. */
-export async function flashDelay(from: "hq" | "unit" | "other", afterMs: number, options: SimulationOptions): Promise<number> {
+export async function flashDelay(
+  from: "hq" | "unit" | "other",
+  afterMs: number,
+  options: SimulationOptions,
+): Promise<number> {
   const sim = simulate(["hq", "unit", "other"], options);
   const to = from === "hq" ? sim.unit : sim.hq;
   sim.unit.consume({ topic: "bulk" });

@@ -34,14 +34,26 @@ const codec = new Encoder({ useRecords: false, mapsAsObjects: true, tagUint8Arra
 /** Sorts after every key. */
 const END = "\x7f";
 
-/** A number as part of a key: fixed width, so that keys sort as the numbers do. */
-export const keyOf = (number: number, digits = 12): string => number.toString(16).padStart(digits, "0");
+const HEX = Array.from({ length: 4096 }, (_, value) => value.toString(16).padStart(3, "0"));
+
+/** A number below 2^48 as part of a key: fixed width, so that keys sort as the numbers do. */
+export function keyOf(number: number, digits = 12): string {
+  const [high, low] = [Math.floor(number / 2 ** 24), number % 2 ** 24];
+  return (HEX[high >> 12]! + HEX[high & 4095]! + HEX[low >> 12]! + HEX[low & 4095]!).slice(12 - digits);
+}
+
 export const numberOf = (key: string): number => parseInt(key, 16);
+
+/** A message is touched in several steps in a row, so small records that were just written are kept decoded. */
+const RECENT = { recordBytes: 2048, generationBytes: 1024 * 1024, leastBytes: 256 };
 
 /** Records by key. Within a step each is decoded once and written once: call `put` again after changing one. */
 export class Table<Value> {
   private readonly cache = new Map<string, Value | undefined>();
   private readonly dirty = new Set<string>();
+  private recent = new Map<string, Value>();
+  private older = new Map<string, Value>();
+  private recentBytes = 0;
 
   constructor(
     private readonly tables: Tables,
@@ -87,22 +99,38 @@ export class Table<Value> {
   /** Reads without keeping the record for the rest of the step. Only for reading. */
   peek(key: string): Value | undefined {
     if (this.cache.has(key)) return this.cache.get(key);
+    const kept = this.recent.get(key) ?? this.older.get(key);
+    if (kept !== undefined) return kept;
     const bytes = this.tables.tx.get(this.prefix + key);
     return bytes && (codec.decode(bytes) as Value);
   }
 
   write(): void {
+    if (this.dirty.size === 0) return;
     for (const key of this.dirty) {
       const value = this.cache.get(key);
+      this.recent.delete(key);
+      this.older.delete(key);
       if (value === undefined) this.tables.tx.delete(this.prefix + key);
-      else this.tables.tx.put(this.prefix + key, codec.encode(value));
+      else this.store(key, value);
       this.tables.written = true;
     }
     this.dirty.clear();
   }
 
   forget(): void {
-    this.cache.clear();
+    if (this.cache.size > 0) this.cache.clear();
+  }
+
+  private store(key: string, value: Value): void {
+    const bytes = codec.encode(value);
+    this.tables.tx.put(this.prefix + key, bytes);
+    // A view would keep the whole of a large body alive.
+    if (bytes.length > RECENT.recordBytes || (value instanceof Uint8Array && value.buffer.byteLength > 65_536)) return;
+    this.recent.set(key, value);
+    this.recentBytes += Math.max(bytes.length, RECENT.leastBytes);
+    if (this.recentBytes < RECENT.generationBytes) return;
+    [this.older, this.recent, this.recentBytes] = [this.recent, new Map(), 0];
   }
 }
 

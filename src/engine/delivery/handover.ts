@@ -1,6 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import type { Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
+import { JsonScanner } from "../../../protocol/api/json-scanner.js";
+import { LIMITS } from "../../../protocol/api/limits.js";
 import { PRECEDENCES, type Body, type MessageHead } from "../../../protocol/api/types.js";
 import type { Connections } from "../connections.js";
 import type { Context } from "../context.js";
@@ -15,6 +17,9 @@ import type { Outcomes } from "./outcomes.js";
 const READY: readonly PlaceState[] = ["waiting", "seen", "orphaned"];
 /** Expired messages take no room on the connection, so the work of one step needs a bound of its own. */
 const PLACES_A_STEP = 4096;
+
+/** Unordered messages have no window. One waits only if this many of its sender's, or of its size, are unanswered. */
+const UNORDERED_IN_HAND = { count: 4096, bytes: 256 * 1024 * 1024 };
 
 interface Consumer {
   connection: number;
@@ -163,9 +168,17 @@ export class Handover {
   }
 
   private serveAny(stream: InStream, consumer: Consumer): void {
-    for (let seq = stream.ranges.find(READY, stream.head)?.first; seq !== undefined && this.hasRoom(consumer);) {
-      this.offer(stream, seq, consumer);
-      seq = stream.ranges.find(READY, seq + 1)?.first;
+    const { ranges } = stream;
+    let inHand = ranges.placesIn("offered");
+    for (let range = ranges.find(READY, stream.head); range && this.hasRoom(consumer);) {
+      const weight = Math.max(
+        this.arrivals.at(stream, range.first)!.size / UNORDERED_IN_HAND.bytes,
+        1 / UNORDERED_IN_HAND.count,
+      );
+      if (inHand > 0 && (inHand + 1) * weight > 1) return;
+      this.offer(stream, range.first, consumer);
+      if (ranges.at(range.first) === "offered") inHand++;
+      range = ranges.find(READY, range.first + 1);
     }
   }
 
@@ -214,8 +227,8 @@ function isWellFormed({ format, bytes }: Body): boolean {
   if (!isUtf8(bytes)) return false;
   if (format === "text") return true;
   try {
-    JSON.parse(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString());
-    return !bytes.includes(0x0a);
+    const { depth } = new JsonScanner(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)).value();
+    return depth <= LIMITS.jsonDepth && !bytes.includes(0x0a);
   } catch {
     return false;
   }

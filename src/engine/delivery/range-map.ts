@@ -24,7 +24,7 @@ export class RangeMap<State extends string> {
       const first = numberOf(key.slice(stream.length));
       this.ranges.push({ first, last, state });
       this.stored.add(first);
-      this.count(state, 1);
+      this.count(state, last - first + 1);
     }
   }
 
@@ -32,8 +32,12 @@ export class RangeMap<State extends string> {
     return this.ranges.length;
   }
 
+  placesIn(state: State): number {
+    return this.counts.get(state) ?? 0;
+  }
+
   has(state: State): boolean {
-    return (this.counts.get(state) ?? 0) > 0;
+    return this.placesIn(state) > 0;
   }
 
   /** The first run that ends at or after `seq`. */
@@ -100,7 +104,7 @@ export class RangeMap<State extends string> {
 
   private note(range: Range<State>, change: number): void {
     this.touched.add(range.first);
-    this.count(range.state, change);
+    this.count(range.state, change * (range.last - range.first + 1));
   }
 
   private count(state: State, change: number): void {

@@ -21,7 +21,14 @@ const LATEST_DATE_MS = 8.64e15;
 
 type Pending = Pick<RecipientStatus, "stage" | "reason" | "heldBy" | "progress">;
 
-const dateOf = (wallMs: number): string => new Date(Math.min(Math.max(wallMs, 0), LATEST_DATE_MS)).toISOString();
+let latest = { second: NaN, date: "" };
+
+/** To the second. Statuses come in runs with the same one, and formatting it is slow. */
+function dateOf(wallMs: number): string {
+  const second = Math.floor(Math.min(Math.max(wallMs, 0), LATEST_DATE_MS) / 1000);
+  if (second !== latest.second) latest = { second, date: new Date(second * 1000).toISOString().replace(".000", "") };
+  return latest.date;
+}
 
 /** Statuses as applications see them. A stage and its reason are worked out when asked for. */
 export class Statuses {

@@ -4,8 +4,9 @@ const SHORT_FRAME_BYTES = 128;
 /** A longer run of missed frames is an outage, and says little about the frames to come. */
 const LONGEST_GAP = 6;
 const MAX_LOSS = 0.75;
+const LINK_WEIGHT_FRAMES = 8;
 
-class Tally {
+export class Tally {
   frames = 0;
   lost = 0;
   meanBytes = 0;
@@ -31,20 +32,30 @@ export class Loss {
   private readonly inward = new Tally();
   private readonly inwardShort = new Tally();
 
-  /** Both directions count, since they share a path; a few frames assumed good keep one loss from ruling. */
+  /** `link` counts the frames of all neighbours on the link. */
+  constructor(private readonly link: Tally) {}
+
+  /** Both directions count, since they share a path. While there are few samples, the link's other paths do too. */
   get share(): number {
-    const { outward, inward } = this;
-    return Math.min((outward.lost + inward.lost) / (outward.frames + inward.frames + 2), MAX_LOSS);
+    const { outward, inward, link } = this;
+    const lost = outward.lost + inward.lost + (LINK_WEIGHT_FRAMES * link.lost) / (link.frames + 2);
+    return Math.min(lost / (outward.frames + inward.frames + LINK_WEIGHT_FRAMES), MAX_LOSS);
+  }
+
+  /** For choices in which too little redundancy costs far more than too much: a short clean record proves little. */
+  get cautiousShare(): number {
+    return Math.min(this.share + 0.5 / (this.outward.frames + this.inward.frames + 4), MAX_LOSS);
   }
 
   heard(missedBefore: number, bytes: number): void {
     const missed = Math.min(missedBefore, LONGEST_GAP);
     this.inward.add(missed + 1, missed, bytes);
+    this.link.add(missed + 1, missed, bytes);
     if (bytes <= SHORT_FRAME_BYTES) this.inwardShort.add(missed + 1, missed, bytes);
   }
 
   reported(frames: number, lost: number, bytes: number): void {
-    if (frames > 0) this.outward.add(frames, lost, bytes);
+    if (frames > 0) for (const tally of [this.outward, this.link]) tally.add(frames, lost, bytes);
   }
 
   /**

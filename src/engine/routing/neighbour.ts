@@ -1,8 +1,8 @@
-import { Loss } from "./loss.js";
+import { Loss, type Tally } from "./loss.js";
 
 /** What is known of one station on one link. Nothing here outlives a restart. */
 export class Neighbour {
-  readonly loss = new Loss();
+  readonly loss: Loss;
   heardAtMs: number | undefined;
   /** Only an echo of one of our frames proves that it hears us. */
   answeredAtMs: number | undefined;
@@ -21,7 +21,12 @@ export class Neighbour {
   blindAtMs = -Infinity;
   servedAtMs = -Infinity;
 
-  constructor(readonly station: number) {}
+  constructor(
+    readonly station: number,
+    linkLoss: Tally,
+  ) {
+    this.loss = new Loss(linkLoss);
+  }
 
   answered(nowMs: number): void {
     this.answeredAtMs = nowMs;

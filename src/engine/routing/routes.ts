@@ -1,4 +1,5 @@
 import type { LinkTraits } from "../../../protocol/airtime.js";
+import { Tally } from "./loss.js";
 import { Neighbour } from "./neighbour.js";
 
 /** After this many unanswered bursts in a row, another link is tried. */
@@ -10,11 +11,13 @@ export class LinkView {
   emcon = false;
   readonly neighbours = new Map<number, Neighbour>();
 
+  private readonly loss = new Tally();
+
   constructor(readonly name: string) {}
 
   neighbour(station: number): Neighbour {
     let neighbour = this.neighbours.get(station);
-    if (!neighbour) this.neighbours.set(station, (neighbour = new Neighbour(station)));
+    if (!neighbour) this.neighbours.set(station, (neighbour = new Neighbour(station, this.loss)));
     return neighbour;
   }
 }

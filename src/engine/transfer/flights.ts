@@ -155,11 +155,11 @@ export class Flights {
   private plan(flight: Flight, station: number): void {
     const progress = flight.of(station);
     const loss = this.link.neighbour(station).loss.share;
-    // Any station, and any block, that falls short costs the next round.
+    // Any block that falls short costs the next round, and so does any station that needs as much as this one.
+    const { waiting } = flight;
+    const alike = waiting.filter((other) => sum(flight.of(other).need) === sum(progress.need)).length;
     const risk =
-      1 -
-      (1 - this.carriage.risk(flight.itemBytes, flight.waiting.length)) **
-        (1 / (flight.waiting.length * flight.cut.blocks));
+      1 - (1 - this.carriage.risk(flight.itemBytes, waiting.length)) ** (1 / (Math.max(alike, 1) * flight.cut.blocks));
     progress.quota = progress.need.map((need) => framesToSend(need, loss, risk));
     progress.unsure = progress.budgeted = false;
   }

@@ -54,7 +54,10 @@ export class RadioAnswerer {
     const bytes = sum(once.map(sizeOf));
     // Alone in the turn, a longer answer delays nobody.
     const fitting = exchange.order.length === 1 ? Infinity : Math.max(Math.floor(ANSWER_BYTES / bytes), 1);
-    const frames = Array.from({ length: Math.min(this.carriage.copies(asker, bytes), fitting) }, () => once).flat();
+    const frames = Array.from(
+      { length: Math.min(this.carriage.copies(asker, bytes, exchange.order.length), fitting) },
+      () => once,
+    ).flat();
     return frames.map((items, at) => {
       const remainingMs = sum(frames.slice(at + 1).map((later) => frameAirMs(traits, sizeOf(later))));
       return { ...BLANK_FRAME, precedence, remainingMs, told: [asker], items };

@@ -74,10 +74,11 @@ export class RadioCarriage implements Carriage {
   }
 
   /** How many times to send a question or an answer, whose loss costs a timeout and another exchange. */
-  copies(station: number, bytes: number): number {
+  copies(station: number, bytes: number, turns = 1): number {
     const { link, traits } = this.parts;
     const { turnMs, holdMs, exchangeMs } = this.timing;
-    const risk = worthwhileRisk(frameAirMs(traits, bytes), turnMs + holdMs + exchangeMs);
-    return Math.min(framesToSend(1, link.neighbour(station).loss.share, risk), MAX_COPIES);
+    const risk = worthwhileRisk(frameAirMs(traits, bytes), turns * turnMs + holdMs + exchangeMs);
+    const { loss } = link.neighbour(station);
+    return Math.min(framesToSend(1, turns > 1 ? loss.cautiousShare : loss.share, risk), MAX_COPIES);
   }
 }

@@ -21,6 +21,7 @@ import { PRECEDENCE_RANKS } from "./supply.js";
 /** On a channel with rivals, a burst longer than this many exchanges is opened with a short question. */
 const OPEN_ABOVE_EXCHANGES = 4;
 const BLIND_EXCHANGES = 3;
+const PATIENT_ACCESSES = 6;
 const URGENT_COPIES = 3;
 
 interface Work {
@@ -135,8 +136,11 @@ export class RadioSender implements Sender {
     const { context, traits, link } = this.parts;
     const { complete } = exchange;
     // Until something is heard, it is not known how long our own radio waited for the channel.
-    sent.dueAtMs =
-      exchange.endAtMs + (complete ? 0 : this.slackMs + (exchange.answered.size > 0 ? 0 : traits.accessMs));
+    const ownWaitMs = exchange.answered.size > 0 ? 0 : traits.accessMs;
+    // Where nothing gets lost, an answer that has not come is far more likely to be late.
+    const patienceMs =
+      burst.lead.failures === 0 && burst.lead.loss.share < 0.01 ? PATIENT_ACCESSES * traits.accessMs : 0;
+    sent.dueAtMs = exchange.endAtMs + (complete ? 0 : this.slackMs + ownWaitMs + patienceMs);
     // The gap must also be one for a station that cannot hear the answers.
     const hidden =
       exchange.more && exchange.reserveMs === 0 && exchange.order.length > 1 && this.turns.othersMayWant(exchange);

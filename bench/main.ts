@@ -1,0 +1,12 @@
+import { benchRadio } from "./radio/index.js";
+import { benchThroughput } from "./throughput.js";
+
+const PARTS: Record<string, () => Promise<void>> = { udp: benchThroughput, radio: benchRadio };
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);
+const unknown = names.find((name) => !Object.hasOwn(PARTS, name));
+if (unknown !== undefined) {
+  console.error(`There is no benchmark "${unknown}". Choose from: ${Object.keys(PARTS).join(", ")}.`);
+  process.exit(1);
+}
+for (const name of names) await PARTS[name]!();
