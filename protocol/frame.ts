@@ -55,6 +55,18 @@ const MAX_ID = 2 ** 32 - 1;
 
 const ticks = (ms: number): number => Math.min(Math.ceil(ms / TICK_MS), MAX_TICKS);
 
+/** An age always fits in this, so slices can be cut before it is known. After nine hours it is kept in coarse steps. */
+export const AGE_BYTES = 3;
+const EXACT_SECONDS = 0x8000;
+const COARSE_SECONDS = 600;
+
+const packAge = (seconds: number): number =>
+  seconds < EXACT_SECONDS
+    ? seconds
+    : Math.min(EXACT_SECONDS + Math.floor((seconds - EXACT_SECONDS) / COARSE_SECONDS), 0xffff);
+const unpackAge = (age: number): number =>
+  age < EXACT_SECONDS ? age : EXACT_SECONDS + (age - EXACT_SECONDS) * COARSE_SECONDS;
+
 export function parcelId(parcel: Uint8Array): number {
   return Math.max(hash("sha256", parcel, "buffer").readUInt32BE(0), FIRST_ID);
 }
@@ -98,9 +110,9 @@ export function decodeFrame(bytes: Uint8Array): Frame {
 function packItem(item: Item): unknown {
   switch (item.kind) {
     case "whole":
-      return trimmed([item.parcel, item.ageSeconds, item.hops]);
+      return trimmed([item.parcel, packAge(item.ageSeconds), item.hops]);
     case "slice":
-      return trimmed([item.id, item.size, item.index, item.bytes, item.ageSeconds, item.hops]);
+      return trimmed([item.id, item.size, item.index, item.bytes, packAge(item.ageSeconds), item.hops]);
     case "rider":
       return item.parcel;
     case "taken":
@@ -126,7 +138,7 @@ const asId = (value: unknown): number => asUint(value, MAX_ID, FIRST_ID);
 const asSize = (value: unknown): number => asUint(value, MAX_PARCEL_BYTES, 1);
 const asSliceBytes = (value: unknown, size: number): number => asUint(value, size, Math.min(MIN_SLICE_BYTES, size));
 const asJourney = (age: unknown, hops: unknown): Journey => ({
-  ageSeconds: asUint(age ?? 0, MAX_ID),
+  ageSeconds: unpackAge(asUint(age ?? 0, 0xffff)),
   hops: asUint(hops ?? 0, 255),
 });
 

@@ -51,7 +51,7 @@ export class Dispatch implements Supply {
         { runTag: runTag(context.run), serial: 0, records },
         { from: self, precedence, rank: 0, travelledMs: 0 },
       );
-      delivery.released(claims);
+      delivery.released(claims, false);
       context.wake(context.nowMs);
     }
   }
@@ -101,9 +101,13 @@ export class Dispatch implements Supply {
     return riders;
   }
 
-  release(parcel: Held, station: number): void {
+  isBackedUp(station: number, precedence: number, terms: Terms): boolean {
+    return this.delivery.hasWork(station, precedence) && !this.hasRoom(station, precedence, terms, 1);
+  }
+
+  release(parcel: Held, station: number, unheard = false): void {
     this.custody.release(parcel, station);
-    this.delivery.released(parcel.claimsOf(station));
+    this.delivery.released(parcel.claimsOf(station), unheard);
   }
 
   handedAtMs(station: number): number | undefined {

@@ -42,6 +42,7 @@ export class LinkPaths implements Paths {
     const usable = links.filter((link) => link.traits && !link.emcon);
     if (links.length === 0) return "this station has no links";
     if (usable.length === 0) return links.some((link) => link.emcon) ? "this station is under EMCON" : "no link is up";
+    if (usable.every((link) => link.resting)) return "the radio has used up its duty cycle for now";
     const neighbours = usable.map((link) => link.neighbour(station));
     if (
       neighbours.some(

@@ -3,8 +3,8 @@ import type { Exchange } from "./exchange.js";
 import { Rivals } from "./rivals.js";
 import type { Timing } from "./timing.js";
 
-/** Slots 1 to this are for newcomers. */
-const NEWCOMER_SLOTS = 3;
+/** Slots from 1 on that are for newcomers: few while one station has the channel to itself. */
+const NEWCOMER_SLOTS = { quiet: 1, busy: 3 };
 
 export interface Bid {
   precedence: number;
@@ -29,7 +29,7 @@ export class Turns {
   /** Our last burst that was more than a reservation. */
   private turn: { exchange: Exchange; atMs: number } | undefined;
   private heldSinceMs = -Infinity;
-  private drawn: { newcomerSlot: number; backoffSlots: number } | undefined;
+  private drawn: { newcomer: number; backoffSlots: number } | undefined;
 
   constructor(
     private readonly context: Context,
@@ -41,7 +41,7 @@ export class Turns {
   }
 
   get contended(): boolean {
-    return this.rivals.any;
+    return this.rivals.count > 0;
   }
 
   /** Whether the next burst follows a question of ours that reserved the channel for it. */
@@ -56,7 +56,7 @@ export class Turns {
   /** The channel was taken at `sinceMs`, and as far as is known will be until `untilMs`. */
   busy(sinceMs: number, untilMs: number): void {
     const { drawn } = this;
-    const idleSlots = Math.min(Math.ceil((sinceMs - this.quietAtMs) / this.timing.slotMs), NEWCOMER_SLOTS);
+    const idleSlots = Math.min(Math.ceil((sinceMs - this.quietAtMs) / this.timing.slotMs), this.newcomerSlots);
     if (drawn && idleSlots > 0) drawn.backoffSlots = Math.max(drawn.backoffSlots - idleSlots, 0);
     this.quietAtMs = untilMs;
   }
@@ -80,21 +80,27 @@ export class Turns {
   mayBegin(bid: Bid): boolean {
     if (this.carrierBusy) return false;
     const first = this.hasFirstClaim(bid);
-    const { newcomerSlot, backoffSlots } = (this.drawn ??= this.draw(bid.failures));
-    const slots = first ? backoffSlots : this.place(bid, newcomerSlot + backoffSlots);
+    const { newcomer, backoffSlots } = (this.drawn ??= this.draw(bid.failures));
+    const slots = first ? backoffSlots : this.place(bid, 1 + Math.floor(newcomer * this.newcomerSlots) + backoffSlots);
     if (!this.context.reached(this.quietAtMs + slots * this.timing.slotMs)) return false;
     if (!(first && this.last === this.own)) this.heldSinceMs = this.context.nowMs;
     this.drawn = undefined;
     return true;
   }
 
-  private draw(failures: number): { newcomerSlot: number; backoffSlots: number } {
+  private get newcomerSlots(): number {
+    const talkers =
+      this.rivals.count + Number(this.turn?.exchange.more === true && this.turn.exchange.answered.size > 0);
+    return talkers === 1 ? NEWCOMER_SLOTS.quiet : NEWCOMER_SLOTS.busy;
+  }
+
+  private draw(failures: number): { newcomer: number; backoffSlots: number } {
     const { random } = this.context;
     // A first failure with nobody else about was loss, not a collision, and needs only a little jitter.
     const alone = failures === 1 && !this.contended;
     const window = failures === 0 ? 0 : Math.min(2 ** failures, 2 * this.otherStations() + 2);
     return {
-      newcomerSlot: 1 + Math.floor(random.fraction() * NEWCOMER_SLOTS),
+      newcomer: random.fraction(),
       backoffSlots: alone ? random.fraction() / 3 : Math.floor(random.fraction() * window),
     };
   }
@@ -127,8 +133,8 @@ export class Turns {
     const queued =
       counted &&
       (this.last === counted.exchange || (counted.exchange.more && counted.exchange.precedence <= precedence));
-    if (ahead > 0 || (queued && failures === 0)) return NEWCOMER_SLOTS + 1 + ahead;
+    if (ahead > 0 || (queued && failures === 0)) return this.newcomerSlots + 1 + ahead;
     // A longer backoff is counted down over several rounds, unless the whole queue has gone away.
-    return drawnSlot <= NEWCOMER_SLOTS ? drawnSlot : drawnSlot + rivals.ahead(Infinity, Infinity);
+    return drawnSlot <= this.newcomerSlots ? drawnSlot : drawnSlot + 1 + rivals.ahead(Infinity, Infinity);
   }
 }

@@ -163,7 +163,11 @@ export class Delivery {
     this.prober.returned(station);
   }
 
-  released(claims: readonly Claim[]): void {
+  released(claims: readonly Claim[], unheard: boolean): void {
+    for (const { stream, kind } of claims) {
+      const open = kind === "body" ? this.outStreams.open.get(stream) : undefined;
+      if (open && unheard) open.sentBlind = true;
+    }
     this.prober.released(claims);
   }
 

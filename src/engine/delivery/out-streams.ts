@@ -35,6 +35,8 @@ export class OutStream {
   /** The recipient has no room. Then only one message is sent, and only when `trial` is set. */
   full = false;
   trial = false;
+  /** Some of it was sent with nobody answering, so `unknown` is no sign that the recipient lost anything. */
+  sentBlind = false;
   probe: { first: number; count: number } | undefined;
 
   constructor(

@@ -94,7 +94,7 @@ export class Settlement {
         this.streams.set(at.stream, at.seq, at.seq, "stored");
         return this.messages.save(at.message, true);
       case "unknown":
-        if (!at.carried && !at.stream.full) at.row.seen = true;
+        if (!at.carried && (at.state === "stored" || !(at.stream.full || at.stream.sentBlind))) at.row.seen = true;
         return this.sendAgain(at, 0);
       case "partial":
         return this.sendAgain(

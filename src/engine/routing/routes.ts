@@ -9,6 +9,8 @@ const FAILING = 2;
 export class LinkView {
   traits: LinkTraits | undefined;
   emcon = false;
+  /** Its duty cycle is used up for now. */
+  resting = false;
   readonly neighbours = new Map<number, Neighbour>();
 
   private readonly loss = new Tally();

@@ -47,6 +47,7 @@ export class Burst {
     const draw = (plannedMs = 0): boolean =>
       supply.draw(lead.station, precedence, this.carriage.termsWithin(plannedMs));
     if (lead.silent) this.flights.budget(lead, precedence);
+    if (this.kind === "blind") this.flights.makeWay(lead.station, precedence, this.carriage.terms);
     if (this.kind === "blind" || supply.held(lead.station, precedence).length === 0) draw();
     const first = this.ordered()[0];
     if (!first) return 0;

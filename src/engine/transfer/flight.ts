@@ -3,10 +3,6 @@ import type { Item } from "../../../protocol/frame.js";
 import { blockSizes, cutSlice, slicing, type Slicing } from "../../../protocol/slicing.js";
 import type { Parcel } from "./supply.js";
 
-/** An age is a lower bound, so it can stop at what fits in the room that was kept for it. */
-const MAX_AGE_SECONDS = 0xffff;
-export const AGE_BYTES = 3;
-
 export const sum = (numbers: readonly number[]): number => numbers.reduce((total, number) => total + number, 0);
 
 /** One station's part in a flight. The lists have a figure for each block. */
@@ -97,8 +93,7 @@ export class Flight {
       progress.sent[block]!++;
       progress.quota[block] = Math.max(progress.quota[block]! - 1, 0);
     }
-    const { ageSeconds, hops } = parcel.journey();
-    const journey = { ageSeconds: Math.min(ageSeconds, MAX_AGE_SECONDS), hops };
+    const journey = parcel.journey();
     if (this.whole) return { kind: "whole", parcel: parcel.bytes(), ...journey };
     const sources = this.sizes[block]!;
     const turn = this.cursors[block]!++ % SYMBOLS;

@@ -1,13 +1,13 @@
 import { headBytes } from "../../../protocol/cbor.js";
-import type { Item } from "../../../protocol/frame.js";
+import { AGE_BYTES, type Item } from "../../../protocol/frame.js";
 import type { Context } from "../context.js";
 import type { Neighbour } from "../routing/neighbour.js";
 import type { LinkView } from "../routing/routes.js";
-import { AGE_BYTES, Flight, sum } from "./flight.js";
+import { Flight, sum } from "./flight.js";
 import type { Outlet } from "./outlet.js";
 import { isSmall, type PlannedFrame } from "./packing.js";
 import { framesToSend } from "./redundancy.js";
-import { PRECEDENCE_RANKS, type Parcel, type Supply } from "./supply.js";
+import { PRECEDENCE_RANKS, type Parcel, type Supply, type Terms } from "./supply.js";
 
 /** A silent station cannot ask for more, so it is sent enough for a bad channel. */
 const SILENT = { loss: 0.25, risk: 0.01 };
@@ -96,6 +96,13 @@ export class Flights {
     for (const flight of this.launched(station)) flight.of(station).discounted = sum(flight.of(station).sent) > 0;
   }
 
+  /** A station that may be listening in silence must not be stuck behind parcels that it has long had. */
+  makeWay(station: number, precedence: number, terms: Terms): void {
+    const [oldest] = this.to(station, precedence);
+    const spent = oldest && oldest.slicesSent >= framesToSend(oldest.cut.sources, SILENT.loss, SILENT.risk);
+    if (spent && this.supply.isBackedUp(station, precedence, terms)) this.supply.release(oldest.parcel, station, true);
+  }
+
   /** Some fresh repair for a station that may be listening without answering. */
   topUp(flight: Flight, station: number): void {
     const progress = flight.of(station);
@@ -109,7 +116,7 @@ export class Flights {
       const progress = flight.of(station);
       const loss = Math.max(neighbour.loss.share, SILENT.loss);
       if (!progress.budgeted) progress.quota = progress.need.map((need) => framesToSend(need, loss, SILENT.risk));
-      else if (sum(progress.quota) === 0) this.supply.release(flight.parcel, station);
+      else if (sum(progress.quota) === 0) this.supply.release(flight.parcel, station, true);
       progress.budgeted = true;
     }
   }

@@ -117,6 +117,7 @@ export class IpSender implements Sender {
     const terms = this.terms(neighbour);
     const overheadBytes = frameOverhead([station], [], 0);
     const blind = failing && failures % BLIND_EVERY === 0;
+    if (blind) this.flights.makeWay(station, precedence, terms);
     if (failing && (blind || supply.held(station, precedence).length === 0)) supply.draw(station, precedence, terms);
     if (failing && !blind) {
       const frame = packQuestions(this.flights.to(station, precedence), overheadBytes, traits.mtu, true);

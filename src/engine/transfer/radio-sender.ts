@@ -163,13 +163,16 @@ export class RadioSender implements Sender {
     outlet.counters.unanswered++;
     this.flights.discount(neighbour.station);
     if (!seemsAbsent(neighbour)) return;
-    const absent = [...link.neighbours.values()].filter(
-      (other) => seemsAbsent(other) && other.askAtMs + this.timing.burstMs > nowMs,
-    );
+    const { burstMs, turnMs, holdMs, slotMs } = this.timing;
+    const others = [...link.neighbours.values()].filter((other) => other !== neighbour);
+    const absent = 1 + others.filter((other) => seemsAbsent(other) && other.askAtMs + burstMs > nowMs).length;
+    // While there is other traffic, the wait for an answer costs as much as airtime does.
+    const busy =
+      this.turns.contended || others.some((other) => !seemsAbsent(other) && other.servedAtMs + 2 * burstMs > nowMs);
+    const waitMs = busy ? turnMs + holdMs + 2 * slotMs : 0;
     const after = (framesMs: number): number =>
       nowMs +
-      pauseMs(neighbour, nowMs, burstAirMs(traits, framesMs), new Set([neighbour, ...absent]).size) *
-        (1 + context.random.fraction() / 4);
+      pauseMs(neighbour, nowMs, burstAirMs(traits, framesMs) + waitMs, absent) * (1 + context.random.fraction() / 4);
     const blind = burst.kind === "blind" && burst.lead === neighbour;
     if (blind) neighbour.blindAtMs = after(burst.airMs);
     neighbour.askAtMs = after(burst.kind === "question" ? burst.airMs : frameAirMs(traits, LIMITS.minMtu));
@@ -213,8 +216,9 @@ export class RadioSender implements Sender {
   }
 
   private begin(): void {
-    const { context, supply, traits } = this.parts;
+    const { context, supply, traits, link } = this.parts;
     const work = this.choose();
+    link.resting = false;
     if (!work) {
       this.gatheringSinceMs = undefined;
       return this.turns.grant(undefined);
@@ -231,7 +235,8 @@ export class RadioSender implements Sender {
       .to(lead.station, precedence)
       .map((flight) => sum(flight.quotaFor([lead.station])) * frameAirMs(traits, flight.itemBytes));
     const airMs = undrawn && held.length > 0 ? this.timing.burstMs : sum(quotaMs);
-    if (!this.transmitter.allows(frameAirMs(traits, this.carriage.largestFrameBytes))) return;
+    link.resting = !this.transmitter.allows(frameAirMs(traits, this.carriage.largestFrameBytes));
+    if (link.resting) return;
     if (!this.turns.mayBegin({ precedence, failures: lead.silent ? 0 : lead.failures, airMs })) return;
     this.gatheringSinceMs = undefined;
     this.open(work, true);

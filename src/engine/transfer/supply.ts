@@ -40,7 +40,10 @@ export interface Supply {
   draw(station: number, precedence: number, terms: Terms): boolean;
   /** Seals the receipts owed to a station. Those that would not fit go into custody instead. */
   riders(station: number, roomBytes: number, eachBytes: number): Uint8Array[];
-  release(parcel: Parcel, station: number): void;
+  /** The station has taken it, or with `unheard`, was sent it often enough without a word. */
+  release(parcel: Parcel, station: number, unheard?: boolean): void;
+  /** Whether something could be drawn but for the parcels that are held. */
+  isBackedUp(station: number, precedence: number, terms: Terms): boolean;
   /** When an application was last handed a message from this station, if it has yet to answer. */
   handedAtMs(station: number): number | undefined;
 }
