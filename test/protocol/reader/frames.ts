@@ -1,0 +1,67 @@
+import { createDecipheriv } from "node:crypto";
+import { crc32 } from "node:zlib";
+import { must, readAudience, readSequence, type Value } from "./cbor.js";
+import type { Keys } from "./keys.js";
+
+const TICK_MS = 20;
+
+export function readTransparent(wire: Buffer): Buffer {
+  const decoded: number[] = [];
+  for (let at = 1; wire[at] !== 0; at += wire[at]) {
+    decoded.push(...wire.subarray(at + 1, at + wire[at]));
+    if (wire[at] < 255 && wire[at + wire[at]] !== 0) decoded.push(0);
+  }
+  const frame = Buffer.from(decoded.slice(0, -4));
+  must(Buffer.from(decoded.slice(-4)).readUInt32BE() === crc32(frame), "the CRC");
+  return frame;
+}
+
+export function readHop(wire: Buffer, keys: Keys) {
+  const cipher = createDecipheriv("aes-256-ccm", keys.hop, wire.subarray(0, 10), { authTagLength: 8 });
+  cipher.setAuthTag(wire.subarray(-8));
+  const plain = Buffer.concat([cipher.update(wire.subarray(10, -8)), cipher.final()]);
+  const header = {
+    version: wire[0] >> 6,
+    generation: (wire[0] >> 4) & 3,
+    station: wire.readUInt16BE() % 4096,
+    counter: wire.toString("hex", 2, 10),
+  };
+  return { header, plain };
+}
+
+export function readFrame(plain: Buffer) {
+  const [head, ...rest] = readSequence(plain) as [number, ...Value[]];
+  const shape = (head >> 2) & 3;
+  const asked = [0, 2].includes(shape) ? readAudience(rest.shift()!) : [];
+  const told = [1, 2].includes(shape) ? readAudience(rest.shift()!) : [];
+  const items = rest.map(readItem).filter((item) => item !== undefined);
+  const flags = { more: Boolean(head & 16), repeat: Boolean(head & 32) };
+  return { precedence: head & 3, remainingMs: (head >> 6) * TICK_MS, ...flags, asked, told, items };
+}
+
+function readItem(item: Value) {
+  if (Buffer.isBuffer(item)) return { kind: "rider", parcel: item } as const;
+  if (!Array.isArray(item)) {
+    must((item as number) >= 24, "an id of 24 or more");
+    return { kind: "taken", id: item } as const;
+  }
+  const [first, ...fields] = item as [number | Buffer, ...number[]];
+  if (Buffer.isBuffer(first)) {
+    return { kind: "whole", parcel: first, ageSeconds: fields[0] ?? 0, hops: fields[1] ?? 0 } as const;
+  }
+  if (first >= 24) {
+    const [id, size, index, bytes, ageSeconds = 0, hops = 0] = item as [number, number, number, Buffer, ...number[]];
+    must(index < 256 * Math.ceil(Math.ceil(size / bytes.length) / 128), "an index within the blocks");
+    return { kind: "slice", id, size, index, bytes, ageSeconds, hops } as const;
+  }
+  const byCode = [
+    { kind: "echo", counter: fields[0] },
+    { kind: "need", id: fields[0], counts: fields.slice(1) },
+    { kind: "ask", id: fields[0], size: fields[1], sliceBytes: fields[2] },
+    { kind: "hello", runTag: fields[0], firstSerial: fields[1] },
+    { kind: "silent" },
+    { kind: "want", precedence: fields[0] },
+    { kind: "reserve", ms: fields[0] * TICK_MS },
+  ] as const;
+  return byCode.at(first);
+}

@@ -1,0 +1,54 @@
+import { createHash, createPrivateKey, createPublicKey, diffieHellman, hkdfSync, verify } from "node:crypto";
+import { must, readValue } from "./cbor.js";
+
+type Member = [station: number, name: string, sealKey: Buffer, signKey: Buffer];
+type Roster = [Buffer, number, number, Buffer, Member[], [name: string, stations: number[]][]];
+
+export const sha256 = (bytes: Buffer): Buffer => createHash("sha256").update(bytes).digest();
+
+const jwk = (crv: string, key: Buffer) => ({ kty: "OKP", crv, x: key.toString("base64url") });
+const publicKey = (crv: string, key: Buffer) => createPublicKey({ format: "jwk", key: jwk(crv, key) });
+
+export function checkSignature(key: Buffer, label: string, parts: Buffer[], signature: Buffer): void {
+  const signed = Buffer.concat([Buffer.from(label), ...parts]);
+  must(verify(null, signed, publicKey("Ed25519", key), signature), "a good signature");
+}
+
+export function readFill(fill: Record<string, string | number>) {
+  const bytes = (name: string) => Buffer.from(fill[name] as string, "base64");
+  checkSignature(bytes("authorityKey"), "wilco/1 roster", [bytes("roster")], bytes("rosterSignature"));
+  const [net, version, keyGeneration, netKeyHash, listed, groups] = readValue(bytes("roster"))[0] as Roster;
+  must(sha256(bytes("netKey")).equals(netKeyHash), "the roster's net key");
+  must(sha256(bytes("storeKey")).subarray(0, 6).equals(bytes("check")), "the store key's check");
+
+  const station = fill.station as number;
+  const members = listed.map(([number, name, sealKey, signKey]) => ({ number, name, sealKey, signKey }));
+  const member = (wanted: number) => members.find(({ number }) => number === wanted)!;
+  const derive = (input: Buffer, info: string, length: number) =>
+    Buffer.from(hkdfSync("sha256", input, net, info, length));
+  const privateKey = createPrivateKey({
+    format: "jwk",
+    key: { ...jwk("X25519", member(station).sealKey), d: bytes("sealSecret").toString("base64url") },
+  });
+  return {
+    station,
+    member,
+    roster: {
+      net,
+      version,
+      keyGeneration,
+      netKeyHash,
+      members,
+      groups: groups.map(([name, members]) => ({ name, members })),
+    },
+    hop: derive(bytes("netKey"), "wilco/1 hop", 32),
+    everyone: derive(bytes("netKey"), "wilco/1 all", 64),
+    content: (seed: Buffer) => derive(seed, "wilco/1 content", 32),
+    pairFrom(sender: number) {
+      const shared = diffieHellman({ privateKey, publicKey: publicKey("X25519", member(sender).sealKey) });
+      return derive(shared, `wilco/1 pair ${sender} ${station}`, 64);
+    },
+  };
+}
+
+export type Keys = ReturnType<typeof readFill>;

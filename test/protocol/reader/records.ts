@@ -1,0 +1,81 @@
+import { must, readSequence, type Value } from "./cbor.js";
+
+const FINDINGS = "unknown have pass rejected lapsed cancelled expired forgotten partial".split(" ");
+
+function readRun(value: Value): number {
+  must(Buffer.isBuffer(value) && value.length === 6, "a run of 6 bytes");
+  return value.readUIntBE(0, 6);
+}
+
+export function readContent(bytes: Buffer, recipients: number) {
+  const [stamp, serial, ...records] = readSequence(bytes);
+  must(typeof serial === "number", "a serial");
+  return {
+    runTag: Buffer.isBuffer(stamp) ? readRun(stamp) % 2 ** 16 : stamp,
+    serial,
+    records: records.flatMap((record) => readRecord(record as Value[], stamp, recipients) ?? []),
+  };
+}
+
+function readRecord(fields: Value[], stamp: Value, recipients: number) {
+  const code = fields[0] as number;
+  if (code >= 8) return undefined;
+  if (code === 7) return { kind: "pong", nonce: fields[1], firstSerial: fields[2] } as const;
+  if (code === 6) return { kind: "ping", nonce: fields[1] } as const;
+  const [, run, number, topicOrFirst, ...rest] = fields;
+  if (code >= 4) {
+    const stream = { run: readRun(run), number };
+    return { kind: "receipt", stream, full: code === 5, first: topicOrFirst, spans: rest.map(readSpan) } as const;
+  }
+  const stream = { run: readRun(run || stamp), number, topic: topicOrFirst, ordered: code % 2 === 0 };
+  if (code >= 2) {
+    const [place, action = 0, others = 0, attempt = 0] = rest as [Value, ...number[]];
+    const what = { action: ["probe", "cancel", "expire", "hold"][action], count: others + 1, attempt };
+    return { kind: "notice", stream, place: readPlace(place), ...what } as const;
+  }
+  const [first, ...packed] = rest.slice(recipients);
+  must(packed.length > 0, "an entry");
+  const entries: ReturnType<typeof readEntry>[] = [];
+  for (const entry of packed) {
+    entries.push(readEntry(entry, stream.run, entries.length > 0 ? entries.at(-1)!.number + 1 : (first as number)));
+  }
+  return { kind: "batch", stream, places: rest.slice(0, recipients).map(readPlace), entries } as const;
+}
+
+function readPlace(place: Value) {
+  const [seq, back = 0, run, number, last] = place as number[];
+  must(seq - back >= 1, "a floor of at least 1");
+  return { seq, floor: seq - back, after: run === undefined ? undefined : { run: readRun(run), number, last } };
+}
+
+function readEntry(entry: Value, streamRun: number, next: number) {
+  const fields = Buffer.isBuffer(entry) ? [0, 0, entry] : entry;
+  const [flags, subject, bytes, ...optional] = fields as [number, string | 0, Buffer, ...number[]];
+  const [ageSeconds = 0, gap = 0, ttl = 0, size = 0, part = 0, attempt = 0, revision = 0, run = 0] = optional;
+  return {
+    run: run === 0 ? streamRun : readRun(run),
+    number: next + gap,
+    subject: subject === 0 ? undefined : subject,
+    format: ["bytes", "text", "json"][flags & 3],
+    holdOnExpiry: Boolean(flags & 4),
+    remember: Boolean(flags & 8),
+    seen: Boolean(flags & 16),
+    bytes,
+    size: size || bytes.length,
+    part,
+    ageSeconds,
+    ttlMs: ttl || undefined,
+    attempt,
+    revision,
+  };
+}
+
+function readSpan(span: Value) {
+  if (typeof span === "number") {
+    must(FINDINGS[span % 16], "a known finding");
+    return { finding: FINDINGS[span % 16], count: Math.floor(span / 16) + 1 };
+  }
+  const [finding = 0, text = 0, attempt = 0, revision = 0, part = 0] = span as number[];
+  const detail = { text: text === 0 ? undefined : text, attempt, revision, part: part || undefined };
+  return { finding: FINDINGS[finding], count: 1, detail };
+}

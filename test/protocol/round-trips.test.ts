@@ -1,0 +1,69 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { audienceBytes, packAudience } from "../../protocol/audience.js";
+import { encode } from "../../protocol/cbor.js";
+import { compress, decompress } from "../../protocol/compression.js";
+import { decodeContent, encodeContent } from "../../protocol/content.js";
+import { decodeFrame, encodeFrame, frameOverhead, itemBytes } from "../../protocol/frame.js";
+import { HOP_SEAL_BYTES } from "../../protocol/hop-seal.js";
+import { runTag } from "../../protocol/records.js";
+import * as any from "./arbitraries.js";
+import { check } from "./check.js";
+import { toJson } from "./hex.js";
+import { readFrame } from "./reader/frames.js";
+import { readContent } from "./reader/records.js";
+import { RUN } from "./samples.js";
+
+test("a frame reads back the same, in both decoders", () => {
+  check(
+    fc.property(any.frame, (frame) => {
+      const wire = Buffer.from(encodeFrame(frame));
+      expect(toJson(decodeFrame(wire))).toEqual(toJson(frame));
+      expect(toJson(readFrame(wire))).toEqual(toJson(frame));
+    }),
+  );
+});
+
+test("a frame is no larger than the sizes that senders plan with", () => {
+  check(
+    fc.property(any.frame, (frame) => {
+      const overheadBytes = frameOverhead(frame.asked, frame.told, frame.remainingMs);
+      const plannedBytes = frame.items.reduce((bytes, item) => bytes + itemBytes(item), overheadBytes);
+      expect(encodeFrame(frame).length + HOP_SEAL_BYTES).toBeLessThanOrEqual(plannedBytes);
+    }),
+  );
+  check(
+    fc.property(any.audience(1), (stations) => {
+      expect(encode(packAudience(stations))).toHaveLength(audienceBytes(stations));
+    }),
+  );
+});
+
+test("content reads back the same, in both decoders", () => {
+  check(
+    fc.property(any.content, ({ run, serial, recipients, records }) => {
+      const wire = Buffer.from(encodeContent(run, serial, records));
+      const expected = toJson({ runTag: runTag(run), serial, records });
+      expect(toJson(decodeContent(wire, recipients))).toEqual(expected);
+      expect(toJson(readContent(wire, recipients))).toEqual(expected);
+    }),
+    400,
+  );
+});
+
+test.each([10, 100])("text of %i letters keeps a leading byte order mark", (length) => {
+  const stream = { run: RUN, number: 0, topic: `\ufeff${"t".repeat(length)}`, ordered: true };
+  const probe = { kind: "notice", stream, place: { seq: 1, floor: 1 }, count: 1, action: "probe", attempt: 0 } as const;
+  expect(decodeContent(encodeContent(RUN, 0, [probe]), 1).records).toEqual([probe]);
+});
+
+test("compression never grows content, and gives it back", () => {
+  const wordy = fc.json({ maxDepth: 3 }).map((text) => Buffer.from(text.repeat(3)));
+  check(
+    fc.property(fc.oneof(any.bytesOf(0, 600), wordy), fc.constantFrom("none", "quick", "best"), (content, effort) => {
+      const compressed = compress(content, effort);
+      expect(compressed.bytes.length).toBeLessThanOrEqual(content.length);
+      expect(content.equals(decompress(compressed))).toBe(true);
+    }),
+  );
+});
