@@ -12,7 +12,7 @@ import { check } from "./check.js";
 import { toJson } from "./hex.js";
 import { readFrame } from "./reader/frames.js";
 import { readContent } from "./reader/records.js";
-import { RUN } from "./samples.js";
+import { frameOf, RUN } from "./samples.js";
 
 test("a frame reads back the same, in both decoders", () => {
   check(
@@ -20,6 +20,16 @@ test("a frame reads back the same, in both decoders", () => {
       const wire = Buffer.from(encodeFrame(frame));
       expect(toJson(decodeFrame(wire))).toEqual(toJson(frame));
       expect(toJson(readFrame(wire))).toEqual(toJson(frame));
+    }),
+  );
+});
+
+test("a parcel's age never reads back older than it is", () => {
+  check(
+    fc.property(any.upTo(2 ** 25), (ageSeconds) => {
+      const item = { kind: "whole", parcel: Buffer.of(1), ageSeconds, hops: 0 } as const;
+      const [read] = decodeFrame(encodeFrame(frameOf({ items: [item] }))).items as (typeof item)[];
+      expect(read.ageSeconds).toBeLessThanOrEqual(ageSeconds);
     }),
   );
 });

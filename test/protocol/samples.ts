@@ -27,6 +27,7 @@ export const AUDIENCES = [[2], [4095], [2, 3], [2, 300], [1, 2, 3, 4, 9, 15]];
 export const FRAMES: Record<string, Frame> = {
   "a whole parcel": asking({ kind: "whole", parcel: OPAQUE, ageSeconds: 0, hops: 0 }),
   "a whole parcel with age and hops": asking({ kind: "whole", parcel: OPAQUE, ageSeconds: 300, hops: 2 }),
+  "an age in coarse steps": asking({ kind: "whole", parcel: OPAQUE, ageSeconds: 32_768 + 3 * 600, hops: 0 }),
   "a slice": asking({ kind: "slice", id: ID, size: 30, index: 1, bytes: OPAQUE, ageSeconds: 0, hops: 0 }),
   "a repair slice with hops": asking({
     kind: "slice",

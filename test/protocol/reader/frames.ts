@@ -4,6 +4,7 @@ import { must, readAudience, readSequence, type Value } from "./cbor.js";
 import type { Keys } from "./keys.js";
 
 const TICK_MS = 20;
+const secondsOf = (age = 0): number => (age < 32_768 ? age : 32_768 + (age - 32_768) * 600);
 
 export function readTransparent(wire: Buffer): Buffer {
   const decoded: number[] = [];
@@ -47,12 +48,12 @@ function readItem(item: Value) {
   }
   const [first, ...fields] = item as [number | Buffer, ...number[]];
   if (Buffer.isBuffer(first)) {
-    return { kind: "whole", parcel: first, ageSeconds: fields[0] ?? 0, hops: fields[1] ?? 0 } as const;
+    return { kind: "whole", parcel: first, ageSeconds: secondsOf(fields[0]), hops: fields[1] ?? 0 } as const;
   }
   if (first >= 24) {
-    const [id, size, index, bytes, ageSeconds = 0, hops = 0] = item as [number, number, number, Buffer, ...number[]];
+    const [id, size, index, bytes, age, hops = 0] = item as [number, number, number, Buffer, ...number[]];
     must(index < 256 * Math.ceil(Math.ceil(size / bytes.length) / 128), "an index within the blocks");
-    return { kind: "slice", id, size, index, bytes, ageSeconds, hops } as const;
+    return { kind: "slice", id, size, index, bytes, ageSeconds: secondsOf(age), hops } as const;
   }
   const byCode = [
     { kind: "echo", counter: fields[0] },
