@@ -84,6 +84,7 @@ export const FINDINGS = [
   "expired",
   "forgotten",
   "partial",
+  "discarded",
 ] as const;
 export type Finding = (typeof FINDINGS)[number];
 

@@ -28,6 +28,8 @@ export interface Params {
   consume: { topic: string; window: number };
   pass: { id: string; note?: string };
   fail: { id: string; reason: string };
+  /** Drops a message from the inbox, with those behind it in its stream. */
+  discard: { id: string };
   info: Record<string, never>;
   /** Without `timeoutMs` the gateway picks one from the link's speed. */
   ping: { to: string; timeoutMs?: number };
@@ -37,4 +39,4 @@ export interface Params {
 export type Method = keyof Params;
 export type Call<M extends Method = Method> = { [K in M]: { method: K; params: Params[K] } }[M];
 
-export const ADMIN_METHODS: readonly Method[] = ["emcon"];
+export const ADMIN_METHODS: readonly Method[] = ["emcon", "discard"];

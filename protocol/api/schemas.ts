@@ -12,6 +12,8 @@ const LONGEST_PING_MS = 24 * 60 * 60 * 1000;
 const text = (maxBytes: number): z.ZodString =>
   z
     .string("must be a string")
+    // Text read from a file can start with a byte order mark, which is no part of it.
+    .overwrite((value) => value.replace(/^\ufeff+/, ""))
     .refine((value) => value.isWellFormed(), "must be Unicode text, with no lone surrogate")
     .refine((value) => Buffer.byteLength(value) <= maxBytes, {
       error: `is too long. The limit is ${maxBytes} bytes`,
@@ -68,6 +70,7 @@ export const SCHEMAS: { [M in Method]: z.ZodType<Params[M]> & { shape: object } 
   consume: z.object({ topic: name, window: count(LIMITS.window).default(1) }),
   pass: z.object({ id: name, note: remark.optional() }),
   fail: z.object({ id: name, reason: remark.min(1, "must say why") }),
+  discard: z.object({ id: name }),
   info: z.object({}),
   ping: z.object({ to: name, timeoutMs: count(LONGEST_PING_MS).optional() }),
   emcon: z.object({ on: flag, link: name.optional(), announce: flag.default(false) }),

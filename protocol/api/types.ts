@@ -159,6 +159,7 @@ export interface Results {
   consume: Record<string, never>;
   pass: Record<string, never>;
   fail: Record<string, never>;
+  discard: { count: number };
   info: Info;
   ping: { roundTripMs: number; path: string[] };
   emcon: { silent: string[] };

@@ -152,6 +152,10 @@ function addRecords(program: Command): void {
     .option("--before <id>", "only what was sent before this message")
     .option("--json", JSON_HELP)
     .action(lazy(async () => (await amend()).forget));
+  add(program, "discard", "drop a message from the inbox, with those behind it", "wilco discard ID")
+    .argument("<id>", "the message's id, from wilco inbox")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await amend()).discard));
 }
 
 function addOperating(program: Command): void {

@@ -88,6 +88,10 @@ export class SocketClient implements Client {
     return this.main.call("forget", params);
   }
 
+  discard(id: string): Promise<{ count: number }> {
+    return this.main.call("discard", { id });
+  }
+
   consume(topic: string, options: ConsumeOptions = {}): Subscription<Message> {
     if (this.closing) throw closedError();
     const consumer: Consumer = new Consumer(this.endpoint, this.main, topic, options, () =>

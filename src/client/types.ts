@@ -100,6 +100,8 @@ export interface Client {
   consume(topic: string, options?: ConsumeOptions): Subscription<Message>;
   pass(id: string, note?: string): Promise<void>;
   fail(id: string, reason: string): Promise<void>;
+  /** Needs `admin`. */
+  discard(id: string): Promise<{ count: number }>;
   info(): Promise<Info>;
   ping(to: string, options?: { timeoutMs?: number }): Promise<Results["ping"]>;
   emcon(params: { on: boolean; link?: string; announce?: boolean }): Promise<Results["emcon"]>;

@@ -10,7 +10,8 @@ import type { Port } from "./transfer/port.js";
 
 interface Described {
   context: Context;
-  options: { version: string; maxStoreBytes: number };
+  options: { version: string };
+  limitBytes: number;
   directory: Directory;
   routes: Routes;
   ports: ReadonlyMap<string, Port>;
@@ -19,7 +20,16 @@ interface Described {
 }
 
 /** The answer to `info`. */
-export function describe({ context, options, directory, routes, ports, custody, delivery }: Described): Info {
+export function describe({
+  context,
+  options,
+  limitBytes,
+  directory,
+  routes,
+  ports,
+  custody,
+  delivery,
+}: Described): Info {
   const { roster, self } = directory;
   const neighboursOn = (link: LinkView): NeighbourInfo[] =>
     [...link.neighbours.values()].flatMap(({ station, heardAtMs, answeredAtMs, failures, silent, loss }) => {
@@ -51,6 +61,6 @@ export function describe({ context, options, directory, routes, ports, custody, 
       return link?.neighbours.get(number)?.heardAtMs === undefined ? [] : { to: name, via: name, link: link.name };
     }),
     queues: { outbox: context.counters.unsettledMessages, inbox: delivery.inboxCount, parcels: custody.count },
-    store: { usedBytes: context.counters.usedBytes, maxBytes: options.maxStoreBytes },
+    store: { usedBytes: context.counters.usedBytes, maxBytes: Math.floor(limitBytes) },
   };
 }

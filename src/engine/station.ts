@@ -17,9 +17,14 @@ import { LinkView, Routes } from "./routing/routes.js";
 import { Intake } from "./transfer/intake.js";
 import { Port } from "./transfer/port.js";
 
+/** How much larger than the engine's reckoning LMDB's file can get. */
+const DISK_MARGIN = 1.5;
+
 export interface StationOptions {
   fill: Fill;
   maxStoreBytes: number;
+  /** The most that the store's file could grow to on its disk. */
+  diskBytes: () => number;
   links: string[];
   version: string;
 }
@@ -33,6 +38,7 @@ export class Station {
   readonly delivery: Delivery;
   private readonly dispatch: Dispatch;
   private readonly intake: Intake;
+  private limit = { bytes: 0, atMs: -Infinity };
 
   constructor(
     readonly context: Context,
@@ -45,7 +51,7 @@ export class Station {
     const intake = (this.intake = new Intake(context, maxStoreBytes));
     this.custody = new Custody(context);
     const paths = new LinkPaths(context, directory.self, routes, this.ports);
-    this.delivery = new Delivery(context, directory, this.custody, paths, maxStoreBytes);
+    this.delivery = new Delivery(context, directory, this.custody, paths, maxStoreBytes, () => this.limitBytes);
     this.dispatch = new Dispatch(
       context,
       directory.self,
@@ -68,7 +74,17 @@ export class Station {
     for (const link of routes.links) this.ports.set(link.name, new Port(parts, link));
   }
 
+  /** The configured limit, or less when the disk is nearly full, so that old work still has room to settle. */
+  get limitBytes(): number {
+    const { nowMs } = this.context;
+    const { maxStoreBytes, diskBytes } = this.options;
+    if (this.limit.atMs !== nowMs)
+      this.limit = { bytes: Math.min(maxStoreBytes, diskBytes() / DISK_MARGIN), atMs: nowMs };
+    return this.limit.bytes;
+  }
+
   up(input: Input): void {
+    if (this.delivery.jobs.defers(input)) return;
     switch (input.kind) {
       case "call":
         return this.call(input.caller, input.call);
@@ -86,6 +102,7 @@ export class Station {
   }
 
   down(): void {
+    for (const input of this.delivery.jobs.advance()) this.up(input);
     this.delivery.advance();
     this.dispatch.deliverLocally();
     for (const port of this.ports.values()) port.pull();

@@ -16,4 +16,6 @@ export interface Tx {
 export interface Store {
   /** Resolves once the work is durable. A throw rolls it back. One at a time. */
   transact<T>(work: (tx: Tx) => T): Promise<T>;
+  /** For a store on disk: the size of its file, plus the free space that it could grow into. */
+  diskBytes?(): number;
 }

@@ -23,6 +23,8 @@ const PREFIXES = {
   inStreams: "i",
   openInStreams: "j",
   inRanges: "g",
+  backlogs: "t",
+  streamRoom: "f",
   arrivals: "A",
   arrivalParts: "P",
   details: "D",

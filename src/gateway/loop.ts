@@ -186,7 +186,10 @@ export class Loop implements SessionHost {
     for (const [link, event] of this.linkStates) this.inputs.push({ kind: "link", link, event, atMs: clock.nowMs() });
     this.emcon.restore();
     const cause = error instanceof Error ? error.message : String(error);
-    const refusal = new Refusal("store_failed", `Nothing was saved. Check the disk and its free space, then try again. Cause: ${cause}`);
+    const refusal = new Refusal(
+      "store_failed",
+      `Nothing was saved. Check the disk and its free space, then try again. Cause: ${cause}`,
+    );
     for (const [id, connection] of [...this.connections]) {
       const answers = [...connection.answers.values()];
       connection.answers.clear();
@@ -196,13 +199,23 @@ export class Loop implements SessionHost {
     }
     const { firstMs, longestMs, forgottenAfterMs } = PAUSE_AFTER_FAILURE;
     const atMs = clock.nowMs();
-    const pauseMs = atMs - this.lastFailure.atMs > forgottenAfterMs ? firstMs : Math.min(2 * this.lastFailure.pauseMs, longestMs);
+    const pauseMs =
+      atMs - this.lastFailure.atMs > forgottenAfterMs ? firstMs : Math.min(2 * this.lastFailure.pauseMs, longestMs);
     this.lastFailure = { atMs, pauseMs };
     this.setAlarm(atMs + pauseMs);
   }
 
   private newEngine(): Engine {
-    const { fill, maxStoreBytes, links, random, clock, version } = this.options;
-    return new Engine({ fill, maxStoreBytes, links: [...links.keys()], random, wallMs: () => clock.wallMs(), version });
+    const { fill, store, maxStoreBytes, links, random, clock, version } = this.options;
+    const diskBytes = (): number => store.diskBytes?.() ?? Infinity;
+    return new Engine({
+      fill,
+      maxStoreBytes,
+      diskBytes,
+      links: [...links.keys()],
+      random,
+      wallMs: () => clock.wallMs(),
+      version,
+    });
   }
 }

@@ -1,3 +1,5 @@
+import { statfsSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { ABORT } from "lmdb";
 import type { Store, Tx } from "../engine/store.js";
 import { openDatabase, type Database, type StoreOptions } from "./lmdb-files.js";
@@ -32,6 +34,10 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
         throw error;
       }
       return result;
+    },
+    diskBytes() {
+      const { bavail, bsize } = statfsSync(options.path);
+      return bavail * bsize + statSync(join(options.path, "data.mdb")).size;
     },
     close: () => db.close(),
   };

@@ -61,12 +61,6 @@ test("content reads back the same, in both decoders", () => {
   );
 });
 
-test.each([10, 100])("text of %i letters keeps a leading byte order mark", (length) => {
-  const stream = { run: RUN, number: 0, topic: `\ufeff${"t".repeat(length)}`, ordered: true };
-  const probe = { kind: "notice", stream, place: { seq: 1, floor: 1 }, count: 1, action: "probe", attempt: 0 } as const;
-  expect(decodeContent(encodeContent(RUN, 0, [probe]), 1).records).toEqual([probe]);
-});
-
 test("compression never grows content, and gives it back", () => {
   const wordy = fc.json({ maxDepth: 3 }).map((text) => Buffer.from(text.repeat(3)));
   check(

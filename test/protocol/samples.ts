@@ -170,5 +170,5 @@ export const MALFORMED_CONTENTS: Record<string, string> = {
   "the present run, with only a tag for a stamp": "0100850200006174" + "8101",
   "a batch with no entries": "46a1a2a3a4a5a600860000006174" + "810100",
   "a floor of 0": "46a1a2a3a4a5a600850200006174" + "820101",
-  "an unknown finding": "0100850446a1a2a3a4a5a6000109",
+  "an unknown finding": "0100850446a1a2a3a4a5a600010f",
 };

@@ -45,3 +45,14 @@ export function forget(options: StationOptions & { topic: string; before?: strin
     await (json ? printJson({ count }) : print(`Forgot ${counted(count, "retained message")} of topic ${topic}.`));
   });
 }
+
+export function discard(id: string, options: StationOptions): Promise<void> {
+  return withClient(
+    options,
+    async (client) => {
+      const { count } = await client.discard(id);
+      await (options.json ? printJson({ count }) : print(`Discarded ${counted(count, "message")}.`));
+    },
+    { admin: true },
+  );
+}

@@ -1,5 +1,5 @@
 import type { Body } from "../../../protocol/api/types.js";
-import { partCount, type Detail, type Entry } from "../../../protocol/records.js";
+import { PART_BYTES, partCount, type Detail, type Entry } from "../../../protocol/records.js";
 import type { Context } from "../context.js";
 import { keyOf, numberOf, type Table } from "../tables.js";
 import { placeKey, STREAM_KEY_LENGTH, type MessageId } from "./ids.js";
@@ -37,7 +37,9 @@ export const idOf = (stream: InStream, { run, number }: Arrival | Entry): Messag
   number,
 });
 export const roomFor = ({ subject, size }: Arrival | Entry, withBody = true): number =>
-  footprint(300 + (subject?.length ?? 0)) + (withBody ? bodyFootprint(size) : 0);
+  withBody && size > PART_BYTES
+    ? footprint(1500) + bodyFootprint(size)
+    : footprint(200 + (subject?.length ?? 0) + (withBody ? size : 0));
 
 const hasBody = ({ bytes, missing }: Arrival): boolean => bytes !== undefined || missing !== undefined;
 const detailRoom = ({ text }: Detail): number => footprint(60 + (text?.length ?? 0));

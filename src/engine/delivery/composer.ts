@@ -7,7 +7,11 @@ import type { Message, Row } from "./message.js";
 import type { Messages } from "./messages.js";
 import { TOMBSTONES, type OutStream, type OutStreams } from "./out-streams.js";
 
-const MAX_RECIPIENTS = 128;
+/** With these, a parcel stays within its size limit whatever its entries and places turn out to need. */
+const MAX_RECIPIENTS = 256;
+const MAX_ENTRIES = 384;
+/** Each place of a tombstone is work for one step at the recipient. */
+const MAX_TOMBSTONE_PLACES = 1024;
 const MAX_NOTICE_BYTES = 8192;
 /** Generous guesses at what a record and an entry add to their text. */
 const RECORD_BYTES = 56;
@@ -17,6 +21,8 @@ const ENTRY_BYTES = 12;
 export interface Load extends Draft {
   claims: Claim[];
   bytes: number;
+  /** How many messages it carries or withdraws. */
+  places: number;
 }
 
 export interface Room {
@@ -77,9 +83,13 @@ export class Composer {
       });
       load.bytes += RECORD_BYTES + Buffer.byteLength(record.topic);
     };
-    for (let range; load.bytes < MAX_NOTICE_BYTES && (range = ranges.find(TOMBSTONES));) {
+    for (
+      let range;
+      load.bytes < MAX_NOTICE_BYTES && load.places < MAX_TOMBSTONE_PLACES && (range = ranges.find(TOMBSTONES));
+    ) {
       const action = range.state as (typeof TOMBSTONES)[number];
-      const last = action === "hold" ? range.first : range.last;
+      const last = action === "hold" ? range.first : Math.min(range.last, range.first + MAX_TOMBSTONE_PLACES - 1);
+      load.places += last - range.first + 1;
       add(
         action,
         range.first,
@@ -103,20 +113,21 @@ export class Composer {
 
   /** Adds the stream's first due message, or its next part, if it belongs in this parcel. */
   private addMessage(load: Load, stream: OutStream, room: Room): boolean {
-    const lead = this.target(stream, stream.ranges.find(["due"])!.first);
+    const lead = this.target(stream, stream.nextDue);
     const { message, row } = lead;
     const part = stream.record.parts[lead.seq] ?? 0;
     const version = message.versions.find(({ revision }) => revision === row.revision)!;
     const bytes =
       Math.min(version.size - part * PART_BYTES, PART_BYTES) + Buffer.byteLength(message.subject ?? "") + ENTRY_BYTES;
     const empty = load.records.length === 0;
-    if (!empty && load.bytes + bytes > room.contentBytes) return false;
+    if (!empty && (load.bytes + bytes > room.contentBytes || load.places >= MAX_ENTRIES)) return false;
     const targets = message.rows.length === 1 ? [lead] : this.companions(message, lead, part, room);
     const to = targets.map((target) => target.row.station);
     if (!empty && (to.length !== load.to.length || to.some((station, at) => station !== load.to[at]))) return false;
     load.to = to;
     load.everyone = message.everyone && (empty || load.everyone);
     load.bytes += bytes;
+    load.places++;
     const { poweredMs } = this.context;
     this.addEntry(load, targets, {
       run: message.run,
@@ -195,6 +206,9 @@ export class Composer {
         part: entry.part,
       });
     }
-    load.bytes += RECORD_BYTES + Buffer.byteLength(head.topic) + 16 * (targets.length - 1);
+    load.bytes +=
+      RECORD_BYTES +
+      Buffer.byteLength(head.topic) +
+      (this.streams.chain(targets[0]!.stream).length > 1 ? 40 : 16) * (targets.length - 1);
   }
 }

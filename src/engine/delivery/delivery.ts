@@ -12,6 +12,7 @@ import { History } from "./history.js";
 import { InStreams } from "./in-streams.js";
 import { InboxListing } from "./inbox-listing.js";
 import { Inbox } from "./inbox.js";
+import { Jobs } from "./jobs.js";
 import { KnownIds } from "./known-ids.js";
 import { Messages } from "./messages.js";
 import { OutStreams } from "./out-streams.js";
@@ -20,6 +21,7 @@ import { Outcomes } from "./outcomes.js";
 import { Peers } from "./peers.js";
 import { Prober } from "./prober.js";
 import { Receipts } from "./receipts.js";
+import { StoreRoom } from "./room.js";
 import { Settlement } from "./settlement.js";
 import { Statuses } from "./statuses.js";
 import { Transit, type Paths } from "./transit.js";
@@ -39,6 +41,7 @@ export interface Origin {
 
 /** Certified delivery, at both ends. It takes calls and opened parcels, and gives out loads for parcels. */
 export class Delivery {
+  readonly jobs: Jobs;
   private readonly connections: Connections;
   private readonly peers: Peers;
   private readonly messages: Messages;
@@ -64,18 +67,21 @@ export class Delivery {
     custody: Custody,
     paths: Paths,
     maxStoreBytes: number,
+    limitBytes: () => number,
   ) {
     const connections = (this.connections = new Connections(context));
     const peers = (this.peers = new Peers(context, directory, custody, paths));
 
-    const messages = (this.messages = new Messages(context, directory.self, maxStoreBytes));
     const outStreams = (this.outStreams = new OutStreams(context));
+    const messages = (this.messages = new Messages(context, directory.self, outStreams));
+    const room = new StoreRoom(context, messages, limitBytes, () => this.watchers.toldThrough());
+    this.jobs = new Jobs(context);
     const transit = new Transit(custody, outStreams);
     this.prober = new Prober(context, outStreams, transit, paths);
-    this.outbox = new Outbox(context, directory, messages, outStreams, transit, this.prober, paths);
+    this.outbox = new Outbox(context, directory, messages, room, outStreams, transit, this.prober, paths);
     this.history = new History(directory, messages, this.outbox, peers);
     this.composer = new Composer(context, messages, outStreams);
-    this.settlement = new Settlement(messages, outStreams, transit, this.outbox, this.prober, peers);
+    this.settlement = new Settlement(context, messages, outStreams, transit, this.outbox, this.prober, peers);
     this.statuses = new Statuses(directory, messages, outStreams, custody, transit, paths);
     this.watchers = new Watchers(context, connections, messages, this.statuses);
 
@@ -84,7 +90,7 @@ export class Delivery {
     const ids = new KnownIds(context, maxStoreBytes);
     const outcomes = new Outcomes(inStreams, arrivals, ids);
     this.handover = new Handover(context, directory, connections, inStreams, arrivals, ids, outcomes);
-    this.inbox = new Inbox(context, inStreams, arrivals, ids, outcomes, this.handover, messages);
+    this.inbox = new Inbox(context, inStreams, arrivals, ids, outcomes, this.handover, room, maxStoreBytes);
     this.verdicts = new Verdicts(inStreams, arrivals, ids, outcomes);
     this.receipts = new Receipts(inStreams, arrivals, this.inbox);
     this.listing = new InboxListing(context, inStreams, arrivals, this.handover);
@@ -116,9 +122,11 @@ export class Delivery {
       case "cancel":
         return this.statuses.of(this.outbox.cancel(params));
       case "replay":
-        return { count: this.history.replay(params) };
+        return void this.jobs.add(params.topic, caller, this.history.replay(params));
       case "forget":
-        return { count: this.history.forget(params) };
+        return void this.jobs.add(params.topic, caller, this.history.forget(params));
+      case "discard":
+        return { count: this.verdicts.discard(params.id) };
       case "consume":
         this.handover.consume(caller.connection, params);
         return {};
@@ -149,7 +157,7 @@ export class Delivery {
     for (const record of records) {
       if (record.kind === "batch") this.inbox.takeBatch(from, precedence, record, record.places[rank]!, travelledMs);
       else if (record.kind === "notice") this.inbox.takeNotice(from, precedence, record);
-      else if (record.kind === "receipt") this.settlement.apply(from, record);
+      else if (record.kind === "receipt") this.settlement.take(from, record);
       else if (record.kind === "ping") this.peers.heardPing(from, precedence, record);
       else if (this.peers.heardPong(from, record, runTag)) this.reportReset(from);
     }
@@ -177,6 +185,7 @@ export class Delivery {
 
   /** The end of the way up: deadlines, then hand-over. */
   advance(): void {
+    this.settlement.advance();
     this.outbox.expire();
     this.prober.tick();
     this.peers.tick();
@@ -200,7 +209,7 @@ export class Delivery {
 
   /** Only receipts and pings. With `now`, also the receipts that were waiting for a verdict. */
   receiptsLoad(station: number, precedence: number, now = false): Load {
-    const load: Load = { to: [station], precedence, records: [], everyone: false, claims: [], bytes: 0 };
+    const load: Load = { to: [station], precedence, records: [], everyone: false, claims: [], bytes: 0, places: 0 };
     if (now) this.inStreams.stopWaiting(station);
     this.receipts.fill(load);
     this.peers.fill(load);

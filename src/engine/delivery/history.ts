@@ -2,6 +2,7 @@ import type { Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Directory } from "../net/directory.js";
 import { parseId } from "./ids.js";
+import { JOB_CHUNK, type Work } from "./jobs.js";
 import type { Message, Row } from "./message.js";
 import { ROW_BYTES, type Messages } from "./messages.js";
 import { newRow, type Outbox } from "./outbox.js";
@@ -16,51 +17,68 @@ export class History {
     private readonly peers: Peers,
   ) {}
 
-  /** All in one step, so that no live message comes between them. */
-  replay({ topic, to }: Params["replay"]): number {
+  /** It counts first, so that a store without room refuses before anything has changed. */
+  *replay({ topic, to }: Params["replay"]): Work {
     const stations = this.directory.resolve(to);
-    const work = this.messages.history(topic).flatMap((number) => {
-      const message = this.messages.numbered(number);
-      if (message.rows.every((row) => row.cause === "cancelled")) return [];
-      const rows = new Map(message.rows.map((row) => [row.station, row]));
-      const lacking = stations.filter((station) => this.lacks(rows.get(station)));
-      return lacking.length > 0 ? [{ message, rows, lacking }] : [];
-    });
-    const count = work.reduce((sum, { lacking }) => sum + lacking.length, 0);
-    if (work[0]) this.outbox.admit(count * ROW_BYTES, work[0].message);
-    for (const { message, rows, lacking } of work) {
-      for (const station of lacking) this.resend(message, rows.get(station) ?? newRow(station), !rows.has(station));
-      this.messages.save(message, true);
-    }
-    return count;
+    let count = 0;
+    yield* this.each(topic, (message) => (count += this.lacking(message, stations).length));
+    if (count === 0) return { count };
+    this.outbox.admit(count * ROW_BYTES);
+    count = 0;
+    yield* this.each(topic, (message) => (count += this.sendTo(message, stations)));
+    return { count };
   }
 
-  forget({ topic, before }: Params["forget"]): number {
+  *forget({ topic, before }: Params["forget"]): Work {
     const id = before === undefined ? undefined : parseId(before);
     if (before !== undefined && id?.station !== this.directory.self) {
       throw new Refusal("unknown_message", "`before` must be the id of a message that this station sent.");
     }
-    const numbers = this.messages.history(topic).filter((number) => number < (id?.number ?? Infinity));
-    for (const number of numbers) {
-      const message = this.messages.numbered(number);
+    let count = 0;
+    yield* this.each(topic, (message) => {
+      if (message.number >= (id?.number ?? Infinity)) return;
       this.messages.stopRetaining(message);
       this.messages.save(message, false);
+      count++;
+    });
+    return { count };
+  }
+
+  /** Oldest first within a topic. */
+  private *each(topic: string | undefined, visit: (message: Message) => unknown): Generator<void, void, void> {
+    for (let after: string | undefined; ; yield) {
+      const page = this.messages.history(topic, after, JOB_CHUNK);
+      for (const { number } of page) visit(this.messages.numbered(number));
+      if (page.length < JOB_CHUNK) return;
+      after = page.at(-1)!.key;
     }
-    return numbers.length;
   }
 
-  private lacks(row: Row | undefined): boolean {
-    if (!row) return true;
-    if (row.slots.length > 0) return false;
-    return row.status === "pass" ? (row.resets ?? 0) < this.peers.resets(row.station) : row.cause === "expired";
+  private lacking(message: Message, stations: readonly number[]): Row[] {
+    if (message.rows.every((row) => row.cause === "cancelled")) return [];
+    const rows = new Map(message.rows.map((row) => [row.station, row]));
+    return stations.flatMap((station) => {
+      const row = rows.get(station);
+      if (!row) return newRow(station);
+      if (row.slots.length > 0) return [];
+      return (row.status === "pass" ? (row.resets ?? 0) < this.peers.resets(station) : row.cause === "expired")
+        ? row
+        : [];
+    });
   }
 
-  private resend(message: Message, row: Row, isNew: boolean): void {
-    if (isNew) message.rows.push(row);
-    if (row.status === "pass") row.seen = true;
-    row.again = true;
-    row.unanswered = isNew ? undefined : [row.revision];
-    row.revision = message.versions.at(-1)!.revision;
-    this.outbox.enqueue(message, row);
+  private sendTo(message: Message, stations: readonly number[]): number {
+    const rows = this.lacking(message, stations);
+    for (const row of rows) {
+      const isNew = row.status === "pending";
+      if (isNew) message.rows.push(row);
+      if (row.status === "pass") row.seen = true;
+      row.again = true;
+      row.unanswered = isNew ? undefined : [row.revision];
+      row.revision = message.versions.at(-1)!.revision;
+      this.outbox.enqueue(message, row);
+    }
+    if (rows.length > 0) this.messages.save(message, true);
+    return rows.length;
   }
 }

@@ -1,7 +1,7 @@
 import type { StreamHead, StreamId, Place } from "../../../protocol/records.js";
 import { Agenda } from "../agenda.js";
 import type { Context } from "../context.js";
-import type { Table } from "../tables.js";
+import { keyOf, type Table } from "../tables.js";
 import { streamKey } from "./ids.js";
 import { RangeMap } from "./range-map.js";
 import { footprint } from "./space.js";
@@ -12,15 +12,15 @@ import { footprint } from "./space.js";
  */
 export type PlaceState = "partial" | "waiting" | "seen" | "offered" | "orphaned" | "rejected" | "lapsed" | Final;
 export type Final = "pass" | Skip;
-export type Skip = "cancelled" | "expired" | "forgotten";
+export type Skip = "cancelled" | "expired" | "forgotten" | "discarded";
 
-const FINAL: readonly (PlaceState | undefined)[] = ["pass", "cancelled", "expired", "forgotten"];
+const FINAL: readonly (PlaceState | undefined)[] = ["pass", "cancelled", "expired", "forgotten", "discarded"];
 export const isFinal = (state: PlaceState | undefined): state is Final => FINAL.includes(state);
 export const isInHand = (state: PlaceState | undefined): boolean => state === "offered" || state === "orphaned";
 
 const IDLE_KEPT = 1024;
 const OWED_SPANS = 64;
-const RANGE_BYTES = 80;
+const RANGE_BYTES = 72;
 /** A `have` waits this long for the verdict that would make it needless. */
 const HAVE_WAIT_MS = 100;
 
@@ -75,6 +75,8 @@ export class InStreams {
   private readonly records: Table<InStreamRecord>;
   private readonly openKeys: Table<true>;
   private readonly rangeTable: Table<[number, PlaceState]>;
+  /** The room that each sender's streams take. */
+  private readonly room: Table<number>;
   private readonly open = new Map<string, InStream>();
   private readonly listed = new Set<InStream>();
   private readonly idle = new Map<string, InStream>();
@@ -85,6 +87,7 @@ export class InStreams {
   constructor(private readonly context: Context) {
     this.records = context.tables.table("inStreams");
     this.openKeys = context.tables.table("openInStreams");
+    this.room = context.tables.table("streamRoom");
     this.rangeTable = context.tables.table("inRanges");
     for (const key of this.openKeys.keys()) {
       const stream = this.load(key)!;
@@ -97,6 +100,10 @@ export class InStreams {
 
   get all(): Iterable<InStream> {
     return this.open.values();
+  }
+
+  bytesFrom(station: number): number {
+    return this.room.get(keyOf(station, 3)) ?? 0;
   }
 
   onTopic(topic: string): Set<InStream> {
@@ -144,6 +151,7 @@ export class InStreams {
 
   /** Call after changing a stream's record. */
   changed(stream: InStream): void {
+    this.charge(stream);
     this.stirred.add(stream.record.topic);
     if (this.unsaved.has(stream)) return;
     this.unsaved.add(stream);
@@ -152,7 +160,8 @@ export class InStreams {
 
   /** The consumer has gone, so what it had in hand is to be handed over again. */
   orphan(stream: InStream): void {
-    for (let range; (range = stream.ranges.find(["offered"]));) this.set(stream, range.first, range.last, "orphaned");
+    for (let range; (range = stream.ranges.find(["offered"], stream.head));)
+      this.set(stream, range.first, range.last, "orphaned");
   }
 
   /** The sender is to be told the state of these places, whatever it is by then. */
@@ -181,9 +190,6 @@ export class InStreams {
   save(): void {
     for (const stream of this.unsaved) {
       const { key, record, ranges, isOpen } = stream;
-      const charged = footprint(200 + record.topic.length) + ranges.length * RANGE_BYTES;
-      this.context.counters.usedBytes += charged - record.charged;
-      record.charged = charged;
       ranges.save();
       this.records.put(key, record);
       if (isOpen && !this.listed.has(stream)) {
@@ -194,6 +200,16 @@ export class InStreams {
     }
     this.unsaved.clear();
     while (this.idle.size > IDLE_KEPT) this.idle.delete(this.idle.keys().next().value!);
+  }
+
+  private charge({ record, ranges }: InStream): void {
+    // In steps, so that a run that comes and goes costs no write.
+    const change =
+      footprint(120 + record.topic.length) + Math.ceil((ranges.length + 1) / 4) * 4 * RANGE_BYTES - record.charged;
+    if (change === 0) return;
+    record.charged += change;
+    this.context.counters.usedBytes += change;
+    this.room.put(keyOf(record.from, 3), this.bytesFrom(record.from) + change);
   }
 
   private hurry(stream: InStream): void {

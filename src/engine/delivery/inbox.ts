@@ -11,13 +11,14 @@ import { idOf, roomFor, type Arrival, type Arrivals } from "./arrivals.js";
 import type { Handover } from "./handover.js";
 import { isFinal, isInHand, type InStream, type InStreams, type Skip } from "./in-streams.js";
 import type { KnownIds } from "./known-ids.js";
-import type { Messages } from "./messages.js";
 import type { Outcomes } from "./outcomes.js";
-import { footprint, INBOX_SHARES, SHARES } from "./space.js";
+import type { StoreRoom } from "./room.js";
+import { footprint, INBOX_SHARES, RECEIVED_BODY_SHARE, SHARES } from "./space.js";
 
 /** A stream that holds less than this share of the store is admitted past the quotas, so a stuck topic slows no other. */
 const SHORT_STREAM_SHARE = 1 / 256;
 const NOTES_A_PASS = 1024;
+const MOST_RUNS_KEPT = 2048;
 const TOMBSTONES = { cancel: "cancelled", expire: "expired" } as const;
 
 /** Takes in what senders send: messages, tombstones and probes. Taking any of it twice changes nothing. */
@@ -29,7 +30,8 @@ export class Inbox {
     private readonly ids: KnownIds,
     private readonly outcomes: Outcomes,
     private readonly handover: Handover,
-    private readonly store: Pick<Messages, "fits" | "makeRoom" | "maxBytes">,
+    private readonly store: StoreRoom,
+    private readonly configuredBytes: number,
   ) {}
 
   takeBatch(from: number, precedence: number, batch: Batch, place: Place, travelledMs: number): void {
@@ -41,6 +43,9 @@ export class Inbox {
     const stream = this.meet(from, precedence, head, place);
     if (!stream) return;
     const last = action === "hold" ? place.seq : Math.min(place.seq + count - 1, 2 ** 47);
+    // A tombstone that is put off is sent again.
+    const growing = action !== "probe" && place.seq > stream.head && stream.ranges.at(place.seq) === undefined;
+    if (growing && !this.mayGrow(from)) return;
     if (action === "hold") this.lapse(stream, place.seq, attempt);
     else if (action !== "probe") this.withdraw(stream, place.seq, last, TOMBSTONES[action]);
     this.streams.owe(stream, place.seq, last);
@@ -53,14 +58,19 @@ export class Inbox {
       2 * stream.refusedBytes + (this.store.maxBytes * SHORT_STREAM_SHARE) / 2,
       false,
     );
-    return share !== undefined && this.store.fits(2 * stream.refusedBytes, share);
+    return share !== undefined && 2 * stream.refusedBytes <= this.store.leftIn(share);
+  }
+
+  /** What a sender's streams leave behind is kept for good, so one sender must not be able to fill the store with it. */
+  private mayGrow(from: number): boolean {
+    const withinQuota = this.streams.bytesFrom(from) < this.store.maxBytes * INBOX_SHARES.station;
+    return withinQuota && this.store.make(footprint(400), SHARES.streamRecord);
   }
 
   /** Finds or makes the stream, and takes the sender's word for what it has settled. */
   private meet(from: number, precedence: number, head: StreamHead, { floor, after }: Place): InStream | undefined {
     let stream = this.streams.find(from, head);
-    if (!stream && this.store.makeRoom(footprint(400), SHARES.streamRecord))
-      stream = this.streams.create(from, precedence, head);
+    if (!stream && this.mayGrow(from)) stream = this.streams.create(from, precedence, head);
     if (!stream) return undefined;
     const { record } = stream;
     if (record.after !== null) {
@@ -72,9 +82,21 @@ export class Inbox {
       if (floor > stream.head) this.withdraw(stream, stream.head, floor - 1, "forgotten");
       this.dropNotes(stream, record.floor, floor);
       record.floor = floor;
+      this.compact(stream);
       this.streams.changed(stream);
     }
     return stream;
+  }
+
+  /** Only a restored sender asks about places below its floor. When they are many runs, the oldest are forgotten. */
+  private compact(stream: InStream): void {
+    const { ranges, record } = stream;
+    const kept = Math.min(Math.max(Math.floor(this.store.maxBytes / 16_384), 32), MOST_RUNS_KEPT);
+    const last = Math.min(ranges.nth(ranges.length - kept)?.last ?? 0, record.floor - 1, stream.head - 1);
+    if (ranges.length < 2 * kept || last < 1) return;
+    for (const seq of this.arrivals.detailed(stream, 1, Infinity))
+      if (seq <= last) this.arrivals.setDetail(stream, seq, undefined);
+    this.streams.set(stream, 1, last, "forgotten");
   }
 
   private dropNotes(stream: InStream, first: number, end: number): void {
@@ -94,6 +116,7 @@ export class Inbox {
     const state = stream.ranges.at(seq);
     const attempt = state === undefined ? -1 : (this.arrivals.detail(stream, seq)?.attempt ?? 0);
     const old = state === undefined || isFinal(state) ? undefined : this.arrivals.at(stream, seq);
+    if (old && (old.run !== entry.run || old.number !== entry.number)) return this.streams.owe(stream, seq, seq);
     const fresh = entry.attempt > attempt && !isFinal(state) && !isInHand(state);
     const arrival = fresh ? this.admit(stream, seq, entry, old, travelledMs) : old;
     const fits =
@@ -118,10 +141,18 @@ export class Inbox {
     const id = idOf(stream, entry);
     const known = this.ids.get(id);
     if (known?.verdict === "pass") return void this.outcomes.passedBefore(stream, seq, known.revision ?? 0);
+    if (entry.size > RECEIVED_BODY_SHARE * this.configuredBytes) {
+      const { attempt, revision } = entry;
+      return void this.outcomes.hold(stream, seq, "rejected", {
+        attempt,
+        revision,
+        text: "it is larger than the store there can take",
+      });
+    }
     const bytes = roomFor(entry);
     const isHead = stream.record.ordered ? seq === stream.head : stream.record.arrivals === 0 || old !== undefined;
     const share = this.shareFor(stream, bytes, isHead);
-    if (share === undefined || !this.store.makeRoom(bytes, share))
+    if (share === undefined || !this.store.make(bytes, share))
       return void (stream.refusedBytes = Math.max(stream.refusedBytes, bytes));
     const { run, number, subject, format, size, holdOnExpiry, remember, attempt, revision, ttlMs } = entry;
     const sealedAtMs = this.context.poweredMs - travelledMs;
@@ -156,11 +187,11 @@ export class Inbox {
   private shareFor({ record }: InStream, bytes: number, isHead: boolean): number | undefined {
     const { maxBytes } = this.store;
     if (isHead) return SHARES.streamHead;
-    if (record.precedence === 0 || record.bytes + bytes <= maxBytes * SHORT_STREAM_SHARE) return SHARES.shortStream;
-    const withinQuotas =
-      this.arrivals.bytes + bytes <= maxBytes * INBOX_SHARES.total &&
-      this.arrivals.bytesFrom(record.from) + bytes <= maxBytes * INBOX_SHARES.station;
-    return withinQuotas ? SHARES.receive : undefined;
+    const short = record.bytes + bytes <= maxBytes * SHORT_STREAM_SHARE;
+    const extra = short || record.precedence === 0 ? INBOX_SHARES.favoured : 0;
+    if (this.arrivals.bytes + bytes > maxBytes * (INBOX_SHARES.total + extra)) return undefined;
+    if (this.arrivals.bytesFrom(record.from) + bytes > maxBytes * (INBOX_SHARES.station + extra)) return undefined;
+    return extra > 0 ? SHARES.shortStream : SHARES.receive;
   }
 
   private withdraw(stream: InStream, first: number, last: number, why: Skip): void {

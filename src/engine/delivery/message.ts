@@ -31,6 +31,8 @@ export interface Row {
   seen?: boolean;
   /** With a pass: how many times the recipient had lost its state by then. */
   resets?: number;
+  /** What it adds to its station's backlog. */
+  charged?: number;
 }
 
 /** One body of a message: the first is revision 0, and a correction is named by its digest. */
@@ -72,6 +74,11 @@ export interface Message {
 export function isLive(row: Row): boolean {
   if (row.status !== "fail") return row.status === "pending";
   return row.cause === "expired" || (row.cause === "rejected" && row.slots.length > 0);
+}
+
+/** Whether the message must be kept for this row. A tombstone alone goes on without it. */
+export function pins({ holdOnExpiry }: Message, { slots, cause }: Row): boolean {
+  return slots.length > 0 && cause !== "cancelled" && (cause !== "expired" || holdOnExpiry);
 }
 
 export function fail(row: Row, cause: Cause, text?: string): void {

@@ -4,7 +4,8 @@ import { PART_BYTES, partCount } from "../../../protocol/records.js";
 import type { Context } from "../context.js";
 import { keyOf, numberOf, type Table } from "../tables.js";
 import { formatId, parseId } from "./ids.js";
-import { isLive, type Message, type Version } from "./message.js";
+import { isLive, pins, type Message, type Row, type Version } from "./message.js";
+import type { OutStreams } from "./out-streams.js";
 import { bodyFootprint, footprint } from "./space.js";
 
 const bodyKey = (number: number, revision: number, part: number): string =>
@@ -20,7 +21,9 @@ export class Messages {
   private readonly bodies: Table<Uint8Array>;
   private readonly sendKeys: Table<number>;
   private readonly expiries: Table<true>;
-  private readonly evictable: Table<true>;
+  /** The messages that could go, under the number of their latest change. */
+  private readonly evictable: Table<number>;
+  private readonly backlogs: Table<number>;
   private readonly retained: Table<true>;
   /** No deadline is earlier than this. */
   nextDeadlineMs = 0;
@@ -28,7 +31,7 @@ export class Messages {
   constructor(
     private readonly context: Context,
     private readonly self: number,
-    readonly maxBytes: number,
+    private readonly streams: OutStreams,
   ) {
     const { tables } = context;
     this.table = tables.table("messages");
@@ -37,6 +40,7 @@ export class Messages {
     this.sendKeys = tables.table("sendKeys");
     this.expiries = tables.table("expiries");
     this.evictable = tables.table("settled");
+    this.backlogs = tables.table("backlogs");
     this.retained = tables.table("retained");
   }
 
@@ -63,9 +67,11 @@ export class Messages {
     return number === undefined ? undefined : this.numbered(number);
   }
 
-  /** The numbers of a topic's retained messages, oldest first. */
-  history(topic: string): number[] {
-    return this.retained.keys(topicKey(topic)).map((key) => numberOf(key.slice(-12)));
+  /** A page of the retained messages of one topic or of all, oldest first within a topic. */
+  history(topic: string | undefined, after: string | undefined, limit: number): { key: string; number: number }[] {
+    const within = topic === undefined ? "" : topicKey(topic);
+    const keys = this.retained.keys(within, limit, after === undefined ? "" : `${after.slice(within.length)} `);
+    return keys.map((key) => ({ key, number: numberOf(key.slice(-12)) }));
   }
 
   create(message: Message, body: Body): void {
@@ -103,7 +109,7 @@ export class Messages {
     const { number, rows, filed } = message;
     this.dropUnusedBodies(message);
     const settled = rows.every((row) => row.slots.length === 0);
-    const evictable = settled && !message.retain;
+    const evictable = !message.retain && !rows.some((row) => pins(message, row));
     const bytes = footprintOf(message);
     const deadlineMs = earliestDeadline(message);
     const change = news || !filed ? counters.nextChange++ : filed.change;
@@ -116,8 +122,10 @@ export class Messages {
       if (deadlineMs !== undefined) this.expiries.put(keyOf(deadlineMs) + keyOf(number), true);
       this.nextDeadlineMs = 0;
     }
-    if (evictable && !filed?.evictable) this.evictable.put(keyOf(number), true);
-    if (!evictable && filed?.evictable) this.evictable.delete(keyOf(number));
+    if (filed?.evictable) this.evictable.delete(keyOf(filed.change));
+    if (evictable) this.evictable.put(keyOf(change), number);
+    for (const row of rows)
+      this.chargeBacklog(row, pins(message, row) ? row.charged || bodyFootprint(message.size) + 2 * ROW_BYTES : 0);
     counters.unsettledMessages += Number(!settled) - Number(filed?.settled === false);
     counters.usedBytes += bytes - (filed?.bytes ?? 0);
     counters.evictableBytes += (evictable ? bytes : 0) - (filed?.evictable ? filed.bytes : 0);
@@ -136,32 +144,35 @@ export class Messages {
     return due.map((key) => this.table.need(key.slice(12)));
   }
 
-  fits(bytes: number, share: number): boolean {
-    const { usedBytes, evictableBytes } = this.context.counters;
-    return usedBytes - evictableBytes + bytes <= share * this.maxBytes;
+  /** The bytes that are kept because this station has yet to settle them. */
+  backlog(station: number): number {
+    return this.backlogs.get(keyOf(station, 3)) ?? 0;
   }
 
-  /** Lets settled statuses go, oldest first and never `spared`, until `bytes` more fit within a share of the store. */
-  makeRoom(bytes: number, share: number, spared?: Message): boolean {
-    if (!this.fits(bytes, share)) return false;
-    while (this.context.counters.usedBytes + bytes > share * this.maxBytes) {
-      const key = this.evictable.keys("", 2).find((candidate) => numberOf(candidate) !== spared?.number);
-      if (key === undefined) return false;
-      this.remove(this.table.need(key));
-    }
-    return true;
+  longestSettled(spared: Message | undefined): Message | undefined {
+    const numbers = this.evictable.keys("", 2).map((key) => this.evictable.need(key));
+    const number = numbers.find((candidate) => candidate !== spared?.number);
+    return number === undefined ? undefined : this.numbered(number);
   }
 
-  private remove(message: Message): void {
+  remove(message: Message): void {
     const { counters } = this.context;
-    const { change, bytes } = message.filed!;
+    const { change, bytes, settled } = message.filed!;
     for (const version of message.versions) this.dropBody(message, version);
     if (message.key !== undefined) this.sendKeys.delete(sendKey(message.topic, message.key));
     this.changes.delete(keyOf(change));
-    this.evictable.delete(keyOf(message.number));
+    this.evictable.delete(keyOf(change));
+    for (const row of message.rows) for (const slot of row.slots) this.streams.disown(slot);
+    counters.unsettledMessages -= Number(!settled);
     this.table.delete(keyOf(message.number));
     counters.usedBytes -= bytes;
     counters.evictableBytes -= bytes;
+  }
+
+  private chargeBacklog(row: Row, bytes: number): void {
+    if (bytes === (row.charged ?? 0)) return;
+    this.backlogs.put(keyOf(row.station, 3), this.backlog(row.station) + bytes - (row.charged ?? 0));
+    row.charged = bytes;
   }
 
   private dropUnusedBodies(message: Message): void {

@@ -35,6 +35,7 @@ export class OutStream {
   /** The recipient has no room. Then only one message is sent, and only when `trial` is set. */
   full = false;
   trial = false;
+  refused = 0;
   /** Some of it was sent with nobody answering, so `unknown` is no sign that the recipient lost anything. */
   sentBlind = false;
   probe: { first: number; count: number } | undefined;
@@ -47,6 +48,12 @@ export class OutStream {
 
   get floor(): number {
     return this.ranges.from(0)?.first ?? this.record.last + 1;
+  }
+
+  /** Out of order, a message that was refused does not keep the others from being tried. */
+  get nextDue(): number {
+    const from = this.full && !this.record.ordered ? this.refused + 1 : 0;
+    return (this.ranges.find(["due"], from) ?? this.ranges.find(["due"]))!.first;
   }
 
   get bodyDue(): boolean {
@@ -94,6 +101,15 @@ export class OutStreams {
 
   messageAt(stream: OutStream, seq: number): number {
     return this.slots.need(placeKey(stream.key, seq));
+  }
+
+  /** Undefined for a tombstone whose message has been let go. */
+  ownerOf(stream: OutStream, seq: number): number | undefined {
+    return this.slots.get(placeKey(stream.key, seq));
+  }
+
+  disown({ stream, seq }: Slot): void {
+    this.slots.delete(placeKey(stream, seq));
   }
 
   /** Gives a message the next place in its stream to a station. */

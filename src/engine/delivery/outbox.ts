@@ -9,7 +9,8 @@ import { fail, isLive, type Message, type Row } from "./message.js";
 import { footprintOf, ROW_BYTES, type Messages } from "./messages.js";
 import { WITHDRAWN, type OutStreams, type Tombstone } from "./out-streams.js";
 import type { Prober } from "./prober.js";
-import { bodyFootprint, SHARES } from "./space.js";
+import type { StoreRoom } from "./room.js";
+import { BACKLOG_TO_ROOM, bodyFootprint, SENT_BODY_SHARE, SHARES } from "./space.js";
 import type { Paths, Transit } from "./transit.js";
 
 const EXPIRIES_A_STEP = 1024;
@@ -31,6 +32,7 @@ export class Outbox {
     private readonly context: Context,
     private readonly directory: Directory,
     private readonly messages: Messages,
+    private readonly room: StoreRoom,
     private readonly streams: OutStreams,
     private readonly transit: Transit,
     private readonly prober: Prober,
@@ -70,7 +72,10 @@ export class Outbox {
       versions: [],
       rows,
     };
-    this.admit(footprintOf(message) + bodyFootprint(message.size) + (rows.length * ROW_BYTES) / 2, message);
+    const share = message.precedence === 0 ? SHARES.flash : SHARES.send;
+    this.checkSize(body);
+    for (const { station } of rows) this.checkBacklog(station, share);
+    this.admit(footprintOf(message) + bodyFootprint(message.size) + (rows.length * ROW_BYTES) / 2, share);
     context.counters.nextMessage++;
     messages.create(message, body);
     for (const row of rows) this.enqueue(message, row);
@@ -100,7 +105,8 @@ export class Outbox {
     }
     if (body && revision && failed.length > 0) {
       // Correcting a rejection is settling old work, which a full store must allow.
-      this.admit(bodyFootprint(body.bytes.length), message, SHARES.streamHead);
+      this.checkSize(body);
+      this.admit(bodyFootprint(body.bytes.length), SHARES.streamHead, message);
       this.messages.addVersion(message, revision, body);
     }
     for (const row of rows) {
@@ -156,12 +162,25 @@ export class Outbox {
   }
 
   /** Makes room, or refuses. */
-  admit(bytes: number, message: Message, share = message.precedence === 0 ? SHARES.flash : SHARES.send): void {
-    if (this.messages.makeRoom(bytes, share, message)) return;
-    const limit = `${Math.round(this.messages.maxBytes / 2 ** 20)} MiB`;
-    throw new Refusal(
+  admit(bytes: number, share = SHARES.send, spared?: Message): void {
+    if (!this.room.make(bytes, share, spared)) throw this.full("Cancel or forget old messages");
+  }
+
+  private checkSize({ bytes }: Body): void {
+    const largest = Math.floor(SENT_BODY_SHARE * this.room.maxBytes);
+    if (bytes.length > largest) throw this.full(`Keep bodies within ${largest} bytes`);
+  }
+
+  private checkBacklog(station: number, share: number): void {
+    if (this.messages.backlog(station) <= BACKLOG_TO_ROOM * Math.max(this.room.leftIn(share), 0)) return;
+    throw this.full(`Too much waits for ${this.directory.name(station)}: cancel some of it`);
+  }
+
+  private full(advice: string): Refusal {
+    const size = `${(this.room.maxBytes / 2 ** 20).toFixed(1)} MiB`;
+    return new Refusal(
       "store_full",
-      `The store (${limit}) has no room for this. Cancel or forget old messages, or raise store.maxBytes.`,
+      `The store (${size}) has no room for this. ${advice}, or give it more: store.maxBytes and the disk's free space set its size.`,
     );
   }
 

@@ -40,6 +40,11 @@ export class RangeMap<State extends string> {
     return this.placesIn(state) > 0;
   }
 
+  /** The run with this many before it. */
+  nth(index: number): Range<State> | undefined {
+    return this.ranges[index];
+  }
+
   /** The first run that ends at or after `seq`. */
   from(seq: number): Range<State> | undefined {
     return this.ranges[this.indexFrom(seq)];

@@ -7,6 +7,7 @@ import type { Inbox } from "./inbox.js";
 const MAX_RECEIPT_BYTES = 8192;
 const RECEIPT_BYTES = 24;
 const SPAN_BYTES = 24;
+const LONGEST_SPAN = 2 ** 40;
 
 function findingOf(state: PlaceState | undefined): Finding {
   if (state === undefined) return "unknown";
@@ -64,7 +65,8 @@ export class Receipts {
       const span = this.spanAt(stream, seq, Math.min(last, (detailed[0] ?? Infinity) - 1), detailed[0] === seq);
       if (detailed[0] === seq) detailed.shift();
       const previous = receipt.spans.at(-1);
-      if (previous?.finding === span.finding && !previous.detail && !span.detail) previous.count += span.count;
+      if (previous?.finding === span.finding && !previous.detail && !span.detail && previous.count < LONGEST_SPAN)
+        previous.count += span.count;
       else receipt.spans.push(span);
       load.bytes += SPAN_BYTES + Buffer.byteLength(span.detail?.text ?? "");
       seq += span.count;
@@ -75,7 +77,7 @@ export class Receipts {
   private spanAt(stream: InStream, seq: number, last: number, hasDetail: boolean): Span {
     const range = stream.ranges.from(seq);
     if (!range || range.first > seq)
-      return { finding: "unknown", count: Math.min(last + 1, range?.first ?? Infinity, seq + 2 ** 40) - seq };
+      return { finding: "unknown", count: Math.min(last + 1, range?.first ?? Infinity, seq + LONGEST_SPAN) - seq };
     if (range.state === "partial") {
       const { attempt, revision, missing } = this.arrivals.at(stream, seq)!;
       return { finding: "partial", count: 1, detail: { attempt, revision, part: missing![0] } };
@@ -83,6 +85,6 @@ export class Receipts {
     const finding = findingOf(range.state);
     return hasDetail
       ? { finding, count: 1, detail: this.arrivals.detail(stream, seq) }
-      : { finding, count: Math.min(last, range.last, seq + 2 ** 40) - seq + 1 };
+      : { finding, count: Math.min(last, range.last, seq + LONGEST_SPAN) - seq + 1 };
   }
 }

@@ -1,4 +1,5 @@
-import { partCount, type Detail, type Finding, type Receipt } from "../../../protocol/records.js";
+import { partCount, type Detail, type Finding, type Receipt, type Span } from "../../../protocol/records.js";
+import type { Context } from "../context.js";
 import { streamKey } from "./ids.js";
 import { fail, type Message, type Row } from "./message.js";
 import type { Messages } from "./messages.js";
@@ -8,10 +9,15 @@ import type { Peers } from "./peers.js";
 import type { Prober } from "./prober.js";
 import type { Transit } from "./transit.js";
 
+/** Leaves room to count on, whatever a recipient claims. */
+const HIGHEST_ADOPTED_ATTEMPT = 2 ** 31;
+const PLACES_A_STEP = 4096;
+const MOST_WAITING = 1024;
 const PLAIN: Detail = { attempt: 0, revision: 0 };
 const REASONS = {
   cancelled: "another copy of this station's store cancelled it",
-  forgotten: "the recipient lost its state, and its stream has moved on without a record of this message",
+  forgotten: "the recipient has no record of this message, and its stream has moved on",
+  discarded: "an operator there discarded it",
   otherPassed: "another version of this message had already passed there, so this one was not applied",
   earlierPassed: "an earlier version passed before the correction arrived",
 };
@@ -38,7 +44,11 @@ interface Case {
 
 /** Applies recipients' receipts to the sender's messages. Only a receipt makes a pass. */
 export class Settlement {
+  private readonly waiting: { from: number; receipt: Receipt }[] = [];
+  private placesLeft = PLACES_A_STEP;
+
   constructor(
+    private readonly context: Context,
     private readonly messages: Messages,
     private readonly streams: OutStreams,
     private readonly transit: Transit,
@@ -47,35 +57,70 @@ export class Settlement {
     private readonly peers: Peers,
   ) {}
 
-  apply(from: number, receipt: Receipt): void {
-    const stream = this.streams.open.get(streamKey(from, receipt.stream));
-    if (!stream) return;
+  take(from: number, receipt: Receipt): void {
+    // A receipt that is dropped is asked for again.
+    if (this.waiting.length < MOST_WAITING) this.waiting.push({ from, receipt });
+    this.proceed();
+  }
+
+  /** Goes on with receipts that covered too many places for one step. */
+  advance(): void {
+    this.proceed();
+    if (this.waiting.length > 0) this.context.wake(this.context.nowMs);
+    this.placesLeft = PLACES_A_STEP;
+  }
+
+  private proceed(): void {
+    while (this.waiting[0] && this.placesLeft > 0) {
+      const { from, receipt } = this.waiting[0];
+      const stream = this.streams.open.get(streamKey(from, receipt.stream));
+      if (stream) this.apply(stream, receipt);
+      if (!stream || receipt.spans.length === 0) this.waiting.shift();
+    }
+  }
+
+  /** Takes from the receipt the spans that it has dealt with. */
+  private apply(stream: OutStream, receipt: Receipt): void {
     const floor = stream.floor;
-    const claims = this.transit.carriers(stream).flatMap(({ claim }) => (claim.kind === "body" ? [claim] : []));
     stream.full = receipt.full;
-    let first = receipt.first;
-    for (const { finding, count, detail = PLAIN } of receipt.spans) {
-      for (const range of stream.ranges.within(first, first + count - 1)) {
-        if (AFFECTS[finding]?.includes(range.state) === false) continue;
-        if (finding === "unknown" && range.state === "due") {
-          // The first part of a large body was refused, so the parts after it are no use yet.
-          if (receipt.full) this.streams.set(stream, range.first, range.last, "due");
-          stream.trial = false;
-          continue;
-        }
-        for (let seq = range.first; seq <= range.last; seq++) {
-          const message = this.messages.numbered(this.streams.messageAt(stream, seq));
-          const row = message.rows.find(({ station }) => station === from)!;
-          const carried = claims.some((claim) => seq >= claim.first && seq < claim.first + claim.count);
-          this.judge(finding, { stream, seq, state: stream.ranges.at(seq)!, message, row, detail, carried });
-        }
-      }
-      first += count;
+    for (let span; this.placesLeft > 0 && (span = receipt.spans[0]);) {
+      const end = this.applySpan(stream, receipt.first, span);
+      span.count -= end - receipt.first;
+      receipt.first = end;
+      if (span.count === 0) receipt.spans.shift();
     }
     // A recipient with no room still takes the head of a stream.
     if (stream.full && stream.floor > floor && stream.ranges.at(stream.floor) === "due") stream.trial = true;
     this.streams.refresh(stream);
     this.prober.review(stream);
+  }
+
+  /** Returns the first place that it has not dealt with. */
+  private applySpan(stream: OutStream, first: number, { finding, count, detail = PLAIN }: Span): number {
+    const claims = this.transit.carriers(stream).flatMap(({ claim }) => (claim.kind === "body" ? [claim] : []));
+    for (const range of stream.ranges.within(first, first + count - 1)) {
+      if (AFFECTS[finding]?.includes(range.state) === false) continue;
+      if (finding === "unknown" && stream.full) stream.refused = range.first;
+      if (finding === "unknown" && range.state === "due") {
+        // The first part of a large body was refused, so the parts after it are no use yet.
+        if (stream.full) this.streams.set(stream, range.first, range.last, "due");
+        stream.trial = false;
+        continue;
+      }
+      for (let seq = range.first; seq <= range.last; seq++) {
+        if (this.placesLeft-- <= 0) return seq;
+        const number = this.streams.ownerOf(stream, seq);
+        if (number === undefined) {
+          this.streams.settle(stream, seq);
+          continue;
+        }
+        const message = this.messages.numbered(number);
+        const row = message.rows.find(({ station }) => station === stream.record.station)!;
+        const carried = claims.some((claim) => seq >= claim.first && seq < claim.first + claim.count);
+        this.judge(finding, { stream, seq, state: stream.ranges.at(seq)!, message, row, detail, carried });
+      }
+    }
+    return first + count;
   }
 
   private judge(finding: Finding, at: Case): void {
@@ -85,6 +130,7 @@ export class Settlement {
       case "cancelled":
       case "expired":
       case "forgotten":
+      case "discarded":
         return this.skipped(finding, at);
       case "rejected":
       case "lapsed":
@@ -129,7 +175,7 @@ export class Settlement {
     this.messages.save(message, true);
   }
 
-  private skipped(finding: "cancelled" | "expired" | "forgotten", at: Case): void {
+  private skipped(finding: "cancelled" | "expired" | "forgotten" | "discarded", at: Case): void {
     const { message, row, state } = at;
     this.vacate(at);
     const news = !WITHDRAWN.includes(state);
@@ -150,7 +196,7 @@ export class Settlement {
     const { stream, seq, state, message, row, detail } = at;
     const sent = state === "sent" || state === "stored";
     if (detail.attempt < row.attempt) return sent ? this.sendAgain(at, 0) : undefined;
-    row.attempt = detail.attempt;
+    row.attempt = Math.min(detail.attempt, Math.max(row.attempt, HIGHEST_ADOPTED_ATTEMPT));
     // A restored or cloned store can reuse an attempt number for a body that the application has not seen.
     if (row.status === "pending" && row.revision !== 0 && detail.revision !== row.revision) {
       row.attempt++;

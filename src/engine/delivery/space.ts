@@ -6,15 +6,23 @@ import { PART_BYTES } from "../../../protocol/records.js";
  * transit, verdicts and LMDB's copy-on-write.
  */
 export const SHARES = { send: 0.7, flash: 0.75, receive: 0.8, shortStream: 0.84, streamHead: 0.88, streamRecord: 0.92 };
-/** Of the store, what the inbox may hold in all and from one station, short streams and stream heads aside. */
-export const INBOX_SHARES = { total: 0.4, station: 0.25 };
+/** Of the store, what the inbox may hold in all and from one station. Flash and short streams get `favoured` more. */
+export const INBOX_SHARES = { total: 0.4, station: 0.25, favoured: 0.1 };
+/** The largest body that is sent. Two stores that are both full of such can still take each other's next message. */
+export const SENT_BODY_SHARE = 0.17;
+/** A larger body than this is rejected, since waiting would not make room for it. */
+export const RECEIVED_BODY_SHARE = 0.6;
+export const SETTLED_SHARE = 0.03;
+/** What waits for one station may be this many times the room that is left, so there is always some for the others. */
+export const BACKLOG_TO_ROOM = 4;
 
 const PAGE_BYTES = 4096;
 
 /** What a record takes on disk: small ones share pages that are not full, and large ones get whole pages. */
 export function footprint(bytes: number): number {
-  return bytes < PAGE_BYTES / 2 - 128
-    ? Math.ceil(1.25 * (bytes + 64))
+  const inPage = Math.floor(PAGE_BYTES / (bytes + 96));
+  return inPage >= 2
+    ? Math.ceil(PAGE_BYTES / (inPage * 0.9 - 0.8))
     : Math.ceil((bytes + 64) / PAGE_BYTES) * PAGE_BYTES + 64;
 }
 

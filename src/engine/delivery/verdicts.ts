@@ -1,7 +1,7 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Arrival, Arrivals } from "./arrivals.js";
 import { parseId } from "./ids.js";
-import { isInHand, type InStream, type InStreams } from "./in-streams.js";
+import { isFinal, isInHand, type InStream, type InStreams } from "./in-streams.js";
 import type { KnownIds } from "./known-ids.js";
 import type { Outcomes } from "./outcomes.js";
 
@@ -36,9 +36,26 @@ export class Verdicts {
     if (stream.record.ordered) this.takeBack(stream);
   }
 
+  /** For what nothing else can free: messages held for good, since their sender lost its store. */
+  discard(id: string): number {
+    const parsed = parseId(id);
+    const known = parsed && this.ids.get(parsed);
+    if (!known || known.verdict) throw new Refusal("unknown_message", "No message with that id waits in the inbox.");
+    const stream = this.streams.load(known.stream)!;
+    const ranges = stream.ranges
+      .within(known.seq, stream.record.ordered ? Infinity : known.seq)
+      .filter(({ state }) => !isFinal(state));
+    if (ranges.some(({ state }) => isInHand(state))) {
+      throw new Refusal("busy", "An application has that message, or one behind it, in hand. Wait for its verdict.");
+    }
+    for (const { first, last } of ranges)
+      for (let seq = first; seq <= last; seq++) this.outcomes.skip(stream, seq, "discarded");
+    return ranges.reduce((count, { first, last }) => count + last - first + 1, 0);
+  }
+
   /** The application discards what it has of a stream when it fails one message. */
   private takeBack(stream: InStream): void {
-    for (let range; (range = stream.ranges.find(["offered", "orphaned"]));) {
+    for (let range; (range = stream.ranges.find(["offered", "orphaned"], stream.head));) {
       this.streams.set(stream, range.first, range.last, "seen");
       for (let seq = range.first; seq <= range.last; seq++) {
         const { withdrawn, attempt } = this.arrivals.at(stream, seq)!;

@@ -24,6 +24,7 @@ export class Watchers {
   private readonly runs: Table<[run: number, firstChange: number][]>;
   private readonly firstChange: number;
   private noted = false;
+  private stepStartChange: number;
 
   constructor(
     private readonly context: Context,
@@ -32,7 +33,7 @@ export class Watchers {
     private readonly statuses: Statuses,
   ) {
     this.runs = context.tables.table("pastRuns");
-    this.firstChange = context.counters.nextChange;
+    this.firstChange = this.stepStartChange = context.counters.nextChange;
   }
 
   get watching(): Iterable<number> {
@@ -50,11 +51,21 @@ export class Watchers {
     return this.cursorOf(change);
   }
 
+  /** The last change that may be forgotten. A watcher that has stopped reading is not waited for. */
+  toldThrough(): number {
+    let change = this.stepStartChange - 1;
+    for (const [connection, watches] of this.watches) {
+      if (!this.connections.isStuck(connection)) for (const watch of watches) change = Math.min(change, watch.change);
+    }
+    return change;
+  }
+
   closed(connection: number): void {
     this.watches.delete(connection);
   }
 
   tell(): void {
+    this.stepStartChange = this.context.counters.nextChange;
     if (this.context.counters.nextChange > this.firstChange) this.noteRun();
     for (const [connection, watches] of this.watches) for (const watch of watches) this.catchUp(connection, watch);
   }

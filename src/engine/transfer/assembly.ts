@@ -1,6 +1,8 @@
 import { recover } from "../../../protocol/erasure.js";
 import { blockSizes, blockSources, slicing, type Slicing } from "../../../protocol/slicing.js";
 
+const CUTS_KEPT = 4;
+
 /** What has arrived of one parcel: ranges of its bytes, and repair slices for each way that it was cut. */
 export class Assembly {
   readonly bytes: Uint8Array;
@@ -25,6 +27,7 @@ export class Assembly {
       const repairs = this.repairs.get(slice.length) ?? new Map<number, Uint8Array>();
       if (repairs.has(index)) return false;
       this.repairs.set(slice.length, repairs.set(index, slice));
+      if (this.repairs.size > CUTS_KEPT) this.repairs.delete(this.repairs.keys().next().value!);
     }
     this.offeredBytes += slice.length;
     return true;

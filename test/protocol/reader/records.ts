@@ -1,6 +1,6 @@
 import { must, readSequence, type Value } from "./cbor.js";
 
-const FINDINGS = "unknown have pass rejected lapsed cancelled expired forgotten partial".split(" ");
+const FINDINGS = "unknown have pass rejected lapsed cancelled expired forgotten partial discarded".split(" ");
 
 function readRun(value: Value): number {
   must(Buffer.isBuffer(value) && value.length === 6, "a run of 6 bytes");
