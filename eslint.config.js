@@ -4,6 +4,7 @@ import tseslint from "typescript-eslint";
 export default tseslint.config(
   { ignores: ["dist"] },
   js.configs.recommended,
+  { files: ["**/*.cjs"], languageOptions: { sourceType: "commonjs" } },
   tseslint.configs.recommended,
   {
     files: ["protocol/**/*.ts", "firmware-bridge/**/*.ts", "src/**/*.ts"],

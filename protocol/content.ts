@@ -1,10 +1,12 @@
 // wire.md, "Records".
 import { LIMITS } from "./api/limits.js";
+import { asStation } from "./audience.js";
+import { MAX_RELAYS } from "./consignment.js";
 import { asArray, asBytes, asText, asUint, decodeSequence, encodeSequence, Malformed, trimmed, wide } from "./cbor.js";
 import { ACTIONS, FINDINGS, PART_BYTES, partCount, runTag } from "./records.js";
 import type { Content, Entry, ParcelRecord, Place, Span, StreamHead } from "./records.js";
 
-const CODES = { batch: 0, notice: 2, receipt: 4, ping: 6, pong: 7 };
+const CODES = { batch: 0, notice: 2, receipt: 4, ping: 6, pong: 7, offer: 8 };
 const FORMATS = ["bytes", "text", "json"] as const;
 const RUN_BYTES = 6;
 
@@ -69,7 +71,15 @@ function packRecord(record: ParcelRecord, run: number): unknown[] {
     case "ping":
       return [CODES.ping, record.nonce];
     case "pong":
-      return [CODES.pong, record.nonce, wide(record.firstSerial)];
+      return [CODES.pong, record.nonce, wide(record.firstSerial), record.via];
+    case "offer":
+      return [
+        CODES.offer,
+        record.roster,
+        record.signature,
+        record.netKey,
+        record.skipped.map(({ generation, key }) => [generation, key]),
+      ];
   }
 }
 
@@ -87,7 +97,7 @@ function unpackRecord(fields: unknown[], run: number | undefined, recipients: nu
     if (entries.length === 0) throw new Malformed("an empty batch");
     return { kind: "batch", stream, places, entries };
   }
-  if (code > CODES.pong) return undefined;
+  if (code > CODES.offer) return undefined;
   if (recipients > 1) throw new Malformed("only batches go to several stations");
   if (code <= CODES.notice + 1) {
     const [place, action = 0, others = 0, attempt = 0] = fields.slice(4);
@@ -100,8 +110,26 @@ function unpackRecord(fields: unknown[], run: number | undefined, recipients: nu
     asUint(spans.reduce((sum, span) => sum + span.count, 0));
     return { kind: "receipt", stream, full: code !== CODES.receipt, first: asUint(fields[3]), spans };
   }
+  if (code === CODES.offer) {
+    const skipped = asArray(fields[4])
+      .map(asArray)
+      .map(([generation, key]) => ({ generation: asUint(generation, 2 ** 32 - 1), key: asBytes(key, 32) }));
+    return {
+      kind: "offer",
+      roster: asBytes(fields[1]),
+      signature: asBytes(fields[2], 64),
+      netKey: asBytes(fields[3], 32),
+      skipped,
+    };
+  }
   const nonce = asUint(fields[1], 2 ** 32 - 1);
-  return code === CODES.ping ? { kind: "ping", nonce } : { kind: "pong", nonce, firstSerial: asUint(fields[2]) };
+  if (code === CODES.ping) return { kind: "ping", nonce };
+  return {
+    kind: "pong",
+    nonce,
+    firstSerial: asUint(fields[2]),
+    via: asArray(fields[3]).slice(0, MAX_RELAYS).map(asStation),
+  };
 }
 
 function packHead(code: number, stream: StreamHead, run: number): unknown[] {

@@ -1,26 +1,23 @@
 // wire.md, "Frames".
 import { hash } from "node:crypto";
 import { audienceBytes, packAudience, unpackAudience } from "./audience.js";
+import { packBeaconItem, unpackBeaconItem, type BeaconItem } from "./beacon.js";
 import { asArray, asBytes, asUint, decodeSequence, encode, encodeSequence, trimmed, wide } from "./cbor.js";
 import { HOP_SEAL_BYTES } from "./hop-seal.js";
 import { MAX_PARCEL_BYTES } from "./parcel.js";
 import { MIN_SLICE_BYTES, slicing, symbolCount } from "./slicing.js";
 
-/** How far a parcel has come. It changes on the way, so it travels outside the end-to-end seal. */
-export interface Journey {
-  ageSeconds: number;
-  hops: number;
-}
-
 export type Item =
-  /** A parcel that fits in one frame. */
-  | ({ kind: "whole"; parcel: Uint8Array } & Journey)
-  | ({ kind: "slice"; id: number; size: number; index: number; bytes: Uint8Array } & Journey)
+  /** A parcel that fits in one frame. Its age changes on the way, so it travels outside the end-to-end seal. */
+  | { kind: "whole"; parcel: Uint8Array; ageSeconds: number }
+  | { kind: "slice"; id: number; size: number; index: number; bytes: Uint8Array; ageSeconds: number }
   /** A parcel inside an answer. Nobody acknowledges it. */
   | { kind: "rider"; parcel: Uint8Array }
   /** Makes the frame an answer: the low 16 bits of the last frame counter heard from its addressee. */
   | { kind: "echo"; counter: number }
   | { kind: "taken"; id: number }
+  /** It came whole, but the relay has no room for it. */
+  | { kind: "refused"; id: number }
   /** Slices still needed, for each block. The last figure stands for all further blocks. */
   | { kind: "need"; id: number; counts: number[] }
   | { kind: "ask"; id: number; size: number; sliceBytes: number }
@@ -29,7 +26,8 @@ export type Item =
   /** The answering station has traffic of its own. */
   | { kind: "want"; precedence: number }
   /** A burst this long follows the exchange. */
-  | { kind: "reserve"; ms: number };
+  | { kind: "reserve"; ms: number }
+  | BeaconItem;
 
 export interface Frame {
   precedence: number;
@@ -48,7 +46,7 @@ export interface Frame {
 
 const TICK_MS = 20;
 const MAX_TICKS = 0xffff;
-const CODES = { echo: 0, need: 1, ask: 2, hello: 3, silent: 4, want: 5, reserve: 6 };
+const CODES = { echo: 0, need: 1, ask: 2, hello: 3, silent: 4, want: 5, reserve: 6, refused: 7 };
 /** Parcel ids start above the item codes, which tells a slice from the other arrays. */
 const FIRST_ID = 24;
 const MAX_ID = 2 ** 32 - 1;
@@ -110,9 +108,9 @@ export function decodeFrame(bytes: Uint8Array): Frame {
 function packItem(item: Item): unknown {
   switch (item.kind) {
     case "whole":
-      return trimmed([item.parcel, packAge(item.ageSeconds), item.hops]);
+      return trimmed([item.parcel, packAge(item.ageSeconds)]);
     case "slice":
-      return trimmed([item.id, item.size, item.index, item.bytes, packAge(item.ageSeconds), item.hops]);
+      return trimmed([item.id, item.size, item.index, item.bytes, packAge(item.ageSeconds)]);
     case "rider":
       return item.parcel;
     case "taken":
@@ -131,28 +129,29 @@ function packItem(item: Item): unknown {
       return [CODES.want, item.precedence];
     case "reserve":
       return [CODES.reserve, ticks(item.ms)];
+    case "refused":
+      return [CODES.refused, item.id];
+    default:
+      return packBeaconItem(item);
   }
 }
 
 const asId = (value: unknown): number => asUint(value, MAX_ID, FIRST_ID);
 const asSize = (value: unknown): number => asUint(value, MAX_PARCEL_BYTES, 1);
 const asSliceBytes = (value: unknown, size: number): number => asUint(value, size, Math.min(MIN_SLICE_BYTES, size));
-const asJourney = (age: unknown, hops: unknown): Journey => ({
-  ageSeconds: unpackAge(asUint(age ?? 0, 0xffff)),
-  hops: asUint(hops ?? 0, 255),
-});
+const asAge = (value: unknown): number => unpackAge(asUint(value ?? 0, 0xffff));
 
 function unpackItem(value: unknown): Item | undefined {
   if (value instanceof Uint8Array) return { kind: "rider", parcel: value };
   if (typeof value === "number") return { kind: "taken", id: asId(value) };
   const [first, ...rest] = asArray(value);
-  if (first instanceof Uint8Array) return { kind: "whole", parcel: first, ...asJourney(rest[0], rest[1]) };
+  if (first instanceof Uint8Array) return { kind: "whole", parcel: first, ageSeconds: asAge(rest[0]) };
   const code = asUint(first, MAX_ID);
   if (code >= FIRST_ID) {
     const size = asSize(rest[0]);
     const bytes = asBytes(rest[2]);
     const index = asUint(rest[1], symbolCount(slicing(size, asSliceBytes(bytes.length, size))) - 1);
-    return { kind: "slice", id: code, size, index, bytes, ...asJourney(rest[3], rest[4]) };
+    return { kind: "slice", id: code, size, index, bytes, ageSeconds: asAge(rest[3]) };
   }
   switch (code) {
     case CODES.echo:
@@ -178,7 +177,9 @@ function unpackItem(value: unknown): Item | undefined {
       return { kind: "want", precedence: asUint(rest[0], 3) };
     case CODES.reserve:
       return { kind: "reserve", ms: asUint(rest[0], MAX_TICKS) * TICK_MS };
+    case CODES.refused:
+      return { kind: "refused", id: asId(rest[0]) };
     default:
-      return undefined;
+      return unpackBeaconItem(code, rest);
   }
 }

@@ -14,6 +14,8 @@ const SIGNED_AS = Buffer.from("wilco/1 parcel");
 /** In clear, for relays, and authenticated by the seal. */
 export interface ParcelHeader {
   precedence: number;
+  /** Relays send it ahead of others of its precedence: it withdraws messages that may be in their queues. */
+  overtakes: boolean;
   codec: number;
   from: number;
   /** Ascending. */
@@ -39,7 +41,7 @@ export function sealParcel(
   randomBytes: (length: number) => Uint8Array,
 ): Uint8Array {
   const { from, to, generation } = header;
-  const fields = [header.codec * 4 + header.precedence, from, packAudience(to)];
+  const fields = [header.codec * 8 + Number(header.overtakes) * 4 + header.precedence, from, packAudience(to)];
   const head = encode(generation === undefined ? fields : [...fields, generation]);
   if (generation !== undefined) {
     const sealed = Buffer.concat([head, aessiv(known(keys.everyone(generation)), head).encrypt(content)]);
@@ -56,8 +58,9 @@ export function sealParcel(
 export function readParcelHeader(parcel: Uint8Array): ParcelHeader {
   const [form, from, to, generation] = asArray(decode(parcel.subarray(0, itemEnd(parcel, 0))));
   const header = {
-    precedence: asUint(form, 1023) & 3,
-    codec: asUint(form) >> 2,
+    precedence: asUint(form, 2047) & 3,
+    overtakes: (asUint(form) & 4) !== 0,
+    codec: asUint(form) >> 3,
     from: asStation(from),
     to: unpackAudience(to),
   };

@@ -123,9 +123,22 @@ export interface Pong {
   nonce: number;
   /** The first parcel serial of the run that answers. */
   firstSerial: number;
+  /** The relays that the ping came through. */
+  via: number[];
 }
 
-export type ParcelRecord = Batch | Notice | Receipt | Ping | Pong;
+/** A newer roster and its net key, for one station that lacks them. */
+export interface Offer {
+  kind: "offer";
+  /** Without the members that the station already has. */
+  roster: Uint8Array;
+  signature: Uint8Array;
+  netKey: Uint8Array;
+  /** The keys that it has missed in between. */
+  skipped: { generation: number; key: Uint8Array }[];
+}
+
+export type ParcelRecord = Batch | Notice | Receipt | Ping | Pong | Offer;
 
 export interface Content {
   runTag: number;

@@ -1,6 +1,6 @@
 import { sign, verify } from "node:crypto";
 import { z } from "zod";
-import { decode, encode } from "./cbor.js";
+import { asArray, decode, encode } from "./cbor.js";
 import { privateKey, publicKey } from "./keys.js";
 
 export interface Member {
@@ -11,6 +11,8 @@ export interface Member {
   sealKey: Uint8Array;
   /** Ed25519, for parcels to everyone. */
   signKey: Uint8Array;
+  /** The roster version that gave it these keys. */
+  since: number;
 }
 
 export interface Roster {
@@ -39,19 +41,44 @@ const layout = z.tuple([
   count,
   count,
   bytes,
-  z.array(z.tuple([count.min(1).max(MAX_STATION_NUMBER), z.string(), bytes, bytes])),
+  z.array(z.tuple([count.min(1).max(MAX_STATION_NUMBER), z.string(), bytes, bytes, count])),
   z.array(z.tuple([z.string(), z.array(count)])),
 ]);
 
-export function signRoster(roster: Roster, authoritySecret: Uint8Array): SignedRoster {
-  const encoded = encode([
+const packMember = ({ number, name, sealKey, signKey, since }: Member): unknown[] => [
+  number,
+  name,
+  sealKey,
+  signKey,
+  since,
+];
+
+/** With `base`, a member that a holder of that version already has is only its number. */
+export function encodeRoster(roster: Roster, base = 0): Uint8Array {
+  return encode([
     roster.net,
     roster.version,
     roster.keyGeneration,
     roster.netKeyHash,
-    roster.members.map((member) => [member.number, member.name, member.sealKey, member.signKey]),
+    roster.members.map((member) => (member.since <= base ? member.number : packMember(member))),
     roster.groups.map((group) => [group.name, group.members]),
   ]);
+}
+
+/** Undoes that, with the members of the roster that the reader holds. Only the signature shows that it worked. */
+export function completeRoster(abridged: Uint8Array, held: Roster): Uint8Array {
+  const fields = asArray(decode(abridged));
+  const members = new Map(held.members.map((member) => [member.number, packMember(member)]));
+  return encode(
+    fields.with(
+      4,
+      asArray(fields[4]).map((member) => members.get(member as number) ?? member),
+    ),
+  );
+}
+
+export function signRoster(roster: Roster, authoritySecret: Uint8Array): SignedRoster {
+  const encoded = encodeRoster(roster);
   return {
     bytes: encoded,
     signature: sign(null, Buffer.concat([SIGNED_AS, encoded]), privateKey("ed25519", authoritySecret)),
@@ -63,13 +90,17 @@ export function openRoster(signed: SignedRoster, authorityKey: Uint8Array): Rost
   if (!verify(null, Buffer.concat([SIGNED_AS, signed.bytes]), publicKey("ed25519", authorityKey), signed.signature)) {
     throw new Error("the roster was not signed by this net's authority");
   }
-  const [net, version, keyGeneration, netKeyHash, members, groups] = layout.parse(decode(signed.bytes));
+  return decodeRoster(signed.bytes);
+}
+
+export function decodeRoster(encoded: Uint8Array): Roster {
+  const [net, version, keyGeneration, netKeyHash, members, groups] = layout.parse(decode(encoded));
   return {
     net,
     version,
     keyGeneration,
     netKeyHash,
-    members: members.map(([number, name, sealKey, signKey]) => ({ number, name, sealKey, signKey })),
+    members: members.map(([number, name, sealKey, signKey, since]) => ({ number, name, sealKey, signKey, since })),
     groups: groups.map(([name, members]) => ({ name, members })),
   };
 }

@@ -33,10 +33,21 @@ export interface Params {
   info: Record<string, never>;
   /** Without `timeoutMs` the gateway picks one from the link's speed. */
   ping: { to: string; timeoutMs?: number };
+  /** Who has which version of the roster. */
+  roster: Record<string, never>;
+  /** `update` is the text of an update file. */
+  apply: { update: string };
+  /** 0 ends an absence. */
+  away: { forMs: number };
+  /** One page of records for a courier. `to` limits it to those recipients, and must be the same for each page. */
+  export: { to?: string[]; after?: string };
+  /** Records from `export`, in base64. */
+  import: { records: string[] };
+  zeroize: Record<string, never>;
   emcon: { on: boolean; link?: string; announce: boolean };
 }
 
 export type Method = keyof Params;
 export type Call<M extends Method = Method> = { [K in M]: { method: K; params: Params[K] } }[M];
 
-export const ADMIN_METHODS: readonly Method[] = ["emcon", "discard"];
+export const ADMIN_METHODS: readonly Method[] = ["emcon", "discard", "apply", "away", "export", "import", "zeroize"];

@@ -18,6 +18,7 @@ export type ErrorCode =
   | "not_handed_over"
   | "out_of_order"
   | "no_answer"
+  | "bad_roster"
   | "busy"
   | "store_full"
   | "store_failed"

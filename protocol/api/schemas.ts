@@ -7,6 +7,7 @@ import { PRECEDENCES, type Body } from "./types.js";
 export const PAST_LIMIT = { pastLimit: true };
 
 const DEFAULT_PAGE = 100;
+const LONGEST_AWAY_MS = 366 * 24 * 60 * 60 * 1000;
 const LONGEST_PING_MS = 24 * 60 * 60 * 1000;
 
 const text = (maxBytes: number): z.ZodString =>
@@ -73,5 +74,13 @@ export const SCHEMAS: { [M in Method]: z.ZodType<Params[M]> & { shape: object } 
   discard: z.object({ id: name }),
   info: z.object({}),
   ping: z.object({ to: name, timeoutMs: count(LONGEST_PING_MS).optional() }),
+  roster: z.object({}),
+  apply: z.object({ update: z.string("must be the text of an update file") }),
+  away: z.object({
+    forMs: z.union([z.literal(0), count(LONGEST_AWAY_MS)], `must be a whole number from 0 to ${LONGEST_AWAY_MS}`),
+  }),
+  export: z.object({ to: recipients.optional(), after: remark.optional() }),
+  import: z.object({ records: z.array(z.base64("must be base64"), "must be a list of records") }),
+  zeroize: z.object({}),
   emcon: z.object({ on: flag, link: name.optional(), announce: flag.default(false) }),
 };

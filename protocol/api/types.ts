@@ -35,6 +35,8 @@ export interface RecipientStatus {
   note?: string;
   /** With stage `held`: the id of the failed message in front. */
   heldBy?: string;
+  /** With stage `relayed`: the station that took it over, or `courier`. */
+  via?: string;
   /** With stage `sending`. */
   progress?: Progress;
   attempts: number;
@@ -126,6 +128,37 @@ export interface NeighbourInfo {
   loss: number;
 }
 
+export interface RouteInfo {
+  to: string;
+  /** The next station on the way, or `to` itself. */
+  via: string;
+  /** False when the route has been lost: `via` is then where it last led. */
+  reachable: boolean;
+  /** While it is reachable: the first link, and the airtime of a short message along the whole route. */
+  link?: string;
+  costMs?: number;
+  awayForMs?: number;
+}
+
+export interface RosterStatus {
+  version: number;
+  keyGeneration: number;
+  /** `version` is the latest that each is known to have, and absent if nothing has been heard since this gateway started. */
+  stations: { name: string; version?: number; reachable: boolean }[];
+}
+
+/** What became of a courier's records. */
+export interface Imported {
+  /** For this station. Taking one again changes nothing. */
+  taken: number;
+  /** Now in this station's custody, for others. */
+  relayed: number;
+  /** For stations that this one cannot pass them on to. */
+  skipped: number;
+  /** Damaged, or from another net or a newer key. */
+  unreadable: number;
+}
+
 export interface Info {
   name: string;
   net: string;
@@ -135,12 +168,18 @@ export interface Info {
   groups: Record<string, string[]>;
   links: LinkInfo[];
   neighbours: NeighbourInfo[];
-  routes: { to: string; via: string; link: string }[];
+  routes: RouteInfo[];
+  /** Whether it carries other stations' traffic. */
+  relay: boolean;
+  /** While it has said that it is away: for how much longer. */
+  awayForMs?: number;
   queues: {
     /** Messages that some recipient has yet to settle. */
     outbox: number;
     inbox: number;
     parcels: number;
+    /** Those of the parcels that are other stations'. */
+    relayed: number;
   };
   store: { usedBytes: number; maxBytes: number };
 }
@@ -162,6 +201,14 @@ export interface Results {
   discard: { count: number };
   info: Info;
   ping: { roundTripMs: number; path: string[] };
+  roster: RosterStatus;
+  /** `applied` is false if the station had that very roster already. */
+  apply: { version: number; applied: boolean };
+  /** The links on which it was announced. */
+  away: { announced: string[] };
+  export: { records: string[]; next?: string };
+  import: Imported;
+  zeroize: Record<string, never>;
   emcon: { silent: string[] };
 }
 

@@ -14,6 +14,9 @@ interface Counters {
   nextSettledId: number;
   oldestSettledId: number;
   unsettledMessages: number;
+  /** This station's sequence number in routing, and whether the last thing said with it was an absence. */
+  routeSeq: number;
+  saidAway: number;
   usedBytes: number;
   evictableBytes: number;
 }
@@ -27,6 +30,8 @@ const FRESH: Counters = {
   nextSettledId: 0,
   oldestSettledId: 0,
   unsettledMessages: 0,
+  routeSeq: 0,
+  saidAway: 0,
   usedBytes: 0,
   evictableBytes: 0,
 };

@@ -1,10 +1,12 @@
-import type { Info, NeighbourInfo } from "../../protocol/api/types.js";
+import type { Info, NeighbourInfo, RosterStatus, RouteInfo } from "../../protocol/api/types.js";
 import { WIRE_VERSION } from "../../protocol/hop-seal.js";
 import type { Context } from "./context.js";
 import type { Custody } from "./custody/custody.js";
 import type { Delivery } from "./delivery/delivery.js";
 import type { Directory } from "./net/directory.js";
-import type { LinkView, Routes } from "./routing/routes.js";
+import { METRIC_MS } from "./routing/link-router.js";
+import type { LinkView } from "./routing/links.js";
+import type { Router } from "./routing/router.js";
 import { STORE_FORMAT } from "./store.js";
 import type { Port } from "./transfer/port.js";
 
@@ -13,38 +15,16 @@ interface Described {
   options: { version: string };
   limitBytes: number;
   directory: Directory;
-  routes: Routes;
+  router: Router;
   ports: ReadonlyMap<string, Port>;
   custody: Custody;
   delivery: Delivery;
 }
 
 /** The answer to `info`. */
-export function describe({
-  context,
-  options,
-  limitBytes,
-  directory,
-  routes,
-  ports,
-  custody,
-  delivery,
-}: Described): Info {
+export function describe(station: Described): Info {
+  const { context, options, limitBytes, directory, router, ports, custody, delivery } = station;
   const { roster, self } = directory;
-  const neighboursOn = (link: LinkView): NeighbourInfo[] =>
-    [...link.neighbours.values()].flatMap(({ station, heardAtMs, answeredAtMs, failures, silent, loss }) => {
-      if (heardAtMs === undefined) return [];
-      const answering = answeredAtMs !== undefined && failures === 0;
-      const lastHeardMs = Math.round(context.nowMs - heardAtMs);
-      return {
-        name: directory.name(station),
-        link: link.name,
-        lastHeardMs,
-        answering,
-        silent,
-        loss: Number(loss.share.toFixed(3)),
-      };
-    });
   return {
     name: directory.name(self),
     net: Buffer.from(roster.net).toString("hex"),
@@ -55,12 +35,58 @@ export function describe({
       roster.groups.map(({ name, members }) => [name, members.map((member) => directory.name(member))]),
     ),
     links: [...ports.values()].map((port) => port.info()),
-    neighbours: routes.links.flatMap(neighboursOn),
-    routes: roster.members.flatMap(({ number, name }) => {
-      const link = routes.best(number);
-      return link?.neighbours.get(number)?.heardAtMs === undefined ? [] : { to: name, via: name, link: link.name };
-    }),
-    queues: { outbox: context.counters.unsettledMessages, inbox: delivery.inboxCount, parcels: custody.count },
+    neighbours: router.links.all.flatMap((link) => neighboursOn(link, station)),
+    routes: roster.members.flatMap(({ number }) => routeTo(number, station) ?? []),
+    relay: router.relays,
+    awayForMs: router.awayForMs > 0 ? Math.round(router.awayForMs) : undefined,
+    queues: {
+      outbox: context.counters.unsettledMessages,
+      inbox: delivery.inboxCount,
+      parcels: custody.all.size,
+      relayed: custody.relayedCount,
+    },
     store: { usedBytes: context.counters.usedBytes, maxBytes: Math.floor(limitBytes) },
+  };
+}
+
+/** The answer to `roster`. */
+export function describeRoster({ directory, router }: Described): RosterStatus {
+  const { version, keyGeneration, members } = directory.roster;
+  const stations = members.map(({ number, name }) => {
+    if (number === directory.self) return { name, version, reachable: true };
+    const destination = router.table.destinations.get(number);
+    return { name, version: destination?.rosterVersion || undefined, reachable: destination?.route !== undefined };
+  });
+  return { version, keyGeneration, stations };
+}
+
+function neighboursOn(link: LinkView, { context, directory }: Described): NeighbourInfo[] {
+  return [...link.neighbours.values()].flatMap((neighbour) => {
+    const { station, heardAtMs, failures, silent, loss } = neighbour;
+    if (heardAtMs === undefined || !directory.has(station)) return [];
+    const answering = failures === 0 && (neighbour.answeredAtMs !== undefined || link.usable.has(neighbour));
+    const lastHeardMs = Math.round(context.nowMs - heardAtMs);
+    return {
+      name: directory.name(station),
+      link: link.name,
+      lastHeardMs,
+      answering,
+      silent,
+      loss: Number(loss.share.toFixed(3)),
+    };
+  });
+}
+
+function routeTo(station: number, { context, directory, router }: Described): RouteInfo | undefined {
+  const destination = router.table.destinations.get(station);
+  if (destination?.lastVia === undefined) return undefined;
+  const { route, lastVia, awayUntilMs } = destination;
+  return {
+    to: directory.name(station),
+    via: directory.name(lastVia),
+    reachable: route !== undefined,
+    link: route?.link.name,
+    costMs: route && route.metric * METRIC_MS,
+    awayForMs: awayUntilMs > context.nowMs ? Math.round(awayUntilMs - context.nowMs) : undefined,
   };
 }

@@ -1,6 +1,7 @@
 import type { Call, Method } from "../../protocol/api/calls.js";
 import type { Refusal } from "../../protocol/api/errors.js";
 import type { Notification, Results } from "../../protocol/api/types.js";
+import type { Fill } from "../../protocol/fill.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
 
 /** Chance from outside: the system's generator in a gateway, a seeded one in the simulator. */
@@ -16,7 +17,7 @@ export interface Caller {
   ticket: number;
 }
 
-export type EngineCall = Call<Exclude<Method, "emcon">>;
+export type EngineCall = Call<Exclude<Method, "emcon" | "zeroize">>;
 
 export type Input =
   | { kind: "call"; caller: Caller; call: EngineCall }
@@ -36,6 +37,8 @@ export type Output =
   | { kind: "transmit"; link: string; frames: Uint8Array[]; to?: string }
   /** The link has sent its last frame before radio silence. */
   | { kind: "quiet"; link: string }
+  /** The roster or the net key has changed, and the fill's file must follow. */
+  | { kind: "fill"; fill: Fill }
   | { kind: "warn"; text: string };
 
 export interface Step {

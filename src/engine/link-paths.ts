@@ -1,7 +1,10 @@
 import type { Context } from "./context.js";
 import type { Held } from "./custody/custody.js";
+import type { Forwarder } from "./custody/forwarder.js";
 import type { Paths } from "./delivery/transit.js";
-import type { Routes } from "./routing/routes.js";
+import type { Directory } from "./net/directory.js";
+import { METRIC_MS } from "./routing/link-router.js";
+import type { Router } from "./routing/router.js";
 import type { Port } from "./transfer/port.js";
 import type { Pace } from "./transfer/sender.js";
 
@@ -19,31 +22,77 @@ function duration(ms: number): string {
   return `${Math.floor(ms / size)} ${unit}`;
 }
 
-/** Answers delivery's questions about the way to a station from what the links know. */
+/** Answers delivery's questions about the way to a station, from what routing and the links know. */
 export class LinkPaths implements Paths {
   constructor(
     private readonly context: Context,
-    private readonly self: number,
-    private readonly routes: Routes,
+    private readonly directory: Directory,
+    private readonly router: Router,
+    private readonly forwarder: Forwarder,
     private readonly ports: ReadonlyMap<string, Port>,
   ) {}
 
   roundTripMs(station: number): number {
-    return this.pace(station).roundTripMs;
+    const route = this.router.table.destinations.get(station)?.route;
+    return this.pace(station).roundTripMs + (route && route.hop !== station ? 2 * route.metric * METRIC_MS : 0);
   }
 
   bytesPerMs(station: number): number {
     return this.pace(station).bytesPerMs;
   }
 
+  isBeyondReach(station: number): boolean {
+    const way = this.router.wayTo(station, 1);
+    return !way || (!way.live && (way.hop !== station || this.router.depotFor(station) !== undefined));
+  }
+
   obstacle(station: number): string | undefined {
-    if (station === this.self) return undefined;
-    const { links } = this.routes;
-    const usable = links.filter((link) => link.traits && !link.emcon);
-    if (links.length === 0) return "this station has no links";
-    if (usable.length === 0) return links.some((link) => link.emcon) ? "this station is under EMCON" : "no link is up";
-    if (usable.every((link) => link.resting)) return "the radio has used up its duty cycle for now";
-    const neighbours = usable.map((link) => link.neighbour(station));
+    const { context, router, directory } = this;
+    if (station === directory.self) return undefined;
+    const destination = router.table.destinations.get(station);
+    const way = router.wayTo(station, 1);
+    if (!way) return `it is away, and is due back in ${duration(destination!.awayUntilMs - context.nowMs)}`;
+    const via = directory.name(way.hop);
+    const fault = this.linkFault();
+    if (fault) return fault;
+    if (way.hop === station) return this.hopFault(station);
+    if (!way.live)
+      return `last heard via ${via} ${duration(context.nowMs - (destination?.heardAtMs ?? context.startedAtMs))} ago`;
+    if (this.forwarder.isRefused(station)) return `the relay ${via} has no room`;
+    const hopFault = this.hopFault(way.hop);
+    return hopFault && `the way is through ${via}: ${hopFault}`;
+  }
+
+  share(parcel: Held, station: number): number {
+    const assigned = this.forwarder.legOf(parcel, station);
+    return Math.max(
+      0,
+      ...[...this.ports.values()].map(
+        ({ sender }) => (assigned && sender?.flights.share(assigned.leg, assigned.hop)) ?? 0,
+      ),
+    );
+  }
+
+  hurry(station: number): void {
+    for (const link of this.router.links.all) link.neighbours.get(this.hopTo(station))?.hurry();
+  }
+
+  private hopTo(station: number): number {
+    return this.router.wayTo(station, 0)!.hop;
+  }
+
+  private linkFault(): string | undefined {
+    const { all } = this.router.links;
+    const usable = all.filter((link) => link.traits && !link.emcon);
+    if (all.length === 0) return "this station has no links";
+    if (usable.length === 0) return all.some((link) => link.emcon) ? "this station is under EMCON" : "no link is up";
+    return usable.every((link) => link.resting) ? "the radio has used up its duty cycle for now" : undefined;
+  }
+
+  private hopFault(station: number): string | undefined {
+    const neighbours = this.router.links.all
+      .filter((link) => link.traits && !link.emcon)
+      .map((link) => link.neighbour(station));
     if (
       neighbours.some(
         ({ failures, silent, heardAtMs }) => !silent && failures < (heardAtMs === undefined ? 1 : FAILURES_TO_REPORT),
@@ -60,16 +109,10 @@ export class LinkPaths implements Paths {
       : `not heard for ${duration(nowMs - heardAtMs)}`;
   }
 
-  share(parcel: Held, station: number): number {
-    return Math.max(0, ...[...this.ports.values()].map(({ sender }) => sender?.flights.share(parcel, station) ?? 0));
-  }
-
-  hurry(station: number): void {
-    for (const link of this.routes.links) link.neighbours.get(station)?.hurry();
-  }
-
   private pace(station: number): Pace {
-    const link = this.routes.best(station) ?? this.routes.links.find(({ traits }) => traits);
-    return (link && this.ports.get(link.name)?.sender?.pace(station)) ?? NO_LINK;
+    const { links } = this.router;
+    const hop = this.hopTo(station);
+    const link = links.best(hop) ?? links.all.find(({ traits }) => traits);
+    return (link && this.ports.get(link.name)?.sender?.pace(hop)) ?? NO_LINK;
   }
 }

@@ -1,19 +1,27 @@
 import { Refusal } from "../../protocol/api/errors.js";
+import type { Results } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
+import { Absence } from "./absence.js";
 import type { Ledger } from "./channel/duty-cycle.js";
 import type { Context } from "./context.js";
+import { Courier } from "./courier.js";
 import { Custody } from "./custody/custody.js";
+import { Forwarder } from "./custody/forwarder.js";
+import { Relay } from "./custody/relay.js";
 import { Sealer } from "./custody/sealer.js";
 import { Delivery } from "./delivery/delivery.js";
 import { Dispatch } from "./dispatch.js";
-import { describe } from "./info.js";
+import { describe, describeRoster } from "./info.js";
 import type { Caller, EngineCall, Input } from "./io.js";
 import { LinkPaths } from "./link-paths.js";
-import { Directory } from "./net/directory.js";
-import { Keyring } from "./net/keyring.js";
+import type { Directory } from "./net/directory.js";
+import { Membership } from "./net/membership.js";
 import { ReplayGuard } from "./net/replay-guard.js";
-import { LinkView, Routes } from "./routing/routes.js";
+import { Reception } from "./reception.js";
+import { Links, LinkView } from "./routing/links.js";
+import { Router } from "./routing/router.js";
+import type { OfferMaker } from "./transfer/catch-up.js";
 import { Intake } from "./transfer/intake.js";
 import { Port } from "./transfer/port.js";
 
@@ -26,52 +34,86 @@ export interface StationOptions {
   /** The most that the store's file could grow to on its disk. */
   diskBytes: () => number;
   links: string[];
+  /** Whether it carries other stations' traffic. */
+  relay: boolean;
   version: string;
 }
 
 /** One station's modules. A step runs up through them with each input, then down once. */
 export class Station {
   readonly directory: Directory;
-  readonly routes: Routes;
+  readonly router: Router;
   readonly ports = new Map<string, Port>();
   readonly custody: Custody;
   readonly delivery: Delivery;
+  private readonly membership: Membership;
   private readonly dispatch: Dispatch;
+  private readonly reception: Reception;
+  private readonly relay: Relay;
+  private readonly courier: Courier;
+  private readonly absence: Absence;
   private readonly intake: Intake;
   private limit = { bytes: 0, atMs: -Infinity };
+  private rosterVersion: number;
 
   constructor(
     readonly context: Context,
     readonly options: StationOptions,
   ) {
-    const { fill, maxStoreBytes } = options;
-    const keyring = new Keyring(fill);
-    const directory = (this.directory = new Directory(fill.station, fill.roster));
-    const routes = (this.routes = new Routes(options.links.map((name) => new LinkView(name))));
+    const { maxStoreBytes } = options;
+    const limitBytes = (): number => this.limitBytes;
+    const membership = (this.membership = new Membership(context, options.fill));
+    const { directory, keyring } = membership;
+    this.directory = directory;
+    this.rosterVersion = directory.roster.version;
+    const links = new Links(options.links.map((name) => new LinkView(name)));
+    const router = (this.router = new Router(context, directory, links, options.relay));
     const intake = (this.intake = new Intake(context, maxStoreBytes));
-    this.custody = new Custody(context);
-    const paths = new LinkPaths(context, directory.self, routes, this.ports);
-    this.delivery = new Delivery(context, directory, this.custody, paths, maxStoreBytes, () => this.limitBytes);
-    this.dispatch = new Dispatch(
+    const custody = (this.custody = new Custody(context));
+    const forwarder = new Forwarder(context, custody, router);
+    const relay = (this.relay = new Relay(context, directory, custody, router, limitBytes));
+    const sealer = new Sealer(context, keyring);
+    const paths = new LinkPaths(context, directory, router, forwarder, this.ports);
+    const delivery = (this.delivery = new Delivery(context, directory, custody, paths, maxStoreBytes, limitBytes));
+    const supply = (this.dispatch = new Dispatch(
       context,
       directory.self,
-      this.delivery,
-      this.custody,
-      new Sealer(context, keyring),
+      delivery,
+      custody,
+      forwarder,
+      router,
+      sealer,
       maxStoreBytes,
-    );
+    ));
+    const reception = (this.reception = new Reception(membership, sealer, delivery, relay, router));
+    const makeOffer: OfferMaker = (station, version, generation) =>
+      sealer.seal(
+        {
+          to: [station],
+          precedence: 1,
+          overtakes: false,
+          everyone: false,
+          records: [membership.offerFor(version, generation)],
+        },
+        "best",
+      );
+    this.courier = new Courier({ context, membership, sealer, delivery, custody, relay, router, reception, makeOffer });
+    this.absence = new Absence(context, router, this.ports);
     const ledgers = context.tables.table<Ledger>("airtime");
     const parts = {
       context,
       directory,
       keyring,
-      routes,
+      links,
+      router,
       intake,
       ledgers,
       guard: new ReplayGuard(),
-      supply: this.dispatch,
+      supply,
+      makeOffer,
     };
-    for (const link of routes.links) this.ports.set(link.name, new Port(parts, link));
+    for (const link of links.all) this.ports.set(link.name, new Port(parts, link));
+    delivery.rosterChanges.notice();
   }
 
   /** The configured limit, or less when the disk is nearly full, so that old work still has room to settle. */
@@ -85,6 +127,27 @@ export class Station {
 
   up(input: Input): void {
     if (this.delivery.jobs.defers(input)) return;
+    this.take(input);
+    if (this.directory.roster.version !== this.rosterVersion) this.rosterChanged();
+  }
+
+  down(): void {
+    const { delivery, dispatch } = this;
+    for (const input of delivery.jobs.advance()) this.up(input);
+    for (const station of this.router.advance()) delivery.returned(station);
+    this.relay.expire();
+    delivery.advance();
+    dispatch.deliverLocally();
+    dispatch.prepare();
+    this.absence.announce();
+    for (const port of this.ports.values()) port.pull();
+    // A link may have just given up on a neighbour, or freed a stream that has more to send.
+    if (this.router.isUnsettled() || dispatch.isUnsettled()) this.context.wake(this.context.nowMs);
+    delivery.finish();
+    this.intake.save();
+  }
+
+  private take(input: Input): void {
     switch (input.kind) {
       case "call":
         return this.call(input.caller, input.call);
@@ -101,22 +164,37 @@ export class Station {
     }
   }
 
-  down(): void {
-    for (const input of this.delivery.jobs.advance()) this.up(input);
-    this.delivery.advance();
-    this.dispatch.deliverLocally();
-    for (const port of this.ports.values()) port.pull();
-    this.delivery.finish();
-    this.intake.save();
-  }
-
   private call(caller: Caller, call: EngineCall): void {
     try {
-      const result = call.method === "info" ? describe(this) : this.delivery.call(caller, call);
+      const result = this.answer(caller, call);
       if (result) this.context.output({ kind: "reply", caller, result });
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       this.context.output({ kind: "refusal", caller, refusal: error });
+    }
+  }
+
+  /** Undefined means that the reply comes later. */
+  private answer(caller: Caller, call: EngineCall): Results[EngineCall["method"]] | undefined {
+    switch (call.method) {
+      case "info":
+        return describe(this);
+      case "roster":
+        return describeRoster(this);
+      case "apply":
+        return this.membership.apply(call.params.update);
+      case "away":
+        return void this.absence.begin(caller, call.params.forMs);
+      case "export":
+        return this.courier.export(call.params);
+      case "import":
+        return this.courier.import(call.params);
+      default: {
+        const result = this.delivery.call(caller, call);
+        // A station that sends wants its receipts.
+        if (call.method === "send" || call.method === "ping") this.router.setAway(0);
+        return result;
+      }
     }
   }
 
@@ -126,8 +204,22 @@ export class Station {
     if (event.kind === "carrier") return port.sender?.carrier(event.busy, atMs);
     const news = port.receive(event.bytes, event.from, atMs);
     if (!news) return;
-    for (const parcel of news.parcels) if (!this.dispatch.take(parcel)) port.outlet.counters.damaged++;
-    if (news.hello) this.delivery.heardHello(news.station, news.hello.runTag, news.hello.firstSerial);
-    if (news.returned) this.delivery.returned(news.station);
+    const { station, hello } = news;
+    for (const parcel of news.parcels) {
+      const outcome = this.reception.fromNeighbour(station, parcel);
+      if (outcome === "damaged") port.outlet.counters.damaged++;
+      if (outcome === "refused") port.refuse(station, parcel);
+    }
+    if (hello) this.delivery.heardHello(station, hello.runTag, hello.firstSerial);
+    if (news.returned) this.delivery.returned(station);
+  }
+
+  private rosterChanged(): void {
+    const { reception } = this;
+    this.rosterVersion = this.directory.roster.version;
+    this.delivery.rosterChanges.notice();
+    this.router.reconsiderAll();
+    for (const port of this.ports.values()) port.offerRoster(reception.rosterGiver);
+    reception.rosterGiver = undefined;
   }
 }

@@ -6,6 +6,9 @@ const PREFIXES = {
   counters: "c",
   pastRuns: "u",
   peers: "p",
+  fill: "F",
+  reconciled: "v",
+  formerNames: "x",
   airtime: "a",
   slices: "s",
   parcels: "h",
@@ -132,7 +135,7 @@ export class Table<Value> {
     this.recent.set(key, value);
     this.recentBytes += Math.max(bytes.length, RECENT.leastBytes);
     if (this.recentBytes < RECENT.generationBytes) return;
-    [this.older, this.recent, this.recentBytes] = [this.recent, new Map(), 0];
+    [this.older, this.recent, this.recentBytes] = [this.recent, new Map<string, Value>(), 0];
   }
 }
 

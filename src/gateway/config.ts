@@ -11,6 +11,7 @@ export type LogLevel = (typeof LOG_LEVELS)[number];
 
 export interface Config {
   links: Map<string, LinkSettings>;
+  relay: boolean;
   store: { maxBytes: number };
   log: { level: LogLevel };
 }
@@ -45,6 +46,7 @@ const storeSize = z
 
 const configFile = z.strictObject({
   links: z.unknown().optional(),
+  relay: z.boolean("true or false").default(true),
   store: z
     .strictObject({ maxBytes: storeSize.default(1024 * MIB) }, "a section, such as {maxBytes: 1 GiB}")
     .prefault({}),
@@ -59,7 +61,7 @@ const configFile = z.strictObject({
 /** Reads wilco.yaml. Throws one line: the file, the line in it and what to change. */
 export function readConfig(file: string): Config {
   return readYamlFile(file, (content) => {
-    const { links, store, log } = checkFields(configFile, content);
-    return { links: under(["links"], () => checkLinks(links, dirname(file))), store, log };
+    const { links, relay, store, log } = checkFields(configFile, content);
+    return { links: under(["links"], () => checkLinks(links, dirname(file))), relay, store, log };
   });
 }

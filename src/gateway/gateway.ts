@@ -1,8 +1,10 @@
 import { resolve } from "node:path";
 import { createLink } from "../../firmware-bridge/drivers.js";
 import { socketPathFault } from "../../protocol/api/socket-path.js";
+import { formatFill } from "../../protocol/fill.js";
 import { serveSocket } from "../api/server.js";
 import { openLmdbStore } from "../store/lmdb-store.js";
+import { writeFileAtomic } from "./atomic-file.js";
 import { systemClock } from "./clock.js";
 import { readConfig } from "./config.js";
 import { emconFile } from "./emcon-file.js";
@@ -13,9 +15,12 @@ import { createLog } from "./log.js";
 import { Loop } from "./loop.js";
 import { systemRandom } from "./system-random.js";
 import { VERSION } from "./version.js";
+import { zeroizeHome } from "./zeroize.js";
 
 export interface Gateway {
   name: string;
+  /** Resolves if the gateway has been zeroized, and only waits to be stopped. */
+  ended: Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -27,14 +32,16 @@ export async function startGateway(options: { home: string }): Promise<Gateway> 
   let stopping: Promise<void> | undefined;
   const stop = (): Promise<void> => (stopping ??= closeInReverse(closers));
   try {
-    return { name: await openStation(resolve(options.home), closers), stop };
+    let end!: () => void;
+    const ended = new Promise<void>((resume) => (end = resume));
+    return { name: await openStation(resolve(options.home), closers, end), stop, ended };
   } catch (error) {
     await stop();
     throw error;
   }
 }
 
-async function openStation(home: string, closers: Closer[]): Promise<string> {
+async function openStation(home: string, closers: Closer[], end: () => void): Promise<string> {
   const paths = homePaths(home);
   const fill = readFill(paths.fill);
   const config = readConfig(paths.config);
@@ -56,6 +63,14 @@ async function openStation(home: string, closers: Closer[]): Promise<string> {
     fill,
     store,
     maxStoreBytes: config.store.maxBytes,
+    relay: config.relay,
+    saveFill: (next) => writeFileAtomic(paths.fill, formatFill(next), 0o600),
+    zeroize: () => {
+      log.warn("zeroizing: this station's keys and store are being destroyed");
+      // The caller's answer goes out first.
+      setImmediate(end);
+      return Promise.resolve(zeroizeHome(home));
+    },
     links,
     emcon: emconFile(paths.emcon, (text) => log.warn(text)),
     clock: systemClock,

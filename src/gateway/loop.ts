@@ -20,6 +20,12 @@ export interface LoopOptions {
   fill: Fill;
   store: Store;
   maxStoreBytes: number;
+  /** Whether the station carries other stations' traffic. */
+  relay: boolean;
+  /** Writes the fill's file after the roster has changed. */
+  saveFill(fill: Fill): void;
+  /** Destroys the station's keys and ends the gateway. The loop has stopped by then. */
+  zeroize(): Promise<void>;
   links: ReadonlyMap<string, Link>;
   emcon: EmconRecord;
   clock: Clock;
@@ -88,10 +94,33 @@ export class Loop implements SessionHost {
     const connection = this.connections.get(id);
     if (!connection) return;
     if (call.method === "emcon") return this.emcon.call(call.params, answer);
+    if (call.method === "zeroize") return void this.zeroize(answer);
     connection.subscribed ||= call.method === "consume" || call.method === "watch";
     const ticket = ++this.serial;
     connection.answers.set(ticket, answer);
     this.push({ kind: "call", caller: { connection: id, ticket }, call });
+  }
+
+  private async zeroize(answer: (answer: Answer) => void): Promise<void> {
+    await this.stop();
+    try {
+      await this.options.zeroize();
+      answer({ result: {} });
+    } catch (error) {
+      answer({
+        refusal: new Refusal("store_failed", `The keys may not all be destroyed: ${(error as Error).message}`),
+      });
+    }
+  }
+
+  /** The store has the new fill too, so a failure here loses nothing until the store is wiped. */
+  private saveFill(fill: Fill): void {
+    try {
+      this.options.saveFill(fill);
+      this.options.log.info({ version: fill.roster.version }, "the roster has changed");
+    } catch (error) {
+      this.options.log.error({ err: error }, "the new fill could not be written to its file");
+    }
   }
 
   private hear(link: string, event: LinkEvent): void {
@@ -171,6 +200,8 @@ export class Loop implements SessionHost {
         return this.options.links.get(output.link)?.transmit(output.frames, output.to);
       case "quiet":
         return this.emcon.lastFrameSent(output.link);
+      case "fill":
+        return this.saveFill(output.fill);
       case "warn":
         return this.options.log.warn({}, output.text);
     }
@@ -206,12 +237,13 @@ export class Loop implements SessionHost {
   }
 
   private newEngine(): Engine {
-    const { fill, store, maxStoreBytes, links, random, clock, version } = this.options;
+    const { fill, store, maxStoreBytes, relay, links, random, clock, version } = this.options;
     const diskBytes = (): number => store.diskBytes?.() ?? Infinity;
     return new Engine({
       fill,
       maxStoreBytes,
       diskBytes,
+      relay,
       links: [...links.keys()],
       random,
       wallMs: () => clock.wallMs(),

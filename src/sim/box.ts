@@ -37,6 +37,7 @@ export class Box {
   readonly warnings: string[] = [];
   /** Read at each boot. */
   maxStoreBytes = 2 ** 30;
+  relay = true;
   protected readonly media = new Map<string, Medium>();
   private readonly random: SeededRandom;
   private readonly connections = new Set<Connection>();
@@ -51,7 +52,7 @@ export class Box {
     readonly name: string,
     /** Tells a clone from its original. */
     readonly label: string,
-    protected readonly fill: Fill,
+    public fill: Fill,
     protected readonly world: Surroundings,
   ) {
     this.time = world.time;
@@ -78,6 +79,9 @@ export class Box {
       fill: this.fill,
       store: disk,
       maxStoreBytes: this.maxStoreBytes,
+      relay: this.relay,
+      saveFill: (fill) => (this.fill = fill),
+      zeroize: () => Promise.resolve(this.wipe()),
       links: new Map([...this.media].map(([name, medium]) => [name, this.linkOn(medium.port(this))])),
       emcon: { read: () => this.emcon, write: (state) => (this.emcon = state) },
       clock: this.clock,

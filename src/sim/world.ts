@@ -1,6 +1,6 @@
 import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
 import { traitsOf } from "../../firmware-bridge/traits.js";
-import { createNet } from "../../protocol/fill.js";
+import { createNet } from "../../protocol/authority.js";
 import type { Surroundings } from "./box.js";
 import { lineOf, type Entry } from "./history.js";
 import { IpNetwork, type IpConditions } from "./ip-network.js";

@@ -1,4 +1,4 @@
-import { createNet } from "../../protocol/fill.js";
+import { createNet } from "../../protocol/authority.js";
 import { Keyring } from "../../src/engine/net/keyring.js";
 import { SeededRandom } from "../../src/sim/seeded-random.js";
 

@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { lstatSync, mkdirSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { createNet, formatAuthority, formatFill } from "../../../protocol/fill.js";
+import { createNet, formatAuthority } from "../../../protocol/authority.js";
+import { formatFill } from "../../../protocol/fill.js";
 import { writeFileAtomic } from "../../gateway/atomic-file.js";
 import { homePaths } from "../../gateway/home.js";
 import { STARTER_CONFIG } from "../../gateway/starter-config.js";

@@ -6,6 +6,6 @@ import { stopSignal } from "../stop-signal.js";
 export async function run({ home }: { home?: string }): Promise<void> {
   const stopRequested = once(stopSignal(), "abort");
   const gateway = await startGateway({ home: resolveHome(home) });
-  await stopRequested;
+  await Promise.race([stopRequested, gateway.ended]);
   await gateway.stop();
 }

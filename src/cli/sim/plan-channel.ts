@@ -5,7 +5,7 @@ import { loadProfile, profileNames } from "../../../firmware-bridge/settings/pro
 import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
 import { SETTINGS, type LinkSettings } from "../../../firmware-bridge/settings/schema.js";
 import { SettingError, under } from "../../../firmware-bridge/settings/setting-error.js";
-import type { NetPlan } from "../../../protocol/fill.js";
+import type { NetPlan } from "../../../protocol/authority.js";
 import type { IpConditions } from "../../sim/ip-network.js";
 import type { RadioConditions } from "../../sim/radio-channel.js";
 import { readStations } from "./plan-net.js";

@@ -3,7 +3,7 @@ import { asFields, show } from "../../../firmware-bridge/settings/fields.js";
 import { suggest } from "../../../firmware-bridge/settings/names.js";
 import { SettingError, under } from "../../../firmware-bridge/settings/setting-error.js";
 import { LIMITS } from "../../../protocol/api/limits.js";
-import { createNet, type NetPlan } from "../../../protocol/fill.js";
+import { createNet, type NetPlan } from "../../../protocol/authority.js";
 import { EVERYONE } from "../../../protocol/roster.js";
 import { splitNames } from "../arguments.js";
 

@@ -4,7 +4,7 @@ import { asFields, checkFields } from "../../../firmware-bridge/settings/fields.
 import { SettingError, under } from "../../../firmware-bridge/settings/setting-error.js";
 import { readYamlFile } from "../../../firmware-bridge/settings/yaml-file.js";
 import { PRECEDENCES, type Precedence } from "../../../protocol/api/types.js";
-import type { NetPlan } from "../../../protocol/fill.js";
+import type { NetPlan } from "../../../protocol/authority.js";
 import { MINUTE } from "../../sim/virtual-time.js";
 import { size as sizeText } from "../text/units.js";
 import { readChannel, type ChannelPlan } from "./plan-channel.js";

@@ -9,6 +9,8 @@ export class Exchange {
   want = Infinity;
   /** How long a burst the asker announced for after this exchange. */
   reserveMs = 0;
+  /** An answer said that slices are lacking, so the asker is about to go on. */
+  unfinished = false;
   readonly answered = new Set<number>();
   /** The first turn that is not known to be over, and when the one before it ended. */
   private next = 0;

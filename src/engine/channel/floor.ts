@@ -53,6 +53,7 @@ export class Floor {
       exchange?.heardAnswer(station, endsAtMs);
       for (const item of frame.items)
         if (exchange && item.kind === "want") exchange.want = Math.min(exchange.want, item.precedence);
+      if (exchange) exchange.unfinished ||= frame.items.some((item) => item.kind === "need");
       if (reserveMs > 0) this.grant(asker, exchange, endsAtMs, reserveMs);
     } else {
       const exchange = new Exchange(timing, station, frame.asked, frame.precedence, frame.more, endsAtMs);

@@ -29,6 +29,7 @@ export class Turns {
   /** Our last burst that was more than a reservation. */
   private turn: { exchange: Exchange; atMs: number } | undefined;
   private heldSinceMs = -Infinity;
+  private announceSlot: number | undefined;
   private drawn: { newcomer: number; backoffSlots: number } | undefined;
 
   constructor(
@@ -85,6 +86,23 @@ export class Turns {
     if (!this.context.reached(this.quietAtMs + slots * this.timing.slotMs)) return false;
     if (!(first && this.last === this.own)) this.heldSinceMs = this.context.nowMs;
     this.drawn = undefined;
+    return true;
+  }
+
+  /** Like `mayBegin`, for a short burst that nobody answers. It goes as a newcomer's, so the queue does not hold it up. */
+  mayAnnounce(urgent: boolean, frameMs: number): boolean {
+    const repairing = !urgent && this.last?.unfinished === true && !this.last.more && !this.contended;
+    if (this.carrierBusy || (repairing && !this.context.reached(this.quietAtMs + frameMs + 2 * this.timing.slotMs)))
+      return false;
+    this.announceSlot ??= this.context.random.fraction();
+    const slot = urgent ? 0 : 1 + Math.floor(this.announceSlot * this.newcomerSlots);
+    if (
+      !this.context.reached(
+        this.quietAtMs + (this.last === this.own && !this.contended ? 0 : slot) * this.timing.slotMs,
+      )
+    )
+      return false;
+    this.announceSlot = undefined;
     return true;
   }
 

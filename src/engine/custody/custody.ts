@@ -1,8 +1,7 @@
-import { parcelId, type Journey } from "../../../protocol/frame.js";
+import { parcelId } from "../../../protocol/frame.js";
 import { Agenda } from "../agenda.js";
 import type { Context } from "../context.js";
 import { keyOf, type Table } from "../tables.js";
-import type { Parcel } from "../transfer/supply.js";
 
 /** Which places of a stream a parcel speaks of. Custody keeps these for delivery, and does not read them. */
 export interface Claim {
@@ -15,40 +14,53 @@ export interface Claim {
   part: number;
 }
 
-interface ParcelRecord {
-  id: number;
-  size: number;
+export interface Label {
+  from: number;
   precedence: number;
-  targets: number[];
+  overtakes: boolean;
+  /** How many recipients its header names. */
+  addressed: number;
+  /** The relays that it has been through, this station included. Empty for one of our own. */
+  via: number[];
+  /** In powered time. */
   sealedAtMs: number;
   claims: Claim[];
 }
 
-export class Held implements Parcel {
-  readonly id: number;
-  readonly size: number;
-  readonly precedence: number;
-  readonly targets: Set<number>;
+interface ParcelRecord extends Label {
+  id: number;
+  size: number;
+  recipients: number[];
+  takenAtMs: number;
+}
+
+/** A sealed parcel in this station's care. */
+export class Held {
+  /** Those for whom no neighbour has taken it over yet. */
+  readonly recipients: Set<number>;
+  /** Some of it may be at a neighbour already. */
   tried: boolean;
 
   constructor(
-    private readonly context: Context,
     private readonly table: Table<Uint8Array>,
     readonly key: string,
     readonly record: ParcelRecord,
-    private loaded?: Uint8Array,
+    fresh: boolean,
   ) {
-    ({ id: this.id, size: this.size, precedence: this.precedence } = record);
-    this.targets = new Set(record.targets);
-    this.tried = loaded === undefined;
+    this.recipients = new Set(record.recipients);
+    this.tried = !fresh;
+  }
+
+  get size(): number {
+    return this.record.size;
+  }
+
+  get relayed(): boolean {
+    return this.record.via.length > 0;
   }
 
   bytes(): Uint8Array {
-    return (this.loaded ??= this.table.need(this.key));
-  }
-
-  journey(): Journey {
-    return { ageSeconds: Math.floor((this.context.poweredMs - this.record.sealedAtMs) / 1000), hops: 0 };
+    return this.table.need(this.key);
   }
 
   claimsOf(station: number): Claim[] {
@@ -56,59 +68,77 @@ export class Held implements Parcel {
   }
 }
 
-/** Every sealed parcel that a neighbour has yet to take. Links draw only as many as they are about to send. */
+/** Every stored parcel, own or relayed, by recipient. Our own are sealed only when a link is about to send them. */
 export class Custody {
-  readonly agenda = new Agenda<Held>();
-  bytes = 0;
-  count = 0;
+  /** Our own parcels, and other stations'. */
+  readonly own = new Agenda<Held>();
+  readonly relayed = new Agenda<Held>();
+  /** Oldest first. */
+  readonly all = new Map<string, Held>();
+  /** Bytes held, by the station that sealed them. */
+  readonly bytesFrom = new Map<number, number>();
+  relayedBytes = 0;
+  relayedCount = 0;
+  /** Told of each recipient that a parcel gains or loses. */
+  onChange: (parcel: Held, station: number) => void = () => undefined;
   private readonly records: Table<ParcelRecord>;
   private readonly contents: Table<Uint8Array>;
-  private readonly byId = new Map<number, Held[]>();
+  private readonly byId = new Map<number, Held>();
 
   constructor(private readonly context: Context) {
     this.records = context.tables.table("parcels");
     this.contents = context.tables.table("parcelBytes");
-    for (const key of this.records.keys()) this.index(new Held(context, this.contents, key, this.records.need(key)));
+    for (const key of this.records.keys()) this.index(new Held(this.contents, key, this.records.peek(key)!, false));
   }
 
-  add(bytes: Uint8Array, precedence: number, targets: number[], claims: Claim[]): void {
-    const { context } = this;
-    const key = keyOf(context.counters.nextParcel++);
-    const record = {
-      id: parcelId(bytes),
-      size: bytes.length,
-      precedence,
-      targets,
-      sealedAtMs: context.poweredMs,
-      claims,
-    };
+  add(bytes: Uint8Array, label: Label, recipients: number[]): void {
+    const key = keyOf(this.context.counters.nextParcel++);
+    const record = { ...label, id: parcelId(bytes), size: bytes.length, recipients, takenAtMs: this.context.poweredMs };
     this.records.put(key, record);
     this.contents.put(key, bytes);
-    this.index(new Held(context, this.contents, key, record, bytes));
+    this.index(new Held(this.contents, key, record, true));
   }
 
-  find(id: number, station: number): Held | undefined {
-    return this.byId.get(id)?.find((parcel) => parcel.targets.has(station));
+  /** Those of the recipients for whom this very parcel is not here already. */
+  lacks(bytes: Uint8Array, recipients: readonly number[]): number[] {
+    const held = this.byId.get(parcelId(bytes));
+    return recipients.filter((station) => held?.size !== bytes.length || !held.recipients.has(station));
   }
 
   release(parcel: Held, station: number): void {
-    if (!parcel.targets.delete(station)) return;
-    this.agenda.remove(station, parcel.precedence, parcel);
-    if (parcel.targets.size > 0)
-      return this.records.put(parcel.key, { ...parcel.record, targets: [...parcel.targets] });
-    this.records.delete(parcel.key);
-    this.contents.delete(parcel.key);
-    const namesakes = this.byId.get(parcel.id)!.filter((other) => other !== parcel);
-    if (namesakes.length > 0) this.byId.set(parcel.id, namesakes);
-    else this.byId.delete(parcel.id);
-    this.bytes -= parcel.size;
-    this.count--;
+    if (!parcel.recipients.delete(station)) return;
+    const { key, record } = parcel;
+    this.agendaOf(parcel).remove(station, record.precedence, parcel);
+    this.onChange(parcel, station);
+    if (parcel.recipients.size > 0) return this.records.put(key, { ...record, recipients: [...parcel.recipients] });
+    this.records.delete(key);
+    this.contents.delete(key);
+    this.all.delete(key);
+    if (this.byId.get(record.id) === parcel) this.byId.delete(record.id);
+    this.tally(parcel, -1);
+  }
+
+  drop(parcel: Held): void {
+    for (const station of [...parcel.recipients]) this.release(parcel, station);
+  }
+
+  private agendaOf(parcel: Held): Agenda<Held> {
+    return parcel.relayed ? this.relayed : this.own;
   }
 
   private index(parcel: Held): void {
-    for (const station of parcel.targets) this.agenda.add(station, parcel.precedence, parcel);
-    this.byId.set(parcel.id, [...(this.byId.get(parcel.id) ?? []), parcel]);
-    this.bytes += parcel.size;
-    this.count++;
+    this.all.set(parcel.key, parcel);
+    this.byId.set(parcel.record.id, parcel);
+    this.tally(parcel, 1);
+    for (const station of parcel.recipients) {
+      this.agendaOf(parcel).add(station, parcel.record.precedence, parcel);
+      this.onChange(parcel, station);
+    }
+  }
+
+  private tally({ record, relayed }: Held, sign: number): void {
+    this.bytesFrom.set(record.from, (this.bytesFrom.get(record.from) ?? 0) + sign * record.size);
+    this.relayedBytes += relayed ? sign * record.size : 0;
+    this.relayedCount += relayed ? sign : 0;
   }
 }

@@ -1,7 +1,6 @@
-import { Malformed } from "../../../protocol/cbor.js";
 import { compress, decompress, type Effort } from "../../../protocol/compression.js";
 import { decodeContent, encodeContent } from "../../../protocol/content.js";
-import { openParcel, readParcelHeader, sealParcel, type ParcelHeader } from "../../../protocol/parcel.js";
+import { openParcel, sealParcel, type ParcelHeader } from "../../../protocol/parcel.js";
 import type { Content, ParcelRecord } from "../../../protocol/records.js";
 import type { Context } from "../context.js";
 import type { Keyring } from "../net/keyring.js";
@@ -14,14 +13,10 @@ export interface Draft {
   /** Ascending. */
   to: number[];
   precedence: number;
+  overtakes: boolean;
   records: ParcelRecord[];
   /** Every message in it was sent to `all`, so any member may read it. */
   everyone: boolean;
-}
-
-export interface Opened {
-  header: ParcelHeader;
-  content: Content;
 }
 
 /** Turns records into parcels and back. */
@@ -31,24 +26,18 @@ export class Sealer {
     private readonly keyring: Keyring,
   ) {}
 
-  seal({ to, precedence, records, everyone }: Draft, effort: Effort): Uint8Array {
+  seal({ to, precedence, overtakes, records, everyone }: Draft, effort: Effort): Uint8Array {
     const { context, keyring } = this;
     const { codec, bytes } = compress(encodeContent(context.run, context.counters.nextSerial++, records), effort);
     const generation = everyone && to.length >= SIGN_FROM_RECIPIENTS ? keyring.generation : undefined;
-    return sealParcel({ precedence, codec, from: keyring.self, to, generation }, bytes, keyring, (length) =>
+    return sealParcel({ precedence, overtakes, codec, from: keyring.self, to, generation }, bytes, keyring, (length) =>
       context.random.bytes(length),
     );
   }
 
-  /** Undefined unless a member sealed it for this station, and it is well formed. */
-  open(parcel: Uint8Array): Opened | undefined {
-    try {
-      const header = readParcelHeader(parcel);
-      const bytes = openParcel(parcel, header, this.keyring);
-      return { header, content: decodeContent(decompress({ codec: header.codec, bytes }), header.to.length) };
-    } catch (error) {
-      if (error instanceof Malformed) return undefined;
-      throw error;
-    }
+  /** Throws `Malformed` unless a member sealed it for this station, and it is well formed. */
+  open(parcel: Uint8Array, header: ParcelHeader): Content {
+    const bytes = openParcel(parcel, header, this.keyring);
+    return decodeContent(decompress({ codec: header.codec, bytes }), header.to.length);
   }
 }

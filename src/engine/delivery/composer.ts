@@ -1,5 +1,6 @@
 import { PART_BYTES, partCount } from "../../../protocol/records.js";
 import type { Action, Entry, ParcelRecord } from "../../../protocol/records.js";
+import { EVERYONE } from "../../../protocol/roster.js";
 import type { Context } from "../context.js";
 import type { Claim } from "../custody/custody.js";
 import type { Draft } from "../custody/sealer.js";
@@ -89,6 +90,7 @@ export class Composer {
     ) {
       const action = range.state as (typeof TOMBSTONES)[number];
       const last = action === "hold" ? range.first : Math.min(range.last, range.first + MAX_TOMBSTONE_PLACES - 1);
+      load.overtakes = true;
       load.places += last - range.first + 1;
       add(
         action,
@@ -125,7 +127,7 @@ export class Composer {
     const to = targets.map((target) => target.row.station);
     if (!empty && (to.length !== load.to.length || to.some((station, at) => station !== load.to[at]))) return false;
     load.to = to;
-    load.everyone = message.everyone && (empty || load.everyone);
+    load.everyone = message.groups?.includes(EVERYONE) === true && (empty || load.everyone);
     load.bytes += bytes;
     load.places++;
     const { poweredMs } = this.context;

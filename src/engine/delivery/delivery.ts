@@ -22,13 +22,14 @@ import { Peers } from "./peers.js";
 import { Prober } from "./prober.js";
 import { Receipts } from "./receipts.js";
 import { StoreRoom } from "./room.js";
+import { RosterChanges } from "./roster-changes.js";
 import { Settlement } from "./settlement.js";
 import { Statuses } from "./statuses.js";
 import { Transit, type Paths } from "./transit.js";
 import { Verdicts } from "./verdicts.js";
 import { Watchers } from "./watchers.js";
 
-export type DeliveryCall = Exclude<EngineCall, { method: "info" }>;
+export type DeliveryCall = Exclude<EngineCall, { method: "info" | "roster" | "apply" | "away" | "export" | "import" }>;
 
 /** Who sent some content, and how it came. */
 export interface Origin {
@@ -37,15 +38,23 @@ export interface Origin {
   /** This station's position among the parcel's recipients. */
   rank: number;
   travelledMs: number;
+  /** The relays that it came through. */
+  via: number[];
+}
+
+function emptyLoad(station: number, precedence: number): Load {
+  return { to: [station], precedence, overtakes: false, records: [], everyone: false, claims: [], bytes: 0, places: 0 };
 }
 
 /** Certified delivery, at both ends. It takes calls and opened parcels, and gives out loads for parcels. */
 export class Delivery {
   readonly jobs: Jobs;
+  readonly rosterChanges: RosterChanges;
   private readonly connections: Connections;
   private readonly peers: Peers;
   private readonly messages: Messages;
   private readonly outStreams: OutStreams;
+  private readonly transit: Transit;
   private readonly prober: Prober;
   private readonly outbox: Outbox;
   private readonly history: History;
@@ -76,10 +85,20 @@ export class Delivery {
     const messages = (this.messages = new Messages(context, directory.self, outStreams));
     const room = new StoreRoom(context, messages, limitBytes, () => this.watchers.toldThrough());
     this.jobs = new Jobs(context);
-    const transit = new Transit(custody, outStreams);
+    const transit = (this.transit = new Transit(custody, outStreams));
     this.prober = new Prober(context, outStreams, transit, paths);
     this.outbox = new Outbox(context, directory, messages, room, outStreams, transit, this.prober, paths);
     this.history = new History(directory, messages, this.outbox, peers);
+    this.rosterChanges = new RosterChanges(
+      context,
+      directory,
+      custody,
+      messages,
+      outStreams,
+      transit,
+      this.history,
+      this.jobs,
+    );
     this.composer = new Composer(context, messages, outStreams);
     this.settlement = new Settlement(context, messages, outStreams, transit, this.outbox, this.prober, peers);
     this.statuses = new Statuses(directory, messages, outStreams, custody, transit, paths);
@@ -152,14 +171,14 @@ export class Delivery {
     this.watchers.closed(connection);
   }
 
-  take({ runTag, serial, records }: Content, { from, precedence, rank, travelledMs }: Origin): void {
+  take({ runTag, serial, records }: Content, { from, precedence, rank, travelledMs, via }: Origin): void {
     if (from !== this.directory.self) this.peers.heardParcel(from, runTag, serial);
     for (const record of records) {
       if (record.kind === "batch") this.inbox.takeBatch(from, precedence, record, record.places[rank]!, travelledMs);
       else if (record.kind === "notice") this.inbox.takeNotice(from, precedence, record);
       else if (record.kind === "receipt") this.settlement.take(from, record);
-      else if (record.kind === "ping") this.peers.heardPing(from, precedence, record);
-      else if (this.peers.heardPong(from, record, runTag)) this.reportReset(from);
+      else if (record.kind === "ping") this.peers.heardPing(from, precedence, record, via);
+      else if (record.kind === "pong" && this.peers.heardPong(from, record, runTag)) this.reportReset(from);
     }
   }
 
@@ -171,12 +190,26 @@ export class Delivery {
     this.prober.returned(station);
   }
 
-  released(claims: readonly Claim[], unheard: boolean): void {
-    for (const { stream, kind } of claims) {
-      const open = kind === "body" ? this.outStreams.open.get(stream) : undefined;
-      if (open && unheard) open.sentBlind = true;
+  /** A parcel has gone to its recipient, a relay or a courier. `unheard`: nobody said that it arrived. */
+  released(claims: readonly Claim[], { to, unheard = false }: { to: number | "courier"; unheard?: boolean }): void {
+    for (const { stream: key, kind, station, first, count } of claims) {
+      const stream = kind === "body" ? this.outStreams.open.get(key) : undefined;
+      if (!stream) continue;
+      stream.sentBlind ||= unheard || to === "courier";
+      this.outStreams.setVia(stream, to === station ? undefined : to);
+      for (let seq = first; to !== station && seq < first + count; seq++) {
+        if (stream.ranges.at(seq) === "sent")
+          this.messages.save(this.messages.numbered(this.outStreams.messageAt(stream, seq)), true);
+      }
     }
     this.prober.released(claims);
+  }
+
+  /** For a courier: makes all that is unsettled due again, and returns copies of the receipts that are owed. */
+  prepareExport(stations: ReadonlySet<number>): Load[] {
+    for (const stream of this.outStreams.open.values())
+      if (stations.has(stream.record.station)) this.transit.sendAgain(stream);
+    return this.receipts.copies(stations, emptyLoad);
   }
 
   handedAtMs(station: number): number | undefined {
@@ -194,7 +227,9 @@ export class Delivery {
   }
 
   stations(precedence: number): number[] {
-    return [this.inStreams, this.peers, this.outStreams].flatMap(({ agenda }) => [...agenda.stations(precedence)]);
+    return [this.inStreams, this.peers, this.outStreams]
+      .flatMap(({ agenda }) => [...agenda.stations(precedence)])
+      .filter((station) => this.directory.has(station));
   }
 
   hasWork(station: number, precedence: number): boolean {
@@ -207,9 +242,16 @@ export class Delivery {
     return load;
   }
 
+  /** Only messages and notices. */
+  sendersLoad(station: number, precedence: number, room: Room): Load {
+    const load = emptyLoad(station, precedence);
+    this.composer.fill(load, room);
+    return load;
+  }
+
   /** Only receipts and pings. With `now`, also the receipts that were waiting for a verdict. */
   receiptsLoad(station: number, precedence: number, now = false): Load {
-    const load: Load = { to: [station], precedence, records: [], everyone: false, claims: [], bytes: 0, places: 0 };
+    const load = emptyLoad(station, precedence);
     if (now) this.inStreams.stopWaiting(station);
     this.receipts.fill(load);
     this.peers.fill(load);

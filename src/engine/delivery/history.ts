@@ -29,6 +29,19 @@ export class History {
     return { count };
   }
 
+  /** Sends each group's newcomers what was retained for that group. Returns how many messages that is. */
+  *welcome(newcomers: ReadonlyMap<string, number[]>): Generator<void, number, void> {
+    let count = 0;
+    yield* this.each(undefined, (message) => {
+      const stations = new Set(message.groups?.flatMap((group) => newcomers.get(group) ?? []));
+      count += this.sendTo(
+        message,
+        [...stations].filter((station) => this.directory.has(station)),
+      );
+    });
+    return count;
+  }
+
   *forget({ topic, before }: Params["forget"]): Work {
     const id = before === undefined ? undefined : parseId(before);
     if (before !== undefined && id?.station !== this.directory.self) {

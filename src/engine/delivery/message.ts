@@ -53,8 +53,8 @@ export interface Message {
   ttlMs?: number;
   holdOnExpiry: boolean;
   retain: boolean;
-  /** It was addressed to `all`. */
-  everyone: boolean;
+  /** The groups that it was addressed to, `all` among them. */
+  groups?: string[];
   key?: string;
   /** With a key: a digest of the call, to tell a repeat from a conflict. */
   digest?: string;

@@ -27,6 +27,8 @@ interface OutStreamRecord extends StreamHead {
   /** Its position among the unsettled streams of its recipient, topic and precedence. */
   order: number;
   last: number;
+  /** Who last took over a body of it, if not the recipient. */
+  via?: number | "courier";
   /** For a large body that is due: the next part to send, by seq. */
   parts: Record<string, number>;
 }
@@ -142,6 +144,12 @@ export class OutStreams {
     if (state === "due") this.lastWorkAtMs = this.context.nowMs;
     this.unsaved.add(stream);
     this.refresh(stream);
+  }
+
+  setVia(stream: OutStream, via: OutStreamRecord["via"]): void {
+    if (stream.record.via === via) return;
+    stream.record.via = via;
+    this.unsaved.add(stream);
   }
 
   settle(stream: OutStream, seq: number): void {

@@ -2,7 +2,6 @@ import { createHash } from "node:crypto";
 import type { Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
 import { PRECEDENCES, type Body } from "../../../protocol/api/types.js";
-import { EVERYONE } from "../../../protocol/roster.js";
 import type { Context } from "../context.js";
 import type { Directory } from "../net/directory.js";
 import { fail, isLive, type Message, type Row } from "./message.js";
@@ -53,6 +52,7 @@ export class Outbox {
     const rows = this.directory.resolve(params.to).map(newRow);
     if (rows.length === 0)
       throw new Refusal("no_recipients", "That leaves nobody to send to: a group does not include its sender.");
+    const groups = this.directory.groupsAmong(params.to);
     const message: Message = {
       run: context.run,
       number: context.counters.nextMessage,
@@ -63,7 +63,7 @@ export class Outbox {
       ttlMs,
       holdOnExpiry,
       retain,
-      everyone: params.to.some((name) => name.toLowerCase() === EVERYONE),
+      groups: groups.length > 0 ? groups : undefined,
       key,
       digest,
       acceptedAtMs: context.poweredMs,
@@ -85,7 +85,7 @@ export class Outbox {
 
   resend({ id, to, body }: Params["resend"]): Message {
     const message = this.messages.named(id);
-    const rows = this.rowsOf(message, to).filter(isLive);
+    const rows = this.rowsOf(message, to).filter((row) => isLive(row) && this.directory.has(row.station));
     const failed = rows.filter((row) => row.status === "fail");
     if (rows.length === 0)
       throw new Refusal("already_settled", "There is nothing to resend: it has passed, or was cancelled.");

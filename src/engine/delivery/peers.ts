@@ -90,18 +90,18 @@ export class Peers {
     if (runs.every((run) => run.tag !== tag) && runs.some((run) => run.highest >= firstSerial)) this.challenge(station);
   }
 
-  heardPing(station: number, precedence: number, { nonce }: Ping): void {
+  heardPing(station: number, precedence: number, { nonce }: Ping, via: number[]): void {
     if (this.agenda.of(station, precedence).size >= MAX_PONGS) return;
-    this.agenda.add(station, precedence, { kind: "pong", nonce, firstSerial: this.context.firstSerial });
+    this.agenda.add(station, precedence, { kind: "pong", nonce, firstSerial: this.context.firstSerial, via });
   }
 
   /** Returns whether the answer shows that the station lost its state. */
-  heardPong(station: number, { nonce, firstSerial }: Pong, tag: number): boolean {
+  heardPong(station: number, { nonce, firstSerial, via }: Pong, tag: number): boolean {
     const question = this.questions.get(nonce);
     if (question?.station !== station) return false;
     this.questions.delete(nonce);
     const { caller, askedAtMs, runs } = question;
-    const path = [...new Set([this.directory.self, station])].map((hop) => this.directory.name(hop));
+    const path = [...new Set([this.directory.self, ...via, station])].map((hop) => this.directory.name(hop));
     if (caller)
       this.context.output({
         kind: "reply",
@@ -143,7 +143,7 @@ export class Peers {
       this.questions.delete(nonce);
       const precedence = caller ? PRECEDENCE.ping : PRECEDENCE.challenge;
       this.agenda.remove(station, precedence, record);
-      for (const parcel of [...this.custody.agenda.of(station, precedence)]) {
+      for (const parcel of [...this.custody.own.of(station, precedence)]) {
         const { claims } = parcel.record;
         if (claims.length > 0 && claims.every(({ kind, first }) => kind === "ping" && !this.questions.has(first)))
           this.custody.release(parcel, station);

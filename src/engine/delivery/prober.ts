@@ -8,6 +8,7 @@ const PROBE_PLACES = 1024;
 const FIRST_WAIT = { roundTrips: 8, leastMs: 1000 };
 /** A stored message waits for an application, which may be a person. */
 const STORED_WAITS = 20;
+const BEYOND_REACH_WAITS = 24;
 const LONGEST_WAIT = { roundTrips: 200, leastMs: 15 * 60_000 };
 
 interface Watch {
@@ -87,9 +88,12 @@ export class Prober {
     const seq = this.suspect(stream, from) ?? this.suspect(stream, 0);
     if (stream.ranges.length === 0 || (seq === undefined && !stream.full)) return void this.watches.delete(stream);
     const state = seq === undefined ? undefined : stream.ranges.at(seq);
-    const longestMs = Math.max(LONGEST_WAIT.roundTrips * this.paths.roundTripMs(station), LONGEST_WAIT.leastMs);
+    // With no route, probes would only pile up at a relay. A new route hurries them.
+    const patience = this.paths.isBeyondReach(station) ? BEYOND_REACH_WAITS : 1;
+    const longestMs =
+      patience * Math.max(LONGEST_WAIT.roundTrips * this.paths.roundTripMs(station), LONGEST_WAIT.leastMs);
     const waitMs = Math.min(
-      this.firstWaitMs(station) * (state === "stored" ? STORED_WAITS : 1) * 2 ** probes,
+      this.firstWaitMs(station) * (state === "stored" ? STORED_WAITS : 1) * patience * 2 ** probes,
       longestMs,
     );
     const atMs = this.context.nowMs + waitMs * (1 - this.context.random.fraction() / 4);

@@ -37,6 +37,22 @@ export class Receipts {
     }
   }
 
+  /** All that is owed to these stations, which stays owed: a courier's stick may be lost. */
+  copies(stations: ReadonlySet<number>, emptyLoad: (station: number, precedence: number) => Load): Load[] {
+    const loads = new Map<number, Load[]>();
+    for (const stream of [...this.streams.all].filter(({ record }) => stations.has(record.from))) {
+      const { from, precedence, owed, floor } = stream.record;
+      const kept = loads.get(from * 4 + precedence) ?? [];
+      loads.set(from * 4 + precedence, kept);
+      for (const [first, last] of owed) {
+        for (let seq = Math.max(first, floor); seq <= last; seq = this.write(kept.at(-1)!, stream, seq, last)) {
+          if ((kept.at(-1)?.bytes ?? Infinity) >= MAX_RECEIPT_BYTES) kept.push(emptyLoad(from, precedence));
+        }
+      }
+    }
+    return [...loads.values()].flat();
+  }
+
   /** Settled places just before cost nothing to repeat, and make up for a receipt that was lost. */
   private freeStart(stream: InStream, first: number): number {
     const range = stream.ranges.from(first);

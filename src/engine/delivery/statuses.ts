@@ -19,7 +19,7 @@ import type { Carrier, Paths, Transit } from "./transit.js";
 const SCAN = 2000;
 const LATEST_DATE_MS = 8.64e15;
 
-type Pending = Pick<RecipientStatus, "stage" | "reason" | "heldBy" | "progress">;
+type Pending = Pick<RecipientStatus, "stage" | "reason" | "heldBy" | "via" | "progress">;
 
 let latest = { second: NaN, date: "" };
 
@@ -90,6 +90,15 @@ export class Statuses {
     if (heldBy) return { stage: "held", heldBy, reason: "an earlier message failed" };
     if (state === "stored") return { stage: "delivered", reason: "waiting for the application's verdict" };
     const obstacle = this.paths.obstacle(row.station);
+    const { via } = stream.record;
+    if (state === "sent" && via !== undefined && this.transit.bodyCarriers(stream, slot.seq).length === 0) {
+      if (via === "courier") return { stage: "relayed", via, reason: "it went by courier" };
+      return {
+        stage: "relayed",
+        via: this.directory.name(via),
+        reason: obstacle ?? `on its way through ${this.directory.name(via)}`,
+      };
+    }
     if (obstacle) return { stage: "queued", reason: obstacle };
     if (state === "blocked") return { stage: "queued", reason: "waiting to hear whether the expired attempt passed" };
     if (state === "due" && stream.full) return { stage: "queued", reason: "the recipient's inbox is full" };
@@ -127,7 +136,7 @@ export class Statuses {
       lackingBytes += partBytes * (1 - this.paths.share(parcel, station));
       if (partBytes === PART_BYTES) airBytesEach = parcel.size / PART_BYTES;
     }
-    const queue = carriers.length > 0 ? [...this.custody.agenda.of(station, precedence)] : [];
+    const queue = carriers.length > 0 ? [...this.custody.own.of(station, precedence)] : [];
     const ahead = queue.slice(0, queue.indexOf(carriers.at(-1)?.parcel ?? queue[0]!) + 1);
     const airBytes = ahead.reduce(
       (sum, parcel) => sum + parcel.size * (1 - this.paths.share(parcel, station)),

@@ -12,6 +12,8 @@ export interface Paths {
   bytesPerMs(station: number): number;
   /** Why nothing is getting through, in words. Undefined if, as far as is known, things are. */
   obstacle(station: number): string | undefined;
+  /** There is no route, so what is sent waits at a relay or here. */
+  isBeyondReach(station: number): boolean;
   /** The share of a parcel that has probably arrived. */
   share(parcel: Held, station: number): number;
   /** Somebody is waiting: try the station now, however long it has been away. */
@@ -29,7 +31,7 @@ export class Transit {
 
   carriers({ key, record }: OutStream): Carrier[] {
     const carriers: Carrier[] = [];
-    for (const parcel of this.custody.agenda.of(record.station, record.precedence)) {
+    for (const parcel of this.custody.own.of(record.station, record.precedence)) {
       for (const claim of parcel.record.claims) if (claim.stream === key) carriers.push({ parcel, claim });
     }
     return carriers;
@@ -48,9 +50,25 @@ export class Transit {
     for (const { parcel } of this.bodyCarriers(stream, seq)) {
       const claims = parcel.claimsOf(station);
       if (unlessShared && claims.some((claim) => this.isWanted(claim))) continue;
-      this.custody.release(parcel, station);
-      for (const claim of claims) this.requeue(claim);
+      this.takeBack(parcel, station);
     }
+  }
+
+  takeBack(parcel: Held, station: number): void {
+    this.custody.release(parcel, station);
+    for (const claim of parcel.claimsOf(station)) this.requeue(claim);
+  }
+
+  /** Makes all that is unanswered due again from its start, and asks about what the recipient has. */
+  sendAgain(stream: OutStream): void {
+    for (const { first, last, state } of stream.ranges.within(stream.floor, Infinity)) {
+      const due = state === "sent" || state === "due" ? "due" : SENT_TOMBSTONES[state as keyof typeof SENT_TOMBSTONES];
+      if (due) this.streams.set(stream, first, last, due);
+    }
+    const stored = stream.ranges.find(["stored"]);
+    if (stored) stream.probe = { first: stored.first, count: stream.record.last - stored.first + 1 };
+    stream.full = false;
+    this.streams.refresh(stream);
   }
 
   private isWanted({ stream, kind, first, count }: Claim): boolean {

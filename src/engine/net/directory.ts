@@ -5,13 +5,21 @@ const NAMES_IN_A_HINT = 12;
 
 /** Names for people, numbers for the air. */
 export class Directory {
-  private readonly names: Map<number, string>;
-  private readonly numbers: Map<string, number>;
+  roster!: Roster;
+  private names!: Map<number, string>;
+  private numbers!: Map<string, number>;
+  /** Stations that have left the roster. Statuses and messages still name them. */
+  readonly former = new Map<number, string>();
 
   constructor(
     readonly self: number,
-    readonly roster: Roster,
+    roster: Roster,
   ) {
+    this.adopt(roster);
+  }
+
+  adopt(roster: Roster): void {
+    this.roster = roster;
     this.names = new Map(roster.members.map(({ number, name }) => [number, name]));
     this.numbers = new Map(roster.members.map(({ number, name }) => [name, number]));
   }
@@ -25,7 +33,7 @@ export class Directory {
   }
 
   name(station: number): string {
-    return this.names.get(station) ?? `#${station}`;
+    return this.names.get(station) ?? this.former.get(station) ?? `#${station}`;
   }
 
   station(name: string): number {
@@ -37,6 +45,11 @@ export class Directory {
   /** Stations, groups and `all` as stations, each once. A group leaves out this station. */
   resolve(names: readonly string[]): number[] {
     return [...new Set(names.flatMap((name) => this.expand(name)))];
+  }
+
+  /** Those of the names that are groups, or `all`. */
+  groupsAmong(names: readonly string[]): string[] {
+    return [...new Set(names.map((name) => name.toLowerCase()))].filter((name) => !this.numbers.has(name));
   }
 
   private expand(name: string): number[] {

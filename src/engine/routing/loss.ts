@@ -4,9 +4,9 @@ const SHORT_FRAME_BYTES = 128;
 /** A longer run of missed frames is an outage, and says little about the frames to come. */
 const LONGEST_GAP = 6;
 const MAX_LOSS = 0.75;
-const LINK_WEIGHT_FRAMES = 8;
+const LINK_WEIGHT_FRAMES = 16;
 
-export class Tally {
+class Tally {
   frames = 0;
   lost = 0;
   meanBytes = 0;
@@ -26,19 +26,44 @@ export class Tally {
   }
 }
 
+/** Frame loss on a whole link, as we and our neighbours have counted it. */
+export class LinkLoss {
+  readonly own = new Tally();
+  private readonly others = new Map<number, { frames: number; lost: number }>();
+
+  /** A few frames assumed good keep one loss from ruling. Others' counts matter only until we have enough of our own. */
+  get share(): number {
+    let { frames, lost } = this.own;
+    const weight = Math.max(1 - frames / (MEMORY_FRAMES / 2), 0);
+    for (const other of weight > 0 ? this.others.values() : [])
+      [frames, lost] = [frames + weight * other.frames, lost + weight * other.lost];
+    return lost / (frames + 2);
+  }
+
+  /** What to tell the neighbours, if anything. */
+  get count(): { frames: number; lost: number } | undefined {
+    const lost = Math.round(this.own.lost);
+    return lost > 0 ? { frames: Math.min(Math.round(this.own.frames), 255), lost: Math.min(lost, 255) } : undefined;
+  }
+
+  /** One that says nothing has lost none, of about as many as we have counted. */
+  reported(station: number, count: { frames: number; lost: number } | undefined): void {
+    this.others.set(station, count ?? { frames: this.own.frames, lost: 0 });
+  }
+}
+
 /** Frame loss to and from one neighbour. */
 export class Loss {
   private readonly outward = new Tally();
   private readonly inward = new Tally();
   private readonly inwardShort = new Tally();
 
-  /** `link` counts the frames of all neighbours on the link. */
-  constructor(private readonly link: Tally) {}
+  constructor(private readonly link: LinkLoss) {}
 
   /** Both directions count, since they share a path. While there are few samples, the link's other paths do too. */
   get share(): number {
     const { outward, inward, link } = this;
-    const lost = outward.lost + inward.lost + (LINK_WEIGHT_FRAMES * link.lost) / (link.frames + 2);
+    const lost = outward.lost + inward.lost + LINK_WEIGHT_FRAMES * link.share;
     return Math.min(lost / (outward.frames + inward.frames + LINK_WEIGHT_FRAMES), MAX_LOSS);
   }
 
@@ -50,12 +75,12 @@ export class Loss {
   heard(missedBefore: number, bytes: number): void {
     const missed = Math.min(missedBefore, LONGEST_GAP);
     this.inward.add(missed + 1, missed, bytes);
-    this.link.add(missed + 1, missed, bytes);
+    this.link.own.add(missed + 1, missed, bytes);
     if (bytes <= SHORT_FRAME_BYTES) this.inwardShort.add(missed + 1, missed, bytes);
   }
 
   reported(frames: number, lost: number, bytes: number): void {
-    if (frames > 0) for (const tally of [this.outward, this.link]) tally.add(frames, lost, bytes);
+    if (frames > 0) for (const tally of [this.outward, this.link.own]) tally.add(frames, lost, bytes);
   }
 
   /**

@@ -1,4 +1,5 @@
-import { Loss, type Tally } from "./loss.js";
+import { Loss, type LinkLoss } from "./loss.js";
+import type { Report } from "./report.js";
 
 /** What is known of one station on one link. Nothing here outlives a restart. */
 export class Neighbour {
@@ -16,6 +17,13 @@ export class Neighbour {
   /** It announced radio silence, and has not been heard since. */
   silent = false;
   address: string | undefined;
+  /** Of the net key that it was last heard under. */
+  generation: number | undefined;
+  report: Report | undefined;
+  /** As routing last saw it: since when it has been audible, what the hop costs, and whether it relays for us. */
+  metAtMs = 0;
+  cost = 0;
+  relaying = false;
   /** While it does not answer: when it may next be asked, and when it may next be sent data blind. */
   askAtMs = -Infinity;
   blindAtMs = -Infinity;
@@ -23,7 +31,7 @@ export class Neighbour {
 
   constructor(
     readonly station: number,
-    linkLoss: Tally,
+    linkLoss: LinkLoss,
   ) {
     this.loss = new Loss(linkLoss);
   }

@@ -8,6 +8,7 @@ interface Owed {
   echo: number;
   /** Parcels heard of since the last answer. `echoed`: it came whole in the frame that the echo names. */
   news: Map<number, { size: number; sliceBytes: number; echoed: boolean }>;
+  refused: Set<number>;
 }
 
 /** What one link has to tell each neighbour about its parcels. */
@@ -19,7 +20,7 @@ export class Answers {
   asked(station: number, counter: bigint, late: boolean): void {
     const owed = this.owed.get(station);
     const echo = Number(counter & 0xffffn);
-    if (!owed) this.owed.set(station, { echo, news: new Map() });
+    if (!owed) this.owed.set(station, { echo, news: new Map(), refused: new Set() });
     else if (!late) {
       owed.echo = echo;
       for (const parcel of owed.news.values()) parcel.echoed = false;
@@ -31,6 +32,11 @@ export class Answers {
     if (news && news.size < MAX_NEWS) news.set(id, { size, sliceBytes, echoed });
   }
 
+  refuse(station: number, id: number): void {
+    const owed = this.owed.get(station);
+    if (owed?.news.has(id)) owed.refused.add(id);
+  }
+
   /** The answer's items, as frames with `roomBytes` for them. Each frame stands alone, so each has the echo, unless a rider fills it. */
   take(station: number, roomBytes: number, extras: (usedBytes: number, eachBytes: number) => Item[]): Item[][] {
     const owed = this.owed.get(station);
@@ -38,8 +44,10 @@ export class Answers {
     this.owed.delete(station);
     const echo: Item = { kind: "echo", counter: owed.echo };
     const eachBytes = roomBytes - itemBytes(echo);
-    const items: Item[] = [];
+    // Refusals come first, since the echo alone would say that a whole parcel was taken.
+    const items = [...owed.refused].map((id): Item => ({ kind: "refused", id }));
     for (const [id, { size, sliceBytes, echoed }] of owed.news) {
+      if (owed.refused.has(id)) continue;
       const counts = echoed ? undefined : this.intake.need(station, id, size, sliceBytes);
       if (!echoed) items.push(counts ? needItem(id, counts, eachBytes) : { kind: "taken", id });
     }

@@ -93,8 +93,8 @@ export class Flight {
       progress.sent[block]!++;
       progress.quota[block] = Math.max(progress.quota[block]! - 1, 0);
     }
-    const journey = parcel.journey();
-    if (this.whole) return { kind: "whole", parcel: parcel.bytes(), ...journey };
+    const ageSeconds = parcel.ageSeconds();
+    if (this.whole) return { kind: "whole", parcel: parcel.bytes(), ageSeconds };
     const sources = this.sizes[block]!;
     const turn = this.cursors[block]!++ % SYMBOLS;
     const symbol = turn < sources ? turn : sources + ((turn - sources + this.repairOffset) % (SYMBOLS - sources));
@@ -105,7 +105,7 @@ export class Flight {
       size: parcel.size,
       index,
       bytes: cutSlice(parcel.bytes(), cut, index),
-      ...parcel.journey(),
+      ageSeconds,
     };
   }
 

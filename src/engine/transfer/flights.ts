@@ -2,7 +2,7 @@ import { headBytes } from "../../../protocol/cbor.js";
 import { AGE_BYTES, type Item } from "../../../protocol/frame.js";
 import type { Context } from "../context.js";
 import type { Neighbour } from "../routing/neighbour.js";
-import type { LinkView } from "../routing/routes.js";
+import type { LinkView } from "../routing/links.js";
 import { Flight, sum } from "./flight.js";
 import type { Outlet } from "./outlet.js";
 import { isSmall, type PlannedFrame } from "./packing.js";
@@ -61,10 +61,14 @@ export class Flights {
     const { station } = neighbour;
     let lostAfter: number | undefined;
     for (const item of items) {
-      const parcel = item.kind === "taken" || item.kind === "need" ? this.supply.find(item.id, station) : undefined;
+      const parcel =
+        item.kind === "taken" || item.kind === "need" || item.kind === "refused"
+          ? this.supply.find(item.id, station)
+          : undefined;
       if (!parcel) continue;
       const flight = this.find(parcel, station);
       if (item.kind === "taken") this.taken(parcel, neighbour);
+      else if (item.kind === "refused") this.supply.refused(parcel, station);
       else if (item.kind === "need" && flight && echo >= (flight.of(station).awaitedFrom ?? Infinity)) {
         if (this.needs(flight, neighbour, item.counts)) lostAfter = echo;
       }
@@ -213,12 +217,10 @@ export class Flights {
 /** Equal slices, so that the last one is hardly padded. */
 function cutToFit(parcel: Parcel, roomBytes: number): { sliceBytes: number; itemBytes: number } {
   const { size } = parcel;
-  const { hops } = parcel.journey();
-  const journeyBytes = AGE_BYTES + (hops > 0 ? headBytes(hops) : 0);
-  const wholeBytes = 1 + headBytes(size) + size + journeyBytes;
+  const wholeBytes = 1 + headBytes(size) + size + AGE_BYTES;
   if (wholeBytes <= roomBytes) return { sliceBytes: size, itemBytes: wholeBytes };
-  const indexBytes = size <= 128 * (roomBytes - 14 - journeyBytes) ? 2 : 3;
-  const headerBytes = 1 + 5 + headBytes(size) + indexBytes + headBytes(roomBytes) + journeyBytes;
+  const indexBytes = size <= 128 * (roomBytes - 14 - AGE_BYTES) ? 2 : 3;
+  const headerBytes = 1 + 5 + headBytes(size) + indexBytes + headBytes(roomBytes) + AGE_BYTES;
   const sliceBytes = Math.ceil(size / Math.ceil(size / (roomBytes - headerBytes)));
   return { sliceBytes, itemBytes: headerBytes + sliceBytes };
 }

@@ -59,9 +59,18 @@ export class Intake {
     return undefined;
   }
 
-  markComplete(from: number, id: number, size: number): void {
-    this.completed.add(partialKey(from, id, size));
+  /** Returns whether that is news. */
+  markComplete(from: number, id: number, size: number): boolean {
+    const key = partialKey(from, id, size);
+    if (this.completed.has(key)) return false;
+    this.completed.add(key);
     if (this.completed.size > COMPLETED_KEPT) this.completed.delete(this.completed.values().next().value!);
+    return true;
+  }
+
+  /** It was refused, so it must be taken afresh if it comes again. */
+  forget(from: number, id: number, size: number): void {
+    this.completed.delete(partialKey(from, id, size));
   }
 
   /** Undefined once the parcel has been taken. */

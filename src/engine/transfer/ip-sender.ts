@@ -1,15 +1,17 @@
-import { frameOverhead, type Item } from "../../../protocol/frame.js";
+import { frameOverhead } from "../../../protocol/frame.js";
 import { PART_BYTES } from "../../../protocol/records.js";
 import { Congestion } from "../channel/congestion.js";
 import type { Neighbour } from "../routing/neighbour.js";
 import { Flights } from "./flights.js";
 import { BLANK_FRAME } from "./outlet.js";
 import { packFrames, packQuestions, type PlannedFrame } from "./packing.js";
-import type { Hearing, Pace, Sender, SenderParts } from "./sender.js";
+import type { Announcement, Hearing, Pace, Sender, SenderParts } from "./sender.js";
 import { PRECEDENCE_RANKS, type Terms } from "./supply.js";
 
 /** On a faster link than this, compressing takes longer than sending. */
 const COMPRESS_BELOW_BIT_RATE = 20_000_000;
+/** Beacons go to an address that a station called in from for this long after it was last heard. */
+const ADDRESS_KEPT_MS = 600_000;
 const LONGEST_RETRY_MS = 10_000;
 /** Every so many retries, data goes out in case the station hears without answering. */
 const BLIND_EVERY = 4;
@@ -43,7 +45,7 @@ export class IpSender implements Sender {
   carrier(): void {}
 
   pull(): void {
-    const { context, supply, routes, link } = this.parts;
+    const { context, supply, links, link } = this.parts;
     for (const neighbour of this.toAnswer) this.answer(neighbour);
     for (const [neighbour, echo] of this.toReview) this.noteLoss(neighbour, this.flights.review(neighbour, echo));
     this.toAnswer.clear();
@@ -51,16 +53,26 @@ export class IpSender implements Sender {
     for (const [neighbour, window] of this.windows) if (window.deadlineMs <= context.nowMs) this.timeOut(neighbour);
     for (const precedence of PRECEDENCE_RANKS) {
       for (const station of [...supply.stations(precedence)]) {
-        if (routes.serves(link, station)) this.serve(link.neighbour(station), precedence);
+        if (links.serves(link, station)) this.serve(link.neighbour(station), precedence);
       }
     }
     for (const window of this.windows.values()) context.wake(window.deadlineMs);
   }
 
-  announce(item: Item): boolean {
-    const { outlet, link } = this.parts;
-    const addresses = new Set([undefined, ...[...link.neighbours.values()].map(({ address }) => address)]);
-    for (const address of addresses) outlet.transmit([outlet.seal({ ...BLANK_FRAME, items: [item] })], address);
+  announce(_: unknown, make: (frameBytes: number) => Announcement): boolean {
+    const { context, outlet, link, traits } = this.parts;
+    const { frames, generation, address } = make(traits.mtu);
+    const known = [...link.neighbours.values()].filter(
+      ({ heardAtMs = -Infinity }) => heardAtMs + ADDRESS_KEPT_MS > context.nowMs,
+    );
+    for (const to of address === undefined
+      ? new Set([undefined, ...known.map((neighbour) => neighbour.address)])
+      : [address]) {
+      outlet.transmit(
+        frames.map((frame) => outlet.seal(frame, generation)),
+        to,
+      );
+    }
     return true;
   }
 
@@ -153,9 +165,9 @@ export class IpSender implements Sender {
   }
 
   private terms(neighbour: Neighbour): Terms {
-    const { traits, routes } = this.parts;
+    const { traits, links } = this.parts;
     // Until the station answers here, the parcel may yet have to cross a radio.
-    const unproven = routes.links.length > 1 && (neighbour.answeredAtMs === undefined || neighbour.failures > 0);
+    const unproven = links.all.length > 1 && (neighbour.answeredAtMs === undefined || neighbour.failures > 0);
     return {
       contentBytes: PART_BYTES,
       effort: unproven || traits.bitRate < COMPRESS_BELOW_BIT_RATE ? "quick" : "none",

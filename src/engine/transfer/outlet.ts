@@ -1,6 +1,5 @@
 import type { LinkCounters } from "../../../protocol/api/types.js";
 import { encodeFrame, type Frame } from "../../../protocol/frame.js";
-import { sealHop, WIRE_VERSION } from "../../../protocol/hop-seal.js";
 import type { Context } from "../context.js";
 import type { Keyring } from "../net/keyring.js";
 
@@ -52,10 +51,9 @@ export class Outlet {
     return frame < 0 ? undefined : frame;
   }
 
-  seal(frame: Frame): Uint8Array {
-    const { self: station, generation, hop } = this.keyring;
+  seal(frame: Frame, generation?: number): Uint8Array {
     const counter = this.firstCounter + BigInt(this.counters.framesSent++);
-    const sealed = sealHop(hop, { version: WIRE_VERSION, generation, station, counter }, encodeFrame(frame));
+    const sealed = this.keyring.sealHop(encodeFrame(frame), counter, generation);
     this.counters.bytesSent += sealed.length;
     return sealed;
   }

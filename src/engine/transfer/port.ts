@@ -1,19 +1,22 @@
 import type { LinkTraits } from "../../../protocol/airtime.js";
 import type { LinkInfo } from "../../../protocol/api/types.js";
 import { Malformed } from "../../../protocol/cbor.js";
-import { decodeFrame, parcelId, type Frame, type Item } from "../../../protocol/frame.js";
-import { GENERATIONS, openHop, readHopHeader, WIRE_VERSION, type HopHeader } from "../../../protocol/hop-seal.js";
-import { runTag } from "../../../protocol/records.js";
+import { decodeFrame, isAnswer, parcelId, type Frame, type Item } from "../../../protocol/frame.js";
+import type { HopHeader } from "../../../protocol/hop-seal.js";
 import { DutyCycle, type Ledger } from "../channel/duty-cycle.js";
 import { timingOf } from "../channel/timing.js";
 import type { Context } from "../context.js";
 import type { Directory } from "../net/directory.js";
 import type { Keyring } from "../net/keyring.js";
 import type { Freshness, ReplayGuard } from "../net/replay-guard.js";
+import type { Links, LinkView } from "../routing/links.js";
 import type { Neighbour } from "../routing/neighbour.js";
-import type { LinkView, Routes } from "../routing/routes.js";
+import type { Router } from "../routing/router.js";
+import { shortestIntervalMs } from "../routing/trickle.js";
 import type { Table } from "../tables.js";
 import { Answers } from "./answers.js";
+import { CatchUp, type OfferMaker } from "./catch-up.js";
+import { Herald } from "./herald.js";
 import type { Intake } from "./intake.js";
 import { IpSender } from "./ip-sender.js";
 import { Outlet } from "./outlet.js";
@@ -23,19 +26,19 @@ import type { Arrived, Supply } from "./supply.js";
 
 /** A station that is heard after this long has been away, and is worth trying again at once. */
 const AWAY_MS = 20_000;
-/** On a radio, a hello leaves the first slots to real traffic, which does as well. */
-const HELLO_SLOTS = { after: 4, spread: 40 };
 
 /** What all links have in common. */
 export interface PortParts {
   context: Context;
   directory: Directory;
   keyring: Keyring;
-  routes: Routes;
+  links: Links;
+  router: Router;
   guard: ReplayGuard;
   intake: Intake;
   supply: Supply;
   ledgers: Table<Ledger>;
+  makeOffer: OfferMaker;
 }
 
 /** What one frame brought. */
@@ -52,9 +55,10 @@ export class Port {
   readonly outlet: Outlet;
   sender: Sender | undefined;
   private readonly answers: Answers;
+  private readonly catchUp: CatchUp;
+  private readonly herald: Herald;
   private duty: DutyCycle | undefined;
   private downReason = "starting";
-  private helloAtMs: number | undefined;
   /** While radio silence is being announced: when it starts, announced or not. */
   private silenceByMs: number | undefined;
 
@@ -62,8 +66,17 @@ export class Port {
     private readonly parts: PortParts,
     readonly link: LinkView,
   ) {
-    this.outlet = new Outlet(parts.context, parts.keyring, link.name);
+    const { context, keyring, directory, router } = parts;
+    this.outlet = new Outlet(context, keyring, link.name);
     this.answers = new Answers(parts.intake);
+    this.catchUp = new CatchUp(context, parts.makeOffer);
+    this.herald = new Herald(context, directory, router.on(link), this.catchUp);
+  }
+
+  /** How long an urgent word may have to wait for the channel. */
+  get longestWaitMs(): number {
+    const { traits } = this.link;
+    return traits?.medium === "radio" ? timingOf(traits).burstMs + 4 * timingOf(traits).turnMs : 0;
   }
 
   up(traits: LinkTraits): void {
@@ -81,26 +94,57 @@ export class Port {
   }
 
   setEmcon(on: boolean, announce: boolean): void {
-    const { traits } = this.link;
     this.link.emcon = on;
     this.sender?.stop();
-    const waitMs = traits?.medium === "radio" ? timingOf(traits).burstMs + 4 * timingOf(traits).turnMs : 0;
-    this.silenceByMs = on && announce ? this.parts.context.nowMs + waitMs : undefined;
+    this.silenceByMs = on && announce ? this.parts.context.nowMs + this.longestWaitMs : undefined;
     if (!on) this.resume();
+  }
+
+  /** Sends a beacon ahead of everything else. False while it waits for the channel. */
+  beaconNow(): boolean {
+    const { sender, link } = this;
+    return sender !== undefined && link.traits !== undefined && !link.emcon && this.herald.sayNow(sender, link.traits);
+  }
+
+  /** We have a new roster. Neighbours in reach of the station that gave it to us are left to that one. */
+  offerRoster(giver: number | undefined): void {
+    const { directory, keyring } = this.parts;
+    const { traits, neighbours } = this.link;
+    const served = giver === undefined ? undefined : neighbours.get(giver)?.report?.hears;
+    this.catchUp.clear();
+    for (const { station, generation, report, address } of traits ? neighbours.values() : []) {
+      if (
+        generation === undefined ||
+        station === giver ||
+        served?.has(station) ||
+        !directory.has(station) ||
+        !keyring.holds(generation)
+      )
+        continue;
+      const version = report?.rosterVersion ?? 1;
+      if (version < directory.roster.version)
+        this.catchUp.noticed({ station, version, generation, address }, giver === undefined ? 0 : this.spreadMs);
+    }
   }
 
   receive(bytes: Uint8Array, from: string | undefined, atMs: number): News | undefined {
     const opened = this.open(bytes);
     if (!opened) return undefined;
-    const { header, frame, freshness } = opened;
+    const { header, frame, freshness, generation } = opened;
     const { station } = header;
-    const { self } = this.parts.directory;
+    const { directory, keyring, router } = this.parts;
+    if (!freshness.late) this.noteRoster(station, frame, generation, from);
+    if (generation !== keyring.generation) return void this.outlet.counters.foreign++;
+    this.outlet.counters.framesReceived++;
+    this.outlet.counters.bytesReceived += bytes.length;
     const neighbour = this.link.neighbour(station);
     const hello = frame.items.find((item) => item.kind === "hello");
+    if (freshness.newRun) router.on(this.link).forget(neighbour);
     const returned =
       !freshness.late && this.meet(neighbour, frame, from, atMs, freshness.newRun || hello !== undefined);
-    const asked = frame.asked.includes(self);
-    const mine = asked || frame.told.includes(self);
+    for (const called of frame.asked) router.on(this.link).called(called);
+    const asked = frame.asked.includes(directory.self);
+    const mine = asked || frame.told.includes(directory.self);
     if (asked) this.answers.asked(station, header.counter, freshness.late);
     const parcels = mine ? frame.items.flatMap((item) => this.take(station, item, asked && !freshness.late) ?? []) : [];
     const counter = mine ? frame.items.find((item) => item.kind === "echo")?.counter : undefined;
@@ -109,23 +153,30 @@ export class Port {
     return { station, parcels, returned, hello };
   }
 
+  /** There is no room to relay a parcel that this neighbour has just completed. */
+  refuse(station: number, { bytes }: Arrived): void {
+    const id = parcelId(bytes);
+    this.parts.intake.forget(station, id, bytes.length);
+    this.answers.refuse(station, id);
+  }
+
   pull(): void {
     const { context } = this.parts;
-    const { sender } = this;
+    const { sender, link } = this;
     if (
       this.silenceByMs !== undefined &&
-      (!sender || sender.announce({ kind: "silent" }, true) || context.reached(this.silenceByMs))
+      (!sender || this.herald.saySilent(sender) || context.reached(this.silenceByMs))
     ) {
       this.silenceByMs = undefined;
-      context.output({ kind: "quiet", link: this.link.name });
+      context.output({ kind: "quiet", link: link.name });
     }
-    if (!sender || this.link.emcon) return;
+    if (!sender || !link.traits || link.emcon) return;
+    this.herald.pull(sender, link.traits);
     const before = this.outlet.nextFrame;
     sender.pull();
-    if (this.outlet.nextFrame > before && this.link.traits?.medium === "radio") this.helloAtMs = undefined;
-    if (this.helloAtMs === undefined || !context.reached(this.helloAtMs)) return;
-    if (sender.announce({ kind: "hello", runTag: runTag(context.run), firstSerial: context.firstSerial }, false))
-      this.helloAtMs = undefined;
+    if (this.outlet.nextFrame > before) this.herald.spoke();
+    // The sender may have just come free.
+    this.herald.pull(sender, link.traits);
   }
 
   info(): LinkInfo {
@@ -136,36 +187,44 @@ export class Port {
     return { name, up: true, emcon, mtu: traits.mtu, bitRate: traits.bitRate, airtimeLeftMs, counters };
   }
 
-  /** Neighbours that gave up on us hear a hello. Stations that start together spread theirs out. */
-  private resume(): void {
-    const { context, directory } = this.parts;
-    const { traits, neighbours } = this.link;
-    const slots = HELLO_SLOTS.after + context.random.fraction() * Math.min(directory.size, HELLO_SLOTS.spread);
-    this.helloAtMs = context.nowMs + (traits?.medium === "radio" ? slots * timingOf(traits).slotMs : 0);
-    for (const neighbour of neighbours.values()) neighbour.forgive();
+  private get spreadMs(): number {
+    return this.link.traits ? shortestIntervalMs(this.link.traits, this.link.usable.size) / 2 : 0;
   }
 
-  private open(bytes: Uint8Array): { header: HopHeader; frame: Frame; freshness: Freshness } | undefined {
-    const { directory, keyring, guard } = this.parts;
-    const { counters } = this.outlet;
-    const drop = (counter: "damaged" | "foreign" | "replayed"): undefined => void counters[counter]++;
-    const header = readHopHeader(bytes);
-    if (!header) return drop("damaged");
-    const ours = header.version === WIRE_VERSION && header.generation === keyring.generation % GENERATIONS;
-    if (!ours || !directory.has(header.station)) return drop("foreign");
-    const plain = openHop(keyring.hop, bytes);
-    if (!plain) return drop("damaged");
-    const freshness = header.station === directory.self ? undefined : guard.admit(header.station, header.counter);
+  private resume(): void {
+    this.herald.resume();
+    for (const neighbour of this.link.neighbours.values()) neighbour.forgive();
+  }
+
+  private open(
+    bytes: Uint8Array,
+  ): { header: HopHeader; frame: Frame; freshness: Freshness; generation: number } | undefined {
+    const { keyring, guard } = this.parts;
+    const drop = (counter: "damaged" | "foreign" | "replayed"): undefined => void this.outlet.counters[counter]++;
+    const unsealed = keyring.openHop(bytes);
+    if (typeof unsealed === "string") return drop(unsealed);
+    const { header, plain, generation } = unsealed;
+    // Whoever holds a past key can use any number with it, and must not disturb that station's window.
+    const sender = generation === keyring.generation ? header.station : -header.station;
+    const freshness = header.station === keyring.self ? undefined : guard.admit(sender, header.counter);
     if (!freshness) return drop("replayed");
     try {
-      const frame = decodeFrame(plain);
-      counters.framesReceived++;
-      counters.bytesReceived += bytes.length;
-      return { header, frame, freshness };
+      return { header, frame: decodeFrame(plain), freshness, generation };
     } catch (error) {
       if (error instanceof Malformed) return drop("damaged");
       throw error;
     }
+  }
+
+  /** This is all that a frame under a past key can do. */
+  private noteRoster(station: number, frame: Frame, generation: number, address: string | undefined): void {
+    const { version: ours } = this.parts.directory.roster;
+    const version = frame.items.find((item) => item.kind === "routes")?.rosterVersion;
+    if (generation === this.parts.keyring.generation) this.catchUp.heardAt(station, generation, (version ?? 0) >= ours);
+    if (version !== undefined && version < ours)
+      this.catchUp.noticed({ station, version, generation, address }, this.spreadMs);
+    if (frame.asked.length === 0 && frame.told.length === 1 && !isAnswer(frame))
+      this.catchUp.overheard(frame.told[0]!, 4 * this.spreadMs);
   }
 
   /** Returns whether the station is back. */
@@ -176,13 +235,19 @@ export class Port {
     atMs: number,
     restarted: boolean,
   ): boolean {
+    const { router, keyring } = this.parts;
     const silent = frame.items.some((item) => item.kind === "silent");
-    const away = neighbour.failures > 0 && atMs - (neighbour.heardAtMs ?? -Infinity) > AWAY_MS;
+    const away =
+      neighbour.failures > 0 &&
+      (atMs - (neighbour.heardAtMs ?? -Infinity) > AWAY_MS || neighbour.generation !== keyring.generation);
     const returned = !silent && (restarted || away || neighbour.silent);
-    neighbour.silent = silent;
-    neighbour.heardAtMs = atMs;
-    neighbour.address = address;
+    Object.assign(neighbour, { silent, heardAtMs: atMs, address, generation: keyring.generation });
     if (returned) neighbour.forgive();
+    router.heardFrom(neighbour.station, neighbour.station, 0);
+    for (const item of frame.items) {
+      if (item.kind === "routes" || item.kind === "hears" || item.kind === "missed" || item.kind === "loss")
+        router.heard(this.link, neighbour, item);
+    }
     return returned;
   }
 
@@ -190,18 +255,18 @@ export class Port {
     const { intake } = this.parts;
     switch (item.kind) {
       case "rider":
-        return { bytes: item.parcel, ageSeconds: 0, hops: 0 };
+        return { bytes: item.parcel, ageSeconds: 0, again: false };
       case "whole": {
-        const { parcel: bytes, ageSeconds, hops } = item;
+        const { parcel: bytes, ageSeconds } = item;
         const id = parcelId(bytes);
-        intake.markComplete(station, id, bytes.length);
+        const again = !intake.markComplete(station, id, bytes.length);
         this.answers.mention(station, id, bytes.length, bytes.length, echoed);
-        return { bytes, ageSeconds, hops };
+        return { bytes, ageSeconds, again };
       }
       case "slice": {
         const bytes = intake.add(station, item);
         this.answers.mention(station, item.id, item.size, item.bytes.length, false);
-        return bytes && { bytes, ageSeconds: item.ageSeconds, hops: item.hops };
+        return bytes && { bytes, ageSeconds: item.ageSeconds, again: false };
       }
       case "ask":
         return void this.answers.mention(station, item.id, item.size, item.sliceBytes, false);

@@ -23,7 +23,7 @@ export class RadioCarriage implements Carriage {
     private readonly parts: SenderParts,
     private readonly timing: Timing,
   ) {
-    const { traits, routes, link } = parts;
+    const { traits, links, link } = parts;
     const bytesIn = (ms: number): number => (ms * traits.bitRate) / traits.bitsPerByte / 1000;
     const budgetMs = traits.dutyCycle ? traits.dutyCycle.share * traits.dutyCycle.windowMs : Infinity;
     const longestMs = Math.min(timing.burstMs, budgetMs - traits.keyUpMs - traits.tailMs - traits.blockMs);
@@ -35,7 +35,7 @@ export class RadioCarriage implements Carriage {
       effort: "best",
       windowBytes: Math.max(2 * bytesIn(timing.burstMs), 2 * PART_BYTES),
       windowParcels: 24,
-      shares: (station) => routes.serves(link, station),
+      shares: (station) => links.serves(link, station),
     };
   }
 

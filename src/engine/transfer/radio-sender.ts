@@ -1,6 +1,7 @@
 import { burstAirMs, frameAirMs } from "../../../protocol/airtime.js";
 import { LIMITS } from "../../../protocol/api/limits.js";
-import { isAnswer, type Frame, type Item } from "../../../protocol/frame.js";
+import { encodeFrame, isAnswer, type Frame } from "../../../protocol/frame.js";
+import { HOP_SEAL_BYTES } from "../../../protocol/hop-seal.js";
 import { ORDINARY_FAILURES, pauseMs, seemsAbsent } from "../channel/backoff.js";
 import type { DutyCycle } from "../channel/duty-cycle.js";
 import { Exchange } from "../channel/exchange.js";
@@ -12,17 +13,15 @@ import type { Neighbour } from "../routing/neighbour.js";
 import { Burst, type BurstKind } from "./burst.js";
 import { sum } from "./flight.js";
 import { Flights } from "./flights.js";
-import { BLANK_FRAME } from "./outlet.js";
 import { RadioAnswerer } from "./radio-answerer.js";
 import { RadioCarriage } from "./radio-carriage.js";
-import type { Hearing, Pace, Sender, SenderParts } from "./sender.js";
+import type { Announcement, Hearing, Pace, Sender, SenderParts } from "./sender.js";
 import { PRECEDENCE_RANKS } from "./supply.js";
 
 /** On a channel with rivals, a burst longer than this many exchanges is opened with a short question. */
 const OPEN_ABOVE_EXCHANGES = 4;
 const BLIND_EXCHANGES = 3;
 const PATIENT_ACCESSES = 6;
-const URGENT_COPIES = 3;
 
 interface Work {
   lead: Neighbour;
@@ -43,6 +42,8 @@ export class RadioSender implements Sender {
   private sent: { burst: Burst; exchange: Exchange; over: boolean; dueAtMs: number } | undefined;
   /** How much later than reckoned answers have been coming: modems delay, and bit rates are nominal. */
   private slackMs = 0;
+  /** Drawn, so that beacons which wait for the same lull do not collide. */
+  private patience: number;
   private gatheringSinceMs: number | undefined;
 
   constructor(
@@ -51,6 +52,7 @@ export class RadioSender implements Sender {
   ) {
     const { context, traits, link, supply, outlet, directory } = parts;
     const timing = (this.timing = timingOf(traits));
+    this.patience = context.random.fraction();
     this.carriage = new RadioCarriage(parts, timing);
     this.flights = new Flights(context, link, supply, outlet, this.carriage);
     this.answerer = new RadioAnswerer(parts, timing, this.carriage);
@@ -91,21 +93,34 @@ export class RadioSender implements Sender {
     if (!this.burst) this.awaitAnswers();
   }
 
-  announce(item: Item, urgent: boolean): boolean {
-    const frameMs = frameAirMs(this.parts.traits, LIMITS.minMtu / 2);
-    const copies = urgent ? URGENT_COPIES : 1;
-    if (!urgent && (this.burst || this.sent?.over === false || this.floor.owed.length > 0 || this.choose()))
-      return false;
-    if (!this.transmitter.allows(2 * copies * frameMs)) return false;
-    if (!this.turns.mayBegin({ precedence: urgent ? -1 : 3, failures: 0, airMs: frameMs })) return false;
+  announce(urgency: "patient" | "normal" | "urgent", make: (frameBytes: number) => Announcement): boolean {
+    const { context, traits, link } = this.parts;
+    const { largestFrameBytes } = this.carriage;
+    const frameMs = frameAirMs(traits, largestFrameBytes);
+    if (this.burst || this.sent?.over === false || this.floor.owed.length > 0 || this.turns.reserved) return false;
+    if (urgency === "patient") {
+      // Long enough to have heard the first frame of anybody who began after the last exchange.
+      const lullMs =
+        this.timing.leadMs +
+        (traits.carrierSense ? frameMs : 0) +
+        (2 + this.patience * (link.usable.size + 2)) * this.timing.slotMs;
+      if (
+        !context.reached(this.turns.quietAtMs + lullMs) ||
+        this.turns.carrierBusy ||
+        this.choose()?.lead.failures === 0
+      )
+        return false;
+    }
+    if (!this.transmitter.allows(Math.min(frameMs, frameAirMs(traits, 3 * LIMITS.minMtu)))) return false;
+    if (urgency !== "patient" && !this.turns.mayAnnounce(urgency === "urgent", frameMs)) return false;
+    const { frames, generation } = make(largestFrameBytes);
+    const airMs = frames.map((frame) => frameAirMs(traits, HOP_SEAL_BYTES + encodeFrame(frame).length + 2));
     this.transmit(
-      Array.from({ length: copies }, (_, at) => ({
-        ...BLANK_FRAME,
-        remainingMs: (copies - 1 - at) * frameMs,
-        items: [item],
-      })),
+      frames.map((frame, at) => ({ ...frame, remainingMs: sum(airMs.slice(at + 1)) })),
+      generation,
     );
     this.floor.holdUntil(this.transmitter.endAtMs);
+    this.patience = context.random.fraction();
     return true;
   }
 
@@ -159,7 +174,7 @@ export class RadioSender implements Sender {
   private unanswered(neighbour: Neighbour, burst: Burst): void {
     const { context, outlet, link, traits } = this.parts;
     const { nowMs } = context;
-    neighbour.unanswered(nowMs, this.turns.contended);
+    neighbour.unanswered(nowMs, this.turns.contended && neighbour.heardAtMs !== undefined);
     outlet.counters.unanswered++;
     this.flights.discount(neighbour.station);
     if (!seemsAbsent(neighbour)) return;
@@ -194,12 +209,12 @@ export class RadioSender implements Sender {
 
   /** The most urgent work, and among equals that of the station which has waited longest. */
   private choose(above = Infinity): Work | undefined {
-    const { context, supply, routes, link } = this.parts;
+    const { context, supply, links, link } = this.parts;
     const granted = this.turns.reserved ? this.sent?.burst.lead : undefined;
     for (const precedence of PRECEDENCE_RANKS.filter((rank) => rank < above)) {
       let lead: Neighbour | undefined;
       for (const station of supply.stations(precedence)) {
-        if (!routes.serves(link, station)) continue;
+        if (!links.serves(link, station)) continue;
         const neighbour = link.neighbour(station);
         const due = neighbour.silent || this.isNewFlash(station, precedence) || context.reached(neighbour.askAtMs);
         if (due && (!lead || neighbour === granted || (lead !== granted && neighbour.servedAtMs < lead.servedAtMs)))
@@ -258,7 +273,7 @@ export class RadioSender implements Sender {
     if (
       mayOpen &&
       kind !== "blind" &&
-      dataAirMs > (kind === "question" ? exchangeMs : OPEN_ABOVE_EXCHANGES * exchangeMs)
+      dataAirMs > (kind === "question" ? exchangeMs : OPEN_ABOVE_EXCHANGES * exchangeMs) * burst.asked.length
     ) {
       burst.kind = "question";
       burst.reserveMs = dataAirMs;
@@ -304,11 +319,11 @@ export class RadioSender implements Sender {
     if (!finished) this.parts.context.wake(this.parts.context.nowMs + this.timing.gatherMs);
   }
 
-  private transmit(frames: Frame[]): void {
+  private transmit(frames: Frame[], generation?: number): void {
     const { outlet, traits } = this.parts;
     const sealed: Uint8Array[] = [];
     for (const frame of frames) {
-      const bytes = outlet.seal(frame);
+      const bytes = outlet.seal(frame, generation);
       if (frameAirMs(traits, bytes.length) > this.transmitter.allowanceMs()) break;
       outlet.counters.airtimeMs += this.transmitter.give(bytes.length);
       sealed.push(bytes);

@@ -1,9 +1,9 @@
 import type { LinkTraits } from "../../../protocol/airtime.js";
-import type { Frame, Item } from "../../../protocol/frame.js";
+import type { Frame } from "../../../protocol/frame.js";
 import type { Context } from "../context.js";
 import type { Directory } from "../net/directory.js";
 import type { Neighbour } from "../routing/neighbour.js";
-import type { LinkView, Routes } from "../routing/routes.js";
+import type { LinkView, Links } from "../routing/links.js";
 import type { Answers } from "./answers.js";
 import type { Flights } from "./flights.js";
 import type { Outlet } from "./outlet.js";
@@ -12,7 +12,7 @@ import type { Supply } from "./supply.js";
 export interface SenderParts {
   context: Context;
   directory: Directory;
-  routes: Routes;
+  links: Links;
   link: LinkView;
   traits: LinkTraits;
   supply: Supply;
@@ -31,6 +31,13 @@ export interface Hearing {
   echo: number | undefined;
 }
 
+/** Frames that nobody acknowledges. They go to every neighbour, under the present key, unless this says otherwise. */
+export interface Announcement {
+  frames: Frame[];
+  generation?: number;
+  address?: string;
+}
+
 /** How fast a link gets things to one station. */
 export interface Pace {
   roundTripMs: number;
@@ -44,8 +51,8 @@ export interface Sender {
   carrier(busy: boolean, atMs: number): void;
   /** Sends whatever is due, and arranges a step for when more will be. */
   pull(): void;
-  /** Tells every neighbour. Returns false if it must wait for the channel. */
-  announce(item: Item, urgent: boolean): boolean;
+  /** Returns false if it must wait for the channel. A `patient` one waits for a lull. */
+  announce(urgency: "patient" | "normal" | "urgent", make: (frameBytes: number) => Announcement): boolean;
   /** Gives up the burst in progress and the answers awaited. */
   stop(): void;
   pace(station: number): Pace;

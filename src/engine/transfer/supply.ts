@@ -1,5 +1,4 @@
 import type { Effort } from "../../../protocol/compression.js";
-import type { Journey } from "../../../protocol/frame.js";
 
 export const PRECEDENCE_RANKS = [0, 1, 2, 3] as const;
 
@@ -12,7 +11,7 @@ export interface Parcel {
   /** Some of it may be there already: it is older than this run, or another link has sent from it. */
   tried: boolean;
   bytes(): Uint8Array;
-  journey(): Journey;
+  ageSeconds(): number;
 }
 
 /** What kind of parcel suits a link. */
@@ -27,7 +26,7 @@ export interface Terms {
   shares(station: number): boolean;
 }
 
-/** Where a link with room pulls its work from. */
+/** Where a link with room pulls its work from. A station here is a next hop. */
 export interface Supply {
   /** When something last became ready to be put in a parcel. */
   readonly lastWorkAtMs: number;
@@ -42,6 +41,8 @@ export interface Supply {
   riders(station: number, roomBytes: number, eachBytes: number): Uint8Array[];
   /** The station has taken it, or with `unheard`, was sent it often enough without a word. */
   release(parcel: Parcel, station: number, unheard?: boolean): void;
+  /** The station has no room to relay it. */
+  refused(parcel: Parcel, station: number): void;
   /** Whether something could be drawn but for the parcels that are held. */
   isBackedUp(station: number, precedence: number, terms: Terms): boolean;
   /** When an application was last handed a message from this station, if it has yet to answer. */
@@ -49,6 +50,9 @@ export interface Supply {
 }
 
 /** A parcel that is complete, and not yet opened. */
-export interface Arrived extends Journey {
+export interface Arrived {
   bytes: Uint8Array;
+  ageSeconds: number;
+  /** This neighbour has handed it over before. */
+  again: boolean;
 }

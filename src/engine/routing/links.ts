@@ -1,5 +1,5 @@
 import type { LinkTraits } from "../../../protocol/airtime.js";
-import { Tally } from "./loss.js";
+import { LinkLoss } from "./loss.js";
 import { Neighbour } from "./neighbour.js";
 
 /** After this many unanswered bursts in a row, another link is tried. */
@@ -12,8 +12,10 @@ export class LinkView {
   /** Its duty cycle is used up for now. */
   resting = false;
   readonly neighbours = new Map<number, Neighbour>();
+  /** Those that are heard, hear us and answer. */
+  readonly usable = new Set<Neighbour>();
 
-  private readonly loss = new Tally();
+  readonly loss = new LinkLoss();
 
   constructor(readonly name: string) {}
 
@@ -24,9 +26,9 @@ export class LinkView {
   }
 }
 
-/** Which links carry a station's traffic. Every route is direct. */
-export class Routes {
-  constructor(readonly links: readonly LinkView[]) {}
+/** Which links carry the traffic for a neighbour. */
+export class Links {
+  constructor(readonly all: readonly LinkView[]) {}
 
   /** The fastest link on which the station has been heard and still answers, else the fastest yet to fail. */
   best(station: number): LinkView | undefined {
@@ -37,13 +39,13 @@ export class Routes {
       return link.traits.bitRate + (neighbour?.heardAtMs === undefined ? 0 : 2 ** 40);
     };
     let best: LinkView | undefined;
-    for (const link of this.links) if (merit(link) > (best ? merit(best) : 0)) best = link;
+    for (const link of this.all) if (merit(link) > (best ? merit(best) : 0)) best = link;
     return best;
   }
 
   /** A faster link keeps trying beside the best one, so that it takes over when it works again. */
   serves(link: LinkView, station: number): boolean {
-    if (this.links.length === 1) return true;
+    if (this.all.length === 1) return true;
     const best = this.best(station);
     if (best === undefined || best === link || best.neighbour(station).silent) return true;
     return (link.traits?.bitRate ?? 0) > (best.traits?.bitRate ?? 0);

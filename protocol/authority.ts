@@ -1,0 +1,197 @@
+import { sha256 } from "@noble/hashes/sha2.js";
+import { z } from "zod";
+import { LIMITS } from "./api/limits.js";
+import { sameBytes, type Fill } from "./fill.js";
+import { binary, formatKeyFile, parseKeyFile, secretKey } from "./key-files.js";
+import { publicKeyBytes } from "./keys.js";
+import {
+  EVERYONE,
+  MAX_STATION_NUMBER,
+  openRoster,
+  signRoster,
+  type Member,
+  type Roster,
+  type SignedRoster,
+} from "./roster.js";
+
+type RandomBytes = (length: number) => Uint8Array;
+type Box = Pick<Fill, "station" | "sealSecret" | "signSecret" | "storeKey">;
+
+/** What the net's authority keeps, away from the boxes. */
+export interface Authority {
+  secret: Uint8Array;
+  netKey: Uint8Array;
+  /** Numbers are never reused, so this outlasts the station that had it. */
+  lastNumber: number;
+  signedRoster: SignedRoster;
+  roster: Roster;
+}
+
+export interface NetPlan {
+  stations: string[];
+  groups: Record<string, string[]>;
+}
+
+/** A new version of the net, and a fill for each box that it adds or replaces. */
+export interface Amended {
+  authority: Authority;
+  fills: Map<string, Fill>;
+}
+
+/** One version's changes. A group with no members is deleted. Removing or replacing a station always rekeys. */
+export interface Amendment {
+  add?: string[];
+  remove?: string[];
+  /** The same name and number, with new keys. */
+  replace?: string[];
+  groups?: Record<string, string[]>;
+  rekey?: boolean;
+}
+
+const NAME = /^[a-z0-9][a-z0-9_-]{0,31}$/;
+
+/** Names are lower case in the roster and match in any case. Throws a sentence for the person who made the plan. */
+export function createNet(plan: NetPlan, randomBytes: RandomBytes): Amended {
+  const secret = randomBytes(32);
+  const netKey = randomBytes(32);
+  const roster = {
+    net: randomBytes(8),
+    version: 0,
+    keyGeneration: 0,
+    netKeyHash: sha256(netKey),
+    members: [],
+    groups: [],
+  };
+  return amendNet({ secret, netKey, lastNumber: 0, roster }, { add: plan.stations, groups: plan.groups }, randomBytes);
+}
+
+/** Throws a sentence for the person who asked for the change. */
+export function amendNet(
+  before: Omit<Authority, "signedRoster">,
+  amendment: Amendment,
+  randomBytes: RandomBytes,
+): Amended {
+  const { add = [], remove = [], replace = [] } = amendment;
+  const old = before.roster;
+  const version = old.version + 1;
+  const removed = remove.map((name) => memberNamed(old.members, name));
+  const replaced = replace.map((name) => memberNamed(old.members, name));
+  const added = add.map((name, at) => ({ name: name.toLowerCase(), number: before.lastNumber + 1 + at }));
+  const lastNumber = before.lastNumber + added.length;
+  const kept = old.members.filter((member) => !removed.includes(member) && !replaced.includes(member));
+  const fresh = [...new Set(replaced), ...added];
+  checkCount(kept.length + fresh.length, lastNumber);
+  const boxes = fresh.map(({ name, number }) => ({ name, box: newBox(number, randomBytes) }));
+  const members = [...kept, ...boxes.map(({ name, box }) => memberFor(name, box, version))].sort(
+    (a, b) => a.number - b.number,
+  );
+  const groups = amendGroups(old.groups, amendment.groups ?? {}, members);
+  checkNames([...members, ...groups]);
+  const rekey = amendment.rekey === true || removed.length + replaced.length > 0;
+  const netKey = rekey ? randomBytes(32) : before.netKey;
+  const roster = {
+    net: old.net,
+    version,
+    keyGeneration: old.keyGeneration + Number(rekey),
+    netKeyHash: sha256(netKey),
+    members,
+    groups,
+  };
+  const signedRoster = signRoster(roster, before.secret);
+  const common = { netKey, pastKeys: [], authorityKey: publicKeyBytes("ed25519", before.secret), signedRoster, roster };
+  return {
+    authority: { secret: before.secret, netKey, lastNumber, signedRoster, roster },
+    fills: new Map(boxes.map(({ name, box }) => [name, { ...box, ...common }])),
+  };
+}
+
+function newBox(station: number, randomBytes: RandomBytes): Box {
+  return { station, sealSecret: randomBytes(32), signSecret: randomBytes(32), storeKey: randomBytes(32) };
+}
+
+function memberFor(name: string, box: Box, since: number): Member {
+  return {
+    number: box.station,
+    name,
+    sealKey: publicKeyBytes("x25519", box.sealSecret),
+    signKey: publicKeyBytes("ed25519", box.signSecret),
+    since,
+  };
+}
+
+function memberNamed(members: Member[], name: string, group?: string): Member {
+  const member = members.find((candidate) => candidate.name === name.toLowerCase());
+  if (member) return member;
+  throw new Error(
+    group === undefined
+      ? `There is no station "${name}" in this net.`
+      : `Group "${group}" lists "${name}", which is not one of the stations.`,
+  );
+}
+
+function amendGroups(old: Roster["groups"], changes: Record<string, string[]>, members: Member[]): Roster["groups"] {
+  const numbers = new Set(members.map(({ number }) => number));
+  const changed = Object.entries(changes).map(([name, names]) => ({
+    name: name.toLowerCase(),
+    members: [...new Set(names.map((member) => memberNamed(members, member, name).number))],
+  }));
+  const kept = old.filter((group) => !changed.some(({ name }) => name === group.name));
+  return [
+    ...kept.map(({ name, members }) => ({ name, members: members.filter((number) => numbers.has(number)) })),
+    ...changed.filter((group) => group.members.length > 0),
+  ];
+}
+
+function checkCount(stations: number, lastNumber: number): void {
+  if (stations < 1 || stations > LIMITS.stations)
+    throw new Error(`A net has 1 to ${LIMITS.stations} stations, not ${stations}.`);
+  if (lastNumber > MAX_STATION_NUMBER)
+    throw new Error(`This net has used all ${MAX_STATION_NUMBER} station numbers. Create a new net.`);
+}
+
+function checkNames(named: { name: string }[]): void {
+  const seen = new Set<string>();
+  for (const { name } of named) {
+    if (!NAME.test(name)) {
+      throw new Error(
+        `"${name}" cannot be a name. Use up to 32 letters, digits, - and _, starting with a letter or digit.`,
+      );
+    }
+    if (name === EVERYONE || name === "authority") throw new Error(`"${name}" is reserved. Choose another name.`);
+    if (seen.has(name)) throw new Error(`"${name}" is used twice. Each station and group needs its own name.`);
+    seen.add(name);
+  }
+}
+
+const authorityFile = z.object({
+  secret: secretKey,
+  netKey: secretKey,
+  lastNumber: z.int(),
+  roster: binary,
+  rosterSignature: binary,
+});
+
+export function formatAuthority({ secret, netKey, lastNumber, signedRoster }: Authority): string {
+  return formatKeyFile("authority", {
+    secret,
+    netKey,
+    lastNumber,
+    roster: signedRoster.bytes,
+    rosterSignature: signedRoster.signature,
+  });
+}
+
+/** Throws a clause that says what is wrong with the file, and never quotes it. */
+export function parseAuthority(text: string): Authority {
+  const {
+    roster: bytes,
+    rosterSignature: signature,
+    ...rest
+  } = parseKeyFile(text, "authority", "a net's authority", authorityFile);
+  const roster = openRoster({ bytes, signature }, publicKeyBytes("ed25519", rest.secret));
+  const whole =
+    sameBytes(roster.netKeyHash, sha256(rest.netKey)) &&
+    roster.members.every(({ number }) => number <= rest.lastNumber);
+  if (!whole) throw new Error("it is damaged");
+  return { ...rest, signedRoster: { bytes, signature }, roster };
+}

@@ -1,0 +1,30 @@
+// wire.md, "Couriers".
+import { packAudience, unpackAudience } from "./audience.js";
+import { asArray, asBytes, asUint, decode, encode } from "./cbor.js";
+import { MAX_PARCEL_BYTES } from "./parcel.js";
+
+/** A courier file is this line, then records, each behind its length in four bytes. A length of 0 ends it. */
+export const COURIER_MAGIC = "wilco courier 1\n";
+export const MAX_COURIER_RECORD_BYTES = MAX_PARCEL_BYTES + 1024;
+
+/** The first byte of a record. A roster offer is a bare parcel, since its reader may lack the net key. */
+export const COURIER_KINDS = { sealed: 0, offer: 1 };
+
+/** What a sealed record holds. */
+export interface Carried {
+  ageSeconds: number;
+  /** The recipients that had yet to take it. */
+  recipients: number[];
+  parcel: Uint8Array;
+}
+
+/** The leading array cannot start a frame, so a record and a frame cannot stand in for each other. */
+export function encodeCarried({ ageSeconds, recipients, parcel }: Carried): Uint8Array {
+  return encode([ageSeconds, packAudience(recipients), parcel]);
+}
+
+/** Throws `Malformed`. */
+export function decodeCarried(bytes: Uint8Array): Carried {
+  const [age, recipients, parcel] = asArray(decode(bytes));
+  return { ageSeconds: asUint(age, 2 ** 32 - 1), recipients: unpackAudience(recipients), parcel: asBytes(parcel) };
+}

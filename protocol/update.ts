@@ -1,0 +1,55 @@
+// wire.md, "Updates".
+import { aessiv } from "@noble/ciphers/aes.js";
+import { z } from "zod";
+import type { Authority } from "./authority.js";
+import { advanceFill, openNextRoster, sameBytes, type Fill } from "./fill.js";
+import { binary, formatKeyFile, parseKeyFile, secretKey } from "./key-files.js";
+import { pairKey, privateKey, publicKeyBytes } from "./keys.js";
+
+/** In a key's derivation, the authority is station 0. */
+const AUTHORITY = 0;
+
+const updateFile = z.object({
+  roster: binary,
+  rosterSignature: binary,
+  wrapKey: secretKey,
+  netKeys: z.record(z.string(), binary),
+});
+
+/** The authority's present roster, with the net key sealed for each member. It holds no secret in clear. */
+export function formatUpdate(
+  { roster, signedRoster, netKey }: Authority,
+  randomBytes: (length: number) => Uint8Array,
+): string {
+  const secret = randomBytes(32);
+  const own = privateKey("x25519", secret);
+  const wrap = (number: number, sealKey: Uint8Array): Uint8Array =>
+    aessiv(pairKey(own, sealKey, roster.net, AUTHORITY, number), signedRoster.signature).encrypt(netKey);
+  const netKeys = Object.fromEntries(roster.members.map(({ number, sealKey }) => [number, wrap(number, sealKey)]));
+  return formatKeyFile("update", {
+    roster: signedRoster.bytes,
+    rosterSignature: signedRoster.signature,
+    wrapKey: publicKeyBytes("x25519", secret),
+    netKeys,
+  });
+}
+
+/** The fill after an update, or the same fill if it has that very roster. Throws a clause that says why not. */
+export function applyUpdate(fill: Fill, text: string): Fill {
+  const {
+    roster: bytes,
+    rosterSignature: signature,
+    wrapKey,
+    netKeys,
+  } = parseKeyFile(text, "update", "a roster update", updateFile);
+  if (sameBytes(bytes, fill.signedRoster.bytes) && sameBytes(signature, fill.signedRoster.signature)) return fill;
+  const roster = openNextRoster(fill, { bytes, signature });
+  let netKey: Uint8Array;
+  try {
+    const key = pairKey(privateKey("x25519", fill.sealSecret), wrapKey, roster.net, AUTHORITY, fill.station);
+    netKey = aessiv(key, signature).decrypt(netKeys[fill.station]!);
+  } catch {
+    throw new Error("its key for this station is damaged");
+  }
+  return advanceFill(fill, { bytes, signature }, roster, netKey);
+}

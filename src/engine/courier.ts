@@ -1,0 +1,157 @@
+import type { Params } from "../../protocol/api/calls.js";
+import { Refusal } from "../../protocol/api/errors.js";
+import type { Imported, Results } from "../../protocol/api/types.js";
+import { COURIER_KINDS, decodeCarried, encodeCarried, type Carried } from "../../protocol/courier.js";
+import { readParcelHeader } from "../../protocol/parcel.js";
+import { PART_BYTES } from "../../protocol/records.js";
+import type { Context } from "./context.js";
+import type { Custody } from "./custody/custody.js";
+import type { Relay } from "./custody/relay.js";
+import type { Sealer } from "./custody/sealer.js";
+import type { Load } from "./delivery/composer.js";
+import type { Delivery } from "./delivery/delivery.js";
+import type { Membership } from "./net/membership.js";
+import { wellFormed, type Reception } from "./reception.js";
+import type { Router } from "./routing/router.js";
+import type { OfferMaker } from "./transfer/catch-up.js";
+import { PRECEDENCE_RANKS } from "./transfer/supply.js";
+
+const PAGE = { bytes: 512 * 1024, messages: 4096 };
+const DRAWING = "drawing";
+
+export interface CourierParts {
+  context: Context;
+  membership: Membership;
+  sealer: Sealer;
+  delivery: Delivery;
+  custody: Custody;
+  relay: Relay;
+  router: Router;
+  reception: Reception;
+  makeOffer: OfferMaker;
+}
+
+const record = (kind: number, bytes: Uint8Array): string =>
+  Buffer.concat([Uint8Array.of(kind), bytes]).toString("base64");
+
+/**
+ * A link that is carried by hand. Nothing on it is acknowledged, so each export holds all that is unsettled, and links
+ * go on trying meanwhile.
+ */
+export class Courier {
+  private counter = 0n;
+
+  constructor(private readonly parts: CourierParts) {}
+
+  /** First rosters and receipts, then what is due, then the parcels in custody. */
+  export({ to, after }: Params["export"]): Results["export"] {
+    const { context, membership } = this.parts;
+    const { directory } = membership;
+    if (after !== undefined && after !== DRAWING && !/^[0-9a-f]{0,12}$/.test(after)) {
+      throw new Refusal("invalid_params", "`after` must be the `next` of an earlier page.");
+    }
+    const stations = new Set(directory.resolve(to ?? ["all"]).filter((station) => station !== directory.self));
+    this.counter = Buffer.from(context.random.bytes(8)).readBigUInt64BE();
+    if (after === undefined) return { records: this.opening(stations), next: DRAWING };
+    return after === DRAWING ? this.drawPage(stations) : this.custodyPage(stations, after);
+  }
+
+  import({ records }: Params["import"]): Imported {
+    const counts = { taken: 0, relayed: 0, skipped: 0, unreadable: 0 };
+    for (const text of records) counts[this.take(Buffer.from(text, "base64"))]++;
+    return counts;
+  }
+
+  private opening(stations: Set<number>): string[] {
+    const { delivery, custody, router, makeOffer, membership } = this.parts;
+    const receipts = delivery.prepareExport(stations);
+    const served = [...stations].filter((station) =>
+      PRECEDENCE_RANKS.some(
+        (rank) =>
+          delivery.hasWork(station, rank) ||
+          custody.own.of(station, rank).size + custody.relayed.of(station, rank).size > 0,
+      ),
+    );
+    const offers = (stations.size === 1 ? [...stations] : served).flatMap((station) => {
+      const version = Math.max(router.table.of(station).rosterVersion, 1);
+      return version < membership.directory.roster.version
+        ? record(COURIER_KINDS.offer, makeOffer(station, version, 0))
+        : [];
+    });
+    return [...offers, ...receipts.map((load) => this.sealLoad(load))];
+  }
+
+  private drawPage(stations: Set<number>): Results["export"] {
+    const { delivery } = this.parts;
+    const records: string[] = [];
+    let [bytes, messages] = [0, 0];
+    for (const precedence of PRECEDENCE_RANKS) {
+      for (const station of stations) {
+        for (
+          let load;
+          (load = delivery.sendersLoad(station, precedence, {
+            contentBytes: PART_BYTES,
+            shares: (other) => stations.has(other),
+          })).records.length > 0;
+        ) {
+          records.push(this.sealLoad(load));
+          delivery.released(load.claims, { to: "courier" });
+          [bytes, messages] = [bytes + load.bytes, messages + load.places];
+          if (bytes >= PAGE.bytes || messages >= PAGE.messages) return { records, next: DRAWING };
+        }
+      }
+    }
+    return { records, next: "" };
+  }
+
+  private custodyPage(stations: Set<number>, after: string): Results["export"] {
+    const { context, custody } = this.parts;
+    const records: string[] = [];
+    let bytes = 0;
+    for (const [key, parcel] of custody.all) {
+      const recipients =
+        key > after ? [...parcel.recipients].filter((station) => stations.has(station)).sort((a, b) => a - b) : [];
+      if (recipients.length === 0) continue;
+      records.push(
+        this.seal({
+          ageSeconds: Math.floor((context.poweredMs - parcel.record.sealedAtMs) / 1000),
+          recipients,
+          parcel: parcel.bytes(),
+        }),
+      );
+      if ((bytes += parcel.size) >= PAGE.bytes) return { records, next: key };
+    }
+    return { records };
+  }
+
+  private sealLoad(load: Load): string {
+    return this.seal({ ageSeconds: 0, recipients: load.to, parcel: this.parts.sealer.seal(load, "quick") });
+  }
+
+  private seal(carried: Carried): string {
+    return record(COURIER_KINDS.sealed, this.parts.membership.keyring.sealHop(encodeCarried(carried), this.counter++));
+  }
+
+  private take(bytes: Uint8Array): keyof Imported {
+    const { membership, reception, relay, router } = this.parts;
+    const { keyring } = membership;
+    const unsealed = bytes[0] === COURIER_KINDS.sealed ? keyring.openHop(bytes.subarray(1)) : undefined;
+    const bare =
+      bytes[0] === COURIER_KINDS.offer ? { ageSeconds: 0, recipients: [], parcel: bytes.subarray(1) } : undefined;
+    const carried = typeof unsealed === "object" ? wellFormed(() => decodeCarried(unsealed.plain)) : bare;
+    const header = carried && wellFormed(() => readParcelHeader(carried.parcel));
+    if (!carried || !header) return "unreadable";
+    const consignment = { parcel: carried.parcel, via: [] };
+    const mine = header.to.includes(keyring.self);
+    // However long the journey took, it counts as a second, since nobody knows.
+    if (mine && !reception.open(consignment, header, Math.max(carried.ageSeconds, 1))) return "unreadable";
+    // A past key proves nothing about who wrote the record, so it does not buy room or airtime.
+    const current =
+      typeof unsealed === "object" && unsealed.generation === keyring.generation && header.from !== keyring.self;
+    const leadsOn = (station: number): boolean =>
+      (router.table.destinations.get(station)?.lastVia ?? header.from) !== header.from;
+    const onward = current ? carried.recipients.filter((station) => station !== keyring.self && leadsOn(station)) : [];
+    const relayed = onward.length > 0 && relay.take(consignment, header, onward, carried.ageSeconds);
+    return mine ? "taken" : relayed ? "relayed" : "skipped";
+  }
+}

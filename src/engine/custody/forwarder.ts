@@ -1,0 +1,192 @@
+import { Agenda } from "../agenda.js";
+import type { Context } from "../context.js";
+import type { Router, Way } from "../routing/router.js";
+import { PRECEDENCE_RANKS } from "../transfer/supply.js";
+import type { Custody, Held } from "./custody.js";
+import { Leg } from "./leg.js";
+
+/** How much of one recipient's relayed backlog is put before the links at once, so that others' parcels get between. */
+const WINDOW = { bytes: 64 * 1024, parcels: 32, looked: 512 };
+/** How much is left with a relay for a station that nobody has heard of. */
+const DEPOSIT_BYTES = 16 * 1024;
+const REFUSAL_PAUSE = { firstMs: 2000, longestMs: 300_000 };
+
+interface Lane {
+  station: number;
+  precedence: number;
+  /** The way that its parcels were last assigned by. */
+  way: string;
+  /** Its relayed parcels that go ahead of the rest. */
+  overtaking: Set<Held>;
+  assigned: Map<Held, { leg: Leg; hop: number }>;
+}
+
+/** Gives each parcel in custody its next hops, and new ones when routes change. */
+export class Forwarder {
+  /** By next hop. */
+  readonly legs = new Agenda<Leg>();
+  private readonly lanes = new Map<number, Lane>();
+  private readonly unsettled = new Set<Lane>();
+  private readonly byId = new Map<number, Set<Leg>>();
+  private readonly deposited = new Map<number, number>();
+  private readonly refusals = new Map<number, { hop: number; untilMs: number; pauseMs: number }>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly custody: Custody,
+    private readonly router: Router,
+  ) {
+    custody.onChange = (parcel, station) => this.changed(parcel, station);
+    for (const parcel of custody.all.values()) for (const station of parcel.recipients) this.changed(parcel, station);
+  }
+
+  find(id: number, hop: number): Leg | undefined {
+    for (const leg of this.byId.get(id) ?? []) if (leg.targets.has(hop)) return leg;
+    return undefined;
+  }
+
+  legOf(parcel: Held, station: number): { leg: Leg; hop: number } | undefined {
+    return this.lanes.get(station * 4 + parcel.record.precedence)?.assigned.get(parcel);
+  }
+
+  /** The way for new parcels. Undefined while the station is away, or its next hop has no room. */
+  wayTo(station: number, precedence: number): Way | undefined {
+    const way = this.router.wayTo(station, precedence);
+    const refusal = this.refusals.get(station * 4 + precedence);
+    return refusal && refusal.hop === way?.hop && !this.context.reached(refusal.untilMs) ? undefined : way;
+  }
+
+  isRefused(station: number): boolean {
+    return PRECEDENCE_RANKS.some(
+      (precedence) => (this.refusals.get(station * 4 + precedence)?.untilMs ?? 0) > this.context.nowMs,
+    );
+  }
+
+  /** The hop has taken the leg over. Returns the recipients that it did so for. */
+  taken(leg: Leg, hop: number): number[] {
+    const stations = [...(leg.duties.get(hop) ?? [])];
+    for (const station of stations) {
+      this.refusals.delete(station * 4 + leg.precedence);
+      if (hop !== station && this.router.depotFor(station) !== undefined)
+        this.deposited.set(station, (this.deposited.get(station) ?? 0) + leg.size);
+      this.custody.release(leg.held, station);
+    }
+    return stations;
+  }
+
+  refused(leg: Leg, hop: number): void {
+    for (const station of [...(leg.duties.get(hop) ?? [])]) {
+      const key = station * 4 + leg.precedence;
+      const last = this.refusals.get(key);
+      const pauseMs =
+        last && last.untilMs > this.context.nowMs
+          ? last.pauseMs
+          : Math.min(2 * (last?.pauseMs ?? REFUSAL_PAUSE.firstMs / 2), REFUSAL_PAUSE.longestMs);
+      this.refusals.set(key, { hop, untilMs: this.context.nowMs + pauseMs, pauseMs });
+      if (station === hop) this.custody.release(leg.held, station);
+      else this.unassign(this.lanes.get(key)!, leg.held);
+    }
+    this.reroute();
+  }
+
+  /** Once a step, and whenever a way may have changed. */
+  reroute(): void {
+    for (const lane of this.lanes.values()) {
+      const way = this.wayTo(lane.station, lane.precedence);
+      const described = way ? `${way.hop} ${way.live || this.router.depotFor(lane.station)}` : "";
+      if (described !== lane.way) this.unsettled.add(lane);
+      lane.way = described;
+    }
+    this.assign();
+  }
+
+  /** After parcels have come or gone. */
+  assign(): void {
+    for (const lane of this.unsettled) {
+      for (const [parcel, { hop }] of lane.assigned)
+        if (this.hopFor(parcel, lane.station) !== hop) this.unassign(lane, parcel);
+    }
+    for (const lane of this.unsettled) this.fill(lane);
+    this.unsettled.clear();
+  }
+
+  private changed(parcel: Held, station: number): void {
+    const { precedence, overtakes } = parcel.record;
+    const key = station * 4 + precedence;
+    const lane = this.lanes.get(key) ?? {
+      station,
+      precedence,
+      way: "?",
+      overtaking: new Set<Held>(),
+      assigned: new Map(),
+    };
+    this.lanes.set(key, lane);
+    this.unsettled.add(lane);
+    if (parcel.recipients.has(station)) return void (overtakes && parcel.relayed && lane.overtaking.add(parcel));
+    lane.overtaking.delete(parcel);
+    this.unassign(lane, parcel);
+  }
+
+  private fill(lane: Lane): void {
+    const { station, precedence, assigned } = lane;
+    const [own, relayed] = [this.custody.own.of(station, precedence), this.custody.relayed.of(station, precedence)];
+    if (own.size + relayed.size === 0) return void this.lanes.delete(station * 4 + precedence);
+    // A tombstone must reach the recipient before the message that it withdraws, if that is still here.
+    if ([...lane.overtaking].some((parcel) => !assigned.has(parcel))) {
+      for (const parcel of [...assigned.keys()])
+        if (parcel.relayed && !parcel.record.overtakes && !parcel.tried) this.unassign(lane, parcel);
+    }
+    for (const parcel of [...lane.overtaking, ...own]) if (!assigned.has(parcel)) this.launch(parcel, station);
+    let [bytes, count, looked] = [0, 0, 0];
+    for (const parcel of relayed) {
+      if (bytes >= WINDOW.bytes || count >= WINDOW.parcels || looked++ >= WINDOW.looked) break;
+      if (!assigned.has(parcel)) this.launch(parcel, station);
+      if (assigned.has(parcel)) [bytes, count] = [bytes + parcel.size, count + 1];
+    }
+  }
+
+  /** One leg serves every recipient of the parcel that has none yet. */
+  private launch(parcel: Held, lead: number): void {
+    if (this.hopFor(parcel, lead) === undefined) return;
+    const duties = new Map<number, Set<number>>();
+    for (const station of parcel.recipients) {
+      const hop = this.legOf(parcel, station) ? undefined : this.hopFor(parcel, station);
+      if (hop !== undefined) duties.set(hop, (duties.get(hop) ?? new Set<number>()).add(station));
+    }
+    const leg = new Leg(this.context, parcel, duties);
+    this.byId.set(leg.id, (this.byId.get(leg.id) ?? new Set<Leg>()).add(leg));
+    for (const [hop, stations] of duties) {
+      this.legs.add(hop, leg.precedence, leg);
+      for (const station of stations) this.lanes.get(station * 4 + leg.precedence)!.assigned.set(parcel, { leg, hop });
+    }
+  }
+
+  private unassign(lane: Lane, parcel: Held): void {
+    const assignment = lane.assigned.get(parcel);
+    if (!assignment) return;
+    const { leg, hop } = assignment;
+    lane.assigned.delete(parcel);
+    this.unsettled.add(lane);
+    const stations = leg.duties.get(hop)!;
+    if (stations.delete(lane.station) && stations.size > 0) return;
+    leg.duties.delete(hop);
+    leg.targets.delete(hop);
+    this.legs.remove(hop, leg.precedence, leg);
+    const namesakes = this.byId.get(leg.id)!;
+    if (leg.targets.size === 0 && namesakes.delete(leg) && namesakes.size === 0) this.byId.delete(leg.id);
+  }
+
+  private hopFor({ record, relayed, size }: Held, station: number): number | undefined {
+    const way = this.wayTo(station, record.precedence);
+    if (!way || way.live) return way?.hop;
+    // Without a live route only the past says where to go, and that must not lead back.
+    if (way.hop !== station) return way.hop === record.from || record.via.includes(way.hop) ? undefined : way.hop;
+    const depot = relayed ? undefined : this.router.depotFor(station);
+    const allowed = record.overtakes
+      ? this.deposited.has(station)
+      : (this.deposited.get(station) ?? 0) + size <= DEPOSIT_BYTES;
+    return depot !== undefined && allowed && this.refusals.get(station * 4 + record.precedence)?.hop !== depot
+      ? depot
+      : station;
+  }
+}

@@ -1,0 +1,110 @@
+import { sameBytes } from "../../../protocol/fill.js";
+import { decodeRoster, encodeRoster, EVERYONE, type Roster } from "../../../protocol/roster.js";
+import type { Context } from "../context.js";
+import type { Custody } from "../custody/custody.js";
+import type { Directory } from "../net/directory.js";
+import { keyOf, numberOf, type Table } from "../tables.js";
+import type { History } from "./history.js";
+import { JOB_CHUNK, type Jobs, type Work } from "./jobs.js";
+import { fail } from "./message.js";
+import type { Messages } from "./messages.js";
+import type { OutStreams } from "./out-streams.js";
+import type { Transit } from "./transit.js";
+
+const groupsOf = (roster: Roster): Map<string, number[]> =>
+  new Map([
+    [EVERYONE, roster.members.map(({ number }) => number)],
+    ...roster.groups.map(({ name, members }) => [name, members] as const),
+  ]);
+
+/**
+ * Brings what this station has sent into line with a new roster: messages for a removed station fail, those for a
+ * replaced box are sealed again, and a newcomer to a group gets its retained history. Sends wait until that is done.
+ */
+export class RosterChanges {
+  /** The last roster that was dealt with in full. Work that a power cut interrupts is done again. */
+  private readonly table: Table<Uint8Array>;
+  private readonly formerNames: Table<string>;
+  private version = 0;
+
+  constructor(
+    context: Context,
+    private readonly directory: Directory,
+    private readonly custody: Custody,
+    private readonly messages: Messages,
+    private readonly streams: OutStreams,
+    private readonly transit: Transit,
+    private readonly history: History,
+    private readonly jobs: Jobs,
+  ) {
+    this.table = context.tables.table("reconciled");
+    this.formerNames = context.tables.table("formerNames");
+    for (const key of this.formerNames.keys()) directory.former.set(numberOf(key), this.formerNames.need(key));
+  }
+
+  /** Call at a start, and as soon as the roster has changed. */
+  notice(): void {
+    const { roster } = this.directory;
+    if (roster.version === this.version) return;
+    this.version = roster.version;
+    const stored = this.table.get("");
+    if (!stored) return this.table.put("", encodeRoster(roster));
+    const before = decodeRoster(stored);
+    if (before.version === roster.version) return;
+    for (const { number, name } of before.members.filter((member) => !this.directory.has(member.number))) {
+      this.formerNames.put(keyOf(number, 3), name);
+      this.directory.former.set(number, name);
+    }
+    this.recallParcels(before, roster);
+    this.jobs.add(undefined, undefined, this.reconcile(roster));
+  }
+
+  /** What was sealed for keys that are no longer in the roster must not go out, and is no use anyway. */
+  private recallParcels(before: Roster, roster: Roster): void {
+    const keys = new Map(roster.members.map(({ number, sealKey }) => [number, sealKey]));
+    const gone = new Set(
+      before.members
+        .filter(({ number, sealKey }) => !keys.has(number) || !sameBytes(keys.get(number)!, sealKey))
+        .map(({ number }) => number),
+    );
+    for (const parcel of gone.size > 0 ? [...this.custody.all.values()] : []) {
+      if (gone.has(parcel.record.from)) this.custody.drop(parcel);
+      for (const station of [...parcel.recipients]) if (gone.has(station)) this.transit.takeBack(parcel, station);
+    }
+  }
+
+  private *reconcile(roster: Roster): Work {
+    const before = groupsOf(decodeRoster(this.table.need("")));
+    yield* this.failRemoved();
+    const newcomers = new Map<string, number[]>();
+    for (const [name, members] of groupsOf(roster)) {
+      const had = new Set([...(before.get(name) ?? []), this.directory.self]);
+      const joined = members.filter((station) => !had.has(station));
+      if (joined.length > 0) newcomers.set(name, joined);
+    }
+    const count = newcomers.size > 0 ? yield* this.history.welcome(newcomers) : 0;
+    this.table.put("", encodeRoster(roster));
+    return { count };
+  }
+
+  private *failRemoved(): Generator<void, void, void> {
+    const { streams, messages } = this;
+    let done = 0;
+    for (const stream of [...streams.open.values()].filter(({ record }) => !this.directory.has(record.station))) {
+      while (stream.ranges.length > 0) {
+        const seq = stream.floor;
+        const number = streams.ownerOf(stream, seq);
+        streams.settle(stream, seq);
+        const message = number === undefined ? undefined : messages.numbered(number);
+        const row = message?.rows.find(({ station }) => station === stream.record.station);
+        if (message && row) {
+          row.slots = row.slots.filter((slot) => slot.stream !== stream.key || slot.seq !== seq);
+          const news = row.status === "pending" || row.cause === "rejected" || row.cause === "expired";
+          if (news) fail(row, "removed");
+          messages.save(message, news);
+        }
+        if (++done % JOB_CHUNK === 0) yield;
+      }
+    }
+  }
+}

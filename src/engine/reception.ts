@@ -1,0 +1,67 @@
+import { Malformed } from "../../protocol/cbor.js";
+import { decodeConsignment, type Consignment } from "../../protocol/consignment.js";
+import { readParcelHeader, type ParcelHeader } from "../../protocol/parcel.js";
+import type { Relay } from "./custody/relay.js";
+import type { Sealer } from "./custody/sealer.js";
+import type { Delivery } from "./delivery/delivery.js";
+import type { Membership } from "./net/membership.js";
+import type { Router } from "./routing/router.js";
+import type { Arrived } from "./transfer/supply.js";
+
+/** Undefined for bytes that are malformed. */
+export function wellFormed<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof Malformed) return undefined;
+    throw error;
+  }
+}
+
+/** Where complete parcels go: to delivery if they are for this station, and into custody if they are for others. */
+export class Reception {
+  /** Set when a parcel has brought a new roster: the station that gave it. */
+  rosterGiver: number | undefined;
+
+  constructor(
+    private readonly membership: Membership,
+    private readonly sealer: Sealer,
+    private readonly delivery: Delivery,
+    private readonly relay: Relay,
+    private readonly router: Router,
+  ) {}
+
+  fromNeighbour(hop: number, { bytes, ageSeconds, again }: Arrived): "taken" | "refused" | "damaged" {
+    const { self } = this.membership.directory;
+    const consignment = wellFormed(() => decodeConsignment(bytes));
+    const header = consignment && wellFormed(() => readParcelHeader(consignment.parcel));
+    if (!consignment || !header) return "damaged";
+    const { from, to } = header;
+    if (to.includes(self) && !this.open(consignment, header, ageSeconds)) return "damaged";
+    if (from !== self && this.membership.directory.has(from)) this.router.heardFrom(from, hop, ageSeconds * 1000);
+    const onward = to.length === 1 ? to : (consignment.onward.get(self) ?? []);
+    return again || this.relay.take(consignment, header, onward, ageSeconds) ? "taken" : "refused";
+  }
+
+  /** False unless a member sealed it for this station, and it is well formed. */
+  open({ parcel, via }: Pick<Consignment, "parcel" | "via">, header: ParcelHeader, ageSeconds: number): boolean {
+    const { from, precedence, to } = header;
+    const content = wellFormed(() => this.sealer.open(parcel, header));
+    if (!content) return false;
+    for (const record of content.records) {
+      if (record.kind === "offer" && this.membership.takeOffer(record)) this.rosterGiver = from;
+      if ((record.kind === "batch" || record.kind === "ping") && ageSeconds === 0) this.router.heardAtWork(from);
+    }
+    // The roster that it brought may no longer list its sender.
+    const { directory } = this.membership;
+    if (directory.has(from))
+      this.delivery.take(content, {
+        from,
+        precedence,
+        rank: to.indexOf(directory.self),
+        travelledMs: ageSeconds * 1000,
+        via,
+      });
+    return true;
+  }
+}

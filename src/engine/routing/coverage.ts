@@ -1,0 +1,51 @@
+import type { Context } from "../context.js";
+import type { LinkView } from "./links.js";
+import type { Neighbour } from "./neighbour.js";
+import type { Route } from "./route-table.js";
+
+/** Decides whether a route is worth saying on a link. Where everybody hears its next hop, it is not. */
+export class Coverage {
+  /** When a neighbour's word on whom it hears will have had time to catch up. */
+  settledAtMs = Infinity;
+  private readonly deaf = new Map<number, Neighbour[]>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly self: number,
+    private readonly link: LinkView,
+  ) {}
+
+  /** Call when anybody's neighbours have changed. */
+  reset(): void {
+    this.deaf.clear();
+    this.settledAtMs = Infinity;
+  }
+
+  needs(station: number, route: Route, settleMs: number): boolean {
+    const { usable, neighbours } = this.link;
+    const hop = neighbours.get(route.hop);
+    if (!hop || !usable.has(hop)) return true;
+    const deaf = this.deafTo(hop, settleMs).filter((neighbour) => neighbour.station !== station);
+    if (deaf.length === 0) return false;
+    const others = [...usable].filter(({ station: other, relaying, report }) => {
+      const metric = other === station ? 0 : relaying ? (report?.entries.get(station)?.metric ?? Infinity) : Infinity;
+      return metric < route.metric || (metric === route.metric && other < this.self);
+    });
+    return deaf.some(
+      (neighbour) => !others.some((other) => other === neighbour || neighbour.report?.hears?.has(other.station)),
+    );
+  }
+
+  private deafTo(hop: Neighbour, settleMs: number): Neighbour[] {
+    let deaf = this.deaf.get(hop.station);
+    if (deaf) return deaf;
+    deaf = [...this.link.usable].filter((neighbour) => {
+      if (neighbour === hop || neighbour.report?.hears?.has(hop.station) !== false) return false;
+      const settledAtMs = Math.max(neighbour.metAtMs, hop.metAtMs) + settleMs;
+      if (settledAtMs > this.context.nowMs) this.settledAtMs = Math.min(this.settledAtMs, settledAtMs);
+      return settledAtMs <= this.context.nowMs;
+    });
+    this.deaf.set(hop.station, deaf);
+    return deaf;
+  }
+}

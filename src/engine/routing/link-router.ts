@@ -1,0 +1,227 @@
+import { frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
+import type { BeaconItem } from "../../../protocol/beacon.js";
+import type { Item } from "../../../protocol/frame.js";
+import { runTag } from "../../../protocol/records.js";
+import { seemsAbsent } from "../channel/backoff.js";
+import { timingOf } from "../channel/timing.js";
+import type { Context } from "../context.js";
+import type { Directory } from "../net/directory.js";
+import { Advert, type Said } from "./advert.js";
+import { beaconFrames } from "./beacon-frames.js";
+import { Coverage } from "./coverage.js";
+import type { LinkView } from "./links.js";
+import type { Neighbour } from "./neighbour.js";
+import { Report } from "./report.js";
+import type { RouteTable } from "./route-table.js";
+import { longestIntervalMs, shortestIntervalMs, Trickle } from "./trickle.js";
+
+/** A neighbour is forgotten after this many of the longest intervals without a frame. */
+const EXPIRY_INTERVALS = 4;
+const SOUGHT_MS = 20_000;
+const COST_TOLERANCE = 1.5;
+const TYPICAL_MESSAGE_BYTES = 200;
+export const METRIC_MS = 10;
+const MOST_MISSED_ITEMS = 12;
+
+/** Routing on one link: which neighbours can be used, what they have said, and what and when to tell them. */
+export class LinkRouter {
+  readonly advert = new Advert();
+  readonly trickle: Trickle;
+  private readonly coverage: Coverage;
+  private readonly audible = new Set<number>();
+  /** Stations whose routes a neighbour has asked about, and so must be said here. */
+  private readonly asked = new Set<number>();
+  /** Stations that somebody on this link has been calling, and when. */
+  private readonly sought = new Map<number, number>();
+  private reviewAll = false;
+  private baseCost: { traits: LinkTraits; cost: number } | undefined;
+
+  constructor(
+    private readonly context: Context,
+    private readonly directory: Directory,
+    private readonly table: RouteTable,
+    readonly link: LinkView,
+    private readonly relays: boolean,
+  ) {
+    this.trickle = new Trickle(context);
+    this.coverage = new Coverage(context, directory.self, link);
+  }
+
+  /** Whether every other station is a neighbour here, so that there are no routes to tell of. */
+  get hearsAll(): boolean {
+    return this.audible.size === this.directory.size - 1;
+  }
+
+  /** Whether somebody may be waiting for the next beacon: it has routes, or a station is being called in vain. */
+  get isAwaited(): boolean {
+    for (const [station, atMs] of this.sought) {
+      if (atMs + SOUGHT_MS < this.context.nowMs || this.audible.has(station)) this.sought.delete(station);
+    }
+    return (
+      this.sought.size > 0 ||
+      this.advert.unsent.length > 0 ||
+      [...this.link.usable].some(({ report }) => report?.missed[0])
+    );
+  }
+
+  called(station: number): void {
+    if (!this.audible.has(station) && station !== this.directory.self && this.directory.has(station))
+      this.sought.set(station, this.context.nowMs);
+  }
+
+  stir(): void {
+    if (this.link.traits) this.trickle.stir(shortestIntervalMs(this.link.traits, this.audible.size));
+  }
+
+  /** The neighbour has restarted, and knows nothing of what it said before. */
+  forget(neighbour: Neighbour): void {
+    this.reconsider(neighbour);
+    neighbour.report = undefined;
+    if (this.advert.version > 0 || this.directory.size > 2) this.stir();
+  }
+
+  heard(neighbour: Neighbour, item: BeaconItem): void {
+    const { self } = this.directory;
+    if (item.kind === "routes" || item.kind === "loss")
+      this.link.loss.reported(neighbour.station, item.kind === "loss" ? item : undefined);
+    if (item.kind === "routes") return this.heardRoutes(neighbour, item);
+    if (item.kind === "missed" && item.station === self) {
+      this.advert.repeat(item);
+      this.stir();
+    }
+    if (item.kind !== "hears" || !neighbour.report) return;
+    if (neighbour.report.takeHears(item)) this.reviewAll = true;
+    if (self >= item.first && self <= item.last && !item.stations.includes(self)) this.stir();
+  }
+
+  /** Looks at each neighbour, since transfers change what is known of them. Returns whether one is new or back. */
+  survey(): boolean {
+    const { link, context, directory, table } = this;
+    const { traits } = link;
+    const oldestMs = traits
+      ? context.nowMs - EXPIRY_INTERVALS * longestIntervalMs(traits, this.audible.size)
+      : Infinity;
+    let met = false;
+    for (const neighbour of link.neighbours.values()) {
+      const { station, silent, report } = neighbour;
+      if (neighbour.failures > 0 && neighbour.servedAtMs + SOUGHT_MS > context.nowMs) this.called(station);
+      const recent =
+        neighbour.heardAtMs !== undefined && traits !== undefined && (silent || neighbour.heardAtMs > oldestMs);
+      const audible = recent && directory.has(station) && (silent || !seemsAbsent(neighbour));
+      if (audible !== this.audible.has(station)) {
+        if (audible) [met, neighbour.metAtMs] = [true, context.nowMs];
+        this.audible[audible ? "add" : "delete"](station);
+        if (!audible || directory.size > 2) this.stir();
+      }
+      const usable =
+        audible && !link.emcon && (neighbour.answeredAtMs !== undefined || report?.hears?.has(directory.self) === true);
+      const relaying = usable && !silent && report?.relays === true && !table.isAway(station);
+      const cost = usable ? this.costOf(neighbour, traits) : neighbour.cost;
+      if (usable === link.usable.has(neighbour) && relaying === neighbour.relaying && cost === neighbour.cost) continue;
+      link.usable[usable ? "add" : "delete"](neighbour);
+      Object.assign(neighbour, { relaying, cost });
+      this.reconsider(neighbour);
+    }
+    return met;
+  }
+
+  /** Brings the advertisement up to date with the routes to these stations. */
+  review(changed: readonly number[], own: Said | undefined): void {
+    const { traits } = this.link;
+    if (this.context.reached(this.coverage.settledAtMs)) this.reviewAll = true;
+    if (this.reviewAll) this.coverage.reset();
+    let news = own !== undefined && this.advert.say(own);
+    const settleMs = traits ? 1.5 * shortestIntervalMs(traits, this.audible.size) : 0;
+    for (const station of this.reviewAll ? this.table.destinations.keys() : changed)
+      news = this.say(station, settleMs) || news;
+    this.reviewAll = false;
+    this.context.wake(this.coverage.settledAtMs);
+    // A station that turns up later asks for what it has missed.
+    if (this.audible.size === 0 && own === undefined) this.advert.unsent = [];
+    else if (news) this.stir();
+  }
+
+  /** The next beacon, which is taken to be sent. */
+  beacon(traits: LinkTraits, roomBytes: number, mostFrames: number, others: Item[]): Item[][] {
+    const { context, directory, advert, link, relays } = this;
+    const missed = [...link.usable].flatMap(({ station, report }) =>
+      (report?.missed ?? []).map((span): Item => ({ kind: "missed", station, ...span })),
+    );
+    const count = traits.medium === "radio" ? link.loss.count : undefined;
+    const loss: Item[] = count ? [{ kind: "loss", ...count }] : [];
+    const about = { runTag: runTag(context.run), relays, rosterVersion: directory.roster.version };
+    const content = {
+      about,
+      advert,
+      hears: [...this.audible].sort((a, b) => a - b),
+      others: [...others, ...loss, ...missed.slice(0, MOST_MISSED_ITEMS)],
+    };
+    const hadNews = advert.unsent.length > 0;
+    const frames = beaconFrames(content, context.nowMs, roomBytes, mostFrames);
+    const longestMs = longestIntervalMs(traits, this.audible.size);
+    const settled = this.hearsAll && !hadNews && missed.length === 0;
+    this.trickle.sent(settled ? longestMs / 3 : 0, longestMs, this.sought.size > 0);
+    if (advert.unsent.length > 0) this.stir();
+    return frames;
+  }
+
+  /** Between two stations, any frame does as well as a beacon with no news. */
+  skipBeacon(traits: LinkTraits): void {
+    const longestMs = longestIntervalMs(traits, this.audible.size);
+    this.trickle.sent(longestMs, longestMs, false);
+  }
+
+  private heardRoutes(neighbour: Neighbour, item: BeaconItem & { kind: "routes" }): void {
+    const { directory, table } = this;
+    if (neighbour.report && neighbour.report.runTag !== item.runTag) this.forget(neighbour);
+    const report = (neighbour.report ??= new Report(item.runTag));
+    const entries = item.entries.filter(({ station }) => directory.has(station));
+    report.takeRoutes({ ...item, entries });
+    for (const entry of entries) {
+      if (entry.station === directory.self) continue;
+      table.learn(entry);
+      if (entry.request?.from === directory.self) this.asked.add(entry.station);
+    }
+    const destination = table.of(neighbour.station);
+    if (destination.rosterVersion < item.rosterVersion) table.reconsider(neighbour.station);
+    destination.rosterVersion = Math.max(destination.rosterVersion, item.rosterVersion);
+    if (report.missed.length > 0 || item.rosterVersion > directory.roster.version) this.stir();
+  }
+
+  private reconsider({ station, report }: Neighbour): void {
+    this.table.reconsider(station);
+    for (const destination of report?.entries.keys() ?? []) this.table.reconsider(destination);
+    this.reviewAll = true;
+  }
+
+  private say(station: number, settleMs: number): boolean {
+    const { route, feasible, request, rosterVersion, awayUntilMs } = this.table.of(station);
+    const asking = request !== undefined && this.audible.has(request.from);
+    const offered = this.relays ? route : undefined;
+    const wanted =
+      asking ||
+      this.advert.has(station) ||
+      (offered && (this.asked.has(station) || this.coverage.needs(station, offered, settleMs)));
+    if (!wanted) return false;
+    const said = {
+      station,
+      seq: feasible?.seq ?? 0,
+      metric: offered?.metric ?? Infinity,
+      rosterVersion: Math.max(rosterVersion, 1),
+      awayUntilMs,
+    };
+    return this.advert.say(asking ? { ...said, request } : said);
+  }
+
+  /** The airtime of a short message and its answer, with the repeats that loss takes. Small changes are ignored. */
+  private costOf({ cost, loss }: Neighbour, traits: LinkTraits): number {
+    if (this.baseCost?.traits !== traits) {
+      const ms =
+        frameAirMs(traits, TYPICAL_MESSAGE_BYTES) + (traits.medium === "radio" ? timingOf(traits).exchangeMs : 0);
+      this.baseCost = { traits, cost: ms / METRIC_MS };
+    }
+    const measured = Math.ceil(this.baseCost.cost / (1 - loss.share) ** 2);
+    if (cost === 0) return Math.ceil(this.baseCost.cost);
+    return measured > cost * COST_TOLERANCE || cost > measured * COST_TOLERANCE ? measured : cost;
+  }
+}

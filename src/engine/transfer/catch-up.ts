@@ -1,0 +1,96 @@
+import { AGE_BYTES, parcelId, type Item } from "../../../protocol/frame.js";
+import { cutSlice, slicing, symbolCount } from "../../../protocol/slicing.js";
+import type { Context } from "../context.js";
+
+const SLICE_HEAD_BYTES = 15 + AGE_BYTES;
+const TRIES = 4;
+const LONGEST_PAUSE_MS = 3_600_000;
+
+/** Makes the parcel that brings a station from that roster version and key generation to ours. */
+export type OfferMaker = (station: number, version: number, generation: number) => Uint8Array;
+
+export interface Laggard {
+  station: number;
+  version: number;
+  generation: number;
+  address: string | undefined;
+}
+
+interface Case extends Laggard {
+  dueAtMs: number;
+  triesLeft: number;
+  offers: number;
+  parcel?: Uint8Array;
+  nextSlice: number;
+}
+
+/**
+ * Offers our roster to the neighbours on one link that have an older one. Such a neighbour may hold only a past net key,
+ * as a removed station does. So it gets no answers and no turn: only a parcel that its own key must open, until it is
+ * heard with the new roster.
+ */
+export class CatchUp {
+  private readonly cases = new Map<number, Case>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly makeOffer: OfferMaker,
+  ) {}
+
+  /** Several stations may have heard it, so each waits its own while. */
+  noticed(laggard: Laggard, spreadMs: number): void {
+    const known = this.cases.get(laggard.station);
+    const dueAtMs = this.context.nowMs + this.context.random.fraction() * spreadMs;
+    if (known?.version === laggard.version && known.generation === laggard.generation) {
+      Object.assign(known, {
+        address: laggard.address,
+        triesLeft: Math.max(known.triesLeft, 1),
+        dueAtMs: Math.max(known.dueAtMs, dueAtMs),
+      });
+    } else this.cases.set(laggard.station, { ...laggard, dueAtMs, triesLeft: TRIES, offers: 0, nextSlice: 0 });
+  }
+
+  /** Somebody else has made it an offer. */
+  overheard(station: number, waitMs: number): void {
+    const known = this.cases.get(station);
+    if (known) Object.assign(known, { triesLeft: 0, dueAtMs: Math.max(known.dueAtMs, this.context.nowMs + waitMs) });
+  }
+
+  /** It was heard under this generation of the key, and perhaps with our version of the roster. */
+  heardAt(station: number, generation: number, upToDate: boolean): void {
+    if (upToDate || generation > (this.cases.get(station)?.generation ?? Infinity)) this.cases.delete(station);
+  }
+
+  clear(): void {
+    this.cases.clear();
+  }
+
+  due(): Laggard | undefined {
+    return [...this.cases.values()].find(({ triesLeft, dueAtMs }) => triesLeft > 0 && this.context.reached(dueAtMs));
+  }
+
+  /** The items of the next offer, a frame each. A repeat brings fresh slices, which add up. */
+  offer(station: number, roomBytes: number, mostFrames: number, pauseMs: number): Item[] {
+    const known = this.cases.get(station)!;
+    const parcel = (known.parcel ??= this.makeOffer(station, known.version, known.generation));
+    const size = parcel.length;
+    const whole = size + 4 <= roomBytes;
+    const cut = slicing(size, Math.ceil(size / Math.ceil(size / (roomBytes - SLICE_HEAD_BYTES))));
+    const round = whole ? 1 : Math.ceil(1.2 * cut.sources);
+    const count = Math.min(round - (known.nextSlice % round), mostFrames);
+    const indexes = Array.from({ length: count }, () => known.nextSlice++ % symbolCount(cut));
+    if (known.nextSlice % round === 0) {
+      known.triesLeft--;
+      known.dueAtMs = this.context.nowMs + Math.min(pauseMs * 2 ** known.offers++, LONGEST_PAUSE_MS);
+    }
+    if (whole) return [{ kind: "whole", parcel, ageSeconds: 0 }];
+    return indexes.map((index) => ({
+      kind: "slice",
+      id: parcelId(parcel),
+      size,
+      index,
+      bytes: cutSlice(parcel, cut, index),
+      ageSeconds: 0,
+    }));
+  }
+}

@@ -1,0 +1,108 @@
+import { frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
+import { frameOverhead, type Frame, type Item } from "../../../protocol/frame.js";
+import { runTag } from "../../../protocol/records.js";
+import { timingOf } from "../channel/timing.js";
+import type { Context } from "../context.js";
+import type { Directory } from "../net/directory.js";
+import type { LinkRouter } from "../routing/link-router.js";
+import { shortestIntervalMs } from "../routing/trickle.js";
+import type { CatchUp } from "./catch-up.js";
+import { BLANK_FRAME } from "./outlet.js";
+import type { Sender } from "./sender.js";
+
+/** A word that must be heard at once is said this often. */
+const URGENT_COPIES = 3;
+const IP_FRAMES = 32;
+
+const broadcast = (items: Item[]): Frame => ({ ...BLANK_FRAME, items });
+
+/** Sends what nobody acknowledges on one link: beacons, roster offers, and word of a silence or an absence. */
+export class Herald {
+  private helloDue = false;
+  /** Other frames have been sent since the last beacon. */
+  private spoken = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly directory: Directory,
+    private readonly router: LinkRouter,
+    private readonly catchUp: CatchUp,
+  ) {}
+
+  /** The link has come up or left radio silence. Neighbours that gave up on us will hear that. */
+  resume(): void {
+    this.helloDue = true;
+    this.spoken = false;
+    this.router.stir();
+  }
+
+  /** Other frames have just been sent. */
+  spoke(): void {
+    this.spoken = true;
+  }
+
+  /** These return false while they wait for the channel. */
+  saySilent(sender: Sender): boolean {
+    return sender.announce("urgent", () => ({
+      frames: Array.from({ length: URGENT_COPIES }, () => broadcast([{ kind: "silent" }])),
+    }));
+  }
+
+  sayNow(sender: Sender, traits: LinkTraits): boolean {
+    return sender.announce("urgent", (frameBytes) => {
+      const frames = this.beacon(traits, frameBytes);
+      return { frames: frames.length > 2 ? frames : Array.from({ length: URGENT_COPIES }, () => frames).flat() };
+    });
+  }
+
+  pull(sender: Sender, traits: LinkTraits): void {
+    const { context, router, catchUp } = this;
+    const laggard = catchUp.due();
+    if (laggard) {
+      const { station, generation, address } = laggard;
+      const pauseMs = 3 * shortestIntervalMs(traits, router.link.usable.size);
+      const sent = sender.announce("normal", (frameBytes) => {
+        const items = catchUp.offer(
+          station,
+          frameBytes - frameOverhead([], [station], Infinity),
+          this.mostFrames(traits, frameBytes),
+          pauseMs,
+        );
+        return {
+          frames: items.map((item) => ({ ...BLANK_FRAME, told: [station], items: [item] })),
+          generation,
+          address,
+        };
+      });
+      if (sent) context.wake(context.nowMs);
+    }
+    if (this.spoken && traits.medium === "radio" && this.directory.size === 2 && router.hearsAll && !router.hasNews) {
+      this.helloDue = this.spoken = false;
+      router.skipBeacon(traits);
+    }
+    const { dueAtMs } = router.trickle;
+    if (!context.reached(dueAtMs)) return;
+    // A beacon waits for a lull, unless it is needed or there has been none for long.
+    const overdue =
+      traits.medium === "ip" || router.isAwaited || context.reached(dueAtMs + 2 * timingOf(traits).burstMs);
+    sender.announce(overdue ? "normal" : "patient", (frameBytes) => ({ frames: this.beacon(traits, frameBytes) }));
+    context.reached(router.trickle.dueAtMs);
+  }
+
+  private beacon(traits: LinkTraits, frameBytes: number): Frame[] {
+    const { context } = this;
+    const hello: Item[] = this.helloDue
+      ? [{ kind: "hello", runTag: runTag(context.run), firstSerial: context.firstSerial }]
+      : [];
+    this.helloDue = this.spoken = false;
+    return this.router
+      .beacon(traits, frameBytes - frameOverhead([], [], 10_000), this.mostFrames(traits, frameBytes), hello)
+      .map(broadcast);
+  }
+
+  private mostFrames(traits: LinkTraits, frameBytes: number): number {
+    return traits.medium === "ip"
+      ? IP_FRAMES
+      : Math.ceil(timingOf(traits).burstMs / 3 / frameAirMs(traits, frameBytes));
+  }
+}

@@ -1,0 +1,24 @@
+import { closeSync, fstatSync, fsyncSync, openSync, readdirSync, rmSync, writeSync } from "node:fs";
+import { basename, join } from "node:path";
+import { syncDirectory } from "../store/sync-directory.js";
+import { homePaths } from "./home.js";
+
+/** Destroys the fill, whose key is the only one to the store, and then the store. */
+export function zeroizeHome(home: string): void {
+  const { fill, store } = homePaths(home);
+  // A power cut can leave a draft of the fill behind.
+  const copies = readdirSync(home).filter((name) => name === basename(fill) || /^fill\..*\.tmp$/.test(name));
+  for (const path of copies.map((name) => join(home, name))) {
+    const file = openSync(path, "r+");
+    try {
+      writeSync(file, Buffer.alloc(fstatSync(file).size));
+      fsyncSync(file);
+    } finally {
+      closeSync(file);
+    }
+    rmSync(path);
+  }
+  syncDirectory(home);
+  rmSync(store, { recursive: true, force: true });
+  syncDirectory(home);
+}
