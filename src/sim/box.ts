@@ -64,9 +64,23 @@ export class Box {
     return this.running !== undefined;
   }
 
+  get links(): ReadonlyMap<string, Medium> {
+    return this.media;
+  }
+
   join(link: string, medium: Medium): void {
     if (this.running) throw new Error(`Switch ${this.label} off before giving it a link.`);
     medium.attach(this.label);
+    this.media.set(link, medium);
+  }
+
+  /** Takes one of its links to another channel, as a change of frequency does. The gateway is not told. */
+  move(link: string, medium: Medium): void {
+    const old = this.media.get(link);
+    if (!old) throw new Error(`${this.label} has no link "${link}".`);
+    if (old === medium) return;
+    if ([...this.media.values()].includes(medium)) throw new Error(`${this.label} already has a link on that channel.`);
+    old.port(this).yieldTo(medium.has(this) ? medium.port(this) : medium.attach(this.label));
     this.media.set(link, medium);
   }
 
@@ -82,7 +96,7 @@ export class Box {
       relay: this.relay,
       saveFill: (fill) => (this.fill = fill),
       zeroize: () => Promise.resolve(this.wipe()),
-      links: new Map([...this.media].map(([name, medium]) => [name, this.linkOn(medium.port(this))])),
+      links: new Map([...this.media.keys()].map((name) => [name, this.linkNamed(name)])),
       emcon: { read: () => this.emcon, write: (state) => (this.emcon = state) },
       clock: this.clock,
       random,
@@ -187,17 +201,18 @@ export class Box {
     });
   }
 
-  private linkOn(port: Port): Link {
+  private linkNamed(name: string): Link {
+    const port = (): Port => this.media.get(name)!.port(this);
     const boot = this.boots;
     return {
-      start: (report) => port.start(report),
+      start: (report) => port().start(report),
       transmit: (frames, to) => {
-        port.transmit(frames, to);
+        port().transmit(frames, to);
         this.reach("after-output");
       },
       // A loop that lost its power may still be part way through a change of EMCON.
-      silence: (on) => (this.running && boot === this.boots ? port.silence(on) : Promise.resolve()),
-      close: () => port.close(),
+      silence: (on) => (this.running && boot === this.boots ? port().silence(on) : Promise.resolve()),
+      close: () => port().close(),
     };
   }
 

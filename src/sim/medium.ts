@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Link } from "../../firmware-bridge/link.js";
 import type { LinkTraits } from "../../protocol/airtime.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
@@ -70,6 +71,13 @@ export abstract class Port implements Link {
     this.listener?.(plugged ? { kind: "up", traits: this.traits } : { kind: "down", reason: "It is unplugged." });
   }
 
+  /** The box goes on at another port. What this one already holds still goes out here. */
+  yieldTo(next: Port): void {
+    [next.listener, next.silent, next.plugged] = [this.listener, this.silent, this.plugged];
+    void this.close();
+    if (!isDeepStrictEqual(next.traits, this.traits)) next.report({ kind: "up", traits: next.traits });
+  }
+
   report(event: LinkEvent): void {
     if (this.plugged) this.listener?.(event);
   }
@@ -125,6 +133,10 @@ export abstract class Medium<P extends Port = Port> {
     return port;
   }
 
+  has(party: Party): boolean {
+    return this.ports.has(labelOf(party));
+  }
+
   port(party: Party): P {
     const port = this.ports.get(labelOf(party));
     if (!port) throw new Error(`${labelOf(party)} is not attached`);
@@ -143,6 +155,17 @@ export abstract class Medium<P extends Port = Port> {
   setRange(pairs?: readonly (readonly [Party, Party])[]): void {
     const labels = pairs?.map(([a, b]) => [labelOf(a), labelOf(b)]);
     this.inRange = labels && new Set(labels.flatMap(([a, b]) => [`${a} ${b}`, `${b} ${a}`]));
+  }
+
+  /** One box moves so that it hears these, and no others. The other pairs stay as they are. */
+  place(party: Party, near: readonly Party[]): void {
+    const [label, heard] = [labelOf(party), new Set(near.map(labelOf))];
+    const labels = [...this.ports.keys()];
+    this.inRange ??= new Set(labels.flatMap((a) => labels.map((b) => `${a} ${b}`)));
+    for (const other of labels) {
+      for (const pair of [`${label} ${other}`, `${other} ${label}`])
+        this.inRange[heard.has(other) ? "add" : "delete"](pair);
+    }
   }
 
   /** Nothing crosses between the sides. Those not named make one more side. */

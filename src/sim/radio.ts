@@ -52,6 +52,12 @@ export class Radio extends Port {
     this.report({ kind: "carrier", busy });
   }
 
+  override yieldTo(next: Port): void {
+    super.yieldTo(next);
+    const busy = next instanceof Radio && next.hearingCarrier;
+    if (busy !== this.hearingCarrier) next.report({ kind: "carrier", busy });
+  }
+
   protected send(frame: Uint8Array): void {
     if (this.heldBytes >= BUFFER_BYTES) return;
     this.heldBytes += frame.length;

@@ -1,6 +1,8 @@
 import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
 import { traitsOf } from "../../firmware-bridge/traits.js";
-import { createNet } from "../../protocol/authority.js";
+import { amendNet, createNet, type Amendment, type Authority } from "../../protocol/authority.js";
+import type { Fill } from "../../protocol/fill.js";
+import { formatUpdate } from "../../protocol/update.js";
 import type { Surroundings } from "./box.js";
 import { lineOf, type Entry } from "./history.js";
 import { IpNetwork, type IpConditions } from "./ip-network.js";
@@ -26,6 +28,12 @@ export class World implements Surroundings {
   readonly random: SeededRandom;
   readonly syncMs: number;
   readonly stations = new Map<string, Station>();
+  /** As of the latest amendment. */
+  authority: Authority;
+  private readonly keyBytes: (length: number) => Uint8Array;
+  private readonly maxStoreBytes: number | undefined;
+  /** The links that had members from the start. */
+  private readonly links = new Map<string, Medium>();
   private readonly observers: ((entry: Entry) => void)[] = [];
   private readonly trace: WorldOptions["trace"];
   private lastSerial = 0;
@@ -35,17 +43,42 @@ export class World implements Surroundings {
     this.syncMs = syncMs;
     this.trace = trace;
     const keys = this.random.fork("net");
-    for (const [name, fill] of createNet({ stations: [...names], groups }, (length) => keys.bytes(length)).fills) {
-      const station = new Station(name, name, fill, this);
-      station.maxStoreBytes = maxStoreBytes ?? station.maxStoreBytes;
-      this.stations.set(name, station);
-    }
+    this.keyBytes = (length) => keys.bytes(length);
+    this.maxStoreBytes = maxStoreBytes;
+    const { authority, fills } = createNet({ stations: [...names], groups }, this.keyBytes);
+    this.authority = authority;
+    for (const [name, fill] of fills) this.add(name, fill);
     if (trace) this.observe((entry) => trace(lineOf(entry)));
   }
 
   station(name: string): Station {
     const station = this.stations.get(name);
     if (!station) throw new Error(`There is no station "${name}".`);
+    return station;
+  }
+
+  /** The authority signs a new roster. No box knows of it until one is given the update or a fill. */
+  amend(amendment: Amendment): { update: string; fills: Map<string, Fill> } {
+    const { authority, fills } = amendNet(this.authority, amendment, this.keyBytes);
+    this.authority = authority;
+    return { update: formatUpdate(authority, this.keyBytes), fills };
+  }
+
+  /**
+   * A box with an empty disk, switched off. Unless `links` names some, a replacement has the links of the old box, and
+   * a newcomer has all. The old box is left as it is, as a captured one would be.
+   */
+  add(name: string, fill: Fill, links?: readonly string[]): Station {
+    const old = this.stations.get(name);
+    const station = new Station(name, old ? `${name}-${this.serial()}` : name, fill, this);
+    station.maxStoreBytes = this.maxStoreBytes ?? station.maxStoreBytes;
+    const offered = old && !links ? old.links : this.links;
+    for (const link of links ?? offered.keys()) {
+      const medium = offered.get(link);
+      if (!medium) throw new Error(`There is no link "${link}" with members.`);
+      station.join(link, medium);
+    }
+    this.stations.set(name, station);
     return station;
   }
 
@@ -84,6 +117,7 @@ export class World implements Surroundings {
 
   private wire<M extends Medium>(link: string, members: readonly string[], medium: M): M {
     for (const name of members) this.station(name).join(link, medium);
+    if (members.length > 0) this.links.set(link, medium);
     const { trace } = this;
     if (trace) {
       medium.capture(({ atMs, from, bytes }) =>
