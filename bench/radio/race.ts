@@ -41,12 +41,12 @@ export function randomLoads({ messages, size }: Case, seed: number): Load[] {
   return Array.from({ length: messages }, () => ({ body: random.bytes(size) }));
 }
 
-/** One untimed message goes first, as it does for the peers. */
+/** One untimed message goes first, as it does for the peers. `restMs` then lets routing settle. */
 export async function race(
   loads: Load[],
   recipients: number,
   options: SimulationOptions,
-  observe?: (sim: Simulation<string>) => void,
+  { observe, restMs = 0 }: { observe?: (sim: Simulation<string>) => void; restMs?: number } = {},
 ): Promise<Result> {
   const names = Array.from({ length: recipients }, (_, at) => `unit${at + 1}`);
   const sim = simulate<string>(["hq", ...names], options);
@@ -63,13 +63,15 @@ export async function race(
   const quiet = async (): Promise<void> => {
     for (let before = -1; before !== air.total().frames; await time.runFor(20 * SECOND)) before = air.total().frames;
   };
+  const repairs = async (): Promise<number> => (await hq.call("info", {})).links[0]!.counters.repairsSent;
   await deliver([{ body: "x" }]);
   await quiet();
+  await time.runFor(restMs);
   observe?.(sim);
+  const repairsBefore = await repairs();
   const [beganMs, bytesBefore] = [time.nowMs(), air.total().airBytes];
   await deliver(loads);
   const seconds = (time.nowMs() - beganMs) / SECOND;
   await quiet();
-  const { links } = await hq.call("info", {});
-  return { seconds, airBytes: air.total().airBytes - bytesBefore, repairs: links[0]!.counters.repairsSent };
+  return { seconds, airBytes: air.total().airBytes - bytesBefore, repairs: (await repairs()) - repairsBefore };
 }

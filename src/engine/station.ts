@@ -47,6 +47,7 @@ export class Station {
   readonly custody: Custody;
   readonly delivery: Delivery;
   private readonly membership: Membership;
+  private readonly forwarder: Forwarder;
   private readonly dispatch: Dispatch;
   private readonly reception: Reception;
   private readonly relay: Relay;
@@ -70,7 +71,7 @@ export class Station {
     const router = (this.router = new Router(context, directory, links, options.relay));
     const intake = (this.intake = new Intake(context, maxStoreBytes));
     const custody = (this.custody = new Custody(context));
-    const forwarder = new Forwarder(context, custody, router);
+    const forwarder = (this.forwarder = new Forwarder(context, custody, router));
     const relay = (this.relay = new Relay(context, directory, custody, router, limitBytes));
     const sealer = new Sealer(context, keyring);
     const paths = new LinkPaths(context, directory, router, forwarder, this.ports);
@@ -134,7 +135,10 @@ export class Station {
   down(): void {
     const { delivery, dispatch } = this;
     for (const input of delivery.jobs.advance()) this.up(input);
-    for (const station of this.router.advance()) delivery.returned(station);
+    for (const station of this.router.advance()) {
+      this.forwarder.found(station);
+      delivery.returned(station);
+    }
     this.relay.expire();
     delivery.advance();
     dispatch.deliverLocally();

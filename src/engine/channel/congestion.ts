@@ -1,6 +1,8 @@
 const FIRST_WINDOW = 16;
 const MIN_WINDOW = 4;
 const MAX_WINDOW = 512;
+/** More than this in the network's queues only delays what is urgent. */
+const QUEUE_MS = 300;
 const FIRST_TIMEOUT_MS = 500;
 /** An answer waits for the other box's disk. */
 const MIN_TIMEOUT_MS = 200;
@@ -17,6 +19,11 @@ export class Congestion {
   private overdue: { frame: number; atMs: number }[] = [];
   private recoveredAfter = -1;
   private progressAtMs = 0;
+
+  private leastRoundTripMs = Infinity;
+
+  /** `frameMs` is what a full frame takes at the link's stated rate. */
+  constructor(private readonly frameMs: number) {}
 
   get room(): number {
     return Math.floor(this.window) - this.inFlight.length;
@@ -47,6 +54,7 @@ export class Congestion {
       this.inFlight.find(({ frame }) => frame === echo) ?? this.overdue.find(({ frame }) => frame === echo);
     if (!echoed) return;
     const sampleMs = nowMs - echoed.atMs;
+    this.leastRoundTripMs = Math.min(this.leastRoundTripMs, sampleMs);
     const meanMs = this.roundTripMs ?? sampleMs;
     this.variationMs += (Math.abs(sampleMs - meanMs) - this.variationMs) / 4;
     this.roundTripMs = meanMs + (sampleMs - meanMs) / 8;
@@ -56,7 +64,8 @@ export class Congestion {
     // A window that is not being used has proved nothing.
     if (before * 2 < this.window) return;
     const gain = (before - this.inFlight.length) / (this.window < this.threshold ? 1 : this.window);
-    this.window = Math.min(this.window + gain, MAX_WINDOW);
+    const usefulFrames = Math.max((this.leastRoundTripMs + QUEUE_MS) / this.frameMs, MIN_WINDOW);
+    this.window = Math.min(this.window + gain, usefulFrames, MAX_WINDOW);
   }
 
   /** Losses among the frames that were already out count once. */

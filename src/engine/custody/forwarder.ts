@@ -9,7 +9,7 @@ import { Leg } from "./leg.js";
 const WINDOW = { bytes: 64 * 1024, parcels: 32, looked: 512 };
 /** How much is left with a relay for a station that nobody has heard of. */
 const DEPOSIT_BYTES = 16 * 1024;
-const REFUSAL_PAUSE = { firstMs: 2000, longestMs: 300_000 };
+const REFUSAL_PAUSE = { firstMs: 2000, longestMs: 600_000 };
 
 interface Lane {
   station: number;
@@ -54,6 +54,11 @@ export class Forwarder {
     const way = this.router.wayTo(station, precedence);
     const refusal = this.refusals.get(station * 4 + precedence);
     return refusal && refusal.hop === way?.hop && !this.context.reached(refusal.untilMs) ? undefined : way;
+  }
+
+  /** There is a new way to the station, so an old refusal no longer counts. */
+  found(station: number): void {
+    for (const precedence of PRECEDENCE_RANKS) this.refusals.delete(station * 4 + precedence);
   }
 
   isRefused(station: number): boolean {
@@ -134,8 +139,11 @@ export class Forwarder {
     // A tombstone must reach the recipient before the message that it withdraws, if that is still here.
     if ([...lane.overtaking].some((parcel) => !assigned.has(parcel))) {
       for (const parcel of [...assigned.keys()])
-        if (parcel.relayed && !parcel.record.overtakes && !parcel.tried) this.unassign(lane, parcel);
+        if (parcel.relayed && !parcel.record.overtakes) this.unassign(lane, parcel);
     }
+    // One parcel is enough to find out whether a relay has room again.
+    const trial = this.refusals.has(station * 4 + precedence);
+    if (trial) return void (assigned.size === 0 && this.launch([...lane.overtaking, ...own, ...relayed][0]!, station));
     for (const parcel of [...lane.overtaking, ...own]) if (!assigned.has(parcel)) this.launch(parcel, station);
     let [bytes, count, looked] = [0, 0, 0];
     for (const parcel of relayed) {

@@ -57,11 +57,13 @@ export class LinkRouter {
     for (const [station, atMs] of this.sought) {
       if (atMs + SOUGHT_MS < this.context.nowMs || this.audible.has(station)) this.sought.delete(station);
     }
-    return (
-      this.sought.size > 0 ||
-      this.advert.unsent.length > 0 ||
-      [...this.link.usable].some(({ report }) => report?.missed[0])
-    );
+    return this.sought.size > 0 || this.hasNews;
+  }
+
+  get hasNews(): boolean {
+    const behind = ({ report }: Neighbour): boolean =>
+      report !== undefined && (report.missed.length > 0 || report.rosterVersion > this.directory.roster.version);
+    return this.advert.unsent.length > 0 || [...this.link.usable].some(behind);
   }
 
   called(station: number): void {

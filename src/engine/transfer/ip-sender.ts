@@ -1,3 +1,4 @@
+import { frameAirMs } from "../../../protocol/airtime.js";
 import { frameOverhead } from "../../../protocol/frame.js";
 import { PART_BYTES } from "../../../protocol/records.js";
 import { Congestion } from "../channel/congestion.js";
@@ -92,7 +93,8 @@ export class IpSender implements Sender {
 
   private window(neighbour: Neighbour): Congestion {
     let window = this.windows.get(neighbour);
-    if (!window) this.windows.set(neighbour, (window = new Congestion()));
+    if (!window)
+      this.windows.set(neighbour, (window = new Congestion(frameAirMs(this.parts.traits, this.parts.traits.mtu))));
     return window;
   }
 

@@ -63,8 +63,9 @@ export class RadioSender implements Sender {
 
   heard({ neighbour, frame, bytes, atMs, missed, echo }: Hearing): void {
     const { sent } = this;
-    // Between bursts on a busy channel, missed frames were collisions, which no redundancy cures.
-    if (!this.turns.contended || this.floor.inBurst(neighbour.station, atMs)) neighbour.loss.heard(missed, bytes);
+    // Between bursts on a busy or unsensed channel, missed frames were collisions, which no redundancy cures.
+    const orderly = !this.turns.contended && (this.parts.traits.carrierSense || this.parts.directory.size === 2);
+    if (orderly || this.floor.inBurst(neighbour.station, atMs)) neighbour.loss.heard(missed, bytes);
     if (frame.asked.includes(this.parts.directory.self)) this.answerer.askedBy(neighbour.station, frame);
     const toUs = isAnswer(frame) && frame.told[0] === this.parts.directory.self;
     const current = sent && toUs && (echo ?? Infinity) >= sent.burst.firstFrame;
