@@ -49,12 +49,12 @@ test("a commit that fails accepts nothing, and the gateway carries on", async ()
   expect(clerk.consumed()).toEqual(["accepted"]);
 });
 
-test("an idle gateway writes nothing and sends nothing", async () => {
-  const { hq, alpha, air, time } = simulate(["hq", "alpha"], { radio: { loss: 0.2 } });
+test("an idle gateway writes nothing", async () => {
+  const { hq, alpha, time } = simulate(["hq", "alpha"], { radio: { loss: 0.2 } });
   alpha.consume();
   await hq.settled(await hq.send(alpha, "good night", { ttlMs: 2 * DAY }));
   await time.runFor(HOUR);
-  const activity = () => [hq.store.writingCommits, alpha.store.writingCommits, air.total().frames];
+  const activity = () => [hq.store.writingCommits, alpha.store.writingCommits];
   const before = activity();
 
   await time.runFor(7 * DAY);

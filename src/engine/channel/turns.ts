@@ -29,7 +29,7 @@ export class Turns {
   /** Our last burst that was more than a reservation. */
   private turn: { exchange: Exchange; atMs: number } | undefined;
   private heldSinceMs = -Infinity;
-  private announceSlot: number | undefined;
+  private announceSlots: number | undefined;
   private drawn: { newcomer: number; backoffSlots: number } | undefined;
 
   constructor(
@@ -59,6 +59,8 @@ export class Turns {
     const { drawn } = this;
     const idleSlots = Math.min(Math.ceil((sinceMs - this.quietAtMs) / this.timing.slotMs), this.newcomerSlots);
     if (drawn && idleSlots > 0) drawn.backoffSlots = Math.max(drawn.backoffSlots - idleSlots, 0);
+    if (this.announceSlots !== undefined && idleSlots > 0)
+      this.announceSlots = Math.max(this.announceSlots - idleSlots, 0);
     this.quietAtMs = untilMs;
   }
 
@@ -89,20 +91,24 @@ export class Turns {
     return true;
   }
 
-  /** Like `mayBegin`, for a short burst that nobody answers. It goes as a newcomer's, so the queue does not hold it up. */
-  mayAnnounce(urgent: boolean, frameMs: number): boolean {
-    const repairing = !urgent && this.last?.unfinished === true && !this.last.more && !this.contended;
-    if (this.carrierBusy || (repairing && !this.context.reached(this.quietAtMs + frameMs + 2 * this.timing.slotMs)))
-      return false;
-    this.announceSlot ??= this.context.random.fraction();
-    const slot = urgent ? 0 : 1 + Math.floor(this.announceSlot * this.newcomerSlots);
-    if (
-      !this.context.reached(
-        this.quietAtMs + (this.last === this.own && !this.contended ? 0 : slot) * this.timing.slotMs,
-      )
-    )
-      return false;
-    this.announceSlot = undefined;
+  /**
+   * Like `mayBegin`, for a short burst that nobody answers. No failure would ever show a collision, so it always
+   * counts down a draw from `window` slots. With no window it is urgent.
+   */
+  mayAnnounce(window: number, frameMs: number): boolean {
+    const { context, last } = this;
+    const { slotMs } = this.timing;
+    const repairing = window > 0 && last?.unfinished === true && !last.more && !this.contended;
+    if (this.carrierBusy || (repairing && !context.reached(this.quietAtMs + frameMs + 2 * slotMs))) return false;
+    this.announceSlots ??= context.random.fraction() * window;
+    const alone = window === 0 || (last === this.own && !this.contended);
+    const slots = alone
+      ? 0
+      : 1 +
+        this.announceSlots +
+        (this.announceSlots < this.newcomerSlots ? 0 : 1 + this.rivals.ahead(Infinity, Infinity));
+    if (!context.reached(this.quietAtMs + slots * slotMs)) return false;
+    this.announceSlots = undefined;
     return true;
   }
 

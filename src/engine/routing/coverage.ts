@@ -3,6 +3,9 @@ import type { LinkView } from "./links.js";
 import type { Neighbour } from "./neighbour.js";
 import type { Route } from "./route-table.js";
 
+const FEW_NEIGHBOURS = 4;
+const LONGEST_DOUBT_MS = 20 * 60_000;
+
 /** Decides whether a route is worth saying on a link. Where everybody hears its next hop, it is not. */
 export class Coverage {
   /** When a neighbour's word on whom it hears will have had time to catch up. */
@@ -41,7 +44,16 @@ export class Coverage {
     if (deaf) return deaf;
     deaf = [...this.link.usable].filter((neighbour) => {
       if (neighbour === hop || neighbour.report?.hears?.has(hop.station) !== false) return false;
-      const settledAtMs = Math.max(neighbour.metAtMs, hop.metAtMs) + settleMs;
+      // Among many, somebody always misses a frame or two, and on a crowded channel its word comes late.
+      const few = this.link.usable.size <= FEW_NEIGHBOURS;
+      const metAtMs = Math.max(
+        neighbour.metAtMs,
+        few ? hop.metAtMs : Math.min(hop.familiarAtMs, hop.metAtMs + LONGEST_DOUBT_MS),
+      );
+      const stated = !few && neighbour.report.hearsAtMs > metAtMs + settleMs;
+      const calmAtMs =
+        few || stated ? metAtMs : Math.min(Math.max(this.link.crowdedAtMs, metAtMs), metAtMs + LONGEST_DOUBT_MS);
+      const settledAtMs = calmAtMs + settleMs;
       if (settledAtMs > this.context.nowMs) this.settledAtMs = Math.min(this.settledAtMs, settledAtMs);
       return settledAtMs <= this.context.nowMs;
     });

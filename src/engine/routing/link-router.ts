@@ -33,6 +33,8 @@ export class LinkRouter {
   private readonly asked = new Set<number>();
   /** Stations that somebody on this link has been calling, and when. */
   private readonly sought = new Map<number, number>();
+  /** Routes that somebody seems to need. Another station may say them before our beacon is due. */
+  private readonly candidates = new Set<number>();
   private reviewAll = false;
   private baseCost: { traits: LinkTraits; cost: number } | undefined;
 
@@ -62,8 +64,9 @@ export class LinkRouter {
 
   get hasNews(): boolean {
     const behind = ({ report }: Neighbour): boolean =>
-      report !== undefined && (report.missed.length > 0 || report.rosterVersion > this.directory.roster.version);
-    return this.advert.unsent.length > 0 || [...this.link.usable].some(behind);
+      report !== undefined &&
+      ((report.missed.length > 0 && !this.hearsAll) || report.rosterVersion > this.directory.roster.version);
+    return this.advert.unsent.length + this.candidates.size > 0 || [...this.link.usable].some(behind);
   }
 
   called(station: number): void {
@@ -92,7 +95,8 @@ export class LinkRouter {
       this.stir();
     }
     if (item.kind !== "hears" || !neighbour.report) return;
-    if (neighbour.report.takeHears(item)) this.reviewAll = true;
+    neighbour.report.hearsAtMs = this.context.nowMs;
+    if (neighbour.report.takeHears(item) || this.coverage.settledAtMs < Infinity) this.reviewAll = true;
     if (self >= item.first && self <= item.last && !item.stations.includes(self)) this.stir();
   }
 
@@ -112,6 +116,7 @@ export class LinkRouter {
       const audible = recent && directory.has(station) && (silent || !seemsAbsent(neighbour));
       if (audible !== this.audible.has(station)) {
         if (audible) [met, neighbour.metAtMs] = [true, context.nowMs];
+        else [neighbour.bursts, neighbour.familiarAtMs] = [0, Infinity];
         this.audible[audible ? "add" : "delete"](station);
         if (!audible || directory.size > 2) this.stir();
       }
@@ -139,7 +144,7 @@ export class LinkRouter {
     this.reviewAll = false;
     this.context.wake(this.coverage.settledAtMs);
     // A station that turns up later asks for what it has missed.
-    if (this.audible.size === 0 && own === undefined) this.advert.unsent = [];
+    if (this.audible.size === 0 && own === undefined && this.candidates.size === 0) this.advert.unsent = [];
     else if (news) this.stir();
   }
 
@@ -158,6 +163,8 @@ export class LinkRouter {
       hears: [...this.audible].sort((a, b) => a - b),
       others: [...others, ...loss, ...missed.slice(0, MOST_MISSED_ITEMS)],
     };
+    for (const station of this.candidates) advert.say(this.entryFor(station));
+    this.candidates.clear();
     const hadNews = advert.unsent.length > 0;
     const frames = beaconFrames(content, context.nowMs, roomBytes, mostFrames);
     const longestMs = longestIntervalMs(traits, this.audible.size);
@@ -187,7 +194,7 @@ export class LinkRouter {
     const destination = table.of(neighbour.station);
     if (destination.rosterVersion < item.rosterVersion) table.reconsider(neighbour.station);
     destination.rosterVersion = Math.max(destination.rosterVersion, item.rosterVersion);
-    if (report.missed.length > 0 || item.rosterVersion > directory.roster.version) this.stir();
+    if ((report.missed.length > 0 && !this.hearsAll) || item.rosterVersion > directory.roster.version) this.stir();
   }
 
   private reconsider({ station, report }: Neighbour): void {
@@ -196,23 +203,24 @@ export class LinkRouter {
     this.reviewAll = true;
   }
 
+  /** Returns whether there is news. */
   private say(station: number, settleMs: number): boolean {
-    const { route, feasible, request, rosterVersion, awayUntilMs } = this.table.of(station);
-    const asking = request !== undefined && this.audible.has(request.from);
+    const { route, request } = this.table.of(station);
     const offered = this.relays ? route : undefined;
-    const wanted =
-      asking ||
-      this.advert.has(station) ||
-      (offered && (this.asked.has(station) || this.coverage.needs(station, offered, settleMs)));
-    if (!wanted) return false;
-    const said = {
-      station,
-      seq: feasible?.seq ?? 0,
-      metric: offered?.metric ?? Infinity,
-      rosterVersion: Math.max(rosterVersion, 1),
-      awayUntilMs,
-    };
-    return this.advert.say(asking ? { ...said, request } : said);
+    const wasCandidate = this.candidates.delete(station);
+    const asking = request !== undefined && this.audible.has(request.from);
+    if (asking || this.advert.has(station) || (offered && this.asked.has(station)))
+      return this.advert.say(this.entryFor(station));
+    if (!offered || !this.coverage.needs(station, offered, settleMs)) return false;
+    this.candidates.add(station);
+    return !wasCandidate;
+  }
+
+  private entryFor(station: number): Said {
+    const { route, feasible, request, rosterVersion, awayUntilMs } = this.table.of(station);
+    const metric = this.relays && route ? route.metric : Infinity;
+    const said = { station, seq: feasible?.seq ?? 0, metric, rosterVersion: Math.max(rosterVersion, 1), awayUntilMs };
+    return request && this.audible.has(request.from) ? { ...said, request } : said;
   }
 
   /** The airtime of a short message and its answer, with the repeats that loss takes. Small changes are ignored. */

@@ -11,6 +11,8 @@ export class LinkView {
   emcon = false;
   /** Its duty cycle is used up for now. */
   resting = false;
+  /** When other stations were last competing for it. */
+  crowdedAtMs = -Infinity;
   readonly neighbours = new Map<number, Neighbour>();
   /** Those that are heard, hear us and answer. */
   readonly usable = new Set<Neighbour>();

@@ -1,6 +1,8 @@
 import { Loss, type LinkLoss } from "./loss.js";
 import type { Report } from "./report.js";
 
+const FAMILIAR_BURSTS = 3;
+
 /** What is known of one station on one link. Nothing here outlives a restart. */
 export class Neighbour {
   readonly loss: Loss;
@@ -20,6 +22,9 @@ export class Neighbour {
   /** Of the net key that it was last heard under. */
   generation: number | undefined;
   report: Report | undefined;
+  /** How many bursts of it we have heard since it became audible, and when the third came. */
+  bursts = 0;
+  familiarAtMs = Infinity;
   /** As routing last saw it: since when it has been audible, what the hop costs, and whether it relays for us. */
   metAtMs = 0;
   cost = 0;
@@ -34,6 +39,10 @@ export class Neighbour {
     linkLoss: LinkLoss,
   ) {
     this.loss = new Loss(linkLoss);
+  }
+
+  heardBurst(nowMs: number): void {
+    if (++this.bursts === FAMILIAR_BURSTS) this.familiarAtMs = nowMs;
   }
 
   answered(nowMs: number): void {

@@ -10,6 +10,7 @@ export class Report {
   rosterVersion = 0;
   /** The stations that it hears, once it has said. */
   hears: Set<number> | undefined;
+  hearsAtMs = -Infinity;
   private version = 0;
 
   constructor(readonly runTag: number) {}

@@ -243,6 +243,7 @@ export class Port {
     const returned = !silent && (restarted || away || neighbour.silent);
     Object.assign(neighbour, { silent, heardAtMs: atMs, address, generation: keyring.generation });
     if (returned) neighbour.forgive();
+    if (frame.remainingMs === 0) neighbour.heardBurst(atMs);
     router.heardFrom(neighbour.station, neighbour.station, 0);
     for (const item of frame.items) {
       if (item.kind === "routes" || item.kind === "hears" || item.kind === "missed" || item.kind === "loss")

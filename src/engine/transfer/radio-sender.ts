@@ -15,7 +15,7 @@ import { sum } from "./flight.js";
 import { Flights } from "./flights.js";
 import { RadioAnswerer } from "./radio-answerer.js";
 import { RadioCarriage } from "./radio-carriage.js";
-import type { Announcement, Hearing, Pace, Sender, SenderParts } from "./sender.js";
+import type { Announcement, Hearing, Pace, Sender, SenderParts, Urgency } from "./sender.js";
 import { PRECEDENCE_RANKS } from "./supply.js";
 
 /** On a channel with rivals, a burst longer than this many exchanges is opened with a short question. */
@@ -67,6 +67,7 @@ export class RadioSender implements Sender {
     const orderly = !this.turns.contended && (this.parts.traits.carrierSense || this.parts.directory.size === 2);
     if (orderly || this.floor.inBurst(neighbour.station, atMs)) neighbour.loss.heard(missed, bytes);
     if (frame.asked.includes(this.parts.directory.self)) this.answerer.askedBy(neighbour.station, frame);
+    if (this.turns.contended) this.parts.link.crowdedAtMs = atMs;
     const toUs = isAnswer(frame) && frame.told[0] === this.parts.directory.self;
     const current = sent && toUs && (echo ?? Infinity) >= sent.burst.firstFrame;
     const endsAtMs = this.floor.heard(neighbour.station, frame, bytes, atMs, current ? sent.exchange : undefined);
@@ -94,33 +95,26 @@ export class RadioSender implements Sender {
     if (!this.burst) this.awaitAnswers();
   }
 
-  announce(urgency: "patient" | "normal" | "urgent", make: (frameBytes: number) => Announcement): boolean {
-    const { context, traits, link } = this.parts;
+  announce(urgency: Urgency, make: (frameBytes: number) => Announcement): boolean {
+    const { context, traits } = this.parts;
     const { largestFrameBytes } = this.carriage;
     const frameMs = frameAirMs(traits, largestFrameBytes);
-    if (this.burst || this.sent?.over === false || this.floor.owed.length > 0 || this.turns.reserved) return false;
-    if (urgency === "patient") {
-      // Long enough to have heard the first frame of anybody who began after the last exchange.
-      const lullMs =
-        this.timing.leadMs +
-        (traits.carrierSense ? frameMs : 0) +
-        (2 + this.patience * (link.usable.size + 2)) * this.timing.slotMs;
-      if (
-        !context.reached(this.turns.quietAtMs + lullMs) ||
-        this.turns.carrierBusy ||
-        this.choose()?.lead.failures === 0
-      )
-        return false;
-    }
+    if (this.burst || this.sent?.over === false || this.floor.owed.length > 0) return false;
     if (!this.transmitter.allows(Math.min(frameMs, frameAirMs(traits, 3 * LIMITS.minMtu)))) return false;
-    if (urgency !== "patient" && !this.turns.mayAnnounce(urgency === "urgent", frameMs)) return false;
+    // In front of a burst that has the channel already, it needs no key-up and meets no rival.
+    const leading = this.turns.reserved && this.choose() !== undefined;
+    if (
+      leading ? !context.reached(this.turns.quietAtMs) || this.turns.carrierBusy : !this.mayAnnounce(urgency, frameMs)
+    )
+      return false;
     const { frames, generation } = make(largestFrameBytes);
     const airMs = frames.map((frame) => frameAirMs(traits, HOP_SEAL_BYTES + encodeFrame(frame).length + 2));
+    const followingMs = leading ? 2 * frameMs : 0;
     this.transmit(
-      frames.map((frame, at) => ({ ...frame, remainingMs: sum(airMs.slice(at + 1)) })),
+      frames.map((frame, at) => ({ ...frame, remainingMs: sum(airMs.slice(at + 1)) + followingMs })),
       generation,
     );
-    this.floor.holdUntil(this.transmitter.endAtMs);
+    if (!leading) this.floor.holdUntil(this.transmitter.endAtMs);
     this.patience = context.random.fraction();
     return true;
   }
@@ -142,6 +136,21 @@ export class RadioSender implements Sender {
       roundTripMs: exchangeMs + this.slackMs,
       bytesPerMs: (share * payloadBytes) / frameAirMs(traits, frameBytes),
     };
+  }
+
+  private mayAnnounce(urgency: Urgency, frameMs: number): boolean {
+    const { context, traits, link } = this.parts;
+    const { turns, timing } = this;
+    const crowd = link.neighbours.size + 1;
+    if (urgency === "urgent") return turns.mayAnnounce(0, frameMs);
+    if (urgency === "normal") return turns.mayAnnounce(crowd * (turns.contended && this.choose() ? crowd : 1), frameMs);
+    // Long enough to have heard the first frame of anybody who began after the last exchange.
+    const lullMs =
+      timing.leadMs + (traits.carrierSense ? frameMs : 0) + (2 + this.patience * (crowd + 1)) * timing.slotMs;
+    const queueMs = turns.contended ? crowd * timing.slotMs : 0;
+    return (
+      context.reached(turns.quietAtMs + lullMs + queueMs) && !turns.carrierBusy && this.choose()?.lead.failures !== 0
+    );
   }
 
   /** True while answers to our last burst may still come. */

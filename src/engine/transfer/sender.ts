@@ -31,6 +31,8 @@ export interface Hearing {
   echo: number | undefined;
 }
 
+export type Urgency = "patient" | "normal" | "urgent";
+
 /** Frames that nobody acknowledges. They go to every neighbour, under the present key, unless this says otherwise. */
 export interface Announcement {
   frames: Frame[];
@@ -52,7 +54,7 @@ export interface Sender {
   /** Sends whatever is due, and arranges a step for when more will be. */
   pull(): void;
   /** Returns false if it must wait for the channel. A `patient` one waits for a lull. */
-  announce(urgency: "patient" | "normal" | "urgent", make: (frameBytes: number) => Announcement): boolean;
+  announce(urgency: Urgency, make: (frameBytes: number) => Announcement): boolean;
   /** Gives up the burst in progress and the answers awaited. */
   stop(): void;
   pace(station: number): Pace;
