@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { CASES, race, randomLoads } from "../../bench/radio/race.js";
 import { absentShare } from "../../bench/radio/shared-channel.js";
 import { reports } from "../../bench/radio/traffic.js";
-import { MINUTE, SECOND, SeededRandom, simulate } from "../../src/sim/index.js";
+import { HOUR, MINUTE, SECOND, SeededRandom, simulate } from "../../src/sim/index.js";
 
 const noise = (bytes: number) => new SeededRandom(bytes).bytes(bytes);
 const HF = { blockMs: 4800, keyUpMs: 4800 };
@@ -46,7 +46,7 @@ describe.each([
   const loads = [...randomLoads(CASES.burst, 1).slice(0, 10), { body: noise(5000) }];
 
   test.each([1, 3])("a clean channel to %i sees nothing sent twice", async (recipients) => {
-    expect((await race(loads, recipients, { radio })).repairs).toBe(0);
+    expect((await race(loads, recipients, { radio }, { restMs: 3 * HOUR })).repairs).toBe(0);
   });
 
   test("everything passes at 50% loss", async () => {

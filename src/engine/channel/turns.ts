@@ -6,6 +6,8 @@ import type { Timing } from "./timing.js";
 /** Slots from 1 on that are for newcomers: few while one station has the channel to itself. */
 const NEWCOMER_SLOTS = { quiet: 1, busy: 3 };
 
+const FEW_STATIONS = 6;
+
 export interface Bid {
   precedence: number;
   /** How many of our bursts in a row the addressee has not answered: collisions, for all we know. */
@@ -101,7 +103,8 @@ export class Turns {
     const repairing = window > 0 && last?.unfinished === true && !last.more && !this.contended;
     if (this.carrierBusy || (repairing && !context.reached(this.quietAtMs + frameMs + 2 * slotMs))) return false;
     this.announceSlots ??= context.random.fraction() * window;
-    const alone = window === 0 || (last === this.own && !this.contended);
+    const alone =
+      window === 0 || (last === this.own && !this.contended && (window <= FEW_STATIONS || last?.answered.size !== 0));
     const slots = alone
       ? 0
       : 1 +

@@ -42,6 +42,12 @@ export class Advert {
     return true;
   }
 
+  /** Says an entry again as it stands. */
+  restate(station: number): void {
+    const version = this.entries.get(station)?.version;
+    if (version !== undefined) this.repeat({ after: version - 1, through: version });
+  }
+
   repeat({ after, through }: Span): void {
     this.unsent = withSpan(this.unsent, { after, through: Math.min(through, this.version) });
   }

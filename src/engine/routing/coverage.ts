@@ -34,9 +34,7 @@ export class Coverage {
       const metric = other === station ? 0 : relaying ? (report?.entries.get(station)?.metric ?? Infinity) : Infinity;
       return metric < route.metric || (metric === route.metric && other < this.self);
     });
-    return deaf.some(
-      (neighbour) => !others.some((other) => other === neighbour || neighbour.report?.hears?.has(other.station)),
-    );
+    return deaf.some((neighbour) => !others.some((other) => neighbour.report?.hears?.has(other.station)));
   }
 
   private deafTo(hop: Neighbour, settleMs: number): Neighbour[] {

@@ -18,6 +18,10 @@ import { longestIntervalMs, shortestIntervalMs, Trickle } from "./trickle.js";
 /** A neighbour is forgotten after this many of the longest intervals without a frame. */
 const EXPIRY_INTERVALS = 4;
 const SOUGHT_MS = 20_000;
+/** Beacons that ask for a sequence number, or bring one, go this much sooner: traffic is waiting for them. */
+const REPAIR_HASTE = 4;
+/** So many changes are cheaper to say twice than to be asked for. */
+const REPEATED_CHANGES = 24;
 const COST_TOLERANCE = 1.5;
 const TYPICAL_MESSAGE_BYTES = 200;
 export const METRIC_MS = 10;
@@ -35,6 +39,9 @@ export class LinkRouter {
   private readonly sought = new Map<number, number>();
   /** Routes that somebody seems to need. Another station may say them before our beacon is due. */
   private readonly candidates = new Set<number>();
+  private readonly restatedAtMs = new Map<number, number>();
+  /** How far the advertisement had been said twice. */
+  private repeated = 0;
   private reviewAll = false;
   private baseCost: { traits: LinkTraits; cost: number } | undefined;
 
@@ -69,13 +76,28 @@ export class LinkRouter {
     return this.advert.unsent.length + this.candidates.size > 0 || [...this.link.usable].some(behind);
   }
 
-  called(station: number): void {
-    if (!this.audible.has(station) && station !== this.directory.self && this.directory.has(station))
-      this.sought.set(station, this.context.nowMs);
+  /** `caller` has called this station, and `again` without an answer. If it is out of the caller's reach, we may know a way. */
+  called(station: number, caller?: Neighbour, again = false): void {
+    const { context, directory, table } = this;
+    if (station === directory.self || !directory.has(station)) return;
+    if (!this.audible.has(station)) this.sought.set(station, context.nowMs);
+    const hop = table.destinations.get(station)?.route?.hop;
+    if (
+      !again ||
+      !this.relays ||
+      hop === undefined ||
+      hop === caller?.station ||
+      caller?.report?.hears?.has(station) !== false
+    )
+      return;
+    if (!this.advert.has(station) || (this.restatedAtMs.get(station) ?? -Infinity) + SOUGHT_MS > context.nowMs) return;
+    this.restatedAtMs.set(station, context.nowMs);
+    this.advert.restate(station);
+    this.stir();
   }
 
-  stir(): void {
-    if (this.link.traits) this.trickle.stir(shortestIntervalMs(this.link.traits, this.audible.size));
+  stir(haste = 1): void {
+    if (this.link.traits) this.trickle.stir(shortestIntervalMs(this.link.traits, this.audible.size), haste);
   }
 
   /** The neighbour has restarted, and knows nothing of what it said before. */
@@ -137,7 +159,8 @@ export class LinkRouter {
     const { traits } = this.link;
     if (this.context.reached(this.coverage.settledAtMs)) this.reviewAll = true;
     if (this.reviewAll) this.coverage.reset();
-    let news = own !== undefined && this.advert.say(own);
+    const ownIsNews = own !== undefined && this.advert.say(own);
+    let news = ownIsNews;
     const settleMs = traits ? 1.5 * shortestIntervalMs(traits, this.audible.size) : 0;
     for (const station of this.reviewAll ? this.table.destinations.keys() : changed)
       news = this.say(station, settleMs) || news;
@@ -145,7 +168,7 @@ export class LinkRouter {
     this.context.wake(this.coverage.settledAtMs);
     // A station that turns up later asks for what it has missed.
     if (this.audible.size === 0 && own === undefined && this.candidates.size === 0) this.advert.unsent = [];
-    else if (news) this.stir();
+    else if (news) this.stir(this.isRepair(changed, ownIsNews) ? REPAIR_HASTE : 1);
   }
 
   /** The next beacon, which is taken to be sent. */
@@ -170,6 +193,11 @@ export class LinkRouter {
     const longestMs = longestIntervalMs(traits, this.audible.size);
     const settled = this.hearsAll && !hadNews && missed.length === 0;
     this.trickle.sent(settled ? longestMs / 3 : 0, longestMs, this.sought.size > 0);
+    if (advert.unsent.length === 0) {
+      if (advert.version - this.repeated <= REPEATED_CHANGES)
+        advert.repeat({ after: this.repeated, through: advert.version });
+      this.repeated = advert.version;
+    }
     if (advert.unsent.length > 0) this.stir();
     return frames;
   }
@@ -195,6 +223,10 @@ export class LinkRouter {
     if (destination.rosterVersion < item.rosterVersion) table.reconsider(neighbour.station);
     destination.rosterVersion = Math.max(destination.rosterVersion, item.rosterVersion);
     if ((report.missed.length > 0 && !this.hearsAll) || item.rosterVersion > directory.roster.version) this.stir();
+  }
+
+  private isRepair(changed: readonly number[], ownIsNews: boolean): boolean {
+    return changed.some((station) => this.asked.has(station) || this.table.of(station).request) || ownIsNews;
   }
 
   private reconsider({ station, report }: Neighbour): void {

@@ -10,6 +10,7 @@ import { RouteTable } from "./route-table.js";
 
 /** A station that nobody has heard of is tried directly for this long before a relay is asked to keep its parcels. */
 const DEPOT_AFTER_MS = 20_000;
+const CROWDED_DEPOT_AFTER_MS = 20 * 60_000;
 /** An absence that has just been announced is not ended by the neighbours that are still here. */
 const LEAVING_MS = 60_000;
 
@@ -118,6 +119,10 @@ export class Router {
         (neighbour) => seemsAbsent(neighbour) && neighbour.failingSinceMs + DEPOT_AFTER_MS <= this.context.nowMs,
       )
     )
+      return undefined;
+    // On a crowded channel, silence is more likely to be collisions.
+    const crowded = this.links.all.some((link) => link.crowdedAtMs + DEPOT_AFTER_MS > this.context.nowMs);
+    if (crowded && tried.some(({ failingSinceMs }) => failingSinceMs + CROWDED_DEPOT_AFTER_MS > this.context.nowMs))
       return undefined;
     const reach = ({ report }: Neighbour): number => (report?.entries.size ?? 0) + (report?.hears?.size ?? 0);
     const relays = this.links.all.flatMap((link) => [...link.usable].filter(({ relaying }) => relaying));

@@ -31,9 +31,9 @@ export class Trickle {
 
   constructor(private readonly context: Context) {}
 
-  stir(shortestMs: number): void {
+  stir(shortestMs: number, haste: number): void {
     this.intervalMs = shortestMs;
-    if (this.dueAtMs > this.context.nowMs + shortestMs) this.schedule();
+    if (this.dueAtMs > this.context.nowMs + shortestMs / haste) this.schedule(haste);
   }
 
   sent(leastMs: number, longestMs: number, needed: boolean): void {
@@ -41,7 +41,7 @@ export class Trickle {
     this.schedule();
   }
 
-  private schedule(): void {
-    this.dueAtMs = this.context.nowMs + (this.intervalMs * (1 + this.context.random.fraction())) / 2;
+  private schedule(haste = 1): void {
+    this.dueAtMs = this.context.nowMs + (this.intervalMs * (1 + this.context.random.fraction())) / 2 / haste;
   }
 }

@@ -142,7 +142,7 @@ export class Port {
     if (freshness.newRun) router.on(this.link).forget(neighbour);
     const returned =
       !freshness.late && this.meet(neighbour, frame, from, atMs, freshness.newRun || hello !== undefined);
-    for (const called of frame.asked) router.on(this.link).called(called);
+    for (const called of frame.asked) router.on(this.link).called(called, neighbour, frame.repeat);
     const asked = frame.asked.includes(directory.self);
     const mine = asked || frame.told.includes(directory.self);
     if (asked) this.answers.asked(station, header.counter, freshness.late);

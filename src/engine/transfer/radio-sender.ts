@@ -21,6 +21,8 @@ import { PRECEDENCE_RANKS } from "./supply.js";
 /** On a channel with rivals, a burst longer than this many exchanges is opened with a short question. */
 const OPEN_ABOVE_EXCHANGES = 4;
 const BLIND_EXCHANGES = 3;
+const NEWLY_UP_MS = 120_000;
+const LIKELY_CROWD = 24;
 const PATIENT_ACCESSES = 6;
 
 interface Work {
@@ -44,6 +46,7 @@ export class RadioSender implements Sender {
   private slackMs = 0;
   /** Drawn, so that beacons which wait for the same lull do not collide. */
   private patience: number;
+  private readonly upAtMs: number;
   private gatheringSinceMs: number | undefined;
 
   constructor(
@@ -52,6 +55,7 @@ export class RadioSender implements Sender {
   ) {
     const { context, traits, link, supply, outlet, directory } = parts;
     const timing = (this.timing = timingOf(traits));
+    this.upAtMs = context.nowMs;
     this.patience = context.random.fraction();
     this.carriage = new RadioCarriage(parts, timing);
     this.flights = new Flights(context, link, supply, outlet, this.carriage);
@@ -139,9 +143,11 @@ export class RadioSender implements Sender {
   }
 
   private mayAnnounce(urgency: Urgency, frameMs: number): boolean {
-    const { context, traits, link } = this.parts;
+    const { context, traits, link, directory } = this.parts;
     const { turns, timing } = this;
-    const crowd = link.neighbours.size + 1;
+    // Until the link has been up for a while, there may be many more in range than have been heard.
+    const unknown = context.nowMs < this.upAtMs + NEWLY_UP_MS ? Math.min(directory.size, LIKELY_CROWD) : 0;
+    const crowd = Math.max(link.neighbours.size + 1, unknown);
     if (urgency === "urgent") return turns.mayAnnounce(0, frameMs);
     if (urgency === "normal") return turns.mayAnnounce(crowd * (turns.contended && this.choose() ? crowd : 1), frameMs);
     // Long enough to have heard the first frame of anybody who began after the last exchange.
