@@ -1,4 +1,8 @@
 import { LIMITS } from "../../protocol/api/limits.js";
+import { packAudience } from "../../protocol/audience.js";
+import { MAX_METRIC, MAX_SEQ, type BeaconItem, type RouteEntry } from "../../protocol/beacon.js";
+import { encode } from "../../protocol/cbor.js";
+import { encodeConsignment, MAX_RELAYS } from "../../protocol/consignment.js";
 import { parcelId, type Frame, type Item } from "../../protocol/frame.js";
 import { ACTIONS, FINDINGS, PART_BYTES, partCount } from "../../protocol/records.js";
 import type { Entry, ParcelRecord, Place, Span, StreamHead } from "../../protocol/records.js";
@@ -38,9 +42,12 @@ export class Nonsense {
 
   private items(): Item[] {
     const { random, rogue } = this;
-    const journey = { ageSeconds: this.number(U32), hops: this.number(255) };
+    const journey = { ageSeconds: this.number(U32) };
     const records = this.some(() => this.record());
-    const parcel = rogue.seal(records, random.integer(0, 3), random.pick([RUN, RUN, this.number(U48)]));
+    const header = { precedence: random.integer(0, 3), overtakes: random.chance(0.2) };
+    const parcel = rogue.seal(records, header, random.pick([RUN, RUN, this.number(U48)]));
+    if (random.chance(0.15)) return this.some(() => this.beaconItem());
+    if (random.chance(0.1)) return [{ kind: "whole", parcel: this.consignment(), ...journey }];
     if (random.chance(0.6)) return [{ kind: "whole", parcel, ...journey }];
     const id = random.pick([24, U32, ...rogue.ids.slice(-3)]);
     const size = random.pick([8, 100, 65_536]);
@@ -53,7 +60,9 @@ export class Nonsense {
       () => [{ kind: "ask", id, size, sliceBytes: cut.sliceBytes }],
       () => [
         { kind: "echo", counter: random.pick([rogue.echo, this.number(0xffff)]) },
-        random.chance(0.5) ? { kind: "taken", id } : { kind: "need", id, counts: this.some(() => this.number(255)) },
+        random.chance(0.5)
+          ? { kind: random.pick(["taken", "refused"] as const), id }
+          : { kind: "need", id, counts: this.some(() => this.number(255)) },
       ],
       () => [{ kind: "hello", runTag: this.number(0xffff), firstSerial: this.number(U48) }],
       () => [{ kind: "silent" }],
@@ -62,10 +71,68 @@ export class Nonsense {
     ])();
   }
 
+  /** It claims no absence for others, which any member can do and which would hold up their messages. */
+  private beaconItem(): BeaconItem {
+    const { random } = this;
+    const through = this.number(U32, 0, 8);
+    const span = { after: this.number(through), through };
+    const frames = this.number(255);
+    return random.pick<BeaconItem>([
+      {
+        kind: "routes",
+        runTag: this.number(0xffff, 0, 1),
+        relays: random.chance(0.8),
+        rosterVersion: this.number(2 ** 31 - 1, 1),
+        ...span,
+        entries: this.some(() => this.route()),
+      },
+      {
+        kind: "hears",
+        first: this.station(),
+        last: random.pick([Infinity, this.station()]),
+        stations: this.stations(),
+      },
+      { kind: "missed", station: this.station(), after: this.number(U32), through },
+      { kind: "loss", frames, lost: this.number(frames) },
+    ]);
+  }
+
+  private route(): RouteEntry {
+    const { random } = this;
+    const station = this.station();
+    return {
+      station,
+      seq: this.number(MAX_SEQ),
+      metric: random.pick([Infinity, this.number(MAX_METRIC)]),
+      rosterVersion: this.number(U32, 1),
+      awaySeconds: station === this.rogue.number ? this.number(U32) : 0,
+      request: random.chance(0.3) ? { seq: this.number(MAX_SEQ), from: this.station() } : undefined,
+    };
+  }
+
+  /** Something to relay: a header that names anybody, and no true seal. */
+  private consignment(): Uint8Array {
+    const { random } = this;
+    const header = encode([this.number(2047, 0, 7), this.station(), packAudience(this.stations())]);
+    return encodeConsignment({
+      via: Array.from({ length: this.number(MAX_RELAYS) }, () => this.station()),
+      onward: new Map(this.some(() => [this.station(), this.stations()])),
+      parcel: Buffer.concat([header, random.bytes(random.pick([0, 20, 200]))]),
+    });
+  }
+
+  private station(): number {
+    return this.number(4095, 1);
+  }
+
+  private stations(): number[] {
+    return [...new Set(this.some(() => this.station()))].sort((a, b) => a - b);
+  }
+
   /** A real parcel, cut two ways, with some slices false. */
   private contradictorySlices(parcel: Uint8Array): Item[] {
     const { random } = this;
-    const common = { kind: "slice", id: parcelId(parcel), size: parcel.length, ageSeconds: 0, hops: 0 } as const;
+    const common = { kind: "slice", id: parcelId(parcel), size: parcel.length, ageSeconds: 0 } as const;
     return Array.from({ length: 8 }, () => {
       const cut = slicing(parcel.length, Math.max(Math.ceil(parcel.length / random.integer(2, 3)), 8));
       const index = random.integer(0, 5);
@@ -80,7 +147,17 @@ export class Nonsense {
   private record(): ParcelRecord {
     const { random } = this;
     const [stream, place] = [this.stream(), this.place()];
-    const kind = random.pick(["batch", "batch", "batch", "notice", "receipt", "receipt", "ping", "pong"] as const);
+    const kind = random.pick([
+      "batch",
+      "batch",
+      "batch",
+      "notice",
+      "receipt",
+      "receipt",
+      "ping",
+      "pong",
+      "offer",
+    ] as const);
     const recent = this.rogue.heard.slice(-20);
     switch (kind) {
       case "batch": {
@@ -102,7 +179,12 @@ export class Nonsense {
         return { kind, nonce: this.number(U32) };
       case "pong": {
         const nonce = recent.findLast((record) => record.kind === "ping")?.nonce ?? 0;
-        return { kind, nonce, firstSerial: this.number(U48) };
+        return { kind, nonce, firstSerial: this.number(U48), via: this.stations() };
+      }
+      case "offer": {
+        const roster = random.pick([random.bytes(20), encode([]), encode([0, 2, 1, 0, this.stations(), []])]);
+        const skipped = [{ generation: this.number(U32), key: random.bytes(32) }];
+        return { kind, roster, signature: random.bytes(64), netKey: random.bytes(32), skipped };
       }
     }
   }

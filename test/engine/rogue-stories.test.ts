@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { Refusal } from "../../protocol/api/errors.js";
+import { encode } from "../../protocol/cbor.js";
 import type { Batch, Entry, Notice, Receipt } from "../../protocol/records.js";
 import { formatId } from "../../src/engine/delivery/ids.js";
 import { MINUTE, SECOND, simulate, TOPIC } from "../../src/sim/index.js";
@@ -75,4 +76,39 @@ test.each<[string, (turn: number) => Notice]>([
   const report = await alpha.send(hq, "report");
   expect((await alpha.settled(report)).recipients).toMatchObject([{ status: "pass" }]);
   expect((await hq.settled(await hq.send(alpha, "carry on"))).recipients).toMatchObject([{ status: "pass" }]);
+});
+
+test("a flood of parcels to relay, in other senders' names, stays within the quota", async () => {
+  const { hq, alpha, rogue, time } = await netWithRogue(2 ** 20);
+  alpha.powerOff();
+  const forAlpha = async (turn: number) => {
+    const parcel = Buffer.concat([encode([turn % 4, 1 + (turn % 3), 2]), Buffer.alloc(1000, `${turn} `)]);
+    rogue.transmit({ asked: [rogue.target], items: [{ kind: "whole", parcel, ageSeconds: 0 }] });
+    await time.runFor(10);
+  };
+  for (let turn = 0; turn < 1200; turn++) await forAlpha(turn);
+  const { relayed } = (await hq.call("info", {})).queues;
+  expect(relayed).toBeGreaterThan(0);
+  expect(relayed).toBeLessThan(200);
+
+  alpha.powerOn();
+  alpha.consume();
+  expect((await hq.settled(await hq.send(alpha, "carry on"))).recipients).toMatchObject([{ status: "pass" }]);
+});
+
+test("routes to stations that are not in the roster are not kept", async () => {
+  const { hq, rogue, time } = await netWithRogue();
+  for (let through = 1; through <= 40; through++) {
+    const route = { seq: 1, metric: 1, rosterVersion: 1, awaySeconds: 0 };
+    const entries = Array.from({ length: 100 }, (_, at) => ({ ...route, station: through * 100 + at - 90 }));
+    const about = { runTag: 0, relays: true, rosterVersion: 1, after: through - 1, through };
+    rogue.transmit({
+      items: [
+        { kind: "routes", ...about, entries },
+        { kind: "hears", first: 1, last: Infinity, stations: [1] },
+      ],
+    });
+    await time.runFor(10);
+  }
+  expect((await hq.call("info", {})).routes.map(({ to }) => to).sort()).toEqual(["alpha", "mallory"]);
 });

@@ -1,12 +1,14 @@
 import { decompress } from "../../protocol/compression.js";
+import { decodeConsignment } from "../../protocol/consignment.js";
 import { decodeContent, encodeContent } from "../../protocol/content.js";
 import { decodeFrame, encodeFrame, parcelId, type Frame } from "../../protocol/frame.js";
-import { openHop, sealHop, WIRE_VERSION } from "../../protocol/hop-seal.js";
-import { openParcel, readParcelHeader, sealParcel } from "../../protocol/parcel.js";
+import { sealHop, WIRE_VERSION } from "../../protocol/hop-seal.js";
+import { openParcel, readParcelHeader, sealParcel, type ParcelHeader } from "../../protocol/parcel.js";
 import type { ParcelRecord } from "../../protocol/records.js";
 import { Keyring } from "../../src/engine/net/keyring.js";
 import type { Station } from "../../src/sim/index.js";
 import type { Medium } from "../../src/sim/medium.js";
+import { hopKeyOf } from "../protocol/net.js";
 import { frameOf, RUN } from "../protocol/samples.js";
 
 /** Takes a member's place in a simulation, with its keys, and says to one station whatever it is told to. */
@@ -19,7 +21,7 @@ export class Rogue {
   readonly ids: number[] = [];
   /** The low 16 bits of the target's latest frame counter. */
   echo = 0;
-  private readonly keys: Keyring;
+  readonly keys: Keyring;
   private counter = 0n;
   private serial = 0;
 
@@ -29,9 +31,9 @@ export class Rogue {
     private readonly medium: Medium,
   ) {
     member.powerOff();
-    this.keys = new Keyring(member["fill"]);
+    this.keys = new Keyring(member.fill);
     this.number = this.keys.self;
-    this.target = station["fill"].station;
+    this.target = station.fill.station;
     medium.capture(({ from, bytes }) => {
       try {
         if (from === station.label) this.hear(bytes);
@@ -41,20 +43,25 @@ export class Rogue {
     });
   }
 
-  seal(records: ParcelRecord[], precedence = 3, run = RUN): Uint8Array {
-    const header = { precedence, codec: 0, from: this.number, to: [this.target] };
+  seal(records: ParcelRecord[], fields: Partial<ParcelHeader> = {}, run = RUN): Uint8Array {
+    const header = { precedence: 3, overtakes: false, codec: 0, from: this.number, to: [this.target], ...fields };
     return sealParcel(header, encodeContent(run, this.serial++, records), this.keys, Buffer.alloc);
   }
 
-  transmit(fields: Partial<Frame>): void {
-    const header = { version: WIRE_VERSION, generation: 0, station: this.number, counter: this.counter++ };
-    this.medium.inject(this.station, sealHop(this.keys.hop, header, encodeFrame(frameOf(fields))), this.member.label);
+  /** The hop seal lets it give any station's number. */
+  transmit(fields: Partial<Frame>, station = this.number, counter = this.counter++): void {
+    const header = { version: WIRE_VERSION, generation: this.keys.generation, station, counter };
+    this.medium.inject(
+      this.station,
+      sealHop(hopKeyOf(this.member.fill), header, encodeFrame(frameOf(fields))),
+      this.member.label,
+    );
   }
 
   say(...records: ParcelRecord[]): void {
     this.transmit({
       asked: [this.target],
-      items: [{ kind: "whole", parcel: this.seal(records), ageSeconds: 0, hops: 0 }],
+      items: [{ kind: "whole", parcel: this.seal(records), ageSeconds: 0 }],
     });
   }
 
@@ -66,13 +73,20 @@ export class Rogue {
 
   private hear(bytes: Uint8Array): void {
     this.echo = Buffer.from(bytes).readUInt16BE(8);
-    for (const item of decodeFrame(openHop(this.keys.hop, bytes)!).items) {
+    const unsealed = this.keys.openHop(bytes);
+    if (typeof unsealed === "string") {
+      if (this.station.fill.roster.version === this.member.fill.roster.version) throw new Error(unsealed);
+      return;
+    }
+    for (const item of decodeFrame(unsealed.plain).items) {
       if (item.kind === "slice" || item.kind === "ask") this.ids.push(item.id);
       if (item.kind !== "whole" && item.kind !== "rider") continue;
       this.ids.push(parcelId(item.parcel));
-      const header = readParcelHeader(item.parcel);
-      if (!header.to.includes(this.number)) continue;
-      const content = decompress({ codec: header.codec, bytes: openParcel(item.parcel, header, this.keys) });
+      const { parcel, via } = decodeConsignment(item.parcel);
+      const header = readParcelHeader(parcel);
+      // What the target only relays may be the rogue's own nonsense.
+      if (via.length > 0 || !header.to.includes(this.number)) continue;
+      const content = decompress({ codec: header.codec, bytes: openParcel(parcel, header, this.keys) });
       this.heard.push(...decodeContent(content, header.to.length).records);
     }
   }

@@ -1,6 +1,7 @@
 // Values over the whole range that wire.md allows.
 import fc from "fast-check";
 import { LIMITS } from "../../protocol/api/limits.js";
+import type { BeaconItem, RouteEntry } from "../../protocol/beacon.js";
 import type { Frame, Item } from "../../protocol/frame.js";
 import { ACTIONS, FINDINGS, PART_BYTES, partCount } from "../../protocol/records.js";
 import type { Entry, ParcelRecord, Place, Span } from "../../protocol/records.js";
@@ -22,7 +23,7 @@ const attempt = upTo(2 ** 32 - 2);
 const id = upTo(2 ** 32 - 1, 24);
 const ms = upTo(0xffff).map((ticks) => ticks * 20);
 const coarseAge = upTo(32_767).map((steps) => 32_768 + steps * 600);
-const journey = { ageSeconds: fc.oneof(upTo(32_767), coarseAge), hops: upTo(255) };
+const journey = { ageSeconds: fc.oneof(upTo(32_767), coarseAge) };
 
 export const audience = (minLength: number) =>
   fc
@@ -36,12 +37,60 @@ const slice = fc.tuple(upTo(65_536, 1), bytesOf(8, 40)).chain(([size, given]) =>
   return record({ kind: kind("slice"), id, size: fc.constant(size), index, bytes: fc.constant(bytes), ...journey });
 });
 
+const station = upTo(4095, 1);
+const via = fc.array(station, { maxLength: 24 });
+const routeSeq = upTo(2 ** 32 - 3);
+
+export const routeEntry: fc.Arbitrary<RouteEntry> = record({
+  station,
+  seq: routeSeq,
+  metric: fc.oneof(upTo(2 ** 24), fc.constant(Infinity)),
+  rosterVersion: upTo(2 ** 32 - 1, 1),
+  awaySeconds: u32,
+  request: optional(record({ seq: routeSeq, from: station })),
+});
+
+const routes = u32.chain((through) =>
+  record({
+    kind: kind("routes"),
+    runTag: upTo(0xffff),
+    relays: fc.boolean(),
+    rosterVersion: upTo(2 ** 31 - 1, 1),
+    after: upTo(through),
+    through: fc.constant(through),
+    entries: fc.array(routeEntry, { maxLength: 5 }),
+  }),
+);
+
+export const beaconItem: fc.Arbitrary<BeaconItem> = fc.oneof(
+  routes,
+  record({
+    kind: kind("hears"),
+    first: station,
+    last: fc.oneof(station, fc.constant(Infinity)),
+    stations: audience(0),
+  }),
+  record({ kind: kind("missed"), station, after: u32, through: u32 }),
+  upTo(255).chain((frames) => record({ kind: kind("loss"), frames: fc.constant(frames), lost: upTo(frames) })),
+);
+
+/** The parcel is only a header, since nothing after that is looked at. */
+export const consignment = record({
+  via,
+  onward: fc.array(fc.tuple(station, audience(1)), { maxLength: 4 }).map((pairs) => new Map(pairs)),
+  parcel: bytesOf(0, 40).map((sealed) => Buffer.concat([Buffer.of(0x83, 3, 1, 2), sealed])),
+});
+
+export const carried = record({ ageSeconds: u32, recipients: audience(1), parcel: bytesOf(0, 300) });
+
 export const item: fc.Arbitrary<Item> = fc.oneof(
+  { weight: 4, arbitrary: beaconItem },
   slice,
   record({ kind: kind("whole"), parcel: bytesOf(0, 300), ...journey }),
   record({ kind: kind("rider"), parcel: bytesOf(0, 40) }),
   record({ kind: kind("echo"), counter: upTo(0xffff) }),
   record({ kind: kind("taken"), id }),
+  record({ kind: kind("refused"), id }),
   record({ kind: kind("need"), id, counts: fc.array(upTo(255), { minLength: 1 }) }),
   record({ kind: kind("ask"), id, size: upTo(65_536, 500), sliceBytes: upTo(500, 8) }),
   record({ kind: kind("hello"), runTag: upTo(0xffff), firstSerial: u48 }),
@@ -131,7 +180,14 @@ const anyRecord: fc.Arbitrary<ParcelRecord> = fc.oneof(
     spans: fc.array(span),
   }),
   record({ kind: kind("ping"), nonce: u32 }),
-  record({ kind: kind("pong"), nonce: u32, firstSerial: u48 }),
+  record({ kind: kind("pong"), nonce: u32, firstSerial: u48, via }),
+  record({
+    kind: kind("offer"),
+    roster: bytesOf(0, 100),
+    signature: bytesOf(64, 64),
+    netKey: bytesOf(32, 32),
+    skipped: fc.array(record({ generation: u32, key: bytesOf(32, 32) }), { maxLength: 3 }),
+  }),
 );
 
 export const content = upTo(3, 1).chain((recipients) =>

@@ -3,10 +3,13 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { encodeSequence, Malformed } from "../../protocol/cbor.js";
 import { decompress, MAX_CONTENT_BYTES } from "../../protocol/compression.js";
+import { decodeConsignment } from "../../protocol/consignment.js";
 import { decodeContent } from "../../protocol/content.js";
+import { decodeCarried } from "../../protocol/courier.js";
 import { formatFill, parseFill } from "../../protocol/fill.js";
 import { decodeFrame } from "../../protocol/frame.js";
 import { openParcel, readParcelHeader } from "../../protocol/parcel.js";
+import { applyUpdate } from "../../protocol/update.js";
 import { Keyring } from "../../src/engine/net/keyring.js";
 import { bytesOf, upTo } from "./arbitraries.js";
 import { check } from "./check.js";
@@ -83,6 +86,22 @@ test("any bytes are a parcel or malformed", () => {
   );
 });
 
+test.each([
+  ["a consignment", decodeConsignment, vectors.consignments],
+  ["a courier's record", decodeCarried, [vectors.courier]],
+])("any bytes are %s or malformed", (_, read, good) => {
+  check(
+    fc.property(badBytes(good), (bytes) => expectResultOrMalformed(() => read(bytes))),
+    2000,
+  );
+});
+
+test("a consignment names at most 24 relays", () => {
+  const through = (relays: number) => decodeConsignment(encodeSequence([[Array(relays).fill(3)], [3, 1, 2]]));
+  expect(through(24).via).toHaveLength(24);
+  expect(() => through(25)).toThrow(Malformed);
+});
+
 test("any bytes decompress or are malformed", () => {
   check(
     fc.property(badBytes(vectors.compressed), upTo(3), (bytes, codec) =>
@@ -99,7 +118,7 @@ test.each([
 ])("absurd %s is malformed", (_, bytes) => {
   expect(() => decodeFrame(bytes)).toThrow(Malformed);
   expect(() => decodeContent(bytes, 1)).toThrow(Malformed);
-  expect(() => readParcelHeader(bytes)).toThrow(Malformed);
+  for (const read of [readParcelHeader, decodeConsignment, decodeCarried]) expect(() => read(bytes)).toThrow(Malformed);
 });
 
 test.each([
@@ -136,5 +155,33 @@ test("a damaged fill is refused in words that quote no key, or is the same fill"
       expect({ ...JSON.parse(formatFill(fill)), sealSecret: 0 }).toEqual({ ...vectors.fills[1], sealSecret: 0 });
     }),
     1000,
+  );
+});
+
+test("a damaged update is refused in words that quote no key, or has its proper effect", () => {
+  const { file, fill } = vectors.update;
+  const before = parseFill(fillText);
+  const withMember = fc
+    .tuple(
+      fc.constantFrom(...Object.keys(file)),
+      fc.oneof(
+        fc.jsonValue(),
+        fc.oneof(bytesOf(32, 32), bytesOf(0, 70)).map((bytes) => bytes.toString("base64")),
+      ),
+    )
+    .map(([name, value]) => JSON.stringify({ ...file, [name]: value }));
+  check(
+    fc.property(fc.oneof(mutated([Buffer.from(JSON.stringify(file))]).map(String), withMember), (text) => {
+      let after;
+      try {
+        after = applyUpdate(before, text);
+      } catch (error) {
+        expect((error as Error).constructor).toBe(Error);
+        expect((error as Error).message).toMatch(/^(it|its|the)( [-\w',]{1,20})+$/);
+        return;
+      }
+      expect(JSON.parse(formatFill(after))).toEqual(fill);
+    }),
+    600,
   );
 });

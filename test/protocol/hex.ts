@@ -1,7 +1,7 @@
 export const hex = (bytes: Uint8Array): string => Buffer.from(bytes).toString("hex");
 export const unhex = (text: string): Buffer => Buffer.from(text, "hex");
 
-/** A value as vectors.json shows it: bytes in hex, and no absent fields. */
+/** A value as vectors.json shows it: bytes in hex, `null` for no limit, and no absent fields. */
 export function toJson(value: unknown) {
   return JSON.parse(
     JSON.stringify(value, function (this: Record<string, unknown>, key, shown) {
@@ -11,9 +11,11 @@ export function toJson(value: unknown) {
   );
 }
 
+const BINARY_FIELDS = ["bytes", "parcel", "roster", "signature", "netKey", "key"];
+
 /** The reverse, for frames and records. */
 export function fromJson(value: unknown) {
   return JSON.parse(JSON.stringify(value), (key, shown) =>
-    key === "bytes" || key === "parcel" ? unhex(shown) : shown,
+    BINARY_FIELDS.includes(key) ? unhex(shown) : (shown ?? Infinity),
   );
 }

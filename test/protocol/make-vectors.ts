@@ -2,9 +2,12 @@
 import { writeFileSync } from "node:fs";
 import { encodeCobsFrame } from "../../firmware-bridge/transparent/cobs-framing.js";
 import { packAudience } from "../../protocol/audience.js";
+import { amendNet } from "../../protocol/authority.js";
 import { encode, encodeSequence, wide } from "../../protocol/cbor.js";
 import { compress, type Effort } from "../../protocol/compression.js";
+import { encodeConsignment } from "../../protocol/consignment.js";
 import { encodeContent } from "../../protocol/content.js";
+import { encodeCarried } from "../../protocol/courier.js";
 import { GENERAL_DICTIONARY } from "../../protocol/dictionary.js";
 import { formatFill } from "../../protocol/fill.js";
 import { encodeFrame, parcelId, type Frame } from "../../protocol/frame.js";
@@ -12,13 +15,15 @@ import { sealHop, WIRE_VERSION } from "../../protocol/hop-seal.js";
 import { contentKey } from "../../protocol/keys.js";
 import { sealParcel, type ParcelHeader } from "../../protocol/parcel.js";
 import { runTag, type ParcelRecord } from "../../protocol/records.js";
+import { encodeRoster } from "../../protocol/roster.js";
 import { cutSlice, slicing } from "../../protocol/slicing.js";
+import { applyUpdate, formatUpdate } from "../../protocol/update.js";
 import { SeededRandom } from "../../src/sim/seeded-random.js";
 import { toJson, unhex } from "./hex.js";
 import { seededNet } from "./net.js";
 import * as samples from "./samples.js";
 
-const { authority, fills, keysOf } = seededNet("vectors");
+const { authority, fills, hop, keysOf } = seededNet("vectors");
 const { roster, signedRoster } = fills[0];
 const noise = (length: number) => new SeededRandom(`noise ${length}`).bytes(length);
 const SEED = noise(16);
@@ -30,7 +35,7 @@ const named = <T>(values: Record<string, T>, vector: (value: T) => object) =>
 
 function hopVector(station: number, generation: number, counter: bigint, plain: Uint8Array) {
   const header = { version: WIRE_VERSION, generation, station, counter };
-  const wire = sealHop(keysOf(1).hop, header, plain);
+  const wire = sealHop(hop, header, plain);
   return { header: { ...header, counter: counter.toString(16).padStart(16, "0") }, plain, wire };
 }
 
@@ -65,10 +70,10 @@ function compressionVector(plain: Uint8Array, effort: Effort) {
 
 /** One record through every layer. */
 function layers(from: number, to: number, counter: bigint, content: ReturnType<typeof contentVector>) {
-  const parcel = parcelVector({ precedence: 3, codec: 0, from, to: [to] }, content.wire);
+  const parcel = parcelVector({ precedence: 3, overtakes: false, codec: 0, from, to: [to] }, content.wire);
   const frame = frameVector(
     from === 1
-      ? samples.frameOf({ asked: [to], items: [{ kind: "whole", parcel: parcel.wire, ageSeconds: 0, hops: 0 }] })
+      ? samples.frameOf({ asked: [to], items: [{ kind: "whole", parcel: parcel.wire, ageSeconds: 0 }] })
       : samples.frameOf({
           told: [to],
           items: [
@@ -80,7 +85,42 @@ function layers(from: number, to: number, counter: bigint, content: ReturnType<t
   return { content, parcel, frame, hop: hopVector(from, 0, counter, frame.wire) };
 }
 
-const header = { precedence: 2, codec: 0, from: 1 };
+function consignmentVector(via: number[], onward: [number, number[]][]) {
+  const parcel = parcelVector({ ...header, to: [2, 4, 5] }, noise(4)).wire;
+  return { via, onward, parcel, wire: encodeConsignment({ via, onward: new Map(onward), parcel }) };
+}
+
+/** Version 2 rekeys, and version 3 removes delta and adds echo. Station 2 still has version 1. */
+function updateVector() {
+  const random = new SeededRandom("update");
+  const draw = (length: number) => random.bytes(length);
+  const second = amendNet(authority, { rekey: true }, draw).authority;
+  const third = amendNet(second, { remove: ["delta"], add: ["echo"] }, draw).authority;
+  const file = formatUpdate(third, draw);
+  const offer = {
+    kind: "offer" as const,
+    roster: encodeRoster(third.roster, 1),
+    signature: third.signedRoster.signature,
+    netKey: third.netKey,
+    skipped: [{ generation: 1, key: second.netKey }],
+  };
+  return {
+    file: JSON.parse(file),
+    fill: JSON.parse(formatFill(applyUpdate(fills[1], file))),
+    offer: contentVector(samples.RUN, 300, [offer]),
+  };
+}
+
+function carriedVector() {
+  const carried = {
+    ageSeconds: 90_000,
+    recipients: [4],
+    parcel: parcelVector({ ...header, to: [2, 4] }, noise(4)).wire,
+  };
+  return { carried, wire: encodeCarried(carried) };
+}
+
+const header = { precedence: 2, overtakes: false, codec: 0, from: 1 };
 const vectors = {
   about: "Byte vectors for wire.md, which explains them under Vectors. The keys are public: never load them.",
   integers: [0, 23, 24, 255, 256, 65_535, 65_536, 2 ** 32 - 1, 2 ** 32, 2 ** 48 - 1].map((value) => ({
@@ -90,7 +130,7 @@ const vectors = {
   roster: { authoritySecret: authority.secret, roster, wire: signedRoster.bytes, signature: signedRoster.signature },
   fills: fills.map((fill) => JSON.parse(formatFill(fill))),
   keys: {
-    hop: keysOf(1).hop.export(),
+    hop: hop.export(),
     everyone: keysOf(1).everyone(0),
     pairs: [
       { from: 1, to: 2, key: keysOf(1).pair(1, 2) },
@@ -109,11 +149,25 @@ const vectors = {
   parcels: named<ParcelHeader>(
     {
       "one recipient": { ...header, to: [2] },
+      "one that overtakes": { ...header, overtakes: true, to: [2] },
       "several recipients": { ...header, to: [2, 4] },
       everyone: { ...header, to: [2, 3, 4, 5], generation: 0 },
     },
     (fields) => parcelVector(fields, noise(20)),
   ),
+  consignments: [
+    consignmentVector([], []),
+    consignmentVector([3, 300], []),
+    consignmentVector(
+      [],
+      [
+        [2, [4]],
+        [3, [5]],
+      ],
+    ),
+  ],
+  update: updateVector(),
+  courier: carriedVector(),
   dictionary: GENERAL_DICTIONARY,
   compressed: [compressionVector(REPORT, "none"), compressionVector(REPORT, "best"), compressionVector(TABLE, "best")],
   contents: named(samples.CONTENTS, (records) => contentVector(samples.RUN, 300, records)),

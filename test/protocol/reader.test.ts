@@ -4,6 +4,7 @@ import { MINUTE, SeededRandom, simulate } from "../../src/sim/index.js";
 import { hex, toJson, unhex } from "./hex.js";
 import { readAudience, readValue } from "./reader/cbor.js";
 import { readFrame, readHop, readTransparent } from "./reader/frames.js";
+import { readCarried, readConsignment } from "./reader/journeys.js";
 import { readFill, sha256, type Keys } from "./reader/keys.js";
 import { expand, idOf, readParcel } from "./reader/parcels.js";
 import { readContent } from "./reader/records.js";
@@ -57,6 +58,12 @@ describe("a reader that follows wire.md decodes the vectors of", () => {
     }
   });
 
+  test("consignments, updates and couriers", () => {
+    for (const { wire, ...read } of vectors.consignments) expect(toJson(readConsignment(unhex(wire)))).toEqual(read);
+    expect(keysOf(2).netKeyIn(vectors.update.file).toString("base64")).toBe(vectors.update.fill.netKey);
+    expect(toJson(readCarried(unhex(vectors.courier.wire)))).toEqual(vectors.courier.carried);
+  });
+
   test("records", () => {
     for (const { recipients = 1, content, wire } of [...contents, vectors.extended.content]) {
       expect(toJson(readContent(unhex(wire), recipients))).toEqual(content);
@@ -78,7 +85,7 @@ function recordsFor(keys: Keys, recording: Buffer[]) {
   }
   for (const { size, slices } of sliced.values()) heard.push(joinSlices(size, [...slices.values()])!);
   return heard.flatMap((parcel) => {
-    const { header, plain } = readParcel(parcel, keys);
+    const { header, plain } = readParcel(readConsignment(parcel).parcel, keys);
     return readContent(expand(header.codec, plain, dictionary), header.to.length).records;
   });
 }
@@ -99,7 +106,7 @@ test("the same reader follows what real gateways say on a radio", async () => {
   await time.runFor(5 * MINUTE);
 
   const [atHq, atAlpha] = [hq, alpha].map((station) =>
-    recordsFor(readFill(JSON.parse(formatFill(station["fill"]))), recording),
+    recordsFor(readFill(JSON.parse(formatFill(station.fill))), recording),
   );
   const entries = atAlpha.flatMap((record) => (record.kind === "batch" ? record.entries : []));
   const bodies = ["all stations, report your position and status", map, "wrong", "right"];

@@ -1,9 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { audienceBytes, packAudience } from "../../protocol/audience.js";
-import { encode } from "../../protocol/cbor.js";
+import { encode, Malformed } from "../../protocol/cbor.js";
 import { compress, decompress } from "../../protocol/compression.js";
+import { decodeConsignment, encodeConsignment } from "../../protocol/consignment.js";
 import { decodeContent, encodeContent } from "../../protocol/content.js";
+import { decodeCarried, encodeCarried } from "../../protocol/courier.js";
 import { decodeFrame, encodeFrame, frameOverhead, itemBytes } from "../../protocol/frame.js";
 import { HOP_SEAL_BYTES } from "../../protocol/hop-seal.js";
 import { runTag } from "../../protocol/records.js";
@@ -11,6 +13,7 @@ import * as any from "./arbitraries.js";
 import { check } from "./check.js";
 import { toJson } from "./hex.js";
 import { readFrame } from "./reader/frames.js";
+import { readCarried, readConsignment } from "./reader/journeys.js";
 import { readContent } from "./reader/records.js";
 import { frameOf, RUN } from "./samples.js";
 
@@ -27,7 +30,7 @@ test("a frame reads back the same, in both decoders", () => {
 test("a parcel's age never reads back older than it is", () => {
   check(
     fc.property(any.upTo(2 ** 25), (ageSeconds) => {
-      const item = { kind: "whole", parcel: Buffer.of(1), ageSeconds, hops: 0 } as const;
+      const item = { kind: "whole", parcel: Buffer.of(1), ageSeconds } as const;
       const [read] = decodeFrame(encodeFrame(frameOf({ items: [item] }))).items as (typeof item)[];
       expect(read.ageSeconds).toBeLessThanOrEqual(ageSeconds);
     }),
@@ -58,6 +61,27 @@ test("content reads back the same, in both decoders", () => {
       expect(toJson(readContent(wire, recipients))).toEqual(expected);
     }),
     400,
+  );
+});
+
+test("a consignment reads back the same, in both decoders", () => {
+  check(
+    fc.property(any.consignment, (consignment) => {
+      const wire = Buffer.from(encodeConsignment(consignment));
+      expect(decodeConsignment(wire)).toEqual(consignment);
+      expect(readConsignment(wire)).toEqual({ ...consignment, onward: [...consignment.onward] });
+    }),
+  );
+});
+
+test("a courier's record reads back the same, in both decoders, and is never a frame", () => {
+  check(
+    fc.property(any.carried, (carried) => {
+      const wire = Buffer.from(encodeCarried(carried));
+      expect(toJson(decodeCarried(wire))).toEqual(toJson(carried));
+      expect(toJson(readCarried(wire))).toEqual(toJson(carried));
+      expect(() => decodeFrame(wire)).toThrow(Malformed);
+    }),
   );
 });
 

@@ -22,21 +22,23 @@ const asking = (...items: Item[]): Frame => frameOf({ asked: [2], items });
 const answering = (...items: Item[]): Frame =>
   frameOf({ told: [1], items: [{ kind: "echo", counter: 0x0708 }, ...items] });
 
+const routes = { kind: "routes", runTag: 0xa5a6, relays: true, rosterVersion: 3 } as const;
+const route = { seq: 0, metric: 0, rosterVersion: 1, awaySeconds: 0 };
+
 export const AUDIENCES = [[2], [4095], [2, 3], [2, 300], [1, 2, 3, 4, 9, 15]];
 
 export const FRAMES: Record<string, Frame> = {
-  "a whole parcel": asking({ kind: "whole", parcel: OPAQUE, ageSeconds: 0, hops: 0 }),
-  "a whole parcel with age and hops": asking({ kind: "whole", parcel: OPAQUE, ageSeconds: 300, hops: 2 }),
-  "an age in coarse steps": asking({ kind: "whole", parcel: OPAQUE, ageSeconds: 32_768 + 3 * 600, hops: 0 }),
-  "a slice": asking({ kind: "slice", id: ID, size: 30, index: 1, bytes: OPAQUE, ageSeconds: 0, hops: 0 }),
-  "a repair slice with hops": asking({
+  "a whole parcel": asking({ kind: "whole", parcel: OPAQUE, ageSeconds: 0 }),
+  "a whole parcel with an age": asking({ kind: "whole", parcel: OPAQUE, ageSeconds: 300 }),
+  "an age in coarse steps": asking({ kind: "whole", parcel: OPAQUE, ageSeconds: 32_768 + 3 * 600 }),
+  "a slice": asking({ kind: "slice", id: ID, size: 30, index: 1, bytes: OPAQUE, ageSeconds: 0 }),
+  "a repair slice": asking({
     kind: "slice",
     id: ID,
     size: 30,
     index: 255,
     bytes: OPAQUE,
     ageSeconds: 0,
-    hops: 1,
   }),
   "a question that reserves the channel": asking(
     { kind: "ask", id: ID, size: 20_000, sliceBytes: 100 },
@@ -44,6 +46,32 @@ export const FRAMES: Record<string, Frame> = {
   ),
   "an answer with reports": answering({ kind: "taken", id: 24 }, { kind: "need", id: ID, counts: [0, 128] }),
   "an answer with a rider": answering({ kind: "rider", parcel: OPAQUE }, { kind: "want", precedence: 0 }),
+  "an answer from a relay with no room": answering({ kind: "refused", id: ID }),
+  "a beacon with no news": frameOf({
+    items: [
+      { ...routes, after: 0, through: 0, entries: [] },
+      { kind: "hears", first: 1, last: Infinity, stations: [] },
+    ],
+  }),
+  "a beacon with a route, a withdrawal, an absence and a request": frameOf({
+    items: [
+      {
+        ...routes,
+        relays: false,
+        after: 26,
+        through: 30,
+        entries: [
+          { ...route, station: 3, metric: 45 },
+          { ...route, station: 4, metric: Infinity },
+          { ...route, station: 1, seq: 2, rosterVersion: 3, awaySeconds: 172_800 },
+          { ...route, station: 5, seq: 6, metric: Infinity, request: { seq: 7, from: 2 } },
+        ],
+      },
+      { kind: "hears", first: 2, last: 299, stations: [2, 3] },
+      { kind: "missed", station: 2, after: 4, through: 9 },
+      { kind: "loss", frames: 64, lost: 5 },
+    ],
+  }),
   "a hello": frameOf({ items: [{ kind: "hello", runTag: 0xa5a6, firstSerial: 2 ** 32 }] }),
   "radio silence": frameOf({ items: [{ kind: "silent" }] }),
   "every flag and both audiences": frameOf({
@@ -130,7 +158,7 @@ export const CONTENTS: Record<string, ParcelRecord[]> = {
   ],
   "a ping and a pong": [
     { kind: "ping", nonce: 0xdeadbeef },
-    { kind: "pong", nonce: 7, firstSerial: 1000 },
+    { kind: "pong", nonce: 7, firstSerial: 1000, via: [3, 300] },
   ],
 };
 
@@ -143,11 +171,11 @@ export const PASS: ParcelRecord = {
 
 /** What a later release might write, and the part of it that this one reads. */
 export const EXTENDED_FRAME = {
-  sequence: [3, 2, [23, "new"], [5, 1, "new"], [OPAQUE, 0, 1, "new"]],
-  frame: asking({ kind: "want", precedence: 1 }, { kind: "whole", parcel: OPAQUE, ageSeconds: 0, hops: 1 }),
+  sequence: [3, 2, [23, "new"], [5, 1, "new"], [OPAQUE, 0, "new"]],
+  frame: asking({ kind: "want", precedence: 1 }, { kind: "whole", parcel: OPAQUE, ageSeconds: 0 }),
 };
 export const EXTENDED_CONTENT = {
-  sequence: [0xa5a6, 4, [8, "new"], [6, 7, "new"]],
+  sequence: [0xa5a6, 4, [9, "new"], [6, 7, "new"]],
   content: { runTag: 0xa5a6, serial: 4, records: [{ kind: "ping", nonce: 7 }] },
 };
 
@@ -162,6 +190,9 @@ export const MALFORMED_FRAMES: Record<string, string> = {
   "an audience out of order": "03820302",
   "station 0 in a bitmap": "034103",
   "a parcel id below 24": "0f17",
+  "routes that start before version 0": "0f850800020102",
+  "routes with roster version 0": "0f850800010000",
+  "more frames lost than counted": "0f830b0102",
   "a slice index past the last symbol": "0f841818181e190100480001020304050607",
 };
 
@@ -170,5 +201,7 @@ export const MALFORMED_CONTENTS: Record<string, string> = {
   "the present run, with only a tag for a stamp": "0100850200006174" + "8101",
   "a batch with no entries": "46a1a2a3a4a5a600860000006174" + "810100",
   "a floor of 0": "46a1a2a3a4a5a600850200006174" + "820101",
+  "a pong with no relays field": "010083070000",
+  "an offer with a short signature": "0100850840404080",
   "an unknown finding": "0100850446a1a2a3a4a5a600010f",
 };

@@ -10,7 +10,7 @@ import { check } from "./check.js";
 import { hex } from "./hex.js";
 import { seededNet } from "./net.js";
 
-const { keysOf } = seededNet("seals");
+const { hop, keysOf } = seededNet("seals");
 const anotherNet = seededNet("another net");
 const [HQ, ALPHA, BRAVO, CHARLIE, DELTA] = [1, 2, 3, 4, 5];
 const SEED = Buffer.alloc(16, 7);
@@ -18,7 +18,7 @@ const ORDER = Buffer.from("hold the bridge");
 const FORGERY = Buffer.from("blow the bridge");
 const WRAP_BYTES = 32;
 
-const common = { precedence: 3, codec: 0, from: HQ };
+const common = { precedence: 3, overtakes: false, codec: 0, from: HQ };
 const ONE = { ...common, to: [ALPHA] };
 const SEVERAL = { ...common, to: [ALPHA, BRAVO] };
 const EVERYONE = { ...common, to: [ALPHA, BRAVO, CHARLIE], generation: 0 };
@@ -28,7 +28,7 @@ const seal = (header: ParcelHeader, content = ORDER, keys: ParcelKeys = keysOf(h
 const open = (parcel: Uint8Array, keys: ParcelKeys) => openParcel(parcel, readParcelHeader(parcel), keys);
 
 function withHeader(parcel: Buffer, { codec, precedence, from, to, generation }: ParcelHeader): Buffer {
-  const fields = [codec * 4 + precedence, from, to, generation].filter((field) => field !== undefined);
+  const fields = [codec * 8 + precedence, from, to, generation].filter((field) => field !== undefined);
   return Buffer.concat([encode(fields), parcel.subarray(itemEnd(parcel, 0))]);
 }
 
@@ -47,9 +47,9 @@ describe.each<[string, ParcelHeader]>([
 
   test("opens at each recipient", () => {
     check(
-      fc.property(bytesOf(0, 200), upTo(3), upTo(255), (content, precedence, codec) => {
-        const sealed = seal({ ...header, precedence, codec }, content);
-        expect(readParcelHeader(sealed)).toEqual({ ...header, precedence, codec });
+      fc.property(bytesOf(0, 200), upTo(3), upTo(255), fc.boolean(), (content, precedence, codec, overtakes) => {
+        const sealed = seal({ ...header, precedence, codec, overtakes }, content);
+        expect(readParcelHeader(sealed)).toEqual({ ...header, precedence, codec, overtakes });
         for (const station of header.to) expect(hex(open(sealed, keysOf(station)))).toBe(hex(content));
       }),
       40,
@@ -105,8 +105,8 @@ test("a member that holds the net key cannot put other content under the sender'
 });
 
 test("the hop seal refuses a change to any byte, and another net's key", () => {
-  const frame = sealHop(keysOf(HQ).hop, { version: 1, generation: 0, station: HQ, counter: 9n }, ORDER);
-  expect(openHop(keysOf(ALPHA).hop, frame)).toEqual(ORDER);
-  expect(openHop(anotherNet.keysOf(ALPHA).hop, frame)).toBeUndefined();
-  for (const at of frame.keys()) expect(openHop(keysOf(ALPHA).hop, flipped(frame, at)), `byte ${at}`).toBeUndefined();
+  const frame = sealHop(hop, { version: 1, generation: 0, station: HQ, counter: 9n }, ORDER);
+  expect(openHop(hop, frame)).toEqual(ORDER);
+  expect(openHop(anotherNet.hop, frame)).toBeUndefined();
+  for (const at of frame.keys()) expect(openHop(hop, flipped(frame, at)), `byte ${at}`).toBeUndefined();
 });

@@ -4,18 +4,22 @@ import { decodeCobsFrame, encodeCobsFrame } from "../../firmware-bridge/transpar
 import { packAudience, unpackAudience } from "../../protocol/audience.js";
 import { asUint, decode, encode, Malformed, wide } from "../../protocol/cbor.js";
 import { decompress } from "../../protocol/compression.js";
+import { decodeConsignment, encodeConsignment } from "../../protocol/consignment.js";
 import { decodeContent, encodeContent } from "../../protocol/content.js";
+import { decodeCarried, encodeCarried } from "../../protocol/courier.js";
 import { GENERAL_DICTIONARY } from "../../protocol/dictionary.js";
 import { formatFill, parseFill } from "../../protocol/fill.js";
 import { decodeFrame, encodeFrame, parcelId } from "../../protocol/frame.js";
 import { openHop, readHopHeader, sealHop } from "../../protocol/hop-seal.js";
 import { contentKey } from "../../protocol/keys.js";
 import { openParcel, readParcelHeader, sealParcel } from "../../protocol/parcel.js";
-import { signRoster } from "../../protocol/roster.js";
+import { completeRoster, signRoster } from "../../protocol/roster.js";
 import { cutSlice, slicing } from "../../protocol/slicing.js";
+import { applyUpdate } from "../../protocol/update.js";
 import { Keyring } from "../../src/engine/net/keyring.js";
 import { Assembly } from "../../src/engine/transfer/assembly.js";
 import { fromJson, hex, toJson, unhex } from "./hex.js";
+import { hopKeyOf } from "./net.js";
 import { contents, frames, hops, parcels, vectors } from "./vectors.js";
 
 const fillOf = (station: number) => parseFill(JSON.stringify(vectors.fills[station - 1]));
@@ -41,16 +45,16 @@ test("the signed roster", () => {
 test.each([1, 2])("the keys, as station %i derives them", (station) => {
   const keys = keysOf(station);
   const { hop, everyone, pairs, content } = vectors.keys;
-  expect([hex(keys.hop.export()), hex(keys.everyone(0)!)]).toEqual([hop, everyone]);
+  expect([hex(hopKeyOf(fillOf(station)).export()), hex(keys.everyone(0)!)]).toEqual([hop, everyone]);
   for (const { from, to, key } of pairs) expect(hex(keys.pair(from, to)!)).toBe(key);
   expect(hex(contentKey(unhex(content.seed), keys.net))).toBe(content.key);
 });
 
 test.each(hops)("hop seal %#", ({ header: shown, plain, wire }) => {
   const header = { ...shown, counter: BigInt(`0x${shown.counter}`) };
-  expect(hex(sealHop(keysOf(1).hop, header, unhex(plain)))).toBe(wire);
+  expect(hex(sealHop(hopKeyOf(fillOf(1)), header, unhex(plain)))).toBe(wire);
   expect(readHopHeader(unhex(wire))).toEqual(header);
-  expect(hex(openHop(keysOf(2).hop, unhex(wire))!)).toBe(plain);
+  expect(hex(openHop(hopKeyOf(fillOf(2)), unhex(wire))!)).toBe(plain);
 });
 
 each("audiences")("the audience $stations", ({ stations, wire }) => {
@@ -77,6 +81,26 @@ test.each(parcels)("parcel %#", ({ header, seed, plain, id, wire }) => {
   expect(hex(sealParcel(header, unhex(plain), keysOf(header.from), () => unhex(seed)))).toBe(wire);
   expect([parcelId(unhex(wire)), readParcelHeader(unhex(wire))]).toEqual([id, header]);
   for (const station of header.to) expect(hex(openParcel(unhex(wire), header, keysOf(station)))).toBe(plain);
+});
+
+each("consignments")("consignment %#", ({ via, onward, parcel, wire }) => {
+  const consignment = { via, onward: new Map<number, number[]>(onward), parcel: unhex(parcel) };
+  expect(hex(encodeConsignment(consignment))).toBe(wire);
+  expect(decodeConsignment(unhex(wire))).toEqual(consignment);
+});
+
+test("an update file and an offer bring the same roster", () => {
+  const { file, fill, offer } = vectors.update;
+  const updated = applyUpdate(fillOf(2), JSON.stringify(file));
+  expect(JSON.parse(formatFill(updated))).toEqual(fill);
+  const completed = completeRoster(unhex(offer.content.records[0].roster), fillOf(2).roster);
+  expect(hex(completed)).toBe(hex(updated.signedRoster.bytes));
+});
+
+test("what a courier's record holds", () => {
+  const { carried, wire } = vectors.courier;
+  expect(hex(encodeCarried(fromJson(carried)))).toBe(wire);
+  expect(toJson(decodeCarried(unhex(wire)))).toEqual(carried);
 });
 
 test("the dictionary, and a vector for each codec", () => {

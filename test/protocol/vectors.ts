@@ -8,4 +8,4 @@ const { message, pass } = vectors.example;
 export const hops = [...vectors.hops, message.hop, pass.hop];
 export const frames = [...vectors.frames, message.frame, pass.frame];
 export const parcels = [...vectors.parcels, message.parcel, pass.parcel];
-export const contents = [...vectors.contents, message.content, pass.content];
+export const contents = [...vectors.contents, vectors.update.offer, message.content, pass.content];

@@ -1,5 +1,6 @@
 import { createDecipheriv } from "node:crypto";
 import { crc32 } from "node:zlib";
+import { readBeaconItem } from "./beacons.js";
 import { must, readAudience, readSequence, type Value } from "./cbor.js";
 import type { Keys } from "./keys.js";
 
@@ -48,13 +49,14 @@ function readItem(item: Value) {
   }
   const [first, ...fields] = item as [number | Buffer, ...number[]];
   if (Buffer.isBuffer(first)) {
-    return { kind: "whole", parcel: first, ageSeconds: secondsOf(fields[0]), hops: fields[1] ?? 0 } as const;
+    return { kind: "whole", parcel: first, ageSeconds: secondsOf(fields[0]) } as const;
   }
   if (first >= 24) {
-    const [id, size, index, bytes, age, hops = 0] = item as [number, number, number, Buffer, ...number[]];
+    const [id, size, index, bytes, age] = item as [number, number, number, Buffer, ...number[]];
     must(index < 256 * Math.ceil(Math.ceil(size / bytes.length) / 128), "an index within the blocks");
-    return { kind: "slice", id, size, index, bytes, ageSeconds: secondsOf(age), hops } as const;
+    return { kind: "slice", id, size, index, bytes, ageSeconds: secondsOf(age) } as const;
   }
+  if (first >= 8) return readBeaconItem(item);
   const byCode = [
     { kind: "echo", counter: fields[0] },
     { kind: "need", id: fields[0], counts: fields.slice(1) },
@@ -63,6 +65,7 @@ function readItem(item: Value) {
     { kind: "silent" },
     { kind: "want", precedence: fields[0] },
     { kind: "reserve", ms: fields[0] * TICK_MS },
+    { kind: "refused", id: fields[0] },
   ] as const;
   return byCode.at(first);
 }

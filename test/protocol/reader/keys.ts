@@ -1,7 +1,8 @@
 import { createHash, createPrivateKey, createPublicKey, diffieHellman, hkdfSync, verify } from "node:crypto";
+import { aessiv } from "@noble/ciphers/aes.js";
 import { must, readValue } from "./cbor.js";
 
-type Member = [station: number, name: string, sealKey: Buffer, signKey: Buffer];
+type Member = [station: number, name: string, sealKey: Buffer, signKey: Buffer, since: number];
 type Roster = [Buffer, number, number, Buffer, Member[], [name: string, stations: number[]][]];
 
 export const sha256 = (bytes: Buffer): Buffer => createHash("sha256").update(bytes).digest();
@@ -22,7 +23,7 @@ export function readFill(fill: Record<string, string | number>) {
   must(sha256(bytes("storeKey")).subarray(0, 6).equals(bytes("check")), "the store key's check");
 
   const station = fill.station as number;
-  const members = listed.map(([number, name, sealKey, signKey]) => ({ number, name, sealKey, signKey }));
+  const members = listed.map(([number, name, sealKey, signKey, since]) => ({ number, name, sealKey, signKey, since }));
   const member = (wanted: number) => members.find(({ number }) => number === wanted)!;
   const derive = (input: Buffer, info: string, length: number) =>
     Buffer.from(hkdfSync("sha256", input, net, info, length));
@@ -30,6 +31,10 @@ export function readFill(fill: Record<string, string | number>) {
     format: "jwk",
     key: { ...jwk("X25519", member(station).sealKey), d: bytes("sealSecret").toString("base64url") },
   });
+  const pair = (sender: number, sealKey: Buffer) => {
+    const shared = diffieHellman({ privateKey, publicKey: publicKey("X25519", sealKey) });
+    return derive(shared, `wilco/1 pair ${sender} ${station}`, 64);
+  };
   return {
     station,
     member,
@@ -44,9 +49,12 @@ export function readFill(fill: Record<string, string | number>) {
     hop: derive(bytes("netKey"), "wilco/1 hop", 32),
     everyone: derive(bytes("netKey"), "wilco/1 all", 64),
     content: (seed: Buffer) => derive(seed, "wilco/1 content", 32),
-    pairFrom(sender: number) {
-      const shared = diffieHellman({ privateKey, publicKey: publicKey("X25519", member(sender).sealKey) });
-      return derive(shared, `wilco/1 pair ${sender} ${station}`, 64);
+    pairFrom: (sender: number) => pair(sender, member(sender).sealKey),
+    netKeyIn(update: { wrapKey: string; rosterSignature: string; netKeys: Record<number, string> }) {
+      const [wrapKey, signature, wrap] = [update.wrapKey, update.rosterSignature, update.netKeys[station]].map((text) =>
+        Buffer.from(text, "base64"),
+      );
+      return Buffer.from(aessiv(pair(0, wrapKey), signature).decrypt(wrap));
     },
   };
 }

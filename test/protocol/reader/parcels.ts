@@ -14,7 +14,7 @@ export function readParcel(parcel: Buffer, keys: Keys) {
   const [form, from, audience, generation] = fields as [number, number, Value, number?];
   const to = readAudience(audience);
   must(to.includes(keys.station), "a recipient");
-  const header = { precedence: form % 4, codec: Math.floor(form / 4), from, to, generation };
+  const header = { precedence: form % 4, overtakes: form % 8 >= 4, codec: Math.floor(form / 8), from, to, generation };
   const head = parcel.subarray(0, start);
   if (generation !== undefined) {
     const signed = [keys.roster.net, parcel.subarray(0, -64)];

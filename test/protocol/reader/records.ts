@@ -19,8 +19,12 @@ export function readContent(bytes: Buffer, recipients: number) {
 
 function readRecord(fields: Value[], stamp: Value, recipients: number) {
   const code = fields[0] as number;
-  if (code >= 8) return undefined;
-  if (code === 7) return { kind: "pong", nonce: fields[1], firstSerial: fields[2] } as const;
+  if (code >= 9) return undefined;
+  if (code === 8) return readOffer(fields);
+  if (code === 7) {
+    must(Array.isArray(fields[3]), "a list of relays");
+    return { kind: "pong", nonce: fields[1], firstSerial: fields[2], via: fields[3] } as const;
+  }
   if (code === 6) return { kind: "ping", nonce: fields[1] } as const;
   const [, run, number, topicOrFirst, ...rest] = fields;
   if (code >= 4) {
@@ -40,6 +44,13 @@ function readRecord(fields: Value[], stamp: Value, recipients: number) {
     entries.push(readEntry(entry, stream.run, entries.length > 0 ? entries.at(-1)!.number + 1 : (first as number)));
   }
   return { kind: "batch", stream, places: rest.slice(0, recipients).map(readPlace), entries } as const;
+}
+
+function readOffer(fields: Value[]) {
+  const [, roster, signature, netKey, keys] = fields as [8, Buffer, Buffer, Buffer, [number, Buffer][]];
+  must(signature.length === 64 && netKey.length === 32, "a whole signature and key");
+  const skipped = keys.map(([generation, key]) => ({ generation, key }));
+  return { kind: "offer", roster, signature, netKey, skipped } as const;
 }
 
 function readPlace(place: Value) {
