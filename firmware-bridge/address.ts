@@ -19,3 +19,10 @@ export function parseAddress(text: string): Address | undefined {
 export function formatAddress({ host, port }: Address): string {
   return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
 }
+
+/** A multicast group. An IPv6 one names its interface, since every interface has the link-local groups. */
+export function parseGroup(text: string): Address | undefined {
+  const address = parseAddress(text);
+  const host = address?.host ?? "";
+  return (isIPv4(host) ? /^(22[4-9]|23\d)\./ : /^ff[\da-f]{2}:.*%/i).test(host) ? address : undefined;
+}

@@ -5,7 +5,7 @@ export interface Link {
   start(report: (event: LinkEvent) => void): void;
   /**
    * Sends the frames now, or drops them while down or silent. The caller paces a radio by airtime.
-   * `to` is the `from` of an earlier frame; without it, an IP link sends to every configured peer.
+   * `to` is the `from` of an earlier frame; without it, an IP link sends to every configured peer and its multicast group.
    */
   transmit(frames: Uint8Array[], to?: string): void;
   /** May be called before `start`. With `on`, it resolves once what the radio already holds has left it. */

@@ -1,6 +1,7 @@
 import type { LinkTraits } from "../protocol/airtime.js";
 import type { LinkSettings, RadioSettings, UdpSettings } from "./settings/schema.js";
 import { cobsOverhead } from "./transparent/cobs-framing.js";
+import { localAddress } from "./udp/local-address.js";
 
 /** 8N1: a start bit, eight of data and a stop bit. */
 const CABLE_BITS_PER_BYTE = 10;
@@ -45,13 +46,14 @@ function radioTraits(settings: RadioSettings, cableFramingBytes: number): LinkTr
   };
 }
 
-function udpTraits({ mtu, bitRate, listen }: UdpSettings): LinkTraits {
+function udpTraits(settings: UdpSettings): LinkTraits {
+  const { mtu, bitRate } = settings;
   return {
     medium: "ip",
     mtu,
     bitRate,
     bitsPerByte: 8,
-    framingBytes: listen?.startsWith("[") ? IP_HEADER_BYTES.v6 : IP_HEADER_BYTES.v4,
+    framingBytes: localAddress(settings).host.includes(":") ? IP_HEADER_BYTES.v6 : IP_HEADER_BYTES.v4,
     keyUpMs: 0,
     tailMs: 0,
     blockMs: 0,

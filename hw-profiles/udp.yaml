@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=profile.schema.json
 #
-# Any IP network, one frame a datagram. The link gives "listen" and "peers".
-# Tested on loopback only.
+# Any IP network, one frame a datagram. The link gives "listen", and "peers" or "multicast".
+# Tested on loopback and virtual Ethernet only.
 driver: udp
 
 mtu: 1200 # passes IPv6 and most tunnels without fragments

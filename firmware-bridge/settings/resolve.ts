@@ -3,6 +3,7 @@ import type { z } from "zod";
 import { burstAirMs, frameAirMs } from "../../protocol/airtime.js";
 import { parseAddress } from "../address.js";
 import { traitsOf } from "../traits.js";
+import { localAddress } from "../udp/local-address.js";
 import { checkFields, tidyFields } from "./fields.js";
 import { loadProfile } from "./profiles.js";
 import { SETTINGS, type LinkSettings, type RadioSettings, type UdpSettings } from "./schema.js";
@@ -19,8 +20,10 @@ export function resolveSettings(profile: string, overrides: unknown = {}, baseDi
   if ("device" in own) delete base.tcp;
   if ("tcp" in own) delete base.device;
   const settings = checkFields(schema, { ...base, ...own }) as LinkSettings;
-  if (settings.driver === "udp") checkFamilies(settings);
-  else checkRadio(settings);
+  if (settings.driver === "udp") {
+    checkFamilies(settings);
+    checkMulticast(settings);
+  } else checkRadio(settings);
   return settings;
 }
 
@@ -51,4 +54,18 @@ function checkFamilies({ listen, peers }: UdpSettings): void {
       `${peer} is IPv${family}, which cannot be reached from ${listen}. Listen on "[::]:${own.port}" to use both kinds.`,
     );
   }
+}
+
+function checkMulticast(settings: UdpSettings): void {
+  if (settings.multicast === undefined) return;
+  const [group, own] = [parseAddress(settings.multicast)!, localAddress(settings)];
+  if (group.port === own.port) {
+    throw new SettingError(["multicast"], `listen already uses port ${own.port}. Give multicast a port of its own.`);
+  }
+  const family = isIP(group.host);
+  if (isIP(own.host) === family) return;
+  throw new SettingError(
+    ["multicast"],
+    `This group is IPv${family}, and the link is not. Give listen an IPv${family} address in numbers, or choose another group.`,
+  );
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { LIMITS } from "../../protocol/api/limits.js";
-import { parseAddress } from "../address.js";
+import { parseAddress, parseGroup } from "../address.js";
 
 // Each error text completes "It must be ...".
 
@@ -22,6 +22,8 @@ const bitRate = between(LIMITS.minBitRate, 1e11, "bits a second", "on a slower l
 
 const HOST_AND_PORT = 'a host and a port from 1 to 65535, such as 192.0.2.1:4700, radio.local:4700 or "[::1]:4700"';
 const address = z.string(HOST_AND_PORT).refine((text) => parseAddress(text) !== undefined, HOST_AND_PORT);
+const GROUP_AND_PORT =
+  'a multicast group and a port, such as 239.255.47.1:4747, or "[ff02::4747%eth0]:4747" with its interface';
 const PORT_PATH = "the path of a serial port, such as /dev/ttyUSB0";
 
 const radio = {
@@ -68,7 +70,12 @@ export const SETTINGS = {
   }),
   udp: z.strictObject({
     driver: z.literal("udp"),
-    listen: address.optional().describe("HOST:PORT on this box."),
+    listen: address.optional().describe("HOST:PORT on this box. Without it the link only calls out, from any port."),
+    multicast: z
+      .string(GROUP_AND_PORT)
+      .refine((text) => parseGroup(text) !== undefined, GROUP_AND_PORT)
+      .optional()
+      .describe("GROUP:PORT on which stations on one network find each other. Unset: off."),
     peers: z
       .array(address, "a list, such as [192.0.2.1:4700, 192.0.2.2:4700]")
       .max(LIMITS.stations, `a list of at most ${LIMITS.stations}`)

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { LinkEvent } from "../../protocol/link-event.js";
-import { parseAddress } from "../address.js";
+import { parseAddress, type Address } from "../address.js";
 import type { Link } from "../link.js";
 import { Reconnector, type Attempt } from "../reconnector.js";
 import type { UdpSettings } from "../settings/schema.js";
 import { traitsOf } from "../traits.js";
+import { localAddress } from "./local-address.js";
+import { MulticastGroup } from "./multicast-group.js";
 import { Peer } from "./peer.js";
 import { UdpSocket } from "./udp-socket.js";
 
@@ -16,20 +18,24 @@ const DRAIN_MS = 200;
 export class UdpLink implements Link {
   private readonly sockets: Reconnector<UdpSocket>;
   private readonly peers: Peer[];
+  private readonly group: MulticastGroup | undefined;
   private report: (event: LinkEvent) => void = () => {};
   private silent = false;
 
   constructor(settings: UdpSettings, warn: (text: string) => void) {
-    const { listen } = settings;
-    if (listen === undefined) throw new Error("A UDP link needs listen.");
+    const group = settings.multicast === undefined ? undefined : parseAddress(settings.multicast)!;
+    this.group = group && new MulticastGroup(group, (bytes, from) => this.report({ kind: "frame", bytes, from }));
     this.peers = settings.peers.map((peer) => new Peer(peer, warn));
     this.sockets = new Reconnector({
-      open: (attempt) => this.open(listen, attempt),
+      open: (attempt) => this.open(localAddress(settings), attempt),
       up: (socket) => {
         this.report({ kind: "up", traits: traitsOf(settings) });
         socket.onDatagram((bytes, from) => this.report({ kind: "frame", bytes, from }));
       },
-      down: (reason) => this.report({ kind: "down", reason }),
+      down: (reason) => {
+        this.group?.leave();
+        this.report({ kind: "down", reason });
+      },
     });
   }
 
@@ -46,6 +52,7 @@ export class UdpLink implements Link {
       if (address) socket.send(frames, address);
       return;
     }
+    if (this.group) socket.send(frames, this.group.address);
     for (const peer of this.peers) {
       void peer.refresh(socket.families);
       if (peer.address) socket.send(frames, peer.address);
@@ -57,6 +64,7 @@ export class UdpLink implements Link {
     const socket = this.sockets.current;
     if (!socket) return;
     if (!on) for (const peer of this.peers) void peer.refresh(socket.families);
+    if (!on) await this.group?.join(socket).catch((error: Error) => this.sockets.drop(error.message));
     if (!on || !socket.isSending) return;
     await sleep(DRAIN_MS);
     if (!this.silent || !socket.isSending) return;
@@ -67,12 +75,17 @@ export class UdpLink implements Link {
   async close(): Promise<void> {
     this.report = () => {};
     await this.sockets.close();
+    this.group?.leave();
   }
 
-  private async open(listen: string, attempt: Attempt): Promise<UdpSocket> {
-    const socket = await UdpSocket.open(listen, attempt);
-    // A query to the name server is an emission too.
+  private async open(local: Address, attempt: Attempt): Promise<UdpSocket> {
+    const socket = await UdpSocket.open(local, attempt);
+    // A query to the name server is an emission too, and so is joining a group.
     if (this.silent) return socket;
+    await this.group?.join(socket).catch(async (error: Error) => {
+      await socket.close();
+      throw error;
+    });
     const lookups = Promise.all(this.peers.map((peer) => peer.refresh(socket.families)));
     await Promise.race([lookups, sleep(FIRST_LOOKUP_MS, undefined, { ref: false })]);
     return socket;

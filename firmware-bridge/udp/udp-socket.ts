@@ -2,7 +2,7 @@ import { createSocket, type Socket } from "node:dgram";
 import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { isIPv4 } from "node:net";
-import { formatAddress, parseAddress, type Address } from "../address.js";
+import { formatAddress, type Address } from "../address.js";
 import type { Attempt, Connection } from "../reconnector.js";
 
 /** Holds a window of datagrams while the gateway waits for its disk. The kernel may grant less. */
@@ -20,8 +20,8 @@ export class UdpSocket implements Connection {
   ) {}
 
   /** Rejects with a sentence for a technician. */
-  static async open(listen: string, { lost }: Attempt): Promise<UdpSocket> {
-    const { host, port } = parseAddress(listen)!;
+  static async open({ host, port }: Address, { lost }: Attempt): Promise<UdpSocket> {
+    const listen = formatAddress({ host, port });
     let socket: Socket | undefined;
     try {
       const found = await lookup(host, { all: true });
@@ -41,6 +41,15 @@ export class UdpSocket implements Connection {
       socket?.close();
       throw new Error(explain(listen, error as Error), { cause: error });
     }
+  }
+
+  get address(): Address {
+    const { address, port } = this.socket.address();
+    return { host: address, port };
+  }
+
+  sendMulticastThrough(networkInterface: string): void {
+    this.socket.setMulticastInterface(networkInterface);
   }
 
   get isSending(): boolean {

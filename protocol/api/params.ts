@@ -8,6 +8,7 @@ import { PAST_LIMIT, SCHEMAS } from "./schemas.js";
 
 /** Far above any valid parameter but a body. It keeps a huge one from being built in memory only to be refused. */
 const PARAMETER_BYTES = 1024 * 1024;
+const BULK_PARAMETERS = ["records", "update"];
 const QUOTED_CHARACTERS = 64;
 
 export const isMethod = (name: string): name is Method => Object.hasOwn(SCHEMAS, name);
@@ -35,7 +36,9 @@ export function readCall(method: Method, params: JsonSpan | undefined): Call {
 
 function readValue(name: string, span: JsonSpan): unknown {
   if (span.bytes.length > PARAMETER_BYTES) {
-    const limits = `${LIMITS.nameBytes} bytes for a name and ${LIMITS.textBytes} for a subject, reason or note`;
+    const limits = BULK_PARAMETERS.includes(name)
+      ? "1 MiB"
+      : `${LIMITS.nameBytes} bytes for a name and ${LIMITS.textBytes} for a subject, reason or note`;
     throw new Refusal("too_large", `"${name}" is too long. The limit is ${limits}.`);
   }
   if (span.depth > LIMITS.jsonDepth) throw new Refusal("invalid_params", `"${name}" must not be nested.`);
@@ -54,5 +57,6 @@ function explain(method: Method, [issue]: z.core.$ZodIssue[], values: Record<str
     return new Refusal("invalid_params", `${method} needs "${name}"${name === "body" ? ' or "bodyBase64"' : ""}.`);
   }
   const code = issue.code === "custom" && issue.params === PAST_LIMIT ? "too_large" : "invalid_params";
-  return new Refusal(code, `${issue.path.length > 1 ? "Each name in " : ""}"${name}" ${issue.message}.`);
+  const each = `Each ${name === "records" ? "record" : "name"} in `;
+  return new Refusal(code, `${issue.path.length > 1 ? each : ""}"${name}" ${issue.message}.`);
 }

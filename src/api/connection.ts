@@ -18,11 +18,13 @@ const BUDGET_BYTES = 32 * 1024 * 1024;
 const CALL_BYTES = 4096;
 const PAGE_ENTRY_BYTES = 1024;
 const INFO_BYTES = 64 * 1024;
+const EXPORT_BYTES = 1024 * 1024;
 
 /** Room is set aside for a reply when its call is read, because a short call can have a long one. */
 function roomForReply({ method, params }: Call): number {
   if (method === "outbox" || method === "inbox") return CALL_BYTES + params.limit * PAGE_ENTRY_BYTES;
-  return method === "info" ? INFO_BYTES : CALL_BYTES;
+  if (method === "export") return EXPORT_BYTES;
+  return method === "info" || method === "roster" ? INFO_BYTES : CALL_BYTES;
 }
 
 /** One application's socket, joined to its session in the gateway. */

@@ -1,14 +1,12 @@
 import { Command, Option } from "commander";
 import { PRECEDENCES } from "../../protocol/api/types.js";
 import { VERSION } from "../gateway/version.js";
-import { collect, duration, names, positiveInteger, wholeNumber } from "./arguments.js";
+import { duration, names, positiveInteger, wholeNumber } from "./arguments.js";
+import { add, HOME_HELP, JSON_HELP, lazy } from "./declare.js";
+import { addFill, addNet } from "./program-net.js";
 import { oneLine } from "./text/terminal.js";
 
-type Action<P extends unknown[]> = (...given: P) => Promise<void>;
-
 const DEFAULT_TOPIC = "messages";
-const HOME_HELP = "the station's home (default: $WILCO_HOME, else /var/lib/wilco)";
-const JSON_HELP = "print JSON";
 
 /** Each command's code is loaded only when it runs, which keeps the short ones quick on a small box. */
 export function createProgram(): Command {
@@ -23,7 +21,9 @@ export function createProgram(): Command {
   addSending(program.commandsGroup("Messages:"));
   addRecords(program);
   addOperating(program.commandsGroup("Operating:"));
+  addCourier(program);
   addNet(program.commandsGroup("The net:"));
+  addFill(program);
   program.commandsGroup("Help:").helpCommand("help [command]", "show a command's options");
   return program;
 }
@@ -36,22 +36,6 @@ function usageError(text: string): string {
       .replaceAll("\n", " "),
   );
   return `${sentence.charAt(0).toUpperCase()}${sentence.slice(1)}${/[.)]$/.test(sentence) ? "" : "."} See --help.\n`;
-}
-
-function add(parent: Command, usage: string, description: string, ...examples: string[]): Command {
-  return parent
-    .command(usage)
-    .description(description)
-    .option("--home <dir>", HOME_HELP)
-    .addHelpText("after", `\nExample:\n${examples.map((example) => `  ${example}`).join("\n")}`)
-    .hook("preAction", (command) => {
-      command.setOptionValue("home", command.getOptionValue("home") ?? command.optsWithGlobals().home);
-    });
-}
-
-/** Commander passes a command's arguments and then its options, which is what each command's function takes. */
-function lazy<P extends unknown[]>(load: () => Promise<Action<P>>): Action<P> {
-  return async (...given) => (await load())(...given);
 }
 
 function withBody(command: Command): Command {
@@ -162,10 +146,10 @@ function addOperating(program: Command): void {
   add(program, "run", "run this station's gateway in the foreground", "wilco run --home net/hq").action(
     lazy(async () => (await import("./commands/run.js")).run),
   );
-  add(program, "info", "show links, neighbours and queues", "wilco info")
+  add(program, "info", "show links, neighbours, routes and queues", "wilco info")
     .option("--json", JSON_HELP)
     .action(lazy(async () => (await import("./commands/info.js")).info));
-  add(program, "ping <station>", "check that a station's gateway answers", "wilco ping alpha")
+  add(program, "ping <station>", "show the path to a station, and the round trip", "wilco ping alpha")
     .option("--timeout <time>", "how long to wait, such as 30s (default: from the link's speed)", duration)
     .option("--json", JSON_HELP)
     .action(lazy(async () => (await import("./commands/ping.js")).ping));
@@ -176,13 +160,28 @@ function addOperating(program: Command): void {
     .option("--announce", "tell the neighbours first")
     .option("--json", JSON_HELP)
     .action(lazy(async () => (await import("./commands/emcon.js")).emcon));
+  add(program, "away", "tell the net that this station will be off the air", "wilco away --for 2d", "wilco away --end")
+    .addOption(new Option("--for <time>", "for how long, such as 6h or 2d").argParser(duration).conflicts("end"))
+    .option("--end", "it is back")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await import("./commands/away.js")).away));
+  add(program, "zeroize", "destroy this station's keys and messages", "wilco zeroize --yes")
+    .option("--yes", "do not ask first")
+    .action(lazy(async () => (await import("./commands/zeroize.js")).zeroize));
 }
 
-function addNet(program: Command): void {
-  const example = "wilco net create net --stations hq,alpha,bravo --group coy=alpha,bravo";
-  add(add(program, "net", "manage the net", example), "create <dir>", "make a home for each station", example)
-    .requiredOption("--stations <names>", "the stations, separated by commas", names)
-    .option("--group <name=members>", "a group of stations; repeat it for more", collect)
+function addCourier(program: Command): void {
+  const courier = add(program, "courier", "carry messages by hand", "wilco courier export /media/stick");
+  add(
+    courier,
+    "export <path>",
+    "write all that is unsettled to a file or folder",
+    "wilco courier export /media/stick --to alpha",
+  )
+    .option("--to <names>", "only for these stations or groups, separated by commas", names)
     .option("--json", JSON_HELP)
-    .action(lazy(async () => (await import("./commands/net-create.js")).netCreate));
+    .action(lazy(async () => (await import("./commands/courier-export.js")).courierExport));
+  add(courier, "import <paths...>", "read courier files, or those in a folder", "wilco courier import /media/stick")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await import("./commands/courier-import.js")).courierImport));
 }

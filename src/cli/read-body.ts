@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { JsonText, LIMITS } from "../client/index.js";
+import { fileFault } from "./files.js";
 import { warn } from "./text/terminal.js";
 
 export interface BodyOptions {
@@ -8,12 +9,6 @@ export interface BodyOptions {
   file?: string;
   as?: "text" | "json" | "bytes";
 }
-
-const FILE_FAULTS: Record<string, string> = {
-  ENOENT: "there is no such file",
-  EISDIR: "it is a folder",
-  EACCES: "this user may not read it",
-};
 
 /** From `--text`, `--file` or standard input. */
 export async function readBody({ text, file, as }: BodyOptions): Promise<string | JsonText | Uint8Array> {
@@ -35,8 +30,7 @@ async function readSource(file: string): Promise<Buffer> {
       if (length > LIMITS.bodyBytes) break;
     }
   } catch (error) {
-    const { code = "", message } = error as NodeJS.ErrnoException;
-    throw new Error(`Cannot read ${file}: ${FILE_FAULTS[code] ?? message}. Check --file.`, { cause: error });
+    throw new Error(`Cannot read ${file}: ${fileFault(error)}. Check --file.`, { cause: error });
   }
   if (length > LIMITS.bodyBytes) throw new Error("The body is over the limit of 16 MiB. Send it in parts.");
   return Buffer.concat(chunks);

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, Status } from "../client/index.js";
+import { CLEAR_LINE } from "./text/live-line.js";
 import { progressLine } from "./text/progress-line.js";
 import { sentence, sentences } from "./text/sentences.js";
 import { print, printJson, warn } from "./text/terminal.js";
 import { shellWord } from "./text/units.js";
 
 const REDRAW_MS = 250;
-const CLEAR_LINE = "\r\u001b[K";
 
 /** Reports a message once it is settled, and throws unless every recipient passed it. */
 export async function waitForVerdicts(client: Client, id: string, json: boolean | undefined): Promise<void> {

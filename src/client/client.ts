@@ -121,6 +121,30 @@ export class SocketClient implements Client {
     return this.main.call("emcon", params);
   }
 
+  roster(): Promise<Results["roster"]> {
+    return this.main.call("roster", {});
+  }
+
+  apply(update: string): Promise<Results["apply"]> {
+    return this.main.call("apply", { update });
+  }
+
+  away(forMs: number): Promise<Results["away"]> {
+    return this.main.call("away", { forMs });
+  }
+
+  export(query: { to?: Recipients; after?: string } = {}): Promise<Results["export"]> {
+    return this.main.call("export", query);
+  }
+
+  import(records: readonly string[]): Promise<Results["import"]> {
+    return this.main.call("import", { records });
+  }
+
+  async zeroize(): Promise<void> {
+    await this.main.call("zeroize", {});
+  }
+
   close(): Promise<void> {
     return (this.closing ??= this.closeAll());
   }

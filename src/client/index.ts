@@ -6,7 +6,7 @@ import { dial } from "./wire.js";
 export { LIMITS } from "../../protocol/api/limits.js";
 export type { Cause, InboxEntry, Info, LinkCounters, LinkInfo, MessageHead } from "../../protocol/api/types.js";
 export type { NeighbourInfo, Outcome, Page, Precedence, Progress } from "../../protocol/api/types.js";
-export type { RecipientStatus, Stage, Status } from "../../protocol/api/types.js";
+export type { Imported, RecipientStatus, RosterStatus, RouteInfo, Stage, Status } from "../../protocol/api/types.js";
 export { WilcoError, type WilcoErrorCode } from "./errors.js";
 export { JsonText } from "./json-text.js";
 export type * from "./types.js";

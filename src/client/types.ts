@@ -6,7 +6,7 @@ export interface ConnectOptions {
   home?: string;
   /** The socket itself, in place of `home`. */
   path?: string;
-  /** Use the home's admin.sock, which `emcon` needs. */
+  /** Use the home's admin.sock, which the methods that change the station need. */
   admin?: boolean;
   /** How long to keep trying after the gateway goes away, before failing with `no_gateway`. For ever by default. */
   reconnectForMs?: number;
@@ -105,6 +105,18 @@ export interface Client {
   info(): Promise<Info>;
   ping(to: string, options?: { timeoutMs?: number }): Promise<Results["ping"]>;
   emcon(params: { on: boolean; link?: string; announce?: boolean }): Promise<Results["emcon"]>;
+  /** Who has which version of the roster. */
+  roster(): Promise<Results["roster"]>;
+  /** Takes the text of an update file. Needs `admin`. */
+  apply(update: string): Promise<Results["apply"]>;
+  /** 0 ends an absence. Needs `admin`. */
+  away(forMs: number): Promise<Results["away"]>;
+  /** One page of records for a courier. Needs `admin`. */
+  export(query?: { to?: Recipients; after?: string }): Promise<Results["export"]>;
+  /** Records from `export`, up to 1 MiB of them at once. Needs `admin`. */
+  import(records: readonly string[]): Promise<Results["import"]>;
+  /** Destroys the station's keys and store, and the gateway exits. Needs `admin`. */
+  zeroize(): Promise<void>;
   /** Ends every subscription and gives calls on their way a moment to be answered. The rest fail with `closed`. */
   close(): Promise<void>;
 }

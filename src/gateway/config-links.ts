@@ -15,11 +15,12 @@ export function checkLinks(section: unknown, home: string): Map<string, LinkSett
   for (const [name, fields] of Object.entries(asFields(section))) {
     under([name], () => {
       const settings = checkLink(name, fields, home);
+      links.set(name, settings);
+      if (onlyCallsOut(settings)) return;
       const [field, endpoint] = endpointOf(name, settings);
       const user = users.get(`${field} ${endpoint}`);
       if (user) throw new SettingError([field], `Link "${user}" already uses ${endpoint}. Give each link its own.`);
       users.set(`${field} ${endpoint}`, name);
-      links.set(name, settings);
     });
   }
   return links;
@@ -47,10 +48,18 @@ function checkLink(name: string, fields: unknown, home: string): LinkSettings {
   return { ...settings, device: resolve(home, settings.device) };
 }
 
+function onlyCallsOut(settings: LinkSettings): boolean {
+  if (settings.driver !== "udp" || settings.listen !== undefined) return false;
+  return settings.peers.length > 0 || settings.multicast !== undefined;
+}
+
 function endpointOf(name: string, settings: LinkSettings): [field: string, endpoint: string] {
   if (settings.driver === "udp") {
     if (settings.listen !== undefined) return ["listen", settings.listen];
-    throw new SettingError([], `Link "${name}" needs an address on this box. Add "listen: 0.0.0.0:4700" or the like.`);
+    throw new SettingError(
+      [],
+      `Link "${name}" needs an address. Add "listen: 0.0.0.0:4700" or the like, or peers for it to call.`,
+    );
   }
   if (settings.device !== undefined) return ["device", settings.device];
   if (settings.tcp !== undefined) return ["tcp", settings.tcp];

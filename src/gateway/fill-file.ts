@@ -10,7 +10,7 @@ export function readFill(path: string): Fill {
     const { code } = error as NodeJS.ErrnoException;
     const text =
       code === "ENOENT" || code === "ENOTDIR"
-        ? `There is no fill at ${path}. Point --home or WILCO_HOME at a station's home, or make one: wilco net create`
+        ? `There is no fill at ${path}. Point --home or WILCO_HOME at a station's home, load one with "wilco fill load", or make one: wilco net create`
         : `Cannot read ${path} (${code}). Run the gateway as the user who owns that file.`;
     throw new Error(text, { cause: error });
   }
@@ -23,3 +23,6 @@ export function readFill(path: string): Fill {
     });
   }
 }
+
+export const stationName = ({ roster, station }: Fill): string =>
+  roster.members.find(({ number }) => number === station)!.name;

@@ -8,7 +8,7 @@ import { writeFileAtomic } from "./atomic-file.js";
 import { systemClock } from "./clock.js";
 import { readConfig } from "./config.js";
 import { emconFile } from "./emcon-file.js";
-import { readFill } from "./fill-file.js";
+import { readFill, stationName } from "./fill-file.js";
 import { lockHome } from "./home-lock.js";
 import { homePaths } from "./home.js";
 import { createLog } from "./log.js";
@@ -43,15 +43,17 @@ export async function startGateway(options: { home: string }): Promise<Gateway> 
 
 async function openStation(home: string, closers: Closer[], end: () => void): Promise<string> {
   const paths = homePaths(home);
-  const fill = readFill(paths.fill);
+  // Read before the lock too, so that a folder that is no home gets that answer.
+  readFill(paths.fill);
   const config = readConfig(paths.config);
   const fault = socketPathFault(paths.socket);
   if (fault) throw new Error(fault);
-  const { name } = fill.roster.members.find(({ number }) => number === fill.station)!;
-  const log = createLog(name, config.log.level);
 
   const lock = await lockHome(home);
   closers.push(() => lock.release());
+  const fill = readFill(paths.fill);
+  const name = stationName(fill);
+  const log = createLog(name, config.log.level);
   const store = await openLmdbStore({ path: paths.store, fill, maxBytes: config.store.maxBytes });
   closers.push(() => store.close());
 

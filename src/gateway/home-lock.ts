@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { connect, createServer } from "node:net";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
 export interface HomeLock {
@@ -22,7 +22,10 @@ const BACK_OFF_MS = 60;
  * a socket answering: one left by a kill, a power cut or a copy refuses connections. Each starter claims first and
  * looks second, so of two at least one sees the other and steps back.
  */
-export async function lockHome(home: string): Promise<HomeLock> {
+export async function lockHome(
+  home: string,
+  whenHeld = `Another gateway is already running on ${home}. Stop it first, or choose another --home.`,
+): Promise<HomeLock> {
   let earlierRivals: string[] = [];
   for (;;) {
     const claim = await makeClaim(home);
@@ -37,7 +40,7 @@ export async function lockHome(home: string): Promise<HomeLock> {
     await claim.release();
     // Starters take a new name for each try, so a claim that outlasts ours belongs to the winner.
     if (rivals.some((path) => earlierRivals.includes(path))) {
-      throw new Error(`Another gateway is already running on ${home}. Stop it first, or choose another --home.`);
+      throw new Error(whenHeld);
     }
     earlierRivals = rivals;
     await sleep(Math.random() * BACK_OFF_MS);
@@ -52,7 +55,7 @@ async function makeClaim(home: string): Promise<Claim> {
     await once(server.listen({ path, writableAll: true }), "listening");
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
-    throw new Error(`Cannot create a socket in ${home} (${code}). Check that this user may write there.`, {
+    throw new Error(`Cannot create a socket in ${resolve(home)} (${code}). Check that this user may write there.`, {
       cause: error,
     });
   }

@@ -9,6 +9,10 @@ export interface HomePaths {
   emcon: string;
 }
 
+/** The group may enter, so that its members can reach wilco.sock. */
+export const HOME_MODE = 0o750;
+export const PRIVATE_FILE_MODE = 0o600;
+
 const DEFAULT_HOME = "/var/lib/wilco";
 
 /** The station's home as an absolute path: `--home`, else WILCO_HOME, else the default. */

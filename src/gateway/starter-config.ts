@@ -25,6 +25,9 @@ links:
 #     listen: 0.0.0.0:4700
 #     peers: [192.0.2.11:4700, 192.0.2.12:4700]
 
+## Whether this station carries other stations' traffic.
+relay: true
+
 store:
   maxBytes: 1 GiB
 

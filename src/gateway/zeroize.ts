@@ -2,10 +2,18 @@ import { closeSync, fstatSync, fsyncSync, openSync, readdirSync, rmSync, writeSy
 import { basename, join } from "node:path";
 import { syncDirectory } from "../store/sync-directory.js";
 import { homePaths } from "./home.js";
+import { retiredHomes } from "./install-fill.js";
 
-/** Destroys the fill, whose key is the only one to the store, and then the store. */
+/** Destroys the fill, whose key is the only one to the store, and then the store. Likewise any that were set aside. */
 export function zeroizeHome(home: string): void {
-  const { fill, store } = homePaths(home);
+  const retired = retiredHomes(home);
+  for (const folder of [home, ...retired]) destroyFills(folder);
+  for (const path of [homePaths(home).store, ...retired]) rmSync(path, { recursive: true, force: true });
+  syncDirectory(home);
+}
+
+function destroyFills(home: string): void {
+  const { fill } = homePaths(home);
   // A power cut can leave a draft of the fill behind.
   const copies = readdirSync(home).filter((name) => name === basename(fill) || /^fill\..*\.tmp$/.test(name));
   for (const path of copies.map((name) => join(home, name))) {
@@ -18,7 +26,5 @@ export function zeroizeHome(home: string): void {
     }
     rmSync(path);
   }
-  syncDirectory(home);
-  rmSync(store, { recursive: true, force: true });
   syncDirectory(home);
 }

@@ -1,4 +1,4 @@
-import type { Info, LinkInfo, NeighbourInfo } from "../../client/index.js";
+import type { Info, LinkInfo, NeighbourInfo, RouteInfo } from "../../client/index.js";
 import { withClient, type StationOptions } from "../station.js";
 import { table } from "../text/table.js";
 import { print, printJson } from "../text/terminal.js";
@@ -11,13 +11,17 @@ export function info(options: StationOptions): Promise<void> {
   });
 }
 
-function report({ name, net, versions, uptimeMs, stations, groups, links, neighbours, queues, store }: Info): string[] {
+function report(info: Info): string[] {
+  const { name, net, versions, uptimeMs, stations, groups, links, neighbours, routes, queues, store } = info;
+  const { relay, awayForMs } = info;
   return [
     ...table([
       ["Station", `${name}, up ${span(uptimeMs)}, wilco ${versions.gateway}`],
       ["Net", `${net}, roster ${versions.roster}: ${stations.join(", ")}`],
       ...Object.entries(groups).map(([group, members]) => ["Group", `${group}: ${members.join(", ")}`]),
       ["Queues", `${queues.outbox} unsettled in the outbox, ${queues.inbox} in the inbox`],
+      ["Relay", `${relay ? "on" : "off"}, holding ${counted(queues.relayed, "parcel")} for others`],
+      ...(awayForMs === undefined ? [] : [["Away", `for another ${span(awayForMs)}`]]),
       ["Store", `${size(store.usedBytes)} of ${size(store.maxBytes)}`],
     ]),
     "",
@@ -26,6 +30,9 @@ function report({ name, net, versions, uptimeMs, stations, groups, links, neighb
     ...(neighbours.length > 0
       ? table([["NEIGHBOUR", "LINK", "HEARD", "LOSS", "STATE"], ...neighbours.map(neighbourRow)])
       : ["No station has been heard yet."]),
+    ...(routes.length > 0
+      ? ["", ...table([["ROUTE TO", "VIA", "LINK", "COST", "STATE"], ...routes.map(routeRow)])]
+      : []),
   ];
 }
 
@@ -51,4 +58,9 @@ function linkLines({ name, up, reason, emcon, mtu, bitRate, airtimeLeftMs, count
 function neighbourRow({ name, link, lastHeardMs, loss, silent, answering }: NeighbourInfo): string[] {
   const state = silent ? "under EMCON" : answering ? "answering" : "not answering";
   return [name, link, `${span(lastHeardMs)} ago`, `${Math.round(100 * loss)}%`, state];
+}
+
+function routeRow({ to, via, reachable, link, costMs, awayForMs }: RouteInfo): string[] {
+  const state = awayForMs !== undefined ? `away for another ${span(awayForMs)}` : reachable ? "reachable" : "lost";
+  return [to, via === to ? "direct" : via, link ?? "-", costMs === undefined ? "-" : span(costMs), state];
 }

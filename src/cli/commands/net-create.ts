@@ -4,7 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import { createNet, formatAuthority } from "../../../protocol/authority.js";
 import { formatFill } from "../../../protocol/fill.js";
 import { writeFileAtomic } from "../../gateway/atomic-file.js";
-import { homePaths } from "../../gateway/home.js";
+import { HOME_MODE, homePaths, PRIVATE_FILE_MODE } from "../../gateway/home.js";
 import { STARTER_CONFIG } from "../../gateway/starter-config.js";
 import { syncDirectory } from "../../store/sync-directory.js";
 import { splitNames } from "../arguments.js";
@@ -18,10 +18,6 @@ interface NetCreateOptions {
 }
 
 type Net = ReturnType<typeof createNet>;
-
-/** The group may enter, so that its members can reach wilco.sock. */
-const HOME_MODE = 0o750;
-const FILE_MODE = 0o600;
 
 export async function netCreate(dir: string, { stations, group = [], json }: NetCreateOptions): Promise<void> {
   const net = createNet({ stations, groups: readGroups(group) }, randomBytes);
@@ -68,10 +64,10 @@ function write(dir: string, net: Net): void {
       const home = join(dir, name);
       mkdirSync(home, HOME_MODE);
       made.push(home);
-      writeFileAtomic(homePaths(home).fill, formatFill(fill), FILE_MODE);
-      writeFileAtomic(homePaths(home).config, STARTER_CONFIG, FILE_MODE);
+      writeFileAtomic(homePaths(home).fill, formatFill(fill), PRIVATE_FILE_MODE);
+      writeFileAtomic(homePaths(home).config, STARTER_CONFIG, PRIVATE_FILE_MODE);
     }
-    writeFileAtomic(join(dir, "authority"), formatAuthority(net.authority), FILE_MODE);
+    writeFileAtomic(join(dir, "authority"), formatAuthority(net.authority), PRIVATE_FILE_MODE);
   } catch (error) {
     for (const home of made) rmSync(home, { recursive: true, force: true });
     throw error;

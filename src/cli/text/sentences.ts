@@ -25,18 +25,20 @@ export const share = ({ sentBytes, totalBytes }: Progress): number =>
 export const progressText = (progress: Progress): string =>
   `${Math.floor(100 * share(progress))}%, about ${span(progress.remainingMs)} left`;
 
-function ownReason({ status, cause, reason }: RecipientStatus): string | undefined {
+function ownReason({ status, cause, reason, via }: RecipientStatus): string | undefined {
+  if (via === "courier") return undefined;
   return status === "pending" || cause === "rejected" ? reason : undefined;
 }
 
-function outcome({ name, status, stage, cause, heldBy, progress }: RecipientStatus): string {
+function outcome({ name, status, stage, cause, heldBy, via, progress }: RecipientStatus): string {
   if (status === "pass") return `was passed by ${name}`;
   if (cause === "rejected") return `was rejected by ${name}`;
   if (cause === "expired") return `expired before ${name} passed it`;
   if (cause === "cancelled") return `was cancelled for ${name}`;
   if (cause === "removed") return `failed because ${name} was removed from the net`;
   if (stage === "sending") return `is being sent to ${name}${progress ? ` (${progressText(progress)})` : ""}`;
-  if (stage === "relayed") return `is with a relay on its way to ${name}`;
+  if (stage === "relayed")
+    return `is with ${via === "courier" ? "a courier" : (via ?? "a relay")} on its way to ${name}`;
   if (stage === "delivered") return `has reached ${name}`;
   if (stage === "held") return `is held for ${name} until ${heldBy ?? "an earlier message"} is resent or cancelled`;
   return `is queued for ${name}`;

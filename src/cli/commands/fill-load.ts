@@ -1,0 +1,79 @@
+import { existsSync } from "node:fs";
+import { socketPathFault } from "../../../protocol/api/socket-path.js";
+import { parseFill, sameBytes, type Fill } from "../../../protocol/fill.js";
+import { readFill, stationName } from "../../gateway/fill-file.js";
+import { lockHome } from "../../gateway/home-lock.js";
+import { homePaths, resolveHome } from "../../gateway/home.js";
+import { installFill, makeHome, retire } from "../../gateway/install-fill.js";
+import { openLmdbStore } from "../../store/lmdb-store.js";
+import { fileFault, parseKeyFileAt } from "../files.js";
+import type { StationOptions } from "../station.js";
+import { print, printJson } from "../text/terminal.js";
+import { shellWord } from "../text/units.js";
+
+const STORE_BYTES = 1024 ** 3;
+
+export async function fillLoad(file: string, options: StationOptions & { force?: boolean }): Promise<void> {
+  const fill = parseKeyFileAt(
+    file,
+    parseFill,
+    'Give the file named "fill" in the station\'s folder, or copy it again.',
+  );
+  const home = resolveHome(options.home);
+  prepareHome(home);
+  const lock = await lockHome(home, `A gateway is running on ${home}. Stop it, then load the fill.`);
+  let retired: string | undefined;
+  try {
+    const conflict = await conflictIn(home, fill);
+    if (conflict && !options.force) {
+      throw new Error(`${home} holds ${conflict}. To set its fill and store aside and load this one, add --force.`);
+    }
+    if (conflict) retired = retire(home);
+    installFill(home, fill);
+  } finally {
+    await lock.release();
+  }
+  const [name, { version }] = [stationName(fill), fill.roster];
+  if (options.json) return printJson({ name, version, home, retired });
+  await print(
+    `Loaded the fill of ${name}, with roster ${version}.`,
+    ...(retired ? [`What was here before is in ${retired}.`] : []),
+    `Check the links in ${homePaths(home).config}, then: wilco run --home ${shellWord(home)}`,
+    "Erase the copy that you carried. It holds this station's secret keys.",
+  );
+}
+
+function prepareHome(home: string): void {
+  const fault = socketPathFault(homePaths(home).socket);
+  if (fault) throw new Error(fault);
+  try {
+    makeHome(home);
+  } catch (error) {
+    throw new Error(`Cannot make ${home}: ${fileFault(error)}. Choose another --home.`, { cause: error });
+  }
+}
+
+/** What loading would lose, in words. */
+async function conflictIn(home: string, fill: Fill): Promise<string | undefined> {
+  const paths = homePaths(home);
+  let present: Fill;
+  try {
+    present = readFill(paths.fill);
+  } catch {
+    if (existsSync(paths.store))
+      return (await opens(paths.store, fill)) ? undefined : "a store that this fill cannot open";
+    return existsSync(paths.fill) ? "a fill that cannot be read" : undefined;
+  }
+  const name = stationName(present);
+  if (!sameBytes(present.roster.net, fill.roster.net)) return `the fill of ${name} in another net`;
+  if (present.station !== fill.station) return `the fill of another station, ${name}`;
+  const { version } = present.roster;
+  if (version > fill.roster.version) return `a newer fill of ${name}, with roster ${version}`;
+  return sameBytes(present.storeKey, fill.storeKey) ? undefined : `the fill of an earlier box of ${name}`;
+}
+
+async function opens(path: string, fill: Fill): Promise<boolean> {
+  const store = await openLmdbStore({ path, fill, maxBytes: STORE_BYTES }).catch(() => undefined);
+  await store?.close();
+  return store !== undefined;
+}

@@ -1,0 +1,41 @@
+import { sha256 } from "@noble/hashes/sha2.js";
+import { bytesToHex } from "@noble/hashes/utils.js";
+import { parseFill } from "../../../protocol/fill.js";
+import { readFill, stationName } from "../../gateway/fill-file.js";
+import { homePaths, resolveHome } from "../../gateway/home.js";
+import { parseKeyFileAt } from "../files.js";
+import { groupsOf } from "../net/groups.js";
+import type { StationOptions } from "../station.js";
+import { table } from "../text/table.js";
+import { print, printJson } from "../text/terminal.js";
+
+const fingerprint = (publicKey: Uint8Array): string => bytesToHex(sha256(publicKey).subarray(0, 8));
+
+/** Everything shown comes from the roster and public keys. */
+export function fillShow(file: string | undefined, { home, json }: StationOptions): Promise<void> {
+  const fill =
+    file === undefined
+      ? readFill(homePaths(resolveHome(home)).fill)
+      : parseKeyFileAt(file, parseFill, 'Give the file named "fill" in a station\'s folder.');
+  const { roster } = fill;
+  const shown = {
+    name: stationName(fill),
+    number: fill.station,
+    fingerprint: fingerprint(roster.members.find(({ number }) => number === fill.station)!.signKey),
+    net: bytesToHex(roster.net),
+    authority: fingerprint(fill.authorityKey),
+    version: roster.version,
+    keyGeneration: roster.keyGeneration,
+    stations: roster.members.map(({ name }) => name),
+    groups: Object.fromEntries(groupsOf(roster)),
+  };
+  if (json) return printJson(shown);
+  return print(
+    ...table([
+      ["Station", `${shown.name}, number ${shown.number}, fingerprint ${shown.fingerprint}`],
+      ["Net", `${shown.net}, authority ${shown.authority}`],
+      ["Roster", `${shown.version}, key generation ${shown.keyGeneration}: ${shown.stations.join(", ")}`],
+      ...Object.entries(shown.groups).map(([group, members]) => ["Group", `${group}: ${members.join(", ")}`]),
+    ]),
+  );
+}

@@ -1,0 +1,46 @@
+import type { RosterStatus } from "../../client/index.js";
+import { readKeyFile } from "../files.js";
+import { withClient, type StationOptions } from "../station.js";
+import { table } from "../text/table.js";
+import { print, printJson } from "../text/terminal.js";
+
+export function netApply(file: string, options: StationOptions): Promise<void> {
+  const update = readKeyFile(file, "Give the latest .update file from the authority's folder.");
+  return withClient(
+    options,
+    async (client) => {
+      const { version, applied } = await client.apply(update);
+      if (options.json) return printJson({ version, applied });
+      if (!applied) return print(`This station already has roster ${version}.`);
+      await print(`Applied roster ${version}. It now spreads by itself: "wilco net status" shows who lacks it.`);
+    },
+    { admin: true },
+  );
+}
+
+export function netStatus(options: StationOptions): Promise<void> {
+  return withClient(options, async (client) => {
+    const status = await client.roster();
+    await (options.json ? printJson(status) : print(...report(status)));
+  });
+}
+
+function report({ version, keyGeneration, stations }: RosterStatus): string[] {
+  const rows = stations.map((each) => [each.name, String(each.version ?? "unknown"), each.reachable ? "yes" : "no"]);
+  const listing = (words: string, holds: (theirs: number | undefined) => boolean): string[] => {
+    const names = stations.filter((station) => holds(station.version)).map(({ name }) => name);
+    return names.length > 0 ? [`${words}: ${names.join(", ")}.`] : [];
+  };
+  const exceptions = [
+    ...listing(`Lacking roster ${version}`, (theirs) => theirs !== undefined && theirs < version),
+    ...listing("Ahead of this station", (theirs) => theirs !== undefined && theirs > version),
+    ...listing("Not known since this gateway started", (theirs) => theirs === undefined),
+  ];
+  return [
+    `This station has roster ${version}, key generation ${keyGeneration}.`,
+    "",
+    ...table([["STATION", "ROSTER", "REACHABLE"], ...rows]),
+    "",
+    ...(exceptions.length > 0 ? exceptions : [`Every station has roster ${version}.`]),
+  ];
+}

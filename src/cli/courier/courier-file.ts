@@ -1,0 +1,74 @@
+import { randomBytes } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { open, rename, rm } from "node:fs/promises";
+import { dirname } from "node:path";
+import { COURIER_MAGIC, MAX_COURIER_RECORD_BYTES } from "../../../protocol/courier.js";
+import type { Info } from "../../client/index.js";
+import { syncDirectory } from "../../store/sync-directory.js";
+
+const MAGIC = Buffer.from(COURIER_MAGIC);
+const LENGTH_BYTES = 4;
+/** With one record more, and in base64, this is still well within what `import` takes at once. */
+const CHUNK_BYTES = 256 * 1024;
+
+export type Ending = "whole" | "truncated" | "damaged" | "foreign";
+
+/** Two nets can each have an hq, and share a stick. */
+export const courierFileName = ({ name, net }: Info): string => `${name}-${net.slice(0, 8)}.courier`;
+/** macOS leaves a hidden companion beside each file. */
+export const isCourierFileName = (name: string): boolean => /^[^.].*\.courier$/i.test(name);
+
+function withLength(record: Uint8Array): Buffer {
+  const length = Buffer.alloc(LENGTH_BYTES);
+  length.writeUInt32BE(record.length);
+  return Buffer.concat([length, record]);
+}
+
+/** The file is whole and durable when this resolves, and is left as it was if it rejects. Returns its size. */
+export async function writeCourierFile(path: string, pages: AsyncIterable<Uint8Array[]>): Promise<number> {
+  const draft = `${path}.${randomBytes(4).toString("hex")}.tmp`;
+  const file = await open(draft, "wx");
+  try {
+    await file.writeFile(MAGIC);
+    for await (const records of pages) await file.writeFile(Buffer.concat(records.map(withLength)));
+    await file.writeFile(Buffer.alloc(LENGTH_BYTES));
+    await file.sync();
+    await rename(draft, path);
+    syncDirectory(dirname(path));
+    return (await file.stat()).size;
+  } finally {
+    await file.close();
+    await rm(draft, { force: true });
+  }
+}
+
+/** Gives `take` every whole record, in batches, with how far the file has been read. Returns how it ended. */
+export async function readCourierFile(
+  path: string,
+  take: (records: Buffer[], readBytes: number) => Promise<void>,
+): Promise<Ending> {
+  const stream = createReadStream(path, { highWaterMark: CHUNK_BYTES });
+  let rest = Buffer.alloc(0);
+  let begun = false;
+  for await (const chunk of stream as AsyncIterable<Buffer>) {
+    rest = Buffer.concat([rest, chunk]);
+    if (!begun) {
+      if (!rest.subarray(0, MAGIC.length).equals(MAGIC.subarray(0, rest.length))) return "foreign";
+      if (rest.length < MAGIC.length) continue;
+      [rest, begun] = [rest.subarray(MAGIC.length), true];
+    }
+    const records: Buffer[] = [];
+    let damaged = false;
+    while (rest.length > LENGTH_BYTES) {
+      const length = rest.readUInt32BE();
+      // Nothing follows the end mark, so a zero here is a blank stretch of the disk.
+      damaged = length === 0 || length > MAX_COURIER_RECORD_BYTES;
+      if (damaged || rest.length < LENGTH_BYTES + length) break;
+      records.push(rest.subarray(LENGTH_BYTES, LENGTH_BYTES + length));
+      rest = rest.subarray(LENGTH_BYTES + length);
+    }
+    if (records.length > 0) await take(records, stream.bytesRead);
+    if (damaged) return "damaged";
+  }
+  return rest.equals(Buffer.alloc(LENGTH_BYTES)) ? "whole" : "truncated";
+}

@@ -1,0 +1,38 @@
+import { readFileSync, statSync } from "node:fs";
+
+const FILE_FAULTS: Record<string, string> = {
+  ENOENT: "there is no such file or folder",
+  EISDIR: "it is a folder",
+  EACCES: "this user may not use it",
+  EROFS: "the disk is read-only",
+  ENOSPC: "the disk is full",
+};
+
+/** Several times what a net of the most stations needs. */
+const KEY_FILE_BYTES = 1_000_000;
+
+/** A clause that says what went wrong. */
+export function fileFault(error: unknown): string {
+  const { code = "", message } = error as NodeJS.ErrnoException;
+  return FILE_FAULTS[code] ?? message;
+}
+
+/** The text of a fill, an update or an authority. `advice` ends the sentence that is thrown. */
+export function readKeyFile(path: string, advice: string): string {
+  try {
+    if (statSync(path).size > KEY_FILE_BYTES) throw new Error("it is too large");
+    return new TextDecoder().decode(readFileSync(path));
+  } catch (error) {
+    throw new Error(`Cannot read ${path}: ${fileFault(error)}. ${advice}`, { cause: error });
+  }
+}
+
+/** `parse` throws a clause that says what is wrong with the text. */
+export function parseKeyFileAt<T>(path: string, parse: (text: string) => T, advice: string): T {
+  const text = readKeyFile(path, advice);
+  try {
+    return parse(text);
+  } catch (error) {
+    throw new Error(`Cannot use ${path}: ${(error as Error).message}. ${advice}`, { cause: error });
+  }
+}

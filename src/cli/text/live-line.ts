@@ -1,0 +1,16 @@
+import { oneLine } from "./terminal.js";
+
+export const CLEAR_LINE = "\r\u001b[K";
+
+/** Runs `work` with a line that it can redraw on a terminal, and clears that line afterwards. */
+export async function withLiveLine<T>(work: (show: (text: string) => void) => Promise<T>): Promise<T> {
+  const { stderr } = process;
+  const show = (text: string): void => {
+    if (stderr.isTTY) stderr.write(CLEAR_LINE + oneLine(text).slice(0, (stderr.columns || 80) - 1));
+  };
+  try {
+    return await work(show);
+  } finally {
+    show("");
+  }
+}
