@@ -17,6 +17,12 @@ test.each<[Partial<RecipientStatus>, string]>([
   [{ status: "pass", note: "Done!" }, "was passed by bravo: Done!"],
   [{ stage: "queued", reason: "not heard for 2 h" }, "is queued for bravo: not heard for 2 h."],
   [{ stage: "sending", progress }, "is being sent to bravo (50%, about 12 s left)."],
+  [
+    { stage: "relayed", via: "brigade", reason: "last heard 2 h ago" },
+    "is with brigade on its way to bravo: last heard 2 h ago.",
+  ],
+  [{ stage: "relayed", via: "courier", reason: "it went by courier" }, "is with a courier on its way to bravo."],
+  [{ status: "fail", cause: "removed" }, "failed because bravo was removed from the net."],
   [{ stage: "held", heldBy: "m0" }, "is held for bravo until m0 is resent or cancelled."],
 ])("a status reads like a sentence: %j", (recipient, rest) => {
   const status = { ...statusOf("m1", recipient), subject: "Collation structure change" };

@@ -14,7 +14,7 @@ test("every command has an example, and is in the manual with all its options", 
   for (const command of leaves(createProgram())) {
     let help = "";
     command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
-    expect(help).toMatch(new RegExp(`Example:\n  wilco (net )?${command.name()}`));
+    expect(help).toMatch(new RegExp(`Example:\n  wilco (net |fill |courier )?${command.name()}`));
     for (const word of [command.name(), ...command.options.map((option) => option.long)])
       expect(manual).toContain(word);
   }
@@ -40,6 +40,14 @@ test.each([
   ["net create n --stations hq --group coy", "coy=alpha,bravo"],
   ["net create n --stations hq --group coy=zulu", "not one of the stations"],
   ["net create n", "--stations"],
+  ["net add charlie", "--net"],
+  ["net group coy", "--delete"],
+  ["net apply missing.update", "no such file"],
+  ["fill load missing", "no such file"],
+  ["fill show", "wilco fill load"],
+  ["away", "--for 2d"],
+  ["away --for 2d --end", "cannot be used with"],
+  ["zeroize --yes", "not a station's home"],
   ["sned", "Did you mean send?"],
   ["send alpha --ttl 5", "unit"],
   ["send alpha --text a --file b", "cannot be used with"],

@@ -92,3 +92,12 @@ test("a silent link sends nothing, asks for no peer's name, and still hears", as
   link.transmit([bytes("01")], alpha.address);
   await eventually(() => expect(alpha.got).toEqual(["01"]));
 });
+
+test("with no listen, a link calls out and hears the answer", async () => {
+  const hq = await peer();
+  hq.socket.on("message", (_, { port, address }) => hq.socket.send(bytes("0b"), port, address));
+  const { link, until, frames } = watch(linkFor("udp", { peers: [hq.address] }));
+  await until(/^up$/);
+  link.transmit([bytes("01")]);
+  await eventually(() => expect(frames()).toEqual(["0b"]));
+});

@@ -2,26 +2,20 @@ import { randomBytes } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { start, startNet, tempDir, until, WILCO, type Station } from "../support/gateways.js";
-
-async function output(station: Station, args: string[], input?: string): Promise<string> {
-  const { code, stdout, stderr } = await station.wilco(args, { input });
-  expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
-  return stdout.trimEnd();
-}
+import { start, startNet, tempDir, until, WILCO } from "../support/gateways.js";
 
 test("a message is sent, waits, is received and shows as passed", async () => {
   const { hq, alpha } = await startNet(["hq", "alpha"]);
-  expect(await output(hq, ["ping", "alpha", "--timeout", "1m"])).toMatch(/^alpha answered in \d/);
-  const id = await output(hq, ["send", "alpha", "--subject", "Route RED"], "Bridge is out\n");
-  await until(async () => (await output(hq, ["status", id])).includes("has reached alpha"));
-  expect(await output(alpha, ["inbox"])).toMatch(/hq +messages .* waiting +Route RED$/);
+  expect(await hq.output(["ping", "alpha", "--timeout", "1m"])).toMatch(/^alpha answered in \d/);
+  const id = await hq.output(["send", "alpha", "--subject", "Route RED"], "Bridge is out\n");
+  await until(async () => (await hq.output(["status", id])).includes("has reached alpha"));
+  expect(await alpha.output(["inbox"])).toMatch(/hq +messages .* waiting +Route RED$/);
 
-  expect(await output(alpha, ["receive", "--count", "1"])).toBe(`From hq (${id}): Route RED\n  Bridge is out`);
-  await until(async () => (await output(hq, ["outbox"])).endsWith("Route RED\n  Passed by alpha."));
-  expect(JSON.parse(await output(hq, ["outbox", "--json"])).messages).toMatchObject([{ id }]);
-  expect(await output(alpha, ["inbox"])).toBe("No message is waiting.");
-  expect(await output(hq, ["info"])).toMatch(/Link lan: up[^]*\nalpha +lan/);
+  expect(await alpha.output(["receive", "--count", "1"])).toBe(`From hq (${id}): Route RED\n  Bridge is out`);
+  await until(async () => (await hq.output(["outbox"])).endsWith("Route RED\n  Passed by alpha."));
+  expect(JSON.parse(await hq.output(["outbox", "--json"])).messages).toMatchObject([{ id }]);
+  expect(await alpha.output(["inbox"])).toBe("No message is waiting.");
+  expect(await hq.output(["info"])).toMatch(/Link lan: up[^]*\nalpha +lan/);
 });
 
 test("a rejection reads like a sentence, and a corrected resend passes", async () => {
@@ -40,7 +34,7 @@ test("a rejection reads like a sentence, and a corrected resend passes", async (
   expect(sent.stderr).toMatch(
     /^"Collation structure change" of \d+ \w{3} was rejected by bravo: no such table: units\. Try again .*\n$/,
   );
-  expect(await output(hq, ["resend", sent.stdout.trim(), "--text", "CREATE", "--wait"])).toMatch(/passed by bravo\.$/);
+  expect(await hq.output(["resend", sent.stdout.trim(), "--text", "CREATE", "--wait"])).toMatch(/passed by bravo\.$/);
 });
 
 test("a file arrives byte for byte, and JSON digit for digit", async () => {
@@ -48,12 +42,12 @@ test("a file arrives byte for byte, and JSON digit for digit", async () => {
   const cwd = tempDir();
   const bytes = randomBytes(100_000);
   writeFileSync(join(cwd, "route.png"), bytes);
-  await output(hq, ["send", "alpha", "--file", join(cwd, "route.png")]);
-  await output(hq, ["send", "alpha", "--as", "json"], '\ufeff{"n":\r\n12345678901234567890}\r\n');
+  await hq.output(["send", "alpha", "--file", join(cwd, "route.png")]);
+  await hq.output(["send", "alpha", "--as", "json"], '\ufeff{"n":\r\n12345678901234567890}\r\n');
   const line = '"$0" "$1" receive --count 1 --raw > copy.png';
   await start("sh", ["-c", line, process.execPath, WILCO], { cwd, env: { WILCO_HOME: alpha.home } }).exited;
   expect(readFileSync(join(cwd, "copy.png")).equals(bytes)).toBe(true);
-  expect(await output(alpha, ["receive", "--count", "1", "--json"])).toContain(
+  expect(await alpha.output(["receive", "--count", "1", "--json"])).toContain(
     '"redelivered":false,"body":{"n":  12345678901234567890}}',
   );
 });
@@ -61,13 +55,13 @@ test("a file arrives byte for byte, and JSON digit for digit", async () => {
 test("cancel, replay, forget and emcon say what they did", async () => {
   const { hq } = await startNet(["hq", "alpha", "bravo"]);
   const keep = ["send", "alpha", "--text", "a", "--retain", "--key", "k", "--json"];
-  expect(await output(hq, keep)).toBe(await output(hq, keep));
-  expect(await output(hq, ["replay", "bravo"])).toBe("Replaying 1 retained message of topic messages to bravo.");
-  expect(await output(hq, ["forget", "--topic", "messages"])).toBe("Forgot 1 retained message of topic messages.");
-  const id = await output(hq, ["send", "all", "--text", "b", "--subject", "B"]);
-  expect(await output(hq, ["cancel", id, "--to", "bravo"])).toMatch(/"B" of .* was cancelled for bravo\./);
-  expect(await output(hq, ["emcon", "on", "--link", "lan"])).toBe("EMCON is on for lan.");
-  expect(await output(hq, ["emcon", "off", "--json"])).toBe('{"silent":[]}');
+  expect(await hq.output(keep)).toBe(await hq.output(keep));
+  expect(await hq.output(["replay", "bravo"])).toBe("Replaying 1 retained message of topic messages to bravo.");
+  expect(await hq.output(["forget", "--topic", "messages"])).toBe("Forgot 1 retained message of topic messages.");
+  const id = await hq.output(["send", "all", "--text", "b", "--subject", "B"]);
+  expect(await hq.output(["cancel", id, "--to", "bravo"])).toMatch(/"B" of .* was cancelled for bravo\./);
+  expect(await hq.output(["emcon", "on", "--link", "lan"])).toBe("EMCON is on for lan.");
+  expect(await hq.output(["emcon", "off", "--json"])).toBe('{"silent":[]}');
 });
 
 test("what cannot be done fails with one line", async () => {

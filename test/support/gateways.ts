@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { connect, type Client, type ConnectOptions } from "../../src/client/index.js";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
@@ -70,7 +70,7 @@ export const wilco = (args: string[], options?: RunOptions) => startWilco(args, 
 export class Station {
   /** Written to wilco.yaml at each start. */
   readonly links: Record<string, object> = {};
-  readonly settings: Record<string, object> = {};
+  readonly settings: Record<string, unknown> = {};
   private readonly runs: Running[] = [];
 
   constructor(
@@ -92,6 +92,17 @@ export class Station {
       await client?.close();
       return client;
     });
+  }
+
+  get exited(): Promise<Exit> {
+    return this.runs.at(-1)!.exited;
+  }
+
+  /** What a command prints. It must succeed, and warn of nothing. */
+  async output(args: string[], input?: string): Promise<string> {
+    const { code, stdout, stderr } = await this.wilco(args, { input });
+    expect({ code, stderr }, args.join(" ")).toEqual({ code: 0, stderr: "" });
+    return stdout.trimEnd();
   }
 
   stop(signal: NodeJS.Signals = "SIGTERM"): Promise<Exit> {
@@ -132,14 +143,19 @@ export async function createStations<const N extends string>(
   return Object.fromEntries(names.map((name) => [name, new Station(name, join(dir, name))])) as Record<N, Station>;
 }
 
-/** Joins the stations by a link named `lan` on UDP loopback. */
-export async function joinByUdp(stations: Station[]): Promise<void> {
-  const sockets = stations.map(() => createSocket("udp4").bind(0, "127.0.0.1"));
+export async function freeUdpAddresses(count: number): Promise<string[]> {
+  const sockets = Array.from({ length: count }, () => createSocket("udp4").bind(0, "127.0.0.1"));
   await Promise.all(sockets.map((socket) => once(socket, "listening")));
   const addresses = sockets.map((socket) => `127.0.0.1:${socket.address().port}`);
   await Promise.all(sockets.map((socket) => once(socket.close(), "close")));
+  return addresses;
+}
+
+/** Joins the stations by a link on UDP loopback. */
+export async function joinByUdp(stations: Station[], link = "lan"): Promise<void> {
+  const addresses = await freeUdpAddresses(stations.length);
   stations.forEach((station, index) => {
-    station.links.lan = { profile: "udp", listen: addresses[index], peers: addresses.toSpliced(index, 1) };
+    station.links[link] = { profile: "udp", listen: addresses[index], peers: addresses.toSpliced(index, 1) };
   });
 }
 

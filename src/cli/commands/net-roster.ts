@@ -1,15 +1,20 @@
-import type { RosterStatus } from "../../client/index.js";
+import type { RosterStatus, WilcoError } from "../../client/index.js";
 import { readKeyFile } from "../files.js";
 import { withClient, type StationOptions } from "../station.js";
 import { table } from "../text/table.js";
 import { print, printJson } from "../text/terminal.js";
 
+const ADVICE = "Give the latest .update file from the authority's folder.";
+
 export function netApply(file: string, options: StationOptions): Promise<void> {
-  const update = readKeyFile(file, "Give the latest .update file from the authority's folder.");
+  const update = readKeyFile(file, ADVICE);
   return withClient(
     options,
     async (client) => {
-      const { version, applied } = await client.apply(update);
+      const { version, applied } = await client.apply(update).catch((error: WilcoError) => {
+        const saysWhatToDo = error.code !== "bad_roster" || error.message.includes("another station");
+        throw saysWhatToDo ? error : new Error(`${error.message} ${ADVICE}`);
+      });
       if (options.json) return printJson({ version, applied });
       if (!applied) return print(`This station already has roster ${version}.`);
       await print(`Applied roster ${version}. It now spreads by itself: "wilco net status" shows who lacks it.`);
