@@ -3,6 +3,8 @@ stations: [hq, alpha, bravo, charlie]
 groups:
   coy: [alpha, bravo, charlie]
 duration: 1h
+relay:
+  bravo: false # on batteries, so it carries nothing for the others
 
 channels:
   vhf:

@@ -126,6 +126,10 @@ export abstract class Medium<P extends Port = Port> {
     this.impairments = { loss, duplication, replay, damage };
   }
 
+  get size(): number {
+    return this.ports.size;
+  }
+
   attach(label: string): P {
     if (this.ports.has(label)) throw new Error(`${label} is already attached`);
     const port = this.newPort(label);

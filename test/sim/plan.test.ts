@@ -56,6 +56,19 @@ test("the report names who is out of range, and what expired", async () => {
   expect(reportLines(await forecast(expiring)).at(-1)).toBe("orders: 1 expired.");
 });
 
+test.each([
+  ["true", 10],
+  ["false", 5],
+  ["{coy: false}", 5],
+  ["{all: false, alpha: true}", 10],
+])("with relay: %s, %i deliveries pass where the way to bravo crosses two channels", async (relay, passed) => {
+  const plan = planWith(
+    ["duration:", `relay: ${relay}\nduration:`],
+    ["loss: 0%", "stations: [hq, alpha]\n  lan:\n    profile: udp\n    stations: coy"],
+  );
+  expect((await forecast(plan)).traffic).toMatchObject([{ deliveries: 10, passed }]);
+});
+
 test("an IP channel has the delay that the plan gives it", async () => {
   const { traffic } = await forecast(planWith(["kiss\n    bitRate: 1200", "udp\n    delay: 600ms"]));
   expect(traffic[0].delivery.medianMs).toSatisfy((ms: number) => ms >= 600 && ms < 1200);
@@ -71,6 +84,9 @@ test.each([
   ["bravo]\n", "bravo, hq]\n", ':1: "hq" is used twice'],
   ["bravo]\n", "bravo, 2 troop]\n", ':1: "2 troop" cannot be a name'],
   ["bravo]}", "brovo]}", ':2: "brovo" is not known here. Did you mean "bravo"?'],
+  ["duration: 10m", "relay: alpha", ":3: relay must be true, false, or lines such as"],
+  ["duration: 10m", "relay: {alpha: maybe}", ':3: alpha is "maybe". It must be true or false.'],
+  ["duration: 10m", "relay: {alpah: false}", ':3: "alpah" is not known here'],
   ["10m", "10", ":3: duration is 10. It must be a time with its unit"],
   ["profile: kiss", "profil: kiss", ':6: "profil" is not a setting. Did you mean "profile"?'],
   ["kiss", "kis", ':6: There is no profile "kis"'],

@@ -26,6 +26,7 @@ export async function forecast(plan: Plan, onProgress: (elapsedMs: number) => vo
   const { time } = world;
   const channels = plan.channels.map((channel) => ({ ...channel, medium: addChannel(world, channel) }));
   const flows = plan.traffic.map((traffic, index) => new Flow(traffic, `t${index}`, world));
+  for (const name of plan.nonRelays) world.station(name).relay = false;
   world.powerOn();
   for (const flow of flows) flow.start(durationMs);
 

@@ -63,3 +63,20 @@ export function readStations(value: unknown, { stations, groups }: NetPlan): str
   const sets = new Map([...Object.entries(groups), [EVERYONE, stations]]);
   return [...new Set(readKnown(value, [...stations, ...sets.keys()]).flatMap((name) => sets.get(name) ?? [name]))];
 }
+
+/** `relay` is true or false for every station, or has lines such as `coy: false`, of which a later one overrules. */
+export function readNonRelays(value: unknown, net: NetPlan): string[] {
+  if (value === undefined || typeof value === "boolean") return value === false ? net.stations : [];
+  if (typeof value !== "object" || value === null || Array.isArray(value)) {
+    throw new SettingError([], 'relay must be true, false, or lines such as "alpha: false".');
+  }
+  const declining = new Set<string>();
+  for (const [names, relays] of Object.entries(value)) {
+    under([names], () => {
+      if (typeof relays !== "boolean")
+        throw new SettingError([], `${names} is ${show(relays)}. It must be true or false.`);
+      for (const station of readStations(names, net)) declining[relays ? "delete" : "add"](station);
+    });
+  }
+  return [...declining];
+}

@@ -8,7 +8,7 @@ import type { NetPlan } from "../../../protocol/authority.js";
 import { MINUTE } from "../../sim/virtual-time.js";
 import { size as sizeText } from "../text/units.js";
 import { readChannel, type ChannelPlan } from "./plan-channel.js";
-import { readNet, readStations } from "./plan-net.js";
+import { readNet, readNonRelays, readStations } from "./plan-net.js";
 import { delay, size, time } from "./quantities.js";
 
 export interface TrafficPlan {
@@ -25,6 +25,8 @@ export interface TrafficPlan {
 
 export interface Plan {
   net: NetPlan;
+  /** The stations that carry no traffic for others. */
+  nonRelays: string[];
   seed: number;
   /** How long traffic is offered for. */
   durationMs: number;
@@ -43,6 +45,7 @@ const wholeFrom = (least: number): z.ZodNumber =>
 const planFile = z.object({
   stations: required("a list, such as [hq, alpha, bravo]"),
   groups: z.unknown().optional(),
+  relay: z.unknown().optional(),
   channels: required("a section with a name for each channel, and its profile under that"),
   traffic: required("a section with a name for each kind of message, and from, to and size under that"),
   duration: time.default(10 * MINUTE),
@@ -63,10 +66,11 @@ const trafficSection = z.object({
 /** Throws one line: the file, the line in it and what to change. */
 export function readPlan(file: string): Plan {
   return readYamlFile(file, (content) => {
-    const { stations, groups, channels, traffic, duration: durationMs, seed } = checkFields(planFile, content);
+    const { stations, groups, relay, channels, traffic, duration: durationMs, seed } = checkFields(planFile, content);
     const net = readNet(stations, groups);
     const plan = {
       net,
+      nonRelays: under(["relay"], () => readNonRelays(relay, net)),
       seed,
       durationMs,
       channels: readEach("channels", channels, (name, section) => readChannel(name, section, net, dirname(file))),

@@ -48,6 +48,6 @@ function shortfalls({ name, expired, refused, pending, pendingBetween }: FlowRes
     expired > 0 && `${name}: ${expired} expired.`,
     refused > 0 && `${name}: ${refused} refused by a full store.`,
     pending > 0 &&
-      `${name}: ${pending} still pending (${between}). They are out of range, or the channel is overloaded.`,
+      `${name}: ${pending} still pending (${between}). No chain of relays joins them, or a channel is overloaded.`,
   ].filter((line) => line !== false);
 }
