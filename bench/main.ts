@@ -1,7 +1,12 @@
+import { benchFormation } from "./formation.js";
 import { benchRadio } from "./radio/index.js";
 import { benchThroughput } from "./throughput.js";
 
-const PARTS: Record<string, () => Promise<void>> = { udp: benchThroughput, radio: benchRadio };
+const PARTS: Record<string, () => Promise<void>> = {
+  udp: benchThroughput,
+  radio: benchRadio,
+  formation: benchFormation,
+};
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);
 const unknown = names.find((name) => !Object.hasOwn(PARTS, name));

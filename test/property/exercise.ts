@@ -1,5 +1,4 @@
 import { createHash } from "node:crypto";
-import type { Status } from "../../protocol/api/types.js";
 import {
   CUT_POINTS,
   DAY,
@@ -9,18 +8,25 @@ import {
   simulate,
   type DiskImage,
   type Entry,
-  type SimulationOptions,
   type Station,
 } from "../../src/sim/index.js";
+import { Monitor } from "../formation/monitor.js";
+import { followRoutes, nextHopsOf } from "../formation/route-loops.js";
 import { Crew, type Habits } from "./crew.js";
+import { carryStick } from "./courier.js";
+import { watchIdleness } from "./idleness.js";
+import { directLayout, relayedLayout } from "./layouts.js";
 import { judge } from "./oracle/oracle.js";
+import { outboxOf, recordHistory } from "./records.js";
 
-export type Mishap = "wipe" | "restore" | "clone";
+export type Mishap = "wipe" | "restore" | "clone" | "destroy";
 
 export interface Orders {
   seed: number;
   /** What may happen to stores. Loss, partitions, failed commits and power cuts always may. */
   mishaps?: Mishap[];
+  /** Stations out of each other's range, with couriers and planned absences. */
+  relayed?: boolean;
   /** Seeds the wall clocks, and nothing else. */
   wallSeed?: number;
   /** A disk that loses its latest commits in a power cut, to show that the oracle notices. */
@@ -28,52 +34,37 @@ export interface Orders {
   trace?: (line: string) => void;
 }
 
-const NET = { stations: ["hq", "alpha", "bravo"], groups: { coy: ["alpha", "bravo"], staff: ["hq", "alpha"] } };
-const ADDRESSES = [...NET.stations, ...Object.keys(NET.groups), "all"];
 const SETTLE_WITHIN_MS = 4 * HOUR;
-const MOST_IDLE_FRAMES = 10;
 
 /** One seed: random work among random faults, then a healed net, then the oracle's judgement. */
 export async function exercise(orders: Orders) {
   return new Exercise(orders).run();
 }
 
-function chooseLinks(random: SeededRandom): Pick<SimulationOptions, "radio" | "ip"> {
-  const sometimes = (most: number) => random.pick([0, random.between(0, most)]);
-  const impairments = () => ({
-    loss: sometimes(0.4),
-    duplication: sometimes(0.2),
-    replay: sometimes(0.1),
-    damage: sometimes(0.05),
-  });
-  const ip = { ...impairments(), delayMs: random.pick([1, 20, 300]), reordering: sometimes(0.5) };
-  const radio = {
-    ...impairments(),
-    profile: random.pick(["kiss", "kiss", "transparent"]),
-    settings: { mtu: random.pick([128, 256, 500, 500]) },
-    ...(random.chance(0.2) && { fading: { clearMs: 20_000, fadeMs: 3000 } }),
-  };
-  return random.pick([{ ip }, { ip }, { radio }, { radio }, { radio, ip }]);
-}
-
 class Exercise {
   private readonly random;
+  private readonly layout;
   private readonly sim;
+  private readonly monitor;
   private readonly media;
   private readonly habits: Habits;
   private readonly crews: Crew[];
-  private readonly history: Entry[] = [];
+  private readonly history: Entry[];
   private readonly frames = createHash("sha1");
   private readonly retired = new Set<Station>();
+  private destroyed: string | undefined;
   private serial = 0;
   private healed = false;
 
   constructor(private readonly orders: Orders) {
     const random = (this.random = new SeededRandom(`exercise ${orders.seed}`));
-    const links = chooseLinks(random);
+    this.layout = (orders.relayed ? relayedLayout : directLayout)(random);
+    const { net, links, range } = this.layout;
     const { seed, trace } = orders;
-    trace?.(`seed ${seed}: ${JSON.stringify(links)}`);
-    this.sim = simulate(NET.stations, { ...links, seed, trace, groups: NET.groups, syncMs: random.pick([0.2, 2, 30]) });
+    trace?.(`seed ${seed}: ${JSON.stringify(this.layout)}`);
+    this.sim = simulate(net.stations, { ...links, seed, trace, groups: net.groups, syncMs: random.pick([0.2, 2, 30]) });
+    this.sim.air.setRange(range.radio);
+    this.sim.lan.setRange(range.ip);
     this.media = [...(links.radio ? [this.sim.air] : []), ...(links.ip ? [this.sim.lan] : [])];
     this.habits = {
       paceMs: links.ip ? random.pick([100, 1000]) : random.pick([1000, 4000]),
@@ -84,8 +75,9 @@ class Exercise {
       variety: random.pick([0.15, 0.5, 0.9]),
     };
     const stations = [...this.sim.world.stations.values()];
+    this.history = recordHistory(this.sim.world);
+    this.monitor = orders.relayed ? new Monitor(stations[0]!.fill, this.media) : undefined;
     for (const { label: box } of stations) this.history.push({ kind: "power", on: true, atMs: 0, box, station: box });
-    this.sim.world.observe((entry) => this.history.push(entry));
     for (const medium of this.media) medium.capture(({ atMs, bytes }) => this.frames.update(`${atMs}`).update(bytes));
     this.crews = stations.map((station) => this.newCrew(station));
   }
@@ -94,19 +86,28 @@ class Exercise {
     const { time } = this.sim;
     this.planWork();
     this.planFaults();
+    if (this.orders.relayed) this.planJourneys();
     this.planWallClocks();
     await time.runFor(this.busyMs);
     this.heal();
     await this.settle();
     // A status can be settled while its tombstone, or a late pass, is still on its way.
-    await time.runFor(HOUR);
-    const before = this.framesSent();
-    await time.runFor(HOUR);
-    const idleFrames = this.framesSent() - before;
+    const halfMs = (this.layout.links.radio ? HOUR : 20 * MINUTE) / 2;
+    await time.runFor(halfMs);
+    // A run of lost beacons is news, and would rightly end the quiet.
+    for (const { impairments } of this.media) impairments.loss = impairments.damage = 0;
+    await time.runFor(halfMs);
+    // Senders go on asking after a destroyed station, since nothing tells them that it will not be back.
+    const unrest = this.destroyed ? [] : await watchIdleness(this.live(), this.media);
+    const { loops } = followRoutes(this.orders.relayed ? await nextHopsOf(this.live()) : new Map());
     const auditMs = time.nowMs();
     for (const station of this.live()) await outboxOf(station);
-    const breaches = judge(this.history, NET, auditMs);
-    if (idleFrames > MOST_IDLE_FRAMES) breaches.push(`${idleFrames} frames in an hour with nothing left to do`);
+    const breaches = [
+      ...judge(this.history, this.layout.net, auditMs),
+      ...loops,
+      ...(this.monitor?.loops() ?? []),
+      ...unrest,
+    ];
     return { breaches, history: this.history, frames: this.frames.digest("hex") };
   }
 
@@ -115,15 +116,13 @@ class Exercise {
   }
 
   private newCrew(station: Station): Crew {
-    return new Crew(station, ADDRESSES, this.habits, this.random.fork(station.label), () => ++this.serial);
+    const { stations, groups } = this.layout.net;
+    const addresses = [...stations, ...Object.keys(groups), "all"];
+    return new Crew(station, addresses, this.habits, this.random.fork(station.label), () => ++this.serial);
   }
 
   private live(): Station[] {
     return this.crews.map(({ station }) => station).filter((station) => !this.retired.has(station));
-  }
-
-  private framesSent(): number {
-    return this.media.reduce((sum, medium) => sum + medium.total().frames, 0);
   }
 
   /** Does something up to `most` times, at random moments of the busy spell, each time to one crew. */
@@ -174,12 +173,41 @@ class Exercise {
     if (this.orders.lyingDisk) this.scatter(3, 3, (crew) => this.loseCommits(crew));
   }
 
+  /** A stick may be cut short, arrive late, or be read twice. A station that is away may be back early, or late. */
+  private planJourneys(): void {
+    const { random } = this;
+    this.scatter(0, 3, ({ station }) =>
+      carryStick(station, (records) => {
+        const { station: reader } = random.pick(this.crews.filter((crew) => crew.station.name !== station.name));
+        for (let left = random.integer(1, 2); left > 0; left--) {
+          const kept = records.slice(0, random.pick([records.length, random.integer(0, records.length)]));
+          this.later(() => reader.powered && reader.connection.request("import", { records: kept }));
+        }
+      }),
+    );
+    this.scatter(0, 2, ({ station }) => {
+      if (!station.powered) return;
+      station.connection.request("away", { forMs: random.pick([this.habits.paceMs, 10 * MINUTE, 2 * DAY]) }, () => {
+        if (this.healed) return;
+        station.powerOff();
+        this.restartLater(station);
+      });
+    });
+  }
+
   private restartLater(station: Station): void {
     this.later(() => this.retired.has(station) || station.powerOn());
   }
 
   private wipe(crew: Crew): void {
     this.replaceStore(crew, undefined);
+  }
+
+  /** At most one relay, and only where there is a way round it. */
+  private destroy(): void {
+    if (this.destroyed || this.layout.spare.length === 0) return;
+    this.destroyed = this.random.pick(this.layout.spare);
+    this.retire(this.sim.world.station(this.destroyed));
   }
 
   private restore(crew: Crew): void {
@@ -229,7 +257,7 @@ class Exercise {
   private heal(): void {
     this.healed = true;
     for (const crew of this.crews) crew.standDown();
-    for (const name of NET.stations) {
+    for (const name of this.layout.net.stations.filter((name) => name !== this.destroyed)) {
       const boxes = this.live().filter((station) => station.name === name);
       const kept = this.random.pick(boxes);
       for (const box of boxes) if (box !== kept) this.retire(box);
@@ -240,6 +268,8 @@ class Exercise {
     for (const medium of this.media) medium.mend();
     // The net stays a little lossy, as a real one would.
     for (const { impairments } of this.media) impairments.loss = Math.min(impairments.loss, 0.1);
+    // A frame replayed beyond its sender's range makes a false neighbour, so such a net is never at rest.
+    for (const { impairments } of this.orders.relayed ? this.media : []) impairments.replay = 0;
     this.sim.air.fading = undefined;
   }
 
@@ -254,6 +284,8 @@ class Exercise {
         for (const { id, recipients } of await outboxOf(station)) {
           for (const { name, status, cause } of recipients) {
             waiting ||= status === "pending";
+            if (status === "pending" && name === this.destroyed)
+              station.connection.request("cancel", { id, to: [name] });
             const row = `${id} ${name}`;
             if ((cause !== "rejected" && cause !== "expired") || tried.has(`cancel ${row}`)) continue;
             const method = tried.has(`resend ${row}`) || this.random.chance(0.3) ? "cancel" : "resend";
@@ -266,15 +298,4 @@ class Exercise {
       if (!waiting) return;
     }
   }
-}
-
-async function outboxOf(station: Station): Promise<Status[]> {
-  const statuses: Status[] = [];
-  let after: string | undefined;
-  do {
-    const page = await station.call("outbox", { after });
-    statuses.push(...page.messages);
-    after = page.next;
-  } while (after !== undefined);
-  return statuses;
 }

@@ -13,6 +13,14 @@ test.for<[string, Mishap[], number]>([
   await forSeeds(seeds, async (seed) => (await exercise({ seed, mishaps, trace })).breaches);
 });
 
+test.for<[string, Mishap[], number]>([
+  ["intact stores", [], 20],
+  ["wiped and restored stores", ["wipe", "restore"], 12],
+  ["a relay destroyed", ["destroy"], 12],
+])("the promises hold across relays, couriers and absences, with %s", { timeout }, async ([, mishaps, seeds]) => {
+  await forSeeds(seeds, async (seed) => (await exercise({ seed, mishaps, relayed: true, trace })).breaches);
+});
+
 test("the wall clock changes no frame and nothing that an application sees, but for dates", { timeout }, async () => {
   const run = async (seed: number, wallSeed: number) => {
     const { history, frames } = await exercise({ seed, wallSeed, mishaps: seed % 2 ? [] : ["restore"], trace });

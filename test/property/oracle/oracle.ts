@@ -23,7 +23,8 @@ export function judge(history: Entry[], net: Net, auditMs?: number): string[] {
   const recipients = new RecipientSide(ledger, breach);
   const disks = new Map<string, Disk>();
   const images = new Map<number | undefined, Disk>();
-  const powered = new Set<string>();
+  /** Each box that is on, and its station. */
+  const powered = new Map<string, string>();
 
   for (const entry of history) {
     where = `${entry.box} at ${(entry.atMs / 1000).toFixed(3)} s`;
@@ -32,7 +33,7 @@ export function judge(history: Entry[], net: Net, auditMs?: number): string[] {
     const made = ledger.note(entry)!;
     switch (entry.kind) {
       case "power":
-        if (entry.on) powered.add(entry.box);
+        if (entry.on) powered.set(entry.box, entry.station);
         else powered.delete(entry.box);
         break;
       case "backup":
@@ -58,9 +59,9 @@ export function judge(history: Entry[], net: Net, auditMs?: number): string[] {
     }
   }
 
-  for (const box of auditMs === undefined ? [] : powered) {
+  for (const box of auditMs === undefined ? [] : powered.keys()) {
     where = `${box} at the end`;
-    senders.finish(disks.get(box)!.asSender, auditMs!);
+    senders.finish(disks.get(box)!.asSender, auditMs!, new Set(powered.values()));
   }
   return [...breaches.values()];
 }

@@ -99,7 +99,7 @@ export class SenderSide {
   }
 
   /** Once the net has healed and had time, and every outbox has been read since `auditMs`. */
-  finish(memory: SenderMemory, auditMs: number): void {
+  finish(memory: SenderMemory, auditMs: number, survivors: Set<string>): void {
     for (const [subject, id] of memory.ids) {
       const letter = this.ledger.letters.get(subject)!;
       const rows = [...memory.rows].filter(([key]) => key.startsWith(`${id} `)).map(([, row]) => row);
@@ -111,6 +111,8 @@ export class SenderSide {
         const { name, status } = row.last!;
         if (status === "pending") this.breach(1, `${id} never settled: ${JSON.stringify(row.last)}`);
         if (status !== "fail" || this.ledger.reset.has(name) || this.ledger.forked(letter)) continue;
+        // A destroyed station may have taken its receipt with it.
+        if (!survivors.has(name)) continue;
         const passed = this.ledger.verdicts("pass", id, name).some((pass) => pass.fate === "done");
         if (passed && !this.anotherVersionPassed(id, letter, row, name)) {
           this.breach(3, `${id} passed at ${name}, yet stays failed: ${JSON.stringify(row.last)}`);
