@@ -104,3 +104,16 @@ test("senders show an absence, and go on when the station is back", async () => 
   await alpha.start();
   expect(await alpha.output(["receive", "--count", "1"])).toContain("After the move");
 });
+
+test("a station with relay: false answers for itself and carries nothing", async () => {
+  const { hq, brigade, alpha } = await createStations(["hq", "brigade", "alpha"]);
+  await joinByUdp([hq, brigade], "rear");
+  await joinByUdp([brigade, alpha], "forward");
+  brigade.settings.relay = false;
+  await Promise.all([hq.start(), brigade.start(), alpha.start()]);
+  const id = await hq.output(["send", "alpha", "--text", "Bridge is out"]);
+  for (const station of [alpha, hq]) await station.output(["ping", "brigade", "--timeout", "1m"]);
+  expect((await hq.wilco(["ping", "alpha", "--timeout", "2s"])).code).toBe(1);
+  expect(await hq.output(["status", id])).toContain("is queued for alpha");
+  expect(await brigade.output(["info"])).toMatch(/\nRelay +off, holding 0 parcels/);
+});
