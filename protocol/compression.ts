@@ -6,7 +6,7 @@ import { GENERAL_DICTIONARY } from "./dictionary.js";
 const STORED = 0;
 const DEFLATE_GENERAL = 1;
 const BROTLI = 2;
-export const MAX_CONTENT_BYTES = 64 * 1024;
+export const MAX_CONTENT_BYTES = 72 * 1024;
 /** Below this, Brotli's code tables cost more than its better model saves. */
 const BROTLI_FROM_BYTES = 256;
 

@@ -1,13 +1,13 @@
 // wire.md, "Records".
 import { LIMITS } from "./api/limits.js";
 import { asStation } from "./audience.js";
+import { FORMATS, MAX_TOPIC_BYTES, packEventRecord, unpackEventRecord } from "./event-records.js";
 import { MAX_RELAYS } from "./consignment.js";
 import { asArray, asBytes, asText, asUint, decodeSequence, encodeSequence, Malformed, trimmed, wide } from "./cbor.js";
 import { ACTIONS, FINDINGS, PART_BYTES, partCount, runTag } from "./records.js";
 import type { Content, Entry, ParcelRecord, Place, Span, StreamHead } from "./records.js";
 
 const CODES = { batch: 0, notice: 2, receipt: 4, ping: 6, pong: 7, offer: 8 };
-const FORMATS = ["bytes", "text", "json"] as const;
 const RUN_BYTES = 6;
 
 function packRun(run: number): Uint8Array {
@@ -72,6 +72,10 @@ function packRecord(record: ParcelRecord, run: number): unknown[] {
       return [CODES.ping, record.nonce];
     case "pong":
       return [CODES.pong, record.nonce, wide(record.firstSerial), record.via];
+    case "event":
+    case "location":
+    case "seek":
+      return packEventRecord(record);
     case "offer":
       return [
         CODES.offer,
@@ -97,7 +101,7 @@ function unpackRecord(fields: unknown[], run: number | undefined, recipients: nu
     if (entries.length === 0) throw new Malformed("an empty batch");
     return { kind: "batch", stream, places, entries };
   }
-  if (code > CODES.offer) return undefined;
+  if (code > CODES.offer) return unpackEventRecord(fields);
   if (recipients > 1) throw new Malformed("only batches go to several stations");
   if (code <= CODES.notice + 1) {
     const [place, action = 0, others = 0, attempt = 0] = fields.slice(4);
@@ -140,22 +144,33 @@ function unpackHead([code, run, number, topic]: unknown[], present: number | und
   return {
     run: run === 0 ? asUint(present) : unpackRun(run),
     number: asUint(number, 2 ** 32 - 1),
-    topic: asText(topic, LIMITS.nameBytes),
+    topic: asText(topic, MAX_TOPIC_BYTES),
     ordered: asUint(code) % 2 === 0,
   };
 }
 
 function packPlace({ seq, floor, after }: Place): unknown[] {
   const fields = [wide(seq), wide(seq - floor)];
-  return after ? [...fields, packRun(after.run), after.number, wide(after.last)] : trimmed(fields);
+  return after
+    ? [...fields, packRun(after.run), after.number, wide(after.last), ...(after.from ? [after.from] : [])]
+    : trimmed(fields);
 }
 
 function unpackPlace(value: unknown): Place {
-  const [first, back = 0, run, number, last] = asArray(value);
+  const [first, back = 0, run, number, last, from = 0] = asArray(value);
   const seq = asUint(first, 2 ** 47, 1);
   const floor = seq - asUint(back, seq - 1);
   if (run === undefined) return { seq, floor };
-  return { seq, floor, after: { run: unpackRun(run), number: asUint(number, 2 ** 32 - 1), last: asUint(last) } };
+  return {
+    seq,
+    floor,
+    after: {
+      run: unpackRun(run),
+      number: asUint(number, 2 ** 32 - 1),
+      last: asUint(last),
+      ...(from === 0 ? {} : { from: asStation(from) }),
+    },
+  };
 }
 
 function packEntry(entry: Entry, run: number, previous: Entry | undefined): unknown {
@@ -176,14 +191,27 @@ function packEntry(entry: Entry, run: number, previous: Entry | undefined): unkn
     entry.attempt,
     wide(entry.revision),
     entry.run === run ? 0 : packRun(entry.run),
+    wide(entry.mark ?? 0),
   ]);
   return fields.length === 3 && flags === 0 && entry.subject === undefined ? entry.bytes : fields;
 }
 
 function unpackEntry(value: unknown, streamRun: number, next: number): Entry {
   const fields = value instanceof Uint8Array ? [0, 0, value] : asArray(value);
-  const [packed, subject, body, age = 0, gap = 0, ttl = 0, whole = 0, index = 0, attempt = 0, revision = 0, run = 0] =
-    fields;
+  const [
+    packed,
+    subject,
+    body,
+    age = 0,
+    gap = 0,
+    ttl = 0,
+    whole = 0,
+    index = 0,
+    attempt = 0,
+    revision = 0,
+    run = 0,
+    mark = 0,
+  ] = fields;
   const flags = asUint(packed, 0xffff);
   const size = whole === 0 ? asUint(asBytes(body).length, PART_BYTES) : asUint(whole, LIMITS.bodyBytes);
   const part = asUint(index, partCount(size) - 1);
@@ -202,6 +230,7 @@ function unpackEntry(value: unknown, streamRun: number, next: number): Entry {
     seen: (flags & 16) !== 0,
     attempt: asUint(attempt, 2 ** 32 - 2),
     revision: asUint(revision),
+    ...(mark === 0 ? {} : { mark: asUint(mark) }),
   };
 }
 

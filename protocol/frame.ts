@@ -11,6 +11,8 @@ export type Item =
   /** A parcel that fits in one frame. Its age changes on the way, so it travels outside the end-to-end seal. */
   | { kind: "whole"; parcel: Uint8Array; ageSeconds: number }
   | { kind: "slice"; id: number; size: number; index: number; bytes: Uint8Array; ageSeconds: number }
+  /** A multicast parcel, or a slice of one. Whoever hears it takes it, and nobody acknowledges it. */
+  | { kind: "cast"; id: number; size: number; index: number; bytes: Uint8Array; ageSeconds: number }
   /** A parcel inside an answer. Nobody acknowledges it. */
   | { kind: "rider"; parcel: Uint8Array }
   /** Makes the frame an answer: the low 16 bits of the last frame counter heard from its addressee. */
@@ -46,7 +48,7 @@ export interface Frame {
 
 const TICK_MS = 20;
 const MAX_TICKS = 0xffff;
-const CODES = { echo: 0, need: 1, ask: 2, hello: 3, silent: 4, want: 5, reserve: 6, refused: 7 };
+const CODES = { echo: 0, need: 1, ask: 2, hello: 3, silent: 4, want: 5, reserve: 6, refused: 7, cast: 12 };
 /** Parcel ids start above the item codes, which tells a slice from the other arrays. */
 const FIRST_ID = 24;
 const MAX_ID = 2 ** 32 - 1;
@@ -111,6 +113,15 @@ function packItem(item: Item): unknown {
       return trimmed([item.parcel, packAge(item.ageSeconds)]);
     case "slice":
       return trimmed([item.id, item.size, item.index, item.bytes, packAge(item.ageSeconds)]);
+    case "cast": {
+      const slice = item.bytes.length < item.size ? [item.id, item.size, item.index] : [];
+      return [
+        CODES.cast,
+        item.bytes,
+        ...(slice.length > 0 || item.ageSeconds > 0 ? [packAge(item.ageSeconds)] : []),
+        ...slice,
+      ];
+    }
     case "rider":
       return item.parcel;
     case "taken":
@@ -177,6 +188,14 @@ function unpackItem(value: unknown): Item | undefined {
       return { kind: "want", precedence: asUint(rest[0], 3) };
     case CODES.reserve:
       return { kind: "reserve", ms: asUint(rest[0], MAX_TICKS) * TICK_MS };
+    case CODES.cast: {
+      const [bytes, ageSeconds] = [asBytes(rest[0]), asAge(rest[1])];
+      if (rest.length <= 2)
+        return { kind: "cast", id: parcelId(bytes), size: asSize(bytes.length), index: 0, bytes, ageSeconds };
+      const size = asSize(rest[3]);
+      const index = asUint(rest[4], symbolCount(slicing(size, asSliceBytes(bytes.length, size))) - 1);
+      return { kind: "cast", id: asId(rest[2]), size, index, bytes, ageSeconds };
+    }
     case CODES.refused:
       return { kind: "refused", id: asId(rest[0]) };
     default:

@@ -5,7 +5,7 @@ import { asStation, packAudience, unpackAudience } from "./audience.js";
 import { asArray, asUint, decode, encode, itemEnd, Malformed } from "./cbor.js";
 import { contentKey } from "./keys.js";
 
-export const MAX_PARCEL_BYTES = 64 * 1024;
+export const MAX_PARCEL_BYTES = 80 * 1024;
 const SEED_BYTES = 16;
 const WRAP_BYTES = 32;
 const SIGNATURE_BYTES = 64;
@@ -72,7 +72,8 @@ export function openParcel(parcel: Uint8Array, header: ParcelHeader, keys: Parce
   const { from, to, generation } = header;
   const head = parcel.subarray(0, itemEnd(parcel, 0));
   const place = to.indexOf(keys.self);
-  if (place < 0) throw new Malformed("not for this station");
+  // A multicast for everyone names only its sender.
+  if (place < 0 && (generation === undefined || to[0] !== from)) throw new Malformed("not for this station");
   if (generation !== undefined) {
     const sealed = parcel.subarray(0, -SIGNATURE_BYTES);
     if (!verify(null, signedBytes(keys, sealed), known(keys.signKey(from)), parcel.subarray(-SIGNATURE_BYTES))) {

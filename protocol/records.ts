@@ -1,5 +1,6 @@
 // wire.md, "Records": what the content of a parcel says.
 import type { Body } from "./api/types.js";
+import type { EventRecord } from "./event-records.js";
 
 /** A body travels in parts of this size, so that no parcel is large. */
 export const PART_BYTES = 32 * 1024;
@@ -25,7 +26,10 @@ export interface Place {
   /** The sender has settled everything below this. */
   floor: number;
   /** An earlier stream that must first be settled through `last`. */
-  after?: StreamId & { last: number };
+  after?: StreamId & {
+    last: number;
+    /** Its sender, if that is another station: a source of events has moved. */ from?: number;
+  };
 }
 
 /** One message, or one part of a large one. */
@@ -50,6 +54,8 @@ export interface Entry {
   attempt: number;
   /** 0 for the first body, else a digest of the corrected one. */
   revision: number;
+  /** For an event: how many its source has sent to its listener. */
+  mark?: number;
 }
 
 /** Messages at consecutive places. `places` has the first one's, for each of the parcel's recipients. */
@@ -138,7 +144,7 @@ export interface Offer {
   skipped: { generation: number; key: Uint8Array }[];
 }
 
-export type ParcelRecord = Batch | Notice | Receipt | Ping | Pong | Offer;
+export type ParcelRecord = Batch | Notice | Receipt | Ping | Pong | Offer | EventRecord;
 
 export interface Content {
   runTag: number;

@@ -30,6 +30,33 @@ export interface Params {
   fail: { id: string; reason: string };
   /** Drops a message from the inbox, with those behind it in its stream. */
   discard: { id: string };
+  /** `*` among the types, sources or `unicastFrom` matches any. `window` is as for `consume`. */
+  listen: {
+    listener: string;
+    types: string[];
+    sources: string[];
+    unicastFrom?: string[];
+    takeover: boolean;
+    window: number;
+  };
+  unlisten: { listener: string };
+  /** `stations` and `replaces` are for multicast, and `ordered` for unicast. */
+  emit: {
+    source: string;
+    type: string;
+    body: Body;
+    to?: string;
+    stations?: string[];
+    precedence: Precedence;
+    ordered: boolean;
+    ttlMs?: number;
+    key?: string;
+    replaces?: string;
+  };
+  /** `state` is the JSON text that the application wrote. */
+  migrate: { listener: string; to: string; state?: string };
+  host: { prefix: string };
+  locate: { listener: string };
   info: Record<string, never>;
   /** Without `timeoutMs` the gateway picks one from the link's speed. */
   ping: { to: string; timeoutMs?: number };

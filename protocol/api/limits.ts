@@ -1,9 +1,11 @@
 /** What a gateway accepts. Past these it refuses at once and names the limit. */
 export const LIMITS = {
   bodyBytes: 16 * 1024 * 1024,
+  /** An event's body, and a listener's state. */
+  eventBytes: 64 * 1024,
   /** Subject, reason and note. */
   textBytes: 256,
-  /** Topic and key. */
+  /** Topic, type, key, source and listener. */
   nameBytes: 128,
   jsonDepth: 64,
   /** One line on the socket: room for the largest body in base64, or with its non-ASCII text escaped. */

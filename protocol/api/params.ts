@@ -25,13 +25,20 @@ export function readCall(method: Method, params: JsonSpan | undefined): Call {
   for (const [name, span] of spans) {
     const isBody = name === "body" || name === "bodyBase64";
     if (!Object.hasOwn(schema.shape, isBody ? "body" : name)) throw unknownParameter(method, name);
-    if (!isBody) values[name] = readValue(name, span);
+    if (!isBody) values[name] = name === "state" ? readState(span) : readValue(name, span);
   }
   const body = readBody(spans.get("body"), spans.get("bodyBase64"));
   if (body) values.body = body;
   const parsed = schema.safeParse(values);
   if (!parsed.success) throw explain(method, parsed.error.issues, values);
   return { method, params: parsed.data } as Call;
+}
+
+/** Kept as written, like a body. */
+function readState({ bytes, depth }: JsonSpan): string {
+  if (depth > LIMITS.jsonDepth)
+    throw new Refusal("too_large", `"state" is nested too deeply. The limit is ${LIMITS.jsonDepth}.`);
+  return bytes.subarray(0, LIMITS.eventBytes + 4).toString();
 }
 
 function readValue(name: string, span: JsonSpan): unknown {

@@ -7,6 +7,7 @@ import { PRECEDENCES, type Body } from "./types.js";
 export const PAST_LIMIT = { pastLimit: true };
 
 const DEFAULT_PAGE = 100;
+const MOST_NAMES = 256;
 const LONGEST_AWAY_MS = 366 * 24 * 60 * 60 * 1000;
 const LONGEST_PING_MS = 24 * 60 * 60 * 1000;
 
@@ -30,7 +31,8 @@ const count = (max: number): z.ZodNumber =>
 const oneOf = <const T extends readonly string[]>(values: T): z.ZodType<T[number]> =>
   z.enum(values, `must be one of ${values.join(", ")}`);
 
-const name = text(LIMITS.nameBytes).min(1, "must not be empty");
+const label = text(LIMITS.nameBytes).regex(/^[^\0]*$/, "must not contain a NUL character");
+const name = label.min(1, "must not be empty");
 const remark = text(LIMITS.textBytes);
 const flag = z.boolean("must be true or false");
 const body = z.custom<Body>((value) => value !== undefined);
@@ -44,6 +46,13 @@ const recipients = z.preprocess(
       params: PAST_LIMIT,
     }),
 );
+const names = z
+  .array(name, "must be a list of names")
+  .refine((list) => list.length <= MOST_NAMES, {
+    error: `is too long. The limit is ${MOST_NAMES} names`,
+    params: PAST_LIMIT,
+  });
+const eventLimit = { error: `is too large. The limit is ${LIMITS.eventBytes} bytes`, params: PAST_LIMIT };
 const page = { topic: name.optional(), after: remark.optional(), limit: count(LIMITS.page).default(DEFAULT_PAGE) };
 
 /** Each method's parameters. `body` arrives here already read from `body` or `bodyBase64`. */
@@ -72,6 +81,44 @@ export const SCHEMAS: { [M in Method]: z.ZodType<Params[M]> & { shape: object } 
   pass: z.object({ id: name, note: remark.optional() }),
   fail: z.object({ id: name, reason: remark.min(1, "must say why") }),
   discard: z.object({ id: name }),
+  listen: z.object({
+    listener: name,
+    types: names.default([]),
+    sources: names.default([]),
+    unicastFrom: names.optional(),
+    takeover: flag.default(false),
+    window: count(LIMITS.window).default(1),
+  }),
+  unlisten: z.object({ listener: name }),
+  emit: z
+    .object({
+      source: name,
+      type: name,
+      body: body.refine(({ bytes }) => bytes.length <= LIMITS.eventBytes, eventLimit),
+      to: name.optional(),
+      stations: z.union([z.tuple([]), recipients], "must be a list of stations or groups").optional(),
+      precedence: oneOf(PRECEDENCES).default("routine"),
+      ordered: flag.default(true),
+      ttlMs: count(Number.MAX_SAFE_INTEGER).optional(),
+      key: name.optional(),
+      replaces: name.optional(),
+    })
+    .superRefine((params, context) => {
+      for (const field of params.to === undefined ? [] : (["stations", "replaces"] as const)) {
+        if (params[field] !== undefined)
+          context.addIssue({ code: "custom", path: [field], message: 'is for multicast, so it cannot go with "to"' });
+      }
+    }),
+  migrate: z.object({
+    listener: name,
+    to: name,
+    state: z
+      .string()
+      .refine((json) => Buffer.byteLength(json) <= LIMITS.eventBytes, eventLimit)
+      .optional(),
+  }),
+  host: z.object({ prefix: label }),
+  locate: z.object({ listener: name }),
   info: z.object({}),
   ping: z.object({ to: name, timeoutMs: count(LONGEST_PING_MS).optional() }),
   roster: z.object({}),

@@ -48,6 +48,8 @@ export interface Status {
   topic: string;
   subject?: string;
   precedence: Precedence;
+  /** For a unicast event. Its `topic` and its one recipient are then the listener, and its `subject` is its type. */
+  source?: string;
   /** By this box's wall clock, which may be wrong. For people only. */
   sentAt: string;
   bytes: number;
@@ -67,6 +69,25 @@ export interface MessageHead {
   ageMs: number;
   redelivered: boolean;
   /** Set when it was cancelled or expired after an earlier hand-over, which still needs its verdict. */
+  withdrawn?: "cancelled" | "expired";
+}
+
+/** An `event` notification, less its body. */
+export interface EventHead {
+  id: string;
+  listener: string;
+  source: string;
+  /** Where it was emitted. */
+  station: string;
+  type: string;
+  /** Counts the source's multicast events, or its unicast events to this listener. */
+  seq: number;
+  unicast: boolean;
+  redelivered: boolean;
+  /** With multicast: how many events this listener lost, just before this one, by falling behind. */
+  dropped?: number;
+  /** With unicast: as in a message. */
+  stream?: string;
   withdrawn?: "cancelled" | "expired";
 }
 
@@ -199,6 +220,13 @@ export interface Results {
   pass: Record<string, never>;
   fail: Record<string, never>;
   discard: { count: number };
+  /** `state` is JSON text here, and that value on the socket. `movingTo` is set if it was leaving when its connection ended. */
+  listen: { state?: string; movingTo?: string };
+  unlisten: Record<string, never>;
+  emit: { id: string };
+  migrate: Record<string, never>;
+  host: Record<string, never>;
+  locate: { station: string; moving: boolean };
   info: Info;
   ping: { roundTripMs: number; path: string[] };
   roster: RosterStatus;
@@ -214,7 +242,11 @@ export interface Results {
 
 export interface Notifications {
   message: MessageHead & { body: Body };
+  event: EventHead & { body: Body };
+  arriving: { listener: string; from: string };
+  superseded: { listener: string; station: string };
   status: Status & { cursor: string };
+  /** For an event, `topic` is the listener. */
   withdrawn: { id: string; topic: string; cause: "cancelled" | "expired" };
   /** Sent to every connection that watches or consumes. */
   reset: { station: string };

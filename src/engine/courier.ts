@@ -11,10 +11,11 @@ import type { Sealer } from "./custody/sealer.js";
 import type { Load } from "./delivery/composer.js";
 import type { Delivery } from "./delivery/delivery.js";
 import type { Membership } from "./net/membership.js";
-import { wellFormed, type Reception } from "./reception.js";
+import type { Reception } from "./reception.js";
 import type { Router } from "./routing/router.js";
 import type { OfferMaker } from "./transfer/catch-up.js";
 import { PRECEDENCE_RANKS } from "./transfer/supply.js";
+import { wellFormed } from "./well-formed.js";
 
 const PAGE = { bytes: 512 * 1024, messages: 4096 };
 const DRAWING = "drawing";

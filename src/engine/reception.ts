@@ -1,22 +1,15 @@
-import { Malformed } from "../../protocol/cbor.js";
 import { decodeConsignment, type Consignment } from "../../protocol/consignment.js";
 import { readParcelHeader, type ParcelHeader } from "../../protocol/parcel.js";
+import type { Flood } from "./custody/flood.js";
 import type { Relay } from "./custody/relay.js";
 import type { Sealer } from "./custody/sealer.js";
 import type { Delivery } from "./delivery/delivery.js";
+import type { Events } from "./events/events.js";
 import type { Membership } from "./net/membership.js";
+import type { LinkView } from "./routing/links.js";
 import type { Router } from "./routing/router.js";
 import type { Arrived } from "./transfer/supply.js";
-
-/** Undefined for bytes that are malformed. */
-export function wellFormed<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (error instanceof Malformed) return undefined;
-    throw error;
-  }
-}
+import { wellFormed } from "./well-formed.js";
 
 /** Where complete parcels go: to delivery if they are for this station, and into custody if they are for others. */
 export class Reception {
@@ -29,6 +22,8 @@ export class Reception {
     private readonly delivery: Delivery,
     private readonly relay: Relay,
     private readonly router: Router,
+    private readonly events: Events,
+    private readonly flood: Flood,
   ) {}
 
   fromNeighbour(hop: number, { bytes, ageSeconds, again }: Arrived): "taken" | "refused" | "damaged" {
@@ -43,12 +38,23 @@ export class Reception {
     return again || this.relay.take(consignment, header, onward, ageSeconds) ? "taken" : "refused";
   }
 
+  multicast(link: LinkView, hop: number, arrived: Arrived): void {
+    const cast = this.flood.heard(link, hop, arrived);
+    for (const record of cast?.content.records ?? []) {
+      if (record.kind !== "event" && record.kind !== "location" && record.kind !== "seek") continue;
+      this.events.heard(record, cast!.header.from, cast!.content.runTag, arrived.ageSeconds * 1000);
+    }
+  }
+
   /** False unless a member sealed it for this station, and it is well formed. */
   open({ parcel, via }: Pick<Consignment, "parcel" | "via">, header: ParcelHeader, ageSeconds: number): boolean {
     const { from, precedence, to } = header;
-    const content = wellFormed(() => this.sealer.open(parcel, header));
+    const content = to.includes(this.membership.directory.self)
+      ? wellFormed(() => this.sealer.open(parcel, header))
+      : undefined;
     if (!content) return false;
     for (const record of content.records) {
+      if (record.kind === "location") this.events.heard(record, from, content.runTag, 0);
       if (record.kind === "offer" && this.membership.takeOffer(record)) this.rosterGiver = from;
       if ((record.kind === "batch" || record.kind === "ping") && ageSeconds === 0) this.router.heardAtWork(from);
     }

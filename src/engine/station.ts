@@ -7,11 +7,13 @@ import type { Ledger } from "./channel/duty-cycle.js";
 import type { Context } from "./context.js";
 import { Courier } from "./courier.js";
 import { Custody } from "./custody/custody.js";
+import { Flood } from "./custody/flood.js";
 import { Forwarder } from "./custody/forwarder.js";
 import { Relay } from "./custody/relay.js";
 import { Sealer } from "./custody/sealer.js";
 import { Delivery } from "./delivery/delivery.js";
 import { Dispatch } from "./dispatch.js";
+import { Events } from "./events/events.js";
 import { describe, describeRoster } from "./info.js";
 import type { Caller, EngineCall, Input } from "./io.js";
 import { LinkPaths } from "./link-paths.js";
@@ -50,6 +52,7 @@ export class Station {
   private readonly forwarder: Forwarder;
   private readonly dispatch: Dispatch;
   private readonly reception: Reception;
+  private readonly events: Events;
   private readonly relay: Relay;
   private readonly courier: Courier;
   private readonly absence: Absence;
@@ -86,7 +89,9 @@ export class Station {
       sealer,
       maxStoreBytes,
     ));
-    const reception = (this.reception = new Reception(membership, sealer, delivery, relay, router));
+    const flood = new Flood(context, directory, router, sealer);
+    this.events = new Events(context, directory, delivery, flood);
+    const reception = (this.reception = new Reception(membership, sealer, delivery, relay, router, this.events, flood));
     const makeOffer: OfferMaker = (station, version, generation) =>
       sealer.seal(
         {
@@ -112,6 +117,7 @@ export class Station {
       guard: new ReplayGuard(),
       supply,
       makeOffer,
+      casts: flood,
     };
     for (const link of links.all) this.ports.set(link.name, new Port(parts, link));
     delivery.rosterChanges.notice();
@@ -141,6 +147,7 @@ export class Station {
     }
     this.relay.expire();
     delivery.advance();
+    this.events.advance();
     dispatch.deliverLocally();
     dispatch.prepare();
     this.absence.announce();
@@ -158,6 +165,7 @@ export class Station {
       case "drained":
         return this.delivery.drained(input.connection);
       case "closed":
+        this.events.closed(input.connection);
         return this.delivery.closed(input.connection);
       case "link":
         return this.hear(this.ports.get(input.link)!, input.event, input.atMs);
@@ -183,6 +191,15 @@ export class Station {
     switch (call.method) {
       case "info":
         return describe(this);
+      case "listen":
+      case "unlisten":
+      case "emit":
+      case "migrate":
+      case "host":
+      case "locate":
+        if (call.method === "migrate" || (call.method === "emit" && call.params.to !== undefined))
+          this.router.setAway(0);
+        return this.events.call(caller, call);
       case "roster":
         return describeRoster(this);
       case "apply":
@@ -214,6 +231,7 @@ export class Station {
       if (outcome === "damaged") port.outlet.counters.damaged++;
       if (outcome === "refused") port.refuse(station, parcel);
     }
+    for (const cast of news.casts) this.reception.multicast(port.link, station, cast);
     if (hello) this.delivery.heardHello(station, hello.runTag, hello.firstSerial);
     if (news.returned) this.delivery.returned(station);
   }

@@ -95,7 +95,7 @@ export class Loop implements SessionHost {
     if (!connection) return;
     if (call.method === "emcon") return this.emcon.call(call.params, answer);
     if (call.method === "zeroize") return void this.zeroize(answer);
-    connection.subscribed ||= call.method === "consume" || call.method === "watch";
+    connection.subscribed ||= ["consume", "watch", "listen", "host"].includes(call.method);
     const ticket = ++this.serial;
     connection.answers.set(ticket, answer);
     this.push({ kind: "call", caller: { connection: id, ticket }, call });

@@ -7,6 +7,7 @@ import type { Keyring } from "../net/keyring.js";
 
 /** A signature costs as much as two wrapped keys and a little more. */
 const SIGN_FROM_RECIPIENTS = 3;
+const MOST_WRAPS = 256;
 
 /** Records on their way into a parcel. */
 export interface Draft {
@@ -32,6 +33,20 @@ export class Sealer {
     const generation = everyone && to.length >= SIGN_FROM_RECIPIENTS ? keyring.generation : undefined;
     return sealParcel({ precedence, overtakes, codec, from: keyring.self, to, generation }, bytes, keyring, (length) =>
       context.random.bytes(length),
+    );
+  }
+
+  /** For those stations, or for everyone. It has no serial, since counting one would be a write. */
+  sealCast(to: number[] | undefined, precedence: number, records: ParcelRecord[], effort: Effort): Uint8Array {
+    const { context, keyring } = this;
+    const { codec, bytes } = compress(encodeContent(context.run, 0, records), effort);
+    const audience =
+      to && to.length <= MOST_WRAPS ? { to } : { to: to ?? [keyring.self], generation: keyring.generation };
+    return sealParcel(
+      { precedence, overtakes: false, codec, from: keyring.self, ...audience },
+      bytes,
+      keyring,
+      (length) => context.random.bytes(length),
     );
   }
 

@@ -27,6 +27,7 @@ export interface Arrival {
   failed?: boolean;
   attempt: number;
   revision: number;
+  mark?: number;
   /** What becomes of it unless the application, which has it in hand, says pass. */
   withdrawn?: Skip | "lapsed";
 }

@@ -4,7 +4,7 @@ import { EVERYONE } from "../../../protocol/roster.js";
 import type { Context } from "../context.js";
 import type { Claim } from "../custody/custody.js";
 import type { Draft } from "../custody/sealer.js";
-import type { Message, Row } from "./message.js";
+import { rowFor, type Message, type Row } from "./message.js";
 import type { Messages } from "./messages.js";
 import { TOMBSTONES, type OutStream, type OutStreams } from "./out-streams.js";
 
@@ -110,7 +110,7 @@ export class Composer {
 
   private target(stream: OutStream, seq: number): Target & { message: Message } {
     const message = this.messages.numbered(this.streams.messageAt(stream, seq));
-    return { message, row: message.rows.find((row) => row.station === stream.record.station)!, stream, seq };
+    return { message, row: rowFor(message, stream.record.station), stream, seq };
   }
 
   /** Adds the stream's first due message, or its next part, if it belongs in this parcel. */
@@ -124,7 +124,7 @@ export class Composer {
     const empty = load.records.length === 0;
     if (!empty && (load.bytes + bytes > room.contentBytes || load.places >= MAX_ENTRIES)) return false;
     const targets = message.rows.length === 1 ? [lead] : this.companions(message, lead, part, room);
-    const to = targets.map((target) => target.row.station);
+    const to = targets.map((target) => target.stream.record.station);
     if (!empty && (to.length !== load.to.length || to.some((station, at) => station !== load.to[at]))) return false;
     load.to = to;
     load.everyone = message.groups?.includes(EVERYONE) === true && (empty || load.everyone);
@@ -143,7 +143,8 @@ export class Composer {
       ttlMs: row.deadlineMs === undefined ? undefined : Math.max(row.deadlineMs - poweredMs, 1),
       holdOnExpiry: message.holdOnExpiry,
       remember: message.retain || row.again === true,
-      seen: row.seen === true,
+      seen: row.seen === true || lead.seq <= (stream.record.seenThrough ?? 0),
+      mark: message.mark,
       attempt: row.attempt,
       revision: row.revision,
     });
@@ -198,9 +199,9 @@ export class Composer {
       places: targets.map(({ stream, seq }) => this.streams.place(stream, seq)),
       entries: [entry],
     });
-    for (const { row, stream, seq } of targets) {
+    for (const { stream, seq } of targets) {
       load.claims.push({
-        station: row.station,
+        station: stream.record.station,
         stream: stream.key,
         kind: "body",
         first: seq,

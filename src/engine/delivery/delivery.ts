@@ -1,4 +1,7 @@
-import type { Results } from "../../../protocol/api/types.js";
+import type { Params } from "../../../protocol/api/calls.js";
+import { Refusal } from "../../../protocol/api/errors.js";
+import type { Body, Outcome, Results } from "../../../protocol/api/types.js";
+import { readEventTopic } from "../../../protocol/event-records.js";
 import type { Content } from "../../../protocol/records.js";
 import { Connections } from "../connections.js";
 import type { Context } from "../context.js";
@@ -14,22 +17,42 @@ import { InboxListing } from "./inbox-listing.js";
 import { Inbox } from "./inbox.js";
 import { Jobs } from "./jobs.js";
 import { KnownIds } from "./known-ids.js";
+import { ListenerStreams } from "./listener-streams.js";
+import type { Message } from "./message.js";
 import { Messages } from "./messages.js";
-import { OutStreams } from "./out-streams.js";
+import { OutStreams, type Opening, type OutStream } from "./out-streams.js";
 import { Outbox } from "./outbox.js";
 import { Outcomes } from "./outcomes.js";
-import { Peers } from "./peers.js";
+import { Peers, type Whereabouts } from "./peers.js";
 import { Prober } from "./prober.js";
 import { Receipts } from "./receipts.js";
 import { StoreRoom } from "./room.js";
 import { RosterChanges } from "./roster-changes.js";
 import { Settlement } from "./settlement.js";
+import { SHARES } from "./space.js";
 import { Statuses } from "./statuses.js";
 import { Transit, type Paths } from "./transit.js";
 import { Verdicts } from "./verdicts.js";
 import { Watchers } from "./watchers.js";
 
-export type DeliveryCall = Exclude<EngineCall, { method: "info" | "roster" | "apply" | "away" | "export" | "import" }>;
+export type DeliveryCall = Exclude<
+  EngineCall,
+  {
+    method:
+      | "info"
+      | "roster"
+      | "apply"
+      | "away"
+      | "export"
+      | "import"
+      | "listen"
+      | "unlisten"
+      | "emit"
+      | "migrate"
+      | "host"
+      | "locate";
+  }
+>;
 
 /** Who sent some content, and how it came. */
 export interface Origin {
@@ -42,6 +65,15 @@ export interface Origin {
   via: number[];
 }
 
+/** What delivery asks about listeners. */
+export interface Addressing {
+  stationOf(listener: string): number | undefined;
+  originOf(listener: string, source: string, precedence: number): Pick<Opening, "stay" | "follows">;
+  passed(stream: OutStream): void;
+  /** Whether events for the listener are taken here. */
+  admits(listener: string, from: number): boolean;
+}
+
 function emptyLoad(station: number, precedence: number): Load {
   return { to: [station], precedence, overtakes: false, records: [], everyone: false, claims: [], bytes: 0, places: 0 };
 }
@@ -50,10 +82,13 @@ function emptyLoad(station: number, precedence: number): Load {
 export class Delivery {
   readonly jobs: Jobs;
   readonly rosterChanges: RosterChanges;
-  private readonly connections: Connections;
+  readonly connections: Connections;
+  readonly listenerStreams: ListenerStreams;
+  /** Set by the events module before the first input. */
+  addressing!: Addressing;
   private readonly peers: Peers;
   private readonly messages: Messages;
-  private readonly outStreams: OutStreams;
+  readonly outStreams: OutStreams;
   private readonly transit: Transit;
   private readonly prober: Prober;
   private readonly outbox: Outbox;
@@ -64,7 +99,7 @@ export class Delivery {
   private readonly watchers: Watchers;
   private readonly inStreams: InStreams;
   private readonly arrivals: Arrivals;
-  private readonly handover: Handover;
+  readonly handover: Handover;
   private readonly inbox: Inbox;
   private readonly verdicts: Verdicts;
   private readonly receipts: Receipts;
@@ -74,7 +109,7 @@ export class Delivery {
     private readonly context: Context,
     private readonly directory: Directory,
     custody: Custody,
-    paths: Paths,
+    private readonly paths: Paths,
     maxStoreBytes: number,
     limitBytes: () => number,
   ) {
@@ -87,7 +122,9 @@ export class Delivery {
     this.jobs = new Jobs(context);
     const transit = (this.transit = new Transit(custody, outStreams));
     this.prober = new Prober(context, outStreams, transit, paths);
-    this.outbox = new Outbox(context, directory, messages, room, outStreams, transit, this.prober, paths);
+    this.outbox = new Outbox(context, directory, messages, room, outStreams, transit, this.prober, paths, (message) =>
+      this.opening(message),
+    );
     this.history = new History(directory, messages, this.outbox, peers);
     this.rosterChanges = new RosterChanges(
       context,
@@ -100,7 +137,16 @@ export class Delivery {
       this.jobs,
     );
     this.composer = new Composer(context, messages, outStreams);
-    this.settlement = new Settlement(context, messages, outStreams, transit, this.outbox, this.prober, peers);
+    this.settlement = new Settlement(
+      context,
+      messages,
+      outStreams,
+      transit,
+      this.outbox,
+      this.prober,
+      peers,
+      (stream) => this.eventPassed(stream),
+    );
     this.statuses = new Statuses(directory, messages, outStreams, custody, transit, paths);
     this.watchers = new Watchers(context, connections, messages, this.statuses);
 
@@ -112,6 +158,7 @@ export class Delivery {
     this.inbox = new Inbox(context, inStreams, arrivals, ids, outcomes, this.handover, room, maxStoreBytes);
     this.verdicts = new Verdicts(inStreams, arrivals, ids, outcomes);
     this.receipts = new Receipts(inStreams, arrivals, this.inbox);
+    this.listenerStreams = new ListenerStreams(context, inStreams, arrivals, ids);
     this.listing = new InboxListing(context, inStreams, arrivals, this.handover);
   }
 
@@ -160,6 +207,72 @@ export class Delivery {
     }
   }
 
+  /** `mark` is given to a new event. One that its key shows to be a repeat keeps its own. */
+  sendEvent(params: Params["send"], mark: number): { id: string; mark: number } {
+    const message = this.outbox.send(params, { mark });
+    return { id: this.messages.idOf(message), mark: message.mark! };
+  }
+
+  /** A message from this gateway to another. It settles old work, so it has the room kept for that. */
+  sendOwn(topic: string, station: number, body: Body): string {
+    const params = {
+      to: [this.directory.name(station)],
+      topic,
+      body,
+      precedence: "immediate",
+      ordered: false,
+      holdOnExpiry: false,
+      retain: false,
+    } as const;
+    return this.messages.idOf(this.outbox.send({ ...params, to: [...params.to] }, { share: SHARES.streamHead }));
+  }
+
+  /** Undefined if the store has no room for it. */
+  tryOwn(send: () => string): string | undefined {
+    try {
+      return send();
+    } catch (error) {
+      if (error instanceof Refusal) return undefined;
+      throw error;
+    }
+  }
+
+  admitOwn(bytes: number): void {
+    this.outbox.admit(2 * bytes + 4096, SHARES.receive);
+  }
+
+  /** One that has made way for newer statuses had been settled. */
+  outcomeOf(id: string): Outcome {
+    return this.messages.find(id)?.rows[0]!.status ?? "pass";
+  }
+
+  tell(station: number, record: Whereabouts): void {
+    if (station !== this.directory.self) this.peers.tell(station, record);
+  }
+
+  isReachable(station: number): boolean {
+    return this.directory.has(station) && this.paths.obstacle(station) === undefined;
+  }
+
+  /** Sends a listener's stream to where the listener now is, or again if it has only now got there. */
+  redirect(stream: OutStream, station: number, unannounced: boolean): void {
+    const { record, ranges } = stream;
+    if (unannounced)
+      Object.assign(record, {
+        follows: undefined,
+        seenThrough:
+          ranges.within(1, Infinity).findLast(({ state }) => state !== "due" && state !== "blocked")?.last ??
+          record.seenThrough,
+      });
+    if (record.station === station && !unannounced) return this.prober.hurry(stream, this.paths.roundTripMs(station));
+    for (const { parcel } of this.transit.carriers(stream)) this.transit.takeBack(parcel, record.station);
+    this.outStreams.retarget(stream, station);
+    for (const { first, last, state } of ranges.within(1, Infinity))
+      if (state === "stored") this.outStreams.set(stream, first, last, "due");
+    this.transit.sendAgain(stream);
+    this.prober.review(stream);
+  }
+
   drained(connection: number): void {
     this.connections.clear(connection);
     this.handover.drained(connection);
@@ -174,6 +287,9 @@ export class Delivery {
   take({ runTag, serial, records }: Content, { from, precedence, rank, travelledMs, via }: Origin): void {
     if (from !== this.directory.self) this.peers.heardParcel(from, runTag, serial);
     for (const record of records) {
+      const listener =
+        record.kind === "batch" || record.kind === "notice" ? readEventTopic(record.stream.topic)?.listener : undefined;
+      if (listener !== undefined && !this.addressing.admits(listener, from)) continue;
       if (record.kind === "batch") this.inbox.takeBatch(from, precedence, record, record.places[rank]!, travelledMs);
       else if (record.kind === "notice") this.inbox.takeNotice(from, precedence, record);
       else if (record.kind === "receipt") this.settlement.take(from, record);
@@ -263,6 +379,18 @@ export class Delivery {
     this.outStreams.save();
     this.inStreams.save();
     this.context.wake(this.prober.wakeAtMs);
+  }
+
+  private opening({ topic, precedence }: Message): Opening {
+    const { listener, source } = readEventTopic(topic)!;
+    const { stay, follows } = this.addressing.originOf(listener, source, precedence);
+    const after = follows && { run: follows.run, number: follows.number, last: follows.last, from: follows.from };
+    return { station: this.addressing.stationOf(listener) ?? 0, stay, follows: after };
+  }
+
+  private eventPassed(stream: OutStream): void {
+    stream.record.follows = undefined;
+    this.addressing.passed(stream);
   }
 
   private reportReset(station: number): void {

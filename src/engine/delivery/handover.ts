@@ -1,18 +1,18 @@
-import { isUtf8 } from "node:buffer";
 import type { Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
-import { JsonScanner } from "../../../protocol/api/json-scanner.js";
-import { LIMITS } from "../../../protocol/api/limits.js";
 import { PRECEDENCES, type Body, type MessageHead } from "../../../protocol/api/types.js";
+import { readEventTopic } from "../../../protocol/event-records.js";
 import type { Connections } from "../connections.js";
 import type { Context } from "../context.js";
 import type { Directory } from "../net/directory.js";
 import { keyOf } from "../tables.js";
 import { idOf, type Arrival, type Arrivals } from "./arrivals.js";
+import { isWellFormed } from "./bodies.js";
 import { formatId } from "./ids.js";
 import { isFinal, isInHand, type InStream, type InStreams, type PlaceState, type Skip } from "./in-streams.js";
 import type { KnownIds } from "./known-ids.js";
 import type { Outcomes } from "./outcomes.js";
+import { shownTopic } from "./topics.js";
 
 const READY: readonly PlaceState[] = ["waiting", "seen", "orphaned"];
 /** Expired messages take no room on the connection, so the work of one step needs a bound of its own. */
@@ -21,9 +21,22 @@ const PLACES_A_STEP = 4096;
 /** Unordered messages have no window. One waits only if this many of its sender's, or of its size, are unanswered. */
 const UNORDERED_IN_HAND = { count: 4096, bytes: 256 * 1024 * 1024 };
 
+/** A message as it is handed over. `source` and `mark` are an event's. */
+export interface Offered {
+  head: MessageHead;
+  body: Body;
+  from: number;
+  source: string;
+  mark: number;
+}
+
 interface Consumer {
   connection: number;
   window: number;
+  /** While this is true, it is given only what it had in hand before. */
+  closing?(): boolean;
+  /** Returns a reason to reject the message unseen. */
+  take(offered: Offered): string | undefined;
 }
 
 const causeOf = (withdrawn: Skip | "lapsed"): "cancelled" | "expired" =>
@@ -48,7 +61,7 @@ export class Handover {
   ) {}
 
   get consuming(): number[] {
-    return [...this.consumers.values()].map(({ connection }) => connection);
+    return [...this.consumers.values()].map(({ connection }) => connection).filter((connection) => connection >= 0);
   }
 
   isConsumed(topic: string): boolean {
@@ -58,8 +71,22 @@ export class Handover {
   consume(connection: number, { topic, window }: Params["consume"]): void {
     if (this.consumers.has(topic))
       throw new Refusal("topic_busy", "This topic already has a consumer. Stop that one first.");
-    this.consumers.set(topic, { connection, window });
-    this.streams.stirred.add(topic);
+    const take = ({ head, body }: Offered): undefined =>
+      void this.connections.notify(
+        connection,
+        { method: "message", params: Object.assign(head, { body }) },
+        body.bytes.length,
+      );
+    this.attach(topic, { connection, window, take });
+  }
+
+  attach(channel: string, consumer: Consumer): void {
+    this.consumers.set(channel, consumer);
+    this.streams.stirred.add(channel);
+  }
+
+  detach(channel: string): void {
+    if (this.consumers.delete(channel)) for (const stream of this.streams.onTopic(channel)) this.streams.orphan(stream);
   }
 
   drained(connection: number): void {
@@ -68,11 +95,7 @@ export class Handover {
   }
 
   closed(connection: number): void {
-    for (const [topic, consumer] of this.consumers) {
-      if (consumer.connection !== connection) continue;
-      this.consumers.delete(topic);
-      for (const stream of this.streams.onTopic(topic)) this.streams.orphan(stream);
-    }
+    for (const [channel, consumer] of this.consumers) if (consumer.connection === connection) this.detach(channel);
   }
 
   handedAtMs(station: number): number | undefined {
@@ -83,11 +106,11 @@ export class Handover {
   /** Marks a message that is in hand, and tells its consumer. Only the verdict settles it. */
   withdraw(stream: InStream, seq: number, how: Skip | "lapsed"): void {
     const arrival = this.arrivals.at(stream, seq)!;
-    const { topic } = stream.record;
+    const topic = shownTopic(stream.record.topic);
     const before = arrival.withdrawn;
     if (before !== undefined && (before !== "lapsed" || how === "lapsed")) return;
     this.arrivals.update(stream, seq, Object.assign(arrival, { withdrawn: how }));
-    const consumer = this.consumers.get(topic);
+    const consumer = this.consumers.get(stream.channel);
     if (!consumer || stream.ranges.at(seq) !== "offered") return;
     this.connections.notify(consumer.connection, {
       method: "withdrawn",
@@ -114,7 +137,7 @@ export class Handover {
     return {
       id,
       from: this.directory.name(from),
-      topic,
+      topic: shownTopic(topic),
       subject: arrival.subject,
       precedence: PRECEDENCES[precedence]!,
       stream: ordered ? `${from}-${keyOf(run)}-s${number}` : id,
@@ -129,8 +152,11 @@ export class Handover {
   awaited({ record }: InStream): InStream | "unheard" | undefined {
     const visited = new Set<InStream>();
     let waitsFor: InStream | undefined;
-    for (let { after } = record; after;) {
-      const earlier = this.streams.find(record.from, after);
+    for (let { after, from } = record; after;) {
+      from = after.from ?? from;
+      // What a removed station left unsettled will never come.
+      if (!this.directory.has(from)) break;
+      const earlier = this.streams.find(from, after);
       if (!earlier || visited.has(earlier)) return "unheard";
       visited.add(earlier);
       if (earlier.head <= after.last) waitsFor = earlier;
@@ -183,7 +209,8 @@ export class Handover {
   }
 
   /** Hands a message over, or settles it if it must not be. False if it has to wait. */
-  private offer(stream: InStream, seq: number, { connection }: Consumer): boolean {
+  private offer(stream: InStream, seq: number, consumer: Consumer): boolean {
+    if (consumer.closing?.() && stream.ranges.at(seq) !== "orphaned") return false;
     const arrival = this.arrivals.at(stream, seq)!;
     const id = idOf(stream, arrival);
     const known = this.ids.get(id);
@@ -200,36 +227,23 @@ export class Handover {
     else {
       if (expired) this.withdraw(stream, seq, how);
       const body = this.arrivals.body(stream, seq, arrival);
-      if (isWellFormed(body)) {
+      const { from, topic } = stream.record;
+      const offered = {
+        head: this.head(stream, seq, arrival),
+        body,
+        from,
+        source: readEventTopic(topic)?.source ?? "",
+        mark: arrival.mark ?? seq,
+      };
+      const text = isWellFormed(body) ? consumer.take(offered) : "the body is not valid JSON";
+      if (text === undefined) {
         if (elsewhere) this.ids.put(id, { stream: stream.key, seq });
-        this.connections.notify(
-          connection,
-          { method: "message", params: Object.assign(this.head(stream, seq, arrival), { body }) },
-          arrival.size,
-        );
         this.streams.set(stream, seq, seq, "offered");
-        this.latest.set(stream.record.from, { stream, atMs: this.context.nowMs });
+        this.latest.set(from, { stream, atMs: this.context.nowMs });
         return true;
       }
-      this.outcomes.hold(stream, seq, "rejected", {
-        attempt: arrival.attempt,
-        revision: arrival.revision,
-        text: "the body is not valid JSON",
-      });
+      this.outcomes.hold(stream, seq, "rejected", { attempt: arrival.attempt, revision: arrival.revision, text });
     }
     return (this.settledHere = true);
-  }
-}
-
-/** The socket splices a body into a line, so a sender must not be able to end the value or the line. */
-function isWellFormed({ format, bytes }: Body): boolean {
-  if (format === "bytes") return true;
-  if (!isUtf8(bytes)) return false;
-  if (format === "text") return true;
-  try {
-    const { depth } = new JsonScanner(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)).value();
-    return depth <= LIMITS.jsonDepth && !bytes.includes(0x0a);
-  } catch {
-    return false;
   }
 }

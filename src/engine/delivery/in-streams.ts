@@ -5,6 +5,7 @@ import { keyOf, type Table } from "../tables.js";
 import { streamKey } from "./ids.js";
 import { RangeMap } from "./range-map.js";
 import { footprint } from "./space.js";
+import { channelOf } from "./topics.js";
 
 /**
  * A place at the recipient. `offered`: the present consumer has it. `orphaned`: an earlier one had it, and its
@@ -31,6 +32,8 @@ interface InStreamRecord extends StreamHead {
   floor: number;
   /** The stream that it waits for, and null once the sender has said that there is none. */
   after?: Place["after"] | null;
+  /** For a listener that has moved here: it may have seen the places up to this one at its last station. */
+  seenThrough?: number;
   /** Places that the sender has yet to be told about. */
   owed: [first: number, last: number][];
   /** How many arrivals and details it has, and the room that the arrivals take. */
@@ -44,13 +47,16 @@ interface InStreamRecord extends StreamHead {
 export class InStream {
   /** The largest message that was refused for lack of room, until there is room again. */
   refusedBytes = 0;
+  readonly channel: string;
   private watermark = 0;
 
   constructor(
     readonly key: string,
     readonly record: InStreamRecord,
     readonly ranges: RangeMap<PlaceState>,
-  ) {}
+  ) {
+    this.channel = channelOf(record.topic);
+  }
 
   /** The first place that is not settled. */
   get head(): number {
@@ -72,6 +78,7 @@ export class InStreams {
   /** Topics on which something may have become ready to hand over. */
   readonly stirred = new Set<string>();
   lastWorkAtMs = -Infinity;
+  onCreate: (stream: InStream) => void = () => undefined;
   private readonly records: Table<InStreamRecord>;
   private readonly openKeys: Table<true>;
   private readonly rangeTable: Table<[number, PlaceState]>;
@@ -141,7 +148,22 @@ export class InStreams {
     };
     const stream = new InStream(key, record, new RangeMap(this.rangeTable, key, false));
     this.changed(stream);
+    this.onCreate(stream);
     return stream;
+  }
+
+  /** For a stream with no arrivals or details, whose listener has gone. */
+  remove(stream: InStream): void {
+    const { key, record, ranges } = stream;
+    ranges.set(1, Infinity, undefined);
+    ranges.save();
+    this.context.counters.usedBytes -= record.charged;
+    this.room.put(keyOf(record.from, 3), this.bytesFrom(record.from) - record.charged);
+    this.agenda.remove(record.from, record.precedence, stream);
+    this.deactivate(stream);
+    for (const kept of [this.unsaved, this.unhurried]) kept.delete(stream);
+    this.idle.delete(key);
+    this.records.delete(key);
   }
 
   set(stream: InStream, first: number, last: number, state: PlaceState): void {
@@ -152,7 +174,7 @@ export class InStreams {
   /** Call after changing a stream's record. */
   changed(stream: InStream): void {
     this.charge(stream);
-    this.stirred.add(stream.record.topic);
+    this.stirred.add(stream.channel);
     if (this.unsaved.has(stream)) return;
     this.unsaved.add(stream);
     this.activate(stream);
@@ -219,19 +241,19 @@ export class InStreams {
   }
 
   private activate(stream: InStream): void {
-    const { key, record } = stream;
+    const { key } = stream;
     this.idle.delete(key);
     this.open.set(key, stream);
-    this.topics.set(record.topic, this.onTopic(record.topic).add(stream));
+    this.topics.set(stream.channel, this.onTopic(stream.channel).add(stream));
   }
 
   private deactivate(stream: InStream): void {
-    const { key, record } = stream;
+    const { key } = stream;
     if (this.listed.delete(stream)) this.openKeys.delete(key);
     this.open.delete(key);
     this.idle.set(key, stream);
-    const others = this.onTopic(record.topic);
-    if (others.delete(stream) && others.size === 0) this.topics.delete(record.topic);
+    const others = this.onTopic(stream.channel);
+    if (others.delete(stream) && others.size === 0) this.topics.delete(stream.channel);
   }
 }
 

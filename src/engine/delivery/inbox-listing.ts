@@ -7,6 +7,7 @@ import { idOf, type Arrivals } from "./arrivals.js";
 import type { Handover } from "./handover.js";
 import { formatId, STREAM_KEY_LENGTH } from "./ids.js";
 import { isInHand, type InStream, type InStreams } from "./in-streams.js";
+import { isOnTopic } from "./topics.js";
 
 /** How many messages one call looks at, however few of them match. */
 const SCAN = 5000;
@@ -30,7 +31,7 @@ export class InboxListing {
     for (const [at, key] of keys.entries()) {
       if (at === SCAN || messages.length === limit) return { messages, next: keys[at - 1] };
       const stream = this.streams.load(key.slice(0, STREAM_KEY_LENGTH))!;
-      if ((topic ?? stream.record.topic) !== stream.record.topic) continue;
+      if (!isOnTopic(stream.record.topic, topic)) continue;
       const seq = numberOf(key.slice(STREAM_KEY_LENGTH));
       const arrival = this.arrivals.table.peek(key)!;
       const expired = (arrival.deadlineMs ?? Infinity) <= this.context.poweredMs;

@@ -127,7 +127,7 @@ export class Inbox {
       if (arrival.missing.length > 0) return;
     } else if (!fresh || !arrival) return this.streams.owe(stream, seq, seq);
     this.streams.set(stream, seq, seq, "waiting");
-    this.streams.owe(stream, seq, seq, !this.handover.isConsumed(stream.record.topic));
+    this.streams.owe(stream, seq, seq, !this.handover.isConsumed(stream.channel));
   }
 
   /** Undefined if it was not stored: there is no room, or it has passed before. */
@@ -157,7 +157,12 @@ export class Inbox {
     const { run, number, subject, format, size, holdOnExpiry, remember, attempt, revision, ttlMs } = entry;
     const sealedAtMs = this.context.poweredMs - travelledMs;
     const parts = partCount(size);
-    const seen = entry.seen || old?.seen === true || known?.seen === true || stream.ranges.at(seq) === "seen";
+    const seen =
+      entry.seen ||
+      seq <= (stream.record.seenThrough ?? 0) ||
+      old?.seen === true ||
+      known?.seen === true ||
+      stream.ranges.at(seq) === "seen";
     const arrival: Arrival = {
       run,
       number,
@@ -174,6 +179,7 @@ export class Inbox {
     if (ttlMs !== undefined) arrival.deadlineMs = sealedAtMs + ttlMs + 1;
     if (parts === 1) arrival.bytes = entry.bytes;
     else arrival.missing = Array.from({ length: parts }, (_, part) => part);
+    if (entry.mark) arrival.mark = entry.mark;
     if (old?.failed) arrival.failed = true;
     if (old) this.arrivals.remove(stream, seq, old);
     this.arrivals.add(stream, seq, arrival);

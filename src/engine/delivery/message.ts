@@ -8,6 +8,7 @@ export interface Slot {
 
 /** One recipient's part of a message. */
 export interface Row {
+  /** 0 for a listener: its stream knows where that is. */
   station: number;
   status: Outcome;
   cause?: Cause;
@@ -55,6 +56,8 @@ export interface Message {
   retain: boolean;
   /** The groups that it was addressed to, `all` among them. */
   groups?: string[];
+  /** For an event: how many its source has sent to its listener. */
+  mark?: number;
   key?: string;
   /** With a key: a digest of the call, to tell a repeat from a conflict. */
   digest?: string;
@@ -68,6 +71,10 @@ export interface Message {
   rows: Row[];
   /** What the indexes and counters say of it now. */
   filed?: { change: number; bytes: number; settled: boolean; evictable: boolean; deadlineMs?: number };
+}
+
+export function rowFor({ rows }: Message, station: number): Row {
+  return rows.length === 1 ? rows[0]! : rows.find((row) => row.station === station)!;
 }
 
 /** Whether it could still be sent to this recipient. */

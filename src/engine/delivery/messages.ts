@@ -1,5 +1,6 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Body } from "../../../protocol/api/types.js";
+import { RESERVED } from "../../../protocol/event-records.js";
 import { PART_BYTES, partCount } from "../../../protocol/records.js";
 import type { Context } from "../context.js";
 import { keyOf, numberOf, type Table } from "../tables.js";
@@ -52,10 +53,15 @@ export class Messages {
     return this.table.need(keyOf(number));
   }
 
-  named(id: string): Message {
+  find(id: string): Message | undefined {
     const parsed = parseId(id);
     const message = parsed?.station === this.self ? this.table.get(keyOf(parsed.number)) : undefined;
-    if (message && message.run === parsed?.run) return message;
+    return message?.run === parsed?.run ? message : undefined;
+  }
+
+  named(id: string): Message {
+    const message = this.find(id);
+    if (message && message.topic !== RESERVED) return message;
     throw new Refusal(
       "unknown_message",
       "This station sent no message with that id, or its status has made way for newer ones.",

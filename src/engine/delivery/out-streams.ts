@@ -20,6 +20,7 @@ export const WITHDRAWN: readonly SlotState[] = ["cancel", "cancelSent", "expire"
 
 /** Streams of this run whose counters are remembered. One that is forgotten is followed by a new one. */
 const LANES_KEPT = 4096;
+const TRIED_KEPT = 8;
 
 interface OutStreamRecord extends StreamHead {
   station: number;
@@ -27,11 +28,22 @@ interface OutStreamRecord extends StreamHead {
   /** Its position among the unsettled streams of its recipient, topic and precedence. */
   order: number;
   last: number;
+  /** For events: every station that it has been sent to, and what is known of its source's earlier streams. */
+  tried?: number[];
+  stay?: number;
+  follows?: Follows;
+  /** The places up to here went to a station that has lost the listener without handing it over. */
+  seenThrough?: number;
   /** Who last took over a body of it, if not the recipient. */
   via?: number | "courier";
   /** For a large body that is due: the next part to send, by seq. */
   parts: Record<string, number>;
 }
+
+export type Follows = NonNullable<Place["after"]>;
+
+/** Where a new stream to a listener goes, and what it comes after. */
+export type Opening = Pick<OutStreamRecord, "station" | "stay" | "follows">;
 
 export class OutStream {
   /** The recipient has no room. Then only one message is sent, and only when `trial` is set. */
@@ -115,7 +127,7 @@ export class OutStreams {
   }
 
   /** Gives a message the next place in its stream to a station. */
-  append(message: Message, station: number, state: SlotState): Slot {
+  append(message: Message, station: number, state: SlotState, opening?: () => Opening): Slot {
     const name = laneKey(message);
     const lane = this.lanes.get(name) ?? { number: this.nextNumber++, lasts: new Map<number, number>() };
     if (this.lanes.set(name, lane).size > LANES_KEPT) this.lanes.delete(this.lanes.keys().next().value!);
@@ -126,8 +138,12 @@ export class OutStreams {
     let stream = this.open.get(key);
     if (!stream) {
       const { topic, precedence, ordered } = message;
-      const order = (this.queues.get(`${station}/${name}`)?.at(-1)?.record.order ?? 0) + 1;
-      stream = this.add(key, { ...id, station, topic, precedence, ordered, order, last: seq, parts: {} }, false);
+      const order = (this.queues.get(key.slice(0, 3) + name)?.at(-1)?.record.order ?? 0) + 1;
+      stream = this.add(
+        key,
+        { ...id, station, topic, precedence, ordered, order, last: seq, parts: {}, ...opening?.() },
+        false,
+      );
     }
     stream.record.last = seq;
     this.slots.put(placeKey(key, seq), message.number);
@@ -142,6 +158,26 @@ export class OutStreams {
     if (part > 0) parts[first] = part;
     stream.ranges.set(first, last, state);
     if (state === "due") this.lastWorkAtMs = this.context.nowMs;
+    this.unsaved.add(stream);
+    this.refresh(stream);
+  }
+
+  /** The next message on the topic starts a new stream. */
+  endLanes(topic: string): void {
+    for (const name of this.lanes.keys()) if (name.slice(2) === topic) this.lanes.delete(name);
+  }
+
+  /** A listener's stream follows it to another station. */
+  retarget(stream: OutStream, station: number): void {
+    const { record } = stream;
+    this.agenda.remove(record.station, record.precedence, stream);
+    record.tried = [...new Set([...(record.tried ?? []), record.station])].slice(-TRIED_KEPT);
+    Object.assign(record, { station, via: undefined });
+    this.touch(stream);
+  }
+
+  /** Call after changing a stream's record. */
+  touch(stream: OutStream): void {
     this.unsaved.add(stream);
     this.refresh(stream);
   }
@@ -166,13 +202,15 @@ export class OutStreams {
 
   /** The stream and the unsettled ones that it waits for, oldest first. */
   chain(stream: OutStream): OutStream[] {
-    const queue = this.queueOf(stream.record);
+    const queue = this.queueOf(stream);
     if (!stream.record.ordered || queue.length === 1) return [stream];
     return queue.slice(0, queue.indexOf(stream) + 1).filter((other) => other === stream || other.ranges.length > 0);
   }
 
   place(stream: OutStream, seq: number): Place {
+    const { follows, stay, ordered } = stream.record;
     const before = this.chain(stream).at(-2)?.record;
+    if (ordered && follows && before?.stay !== stay) return { seq, floor: stream.floor, after: follows };
     return { seq, floor: stream.floor, after: before && { run: before.run, number: before.number, last: before.last } };
   }
 
@@ -189,20 +227,20 @@ export class OutStreams {
   private add(key: string, record: OutStreamRecord, exists: boolean): OutStream {
     const stream = new OutStream(key, record, new RangeMap(this.rangeTable, key, exists));
     this.open.set(key, stream);
-    this.queues.set(`${record.station}/${laneKey(record)}`, [...this.queueOf(record), stream]);
+    this.queues.set(key.slice(0, 3) + laneKey(record), [...this.queueOf(stream), stream]);
     return stream;
   }
 
   private close(stream: OutStream): void {
     const { key, record } = stream;
-    const rest = this.queueOf(record).filter((other) => other !== stream);
-    if (rest.length > 0) this.queues.set(`${record.station}/${laneKey(record)}`, rest);
-    else this.queues.delete(`${record.station}/${laneKey(record)}`);
+    const rest = this.queueOf(stream).filter((other) => other !== stream);
+    if (rest.length > 0) this.queues.set(key.slice(0, 3) + laneKey(record), rest);
+    else this.queues.delete(key.slice(0, 3) + laneKey(record));
     this.open.delete(key);
     this.records.delete(key);
   }
 
-  private queueOf(record: OutStreamRecord): OutStream[] {
-    return this.queues.get(`${record.station}/${laneKey(record)}`) ?? [];
+  private queueOf({ key, record }: OutStream): OutStream[] {
+    return this.queues.get(key.slice(0, 3) + laneKey(record)) ?? [];
   }
 }

@@ -6,7 +6,7 @@ import type { Context } from "../context.js";
 import type { Directory } from "../net/directory.js";
 import { fail, isLive, type Message, type Row } from "./message.js";
 import { footprintOf, ROW_BYTES, type Messages } from "./messages.js";
-import { WITHDRAWN, type OutStreams, type Tombstone } from "./out-streams.js";
+import { WITHDRAWN, type Opening, type OutStreams, type Tombstone } from "./out-streams.js";
 import type { Prober } from "./prober.js";
 import type { StoreRoom } from "./room.js";
 import { BACKLOG_TO_ROOM, bodyFootprint, SENT_BODY_SHARE, SHARES } from "./space.js";
@@ -36,9 +36,11 @@ export class Outbox {
     private readonly transit: Transit,
     private readonly prober: Prober,
     private readonly paths: Paths,
+    private readonly opening: (message: Message) => Opening,
   ) {}
 
-  send(params: Params["send"]): Message {
+  /** `special` is for an event, whose one row is its listener, and for the gateway's own messages, which have more room. */
+  send(params: Params["send"], special: { mark?: number; share?: number } = {}): Message {
     const { context, messages } = this;
     const { topic, subject, ordered, ttlMs, holdOnExpiry, retain, key, body } = params;
     const digest = key === undefined ? undefined : digestOf(params);
@@ -49,7 +51,7 @@ export class Outbox {
         "key_conflict",
         `That key was used on this topic for a different message, ${messages.idOf(earlier)}.`,
       );
-    const rows = this.directory.resolve(params.to).map(newRow);
+    const rows = (special.mark === undefined ? this.directory.resolve(params.to) : [0]).map(newRow);
     if (rows.length === 0)
       throw new Refusal("no_recipients", "That leaves nobody to send to: a group does not include its sender.");
     const groups = this.directory.groupsAmong(params.to);
@@ -64,6 +66,7 @@ export class Outbox {
       holdOnExpiry,
       retain,
       groups: groups.length > 0 ? groups : undefined,
+      mark: special.mark,
       key,
       digest,
       acceptedAtMs: context.poweredMs,
@@ -72,7 +75,7 @@ export class Outbox {
       versions: [],
       rows,
     };
-    const share = message.precedence === 0 ? SHARES.flash : SHARES.send;
+    const share = special.share ?? (message.precedence === 0 ? SHARES.flash : SHARES.send);
     this.checkSize(body);
     for (const { station } of rows) this.checkBacklog(station, share);
     this.admit(footprintOf(message) + bodyFootprint(message.size) + (rows.length * ROW_BYTES) / 2, share);
@@ -85,7 +88,9 @@ export class Outbox {
 
   resend({ id, to, body }: Params["resend"]): Message {
     const message = this.messages.named(id);
-    const rows = this.rowsOf(message, to).filter((row) => isLive(row) && this.directory.has(row.station));
+    const rows = this.rowsOf(message, to).filter(
+      (row) => isLive(row) && (row.station === 0 || this.directory.has(row.station)),
+    );
     const failed = rows.filter((row) => row.status === "fail");
     if (rows.length === 0)
       throw new Refusal("already_settled", "There is nothing to resend: it has passed, or was cancelled.");
@@ -112,7 +117,7 @@ export class Outbox {
     for (const row of rows) {
       if (row.status === "fail") this.retry(message, row, revision ?? row.revision);
       else this.prober.hurry(this.streams.of(row.slots.at(-1)!));
-      this.paths.hurry(row.station);
+      this.paths.hurry(this.streams.of(row.slots.at(-1)!).record.station);
     }
     if (failed.length > 0) this.messages.save(message, true);
     return message;
@@ -148,7 +153,14 @@ export class Outbox {
   enqueue(message: Message, row: Row): void {
     this.reopen(message, row);
     row.attempt = 0;
-    row.slots.push(this.streams.append(message, row.station, row.slots.length > 0 ? "blocked" : "due"));
+    row.slots.push(
+      this.streams.append(
+        message,
+        row.station,
+        row.slots.length > 0 ? "blocked" : "due",
+        row.station === 0 ? () => this.opening(message) : undefined,
+      ),
+    );
   }
 
   withdraw(row: Row, tombstone: Tombstone): void {
@@ -157,7 +169,11 @@ export class Outbox {
       const stream = this.streams.of(slot);
       this.streams.set(stream, slot.seq, slot.seq, tombstone);
       // The recipient sees for itself that a message has expired. Recalling parcels for each could stop any finishing.
-      this.transit.recall(stream, slot.seq, tombstone !== "cancel" && this.paths.obstacle(row.station) === undefined);
+      this.transit.recall(
+        stream,
+        slot.seq,
+        tombstone !== "cancel" && this.paths.obstacle(stream.record.station) === undefined,
+      );
     }
   }
 
@@ -173,7 +189,9 @@ export class Outbox {
 
   private checkBacklog(station: number, share: number): void {
     if (this.messages.backlog(station) <= BACKLOG_TO_ROOM * Math.max(this.room.leftIn(share), 0)) return;
-    throw this.full(`Too much waits for ${this.directory.name(station)}: cancel some of it`);
+    throw this.full(
+      `Too much waits for ${station === 0 ? "listeners" : this.directory.name(station)}: cancel some of it`,
+    );
   }
 
   private full(advice: string): Refusal {

@@ -1,5 +1,6 @@
 import type { Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
+import type { EventRecord } from "../../../protocol/event-records.js";
 import type { Ping, Pong } from "../../../protocol/records.js";
 import { Agenda } from "../agenda.js";
 import type { Context } from "../context.js";
@@ -27,6 +28,8 @@ interface Run {
   checked: boolean;
 }
 
+export type Whereabouts = EventRecord & { kind: "location" };
+
 interface Peer {
   runs: Run[];
   resets: number;
@@ -47,7 +50,7 @@ interface Question {
  * that earlier runs sent. Only a fresh answer shows which run is the latest, since parcels can be old.
  */
 export class Peers {
-  readonly agenda = new Agenda<Ping | Pong>();
+  readonly agenda = new Agenda<Ping | Pong | Whereabouts>();
   private readonly table: Table<Peer>;
   private readonly questions = new Map<number, Question>();
 
@@ -88,6 +91,15 @@ export class Peers {
   heardHello(station: number, tag: number, firstSerial: number): void {
     const { runs } = this.peer(station);
     if (runs.every((run) => run.tag !== tag) && runs.some((run) => run.highest >= firstSerial)) this.challenge(station);
+  }
+
+  /** Word of where a listener is. A later word replaces an earlier one that has not gone yet. */
+  tell(station: number, record: Whereabouts): void {
+    const waiting = [...this.agenda.of(station, PRECEDENCE.ping)];
+    for (const old of waiting)
+      if (old.kind === "location" && old.listener === record.listener)
+        this.agenda.remove(station, PRECEDENCE.ping, old);
+    if (waiting.length < MAX_PONGS) this.agenda.add(station, PRECEDENCE.ping, record);
   }
 
   heardPing(station: number, precedence: number, { nonce }: Ping, via: number[]): void {

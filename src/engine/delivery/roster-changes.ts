@@ -90,7 +90,9 @@ export class RosterChanges {
   private *failRemoved(): Generator<void, void, void> {
     const { streams, messages } = this;
     let done = 0;
-    for (const stream of [...streams.open.values()].filter(({ record }) => !this.directory.has(record.station))) {
+    for (const stream of [...streams.open.values()].filter(
+      ({ key }) => !key.startsWith("000") && !this.directory.has(numberOf(key.slice(0, 3))),
+    )) {
       while (stream.ranges.length > 0) {
         const seq = stream.floor;
         const number = streams.ownerOf(stream, seq);

@@ -1,7 +1,7 @@
 import { partCount, type Detail, type Finding, type Receipt, type Span } from "../../../protocol/records.js";
 import type { Context } from "../context.js";
 import { streamKey } from "./ids.js";
-import { fail, type Message, type Row } from "./message.js";
+import { fail, rowFor, type Message, type Row } from "./message.js";
 import type { Messages } from "./messages.js";
 import { WITHDRAWN, type OutStream, type OutStreams, type SlotState } from "./out-streams.js";
 import type { Outbox } from "./outbox.js";
@@ -55,6 +55,7 @@ export class Settlement {
     private readonly outbox: Outbox,
     private readonly prober: Prober,
     private readonly peers: Peers,
+    private readonly eventPassed: (stream: OutStream) => void,
   ) {}
 
   take(from: number, receipt: Receipt): void {
@@ -73,10 +74,19 @@ export class Settlement {
   private proceed(): void {
     while (this.waiting[0] && this.placesLeft > 0) {
       const { from, receipt } = this.waiting[0];
-      const stream = this.streams.open.get(streamKey(from, receipt.stream));
+      const stream = this.streams.open.get(streamKey(from, receipt.stream)) ?? this.listenerStream(from, receipt);
       if (stream) this.apply(stream, receipt);
       if (!stream || receipt.spans.length === 0) this.waiting.shift();
     }
+  }
+
+  /** A station that a listener has left can still say what was settled there, and nothing else. */
+  private listenerStream(from: number, receipt: Receipt): OutStream | undefined {
+    const stream = this.streams.open.get(streamKey(0, receipt.stream));
+    if (stream?.record.station === from) return stream;
+    return stream?.record.tried?.includes(from) && receipt.spans.every(({ finding }) => finding === "pass")
+      ? stream
+      : undefined;
   }
 
   /** Takes from the receipt the spans that it has dealt with. */
@@ -115,7 +125,7 @@ export class Settlement {
           continue;
         }
         const message = this.messages.numbered(number);
-        const row = message.rows.find(({ station }) => station === stream.record.station)!;
+        const row = rowFor(message, stream.record.station);
         const carried = claims.some((claim) => seq >= claim.first && seq < claim.first + claim.count);
         this.judge(finding, { stream, seq, state: stream.ranges.at(seq)!, message, row, detail, carried });
       }
@@ -140,7 +150,8 @@ export class Settlement {
         this.streams.set(at.stream, at.seq, at.seq, "stored");
         return this.messages.save(at.message, true);
       case "unknown":
-        if (!at.carried && (at.state === "stored" || !(at.stream.full || at.stream.sentBlind))) at.row.seen = true;
+        if (!at.carried && (at.state === "stored" || !(at.stream.full || at.stream.sentBlind || at.row.station === 0)))
+          at.row.seen = true;
         return this.sendAgain(at, 0);
       case "partial":
         return this.sendAgain(
@@ -160,6 +171,7 @@ export class Settlement {
   private passed(at: Case): void {
     const { message, row, detail } = at;
     this.vacate(at);
+    if (row.station === 0) this.eventPassed(at.stream);
     const earlier = detail.revision !== row.revision && row.revision !== 0;
     if (row.status === "pass") return this.messages.save(message, false);
     if (earlier && !row.unanswered?.includes(detail.revision)) fail(row, "rejected", REASONS.otherPassed);

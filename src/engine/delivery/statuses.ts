@@ -7,11 +7,13 @@ import {
   type RecipientStatus,
   type Status,
 } from "../../../protocol/api/types.js";
+import { readEventTopic } from "../../../protocol/event-records.js";
 import { PART_BYTES } from "../../../protocol/records.js";
 import type { Custody } from "../custody/custody.js";
 import type { Directory } from "../net/directory.js";
 import type { Message, Row } from "./message.js";
 import type { Messages } from "./messages.js";
+import { isOnTopic } from "./topics.js";
 import { HOLDING, type OutStream, type OutStreams } from "./out-streams.js";
 import type { Carrier, Paths, Transit } from "./transit.js";
 
@@ -42,9 +44,11 @@ export class Statuses {
   ) {}
 
   of(message: Message): Status {
+    const event = readEventTopic(message.topic);
     return {
       id: this.messages.idOf(message),
-      topic: message.topic,
+      topic: event?.listener ?? message.topic,
+      source: event?.source,
       subject: message.subject,
       precedence: PRECEDENCES[message.precedence]!,
       sentAt: dateOf(message.sentAt),
@@ -65,7 +69,7 @@ export class Statuses {
     for (const [at, key] of keys.entries()) {
       if (at === SCAN || messages.length === limit) return { messages, next: keys[at - 1] };
       const message = this.messages.table.peek(key)!;
-      if ((topic ?? message.topic) === message.topic && message.rows.some(matches)) messages.push(this.of(message));
+      if (isOnTopic(message.topic, topic) && message.rows.some(matches)) messages.push(this.of(message));
     }
     return { messages };
   }
@@ -79,7 +83,13 @@ export class Statuses {
           ? { note: row.text }
           : { cause: row.cause, reason: row.text };
     const lastAttemptAt = row.lastAttemptAt === undefined ? null : dateOf(row.lastAttemptAt);
-    return { name: this.directory.name(row.station), status, ...detail, attempts, lastAttemptAt };
+    return {
+      name: row.station === 0 ? readEventTopic(message.topic)!.listener : this.directory.name(row.station),
+      status,
+      ...detail,
+      attempts,
+      lastAttemptAt,
+    };
   }
 
   private pending(message: Message, row: Row): Pending {
@@ -89,7 +99,9 @@ export class Statuses {
     const heldBy = this.holder(stream, slot.seq);
     if (heldBy) return { stage: "held", heldBy, reason: "an earlier message failed" };
     if (state === "stored") return { stage: "delivered", reason: "waiting for the application's verdict" };
-    const obstacle = this.paths.obstacle(row.station);
+    const { station } = stream.record;
+    if (!this.directory.has(station)) return { stage: "queued", reason: "no station is known to have that listener" };
+    const obstacle = this.paths.obstacle(station);
     const { via } = stream.record;
     if (state === "sent" && via !== undefined && this.transit.bodyCarriers(stream, slot.seq).length === 0) {
       if (via === "courier") return { stage: "relayed", via, reason: "it went by courier" };

@@ -5,6 +5,7 @@ import type { Context } from "../context.js";
 import { keyOf, numberOf, type Table } from "../tables.js";
 import type { Messages } from "./messages.js";
 import type { Statuses } from "./statuses.js";
+import { isOnTopic } from "./topics.js";
 
 const CHANGES_A_STEP = 2048;
 const RUNS_KEPT = 64;
@@ -79,7 +80,7 @@ export class Watchers {
       if (!connections.hasRoom(connection)) return;
       watch.change = numberOf(key);
       const message = messages.numbered(messages.changes.need(key));
-      if ((watch.topic ?? message.topic) !== message.topic) continue;
+      if (!isOnTopic(message.topic, watch.topic)) continue;
       const params = Object.assign(this.statuses.of(message), { cursor: this.cursorOf(watch.change) });
       connections.notify(connection, { method: "status", params }, message.rows.length * ROW_BYTES);
     }

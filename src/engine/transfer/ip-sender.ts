@@ -62,12 +62,12 @@ export class IpSender implements Sender {
 
   announce(_: unknown, make: (frameBytes: number) => Announcement): boolean {
     const { context, outlet, link, traits } = this.parts;
-    const { frames, generation, address } = make(traits.mtu);
+    const { frames, generation, address, known: onlyKnown } = make(traits.mtu);
     const known = [...link.neighbours.values()].filter(
       ({ heardAtMs = -Infinity }) => heardAtMs + ADDRESS_KEPT_MS > context.nowMs,
     );
     for (const to of address === undefined
-      ? new Set([undefined, ...known.map((neighbour) => neighbour.address)])
+      ? new Set([...(onlyKnown && known.length > 0 ? [] : [undefined]), ...known.map((neighbour) => neighbour.address)])
       : [address]) {
       outlet.transmit(
         frames.map((frame) => outlet.seal(frame, generation)),

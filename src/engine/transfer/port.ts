@@ -15,6 +15,7 @@ import type { Router } from "../routing/router.js";
 import { shortestIntervalMs } from "../routing/trickle.js";
 import type { Table } from "../tables.js";
 import { Answers } from "./answers.js";
+import { Caster, type CastSupply } from "./caster.js";
 import { CatchUp, type OfferMaker } from "./catch-up.js";
 import { Herald } from "./herald.js";
 import type { Intake } from "./intake.js";
@@ -39,12 +40,14 @@ export interface PortParts {
   supply: Supply;
   ledgers: Table<Ledger>;
   makeOffer: OfferMaker;
+  casts: CastSupply;
 }
 
 /** What one frame brought. */
 export interface News {
   station: number;
   parcels: Arrived[];
+  casts: Arrived[];
   /** The station is back after a restart, a silence or an absence. */
   returned: boolean;
   hello?: Item & { kind: "hello" };
@@ -57,6 +60,7 @@ export class Port {
   private readonly answers: Answers;
   private readonly catchUp: CatchUp;
   private readonly herald: Herald;
+  private readonly caster: Caster;
   private duty: DutyCycle | undefined;
   private downReason = "starting";
   /** While radio silence is being announced: when it starts, announced or not. */
@@ -70,6 +74,7 @@ export class Port {
     this.outlet = new Outlet(context, keyring, link.name);
     this.answers = new Answers(parts.intake);
     this.catchUp = new CatchUp(context, parts.makeOffer);
+    this.caster = new Caster(context, link, parts.casts);
     this.herald = new Herald(context, directory, router.on(link), this.catchUp);
   }
 
@@ -150,7 +155,8 @@ export class Port {
     const counter = mine ? frame.items.find((item) => item.kind === "echo")?.counter : undefined;
     const echo = counter === undefined ? undefined : this.outlet.echoed(counter);
     this.sender?.heard({ neighbour, frame, bytes: bytes.length, atMs, missed: freshness.missed, echo });
-    return { station, parcels, returned, hello };
+    const casts = frame.items.flatMap((item) => (item.kind === "cast" ? (this.caster.heard(station, item) ?? []) : []));
+    return { station, parcels, casts, returned, hello };
   }
 
   /** There is no room to relay a parcel that this neighbour has just completed. */
@@ -172,10 +178,12 @@ export class Port {
     }
     if (!sender || !link.traits || link.emcon) return;
     this.herald.pull(sender, link.traits);
+    this.caster.pull(sender, link.traits);
     const before = this.outlet.nextFrame;
     sender.pull();
     if (this.outlet.nextFrame > before) this.herald.spoke();
     // The sender may have just come free.
+    this.caster.pull(sender, link.traits);
     this.herald.pull(sender, link.traits);
   }
 

@@ -103,12 +103,14 @@ export class RadioSender implements Sender {
     const { context, traits } = this.parts;
     const { largestFrameBytes } = this.carriage;
     const frameMs = frameAirMs(traits, largestFrameBytes);
-    if (this.burst || this.sent?.over === false || this.floor.owed.length > 0) return false;
+    const inBurst = this.burst !== undefined && urgency === "urgent" && !this.parts.link.emcon;
+    if (!inBurst && (this.burst || this.awaitAnswers() || this.floor.owed.length > 0)) return false;
     if (!this.transmitter.allows(Math.min(frameMs, frameAirMs(traits, 3 * LIMITS.minMtu)))) return false;
     // In front of a burst that has the channel already, it needs no key-up and meets no rival.
-    const leading = this.turns.reserved && this.choose() !== undefined;
+    const leading = inBurst || (this.turns.reserved && this.choose() !== undefined);
     if (
-      leading ? !context.reached(this.turns.quietAtMs) || this.turns.carrierBusy : !this.mayAnnounce(urgency, frameMs)
+      !inBurst &&
+      (leading ? !context.reached(this.turns.quietAtMs) || this.turns.carrierBusy : !this.mayAnnounce(urgency, frameMs))
     )
       return false;
     const { frames, generation } = make(largestFrameBytes);

@@ -38,6 +38,8 @@ export interface Announcement {
   frames: Frame[];
   generation?: number;
   address?: string;
+  /** On IP, once some neighbours are known, only those. */
+  known?: boolean;
 }
 
 /** How fast a link gets things to one station. */

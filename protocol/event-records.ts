@@ -1,0 +1,93 @@
+// wire.md, "Events".
+import { LIMITS } from "./api/limits.js";
+import type { Body } from "./api/types.js";
+import { asStation } from "./audience.js";
+import { asBytes, asText, asUint, trimmed, wide } from "./cbor.js";
+
+export const FORMATS = ["bytes", "text", "json"] as const;
+export const PHASES = ["moving", "live", "vacant"] as const;
+/** An epoch counts moves, and a takeover goes to the next multiple of this, above any moves that it has not heard of. */
+export const TAKEOVER_STEP = 2 ** 24;
+
+/** Where a listener is. Claims are ordered by epoch, then station, then phase. */
+export interface Location {
+  epoch: number;
+  station: number;
+  phase: (typeof PHASES)[number];
+}
+
+export interface CastEvent {
+  kind: "event";
+  source: string;
+  type: string;
+  seq: number;
+  /** Of the source, if it is a listener that can move. */
+  epoch: number;
+  body: Body;
+  /** What was left of its lifetime when the parcel was sealed. */
+  ttlMs?: number;
+  replaces?: string;
+}
+
+export type EventRecord =
+  CastEvent | ({ kind: "location"; listener: string } & Location) | { kind: "seek"; listener: string };
+
+export const EVENT_CODES = { event: 9, location: 10, seek: 11 };
+
+/** Topics that start with this are the gateway's own. Alone, it is the topic of hand-offs. */
+export const RESERVED = "\0";
+export const MAX_TOPIC_BYTES = 2 * LIMITS.nameBytes + 2;
+
+/** A stream of unicast events has a topic that names its listener and source. */
+export const eventTopic = (listener: string, source: string): string => RESERVED + listener + RESERVED + source;
+
+export function readEventTopic(topic: string): { listener: string; source: string } | undefined {
+  if (!topic.startsWith(RESERVED)) return undefined;
+  const [, listener, source] = topic.split(RESERVED);
+  return listener && source ? { listener, source } : undefined;
+}
+
+export function packEventRecord(record: EventRecord): unknown[] {
+  if (record.kind === "seek") return [EVENT_CODES.seek, record.listener];
+  if (record.kind === "location")
+    return [EVENT_CODES.location, record.listener, wide(record.epoch), record.station, PHASES.indexOf(record.phase)];
+  const { source, type, seq, epoch, body, ttlMs, replaces } = record;
+  return trimmed([
+    EVENT_CODES.event,
+    source,
+    type,
+    wide(seq),
+    body.bytes,
+    FORMATS.indexOf(body.format),
+    replaces ?? 0,
+    wide(ttlMs ?? 0),
+    wide(epoch),
+  ]);
+}
+
+export function unpackEventRecord([code, ...fields]: unknown[]): EventRecord | undefined {
+  const name = (value: unknown): string => asText(value, LIMITS.nameBytes);
+  if (code === EVENT_CODES.seek) return { kind: "seek", listener: name(fields[0]) };
+  if (code === EVENT_CODES.location) {
+    return {
+      kind: "location",
+      listener: name(fields[0]),
+      epoch: asUint(fields[1], 2 ** 47),
+      station: asStation(fields[2]),
+      phase: PHASES[asUint(fields[3], 2)]!,
+    };
+  }
+  if (code !== EVENT_CODES.event) return undefined;
+  const [source, type, seq, bytes, format = 0, replaces = 0, ttl = 0, epoch = 0] = fields;
+  asUint(asBytes(bytes).length, LIMITS.eventBytes);
+  return {
+    kind: "event",
+    source: name(source),
+    type: name(type),
+    seq: asUint(seq),
+    epoch: asUint(epoch),
+    body: { format: FORMATS[asUint(format, 2)]!, bytes: asBytes(bytes) },
+    ttlMs: ttl === 0 ? undefined : asUint(ttl),
+    replaces: replaces === 0 ? undefined : name(replaces),
+  };
+}

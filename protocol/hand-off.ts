@@ -1,0 +1,95 @@
+// wire.md, "Events": the bodies of the certified messages that gateways send each other about listeners.
+import { z } from "zod";
+import { LIMITS } from "./api/limits.js";
+import { MAX_STATION_NUMBER } from "./roster.js";
+
+const uint = z
+  .int()
+  .min(0)
+  .max(2 ** 48 - 1);
+const seq = z
+  .int()
+  .min(1)
+  .max(2 ** 47);
+const station = z.int().min(1).max(MAX_STATION_NUMBER);
+const precedence = z.int().min(0).max(3);
+const text = (maxBytes: number): z.ZodString =>
+  z.string().refine((value) => value.isWellFormed() && Buffer.byteLength(value) <= maxBytes);
+const name = text(LIMITS.nameBytes).regex(/^[^\0\ufeff][^\0]*$/);
+const stream = {
+  run: uint,
+  number: z
+    .int()
+    .min(0)
+    .max(2 ** 32 - 1),
+};
+const after = z.object({ ...stream, last: uint, from: station.optional() });
+
+const carriedStream = z.object({
+  ...stream,
+  from: station,
+  source: name,
+  precedence,
+  ordered: z.boolean(),
+  floor: seq,
+  after: after.nullable().optional(),
+  /** The application may have seen the places up to here that are not settled. */
+  seenThrough: uint,
+  ranges: z.array(
+    z.tuple([seq, seq, z.enum(["pass", "cancelled", "expired", "forgotten", "discarded", "rejected", "lapsed"])]),
+  ),
+  details: z.array(
+    z.object({
+      seq,
+      attempt: z
+        .int()
+        .min(0)
+        .max(2 ** 32 - 2),
+      revision: uint,
+      text: text(LIMITS.textBytes).optional(),
+    }),
+  ),
+  owed: z.array(z.tuple([seq, seq])),
+});
+
+/** What a source has sent to one listener: how many events, and for each precedence a stream that may be unsettled. */
+const sourceLane = z.object({
+  listener: name,
+  count: uint,
+  follows: z.array(z.object({ ...stream, last: uint, from: station, precedence, takeovers: uint.optional() })),
+});
+
+const handOff = z.object({
+  kind: z.literal("hand-off"),
+  listener: name,
+  epoch: z
+    .int()
+    .min(1)
+    .max(2 ** 47),
+  /** JSON text. */
+  state: text(LIMITS.eventBytes).optional(),
+  unicastFrom: z.array(name),
+  streams: z.array(carriedStream),
+  lanes: z.array(sourceLane),
+  castSeq: uint,
+});
+
+/** Tells a station that another now has its listener. */
+const takeover = z.object({
+  kind: z.literal("takeover"),
+  listener: name,
+  epoch: z
+    .int()
+    .min(0)
+    .max(2 ** 47),
+});
+
+export type CarriedStream = z.infer<typeof carriedStream>;
+export type SourceLane = z.infer<typeof sourceLane>;
+export type HandOff = z.infer<typeof handOff>;
+export type GatewayMessage = HandOff | z.infer<typeof takeover>;
+
+/** `text` is valid JSON. */
+export function readGatewayMessage(json: string): GatewayMessage | undefined {
+  return z.discriminatedUnion("kind", [handOff, takeover]).safeParse(JSON.parse(json)).data;
+}

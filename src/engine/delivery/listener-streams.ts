@@ -1,0 +1,116 @@
+import { eventTopic, readEventTopic } from "../../../protocol/event-records.js";
+import type { CarriedStream } from "../../../protocol/hand-off.js";
+import type { Context } from "../context.js";
+import type { Table } from "../tables.js";
+import { idOf, type Arrivals } from "./arrivals.js";
+import { isFinal, isInHand, type InStream, type InStreams } from "./in-streams.js";
+import type { KnownIds } from "./known-ids.js";
+
+const listenerKey = (listener: string): string => `${encodeURIComponent(listener)}/`;
+
+/** The streams that come to a listener, which go with it when it moves. The events that wait in them do not. */
+export class ListenerStreams {
+  private readonly index: Table<true>;
+
+  constructor(
+    context: Context,
+    private readonly streams: InStreams,
+    private readonly arrivals: Arrivals,
+    private readonly ids: KnownIds,
+  ) {
+    this.index = context.tables.table("listenerStreams");
+    streams.onCreate = ({ key, record }) => {
+      const listener = readEventTopic(record.topic)?.listener;
+      if (listener !== undefined) this.index.put(listenerKey(listener) + key, true);
+    };
+  }
+
+  hasInHand(listener: string): boolean {
+    return [...this.streams.onTopic(eventTopic(listener, ""))].some(
+      ({ ranges }) => ranges.has("offered") || ranges.has("orphaned"),
+    );
+  }
+
+  snapshot(listener: string): CarriedStream[] {
+    return this.of(listener).map((stream) => {
+      const { from, run, number, topic, precedence, ordered, floor, after, owed } = stream.record;
+      const all = stream.ranges.within(1, Infinity);
+      const ranges = all.flatMap(({ first, last, state }): CarriedStream["ranges"] =>
+        isFinal(state) || state === "rejected" || state === "lapsed" ? [[first, last, state]] : [],
+      );
+      const settled = (seq: number): boolean => ranges.some(([first, last]) => seq >= first && seq <= last);
+      const details = this.arrivals
+        .detailed(stream, 1, Infinity)
+        .filter(settled)
+        .map((seq) => ({ seq, ...this.arrivals.detail(stream, seq)! }));
+      const seenThrough = this.liveSeqs(stream).reduce(
+        (most, seq) => (stream.ranges.at(seq) === "seen" || this.arrivals.at(stream, seq)?.seen ? seq : most),
+        stream.record.seenThrough ?? 0,
+      );
+      return {
+        from,
+        run,
+        number,
+        source: readEventTopic(topic)!.source,
+        precedence,
+        ordered,
+        floor,
+        after,
+        seenThrough,
+        ranges,
+        details,
+        owed,
+      };
+    });
+  }
+
+  /** Returns the stations that had something unsettled here, or had not been told that it is. */
+  remove(listener: string): Set<number> {
+    const senders = new Set<number>();
+    for (const stream of this.of(listener)) {
+      if (stream.isOpen) senders.add(stream.record.from);
+      for (const seq of this.liveSeqs(stream)) {
+        const arrival = this.arrivals.at(stream, seq);
+        const known = arrival && this.ids.get(idOf(stream, arrival));
+        const seen = arrival?.seen || isInHand(stream.ranges.at(seq));
+        if (arrival && known?.stream === stream.key && known.seq === seq) {
+          this.ids.settle(
+            idOf(stream, arrival),
+            { stream: stream.key, seq, verdict: arrival.failed ? "fail" : "none", seen },
+            false,
+          );
+        }
+        if (arrival) this.arrivals.remove(stream, seq, arrival);
+      }
+      for (const seq of this.arrivals.detailed(stream, 1, Infinity)) this.arrivals.setDetail(stream, seq, undefined);
+      this.streams.remove(stream);
+      this.index.delete(listenerKey(listener) + stream.key);
+    }
+    return senders;
+  }
+
+  install(listener: string, carried: readonly CarriedStream[]): void {
+    for (const { from, source, precedence, floor, after, seenThrough, ranges, details, owed, ...head } of carried) {
+      if (this.streams.find(from, head)) continue;
+      const stream = this.streams.create(from, precedence, { ...head, topic: eventTopic(listener, source) });
+      Object.assign(stream.record, { floor, after, seenThrough });
+      for (const [first, last, state] of ranges) {
+        if (first <= last && (isFinal(state) || last - first < ranges.length + details.length + 4096))
+          this.streams.set(stream, first, last, state);
+      }
+      for (const { seq, ...detail } of details) if (stream.ranges.at(seq)) this.arrivals.setDetail(stream, seq, detail);
+      for (const [first, last] of owed) if (first <= last) this.streams.owe(stream, first, last);
+    }
+  }
+
+  private of(listener: string): InStream[] {
+    return this.index
+      .keys(listenerKey(listener))
+      .map((key) => this.streams.load(key.slice(listenerKey(listener).length))!);
+  }
+
+  private liveSeqs(stream: InStream): number[] {
+    const live = stream.ranges.within(stream.head, Infinity).filter(({ state }) => !isFinal(state));
+    return live.flatMap(({ first, last }) => Array.from({ length: last - first + 1 }, (_, at) => first + at));
+  }
+}

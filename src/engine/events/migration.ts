@@ -1,0 +1,164 @@
+import type { Params } from "../../../protocol/api/calls.js";
+import { Refusal } from "../../../protocol/api/errors.js";
+import type { HandOff } from "../../../protocol/hand-off.js";
+import type { Connections } from "../connections.js";
+import type { Context } from "../context.js";
+import type { Delivery } from "../delivery/delivery.js";
+import type { Caller } from "../io.js";
+import type { Directory } from "../net/directory.js";
+import type { Claims } from "./claims.js";
+import { compareClaims, type Locations } from "./locations.js";
+import type { Multicasts } from "./multicast.js";
+import type { Resident, Residents } from "./residents.js";
+import type { Unicasts } from "./unicast.js";
+
+const RETRY_MS = 10_000;
+
+export interface MigrationParts {
+  context: Context;
+  directory: Directory;
+  connections: Connections;
+  delivery: Delivery;
+  locations: Locations;
+  residents: Residents;
+  claims: Claims;
+  unicasts: Unicasts;
+  multicasts: Multicasts;
+  /** Ends the listener's registration here. */
+  disconnect(listener: string): void;
+}
+
+/**
+ * Moves a listener. Its station stops handing over, waits for the verdicts in hand, and in one transaction freezes it
+ * and sends what it has settled as a certified message. Nothing is ever rolled back, so there is never a second owner.
+ */
+export class Migration {
+  private readonly callers = new Map<string, Caller[]>();
+  private readonly hosts = new Map<number, Set<string>>();
+
+  constructor(private readonly parts: MigrationParts) {}
+
+  /** False if the reply comes later. */
+  migrate(caller: Caller, { listener, to, state }: Params["migrate"]): boolean {
+    const { directory, residents, locations, delivery } = this.parts;
+    const station = directory.station(to);
+    const resident = residents.get(listener);
+    // The call is repeated when its answer was lost.
+    if (!resident && locations.of(listener)?.station === station && station !== directory.self) return true;
+    if (!resident) throw new Refusal("unknown_listener", `No unicast listener "${listener}" lives at this station.`);
+    const moving = resident.stage === "leaving" || resident.stage === "left";
+    if (moving && resident.other !== station) {
+      throw new Refusal("already_moving", `"${listener}" is already moving to ${directory.name(resident.other!)}.`);
+    }
+    if (station === directory.self) throw new Refusal("invalid_params", `"${listener}" is at ${to} already.`);
+    if (!moving) {
+      delivery.admitOwn(state?.length ?? 0);
+      residents.set(listener, { ...resident, stage: "leaving", other: station, state });
+    }
+    this.callers.set(listener, [...(this.callers.get(listener) ?? []), caller]);
+    return false;
+  }
+
+  host(connection: number, prefix: string): void {
+    const prefixes = this.hosts.get(connection) ?? new Set<string>();
+    const known = [...prefixes];
+    this.hosts.set(connection, prefixes.add(prefix));
+    for (const listener of this.parts.residents.moving) {
+      if (listener.startsWith(prefix) && !known.some((other) => listener.startsWith(other)))
+        this.announce(connection, listener);
+    }
+  }
+
+  closed(connection: number): void {
+    this.hosts.delete(connection);
+  }
+
+  arrive(from: number, { listener, epoch, state, unicastFrom, streams, lanes, castSeq }: HandOff): void {
+    const { directory, locations, residents, delivery, claims, unicasts, multicasts } = this.parts;
+    const location = { epoch, station: directory.self, phase: "moving" } as const;
+    const known = locations.of(listener);
+    const order = known ? compareClaims(location, known) : 1;
+    if (order < 0 || (order === 0 && residents.owns(listener))) return;
+    // It has been round and come back before word of its leaving did.
+    if (residents.get(listener)?.stage === "left") this.finish(listener);
+    else if (residents.owns(listener)) this.evict(listener, from);
+    residents.set(listener, { stage: "arrived", unicastFrom, state, other: from });
+    delivery.listenerStreams.install(listener, streams);
+    unicasts.arrive(listener, lanes);
+    multicasts.resume(listener, castSeq);
+    claims.record(listener, location, true);
+    locations.keep(listener);
+    unicasts.relocated(listener, location, location);
+    for (const [connection, prefixes] of this.hosts)
+      if ([...prefixes].some((prefix) => listener.startsWith(prefix))) this.announce(connection, listener);
+  }
+
+  /** Another station has taken the listener over. What waited here is sent there by its senders. */
+  evict(listener: string, station: number): void {
+    const { directory, delivery, residents } = this.parts;
+    delivery.listenerStreams.remove(listener);
+    residents.set(listener, undefined);
+    this.reply(listener, new Refusal("listener_exists", `"${listener}" was taken over by ${directory.name(station)}.`));
+  }
+
+  advance(): void {
+    const { residents, delivery, directory } = this.parts;
+    for (const listener of [...residents.moving]) {
+      const resident = residents.get(listener)!;
+      if (resident.stage === "leaving" && !delivery.listenerStreams.hasInHand(listener))
+        this.freeze(listener, resident);
+      const outcome = resident.stage === "left" ? delivery.outcomeOf(resident.handOff!) : "pending";
+      if (outcome === "pending") continue;
+      const lost = `${directory.name(resident.other!)} could not take "${listener}". Register it again with takeover.`;
+      this.finish(listener, outcome === "fail" ? new Refusal("unknown_station", lost) : undefined);
+    }
+  }
+
+  private freeze(listener: string, resident: Resident): void {
+    const { context, directory, locations, residents, delivery, claims, unicasts, multicasts } = this.parts;
+    const { other: station = 0, state, unicastFrom } = resident;
+    if (!directory.has(station)) {
+      residents.set(listener, { ...resident, stage: "live", other: undefined });
+      return this.reply(listener, new Refusal("unknown_station", `${directory.name(station)} has left the net.`));
+    }
+    const epoch = locations.of(listener)!.epoch + 1;
+    const streams = delivery.listenerStreams.snapshot(listener);
+    const handOff: HandOff = {
+      kind: "hand-off",
+      listener,
+      epoch,
+      state,
+      unicastFrom,
+      streams,
+      lanes: unicasts.depart(listener),
+      castSeq: multicasts.seqOf(listener),
+    };
+    const id = delivery.tryOwn(() => claims.send(handOff, station));
+    if (id === undefined) return context.wake(context.nowMs + RETRY_MS);
+    const location = { epoch, station, phase: "moving" } as const;
+    for (const from of delivery.listenerStreams.remove(listener))
+      delivery.tell(from, { kind: "location", listener, ...location });
+    residents.set(listener, { stage: "left", unicastFrom, other: station, handOff: id });
+    claims.record(listener, location, true);
+    this.parts.disconnect(listener);
+  }
+
+  private finish(listener: string, refusal?: Refusal): void {
+    this.parts.residents.set(listener, undefined);
+    this.reply(listener, refusal);
+  }
+
+  private reply(listener: string, refusal?: Refusal): void {
+    for (const caller of this.callers.get(listener) ?? []) {
+      this.parts.context.output(refusal ? { kind: "refusal", caller, refusal } : { kind: "reply", caller, result: {} });
+    }
+    this.callers.delete(listener);
+  }
+
+  private announce(connection: number, listener: string): void {
+    const { residents, connections, directory } = this.parts;
+    const { stage, other } = residents.get(listener)!;
+    if (stage === "arrived")
+      connections.notify(connection, { method: "arriving", params: { listener, from: directory.name(other!) } });
+  }
+}

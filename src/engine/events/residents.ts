@@ -1,0 +1,45 @@
+import type { Context } from "../context.js";
+import type { Table } from "../tables.js";
+
+/**
+ * A unicast listener that this station answers for. `arrived`: its events are kept until it registers here.
+ * `leaving`: the verdicts in hand are awaited. `left`: it is frozen, and its hand-off is on its way.
+ */
+export interface Resident {
+  stage: "arrived" | "live" | "leaving" | "left";
+  unicastFrom: string[];
+  /** JSON text: what it brought, or while it leaves, what it takes. */
+  state?: string;
+  /** Where it came from, or is going. */
+  other?: number;
+  /** The id of its hand-off. */
+  handOff?: string;
+}
+
+export class Residents {
+  /** Those in a move, which need looking at in every step. */
+  readonly moving = new Set<string>();
+  private readonly table: Table<Resident>;
+
+  constructor(context: Context) {
+    this.table = context.tables.table("residents");
+    for (const key of this.table.keys())
+      if (this.table.need(key).stage !== "live") this.moving.add(decodeURIComponent(key));
+  }
+
+  get(listener: string): Resident | undefined {
+    return this.table.get(encodeURIComponent(listener));
+  }
+
+  /** Whether its events are taken here. */
+  owns(listener: string): boolean {
+    const stage = this.get(listener)?.stage;
+    return stage !== undefined && stage !== "left";
+  }
+
+  set(listener: string, resident: Resident | undefined): void {
+    if (resident) this.table.put(encodeURIComponent(listener), resident);
+    else this.table.delete(encodeURIComponent(listener));
+    this.moving[resident && resident.stage !== "live" ? "add" : "delete"](listener);
+  }
+}
