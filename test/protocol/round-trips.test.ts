@@ -15,7 +15,7 @@ import { toJson } from "./hex.js";
 import { readFrame } from "./reader/frames.js";
 import { readCarried, readConsignment } from "./reader/journeys.js";
 import { readContent } from "./reader/records.js";
-import { frameOf, RUN } from "./samples.js";
+import { frameOf } from "./samples.js";
 
 test("a frame reads back the same, in both decoders", () => {
   check(

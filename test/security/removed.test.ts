@@ -144,7 +144,7 @@ test("messages for a removed station fail as removed, and pass for the others", 
 
 describe("removal undoes what a captured box did as a member:", () => {
   test("a frame counter far ahead, in another's name", async () => {
-    const { hq, alpha, lost, medium, time, amend } = await netOf(NAMES, { on: "lan" });
+    const { hq, alpha, lost, medium, time, amend } = await netOf(["hq", "alpha", "lost"], { on: "lan" });
     const counter = watchCounter(medium, alpha);
     hq.consume();
     await time.runFor(MINUTE);

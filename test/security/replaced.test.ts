@@ -68,6 +68,7 @@ test("a message that the old box may have acted on is marked as redelivered at t
   expect(clerk.seen).toMatchObject([{ id, redelivered: true }]);
 });
 
+// A pair at rest is allowed a thousandth of the channel.
 test("an old box that is left on costs the net little airtime", async () => {
   const { hq, medium, time, world, amend } = await netOf(["hq", "alpha"]);
   await world.station("alpha").send(hq, "anyone there?");
@@ -76,5 +77,5 @@ test("an old box that is left on costs the net little airtime", async () => {
   const { counters } = medium.port(hq);
   const beforeMs = counters.airtimeMs;
   await time.runFor(2 * HOUR);
-  expect((counters.airtimeMs - beforeMs) / (2 * HOUR)).toBeLessThan(0.005);
+  expect((counters.airtimeMs - beforeMs) / (2 * HOUR)).toBeLessThan(0.001);
 });
