@@ -101,7 +101,7 @@ export class Courier {
         }
       }
     }
-    return { records, next: "" };
+    return { records, next: "0" };
   }
 
   private custodyPage(stations: Set<number>, after: string): Results["export"] {
