@@ -7,6 +7,8 @@ const DEFAULTS = {
   inbox: { limit: 100 },
   consume: { window: 1 },
   emcon: { announce: false },
+  listen: { types: [] as string[], sources: [] as string[], takeover: false, window: 1 },
+  emit: { precedence: "routine", ordered: true },
 } as const satisfies { [M in Method]?: Partial<Params[M]> };
 
 type Defaulted<M extends Method> = M extends keyof typeof DEFAULTS ? keyof (typeof DEFAULTS)[M] : never;

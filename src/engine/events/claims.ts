@@ -13,6 +13,7 @@ const PRECEDENCE = 2;
 const REPEAT_ROUND_TRIPS = 3;
 /** A first claim that has stood this long moves up an epoch, so that a station which missed it cannot win a tie. */
 const CONFIRM_AFTER_MS = 10_000;
+const RESTART_WAIT_MS = 5000;
 
 /** Says where this station's listeners are, and takes others' word on theirs. Of two claims the later wins. */
 export class Claims {
@@ -30,7 +31,13 @@ export class Claims {
     private readonly unicasts: Unicasts,
     /** One of ours now lives at another station, without having moved there. */
     private readonly lose: (listener: string, station: number) => void,
-  ) {}
+  ) {
+    // The last run may have ended before its word got out.
+    for (const listener of residents.all) {
+      if (residents.owns(listener)) this.repeats.set(listener, context.nowMs + RESTART_WAIT_MS);
+      if (locations.of(listener)?.epoch === 0) this.unconfirmed.set(listener, context.nowMs + CONFIRM_AFTER_MS);
+    }
+  }
 
   /** Records a change that this station makes, and tells the net. */
   claim(listener: string, location: Location): void {

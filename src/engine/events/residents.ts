@@ -27,6 +27,10 @@ export class Residents {
       if (this.table.need(key).stage !== "live") this.moving.add(decodeURIComponent(key));
   }
 
+  get all(): string[] {
+    return this.table.keys().map(decodeURIComponent);
+  }
+
   get(listener: string): Resident | undefined {
     return this.table.get(encodeURIComponent(listener));
   }
