@@ -4,14 +4,16 @@ import { LIMITS } from "./limits.js";
 import type { Body } from "./types.js";
 
 /** The body of a call, if it has one, from its `body` and `bodyBase64` parameters. */
-export function readBody(json: JsonSpan | undefined, base64: JsonSpan | undefined): Body | undefined {
+export function readBody(
+  json: JsonSpan | undefined,
+  base64: JsonSpan | undefined,
+  maxBytes: number = LIMITS.bodyBytes,
+): Body | undefined {
   if (json && base64) throw new Refusal("invalid_params", 'Give "body" or "bodyBase64", not both.');
   const body = json ? fromJson(json) : base64 && fromBase64(base64);
-  if (body && body.bytes.length > LIMITS.bodyBytes) {
-    throw new Refusal(
-      "too_large",
-      `The body is ${body.bytes.length} bytes. The limit is ${LIMITS.bodyBytes} (16 MiB).`,
-    );
+  if (body && body.bytes.length > maxBytes) {
+    const rounded = maxBytes < 2 ** 20 ? `${maxBytes / 2 ** 10} KiB` : `${maxBytes / 2 ** 20} MiB`;
+    throw new Refusal("too_large", `The body is ${body.bytes.length} bytes. The limit is ${maxBytes} (${rounded}).`);
   }
   return body;
 }

@@ -27,7 +27,11 @@ export function readCall(method: Method, params: JsonSpan | undefined): Call {
     if (!Object.hasOwn(schema.shape, isBody ? "body" : name)) throw unknownParameter(method, name);
     if (!isBody) values[name] = name === "state" ? readState(span) : readValue(name, span);
   }
-  const body = readBody(spans.get("body"), spans.get("bodyBase64"));
+  const body = readBody(
+    spans.get("body"),
+    spans.get("bodyBase64"),
+    method === "emit" ? LIMITS.eventBytes : LIMITS.bodyBytes,
+  );
   if (body) values.body = body;
   const parsed = schema.safeParse(values);
   if (!parsed.success) throw explain(method, parsed.error.issues, values);

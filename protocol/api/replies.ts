@@ -1,6 +1,7 @@
 import { formatBody } from "./body.js";
+import type { Method } from "./calls.js";
 import type { ErrorCode, Refusal } from "./errors.js";
-import type { Notification } from "./types.js";
+import type { Notification, Results } from "./types.js";
 
 /** JSON-RPC 2.0, section 5.1. */
 const NUMERIC_CODES: Partial<Record<ErrorCode, number>> = {
@@ -13,8 +14,15 @@ const NUMERIC_CODES: Partial<Record<ErrorCode, number>> = {
 };
 const SERVER_ERROR = -32000;
 
-export function formatResult(id: string, result: object): string {
-  return `{"jsonrpc":"2.0","id":${id},"result":${JSON.stringify(result)}}\n`;
+export function formatResult(id: string, result: object, method?: Method): string {
+  const json = method === "listen" ? formatListening(result) : JSON.stringify(result);
+  return `{"jsonrpc":"2.0","id":${id},"result":${json}}\n`;
+}
+
+/** The state goes back as it was written, so that no number is rounded. */
+function formatListening({ state, ...rest }: Results["listen"]): string {
+  const json = JSON.stringify(rest);
+  return state === undefined ? json : `${json.slice(0, -1)}${json === "{}" ? "" : ","}"state":${state}}`;
 }
 
 export function formatRefusal(id: string, { code, message }: Refusal): string {
@@ -23,7 +31,8 @@ export function formatRefusal(id: string, { code, message }: Refusal): string {
 }
 
 export function formatNotification({ method, params }: Notification): string {
-  if (method !== "message") return `{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(params)}}\n`;
+  if (method !== "message" && method !== "event")
+    return `{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(params)}}\n`;
   const { body, ...head } = params;
-  return `{"jsonrpc":"2.0","method":"message","params":${JSON.stringify(head).slice(0, -1)},${formatBody(body)}}}\n`;
+  return `{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(head).slice(0, -1)},${formatBody(body)}}}\n`;
 }

@@ -36,22 +36,16 @@ const name = label.min(1, "must not be empty");
 const remark = text(LIMITS.textBytes);
 const flag = z.boolean("must be true or false");
 const body = z.custom<Body>((value) => value !== undefined);
-const recipients = z.preprocess(
-  (value) => (typeof value === "string" ? [value] : value),
-  z
-    .array(name, "must be a name or a list of names")
-    .min(1, "must name at least one station or group")
-    .refine((names) => names.length <= LIMITS.stations, {
-      error: `is too long. The limit is ${LIMITS.stations} names`,
-      params: PAST_LIMIT,
-    }),
-);
-const names = z
-  .array(name, "must be a list of names")
-  .refine((list) => list.length <= MOST_NAMES, {
-    error: `is too long. The limit is ${MOST_NAMES} names`,
-    params: PAST_LIMIT,
-  });
+const asList = (value: unknown): unknown => (typeof value === "string" ? [value] : value);
+const stations = z.array(name, "must be a name or a list of names").refine((list) => list.length <= LIMITS.stations, {
+  error: `is too long. The limit is ${LIMITS.stations} names`,
+  params: PAST_LIMIT,
+});
+const recipients = z.preprocess(asList, stations.min(1, "must name at least one station or group"));
+const names = z.array(name, "must be a list of names").refine((list) => list.length <= MOST_NAMES, {
+  error: `is too long. The limit is ${MOST_NAMES} names`,
+  params: PAST_LIMIT,
+});
 const eventLimit = { error: `is too large. The limit is ${LIMITS.eventBytes} bytes`, params: PAST_LIMIT };
 const page = { topic: name.optional(), after: remark.optional(), limit: count(LIMITS.page).default(DEFAULT_PAGE) };
 
@@ -94,9 +88,9 @@ export const SCHEMAS: { [M in Method]: z.ZodType<Params[M]> & { shape: object } 
     .object({
       source: name,
       type: name,
-      body: body.refine(({ bytes }) => bytes.length <= LIMITS.eventBytes, eventLimit),
+      body,
       to: name.optional(),
-      stations: z.union([z.tuple([]), recipients], "must be a list of stations or groups").optional(),
+      stations: z.preprocess(asList, stations).optional(),
       precedence: oneOf(PRECEDENCES).default("routine"),
       ordered: flag.default(true),
       ttlMs: count(Number.MAX_SAFE_INTEGER).optional(),

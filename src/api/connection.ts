@@ -1,5 +1,5 @@
 import type { Socket } from "node:net";
-import { ADMIN_METHODS, type Call } from "../../protocol/api/calls.js";
+import { ADMIN_METHODS, type Call, type Method } from "../../protocol/api/calls.js";
 import { Refusal } from "../../protocol/api/errors.js";
 import { isSpace } from "../../protocol/api/json-scanner.js";
 import { LIMITS } from "../../protocol/api/limits.js";
@@ -23,6 +23,7 @@ const EXPORT_BYTES = 1024 * 1024;
 /** Room is set aside for a reply when its call is read, because a short call can have a long one. */
 function roomForReply({ method, params }: Call): number {
   if (method === "outbox" || method === "inbox") return CALL_BYTES + params.limit * PAGE_ENTRY_BYTES;
+  if (method === "listen") return CALL_BYTES + LIMITS.eventBytes;
   if (method === "export") return EXPORT_BYTES;
   return method === "info" || method === "roster" ? INFO_BYTES : CALL_BYTES;
 }
@@ -98,14 +99,14 @@ export class Connection implements Application {
     this.unanswered++;
     this.session.call(call, (answer) => {
       this.unanswered--;
-      this.reply(id, answer);
+      this.reply(id, answer, call.method);
       this.release(bytes);
     });
   }
 
-  private reply(id: string | undefined, answer: Answer): void {
+  private reply(id: string | undefined, answer: Answer, method?: Method): void {
     if (id === undefined || this.closed) return;
-    const line = "refusal" in answer ? formatRefusal(id, answer.refusal) : formatResult(id, answer.result);
+    const line = "refusal" in answer ? formatRefusal(id, answer.refusal) : formatResult(id, answer.result, method);
     const { length } = line;
     this.heldBytes += length;
     this.writer.write(line, () => this.release(length));

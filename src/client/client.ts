@@ -3,16 +3,19 @@ import type { Socket } from "node:net";
 import type { InboxEntry, Info, Page, Results, Status } from "../../protocol/api/types.js";
 import { Channel, closedError, type Endpoint } from "./channel.js";
 import { Consumer } from "./consumer.js";
+import { Host } from "./host.js";
+import { SocketListener } from "./listener.js";
 import { Settlements } from "./settlements.js";
 import type { Client, ConnectOptions, ConsumeOptions, InboxQuery, Message, OutboxQuery } from "./types.js";
 import type { Recipients, SendParams, StatusChange, Subscription, WatchOptions } from "./types.js";
+import type { Arrival, Delivered, EmitParams, Listener, ListenOptions } from "./types.js";
 import { Watcher } from "./watcher.js";
 
 export class SocketClient implements Client {
   private readonly main: Channel;
   private readonly settlements: Settlements;
-  private readonly consumers = new Set<Consumer>();
-  private readonly watchers = new Set<Watcher>();
+  private readonly consumers = new Set<Consumer | SocketListener>();
+  private readonly watchers = new Set<Watcher | Host>();
   private readonly keyPrefix = randomBytes(12).toString("base64url");
   private keyCount = 0;
   private closing: Promise<void> | undefined;
@@ -36,8 +39,7 @@ export class SocketClient implements Client {
   }
 
   send(params: SendParams): Promise<{ id: string }> {
-    // Padded, so that a client's keys sort in the order sent and land side by side in the store.
-    const key = params.key ?? this.keyPrefix + (this.keyCount++).toString(36).padStart(8, "0");
+    const key = params.key ?? this.nextKey();
     return this.main.call("send", Object.assign({}, params, { key }));
   }
 
@@ -109,6 +111,31 @@ export class SocketClient implements Client {
     await (this.holding(id)?.fail(reason) ?? this.main.call("fail", { id, reason }));
   }
 
+  emit(params: EmitParams): Promise<{ id: string }> {
+    const key = params.key ?? (params.to === undefined ? undefined : this.nextKey());
+    return this.main.call("emit", Object.assign({}, params, { key }));
+  }
+
+  listen(name: string, options: ListenOptions = {}): Listener {
+    if (this.closing) throw closedError();
+    const listener: SocketListener = new SocketListener(this.endpoint, this.main, name, options, () =>
+      this.consumers.delete(listener),
+    );
+    this.consumers.add(listener);
+    return listener;
+  }
+
+  host(prefix: string, { signal }: { signal?: AbortSignal } = {}): Subscription<Arrival> {
+    if (this.closing) throw closedError();
+    const host: Host = new Host(this.endpoint, prefix, signal, () => this.watchers.delete(host));
+    this.watchers.add(host);
+    return host.feed;
+  }
+
+  locate(listener: string): Promise<Results["locate"]> {
+    return this.main.call("locate", { listener });
+  }
+
   info(): Promise<Info> {
     return this.main.call("info", {});
   }
@@ -149,7 +176,12 @@ export class SocketClient implements Client {
     return (this.closing ??= this.closeAll());
   }
 
-  private holding(id: string): Message | undefined {
+  /** Padded, so that a client's keys sort in the order sent and land side by side in the store. */
+  private nextKey(): string {
+    return this.keyPrefix + (this.keyCount++).toString(36).padStart(8, "0");
+  }
+
+  private holding(id: string): Delivered | undefined {
     return [...this.consumers].map((consumer) => consumer.holding(id)).find((message) => message !== undefined);
   }
 

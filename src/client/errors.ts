@@ -1,7 +1,7 @@
 import type { ErrorCode } from "../../protocol/api/errors.js";
 
-/** The gateway's codes, and three that the client gives itself. */
-export type WilcoErrorCode = ErrorCode | "no_gateway" | "closed" | "withdrawn";
+/** The gateway's codes, and four that the client gives itself. */
+export type WilcoErrorCode = ErrorCode | "no_gateway" | "closed" | "withdrawn" | "superseded";
 
 export class WilcoError extends Error {
   constructor(

@@ -59,6 +59,10 @@ export class Feed<T> implements Subscription<T> {
     void this.close();
   }
 
+  throwIfFailed(): void {
+    if (this.error) throw this.error;
+  }
+
   close(): Promise<void> {
     this.signal?.removeEventListener("abort", this.onAbort);
     this.released ??= this.source.release().then(() => {

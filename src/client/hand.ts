@@ -2,18 +2,18 @@ import { WilcoError } from "./errors.js";
 import { Queue } from "./queue.js";
 import type { Received } from "./received.js";
 
-/** What the gateway has handed to one consumer: messages waiting for the application, and those that it has. */
-export class Hand {
-  private queue = new Queue<Received>();
+/** What the gateway has handed to one consumer or listener: messages waiting for the application, and those that it has. */
+export class Hand<Item extends Received> {
+  private queue = new Queue<Item>();
   /** By id. A queued message that is not here has been taken back. */
-  private readonly waiting = new Map<string, Received>();
-  private readonly given = new Map<string, Received>();
+  private readonly waiting = new Map<string, Item>();
+  private readonly given = new Map<string, Item>();
   /** Given on an earlier connection, so the gateway will hand them over again. */
   private readonly awaitingRepeat = new Set<string>();
   /** By stream, while a `fail` is unanswered. They are kept because a refused `fail` takes nothing back. */
-  private readonly failing = new Map<string, { unanswered: number; parked: Received[] }>();
+  private readonly failing = new Map<string, { unanswered: number; parked: Item[] }>();
 
-  add(message: Received): void {
+  add(message: Item): void {
     const held = this.given.get(message.id);
     if (held && this.awaitingRepeat.delete(message.id)) {
       if (message.withdrawn) held.withdraw(message.withdrawn);
@@ -23,7 +23,7 @@ export class Hand {
     this.queue.push(message);
   }
 
-  take(): Received | undefined {
+  take(): Item | undefined {
     for (let message = this.queue.shift(); message; message = this.queue.shift()) {
       if (this.waiting.get(message.id) !== message) continue;
       const failing = this.failing.get(message.stream);
@@ -38,7 +38,7 @@ export class Hand {
     return undefined;
   }
 
-  find(id: string): Received | undefined {
+  find(id: string): Item | undefined {
     return this.given.get(id);
   }
 

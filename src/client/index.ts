@@ -4,7 +4,15 @@ import type { Client, ConnectOptions } from "./types.js";
 import { dial } from "./wire.js";
 
 export { LIMITS } from "../../protocol/api/limits.js";
-export type { Cause, InboxEntry, Info, LinkCounters, LinkInfo, MessageHead } from "../../protocol/api/types.js";
+export type {
+  Cause,
+  EventHead,
+  InboxEntry,
+  Info,
+  LinkCounters,
+  LinkInfo,
+  MessageHead,
+} from "../../protocol/api/types.js";
 export type { NeighbourInfo, Outcome, Page, Precedence, Progress } from "../../protocol/api/types.js";
 export type { Imported, RecipientStatus, RosterStatus, RouteInfo, Stage, Status } from "../../protocol/api/types.js";
 export { WilcoError, type WilcoErrorCode } from "./errors.js";

@@ -37,21 +37,28 @@ function stringify(value: unknown): string | undefined {
   }
 }
 
-function formatBody(body: unknown): string {
-  if (body instanceof JsonText) return `"body":${body.text}`;
-  if (body instanceof Uint8Array) {
-    return `"bodyBase64":"${Buffer.from(body.buffer, body.byteOffset, body.length).toString("base64")}"`;
-  }
-  const json = stringify(body);
-  if (json === undefined) throw new TypeError(`a ${typeof body} is not a JSON value`);
-  return `"body":${json}`;
+function formatValue(value: unknown): string {
+  if (value instanceof JsonText) return value.text;
+  const json = value instanceof Uint8Array ? undefined : stringify(value);
+  if (json === undefined)
+    throw new TypeError(`a ${value instanceof Uint8Array ? "Uint8Array" : typeof value} is not a JSON value`);
+  return json;
 }
 
+function formatBody(body: unknown): string {
+  if (!(body instanceof Uint8Array)) return `"body":${formatValue(body)}`;
+  return `"bodyBase64":"${Buffer.from(body.buffer, body.byteOffset, body.length).toString("base64")}"`;
+}
+
+const withMember = (json: string, member: string): string =>
+  `${json.slice(0, -1)}${json === "{}" ? "" : ","}${member}}`;
+
 /** A call's `params` as JSON. */
-export function formatParams({ body, ...rest }: { body?: unknown }): string {
+export function formatParams({ body, state, ...rest }: { body?: unknown; state?: unknown }): string {
   try {
-    const json = JSON.stringify(rest);
-    return body === undefined ? json : `${json.slice(0, -1)}${json === "{}" ? "" : ","}${formatBody(body)}}`;
+    let json = JSON.stringify(rest);
+    if (state !== undefined) json = withMember(json, `"state":${formatValue(state)}`);
+    return body === undefined ? json : withMember(json, formatBody(body));
   } catch (error) {
     throw new WilcoError("invalid_params", `The call cannot be written as JSON: ${(error as Error).message}.`);
   }

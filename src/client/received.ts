@@ -1,22 +1,16 @@
 import { JsonScanner } from "../../protocol/api/json-scanner.js";
-import type { Precedence } from "../../protocol/api/types.js";
 import { WilcoError } from "./errors.js";
 import type { Message } from "./types.js";
-import type { WireMessage } from "./wire.js";
+import type { WireEvent, WireMessage } from "./wire.js";
 
 export type Verdict = { method: "pass"; note: string | undefined } | { method: "fail"; reason: string };
-type Answer = (message: Received, verdict: Verdict) => Promise<void>;
+export type Answer = (message: Received, verdict: Verdict) => Promise<void>;
 
-/** One hand-over of a message. Its workings are in # fields so that printing it shows only the message. */
-export class Received implements Message {
+/** One hand-over of a message or event. Its workings are in # fields so that printing it shows only what was sent. */
+export abstract class Received {
   readonly id: string;
-  readonly from: string;
-  readonly topic: string;
-  readonly subject?: string;
-  readonly precedence: Precedence;
   readonly stream: string;
   readonly seq: number;
-  readonly ageMs: number;
   readonly redelivered: boolean;
   withdrawn?: "cancelled" | "expired";
   readonly format: Message["format"];
@@ -26,15 +20,10 @@ export class Received implements Message {
   #controller: AbortController | undefined;
   #verdict: { method: Verdict["method"]; saved: Promise<void> } | undefined;
 
-  constructor(params: WireMessage, line: Buffer, answer: Answer) {
+  constructor(params: WireMessage | WireEvent, line: Buffer, answer: Answer) {
     this.id = params.id;
-    this.from = params.from;
-    this.topic = params.topic;
-    this.subject = params.subject;
-    this.precedence = params.precedence;
-    this.stream = params.stream;
+    this.stream = params.stream ?? params.id;
     this.seq = params.seq;
-    this.ageMs = params.ageMs;
     this.redelivered = params.redelivered;
     const { body = null, bodyBase64 } = params;
     this.body = bodyBase64 === undefined ? body : Buffer.from(bodyBase64, "base64");

@@ -1,4 +1,4 @@
-import type { Body, InboxEntry, Info, MessageHead, Outcome, Page } from "../../protocol/api/types.js";
+import type { Body, EventHead, InboxEntry, Info, MessageHead, Outcome, Page } from "../../protocol/api/types.js";
 import type { Precedence, Results, Status } from "../../protocol/api/types.js";
 
 export interface ConnectOptions {
@@ -45,7 +45,8 @@ export interface OutboxQuery extends InboxQuery {
   to?: string;
 }
 
-export interface Message extends Readonly<MessageHead> {
+/** What messages and events have in common. */
+export interface Delivered {
   readonly body: JsonValue | Uint8Array;
   readonly format: Body["format"];
   /** The body exactly as it was sent: its bytes, its text in UTF-8, or its JSON as written. */
@@ -55,6 +56,57 @@ export interface Message extends Readonly<MessageHead> {
   /** Resolves once the verdict is on disk. */
   pass(note?: string): Promise<void>;
   fail(reason: string): Promise<void>;
+}
+
+export interface Message extends Readonly<MessageHead>, Delivered {}
+
+/** A unicast event needs a verdict. On a multicast one, `pass` and `fail` do nothing and `signal` never aborts. */
+export interface WilcoEvent extends Readonly<EventHead>, Delivered {}
+
+export interface EmitParams {
+  source: string;
+  type: string;
+  /** As for `send`, up to 64 KiB. */
+  body: unknown;
+  /** A listener, which makes the event unicast. */
+  to?: string;
+  /** Multicast: every station by default, and only this one if empty. */
+  stations?: Recipients;
+  precedence?: Precedence;
+  ordered?: boolean;
+  ttlMs?: number;
+  /** Without one the client makes its own for a unicast event, as for `send`. */
+  key?: string;
+  /** Multicast: it replaces a queued event of this source that has the same value here. */
+  replaces?: string;
+}
+
+export interface ListenOptions {
+  types?: readonly string[];
+  sources?: readonly string[];
+  /** Sources, or `*`. It makes the name net-wide, and the name then outlives the connection. */
+  unicastFrom?: readonly string[];
+  takeover?: boolean;
+  window?: number;
+  /** Aborting it ends the `for await`. */
+  signal?: AbortSignal;
+}
+
+export interface Listener extends Subscription<WilcoEvent> {
+  /** What it carried here, if anything. Valid once `ready`. */
+  readonly state: JsonValue | undefined;
+  /** Where it is going or has gone, by a `migrate` of this program or of an earlier one. */
+  readonly movingTo: string | undefined;
+  /** Resolves, and ends the `for await`, once it has moved. Events in hand need their verdicts first: keep reading. */
+  migrate(to: string, state?: unknown): Promise<void>;
+  /** Frees the name across the net, and ends the `for await`. */
+  unlisten(): Promise<void>;
+}
+
+/** A listener that has moved here and waits for a program to `listen` as it. */
+export interface Arrival {
+  listener: string;
+  from: string;
 }
 
 export interface SubscribeOptions {
@@ -102,6 +154,11 @@ export interface Client {
   fail(id: string, reason: string): Promise<void>;
   /** Needs `admin`. */
   discard(id: string): Promise<{ count: number }>;
+  emit(params: EmitParams): Promise<{ id: string }>;
+  listen(listener: string, options?: ListenOptions): Listener;
+  /** The listeners whose names start with `prefix`, as they arrive here. */
+  host(prefix: string, options?: { signal?: AbortSignal }): Subscription<Arrival>;
+  locate(listener: string): Promise<Results["locate"]>;
   info(): Promise<Info>;
   ping(to: string, options?: { timeoutMs?: number }): Promise<Results["ping"]>;
   emcon(params: { on: boolean; link?: string; announce?: boolean }): Promise<Results["emcon"]>;

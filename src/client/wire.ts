@@ -4,13 +4,21 @@ import type { ErrorCode } from "../../protocol/api/errors.js";
 import { LIMITS } from "../../protocol/api/limits.js";
 import { LineSplitter } from "../../protocol/api/lines.js";
 import { socketPathFault } from "../../protocol/api/socket-path.js";
-import type { MessageHead, Notification } from "../../protocol/api/types.js";
+import type { EventHead, MessageHead, Notification } from "../../protocol/api/types.js";
 import { WilcoError } from "./errors.js";
 import { parseJson } from "./json.js";
 import type { JsonValue } from "./types.js";
 
-export type WireMessage = MessageHead & { body?: JsonValue; bodyBase64?: string };
-export type Notice = Exclude<Notification, { method: "message" }> | { method: "message"; params: WireMessage };
+export interface WireBody {
+  body?: JsonValue;
+  bodyBase64?: string;
+}
+export type WireMessage = MessageHead & WireBody;
+export type WireEvent = EventHead & WireBody;
+export type Notice =
+  | Exclude<Notification, { method: "message" | "event" }>
+  | { method: "event"; params: WireEvent }
+  | { method: "message"; params: WireMessage };
 
 export interface Reply {
   id: number;

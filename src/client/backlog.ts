@@ -1,0 +1,32 @@
+import { Queue } from "./queue.js";
+import type { ReceivedEvent } from "./received-event.js";
+
+const MOST_EVENTS = 1024;
+const MOST_BYTES = 4 * 1024 * 1024;
+
+/** Unread multicast events. It loses the oldest, since pausing the socket would hold up unicast events and verdicts. */
+export class Backlog {
+  private readonly queue = new Queue<{ event: ReceivedEvent; bytes: number }>();
+  private bytes = 0;
+  private dropped = 0;
+
+  add(event: ReceivedEvent, bytes: number): void {
+    this.queue.push({ event, bytes });
+    this.bytes += bytes;
+    while (this.queue.length > MOST_EVENTS || this.bytes > MOST_BYTES) this.dropped += 1 + (this.shift()?.dropped ?? 0);
+  }
+
+  take(): ReceivedEvent | undefined {
+    const event = this.shift();
+    if (!event || this.dropped === 0) return event;
+    event.dropped = (event.dropped ?? 0) + this.dropped;
+    this.dropped = 0;
+    return event;
+  }
+
+  private shift(): ReceivedEvent | undefined {
+    const oldest = this.queue.shift();
+    this.bytes -= oldest?.bytes ?? 0;
+    return oldest?.event;
+  }
+}
