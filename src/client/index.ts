@@ -15,6 +15,7 @@ export type {
 } from "../../protocol/api/types.js";
 export type { NeighbourInfo, Outcome, Page, Precedence, Progress } from "../../protocol/api/types.js";
 export type { Imported, RecipientStatus, RosterStatus, RouteInfo, Stage, Status } from "../../protocol/api/types.js";
+export * from "./agents/index.js";
 export { WilcoError, type WilcoErrorCode } from "./errors.js";
 export { JsonText } from "./json-text.js";
 export type * from "./types.js";

@@ -1,0 +1,53 @@
+import { followAgents, type AgentReport } from "../../client/index.js";
+import { withClient, type StationOptions } from "../station.js";
+import { stopSignal } from "../stop-signal.js";
+import { print, printJson, writeOut } from "../text/terminal.js";
+import { Board, cellsOf } from "./board.js";
+
+const WRAP_OFF = "\u001b[?7l";
+const WRAP_ON = "\u001b[?7h";
+const eraseLines = (count: number): string => (count > 0 ? `\r\u001b[${count}A\u001b[J` : "");
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export function monitor(options: StationOptions & { for?: number; rollCall: boolean }): Promise<void> {
+  return withClient(options, async (client) => {
+    const reports = followAgents(client, { rollCall: options.rollCall, signal: stopSignal() });
+    if (options.for !== undefined)
+      setTimeout(() => void reports.close(), Math.min(options.for, LONGEST_TIMER_MS)).unref();
+    if (process.stdout.isTTY && !options.json) return redraw(reports);
+    for await (const report of reports) await (options.json ? printReport(report) : print(cellsOf(report).join("  ")));
+  });
+}
+
+/** Field by field, since another station may have put anything else in the body. */
+function printReport({
+  agent,
+  type,
+  station,
+  state,
+  itinerary,
+  stop,
+  vocal,
+  parent,
+  note,
+  command,
+}: AgentReport): Promise<void> {
+  return printJson({ agent, type, station, state, itinerary, stop, vocal, parent, note, command });
+}
+
+async function redraw(reports: AsyncIterable<AgentReport>): Promise<void> {
+  const board = new Board();
+  let drawn = 0;
+  const draw = (): Promise<void> => {
+    const lines = board.lines((process.stdout.rows || 24) - 1);
+    const erase = eraseLines(drawn);
+    drawn = lines.length;
+    // A line that wrapped would spoil the count of lines to erase.
+    return writeOut(`${erase}${WRAP_OFF}${lines.join("\n")}\n${WRAP_ON}`);
+  };
+  await draw();
+  for await (const report of reports) {
+    board.take(report);
+    await draw();
+  }
+}

@@ -1,0 +1,147 @@
+import { WilcoError } from "../errors.js";
+import type { Client, Listener, Subscription } from "../types.js";
+import { checkStation, type Place } from "./place.js";
+import { Runner } from "./runner.js";
+import type { AgentHost, AnyAgentKind, HostOptions, StartOptions } from "./types.js";
+import { isLuggage, isObject, ROLL_CALL, type Luggage } from "./vocabulary.js";
+
+type Arrivals = Subscription<{ listener: string }>;
+
+/** Runs agents of these kinds at the client's station: those started here, and those that arrive or are waiting. */
+export async function hostAgents(
+  client: Client,
+  kinds: readonly AnyAgentKind[],
+  options: HostOptions = {},
+): Promise<AgentHost> {
+  for (const { name } of kinds) {
+    if (!/^[^/]+$/.test(name) || kinds.filter((kind) => kind.name === name).length > 1)
+      throw new WilcoError("invalid_params", `"${name}" cannot name a kind: each needs its own name, with no slash.`);
+  }
+  const { name, stations } = await client.info();
+  const host = new Host(client, name, stations, kinds, options);
+  await host.open();
+  return host;
+}
+
+class Host implements AgentHost, Place {
+  private readonly runners = new Set<Runner>();
+  private readonly arrivals: Arrivals[] = [];
+  private readonly closing = new AbortController();
+
+  constructor(
+    readonly client: Client,
+    readonly station: string,
+    public stations: readonly string[],
+    private readonly kinds: readonly AnyAgentKind[],
+    private readonly options: HostOptions,
+  ) {}
+
+  async open(): Promise<void> {
+    for (const { name } of this.kinds) this.arrivals.push(this.client.host(`${name}/`));
+    try {
+      await Promise.all(this.arrivals.map(({ ready }) => ready));
+    } catch (error) {
+      await this.close();
+      throw error;
+    }
+    this.arrivals.forEach((arrivals, index) => {
+      this.welcome(arrivals).catch((error: Error) => this.complain(error, `${this.kinds[index]!.name}/`));
+    });
+  }
+
+  start(kind: string, name: string, options: StartOptions = {}): Promise<string> {
+    return this.spawn(kind, name, options);
+  }
+
+  async spawn(kindName: string, shortName: string, options: StartOptions, parent?: string): Promise<string> {
+    const { params = {}, memory = {}, itinerary = [this.station] } = options;
+    const kind = this.kindNamed(kindName);
+    const name = `${kindName}/${shortName}`;
+    if (itinerary.length === 0) throw new WilcoError("invalid_params", "An itinerary needs at least one station.");
+    if (!isObject(params) || !isObject(memory))
+      throw new WilcoError("invalid_params", "An agent's params and memory must be objects.");
+    kind.checkParams?.(params);
+    const copies = structuredClone({ params, memory, itinerary: [...itinerary] });
+    this.stations = (await this.client.info()).stations;
+    for (const station of itinerary) checkStation(this, station);
+    const listener = await this.listen(kind, name);
+    if (listener.state !== undefined) {
+      await listener.close();
+      throw new WilcoError("listener_exists", `"${name}" is here without a host. Recover it.`);
+    }
+    this.run(kind, name, listener, { mode: "running", stop: 0, vocal: true, parent, ...copies }, "started");
+    return name;
+  }
+
+  async recover(name: string): Promise<void> {
+    const { station } = await this.client.locate(name);
+    if (station !== this.station) throw new WilcoError("listener_exists", `"${name}" is at ${station}.`);
+    await this.adopt(name);
+  }
+
+  async close(): Promise<void> {
+    this.closing.abort();
+    await Promise.all([...this.arrivals, ...this.runners].map((each) => each.close()));
+  }
+
+  private async welcome(arrivals: Arrivals): Promise<void> {
+    for await (const { listener } of arrivals) {
+      await this.adopt(listener).catch((error: Error) => {
+        // Another host at this station was quicker.
+        if (!(error instanceof WilcoError && error.code === "listener_exists")) this.complain(error, listener);
+      });
+    }
+  }
+
+  private async adopt(name: string): Promise<void> {
+    const kind = this.kindNamed(name.split("/", 1)[0]!);
+    this.stations = (await this.client.info()).stations;
+    const listener = await this.listen(kind, name);
+    const { state, movingTo } = listener;
+    if (movingTo !== undefined) return listener.migrate(movingTo, state);
+    if (isLuggage(state)) return this.run(kind, name, listener, state, "arrived");
+    await listener.close();
+    throw new WilcoError("invalid_params", `"${name}" brought no agent's state here. Start it again.`);
+  }
+
+  private async listen(kind: AnyAgentKind, name: string): Promise<Listener> {
+    this.checkOpen();
+    const types = [ROLL_CALL, ...Object.keys(kind.events ?? {})];
+    const listener = this.client.listen(name, { types, unicastFrom: ["*"], window: 1 });
+    await listener.ready;
+    if (this.closing.signal.aborted) await listener.close();
+    this.checkOpen();
+    return listener;
+  }
+
+  private run(
+    kind: AnyAgentKind,
+    name: string,
+    listener: Listener,
+    luggage: Luggage,
+    opening: "started" | "arrived",
+  ): void {
+    const runner = new Runner(this, kind, name, listener, luggage);
+    this.runners.add(runner);
+    void runner
+      .run(opening)
+      .catch((error: Error) => this.complain(error, name))
+      .finally(() => this.runners.delete(runner));
+  }
+
+  private kindNamed(name: string): AnyAgentKind {
+    const kind = this.kinds.find((each) => each.name === name);
+    if (!kind) throw new WilcoError("invalid_params", `This host has no kind of agent "${name}".`);
+    return kind;
+  }
+
+  private checkOpen(): void {
+    if (this.closing.signal.aborted) throw new WilcoError("closed", "The host was closed.");
+  }
+
+  private complain(error: Error, agent: string): void {
+    if (this.closing.signal.aborted || (error instanceof WilcoError && error.code === "closed")) return;
+    if (this.options.onError) this.options.onError(error, agent);
+    else process.emitWarning(`${JSON.stringify(agent)} is no longer hosted here: ${JSON.stringify(error.message)}`);
+  }
+}

@@ -1,0 +1,4 @@
+export { controlAgent, type AgentControl, type CommandOptions } from "./command.js";
+export { followAgents, type FollowOptions } from "./follow.js";
+export { hostAgents } from "./host.js";
+export type * from "./types.js";

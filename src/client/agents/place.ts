@@ -1,0 +1,16 @@
+import { WilcoError } from "../errors.js";
+import type { Client } from "../types.js";
+import type { StartOptions } from "./types.js";
+
+/** What a host gives the agents that it runs. */
+export interface Place {
+  client: Client;
+  station: string;
+  /** The net's stations, as of the latest start or arrival. */
+  stations: readonly string[];
+  spawn(kind: string, name: string, options: StartOptions, parent: string): Promise<string>;
+}
+
+export function checkStation({ stations }: Place, station: string): void {
+  if (!stations.includes(station)) throw new WilcoError("unknown_station", `The net has no station "${station}".`);
+}

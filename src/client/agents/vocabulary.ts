@@ -1,0 +1,68 @@
+import { LIMITS } from "../../../protocol/api/limits.js";
+import type { Acknowledgement, AgentState, AgentStatus, JsonObject } from "./types.js";
+
+/** Multicast. Every agent that hears it answers with `agent.present`. */
+export const ROLL_CALL = "roll-call";
+
+const REFUSED = "refused: ";
+const OBEYED = "obeyed: ";
+const MODES = ["running", "paused", "suspended"] as const;
+const STATES: readonly AgentState[] = [...MODES, "moving", "stopped", "finished", "failed"];
+
+/** All that travels with an agent. */
+export interface Luggage {
+  mode: (typeof MODES)[number];
+  itinerary: string[];
+  stop: number;
+  vocal: boolean;
+  parent?: string;
+  params: object;
+  memory: object;
+}
+
+export const isObject = (value: unknown): value is JsonObject =>
+  typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Uint8Array);
+
+const isOptionalText = (value: unknown): boolean => value === undefined || typeof value === "string";
+
+function hasCourse({ itinerary, stop, vocal, parent }: JsonObject): boolean {
+  if (!Array.isArray(itinerary) || !itinerary.every((station) => typeof station === "string")) return false;
+  return typeof stop === "number" && stop in itinerary && typeof vocal === "boolean" && isOptionalText(parent);
+}
+
+export function isLuggage(value: unknown): value is Luggage {
+  if (!isObject(value) || !hasCourse(value)) return false;
+  return MODES.some((mode) => mode === value.mode) && isObject(value.params) && isObject(value.memory);
+}
+
+export function isStatus(value: unknown): value is AgentStatus {
+  if (!isObject(value) || !hasCourse(value)) return false;
+  const { state, note, command } = value;
+  return (
+    STATES.some((known) => known === state) && isOptionalText(note) && (command === undefined || isAnswered(command))
+  );
+}
+
+function isAnswered(command: unknown): boolean {
+  if (!isObject(command) || Object.keys(command).length !== 3) return false;
+  return typeof command.id === "string" && typeof command.type === "string" && typeof command.obeyed === "boolean";
+}
+
+/** Cut to what a verdict can carry. */
+export function shorten(text: string): string {
+  const room = new Uint8Array(LIMITS.textBytes);
+  return Buffer.from(room.buffer, 0, new TextEncoder().encodeInto(text, room).written).toString();
+}
+
+/** A refusal is the note of a pass, because a fail would hold the sender's later commands. */
+export function toNote({ obeyed, note }: Acknowledgement): string | undefined {
+  return obeyed && note === undefined ? undefined : shorten(`${obeyed ? OBEYED : REFUSED}${note}`);
+}
+
+export function fromNote(note: string | undefined): Acknowledgement {
+  if (note?.startsWith(REFUSED)) return { obeyed: false, note: note.slice(REFUSED.length) };
+  if (note === undefined) return { obeyed: true };
+  return { obeyed: true, note: note.startsWith(OBEYED) ? note.slice(OBEYED.length) : note };
+}
+
+export const reasonOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
