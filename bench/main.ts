@@ -1,3 +1,4 @@
+import { benchEvents } from "./events.js";
 import { benchFormation } from "./formation.js";
 import { benchRadio } from "./radio/index.js";
 import { benchThroughput } from "./throughput.js";
@@ -6,6 +7,7 @@ const PARTS: Record<string, () => Promise<void>> = {
   udp: benchThroughput,
   radio: benchRadio,
   formation: benchFormation,
+  events: benchEvents,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);

@@ -20,6 +20,7 @@ export function createProgram(): Command {
   addTrials(program.commandsGroup("Trying it:"));
   addSending(program.commandsGroup("Messages:"));
   addRecords(program);
+  addEvents(program.commandsGroup("Events:"));
   addOperating(program.commandsGroup("Operating:"));
   addCourier(program);
   addNet(program.commandsGroup("The net:"));
@@ -140,6 +141,54 @@ function addRecords(program: Command): void {
     .argument("<id>", "the message's id, from wilco inbox")
     .option("--json", JSON_HELP)
     .action(lazy(async () => (await amend()).discard));
+}
+
+function addEvents(program: Command): void {
+  add(
+    program,
+    "listen",
+    "print events, and pass the unicast ones",
+    "wilco listen --types agent,position",
+    "wilco listen --name duty-officer --unicast-from '*'",
+  )
+    .option(
+      "--types <names>",
+      "multicast events of these types, separated by commas (default: all, if nothing else is chosen)",
+      names,
+    )
+    .option("--sources <names>", "multicast events from these sources, separated by commas", names)
+    .option("--name <listener>", "the listener's name (default: a random one)")
+    .option("--unicast-from <names>", "take unicast events from these sources, or '*'; needs --name", names)
+    .option("--takeover", "take the name from whoever has it")
+    .option("--count <n>", "stop after this many events", positiveInteger)
+    .option("--json", "print JSON, one event a line")
+    .action(lazy(async () => (await import("./commands/listen.js")).listen));
+  const emit = add(
+    program,
+    "emit <type>",
+    "emit an event to whoever listens, or to one listener",
+    "wilco emit position --source truck-7 --text 'NK 123 456' --replaces position --ttl 1m",
+    "wilco emit order.move --to duty-officer --text 'Move to RV' --wait",
+  );
+  withBody(emit)
+    .option("--source <name>", "who emits it", "operator")
+    .addOption(
+      new Option("--to <listener>", "send it to this listener alone, certified").conflicts([
+        "stations",
+        "local",
+        "replaces",
+      ]),
+    )
+    .option("--stations <names>", "only to these stations or groups, separated by commas", names)
+    .addOption(new Option("--local", "only to this station's listeners").conflicts("stations"))
+    .option("--replaces <key>", "replace this source's queued event that has the same key")
+    .addOption(new Option("--precedence <level>", "a higher one overtakes").choices(PRECEDENCES).default("routine"))
+    .option("--ttl <time>", "expire after this long, such as 90s, 15m, 2h or 7d", duration)
+    .option("--key <key>", "the same key again emits nothing new")
+    .option("--unordered", "with --to: neither wait for nor hold other events")
+    .option("--wait", "with --to: wait for the verdict, and fail unless it is a pass")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await import("./commands/emit.js")).emit));
 }
 
 function addOperating(program: Command): void {

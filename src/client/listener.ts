@@ -47,9 +47,7 @@ export class SocketListener extends Receiver<ReceivedEvent> implements Listener 
   async migrate(to: string, state?: unknown): Promise<void> {
     this.moves.push(to);
     try {
-      await this.stillOurs();
-      // On the main connection it stays behind this program's emits, and does not hold up a close.
-      await this.main.call("migrate", { listener: this.name, to, state });
+      await this.askToMove(to, state);
       this.movedTo = to;
     } catch (error) {
       await this.failIfLost(error as WilcoError);
@@ -121,6 +119,16 @@ export class SocketListener extends Receiver<ReceivedEvent> implements Listener 
 
   protected override take(): ReceivedEvent | undefined {
     return super.take() ?? this.backlog.take();
+  }
+
+  /** On the main connection it stays behind this program's emits, and does not hold up a close. */
+  private askToMove(to: string, state: unknown): Promise<unknown> {
+    const ours = this.stillOurs();
+    const moved = ours.then(() => this.main.call("migrate", { listener: this.name, to, state }));
+    // A verdict that overtook the move would bring another event, which `state` knows nothing of. Calls take effect in
+    // order, so the answer to `locate` shows that hand-over has stopped.
+    this.deferVerdicts(ours.then(() => this.main.call("locate", { listener: this.name })));
+    return moved;
   }
 
   /** The gateway takes these calls from anyone, so a listener that has lost its name must not move its successor. */

@@ -15,6 +15,7 @@ export abstract class Receiver<Item extends Received> {
   readonly feed: Feed<Item>;
   protected readonly channel: Channel;
   protected readonly hand = new Hand<Item>();
+  private deferred: (() => void)[] | undefined;
   private busyRetries = 0;
   private busyRetry: NodeJS.Timeout | undefined;
 
@@ -65,9 +66,17 @@ export abstract class Receiver<Item extends Received> {
     return true;
   }
 
+  /** Verdicts given from now on wait until `done` settles. */
+  protected deferVerdicts(done: Promise<unknown>): void {
+    this.deferred ??= [];
+    const send = (): void => this.sendDeferred();
+    done.then(send, send);
+  }
+
   /** Waiting for the close keeps a call behind the verdicts still on the old connection. */
   protected requestInTurn<M extends Method>(method: M, params: object, callbacks: Callbacks<Results[M]>): void {
-    if (this.feed.closed) void this.feed.close().then(() => this.main.request(method, params, callbacks));
+    if (this.deferred) this.deferred.push(() => this.requestInTurn(method, params, callbacks));
+    else if (this.feed.closed) void this.feed.close().then(() => this.main.request(method, params, callbacks));
     else this.channel.request(method, params, callbacks);
   }
 
@@ -84,7 +93,14 @@ export abstract class Receiver<Item extends Received> {
       this.requestInTurn(method, { id: message.id, ...params }, { resolve: () => answered(), reject: answered });
     });
 
+  private sendDeferred(): void {
+    const { deferred = [] } = this;
+    this.deferred = undefined;
+    for (const request of deferred) request();
+  }
+
   private async release(): Promise<void> {
+    this.sendDeferred();
     clearTimeout(this.busyRetry);
     for (const call of await this.channel.close()) this.main.submit(call);
     this.onClosed();

@@ -106,3 +106,8 @@ export async function rawConnection(path: string) {
 
 export const request = (method: string, params?: object, id: unknown = 1) =>
   JSON.stringify({ jsonrpc: "2.0", id, method, params });
+
+export function event(seq: number, fields: Partial<Notifications["event"]> = {}): Notification {
+  const head = { id: `e${seq}`, listener: "l", source: "s", station: "hq", type: "t", seq, redelivered: false };
+  return { method: "event", params: { ...head, unicast: false, body: text(`body ${seq}`), ...fields } };
+}

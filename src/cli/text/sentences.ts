@@ -1,8 +1,9 @@
 import type { Progress, RecipientStatus, Status } from "../../../protocol/api/types.js";
 import { day, span } from "./units.js";
 
-/** What people call a message: its subject if it has one. */
-export function title({ id, subject, sentAt }: Status): string {
+/** What people call a message: its subject if it has one. For an event that is its type. */
+export function title({ id, subject, source, sentAt }: Status): string {
+  if (source !== undefined) return `Event "${subject ?? id}" of ${day(sentAt)} from ${source}`;
   return `${subject ? `"${subject}"` : `Message ${id}`} of ${day(sentAt)}`;
 }
 

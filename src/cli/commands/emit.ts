@@ -1,0 +1,37 @@
+import type { Precedence } from "../../client/index.js";
+import { readBody, type BodyOptions } from "../read-body.js";
+import { withClient, type StationOptions } from "../station.js";
+import { print, printJson } from "../text/terminal.js";
+import { waitForVerdicts } from "../wait.js";
+
+interface EmitOptions extends StationOptions, BodyOptions {
+  source: string;
+  to?: string;
+  stations?: string[];
+  local?: boolean;
+  replaces?: string;
+  precedence: Precedence;
+  ttl?: number;
+  key?: string;
+  unordered?: boolean;
+  wait?: boolean;
+}
+
+export async function emit(type: string, options: EmitOptions): Promise<void> {
+  const { source, to, stations, local, replaces, precedence, ttl, key, unordered, wait, json } = options;
+  if (to === undefined && (wait || unordered)) {
+    throw new Error(`${wait ? "--wait" : "--unordered"} is for a unicast event. Name a listener with --to.`);
+  }
+  if (stations?.length === 0) throw new Error("--stations names nobody. To keep the event here, use --local.");
+  const settings = { to, stations: local ? [] : stations, replaces, precedence, ttlMs: ttl, key, ordered: !unordered };
+  await withClient(
+    options,
+    async (client) => {
+      const { id } = await client.emit({ source, type, body: await readBody(options), ...settings });
+      if (!json) await print(id);
+      if (wait) await waitForVerdicts(client, id, json);
+      else if (json) await printJson({ id });
+    },
+    wait ? { reconnectForMs: Infinity } : {},
+  );
+}

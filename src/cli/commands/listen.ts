@@ -1,0 +1,67 @@
+import { randomBytes } from "node:crypto";
+import { formatBody } from "../../../protocol/api/body.js";
+import type { WilcoEvent } from "../../client/index.js";
+import { withClient, type StationOptions } from "../station.js";
+import { stopSignal } from "../stop-signal.js";
+import { indented } from "../text/indented.js";
+import { print, printJsonText, warn, writeOut } from "../text/terminal.js";
+import { counted } from "../text/units.js";
+
+interface ListenOptions extends StationOptions {
+  types?: string[];
+  sources?: string[];
+  name?: string;
+  unicastFrom?: string[];
+  takeover?: boolean;
+  count?: number;
+}
+
+export async function listen(options: ListenOptions): Promise<void> {
+  const { sources, unicastFrom, takeover, name = `listen-${randomBytes(6).toString("hex")}` } = options;
+  if (options.name === undefined && (unicastFrom || takeover)) {
+    throw new Error(`${unicastFrom ? "--unicast-from" : "--takeover"} needs the listener's name. Add --name.`);
+  }
+  const types = options.types ?? (sources || unicastFrom ? [] : ["*"]);
+  const signal = stopSignal();
+  await withClient(
+    options,
+    async (client) => {
+      const events = client.listen(name, { types, sources, unicastFrom, takeover, signal });
+      await events.ready;
+      if (process.stderr.isTTY) warn(`Listening as ${name}. Press Ctrl-C to stop.`);
+      let remaining = options.count ?? Infinity;
+      for await (const event of events) {
+        if (event.withdrawn) {
+          await event.fail(`it was ${event.withdrawn} before a verdict was given`);
+          warn(`Skipped "${event.type}" from ${event.source}, which was ${event.withdrawn}.`);
+          continue;
+        }
+        await (options.json ? printJsonText(asJson(event)) : show(event));
+        // Leaving first keeps the next event from being handed over to nobody, and so marked redelivered.
+        if (--remaining === 0) await events.close();
+        await event.pass();
+      }
+      if (events.movingTo !== undefined) warn(`${name} is moving to ${events.movingTo}. Listen there.`);
+    },
+    {
+      reconnectForMs: Infinity,
+      onDisconnect: () => warn("The gateway has gone away. Waiting for it to come back."),
+      onReconnect: () => warn("The gateway is back."),
+    },
+  );
+}
+
+async function show(event: WilcoEvent): Promise<void> {
+  const { id, type, source, station, unicast, redelivered, dropped } = event;
+  if (dropped) warn(`Fell behind, and lost ${counted(dropped, "event")}.`);
+  const marks = unicast ? ` (unicast ${id}${redelivered ? ", redelivered" : ""})` : "";
+  await print(`Event ${type} from ${source} at ${station}${marks}`);
+  await writeOut(indented(event));
+}
+
+function asJson(event: WilcoEvent): string {
+  const { id, listener, source, station, type, seq, unicast, redelivered, dropped } = event;
+  const stream = unicast ? event.stream : undefined;
+  const head = JSON.stringify({ id, listener, source, station, type, seq, unicast, redelivered, dropped, stream });
+  return `${head.slice(0, -1)},${formatBody(event)}}`;
+}
