@@ -33,7 +33,7 @@ async function demo(interruptAt?: string) {
   return { ...said, code, leftBehind: [...readdirSync(scratch), ...(groupAlive(0) ? ["a process"] : [])] };
 }
 
-test("the demo shows a pass, a rejection put right and a power cut, and says what to try next", async () => {
+test("the demo shows a pass, a rejection put right, a power cut and a moving agent, and says what to try next", async () => {
   const { stdout, ...rest } = await demo();
   expect(rest).toEqual({ code: 0, stderr: "", leftBehind: [] });
   const scenes = [
@@ -44,15 +44,22 @@ test("the demo shows a pass, a rejection put right and a power cut, and says wha
     "bravo loses power",
     "marked as redelivered",
     "applied all 4 messages, once each and in order",
+    "sentinel/bridge counts 2 vehicles at hq",
+    "has left hq",
+    "acknowledges from alpha",
+    "Alert from alpha: 7 vehicles",
     "Try next",
   ];
   expect(stdout).toMatch(new RegExp(scenes.join(".*"), "s"));
 });
 
-test.each(["Three gateways share", "hq sends to both"])("Ctrl-C at %j leaves nothing behind", async (line) => {
-  expect(await demo(line)).toMatchObject({
-    code: 1,
-    stderr: "The demo did not finish: it was interrupted.\n",
-    leftBehind: [],
-  });
-});
+test.each(["Three gateways share", "hq sends to both", "has left hq"])(
+  "Ctrl-C at %j leaves nothing behind",
+  async (line) => {
+    expect(await demo(line)).toMatchObject({
+      code: 1,
+      stderr: "The demo did not finish: it was interrupted.\n",
+      leftBehind: [],
+    });
+  },
+);

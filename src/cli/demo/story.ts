@@ -2,7 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { RecipientStatus, Status } from "../../client/index.js";
 import { sentence } from "../text/sentences.js";
 import { print } from "../text/terminal.js";
+import { confirm } from "./confirm.js";
 import type { GatewayProcess } from "./gateway-process.js";
+import { moveSentinel } from "./sentinel.js";
 import { TOPIC, type Unit } from "./unit.js";
 
 const CHANGE = "ALTER TABLE units ADD COLUMN callsign TEXT;";
@@ -10,10 +12,6 @@ const CORRECTED = `CREATE TABLE units (name TEXT); ${CHANGE}`;
 const POLL_MS = 50;
 
 const insertion = (name: string): string => `INSERT INTO units (name) VALUES ('${name}');`;
-
-function confirm(holds: boolean, claim: string): void {
-  if (!holds) throw new Error(`it did not turn out that ${claim}`);
-}
 
 /** What the demo shows. Every line about a message is the gateway's own status, and is checked first. */
 export class Story {
@@ -31,6 +29,8 @@ export class Story {
     await this.say("hq, alpha and bravo are running, each in its own process with its own store.");
     await this.correction(await this.rejection());
     await this.powerCut();
+    await print("", "4. A command follows an agent that is on the move");
+    await moveSentinel(this.hq, this.alpha.gateway, (line) => this.say(line));
   }
 
   private async rejection(): Promise<string> {

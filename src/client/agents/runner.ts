@@ -1,15 +1,13 @@
 import { EventEmitter, once } from "node:events";
-import { setImmediate, setTimeout as sleep } from "node:timers/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { WilcoError } from "../errors.js";
 import type { Listener, WilcoEvent } from "../types.js";
 import { checkStation, type Place } from "./place.js";
 import type { Acknowledgement, Agent, AgentState, AgentStatus, AnyAgentKind } from "./types.js";
 import { isObject, reasonOf, ROLL_CALL, shorten, toNote, type Luggage } from "./vocabulary.js";
 
-/**
- * A command handed over just after `migrate` would change a state that has already been packed. So an agent leaves
- * only while its one-event window is full: if no command fills it, the agent sends itself this.
- */
-const NUDGE = "agent.nudge";
+/** After one of these the agent may be alive elsewhere, so it must not be reported as failed. */
+const OUT_OF_OUR_HANDS = ["superseded", "listener_exists", "no_gateway", "closed"];
 
 type Ending = { state: "stopped" | "finished" | "failed"; note?: string };
 
@@ -21,7 +19,8 @@ export class Runner {
   private task: AbortController | undefined;
   private taskDone = false;
   private ending: Ending | undefined;
-  private nudgeId: Promise<string | undefined> | undefined;
+  private handling = false;
+  private farewell: Promise<void> | undefined;
   private fault: Error | undefined;
 
   constructor(
@@ -36,11 +35,9 @@ export class Runner {
   async run(opening: "started" | "arrived"): Promise<void> {
     try {
       await this.report(opening);
-      this.proceed();
-      for await (const event of this.listener) {
-        if (!event.unicast) await this.hear(event);
-        else if (await this.answer(event)) return;
-      }
+      if (this.luggage.mode === "stopping") this.end({ state: "stopped" });
+      await this.proceed();
+      for await (const event of this.listener) await (event.unicast ? this.answer(event) : this.hear(event));
       if (this.fault) throw this.fault;
     } finally {
       await this.close();
@@ -61,12 +58,24 @@ export class Runner {
     return this.nextStation !== this.place.station;
   }
 
-  /** Starts whatever is due. */
-  private proceed(): void {
-    if (this.stay.signal.aborted || this.moving) return;
+  /** Starts whatever is due. If that is a move, it resolves once the move has been asked for. */
+  private async proceed(): Promise<void> {
+    if (this.stay.signal.aborted || this.moving || this.handling) return;
     const running = this.luggage.mode === "running";
-    if (this.ending || this.mustMove || (running && this.taskDone)) this.nudge();
+    if (running && this.taskDone && !this.ending) this.leaveStop();
+    if (this.ending) await (this.farewell ??= this.retire(this.ending));
+    else if (this.mustMove) await this.depart();
     else if (running && !this.task) void this.runTask();
+  }
+
+  private proceedSoon(): void {
+    // By way of the event loop, so that an agent with instant tasks still hears its commands.
+    setImmediate(() => void this.proceed().catch((error: Error) => this.giveUp(error)));
+  }
+
+  private giveUp(error: Error): void {
+    this.fault ??= error;
+    void this.close();
   }
 
   private async runTask(): Promise<void> {
@@ -77,7 +86,7 @@ export class Runner {
     } catch (error) {
       if (!signal.aborted) this.end({ state: "failed", note: reasonOf(error) });
     }
-    if (!signal.aborted) this.proceed();
+    this.proceedSoon();
   }
 
   private abortTask(): void {
@@ -90,48 +99,25 @@ export class Runner {
     this.abortTask();
   }
 
-  private nudge(): void {
-    const { name } = this;
-    this.nudgeId ??= this.place.client.emit({ source: name, to: name, type: NUDGE, body: {}, ordered: false }).then(
-      ({ id }) => id,
-      (error: Error) => {
-        this.fault = error;
-        return void this.close();
-      },
-    );
-  }
-
-  /** True once the agent is no longer here. */
-  private async answer(event: WilcoEvent): Promise<boolean> {
-    let note: string | undefined;
-    if (event.type === NUDGE && event.source === this.name) {
-      this.nudgeId = undefined;
-      if (this.taskDone && this.luggage.mode === "running") this.leaveStop();
-    } else {
-      const acknowledgement = await this.obey(event);
-      note = toNote(acknowledgement);
-      const command = { id: event.id, type: event.type, obeyed: acknowledgement.obeyed };
-      await this.report("acknowledged", { command, note: acknowledgement.note });
-    }
-    const departs = !this.ending && this.mustMove;
-    if (departs || this.ending) await this.dropNudge();
-    if (departs && (await this.depart(() => event.pass(note)))) return true;
-    if (!departs) await event.pass(note);
-    if (!this.ending) {
-      this.proceed();
-      return false;
-    }
-    await this.dropNudge();
-    await this.report(this.ending.state, { note: this.ending.note });
+  private async retire({ state, note }: Ending): Promise<void> {
+    await this.report(state, { note });
     await this.listener.unlisten();
-    return true;
   }
 
-  /** Else it would follow the agent over the air, or wait for ever. */
-  private async dropNudge(): Promise<void> {
-    const id = await this.nudgeId;
-    this.nudgeId = undefined;
-    if (id !== undefined) await this.place.client.cancel(id);
+  private async answer(event: WilcoEvent): Promise<void> {
+    if (this.farewell) return event.pass(toNote({ obeyed: false, note: "the agent has ended" }));
+    this.handling = true;
+    const acknowledgement = await this.obey(event);
+    const command = { id: event.id, type: event.type, obeyed: acknowledgement.obeyed };
+    await this.report("acknowledged", { command, note: acknowledgement.note });
+    this.handling = false;
+    // This command was handed over before the move began. The move waits for its verdict, so the state can be renewed.
+    if (this.moving)
+      this.listener.migrate(this.nextStation, this.luggage).catch((error: Error) => (this.fault ??= error));
+    // A move is asked for before the verdict, so that the commands behind this one go to the next station.
+    else if (this.mustMove && !this.ending) await this.proceed();
+    await event.pass(toNote(acknowledgement));
+    await this.proceed();
   }
 
   private leaveStop(): void {
@@ -141,27 +127,23 @@ export class Runner {
     else this.end({ state: "finished" });
   }
 
-  /** `migrate` waits for the verdict in hand, so that is given before the move is awaited. */
-  private async depart(giveVerdict: () => Promise<void>): Promise<boolean> {
+  /** Does not wait for the move itself, which waits for the verdicts in hand. */
+  private async depart(): Promise<void> {
     this.moving = true;
-    const moved = Promise.allSettled([this.listener.migrate(this.nextStation, this.luggage)]);
-    // Verdicts take another connection. The answer to this report shows that the gateway has read the `migrate`.
-    await setImmediate();
     await this.report("departed");
-    await giveVerdict();
-    const [move] = await moved;
-    if (move.status === "fulfilled" || this.stay.signal.aborted) return true;
-    const { code } = move.reason as { code?: string };
-    // It may be alive elsewhere, so it must not be reported as failed.
-    if (["superseded", "listener_exists", "no_gateway", "closed"].includes(code ?? "")) throw move.reason;
-    this.end({ state: "failed", note: `It could not move to ${this.nextStation}. ${reasonOf(move.reason)}` });
-    return false;
+    this.listener.migrate(this.nextStation, this.luggage).catch((error: WilcoError) => {
+      if (OUT_OF_OUR_HANDS.includes(error.code)) return this.giveUp(error);
+      this.moving = false;
+      this.end({ state: "failed", note: `It could not move to ${this.nextStation}. ${error.message}` });
+      this.proceedSoon();
+    });
   }
 
   private async obey(event: WilcoEvent): Promise<Acknowledgement> {
     try {
       if (event.withdrawn) throw new Error(`the command was ${event.withdrawn}`);
       if (this.ending) throw new Error(`the agent has ${this.ending.state}`);
+      if (this.luggage.mode === "stopping") throw new Error("the agent is stopping");
       const note = await this.carryOut(event);
       return { obeyed: true, note: typeof note === "string" ? note : undefined };
     } catch (error) {
@@ -195,7 +177,8 @@ export class Runner {
 
   private control(action: unknown): void {
     const { luggage } = this;
-    if (action === "stop") this.end({ state: "stopped" });
+    if (action === "stop" && this.moving) luggage.mode = "stopping";
+    else if (action === "stop") this.end({ state: "stopped" });
     else if (action === "pause") luggage.mode = "paused";
     else if (action === "suspend") luggage.mode = "suspended";
     else if (action === "resume") luggage.mode = "running";
@@ -205,6 +188,8 @@ export class Runner {
   }
 
   private async hear(event: WilcoEvent): Promise<void> {
+    if (this.moving || this.ending) return;
+    this.handling = true;
     if (event.type === ROLL_CALL) await this.report("present");
     for (const [type, handler] of Object.entries(this.kind.events ?? {})) {
       if (this.ending || !(type === "*" || `${event.type}.`.startsWith(`${type}.`))) continue;
@@ -212,14 +197,15 @@ export class Runner {
         await handler(this.view(this.stay.signal, false), event);
       } catch (error) {
         this.end({ state: "failed", note: reasonOf(error) });
-        this.proceed();
       }
     }
+    this.handling = false;
+    await this.proceed();
   }
 
   private async report(what: string, { note, command }: Pick<AgentStatus, "note" | "command"> = {}): Promise<void> {
     const { mode, itinerary, stop, vocal, parent } = this.luggage;
-    const state: AgentState = this.ending?.state ?? (this.moving ? "moving" : mode);
+    const state: AgentState = this.ending?.state ?? (mode === "stopping" || this.moving ? "moving" : mode);
     const body: AgentStatus = { state, itinerary, stop, vocal, parent, note: note && shorten(note), command };
     const replaces = what === "present" ? ROLL_CALL : undefined;
     await this.place.client.emit({ source: this.name, type: `agent.${what}`, body, replaces });
@@ -234,7 +220,7 @@ export class Runner {
     if (luggage.itinerary[luggage.stop] !== station) luggage.itinerary.splice(luggage.stop, 0, station);
     this.abortTask();
     this.taskDone = false;
-    this.proceed();
+    this.proceedSoon();
   }
 
   /** A handler is not `pausable`: it would wait for a resume that is queued behind it. */

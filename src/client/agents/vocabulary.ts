@@ -6,11 +6,12 @@ export const ROLL_CALL = "roll-call";
 
 const REFUSED = "refused: ";
 const OBEYED = "obeyed: ";
-const MODES = ["running", "paused", "suspended"] as const;
-const STATES: readonly AgentState[] = [...MODES, "moving", "stopped", "finished", "failed"];
+const MODES = ["running", "paused", "suspended", "stopping"] as const;
+const STATES: readonly AgentState[] = ["running", "paused", "suspended", "moving", "stopped", "finished", "failed"];
 
 /** All that travels with an agent. */
 export interface Luggage {
+  /** `stopping`: it was told to stop when its move could no longer be called off. */
   mode: (typeof MODES)[number];
   itinerary: string[];
   stop: number;
