@@ -1,6 +1,7 @@
 import { Command, Option } from "commander";
 import { PRECEDENCES } from "../../protocol/api/types.js";
 import { VERSION } from "../gateway/version.js";
+import { addAgents } from "./agents/program.js";
 import { duration, names, positiveInteger, wholeNumber } from "./arguments.js";
 import { add, HOME_HELP, JSON_HELP, lazy } from "./declare.js";
 import { addFill, addNet } from "./program-net.js";
@@ -21,6 +22,7 @@ export function createProgram(): Command {
   addSending(program.commandsGroup("Messages:"));
   addRecords(program);
   addEvents(program.commandsGroup("Events:"));
+  addAgents(program);
   addOperating(program.commandsGroup("Operating:"));
   addCourier(program);
   addNet(program.commandsGroup("The net:"));
