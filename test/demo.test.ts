@@ -47,7 +47,7 @@ test("the demo shows a pass, a rejection put right, a power cut and a moving age
     "sentinel/bridge counts 2 vehicles at hq",
     "has left hq",
     "acknowledges from alpha",
-    "Alert from alpha: 7 vehicles",
+    "Alert to alpha's duty officer: 7 vehicles",
     "Try next",
   ];
   expect(stdout).toMatch(new RegExp(scenes.join(".*"), "s"));

@@ -27,7 +27,8 @@ export function addAgents(program: Command): void {
   const addOrder = (name: string, description: string, rest = ""): Command =>
     add(agents, `${name} <agent>`, description, `wilco agents ${name} sentinel/bridge${rest}`)
       .option("--ttl <time>", "let the command expire after this long, such as 90s", duration)
-      .option("--json", JSON_HELP);
+      .option("--json", JSON_HELP)
+      .hook("preAction", (command) => void command.setOptionValue("json", command.optsWithGlobals().json));
   for (const [action, description] of CONTROLS) {
     addOrder(action, description).action(async (agent: string, options: OrderOptions) => {
       await (await orders()).order(agent, action, options, (control) => control[action]());

@@ -5,17 +5,16 @@ import type { GatewayProcess } from "./gateway-process.js";
 
 const VEHICLES = { hq: 2, alpha: 7 };
 const THRESHOLD = { first: 10, lowered: 5 };
-const OFFICER = "duty-officer";
 const POLL_MS = 50;
 
 type Say = (line: string) => Promise<void>;
 
-/** The scene waits only for certified traffic, since the channel may lose any multicast event. */
+/** The scene waits for no multicast event to cross the channel, which may lose it. */
 export async function moveSentinel(hq: GatewayProcess, alpha: GatewayProcess, say: Say): Promise<void> {
   const kinds = [sentinelKind(say)];
   // Its hosts end with their clients, and an interrupted demo has its own last word.
   const options = { onError: (): void => undefined };
-  const alerts = hq.client.listen(OFFICER, { unicastFrom: ["*"] });
+  const alerts = alpha.client.listen("duty-officer", { types: ["sentinel.alert"] });
   const [home] = await Promise.all([hostAgents(hq.client, kinds, options), alerts.ready]);
   await say(`hq starts a sentinel that looks here, then watches at alpha for ${THRESHOLD.first} vehicles.`);
   const start = { params: { threshold: THRESHOLD.first }, itinerary: Object.keys(VEHICLES) };
@@ -30,8 +29,7 @@ export async function moveSentinel(hq: GatewayProcess, alpha: GatewayProcess, sa
   await say(`${name} acknowledges from alpha.`);
   for await (const alert of alerts) {
     confirm(alert.station === alpha.name && alert.body === VEHICLES.alpha, "the first alert came from alpha");
-    await alert.pass();
-    return say(`Alert from alpha: ${VEHICLES.alpha} vehicles.`);
+    return say(`Alert to alpha's duty officer: ${VEHICLES.alpha} vehicles.`);
   }
 }
 
@@ -41,7 +39,7 @@ function sentinelKind(say: Say): AgentKind<{ threshold: number }> {
     async task(agent) {
       if (agent.station === "hq") return say(`${agent.name} counts ${VEHICLES.hq} vehicles at hq.`);
       while (VEHICLES.alpha < agent.params.threshold) await agent.sleep(POLL_MS);
-      await agent.emit("sentinel.alert", VEHICLES.alpha, { to: OFFICER });
+      await agent.emit("sentinel.alert", VEHICLES.alpha, { stations: [] });
     },
   };
 }
