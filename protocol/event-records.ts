@@ -29,8 +29,11 @@ export interface CastEvent {
   replaces?: string;
 }
 
+/** `serial` makes a parcel that says the same again a new one, which relays do not take for a copy. */
 export type EventRecord =
-  CastEvent | ({ kind: "location"; listener: string } & Location) | { kind: "seek"; listener: string };
+  | CastEvent
+  | ({ kind: "location"; listener: string; serial?: number } & Location)
+  | { kind: "seek"; listener: string; serial?: number };
 
 export const EVENT_CODES = { event: 9, location: 10, seek: 11 };
 
@@ -48,9 +51,11 @@ export function readEventTopic(topic: string): { listener: string; source: strin
 }
 
 export function packEventRecord(record: EventRecord): unknown[] {
-  if (record.kind === "seek") return [EVENT_CODES.seek, record.listener];
-  if (record.kind === "location")
-    return [EVENT_CODES.location, record.listener, wide(record.epoch), record.station, PHASES.indexOf(record.phase)];
+  if (record.kind === "seek") return [EVENT_CODES.seek, record.listener, wide(record.serial ?? 0)];
+  if (record.kind === "location") {
+    const { listener, epoch, station, phase, serial } = record;
+    return [EVENT_CODES.location, listener, wide(epoch), station, PHASES.indexOf(phase), wide(serial ?? 0)];
+  }
   const { source, type, seq, epoch, body, ttlMs, replaces } = record;
   return trimmed([
     EVENT_CODES.event,
@@ -67,7 +72,7 @@ export function packEventRecord(record: EventRecord): unknown[] {
 
 export function unpackEventRecord([code, ...fields]: unknown[]): EventRecord | undefined {
   const name = (value: unknown): string => asText(value, LIMITS.nameBytes);
-  if (code === EVENT_CODES.seek) return { kind: "seek", listener: name(fields[0]) };
+  if (code === EVENT_CODES.seek) return { kind: "seek", listener: name(fields[0]), serial: asUint(fields[1]) };
   if (code === EVENT_CODES.location) {
     return {
       kind: "location",
@@ -75,6 +80,7 @@ export function unpackEventRecord([code, ...fields]: unknown[]): EventRecord | u
       epoch: asUint(fields[1], 2 ** 47),
       station: asStation(fields[2]),
       phase: PHASES[asUint(fields[3], 2)]!,
+      serial: asUint(fields[4]),
     };
   }
   if (code !== EVENT_CODES.event) return undefined;

@@ -46,6 +46,7 @@ function replacementKey(from: number, record: EventRecord): string | undefined {
 export class Flood implements CastSupply {
   private readonly queues: Map<LinkView, Entry[]>;
   private readonly seen = new Set<number>();
+  private serial = 0;
 
   constructor(
     private readonly context: Context,
@@ -64,8 +65,9 @@ export class Flood implements CastSupply {
     return Math.max(1000, ...hops);
   }
 
-  send(record: EventRecord, precedence: number, to?: number[]): void {
+  send(said: EventRecord, precedence: number, to?: number[]): void {
     const { nowMs } = this.context;
+    const record = said.kind === "event" ? said : { ...said, serial: ++this.serial };
     const event = record.kind === "event" ? record : undefined;
     const bytes = RECORD_BYTES + (event?.body.bytes.length ?? 0);
     const untilMs = nowMs + Math.min(event?.ttlMs ?? Infinity, LONGEST_WAIT_MS);
