@@ -3,8 +3,8 @@ import type { Message } from "../../client/index.js";
 import { runCommand } from "../exec.js";
 import { withClient, type StationOptions } from "../station.js";
 import { stopSignal } from "../stop-signal.js";
-import { manyLines, print, printJsonText, warn, writeOut } from "../text/terminal.js";
-import { size } from "../text/units.js";
+import { indented } from "../text/indented.js";
+import { print, printJsonText, warn, writeOut } from "../text/terminal.js";
 
 interface ReceiveOptions extends StationOptions {
   topic: string;
@@ -68,15 +68,6 @@ function describe({ id, subject, from }: Message): string {
 function heading({ id, from, subject, precedence, redelivered }: Message): string {
   const marks = [id, precedence !== "routine" && precedence.toUpperCase(), redelivered && "redelivered"];
   return `From ${from} (${marks.filter(Boolean).join(", ")})${subject ? `: ${subject}` : ""}`;
-}
-
-/** Indented, so that a body cannot pass for another message's heading. */
-function indented({ format, bytes }: Message): string {
-  const buffer = Buffer.from(bytes);
-  // Printing passes the message, so all of it must be there.
-  if (format === "bytes") return `  ${size(buffer.length)} in base64:\n  ${buffer.toString("base64")}\n`;
-  const text = manyLines(buffer.toString()).replace(/\n$/, "");
-  return `  ${text.replaceAll("\n", "\n  ")}\n`;
 }
 
 function asJson(message: Message): string {
