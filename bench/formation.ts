@@ -6,21 +6,29 @@ import { BUSY_MS, campaign, WARM_UP_MS } from "../test/formation/campaign.js";
 /** Ascending, since the peak of memory is the whole process's. */
 const SIZES = (process.env.WILCO_STATIONS ?? "100,1000").split(",").map(Number);
 
+const MOST_CPU_MS = 1000 * Number(process.env.WILCO_CPU_SECONDS ?? 120);
+
 const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
 
 async function measure(size: number): Promise<string[]> {
   const began = process.cpuUsage();
-  const result = await campaign({ size, seed: 1, surveyMs: 10 * MINUTE });
-  const { user, system } = process.cpuUsage(began);
+  const cpuMs = (): number => {
+    const { user, system } = process.cpuUsage(began);
+    return (user + system) / 1000;
+  };
+  const result = await campaign({ size, seed: 1, surveyMs: 10 * MINUTE, isOutOfTime: () => cpuMs() > MOST_CPU_MS });
+  const spentMs = cpuMs();
+  const settled = result.unsettled > 0 ? `${result.unsettled} unsettled` : span(result.settleMs);
   const peakBytes = process.resourceUsage().maxRSS * 1024;
   const breaches = result.breaches();
   for (const breach of breaches.slice(0, 5)) console.error(breach);
   if (breaches.length > 0) process.exitCode = 1;
   return [
     String(size),
+    span(result.simulatedMs),
     String(result.passed),
-    result.unsettled > 0 ? `${result.unsettled} unsettled` : span(result.settleMs),
-    span((user + system) / 1000),
+    result.finished ? settled : "out of CPU time",
+    span(spentMs),
     sizeText(peakBytes),
     percent(result.channelUse),
     percent(result.routingShare),
@@ -35,7 +43,9 @@ export async function benchFormation(): Promise<void> {
     `Four echelons at 10% loss, simulated: ${span(WARM_UP_MS)} from cold, then ${span(BUSY_MS)} of traffic, moves, ` +
       "partitions and destroyed relays",
   );
-  const rows = [["STATIONS", "PASSED", "SETTLED AFTER", "CPU", "PEAK MEMORY", "RADIO USE", "OF IT ROUTING"]];
+  const rows = [
+    ["STATIONS", "SIMULATED", "PASSED", "SETTLED AFTER", "CPU", "PEAK MEMORY", "RADIO USE", "OF IT ROUTING"],
+  ];
   for (const size of SIZES) rows.push(await measure(size));
   for (const line of table(rows)) console.log(`  ${line}`);
 }

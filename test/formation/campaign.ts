@@ -12,16 +12,19 @@ export interface CampaignOrders {
   seed: number;
   /** How often every station's routes are read. */
   surveyMs?: number;
+  /** Asked every few seconds of virtual time. True ends the campaign where it stands. */
+  isOutOfTime?: () => boolean;
   trace?: (line: string) => void;
 }
 
 export const WARM_UP_MS = 5 * MINUTE;
 export const BUSY_MS = 15 * MINUTE;
 const SETTLE_WITHIN_MS = 2 * HOUR;
+const STRIDE_MS = 2 * SECOND;
 const CONVERSATIONS = 50;
 
 /** A cold start, then traffic through moves, partitions and losses, then the wait until every message has settled. */
-export async function campaign({ size, seed, surveyMs = 20 * SECOND, trace }: CampaignOrders) {
+export async function campaign({ size, seed, surveyMs = 20 * SECOND, isOutOfTime, trace }: CampaignOrders) {
   const formation = deploy(size, seed, trace);
   const { world, stations, radios, trunk, net } = formation;
   const { time } = world;
@@ -29,9 +32,14 @@ export async function campaign({ size, seed, surveyMs = 20 * SECOND, trace }: Ca
   const history: Entry[] = recordHistory(world);
   const monitor = new Monitor(stations[0]!.fill, [...radios.values(), trunk]);
   const routeLoops: string[] = [];
+  let finished = true;
+  let surveyAtMs = surveyMs;
   const runSurveying = async (forMs: number, done = () => false): Promise<void> => {
     for (const endMs = time.nowMs() + forMs; time.nowMs() < endMs && !done();) {
-      await time.runAtMost(Math.min(surveyMs, endMs - time.nowMs()), done);
+      if (isOutOfTime?.()) return void (finished = false);
+      await time.runAtMost(Math.min(STRIDE_MS, endMs - time.nowMs()), done);
+      if (time.nowMs() < surveyAtMs) continue;
+      surveyAtMs += surveyMs;
       const { loops } = followRoutes(await nextHopsOf(stations));
       routeLoops.push(...loops.map((loop) => `at ${Math.round(time.nowMs() / SECOND)} s ${loop}`));
     }
@@ -54,7 +62,9 @@ export async function campaign({ size, seed, surveyMs = 20 * SECOND, trace }: Ca
   return {
     formation,
     monitor,
-    breaches: () => [...routeLoops, ...monitor.loops(), ...judge(history, net, auditMs)],
+    breaches: () => [...routeLoops, ...monitor.loops(), ...judge(history, net, finished ? auditMs : undefined)],
+    finished,
+    simulatedMs: auditMs,
     messages: traffic.messages,
     passed: traffic.passed,
     unsettled: traffic.open.size,

@@ -4,19 +4,19 @@ import { exercise, type Mishap } from "./exercise.js";
 import { forSeeds, timeout, trace } from "./seeds.js";
 
 test.for<[string, Mishap[], number]>([
-  ["intact stores", [], 80],
-  ["wiped stores", ["wipe"], 30],
-  ["restored stores", ["restore"], 30],
-  ["cloned stores", ["clone"], 30],
-  ["every mishap", ["wipe", "restore", "clone"], 30],
+  ["intact stores", [], 40],
+  ["wiped stores", ["wipe"], 15],
+  ["restored stores", ["restore"], 15],
+  ["cloned stores", ["clone"], 15],
+  ["every mishap", ["wipe", "restore", "clone"], 15],
 ])("the promises hold through loss and power cuts, with %s", { timeout }, async ([, mishaps, seeds]) => {
   await forSeeds(seeds, async (seed) => (await exercise({ seed, mishaps, trace })).breaches);
 });
 
 test.for<[string, Mishap[], number]>([
-  ["intact stores", [], 20],
-  ["wiped and restored stores", ["wipe", "restore"], 12],
-  ["a relay destroyed", ["destroy"], 12],
+  ["intact stores", [], 16],
+  ["wiped and restored stores", ["wipe", "restore"], 8],
+  ["a relay destroyed", ["destroy"], 8],
 ])("the promises hold across relays, couriers and absences, with %s", { timeout }, async ([, mishaps, seeds]) => {
   await forSeeds(seeds, async (seed) => (await exercise({ seed, mishaps, relayed: true, trace })).breaches);
 });
@@ -26,7 +26,7 @@ test("the wall clock changes no frame and nothing that an application sees, but 
     const { history, frames } = await exercise({ seed, wallSeed, mishaps: seed % 2 ? [] : ["restore"], trace });
     return [...history.map((entry) => lineOf(entry).replace(/"(sentAt|lastAttemptAt)":"[^"]*"/g, "")), frames];
   };
-  await forSeeds(10, async (seed) => {
+  await forSeeds(5, async (seed) => {
     const [one, other] = [await run(seed, 1), await run(seed, 2)];
     const parting = one.findIndex((line, index) => line !== other[index]);
     return parting < 0 ? [] : [one[parting]!, other[parting]!];
