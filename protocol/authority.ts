@@ -1,7 +1,7 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { z } from "zod";
 import { LIMITS } from "./api/limits.js";
-import { sameBytes, type Fill } from "./fill.js";
+import { PAST_KEYS_KEPT, pastKeyList, sameBytes, type Fill, type PastKey } from "./fill.js";
 import { binary, formatKeyFile, parseKeyFile, secretKey } from "./key-files.js";
 import { publicKeyBytes } from "./keys.js";
 import {
@@ -21,6 +21,8 @@ type Box = Pick<Fill, "station" | "sealSecret" | "signSecret" | "storeKey">;
 export interface Authority {
   secret: Uint8Array;
   netKey: Uint8Array;
+  /** Earlier net keys, oldest first, so that a station which skips an update can still reach one that took it. */
+  pastKeys: PastKey[];
   /** Numbers are never reused, so this outlasts the station that had it. */
   lastNumber: number;
   signedRoster: SignedRoster;
@@ -48,6 +50,8 @@ export interface Amendment {
   rekey?: boolean;
 }
 
+/** Their keys must fit in one parcel, to spread over the air. */
+const MOST_NEW_BOXES = 400;
 const NAME = /^[a-z0-9][a-z0-9_-]{0,31}$/;
 
 /** Names are lower case in the roster and match in any case. Throws a sentence for the person who made the plan. */
@@ -62,7 +66,11 @@ export function createNet(plan: NetPlan, randomBytes: RandomBytes): Amended {
     members: [],
     groups: [],
   };
-  return amendNet({ secret, netKey, lastNumber: 0, roster }, { add: plan.stations, groups: plan.groups }, randomBytes);
+  return amendNet(
+    { secret, netKey, pastKeys: [], lastNumber: 0, roster },
+    { add: plan.stations, groups: plan.groups },
+    randomBytes,
+  );
 }
 
 /** Throws a sentence for the person who asked for the change. */
@@ -81,6 +89,8 @@ export function amendNet(
   const kept = old.members.filter((member) => !removed.includes(member) && !replaced.includes(member));
   const fresh = [...new Set(replaced), ...added];
   checkCount(kept.length + fresh.length, lastNumber);
+  if (old.version > 0 && fresh.length > MOST_NEW_BOXES)
+    throw new Error(`One update can add or replace ${MOST_NEW_BOXES} stations. Let it spread, then add more.`);
   const boxes = fresh.map(({ name, number }) => ({ name, box: newBox(number, randomBytes) }));
   const members = [...kept, ...boxes.map(({ name, box }) => memberFor(name, box, version))].sort(
     (a, b) => a.number - b.number,
@@ -89,6 +99,8 @@ export function amendNet(
   checkNames([...members, ...groups]);
   const rekey = amendment.rekey === true || removed.length + replaced.length > 0;
   const netKey = rekey ? randomBytes(32) : before.netKey;
+  const retired = rekey ? [{ generation: old.keyGeneration, key: before.netKey }] : [];
+  const pastKeys = [...before.pastKeys, ...retired].slice(-PAST_KEYS_KEPT);
   const roster = {
     net: old.net,
     version,
@@ -100,7 +112,7 @@ export function amendNet(
   const signedRoster = signRoster(roster, before.secret);
   const common = { netKey, pastKeys: [], authorityKey: publicKeyBytes("ed25519", before.secret), signedRoster, roster };
   return {
-    authority: { secret: before.secret, netKey, lastNumber, signedRoster, roster },
+    authority: { secret: before.secret, netKey, pastKeys, lastNumber, signedRoster, roster },
     fills: new Map(boxes.map(({ name, box }) => [name, { ...box, ...common }])),
   };
 }
@@ -166,15 +178,17 @@ function checkNames(named: { name: string }[]): void {
 const authorityFile = z.object({
   secret: secretKey,
   netKey: secretKey,
+  pastKeys: pastKeyList,
   lastNumber: z.int(),
   roster: binary,
   rosterSignature: binary,
 });
 
-export function formatAuthority({ secret, netKey, lastNumber, signedRoster }: Authority): string {
+export function formatAuthority({ secret, netKey, pastKeys, lastNumber, signedRoster }: Authority): string {
   return formatKeyFile("authority", {
     secret,
     netKey,
+    pastKeys,
     lastNumber,
     roster: signedRoster.bytes,
     rosterSignature: signedRoster.signature,

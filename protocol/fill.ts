@@ -26,13 +26,15 @@ export interface Fill {
   roster: Roster;
 }
 
+export const pastKeyList = z.array(z.object({ generation: z.int().nonnegative(), key: secretKey }));
+
 const fillFile = z.object({
   station: z.int(),
   sealSecret: secretKey,
   signSecret: secretKey,
   storeKey: secretKey,
   netKey: secretKey,
-  pastKeys: z.array(z.object({ generation: z.int().nonnegative(), key: secretKey })),
+  pastKeys: pastKeyList,
   authorityKey: secretKey,
   roster: binary,
   rosterSignature: binary,

@@ -33,6 +33,11 @@ export function everyoneKey(netKey: Uint8Array, net: Uint8Array): Uint8Array {
   return derive(netKey, net, "all", 64);
 }
 
+/** Seals the past net keys in an update. */
+export function pastKeysKey(netKey: Uint8Array, net: Uint8Array): Uint8Array {
+  return derive(netKey, net, "past", 64);
+}
+
 /** Each direction has its own key, so a parcel cannot be reflected to its sender. */
 export function pairKey(own: KeyObject, other: Uint8Array, net: Uint8Array, from: number, to: number): Uint8Array {
   const shared = diffieHellman({ privateKey: own, publicKey: publicKey("x25519", other) });

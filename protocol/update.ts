@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { Authority } from "./authority.js";
 import { advanceFill, openNextRoster, sameBytes, type Fill } from "./fill.js";
 import { binary, formatKeyFile, parseKeyFile, secretKey } from "./key-files.js";
-import { pairKey, privateKey, publicKeyBytes } from "./keys.js";
+import { pairKey, pastKeysKey, privateKey, publicKeyBytes } from "./keys.js";
 
 /** In a key's derivation, the authority is station 0. */
 const AUTHORITY = 0;
@@ -14,11 +14,12 @@ const updateFile = z.object({
   rosterSignature: binary,
   wrapKey: secretKey,
   netKeys: z.record(z.string(), binary),
+  pastKeys: binary,
 });
 
 /** The authority's present roster, with the net key sealed for each member. It holds no secret in clear. */
 export function formatUpdate(
-  { roster, signedRoster, netKey }: Authority,
+  { roster, signedRoster, netKey, pastKeys }: Authority,
   randomBytes: (length: number) => Uint8Array,
 ): string {
   const secret = randomBytes(32);
@@ -31,6 +32,9 @@ export function formatUpdate(
     rosterSignature: signedRoster.signature,
     wrapKey: publicKeyBytes("x25519", secret),
     netKeys,
+    pastKeys: aessiv(pastKeysKey(netKey, roster.net), signedRoster.signature).encrypt(
+      Buffer.concat(pastKeys.map(({ key }) => key)),
+    ),
   });
 }
 
@@ -41,15 +45,23 @@ export function applyUpdate(fill: Fill, text: string): Fill {
     rosterSignature: signature,
     wrapKey,
     netKeys,
+    pastKeys,
   } = parseKeyFile(text, "update", "a roster update", updateFile);
   if (sameBytes(bytes, fill.signedRoster.bytes) && sameBytes(signature, fill.signedRoster.signature)) return fill;
   const roster = openNextRoster(fill, { bytes, signature });
   let netKey: Uint8Array;
+  let past: Uint8Array;
   try {
     const key = pairKey(privateKey("x25519", fill.sealSecret), wrapKey, roster.net, AUTHORITY, fill.station);
     netKey = aessiv(key, signature).decrypt(netKeys[fill.station]!);
+    past = aessiv(pastKeysKey(netKey, roster.net), signature).decrypt(pastKeys);
   } catch {
     throw new Error("its key for this station is damaged");
   }
-  return advanceFill(fill, { bytes, signature }, roster, netKey);
+  const count = Math.floor(past.length / 32);
+  const skipped = Array.from({ length: count }, (_, at) => ({
+    generation: roster.keyGeneration - count + at,
+    key: past.subarray(32 * at, 32 * at + 32),
+  }));
+  return advanceFill(fill, { bytes, signature }, roster, netKey, skipped);
 }

@@ -2,6 +2,7 @@ import { Refusal } from "../../protocol/api/errors.js";
 import type { Results } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
+import type { Roster } from "../../protocol/roster.js";
 import { Absence } from "./absence.js";
 import type { Ledger } from "./channel/duty-cycle.js";
 import type { Context } from "./context.js";
@@ -55,7 +56,8 @@ export class Station {
   private readonly absence: Absence;
   private readonly intake: Intake;
   private limit = { bytes: 0, atMs: -Infinity };
-  private rosterVersion: number;
+  private readonly guard = new ReplayGuard();
+  private roster: Roster;
 
   constructor(
     readonly context: Context,
@@ -66,7 +68,7 @@ export class Station {
     const membership = (this.membership = new Membership(context, options.fill));
     const { directory, keyring } = membership;
     this.directory = directory;
-    this.rosterVersion = directory.roster.version;
+    this.roster = directory.roster;
     const links = new Links(options.links.map((name) => new LinkView(name)));
     const router = (this.router = new Router(context, directory, links, options.relay));
     const intake = (this.intake = new Intake(context, maxStoreBytes));
@@ -109,7 +111,7 @@ export class Station {
       router,
       intake,
       ledgers,
-      guard: new ReplayGuard(),
+      guard: this.guard,
       supply,
       makeOffer,
     };
@@ -129,7 +131,7 @@ export class Station {
   up(input: Input): void {
     if (this.delivery.jobs.defers(input)) return;
     this.take(input);
-    if (this.directory.roster.version !== this.rosterVersion) this.rosterChanged();
+    if (this.directory.roster !== this.roster) this.rosterChanged();
   }
 
   down(): void {
@@ -220,10 +222,15 @@ export class Station {
 
   private rosterChanged(): void {
     const { reception } = this;
-    this.rosterVersion = this.directory.roster.version;
+    const rekeyed = this.roster.keyGeneration !== this.directory.roster.keyGeneration;
+    this.roster = this.directory.roster;
     this.delivery.rosterChanges.notice();
     this.router.reconsiderAll();
     for (const port of this.ports.values()) port.offerRoster(reception.rosterGiver);
     reception.rosterGiver = undefined;
+    if (!rekeyed) return;
+    // A station that has been removed may have lied while it was a member.
+    this.guard.clear();
+    this.router.startAfresh();
   }
 }

@@ -72,9 +72,11 @@ test("an update crosses a lossy radio with the smallest MTU", async () => {
   expect(medium.total().oversize).toBe(0);
 });
 
-test("an update that adds 990 stations reaches a neighbour", async () => {
+test("the largest update reaches a neighbour, and a larger one is refused", async () => {
   const { hq, alpha, amend } = await netOf(["hq", "alpha"], { on: "lan" });
-  await amend(hq, { add: Array.from({ length: 990 }, (_, at) => `unit-${at}`) });
+  const names = Array.from({ length: 401 }, (_, at) => `unit-${at}`.padEnd(32, "x"));
+  await expect(async () => amend(hq, { add: names })).rejects.toThrow("400 stations");
+  await amend(hq, { add: names.slice(1) });
   await spread(hq, alpha);
 });
 

@@ -32,6 +32,11 @@ export class Directory {
     return this.names.has(station);
   }
 
+  /** The roster version that gave the station its keys. A box with an older roster is one that was replaced. */
+  since(station: number): number {
+    return this.roster.members.find(({ number }) => number === station)?.since ?? Infinity;
+  }
+
   name(station: number): string {
     return this.names.get(station) ?? this.former.get(station) ?? `#${station}`;
   }

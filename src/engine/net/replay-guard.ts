@@ -23,6 +23,11 @@ export interface Freshness {
 export class ReplayGuard {
   private readonly stations = new Map<number, Window[]>();
 
+  /** Counters that were heard under one key say nothing of those under the next. */
+  clear(): void {
+    this.stations.clear();
+  }
+
   /** Undefined for a replay. */
   admit(station: number, counter: bigint): Freshness | undefined {
     const windows = this.stations.get(station) ?? [];

@@ -45,6 +45,10 @@ export function beaconFrames(
       entryBytes -= encode(packEntry(entry)).length;
       return count++ === 0 || entryBytes >= 0;
     });
+    // Only numbers that no honest net reaches make one entry too long for a frame. It goes without its news of an absence.
+    if (part.entries.length === 1 && itemBytes({ kind: "routes", ...about, ...part }) > roomBytes) {
+      Object.assign(part.entries[0]!, { awaySeconds: 0, rosterVersion: 1 });
+    }
     latest = part.through;
     add({ kind: "routes", ...about, ...part });
   };

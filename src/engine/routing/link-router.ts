@@ -29,7 +29,7 @@ const MOST_MISSED_ITEMS = 12;
 
 /** Routing on one link: which neighbours can be used, what they have said, and what and when to tell them. */
 export class LinkRouter {
-  readonly advert = new Advert();
+  advert = new Advert();
   readonly trickle: Trickle;
   private readonly coverage: Coverage;
   private readonly audible = new Set<number>();
@@ -98,6 +98,17 @@ export class LinkRouter {
 
   stir(haste = 1): void {
     if (this.link.traits) this.trickle.stir(shortestIntervalMs(this.link.traits, this.audible.size), haste);
+  }
+
+  startAfresh(): void {
+    this.advert = new Advert();
+    this.repeated = 0;
+    for (const stations of [this.asked, this.candidates]) stations.clear();
+    for (const neighbour of this.link.neighbours.values()) {
+      this.forget(neighbour);
+      Object.assign(neighbour, { answeredAtMs: undefined, silent: false });
+    }
+    this.stir();
   }
 
   /** The neighbour has restarted, and knows nothing of what it said before. */

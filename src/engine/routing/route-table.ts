@@ -57,6 +57,14 @@ export class RouteTable {
     if (station !== this.directory.self) this.stale.add(station);
   }
 
+  forgetHearsay(): void {
+    for (const [station, { lastVia, heardAtMs, rosterVersion }] of this.destinations) {
+      const kept = { lastVia, heardAtMs, rosterVersion: Math.min(rosterVersion, this.directory.roster.version - 1) };
+      this.destinations.set(station, Object.assign(new Destination(station), kept));
+      this.reconsider(station);
+    }
+  }
+
   /** Takes what an entry says of its station, whichever way the route goes. */
   learn({ station, seq, rosterVersion, awaySeconds, request }: RouteEntry): void {
     const destination = this.of(station);

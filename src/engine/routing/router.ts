@@ -135,6 +135,14 @@ export class Router {
     for (const router of this.onLinks.values()) router.stir();
   }
 
+  /** Forgets all that was said under the last net key. Each station does so as it takes the new one. */
+  startAfresh(): void {
+    const { counters } = this.context;
+    counters.routeSeq = counters.saidAway = Number(this.awayForMs > 0);
+    this.table.forgetHearsay();
+    for (const router of this.onLinks.values()) router.startAfresh();
+  }
+
   private isSilent(station: number): boolean {
     return this.links.all.some((link) => link.neighbours.get(station)?.silent);
   }

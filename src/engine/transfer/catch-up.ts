@@ -1,9 +1,11 @@
 import { AGE_BYTES, parcelId, type Item } from "../../../protocol/frame.js";
+import { MAX_PARCEL_BYTES } from "../../../protocol/parcel.js";
 import { cutSlice, slicing, symbolCount } from "../../../protocol/slicing.js";
 import type { Context } from "../context.js";
 
 const SLICE_HEAD_BYTES = 15 + AGE_BYTES;
 const TRIES = 4;
+const YIELDS = 2;
 const LONGEST_PAUSE_MS = 3_600_000;
 
 /** Makes the parcel that brings a station from that roster version and key generation to ours. */
@@ -19,7 +21,6 @@ export interface Laggard {
 interface Case extends Laggard {
   dueAtMs: number;
   triesLeft: number;
-  offers: number;
   parcel?: Uint8Array;
   nextSlice: number;
 }
@@ -31,6 +32,8 @@ interface Case extends Laggard {
  */
 export class CatchUp {
   private readonly cases = new Map<number, Case>();
+  /** What each station has cost since our roster changed, whatever has been claimed in its name. */
+  private readonly efforts = new Map<number, { offers: number; yielded: number; notBeforeMs: number }>();
 
   constructor(
     private readonly context: Context,
@@ -44,16 +47,23 @@ export class CatchUp {
     if (known?.version === laggard.version && known.generation === laggard.generation) {
       Object.assign(known, {
         address: laggard.address,
+        dueAtMs: known.triesLeft > 0 ? known.dueAtMs : dueAtMs,
         triesLeft: Math.max(known.triesLeft, 1),
-        dueAtMs: Math.max(known.dueAtMs, dueAtMs),
       });
-    } else this.cases.set(laggard.station, { ...laggard, dueAtMs, triesLeft: TRIES, offers: 0, nextSlice: 0 });
+    } else
+      this.cases.set(laggard.station, {
+        ...laggard,
+        dueAtMs: known?.triesLeft ? known.dueAtMs : dueAtMs,
+        triesLeft: TRIES,
+        nextSlice: 0,
+      });
   }
 
-  /** Somebody else has made it an offer. */
+  /** Somebody else has made it an offer. Anybody with a past key can pretend so, which is why it works only twice. */
   overheard(station: number, waitMs: number): void {
     const known = this.cases.get(station);
-    if (known) Object.assign(known, { triesLeft: 0, dueAtMs: Math.max(known.dueAtMs, this.context.nowMs + waitMs) });
+    if (known && this.effortOn(station).yielded++ < YIELDS)
+      known.dueAtMs = Math.max(known.dueAtMs, this.context.nowMs + waitMs);
   }
 
   /** It was heard under this generation of the key, and perhaps with our version of the roster. */
@@ -63,10 +73,14 @@ export class CatchUp {
 
   clear(): void {
     this.cases.clear();
+    this.efforts.clear();
   }
 
   due(): Laggard | undefined {
-    return [...this.cases.values()].find(({ triesLeft, dueAtMs }) => triesLeft > 0 && this.context.reached(dueAtMs));
+    return [...this.cases.values()].find(
+      ({ station, triesLeft, dueAtMs }) =>
+        triesLeft > 0 && this.context.reached(Math.max(dueAtMs, this.effortOn(station).notBeforeMs)),
+    );
   }
 
   /** The items of the next offer, a frame each. A repeat brings fresh slices, which add up. */
@@ -74,6 +88,15 @@ export class CatchUp {
     const known = this.cases.get(station)!;
     const parcel = (known.parcel ??= this.makeOffer(station, known.version, known.generation));
     const size = parcel.length;
+    if (size > MAX_PARCEL_BYTES) {
+      this.context.output({
+        kind: "warn",
+        text: `station ${station} is too many additions behind to catch up over the air: use wilco net apply there`,
+      });
+      known.triesLeft = 0;
+      this.effortOn(station).notBeforeMs = this.context.nowMs + LONGEST_PAUSE_MS;
+      return [];
+    }
     const whole = size + 4 <= roomBytes;
     const cut = slicing(size, Math.ceil(size / Math.ceil(size / (roomBytes - SLICE_HEAD_BYTES))));
     const round = whole ? 1 : Math.ceil(1.2 * cut.sources);
@@ -81,7 +104,8 @@ export class CatchUp {
     const indexes = Array.from({ length: count }, () => known.nextSlice++ % symbolCount(cut));
     if (known.nextSlice % round === 0) {
       known.triesLeft--;
-      known.dueAtMs = this.context.nowMs + Math.min(pauseMs * 2 ** known.offers++, LONGEST_PAUSE_MS);
+      const effort = this.effortOn(station);
+      effort.notBeforeMs = this.context.nowMs + Math.min(pauseMs * 2 ** effort.offers++, LONGEST_PAUSE_MS);
     }
     if (whole) return [{ kind: "whole", parcel, ageSeconds: 0 }];
     return indexes.map((index) => ({
@@ -92,5 +116,11 @@ export class CatchUp {
       bytes: cutSlice(parcel, cut, index),
       ageSeconds: 0,
     }));
+  }
+
+  private effortOn(station: number): { offers: number; yielded: number; notBeforeMs: number } {
+    const effort = this.efforts.get(station) ?? { offers: 0, yielded: 0, notBeforeMs: -Infinity };
+    this.efforts.set(station, effort);
+    return effort;
   }
 }

@@ -121,8 +121,8 @@ export class Port {
         !keyring.holds(generation)
       )
         continue;
-      const version = report?.rosterVersion ?? 1;
-      if (version < directory.roster.version)
+      const version = report?.rosterVersion ?? directory.since(station);
+      if (version < directory.roster.version && version >= directory.since(station))
         this.catchUp.noticed({ station, version, generation, address }, giver === undefined ? 0 : this.spreadMs);
     }
   }
@@ -204,9 +204,12 @@ export class Port {
     const unsealed = keyring.openHop(bytes);
     if (typeof unsealed === "string") return drop(unsealed);
     const { header, plain, generation } = unsealed;
-    // Whoever holds a past key can use any number with it, and must not disturb that station's window.
-    const sender = generation === keyring.generation ? header.station : -header.station;
-    const freshness = header.station === keyring.self ? undefined : guard.admit(sender, header.counter);
+    if (header.station === keyring.self) return drop("replayed");
+    // Whoever holds a past key can use any number and counter with it, so those prove nothing.
+    const freshness =
+      generation === keyring.generation
+        ? guard.admit(header.station, header.counter)
+        : { missed: 0, late: false, newRun: false };
     if (!freshness) return drop("replayed");
     try {
       return { header, frame: decodeFrame(plain), freshness, generation };
@@ -221,7 +224,7 @@ export class Port {
     const { version: ours } = this.parts.directory.roster;
     const version = frame.items.find((item) => item.kind === "routes")?.rosterVersion;
     if (generation === this.parts.keyring.generation) this.catchUp.heardAt(station, generation, (version ?? 0) >= ours);
-    if (version !== undefined && version < ours)
+    if (version !== undefined && version < ours && version >= this.parts.directory.since(station))
       this.catchUp.noticed({ station, version, generation, address }, this.spreadMs);
     if (frame.asked.length === 0 && frame.told.length === 1 && !isAnswer(frame))
       this.catchUp.overheard(frame.told[0]!, 4 * this.spreadMs);
