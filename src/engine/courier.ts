@@ -143,8 +143,8 @@ export class Courier {
     if (!carried || !header) return "unreadable";
     const consignment = { parcel: carried.parcel, via: [] };
     const mine = header.to.includes(keyring.self);
-    // However long the journey took, it counts as a second, since nobody knows.
-    if (mine && !reception.open(consignment, header, Math.max(carried.ageSeconds, 1))) return "unreadable";
+    // Nobody knows how long the journey took, and an age is a lower bound, so it adds nothing.
+    if (mine && !reception.open(consignment, header, carried.ageSeconds, false)) return "unreadable";
     // A past key proves nothing about who wrote the record, so it does not buy room or airtime.
     const current =
       typeof unsealed === "object" && unsealed.generation === keyring.generation && header.from !== keyring.self;

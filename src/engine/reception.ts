@@ -37,20 +37,25 @@ export class Reception {
     const header = consignment && wellFormed(() => readParcelHeader(consignment.parcel));
     if (!consignment || !header) return "damaged";
     const { from, to } = header;
-    if (to.includes(self) && !this.open(consignment, header, ageSeconds)) return "damaged";
+    if (to.includes(self) && !this.open(consignment, header, ageSeconds, ageSeconds === 0)) return "damaged";
     if (from !== self && this.membership.directory.has(from)) this.router.heardFrom(from, hop, ageSeconds * 1000);
     const onward = to.length === 1 ? to : (consignment.onward.get(self) ?? []);
     return again || this.relay.take(consignment, header, onward, ageSeconds) ? "taken" : "refused";
   }
 
-  /** False unless a member sealed it for this station, and it is well formed. */
-  open({ parcel, via }: Pick<Consignment, "parcel" | "via">, header: ParcelHeader, ageSeconds: number): boolean {
+  /** False unless a member sealed it for this station, and it is well formed. A `fresh` one shows its sender at work. */
+  open(
+    { parcel, via }: Pick<Consignment, "parcel" | "via">,
+    header: ParcelHeader,
+    ageSeconds: number,
+    fresh: boolean,
+  ): boolean {
     const { from, precedence, to } = header;
     const content = wellFormed(() => this.sealer.open(parcel, header));
     if (!content) return false;
     for (const record of content.records) {
       if (record.kind === "offer" && this.membership.takeOffer(record)) this.rosterGiver = from;
-      if ((record.kind === "batch" || record.kind === "ping") && ageSeconds === 0) this.router.heardAtWork(from);
+      if ((record.kind === "batch" || record.kind === "ping") && fresh) this.router.heardAtWork(from);
     }
     // The roster that it brought may no longer list its sender.
     const { directory } = this.membership;

@@ -39,6 +39,7 @@ export class Turns {
     private readonly timing: Timing,
     private readonly self: number,
     private readonly otherStations: () => number,
+    private readonly neighbours: () => number,
   ) {
     this.rivals = new Rivals(context, timing);
   }
@@ -125,7 +126,9 @@ export class Turns {
     const { random } = this.context;
     // A first failure with nobody else about was loss, not a collision, and needs only a little jitter.
     const alone = failures === 1 && !this.contended;
-    const window = failures === 0 ? 0 : Math.min(2 ** failures, 2 * this.otherStations() + 2);
+    // The whole link waits out the draw, and only stations on this channel can collide with us.
+    const crowd = Math.min(this.otherStations(), Math.max(this.neighbours(), FEW_STATIONS));
+    const window = failures === 0 ? 0 : Math.min(2 ** failures, 2 * crowd + 2);
     return {
       newcomer: random.fraction(),
       backoffSlots: alone ? random.fraction() / 3 : Math.floor(random.fraction() * window),

@@ -7,9 +7,9 @@ const METRIC_TOLERANCE = 1.25;
 /** An entry as it is kept: an absence has an end, where on air it has a length. */
 export type Said = Omit<RouteEntry, "awaySeconds"> & { awayUntilMs: number };
 
-function isNews(said: Said, before: Said): boolean {
+function isNews(said: Said, before: Said, awaitedSeq: number): boolean {
   const same =
-    said.seq === before.seq &&
+    (said.seq === before.seq || before.seq >= awaitedSeq) &&
     said.rosterVersion === before.rosterVersion &&
     said.awayUntilMs === before.awayUntilMs &&
     said.request?.seq === before.request?.seq &&
@@ -32,10 +32,10 @@ export class Advert {
     return this.entries.has(station);
   }
 
-  /** Returns whether it is news. */
-  say(said: Said): boolean {
+  /** Returns whether it is news. A new `seq` alone is news only until `awaitedSeq` has been said. */
+  say(said: Said, awaitedSeq = Infinity): boolean {
     const before = this.entries.get(said.station);
-    if (before && !isNews(said, before)) return false;
+    if (before && !isNews(said, before, awaitedSeq)) return false;
     this.entries.delete(said.station);
     this.entries.set(said.station, { ...said, version: ++this.version });
     this.repeat({ after: this.version - 1, through: this.version });

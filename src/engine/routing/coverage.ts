@@ -27,14 +27,17 @@ export class Coverage {
   needs(station: number, route: Route, settleMs: number): boolean {
     const { usable, neighbours } = this.link;
     const hop = neighbours.get(route.hop);
-    if (!hop || !usable.has(hop)) return true;
-    const deaf = this.deafTo(hop, settleMs).filter((neighbour) => neighbour.station !== station);
+    const unserved = hop && usable.has(hop) ? this.deafTo(hop, settleMs) : [...usable];
+    const deaf = unserved.filter((neighbour) => neighbour.station !== station);
     if (deaf.length === 0) return false;
     const others = [...usable].filter(({ station: other, relaying, report }) => {
       const metric = other === station ? 0 : relaying ? (report?.entries.get(station)?.metric ?? Infinity) : Infinity;
       return metric < route.metric || (metric === route.metric && other < this.self);
     });
-    return deaf.some((neighbour) => !others.some((other) => neighbour.report?.hears?.has(other.station)));
+    // One that offers as good a route itself needs ours only if ours comes by this link, and so may outlast its own.
+    const covers = (other: Neighbour, neighbour: Neighbour): boolean =>
+      other === neighbour ? route.link !== this.link : neighbour.report?.hears?.has(other.station) === true;
+    return deaf.some((neighbour) => !others.some((other) => covers(other, neighbour)));
   }
 
   private deafTo(hop: Neighbour, settleMs: number): Neighbour[] {

@@ -33,8 +33,8 @@ export class LinkRouter {
   readonly trickle: Trickle;
   private readonly coverage: Coverage;
   private readonly audible = new Set<number>();
-  /** Stations whose routes a neighbour has asked about, and so must be said here. */
-  private readonly asked = new Set<number>();
+  /** Stations whose routes a neighbour has asked about, and so must be said here, with the `seq` asked for. */
+  private readonly asked = new Map<number, number>();
   /** Stations that somebody on this link has been calling, and when. */
   private readonly sought = new Map<number, number>();
   /** Routes that somebody seems to need. Another station may say them before our beacon is due. */
@@ -197,7 +197,7 @@ export class LinkRouter {
       hears: [...this.audible].sort((a, b) => a - b),
       others: [...others, ...loss, ...missed.slice(0, MOST_MISSED_ITEMS)],
     };
-    for (const station of this.candidates) advert.say(this.entryFor(station));
+    for (const station of this.candidates) this.advertise(station);
     this.candidates.clear();
     const hadNews = advert.unsent.length > 0;
     const frames = beaconFrames(content, context.nowMs, roomBytes, mostFrames);
@@ -228,7 +228,8 @@ export class LinkRouter {
     for (const entry of entries) {
       if (entry.station === directory.self) continue;
       table.learn(entry);
-      if (entry.request?.from === directory.self) this.asked.add(entry.station);
+      if (entry.request?.from === directory.self)
+        this.asked.set(entry.station, Math.max(entry.request.seq, this.asked.get(entry.station) ?? 0));
     }
     const destination = table.of(neighbour.station);
     if (destination.rosterVersion < item.rosterVersion) table.reconsider(neighbour.station);
@@ -252,18 +253,29 @@ export class LinkRouter {
     const offered = this.relays ? route : undefined;
     const wasCandidate = this.candidates.delete(station);
     const asking = request !== undefined && this.audible.has(request.from);
-    if (asking || this.advert.has(station) || (offered && this.asked.has(station)))
-      return this.advert.say(this.entryFor(station));
+    if (asking || this.advert.has(station) || (offered && this.asked.has(station))) return this.advertise(station);
     if (!offered || !this.coverage.needs(station, offered, settleMs)) return false;
     this.candidates.add(station);
     return !wasCandidate;
   }
 
-  private entryFor(station: number): Said {
-    const { route, feasible, request, rosterVersion, awayUntilMs } = this.table.of(station);
-    const metric = this.relays && route ? route.metric : Infinity;
-    const said = { station, seq: feasible?.seq ?? 0, metric, rosterVersion: Math.max(rosterVersion, 1), awayUntilMs };
-    return request && this.audible.has(request.from) ? { ...said, request } : said;
+  /** Returns whether it is news. */
+  private advertise(station: number): boolean {
+    const destination = this.table.of(station);
+    const { request, rosterVersion, awayUntilMs } = destination;
+    const route = this.relays ? destination.route : undefined;
+    const said = {
+      station,
+      seq: route?.seq ?? destination.seq ?? 0,
+      metric: route?.metric ?? Infinity,
+      rosterVersion: Math.max(rosterVersion, 1),
+      awayUntilMs,
+    };
+    // A new `seq` goes only to those who asked, unless it may be what ends an absence.
+    const awaitedSeq = destination.hasBeenAway ? Infinity : (this.asked.get(station) ?? 0);
+    const news = this.advert.say(request && this.audible.has(request.from) ? { ...said, request } : said, awaitedSeq);
+    if (news && route) this.table.offered(destination, route);
+    return news;
   }
 
   /** The airtime of a short message and its answer, with the repeats that loss takes. Small changes are ignored. */

@@ -2,10 +2,16 @@ import { MAX_METRIC, MAX_SEQ, type RouteEntry } from "../../../protocol/beacon.j
 import type { Context } from "../context.js";
 import type { Directory } from "../net/directory.js";
 import type { Links, LinkView } from "./links.js";
+import type { Report } from "./report.js";
+
+/** An unsafe route must be cheaper than the safe one by this factor before a new `seq` is asked for. */
+const WORTH_ASKING = 1.5;
 
 export interface Route {
   hop: number;
   link: LinkView;
+  /** The report that offered it, which a restart of the hop replaces. Undefined for a direct route. */
+  report?: Report;
   seq: number;
   metric: number;
 }
@@ -13,7 +19,9 @@ export interface Route {
 /** What is known of the way to one station. */
 export class Destination {
   route: Route | undefined;
-  /** The best that we have ever had at the latest `seq`. A neighbour's route is safe only if it is better than this. */
+  /** The highest `seq` that a route has had. */
+  seq: number | undefined;
+  /** The best that we have offered at the latest `seq`. Only a better route is sure not to lead back through us. */
   feasible: { seq: number; metric: number } | undefined;
   /** The `seq` that we are asking a neighbour for, and the highest that a neighbour has asked us for. */
   request: RouteEntry["request"];
@@ -25,6 +33,7 @@ export class Destination {
   /** Its latest word on being away, and the `seq` that came with it. */
   awayUntilMs = -Infinity;
   awaySeq = 0;
+  hasBeenAway = false;
 
   constructor(readonly station: number) {}
 }
@@ -69,12 +78,19 @@ export class RouteTable {
   learn({ station, seq, rosterVersion, awaySeconds, request }: RouteEntry): void {
     const destination = this.of(station);
     destination.rosterVersion = Math.max(destination.rosterVersion, rosterVersion);
+    destination.hasBeenAway ||= awaySeconds > 0;
     if (seq > destination.awaySeq) {
       destination.awaySeq = seq;
       destination.awayUntilMs = awaySeconds > 0 ? this.context.nowMs + awaySeconds * 1000 : -Infinity;
     }
     if (request?.from === this.directory.self) destination.requested = Math.max(destination.requested, request.seq);
     this.reconsider(station);
+  }
+
+  /** Call before a neighbour is told of the route. A station that offers none is on no loop, and may take any. */
+  offered(destination: Destination, { seq, metric }: Route): void {
+    const { feasible } = destination;
+    if (!feasible || seq > feasible.seq || metric < feasible.metric) destination.feasible = { seq, metric };
   }
 
   /** Chooses again wherever something has changed. Returns those stations, and which of them have become reachable. */
@@ -91,8 +107,10 @@ export class RouteTable {
     let unsafe: Route | undefined;
     for (const offer of this.directory.has(station) ? this.offers(station) : []) {
       const { route, advertised } = offer;
+      // Staying with a next hop that has grown dearer makes no new path, and so no loop.
       const safe =
         route.hop === station ||
+        route.report === before?.report ||
         !feasible ||
         route.seq > feasible.seq ||
         (route.seq === feasible.seq && advertised < feasible.metric);
@@ -101,15 +119,17 @@ export class RouteTable {
         best = route;
     }
     // A station whose store was wiped counts from 0 again, and must be told where it had got to.
-    const wanted = Math.max(destination.requested, best?.hop === station ? (feasible?.seq ?? 0) : 0);
-    if (best) destination.request = wanted > best.seq ? { seq: wanted, from: best.hop } : undefined;
-    else destination.request = unsafe && feasible && { seq: Math.min(feasible.seq + 1, MAX_SEQ), from: unsafe.hop };
+    const wanted = Math.max(destination.requested, best?.hop === station ? (destination.seq ?? 0) : 0);
+    if (best && wanted > best.seq) destination.request = { seq: wanted, from: best.hop };
+    else if (unsafe && feasible && unsafe.metric * WORTH_ASKING < (best?.metric ?? Infinity)) {
+      const seq = unsafe.seq < feasible.seq ? feasible.seq : Math.min(feasible.seq + 1, MAX_SEQ);
+      destination.request = { seq, from: unsafe.hop };
+    } else destination.request = undefined;
     if (!best || best.seq >= destination.requested) destination.requested = 0;
-    destination.route = best && { ...best, seq: Math.max(best.seq, feasible?.seq ?? 0) };
+    destination.route = best && { ...best, seq: Math.max(best.seq, best.hop === station ? (destination.seq ?? 0) : 0) };
     if (!destination.route) return false;
-    const { hop, seq, metric } = destination.route;
-    if (!feasible || seq > feasible.seq || metric < feasible.metric) destination.feasible = { seq, metric };
-    if (!feasible || seq > feasible.seq) destination.heardAtMs = this.context.nowMs;
+    const { hop, seq } = destination.route;
+    if (seq > (destination.seq ?? -1)) [destination.seq, destination.heardAtMs] = [seq, this.context.nowMs];
     destination.lastVia = hop;
     return hop !== before?.hop;
   }
@@ -120,7 +140,7 @@ export class RouteTable {
         const entry = report?.entries.get(station);
         if (hop === station) yield { route: { hop, link, seq: entry?.seq ?? 0, metric: cost }, advertised: 0 };
         else if (relaying && entry && entry.metric + cost <= MAX_METRIC) {
-          yield { route: { hop, link, seq: entry.seq, metric: entry.metric + cost }, advertised: entry.metric };
+          yield { route: { hop, link, report, seq: entry.seq, metric: entry.metric + cost }, advertised: entry.metric };
         }
       }
     }

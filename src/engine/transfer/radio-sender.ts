@@ -61,7 +61,13 @@ export class RadioSender implements Sender {
     this.flights = new Flights(context, link, supply, outlet, this.carriage);
     this.answerer = new RadioAnswerer(parts, timing, this.carriage);
     this.transmitter = new Transmitter(context, traits, timing, duty);
-    this.turns = new Turns(context, timing, directory.self, () => directory.size - 1);
+    this.turns = new Turns(
+      context,
+      timing,
+      directory.self,
+      () => directory.size - 1,
+      () => link.neighbours.size,
+    );
     this.floor = new Floor(context, traits, timing, this.turns, directory.self);
   }
 
