@@ -1,4 +1,5 @@
 import { burstAirMs, frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
+import { LIMITS } from "../../../protocol/api/limits.js";
 
 /** All the frames of one answer fit in this, so that stations can take turns without hearing each other. */
 export const ANSWER_BYTES = 200;
@@ -25,7 +26,18 @@ export interface Timing {
   gatherMs: number;
   /** How much airtime the radio is given in advance: enough that it never runs dry. */
   lookaheadMs: number;
+  /** Airtime for the frames of one burst. */
   burstMs: number;
+}
+
+/** What `maxBurstMs` leaves for frames, after key-up, tail and padding. The smallest frame always fits. */
+export function framesLimitMs(traits: LinkTraits): number | undefined {
+  const { maxBurstMs, keyUpMs, tailMs, blockMs } = traits;
+  if (maxBurstMs === undefined) return undefined;
+  const dataMs = maxBurstMs - keyUpMs - tailMs;
+  const leastMs = frameAirMs(traits, LIMITS.minMtu);
+  if (blockMs === 0) return Math.max(dataMs, leastMs);
+  return Math.max(Math.floor(dataMs / blockMs), Math.ceil(leastMs / blockMs)) * blockMs;
 }
 
 export function timingOf(traits: LinkTraits): Timing {
@@ -44,6 +56,6 @@ export function timingOf(traits: LinkTraits): Timing {
     holdMs: clamp(exchangeMs / 3, 100, 2000),
     gatherMs: clamp(exchangeMs / 16, 15, 250),
     lookaheadMs: 300 + cableMs + accessMs + blockMs,
-    burstMs: traits.maxBurstMs ?? clamp(20 * exchangeMs, 10_000, 120_000),
+    burstMs: framesLimitMs(traits) ?? clamp(20 * exchangeMs, 10_000, 120_000),
   };
 }

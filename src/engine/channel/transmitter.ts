@@ -1,7 +1,7 @@
 import { burstAirMs, frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
 import type { Context } from "../context.js";
 import type { DutyCycle } from "./duty-cycle.js";
-import type { Timing } from "./timing.js";
+import { framesLimitMs, type Timing } from "./timing.js";
 
 /** Reckons what the radio is doing with the frames that it was given, since radios do not say. */
 export class Transmitter {
@@ -32,6 +32,11 @@ export class Transmitter {
   allowanceMs(): number {
     const { keyUpMs, tailMs, blockMs } = this.traits;
     return this.duty ? this.duty.leftMs() - keyUpMs - tailMs - blockMs : Infinity;
+  }
+
+  /** How much more airtime `maxBurstMs` leaves for frames in the present key-up, whatever has filled it. */
+  keyUpLeftMs(): number {
+    return (framesLimitMs(this.traits) ?? Infinity) - (this.context.nowMs < this.dryAtMs ? this.framesMs : 0);
   }
 
   /** Whether the duty cycle allows a burst of this much. If not, there will be a step when it may. */

@@ -52,8 +52,12 @@ export class RadioAnswerer {
     });
     const sizeOf = (items: Item[]): number => overheadBytes + sum(items.map(itemBytes));
     const bytes = sum(once.map(sizeOf));
+    const onceMs = sum(once.map((items) => frameAirMs(traits, sizeOf(items))));
     // Alone in the turn, a longer answer delays nobody.
-    const fitting = exchange.order.length === 1 ? Infinity : Math.max(Math.floor(ANSWER_BYTES / bytes), 1);
+    const fitting = Math.max(
+      Math.floor(Math.min(exchange.order.length === 1 ? Infinity : ANSWER_BYTES / bytes, this.timing.burstMs / onceMs)),
+      1,
+    );
     const frames = Array.from(
       { length: Math.min(this.carriage.copies(asker, bytes, exchange.order.length), fitting) },
       () => once,

@@ -317,7 +317,7 @@ export class RadioSender implements Sender {
       const urgent = this.burst.airMs > 0 ? this.choose(this.burst.precedence) : undefined;
       if (urgent) this.open(urgent, false);
       const { burst } = this;
-      const frame = burst.next(this.transmitter.allowanceMs());
+      const frame = burst.next(Math.min(this.transmitter.allowanceMs(), this.transmitter.keyUpLeftMs()));
       if (frame) this.transmit([frame]);
       if (!frame || burst.ended) this.end(burst, frame !== undefined);
     }
