@@ -31,7 +31,9 @@ export class Transmitter {
   /** How much more airtime the duty cycle leaves for frames. */
   allowanceMs(): number {
     const { keyUpMs, tailMs, blockMs } = this.traits;
-    return this.duty ? this.duty.leftMs() - keyUpMs - tailMs - blockMs : Infinity;
+    // A key-up that is going on has been paid for.
+    const paidMs = this.context.nowMs < this.dryAtMs ? burstAirMs(this.traits, this.framesMs) - this.framesMs : 0;
+    return this.duty ? this.duty.leftMs() + paidMs - keyUpMs - tailMs - blockMs : Infinity;
   }
 
   /** How much more airtime `maxBurstMs` leaves for frames in the present key-up, whatever has filled it. */
