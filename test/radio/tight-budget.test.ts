@@ -11,3 +11,18 @@ test("a burst under a duty cycle pays for its key-up once", async () => {
   const { frames, bursts } = air.port(hq).counters;
   expect(frames / bursts).toBeGreaterThan(3);
 });
+
+test("stations that collided do not come out of their rest together", async () => {
+  const { hq, unit, time } = simulate(["hq", "unit"], {
+    radio: {
+      profile: "transparent",
+      settings: { bitRate: 1200, keyUpMs: 300, dutyCycle: { ...dutyCycle, percent: 3 } },
+    },
+  });
+  hq.consume();
+  unit.consume();
+  const ids = await Promise.all([hq.send(unit, noise(1000)), unit.send(hq, noise(1000))]);
+  await time.runFor(2 * HOUR);
+  await hq.settled(ids[0], MINUTE);
+  await unit.settled(ids[1], MINUTE);
+});

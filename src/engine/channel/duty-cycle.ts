@@ -36,10 +36,11 @@ export class DutyCycle {
 
   spend(usedMs: number, overInMs: number): void {
     const bucketMs = this.limit.windowMs / BUCKETS;
-    const untilMs = Math.ceil((this.context.poweredMs + overInMs) / bucketMs) * bucketMs;
+    const overAtMs = this.context.poweredMs + overInMs;
     const last = this.ledger.at(-1);
-    if (last && last.untilMs >= untilMs) last.usedMs += usedMs;
-    else this.ledger.push({ untilMs, usedMs });
+    if (last && last.untilMs >= overAtMs) last.usedMs += usedMs;
+    // Drawn, or stations that collided would come out of their rest together and collide again.
+    else this.ledger.push({ untilMs: Math.ceil(overAtMs + bucketMs * (0.5 + this.context.random.fraction())), usedMs });
     this.table.put(encodeURIComponent(this.link), this.ledger);
   }
 }
