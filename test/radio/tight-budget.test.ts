@@ -26,3 +26,12 @@ test("stations that collided do not come out of their rest together", async () =
   await hq.settled(ids[0], MINUTE);
   await unit.settled(ids[1], MINUTE);
 });
+
+test("a pass arrives when the budget has no room for it beside the acknowledgement", async () => {
+  const { hq, unit } = simulate(["hq", "unit"], {
+    radio: { profile: "transparent", settings: { bitRate: 1200, mtu: 64, keyUpMs: 20, dutyCycle } },
+  });
+  unit.consume();
+  const { recipients } = await hq.settled(await hq.send(unit, noise(64)), 2 * HOUR);
+  expect(recipients).toMatchObject([{ status: "pass" }]);
+});

@@ -39,12 +39,17 @@ export class RadioAnswerer {
   }
 
   /** `want` is asked once the riders are drawn, so that it speaks only of what stays behind. */
-  compose(exchange: Exchange, want: () => number | undefined): Frame[] {
+  compose(exchange: Exchange, allowanceMs: number, want: () => number | undefined): Frame[] {
     const { answers, traits } = this.parts;
     const { asker, precedence, reserveMs } = exchange;
     const overheadBytes = frameOverhead([], [asker], this.timing.turnMs);
+    const limitMs = Math.min(allowanceMs, this.timing.burstMs);
+    // A rider may need a frame of its own. If that is never sent, the receipt must go by custody instead.
+    const affordableBytes =
+      (limitMs * traits.bitRate) / traits.bitsPerByte / 1000 - overheadBytes - 2 * traits.framingBytes;
+    const roomBytes = Math.min(ANSWER_BYTES, affordableBytes) - overheadBytes - FLAGS_BYTES;
     const once = answers.take(asker, this.carriage.largestFrameBytes - overheadBytes, (usedBytes, eachBytes) => {
-      const items: Item[] = this.drawRiders(asker, ANSWER_BYTES - overheadBytes - usedBytes - FLAGS_BYTES, eachBytes);
+      const items: Item[] = this.drawRiders(asker, roomBytes - usedBytes, eachBytes);
       const wanted = want();
       if (wanted !== undefined) items.push({ kind: "want", precedence: wanted });
       if (reserveMs > 0) items.push({ kind: "reserve", ms: reserveMs });
@@ -55,7 +60,7 @@ export class RadioAnswerer {
     const onceMs = sum(once.map((items) => frameAirMs(traits, sizeOf(items))));
     // Alone in the turn, a longer answer delays nobody.
     const fitting = Math.max(
-      Math.floor(Math.min(exchange.order.length === 1 ? Infinity : ANSWER_BYTES / bytes, this.timing.burstMs / onceMs)),
+      Math.floor(Math.min(exchange.order.length === 1 ? Infinity : ANSWER_BYTES / bytes, limitMs / onceMs)),
       1,
     );
     const frames = Array.from(

@@ -222,7 +222,7 @@ export class RadioSender implements Sender {
       const dueAtMs = Math.max(this.answerer.dueAtMs(exchange), this.floor.clearAtMs);
       if (!context.reached(dueAtMs) || this.turns.carrierBusy) continue;
       if (this.transmitter.allows(frameAirMs(traits, LIMITS.minMtu))) {
-        this.transmit(this.answerer.compose(exchange, () => this.choose()?.precedence));
+        this.transmit(this.answerer.compose(exchange, this.transmitter.allowanceMs(), () => this.choose()?.precedence));
       }
       this.floor.answered(exchange, Math.max(this.transmitter.endAtMs, context.nowMs));
     }
