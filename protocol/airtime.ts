@@ -35,3 +35,9 @@ export function burstAirMs(traits: LinkTraits, framesMs: number): number {
   const dataMs = traits.blockMs > 0 ? Math.ceil(framesMs / traits.blockMs) * traits.blockMs : framesMs;
   return traits.keyUpMs + dataMs + traits.tailMs;
 }
+
+/** The most airtime for frames in a burst that is keyed for no longer than `keyedMs`. */
+export function framesWithinMs({ keyUpMs, tailMs, blockMs }: LinkTraits, keyedMs: number): number {
+  const dataMs = keyedMs - keyUpMs - tailMs;
+  return blockMs > 0 ? Math.floor(dataMs / blockMs) * blockMs : dataMs;
+}

@@ -35,3 +35,11 @@ test("a pass arrives when the budget has no room for it beside the acknowledgeme
   const { recipients } = await hq.settled(await hq.send(unit, noise(64)), 2 * HOUR);
   expect(recipients).toMatchObject([{ status: "pass" }]);
 });
+
+test("a budget of one interleaver block is enough", async () => {
+  const settings = { bitRate: 300, mtu: 100, blockMs: 4800, dutyCycle: { percent: 1, windowMs: 10 * MINUTE } };
+  const { hq, unit } = simulate(["hq", "unit"], { radio: { profile: "transparent", settings } });
+  unit.consume();
+  const { recipients } = await hq.settled(await hq.send(unit, noise(64)), 10 * HOUR);
+  expect(recipients).toMatchObject([{ status: "pass" }]);
+});

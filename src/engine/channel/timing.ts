@@ -1,4 +1,4 @@
-import { burstAirMs, frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
+import { burstAirMs, frameAirMs, framesWithinMs, type LinkTraits } from "../../../protocol/airtime.js";
 import { LIMITS } from "../../../protocol/api/limits.js";
 
 /** All the frames of one answer fit in this, so that stations can take turns without hearing each other. */
@@ -32,12 +32,9 @@ export interface Timing {
 
 /** What `maxBurstMs` leaves for frames, after key-up, tail and padding. The smallest frame always fits. */
 export function framesLimitMs(traits: LinkTraits): number | undefined {
-  const { maxBurstMs, keyUpMs, tailMs, blockMs } = traits;
-  if (maxBurstMs === undefined) return undefined;
-  const dataMs = maxBurstMs - keyUpMs - tailMs;
+  if (traits.maxBurstMs === undefined) return undefined;
   const leastMs = frameAirMs(traits, LIMITS.minMtu);
-  if (blockMs === 0) return Math.max(dataMs, leastMs);
-  return Math.max(Math.floor(dataMs / blockMs), Math.ceil(leastMs / blockMs)) * blockMs;
+  return Math.max(framesWithinMs(traits, Math.max(traits.maxBurstMs, burstAirMs(traits, leastMs))), leastMs);
 }
 
 export function timingOf(traits: LinkTraits): Timing {

@@ -1,4 +1,4 @@
-import { burstAirMs, frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
+import { burstAirMs, frameAirMs, framesWithinMs, type LinkTraits } from "../../../protocol/airtime.js";
 import type { Context } from "../context.js";
 import type { DutyCycle } from "./duty-cycle.js";
 import { framesLimitMs, type Timing } from "./timing.js";
@@ -30,10 +30,11 @@ export class Transmitter {
 
   /** How much more airtime the duty cycle leaves for frames. */
   allowanceMs(): number {
-    const { keyUpMs, tailMs, blockMs } = this.traits;
+    const { duty, traits, framesMs } = this;
+    if (!duty) return Infinity;
+    if (this.context.nowMs >= this.dryAtMs) return framesWithinMs(traits, duty.leftMs());
     // A key-up that is going on has been paid for.
-    const paidMs = this.context.nowMs < this.dryAtMs ? burstAirMs(this.traits, this.framesMs) - this.framesMs : 0;
-    return this.duty ? this.duty.leftMs() + paidMs - keyUpMs - tailMs - blockMs : Infinity;
+    return framesWithinMs(traits, duty.leftMs() + burstAirMs(traits, framesMs)) - framesMs;
   }
 
   /** How much more airtime `maxBurstMs` leaves for frames in the present key-up, whatever has filled it. */
@@ -43,8 +44,7 @@ export class Transmitter {
 
   /** Whether the duty cycle allows a burst of this much. If not, there will be a step when it may. */
   allows(framesMs: number): boolean {
-    const { keyUpMs, tailMs, blockMs } = this.traits;
-    return this.duty?.allows(framesMs + keyUpMs + tailMs + blockMs) ?? true;
+    return this.duty?.allows(burstAirMs(this.traits, framesMs)) ?? true;
   }
 
   /** Returns the airtime that the frame adds. */
