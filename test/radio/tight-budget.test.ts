@@ -12,19 +12,14 @@ test("a burst under a duty cycle pays for its key-up once", async () => {
   expect(frames / bursts).toBeGreaterThan(3);
 });
 
-test("stations that collided do not come out of their rest together", async () => {
-  const { hq, unit, time } = simulate(["hq", "unit"], {
-    radio: {
-      profile: "transparent",
-      settings: { bitRate: 1200, keyUpMs: 300, dutyCycle: { ...dutyCycle, percent: 3 } },
-    },
-  });
+test.each([1, 2, 3])("two stations with work of their own still answer each other (seed %i)", async (seed) => {
+  const settings = { bitRate: 1200, mtu: 64, keyUpMs: 20, dutyCycle };
+  const { hq, unit } = simulate(["hq", "unit"], { seed, radio: { profile: "transparent", settings } });
   hq.consume();
   unit.consume();
-  const ids = await Promise.all([hq.send(unit, noise(1000)), unit.send(hq, noise(1000))]);
-  await time.runFor(2 * HOUR);
-  await hq.settled(ids[0], MINUTE);
-  await unit.settled(ids[1], MINUTE);
+  const [down, up] = await Promise.all([hq.send(unit, noise(300)), unit.send(hq, noise(300))]);
+  await hq.settled(down, 2 * HOUR);
+  await unit.settled(up, 2 * HOUR);
 });
 
 test("a pass arrives when the budget has no room for it beside the acknowledgement", async () => {

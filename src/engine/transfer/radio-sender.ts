@@ -39,6 +39,8 @@ export class RadioSender implements Sender {
   private readonly transmitter: Transmitter;
   private readonly turns: Turns;
   private readonly floor: Floor;
+  /** Answers that the duty cycle had no room for in their turn, by asker. They go before anything of our own. */
+  private readonly overdue = new Map<number, Exchange>();
   private burst: Burst | undefined;
   /** Our last burst, from its end until the next one begins. */
   private sent: { burst: Burst; exchange: Exchange; over: boolean; dueAtMs: number } | undefined;
@@ -98,7 +100,7 @@ export class RadioSender implements Sender {
   pull(): void {
     if (!this.burst) {
       const waiting = this.awaitAnswers();
-      if (this.answerInTurn() || waiting) return;
+      if (this.answerInTurn() || waiting || this.answerLate()) return;
       this.begin();
     }
     this.feed();
@@ -110,6 +112,7 @@ export class RadioSender implements Sender {
     const { largestFrameBytes } = this.carriage;
     const frameMs = frameAirMs(traits, largestFrameBytes);
     if (this.burst || this.sent?.over === false || this.floor.owed.length > 0) return false;
+    if (urgency !== "urgent" && this.overdue.size > 0) return false;
     if (!this.transmitter.allows(Math.min(frameMs, frameAirMs(traits, 3 * LIMITS.minMtu)))) return false;
     // In front of a burst that has the channel already, it needs no key-up and meets no rival.
     const leading = this.turns.reserved && this.choose() !== undefined;
@@ -131,6 +134,7 @@ export class RadioSender implements Sender {
 
   stop(): void {
     this.burst = this.sent = undefined;
+    this.overdue.clear();
     this.floor.forgetOwed();
     this.floor.holdUntil(this.transmitter.endAtMs);
   }
@@ -221,12 +225,31 @@ export class RadioSender implements Sender {
     for (const exchange of this.floor.owed) {
       const dueAtMs = Math.max(this.answerer.dueAtMs(exchange), this.floor.clearAtMs);
       if (!context.reached(dueAtMs) || this.turns.carrierBusy) continue;
-      if (this.transmitter.allows(frameAirMs(traits, LIMITS.minMtu))) {
-        this.transmit(this.answerer.compose(exchange, this.transmitter.allowanceMs(), () => this.choose()?.precedence));
-      }
+      if (this.transmitter.allows(frameAirMs(traits, LIMITS.minMtu))) this.answer(exchange);
+      else this.overdue.set(exchange.asker, exchange);
       this.floor.answered(exchange, Math.max(this.transmitter.endAtMs, context.nowMs));
     }
     return this.floor.owed.length > 0;
+  }
+
+  /** True while an answer is overdue. */
+  private answerLate(): boolean {
+    const [exchange] = this.overdue.values();
+    if (!exchange) return false;
+    const { context, traits, link } = this.parts;
+    const frameMs = frameAirMs(traits, LIMITS.minMtu);
+    link.resting = !this.transmitter.allows(frameMs);
+    if (link.resting || !this.turns.mayAnnounce(link.neighbours.size + 1, frameMs)) return true;
+    exchange.reserveMs = 0;
+    this.answer(exchange);
+    this.floor.holdUntil(this.transmitter.endAtMs);
+    context.wake(this.transmitter.endAtMs);
+    return true;
+  }
+
+  private answer(exchange: Exchange): void {
+    this.overdue.delete(exchange.asker);
+    this.transmit(this.answerer.compose(exchange, this.transmitter.allowanceMs(), () => this.choose()?.precedence));
   }
 
   /** The most urgent work, and among equals that of the station which has waited longest. */
