@@ -38,3 +38,13 @@ test("a budget of one interleaver block is enough", async () => {
   const { recipients } = await hq.settled(await hq.send(unit, noise(64)), 10 * HOUR);
   expect(recipients).toMatchObject([{ status: "pass" }]);
 });
+
+test("no airtime goes on reserving a burst that the budget cannot pay for", async () => {
+  const settings = { bitRate: 1200, mtu: 100, keyUpMs: 300, dutyCycle: { ...dutyCycle, percent: 3 } };
+  const { hq, unit } = simulate(["hq", "unit"], { seed: 1, radio: { profile: "transparent", settings } });
+  hq.consume();
+  unit.consume();
+  const [down, up] = await Promise.all([hq.send(unit, noise(1000)), unit.send(hq, noise(1000))]);
+  await hq.settled(down, HOUR);
+  await unit.settled(up, HOUR);
+});

@@ -314,7 +314,8 @@ export class RadioSender implements Sender {
     lead.servedAtMs = this.parts.context.nowMs;
     if (airMs === 0) return this.parts.context.wake(this.parts.context.nowMs + this.timing.gatherMs);
     const mayOpen = mayReserve && this.turns.contended && !this.turns.reserved && burst.asked.length > 0;
-    const dataAirMs = kind === "question" && mayOpen ? burst.dataAirMs() : airMs;
+    const wantedMs = kind === "question" && mayOpen ? burst.dataAirMs() : airMs;
+    const dataAirMs = Math.min(wantedMs, this.transmitter.allowanceMs() - exchangeMs);
     if (
       mayOpen &&
       kind !== "blind" &&
