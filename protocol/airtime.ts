@@ -26,6 +26,13 @@ export interface LinkTraits {
   dutyCycle?: { share: number; windowMs: number };
 }
 
+/** All the frames of one answer fit in this, so that stations can take turns without hearing each other. */
+export const ANSWER_BYTES = 200;
+
+/** How long the transmitter is keyed for the longest answer. */
+export const answerAirMs = (traits: LinkTraits): number =>
+  burstAirMs(traits, (ANSWER_BYTES * traits.bitsPerByte * 1000) / traits.bitRate);
+
 export function frameAirMs(traits: LinkTraits, frameBytes: number): number {
   return ((frameBytes + traits.framingBytes) * traits.bitsPerByte * 1000) / traits.bitRate;
 }

@@ -1,6 +1,7 @@
 import { isIP } from "node:net";
 import type { z } from "zod";
-import { burstAirMs, frameAirMs } from "../../protocol/airtime.js";
+import { answerAirMs, burstAirMs, frameAirMs } from "../../protocol/airtime.js";
+import { LIMITS } from "../../protocol/api/limits.js";
 import { parseAddress } from "../address.js";
 import { traitsOf } from "../traits.js";
 import { localAddress } from "../udp/local-address.js";
@@ -32,6 +33,13 @@ function checkRadio(settings: RadioSettings): void {
     throw new SettingError(["tcp"], "A link has one modem, so it cannot have both device and tcp. Remove one.");
   }
   const traits = traitsOf(settings);
+  const leastBurstMs = Math.ceil(Math.max(answerAirMs(traits), burstAirMs(traits, frameAirMs(traits, LIMITS.minMtu))));
+  if (traits.maxBurstMs !== undefined && traits.maxBurstMs < leastBurstMs) {
+    throw new SettingError(
+      ["maxBurstMs"],
+      `An acknowledgement can take ${leastBurstMs} ms on this radio, so maxBurstMs must be at least that.`,
+    );
+  }
   if (!traits.dutyCycle) return;
   const allowedMs = traits.dutyCycle.share * traits.dutyCycle.windowMs;
   const frameMs = burstAirMs(traits, frameAirMs(traits, traits.mtu));

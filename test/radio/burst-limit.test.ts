@@ -26,3 +26,8 @@ test.each([
   for (const id of ids) await hq.settled(id, HOUR);
   expect(longestMs).toBeLessThanOrEqual(maxBurstMs);
 });
+
+test("a maxBurstMs that an acknowledgement would overrun is refused", () => {
+  const radio = { profile: "transparent", settings: { bitRate: 75, maxBurstMs: 3000 } };
+  expect(() => simulate(["hq", "unit"], { radio })).toThrow(/maxBurstMs must be at least/);
+});

@@ -1,8 +1,5 @@
-import { burstAirMs, frameAirMs, framesWithinMs, type LinkTraits } from "../../../protocol/airtime.js";
-import { LIMITS } from "../../../protocol/api/limits.js";
+import { answerAirMs, burstAirMs, frameAirMs, framesWithinMs, type LinkTraits } from "../../../protocol/airtime.js";
 
-/** All the frames of one answer fit in this, so that stations can take turns without hearing each other. */
-export const ANSWER_BYTES = 200;
 /** A frame with nothing but an acknowledgement or a question. */
 const SHORT_FRAME_BYTES = 40;
 /** For the box to commit a step and wake up again. */
@@ -30,11 +27,9 @@ export interface Timing {
   burstMs: number;
 }
 
-/** What `maxBurstMs` leaves for frames, after key-up, tail and padding. The smallest frame always fits. */
+/** What `maxBurstMs` leaves for frames, after key-up, tail and padding. */
 export function framesLimitMs(traits: LinkTraits): number | undefined {
-  if (traits.maxBurstMs === undefined) return undefined;
-  const leastMs = frameAirMs(traits, LIMITS.minMtu);
-  return Math.max(framesWithinMs(traits, Math.max(traits.maxBurstMs, burstAirMs(traits, leastMs))), leastMs);
+  return traits.maxBurstMs === undefined ? undefined : framesWithinMs(traits, traits.maxBurstMs);
 }
 
 export function timingOf(traits: LinkTraits): Timing {
@@ -42,7 +37,7 @@ export function timingOf(traits: LinkTraits): Timing {
   const shortBurstMs = burstAirMs(traits, frameAirMs(traits, SHORT_FRAME_BYTES));
   const shortCableMs = (2 * cableMs * SHORT_FRAME_BYTES) / traits.mtu;
   const exchangeMs = 2 * accessMs + keyUpMs + shortBurstMs + REACTION_MS;
-  const answerMs = burstAirMs(traits, (ANSWER_BYTES * traits.bitsPerByte * 1000) / traits.bitRate);
+  const answerMs = answerAirMs(traits);
   const noticedMs = traits.carrierSense ? accessMs + shortBurstMs : keyUpMs + blockMs + frameAirMs(traits, 0);
   return {
     leadMs: accessMs + keyUpMs,

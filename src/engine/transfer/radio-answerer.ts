@@ -1,7 +1,7 @@
-import { frameAirMs } from "../../../protocol/airtime.js";
+import { ANSWER_BYTES, frameAirMs } from "../../../protocol/airtime.js";
 import { frameOverhead, itemBytes, type Frame, type Item } from "../../../protocol/frame.js";
 import type { Exchange } from "../channel/exchange.js";
-import { ANSWER_BYTES, type Timing } from "../channel/timing.js";
+import type { Timing } from "../channel/timing.js";
 import { sum } from "./flight.js";
 import { BLANK_FRAME } from "./outlet.js";
 import type { RadioCarriage } from "./radio-carriage.js";
