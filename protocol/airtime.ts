@@ -26,6 +26,13 @@ export interface LinkTraits {
   dutyCycle?: { share: number; windowMs: number };
 }
 
+/** All the frames of one answer fit in this, so that stations can take turns without hearing each other. */
+export const ANSWER_BYTES = 200;
+
+/** How long the transmitter is keyed for the longest answer. */
+export const answerAirMs = (traits: LinkTraits): number =>
+  burstAirMs(traits, (ANSWER_BYTES * traits.bitsPerByte * 1000) / traits.bitRate);
+
 export function frameAirMs(traits: LinkTraits, frameBytes: number): number {
   return ((frameBytes + traits.framingBytes) * traits.bitsPerByte * 1000) / traits.bitRate;
 }
@@ -34,4 +41,10 @@ export function frameAirMs(traits: LinkTraits, frameBytes: number): number {
 export function burstAirMs(traits: LinkTraits, framesMs: number): number {
   const dataMs = traits.blockMs > 0 ? Math.ceil(framesMs / traits.blockMs) * traits.blockMs : framesMs;
   return traits.keyUpMs + dataMs + traits.tailMs;
+}
+
+/** The most airtime for frames in a burst that is keyed for no longer than `keyedMs`. */
+export function framesWithinMs({ keyUpMs, tailMs, blockMs }: LinkTraits, keyedMs: number): number {
+  const dataMs = keyedMs - keyUpMs - tailMs;
+  return blockMs > 0 ? Math.floor(dataMs / blockMs) * blockMs : dataMs;
 }

@@ -1,7 +1,5 @@
-import { burstAirMs, frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
+import { answerAirMs, burstAirMs, frameAirMs, framesWithinMs, type LinkTraits } from "../../../protocol/airtime.js";
 
-/** All the frames of one answer fit in this, so that stations can take turns without hearing each other. */
-export const ANSWER_BYTES = 200;
 /** A frame with nothing but an acknowledgement or a question. */
 const SHORT_FRAME_BYTES = 40;
 /** For the box to commit a step and wake up again. */
@@ -25,7 +23,13 @@ export interface Timing {
   gatherMs: number;
   /** How much airtime the radio is given in advance: enough that it never runs dry. */
   lookaheadMs: number;
+  /** Airtime for the frames of one burst. */
   burstMs: number;
+}
+
+/** What `maxBurstMs` leaves for frames, after key-up, tail and padding. */
+export function framesLimitMs(traits: LinkTraits): number | undefined {
+  return traits.maxBurstMs === undefined ? undefined : framesWithinMs(traits, traits.maxBurstMs);
 }
 
 export function timingOf(traits: LinkTraits): Timing {
@@ -33,7 +37,7 @@ export function timingOf(traits: LinkTraits): Timing {
   const shortBurstMs = burstAirMs(traits, frameAirMs(traits, SHORT_FRAME_BYTES));
   const shortCableMs = (2 * cableMs * SHORT_FRAME_BYTES) / traits.mtu;
   const exchangeMs = 2 * accessMs + keyUpMs + shortBurstMs + REACTION_MS;
-  const answerMs = burstAirMs(traits, (ANSWER_BYTES * traits.bitsPerByte * 1000) / traits.bitRate);
+  const answerMs = answerAirMs(traits);
   const noticedMs = traits.carrierSense ? accessMs + shortBurstMs : keyUpMs + blockMs + frameAirMs(traits, 0);
   return {
     leadMs: accessMs + keyUpMs,
@@ -44,6 +48,6 @@ export function timingOf(traits: LinkTraits): Timing {
     holdMs: clamp(exchangeMs / 3, 100, 2000),
     gatherMs: clamp(exchangeMs / 16, 15, 250),
     lookaheadMs: 300 + cableMs + accessMs + blockMs,
-    burstMs: traits.maxBurstMs ?? clamp(20 * exchangeMs, 10_000, 120_000),
+    burstMs: framesLimitMs(traits) ?? clamp(20 * exchangeMs, 10_000, 120_000),
   };
 }

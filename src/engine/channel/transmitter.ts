@@ -1,7 +1,7 @@
-import { burstAirMs, frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
+import { burstAirMs, frameAirMs, framesWithinMs, type LinkTraits } from "../../../protocol/airtime.js";
 import type { Context } from "../context.js";
 import type { DutyCycle } from "./duty-cycle.js";
-import type { Timing } from "./timing.js";
+import { framesLimitMs, type Timing } from "./timing.js";
 
 /** Reckons what the radio is doing with the frames that it was given, since radios do not say. */
 export class Transmitter {
@@ -30,14 +30,21 @@ export class Transmitter {
 
   /** How much more airtime the duty cycle leaves for frames. */
   allowanceMs(): number {
-    const { keyUpMs, tailMs, blockMs } = this.traits;
-    return this.duty ? this.duty.leftMs() - keyUpMs - tailMs - blockMs : Infinity;
+    const { duty, traits, framesMs } = this;
+    if (!duty) return Infinity;
+    if (this.context.nowMs >= this.dryAtMs) return framesWithinMs(traits, duty.leftMs());
+    // A key-up that is going on has been paid for.
+    return framesWithinMs(traits, duty.leftMs() + burstAirMs(traits, framesMs)) - framesMs;
+  }
+
+  /** How much more airtime `maxBurstMs` leaves for frames in the present key-up, whatever has filled it. */
+  keyUpLeftMs(): number {
+    return (framesLimitMs(this.traits) ?? Infinity) - (this.context.nowMs < this.dryAtMs ? this.framesMs : 0);
   }
 
   /** Whether the duty cycle allows a burst of this much. If not, there will be a step when it may. */
   allows(framesMs: number): boolean {
-    const { keyUpMs, tailMs, blockMs } = this.traits;
-    return this.duty?.allows(framesMs + keyUpMs + tailMs + blockMs) ?? true;
+    return this.duty?.allows(burstAirMs(this.traits, framesMs)) ?? true;
   }
 
   /** Returns the airtime that the frame adds. */

@@ -39,6 +39,8 @@ export class RadioSender implements Sender {
   private readonly transmitter: Transmitter;
   private readonly turns: Turns;
   private readonly floor: Floor;
+  /** Answers that the duty cycle had no room for in their turn, by asker. They go before anything of our own. */
+  private readonly overdue = new Map<number, Exchange>();
   private burst: Burst | undefined;
   /** Our last burst, from its end until the next one begins. */
   private sent: { burst: Burst; exchange: Exchange; over: boolean; dueAtMs: number } | undefined;
@@ -61,7 +63,13 @@ export class RadioSender implements Sender {
     this.flights = new Flights(context, link, supply, outlet, this.carriage);
     this.answerer = new RadioAnswerer(parts, timing, this.carriage);
     this.transmitter = new Transmitter(context, traits, timing, duty);
-    this.turns = new Turns(context, timing, directory.self, () => directory.size - 1);
+    this.turns = new Turns(
+      context,
+      timing,
+      directory.self,
+      () => directory.size - 1,
+      () => link.neighbours.size,
+    );
     this.floor = new Floor(context, traits, timing, this.turns, directory.self);
   }
 
@@ -92,7 +100,7 @@ export class RadioSender implements Sender {
   pull(): void {
     if (!this.burst) {
       const waiting = this.awaitAnswers();
-      if (this.answerInTurn() || waiting) return;
+      if (this.answerInTurn() || waiting || this.answerLate()) return;
       this.begin();
     }
     this.feed();
@@ -105,6 +113,7 @@ export class RadioSender implements Sender {
     const frameMs = frameAirMs(traits, largestFrameBytes);
     const inBurst = this.burst !== undefined && urgency === "urgent" && !this.parts.link.emcon;
     if (!inBurst && (this.burst || this.awaitAnswers() || this.floor.owed.length > 0)) return false;
+    if (urgency !== "urgent" && this.overdue.size > 0) return false;
     if (!this.transmitter.allows(Math.min(frameMs, frameAirMs(traits, 3 * LIMITS.minMtu)))) return false;
     // In front of a burst that has the channel already, it needs no key-up and meets no rival.
     const leading = inBurst || (this.turns.reserved && this.choose() !== undefined);
@@ -127,6 +136,7 @@ export class RadioSender implements Sender {
 
   stop(): void {
     this.burst = this.sent = undefined;
+    this.overdue.clear();
     this.floor.forgetOwed();
     this.floor.holdUntil(this.transmitter.endAtMs);
   }
@@ -217,12 +227,31 @@ export class RadioSender implements Sender {
     for (const exchange of this.floor.owed) {
       const dueAtMs = Math.max(this.answerer.dueAtMs(exchange), this.floor.clearAtMs);
       if (!context.reached(dueAtMs) || this.turns.carrierBusy) continue;
-      if (this.transmitter.allows(frameAirMs(traits, LIMITS.minMtu))) {
-        this.transmit(this.answerer.compose(exchange, () => this.choose()?.precedence));
-      }
+      if (this.transmitter.allows(frameAirMs(traits, LIMITS.minMtu))) this.answer(exchange);
+      else this.overdue.set(exchange.asker, exchange);
       this.floor.answered(exchange, Math.max(this.transmitter.endAtMs, context.nowMs));
     }
     return this.floor.owed.length > 0;
+  }
+
+  /** True while an answer is overdue. */
+  private answerLate(): boolean {
+    const [exchange] = this.overdue.values();
+    if (!exchange) return false;
+    const { context, traits, link } = this.parts;
+    const frameMs = frameAirMs(traits, LIMITS.minMtu);
+    link.resting = !this.transmitter.allows(frameMs);
+    if (link.resting || !this.turns.mayAnnounce(link.neighbours.size + 1, frameMs)) return true;
+    exchange.reserveMs = 0;
+    this.answer(exchange);
+    this.floor.holdUntil(this.transmitter.endAtMs);
+    context.wake(this.transmitter.endAtMs);
+    return true;
+  }
+
+  private answer(exchange: Exchange): void {
+    this.overdue.delete(exchange.asker);
+    this.transmit(this.answerer.compose(exchange, this.transmitter.allowanceMs(), () => this.choose()?.precedence));
   }
 
   /** The most urgent work, and among equals that of the station which has waited longest. */
@@ -287,7 +316,8 @@ export class RadioSender implements Sender {
     lead.servedAtMs = this.parts.context.nowMs;
     if (airMs === 0) return this.parts.context.wake(this.parts.context.nowMs + this.timing.gatherMs);
     const mayOpen = mayReserve && this.turns.contended && !this.turns.reserved && burst.asked.length > 0;
-    const dataAirMs = kind === "question" && mayOpen ? burst.dataAirMs() : airMs;
+    const wantedMs = kind === "question" && mayOpen ? burst.dataAirMs() : airMs;
+    const dataAirMs = Math.min(wantedMs, this.transmitter.allowanceMs() - exchangeMs);
     if (
       mayOpen &&
       kind !== "blind" &&
@@ -313,7 +343,7 @@ export class RadioSender implements Sender {
       const urgent = this.burst.airMs > 0 ? this.choose(this.burst.precedence) : undefined;
       if (urgent) this.open(urgent, false);
       const { burst } = this;
-      const frame = burst.next(this.transmitter.allowanceMs());
+      const frame = burst.next(Math.min(this.transmitter.allowanceMs(), this.transmitter.keyUpLeftMs()));
       if (frame) this.transmit([frame]);
       if (!frame || burst.ended) this.end(burst, frame !== undefined);
     }
