@@ -51,7 +51,8 @@ export class Migration {
       throw new Refusal("already_moving", `"${listener}" is already moving to ${directory.name(resident.other!)}.`);
     }
     if (station === directory.self) throw new Refusal("invalid_params", `"${listener}" is at ${to} already.`);
-    if (!moving) {
+    // Events still in hand may change the state, so a repeat renews it until the hand-off is sealed.
+    if (!moving || (resident.stage === "leaving" && state !== undefined)) {
       delivery.admitOwn(state?.length ?? 0);
       residents.set(listener, { ...resident, stage: "leaving", other: station, state });
     }
