@@ -1,5 +1,5 @@
 // The values in vectors.json. A new item or record needs a sample here, and a case in reader/.
-import type { Frame, Item } from "../../protocol/frame.js";
+import { parcelId, type Frame, type Item } from "../../protocol/frame.js";
 import { FINDINGS, PART_BYTES, type Entry, type ParcelRecord } from "../../protocol/records.js";
 
 export const RUN = 0xa1a2a3a4a5a6;
@@ -70,6 +70,12 @@ export const FRAMES: Record<string, Frame> = {
       { kind: "hears", first: 2, last: 299, stations: [2, 3] },
       { kind: "missed", station: 2, after: 4, through: 9 },
       { kind: "loss", frames: 64, lost: 5 },
+    ],
+  }),
+  "a multicast parcel, and a slice of one": frameOf({
+    items: [
+      { kind: "cast", id: parcelId(OPAQUE), size: OPAQUE.length, index: 0, bytes: OPAQUE, ageSeconds: 2 },
+      { kind: "cast", id: ID, size: 30, index: 4, bytes: OPAQUE, ageSeconds: 0 },
     ],
   }),
   "a hello": frameOf({ items: [{ kind: "hello", runTag: 0xa5a6, firstSerial: 2 ** 32 }] }),
@@ -156,6 +162,31 @@ export const CONTENTS: Record<string, ParcelRecord[]> = {
       ],
     },
   ],
+  "a unicast event from a source that has moved": [
+    {
+      kind: "batch",
+      stream: { ...stream, topic: "\0sentinel\0boss" },
+      places: [{ ...start, after: { run: EARLIER_RUN, number: 2, last: 17, from: 3 } }],
+      entries: [entryOf("halt", { subject: "order", mark: 18 })],
+    },
+  ],
+  "two multicast events": [
+    { kind: "event", source: "gps", type: "fix", seq: 1, epoch: 0, body: { format: "bytes", bytes: OPAQUE } },
+    {
+      kind: "event",
+      source: "gps",
+      type: "fix",
+      seq: 2,
+      epoch: 3,
+      body: { format: "json", bytes: Buffer.from("[1,2]") },
+      replaces: "position",
+      ttlMs: 5000,
+    },
+  ],
+  "a seek and a location": [
+    { kind: "seek", listener: "sentinel", serial: 1 },
+    { kind: "location", listener: "sentinel", epoch: 2 ** 24, station: 3, phase: "live", serial: 2 },
+  ],
   "a ping and a pong": [
     { kind: "ping", nonce: 0xdeadbeef },
     { kind: "pong", nonce: 7, firstSerial: 1000, via: [3, 300] },
@@ -175,7 +206,7 @@ export const EXTENDED_FRAME = {
   frame: asking({ kind: "want", precedence: 1 }, { kind: "whole", parcel: OPAQUE, ageSeconds: 0 }),
 };
 export const EXTENDED_CONTENT = {
-  sequence: [0xa5a6, 4, [9, "new"], [6, 7, "new"]],
+  sequence: [0xa5a6, 4, [23, "new"], [6, 7, "new"]],
   content: { runTag: 0xa5a6, serial: 4, records: [{ kind: "ping", nonce: 7 }] },
 };
 

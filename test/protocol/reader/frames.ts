@@ -2,6 +2,7 @@ import { createDecipheriv } from "node:crypto";
 import { crc32 } from "node:zlib";
 import { readBeaconItem } from "./beacons.js";
 import { must, readAudience, readSequence, type Value } from "./cbor.js";
+import { readCast } from "./events.js";
 import type { Keys } from "./keys.js";
 
 const TICK_MS = 20;
@@ -56,6 +57,7 @@ function readItem(item: Value) {
     must(index < 256 * Math.ceil(Math.ceil(size / bytes.length) / 128), "an index within the blocks");
     return { kind: "slice", id, size, index, bytes, ageSeconds: secondsOf(age) } as const;
   }
+  if (first === 12) return { ...readCast(item), ageSeconds: secondsOf(fields[1]) };
   if (first >= 8) return readBeaconItem(item);
   const byCode = [
     { kind: "echo", counter: fields[0] },

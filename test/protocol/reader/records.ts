@@ -1,4 +1,5 @@
 import { must, readSequence, type Value } from "./cbor.js";
+import { readEventRecord } from "./events.js";
 
 const FINDINGS = "unknown have pass rejected lapsed cancelled expired forgotten partial discarded".split(" ");
 
@@ -19,7 +20,7 @@ export function readContent(bytes: Buffer, recipients: number) {
 
 function readRecord(fields: Value[], stamp: Value, recipients: number) {
   const code = fields[0] as number;
-  if (code >= 9) return undefined;
+  if (code >= 9) return readEventRecord(fields);
   if (code === 8) return readOffer(fields);
   if (code === 7) {
     must(Array.isArray(fields[3]), "a list of relays");
@@ -54,15 +55,15 @@ function readOffer(fields: Value[]) {
 }
 
 function readPlace(place: Value) {
-  const [seq, back = 0, run, number, last] = place as number[];
+  const [seq, back = 0, run, number, last, from] = place as number[];
   must(seq - back >= 1, "a floor of at least 1");
-  return { seq, floor: seq - back, after: run === undefined ? undefined : { run: readRun(run), number, last } };
+  return { seq, floor: seq - back, after: run === undefined ? undefined : { run: readRun(run), number, last, from } };
 }
 
 function readEntry(entry: Value, streamRun: number, next: number) {
   const fields = Buffer.isBuffer(entry) ? [0, 0, entry] : entry;
   const [flags, subject, bytes, ...optional] = fields as [number, string | 0, Buffer, ...number[]];
-  const [ageSeconds = 0, gap = 0, ttl = 0, size = 0, part = 0, attempt = 0, revision = 0, run = 0] = optional;
+  const [ageSeconds = 0, gap = 0, ttl = 0, size = 0, part = 0, attempt = 0, revision = 0, run = 0, mark] = optional;
   return {
     run: run === 0 ? streamRun : readRun(run),
     number: next + gap,
@@ -78,6 +79,7 @@ function readEntry(entry: Value, streamRun: number, next: number) {
     ttlMs: ttl || undefined,
     attempt,
     revision,
+    mark,
   };
 }
 
