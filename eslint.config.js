@@ -4,8 +4,8 @@ import tseslint from "typescript-eslint";
 export default tseslint.config(
   { ignores: ["dist"] },
   js.configs.recommended,
-  { files: ["**/*.cjs"], languageOptions: { sourceType: "commonjs" } },
   tseslint.configs.recommended,
+  { files: ["**/*.cjs"], languageOptions: { sourceType: "commonjs" } },
   {
     files: ["protocol/**/*.ts", "firmware-bridge/**/*.ts", "src/**/*.ts"],
     extends: [tseslint.configs.recommendedTypeChecked],
