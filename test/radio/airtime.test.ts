@@ -115,3 +115,30 @@ test("progress is true, and so is the estimate", async () => {
     expect(Math.abs(atMs + remainingMs - endMs)).toBeLessThan(0.15 * endMs);
   }
 });
+
+test.each([2, 3, 4])("beacons that collided at a joint start cause no repairs later (seed %i)", async (seed) => {
+  const { hq, a, b, c, d, time } = simulate(["hq", "a", "b", "c", "d"], { seed, radio: { settings: { mtu: 64 } } });
+  for (const station of [a, b, c, d]) station.consume();
+  await time.runFor(10 * MINUTE);
+  await hq.settled(await hq.send([a, b, c, d], noise(2000)), HOUR);
+  expect((await hq.call("info", {})).links[0]!.counters.repairsSent).toBe(0);
+});
+
+test("an idle station that hears everybody hardly slows a group transfer", async () => {
+  const durationMs = async (idle: string[]) => {
+    const units = ["a", "b", "c", "d", "e", "f", "g", "h"];
+    const { world, time } = simulate(["hq", ...units, ...idle]);
+    for (const name of units) world.station(name).consume();
+    await time.runFor(10 * MINUTE);
+    const hq = world.station("hq");
+    await hq.settled(
+      await hq.send(
+        units.map((name) => world.station(name)),
+        noise(40_000),
+      ),
+      HOUR,
+    );
+    return time.nowMs() - 10 * MINUTE;
+  };
+  expect(await durationMs(["idle"])).toBeLessThan(1.08 * (await durationMs([])));
+});

@@ -26,6 +26,14 @@ export class LinkView {
     if (!neighbour) this.neighbours.set(station, (neighbour = new Neighbour(station, this.loss)));
     return neighbour;
   }
+
+  /** Whether every neighbour that we have heard says that it hears these stations. */
+  allHear(stations: readonly number[]): boolean {
+    return [...this.neighbours.values()].every(
+      ({ station, heardAtMs, report }) =>
+        heardAtMs === undefined || stations.every((other) => other === station || report?.hears?.has(other)),
+    );
+  }
 }
 
 /** Which links carry the traffic for a neighbour. */

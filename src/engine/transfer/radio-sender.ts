@@ -76,7 +76,10 @@ export class RadioSender implements Sender {
   heard({ neighbour, frame, bytes, atMs, missed, echo }: Hearing): void {
     const { sent } = this;
     // Between bursts on a busy or unsensed channel, missed frames were collisions, which no redundancy cures.
-    const orderly = !this.turns.contended && (this.parts.traits.carrierSense || this.parts.directory.size === 2);
+    // So too, among three or more, were beacons that went missing before a beacon.
+    const addressed = frame.asked.length + frame.told.length > 0;
+    const orderly =
+      !this.turns.contended && ((this.parts.traits.carrierSense && addressed) || this.parts.directory.size === 2);
     if (orderly || this.floor.inBurst(neighbour.station, atMs)) neighbour.loss.heard(missed, bytes);
     if (frame.asked.includes(this.parts.directory.self)) this.answerer.askedBy(neighbour.station, frame);
     if (this.turns.contended) this.parts.link.crowdedAtMs = atMs;
@@ -186,7 +189,11 @@ export class RadioSender implements Sender {
     sent.dueAtMs = exchange.endAtMs + (complete ? 0 : this.slackMs + ownWaitMs + patienceMs);
     // The gap must also be one for a station that cannot hear the answers.
     const hidden =
-      exchange.more && exchange.reserveMs === 0 && exchange.order.length > 1 && this.turns.othersMayWant(exchange);
+      exchange.more &&
+      exchange.reserveMs === 0 &&
+      exchange.order.length > 1 &&
+      this.turns.othersMayWant(exchange) &&
+      !(complete && link.allHear(exchange.order));
     this.floor.holdUntil(Math.max(sent.dueAtMs, hidden ? exchange.latestEndAtMs : -Infinity));
     if (!context.reached(sent.dueAtMs) || (!complete && this.turns.carrierBusy)) return true;
     sent.over = true;
