@@ -197,3 +197,13 @@ test("a cancelled or expired event leaves a gap, also across a move", async () =
   await hq.settled(id, 5 * MINUTE);
   expect(moved.heard("event")).toMatchObject([{ id, seq: 3 }]);
 });
+
+test("a freed name cannot be moved, and stays free", async () => {
+  const { hq, alpha, time } = net();
+  await (await listen(alpha)).call("unlisten", { listener: "scout" });
+  await expect(alpha.call("migrate", { listener: "scout", to: "bravo" })).rejects.toMatchObject({
+    code: "unknown_listener",
+  });
+  await time.runFor(MINUTE);
+  await listen(hq);
+});

@@ -42,9 +42,11 @@ export class Migration {
   migrate(caller: Caller, { listener, to, state }: Params["migrate"]): boolean {
     const { directory, residents, locations, delivery } = this.parts;
     const station = directory.station(to);
-    const resident = residents.get(listener);
+    const location = locations.of(listener);
+    // A freed name keeps its streams here, but there is no listener to move.
+    const resident = location?.phase === "vacant" && residents.owns(listener) ? undefined : residents.get(listener);
     // The call is repeated when its answer was lost.
-    if (!resident && locations.of(listener)?.station === station && station !== directory.self) return true;
+    if (!resident && location?.station === station && station !== directory.self) return true;
     if (!resident) throw new Refusal("unknown_listener", `No unicast listener "${listener}" lives at this station.`);
     const moving = resident.stage === "leaving" || resident.stage === "left";
     if (moving && resident.other !== station) {
