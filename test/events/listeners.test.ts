@@ -207,3 +207,18 @@ test("a freed name cannot be moved, and stays free", async () => {
   await time.runFor(MINUTE);
   await listen(hq);
 });
+
+test("a freed name can be taken at a station that has forgotten it", async () => {
+  const { hq, alpha, bravo, time } = net();
+  const first = await listen(alpha);
+  await hq.settled(await command(hq, "for the first"), MINUTE);
+  await first.call("unlisten", { listener: "scout" });
+  await time.runFor(MINUTE);
+  await bravo.powerCycle();
+  await time.runFor(MINUTE);
+  const next = await listen(bravo);
+  await time.runFor(MINUTE);
+  expect(next.heard("superseded")).toEqual([]);
+  await hq.settled(await command(hq, "for the next"), MINUTE);
+  expect(texts(next)).toEqual(["for the next"]);
+});

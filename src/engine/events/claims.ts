@@ -4,7 +4,7 @@ import type { Context } from "../context.js";
 import type { Flood } from "../custody/flood.js";
 import type { Delivery } from "../delivery/delivery.js";
 import type { Directory } from "../net/directory.js";
-import { compareClaims, takeoversOf, type Locations } from "./locations.js";
+import { compareClaims, nextTakeover, takeoversOf, type Locations } from "./locations.js";
 import type { Residents } from "./residents.js";
 import type { Unicasts } from "./unicast.js";
 
@@ -75,6 +75,9 @@ export class Claims {
     }
     // That it is on its way here counts only once its hand-off has come.
     if (ours && record.station === self) return;
+    // A first claim that meets a name freed elsewhere has no rival. It bids as it would have, had it known.
+    if (ours?.epoch === 0 && ours.phase === "live" && record.phase === "vacant")
+      return this.claim(listener, { ...ours, epoch: nextTakeover(record) });
     if (this.record(listener, record) && ours) this.lose(listener, record.station);
   }
 

@@ -1,7 +1,7 @@
 import type { Call, Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Body, Results } from "../../../protocol/api/types.js";
-import { eventTopic, RESERVED, TAKEOVER_STEP, type EventRecord } from "../../../protocol/event-records.js";
+import { eventTopic, RESERVED, type EventRecord } from "../../../protocol/event-records.js";
 import { readGatewayMessage } from "../../../protocol/hand-off.js";
 import type { Connections } from "../connections.js";
 import type { Context } from "../context.js";
@@ -12,7 +12,7 @@ import type { Offered } from "../delivery/handover.js";
 import type { Caller } from "../io.js";
 import type { Directory } from "../net/directory.js";
 import { Claims } from "./claims.js";
-import { Locations, takeoversOf } from "./locations.js";
+import { Locations, nextTakeover } from "./locations.js";
 import { Migration } from "./migration.js";
 import { Multicasts } from "./multicast.js";
 import { Residents } from "./residents.js";
@@ -191,7 +191,7 @@ export class Events {
     const epoch = resident
       ? known!.epoch + Number(known!.phase === "vacant")
       : known || takeover
-        ? (takeoversOf(known ?? { epoch: 0 }) + 1) * TAKEOVER_STEP
+        ? nextTakeover(known ?? { epoch: 0 })
         : 0;
     if (!resident || known!.phase !== "live") claims.claim(listener, { epoch, station, phase: "live" });
   }

@@ -6,6 +6,8 @@ const MOST_REMEMBERED = 16_384;
 
 export const takeoversOf = ({ epoch }: Pick<Location, "epoch">): number => Math.floor(epoch / TAKEOVER_STEP);
 
+export const nextTakeover = (known: Pick<Location, "epoch">): number => (takeoversOf(known) + 1) * TAKEOVER_STEP;
+
 /** Positive if `a` is the later claim. */
 export const compareClaims = (a: Location, b: Location): number =>
   a.epoch - b.epoch || a.station - b.station || PHASES.indexOf(a.phase) - PHASES.indexOf(b.phase);
