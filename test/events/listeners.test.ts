@@ -222,3 +222,24 @@ test("a freed name can be taken at a station that has forgotten it", async () =>
   await hq.settled(await command(hq, "for the next"), MINUTE);
   expect(texts(next)).toEqual(["for the next"]);
 });
+
+test.each(["silent", "removed"])(
+  "a takeover that bid too low for a %s owner is told, and can bid again",
+  async (fate) => {
+    const { world, hq, alpha, bravo, time } = net();
+    await listen(bravo, { takeover: true });
+    await hq.settled(await command(hq, "before"), MINUTE);
+    bravo.powerOff();
+    await alpha.powerCycle();
+    if (fate === "removed") await hq.call("apply", { update: world.amend({ remove: ["bravo"] }).update });
+    await time.runFor(MINUTE);
+    const low = await listen(alpha, { takeover: true });
+    await time.runFor(MINUTE);
+    const id = await command(hq, "after");
+    await time.runFor(10 * MINUTE);
+    expect(low.heard("superseded")).toHaveLength(1);
+    const heir = await listen(alpha, { takeover: true });
+    await hq.settled(id, MINUTE);
+    expect(texts(heir)).toEqual(["after"]);
+  },
+);

@@ -62,7 +62,9 @@ export class Claims {
     const { self } = this.directory;
     const ours = this.residents.owns(listener) ? this.locations.of(listener) : undefined;
     if (record.kind === "seek") return void (ours && this.sayAgain(listener));
-    if (!this.directory.has(record.station)) return;
+    // A claim for a station that has left the net matters only if senders still prefer it to ours.
+    if (!this.directory.has(record.station) && !(ours && compareClaims(record, ours) > 0)) return;
+    if (!ours) this.correct(listener, record);
     if (ours && record.station !== self && compareClaims(record, ours) < 0) {
       // Word of its earlier stations is only late. A rival from another line of succession must be told.
       if (
@@ -98,6 +100,13 @@ export class Claims {
   send(message: GatewayMessage, station: number): string {
     const body = { format: "json", bytes: Buffer.from(JSON.stringify(message)) } as const;
     return this.delivery.sendOwn(RESERVED, station, body);
+  }
+
+  /** An owner that is lost cannot contest a bid that was too low, so a station with events waiting does. */
+  private correct(listener: string, bid: Location): void {
+    const known = this.locations.of(listener);
+    if (bid.phase !== "live" || !known || known.station === bid.station || !this.unicasts.isAwaited(listener)) return;
+    if (compareClaims(bid, known) < 0) this.delivery.tell(bid.station, { kind: "location", listener, ...known });
   }
 
   private contest(listener: string, rival: number, ours: Location): void {
