@@ -208,8 +208,8 @@ test("a freed name cannot be moved, and stays free", async () => {
   await listen(hq);
 });
 
-test("a freed name can be taken at a station that has forgotten it", async () => {
-  const { hq, alpha, bravo, time } = net();
+test.each([{ ip: {} }, { radio: {} }])("a freed name can be taken where it was forgotten, on %j", async (links) => {
+  const { hq, alpha, bravo, time } = simulate(["hq", "alpha", "bravo"], links);
   const first = await listen(alpha);
   await hq.settled(await command(hq, "for the first"), MINUTE);
   await first.call("unlisten", { listener: "scout" });

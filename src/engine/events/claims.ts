@@ -20,6 +20,8 @@ export class Claims {
   private readonly repeats = new Map<string, number>();
   private readonly unconfirmed = new Map<string, number>();
   private readonly saidAtMs = new Map<string, number>();
+  /** Stations that bid too low for a name freed here, and when to stop waiting for a better bid. */
+  private readonly claimants = new Map<string, { rival: number; atMs: number }>();
 
   constructor(
     private readonly context: Context,
@@ -95,6 +97,10 @@ export class Claims {
     for (const [listener, atMs] of this.repeats)
       if (this.context.reached(atMs) && this.repeats.delete(listener)) this.say(listener);
     for (const [listener, atMs] of this.unconfirmed) if (this.context.reached(atMs)) this.confirm(listener);
+    for (const [listener, { rival, atMs }] of this.claimants) {
+      if (this.context.reached(atMs) && this.claimants.delete(listener) && this.residents.owns(listener))
+        this.tellLoser(listener, rival, this.locations.of(listener)!);
+    }
   }
 
   send(message: GatewayMessage, station: number): string {
@@ -110,7 +116,12 @@ export class Claims {
   }
 
   private contest(listener: string, rival: number, ours: Location): void {
-    if (this.sayAgain(listener)) this.tellLoser(listener, rival, ours);
+    const said = this.sayAgain(listener);
+    if (ours.phase !== "vacant") return void (said && this.tellLoser(listener, rival, ours));
+    // A takeover notice would end its listener, so first it has a chance to learn that the name is free.
+    this.delivery.tell(rival, { kind: "location", listener, ...ours });
+    const atMs = this.context.nowMs + 2 * REPEAT_ROUND_TRIPS * this.flood.roundTripMs;
+    if (!this.claimants.has(listener)) this.claimants.set(listener, { rival, atMs });
   }
 
   private tellLoser(listener: string, station: number, { epoch }: Location): void {
