@@ -243,3 +243,19 @@ test.each(["silent", "removed"])(
     expect(texts(heir)).toEqual(["after"]);
   },
 );
+
+test.each(["silent", "removed"])("a takeover at the origin has the state that left for a %s station", async (fate) => {
+  const { world, hq, alpha, bravo, time } = net();
+  const scout = await listen(alpha);
+  await time.runFor(MINUTE);
+  bravo.powerOff();
+  scout.request("migrate", { listener: "scout", to: "bravo", state: '{"seen":3}' });
+  await time.runFor(MINUTE);
+  if (fate === "removed") await hq.call("apply", { update: world.amend({ remove: ["bravo"] }).update });
+  await time.runFor(MINUTE);
+  await alpha.powerCycle();
+  const heir = await listen(alpha, { takeover: true });
+  expect(heir.answer.state).toBe('{"seen":3}');
+  await hq.settled(await command(hq, "after"), 5 * MINUTE);
+  expect(texts(heir)).toEqual(["after"]);
+});

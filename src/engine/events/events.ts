@@ -178,14 +178,15 @@ export class Events {
       throw new Refusal("listener_exists", `"${listener}" ${where}. Use takeover only if that station is lost.`);
     }
     if (!resident) this.delivery.admitOwn(0);
+    const state =
+      resident?.state ??
+      (!resident && known?.phase === "moving" ? residents.stateSentTo(listener, known.station) : undefined);
     if (!resident && residents.get(listener)) this.migration.evict(listener, station);
     if (resident?.stage === "live" && known?.phase === "live" && String(resident.unicastFrom) === String(unicastFrom))
       return;
     residents.set(
       listener,
-      resident?.stage === "leaving"
-        ? { ...resident, unicastFrom }
-        : { stage: "live", unicastFrom, state: resident?.state },
+      resident?.stage === "leaving" ? { ...resident, unicastFrom } : { stage: "live", unicastFrom, state },
     );
     // A takeover of a name that was never heard of here must still beat its owner.
     const epoch = resident

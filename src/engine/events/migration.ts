@@ -74,6 +74,11 @@ export class Migration {
 
   closed(connection: number): void {
     this.hosts.delete(connection);
+    for (const [listener, callers] of this.callers)
+      this.callers.set(
+        listener,
+        callers.filter((caller) => caller.connection !== connection),
+      );
   }
 
   arrive(from: number, { listener, epoch, state, unicastFrom, streams, lanes, castSeq }: HandOff): void {
@@ -114,6 +119,7 @@ export class Migration {
       if (outcome === "pending") continue;
       const lost = `${directory.name(resident.other!)} could not take "${listener}". Register it again with takeover.`;
       this.finish(listener, outcome === "fail" ? new Refusal("unknown_station", lost) : undefined);
+      if (outcome === "fail") residents.set(listener, { ...resident, stage: "stranded" });
     }
   }
 
@@ -141,7 +147,7 @@ export class Migration {
     const location = { epoch, station, phase: "moving" } as const;
     for (const from of delivery.listenerStreams.remove(listener))
       delivery.tell(from, { kind: "location", listener, ...location });
-    residents.set(listener, { stage: "left", unicastFrom, other: station, handOff: id });
+    residents.set(listener, { stage: "left", unicastFrom, state, other: station, handOff: id });
     claims.record(listener, location, true);
     this.parts.disconnect(listener);
   }

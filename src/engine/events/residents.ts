@@ -4,9 +4,10 @@ import type { Table } from "../tables.js";
 /**
  * A unicast listener that this station answers for. `arrived`: its events are kept until it registers here.
  * `leaving`: the verdicts in hand are awaited. `left`: it is frozen, and its hand-off is on its way.
+ * `stranded`: the hand-off failed, and only its state is kept, for a takeover here.
  */
 export interface Resident {
-  stage: "arrived" | "live" | "leaving" | "left";
+  stage: "arrived" | "live" | "leaving" | "left" | "stranded";
   unicastFrom: string[];
   /** JSON text: what it brought, or while it leaves, what it takes. */
   state?: string;
@@ -16,6 +17,9 @@ export interface Resident {
   handOff?: string;
 }
 
+const isMoving = (resident?: Resident): boolean =>
+  !!resident && resident.stage !== "live" && resident.stage !== "stranded";
+
 export class Residents {
   /** Those in a move, which need looking at in every step. */
   readonly moving = new Set<string>();
@@ -23,8 +27,7 @@ export class Residents {
 
   constructor(context: Context) {
     this.table = context.tables.table("residents");
-    for (const key of this.table.keys())
-      if (this.table.need(key).stage !== "live") this.moving.add(decodeURIComponent(key));
+    for (const key of this.table.keys()) if (isMoving(this.table.need(key))) this.moving.add(decodeURIComponent(key));
   }
 
   get all(): string[] {
@@ -32,7 +35,14 @@ export class Residents {
   }
 
   get(listener: string): Resident | undefined {
-    return this.table.get(encodeURIComponent(listener));
+    const resident = this.table.get(encodeURIComponent(listener));
+    return resident?.stage === "stranded" ? undefined : resident;
+  }
+
+  /** The state with which it left for that station, while it is not known to have arrived. */
+  stateSentTo(listener: string, station: number): string | undefined {
+    const resident = this.table.get(encodeURIComponent(listener));
+    return resident?.other === station ? resident.state : undefined;
   }
 
   /** Whether its events are taken here. */
@@ -44,6 +54,6 @@ export class Residents {
   set(listener: string, resident: Resident | undefined): void {
     if (resident) this.table.put(encodeURIComponent(listener), resident);
     else this.table.delete(encodeURIComponent(listener));
-    this.moving[resident && resident.stage !== "live" ? "add" : "delete"](listener);
+    this.moving[isMoving(resident) ? "add" : "delete"](listener);
   }
 }
