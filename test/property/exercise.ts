@@ -94,8 +94,8 @@ class Exercise {
     // A status can be settled while its tombstone, or a late pass, is still on its way.
     const halfMs = (this.layout.links.radio ? HOUR : 20 * MINUTE) / 2;
     await time.runFor(halfMs);
-    // A run of lost beacons is news, and would rightly end the quiet.
-    for (const { impairments } of this.media) impairments.loss = impairments.damage = 0;
+    // A run of lost beacons is news, and would rightly end the quiet. So would an old frame replayed to a restarted box.
+    for (const { impairments } of this.media) impairments.loss = impairments.damage = impairments.replay = 0;
     await time.runFor(halfMs);
     // Senders go on asking after a destroyed station, since nothing tells them that it will not be back.
     const unrest = this.destroyed ? [] : await watchIdleness(this.live(), this.media);
