@@ -13,7 +13,7 @@ class Tale {
   private auditMs: number | undefined;
 
   constructor() {
-    this.at("hq", { kind: "power", on: true }).reconnect();
+    this.at("hq", { kind: "power", on: true }).at("alpha", { kind: "power", on: true }).reconnect();
   }
 
   at(box: string, happening: Happening) {

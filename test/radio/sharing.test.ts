@@ -13,6 +13,13 @@ test.each([
 });
 
 test.each([
+  ["unit", 23],
+  ["other", 26],
+] as const)("a beacon does not take the gap from a flash message of %s", async (from, seed) => {
+  expect(await flashDelay(from, 20_000 + 737 * seed, { seed })).toBeLessThan(12);
+});
+
+test.each([
   [30, "kiss", 0.6, 20],
   [8, "transparent", 0.45, 8],
 ])("%i saturated %s stations share the channel", async (stations, profile, least, minutes) => {

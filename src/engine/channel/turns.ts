@@ -106,8 +106,10 @@ export class Turns {
     this.announceSlots ??= context.random.fraction() * window;
     const alone =
       window === 0 || (last === this.own && !this.contended && (window <= FEW_STATIONS || last?.answered.size !== 0));
+    // In the gap of our own transfer, slot 0 is kept for another station's urgent traffic.
+    const kept = window > 0 && last?.more === true && (last.want < Infinity || this.hasBystanders(last));
     const slots = alone
-      ? 0
+      ? Number(kept)
       : 1 +
         this.announceSlots +
         (this.announceSlots < this.newcomerSlots ? 0 : 1 + this.rivals.ahead(Infinity, Infinity));
