@@ -37,6 +37,9 @@ export type EventRecord =
 
 export const EVENT_CODES = { event: 9, location: 10, seek: 11 };
 
+export const isEventRecord = (record: { kind: string }): record is EventRecord =>
+  Object.hasOwn(EVENT_CODES, record.kind);
+
 /** Topics that start with this are the gateway's own. Alone, it is the topic of hand-offs. */
 export const RESERVED = "\0";
 export const MAX_TOPIC_BYTES = 2 * LIMITS.nameBytes + 2;

@@ -1,4 +1,5 @@
 import { decodeConsignment, type Consignment } from "../../protocol/consignment.js";
+import { isEventRecord } from "../../protocol/event-records.js";
 import { readParcelHeader, type ParcelHeader } from "../../protocol/parcel.js";
 import type { Flood } from "./custody/flood.js";
 import type { Relay } from "./custody/relay.js";
@@ -41,7 +42,7 @@ export class Reception {
   multicast(link: LinkView, hop: number, arrived: Arrived): void {
     const cast = this.flood.heard(link, hop, arrived);
     for (const record of cast?.content.records ?? []) {
-      if (record.kind !== "event" && record.kind !== "location" && record.kind !== "seek") continue;
+      if (!isEventRecord(record)) continue;
       this.events.heard(record, cast!.header.from, cast!.content.runTag, arrived.ageSeconds * 1000);
     }
   }

@@ -1,4 +1,4 @@
-import type { EventRecord } from "../../../protocol/event-records.js";
+import { isEventRecord, type EventRecord } from "../../../protocol/event-records.js";
 import { parcelId } from "../../../protocol/frame.js";
 import { readParcelHeader, type ParcelHeader } from "../../../protocol/parcel.js";
 import type { Content } from "../../../protocol/records.js";
@@ -11,6 +11,7 @@ import type { Cast, CastSupply } from "../transfer/caster.js";
 import type { Arrived } from "../transfer/supply.js";
 import { wellFormed } from "../well-formed.js";
 import type { Sealer } from "./sealer.js";
+import { dropOldest } from "../drop-oldest.js";
 
 const QUEUE = { entries: 1024, bytes: 1024 * 1024 };
 /** An event with no lifetime of its own is not worth sending after this. */
@@ -113,7 +114,7 @@ export class Flood implements CastSupply {
     const content =
       (to?.includes(directory.self) ?? true) ? (wellFormed(() => this.sealer.open(bytes, header)) ?? null) : undefined;
     if (content === null) return undefined;
-    if (this.seen.add(id).size > SEEN_KEPT) this.seen.delete(this.seen.values().next().value!);
+    dropOldest(this.seen.add(id), SEEN_KEPT);
     if (router.relays)
       this.passOn({ id, parcel: bytes, header, to, content }, covered.add(header.from), ageSeconds * 1000);
     return content && { header, content };
@@ -196,10 +197,7 @@ export class Flood implements CastSupply {
   ): void {
     const { context } = this;
     const { id, parcel, header, to, content } = cast;
-    const records =
-      content?.records.filter(
-        (record) => record.kind === "event" || record.kind === "location" || record.kind === "seek",
-      ) ?? [];
+    const records = content?.records.filter(isEventRecord) ?? [];
     const lifeMs =
       records.length > 0
         ? Math.max(...records.map((record) => (record.kind === "event" ? (record.ttlMs ?? Infinity) : Infinity)))

@@ -6,6 +6,7 @@ import { streamKey } from "./ids.js";
 import { RangeMap } from "./range-map.js";
 import { footprint } from "./space.js";
 import { channelOf } from "./topics.js";
+import { dropOldest } from "../drop-oldest.js";
 
 /**
  * A place at the recipient. `offered`: the present consumer has it. `orphaned`: an earlier one had it, and its
@@ -221,7 +222,7 @@ export class InStreams {
       if (!isOpen) this.deactivate(stream);
     }
     this.unsaved.clear();
-    while (this.idle.size > IDLE_KEPT) this.idle.delete(this.idle.keys().next().value!);
+    dropOldest(this.idle, IDLE_KEPT);
   }
 
   private charge({ record, ranges }: InStream): void {

@@ -5,6 +5,7 @@ import type { Table } from "../tables.js";
 import { placeKey, streamKey } from "./ids.js";
 import type { Message, Slot } from "./message.js";
 import { RangeMap } from "./range-map.js";
+import { dropOldest } from "../drop-oldest.js";
 
 /**
  * An unsettled place at the sender. `due`: its body is to be sent. `stored`: the recipient has it. `failed`: it holds
@@ -130,7 +131,7 @@ export class OutStreams {
   append(message: Message, station: number, state: SlotState, opening?: () => Opening): Slot {
     const name = laneKey(message);
     const lane = this.lanes.get(name) ?? { number: this.nextNumber++, lasts: new Map<number, number>() };
-    if (this.lanes.set(name, lane).size > LANES_KEPT) this.lanes.delete(this.lanes.keys().next().value!);
+    dropOldest(this.lanes.set(name, lane), LANES_KEPT);
     const seq = (lane.lasts.get(station) ?? 0) + 1;
     lane.lasts.set(station, seq);
     const id = { run: this.context.run, number: lane.number };

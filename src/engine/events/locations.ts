@@ -1,6 +1,7 @@
 import { PHASES, TAKEOVER_STEP, type Location } from "../../../protocol/event-records.js";
 import type { Context } from "../context.js";
 import type { Table } from "../tables.js";
+import { dropOldest } from "../drop-oldest.js";
 
 const MOST_REMEMBERED = 16_384;
 
@@ -31,8 +32,7 @@ export class Locations {
     if (known && compareClaims(location, known) <= 0) return false;
     this.heard.delete(listener);
     if (keep || this.table.get(encodeURIComponent(listener))) this.table.put(encodeURIComponent(listener), location);
-    else if (this.heard.set(listener, location).size > MOST_REMEMBERED)
-      this.heard.delete(this.heard.keys().next().value!);
+    else dropOldest(this.heard.set(listener, location), MOST_REMEMBERED);
     return true;
   }
 

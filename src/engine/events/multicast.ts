@@ -9,6 +9,7 @@ import type { Directory } from "../net/directory.js";
 import { keyOf } from "../tables.js";
 import type { Locations } from "./locations.js";
 import type { Subscriptions } from "./subscriptions.js";
+import { dropOldest } from "../drop-oldest.js";
 
 const MOST_REMEMBERED = 16_384;
 const PAST_RUNS_KEPT = 4;
@@ -22,7 +23,7 @@ interface Latest {
 
 function remember<Value>(map: Map<string, Value>, key: string, value: Value): void {
   map.delete(key);
-  if (map.set(key, value).size > MOST_REMEMBERED) map.delete(map.keys().next().value!);
+  dropOldest(map.set(key, value), MOST_REMEMBERED);
 }
 
 /** Best-effort events for whoever listens. One that comes again, or after a later one of its source, is dropped. */

@@ -1,5 +1,6 @@
 import { recover } from "../../../protocol/erasure.js";
 import { blockSizes, blockSources, slicing, type Slicing } from "../../../protocol/slicing.js";
+import { dropOldest } from "../drop-oldest.js";
 
 const CUTS_KEPT = 4;
 
@@ -27,7 +28,7 @@ export class Assembly {
       const repairs = this.repairs.get(slice.length) ?? new Map<number, Uint8Array>();
       if (repairs.has(index)) return false;
       this.repairs.set(slice.length, repairs.set(index, slice));
-      if (this.repairs.size > CUTS_KEPT) this.repairs.delete(this.repairs.keys().next().value!);
+      dropOldest(this.repairs, CUTS_KEPT);
     }
     this.offeredBytes += slice.length;
     return true;

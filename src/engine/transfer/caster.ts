@@ -9,6 +9,7 @@ import { BLANK_FRAME } from "./outlet.js";
 import { framesToSend } from "./redundancy.js";
 import type { Sender } from "./sender.js";
 import type { Arrived } from "./supply.js";
+import { dropOldest } from "../drop-oldest.js";
 
 const SLICE_HEAD_BYTES = 16 + AGE_BYTES;
 const WHOLE_HEAD_BYTES = 5 + AGE_BYTES;
@@ -53,8 +54,7 @@ export class Caster {
     const assembly = this.assemblies.get(key) ?? new Assembly(size);
     if (assembly === "done") return undefined;
     const complete = assembly.add(index, bytes) && assembly.complete();
-    if (this.assemblies.set(key, complete ? "done" : assembly).size > ASSEMBLIES_KEPT)
-      this.assemblies.delete(this.assemblies.keys().next().value!);
+    dropOldest(this.assemblies.set(key, complete ? "done" : assembly), ASSEMBLIES_KEPT);
     return complete && parcelId(assembly.bytes) === id
       ? { bytes: assembly.bytes, ageSeconds, again: false }
       : undefined;
