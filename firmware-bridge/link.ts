@@ -1,3 +1,4 @@
+import type { DeviceReport } from "../protocol/api/types.js";
 import type { LinkEvent } from "../protocol/link-event.js";
 
 /** One radio or IP interface. It reconnects by itself, never throws, and knows nothing of messages. */
@@ -10,5 +11,7 @@ export interface Link {
   transmit(frames: Uint8Array[], to?: string): void;
   /** May be called before `start`. With `on`, it resolves once what the radio already holds has left it. */
   silence(on: boolean): Promise<void>;
+  /** Undefined for a link with no device of its own. */
+  device?(): DeviceReport;
   close(): Promise<void>;
 }

@@ -1,10 +1,11 @@
 import type { LinkTraits } from "./airtime.js";
+import type { LinkFault } from "./api/types.js";
 
 /** What a driver tells the engine. */
 export type LinkEvent =
   | { kind: "up"; traits: LinkTraits }
   /** `reason` is a sentence for a technician. Reported when it changes, not on every retry. */
-  | { kind: "down"; reason: string }
+  | { kind: "down"; reason: string; fault?: LinkFault }
   /** `from` is the sender's address on an IP link. The receiver may keep `bytes`. */
   | { kind: "frame"; bytes: Uint8Array; from?: string }
   /** Another station's signal began or ended, from drivers that can tell before a frame is complete. */

@@ -124,11 +124,34 @@ export interface LinkCounters {
   overrun: number;
 }
 
+/**
+ * Why a link is down. `absent`: no such device, or nothing answers at the address. `denied`: no permission. `busy`: another
+ * program has it. `mute`: it opens, but the device does not answer its set-up. `garbled`: it answers, but not in the
+ * profile's language. `refused`: it will not take a setting. `stalled`: it stopped taking data.
+ */
+export type LinkFault = "absent" | "denied" | "busy" | "mute" | "garbled" | "refused" | "stalled" | "other";
+
+/** What a driver knows of its device, since the link was configured. */
+export interface DeviceReport {
+  /** Bytes read from the device, whatever they turned out to be. */
+  bytesRead: number;
+  /** Those of them that were part of no frame and no answer of the device: noise, or a wrong baud or profile. */
+  bytesUnframed: number;
+  /** What the device calls itself, if it says. */
+  model?: string;
+  /** The latest that the radio reported. */
+  rssiDbm?: number;
+  snrDb?: number;
+  noiseDbm?: number;
+}
+
 export interface LinkInfo {
   name: string;
   up: boolean;
-  /** Why it is down. */
+  /** Why it is down, as a sentence and as a code. */
   reason?: string;
+  fault?: LinkFault;
+  device?: DeviceReport;
   emcon: boolean;
   mtu?: number;
   bitRate?: number;
