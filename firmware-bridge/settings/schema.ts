@@ -94,15 +94,3 @@ export type RadioSettings = KissSettings | TransparentSettings;
 export type LinkSettings = RadioSettings | UdpSettings;
 
 export const DRIVERS = Object.keys(SETTINGS) as Driver[];
-
-/** A profile names its driver. What it leaves out comes from the built-in profile of that name. */
-export function profileSchema(driver: Driver): z.ZodObject {
-  const settings: z.ZodObject = SETTINGS[driver];
-  return settings.partial().extend({ driver: z.literal(driver) });
-}
-
-/** The text of hw-profiles/profile.schema.json, for editors. */
-export function profileJsonSchema(): string {
-  const schema = z.union(DRIVERS.map(profileSchema)).meta({ title: "Wilco hardware profile" });
-  return `${JSON.stringify(z.toJSONSchema(schema, { io: "input" }), null, 2)}\n`;
-}

@@ -16,12 +16,19 @@ const ADVICE: Partial<Record<ErrorCode, string>> = {
   MULTILINE_IMPLICIT_KEY: `This line is not "name: value". ${ALIGN}`,
 };
 
+/** The line of a setting or, if it is not written, of the nearest section around it. */
+export type LineOf = (path: SettingPath) => number;
+type Interpret<T> = (content: unknown, lineOf: LineOf) => T;
+
 /** Gives a YAML file's content to `interpret`. Any fault, its SettingErrors too, is thrown as `file:line: sentence`. */
-export function readYamlFile<T>(file: string, interpret: (content: unknown) => T): T {
-  const text = readText(file);
+export function readYamlFile<T>(file: string, interpret: Interpret<T>): T {
+  return readYamlText(file, readText(file), interpret);
+}
+
+export function readYamlText<T>(file: string, text: string, interpret: Interpret<T>): T {
   const lineCounter = new LineCounter();
-  const fault = (offset: number, sentence: string): Error =>
-    new Error(`${file}:${Math.max(lineCounter.linePos(offset).line, 1)}: ${sentence}`);
+  const lineAt = (offset: number): number => Math.max(lineCounter.linePos(offset).line, 1);
+  const fault = (offset: number, sentence: string): Error => new Error(`${file}:${lineAt(offset)}: ${sentence}`);
   const document = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true, merge: true });
   const [error] = document.errors;
   if (error) {
@@ -30,7 +37,7 @@ export function readYamlFile<T>(file: string, interpret: (content: unknown) => T
     throw fault(error.pos[0], advice ?? `This is not valid YAML: ${error.message.split("\n")[0]}. ${ALIGN}`);
   }
   try {
-    return interpret(document.toJS());
+    return interpret(document.toJS(), (path) => lineAt(offsetOf(document.contents, path) ?? 0));
   } catch (error) {
     if (error instanceof SettingError) throw fault(offsetOf(document.contents, error.path) ?? 0, error.message);
     // How the YAML library reports an alias that it cannot expand.
@@ -39,7 +46,7 @@ export function readYamlFile<T>(file: string, interpret: (content: unknown) => T
   }
 }
 
-function readText(file: string): string {
+export function readText(file: string): string {
   let text: string;
   try {
     text = new TextDecoder().decode(readFileSync(file));
