@@ -29,6 +29,10 @@ export type Item =
   | { kind: "want"; precedence: number }
   /** A burst this long follows the exchange. */
   | { kind: "reserve"; ms: number }
+  /** A link test's frame, the `index`th of its burst. */
+  | { kind: "probe"; test: number; serial: number; index: number; paddingBytes: number }
+  /** The latest probes heard, latest first, and how far the latest was from the first heard of its burst. */
+  | { kind: "tally"; test: number; heard: number[]; spanFrames: number; spanMs: number }
   | BeaconItem;
 
 export interface Frame {
@@ -48,10 +52,27 @@ export interface Frame {
 
 const TICK_MS = 20;
 const MAX_TICKS = 0xffff;
-const CODES = { echo: 0, need: 1, ask: 2, hello: 3, silent: 4, want: 5, reserve: 6, refused: 7, cast: 12 };
+const CODES = {
+  echo: 0,
+  need: 1,
+  ask: 2,
+  hello: 3,
+  silent: 4,
+  want: 5,
+  reserve: 6,
+  refused: 7,
+  cast: 12,
+  probe: 13,
+  tally: 14,
+};
 /** Parcel ids start above the item codes, which tells a slice from the other arrays. */
 const FIRST_ID = 24;
 const MAX_ID = 2 ** 32 - 1;
+
+/** How far back a tally reaches. */
+export const TALLY_FRAMES = 64;
+/** The most that a probe adds to its padding. */
+export const PROBE_BYTES = 13;
 
 const ticks = (ms: number): number => Math.min(Math.ceil(ms / TICK_MS), MAX_TICKS);
 
@@ -142,6 +163,14 @@ function packItem(item: Item): unknown {
       return [CODES.reserve, ticks(item.ms)];
     case "refused":
       return [CODES.refused, item.id];
+    case "probe":
+      return [CODES.probe, item.test, item.serial, item.index, Buffer.alloc(item.paddingBytes)];
+    case "tally": {
+      const latest = item.heard[0]!;
+      const bits = Buffer.alloc(TALLY_FRAMES / 8);
+      bits.writeBigUInt64BE(item.heard.reduce((all, serial) => all | (1n << BigInt(latest - serial)), 0n));
+      return [CODES.tally, item.test, latest, bits, item.spanFrames, Math.min(item.spanMs, MAX_ID)];
+    }
     default:
       return packBeaconItem(item);
   }
@@ -198,6 +227,19 @@ function unpackItem(value: unknown): Item | undefined {
     }
     case CODES.refused:
       return { kind: "refused", id: asId(rest[0]) };
+    case CODES.probe: {
+      const serial = asUint(rest[1], 0xffff);
+      const index = asUint(rest[2], serial);
+      return { kind: "probe", test: asUint(rest[0], 0xffff), serial, index, paddingBytes: asBytes(rest[3]).length };
+    }
+    case CODES.tally: {
+      const latest = asUint(rest[1], 0xffff);
+      const bits = Buffer.from(asBytes(rest[2], TALLY_FRAMES / 8)).readBigUInt64BE() | 1n;
+      const back = Array.from({ length: Math.min(TALLY_FRAMES, latest + 1) }, (_, behind) => behind);
+      const heard = back.filter((behind) => (bits >> BigInt(behind)) & 1n).map((behind) => latest - behind);
+      const [spanFrames, spanMs] = [asUint(rest[3], latest), asUint(rest[4], MAX_ID)];
+      return { kind: "tally", test: asUint(rest[0], 0xffff), heard, spanFrames, spanMs };
+    }
     default:
       return unpackBeaconItem(code, rest);
   }

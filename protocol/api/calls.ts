@@ -72,9 +72,25 @@ export interface Params {
   import: { records: string[] };
   zeroize: Record<string, never>;
   emcon: { on: boolean; link?: string; announce: boolean };
+  reload: Record<string, never>;
+  /** The link's latest frames. `after` is the `next` of an earlier answer. */
+  monitor: { link: string; after?: string };
+  /** Without `to`, the station last heard on the link, or the only other one. */
+  testLink: { link: string; to?: string; forMs?: number };
 }
 
 export type Method = keyof Params;
 export type Call<M extends Method = Method> = { [K in M]: { method: K; params: Params[K] } }[M];
 
-export const ADMIN_METHODS: readonly Method[] = ["emcon", "discard", "apply", "away", "export", "import", "zeroize"];
+export const ADMIN_METHODS: readonly Method[] = [
+  "emcon",
+  "discard",
+  "apply",
+  "away",
+  "export",
+  "import",
+  "zeroize",
+  "reload",
+  "monitor",
+  "testLink",
+];

@@ -9,6 +9,7 @@ export const PAST_LIMIT = { pastLimit: true };
 const DEFAULT_PAGE = 100;
 const MOST_NAMES = 256;
 const LONGEST_AWAY_MS = 366 * 24 * 60 * 60 * 1000;
+const LONGEST_TEST_MS = 60 * 60 * 1000;
 const LONGEST_PING_MS = 24 * 60 * 60 * 1000;
 
 const text = (maxBytes: number): z.ZodString =>
@@ -124,4 +125,7 @@ export const SCHEMAS: { [M in Method]: z.ZodType<Params[M]> & { shape: object } 
   import: z.object({ records: z.array(z.base64("must be base64"), "must be a list of records") }),
   zeroize: z.object({}),
   emcon: z.object({ on: flag, link: name.optional(), announce: flag.default(false) }),
+  reload: z.object({}),
+  monitor: z.object({ link: name, after: remark.optional() }),
+  testLink: z.object({ link: name, to: name.optional(), forMs: count(LONGEST_TEST_MS).optional() }),
 };

@@ -1,3 +1,5 @@
+import type { LinkTest, Monitored, Reloaded } from "./link-types.js";
+
 /** Most urgent first. A precedence's index here is its rank on air. */
 export const PRECEDENCES = ["flash", "immediate", "priority", "routine"] as const;
 export type Precedence = (typeof PRECEDENCES)[number];
@@ -166,6 +168,8 @@ export interface NeighbourInfo {
   lastHeardMs: number;
   /** Whether it answered our latest burst. */
   answering: boolean;
+  /** What its latest beacon or answer shows. Absent until there has been one. */
+  hearsUs?: boolean;
   /** It announced radio silence. */
   silent: boolean;
   /** Share of frames lost, 0 to 1. */
@@ -261,6 +265,9 @@ export interface Results {
   import: Imported;
   zeroize: Record<string, never>;
   emcon: { silent: string[] };
+  reload: Reloaded;
+  monitor: Monitored;
+  testLink: LinkTest;
 }
 
 export interface Notifications {

@@ -25,7 +25,7 @@ function roomForReply({ method, params }: Call): number {
   if (method === "outbox" || method === "inbox") return CALL_BYTES + params.limit * PAGE_ENTRY_BYTES;
   if (method === "listen") return CALL_BYTES + LIMITS.eventBytes;
   if (method === "export") return EXPORT_BYTES;
-  return method === "info" || method === "roster" ? INFO_BYTES : CALL_BYTES;
+  return method === "info" || method === "roster" || method === "monitor" ? INFO_BYTES : CALL_BYTES;
 }
 
 /** One application's socket, joined to its session in the gateway. */

@@ -5,6 +5,7 @@ import { addAgents } from "./agents/program.js";
 import { duration, names, positiveInteger, wholeNumber } from "./arguments.js";
 import { add, HOME_HELP, JSON_HELP, lazy } from "./declare.js";
 import { addFill, addNet } from "./program-net.js";
+import { addRadios } from "./program-radios.js";
 import { oneLine } from "./text/terminal.js";
 
 const DEFAULT_TOPIC = "messages";
@@ -25,6 +26,7 @@ export function createProgram(): Command {
   addAgents(program);
   addOperating(program.commandsGroup("Operating:"));
   addCourier(program);
+  addRadios(program.commandsGroup("Radios:"));
   addNet(program.commandsGroup("The net:"));
   addFill(program);
   program.commandsGroup("Help:").helpCommand("help [command]", "show a command's options");
@@ -200,6 +202,9 @@ function addOperating(program: Command): void {
   add(program, "info", "show links, neighbours, routes and queues", "wilco info")
     .option("--json", JSON_HELP)
     .action(lazy(async () => (await import("./commands/info.js")).info));
+  add(program, "reload", "apply a changed wilco.yaml without stopping", "wilco reload")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await import("./commands/reload.js")).reload));
   add(program, "ping <station>", "show the path to a station, and the round trip", "wilco ping alpha")
     .option("--timeout <time>", "how long to wait, such as 30s (default: from the link's speed)", duration)
     .option("--json", JSON_HELP)

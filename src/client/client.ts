@@ -148,6 +148,18 @@ export class SocketClient implements Client {
     return this.main.call("emcon", params);
   }
 
+  reload(): Promise<Results["reload"]> {
+    return this.main.call("reload", {});
+  }
+
+  monitor(params: { link: string; after?: string }): Promise<Results["monitor"]> {
+    return this.main.call("monitor", params);
+  }
+
+  testLink(params: { link: string; to?: string; forMs?: number }): Promise<Results["testLink"]> {
+    return this.main.call("testLink", params);
+  }
+
   roster(): Promise<Results["roster"]> {
     return this.main.call("roster", {});
   }

@@ -6,15 +6,18 @@ import { dial } from "./wire.js";
 export { LIMITS } from "../../protocol/api/limits.js";
 export type {
   Cause,
+  DeviceReport,
   EventHead,
   InboxEntry,
   Info,
   LinkCounters,
+  LinkFault,
   LinkInfo,
   MessageHead,
 } from "../../protocol/api/types.js";
 export type { NeighbourInfo, Outcome, Page, Precedence, Progress } from "../../protocol/api/types.js";
 export type { Imported, RecipientStatus, RosterStatus, RouteInfo, Stage, Status } from "../../protocol/api/types.js";
+export type * from "../../protocol/api/link-types.js";
 export * from "./agents/index.js";
 export { WilcoError, type WilcoErrorCode } from "./errors.js";
 export { JsonText } from "./json-text.js";

@@ -162,6 +162,12 @@ export interface Client {
   info(): Promise<Info>;
   ping(to: string, options?: { timeoutMs?: number }): Promise<Results["ping"]>;
   emcon(params: { on: boolean; link?: string; announce?: boolean }): Promise<Results["emcon"]>;
+  /** Applies a changed wilco.yaml. Needs `admin`. */
+  reload(): Promise<Results["reload"]>;
+  /** The headers of a link's latest frames. Needs `admin`. */
+  monitor(params: { link: string; after?: string }): Promise<Results["monitor"]>;
+  /** Sends test frames to a neighbour. Needs `admin`. */
+  testLink(params: { link: string; to?: string; forMs?: number }): Promise<Results["testLink"]>;
   /** Who has which version of the roster. */
   roster(): Promise<Results["roster"]>;
   /** Takes the text of an update file. Needs `admin`. */

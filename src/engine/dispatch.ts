@@ -32,7 +32,7 @@ export class Dispatch implements Supply {
     private readonly forwarder: Forwarder,
     private readonly router: Router,
     private readonly sealer: Sealer,
-    private readonly maxStoreBytes: number,
+    private readonly maxStoreBytes: () => number,
   ) {}
 
   get lastWorkAtMs(): number {
@@ -183,7 +183,7 @@ export class Dispatch implements Supply {
     const held = this.custody.own.of(station, precedence);
     if (held.size === 0) return true;
     const ownBytes = this.custody.bytesFrom.get(this.self) ?? 0;
-    if (held.size >= windows * terms.windowParcels || ownBytes > CUSTODY_SHARE * this.maxStoreBytes) return false;
+    if (held.size >= windows * terms.windowParcels || ownBytes > CUSTODY_SHARE * this.maxStoreBytes()) return false;
     let bytes = 0;
     for (const parcel of held) bytes += parcel.size;
     return bytes < windows * terms.windowBytes;

@@ -71,6 +71,7 @@ function neighboursOn(link: LinkView, { context, directory }: Described): Neighb
       link: link.name,
       lastHeardMs,
       answering,
+      hearsUs: (failures === 0 && neighbour.answeredAtMs !== undefined) || neighbour.report?.hears?.has(directory.self),
       silent,
       loss: Number(loss.share.toFixed(3)),
     };

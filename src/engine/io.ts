@@ -17,9 +17,18 @@ export interface Caller {
   ticket: number;
 }
 
-export type EngineCall = Call<Exclude<Method, "emcon" | "zeroize">>;
+export type EngineCall = Call<Exclude<Method, "emcon" | "zeroize" | "reload">>;
+
+/** What wilco.yaml decides. */
+export interface EngineSettings {
+  links: string[];
+  /** Whether it carries other stations' traffic. */
+  relay: boolean;
+  maxStoreBytes: number;
+}
 
 export type Input =
+  | { kind: "settings"; settings: EngineSettings }
   | { kind: "call"; caller: Caller; call: EngineCall }
   /** The connection has read everything up to the last `drain` output. */
   | { kind: "drained"; connection: number }

@@ -16,8 +16,9 @@ import { Delivery } from "./delivery/delivery.js";
 import { Dispatch } from "./dispatch.js";
 import { Events } from "./events/events.js";
 import { describe, describeRoster } from "./info.js";
-import type { Caller, EngineCall, Input } from "./io.js";
+import type { Caller, EngineCall, EngineSettings, Input } from "./io.js";
 import { LinkPaths } from "./link-paths.js";
+import { beginTest, portNamed } from "./link-tools.js";
 import type { Directory } from "./net/directory.js";
 import { Membership } from "./net/membership.js";
 import { ReplayGuard } from "./net/replay-guard.js";
@@ -26,19 +27,15 @@ import { Links, LinkView } from "./routing/links.js";
 import { Router } from "./routing/router.js";
 import type { OfferMaker } from "./transfer/catch-up.js";
 import { Intake } from "./transfer/intake.js";
-import { Port } from "./transfer/port.js";
+import { Port, type PortParts } from "./transfer/port.js";
 
 /** How much larger than the engine's reckoning LMDB's file can get. */
 const DISK_MARGIN = 1.5;
 
-export interface StationOptions {
+export interface StationOptions extends EngineSettings {
   fill: Fill;
-  maxStoreBytes: number;
   /** The most that the store's file could grow to on its disk. */
   diskBytes: () => number;
-  links: string[];
-  /** Whether it carries other stations' traffic. */
-  relay: boolean;
   version: string;
 }
 
@@ -58,6 +55,9 @@ export class Station {
   private readonly courier: Courier;
   private readonly absence: Absence;
   private readonly intake: Intake;
+  private readonly flood: Flood;
+  private readonly portParts: PortParts;
+  private maxStoreBytes: number;
   private limit = { bytes: 0, atMs: -Infinity };
   private readonly guard = new ReplayGuard();
   private roster: Roster;
@@ -66,14 +66,15 @@ export class Station {
     readonly context: Context,
     readonly options: StationOptions,
   ) {
-    const { maxStoreBytes } = options;
+    this.maxStoreBytes = options.maxStoreBytes;
+    const maxStoreBytes = (): number => this.maxStoreBytes;
     const limitBytes = (): number => this.limitBytes;
     const membership = (this.membership = new Membership(context, options.fill));
     const { directory, keyring } = membership;
     this.directory = directory;
     this.roster = directory.roster;
-    const links = new Links(options.links.map((name) => new LinkView(name)));
-    const router = (this.router = new Router(context, directory, links, options.relay));
+    const links = new Links();
+    const router = (this.router = new Router(context, directory, links));
     const intake = (this.intake = new Intake(context, maxStoreBytes));
     const custody = (this.custody = new Custody(context));
     const forwarder = (this.forwarder = new Forwarder(context, custody, router));
@@ -91,7 +92,7 @@ export class Station {
       sealer,
       maxStoreBytes,
     ));
-    const flood = new Flood(context, directory, router, sealer);
+    const flood = (this.flood = new Flood(context, directory, router, sealer));
     this.events = new Events(context, directory, delivery, flood);
     const reception = (this.reception = new Reception(membership, sealer, delivery, relay, router, this.events, flood));
     const makeOffer: OfferMaker = (station, version, generation) =>
@@ -108,7 +109,7 @@ export class Station {
     this.courier = new Courier({ context, membership, sealer, delivery, custody, relay, router, reception, makeOffer });
     this.absence = new Absence(context, router, this.ports);
     const ledgers = context.tables.table<Ledger>("airtime");
-    const parts = {
+    this.portParts = {
       context,
       directory,
       keyring,
@@ -121,16 +122,15 @@ export class Station {
       makeOffer,
       casts: flood,
     };
-    for (const link of links.all) this.ports.set(link.name, new Port(parts, link));
+    this.configure(options);
     delivery.rosterChanges.notice();
   }
 
   /** The configured limit, or less when the disk is nearly full, so that old work still has room to settle. */
   get limitBytes(): number {
     const { nowMs } = this.context;
-    const { maxStoreBytes, diskBytes } = this.options;
     if (this.limit.atMs !== nowMs)
-      this.limit = { bytes: Math.min(maxStoreBytes, diskBytes() / DISK_MARGIN), atMs: nowMs };
+      this.limit = { bytes: Math.min(this.maxStoreBytes, this.options.diskBytes() / DISK_MARGIN), atMs: nowMs };
     return this.limit.bytes;
   }
 
@@ -160,19 +160,41 @@ export class Station {
     this.intake.save();
   }
 
+  private configure({ links, relay, maxStoreBytes }: EngineSettings): void {
+    const { ports, router, flood } = this;
+    this.maxStoreBytes = maxStoreBytes;
+    this.limit.atMs = -Infinity;
+    router.setRelays(relay);
+    for (const [name, port] of ports) {
+      if (links.includes(name)) continue;
+      port.down("It has been removed.");
+      router.remove(port.link);
+      flood.remove(port.link);
+      ports.delete(name);
+    }
+    for (const link of links.filter((name) => !ports.has(name)).map((name) => new LinkView(name))) {
+      router.add(link);
+      flood.add(link);
+      ports.set(link.name, new Port(this.portParts, link));
+    }
+  }
+
   private take(input: Input): void {
     switch (input.kind) {
+      case "settings":
+        return this.configure(input.settings);
       case "call":
         return this.call(input.caller, input.call);
       case "drained":
         return this.delivery.drained(input.connection);
       case "closed":
+        for (const port of this.ports.values()) port.closed(input.connection);
         this.events.closed(input.connection);
         return this.delivery.closed(input.connection);
       case "link":
         return this.hear(this.ports.get(input.link)!, input.event, input.atMs);
       case "overrun":
-        return void (this.ports.get(input.link)!.outlet.counters.overrun += input.frames);
+        return this.ports.get(input.link)?.overran(input.frames);
       case "emcon":
         return this.ports.get(input.link)!.setEmcon(input.on, input.announce);
     }
@@ -202,6 +224,14 @@ export class Station {
         if (call.method === "migrate" || (call.method === "emit" && call.params.to !== undefined))
           this.router.setAway(0);
         return this.events.call(caller, call);
+      case "monitor":
+        return portNamed(this.ports, call.params.link).outlet.log.read(
+          call.params.after,
+          this.portParts.keyring,
+          this.directory,
+        );
+      case "testLink":
+        return void beginTest(portNamed(this.ports, call.params.link), this.directory, caller, call.params);
       case "roster":
         return describeRoster(this);
       case "apply":
@@ -223,7 +253,7 @@ export class Station {
 
   private hear(port: Port, event: LinkEvent, atMs: number): void {
     if (event.kind === "up") return port.up(event.traits);
-    if (event.kind === "down") return port.down(event.reason);
+    if (event.kind === "down") return port.down(event.reason, event.fault);
     if (event.kind === "carrier") return port.sender?.carrier(event.busy, atMs);
     const news = port.receive(event.bytes, event.from, atMs);
     if (!news) return;
@@ -249,6 +279,7 @@ export class Station {
     if (!rekeyed) return;
     // A station that has been removed may have lied while it was a member.
     this.guard.clear();
+    for (const port of this.ports.values()) port.outlet.log.clear();
     this.router.startAfresh();
   }
 }

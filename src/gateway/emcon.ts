@@ -2,6 +2,7 @@ import type { Link } from "../../firmware-bridge/link.js";
 import type { Params } from "../../protocol/api/calls.js";
 import { Refusal } from "../../protocol/api/errors.js";
 import type { Input } from "../engine/io.js";
+import { unknownLink } from "../engine/link-tools.js";
 import type { Answer } from "./session.js";
 
 /** `station` also silences links that are configured later. */
@@ -30,17 +31,15 @@ export class Emcon {
     this.state = record.read();
   }
 
-  /** Brings drivers and a new engine into line with the record. */
-  restore(): void {
-    for (const name of this.silentLinks()) void this.switchLink(name, true, false);
+  /** Brings new drivers or a new engine into line with the record. */
+  restore(names: Iterable<string>): void {
+    const silent = this.silentLinks();
+    for (const name of names) if (silent.includes(name)) void this.switchLink(name, true, false);
   }
 
   call({ on, link, announce }: Params["emcon"], answer: (answer: Answer) => void): void {
     const all = [...this.links.keys()];
-    if (link !== undefined && !this.links.has(link)) {
-      const known = all.join(", ") || "none";
-      return answer({ refusal: new Refusal("unknown_link", `There is no link "${link}". Links here: ${known}.`) });
-    }
+    if (link !== undefined && !this.links.has(link)) return answer({ refusal: unknownLink(link, all) });
     const before = this.silentLinks();
     const others = [...new Set([...this.state.links, ...before])].filter((name) => name !== link);
     const next: EmconState =

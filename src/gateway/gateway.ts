@@ -1,5 +1,7 @@
 import { resolve } from "node:path";
 import { createLink } from "../../firmware-bridge/drivers.js";
+import type { Link } from "../../firmware-bridge/link.js";
+import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
 import { socketPathFault } from "../../protocol/api/socket-path.js";
 import { formatFill } from "../../protocol/fill.js";
 import { serveSocket } from "../api/server.js";
@@ -7,6 +9,7 @@ import { openLmdbStore } from "../store/lmdb-store.js";
 import { writeFileAtomic } from "./atomic-file.js";
 import { systemClock } from "./clock.js";
 import { readConfig } from "./config.js";
+import { Control } from "./control.js";
 import { emconFile } from "./emcon-file.js";
 import { readFill, stationName } from "./fill-file.js";
 import { lockHome } from "./home-lock.js";
@@ -21,6 +24,8 @@ export interface Gateway {
   name: string;
   /** Resolves if the gateway has been zeroized, and only waits to be stopped. */
   ended: Promise<void>;
+  /** A file that is refused is logged, and changes nothing. */
+  reload(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -34,14 +39,18 @@ export async function startGateway(options: { home: string }): Promise<Gateway> 
   try {
     let end!: () => void;
     const ended = new Promise<void>((resume) => (end = resume));
-    return { name: await openStation(resolve(options.home), closers, end), stop, ended };
+    return { ...(await openStation(resolve(options.home), closers, end)), stop, ended };
   } catch (error) {
     await stop();
     throw error;
   }
 }
 
-async function openStation(home: string, closers: Closer[], end: () => void): Promise<string> {
+async function openStation(
+  home: string,
+  closers: Closer[],
+  end: () => void,
+): Promise<Pick<Gateway, "name" | "reload">> {
   const paths = homePaths(home);
   // Read before the lock too, so that a folder that is no home gets that answer.
   readFill(paths.fill);
@@ -57,10 +66,9 @@ async function openStation(home: string, closers: Closer[], end: () => void): Pr
   const store = await openLmdbStore({ path: paths.store, fill, maxBytes: config.store.maxBytes });
   closers.push(() => store.close());
 
-  const links = new Map(
-    [...config.links].map(([link, settings]) => [link, createLink(settings, (text) => log.warn({ link }, text))]),
-  );
-  closers.push(() => Promise.all([...links.values()].map((link) => link.close())));
+  const linkFor = (link: string, settings: LinkSettings): Link =>
+    createLink(settings, (text) => log.warn({ link }, text));
+  const links = new Map([...config.links].map(([link, settings]) => [link, linkFor(link, settings)]));
   const loop = new Loop({
     fill,
     store,
@@ -80,18 +88,26 @@ async function openStation(home: string, closers: Closer[], end: () => void): Pr
     log,
     version: VERSION,
   });
-  closers.push(() => loop.stop());
+  closers.push(() => loop.stop().then(() => loop.closeLinks()));
   loop.start();
+  const host = new Control({ configFile: paths.config, config, loop, createLink: linkFor, log });
 
   // Scripts wait for wilco.sock, so it comes last.
-  const adminSocket = await serveSocket({ path: paths.adminSocket, mode: 0o600, admin: true, host: loop });
+  const adminSocket = await serveSocket({ path: paths.adminSocket, mode: 0o600, admin: true, host });
   closers.push(() => adminSocket.close());
-  const socket = await serveSocket({ path: paths.socket, mode: 0o660, admin: false, host: loop });
+  const socket = await serveSocket({ path: paths.socket, mode: 0o660, admin: false, host });
   closers.push(() => socket.close());
 
   if (links.size === 0) log.warn(`${paths.config} has no links, so messages for other stations will wait here.`);
   log.info({ version: VERSION, home }, "gateway is ready");
-  return name;
+  return {
+    name,
+    reload: () =>
+      host.reload().then(
+        () => {},
+        () => {},
+      ),
+  };
 }
 
 async function closeInReverse(closers: Closer[]): Promise<void> {

@@ -1,10 +1,11 @@
 import type { Link } from "../../firmware-bridge/link.js";
 import type { Call } from "../../protocol/api/calls.js";
 import { Refusal } from "../../protocol/api/errors.js";
+import type { Info } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
 import { Engine } from "../engine/engine.js";
-import type { Input, Output, Random, Step } from "../engine/io.js";
+import type { EngineSettings, Input, Output, Random, Step } from "../engine/io.js";
 import type { Store } from "../engine/store.js";
 import type { Clock } from "./clock.js";
 import { Emcon, type EmconRecord } from "./emcon.js";
@@ -34,6 +35,12 @@ export interface LoopOptions {
   version: string;
 }
 
+export interface Reconfiguration extends Omit<EngineSettings, "links"> {
+  removed: string[];
+  /** New links, and new drivers for links that have changed. */
+  links: ReadonlyMap<string, Link>;
+}
+
 const BATCH_INPUTS = 2048;
 const WAITING_FRAMES = 8192;
 const PAUSE_AFTER_FAILURE = { firstMs: 250, longestMs: 5000, forgottenAfterMs: 30_000 };
@@ -48,6 +55,8 @@ interface Connection {
 export class Loop implements SessionHost {
   private engine: Engine;
   private readonly emcon: Emcon;
+  private readonly links: Map<string, Link>;
+  private settings: EngineSettings;
   private readonly inputs: Input[] = [];
   private readonly connections = new Map<number, Connection>();
   private readonly linkStates = new Map<string, LinkEvent>();
@@ -61,14 +70,45 @@ export class Loop implements SessionHost {
   private cancelAlarm: (() => void) | undefined;
 
   constructor(private readonly options: LoopOptions) {
+    this.links = new Map(options.links);
+    this.settings = { links: [...this.links.keys()], relay: options.relay, maxStoreBytes: options.maxStoreBytes };
     this.engine = this.newEngine();
-    this.emcon = new Emcon(options.emcon, options.links, (input) => this.push(input));
+    this.emcon = new Emcon(options.emcon, this.links, (input) => this.push(input));
   }
 
   start(): void {
-    this.emcon.restore();
-    for (const [name, link] of this.options.links) link.start((event) => this.hear(name, event));
+    this.startLinks(this.links);
     this.wake();
+  }
+
+  /** Other links, the connections and all that is in the store are left alone. */
+  async reconfigure({ removed, links, relay, maxStoreBytes }: Reconfiguration): Promise<void> {
+    const leaving = [...this.links].filter(([name]) => removed.includes(name) || links.has(name));
+    for (const [name] of leaving) {
+      this.linkStates.delete(name);
+      this.push({
+        kind: "link",
+        link: name,
+        event: { kind: "down", reason: "starting" },
+        atMs: this.options.clock.nowMs(),
+      });
+    }
+    // A new link may want a port that an old one holds.
+    await Promise.all(leaving.map(([, link]) => link.close()));
+    if (this.stopped) return;
+    for (const name of removed) {
+      this.links.delete(name);
+      this.overruns.delete(name);
+      this.emcon.lastFrameSent(name);
+    }
+    for (const [name, link] of links) this.links.set(name, link);
+    this.settings = { links: [...this.links.keys()], relay, maxStoreBytes };
+    this.push({ kind: "settings", settings: this.settings });
+    this.startLinks(links);
+  }
+
+  async closeLinks(): Promise<void> {
+    await Promise.all([...this.links.values()].map((link) => link.close()));
   }
 
   /** Releases nothing more from this call on, which makes it a power cut to the simulator. The links stay open. */
@@ -90,15 +130,29 @@ export class Loop implements SessionHost {
     };
   }
 
+  private startLinks(links: ReadonlyMap<string, Link>): void {
+    this.emcon.restore(links.keys());
+    for (const [name, link] of links) link.start((event) => this.links.get(name) === link && this.hear(name, event));
+  }
+
   private call(id: number, call: Call, answer: (answer: Answer) => void): void {
     const connection = this.connections.get(id);
     if (!connection) return;
     if (call.method === "emcon") return this.emcon.call(call.params, answer);
     if (call.method === "zeroize") return void this.zeroize(answer);
+    if (call.method === "reload")
+      return answer({ refusal: new Refusal("bad_config", "This station has no wilco.yaml.") });
     connection.subscribed ||= ["consume", "watch", "listen", "host"].includes(call.method);
     const ticket = ++this.serial;
-    connection.answers.set(ticket, answer);
+    connection.answers.set(ticket, call.method === "info" ? (given) => answer(this.withDevices(given)) : answer);
     this.push({ kind: "call", caller: { connection: id, ticket }, call });
+  }
+
+  /** Drivers count what never became a frame, which the engine does not see. */
+  private withDevices(answer: Answer): Answer {
+    if ("result" in answer)
+      for (const link of (answer.result as Info).links) link.device = this.links.get(link.name)?.device?.();
+    return answer;
   }
 
   private async zeroize(answer: (answer: Answer) => void): Promise<void> {
@@ -197,7 +251,7 @@ export class Loop implements SessionHost {
           ?.application.whenDrained(() => this.push({ kind: "drained", connection }));
       }
       case "transmit":
-        return this.options.links.get(output.link)?.transmit(output.frames, output.to);
+        return this.links.get(output.link)?.transmit(output.frames, output.to);
       case "quiet":
         return this.emcon.lastFrameSent(output.link);
       case "fill":
@@ -215,7 +269,7 @@ export class Loop implements SessionHost {
     this.paused = true;
     this.inputs.length = 0;
     for (const [link, event] of this.linkStates) this.inputs.push({ kind: "link", link, event, atMs: clock.nowMs() });
-    this.emcon.restore();
+    this.emcon.restore(this.links.keys());
     const cause = error instanceof Error ? error.message : String(error);
     const refusal = new Refusal(
       "store_failed",
@@ -237,14 +291,12 @@ export class Loop implements SessionHost {
   }
 
   private newEngine(): Engine {
-    const { fill, store, maxStoreBytes, relay, links, random, clock, version } = this.options;
+    const { fill, store, random, clock, version } = this.options;
     const diskBytes = (): number => store.diskBytes?.() ?? Infinity;
     return new Engine({
+      ...this.settings,
       fill,
-      maxStoreBytes,
       diskBytes,
-      relay,
-      links: [...links.keys()],
       random,
       wallMs: () => clock.wallMs(),
       version,

@@ -46,6 +46,19 @@ export const FRAMES: Record<string, Frame> = {
   ),
   "an answer with reports": answering({ kind: "taken", id: 24 }, { kind: "need", id: ID, counts: [0, 128] }),
   "an answer with a rider": answering({ kind: "rider", parcel: OPAQUE }, { kind: "want", precedence: 0 }),
+  "an answer to a link test": answering({
+    kind: "tally",
+    test: 513,
+    heard: [70, 68, 67, 7],
+    spanFrames: 3,
+    spanMs: 1260,
+  }),
+  "a link test's frame": {
+    ...answering(),
+    asked: [2],
+    told: [],
+    items: [{ kind: "probe", test: 513, serial: 70, index: 3, paddingBytes: 4 }],
+  },
   "an answer from a relay with no room": answering({ kind: "refused", id: ID }),
   "a beacon with no news": frameOf({
     items: [

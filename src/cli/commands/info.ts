@@ -25,7 +25,7 @@ function report(info: Info): string[] {
       ["Store", `${size(store.usedBytes)} of ${size(store.maxBytes)}`],
     ]),
     "",
-    ...(links.length > 0 ? links.flatMap(linkLines) : ["There are no links. Add one to wilco.yaml and restart."]),
+    ...(links.length > 0 ? links.flatMap(linkLines) : ["There are no links. Add one with: wilco link add"]),
     "",
     ...(neighbours.length > 0
       ? table([["NEIGHBOUR", "LINK", "HEARD", "LOSS", "STATE"], ...neighbours.map(neighbourRow)])

@@ -5,7 +5,17 @@ import { stopSignal } from "../stop-signal.js";
 
 export async function run({ home }: { home?: string }): Promise<void> {
   const stopRequested = once(stopSignal(), "abort");
-  const gateway = await startGateway({ home: resolveHome(home) });
+  const starting = startGateway({ home: resolveHome(home) });
+  // Also while it starts, when the signal would otherwise end the process.
+  process.on(
+    "SIGHUP",
+    () =>
+      void starting.then(
+        (gateway) => gateway.reload(),
+        () => {},
+      ),
+  );
+  const gateway = await starting;
   await Promise.race([stopRequested, gateway.ended]);
   await gateway.stop();
 }

@@ -45,7 +45,7 @@ function replacementKey(from: number, record: EventRecord): string | undefined {
  * parcel on only for neighbours that cannot hear those it has heard it from, and not if somebody else does so first.
  */
 export class Flood implements CastSupply {
-  private readonly queues: Map<LinkView, Entry[]>;
+  private readonly queues = new Map<LinkView, Entry[]>();
   private readonly seen = new Set<number>();
   private serial = 0;
 
@@ -54,8 +54,14 @@ export class Flood implements CastSupply {
     private readonly directory: Directory,
     private readonly router: Router,
     private readonly sealer: Sealer,
-  ) {
-    this.queues = new Map(router.links.all.map((link) => [link, []]));
+  ) {}
+
+  add(link: LinkView): void {
+    this.queues.set(link, []);
+  }
+
+  remove(link: LinkView): void {
+    this.queues.delete(link);
   }
 
   /** About how long a question and its answer take to cross the net. */

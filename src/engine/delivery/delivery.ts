@@ -41,6 +41,8 @@ export type DeliveryCall = Exclude<
     method:
       | "info"
       | "roster"
+      | "monitor"
+      | "testLink"
       | "apply"
       | "away"
       | "export"
@@ -110,7 +112,7 @@ export class Delivery {
     private readonly directory: Directory,
     custody: Custody,
     private readonly paths: Paths,
-    maxStoreBytes: number,
+    maxStoreBytes: () => number,
     limitBytes: () => number,
   ) {
     const connections = (this.connections = new Connections(context));

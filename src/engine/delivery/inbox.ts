@@ -31,7 +31,7 @@ export class Inbox {
     private readonly outcomes: Outcomes,
     private readonly handover: Handover,
     private readonly store: StoreRoom,
-    private readonly configuredBytes: number,
+    private readonly configuredBytes: () => number,
   ) {}
 
   takeBatch(from: number, precedence: number, batch: Batch, place: Place, travelledMs: number): void {
@@ -141,7 +141,7 @@ export class Inbox {
     const id = idOf(stream, entry);
     const known = this.ids.get(id);
     if (known?.verdict === "pass") return void this.outcomes.passedBefore(stream, seq, known.revision ?? 0);
-    if (entry.size > RECEIVED_BODY_SHARE * this.configuredBytes) {
+    if (entry.size > RECEIVED_BODY_SHARE * this.configuredBytes()) {
       const { attempt, revision } = entry;
       return void this.outcomes.hold(stream, seq, "rejected", {
         attempt,

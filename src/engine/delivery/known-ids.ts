@@ -26,15 +26,13 @@ const keyFor = ({ station, run, number }: MessageId): string => keyOf(station, 3
 export class KnownIds {
   private readonly table: Table<KnownId>;
   private readonly turns: Table<string>;
-  private readonly kept: number;
 
   constructor(
     private readonly context: Context,
-    maxStoreBytes: number,
+    private readonly maxStoreBytes: () => number,
   ) {
     this.table = context.tables.table("ids");
     this.turns = context.tables.table("idLog");
-    this.kept = Math.min(Math.floor(maxStoreBytes / 16 / ID_BYTES), MOST_SETTLED_KEPT);
   }
 
   get(id: MessageId): KnownId | undefined {
@@ -52,8 +50,9 @@ export class KnownIds {
     const turn = counters.nextSettledId++;
     this.put(id, { ...known, turn });
     this.turns.put(keyOf(turn), keyFor(id));
+    const kept = Math.min(Math.floor(this.maxStoreBytes() / 16 / ID_BYTES), MOST_SETTLED_KEPT);
     // Two at a time catches up after the store's limit was lowered.
-    for (let left = 2; left > 0 && counters.nextSettledId - counters.oldestSettledId > this.kept; left--)
+    for (let left = 2; left > 0 && counters.nextSettledId - counters.oldestSettledId > kept; left--)
       this.forget(counters.oldestSettledId++);
   }
 

@@ -42,7 +42,7 @@ export class LinkRouter {
   private readonly restatedAtMs = new Map<number, number>();
   /** How far the advertisement had been said twice. */
   private repeated = 0;
-  private reviewAll = false;
+  private reviewAll: boolean;
   private baseCost: { traits: LinkTraits; cost: number } | undefined;
 
   constructor(
@@ -50,10 +50,11 @@ export class LinkRouter {
     private readonly directory: Directory,
     private readonly table: RouteTable,
     readonly link: LinkView,
-    private readonly relays: boolean,
+    private relays: boolean,
   ) {
     this.trickle = new Trickle(context);
     this.coverage = new Coverage(context, directory.self, link);
+    this.reviewAll = table.destinations.size > 0;
   }
 
   /** Whether every other station is a neighbour here, so that there are no routes to tell of. */
@@ -93,6 +94,13 @@ export class LinkRouter {
     if (!this.advert.has(station) || (this.restatedAtMs.get(station) ?? -Infinity) + SOUGHT_MS > context.nowMs) return;
     this.restatedAtMs.set(station, context.nowMs);
     this.advert.restate(station);
+    this.stir();
+  }
+
+  setRelays(relays: boolean): void {
+    if (relays === this.relays) return;
+    this.relays = relays;
+    this.reviewAll = true;
     this.stir();
   }
 

@@ -38,7 +38,7 @@ export class LinkView {
 
 /** Which links carry the traffic for a neighbour. */
 export class Links {
-  constructor(readonly all: readonly LinkView[]) {}
+  all: readonly LinkView[] = [];
 
   /** The fastest link on which the station has been heard and still answers, else the fastest yet to fail. */
   best(station: number): LinkView | undefined {

@@ -23,19 +23,16 @@ export interface Way {
 /** Answers where a station's parcels go next, and keeps the neighbours told. It stores no parcels. */
 export class Router {
   readonly table: RouteTable;
-  private readonly onLinks: Map<LinkView, LinkRouter>;
+  relays = false;
+  private readonly onLinks = new Map<LinkView, LinkRouter>();
   private away = { sinceMs: -Infinity, untilMs: -Infinity };
 
   constructor(
     private readonly context: Context,
     private readonly directory: Directory,
     readonly links: Links,
-    readonly relays: boolean,
   ) {
     this.table = new RouteTable(context, directory, links);
-    this.onLinks = new Map(
-      links.all.map((link) => [link, new LinkRouter(context, directory, this.table, link, relays)]),
-    );
     if (context.counters.saidAway) this.setAway(0);
   }
 
@@ -45,6 +42,23 @@ export class Router {
 
   on(link: LinkView): LinkRouter {
     return this.onLinks.get(link)!;
+  }
+
+  setRelays(relays: boolean): void {
+    this.relays = relays;
+    for (const router of this.onLinks.values()) router.setRelays(relays);
+  }
+
+  add(link: LinkView): void {
+    this.onLinks.set(link, new LinkRouter(this.context, this.directory, this.table, link, this.relays));
+    this.links.all = [...this.onLinks.keys()];
+  }
+
+  /** The link must be down, so that a last survey gives up the routes over it. */
+  remove(link: LinkView): void {
+    this.on(link).survey();
+    this.onLinks.delete(link);
+    this.links.all = [...this.onLinks.keys()];
   }
 
   /** 0 ends an absence. */

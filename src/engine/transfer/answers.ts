@@ -1,5 +1,6 @@
 import { itemBytes, type Item } from "../../../protocol/frame.js";
 import type { Intake } from "./intake.js";
+import { Tally } from "./tally.js";
 
 const MAX_NEWS = 1024;
 
@@ -9,11 +10,13 @@ interface Owed {
   /** Parcels heard of since the last answer. `echoed`: it came whole in the frame that the echo names. */
   news: Map<number, { size: number; sliceBytes: number; echoed: boolean }>;
   refused: Set<number>;
+  tally?: Tally;
 }
 
 /** What one link has to tell each neighbour about its parcels. */
 export class Answers {
   private readonly owed = new Map<number, Owed>();
+  private readonly tallies = new Map<number, Tally>();
 
   constructor(private readonly intake: Intake) {}
 
@@ -30,6 +33,14 @@ export class Answers {
   mention(station: number, id: number, size: number, sliceBytes: number, echoed: boolean): void {
     const news = this.owed.get(station)?.news;
     if (news && news.size < MAX_NEWS) news.set(id, { size, sliceBytes, echoed });
+  }
+
+  probed(station: number, probe: Item & { kind: "probe" }, atMs: number): void {
+    let tally = this.tallies.get(station);
+    if (tally?.test !== probe.test) this.tallies.set(station, (tally = new Tally(probe.test)));
+    tally.add(probe, atMs);
+    const owed = this.owed.get(station);
+    if (owed) owed.tally = tally;
   }
 
   refuse(station: number, id: number): void {
@@ -51,6 +62,7 @@ export class Answers {
       const counts = echoed ? undefined : this.intake.need(station, id, size, sliceBytes);
       if (!echoed) items.push(counts ? needItem(id, counts, eachBytes) : { kind: "taken", id });
     }
+    if (owed.tally) items.push(owed.tally.item);
     items.push(
       ...extras(
         items.reduce((bytes, item) => bytes + itemBytes(item), itemBytes(echo)),

@@ -26,12 +26,13 @@ export class Intake {
   private readonly partials = new Map<string, Partial>();
   private readonly completed = new Set<string>();
   private readonly unsaved = new Map<string, Uint8Array>();
-  private readonly limitBytes: number;
   private weight = 0;
 
-  constructor(context: Context, maxStoreBytes: number) {
+  constructor(
+    context: Context,
+    private readonly maxStoreBytes: () => number,
+  ) {
     this.table = context.tables.table("slices");
-    this.limitBytes = Math.max(Math.min(MAX_PARTIAL_BYTES, maxStoreBytes / 32), 512 * 1024);
     for (const key of this.table.keys()) {
       const partial = this.partial(key.slice(0, PARTIAL_KEY_LENGTH), numberOf(key.slice(11, PARTIAL_KEY_LENGTH)));
       const slice = this.table.peek(key)!;
@@ -55,7 +56,8 @@ export class Intake {
     const sliceKey = key + keyOf(bytes.length, 5) + keyOf(index, 5);
     this.unsaved.set(sliceKey, bytes);
     this.charge(partial, sliceKey, bytes);
-    while (this.weight > this.limitBytes) this.drop(this.partials.keys().next().value!);
+    const limitBytes = Math.max(Math.min(MAX_PARTIAL_BYTES, this.maxStoreBytes() / 32), 512 * 1024);
+    while (this.weight > limitBytes) this.drop(this.partials.keys().next().value!);
     return undefined;
   }
 

@@ -34,6 +34,10 @@ export class IpSender implements Sender {
     });
   }
 
+  get largestFrameBytes(): number {
+    return this.parts.traits.mtu;
+  }
+
   heard({ neighbour, frame, atMs, echo }: Hearing): void {
     if (frame.asked.includes(this.parts.directory.self)) this.toAnswer.add(neighbour);
     if (echo === undefined) return;

@@ -2,6 +2,7 @@ import type { LinkCounters } from "../../../protocol/api/types.js";
 import { encodeFrame, type Frame } from "../../../protocol/frame.js";
 import type { Context } from "../context.js";
 import type { Keyring } from "../net/keyring.js";
+import { FrameLog } from "./frame-log.js";
 
 export const BLANK_FRAME: Frame = {
   precedence: 3,
@@ -28,6 +29,7 @@ export class Outlet {
     replayed: 0,
     overrun: 0,
   };
+  readonly log: FrameLog;
   /** Random, not stored: two boxes that boot from one disk image must not share nonces. */
   private readonly firstCounter: bigint;
 
@@ -37,6 +39,7 @@ export class Outlet {
     private readonly link: string,
   ) {
     this.firstCounter = Buffer.from(context.random.bytes(8)).readBigUInt64BE();
+    this.log = new FrameLog(context, link, (this.firstCounter >> 40n).toString(36));
   }
 
   /** Frames are numbered from 0 in each run. */
@@ -59,6 +62,7 @@ export class Outlet {
   }
 
   transmit(frames: Uint8Array[], to?: string): void {
+    for (const frame of frames) this.log.add(frame, "out", this.context.nowMs);
     if (frames.length > 0) this.context.output({ kind: "transmit", link: this.link, frames, to });
   }
 }

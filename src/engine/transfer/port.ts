@@ -1,11 +1,13 @@
 import type { LinkTraits } from "../../../protocol/airtime.js";
-import type { LinkInfo } from "../../../protocol/api/types.js";
+import { Refusal } from "../../../protocol/api/errors.js";
+import type { LinkFault, LinkInfo } from "../../../protocol/api/types.js";
 import { Malformed } from "../../../protocol/cbor.js";
 import { decodeFrame, isAnswer, parcelId, type Frame, type Item } from "../../../protocol/frame.js";
 import type { HopHeader } from "../../../protocol/hop-seal.js";
 import { DutyCycle, type Ledger } from "../channel/duty-cycle.js";
 import { timingOf } from "../channel/timing.js";
 import type { Context } from "../context.js";
+import type { Caller } from "../io.js";
 import type { Directory } from "../net/directory.js";
 import type { Keyring } from "../net/keyring.js";
 import type { Freshness, ReplayGuard } from "../net/replay-guard.js";
@@ -24,6 +26,7 @@ import { Outlet } from "./outlet.js";
 import { RadioSender } from "./radio-sender.js";
 import type { Sender } from "./sender.js";
 import type { Arrived, Supply } from "./supply.js";
+import { Trial } from "./trial.js";
 
 /** A station that is heard after this long has been away, and is worth trying again at once. */
 const AWAY_MS = 20_000;
@@ -62,7 +65,8 @@ export class Port {
   private readonly herald: Herald;
   private readonly caster: Caster;
   private duty: DutyCycle | undefined;
-  private downReason = "starting";
+  private trial: Trial | undefined;
+  private whyDown: { reason: string; fault?: LinkFault } = { reason: "starting" };
   /** While radio silence is being announced: when it starts, announced or not. */
   private silenceByMs: number | undefined;
 
@@ -87,22 +91,46 @@ export class Port {
   up(traits: LinkTraits): void {
     const { link, outlet, answers } = this;
     const parts = { ...this.parts, link, traits, outlet, answers };
+    this.abandonTest();
     link.traits = traits;
     this.duty = traits.dutyCycle && new DutyCycle(parts.context, parts.ledgers, link.name, traits.dutyCycle);
     this.sender = traits.medium === "ip" ? new IpSender(parts) : new RadioSender(parts, this.duty);
     this.resume();
   }
 
-  down(reason: string): void {
+  down(reason: string, fault?: LinkFault): void {
     this.link.traits = this.sender = undefined;
-    this.downReason = reason;
+    this.whyDown = { reason, fault };
+    this.abandonTest();
   }
 
   setEmcon(on: boolean, announce: boolean): void {
     this.link.emcon = on;
     this.sender?.stop();
     this.silenceByMs = on && announce ? this.parts.context.nowMs + this.longestWaitMs : undefined;
-    if (!on) this.resume();
+    if (on) this.abandonTest();
+    else this.resume();
+  }
+
+  beginTest(caller: Caller, station: number, forMs: number | undefined): void {
+    const { context, directory } = this.parts;
+    const { link, duty } = this;
+    if (!link.traits || link.emcon) throw this.hindrance();
+    if (this.trial) throw new Refusal("busy", `${link.name} is being tested already. Wait for that test to end.`);
+    const names = { link: link.name, to: directory.name(station) };
+    this.trial = new Trial(context, {
+      caller,
+      neighbour: link.neighbour(station),
+      names,
+      forMs,
+      traits: link.traits,
+      duty,
+    });
+  }
+
+  /** A test does not outlast its caller. */
+  closed(connection: number): void {
+    if (this.trial?.terms.caller.connection === connection) this.trial = undefined;
   }
 
   /** Sends a beacon ahead of everything else. False while it waits for the channel. */
@@ -133,6 +161,7 @@ export class Port {
   }
 
   receive(bytes: Uint8Array, from: string | undefined, atMs: number): News | undefined {
+    this.outlet.log.add(bytes, "in", atMs);
     const opened = this.open(bytes);
     if (!opened) return undefined;
     const { header, frame, freshness, generation } = opened;
@@ -151,12 +180,20 @@ export class Port {
     const asked = frame.asked.includes(directory.self);
     const mine = asked || frame.told.includes(directory.self);
     if (asked) this.answers.asked(station, header.counter, freshness.late);
+    for (const item of mine ? frame.items : []) {
+      if (item.kind === "probe") this.answers.probed(station, item, atMs);
+      if (item.kind === "tally") this.trial?.heard(station, item, atMs);
+    }
     const parcels = mine ? frame.items.flatMap((item) => this.take(station, item, asked && !freshness.late) ?? []) : [];
     const counter = mine ? frame.items.find((item) => item.kind === "echo")?.counter : undefined;
     const echo = counter === undefined ? undefined : this.outlet.echoed(counter);
     this.sender?.heard({ neighbour, frame, bytes: bytes.length, atMs, missed: freshness.missed, echo });
     const casts = frame.items.flatMap((item) => (item.kind === "cast" ? (this.caster.heard(station, item) ?? []) : []));
     return { station, parcels, casts, returned, hello };
+  }
+
+  overran(frames: number): void {
+    this.outlet.counters.overrun += frames;
   }
 
   /** There is no room to relay a parcel that this neighbour has just completed. */
@@ -182,6 +219,7 @@ export class Port {
     const before = this.outlet.nextFrame;
     sender.pull();
     if (this.outlet.nextFrame > before) this.herald.spoke();
+    if (this.trial?.pull(sender) === false) this.trial = undefined;
     // The sender may have just come free.
     this.caster.pull(sender, link.traits);
     this.herald.pull(sender, link.traits);
@@ -190,13 +228,28 @@ export class Port {
   info(): LinkInfo {
     const { name, traits, emcon } = this.link;
     const counters = { ...this.outlet.counters, airtimeMs: Math.round(this.outlet.counters.airtimeMs) };
-    if (!traits) return { name, up: false, reason: this.downReason, emcon, counters };
+    if (!traits) return { name, up: false, ...this.whyDown, emcon, counters };
     const airtimeLeftMs = this.duty && Math.floor(this.duty.leftMs());
     return { name, up: true, emcon, mtu: traits.mtu, bitRate: traits.bitRate, airtimeLeftMs, counters };
   }
 
   private get spreadMs(): number {
     return this.link.traits ? shortestIntervalMs(this.link.traits, this.link.usable.size) / 2 : 0;
+  }
+
+  private hindrance(): Refusal {
+    const { name, emcon, traits } = this.link;
+    if (emcon)
+      return new Refusal("emcon", `${name} is under EMCON, and a test transmits. End it with: wilco emcon off`);
+    return new Refusal(
+      "link_down",
+      traits ? `${name} has restarted. Test again.` : `${name} is down: ${this.whyDown.reason}`,
+    );
+  }
+
+  private abandonTest(): void {
+    this.trial?.refuse(this.hindrance());
+    this.trial = undefined;
   }
 
   private resume(): void {

@@ -73,6 +73,10 @@ export class RadioSender implements Sender {
     this.floor = new Floor(context, traits, timing, this.turns, directory.self);
   }
 
+  get largestFrameBytes(): number {
+    return this.carriage.largestFrameBytes;
+  }
+
   heard({ neighbour, frame, bytes, atMs, missed, echo }: Hearing): void {
     const { sent } = this;
     // Between bursts on a busy or unsensed channel, missed frames were collisions, which no redundancy cures.
@@ -132,7 +136,10 @@ export class RadioSender implements Sender {
       frames.map((frame, at) => ({ ...frame, remainingMs: sum(airMs.slice(at + 1)) + followingMs })),
       generation,
     );
-    if (!leading) this.floor.holdUntil(this.transmitter.endAtMs);
+    const asks = frames.some(({ asked }) => asked.length > 0);
+    // Its answer must not be taken for a late one to the last burst.
+    if (asks) this.sent = undefined;
+    if (!leading) this.floor.holdUntil(this.transmitter.endAtMs + (asks ? this.timing.turnMs : 0));
     this.patience = context.random.fraction();
     return true;
   }

@@ -33,7 +33,7 @@ export interface Hearing {
 
 export type Urgency = "patient" | "normal" | "urgent";
 
-/** Frames that nobody acknowledges. They go to every neighbour, under the present key, unless this says otherwise. */
+/** Frames that carry no parcel to acknowledge. They go to every neighbour, under the present key, unless this says otherwise. */
 export interface Announcement {
   frames: Frame[];
   generation?: number;
@@ -51,6 +51,7 @@ export interface Pace {
 /** The sending half of a link that is up: one kind for radios and one for IP. */
 export interface Sender {
   readonly flights: Flights;
+  readonly largestFrameBytes: number;
   heard(hearing: Hearing): void;
   carrier(busy: boolean, atMs: number): void;
   /** Sends whatever is due, and arranges a step for when more will be. */

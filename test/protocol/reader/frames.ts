@@ -58,6 +58,15 @@ function readItem(item: Value) {
     return { kind: "slice", id, size, index, bytes, ageSeconds: secondsOf(age) } as const;
   }
   if (first === 12) return { ...readCast(item), ageSeconds: secondsOf(fields[1]) };
+  if (first === 13) {
+    const paddingBytes = (item[4] as Buffer).length;
+    return { kind: "probe", test: fields[0], serial: fields[1], index: fields[2], paddingBytes } as const;
+  }
+  if (first === 14) {
+    const bits = [...(item[3] as Buffer).readBigUInt64BE().toString(2)].reverse();
+    const heard = bits.flatMap((bit, behind) => (bit === "1" ? fields[1] - behind : []));
+    return { kind: "tally", test: fields[0], heard, spanFrames: fields[3], spanMs: fields[4] } as const;
+  }
   if (first >= 8) return readBeaconItem(item);
   const byCode = [
     { kind: "echo", counter: fields[0] },

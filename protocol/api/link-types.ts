@@ -1,0 +1,74 @@
+/**
+ * `old_key`: sealed under a past key of this net, so its sender is behind. `unknown_key`: under a key generation that this
+ * station lacks, so either this station is behind or it is another net. `bad_seal`: it names a member and the present key,
+ * and does not open. `stranger`: not from a station or wire version of this net. `malformed`: it opens, but is no frame.
+ */
+export type FrameVerdict = "ok" | "old_key" | "unknown_key" | "bad_seal" | "stranger" | "malformed";
+
+/** What can be said of a frame without opening any parcel in it. */
+export interface FrameReport {
+  bytes: number;
+  verdict: FrameVerdict;
+  /** Only of a frame that opens. */
+  from?: string;
+  precedence?: string;
+  /** These are to answer, and these only to listen. */
+  asked?: string[];
+  told?: string[];
+  /** The kind of each item. */
+  items?: string[];
+}
+
+export interface LoggedFrame extends FrameReport {
+  link: string;
+  direction: "in" | "out";
+  ageMs: number;
+}
+
+export interface Monitored {
+  frames: LoggedFrame[];
+  /** Frames since `after` that are no longer kept. */
+  skipped: number;
+  /** Pass it as `after` for what comes later. */
+  next: string;
+}
+
+export interface Share {
+  /** Only frames whose fate is known count. */
+  sent: number;
+  lost: number;
+}
+
+export interface Suggestion {
+  /** Absent when no setting would help. */
+  setting?: string;
+  value?: number;
+  why: string;
+}
+
+export interface LinkMeasurement {
+  link: string;
+  to: string;
+  /** Test frames to the station: all, those alone in a burst, and the first, middle and last full ones of a burst. */
+  frames: Record<"all" | "short" | "first" | "middle" | "last", Share>;
+  /** The station's answers to bursts that it heard. */
+  answers: Share;
+  /** The median for one short frame and its answer, and what the link's settings predict. */
+  roundTripMs?: number;
+  expectedRoundTripMs: number;
+  /** From the spacing of frames as they arrived, in the terms of the `bitRate` setting. */
+  bitRate?: number;
+  /** Bits a second of data that arrived, with key-ups, framing, seals and answers counted against it. */
+  throughput: number;
+}
+
+export interface LinkTest extends LinkMeasurement {
+  suggestions: Suggestion[];
+}
+
+/** The links that a reload touched. */
+export interface Reloaded {
+  added: string[];
+  changed: string[];
+  removed: string[];
+}

@@ -1,0 +1,54 @@
+import type { LinkTest, Share, Suggestion } from "../../client/index.js";
+import { withClient, type StationOptions } from "../station.js";
+import { withLiveLine } from "../text/live-line.js";
+import { table } from "../text/table.js";
+import { print, printJson } from "../text/terminal.js";
+import { shellWord, span } from "../text/units.js";
+
+export function linkTest(
+  link: string,
+  to: string | undefined,
+  options: StationOptions & { for?: number },
+): Promise<void> {
+  return withClient(
+    options,
+    async (client) => {
+      const result = await withLiveLine(async (show) => {
+        const startedAtMs = performance.now();
+        const ticker = setInterval(() => show(`Testing ${link}: ${span(performance.now() - startedAtMs)}`), 500);
+        return client.testLink({ link, to, forMs: options.for }).finally(() => clearInterval(ticker));
+      });
+      await (options.json ? printJson(result) : print(...report(result, options.home)));
+    },
+    { admin: true },
+  );
+}
+
+function report(result: LinkTest, home: string | undefined): string[] {
+  const { link, to, frames, answers, roundTripMs, expectedRoundTripMs, bitRate, throughput, suggestions } = result;
+  const measured = roundTripMs === undefined ? "no short frame was answered" : span(roundTripMs);
+  return [
+    `Link ${link} to ${to}`,
+    ...table([
+      ["Lost on the way there", lossOf(frames.all, "frames")],
+      ["Lost on the way back", lossOf(answers, "answers")],
+      ["Round trip", `${measured} (the settings predict ${span(expectedRoundTripMs)})`],
+      ["Rate on the link", bitRate === undefined ? "not measured" : rate(bitRate)],
+      ["Throughput", `${rate(throughput)} of data`],
+    ]),
+    "",
+    ...(suggestions.length === 0 ? ["The settings suit this link."] : suggestions.map(({ why }) => why)),
+    ...command(link, suggestions, home),
+  ];
+}
+
+const lossOf = ({ sent, lost }: Share, noun: string): string =>
+  `${Math.round((100 * lost) / Math.max(sent, 1))}% (${lost} of ${sent} ${noun})`;
+
+const rate = (bits: number): string => (bits < 1e6 ? `${bits} bit/s` : `${(bits / 1e6).toFixed(1)} Mbit/s`);
+
+function command(link: string, suggestions: Suggestion[], home: string | undefined): string[] {
+  const settings = suggestions.flatMap(({ setting, value }) => (setting ? `${setting}=${value}` : []));
+  const words = ["wilco", "link", "set", link, ...settings, ...(home ? ["--home", home] : [])];
+  return settings.length === 0 ? [] : ["", "Apply this, then test again:", `  ${words.map(shellWord).join(" ")}`];
+}

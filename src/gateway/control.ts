@@ -1,0 +1,97 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Link } from "../../firmware-bridge/link.js";
+import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
+import type { Call } from "../../protocol/api/calls.js";
+import { Refusal } from "../../protocol/api/errors.js";
+import type { LinkMeasurement, Reloaded } from "../../protocol/api/link-types.js";
+import { readConfig, type Config } from "./config.js";
+import { adviseLink } from "./link-advice.js";
+import type { Log, Loop } from "./loop.js";
+import type { Answer, Application, Session, SessionHost } from "./session.js";
+
+export interface ControlOptions {
+  configFile: string;
+  config: Config;
+  loop: Loop;
+  createLink(name: string, settings: LinkSettings): Link;
+  log: Log & { level: string };
+}
+
+/** Answers the calls that need wilco.yaml, and hands the rest to the loop. */
+export class Control implements SessionHost {
+  private config: Config;
+  private reloading: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly options: ControlOptions) {
+    this.config = options.config;
+  }
+
+  open(application: Application): Session {
+    const session = this.options.loop.open(application);
+    // Calls take effect in the order sent, so those behind a reload wait for it.
+    let ahead: Promise<void> | undefined;
+    const inTurn = (act: () => Promise<void> | void): void => {
+      const acting = ahead ? ahead.then(act) : act();
+      if (!acting) return;
+      const turn: Promise<void> = (ahead = acting.then(() => void (ahead === turn && (ahead = undefined))));
+    };
+    return {
+      call: (call, answer) => inTurn(() => this.call(session, call, answer)),
+      close: () => inTurn(() => session.close()),
+    };
+  }
+
+  /** Throws `bad_config`, having changed nothing. */
+  reload(): Promise<Reloaded> {
+    const reloaded = this.reloading.then(() => this.apply(this.read()));
+    this.reloading = reloaded.catch(() => {});
+    return reloaded;
+  }
+
+  private call(session: Session, call: Call, answer: (answer: Answer) => void): Promise<void> | void {
+    if (call.method === "reload") {
+      return this.reload().then(
+        (result) => answer({ result }),
+        (error: Error) =>
+          answer({ refusal: error instanceof Refusal ? error : new Refusal("internal", error.message) }),
+      );
+    }
+    if (call.method !== "testLink") return session.call(call, answer);
+    const settings = this.config.links.get(call.params.link);
+    session.call(call, (given) => {
+      if ("refusal" in given || !settings) return answer(given);
+      const measured = given.result as LinkMeasurement;
+      answer({ result: { ...measured, suggestions: adviseLink(settings, measured) } });
+    });
+  }
+
+  private read(): Config {
+    try {
+      return readConfig(this.options.configFile);
+    } catch (error) {
+      const refusal = new Refusal("bad_config", `${(error as Error).message} The running settings stay.`);
+      this.options.log.error({}, `wilco.yaml was refused: ${refusal.message}`);
+      throw refusal;
+    }
+  }
+
+  private async apply(config: Config): Promise<Reloaded> {
+    const { options } = this;
+    const [before, after] = [this.config.links, config.links];
+    const added = [...after.keys()].filter((name) => !before.has(name));
+    const removed = [...before.keys()].filter((name) => !after.has(name));
+    const changed = [...after.keys()].filter(
+      (name) => before.has(name) && !isDeepStrictEqual(before.get(name), after.get(name)),
+    );
+    this.config = config;
+    options.log.level = config.log.level;
+    await options.loop.reconfigure({
+      relay: config.relay,
+      maxStoreBytes: config.store.maxBytes,
+      removed,
+      links: new Map([...added, ...changed].map((name) => [name, options.createLink(name, after.get(name)!)])),
+    });
+    options.log.info({ added, changed, removed }, "wilco.yaml was reloaded");
+    return { added, changed, removed };
+  }
+}
