@@ -105,6 +105,10 @@ export class Station {
     return stdout.trimEnd();
   }
 
+  signal(signal: NodeJS.Signals): void {
+    this.runs.at(-1)!.child.kill(signal);
+  }
+
   stop(signal: NodeJS.Signals = "SIGTERM"): Promise<Exit> {
     const { child, exited } = this.runs.at(-1)!;
     child.kill(signal);

@@ -79,7 +79,7 @@ export class Trial {
       rounds.length - 1 - rounds.findLastIndex(({ tookMs }) => tookMs !== undefined) >= UNANSWERED_ROUNDS;
     const enough = record.answered && rounds.length >= FEWEST_ROUNDS && context.nowMs >= this.untilMs;
     if (hopeless || enough || rounds.length >= MOST_ROUNDS) return this.finish();
-    if (!sender.announce("normal", () => ({ frames: this.frames(round), address: terms.neighbour.address }))) {
+    if (!sender.announce("patient", () => ({ frames: this.frames(round), address: terms.neighbour.address }))) {
       const starved = context.reached(this.dueAtMs + STARVED_BURSTS * timingOf(terms.traits).burstMs);
       return !starved || this.finish("The channel is too busy for a test. Try later.");
     }
