@@ -1,28 +1,32 @@
-import { KissModem } from "./kiss/kiss-modem.js";
+import type { z } from "zod";
+import { FAMILIES } from "./families.js";
+import type { RadioFamily } from "./family.js";
 import type { Link } from "./link.js";
 import type { LinkSettings, RadioSettings } from "./settings/schema.js";
 import type { OpenPort } from "./stream/port.js";
+import type { Cable } from "./stream/radio-settings.js";
 import { serialPort } from "./stream/serial-port.js";
 import { StreamLink } from "./stream/stream-link.js";
 import { tcpPort } from "./stream/tcp-port.js";
-import { traitsOf } from "./traits.js";
-import { TransparentModem } from "./transparent/transparent-modem.js";
 import { UdpLink } from "./udp/udp-link.js";
 
+type Warn = (text: string) => void;
+
+const familyOf = ({ driver }: RadioSettings): RadioFamily<z.ZodObject> => FAMILIES[driver];
+
 /** Opens nothing until `start`. `warn` gets sentences about faults that leave the link up. */
-export function createLink(settings: LinkSettings, warn: (text: string) => void): Link {
-  return settings.driver === "udp" ? new UdpLink(settings, warn) : createRadioLink(settings, portOf(settings));
+export function createLink(settings: LinkSettings, warn: Warn): Link {
+  return settings.driver === "udp" ? new UdpLink(settings, warn) : createRadioLink(settings, portOf(settings), warn);
 }
 
-export function createRadioLink(settings: RadioSettings, openPort: OpenPort): Link {
-  const traits = traitsOf(settings);
-  return new StreamLink(traits, openPort, (report) =>
-    settings.driver === "kiss" ? new KissModem(settings, report) : new TransparentModem(traits, report),
-  );
+export function createRadioLink(settings: RadioSettings, openPort: OpenPort, warn: Warn = () => {}): StreamLink {
+  const family = familyOf(settings);
+  return new StreamLink(family.traits(settings), openPort, (host) => family.modem(settings, host), warn);
 }
 
-function portOf({ device, baud, tcp }: RadioSettings): OpenPort {
+function portOf(settings: RadioSettings): OpenPort {
+  const { device, baud, tcp }: Cable = settings;
   if (tcp !== undefined) return tcpPort(tcp);
-  if (device !== undefined) return serialPort(device, baud);
-  throw new Error("A radio link needs device or tcp.");
+  if (device === undefined || baud === undefined) throw new Error("A radio link needs device or tcp.");
+  return serialPort(device, baud, familyOf(settings).keying?.(settings));
 }

@@ -1,8 +1,8 @@
-import type { LinkEvent } from "../../protocol/link-event.js";
-import { MAX_RADIO_MTU, type KissSettings } from "../settings/schema.js";
-import type { Modem } from "../stream/modem.js";
+import type { Modem, ModemHost } from "../stream/modem.js";
+import { MAX_RADIO_MTU } from "../stream/radio-settings.js";
 import { Splitter } from "../stream/splitter.js";
 import { decodeKissData, encodeKiss, FEND, KISS } from "./kiss-framing.js";
+import type { KissSettings } from "./kiss-settings.js";
 
 function command(type: number, value: number): Uint8Array {
   return encodeKiss(type, Uint8Array.of(Math.min(value, 0xff)));
@@ -17,10 +17,19 @@ export class KissModem implements Modem {
 
   constructor(
     private readonly settings: KissSettings,
-    private readonly report: (event: LinkEvent) => void,
+    private readonly host: ModemHost,
   ) {}
 
-  setup(): Uint8Array {
+  get unfinishedBytes(): number {
+    return this.splitter.unfinishedBytes;
+  }
+
+  /** A modem that has left KISS mode would put commands on the air. */
+  setUpAloud(): Promise<boolean> {
+    return Promise.resolve(this.host.emit(this.parameters()));
+  }
+
+  private parameters(): Uint8Array {
     const { keyUpMs, persistence, slotMs, tailMs } = this.settings;
     return Buffer.concat([
       command(KISS.txDelay, inTens(keyUpMs)),
@@ -31,16 +40,16 @@ export class KissModem implements Modem {
     ]);
   }
 
-  encode(frames: Uint8Array[]): Uint8Array {
-    return Buffer.concat(frames.map((frame) => encodeKiss(KISS.data, frame)));
+  send(frames: Uint8Array[]): void {
+    this.host.emit(Buffer.concat(frames.map((frame) => encodeKiss(KISS.data, frame))));
   }
 
   hear(received: Uint8Array): void {
-    this.splitter.push(received, (piece) => {
+    const noise = this.splitter.push(received, (piece) => {
       const bytes = decodeKissData(piece);
-      if (bytes) this.report({ kind: "frame", bytes });
+      if (bytes) this.host.frame(bytes);
+      return bytes !== undefined;
     });
+    this.host.unframed(noise);
   }
-
-  close(): void {}
 }

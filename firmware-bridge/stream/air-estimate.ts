@@ -13,7 +13,7 @@ export class AirEstimate {
   private burstMs = 0;
   private framesMs = 0;
 
-  constructor(private readonly traits: LinkTraits) {}
+  constructor(public traits: LinkTraits) {}
 
   given(frames: Uint8Array[], nowMs: number): void {
     const { traits } = this;
@@ -25,9 +25,9 @@ export class AirEstimate {
     this.burstMs = burstMs;
   }
 
-  /** A port that took its time has delayed these frames. */
-  taken(frames: Uint8Array[], nowMs: number): void {
-    const framesMs = frames.reduce((sum, frame) => sum + frameAirMs(this.traits, frame.length), 0);
+  /** A port that took its time has delayed these bytes. */
+  taken(bytes: number, nowMs: number): void {
+    const framesMs = frameAirMs(this.traits, bytes);
     this.heldBackUntilMs = Math.max(this.heldBackUntilMs, nowMs + burstAirMs(this.traits, framesMs));
   }
 

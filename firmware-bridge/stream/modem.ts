@@ -1,15 +1,68 @@
-import type { LinkEvent } from "../../protocol/link-event.js";
+import type { LinkTraits } from "../../protocol/airtime.js";
+import type { DeviceReport } from "../../protocol/api/types.js";
+import type { LinkError } from "../link-error.js";
+import type { Lines } from "./port.js";
 
 /** How one family of devices speaks over a byte stream. One lives as long as its port is open. */
 export interface Modem {
-  /** Commands that the device needs before its first frame. */
-  setup(): Uint8Array;
-  /** One burst, to be written in one piece. */
-  encode(frames: Uint8Array[]): Uint8Array;
+  /**
+   * The dialogue before the link is up. It runs under EMCON too, so it writes only with `tell`. It rejects with a
+   * LinkError, or resolves with the traits that the device has corrected.
+   */
+  setUp?(): Promise<Partial<LinkTraits> | void>;
+  /**
+   * Set-up that could reach the air. It follows `setUp`, or under EMCON waits for the silence to end. Resolves with
+   * false if a silence cut it short, and then runs again after that silence.
+   */
+  setUpAloud?(): Promise<boolean>;
+  /** Writes one burst with `emit`. Never called under EMCON, on hold or during set-up. */
+  send(frames: Uint8Array[]): void;
   /** `onAir`: this station is transmitting, so the bytes are no other station's signal. */
   hear(bytes: Uint8Array, onAir: boolean): void;
-  /** Reports the end of whatever it has reported as begun. */
-  close(): void;
+  /** Bytes heard that are not yet a whole frame or answer. They count as unframed if they stay so. */
+  readonly unfinishedBytes?: number;
+  /** Whether it still holds frames or keeps the radio keyed. Silence is not confirmed until this is false. */
+  readonly busy?: boolean;
+  /** EMCON began or ended. When it begins, a modem throws away the frames that it holds. */
+  silence?(on: boolean): void;
+  /** Stops its timers, and reports the end of whatever it has reported as begun. */
+  close?(): void;
 }
 
-export type CreateModem = (report: (event: LinkEvent) => void) => Modem;
+export type DeviceFacts = Omit<DeviceReport, "bytesRead" | "bytesUnframed">;
+
+/** What a modem may do. After its `close`, writes and reports do nothing and waits reject. */
+export interface ModemHost {
+  /** For the start of a sentence: a device path or an address. */
+  readonly name: string;
+  readonly traits: LinkTraits;
+  readonly silent: boolean;
+  /** Undefined over TCP. */
+  readonly lines: Lines | undefined;
+
+  /** Writes what stays in the device, such as a query or a keep-alive. Allowed under EMCON. */
+  tell(bytes: Uint8Array): void;
+  /** Writes what could go on air. Under EMCON it writes nothing and returns false. */
+  emit(bytes: Uint8Array, taken?: () => void): boolean;
+  /** While on, a bounded amount of frames waits for a bounded time, and the rest are dropped. */
+  hold(on: boolean): void;
+
+  pause(ms: number): Promise<void>;
+  /** Tries `find` now and after each `hear`. Resolves with its first result but undefined or false, or times out as undefined. */
+  until<T>(find: () => T | undefined | false, timeoutMs: number): Promise<T | undefined>;
+  /** For a set-up that got no answer: `mute` if no stray byte came, else `garbled`. `kind` is like "an RNode". */
+  noAnswer(kind: string): LinkError;
+  /** The device restarted or failed. The link goes down, and begins again with a new modem. */
+  lost(error: LinkError): void;
+
+  /** The receiver may keep `bytes`. */
+  frame(bytes: Uint8Array): void;
+  carrier(busy: boolean): void;
+  /** Counts bytes that were part of no frame and no answer. */
+  unframed(count: number): void;
+  learn(facts: DeviceFacts): void;
+  /** A sentence about a fault that leaves the link up. */
+  warn(text: string): void;
+}
+
+export type CreateModem = (host: ModemHost) => Modem;

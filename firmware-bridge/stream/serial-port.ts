@@ -1,57 +1,99 @@
-import { statSync } from "node:fs";
+import { accessSync, constants, statSync } from "node:fs";
 import type { SerialPort } from "serialport";
-import type { OpenPort, Port } from "./port.js";
+import type { Keying } from "../family.js";
+import { LinkError } from "../link-error.js";
+import type { Lines, OpenPort, Port } from "./port.js";
 
 const PROBE_MS = 250;
 /** libuv's readable and writable flags. */
 const READ_AND_WRITE = 0b11;
 
-export function serialPort(device: string, baud: number): OpenPort {
-  // The same words for a port that vanishes and for one that is then not found, so that it is reported once.
-  const absent = `${device} is not there. Check the cable, the modem's power and the name of the device.`;
-  return async ({ lost }) => {
-    let port: SerialPort;
-    try {
-      port = await open(device, baud);
-    } catch (error) {
-      throw new Error(explain(device, (error as Error).message) ?? absent, { cause: error });
-    }
-    port.on("error", () => lost(absent));
-    port.on("close", () => lost(absent));
-    const probeTimer = setInterval(() => void probe(port).catch(() => lost(absent)), PROBE_MS);
+// The same words for a port that vanishes and for one that is then not found, so that it is reported once.
+const absent = (device: string): LinkError =>
+  new LinkError("absent", `${device} is not there. Check the cable, the modem's power and the name of the device.`);
+
+export function serialPort(device: string, baud: number, keying?: Keying): OpenPort {
+  return async ({ lost }, isSilent) => {
+    const port = await open(device, baud, () => !keying || keying.openUnderEmcon || !isSilent()).catch((error: Error) =>
+      Promise.reject(explain(device, error)),
+    );
+    const gone = (): void => lost(absent(device));
+    port.on("error", gone).on("close", gone);
+    const lines = linesOf(device, port);
+    const probeTimer = setInterval(() => void probe(port).catch(gone), PROBE_MS);
     let closing: Promise<void> | undefined;
     return {
       name: device,
+      lines,
       write: (bytes, taken) => void port.write(bytes, (error) => error ?? taken()),
       onData: (hear) => void port.on("data", hear),
       close() {
         clearInterval(probeTimer);
-        return (closing ??= close(port));
+        // Closing lowers RTS too, but only after the kernel has sent what it holds.
+        return (closing ??= (keying ? lines.setRts(false).catch(() => {}) : Promise.resolve()).then(() => close(port)));
       },
     } satisfies Port;
   };
 }
 
-async function open(path: string, baudRate: number): Promise<SerialPort> {
+async function open(path: string, baudRate: number, mayRaiseRts: () => boolean): Promise<SerialPort> {
   // A mistyped path must not get frames written into some file.
   if (!statSync(path).isCharacterDevice()) throw new Error("not a serial port");
+  accessSync(path, constants.R_OK | constants.W_OK);
   // Loaded here: it is native code and 15 MB, which a station with no serial link does without.
   const { SerialPort } = await import("serialport");
-  const port = new SerialPort({ path, baudRate, autoOpen: false });
+  if (!mayRaiseRts()) {
+    throw new LinkError(
+      "other",
+      `${path} stays closed during radio silence, because opening it raises RTS and would key the radio for a moment. ` +
+        "If the radio cannot transmit then, set openUnderEmcon: true.",
+    );
+  }
+  // With hupcl the kernel lowers RTS when the process ends, however it ends.
+  const port = new SerialPort({ path, baudRate, hupcl: true, rtscts: false, autoOpen: false });
   await new Promise<void>((resolve, reject) => port.open((error) => (error ? reject(error) : resolve())));
   return port;
 }
 
-/** serialport gives no error codes, only the system's text. Undefined means that the device is absent. */
-function explain(device: string, message: string): string | undefined {
-  if (/no such (file|device)|input\/output error/i.test(message)) return undefined;
-  if (/permission denied/i.test(message)) {
-    return `This user may not open ${device}. Add it to the group that owns the port, usually dialout.`;
+function linesOf(device: string, port: SerialPort): Lines {
+  const failure = ({ message }: Error): LinkError =>
+    /inappropriate ioctl|invalid argument|not supported/i.test(message)
+      ? new LinkError(
+          "refused",
+          `${device} has no control lines. Use a real serial port, or a profile without RTS, CTS and DCD.`,
+        )
+      : absent(device);
+  // Calls run on a pool of threads, where a later one could overtake and leave RTS raised.
+  let latest: Promise<unknown> = Promise.resolve();
+  return {
+    setRts(rts) {
+      const set = (): Promise<void> =>
+        // serialport raises whichever of the two is left out.
+        new Promise((resolve, reject) =>
+          port.set({ rts, dtr: true }, (error) => (error ? reject(failure(error)) : resolve())),
+        );
+      return (latest = latest.then(set, set));
+    },
+    read: () =>
+      new Promise((resolve, reject) => port.get((error, lines) => (error ? reject(failure(error)) : resolve(lines!)))),
+  };
+}
+
+/** serialport gives no error codes, only the system's text. */
+function explain(device: string, error: Error): LinkError {
+  if (error instanceof LinkError) return error;
+  const { message } = error;
+  if (/no such (file|device)|input\/output error/i.test(message)) return absent(device);
+  if (/permission denied|operation not permitted/i.test(message)) {
+    return new LinkError(
+      "denied",
+      `This user may not open ${device}. Add it to the group that owns the port, usually dialout.`,
+    );
   }
   if (/cannot lock port|resource busy/i.test(message)) {
-    return `${device} is in use by another program. Stop that program, or choose another port.`;
+    return new LinkError("busy", `${device} is in use by another program. Stop that program, or choose another port.`);
   }
-  return `${device} cannot be opened (${message.split("\n")[0]}). Check device and baud.`;
+  return new LinkError("other", `${device} cannot be opened (${message.split("\n")[0]}). Check device and baud.`);
 }
 
 /** Rejects if the device is gone. serialport can miss that in mid-traffic, and then spins on empty reads. */

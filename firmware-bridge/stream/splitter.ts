@@ -1,7 +1,11 @@
+/** Frames have a delimiter at each end, and some devices add a spare. A longer run is what a wrong baud looks like. */
+const DELIMITERS_IN_A_ROW = 4;
+
 /** Cuts a byte stream at a delimiter. A piece longer than `maxBytes` is noise, and is dropped as it arrives. */
 export class Splitter {
   private readonly piece: Uint8Array;
   private length = 0;
+  private delimiters = 0;
 
   constructor(
     private readonly delimiter: number,
@@ -10,16 +14,26 @@ export class Splitter {
     this.piece = new Uint8Array(maxBytes);
   }
 
-  /** `take` must copy what it keeps. */
-  push(bytes: Uint8Array, take: (piece: Uint8Array) => void): void {
+  get unfinishedBytes(): number {
+    return this.length;
+  }
+
+  /** `take` must copy what it keeps, and returns false for a piece that is noise. Returns the bytes of noise. */
+  push(bytes: Uint8Array, take: (piece: Uint8Array) => unknown): number {
+    let noise = 0;
     for (const byte of bytes) {
       if (byte !== this.delimiter) {
         if (this.length < this.piece.length) this.piece[this.length] = byte;
         this.length++;
+        this.delimiters = 0;
         continue;
       }
-      if (this.length > 0 && this.length <= this.piece.length) take(this.piece.subarray(0, this.length));
+      const { length } = this;
       this.length = 0;
+      if (++this.delimiters > DELIMITERS_IN_A_ROW) noise++;
+      if (length === 0) continue;
+      if (length > this.piece.length || take(this.piece.subarray(0, length)) === false) noise += length + 1;
     }
+    return noise;
   }
 }

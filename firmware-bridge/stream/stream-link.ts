@@ -1,128 +1,100 @@
 import type { LinkTraits } from "../../protocol/airtime.js";
+import type { DeviceReport } from "../../protocol/api/types.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
+import { LinkError } from "../link-error.js";
 import type { Link } from "../link.js";
-import { Reconnector } from "../reconnector.js";
+import { Reconnector, type Attempt } from "../reconnector.js";
 import { AirEstimate } from "./air-estimate.js";
-import type { CreateModem, Modem } from "./modem.js";
-import type { OpenPort, Port } from "./port.js";
+import { DeviceTally } from "./device-tally.js";
+import type { CreateModem } from "./modem.js";
+import type { OpenPort } from "./port.js";
+import { Session, type SessionOwner } from "./session.js";
 
-/** With more than this waiting for the port, further bursts are dropped. */
-const MAX_WAITING_BYTES = 64 * 1024;
-/** A write that is unfinished this long after its frames should have left the air has stalled. */
-const STALL_MS = 10_000;
 const QUIET_CHECK_MS = 50;
 
-interface Session {
-  port: Port;
-  modem: Modem;
-  isSetUp: boolean;
-  waitingBytes: number;
-  stallTimers: Set<NodeJS.Timeout>;
-}
-
-/** A radio behind a serial port or a TCP connection. Every byte for it passes through `write` here. */
+/** A radio behind a serial port or a TCP connection. */
 export class StreamLink implements Link {
-  private readonly ports: Reconnector<Port>;
-  private readonly air: AirEstimate;
+  private readonly sessions: Reconnector<Session>;
+  private readonly owner: SessionOwner;
   private report: (event: LinkEvent) => void = () => {};
+  /** The latest, which may be in set-up or over. */
   private session: Session | undefined;
   private silent = false;
   private closed = false;
 
   constructor(
-    private readonly traits: LinkTraits,
-    openPort: OpenPort,
-    private readonly createModem: CreateModem,
+    traits: LinkTraits,
+    private readonly openPort: OpenPort,
+    createModem: CreateModem,
+    warn: (text: string) => void,
   ) {
-    this.air = new AirEstimate(traits);
-    this.ports = new Reconnector({
-      open: openPort,
-      up: (port) => this.begin(port),
-      down: (reason) => {
-        this.end();
-        this.report({ kind: "down", reason });
+    this.owner = {
+      traits,
+      air: new AirEstimate(traits),
+      tally: new DeviceTally(traits),
+      createModem,
+      isSilent: () => this.silent,
+      report: (event) => this.report(event),
+      warn,
+    };
+    this.sessions = new Reconnector({
+      open: (attempt) => this.open(attempt),
+      up: (session) => {
+        this.owner.air.traits = session.traits;
+        session.begin();
+        this.report({ kind: "up", traits: session.traits });
       },
+      down: (reason, fault) => this.report({ kind: "down", reason, fault }),
     });
   }
 
   start(report: (event: LinkEvent) => void): void {
     this.report = report;
-    this.ports.start();
+    this.sessions.start();
   }
 
   transmit(frames: Uint8Array[]): void {
-    const { session } = this;
-    if (!session || this.silent || frames.length === 0 || session.waitingBytes > MAX_WAITING_BYTES) return;
-    this.air.given(frames, performance.now());
-    this.write(session, session.modem.encode(frames), () => this.air.taken(frames, performance.now()));
+    this.sessions.current?.transmit(frames);
   }
 
   async silence(on: boolean): Promise<void> {
-    this.silent = on;
-    if (!on) return this.setUp();
+    if (on !== this.silent) {
+      this.silent = on;
+      this.session?.silence(on);
+      if (!on) this.sessions.retryNow();
+    }
     // A stalled write could finish at any moment of the silence, so it gets this long and is then thrown away.
     const writesDueAtMs = performance.now() + QUIET_CHECK_MS * 4;
     const isBusy = (nowMs: number): boolean =>
-      nowMs < this.air.quietAtMs || (nowMs < writesDueAtMs && Boolean(this.session?.waitingBytes));
+      nowMs < this.owner.air.quietAtMs ||
+      Boolean(this.session?.busy) ||
+      (nowMs < writesDueAtMs && Boolean(this.session?.isEmitting));
     while (this.silent && !this.closed && isBusy(performance.now())) {
       await new Promise((resolve) => setTimeout(resolve, QUIET_CHECK_MS));
     }
-    if (this.silent && this.session?.waitingBytes) await this.abandon(this.session);
+    if (this.silent && this.session?.isEmitting) await this.session.abandon();
+  }
+
+  device(): DeviceReport {
+    return this.owner.tally.report();
   }
 
   async close(): Promise<void> {
     this.closed = true;
     this.report = () => {};
-    this.end();
-    await this.ports.close();
+    await this.sessions.close();
   }
 
-  private begin(port: Port): void {
-    const modem = this.createModem((event) => {
-      if (event.kind === "frame") this.air.heard(event.bytes.length, performance.now());
-      this.report(event);
-    });
-    const session: Session = { port, modem, isSetUp: false, waitingBytes: 0, stallTimers: new Set() };
-    this.session = session;
-    this.setUp();
-    this.report({ kind: "up", traits: this.traits });
-    port.onData((bytes) => {
-      if (this.session === session) modem.hear(bytes, performance.now() < this.air.doneAtMs);
-    });
-  }
-
-  private end(): void {
-    const { session } = this;
-    this.session = undefined;
-    session?.stallTimers.forEach((timer) => clearTimeout(timer));
-    session?.modem.close();
-  }
-
-  /** A modem that has left KISS mode would put commands on the air, so these too wait for the silence to end. */
-  private setUp(): void {
-    const { session } = this;
-    if (!session || session.isSetUp || this.silent) return;
-    session.isSetUp = true;
-    const commands = session.modem.setup();
-    if (commands.length > 0) this.write(session, commands);
-  }
-
-  private write(session: Session, bytes: Uint8Array, taken?: () => void): void {
-    const dueInMs = Math.max(this.air.doneAtMs - performance.now(), 0) + STALL_MS;
-    const stallTimer = setTimeout(() => void this.abandon(session), dueInMs);
-    session.stallTimers.add(stallTimer);
-    session.waitingBytes += bytes.length;
-    session.port.write(bytes, () => {
-      clearTimeout(stallTimer);
-      session.stallTimers.delete(stallTimer);
-      session.waitingBytes -= bytes.length;
-      taken?.();
-    });
-  }
-
-  private async abandon({ port }: Session): Promise<void> {
-    this.end();
-    this.ports.drop(`${port.name} stopped taking data. Check the cable, and restart the modem.`);
-    await port.close();
+  private async open(attempt: Attempt): Promise<Session> {
+    const port = await this.openPort(attempt, () => this.silent);
+    try {
+      this.session = new Session(port, attempt, this.owner);
+      await this.session.setUp();
+      return this.session;
+    } catch (error) {
+      attempt.lost(LinkError.from(error));
+      await port.close();
+      throw error;
+    }
   }
 }

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { parseAddress } from "../address.js";
+import { LinkError } from "../link-error.js";
 import type { OpenPort } from "./port.js";
 
 const CONNECT_MS = 5000;
@@ -8,7 +9,10 @@ const CONNECT_MS = 5000;
 const KEEP_ALIVE_MS = 5000;
 
 export function tcpPort(address: string): OpenPort {
-  const absent = `No modem answers at ${address}. Check that it is running, and the address and the network.`;
+  const absent = new LinkError(
+    "absent",
+    `No modem answers at ${address}. Check that it is running, and the address and the network.`,
+  );
   return async ({ lost, signal }) => {
     const socket = connect({
       ...parseAddress(address)!,
@@ -21,9 +25,9 @@ export function tcpPort(address: string): OpenPort {
     const timer = setTimeout(() => socket.destroy(new Error("timed out")), CONNECT_MS);
     try {
       await once(socket, "connect", { signal });
-    } catch (error) {
+    } catch {
       socket.destroy();
-      throw new Error(absent, { cause: error });
+      throw absent;
     } finally {
       clearTimeout(timer);
     }

@@ -1,8 +1,6 @@
 import { crc32 } from "node:zlib";
-import type { LinkTraits } from "../../protocol/airtime.js";
-import type { LinkEvent } from "../../protocol/link-event.js";
-import { MAX_RADIO_MTU } from "../settings/schema.js";
-import type { Modem } from "../stream/modem.js";
+import type { Modem, ModemHost } from "../stream/modem.js";
+import { MAX_RADIO_MTU } from "../stream/radio-settings.js";
 import { Splitter } from "../stream/splitter.js";
 import { CarrierDetector } from "./carrier-detector.js";
 import { cobsOverhead, decodeCobsFrame, DELIMITER, encodeCobsFrame } from "./cobs-framing.js";
@@ -17,34 +15,33 @@ export class TransparentModem implements Modem {
   /** Checksums of the latest frames sent. Sealed frames never repeat, so a match is our own echo. */
   private readonly sent = new Set<number>();
 
-  constructor(
-    traits: LinkTraits,
-    private readonly report: (event: LinkEvent) => void,
-  ) {
-    this.carrier = new CarrierDetector(traits, (busy) => report({ kind: "carrier", busy }));
+  constructor(private readonly host: ModemHost) {
+    this.carrier = new CarrierDetector(host.traits, (busy) => host.carrier(busy));
   }
 
-  setup(): Uint8Array {
-    return new Uint8Array();
+  get unfinishedBytes(): number {
+    return this.splitter.unfinishedBytes;
   }
 
-  encode(frames: Uint8Array[]): Uint8Array {
+  send(frames: Uint8Array[]): void {
     for (const frame of frames) this.sent.add(crc32(frame));
     for (const oldest of this.sent) {
       if (this.sent.size <= ECHOES_AWAITED) break;
       this.sent.delete(oldest);
     }
-    return Buffer.concat(frames.map(encodeCobsFrame));
+    this.host.emit(Buffer.concat(frames.map(encodeCobsFrame)));
   }
 
   hear(received: Uint8Array, onAir: boolean): void {
     if (!onAir) this.carrier.bytesArrived();
-    this.splitter.push(received, (piece) => {
+    const noise = this.splitter.push(received, (piece) => {
       const bytes = decodeCobsFrame(piece);
-      if (!bytes || this.sent.delete(crc32(bytes))) return;
+      if (!bytes || this.sent.delete(crc32(bytes))) return bytes !== undefined;
       this.carrier.frameArrived(bytes.length);
-      this.report({ kind: "frame", bytes });
+      this.host.frame(bytes);
+      return true;
     });
+    this.host.unframed(noise);
   }
 
   close(): void {

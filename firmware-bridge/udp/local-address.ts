@@ -1,5 +1,5 @@
 import { parseAddress, type Address } from "../address.js";
-import type { UdpSettings } from "../settings/schema.js";
+import type { UdpSettings } from "./udp-settings.js";
 
 /** Where a link's socket is bound. One that only calls out takes any port, and IPv6 only if it has a use for it. */
 export function localAddress({ listen, peers, multicast = "" }: UdpSettings): Address {

@@ -2,6 +2,7 @@ import { createSocket, type Socket } from "node:dgram";
 import { once } from "node:events";
 import { networkInterfaces } from "node:os";
 import { formatAddress, type Address } from "../address.js";
+import { LinkError } from "../link-error.js";
 import type { UdpSocket } from "./udp-socket.js";
 
 const WILDCARDS = ["0.0.0.0", "::"];
@@ -18,7 +19,7 @@ export class MulticastGroup {
     private readonly hear: (bytes: Uint8Array, from: string) => void,
   ) {}
 
-  /** On the interface that the group names, else the one that `main` is bound to. Rejects with a sentence. */
+  /** On the interface that the group names, else the one that `main` is bound to. Rejects with a LinkError. */
   async join(main: UdpSocket): Promise<void> {
     if (this.listener) return;
     const own = main.address;
@@ -36,7 +37,8 @@ export class MulticastGroup {
       this.leave();
       const { code, message } = error as NodeJS.ErrnoException;
       const advice = zone === undefined ? "Put that network's own address in listen" : `Check that ${zone} is up`;
-      throw new Error(
+      throw new LinkError(
+        "absent",
         `Cannot join the multicast group ${formatAddress(this.address)} (${code ?? message}). ${advice}, or change multicast.`,
         { cause: error },
       );

@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { LinkEvent } from "../../protocol/link-event.js";
 import { parseAddress, type Address } from "../address.js";
+import { LinkError } from "../link-error.js";
 import type { Link } from "../link.js";
 import { Reconnector, type Attempt } from "../reconnector.js";
-import type { UdpSettings } from "../settings/schema.js";
-import { traitsOf } from "../traits.js";
 import { localAddress } from "./local-address.js";
 import { MulticastGroup } from "./multicast-group.js";
 import { Peer } from "./peer.js";
+import { udp } from "./udp-family.js";
+import type { UdpSettings } from "./udp-settings.js";
 import { UdpSocket } from "./udp-socket.js";
 
 /** How long the link waits for its peers' names before it comes up without them. */
@@ -29,12 +30,12 @@ export class UdpLink implements Link {
     this.sockets = new Reconnector({
       open: (attempt) => this.open(localAddress(settings), attempt),
       up: (socket) => {
-        this.report({ kind: "up", traits: traitsOf(settings) });
+        this.report({ kind: "up", traits: udp.traits(settings) });
         socket.onDatagram((bytes, from) => this.report({ kind: "frame", bytes, from }));
       },
-      down: (reason) => {
+      down: (reason, fault) => {
         this.group?.leave();
-        this.report({ kind: "down", reason });
+        this.report({ kind: "down", reason, fault });
       },
     });
   }
@@ -64,11 +65,11 @@ export class UdpLink implements Link {
     const socket = this.sockets.current;
     if (!socket) return;
     if (!on) for (const peer of this.peers) void peer.refresh(socket.families);
-    if (!on) await this.group?.join(socket).catch((error: Error) => this.sockets.drop(error.message));
+    if (!on) await this.group?.join(socket).catch((error: LinkError) => this.sockets.drop(error));
     if (!on || !socket.isSending) return;
     await sleep(DRAIN_MS);
     if (!this.silent || !socket.isSending) return;
-    this.sockets.drop("The network stopped taking datagrams. Check the interface.");
+    this.sockets.drop(new LinkError("stalled", "The network stopped taking datagrams. Check the interface."));
     await socket.close();
   }
 

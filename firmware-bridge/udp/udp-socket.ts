@@ -3,6 +3,7 @@ import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { isIPv4 } from "node:net";
 import { formatAddress, type Address } from "../address.js";
+import { LinkError } from "../link-error.js";
 import type { Attempt, Connection } from "../reconnector.js";
 
 /** Holds a window of datagrams while the gateway waits for its disk. The kernel may grant less. */
@@ -19,7 +20,7 @@ export class UdpSocket implements Connection {
     readonly families: number[],
   ) {}
 
-  /** Rejects with a sentence for a technician. */
+  /** Rejects with a LinkError. */
   static async open({ host, port }: Address, { lost }: Attempt): Promise<UdpSocket> {
     const listen = formatAddress({ host, port });
     let socket: Socket | undefined;
@@ -39,7 +40,7 @@ export class UdpSocket implements Connection {
       return new UdpSocket(socket, address === "::" ? [4, 6] : [family]);
     } catch (error) {
       socket?.close();
-      throw new Error(explain(listen, error as Error), { cause: error });
+      throw explain(listen, error as Error);
     }
   }
 
@@ -83,17 +84,26 @@ function enlargeBuffers(socket: Socket): void {
   }
 }
 
-function explain(listen: string, { code, message }: NodeJS.ErrnoException): string {
+function explain(listen: string, { code, message }: NodeJS.ErrnoException): LinkError {
   switch (code) {
     case "EADDRINUSE":
-      return `UDP port ${listen} is in use by another program. Stop that program, or choose another port.`;
+      return new LinkError(
+        "busy",
+        `UDP port ${listen} is in use by another program. Stop that program, or choose another port.`,
+      );
     case "EADDRNOTAVAIL":
     case "ENOTFOUND":
     case "EAI_AGAIN":
-      return `This box does not have the address ${listen}. Check the network cable, or change listen.`;
+      return new LinkError(
+        "absent",
+        `This box does not have the address ${listen}. Check the network cable, or change listen.`,
+      );
     case "EACCES":
-      return `This user may not listen on ${listen}. Choose a port from 1024 up.`;
+      return new LinkError("denied", `This user may not listen on ${listen}. Choose a port from 1024 up.`);
     default:
-      return `Cannot listen on ${listen} (${code ?? message}). Check the network, or change listen.`;
+      return new LinkError(
+        "other",
+        `Cannot listen on ${listen} (${code ?? message}). Check the network, or change listen.`,
+      );
   }
 }

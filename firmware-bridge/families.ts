@@ -1,0 +1,10 @@
+import { kiss } from "./kiss/kiss-family.js";
+import { transparent } from "./transparent/transparent-family.js";
+import { udp } from "./udp/udp-family.js";
+
+/** Every driver, by the name that profiles give it. A new one is a folder, a line here and a profile of that name. */
+export const FAMILIES = {
+  kiss,
+  transparent,
+  udp,
+};

@@ -1,0 +1,256 @@
+import type { LinkTraits } from "../../protocol/airtime.js";
+import type { LinkEvent } from "../../protocol/link-event.js";
+import { LinkError } from "../link-error.js";
+import type { Attempt, Connection } from "../reconnector.js";
+import type { AirEstimate } from "./air-estimate.js";
+import type { DeviceTally } from "./device-tally.js";
+import type { CreateModem, DeviceFacts, Modem, ModemHost } from "./modem.js";
+import type { Lines, Port } from "./port.js";
+
+/** With more than this waiting for the port or on hold, further bursts are dropped. */
+const MAX_WAITING_BYTES = 64 * 1024;
+/** Frames on hold for longer are dropped: the engine has sent them again by then. */
+const LONGEST_HOLD_MS = 30_000;
+/** A write that is unfinished this long after its frames should have left the air has stalled. */
+const STALL_MS = 10_000;
+
+/** The part of a link that outlives its connections. */
+export interface SessionOwner {
+  traits: LinkTraits;
+  air: AirEstimate;
+  tally: DeviceTally;
+  createModem: CreateModem;
+  isSilent(): boolean;
+  report(event: LinkEvent): void;
+  warn(text: string): void;
+}
+
+const bytesIn = (frames: Uint8Array[]): number => frames.reduce((sum, frame) => sum + frame.length, 0);
+
+/** One open port and its modem. Every byte for the device passes through `write` here. */
+export class Session implements ModemHost, Connection {
+  traits: LinkTraits;
+  private waitingBytes = 0;
+  private unfinishedEmits = 0;
+  private readonly modem: Modem;
+  private readonly stallTimers = new Set<NodeJS.Timeout>();
+  private readonly waiters = new Set<() => void>();
+  private held: { frames: Uint8Array[]; sinceMs: number }[] = [];
+  private onHold = false;
+  private aloud: "due" | "running" | "done" = "due";
+  private isUp = false;
+  private ended = false;
+  private heardStrayBytes = false;
+
+  constructor(
+    private readonly port: Port,
+    private readonly attempt: Attempt,
+    private readonly owner: SessionOwner,
+  ) {
+    this.traits = owner.traits;
+    this.modem = owner.createModem(this);
+    attempt.signal.addEventListener("abort", () => this.end());
+    port.onData((bytes) => this.hear(bytes));
+  }
+
+  get name(): string {
+    return this.port.name;
+  }
+
+  get silent(): boolean {
+    return this.owner.isSilent();
+  }
+
+  get lines(): Lines | undefined {
+    return this.port.lines;
+  }
+
+  /** Whether the modem is in the middle of something that could reach the air. */
+  get busy(): boolean {
+    return !this.ended && (this.aloud === "running" || Boolean(this.modem.busy));
+  }
+
+  /** Whether the port has yet to take something that could go on air. */
+  get isEmitting(): boolean {
+    return this.unfinishedEmits > 0;
+  }
+
+  async setUp(): Promise<void> {
+    this.attempt.signal.throwIfAborted();
+    this.traits = { ...this.traits, ...(await this.modem.setUp?.()) };
+    await this.setUpAloud();
+  }
+
+  /** The link has been reported as up. */
+  begin(): void {
+    this.isUp = true;
+    this.catchUp();
+  }
+
+  transmit(frames: Uint8Array[]): void {
+    if (this.ended || this.silent || frames.length === 0) return;
+    const nowMs = performance.now();
+    this.dropStale();
+    if (this.waitingBytes + bytesIn(this.held.flatMap((burst) => burst.frames)) > MAX_WAITING_BYTES) return;
+    this.held.push({ frames, sinceMs: nowMs });
+    this.release();
+  }
+
+  silence(on: boolean): void {
+    if (this.ended) return;
+    if (on) this.held = [];
+    this.modem.silence?.(on);
+    if (this.isUp) this.catchUp();
+  }
+
+  async abandon(): Promise<void> {
+    this.lost(new LinkError("stalled", `${this.name} stopped taking data. Check the cable, and restart the modem.`));
+    await this.close();
+  }
+
+  async close(): Promise<void> {
+    this.end();
+    await this.port.close();
+  }
+
+  tell(bytes: Uint8Array): void {
+    this.write(bytes);
+  }
+
+  emit(bytes: Uint8Array, taken?: () => void): boolean {
+    if (this.silent || this.ended) return false;
+    const isBurst = this.aloud === "done";
+    this.unfinishedEmits++;
+    this.write(bytes, () => {
+      this.unfinishedEmits--;
+      if (isBurst) this.owner.air.taken(bytes.length, performance.now());
+      taken?.();
+    });
+    return true;
+  }
+
+  hold(on: boolean): void {
+    this.onHold = on;
+    this.dropStale();
+    this.release();
+  }
+
+  async pause(ms: number): Promise<void> {
+    await this.until(() => false, ms);
+  }
+
+  async until<T>(find: () => T | undefined | false, timeoutMs: number): Promise<T | undefined> {
+    const wait = { timedOut: false, wake: (): void => {} };
+    const wake = (): void => wait.wake();
+    const timer = setTimeout(() => {
+      wait.timedOut = true;
+      wake();
+    }, timeoutMs);
+    this.waiters.add(wake);
+    try {
+      for (;;) {
+        this.attempt.signal.throwIfAborted();
+        const found = find();
+        if (found !== undefined && found !== false) return found;
+        if (wait.timedOut) return undefined;
+        await new Promise<void>((resolve) => (wait.wake = resolve));
+      }
+    } finally {
+      clearTimeout(timer);
+      this.waiters.delete(wake);
+    }
+  }
+
+  noAnswer(kind: string): LinkError {
+    return this.heardStrayBytes || this.modem.unfinishedBytes
+      ? new LinkError("garbled", `${this.name} sends bytes, but not those of ${kind}. Check baud and the profile.`)
+      : new LinkError(
+          "mute",
+          `${this.name} does not answer as ${kind}. Check its power, the cable, baud and the profile.`,
+        );
+  }
+
+  lost(error: LinkError): void {
+    this.attempt.lost(error);
+  }
+
+  frame(bytes: Uint8Array): void {
+    if (!this.isUp) return;
+    this.owner.air.heard(bytes.length, performance.now());
+    this.owner.report({ kind: "frame", bytes });
+  }
+
+  carrier(busy: boolean): void {
+    if (this.isUp) this.owner.report({ kind: "carrier", busy });
+  }
+
+  unframed(count: number): void {
+    this.heardStrayBytes ||= count > 0;
+    this.owner.tally.unframed(count);
+  }
+
+  learn(facts: DeviceFacts): void {
+    this.owner.tally.learn(facts);
+  }
+
+  warn(text: string): void {
+    this.owner.warn(text);
+  }
+
+  private hear(bytes: Uint8Array): void {
+    if (this.ended) return;
+    this.modem.hear(bytes, performance.now() < this.owner.air.doneAtMs);
+    this.owner.tally.read(bytes.length, this.ended ? 0 : (this.modem.unfinishedBytes ?? 0));
+    for (const wake of this.waiters) wake();
+  }
+
+  private catchUp(): void {
+    this.setUpAloud().catch((error: unknown) => this.lost(LinkError.from(error)));
+  }
+
+  private async setUpAloud(): Promise<void> {
+    if (!this.modem.setUpAloud) this.aloud = "done";
+    while (this.aloud === "due" && !this.silent && !this.ended) {
+      this.aloud = "running";
+      this.aloud = (await this.modem.setUpAloud?.()) ? "done" : "due";
+    }
+    this.release();
+  }
+
+  private dropStale(): void {
+    this.held = this.held.filter(({ sinceMs }) => performance.now() - sinceMs <= LONGEST_HOLD_MS);
+  }
+
+  private release(): void {
+    while (this.held.length > 0 && !this.onHold && this.aloud === "done") {
+      const { frames } = this.held.shift()!;
+      this.owner.air.given(frames, performance.now());
+      this.modem.send(frames);
+    }
+  }
+
+  private write(bytes: Uint8Array, taken?: () => void): void {
+    if (this.ended) return;
+    const dueInMs = Math.max(this.owner.air.doneAtMs - performance.now(), 0) + STALL_MS;
+    const stallTimer = setTimeout(() => void this.abandon(), dueInMs);
+    this.stallTimers.add(stallTimer);
+    this.waitingBytes += bytes.length;
+    this.port.write(bytes, () => {
+      clearTimeout(stallTimer);
+      this.stallTimers.delete(stallTimer);
+      this.waitingBytes -= bytes.length;
+      if (!this.ended) taken?.();
+    });
+  }
+
+  private end(): void {
+    if (this.ended) return;
+    this.ended = true;
+    this.modem.close?.();
+    this.isUp = false;
+    this.held = [];
+    this.owner.tally.disconnected();
+    for (const timer of this.stallTimers) clearTimeout(timer);
+    for (const wake of this.waiters) wake();
+  }
+}

@@ -1,0 +1,62 @@
+import { isIP } from "node:net";
+import type { LinkTraits } from "../../protocol/airtime.js";
+import { parseAddress } from "../address.js";
+import type { Family } from "../family.js";
+import { SettingError } from "../settings/setting-error.js";
+import { localAddress } from "./local-address.js";
+import { udpSettings, type UdpSettings } from "./udp-settings.js";
+
+const IP_HEADER_BYTES = { v4: 28, v6: 48 };
+
+export const udp: Family<typeof udpSettings> = {
+  settings: udpSettings,
+  traits: udpTraits,
+  check(settings) {
+    checkFamilies(settings);
+    checkMulticast(settings);
+  },
+};
+
+function udpTraits(settings: UdpSettings): LinkTraits {
+  const { mtu, bitRate } = settings;
+  return {
+    medium: "ip",
+    mtu,
+    bitRate,
+    bitsPerByte: 8,
+    framingBytes: localAddress(settings).host.includes(":") ? IP_HEADER_BYTES.v6 : IP_HEADER_BYTES.v4,
+    keyUpMs: 0,
+    tailMs: 0,
+    blockMs: 0,
+    carrierSense: false,
+    accessMs: 0,
+    cableMs: 0,
+  };
+}
+
+function checkFamilies({ listen, peers }: UdpSettings): void {
+  const own = listen === undefined ? undefined : parseAddress(listen)!;
+  if (!own || own.host === "::" || !isIP(own.host)) return;
+  for (const [index, peer] of peers.entries()) {
+    const family = isIP(parseAddress(peer)!.host);
+    if (family === 0 || family === isIP(own.host)) continue;
+    throw new SettingError(
+      ["peers", index],
+      `${peer} is IPv${family}, which cannot be reached from ${listen}. Listen on "[::]:${own.port}" to use both kinds.`,
+    );
+  }
+}
+
+function checkMulticast(settings: UdpSettings): void {
+  if (settings.multicast === undefined) return;
+  const [group, own] = [parseAddress(settings.multicast)!, localAddress(settings)];
+  if (group.port === own.port) {
+    throw new SettingError(["multicast"], `listen already uses port ${own.port}. Give multicast a port of its own.`);
+  }
+  const family = isIP(group.host);
+  if (isIP(own.host) === family) return;
+  throw new SettingError(
+    ["multicast"],
+    `This group is IPv${family}, and the link is not. Give listen an IPv${family} address in numbers, or choose another group.`,
+  );
+}
