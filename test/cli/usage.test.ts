@@ -14,7 +14,9 @@ test("every command has an example, and is in the manual with all its options", 
   for (const command of leaves(createProgram())) {
     let help = "";
     command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
-    expect(help).toMatch(new RegExp(`Example:\n  wilco (net |fill |agents |courier )?${command.name()}`));
+    expect(help).toMatch(
+      new RegExp(`Example:\n  wilco ${command.parent!.parent ? `${command.parent!.name()} ` : ""}${command.name()}`),
+    );
     for (const word of [command.name(), ...command.options.map((option) => option.long)])
       expect(manual).toContain(word);
   }

@@ -21,7 +21,7 @@ test("links are added, changed and removed under traffic, and no connection or m
   })();
   let sent = 0;
   const flow = async () => {
-    for (const goal = sent + 20; sent < goal; ) await sender.send({ to: "alpha", topic: "orders", body: sent++ });
+    for (const goal = sent + 20; sent < goal;) await sender.send({ to: "alpha", topic: "orders", body: sent++ });
   };
   const reload = async (expected: object) => {
     for (const station of [hq, alpha]) {
@@ -57,7 +57,10 @@ test("a bad file is refused with its line, and SIGHUP applies a good one", async
   const client = await hq.connect();
   save(hq, "relay: false\nlinks:\n  lan:\n    profile: udp\n    lisen: 127.0.0.1:1\n");
   const refused = await hq.wilco(["reload"]);
-  expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(/wilco\.yaml:5: .*"listen".* settings stay/) });
+  expect(refused).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/wilco\.yaml:5: .*"listen".* settings stay/),
+  });
   hq.signal("SIGHUP");
   await until(() => hq.log.split("wilco.yaml was refused").length === 3);
   expect(await client.info()).toMatchObject({ relay: true, links: [{ name: "lan", up: true }] });

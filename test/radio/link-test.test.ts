@@ -107,7 +107,10 @@ test("messages pass both ways during a test", async () => {
   let over = false;
   hq.connect().request("testLink", { link: "air", forMs: 5 * MINUTE }, () => (over = true));
   await time.runFor(5 * SECOND);
-  for (const [from, to] of [[hq, alpha], [alpha, hq]])
+  for (const [from, to] of [
+    [hq, alpha],
+    [alpha, hq],
+  ])
     expect((await from.settled(await from.send(to, "go"), 30 * SECOND)).recipients).toMatchObject([{ status: "pass" }]);
   expect(over).toBe(false);
 });
@@ -152,7 +155,13 @@ test("the monitor shows headers, tells strangers apart, and counts what it no lo
   air.inject(hq, Buffer.alloc(40, 0xff));
   await time.runFor(100);
   const seen = await hq.call("monitor", { link: "air", after: next });
-  expect(seen.frames[0]).toMatchObject({ direction: "out", from: "hq", asked: ["alpha"], precedence: "flash", items: ["whole"] });
+  expect(seen.frames[0]).toMatchObject({
+    direction: "out",
+    from: "hq",
+    asked: ["alpha"],
+    precedence: "flash",
+    items: ["whole"],
+  });
   expect(seen.frames[1]).toMatchObject({ direction: "in", from: "alpha", verdict: "ok", told: ["hq"] });
   expect(seen.frames.at(-1)).toMatchObject({ verdict: "stranger", bytes: 40 });
   const before = air.total().frames;

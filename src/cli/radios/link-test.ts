@@ -37,7 +37,7 @@ function report(result: LinkTest, home: string | undefined): string[] {
       ["Throughput", `${rate(throughput)} of data`],
     ]),
     "",
-    ...(suggestions.length === 0 ? ["The settings suit this link."] : suggestions.map(({ why }) => why)),
+    ...(suggestions.length === 0 ? ["Nothing points to a wrong setting."] : suggestions.map(({ why }) => why)),
     ...command(link, suggestions, home),
   ];
 }

@@ -12,6 +12,8 @@ import type { Sender } from "./sender.js";
 import { TrialRecord, type Round } from "./trial-record.js";
 
 const DEFAULT_MS = { radio: 30_000, ip: 2000 };
+/** Unless told how long, a slow link is tested for longer, to get this many frames. */
+const SAMPLE = { frames: 30, withinMs: 120_000 };
 /** The radio gets a round all at once, and a flash message or EMCON would wait behind it. */
 const ROUND_MS = 4000;
 const MOST_FRAMES = { radio: 16, ip: TALLY_FRAMES / 2 };
@@ -41,7 +43,7 @@ export interface TrialTerms {
 export class Trial {
   private readonly record: TrialRecord;
   private readonly test: number;
-  private readonly untilMs: number;
+  private readonly startedAtMs: number;
   private airLeftMs: number;
   private dueAtMs: number;
 
@@ -51,7 +53,7 @@ export class Trial {
   ) {
     this.record = new TrialRecord(terms.traits);
     this.test = Math.floor(context.random.fraction() * 2 ** 16);
-    this.untilMs = context.nowMs + (terms.forMs ?? DEFAULT_MS[terms.traits.medium]);
+    this.startedAtMs = context.nowMs;
     this.airLeftMs = DUTY_SHARE * (terms.duty?.leftMs() ?? Infinity);
     this.dueAtMs = context.nowMs;
   }
@@ -77,7 +79,7 @@ export class Trial {
     const { rounds } = record;
     const hopeless =
       rounds.length - 1 - rounds.findLastIndex(({ tookMs }) => tookMs !== undefined) >= UNANSWERED_ROUNDS;
-    const enough = record.answered && rounds.length >= FEWEST_ROUNDS && context.nowMs >= this.untilMs;
+    const enough = record.answered && rounds.length >= FEWEST_ROUNDS && this.isTimeUp;
     if (hopeless || enough || rounds.length >= MOST_ROUNDS) return this.finish();
     if (!sender.announce("patient", () => ({ frames: this.frames(round), address: terms.neighbour.address }))) {
       const starved = context.reached(this.dueAtMs + STARVED_BURSTS * timingOf(terms.traits).burstMs);
@@ -93,6 +95,12 @@ export class Trial {
 
   refuse(refusal: Refusal): void {
     this.context.output({ kind: "refusal", caller: this.terms.caller, refusal });
+  }
+
+  private get isTimeUp(): boolean {
+    const { forMs, traits } = this.terms;
+    const usualMs = this.record.nextSerial < SAMPLE.frames ? SAMPLE.withinMs : DEFAULT_MS[traits.medium];
+    return this.context.nowMs >= this.startedAtMs + (forMs ?? usualMs);
   }
 
   private get roundTripMs(): number {
