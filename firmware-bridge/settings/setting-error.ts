@@ -11,11 +11,22 @@ export class SettingError extends Error {
   }
 }
 
+/** A sentence that already names its file and, if it has one, its line. */
+export class FileError extends SettingError {
+  constructor(message: string) {
+    super([], message);
+  }
+}
+
+/** Whether the error still needs a file and a line. */
+export const isUnplaced = (error: unknown): error is SettingError =>
+  error instanceof SettingError && !(error instanceof FileError);
+
 /** Runs a check of the settings that lie under `prefix`, so that its errors carry their whole path. */
 export function under<T>(prefix: SettingPath, check: () => T): T {
   try {
     return check();
   } catch (error) {
-    throw error instanceof SettingError ? new SettingError([...prefix, ...error.path], error.message) : error;
+    throw isUnplaced(error) ? new SettingError([...prefix, ...error.path], error.message) : error;
   }
 }

@@ -1,12 +1,13 @@
 import { readFileSync } from "node:fs";
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type ErrorCode } from "yaml";
 import { sameName } from "./names.js";
-import { SettingError, type SettingPath } from "./setting-error.js";
+import { FileError, isUnplaced, type SettingPath } from "./setting-error.js";
 
 const ADVICE_BY_LINE: [RegExp, string][] = [
   [/(?<!["'])\[[\da-f:]+\]:\d/i, 'Put an IPv6 address in quotes: "[::1]:4700".'],
   [/\u00a0/, "This line has a no-break space, as pasted text often does. Type its spaces again."],
 ];
+export const YAML_OPTIONS = { prettyErrors: false, stringKeys: true, merge: true };
 const ALIGN = "Line up the settings of a section with each other, and put a space after each colon.";
 const ADVICE: Partial<Record<ErrorCode, string>> = {
   TAB_AS_INDENT: "This line is indented with a tab. Use spaces.",
@@ -25,11 +26,12 @@ export function readYamlFile<T>(file: string, interpret: Interpret<T>): T {
   return readYamlText(file, readText(file), interpret);
 }
 
+/** The same for a text that stands for the file. */
 export function readYamlText<T>(file: string, text: string, interpret: Interpret<T>): T {
   const lineCounter = new LineCounter();
   const lineAt = (offset: number): number => Math.max(lineCounter.linePos(offset).line, 1);
-  const fault = (offset: number, sentence: string): Error => new Error(`${file}:${lineAt(offset)}: ${sentence}`);
-  const document = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true, merge: true });
+  const fault = (offset: number, sentence: string): Error => new FileError(`${file}:${lineAt(offset)}: ${sentence}`);
+  const document = parseDocument(text, { lineCounter, ...YAML_OPTIONS });
   const [error] = document.errors;
   if (error) {
     const line = text.split("\n")[lineCounter.linePos(error.pos[0]).line - 1] ?? "";
@@ -39,14 +41,14 @@ export function readYamlText<T>(file: string, text: string, interpret: Interpret
   try {
     return interpret(document.toJS(), (path) => lineAt(offsetOf(document.contents, path) ?? 0));
   } catch (error) {
-    if (error instanceof SettingError) throw fault(offsetOf(document.contents, error.path) ?? 0, error.message);
+    if (isUnplaced(error)) throw fault(offsetOf(document.contents, error.path) ?? 0, error.message);
     // How the YAML library reports an alias that it cannot expand.
-    if (error instanceof ReferenceError) throw new Error(`${file}: ${error.message}.`, { cause: error });
+    if (error instanceof ReferenceError) throw new FileError(`${file}: ${error.message}.`);
     throw error;
   }
 }
 
-export function readText(file: string): string {
+function readText(file: string): string {
   let text: string;
   try {
     text = new TextDecoder().decode(readFileSync(file));
@@ -56,9 +58,9 @@ export function readText(file: string): string {
       code === "ENOENT"
         ? `${file} does not exist. Check the path, or create the file.`
         : `Cannot read ${file} (${code}). Check that it is a file that this user may read.`;
-    throw new Error(sentence, { cause: error });
+    throw new FileError(sentence);
   }
-  if (text.includes("\0")) throw new Error(`${file}:1: This is not UTF-8 text. Save the file as UTF-8.`);
+  if (text.includes("\0")) throw new FileError(`${file}:1: This is not UTF-8 text. Save the file as UTF-8.`);
   return text;
 }
 

@@ -26,10 +26,13 @@ export function checkLinks(section: unknown, home: string): Map<string, LinkSett
   return links;
 }
 
+export function checkLinkName(name: string): void {
+  if (LINK_NAME.test(name)) return;
+  throw new SettingError([], `${show(name)} cannot name a link. Use up to 32 of a-z, 0-9, "-", "_" and ".".`);
+}
+
 function checkLink(name: string, fields: unknown, home: string): LinkSettings {
-  if (!LINK_NAME.test(name)) {
-    throw new SettingError([], `${show(name)} cannot name a link. Use up to 32 of a-z, 0-9, "-", "_" and ".".`);
-  }
+  checkLinkName(name);
   if (typeof fields !== "object") {
     throw new SettingError(
       [],
@@ -40,7 +43,7 @@ function checkLink(name: string, fields: unknown, home: string): LinkSettings {
   if (typeof profile !== "string") {
     const misspelt = Object.keys(overrides).find((key) => nearestName(key, ["profile"]));
     if (misspelt) throw new SettingError([misspelt], `${show(misspelt)} is not a setting. Did you mean "profile"?`);
-    const choices = `${profileNames().join(", ")}, or the path of a profile`;
+    const choices = `${profileNames(home).join(", ")}, or the path of a profile`;
     throw new SettingError(["profile"], `Link "${name}" needs "profile:" indented under it, with one of: ${choices}.`);
   }
   const settings = resolveSettings(profile, overrides, home);

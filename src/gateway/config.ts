@@ -60,8 +60,10 @@ const configFile = z.strictObject({
 
 /** Reads wilco.yaml. Throws one line: the file, the line in it and what to change. */
 export function readConfig(file: string): Config {
-  return readYamlFile(file, (content) => {
-    const { links, relay, store, log } = checkFields(configFile, content);
-    return { links: under(["links"], () => checkLinks(links, dirname(file))), relay, store, log };
-  });
+  return readYamlFile(file, (content) => checkConfig(content, dirname(file)));
+}
+
+export function checkConfig(content: unknown, home: string): Config {
+  const { links, relay, store, log } = checkFields(configFile, content);
+  return { links: under(["links"], () => checkLinks(links, home)), relay, store, log };
 }

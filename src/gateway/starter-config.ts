@@ -1,6 +1,6 @@
 /** The wilco.yaml of a new home. Removing the leading "# " from an example's lines puts it to use. */
-export const STARTER_CONFIG = `## This station's links and settings. It holds no secrets. Restart the gateway after a change.
-## To use an example, delete the "# " that starts each of its lines.
+export const STARTER_CONFIG = `## This station's links and settings. It holds no secrets. Run "wilco reload" after a change.
+## "wilco link add" writes a link for you. To use an example instead, delete the "# " that starts each of its lines.
 
 links:
 ## A packet modem (TNC) in KISS mode. For one on the network, replace device and baud with tcp: HOST:PORT.

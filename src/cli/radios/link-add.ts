@@ -1,0 +1,80 @@
+import { describeProfile } from "../../../firmware-bridge/settings/catalogue.js";
+import { isProfilePath } from "../../../firmware-bridge/settings/profile-files.js";
+import { isUnplaced } from "../../../firmware-bridge/settings/setting-error.js";
+import { addLink, checkNewName, configOf, listLinks, writtenLinks } from "../../gateway/config-edit.js";
+import { checkWritable } from "../../gateway/config-file.js";
+import { resolveHome } from "../../gateway/home.js";
+import type { StationOptions } from "../station.js";
+import { warn } from "../text/terminal.js";
+import { profileFromHome, readAssignments, splitAssignment, type Assignment } from "./assignments.js";
+import { askChanges, askMissing, askName, askProfile, type Draft } from "./link-interview.js";
+import { Questions } from "./questions.js";
+import { applyChange } from "./running-gateway.js";
+
+const FLAGS = ["device", "tcp", "listen", "peers", "baud"] as const;
+const FLAG_ADVICE: [RegExp, string][] = [
+  [/Add "device: .*/, 'Add --device PORT or --tcp HOST:PORT. "wilco link ports" lists the ports.'],
+  [/Add "listen: .*/, "Add --listen 0.0.0.0:4700 or the like, or --peers for it to call."],
+];
+
+interface AddOptions extends StationOptions, Partial<Record<(typeof FLAGS)[number], string>> {
+  profile?: string;
+  set?: string[];
+  replace?: boolean;
+}
+
+export async function linkAdd(given: string | undefined, options: AddOptions): Promise<void> {
+  const home = resolveHome(options.home);
+  // Before any question, so that nobody answers them in vain.
+  if (options.replace) writtenLinks(home);
+  else listLinks(home);
+  checkWritable(configOf(home));
+  if (given !== undefined) checkNewName(home, given, options.replace);
+  const questions = Questions.possible ? new Questions() : undefined;
+  const name = await add(home, given, options, questions).finally(() => questions?.close());
+  const saved = `Link ${name} is saved in ${configOf(home)}.`;
+  await applyChange(home, name, saved, options.json, `Try it with "wilco link test ${name}".`);
+}
+
+async function add(
+  home: string,
+  given: string | undefined,
+  options: AddOptions,
+  questions?: Questions,
+): Promise<string> {
+  const { replace = false } = options;
+  const typed = options.profile
+    ? profileFromHome(options.profile, home)
+    : questions && (await askProfile(questions, home));
+  if (!typed) throw new Error('Give --profile, from "wilco profile list". On a terminal this command asks for it.');
+  const profile = describeProfile(typed, home);
+  const flagged = FLAGS.flatMap((flag): Assignment[] => (options[flag] === undefined ? [] : [[flag, options[flag]]]));
+  const { fields, notes } = readAssignments(profile.settings, [
+    ...flagged,
+    ...(options.set ?? []).map(splitAssignment),
+  ]);
+  const name = given ?? (questions && (await askName(questions, home, replace)));
+  if (name === undefined) throw new Error('Give the link a name, as in "wilco link add vhf".');
+  const draft: Draft = { home, name, profile, fields };
+  if (questions) await askMissing(questions, draft);
+  if (questions?.asked) await askChanges(questions, draft, "Other settings as name=value, or Enter to save");
+  for (;;) {
+    try {
+      addLink(home, name, { profile: isProfilePath(typed) ? typed : profile.name, ...fields }, { replace });
+      notes.forEach(warn);
+      return name;
+    } catch (error) {
+      if (!isUnplaced(error)) throw error;
+      if (!questions?.asked) throw new Error(inFlags(error.message, draft, error.path[2]), { cause: error });
+      warn(error.message);
+      await askChanges(questions, draft, "Settings to change, as name=value");
+    }
+  }
+}
+
+/** The checks advise on what to write in the file. */
+function inFlags(sentence: string, { profile, fields }: Draft, blamed: unknown): string {
+  const missing = profile.needs.find((name) => name === blamed && !(name in fields));
+  if (missing) return `${sentence} Give it with --set ${missing}=VALUE.`;
+  return FLAG_ADVICE.reduce((text, [pattern, advice]) => text.replace(pattern, advice), sentence);
+}

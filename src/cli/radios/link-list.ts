@@ -1,0 +1,70 @@
+import { existsSync } from "node:fs";
+import type { Fields } from "../../../firmware-bridge/settings/fields.js";
+import { inline } from "../../../firmware-bridge/settings/yaml-edit.js";
+import type { LinkInfo } from "../../client/index.js";
+import { deviceOf, listLinks, realDevice, type ListedLink } from "../../gateway/config-edit.js";
+import { homePaths, resolveHome } from "../../gateway/home.js";
+import type { StationOptions } from "../station.js";
+import { table } from "../text/table.js";
+import { print, printJson, warn } from "../text/terminal.js";
+import { listPorts } from "./ports.js";
+import { ifRunning } from "./running-gateway.js";
+
+const PLACES = ["device", "tcp", "listen"];
+
+export async function linkList(options: StationOptions): Promise<void> {
+  const home = resolveHome(options.home);
+  const listed = listLinks(home);
+  const live = await ifRunning(homePaths(home).socket, async (client) => (await client.info()).links).catch(
+    (error: Error) => (warn(`The state of the links is not known. ${error.message}`), null),
+  );
+  const links = listed.map((link) => ({ ...link, state: live?.find(({ name }) => name === link.name) }));
+  const unlisted = live?.filter(({ name }) => !listed.some((link) => link.name === name)) ?? [];
+  if (options.json)
+    return printJson({ running: live && true, links, unlisted, ...(live === undefined && { running: false }) });
+  const rows = links.map((link) => [
+    link.name,
+    link.profile,
+    placeOf(link),
+    live ? stateOf(link.state) : "-",
+    ownOf(link),
+  ]);
+  await print(
+    ...(rows.length > 0
+      ? table([["LINK", "PROFILE", "AT", "STATE", "OWN SETTINGS"], ...rows])
+      : ['There are no links. Add one with "wilco link add".']),
+    ...links.flatMap(({ name, state }) => (state?.reason ? [`${name}: ${state.reason}`] : [])),
+    ...(live && links.some(({ state }) => !state) ? ['Start the new links with "wilco reload".'] : []),
+    ...unlisted.map(({ name }) => `${name} still runs, but is no longer in wilco.yaml. Stop it with "wilco reload".`),
+    ...(live === undefined && rows.length > 0 ? ["No gateway is running."] : []),
+  );
+}
+
+export async function linkPorts(options: StationOptions): Promise<void> {
+  const home = resolveHome(options.home);
+  const links = existsSync(homePaths(home).config) ? listLinks(home) : [];
+  const ports = listPorts().map((port) => ({
+    ...port,
+    link: links.find(({ settings }) => realDevice(deviceOf(settings) ?? "") === port.device)?.name,
+  }));
+  if (options.json) return printJson({ ports });
+  if (ports.length === 0) return print("No serial port was found. Is the cable plugged in?");
+  const rows = ports.map(({ path, device, link, console }) => [
+    path,
+    device,
+    link ?? (console ? "the system console" : "-"),
+  ]);
+  await print(...table([["PORT", "NOW", "USED BY"], ...rows]));
+}
+
+const placeOf = ({ settings }: ListedLink): string =>
+  (PLACES.map((name) => (settings as Fields)[name]).find(Boolean) as string | undefined) ?? "any port";
+
+const stateOf = (state?: LinkInfo): string =>
+  state ? `${state.up ? "up" : "down"}${state.emcon ? ", EMCON" : ""}` : "not started";
+
+const ownOf = ({ own }: ListedLink): string =>
+  Object.entries(own)
+    .filter(([name]) => !PLACES.includes(name.toLowerCase()))
+    .map(([name, value]) => `${name}=${inline(value)}`)
+    .join(" ");

@@ -1,0 +1,107 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import {
+  describeProfile,
+  listProfiles,
+  SHORT_MESSAGE_BYTES,
+  type Figures,
+  type ProfileInfo,
+  type ProfileSetting,
+} from "../../../firmware-bridge/settings/catalogue.js";
+import { profileFiles } from "../../../firmware-bridge/settings/profile-files.js";
+import { TESTED } from "../../../firmware-bridge/settings/profile-schema.js";
+import { SettingError } from "../../../firmware-bridge/settings/setting-error.js";
+import { inline } from "../../../firmware-bridge/settings/yaml-edit.js";
+import { resolveHome } from "../../gateway/home.js";
+import type { StationOptions } from "../station.js";
+import { table } from "../text/table.js";
+import { print, printJson, warn } from "../text/terminal.js";
+import { span } from "../text/units.js";
+import { profileFromHome } from "./assignments.js";
+
+const testedWith = ({ tested }: ProfileInfo): string => (tested ? TESTED[tested] : "not stated");
+
+export async function profileList(options: StationOptions): Promise<void> {
+  const home = resolveHome(options.home);
+  const profiles = listProfiles(home);
+  if (options.json) return printJson({ profiles });
+  const rows = profiles
+    .filter(({ name }, index) => profiles.findIndex((other) => other.name === name) === index)
+    .map((each) => [
+      each.builtIn ? each.name : `${each.name} *`,
+      ...("fault" in each ? ["-", "-", each.fault] : [each.driver, testedWith(each), each.description ?? ""]),
+    ]);
+  await print(
+    ...table([["PROFILE", "DRIVER", "TESTED WITH", "DESCRIPTION"], ...rows]),
+    ...(profiles.some(({ builtIn }) => !builtIn) ? ["", `* Your own, in ${resolve(home, "profiles")}.`] : []),
+  );
+}
+
+export async function profileShow(typed: string, options: StationOptions): Promise<void> {
+  const home = resolveHome(options.home);
+  const profile = describeProfile(profileFromHome(typed, home), home);
+  if (options.json) return printJson(profile);
+  const { name, description, file, driver, needs, figures, settings } = profile;
+  await print(
+    ...table([
+      ["Profile", description ? `${name}: ${description}` : name],
+      ["File", file],
+      ["Driver", driver],
+      ...(profile.extends.length > 0 ? [["Extends", profile.extends.join(", then ")]] : []),
+      ["Tested with", testedWith(profile)],
+      ...(needs.length > 0 ? [["A link gives", needs.join(", ")]] : []),
+      ...(figures ? figureRows(figures, profile) : [["Airtime", "known once a link gives those"]]),
+    ]),
+    "",
+    ...table([["SETTING", "VALUE", "FROM", "MEANING"], ...settings.map(settingRow)]),
+  );
+}
+
+function figureRows(figures: Figures, { values }: ProfileInfo): string[][] {
+  const { bitRate, fullFrameBytes, fullFrameMs, shortMessageMs, fullFramesPerHour } = figures;
+  const time = (ms: number): string => (ms < 1 ? "under 1 ms" : span(ms));
+  const held = bitRate < Number(values.bitRate) ? `, less than the bitRate setting` : "";
+  return [
+    ["Rate", `${Math.round(bitRate)} bit/s${held}`],
+    ["Full frame", `${time(fullFrameMs)} on air for ${fullFrameBytes} bytes`],
+    ["Short message", `${time(shortMessageMs)} on air for ${SHORT_MESSAGE_BYTES} bytes with its headers`],
+    ...(fullFramesPerHour === undefined
+      ? []
+      : [["Duty cycle", `${fullFramesPerHour} full frames an hour, sent singly`]]),
+  ];
+}
+
+function settingRow({ name, value, from, required, description }: ProfileSetting): string[] {
+  if (value === undefined) return [name, required ? "needed" : "-", "", description];
+  return [name, inline(value), from ? `${from.profile}:${from.line}` : "default", description];
+}
+
+export async function profileCheck(given: string[], options: StationOptions): Promise<void> {
+  const home = resolveHome(options.home);
+  const profiles = given.length > 0 ? given : profileFiles(home).map(({ file }) => file);
+  const results = profiles.map((profile) => {
+    try {
+      const { file, driver, needs, figures } = describeProfile(profileFromHome(profile, home), home);
+      return { profile, ok: true as const, file, driver, needs, complete: figures !== undefined };
+    } catch (error) {
+      if (!(error instanceof SettingError)) throw error;
+      const asFile = existsSync(profile) && !profile.includes("/") && !profile.includes(".");
+      return {
+        profile,
+        ok: false as const,
+        fault: error.message + (asFile ? ` For the file, write ./${profile}.` : ""),
+      };
+    }
+  });
+  if (results.some(({ ok }) => !ok)) process.exitCode = 1;
+  if (options.json) return printJson({ profiles: results });
+  for (const result of results) {
+    if (!result.ok) warn(result.fault);
+    else {
+      const needs = result.needs.length > 0 ? ` A link must give ${result.needs.join(", ")}.` : "";
+      await print(
+        `${result.profile} is a good ${result.driver} profile.${needs}${result.complete ? "" : " The rest is checked then."}`,
+      );
+    }
+  }
+}

@@ -1,0 +1,35 @@
+import { connect, WilcoError, type Client } from "../../client/index.js";
+import { homePaths } from "../../gateway/home.js";
+import { print, printJson } from "../text/terminal.js";
+
+/** Undefined if no gateway runs. One that runs and cannot be reached is an error. */
+export async function ifRunning<T>(socket: string, work: (client: Client) => Promise<T>): Promise<T | undefined> {
+  let client: Client;
+  try {
+    client = await connect({ path: socket, reconnectForMs: 0 });
+  } catch (error) {
+    if (error instanceof WilcoError && error.message.startsWith("No gateway is running")) return undefined;
+    throw error;
+  }
+  try {
+    return await work(client);
+  } finally {
+    await client.close();
+  }
+}
+
+/** Hands a saved change to the gateway, and says what came of it. */
+export async function applyChange(
+  home: string,
+  link: string,
+  saved: string,
+  json?: boolean,
+  next?: string,
+): Promise<void> {
+  const reloaded = await ifRunning(homePaths(home).adminSocket, (client) => client.reload()).catch((error: Error) => {
+    throw new Error(`${saved} It is not applied yet: ${error.message} Then run "wilco reload".`, { cause: error });
+  });
+  if (json) return printJson({ link, applied: reloaded !== undefined, ...reloaded });
+  if (!reloaded) return print(saved, "No gateway is running. It takes effect at the next start.");
+  await print(saved, `The running gateway has applied it.${next ? ` ${next}` : ""}`);
+}
