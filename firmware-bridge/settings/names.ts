@@ -1,4 +1,8 @@
-const fold = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, "");
+const fold = (name: string): string =>
+  name
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[\s_-]/g, "");
 
 /** `bitRate`, `bitrate` and `BIT_RATE` are one name. */
 export const sameName = (a: string, b: string): boolean => fold(a) === fold(b);

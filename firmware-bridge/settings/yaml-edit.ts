@@ -87,9 +87,9 @@ export function editYaml(text: string, { path, value }: Edit, blockDepth: number
   }
 
   const root = parseDocument(text, YAML_OPTIONS).contents;
-  if (isMap(root)) return editIn(root as Section, 0);
+  if (isMap(root)) return editIn(root, 0);
   if (value === undefined) return text;
-  const lines = block(nest(path, value) as Fields, "", 0);
+  const lines = block({ [path[0]!]: nest(path.slice(1), value) }, "", 0);
   return `${text}${/[^\n]$/.test(text) ? newline : ""}${lines.join(newline)}${newline}`;
 }
 

@@ -23,20 +23,25 @@ type Interpret<T> = (content: unknown, lineOf: LineOf) => T;
 
 /** Gives a YAML file's content to `interpret`. Any fault, its SettingErrors too, is thrown as `file:line: sentence`. */
 export function readYamlFile<T>(file: string, interpret: Interpret<T>): T {
-  return readYamlText(file, readText(file), interpret);
-}
-
-/** The same for a text that stands for the file. */
-export function readYamlText<T>(file: string, text: string, interpret: Interpret<T>): T {
+  const text = withLineFeeds(readText(file));
   const lineCounter = new LineCounter();
   const lineAt = (offset: number): number => Math.max(lineCounter.linePos(offset).line, 1);
   const fault = (offset: number, sentence: string): Error => new FileError(`${file}:${lineAt(offset)}: ${sentence}`);
   const document = parseDocument(text, { lineCounter, ...YAML_OPTIONS });
   const [error] = document.errors;
   if (error) {
-    const line = text.split("\n")[lineCounter.linePos(error.pos[0]).line - 1] ?? "";
-    const advice = ADVICE_BY_LINE.find(([pattern]) => pattern.test(line))?.[1] ?? ADVICE[error.code];
-    throw fault(error.pos[0], advice ?? `This is not valid YAML: ${error.message.split("\n")[0]}. ${ALIGN}`);
+    // The parser may stumble a line before or after the cause.
+    const at = lineAt(error.pos[0]);
+    const lines = text.split("\n");
+    for (const line of [at, at + 1, at - 1]) {
+      const written = lines[line - 1]?.replace(/(^| )#.*/, "") ?? "";
+      const advice = ADVICE_BY_LINE.find(([pattern]) => pattern.test(written))?.[1];
+      if (advice) throw new FileError(`${file}:${line}: ${advice}`);
+    }
+    throw fault(
+      error.pos[0],
+      ADVICE[error.code] ?? `This is not valid YAML: ${error.message.split("\n")[0]}. ${ALIGN}`,
+    );
   }
   try {
     return interpret(document.toJS(), (path) => lineAt(offsetOf(document.contents, path) ?? 0));
@@ -47,6 +52,9 @@ export function readYamlText<T>(file: string, text: string, interpret: Interpret
     throw error;
   }
 }
+
+/** YAML lets a bare CR end a line. The library does not, and would take a whole file for its first comment. */
+export const withLineFeeds = (text: string): string => text.replace(/\r(?!\n)/g, "\n");
 
 function readText(file: string): string {
   let text: string;

@@ -6,7 +6,7 @@ import { parseDocument } from "yaml";
 import { asFields, type Fields } from "../../firmware-bridge/settings/fields.js";
 import { FileError } from "../../firmware-bridge/settings/setting-error.js";
 import { editYaml, type Edit } from "../../firmware-bridge/settings/yaml-edit.js";
-import { readYamlFile, YAML_OPTIONS } from "../../firmware-bridge/settings/yaml-file.js";
+import { readYamlFile, withLineFeeds, YAML_OPTIONS } from "../../firmware-bridge/settings/yaml-file.js";
 import { syncDirectory } from "../store/sync-directory.js";
 import { writeFileAtomic } from "./atomic-file.js";
 
@@ -17,7 +17,8 @@ const BLOCK_DEPTH = 2;
 export function rewriteConfig(file: string, edits: Edit[], check: (content: Fields) => void): void {
   const wanted = edits.reduce(applied, readYamlFile(file, asFields));
   check(wanted);
-  const [, bom = "", before = ""] = /^(\ufeff?)(.*)$/s.exec(readExactly(file))!;
+  const [, bom = "", saved = ""] = /^(\ufeff?)(.*)$/s.exec(readExactly(file))!;
+  const before = withLineFeeds(saved);
   const after = isJson(before)
     ? asJson(wanted, before)
     : edits.reduce((text, edit) => editYaml(text, edit, BLOCK_DEPTH), before);
@@ -27,7 +28,8 @@ export function rewriteConfig(file: string, edits: Edit[], check: (content: Fiel
         "Make this change in an editor.",
     );
   }
-  if (after !== before) replaceFile(file, bom + after);
+  const bareReturns = saved.includes("\r") && !saved.includes("\n");
+  if (after !== before) replaceFile(file, bom + (bareReturns ? after.replaceAll("\n", "\r") : after));
 }
 
 /** Throws unless this user may rewrite the file. */

@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
-import { asFields, show, takeField } from "../../firmware-bridge/settings/fields.js";
+import { asFields, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
 import { nearestName } from "../../firmware-bridge/settings/names.js";
-import { profileNames } from "../../firmware-bridge/settings/profiles.js";
+import { loadLayers, profileNames } from "../../firmware-bridge/settings/profiles.js";
 import { resolveSettings } from "../../firmware-bridge/settings/resolve.js";
 import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
-import { SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
+import { isUnplaced, SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
 
 const LINK_NAME = /^[a-z0-9][\w.-]{0,31}$/i;
 
@@ -46,9 +46,26 @@ function checkLink(name: string, fields: unknown, home: string): LinkSettings {
     const choices = `${profileNames(home).join(", ")}, or the path of a profile`;
     throw new SettingError(["profile"], `Link "${name}" needs "profile:" indented under it, with one of: ${choices}.`);
   }
-  const settings = resolveSettings(profile, overrides, home);
+  const settings = resolveLink(profile, overrides, home);
   if (settings.driver === "udp" || settings.device === undefined) return settings;
   return { ...settings, device: resolve(home, settings.device) };
+}
+
+/** The link's line alone would not show a value that it takes from a profile of the user's own. */
+function resolveLink(profile: string, overrides: Fields, home: string): LinkSettings {
+  try {
+    return resolveSettings(profile, overrides, home);
+  } catch (error) {
+    if (!isUnplaced(error)) throw error;
+    const name = String(error.path[0]);
+    if (name === "profile" || takeField(overrides, name)[0] !== undefined) throw error;
+    const layer = loadLayers(profile, home).find(({ values }) => name in values);
+    if (!layer || layer.builtIn) throw error;
+    throw new SettingError(
+      error.path,
+      `${error.message} Its ${name} comes from ${layer.file}:${layer.lineOf([name])}.`,
+    );
+  }
 }
 
 function onlyCallsOut(settings: LinkSettings): boolean {

@@ -5,6 +5,7 @@ import { describeProfile, listProfiles } from "../../firmware-bridge/settings/ca
 import { loadProfile } from "../../firmware-bridge/settings/profiles.js";
 import { resolveSettings } from "../../firmware-bridge/settings/resolve.js";
 import { describeSettings, findSetting, valueFromText } from "../../firmware-bridge/settings/setting-info.js";
+import { readConfig } from "../../src/gateway/config.js";
 import { scratchDir } from "../gateway/scratch.js";
 
 function homeWith(files: Record<string, string>) {
@@ -70,6 +71,8 @@ test.each([
   ["extends: kiss\ndescription: |\n  a\n  b", "a.yaml:2: description is"],
   ["extends: kiss\n\nmaxBurstMs: 200", "a.yaml:3: An acknowledgement can take"],
   ["extends: short.yaml\nbitRate: 75", "short.yaml:2: An acknowledgement can take"],
+  ["# mine\rdriver: kiss\rmtu: 1", "a.yaml:3: mtu is 1"],
+  ["driver: kiss\ndutyCycle:\n  percent:\u00a01\n  windowMs: 60000", "a.yaml:3: This line has a no-break space"],
   ["", 'a.yaml:1: A profile needs "driver:"'],
 ])("%j is refused with its file and line", (text, words) => {
   const others = { "back.yaml": "mtu: 99\nextends: a.yaml", "short.yaml": "driver: kiss\nmaxBurstMs: 5000" };
@@ -80,6 +83,14 @@ test("a broken profile is listed with its fault, beside the good ones", () => {
   const [bad, ...rest] = listProfiles(homeWith({ "profiles/bad.yaml": "driver: kis" }));
   expect(bad).toMatchObject({ name: "bad", fault: expect.stringContaining('Did you mean "kiss"?') });
   expect(rest.filter((profile) => "fault" in profile)).toEqual([]);
+});
+
+test("a link's fault names the line of the profile that it comes from", () => {
+  const home = homeWith({
+    "profiles/short.yaml": "driver: kiss\nmaxBurstMs: 5000",
+    "wilco.yaml": "links:\n  hf: {profile: short, device: /dev/ttyS0, bitRate: 75}",
+  });
+  expect(() => readConfig(join(home, "wilco.yaml"))).toThrow(/wilco.yaml:2: An ack.* comes from .*short.yaml:2/);
 });
 
 test("two files with one name are refused", () => {

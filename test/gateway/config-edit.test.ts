@@ -50,6 +50,7 @@ relay:    false
 test.each([
   ["as typed", (text: string) => text],
   ["saved on Windows", (text: string) => `\ufeff${text.replaceAll("\n", "\r\n")}`],
+  ["with bare CRs", (text: string) => text.replaceAll("\n", "\r")],
   ["with no last line break", (text: string) => text.trimEnd()],
 ])("each change touches only its own text, in a file %s", (_, saved) => {
   const expectChange = (change: (home: string) => void, from: string | RegExp, to: string) =>

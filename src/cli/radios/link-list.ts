@@ -20,8 +20,7 @@ export async function linkList(options: StationOptions): Promise<void> {
   );
   const links = listed.map((link) => ({ ...link, state: live?.find(({ name }) => name === link.name) }));
   const unlisted = live?.filter(({ name }) => !listed.some((link) => link.name === name)) ?? [];
-  if (options.json)
-    return printJson({ running: live && true, links, unlisted, ...(live === undefined && { running: false }) });
+  if (options.json) return printJson({ running: live === null ? null : live !== undefined, links, unlisted });
   const rows = links.map((link) => [
     link.name,
     link.profile,
