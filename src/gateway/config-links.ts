@@ -47,7 +47,7 @@ function checkLink(name: string, fields: unknown, home: string): LinkSettings {
     throw new SettingError(["profile"], `Link "${name}" needs "profile:" indented under it, with one of: ${choices}.`);
   }
   const settings = resolveLink(profile, overrides, home);
-  if (settings.driver === "udp" || settings.device === undefined) return settings;
+  if (!("device" in settings) || settings.device === undefined) return settings;
   return { ...settings, device: resolve(home, settings.device) };
 }
 
@@ -81,7 +81,7 @@ function endpointOf(name: string, settings: LinkSettings): [field: string, endpo
       `Link "${name}" needs an address. Add "listen: 0.0.0.0:4700" or the like, or peers for it to call.`,
     );
   }
-  if (settings.device !== undefined) return ["device", settings.device];
+  if ("device" in settings && settings.device !== undefined) return ["device", settings.device];
   if (settings.tcp !== undefined) return ["tcp", settings.tcp];
   throw new SettingError([], `Link "${name}" needs its modem. Add "device: /dev/ttyUSB0" or "tcp: HOST:PORT".`);
 }

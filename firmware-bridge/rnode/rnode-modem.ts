@@ -1,0 +1,206 @@
+import { frameAirMs } from "../../protocol/airtime.js";
+import { decodeKissData, encodeKiss, FEND, KISS } from "../kiss/kiss-framing.js";
+import { LinkError } from "../link-error.js";
+import type { Modem, ModemHost } from "../stream/modem.js";
+import { Splitter } from "../stream/splitter.js";
+import { DETECT, explainError, FATAL_ERRORS, READ, RESET, RNODE, toDbm } from "./commands.js";
+import { PACKET_BYTES } from "./lora-airtime.js";
+import type { RNodeSettings } from "./rnode-settings.js";
+import { argumentToRead, argumentToSet, KNOBS, verify } from "./tuning.js";
+
+/** Opening the port resets most boards, which then hear nothing for a few seconds. */
+const DETECT_TRIES = 16;
+const DETECT_MS = 500;
+const REPLY_MS = 5000;
+const POLL_MS = 5000;
+const FULL_POLL_MS = 250;
+/** For the order to restart to cross the cable and be obeyed, on a board that does not announce it. */
+const RESET_MS = 1000;
+/** An RNode waits longer for the channel the more it has sent: at most about this many times its usual wait. */
+const ACCESS_MARGIN = 7;
+const LARGEST_QUEUE_BYTES = 6144;
+const OLDEST = { major: 1, minor: 52 };
+const KNOWN_COMMANDS = new Set<number>(Object.values(RNODE));
+
+const READY_QUERY = encodeKiss(RNODE.ready, Uint8Array.of(1));
+
+/** A LoRa board with RNode firmware. It checks frames and senses the carrier itself. */
+export class RNodeModem implements Modem {
+  private readonly splitter = new Splitter(FEND, 2 * (2 * PACKET_BYTES) + 1);
+  /** The latest of each command. */
+  private readonly replies = new Map<number, Buffer>();
+  private isDetected = false;
+  private isFull = false;
+  private isPurged = false;
+  private isCatchingUp = false;
+  private hasWarnedOfQueue = false;
+  /** When the frames given to it will have gone, if the channel lets them. */
+  private drainedAtMs = -Infinity;
+  private purging: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly settings: RNodeSettings,
+    private readonly host: ModemHost,
+  ) {}
+
+  get unfinishedBytes(): number {
+    return this.splitter.unfinishedBytes;
+  }
+
+  get busy(): boolean {
+    return this.purging !== undefined;
+  }
+
+  async setUp(): Promise<void> {
+    const { settings } = this;
+    await this.detect();
+    this.checkVersion(await this.ask(RNODE.version, Buffer.of(0)));
+    // Off until it is known to be tuned as asked.
+    await this.ask(RNODE.radioState, Buffer.of(0));
+    for (const knob of KNOBS) verify(knob, settings, await this.ask(knob.command, argumentToSet(knob, settings)));
+    const [state] = await this.ask(RNODE.radioState, Buffer.of(1));
+    if (state !== 1) throw new LinkError("refused", explainError(1));
+    // Only now has the chip had its say.
+    for (const knob of KNOBS) verify(knob, settings, await this.ask(knob.command, argumentToRead(knob)));
+    this.watch().catch((error: unknown) => this.host.lost(LinkError.from(error)));
+  }
+
+  /**
+   * The engine keeps the duty cycle. A limit in the RNode would hold frames back unseen, and send them during a later
+   * silence. Lifting one releases whatever it holds, so that waits for EMCON to end.
+   */
+  setUpAloud(): Promise<boolean> {
+    const limits = [RNODE.shortAirtimeLimit, RNODE.longAirtimeLimit];
+    return Promise.resolve(this.host.emit(Buffer.concat(limits.map((limit) => encodeKiss(limit, Buffer.alloc(2))))));
+  }
+
+  /** An RNode drops what its queue has no room for, and says so only if asked. */
+  send(frames: Uint8Array[]): void {
+    const { traits } = this.host;
+    this.host.emit(Buffer.concat([...frames.map((frame) => encodeKiss(RNODE.data, frame)), READY_QUERY]));
+    const airMs = frames.reduce((sum, frame) => sum + frameAirMs(traits, frame.length), 0);
+    this.drainedAtMs = Math.max(this.drainedAtMs, performance.now() + ACCESS_MARGIN * traits.accessMs) + airMs;
+    if (this.isCatchingUp) this.host.hold(true);
+  }
+
+  /**
+   * A busy channel can keep frames in the queue for any time, and they would go out when it cleared. An RNode does not
+   * say whether its queue is empty, and only a restart empties it. So one that was given frames is restarted, once they
+   * have had their time.
+   */
+  silence(on: boolean): void {
+    this.close();
+    if (!on || this.drainedAtMs === -Infinity) return;
+    const purge = (): void => {
+      this.host.tell(encodeKiss(RNODE.reset, Uint8Array.of(RESET)));
+      this.isPurged = true;
+      this.purging = setTimeout(() => this.host.lost(this.restarted()), RESET_MS);
+    };
+    this.purging = setTimeout(purge, Math.max(this.drainedAtMs - performance.now(), 0));
+  }
+
+  close(): void {
+    clearTimeout(this.purging);
+    this.purging = undefined;
+  }
+
+  hear(received: Uint8Array): void {
+    const noise = this.splitter.push(received, (piece) => {
+      const command = piece[0]!;
+      const argument = decodeKissData(piece.with(0, KISS.data));
+      if (!argument) return false;
+      this.take(command, Buffer.from(argument));
+      // Newer firmware has more to say, but so has any device at a wrong baud.
+      return this.isDetected || KNOWN_COMMANDS.has(command);
+    });
+    this.host.unframed(noise);
+  }
+
+  private take(command: number, argument: Buffer): void {
+    const { host } = this;
+    const byte = argument[0]!;
+    if (command === RNODE.detect && byte === DETECT.answer) this.isDetected = true;
+    if (!this.isDetected) return;
+    switch (command) {
+      case RNODE.data:
+        return host.frame(argument);
+      case RNODE.rssi:
+        return host.learn({ rssiDbm: toDbm(byte) });
+      case RNODE.snr:
+        return host.learn({ snrDb: argument.readInt8() / 4 });
+      case RNODE.channelStatistics: {
+        const noise = argument[9];
+        return noise === undefined || noise === 0xff ? undefined : host.learn({ noiseDbm: toDbm(noise) });
+      }
+      case RNODE.ready:
+        return this.queueIs(byte === 0 ? "full" : "open");
+      case RNODE.reset:
+        return byte === RESET ? host.lost(this.restarted()) : undefined;
+      case RNODE.error: {
+        const fault = FATAL_ERRORS[byte];
+        return fault ? host.lost(new LinkError(fault, explainError(byte))) : host.warn(explainError(byte));
+      }
+      default:
+        this.replies.set(command, argument);
+    }
+  }
+
+  private restarted(): LinkError {
+    const why = this.isPurged
+      ? "to empty its queue for EMCON. It will receive again in a few seconds."
+      : "by itself. If it does so often, check its power supply.";
+    return new LinkError("other", `The RNode restarted ${why}`);
+  }
+
+  private queueIs(state: "full" | "open"): void {
+    this.isFull = state === "full";
+    if (this.isFull && !this.hasWarnedOfQueue) this.host.warn(explainError(4));
+    this.hasWarnedOfQueue ||= this.isFull;
+    // Bursts that waited go one at a time, each after its own question, or they would overflow the queue together.
+    this.isCatchingUp = true;
+    this.host.hold(this.isFull);
+    this.isCatchingUp = false;
+  }
+
+  private async detect(): Promise<void> {
+    for (let tries = 0; tries < DETECT_TRIES; tries++) {
+      this.host.tell(encodeKiss(RNODE.detect, Uint8Array.of(DETECT.question)));
+      if (await this.host.until(() => this.isDetected, DETECT_MS)) return;
+    }
+    throw this.host.noAnswer("an RNode");
+  }
+
+  private checkVersion([major = 0, minor = 0]: Buffer): void {
+    const version = `${major}.${String(minor).padStart(2, "0")}`;
+    this.host.learn({ model: `RNode ${version}` });
+    if (major > OLDEST.major || (major === OLDEST.major && minor >= OLDEST.minor)) return;
+    throw new LinkError(
+      "refused",
+      `The RNode has firmware ${version}. Update it to ${OLDEST.major}.${OLDEST.minor} or later.`,
+    );
+  }
+
+  /** Not every board announces a restart, and one that has restarted drops every frame without a word. */
+  private async watch(): Promise<never> {
+    const { host } = this;
+    // It does not answer while it transmits.
+    const patienceMs = REPLY_MS + 2 * frameAirMs(host.traits, LARGEST_QUEUE_BYTES);
+    for (;;) {
+      if (await host.until(() => this.isFull, POLL_MS)) await host.pause(FULL_POLL_MS);
+      const [state] = await this.ask(RNODE.radioState, Buffer.of(READ), patienceMs);
+      if (state !== 1) throw this.restarted();
+      host.tell(READY_QUERY);
+    }
+  }
+
+  /** Asks again while it waits, since a board that is starting misses the question. */
+  private async ask(command: number, argument: Buffer, timeoutMs = REPLY_MS): Promise<Buffer> {
+    this.replies.delete(command);
+    for (let waitedMs = 0; waitedMs < timeoutMs; waitedMs += REPLY_MS) {
+      this.host.tell(encodeKiss(command, argument));
+      const reply = await this.host.until(() => this.replies.get(command), REPLY_MS);
+      if (reply) return reply;
+    }
+    throw new LinkError("mute", "The RNode stopped answering. Check the cable, and turn it off and on.");
+  }
+}

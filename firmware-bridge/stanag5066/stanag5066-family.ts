@@ -1,0 +1,43 @@
+import { burstAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
+import type { RadioFamily } from "../family.js";
+import { SettingError } from "../settings/setting-error.js";
+import { radioTraits } from "../stream/radio-settings.js";
+import { SisClient } from "./sis-client.js";
+import { stanag5066Settings, type Stanag5066Settings } from "./stanag5066-settings.js";
+
+function traits(settings: Stanag5066Settings): LinkTraits {
+  const { accessMs, blockMs } = settings;
+  return { ...radioTraits({ ...settings, baud: Infinity }, 0), carrierSense: true, accessMs, blockMs };
+}
+
+export const stanag5066: RadioFamily<typeof stanag5066Settings> = {
+  settings: stanag5066Settings,
+  traits,
+  check(settings) {
+    checkArq(settings);
+    checkTtl(settings);
+  },
+  modem: (settings, host) => new SisClient(settings, host),
+};
+
+function checkArq({ arq, peer, dutyCycle }: Stanag5066Settings): void {
+  if (arq && peer === undefined) {
+    throw new SettingError(["arq"], "ARQ runs between two stations, not to a group. Set peer, or set arq to false.");
+  }
+  if (arq && dutyCycle) {
+    throw new SettingError(
+      ["arq"],
+      "With arq the server repeats and acknowledges frames unseen, so dutyCycle cannot be kept. Remove one of them.",
+    );
+  }
+}
+
+function checkTtl(settings: Stanag5066Settings): void {
+  const link = traits(settings);
+  const leastMs = Math.ceil(link.accessMs + burstAirMs(link, 2 * frameAirMs(link, link.mtu)));
+  if (settings.ttlMs >= leastMs) return;
+  throw new SettingError(
+    ["ttlMs"],
+    `A full frame that waits behind another takes ${leastMs} ms at this bitRate, and would expire. Raise ttlMs, or lower mtu.`,
+  );
+}
