@@ -1,19 +1,30 @@
+import { LinkError } from "../link-error.js";
 import type { Modem, ModemHost } from "../stream/modem.js";
 import { MAX_RADIO_MTU } from "../stream/radio-settings.js";
 import { Splitter } from "../stream/splitter.js";
-import { decodeKissData, encodeKiss, FEND, KISS } from "./kiss-framing.js";
+import { decodeAx25, parseCallSign, UI_HEADER_BYTES, uiHeader } from "./ax25.js";
+import { decodeKiss, encodeKiss, FEND, KISS } from "./kiss-framing.js";
 import type { KissSettings } from "./kiss-settings.js";
+import { pad, unpad } from "./padding.js";
 
-function command(type: number, value: number): Uint8Array {
-  return encodeKiss(type, Uint8Array.of(Math.min(value, 0xff)));
-}
+/** A TNC can restart without a sign and forget its parameters, so a burst repeats them if they are this old. */
+const PARAMETERS_LAST_MS = 10_000;
+/** A TNC outside KISS mode prints a banner or a prompt. */
+const BANNER = /[ -~]{8}[\r\n]|cmd:/;
+const ONLY_TEXT = /^[\t\r\n -~]*$/;
+const BANNER_BYTES = 256;
 
 const inTens = (ms: number): number => Math.ceil(ms / 10);
+const isData = (type: number): boolean => (type & 0x0f) === KISS.data;
 
 /** A TNC in KISS mode. It checks frames and senses the carrier itself, and tells the host about neither. */
 export class KissModem implements Modem {
   // Not this link's own MTU: a neighbour may have a larger one.
-  private readonly splitter = new Splitter(FEND, 2 * MAX_RADIO_MTU + 1);
+  private readonly splitter = new Splitter(FEND, 2 * (MAX_RADIO_MTU + UI_HEADER_BYTES + 1));
+  private header: Uint8Array = new Uint8Array();
+  private parametersAtMs = -Infinity;
+  private stage: "found" | "starting" | "started" = "found";
+  private warnedOfHeader = false;
 
   constructor(
     private readonly settings: KissSettings,
@@ -24,32 +35,110 @@ export class KissModem implements Modem {
     return this.splitter.unfinishedBytes;
   }
 
-  /** A modem that has left KISS mode would put commands on the air. */
-  setUpAloud(): Promise<boolean> {
-    return Promise.resolve(this.host.emit(this.parameters()));
+  /** A modem in another mode than expected would put any of these commands on the air. */
+  async setUpAloud(): Promise<boolean> {
+    const { ax25, callSign, destination, startup, startupPauseMs } = this.settings;
+    if (ax25) {
+      if (callSign === undefined)
+        throw new LinkError("other", "An AX.25 link needs this station's call sign. Add callSign to the link.");
+      this.header = uiHeader(destination, callSign);
+    }
+    for (const line of startup) {
+      if (!this.host.emit(Buffer.from(`${line}\r`))) return false;
+      this.stage = "starting";
+      await this.host.pause(startupPauseMs);
+      if (isBanner(this.splitter.unfinished) || isText(this.splitter.unfinished)) this.splitter.discard();
+      this.stage = "found";
+    }
+    if (!this.host.emit(this.parameters())) return false;
+    this.stage = "started";
+    return true;
+  }
+
+  send(frames: Uint8Array[]): void {
+    const { header } = this;
+    const leastBytes = this.settings.minFrameBytes - header.length;
+    const burst = frames.map((frame) => this.encode(KISS.data, Buffer.concat([header, pad(frame, leastBytes)])));
+    if (performance.now() - this.parametersAtMs >= PARAMETERS_LAST_MS) burst.unshift(this.parameters());
+    this.host.emit(Buffer.concat(burst));
+  }
+
+  hear(received: Uint8Array): void {
+    const noise = this.splitter.push(received, (piece) => (isBanner(piece) ? this.bannerHeard() : this.take(piece)));
+    this.host.unframed(noise);
+    if (isBanner(this.splitter.unfinished)) this.bannerHeard();
+  }
+
+  /** Returns false for noise. */
+  private take(piece: Uint8Array): boolean {
+    const frame = decodeKiss(piece);
+    if (!frame) return false;
+    if (frame.type !== this.typeOf(KISS.data)) return isData(frame.type) || frame.type === this.typeOf(KISS.hardware);
+    const { ax25, callSign = "", destination } = this.settings;
+    const packet = decodeAx25(frame.payload);
+    if (!packet) {
+      if (!ax25) this.host.frame(unpad(frame.payload));
+      return !ax25;
+    }
+    const isRepeatOfOurs = packet.repeaters.length > 0 && packet.source === parseCallSign(callSign);
+    if (!packet.payload?.length || packet.destination !== parseCallSign(destination) || isRepeatOfOurs) {
+      this.host.overheard(frame.payload.length);
+      return true;
+    }
+    if (ax25) this.host.frame(unpad(packet.payload));
+    else if (!this.warnedOfHeader) {
+      this.warnedOfHeader = true;
+      this.host.warn(
+        `${packet.source} sends with an AX.25 header, and this link has none. Set ax25 alike at all stations.`,
+      );
+    }
+    return ax25;
+  }
+
+  /** Returns whether the text is an answer to a start-up command. */
+  private bannerHeard(): boolean {
+    if (this.stage !== "started") return this.stage === "starting";
+    this.parametersAtMs = -Infinity;
+    if (this.settings.startup.length > 0) {
+      const advice = "If this goes on, check its power, startup and startupPauseMs.";
+      this.host.lost(
+        new LinkError("garbled", `${this.host.name} has left KISS mode, and will be set up again. ${advice}`),
+      );
+    }
+    return false;
   }
 
   private parameters(): Uint8Array {
-    const { keyUpMs, persistence, slotMs, tailMs } = this.settings;
+    const { keyUpMs, persistence, slotMs, tailMs, fullDuplex } = this.settings;
+    const command = (type: number, value: number): Uint8Array =>
+      this.encode(type, Uint8Array.of(Math.min(value, 0xff)));
+    this.parametersAtMs = performance.now();
     return Buffer.concat([
       command(KISS.txDelay, inTens(keyUpMs)),
       command(KISS.persistence, Math.round(persistence * 256) - 1),
       command(KISS.slotTime, inTens(slotMs)),
       // Some modems clip their last frame with no tail, so 0 leaves theirs alone.
       ...(tailMs > 0 ? [command(KISS.txTail, inTens(tailMs))] : []),
+      ...(fullDuplex === undefined ? [] : [command(KISS.fullDuplex, Number(fullDuplex))]),
     ]);
   }
 
-  send(frames: Uint8Array[]): void {
-    this.host.emit(Buffer.concat(frames.map((frame) => encodeKiss(KISS.data, frame))));
+  private typeOf(command: number): number {
+    return (this.settings.radioPort << 4) | command;
   }
 
-  hear(received: Uint8Array): void {
-    const noise = this.splitter.push(received, (piece) => {
-      const bytes = decodeKissData(piece);
-      if (bytes) this.host.frame(bytes);
-      return bytes !== undefined;
-    });
-    this.host.unframed(noise);
+  private encode(command: number, payload: Uint8Array): Uint8Array {
+    return encodeKiss(this.typeOf(command), payload);
   }
+}
+
+const textOf = (piece: Uint8Array): string => Buffer.from(piece.subarray(0, BANNER_BYTES)).toString("latin1");
+const isText = (piece: Uint8Array): boolean => ONLY_TEXT.test(textOf(piece));
+
+/** Text inside a frame is not the modem's own. */
+function isBanner(piece: Uint8Array): boolean {
+  const type = piece[0];
+  if (type === undefined) return false;
+  const mayBeFrame = isData(type) || (type & 0x0f) === KISS.hardware || type === 0xdb;
+  return (!mayBeFrame || isText(piece)) && BANNER.test(textOf(piece));
 }

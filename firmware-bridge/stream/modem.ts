@@ -37,6 +37,8 @@ export interface ModemHost {
   readonly name: string;
   readonly traits: LinkTraits;
   readonly silent: boolean;
+  /** Whether this station is transmitting, reckoned from airtime. */
+  readonly onAir: boolean;
   /** Undefined over TCP. */
   readonly lines: Lines | undefined;
 
@@ -50,6 +52,8 @@ export interface ModemHost {
   pause(ms: number): Promise<void>;
   /** Tries `find` now and after each `hear`. Resolves with its first result but undefined or false, or times out as undefined. */
   until<T>(find: () => T | undefined | false, timeoutMs: number): Promise<T | undefined>;
+  /** Makes every `until` try again, after a change that `hear` did not bring. */
+  recheck(): void;
   /** For a set-up that got no answer: `mute` if no stray byte came, else `garbled`. `kind` is like "an RNode". */
   noAnswer(kind: string): LinkError;
   /** The device restarted or failed. The link goes down, and begins again with a new modem. */
@@ -57,6 +61,8 @@ export interface ModemHost {
 
   /** The receiver may keep `bytes`. */
   frame(bytes: Uint8Array): void;
+  /** A frame of this length, from another net, had the channel. */
+  overheard(frameBytes: number): void;
   carrier(busy: boolean): void;
   /** Counts bytes that were part of no frame and no answer. */
   unframed(count: number): void;

@@ -61,6 +61,10 @@ export class Session implements ModemHost, Connection {
     return this.owner.isSilent();
   }
 
+  get onAir(): boolean {
+    return performance.now() < this.owner.air.doneAtMs;
+  }
+
   get lines(): Lines | undefined {
     return this.port.lines;
   }
@@ -161,6 +165,10 @@ export class Session implements ModemHost, Connection {
     }
   }
 
+  recheck(): void {
+    for (const wake of this.waiters) wake();
+  }
+
   noAnswer(kind: string): LinkError {
     return this.heardStrayBytes || this.modem.unfinishedBytes
       ? new LinkError("garbled", `${this.name} sends bytes, but not those of ${kind}. Check baud and the profile.`)
@@ -176,8 +184,12 @@ export class Session implements ModemHost, Connection {
 
   frame(bytes: Uint8Array): void {
     if (!this.isUp) return;
-    this.owner.air.heard(bytes.length, performance.now());
+    this.overheard(bytes.length);
     this.owner.report({ kind: "frame", bytes });
+  }
+
+  overheard(frameBytes: number): void {
+    this.owner.air.heard(frameBytes, performance.now());
   }
 
   carrier(busy: boolean): void {
@@ -199,9 +211,9 @@ export class Session implements ModemHost, Connection {
 
   private hear(bytes: Uint8Array): void {
     if (this.ended) return;
-    this.modem.hear(bytes, performance.now() < this.owner.air.doneAtMs);
+    this.modem.hear(bytes, this.onAir);
     this.owner.tally.read(bytes.length, this.ended ? 0 : (this.modem.unfinishedBytes ?? 0));
-    for (const wake of this.waiters) wake();
+    this.recheck();
   }
 
   private catchUp(): void {
@@ -251,6 +263,6 @@ export class Session implements ModemHost, Connection {
     this.held = [];
     this.owner.tally.disconnected();
     for (const timer of this.stallTimers) clearTimeout(timer);
-    for (const wake of this.waiters) wake();
+    this.recheck();
   }
 }

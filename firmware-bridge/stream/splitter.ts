@@ -18,6 +18,15 @@ export class Splitter {
     return this.length;
   }
 
+  /** Valid until the next `push`. */
+  get unfinished(): Uint8Array {
+    return this.piece.subarray(0, this.length);
+  }
+
+  discard(): void {
+    this.length = 0;
+  }
+
   /** `take` must copy what it keeps, and returns false for a piece that is noise. Returns the bytes of noise. */
   push(bytes: Uint8Array, take: (piece: Uint8Array) => unknown): number {
     let noise = 0;

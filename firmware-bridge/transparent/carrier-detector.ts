@@ -6,7 +6,7 @@ const GAP_BYTES = 4;
 /** A collision makes no frames either, and is worth waiting out. */
 const LONGEST_GARBLE_MS = 10_000;
 
-/** Takes arriving bytes for another station's carrier, since the radio has no way to report one. */
+/** Takes arriving bytes, and DCD where it is wired, for another station's carrier. */
 export class CarrierDetector {
   private readonly gapMs: number;
   private readonly noiseLimitMs: number;
@@ -23,8 +23,8 @@ export class CarrierDetector {
     this.noiseLimitMs = Math.max(LONGEST_GARBLE_MS, 2 * frameAirMs(traits, traits.mtu)) + traits.blockMs;
   }
 
-  /** Bytes that go on and on and make no frames are an open squelch, and are ignored until they pause. */
-  bytesArrived(): void {
+  /** A signal that goes on and on and makes no frames is an open squelch, and is ignored until it pauses. */
+  signalHeard(): void {
     const nowMs = performance.now();
     if (this.gapTimer === undefined) {
       this.noiseAtMs = nowMs + this.noiseLimitMs;

@@ -1,15 +1,79 @@
+import { answerAirMs, burstAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
 import type { RadioFamily } from "../family.js";
+import { SettingError } from "../settings/setting-error.js";
 import { radioTraits } from "../stream/radio-settings.js";
 import { cobsOverhead } from "./cobs-framing.js";
 import { TransparentModem } from "./transparent-modem.js";
-import { transparentSettings } from "./transparent-settings.js";
+import { transparentSettings, type TransparentSettings } from "./transparent-settings.js";
+
+const RTS_KEY_DOWN_MS = 180_000;
+/** Bursts are planned this much short of the key-down limit, since timers and CTS come late. */
+const KEY_DOWN_MARGIN_MS = 250;
+/** A key-down limit must not make bursts longer than usual: 10 s, or this many answers where a turn costs much. */
+const USUAL_BURST = { ms: 10_000, answers: 10 };
+/** Half of the radio's buffer must last this long, or a late timer would let it run dry. */
+const REFILL_MS = 20;
+
+const keyDownLimit = ({ maxKeyDownMs, keying }: TransparentSettings): number | undefined =>
+  maxKeyDownMs ?? (keying === "data" ? undefined : RTS_KEY_DOWN_MS);
 
 export const transparent: RadioFamily<typeof transparentSettings> = {
   settings: transparentSettings,
-  traits(settings) {
-    const overhead = cobsOverhead(settings.mtu);
-    const framingBytes = settings.framingBytes + overhead;
-    return { ...radioTraits(settings, overhead), framingBytes, blockMs: settings.blockMs };
+  traits,
+  modem: (settings, host) => new TransparentModem({ ...settings, maxKeyDownMs: keyDownLimit(settings) }, host),
+  keying: ({ keying, openUnderEmcon }) => (keying === "data" ? undefined : { openUnderEmcon }),
+  check(settings) {
+    checkLines(settings);
+    checkKeyDown(settings);
+    checkBuffer(settings);
   },
-  modem: (_settings, host) => new TransparentModem(host),
 };
+
+function traits(settings: TransparentSettings): LinkTraits {
+  const { blockMs, endBits, leadInBytes } = settings;
+  const overhead = cobsOverhead(settings.mtu);
+  const result = { ...radioTraits(settings, overhead), framingBytes: settings.framingBytes + overhead, blockMs };
+  const leadInMs = (leadInBytes * result.bitsPerByte * 1000) / result.bitRate;
+  const endMs = (endBits * 1000) / result.bitRate;
+  if (blockMs === 0) {
+    result.keyUpMs += leadInMs;
+    result.tailMs += endMs;
+  } else {
+    // They may spill into another block. The driver knows when they do, and the engine allows for it always.
+    result.tailMs += Math.ceil((leadInMs + endMs) / blockMs) * blockMs;
+  }
+  const limitMs = keyDownLimit(settings);
+  if (limitMs === undefined) return result;
+  const usualMs = Math.max(USUAL_BURST.ms, USUAL_BURST.answers * answerAirMs(result), fullFrameMs(result));
+  return { ...result, maxBurstMs: Math.min(settings.maxBurstMs ?? usualMs, limitMs - KEY_DOWN_MARGIN_MS) };
+}
+
+const fullFrameMs = (link: LinkTraits): number => burstAirMs(link, frameAirMs(link, link.mtu));
+
+function checkLines({ tcp, keying, dcd }: TransparentSettings): void {
+  if (tcp === undefined) return;
+  if (keying !== "data") {
+    throw new SettingError(["keying"], "TCP has no RTS line to key the radio with. Use device, or set keying: data.");
+  }
+  if (dcd) throw new SettingError(["dcd"], "TCP has no DCD line. Use device, or set dcd: false.");
+}
+
+function checkKeyDown(settings: TransparentSettings): void {
+  const link = traits(settings);
+  const leastMs = Math.ceil(Math.max(answerAirMs(link), fullFrameMs(link))) + KEY_DOWN_MARGIN_MS;
+  if ((keyDownLimit(settings) ?? Infinity) >= leastMs) return;
+  throw new SettingError(
+    ["maxKeyDownMs"],
+    `One frame or acknowledgement can keep this radio keyed for ${leastMs} ms, so maxKeyDownMs must be at least that.`,
+  );
+}
+
+function checkBuffer(settings: TransparentSettings): void {
+  const { bitRate, bitsPerByte, blockMs } = traits(settings);
+  const leastBytes = Math.ceil((2 * Math.max(REFILL_MS, blockMs) * bitRate) / bitsPerByte / 1000);
+  if ((settings.bufferBytes ?? Infinity) >= leastBytes) return;
+  throw new SettingError(
+    ["bufferBytes"],
+    `A buffer of under ${leastBytes} bytes would run dry between refills. Remove bufferBytes, and set baud no higher than the air rate.`,
+  );
+}

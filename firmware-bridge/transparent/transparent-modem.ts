@@ -1,26 +1,53 @@
 import { crc32 } from "node:zlib";
+import { LinkError } from "../link-error.js";
 import type { Modem, ModemHost } from "../stream/modem.js";
+import type { Lines } from "../stream/port.js";
 import { MAX_RADIO_MTU } from "../stream/radio-settings.js";
 import { Splitter } from "../stream/splitter.js";
 import { CarrierDetector } from "./carrier-detector.js";
 import { cobsOverhead, decodeCobsFrame, DELIMITER, encodeCobsFrame } from "./cobs-framing.js";
+import { Keyer, LEAD_IN, type KeyerSettings } from "./keyer.js";
 
 const ECHOES_AWAITED = 1024;
+/** Well within the gap that ends a carrier. */
+const DCD_POLL_MS = 15;
+const PLUS = 0x2b;
+
+/** A neighbour's lead-in, or the plus signs with which it called its own radio. */
+const isFiller = (piece: Uint8Array): boolean => piece.every((byte) => byte === LEAD_IN || byte === PLUS);
 
 /** A radio that passes bytes through, with whatever loss, errors, noise and echo the channel adds. */
 export class TransparentModem implements Modem {
   // Not this link's own MTU: a neighbour may have a larger one.
   private readonly splitter = new Splitter(DELIMITER, MAX_RADIO_MTU + cobsOverhead(MAX_RADIO_MTU));
   private readonly carrier: CarrierDetector;
+  private readonly keyer: Keyer;
   /** Checksums of the latest frames sent. Sealed frames never repeat, so a match is our own echo. */
   private readonly sent = new Set<number>();
 
-  constructor(private readonly host: ModemHost) {
+  constructor(
+    private readonly settings: KeyerSettings & { dcd: boolean },
+    private readonly host: ModemHost,
+  ) {
     this.carrier = new CarrierDetector(host.traits, (busy) => host.carrier(busy));
+    this.keyer = new Keyer(settings, host);
   }
 
   get unfinishedBytes(): number {
-    return this.splitter.unfinishedBytes;
+    const { unfinished, unfinishedBytes } = this.splitter;
+    return unfinishedBytes === unfinished.length && isFiller(unfinished) ? 0 : unfinishedBytes;
+  }
+
+  get busy(): boolean {
+    return this.keyer.busy;
+  }
+
+  async setUp(): Promise<void> {
+    await this.keyer.setUp();
+    const { lines } = this.host;
+    if (!this.settings.dcd || !lines) return;
+    await lines.read();
+    this.watchDcd(lines).catch((error: unknown) => this.host.lost(LinkError.from(error)));
   }
 
   send(frames: Uint8Array[]): void {
@@ -29,14 +56,15 @@ export class TransparentModem implements Modem {
       if (this.sent.size <= ECHOES_AWAITED) break;
       this.sent.delete(oldest);
     }
-    this.host.emit(Buffer.concat(frames.map(encodeCobsFrame)));
+    this.keyer.send(frames.map(encodeCobsFrame));
   }
 
   hear(received: Uint8Array, onAir: boolean): void {
-    if (!onAir) this.carrier.bytesArrived();
+    if (!onAir) this.carrier.signalHeard();
     const noise = this.splitter.push(received, (piece) => {
       const bytes = decodeCobsFrame(piece);
-      if (!bytes || this.sent.delete(crc32(bytes))) return bytes !== undefined;
+      if (!bytes) return isFiller(piece);
+      if (this.sent.delete(crc32(bytes))) return true;
       this.carrier.frameArrived(bytes.length);
       this.host.frame(bytes);
       return true;
@@ -44,7 +72,25 @@ export class TransparentModem implements Modem {
     this.host.unframed(noise);
   }
 
+  /** The bytes since the last frame turned out to be the radio's own words. */
+  discardUnfinished(): void {
+    this.splitter.discard();
+  }
+
+  silence(on: boolean): void {
+    if (on) this.keyer.cancel();
+  }
+
   close(): void {
     this.carrier.end();
+  }
+
+  /** DCD raises no event. Some radios show their own carrier on it. */
+  private async watchDcd(lines: Lines): Promise<void> {
+    for (;;) {
+      const { dcd } = await lines.read();
+      if (dcd && !this.host.onAir && !this.keyer.busy) this.carrier.signalHeard();
+      await this.host.pause(DCD_POLL_MS);
+    }
   }
 }

@@ -1,15 +1,26 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { serialPort } from "../../firmware-bridge/stream/serial-port.js";
+import { encodeCobsFrame } from "../../firmware-bridge/transparent/cobs-framing.js";
+import { FakeSik } from "../drivers/fake-sik.js";
 import { eventually, hex, linkFor, watch } from "../drivers/harness.js";
 import { scratchDir } from "../gateway/scratch.js";
 
 const UP = /^up$/;
 const ABSENT = /is not there/;
+
+/** A loop that spins makes thousands of reads a second, however busy the machine is. */
+async function expectNoSpin() {
+  const reads = () => Number(/syscr: (\d+)/.exec(readFileSync("/proc/self/io", "utf8"))![1]);
+  const before = reads();
+  await sleep(1000);
+  expect(reads() - before).toBeLessThan(300);
+}
 
 /** A null-modem cable between two ptys. */
 function cable() {
@@ -77,6 +88,7 @@ describe.each(["kiss", "transparent"])("%s on a real serial port", (profile) => 
       await both([a, b], ABSENT);
       clearInterval(flood);
     }
+    await expectNoSpin();
     expect(descriptors.at(-1)).toBeLessThan(descriptors[0]! + 4);
   });
 
@@ -110,8 +122,52 @@ describe.each(["kiss", "transparent"])("%s on a real serial port", (profile) => 
     await first.until(UP);
     const second = attach(ends[0]);
     await second.until(/./);
+    expect(second.events).toMatchObject([{ fault: "busy" }]);
     await first.link.close();
     await second.until(UP);
     expect(second.states()).toEqual([expect.stringContaining("in use by another program"), "up"]);
   });
+});
+
+test.each([{ keying: "rts" }, { dcd: true }])("%o on a port with no control lines is a clear fault", async (lines) => {
+  const { ends, plugIn } = cable();
+  await plugIn();
+  const { events, until } = watch(linkFor("transparent", { device: ends[0], ...lines }));
+  await until(/has no control lines/);
+  await expectNoSpin();
+  expect(events).toMatchObject([{ kind: "down", fault: "refused" }]);
+});
+
+test("the kernel is told to lower RTS when the process ends", async () => {
+  const { ends, plugIn } = cable();
+  await plugIn();
+  execFileSync("stty", ["-F", ends[0], "-hupcl"]);
+  await watch(linkFor("transparent", { device: ends[0] })).until(UP);
+  expect(execFileSync("stty", ["-F", ends[0], "-a"], { encoding: "utf8" })).toMatch(/\shupcl\s/);
+});
+
+test("a SiK radio on a real serial port is set up when plugged in, and again after being pulled out", async () => {
+  const { ends, plugIn } = cable();
+  const radio = new FakeSik();
+  const { link, until } = watch(linkFor("sik", { device: ends[0] }));
+  const attempt = { lost: () => {}, signal: new AbortController().signal };
+  for (let round = 0; round < 2; round++) {
+    await until(ABSENT);
+    await expectNoSpin();
+    const { unplug } = await plugIn();
+    const [wire, socket] = await Promise.all(
+      [serialPort(ends[1], 57_600), radio.open].map((open) => open(attempt, () => false)),
+    );
+    wire!.onData((data) => socket!.write(data, () => {}));
+    socket!.onData((data) => wire!.write(data, () => {}));
+    await until(UP);
+    const burst = Array.from({ length: 50 }, () => randomBytes(240));
+    link.transmit(burst);
+    await eventually(() => expect(radio.onAir.includes(Buffer.from(encodeCobsFrame(burst[5]!)))).toBe(true));
+    await unplug();
+    await wire!.close();
+    radio.restart();
+  }
+  expect(radio.commands.filter((command) => command === "AT&W")).toHaveLength(1);
+  expect(link.device?.().model).toBe("SiK 2.2 on HM-TRP");
 });
