@@ -225,6 +225,7 @@ export class Session implements ModemHost, Connection {
     while (this.aloud === "due" && !this.silent && !this.ended) {
       this.aloud = "running";
       this.aloud = (await this.modem.setUpAloud?.()) ? "done" : "due";
+      this.owner.tally.read(0, this.modem.unfinishedBytes ?? 0);
     }
     this.release();
   }
