@@ -28,7 +28,7 @@ export class FakeCable {
   private lost: (error: LinkError) => void = () => {};
   private readonly absent = new LinkError("absent", "the fake is not there");
 
-  protected receive(_data: Uint8Array) {}
+  protected receive?(data: Uint8Array): void;
   protected rtsChanged() {}
 
   unplug() {
@@ -54,7 +54,7 @@ export class FakeCable {
         this.written = Buffer.concat([this.written, data]);
         queueMicrotask(() => {
           taken();
-          this.receive(data);
+          this.receive?.(data);
         });
       },
       onData: (hear) => (this.say = (data) => hear(Buffer.from(data))),
