@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import type { z } from "zod";
 import { burstAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
 import { traitsOf } from "../traits.js";
 import type { Fields } from "./fields.js";
@@ -6,12 +7,14 @@ import { profileFiles, type ProfileFile } from "./profile-files.js";
 import type { Tested } from "./profile-schema.js";
 import { flatten, loadLayers, type Layer } from "./profiles.js";
 import { resolveSettings } from "./resolve.js";
-import type { Driver } from "./schema.js";
+import { SETTINGS, type Driver } from "./schema.js";
 import { FileError, isUnplaced, SettingError } from "./setting-error.js";
 import { describeSettings, type SettingInfo } from "./setting-info.js";
 
 /** About what a message of 64 bytes comes to, with its headers and seals. */
 export const SHORT_MESSAGE_BYTES = 150;
+/** Stand-ins for a modem's address, a call sign and a node's address. They are only checked, never used. */
+const SAMPLE_TEXTS = ["localhost:1", "N0CALL", "1.2.3.4"];
 
 export interface ProfileSetting extends SettingInfo {
   value?: unknown;
@@ -38,7 +41,7 @@ export interface ProfileInfo extends ProfileFile {
   extends: string[];
   values: Fields;
   settings: ProfileSetting[];
-  /** Settings that have no value until a link gives one, beside the modem's own address. */
+  /** Settings that have no value until a link gives one. A choice, as of device or tcp, is not among them. */
   needs: string[];
   /** Absent if they depend on one of `needs`. */
   figures?: Figures;
@@ -68,7 +71,8 @@ export function describeProfile(profile: string, home: string): ProfileInfo {
     const from = layer && { profile: layer.name, file: layer.file, line: layer.lineOf([setting.name]) };
     return { ...setting, value: values[setting.name] ?? setting.default, from };
   });
-  const open = settings.filter(({ required, value }) => required && value === undefined);
+  const unset = settings.filter(({ value }) => value === undefined);
+  const open = unset.filter(({ required }) => required);
   return {
     name,
     file,
@@ -79,28 +83,43 @@ export function describeProfile(profile: string, home: string): ProfileInfo {
     extends: layers.slice(1).map((layer) => layer.name),
     values,
     settings,
-    needs: open.map((setting) => setting.name),
-    figures: tryOut(layers, open, home),
+    ...tryOut(layers, unset, open, home),
   };
 }
 
-/** Fills the open settings from each end of their ranges. What comes out the same does not depend on them. */
-function tryOut(layers: Layer[], open: SettingInfo[], home: string): Figures | undefined {
-  const [low, high] = (["minimum", "maximum"] as const).map((end) => {
-    const sample = open.map((each) => [each.name, each[end] ?? each.choices?.at(end === "minimum" ? 0 : -1)]);
+/** Fills what the profile leaves open in two ways. What comes out the same does not depend on it. */
+function tryOut(
+  layers: Layer[],
+  unset: SettingInfo[],
+  open: SettingInfo[],
+  home: string,
+): Pick<ProfileInfo, "needs" | "figures"> {
+  const { file, driver } = layers[0]!;
+  const needs = open.map(({ name }) => name);
+  const [low, high] = [0, -1].map((end) => {
+    const samples = open.map((setting) => [setting.name, samplesOf(driver, setting).at(end)]);
     try {
-      return figuresOf(traitsOf(resolveSettings(layers[0]!.file, Object.fromEntries(sample), home)));
+      return figuresOf(traitsOf(resolveSettings(file, Object.fromEntries(samples), home)));
     } catch (error) {
       if (isUnplaced(error)) return error;
       throw error;
     }
   });
-  if (!(low instanceof SettingError)) return isDeepStrictEqual(low, high) ? low : undefined;
-  const [blamed] = low.path;
-  const certain = high instanceof SettingError && high.message === low.message;
-  if (!certain || open.some(({ name }) => name === blamed)) return undefined;
-  const layer = layers.find(({ builtIn, values }) => !builtIn && String(blamed) in values) ?? layers[0]!;
+  if (!(low instanceof SettingError)) return { needs, figures: isDeepStrictEqual(low, high) ? low : undefined };
+  const blamed = String(low.path[0]);
+  if (!(high instanceof SettingError) || high.message !== low.message || needs.includes(blamed)) return { needs };
+  // One setting can call for another, as an AX.25 header does for a call sign.
+  const calledFor = unset.find(({ name }) => name === blamed);
+  if (calledFor) return tryOut(layers, unset, [...open, calledFor], home);
+  const layer = layers.find(({ builtIn, values }) => !builtIn && blamed in values) ?? layers[0]!;
   throw new FileError(`${layer.file}:${layer.lineOf(low.path)}: ${low.message}`);
+}
+
+function samplesOf(driver: Driver, { name, minimum, maximum, choices = [] }: SettingInfo): unknown[] {
+  const schema: z.ZodObject = SETTINGS[driver];
+  return [minimum, ...choices, ...SAMPLE_TEXTS, maximum].filter(
+    (sample) => sample !== undefined && (schema.shape[name] as z.ZodType).safeParse(sample).success,
+  );
 }
 
 function figuresOf(traits: LinkTraits): Figures {

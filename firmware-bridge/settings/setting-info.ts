@@ -23,6 +23,8 @@ export interface SettingInfo {
   entry?: SettingInfo;
   /** The settings of a section. */
   parts?: SettingInfo[];
+  /** What each value is, in a section whose names are free. */
+  anyPart?: SettingInfo;
 }
 
 export function describeSettings(driver: Driver): SettingInfo[] {
@@ -35,7 +37,7 @@ function partsOf({ properties = {}, required = [] }: Json): SettingInfo[] {
 }
 
 function describe(name: string, json: Json, required: boolean): SettingInfo {
-  const { description = "", type, minimum, maximum, items } = json;
+  const { description = "", type, minimum, maximum, items, additionalProperties: free } = json;
   return {
     name,
     description,
@@ -46,6 +48,7 @@ function describe(name: string, json: Json, required: boolean): SettingInfo {
     maximum,
     choices: json.enum,
     entry: items === undefined ? undefined : describe(name, items as Json, true),
+    anyPart: typeof free === "object" ? describe(name, free, false) : undefined,
     parts: json.properties && partsOf(json),
   };
 }
@@ -55,7 +58,7 @@ export function findSetting(settings: SettingInfo[], typed: string): SettingInfo
   const found: SettingInfo[] = [];
   for (const step of typed.split(".")) {
     const parent = found.at(-1);
-    const known = parent ? parent.parts : settings;
+    const known = parent?.anyPart ? [{ ...parent.anyPart, name: step }] : parent ? parent.parts : settings;
     if (!known) throw new SettingError([typed], `${parent!.name} is one value, so there is no ${show(typed)}.`);
     const setting = known.find(({ name }) => sameName(name, step));
     const names = known.map(({ name }) => name);

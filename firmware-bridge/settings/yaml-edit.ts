@@ -105,7 +105,7 @@ const nest = (path: string[], value: unknown): unknown => path.reduceRight((inne
 export function inline(value: unknown, bracketed = false): string {
   if (typeof value === "string" && /[\r\n]/.test(value)) return JSON.stringify(value);
   if (Array.isArray(value)) return `[${value.map((entry) => inline(entry, true)).join(", ")}]`;
-  if (isSection(value)) {
+  if (isSection(value) && Object.keys(value).length > 0) {
     return `{ ${Object.entries(value)
       .map(([name, inner]) => `${inline(name, true)}: ${inline(inner, true)}`)
       .join(", ")} }`;

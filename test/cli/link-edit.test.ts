@@ -56,6 +56,38 @@ test("on a terminal, link add asks, and asks again after a bad answer", async ()
   expect(listLinks(home)[1]).toMatchObject({ name: "vhf", profile: "kiss", own });
 });
 
+test("link add asks for what the profile leaves open, and for nothing that was given", async () => {
+  const home = homeWith("");
+  await converse(
+    ["link", "add", "lora", "--profile", "rnode", "--device", "/nowhere/lora", "--home", home],
+    [
+      ["frequencyHz: ", "869.525\r"],
+      ["frequencyHz is 869.525", "869525000\r"],
+      ["Other settings", "\r"],
+    ],
+  );
+  await converse(
+    [
+      "link",
+      "add",
+      "uhf",
+      "--profile",
+      "sik",
+      "--device",
+      "/nowhere/uhf",
+      "--set",
+      "registers.MIN_FREQ=915000",
+      "--home",
+      home,
+    ],
+    [],
+  );
+  expect(listLinks(home).map(({ own }) => own)).toEqual([
+    { device: "/nowhere/lora", frequencyHz: 869_525_000 },
+    { device: "/nowhere/uhf", registers: { MIN_FREQ: 915_000 } },
+  ]);
+});
+
 test("answers can be pasted ahead of their questions", async () => {
   const home = homeWith("");
   await converse(["link", "add", "lan", "--home", home], [["Profile: ", "udp\r\r192.0.2.1:4700\r\r"]]);
@@ -79,6 +111,8 @@ test.each([
   ["link add vhf", "Give --profile"],
   ["link add --profile kiss", "Give the link a name"],
   ["link add vhf --profile kiss", "--device PORT or --tcp"],
+  ["link add vhf --profile kiss-ax25 --tcp 127.0.0.1:1", "--set callSign=VALUE"],
+  ["link add hf --profile stanag5066", "Give it with --tcp."],
   ["link add lan --profile udp", "--listen"],
   ["link add old --profile kiss --tcp 127.0.0.1:1", "--replace"],
   ["link add vhf --profile kiss --device wilco.yaml", "not a serial port"],

@@ -93,6 +93,20 @@ test("a link's fault names the line of the profile that it comes from", () => {
   expect(() => readConfig(join(home, "wilco.yaml"))).toThrow(/wilco.yaml:2: An ack.* comes from .*short.yaml:2/);
 });
 
+test.each([
+  ["rnode", ["frequencyHz"]],
+  ["rnode-eu868", []],
+  ["kiss-ax25", ["callSign"]],
+  ["stanag5066", ["tcp"]],
+])("%s leaves %j to the link, and still has airtimes", (name, needs) => {
+  expect(describeProfile(name, scratchDir())).toMatchObject({ needs, figures: { fullFrameMs: expect.any(Number) } });
+});
+
+test("a profile that leaves a setting open is still checked", () => {
+  const home = homeWith({ "a.yaml": "extends: rnode\nspreadingFactor: 12\ndutyCycle: {percent: 0.01}" });
+  expect(() => describeProfile("a.yaml", home)).toThrow("a.yaml:3: This duty cycle allows");
+});
+
 test("two files with one name are refused", () => {
   const home = homeWith({ "profiles/my-tnc.yaml": "driver: kiss", "profiles/MyTnc.yml": "driver: udp" });
   expect(() => loadProfile("my-tnc", home)).toThrow("Rename one of them");

@@ -7,7 +7,7 @@ import { resolveHome } from "../../gateway/home.js";
 import type { StationOptions } from "../station.js";
 import { warn } from "../text/terminal.js";
 import { profileFromHome, readAssignments, splitAssignment, type Assignment } from "./assignments.js";
-import { askChanges, askMissing, askName, askProfile, type Draft } from "./link-interview.js";
+import { askChanges, askMissing, askName, askProfile, askSetting, type Draft } from "./link-interview.js";
 import { Questions } from "./questions.js";
 import { applyChange } from "./running-gateway.js";
 
@@ -65,16 +65,21 @@ async function add(
       return name;
     } catch (error) {
       if (!isUnplaced(error)) throw error;
-      if (!questions?.asked) throw new Error(inFlags(error.message, draft, error.path[2]), { cause: error });
+      const missing = profile.settings.find(
+        (setting) =>
+          setting.name === error.path[2] && setting.value === undefined && !setting.parts && !(setting.name in fields),
+      )?.name;
+      if (!questions?.asked) throw new Error(inFlags(error.message, missing), { cause: error });
       warn(error.message);
-      await askChanges(questions, draft, "Settings to change, as name=value");
+      if (missing) await askSetting(questions, draft, missing);
+      else await askChanges(questions, draft, "Settings to change, as name=value");
     }
   }
 }
 
 /** The checks advise on what to write in the file. */
-function inFlags(sentence: string, { profile, fields }: Draft, blamed: unknown): string {
-  const missing = profile.needs.find((name) => name === blamed && !(name in fields));
+function inFlags(sentence: string, missing: string | undefined): string {
+  if (FLAGS.some((flag) => flag === missing)) return `${sentence} Give it with --${missing}.`;
   if (missing) return `${sentence} Give it with --set ${missing}=VALUE.`;
   return FLAG_ADVICE.reduce((text, [pattern, advice]) => text.replace(pattern, advice), sentence);
 }

@@ -68,6 +68,11 @@ export async function askMissing(questions: Questions, draft: Draft): Promise<vo
       if (fields.baud === baud) delete fields.baud;
     }
   }
+  const { tcp } = profile.values;
+  if (questions.asked && typeof tcp === "string" && !("tcp" in fields || "device" in fields)) {
+    await askSetting(questions, draft, "tcp", tcp);
+    if (fields.tcp === tcp) delete fields.tcp;
+  }
   for (const name of profile.needs) if (!given(name)) await askSetting(questions, draft, name);
 }
 
@@ -79,7 +84,7 @@ export function askChanges(questions: Questions, draft: Draft, question: string)
   });
 }
 
-function askSetting(questions: Questions, draft: Draft, name: string, usual?: string): Promise<void> {
+export function askSetting(questions: Questions, draft: Draft, name: string, usual?: string): Promise<void> {
   const { description, choices } = draft.profile.settings.find((setting) => setting.name === name)!;
   tell(`${description}${choices ? ` One of: ${choices.join(", ")}.` : ""}`);
   const take = (answer: string): void => {

@@ -50,7 +50,7 @@ export async function profileShow(typed: string, options: StationOptions): Promi
       ...(profile.extends.length > 0 ? [["Extends", profile.extends.join(", then ")]] : []),
       ["Tested with", testedWith(profile)],
       ...(needs.length > 0 ? [["A link gives", needs.join(", ")]] : []),
-      ...(figures ? figureRows(figures, profile) : [["Airtime", "known once a link gives those"]]),
+      ...(figures ? figureRows(figures, profile) : [["Airtime", "depends on what the link gives"]]),
     ]),
     "",
     ...table([["SETTING", "VALUE", "FROM", "MEANING"], ...settings.map(settingRow)]),
