@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { dirname, join, parse, resolve } from "node:path";
 import { show } from "./fields.js";
 import { sameName, suggest } from "./names.js";
-import { SettingError } from "./setting-error.js";
+import { FileError, SettingError } from "./setting-error.js";
 
 export interface ProfileFile {
   name: string;
@@ -22,11 +22,19 @@ export function profileFiles(home?: string): ProfileFile[] {
 }
 
 function filesIn(folder: string): ProfileFile[] {
-  if (!existsSync(folder)) return [];
-  return readdirSync(folder)
+  return namesIn(folder)
     .filter((file) => /^[^.].*\.ya?ml$/i.test(file))
     .map((file) => profileAt(join(folder, file)))
     .sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return existsSync(`${folder}/`) ? readdirSync(folder) : [];
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    throw new FileError(`Cannot read ${folder} (${code}). Check that it is a folder that this user may read.`);
+  }
 }
 
 const profileAt = (file: string): ProfileFile => ({

@@ -132,7 +132,14 @@ function changed(home: string, old: Fields, changes: Fields): Fields {
     const rival = EXCLUDES[name];
     if (rival && !given.some(([other]) => sameName(other, rival))) delete link[keyIn(link, rival)];
   }
-  return link;
+  const stray = Object.keys(link).find(
+    (key) => !sameName(key, "profile") && !settings.some(({ name }) => sameName(name, key)),
+  );
+  if (stray === undefined) return link;
+  throw new SettingError(
+    [stray],
+    `This link has ${show(stray)}, which is not a setting of ${profile}. Add "--unset ${stray}" to take it out.`,
+  );
 }
 
 function save(home: string, name: string, link: Fields | undefined): void {

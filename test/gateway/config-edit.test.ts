@@ -144,6 +144,7 @@ test.each<[string, string | Buffer, (home: string) => void]>([
   ['Did you mean "vhf"?', KEPT, (home) => removeLink(home, "vfh")],
   ["There is no link", KEPT, (home) => removeLink(home, "constructor")],
   ['Did you mean "bitRate"?', KEPT, (home) => setLink(home, "vhf", { bitRat: 300 })],
+  ["--unset device", KEPT, (home) => setLink(home, "vhf", { profile: "udp" })],
   ["mtu is 5", KEPT, (home) => setLink(home, "vhf", { mtu: 5 })],
   ["nothing to unset", KEPT, (home) => setLink(home, "vhf", { mtu: null })],
   ["needs its modem", KEPT, (home) => setLink(home, "vhf", { device: null })],
