@@ -10,6 +10,7 @@ import { resolveSettings } from "./resolve.js";
 import { SETTINGS, type Driver } from "./schema.js";
 import { FileError, isUnplaced, SettingError } from "./setting-error.js";
 import { describeSettings, type SettingInfo } from "./setting-info.js";
+import { checkStationOwn } from "./station-own.js";
 
 /** About what a message of 64 bytes comes to, with its headers and seals. */
 export const SHORT_MESSAGE_BYTES = 150;
@@ -99,7 +100,7 @@ function tryOut(
   const [low, high] = [0, -1].map((end) => {
     const samples = open.map((setting) => [setting.name, samplesOf(driver, setting).at(end)]);
     try {
-      return figuresOf(traitsOf(resolveSettings(file, Object.fromEntries(samples), home)));
+      return figuresOf(traitsOf(checkStationOwn(resolveSettings(file, Object.fromEntries(samples), home))));
     } catch (error) {
       if (isUnplaced(error)) return error;
       throw error;

@@ -5,6 +5,7 @@ import { loadLayers, profileNames } from "../../firmware-bridge/settings/profile
 import { resolveSettings } from "../../firmware-bridge/settings/resolve.js";
 import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
 import { isUnplaced, SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
+import { checkStationOwn } from "../../firmware-bridge/settings/station-own.js";
 
 const LINK_NAME = /^[a-z0-9][\w.-]{0,31}$/i;
 
@@ -54,7 +55,7 @@ function checkLink(name: string, fields: unknown, home: string): LinkSettings {
 /** The link's line alone would not show a value that it takes from a profile of the user's own. */
 function resolveLink(profile: string, overrides: Fields, home: string): LinkSettings {
   try {
-    return resolveSettings(profile, overrides, home);
+    return checkStationOwn(resolveSettings(profile, overrides, home));
   } catch (error) {
     if (!isUnplaced(error)) throw error;
     const name = String(error.path[0]);
