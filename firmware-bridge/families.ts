@@ -1,7 +1,7 @@
 import { kiss } from "./kiss/kiss-family.js";
 import { rnode } from "./rnode/rnode-family.js";
-import { stanag5066 } from "./stanag5066/stanag5066-family.js";
 import { sik } from "./sik/sik-family.js";
+import { stanag5066 } from "./stanag5066/stanag5066-family.js";
 import { transparent } from "./transparent/transparent-family.js";
 import { udp } from "./udp/udp-family.js";
 
@@ -9,8 +9,8 @@ import { udp } from "./udp/udp-family.js";
 export const FAMILIES = {
   kiss,
   rnode,
-  stanag5066,
   sik,
+  stanag5066,
   transparent,
   udp,
 };

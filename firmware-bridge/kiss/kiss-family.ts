@@ -3,7 +3,7 @@ import { SettingError } from "../settings/setting-error.js";
 import { radioTraits } from "../stream/radio-settings.js";
 import { UI_HEADER_BYTES } from "./ax25.js";
 import { KissModem } from "./kiss-modem.js";
-import { kissSettings, type KissSettings } from "./kiss-settings.js";
+import { kissSettings, NO_CALL_SIGN, type KissSettings } from "./kiss-settings.js";
 import { PADDING_TRAILER_BYTES } from "./padding.js";
 
 /** Two delimiters and the type byte. */
@@ -27,6 +27,10 @@ export const kiss: RadioFamily<typeof kissSettings> = {
       carrierSense: true,
       accessMs: fullDuplex ? 0 : (slotMs * (1 - persistence)) / persistence,
     };
+  },
+
+  checkAttached({ ax25, callSign }) {
+    if (ax25 && callSign === undefined) throw new SettingError(["callSign"], NO_CALL_SIGN);
   },
 
   check(settings) {

@@ -4,7 +4,7 @@ import { MAX_RADIO_MTU } from "../stream/radio-settings.js";
 import { Splitter } from "../stream/splitter.js";
 import { decodeAx25, parseCallSign, UI_HEADER_BYTES, uiHeader } from "./ax25.js";
 import { decodeKiss, encodeKiss, FEND, KISS } from "./kiss-framing.js";
-import type { KissSettings } from "./kiss-settings.js";
+import { NO_CALL_SIGN, type KissSettings } from "./kiss-settings.js";
 import { pad, unpad } from "./padding.js";
 
 /** A TNC can restart without a sign and forget its parameters, so a burst repeats them if they are this old. */
@@ -39,8 +39,7 @@ export class KissModem implements Modem {
   async setUpAloud(): Promise<boolean> {
     const { ax25, callSign, destination, startup, startupPauseMs } = this.settings;
     if (ax25) {
-      if (callSign === undefined)
-        throw new LinkError("other", "An AX.25 link needs this station's call sign. Add callSign to the link.");
+      if (callSign === undefined) throw new LinkError("other", NO_CALL_SIGN);
       this.header = uiHeader(destination, callSign);
     }
     for (const line of startup) {

@@ -5,6 +5,7 @@ import { parseCallSign } from "./ax25.js";
 
 const CALL_SIGN = "up to 6 letters and digits, with or without an SSID from 0 to 15, such as N0CALL or N0CALL-7";
 const callSign = z.string(CALL_SIGN).refine((text) => parseCallSign(text) !== undefined, CALL_SIGN);
+export const NO_CALL_SIGN = "An AX.25 link needs this station's call sign. Add callSign to the link.";
 const COMMAND = 'one line of up to 80 ASCII characters, such as "KISS ON"';
 
 export const kissSettings = z.strictObject({

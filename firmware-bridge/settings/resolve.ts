@@ -23,6 +23,7 @@ export function resolveSettings(profile: string, overrides: unknown = {}, baseDi
   const settings = checkFields(schema, { ...base, ...own }) as LinkSettings;
   const family: Family<z.ZodObject> = FAMILIES[settings.driver];
   family.check?.(settings);
+  if ("device" in own || "tcp" in own) family.checkAttached?.(settings);
   if (settings.driver !== "udp") checkRadio(settings);
   return settings;
 }

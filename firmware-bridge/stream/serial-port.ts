@@ -1,10 +1,13 @@
 import { accessSync, constants, statSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { SerialPort } from "serialport";
 import type { Keying } from "../family.js";
 import { LinkError } from "../link-error.js";
 import type { Lines, OpenPort, Port } from "./port.js";
 
 const PROBE_MS = 250;
+/** A port that takes longer to lower RTS is closed without waiting for it. */
+const UNKEY_MS = 500;
 /** libuv's readable and writable flags. */
 const READ_AND_WRITE = 0b11;
 
@@ -29,8 +32,7 @@ export function serialPort(device: string, baud: number, keying?: Keying): OpenP
       onData: (hear) => void port.on("data", hear),
       close() {
         clearInterval(probeTimer);
-        // Closing lowers RTS too, but only after the kernel has sent what it holds.
-        return (closing ??= (keying ? lines.setRts(false).catch(() => {}) : Promise.resolve()).then(() => close(port)));
+        return (closing ??= keying ? unkey(lines).then(() => close(port)) : close(port));
       },
     } satisfies Port;
   };
@@ -103,6 +105,11 @@ async function probe(port: SerialPort): Promise<void> {
   // Its poller forgets a waiting write when a read starts to wait, and the other way round.
   if (port.writableLength > 0 && "poller" in binding) binding.poller.poll(READ_AND_WRITE);
   await binding.getBaudRate();
+}
+
+/** Closing lowers RTS too, but only after the kernel has sent what it holds. */
+async function unkey(lines: Lines): Promise<void> {
+  await Promise.race([lines.setRts(false).catch(() => {}), sleep(UNKEY_MS, undefined, { ref: false })]);
 }
 
 async function close(port: SerialPort): Promise<void> {

@@ -198,6 +198,7 @@ test.each([
   ["direwolf", { mtu: 1023, ax25: true, callSign: "N0CALL" }, /Lower mtu to 1007/],
   ["kiss", { mtu: 64, minFrameBytes: 64 }, /Lower minFrameBytes/],
   ["kiss", { callSign: "N0CALL" }, /Add ax25: true/],
+  ["kiss-ax25", { device: "/dev/ttyUSB0" }, /Add callSign/],
   ["kiss", { startup: ["a\rb"] }, /one line/],
   ...["N0CALL-16", "TOOLONG", "N0 CALL", "N0CALL-", ""].map((callSign) => [
     "kiss-ax25",

@@ -8,7 +8,7 @@ import { bytes, eventually, fakeModem, hex, linkFor, watch } from "./harness.js"
 test("a TNC that is off at first and restarts later is reported once each time, and set up afresh", async () => {
   const modem = await fakeModem();
   await modem.powerOff();
-  const { link, until, states, frames } = watch(linkFor("kiss", { tcp: modem.address }));
+  const { link, until, states, frames, events } = watch(linkFor("kiss", { tcp: modem.address }));
   for (const payload of ["01", "02"]) {
     await until(/No modem answers/);
     link.transmit([bytes("ee")]);
@@ -23,6 +23,7 @@ test("a TNC that is off at first and restarts later is reported once each time, 
   }
   expect(states().map((state) => state === "up")).toEqual([false, true, false, true]);
   expect(frames()).toEqual(["01", "02"]);
+  expect(events.flatMap((event) => (event.kind === "down" ? event.fault : []))).toEqual(["absent", "absent"]);
 });
 
 test("a device that is an ordinary file is never written to", async () => {

@@ -101,3 +101,17 @@ test("with no listen, a link calls out and hears the answer", async () => {
   link.transmit([bytes("01")]);
   await eventually(() => expect(frames()).toEqual(["0b"]));
 });
+
+test("a port in use is busy, and an address that this box lacks is absent", async () => {
+  const holder = createSocket("udp4");
+  onTestFinished(() => void holder.close());
+  await new Promise<void>((resolve) => holder.bind(0, "127.0.0.1", resolve));
+  for (const [listen, fault] of [
+    [`127.0.0.1:${holder.address().port}`, "busy"],
+    ["192.0.2.1:4700", "absent"],
+  ]) {
+    const { events, until } = watch(linkFor("udp", { listen }));
+    await until(/./);
+    expect(events).toMatchObject([{ kind: "down", fault }]);
+  }
+});
