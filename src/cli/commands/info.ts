@@ -1,3 +1,4 @@
+import type { DeviceReport } from "../../../protocol/api/types.js";
 import type { Info, LinkInfo, NeighbourInfo, RouteInfo } from "../../client/index.js";
 import { withClient, type StationOptions } from "../station.js";
 import { table } from "../text/table.js";
@@ -28,7 +29,7 @@ function report(info: Info): string[] {
     ...(links.length > 0 ? links.flatMap(linkLines) : ["There are no links. Add one with: wilco link add"]),
     "",
     ...(neighbours.length > 0
-      ? table([["NEIGHBOUR", "LINK", "HEARD", "LOSS", "STATE"], ...neighbours.map(neighbourRow)])
+      ? table([["NEIGHBOUR", "LINK", "HEARD", "LOSS", "HEARS US", "STATE"], ...neighbours.map(neighbourRow)])
       : ["No station has been heard yet."]),
     ...(routes.length > 0
       ? ["", ...table([["ROUTE TO", "VIA", "LINK", "COST", "STATE"], ...routes.map(routeRow)])]
@@ -36,7 +37,7 @@ function report(info: Info): string[] {
   ];
 }
 
-function linkLines({ name, up, reason, emcon, mtu, bitRate, airtimeLeftMs, counters }: LinkInfo): string[] {
+function linkLines({ name, up, reason, emcon, mtu, bitRate, airtimeLeftMs, counters, device }: LinkInfo): string[] {
   const facts = [
     up ? "up" : `down${reason ? ` (${reason})` : ""}`,
     emcon && "EMCON",
@@ -52,12 +53,24 @@ function linkLines({ name, up, reason, emcon, mtu, bitRate, airtimeLeftMs, count
     `  sent      ${counted(framesSent, "frame")}, ${size(bytesSent)}, ${span(airtimeMs)} on air, ${repairs}`,
     `  received  ${counted(framesReceived, "frame")}, ${size(bytesReceived)}`,
     `  dropped   ${damaged} damaged, ${foreign} foreign, ${replayed} replayed, ${overrun} overrun`,
+    ...(device ? [`  device    ${deviceFacts(device)}`] : []),
   ];
 }
 
-function neighbourRow({ name, link, lastHeardMs, loss, silent, answering }: NeighbourInfo): string[] {
+function deviceFacts({ model, rssiDbm, snrDb, noiseDbm, bytesRead, bytesUnframed }: DeviceReport): string {
+  const facts = [
+    model,
+    rssiDbm !== undefined && `signal ${rssiDbm} dBm`,
+    snrDb !== undefined && `SNR ${snrDb} dB`,
+    noiseDbm !== undefined && `noise ${noiseDbm} dBm`,
+    `${size(bytesRead)} read, ${size(bytesUnframed)} of it in no frame`,
+  ];
+  return facts.filter(Boolean).join(", ");
+}
+
+function neighbourRow({ name, link, lastHeardMs, loss, silent, answering, hearsUs }: NeighbourInfo): string[] {
   const state = silent ? "under EMCON" : answering ? "answering" : "not answering";
-  return [name, link, `${span(lastHeardMs)} ago`, `${Math.round(100 * loss)}%`, state];
+  return [name, link, `${span(lastHeardMs)} ago`, `${Math.round(100 * loss)}%`, hearsUs === undefined ? "-" : hearsUs ? "yes" : "no", state];
 }
 
 function routeRow({ to, via, reachable, link, costMs, awayForMs }: RouteInfo): string[] {

@@ -1,0 +1,89 @@
+import { statfsSync } from "node:fs";
+import { join } from "node:path";
+import type { Info } from "../../../protocol/api/types.js";
+import type { Fill } from "../../../protocol/fill.js";
+import { readConfig, type Config } from "../../gateway/config.js";
+import { readFill, stationName } from "../../gateway/fill-file.js";
+import { homePaths } from "../../gateway/home.js";
+import { counted, size } from "../text/units.js";
+import { accountOf, may, READ, statOf, WRITE, type Account } from "./accounts.js";
+import { command, type Finding, type StationCode, type WilcoCommand } from "./finding.js";
+
+/** With less, the store can hardly grow, and a new fill or an order for EMCON may not be saved. */
+const LEAST_FREE_BYTES = 16 * 1024 ** 2;
+const STORE_FULL_SHARE = 0.9;
+
+export const finding = (level: Finding["level"], code: StationCode, text: string, ...advice: string[]): Finding => ({
+  level,
+  code,
+  text,
+  advice,
+});
+
+export interface HomeCheck {
+  findings: Finding[];
+  gatewayUser: Account;
+  fill?: Fill;
+  config?: Config;
+}
+
+/** The files of a home that exists. */
+export function checkHome(home: string, wilco: WilcoCommand): HomeCheck {
+  const paths = homePaths(home);
+  // Only the gateway's user can read the fill.
+  const gatewayUser = accountOf((statOf(paths.fill) ?? statOf(home))!.uid);
+  const check: HomeCheck = { findings: [], gatewayUser };
+  const { findings } = check;
+  const isOurs = [0, gatewayUser.uid].includes(process.getuid!());
+  try {
+    const fill = (check.fill = readFill(paths.fill));
+    const { version, members } = fill.roster;
+    const text = `This is ${stationName(fill)}, with roster ${version} of ${counted(members.length, "station")}.`;
+    findings.push(finding("ok", "fill", text));
+  } catch (error) {
+    findings.push(finding("fault", "fill", (error as Error).message, ...(isOurs ? [] : [asUser(gatewayUser, wilco)])));
+  }
+  if ((statOf(paths.fill)?.mode ?? 0) & 0o077)
+    findings.push(
+      finding("fault", "fill_mode", "Other users can get at this station's keys.", command("chmod", "600", paths.fill)),
+    );
+  try {
+    const { links } = (check.config = readConfig(paths.config));
+    findings.push(
+      links.size > 0
+        ? finding("ok", "config", `wilco.yaml has ${counted(links.size, "link")}.`)
+        : finding("fault", "no_links", "wilco.yaml has no links, so no station can be reached.", wilco("link", "add")),
+    );
+  } catch (error) {
+    findings.push(finding("fault", "config", (error as Error).message));
+  }
+  const barred = [
+    ...[home, paths.store, join(paths.store, "data.mdb")].filter((path) => !may(gatewayUser, path, READ | WRITE)),
+    ...[paths.config, paths.emcon].filter((path) => !may(gatewayUser, path, READ)),
+  ];
+  if (barred.length > 0) {
+    const text = `The gateway's user, ${gatewayUser.name}, may not use ${barred.join(", ")}.`;
+    const mend = [command("sudo", "chown", "-R", gatewayUser.name, home), command("sudo", "chmod", "-R", "u+rwX", home)];
+    findings.push(finding("fault", "ownership", text, ...mend));
+  }
+  return check;
+}
+
+export const asUser = ({ name }: Account, wilco: WilcoCommand): string =>
+  `${command("sudo", "-u", name)}${wilco("doctor").slice(1)}`;
+
+export function freeBytes(home: string): number {
+  const { bavail, bsize } = statfsSync(home);
+  return bavail * bsize;
+}
+
+/** `store` is known only from a running gateway. */
+export function checkRoom(free: number, store: Info["store"] | undefined, wilco: WilcoCommand): Finding {
+  if (free < LEAST_FREE_BYTES)
+    return finding("fault", "disk", `The disk has only ${size(free)} free.`, "Delete logs or other files, never store/.");
+  if (store && store.usedBytes > STORE_FULL_SHARE * store.maxBytes) {
+    const text = `The store holds ${size(store.usedBytes)} of its ${size(store.maxBytes)}.`;
+    return finding("fault", "disk", text, "Raise store.maxBytes in wilco.yaml, or see what waits:", wilco("outbox"));
+  }
+  return finding("ok", "disk", `The disk has ${size(free)} free.`);
+}
