@@ -57,7 +57,8 @@ export async function examine(tap: Tap, { known, others, forMs, stopped }: ExamT
       continue;
     }
     const next = whomToAsk(all, others).slice(0, batch);
-    if (next.length === 0 && all.some(({ answered }) => answered)) break;
+    const hasListened = forMs === undefined && nowMs - upAtMs >= LISTEN_MS;
+    if (next.length === 0 && (hasListened || all.some(({ answered }) => answered))) break;
     // A gateway sends the question when the channel allows, and the wait for the answer starts then.
     const question = evidence.frames.findLast(({ direction, asked }) => direction === "out" && asked?.length);
     if (next.length === 0 || nowMs < askAtMs) continue;

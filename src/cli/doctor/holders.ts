@@ -6,6 +6,8 @@ import type { Holder } from "./evidence.js";
 const read = (path: string): string => attempt(() => readFileSync(path, "utf8")) ?? "";
 const list = (path: string): string[] => attempt(() => readdirSync(path)) ?? [];
 const real = (path: string): string | undefined => attempt(() => realpathSync(path));
+const filesOf = (pid: number): string[] =>
+  list(`/proc/${pid}/fd`).flatMap((fd) => attempt(() => readlinkSync(`/proc/${pid}/fd/${fd}`)) ?? []);
 const rows = (table: string): string[][] =>
   read(`/proc/net/${table}`)
     .split("\n")
@@ -23,10 +25,7 @@ export class OpenFiles {
     this.processes = list("/proc")
       .map(Number)
       .filter((pid) => pid > 0 && pid !== process.pid)
-      .map((pid) => ({
-        pid,
-        files: list(`/proc/${pid}/fd`).flatMap((fd) => attempt(() => readlinkSync(`/proc/${pid}/fd/${fd}`)) ?? []),
-      }))
+      .map((pid) => ({ pid, files: filesOf(pid) }))
       .filter(({ files }) => !gateway.some((socket) => files.includes(socket)));
   }
 
@@ -47,7 +46,8 @@ export class OpenFiles {
 
   private holding(holds: (files: string[]) => boolean): Holder[] {
     return this.processes
-      .filter(({ files }) => holds(files))
+      // A second look, since udev and the like open a port only for a moment.
+      .filter(({ pid, files }) => holds(files) && holds(filesOf(pid)))
       .map(({ pid }) => ({ pid, program: read(`/proc/${pid}/comm`).trim() }));
   }
 }

@@ -1,8 +1,8 @@
-import { readdirSync, readFileSync, realpathSync } from "node:fs";
-import { join } from "node:path";
 import { parseAddress } from "../../../firmware-bridge/address.js";
 import type { LinkSettings } from "../../../firmware-bridge/settings/schema.js";
-import { attempt, groupName, may, READ, statOf, WRITE, type Account } from "./accounts.js";
+import { realDevice } from "../../gateway/config-edit.js";
+import { listPorts } from "../radios/ports.js";
+import { groupName, may, READ, statOf, WRITE, type Account } from "./accounts.js";
 import { deviceOf } from "./diagnose-port.js";
 import type { PortFacts } from "./evidence.js";
 import type { OpenFiles } from "./holders.js";
@@ -34,17 +34,9 @@ export function portFacts(settings: LinkSettings, around: Surroundings, isBusy: 
   return { present: [], holders: openFiles.ofDevice(device), access };
 }
 
-/** Each serial port once, under the name that best survives a reboot. */
-export function freePorts(taken: string[], root = "/"): string[] {
-  const inside = (folder: string): string[] =>
-    (attempt(() => readdirSync(join(root, folder))) ?? []).map((name) => join(root, folder, name));
-  // The kernel makes ttyS names for ports that the board lacks, and gives those the type 0.
-  const isFitted = (path: string): boolean =>
-    attempt(() => readFileSync(join(root, "sys/class/tty", path.split("/").at(-1)!, "type"), "utf8").trim()) !== "0";
-  const plain = inside("dev").filter((path) => /\/tty(USB|ACM|AMA|S)\d+$/.test(path) && isFitted(path));
-  const real = (path: string): string => attempt(() => realpathSync(path)) ?? path;
-  const seen = new Set(taken.map(real));
-  return [...inside("dev/serial/by-id"), ...inside("dev/serial/by-path"), ...plain].filter(
-    (path) => !seen.has(real(path)) && seen.add(real(path)),
-  );
+function freePorts(taken: string[]): string[] {
+  const inUse = taken.map(realDevice);
+  return listPorts()
+    .filter((port) => !port.console && !inUse.includes(port.device))
+    .map(({ path }) => path);
 }
