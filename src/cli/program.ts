@@ -202,7 +202,13 @@ function addOperating(program: Command): void {
   add(program, "info", "show links, neighbours, routes and queues", "wilco info")
     .option("--json", JSON_HELP)
     .action(lazy(async () => (await import("./commands/info.js")).info));
-  add(program, "doctor", "find what is wrong with this station and its links", "wilco doctor", "wilco doctor --link vhf")
+  add(
+    program,
+    "doctor",
+    "find what is wrong with this station and its links",
+    "wilco doctor",
+    "wilco doctor --link vhf",
+  )
     .option("--link <name>", "only this link (default: all)")
     .option("--for <time>", "the longest to wait on a link, such as 2m (default: from its speed)", duration)
     .option("--passive", "only listen: do not ask the neighbours to answer")

@@ -64,12 +64,20 @@ test.each<[string, Partial<LinkEvidence>, string]>([
   ["a silent neighbour", { frames: asks("bravo"), neighbours: known({ silent: true }) }, "note neighbour_emcon"],
   ["a silence that has ended", { frames: [answer("alpha", 9)], neighbours: known({ silent: true }) }, "ok good"],
   ["our silence", { state: { up: true, emcon: true } }, "note unproven, note emcon"],
-  ["our silence, unplugged", { state: { up: false, emcon: true, fault: "absent" } }, "fault missing_device, note emcon"],
+  [
+    "our silence, unplugged",
+    { state: { up: false, emcon: true, fault: "absent" } },
+    "fault missing_device, note emcon",
+  ],
   ["a mute modem", { state: { up: false, emcon: false, fault: "mute" } }, "fault no_bytes"],
   ["a garbled modem", { state: { up: false, emcon: false, fault: "garbled" } }, "fault no_frames"],
   ["a stalled modem", { state: { up: false, emcon: false, fault: "stalled" } }, "fault link_down"],
 ])("%s", (_, evidence, expected) => {
-  expect(diagnose(evidence).map(({ level, code }) => `${level} ${code}`).join(", ")).toBe(expected);
+  expect(
+    diagnose(evidence)
+      .map(({ level, code }) => `${level} ${code}`)
+      .join(", "),
+  ).toBe(expected);
 });
 
 test("a missing device gets a command for each port that is present", () => {

@@ -104,7 +104,10 @@ describe.each(MODES)("with %s, doctor names", (mode) => {
     const peer = createSocket("udp4").bind(0, "127.0.0.1");
     let datagrams = 0;
     onTestFinished(() => void peer.close());
-    await once(peer.on("message", () => datagrams++), "listening");
+    await once(
+      peer.on("message", () => datagrams++),
+      "listening",
+    );
     hq.links.lan = { profile: "udp", peers: [`127.0.0.1:${peer.address().port}`] };
     writeFileSync(join(hq.home, "emcon"), '{"station":true,"links":[]}');
     await alpha.start();
@@ -159,6 +162,16 @@ describe.each(MODES)("with %s, doctor names", (mode) => {
   });
 });
 
+test("the gateway's link test ends with doctor", async () => {
+  const { hq, alpha } = await radioPair();
+  await hq.start();
+  expect((await doctor(hq, "--for", "500ms")).codes).toEqual(["unproven"]);
+  // A test that was still running would get this one refused as busy.
+  const admin = await hq.connect({ admin: true });
+  const [result] = await Promise.all([admin.testLink({ link: "vhf", forMs: 1 }), alpha.start()]);
+  expect(result.to).toBe("alpha");
+});
+
 test("a damaged EMCON file means silence", async () => {
   const { hq, near } = await radioPair();
   await bringUp(hq, "no gateway");
@@ -173,7 +186,10 @@ test("with no gateway, a duty cycle that the gateway may have used up is left al
   await hq.start();
   await hq.stop();
   const [store, written] = [readFileSync(join(hq.home, "store/data.mdb")), near.bytesWritten];
-  expect(await doctor(hq, "--for", "1s")).toMatchObject({ codes: ["unproven"], words: expect.stringContaining("duty") });
+  expect(await doctor(hq, "--for", "1s")).toMatchObject({
+    codes: ["unproven"],
+    words: expect.stringContaining("duty"),
+  });
   expect(near.bytesWritten).toBe(written);
   expect(readFileSync(join(hq.home, "store/data.mdb")).equals(store)).toBe(true);
 });

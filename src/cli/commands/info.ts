@@ -70,7 +70,14 @@ function deviceFacts({ model, rssiDbm, snrDb, noiseDbm, bytesRead, bytesUnframed
 
 function neighbourRow({ name, link, lastHeardMs, loss, silent, answering, hearsUs }: NeighbourInfo): string[] {
   const state = silent ? "under EMCON" : answering ? "answering" : "not answering";
-  return [name, link, `${span(lastHeardMs)} ago`, `${Math.round(100 * loss)}%`, hearsUs === undefined ? "-" : hearsUs ? "yes" : "no", state];
+  return [
+    name,
+    link,
+    `${span(lastHeardMs)} ago`,
+    `${Math.round(100 * loss)}%`,
+    hearsUs === undefined ? "-" : hearsUs ? "yes" : "no",
+    state,
+  ];
 }
 
 function routeRow({ to, via, reachable, link, costMs, awayForMs }: RouteInfo): string[] {

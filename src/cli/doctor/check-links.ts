@@ -63,7 +63,8 @@ export async function examineDevice(
   const tap = await DeviceTap.open(terms);
   const evidence = await examine(tap, { ...visit, known, others }).finally(() => tap.close());
   const { state } = evidence;
-  const isGarbled = state?.fault === "garbled" || (isNoisy(evidence) && !standings(evidence).some(({ heard }) => heard));
+  const isGarbled =
+    state?.fault === "garbled" || (isNoisy(evidence) && !standings(evidence).some(({ heard }) => heard));
   const fit = isGarbled ? await findFit(terms, tap.raw, visit.stopped) : undefined;
   return { ...evidence, fit, port: port ?? portFacts(settings, visit, state?.fault === "busy") };
 }

@@ -58,7 +58,8 @@ function diagnoseTraffic(evidence: LinkEvidence, wilco: WilcoCommand): Verdict[]
     ...(deaf.length > 0 ? [oneWay(evidence, deaf, answered.length > 0, wilco)] : []),
     ...keyFaults(evidence, works, wilco),
   ];
-  if (verdicts.length === 0 && !works && isNoisy(evidence)) verdicts.push(noise(evidence, unanswered.length > 0, wilco));
+  if (verdicts.length === 0 && !works && isNoisy(evidence))
+    verdicts.push(noise(evidence, unanswered.length > 0, wilco));
   if (verdicts.length === 0 && !works && unanswered.length > 0) verdicts.push(nothing(evidence, unanswered, wilco));
   if (verdicts.every(({ level }) => level === "note") && (silent.length === 0 || heard.some((each) => !each.silent)))
     verdicts.push(unproven(evidence, heard, wilco));
@@ -70,7 +71,8 @@ export const isNoisy = ({ noiseBytes }: LinkEvidence): boolean => noiseBytes > S
 
 function good({ state }: LinkEvidence, answered: Standing[]): Verdict {
   const { rssiDbm, snrDb } = state?.device ?? {};
-  const signal = rssiDbm === undefined ? "" : ` Signal ${rssiDbm} dBm${snrDb === undefined ? "" : `, SNR ${snrDb} dB`}.`;
+  const signal =
+    rssiDbm === undefined ? "" : ` Signal ${rssiDbm} dBm${snrDb === undefined ? "" : `, SNR ${snrDb} dB`}.`;
   return { level: "ok", code: "good", text: `It works both ways: ${namesOf(answered)} answered.${signal}`, advice: [] };
 }
 
@@ -81,7 +83,10 @@ function oneWay(evidence: LinkEvidence, deaf: Standing[], othersHearUs: boolean,
     : othersHearUs
       ? "Others hear us, so look there: its receiver, squelch and antenna, and noise near it."
       : "Here, check the transmit wire, PTT, power and transmit frequency. There, check the receiver and squelch.";
-  const keyUp = ["A radio that is slow to key up loses short frames. Try:", wilco("link", "set", evidence.name, "keyUpMs=1000")];
+  const keyUp = [
+    "A radio that is slow to key up loses short frames. Try:",
+    wilco("link", "set", evidence.name, "keyUpMs=1000"),
+  ];
   const { settings } = evidence;
   const mayBeKeyUp = !othersHearUs && settings && "keyUpMs" in settings && settings.keyUpMs < 1000;
   return {
@@ -94,11 +99,14 @@ function oneWay(evidence: LinkEvidence, deaf: Standing[], othersHearUs: boolean,
 
 /** Frames that do not open. Beside a link that works, those of another net are only a note. */
 function keyFaults(evidence: LinkEvidence, works: boolean, wilco: WilcoCommand): Verdict[] {
-  const recent = evidence.frames.filter(({ direction, atMs }) => direction === "in" && atMs >= (works ? 0 : -RECENT_MS));
+  const recent = evidence.frames.filter(
+    ({ direction, atMs }) => direction === "in" && atMs >= (works ? 0 : -RECENT_MS),
+  );
   const lastGood = recent.findLastIndex(({ verdict, from }) => verdict === "ok" && from !== evidence.self);
   // What came before the last good frame does not explain why a link is quiet now.
   const frames = works ? recent : recent.slice(lastGood + 1);
-  const having = (...verdicts: FrameVerdict[]): SeenFrame[] => frames.filter(({ verdict }) => verdicts.includes(verdict));
+  const having = (...verdicts: FrameVerdict[]): SeenFrame[] =>
+    frames.filter(({ verdict }) => verdicts.includes(verdict));
   const behind = [...new Set(having("old_key").map(({ from }) => from))].filter(
     (name) => frames.findLast(({ from }) => from === name)?.verdict === "old_key",
   );
@@ -139,7 +147,11 @@ function keyFaults(evidence: LinkEvidence, works: boolean, wilco: WilcoCommand):
       text: `We heard ${counted(foreign.length, "frame")} that failed authentication: another net is on this channel.`,
       advice: works
         ? ["They are dropped, and cost only airtime."]
-        : [...compare, "If the nets differ, load the right fill at the end that is wrong:", wilco("fill", "load", "FILE")],
+        : [
+            ...compare,
+            "If the nets differ, load the right fill at the end that is wrong:",
+            wilco("fill", "load", "FILE"),
+          ],
     });
   return verdicts;
 }

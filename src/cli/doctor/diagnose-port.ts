@@ -42,11 +42,15 @@ function denied(evidence: LinkEvidence): Verdict {
   const { user, group, groupMay, userMay } = access;
   const text = `The gateway's user, ${user}, may not open ${device}, which belongs to the group ${group}.`;
   const restart = "Then restart the gateway, from a new login if you start it by hand.";
-  if (userMay) return { ...fault, text, advice: ["Its rights look correct now, but a program keeps its old groups.", restart] };
+  if (userMay)
+    return { ...fault, text, advice: ["Its rights look correct now, but a program keeps its old groups.", restart] };
   // Joining the group root would give away much more than a port.
   const steps =
     groupMay && group !== "root"
-      ? ["Add that user to the group. Your own rights and root's do not count.", command("sudo", "usermod", "-aG", group, user)]
+      ? [
+          "Add that user to the group. Your own rights and root's do not count.",
+          command("sudo", "usermod", "-aG", group, user),
+        ]
       : [
           "Open the port to the group dialout, and add that user to it. Your own rights and root's do not count.",
           command("sudo", "chgrp", "dialout", device),
@@ -62,7 +66,11 @@ function busy(evidence: LinkEvidence): Verdict {
   const holders = port?.holders ?? [];
   const fault = { level: "fault", code: "port_in_use" } as const;
   if (holders.length === 0)
-    return { ...fault, text: state!.reason!, advice: ["Run as root, wilco doctor can name a program of another user."] };
+    return {
+      ...fault,
+      text: state!.reason!,
+      advice: ["Run as root, wilco doctor can name a program of another user."],
+    };
   const what = settings?.driver === "udp" ? `UDP port ${settings.listen}` : deviceOf(evidence);
   return {
     ...fault,

@@ -81,7 +81,9 @@ async function running(known: Case, client: Client): Promise<Finding[]> {
     finding("ok", "gateway", `The gateway has been running for ${span(info.uptimeMs)}, as ${visit.gatewayUser.name}.`),
   ];
   if (!existsSync(homePaths(visit.home).socket))
-    findings.push(finding("fault", "gateway", "wilco.sock is gone, so no application can connect.", "Restart the gateway."));
+    findings.push(
+      finding("fault", "gateway", "wilco.sock is gone, so no application can connect.", "Restart the gateway."),
+    );
   if (config && String([...config.links.keys()].sort()) !== String(names.toSorted())) {
     const text = `The gateway's links (${names.join(", ") || "none"}) are not those in wilco.yaml.`;
     findings.push(finding("fault", "not_reloaded", text, wilco("reload")));
@@ -97,7 +99,9 @@ async function idle(known: Case): Promise<Finding[]> {
     checkRoom(freeBytes(visit.home), undefined, wilco),
     finding("note", "gateway", "No gateway is running, so no message moves. To start one:", wilco("run")),
   ];
-  const silence = emconFile(homePaths(visit.home).emcon, (text) => findings.push(finding("fault", "emcon_file", text))).read();
+  const silence = emconFile(homePaths(visit.home).emcon, (text) =>
+    findings.push(finding("fault", "emcon_file", text)),
+  ).read();
   if (!fill || !config) return findings;
   const examineOne = (name: string): Promise<LinkEvidence> =>
     examineDevice(visit, fill, name, config.links.get(name)!, silence.station || silence.links.includes(name));

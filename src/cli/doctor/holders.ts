@@ -45,9 +45,11 @@ export class OpenFiles {
   }
 
   private holding(holds: (files: string[]) => boolean): Holder[] {
-    return this.processes
-      // A second look, since udev and the like open a port only for a moment.
-      .filter(({ pid, files }) => holds(files) && holds(filesOf(pid)))
-      .map(({ pid }) => ({ pid, program: read(`/proc/${pid}/comm`).trim() }));
+    return (
+      this.processes
+        // A second look, since udev and the like open a port only for a moment.
+        .filter(({ pid, files }) => holds(files) && holds(filesOf(pid)))
+        .map(({ pid }) => ({ pid, program: read(`/proc/${pid}/comm`).trim() }))
+    );
   }
 }

@@ -14,5 +14,7 @@ export function findingLines({ level, link, text, advice }: Finding): string[] {
 export function lastWord(findings: Finding[]): string {
   const isProven = (link: string): boolean => findings.some((each) => each.link === link && each.code === "good");
   const unproven = [...new Set(findings.flatMap(({ link }) => link ?? []))].filter((link) => !isProven(link));
-  return unproven.length === 0 ? "No fault was found." : `No fault was found. Not shown to work: ${unproven.join(", ")}.`;
+  return unproven.length === 0
+    ? "No fault was found."
+    : `No fault was found. Not shown to work: ${unproven.join(", ")}.`;
 }

@@ -63,7 +63,10 @@ export function checkHome(home: string, wilco: WilcoCommand): HomeCheck {
   ];
   if (barred.length > 0) {
     const text = `The gateway's user, ${gatewayUser.name}, may not use ${barred.join(", ")}.`;
-    const mend = [command("sudo", "chown", "-R", gatewayUser.name, home), command("sudo", "chmod", "-R", "u+rwX", home)];
+    const mend = [
+      command("sudo", "chown", "-R", gatewayUser.name, home),
+      command("sudo", "chmod", "-R", "u+rwX", home),
+    ];
     findings.push(finding("fault", "ownership", text, ...mend));
   }
   return check;
@@ -80,7 +83,12 @@ export function freeBytes(home: string): number {
 /** `store` is known only from a running gateway. */
 export function checkRoom(free: number, store: Info["store"] | undefined, wilco: WilcoCommand): Finding {
   if (free < LEAST_FREE_BYTES)
-    return finding("fault", "disk", `The disk has only ${size(free)} free.`, "Delete logs or other files, never store/.");
+    return finding(
+      "fault",
+      "disk",
+      `The disk has only ${size(free)} free.`,
+      "Delete logs or other files, never store/.",
+    );
   if (store && store.usedBytes > STORE_FULL_SHARE * store.maxBytes) {
     const text = `The store holds ${size(store.usedBytes)} of its ${size(store.maxBytes)}.`;
     return finding("fault", "disk", text, "Raise store.maxBytes in wilco.yaml, or see what waits:", wilco("outbox"));

@@ -5,7 +5,8 @@ import { dial, type Reply } from "../../client/wire.js";
 import { homePaths } from "../../gateway/home.js";
 import type { Sample, Tap } from "./tap.js";
 
-const request = (method: string, params: object): string => `${JSON.stringify({ jsonrpc: "2.0", id: 1, method, params })}\n`;
+const request = (method: string, params: object): string =>
+  `${JSON.stringify({ jsonrpc: "2.0", id: 1, method, params })}\n`;
 
 /** A link as its running gateway sees it. The gateway keeps to EMCON and the duty cycle. */
 export class GatewayTap implements Tap {

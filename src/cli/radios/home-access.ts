@@ -22,7 +22,10 @@ export async function reachHome(home: string, reconnectForMs: number): Promise<H
     const client = await connect({ path: adminSocket, reconnectForMs }).catch(() => undefined);
     if (client) return { kind: "gateway", client };
     if (existsSync(adminSocket) && !mayWrite(adminSocket))
-      return { kind: "socket_denied", reason: `This user may not open ${adminSocket}. Run this as the gateway's user.` };
+      return {
+        kind: "socket_denied",
+        reason: `This user may not open ${adminSocket}. Run this as the gateway's user.`,
+      };
     try {
       return { kind: "devices", lock: await lockHome(home, HELD) };
     } catch (error) {

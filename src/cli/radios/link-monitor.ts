@@ -39,7 +39,8 @@ export async function linkMonitor(link: string, options: MonitorOptions): Promis
     const silence = emconFile(paths.emcon, warn).read();
     const emcon = silence.station || silence.links.includes(link);
     const tap = await DeviceTap.open({ name: link, settings, fill, emcon, passive: true });
-    if (!options.json) await print("No gateway is running, and none can start until this ends. Nothing is transmitted.");
+    if (!options.json)
+      await print("No gateway is running, and none can start until this ends. Nothing is transmitted.");
     await watch(tap, link, options, stopped).finally(() => tap.close());
   } finally {
     if (access.kind === "devices") await access.lock.release();
@@ -66,7 +67,8 @@ async function watch(tap: Tap, link: string, options: MonitorOptions, stopped: A
       await show("link", { up, reason, fault, emcon }, (stateShown = stateLine(link, state)));
     }
     totals.skipped += skipped;
-    if (skipped > 0) await show("skipped", { frames: skipped }, `${counted(skipped, "frame")} went by too fast to show`);
+    if (skipped > 0)
+      await show("skipped", { frames: skipped }, `${counted(skipped, "frame")} went by too fast to show`);
     // The first sample is the gateway's past.
     for (const frame of first ? [] : frames) {
       const way = frame.direction === "in" ? "In" : "Out";
