@@ -69,6 +69,11 @@ test.each<[string, Partial<LinkEvidence>, string]>([
     { state: { up: false, emcon: true, fault: "absent" } },
     "fault missing_device, note emcon",
   ],
+  [
+    "a port that our silence keeps closed",
+    { state: { up: false, emcon: true, fault: "other", reason: "It stays closed during radio silence." } },
+    "note unproven, note emcon",
+  ],
   ["a mute modem", { state: { up: false, emcon: false, fault: "mute" } }, "fault no_bytes"],
   ["a garbled modem", { state: { up: false, emcon: false, fault: "garbled" } }, "fault no_frames"],
   ["a stalled modem", { state: { up: false, emcon: false, fault: "stalled" } }, "fault link_down"],

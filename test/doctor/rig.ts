@@ -4,7 +4,7 @@ import { createServer, type AddressInfo, type Socket } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import type { Finding } from "../../src/cli/doctor/finding.js";
-import type { Exit, Station } from "../support/gateways.js";
+import { createStations, type Exit, type Station } from "../support/gateways.js";
 
 export const MODES = ["a gateway", "no gateway"] as const;
 export type Mode = (typeof MODES)[number];
@@ -75,3 +75,13 @@ export async function keepCalling(station: Station, link: string, to: string) {
   const client = await station.connect({ admin: true, reconnectForMs: 0 });
   repeat(() => void client.testLink({ link, to }).catch(() => undefined));
 }
+
+export async function radioPair(profiles = ["kiss", "kiss"], farNet?: Station) {
+  const net = await createStations(["hq", "alpha"]);
+  const [hq, alpha] = [net.hq, farNet ?? net.alpha];
+  const [near, far] = await tcpWire();
+  hq.links.vhf = { profile: profiles[0], tcp: near.tcp, ...FAST_RADIO };
+  alpha.links.vhf = { profile: profiles[1], tcp: far.tcp, ...FAST_RADIO };
+  return { hq, alpha, near, far };
+}
+

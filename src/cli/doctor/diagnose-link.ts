@@ -34,6 +34,11 @@ function down(evidence: LinkEvidence, wilco: WilcoCommand): Verdict {
     return { level: "note", code: "unproven", text, advice: ["Give it longer:", wilco("doctor", "--for", "2m")] };
   }
   const text = state.reason ?? "It is down.";
+  // Some devices cannot be opened without a risk of transmitting. The drivers have no code for that, only words.
+  if (/EMCON|radio silence/.test(text)) {
+    const advice = state.emcon ? [] : ["--passive keeps radio silence. Check again without it."];
+    return { level: "note", code: "unproven", text, advice };
+  }
   if (state.fault === "garbled") return { level: "fault", code: "no_frames", text, advice: fitAdvice(evidence, wilco) };
   return { level: "fault", code: state.fault === "mute" ? "no_bytes" : "link_down", text, advice: [] };
 }
@@ -198,7 +203,7 @@ function nothing(evidence: LinkEvidence, unanswered: Standing[], wilco: WilcoCom
       isIp(evidence)
         ? "Check the network cable, listen and peers at both ends, and any firewall between."
         : "Check the radio's power, frequency, antenna and squelch, the cable, and the baud.",
-      "Run wilco doctor there too. If it says one way only, we are heard, and the fault is in what we receive.",
+      "Run wilco doctor at both ends at once. If that end says one way only, the fault is in what we receive.",
       "To see whether anything arrives while that station sends:",
       wilco("link", "monitor", name),
     ],

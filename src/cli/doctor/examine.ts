@@ -12,7 +12,7 @@ const UNKNOWN_LINK_MS = 5000;
 const LISTEN_MS = 10_000;
 const LONGEST_MS = 120_000;
 /** Some modems take this long over their set-up before the driver gives a verdict. */
-const OPENING_MS = 15_000;
+const OPENING_MS = 30_000;
 const FRAMES_KEPT = 4096;
 
 export interface ExamTerms {

@@ -33,13 +33,16 @@ export function recognise(raw: Uint8Array, fill: Fill): string | undefined {
   })?.profile;
 }
 
-/** Looks for the settings under which a radio's bytes make sense. It only listens. */
+/** Looks for the settings under which a radio's bytes make sense. It sends no frame. */
 export async function findFit(terms: DeviceTerms, raw: Buffer, stopped: AbortSignal): Promise<Fit | undefined> {
   const { settings, fill } = terms;
   const profile = recognise(raw, fill);
   if (profile && profile !== settings.driver) return { profile };
   if (raw.length >= FEWEST_CHARACTERS && /^[\t\r\n -~]+$/.test(raw.toString("latin1"))) return "text";
   if (profile || deviceOf(terms) === undefined || !("baud" in settings)) return undefined;
+  // Other drivers speak to their device as they open it, and at a wrong baud that could come out as anything.
+  const onlyListens = FRAMINGS.some((framing) => framing.profile === settings.driver);
+  if (!onlyListens && (terms.emcon || terms.passive)) return undefined;
   for (const baud of BAUDS.filter((each) => each !== settings.baud)) {
     if (stopped.aborted) break;
     const fit = await listenAt({ ...terms, settings: { ...settings, baud } satisfies LinkSettings, passive: true });

@@ -29,7 +29,7 @@ export interface DeviceTerms {
   settings: LinkSettings;
   fill: Fill;
   emcon: boolean;
-  /** Write nothing to the device, as under EMCON. */
+  /** Keep the driver silent, as under EMCON. */
   passive: boolean;
 }
 

@@ -1,19 +1,10 @@
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
-import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { bringUp, doctor, keepCalling, MODES, radioPair, repeat } from "../doctor/rig.js";
 import { createStations, freeUdpAddresses, joinByUdp, until, wilco, type Station } from "../support/gateways.js";
-import { bringUp, doctor, FAST_RADIO, keepCalling, MODES, readVerdict, repeat, tcpWire } from "./rig.js";
-
-async function radioPair(profiles = ["kiss", "kiss"], farNet?: Station) {
-  const net = await createStations(["hq", "alpha"]);
-  const [hq, alpha] = [net.hq, farNet ?? net.alpha];
-  const [near, far] = await tcpWire();
-  hq.links.vhf = { profile: profiles[0], tcp: near.tcp, ...FAST_RADIO };
-  alpha.links.vhf = { profile: profiles[1], tcp: far.tcp, ...FAST_RADIO };
-  return { hq, alpha, near, far };
-}
 
 /** Gives this station alone the net's next key. */
 async function rekey(station: Station) {
@@ -162,48 +153,3 @@ describe.each(MODES)("with %s, doctor names", (mode) => {
   });
 });
 
-test("the gateway's link test ends with doctor", async () => {
-  const { hq, alpha } = await radioPair();
-  await hq.start();
-  expect((await doctor(hq, "--for", "500ms")).codes).toEqual(["unproven"]);
-  // A test that was still running would get this one refused as busy.
-  const admin = await hq.connect({ admin: true });
-  const [result] = await Promise.all([admin.testLink({ link: "vhf", forMs: 1 }), alpha.start()]);
-  expect(result.to).toBe("alpha");
-});
-
-test("a damaged EMCON file means silence", async () => {
-  const { hq, near } = await radioPair();
-  await bringUp(hq, "no gateway");
-  writeFileSync(join(hq.home, "emcon"), "{");
-  expect(await doctor(hq, "--for", "1s")).toMatchObject({ faults: ["emcon_file"], codes: ["unproven", "emcon"] });
-  expect(near.bytesWritten).toBe(0);
-});
-
-test("with no gateway, a duty cycle that the gateway may have used up is left alone", async () => {
-  const { hq, near } = await radioPair(["transparent", "transparent"]);
-  hq.links.vhf = { ...hq.links.vhf, dutyCycle: { percent: 1 } };
-  await hq.start();
-  await hq.stop();
-  const [store, written] = [readFileSync(join(hq.home, "store/data.mdb")), near.bytesWritten];
-  expect(await doctor(hq, "--for", "1s")).toMatchObject({
-    codes: ["unproven"],
-    words: expect.stringContaining("duty"),
-  });
-  expect(near.bytesWritten).toBe(written);
-  expect(readFileSync(join(hq.home, "store/data.mdb")).equals(store)).toBe(true);
-});
-
-test("faults of the home are named", async () => {
-  const { hq } = await createStations(["hq", "alpha"]);
-  expect((await doctor(hq)).faults).toEqual(["no_links"]);
-  chmodSync(join(hq.home, "fill"), 0o644);
-  writeFileSync(join(hq.home, "wilco.yaml"), "links:\n  vhf:\n    profile: kiss\n    devise: /dev/ttyUSB0\n");
-  expect(await doctor(hq)).toMatchObject({
-    faults: ["fill_mode", "config"],
-    words: expect.stringMatching(/wilco\.yaml\D+4\b/),
-  });
-  rmSync(join(hq.home, "fill"));
-  expect((await doctor(hq)).faults).toEqual(["fill", "config"]);
-  expect(readVerdict(await wilco(["doctor", "--json", "--home", join(hq.home, "none")])).faults).toEqual(["no_home"]);
-});

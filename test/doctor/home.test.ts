@@ -1,0 +1,51 @@
+import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { createStations, wilco } from "../support/gateways.js";
+import { bringUp, doctor, radioPair, readVerdict } from "./rig.js";
+
+test("the gateway's link test ends with doctor", async () => {
+  const { hq, alpha } = await radioPair();
+  await hq.start();
+  expect((await doctor(hq, "--for", "500ms")).codes).toEqual(["unproven"]);
+  // A test that was still running would get this one refused as busy.
+  const admin = await hq.connect({ admin: true });
+  const [result] = await Promise.all([admin.testLink({ link: "vhf", forMs: 1 }), alpha.start()]);
+  expect(result.to).toBe("alpha");
+});
+
+test("a damaged EMCON file means silence", async () => {
+  const { hq, near } = await radioPair();
+  await bringUp(hq, "no gateway");
+  writeFileSync(join(hq.home, "emcon"), "{");
+  expect(await doctor(hq, "--for", "1s")).toMatchObject({ faults: ["emcon_file"], codes: ["unproven", "emcon"] });
+  expect(near.bytesWritten).toBe(0);
+});
+
+test("with no gateway, a duty cycle that the gateway may have used up is left alone", async () => {
+  const { hq, near } = await radioPair(["transparent", "transparent"]);
+  hq.links.vhf = { ...hq.links.vhf, dutyCycle: { percent: 1 } };
+  await hq.start();
+  await hq.stop();
+  const [store, written] = [readFileSync(join(hq.home, "store/data.mdb")), near.bytesWritten];
+  expect(await doctor(hq, "--for", "1s")).toMatchObject({
+    codes: ["unproven"],
+    words: expect.stringContaining("duty"),
+  });
+  expect(near.bytesWritten).toBe(written);
+  expect(readFileSync(join(hq.home, "store/data.mdb")).equals(store)).toBe(true);
+});
+
+test("faults of the home are named", async () => {
+  const { hq } = await createStations(["hq", "alpha"]);
+  expect((await doctor(hq)).faults).toEqual(["no_links"]);
+  chmodSync(join(hq.home, "fill"), 0o644);
+  writeFileSync(join(hq.home, "wilco.yaml"), "links:\n  vhf:\n    profile: kiss\n    devise: /dev/ttyUSB0\n");
+  expect(await doctor(hq)).toMatchObject({
+    faults: ["fill_mode", "config"],
+    words: expect.stringMatching(/wilco\.yaml\D+4\b/),
+  });
+  rmSync(join(hq.home, "fill"));
+  expect((await doctor(hq)).faults).toEqual(["fill", "config"]);
+  expect(readVerdict(await wilco(["doctor", "--json", "--home", join(hq.home, "none")])).faults).toEqual(["no_home"]);
+});
