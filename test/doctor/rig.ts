@@ -84,4 +84,3 @@ export async function radioPair(profiles = ["kiss", "kiss"], farNet?: Station) {
   alpha.links.vhf = { profile: profiles[1], tcp: far.tcp, ...FAST_RADIO };
   return { hq, alpha, near, far };
 }
-

@@ -152,4 +152,3 @@ describe.each(MODES)("with %s, doctor names", (mode) => {
     if (mode === "no gateway") expect(near.bytesWritten).toBe(0);
   });
 });
-
