@@ -1,5 +1,5 @@
 import { frameAirMs } from "../../protocol/airtime.js";
-import { decodeKissData, encodeKiss, FEND, KISS } from "../kiss/kiss-framing.js";
+import { decodeKiss, encodeKiss, FEND } from "../kiss/kiss-framing.js";
 import { LinkError } from "../link-error.js";
 import type { Modem, ModemHost } from "../stream/modem.js";
 import { Splitter } from "../stream/splitter.js";
@@ -106,12 +106,11 @@ export class RNodeModem implements Modem {
 
   hear(received: Uint8Array): void {
     const noise = this.splitter.push(received, (piece) => {
-      const command = piece[0]!;
-      const argument = decodeKissData(piece.with(0, KISS.data));
-      if (!argument) return false;
-      this.take(command, Buffer.from(argument));
+      const message = decodeKiss(piece);
+      if (!message?.payload.length) return false;
+      this.take(message.type, Buffer.from(message.payload));
       // Newer firmware has more to say, but so has any device at a wrong baud.
-      return this.isDetected || KNOWN_COMMANDS.has(command);
+      return this.isDetected || KNOWN_COMMANDS.has(message.type);
     });
     this.host.unframed(noise);
   }
@@ -193,7 +192,7 @@ export class RNodeModem implements Modem {
     }
   }
 
-  /** Asks again while it waits, since a board that is starting misses the question. */
+  /** A long wait asks again, since a board that is starting misses the question. */
   private async ask(command: number, argument: Buffer, timeoutMs = REPLY_MS): Promise<Buffer> {
     this.replies.delete(command);
     for (let waitedMs = 0; waitedMs < timeoutMs; waitedMs += REPLY_MS) {
