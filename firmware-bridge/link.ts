@@ -9,6 +9,8 @@ export interface Link {
    * `to` is the `from` of an earlier frame; without it, an IP link sends to every configured peer and its multicast group.
    */
   transmit(frames: Uint8Array[], to?: string): void;
+  /** Resolves once the driver has passed on the frames that it keeps back, which `silence` would throw away. */
+  handedOver?(): Promise<void>;
   /** May be called before `start`. With `on`, it resolves once what the radio already holds has left it. */
   silence(on: boolean): Promise<void>;
   /** Undefined for a link with no device of its own. */

@@ -14,6 +14,8 @@ export interface LinkTraits {
   tailMs: number;
   /** Interleaver block: a burst is padded to whole blocks and heard a block at a time. 0 for none. */
   blockMs: number;
+  /** An end marker that follows the frames of a burst, and is padded with them. */
+  endMs?: number;
   /** Whether the radio itself waits for a clear channel. */
   carrierSense: boolean;
   /** Mean time that such a radio waits on a clear channel before it keys up. */
@@ -39,12 +41,13 @@ export function frameAirMs(traits: LinkTraits, frameBytes: number): number {
 
 /** How long the transmitter is keyed for a burst whose frames take `framesMs`. */
 export function burstAirMs(traits: LinkTraits, framesMs: number): number {
-  const dataMs = traits.blockMs > 0 ? Math.ceil(framesMs / traits.blockMs) * traits.blockMs : framesMs;
-  return traits.keyUpMs + dataMs + traits.tailMs;
+  const { keyUpMs, tailMs, blockMs, endMs = 0 } = traits;
+  const dataMs = framesMs + endMs;
+  return keyUpMs + (blockMs > 0 ? Math.ceil(dataMs / blockMs) * blockMs : dataMs) + tailMs;
 }
 
 /** The most airtime for frames in a burst that is keyed for no longer than `keyedMs`. */
-export function framesWithinMs({ keyUpMs, tailMs, blockMs }: LinkTraits, keyedMs: number): number {
+export function framesWithinMs({ keyUpMs, tailMs, blockMs, endMs = 0 }: LinkTraits, keyedMs: number): number {
   const dataMs = keyedMs - keyUpMs - tailMs;
-  return blockMs > 0 ? Math.floor(dataMs / blockMs) * blockMs : dataMs;
+  return (blockMs > 0 ? Math.floor(dataMs / blockMs) * blockMs : dataMs) - endMs;
 }

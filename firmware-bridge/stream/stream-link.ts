@@ -57,6 +57,10 @@ export class StreamLink implements Link {
     this.sessions.current?.transmit(frames);
   }
 
+  async handedOver(): Promise<void> {
+    while (this.session?.busy) await new Promise((resolve) => setTimeout(resolve, QUIET_CHECK_MS));
+  }
+
   async silence(on: boolean): Promise<void> {
     if (on !== this.silent) {
       this.silent = on;

@@ -32,16 +32,17 @@ export const transparent: RadioFamily<typeof transparentSettings> = {
 function traits(settings: TransparentSettings): LinkTraits {
   const { blockMs, endBits, leadInBytes } = settings;
   const overhead = cobsOverhead(settings.mtu);
-  const result = { ...radioTraits(settings, overhead), framingBytes: settings.framingBytes + overhead, blockMs };
+  const result: LinkTraits = {
+    ...radioTraits(settings, overhead),
+    framingBytes: settings.framingBytes + overhead,
+    blockMs,
+  };
   const leadInMs = (leadInBytes * result.bitsPerByte * 1000) / result.bitRate;
   const endMs = (endBits * 1000) / result.bitRate;
   if (blockMs === 0) {
     result.keyUpMs += leadInMs;
     result.tailMs += endMs;
-  } else {
-    // They may spill into another block. The driver knows when they do, and the engine allows for it always.
-    result.tailMs += Math.ceil((leadInMs + endMs) / blockMs) * blockMs;
-  }
+  } else if (leadInMs + endMs > 0) result.endMs = leadInMs + endMs;
   const limitMs = keyDownLimit(settings);
   if (limitMs === undefined) return result;
   const usualMs = Math.max(USUAL_BURST.ms, USUAL_BURST.answers * answerAirMs(result), fullFrameMs(result));

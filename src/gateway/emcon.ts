@@ -81,6 +81,8 @@ export class Emcon {
     this.lastFrameSent(name);
     this.tellEngine({ kind: "emcon", link: name, on, announce });
     if (on && announce) await new Promise<void>((resume) => this.announcing.set(name, [resume]));
-    await this.links.get(name)?.silence(this.silentLinks().includes(name));
+    const link = this.links.get(name);
+    if (on && announce && link?.handedOver) await link.handedOver();
+    await link?.silence(this.silentLinks().includes(name));
   }
 }

@@ -124,7 +124,7 @@ export class Radio extends Port {
       if (blockMs === 0) this.ether.carry(this, frame, fromMs, toMs);
       this.heldBytes -= bytes.length;
     }
-    if (blockMs > 0) yield heardMs;
+    if (blockMs > 0) yield toBlock(sentMs + (this.traits.endMs ?? 0), (blocks) => Math.ceil(blocks - ROUNDING_BLOCKS));
     return heardMs;
   }
 }

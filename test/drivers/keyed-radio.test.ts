@@ -173,14 +173,14 @@ test.each([
   ["hf-110-short", 1200, 69, 1800],
 ])("%s at %i bit/s is keyed as the waveform needs for %i bytes", async (profile, bitRate, wireBytes, airMs) => {
   const radio = new KeyedRadio();
-  const overrides = { bitRate, keying: "rts" };
+  const overrides = { bitRate, keying: "rts", mtu: 200 };
   const frame = Buffer.alloc(Math.max(wireBytes - 7, 1), 1);
   const { link } = await attach(radio, profile, overrides);
   link.transmit([frame]);
   await pass(30_000);
   expect(radio.keyDownsMs).toEqual([expect.toSatisfy((ms: number) => ms >= airMs && ms < airMs + 30)]);
   const traits = traitsOf(resolveSettings(profile, overrides));
-  expect(burstAirMs(traits, frameAirMs(traits, frame.length))).toBeGreaterThanOrEqual(airMs);
+  expect(burstAirMs(traits, frameAirMs(traits, frame.length))).toBe(airMs);
 });
 
 test("DCD is a carrier, but not our own, and not for ever; it is polled at a fixed pace", async () => {
@@ -224,4 +224,13 @@ test.each([
   [{ keying: "dtr" }, /one of: data, rts, rts-cts/],
 ])("%o says why it cannot work", (overrides, sentence) => {
   expect(() => resolveSettings("vhf-rts", overrides)).toThrow(sentence);
+});
+
+test("a last frame that is waited for goes out whole before EMCON", async () => {
+  const radio = new KeyedRadio();
+  const { link } = await attach(radio, "vhf-rts");
+  link.transmit(burst(1));
+  void link.handedOver().then(() => link.silence(true));
+  await pass(10_000);
+  expect([withoutLeadIns(radio.onAir), radio.rts]).toEqual([encoded(burst(1)), false]);
 });

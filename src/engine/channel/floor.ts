@@ -42,8 +42,8 @@ export class Floor {
   heard(station: number, frame: Frame, bytes: number, atMs: number, own: Exchange | undefined): number {
     const { traits, timing } = this;
     const { blockMs } = traits;
-    const endsAtMs =
-      atMs + (blockMs > 0 ? Math.ceil(frame.remainingMs / blockMs) * blockMs : frame.remainingMs) + traits.tailMs;
+    const leftMs = frame.remainingMs + (traits.endMs ?? 0);
+    const endsAtMs = atMs + (blockMs > 0 ? Math.ceil(leftMs / blockMs) * blockMs : leftMs) + traits.tailMs;
     const reserveMs = frame.items.find((item) => item.kind === "reserve")?.ms ?? 0;
     this.onAir.set(station, endsAtMs);
     this.garbled = false;
