@@ -24,7 +24,7 @@ export function createRadioLink(settings: RadioSettings, openPort: OpenPort, war
   return new StreamLink(family.traits(settings), openPort, (host) => family.modem(settings, host), warn);
 }
 
-function portOf(settings: RadioSettings): OpenPort {
+export function portOf(settings: RadioSettings): OpenPort {
   const { device, baud, tcp }: Cable = settings;
   if (tcp !== undefined) return tcpPort(tcp);
   if (device === undefined || baud === undefined) throw new Error("A radio link needs device or tcp.");

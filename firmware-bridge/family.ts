@@ -9,7 +9,7 @@ export interface Family<Schema extends z.ZodObject> {
   traits(settings: z.output<Schema>): LinkTraits;
   /** Throws a SettingError that says why, if the settings cannot work together. */
   check?(settings: z.output<Schema>): void;
-  /** The same, for what a profile may leave open but a link that names its modem may not. */
+  /** The same, for what a profile may leave open but a station's link may not. */
   checkAttached?(settings: z.output<Schema>): void;
 }
 

@@ -6,11 +6,10 @@ import type { Fields } from "./fields.js";
 import { profileFiles, type ProfileFile } from "./profile-files.js";
 import type { Tested } from "./profile-schema.js";
 import { flatten, loadLayers, type Layer } from "./profiles.js";
-import { resolveSettings } from "./resolve.js";
+import { checkStationOwn, resolveSettings } from "./resolve.js";
 import { SETTINGS, type Driver } from "./schema.js";
 import { FileError, isUnplaced, SettingError } from "./setting-error.js";
 import { describeSettings, type SettingInfo } from "./setting-info.js";
-import { checkStationOwn } from "./station-own.js";
 
 /** About what a message of 64 bytes comes to, with its headers and seals. */
 export const SHORT_MESSAGE_BYTES = 150;

@@ -20,11 +20,21 @@ export function resolveSettings(profile: string, overrides: unknown = {}, baseDi
   const own = tidyFields(schema.omit({ driver: true }), overrides);
   if ("device" in own) delete base.tcp;
   if ("tcp" in own) delete base.device;
-  const settings = checkFields(schema, { ...base, ...own }) as LinkSettings;
-  const family: Family<z.ZodObject> = FAMILIES[settings.driver];
+  return checkSettings({ ...base, ...own });
+}
+
+export function checkSettings(fields: Pick<LinkSettings, "driver">): LinkSettings {
+  const family: Family<z.ZodObject> = FAMILIES[fields.driver];
+  const settings = checkFields(family.settings, fields) as LinkSettings;
   family.check?.(settings);
-  if ("device" in own || "tcp" in own) family.checkAttached?.(settings);
   if (settings.driver !== "udp") checkRadio(settings);
+  return settings;
+}
+
+/** What a real station must add to settings that are enough for a simulation. */
+export function checkStationOwn(settings: LinkSettings): LinkSettings {
+  const family: Family<z.ZodObject> = FAMILIES[settings.driver];
+  family.checkAttached?.(settings);
   return settings;
 }
 

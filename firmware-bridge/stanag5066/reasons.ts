@@ -58,7 +58,7 @@ export function unbound(code: number | undefined, sap: number): Trouble {
 }
 
 export const ARQ_UNDER_EMCON: Trouble = [
-  "refused",
+  "emcon",
   "With arq the STANAG 5066 server acknowledges by itself, so this link is closed during EMCON. " +
     "The server may still answer calls: silence it too. To receive during EMCON, set arq to false on both stations.",
 ];

@@ -46,7 +46,7 @@ async function open(path: string, baudRate: number, mayRaiseRts: () => boolean):
   const { SerialPort } = await import("serialport");
   if (!mayRaiseRts()) {
     throw new LinkError(
-      "other",
+      "emcon",
       `${path} stays closed during radio silence, because opening it raises RTS and would key the radio for a moment. ` +
         "If the radio cannot transmit then, set openUnderEmcon: true.",
     );

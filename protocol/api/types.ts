@@ -129,9 +129,10 @@ export interface LinkCounters {
 /**
  * Why a link is down. `absent`: no such device, or nothing answers at the address. `denied`: no permission. `busy`: another
  * program has it. `mute`: it opens, but the device does not answer its set-up. `garbled`: it answers, but not in the
- * profile's language. `refused`: it will not take a setting. `stalled`: it stopped taking data.
+ * profile's language. `refused`: it will not take a setting. `stalled`: it stopped taking data. `emcon`: opening it could
+ * transmit, so it stays closed during radio silence.
  */
-export type LinkFault = "absent" | "denied" | "busy" | "mute" | "garbled" | "refused" | "stalled" | "other";
+export type LinkFault = "absent" | "denied" | "busy" | "mute" | "garbled" | "refused" | "stalled" | "emcon" | "other";
 
 /** What a driver knows of its device, since the link was configured. */
 export interface DeviceReport {

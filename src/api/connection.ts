@@ -54,6 +54,8 @@ export class Connection implements Application {
       this.inputEnded = true;
       this.lines.end();
       this.read();
+      // This fails if the application has closed its reading side too, so that its unanswered calls do not keep it here.
+      if (!this.closed) socket.write("");
     });
     socket.on("error", () => this.closeSession());
     socket.on("close", () => this.closeSession());

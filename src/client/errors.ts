@@ -7,8 +7,9 @@ export class WilcoError extends Error {
   constructor(
     readonly code: WilcoErrorCode,
     message: string,
+    options?: ErrorOptions,
   ) {
-    super(message);
+    super(message, options);
     this.name = "WilcoError";
   }
 }

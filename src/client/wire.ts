@@ -104,7 +104,7 @@ export async function dial(path: string): Promise<Socket> {
     return socket;
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
-    throw new WilcoError("no_gateway", explain(path, code ?? message));
+    throw new WilcoError("no_gateway", explain(path, code ?? message), { cause: error });
   }
 }
 

@@ -2,10 +2,9 @@ import { resolve } from "node:path";
 import { asFields, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
 import { nearestName } from "../../firmware-bridge/settings/names.js";
 import { loadLayers, profileNames } from "../../firmware-bridge/settings/profiles.js";
-import { resolveSettings } from "../../firmware-bridge/settings/resolve.js";
+import { checkStationOwn, resolveSettings } from "../../firmware-bridge/settings/resolve.js";
 import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
 import { isUnplaced, SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
-import { checkStationOwn } from "../../firmware-bridge/settings/station-own.js";
 
 const LINK_NAME = /^[a-z0-9][\w.-]{0,31}$/i;
 

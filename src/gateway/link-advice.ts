@@ -1,4 +1,6 @@
+import { checkSettings } from "../../firmware-bridge/settings/resolve.js";
 import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
+import { SettingError } from "../../firmware-bridge/settings/setting-error.js";
 import { traitsOf } from "../../firmware-bridge/traits.js";
 import type { LinkTraits } from "../../protocol/airtime.js";
 import { LIMITS } from "../../protocol/api/limits.js";
@@ -33,9 +35,18 @@ export function adviseLink(settings: LinkSettings, measured: LinkMeasurement): S
   const rest = found.traits.medium === "ip" || rate ? [] : [clippedStart(found) ?? slowKeyUp(found), clippedEnd(found)];
   const suggestions = [rate, ...rest].filter((suggestion) => suggestion !== undefined);
   if (suggestions.length === 0) suggestions.push(...[longFrames(found) ?? weakPath(found) ?? []].flat());
-  return suggestions.map(({ setting, value, why }) =>
-    setting && setting in settings ? { setting, value, why } : { why },
-  );
+  return suggestions.map((suggestion) => (isPossible(settings, suggestion) ? suggestion : { why: suggestion.why }));
+}
+
+/** Not every driver has every setting, and some values cannot go with the rest. */
+function isPossible(settings: LinkSettings, { setting, value }: Suggestion): boolean {
+  try {
+    if (setting) checkSettings({ ...settings, [setting]: value });
+    return true;
+  } catch (error) {
+    if (error instanceof SettingError) return false;
+    throw error;
+  }
 }
 
 /** Fisher's exact test, one-sided: whether `suspect` lost more than `others` by more than chance. */
@@ -51,51 +62,47 @@ function losesMore(suspect: Share, others: Share): boolean {
   return shareOf(suspect) >= HEAVY_LOSS && chance < CHANCE;
 }
 
-function wrongRate({ traits, settings, measured: { bitRate } }: Case): Suggestion | undefined {
+function wrongRate({ traits, measured: { bitRate } }: Case): Suggestion | undefined {
   if (bitRate === undefined) return undefined;
   const isWrong =
     traits.medium === "ip"
       ? bitRate < Math.min((1 - IP_RATE_TOLERANCE) * traits.bitRate, SLOW_IP_BIT_RATE)
       : Math.abs(bitRate / traits.bitRate - 1) > RATE_TOLERANCE;
   if (!isWrong) return undefined;
-  // A driver may work with less than the setting, such as a share of it.
-  const scale =
-    typeof settings.bitRate === "number" && bitRate < traits.bitRate ? settings.bitRate / traits.bitRate : 1;
-  const value = Math.max(
-    Number((bitRate * (traits.cableMs > 0 && scale > 1 ? 1 : scale)).toPrecision(2)),
-    LIMITS.minBitRate,
-  );
+  const value = Math.max(Number(bitRate.toPrecision(2)), LIMITS.minBitRate);
   const why = `Frames arrived at ${bitRate} bit/s, and the link is reckoned at ${Math.round(traits.bitRate)}. Set bitRate to match, at both ends.`;
   return { setting: "bitRate", value, why };
 }
 
-function clippedStart({ traits, measured: { frames } }: Case): Suggestion | undefined {
+function clippedStart({ settings, traits, measured: { frames } }: Case): Suggestion | undefined {
   const leading = together(frames.short, frames.first);
   const later = together(frames.middle, frames.last);
   if (!losesMore(leading, later)) return undefined;
   const why = `${percent(leading)} of the frames that open a burst were lost, and ${percent(later)} of the others: the radio is not ready in time.`;
-  // Only a modem that is told its key-up time waits longer for a higher one.
-  return traits.carrierSense
-    ? { setting: "keyUpMs", value: roundUp(1.5 * traits.keyUpMs + 100, 50), why: `${why} Raise keyUpMs.` }
-    : { why: `${why} Give it a longer lead-in: see "wilco profile show".` };
+  // Where the data keys the radio, keyUpMs only describes it, and delays nothing.
+  if (settings.keying === "data") {
+    const value = roundUp(2 * Number(settings.leadInBytes) + traits.bitRate / traits.bitsPerByte / 10, 4);
+    return { setting: "leadInBytes", value, why: `${why} Raise leadInBytes.` };
+  }
+  return { setting: "keyUpMs", value: roundUp(1.5 * Number(settings.keyUpMs) + 100, 50), why: `${why} Raise keyUpMs.` };
 }
 
-function clippedEnd({ traits, measured: { frames } }: Case): Suggestion | undefined {
+function clippedEnd({ settings, measured: { frames } }: Case): Suggestion | undefined {
   const closing = together(frames.short, frames.last);
   const earlier = together(frames.first, frames.middle);
   if (!losesMore(closing, earlier) || !losesMore(frames.last, frames.middle)) return undefined;
   const why = `${percent(closing)} of the frames that end a burst were lost, and ${percent(earlier)} of the others: the radio unkeys too soon. Raise tailMs.`;
-  return { setting: "tailMs", value: roundUp(2 * traits.tailMs + 50, 50), why };
+  return { setting: "tailMs", value: roundUp(2 * Number(settings.tailMs) + 50, 50), why };
 }
 
-/** With no carrier sense, the time that is left over can only be the two key-ups. */
-function slowKeyUp({ traits, measured: { roundTripMs, expectedRoundTripMs } }: Case): Suggestion | undefined {
-  if (traits.carrierSense || roundTripMs === undefined) return undefined;
+/** Where the data keys the radio and nothing waits for a clear channel, the time that is left over can only be the two key-ups. */
+function slowKeyUp({ settings, measured: { roundTripMs, expectedRoundTripMs } }: Case): Suggestion | undefined {
+  if (settings.keying !== "data" || roundTripMs === undefined) return undefined;
   const extraMs = roundTripMs - expectedRoundTripMs;
   if (Math.abs(extraMs) < Math.max(0.25 * expectedRoundTripMs, 150)) return undefined;
   const why = `A round trip takes ${roundTripMs} ms, and the settings predict ${expectedRoundTripMs}. Set keyUpMs to match, at both ends.`;
-  const value = Math.max(roundUp(traits.keyUpMs + extraMs / 2, 50), 0);
-  return value === traits.keyUpMs ? undefined : { setting: "keyUpMs", value, why };
+  const value = Math.max(roundUp(Number(settings.keyUpMs) + extraMs / 2, 50), 0);
+  return value === settings.keyUpMs ? undefined : { setting: "keyUpMs", value, why };
 }
 
 function longFrames({ traits, measured: { frames } }: Case): Suggestion | undefined {

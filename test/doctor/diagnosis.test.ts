@@ -71,7 +71,7 @@ test.each<[string, Partial<LinkEvidence>, string]>([
   ],
   [
     "a port that our silence keeps closed",
-    { state: { up: false, emcon: true, fault: "other", reason: "It stays closed during radio silence." } },
+    { state: { up: false, emcon: true, fault: "emcon", reason: "It stays closed during radio silence." } },
     "note unproven, note emcon",
   ],
   ["a mute modem", { state: { up: false, emcon: false, fault: "mute" } }, "fault no_bytes"],

@@ -221,7 +221,7 @@ describe("under EMCON", () => {
     const unbindsWhenQuiet = link.silence(true).then(() => server.ofType(2).length);
     await pass(300_000);
     expect([await unbindsWhenQuiet, server.ofType(1).length]).toEqual([1, 1]);
-    expect(state()).toEqual(down("refused", "acknowledges by itself"));
+    expect(state()).toEqual(down("emcon", "acknowledges by itself"));
     await link.silence(false);
     await pass(0);
     expect([state()?.kind, server.sap]).toEqual(["up", 13]);
@@ -230,7 +230,7 @@ describe("under EMCON", () => {
   test("an ARQ link that starts silent never binds", async () => {
     const { server, state } = await attach({}, ARQ, { silent: true });
     await pass(60_000);
-    expect([server.received, state()]).toEqual([[], down("refused", "silence it too")]);
+    expect([server.received, state()]).toEqual([[], down("emcon", "silence it too")]);
   });
 });
 

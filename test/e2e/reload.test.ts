@@ -103,6 +103,22 @@ test("a call sent behind a reload sees its effect", async () => {
   expect(info.relay).toBe(false);
 });
 
+test("a link test ends when its command is killed", async () => {
+  const { hq } = await startNet(["hq", "alpha"]);
+  const admin = await hq.connect({ admin: true });
+  hq.links.far = { profile: "udp", listen: (await freeUdpAddresses(1))[0], bitRate: 75 };
+  save(hq);
+  await admin.reload();
+  const { child, exited } = hq.spawn(["link", "test", "far", "alpha"]);
+  await until(async () => (await admin.monitor({ link: "far" })).frames.some(({ items }) => items?.includes("probe")));
+  child.kill("SIGKILL");
+  await exited;
+  await admin.info();
+  const again = admin.testLink({ link: "far", to: "alpha" }).catch((error) => error.code);
+  await admin.emcon({ on: true });
+  expect(await again).toBe("emcon");
+});
+
 test("wilco link test reports on an IP link", async () => {
   const { hq } = await startNet(["hq", "alpha"]);
   const report = await hq.output(["link", "test", "lan", "--for", "1s"]);

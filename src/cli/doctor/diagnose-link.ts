@@ -34,8 +34,7 @@ function down(evidence: LinkEvidence, wilco: WilcoCommand): Verdict {
     return { level: "note", code: "unproven", text, advice: ["Give it longer:", wilco("doctor", "--for", "2m")] };
   }
   const text = state.reason ?? "It is down.";
-  // Some devices cannot be opened without a risk of transmitting. The drivers have no code for that, only words.
-  if (/EMCON|radio silence/.test(text)) {
+  if (state.fault === "emcon") {
     const advice = state.emcon ? [] : ["--passive keeps radio silence. Check again without it."];
     return { level: "note", code: "unproven", text, advice };
   }

@@ -1,14 +1,8 @@
 import { randomBytes } from "node:crypto";
-import type { z } from "zod";
-import { createLink, createRadioLink } from "../../../firmware-bridge/drivers.js";
-import { FAMILIES } from "../../../firmware-bridge/families.js";
-import type { RadioFamily } from "../../../firmware-bridge/family.js";
+import { createLink, createRadioLink, portOf } from "../../../firmware-bridge/drivers.js";
 import type { Link } from "../../../firmware-bridge/link.js";
-import type { LinkSettings, RadioSettings } from "../../../firmware-bridge/settings/schema.js";
+import type { LinkSettings } from "../../../firmware-bridge/settings/schema.js";
 import type { OpenPort } from "../../../firmware-bridge/stream/port.js";
-import type { Cable } from "../../../firmware-bridge/stream/radio-settings.js";
-import { serialPort } from "../../../firmware-bridge/stream/serial-port.js";
-import { tcpPort } from "../../../firmware-bridge/stream/tcp-port.js";
 import { burstAirMs, frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
 import type { LoggedFrame } from "../../../protocol/api/link-types.js";
 import type { Fill } from "../../../protocol/fill.js";
@@ -124,10 +118,4 @@ export class DeviceTap implements Tap {
       return port;
     };
   }
-}
-
-function portOf(settings: RadioSettings): OpenPort {
-  const { device, baud, tcp }: Cable = settings;
-  const family: RadioFamily<z.ZodObject> = FAMILIES[settings.driver];
-  return tcp === undefined ? serialPort(device!, baud!, family.keying?.(settings)) : tcpPort(tcp);
 }

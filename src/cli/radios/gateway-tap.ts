@@ -48,8 +48,6 @@ export class GatewayTap implements Tap {
     const { tester } = this;
     this.tester = undefined;
     if (!tester) return;
-    // The gateway goes on with the calls of a connection that has ended, until a reply to it fails.
-    tester.write(request("info", {}));
     tester.destroy();
     await this.client.info();
   }

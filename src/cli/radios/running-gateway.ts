@@ -1,4 +1,4 @@
-import { connect, WilcoError, type Client } from "../../client/index.js";
+import { connect, type Client } from "../../client/index.js";
 import { homePaths } from "../../gateway/home.js";
 import { print, printJson } from "../text/terminal.js";
 
@@ -8,7 +8,8 @@ export async function ifRunning<T>(socket: string, work: (client: Client) => Pro
   try {
     client = await connect({ path: socket, reconnectForMs: 0 });
   } catch (error) {
-    if (error instanceof WilcoError && error.message.startsWith("No gateway is running")) return undefined;
+    const { code } = ((error as Error).cause ?? {}) as NodeJS.ErrnoException;
+    if (code === "ENOENT" || code === "ECONNREFUSED") return undefined;
     throw error;
   }
   try {
