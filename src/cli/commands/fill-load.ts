@@ -38,7 +38,7 @@ export async function fillLoad(file: string, options: StationOptions & { force?:
   await print(
     `Loaded the fill of ${name}, with roster ${version}.`,
     ...(retired ? [`What was here before is in ${retired}.`] : []),
-    `Check the links in ${homePaths(home).config}, then: wilco run --home ${shellWord(home)}`,
+    `To attach a radio: wilco link add --home ${shellWord(home)}`,
     "Erase the copy that you carried. It holds this station's secret keys.",
   );
 }

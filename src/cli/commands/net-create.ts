@@ -34,7 +34,7 @@ export async function netCreate(dir: string, { stations, group = [], json }: Net
   const first = homes[0]?.[1] ?? dir;
   await print(
     `Created a net of ${counted(homes.length, "station")} in ${dir}. Next:`,
-    `  1. Add a link to each station's wilco.yaml. ${homePaths(first).config} has examples.`,
+    `  1. Give each station a link, here or on its box: wilco link add --home ${shellWord(first)}`,
     "  2. Move each station's folder to its box. The fill in it holds that station's secret keys.",
     `  3. Start each gateway: wilco run --home ${shellWord(first)}`,
     `Keep ${authority} safe and off the boxes. It is the key that signs the list of members.`,
