@@ -10,6 +10,11 @@ module.exports = {
     forbid("store-serves-the-engine", "^src/store/", "^(firmware-bridge/|src/(?!engine/|store/))"),
     forbid("gateway-knows-no-users", "^src/(gateway|api)/", "^src/(cli|client|sim)/"),
     forbid("client-uses-only-the-socket", "^src/client/", "^(firmware-bridge/|src/(?!client/)|protocol/(?!api/))"),
+    forbid(
+      "adapters-use-only-the-client",
+      "^src/adapters/",
+      "^(firmware-bridge/|protocol/|src/(?!adapters/|client/index))",
+    ),
     forbid("sim-knows-no-commands", "^src/sim/", "^src/cli/"),
     forbid(
       "channel-calls-nothing-above",

@@ -1,6 +1,9 @@
 import { Command, Option } from "commander";
 import { PRECEDENCES } from "../../protocol/api/types.js";
 import { VERSION } from "../gateway/version.js";
+import { addNats } from "./adapters/nats-program.js";
+import { addSql } from "./adapters/sql-program.js";
+import { addTak } from "./adapters/tak-program.js";
 import { addAgents } from "./agents/program.js";
 import { duration, names, positiveInteger, wholeNumber } from "./arguments.js";
 import { add, HOME_HELP, JSON_HELP, lazy } from "./declare.js";
@@ -29,6 +32,9 @@ export function createProgram(): Command {
   addRadios(program.commandsGroup("Radios:"));
   addNet(program.commandsGroup("The net:"));
   addFill(program);
+  addSql(program.commandsGroup("Adapters:"));
+  addTak(program);
+  addNats(program);
   program.commandsGroup("Help:").helpCommand("help [command]", "show a command's options");
   return program;
 }

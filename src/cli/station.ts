@@ -9,6 +9,12 @@ export interface StationOptions {
 /** Long enough for a service manager to restart the gateway. */
 const RECONNECT_FOR_MS = 30_000;
 
+/** Tells a gateway that is not running from one that this user may not reach. */
+export function isNotRunning(error: unknown): boolean {
+  const { code } = ((error as Error).cause ?? {}) as NodeJS.ErrnoException;
+  return code === "ENOENT" || code === "ECONNREFUSED";
+}
+
 export async function withClient(
   { home }: StationOptions,
   work: (client: Client) => Promise<void>,

@@ -62,7 +62,7 @@ async function openStation(
   closers.push(() => lock.release());
   const fill = readFill(paths.fill);
   const name = stationName(fill);
-  const log = createLog(name, config.log.level);
+  const log = createLog({ station: name }, config.log.level);
   const store = await openLmdbStore({ path: paths.store, fill, maxBytes: config.store.maxBytes });
   closers.push(() => store.close());
 

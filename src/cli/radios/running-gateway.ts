@@ -1,5 +1,6 @@
 import { connect, type Client } from "../../client/index.js";
 import { homePaths } from "../../gateway/home.js";
+import { isNotRunning } from "../station.js";
 import { print, printJson } from "../text/terminal.js";
 
 /** Undefined if no gateway runs. One that runs and cannot be reached is an error. */
@@ -8,8 +9,7 @@ export async function ifRunning<T>(socket: string, work: (client: Client) => Pro
   try {
     client = await connect({ path: socket, reconnectForMs: 0 });
   } catch (error) {
-    const { code } = ((error as Error).cause ?? {}) as NodeJS.ErrnoException;
-    if (code === "ENOENT" || code === "ECONNREFUSED") return undefined;
+    if (isNotRunning(error)) return undefined;
     throw error;
   }
   try {

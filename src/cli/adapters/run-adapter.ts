@@ -1,0 +1,44 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Surroundings } from "../../adapters/adapter.js";
+import { connect, type Client } from "../../client/index.js";
+import { homePaths, resolveHome } from "../../gateway/home.js";
+import { createLog } from "../../gateway/log.js";
+import { isNotRunning, type StationOptions } from "../station.js";
+import { stopSignal } from "../stop-signal.js";
+
+const RETRY_MS = 250;
+
+/** Runs an adapter until SIGINT or SIGTERM. It may start before its gateway, and outlives that gateway's restarts. */
+export async function runAdapter(
+  adapter: string,
+  { home }: StationOptions,
+  run: (surroundings: Surroundings) => Promise<void>,
+): Promise<void> {
+  const log = createLog({ adapter }, "info");
+  const signal = stopSignal();
+  const clients: Client[] = [];
+  const options = {
+    path: homePaths(resolveHome(home)).socket,
+    onDisconnect: () => log.warn({}, "the gateway has gone, and is waited for"),
+    onReconnect: () => log.info({}, "the gateway is back"),
+  };
+  const connectWhenRunning = async (): Promise<Client> => {
+    for (let tries = 0; ; tries++) {
+      try {
+        clients.push(await connect(options));
+        return clients.at(-1)!;
+      } catch (error) {
+        if (!isNotRunning(error)) throw error;
+        if (tries === 0) log.warn({}, `no gateway is running at ${options.path} yet, so it is waited for`);
+      }
+      await sleep(RETRY_MS, undefined, { signal });
+    }
+  };
+  try {
+    await run({ connect: connectWhenRunning, log, signal });
+  } catch (error) {
+    if (!(signal.aborted && (error as Error).name === "AbortError")) throw error;
+  } finally {
+    await Promise.all(clients.map((client) => client.close()));
+  }
+}
