@@ -2,9 +2,10 @@ import { once } from "node:events";
 import { readdirSync, writeFileSync } from "node:fs";
 import { createServer, type AddressInfo, type Socket } from "node:net";
 import { join } from "node:path";
-import { expect, onTestFinished } from "vitest";
+import { expect } from "vitest";
 import type { Finding } from "../../src/cli/doctor/finding.js";
 import { createStations, type Exit, type Station } from "../support/gateways.js";
+import { onTestFinished } from "../support/side-by-side.js";
 
 export const MODES = ["a gateway", "no gateway"] as const;
 export type Mode = (typeof MODES)[number];

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { createServer, type AddressInfo, type Socket } from "node:net";
-import { onTestFinished } from "vitest";
+import { onTestFinished } from "../support/side-by-side.js";
 
 const u16 = (value: number) => [value >> 8, value & 0xff];
 

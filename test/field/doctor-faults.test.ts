@@ -2,9 +2,12 @@ import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { bringUp, doctor, keepCalling, MODES, radioPair, repeat } from "../doctor/rig.js";
 import { createStations, freeUdpAddresses, joinByUdp, until, wilco, type Station } from "../support/gateways.js";
+import { onTestFinished, runSideBySide } from "../support/side-by-side.js";
+
+runSideBySide();
 
 /** Gives this station alone the net's next key. */
 async function rekey(station: Station) {
@@ -15,7 +18,7 @@ async function rekey(station: Station) {
   await station.stop();
 }
 
-describe.each(MODES)("with %s, doctor names", (mode) => {
+describe.concurrent.each(MODES)("with %s, doctor names", (mode) => {
   test("a healthy idle radio and a healthy IP link as good", async () => {
     const { hq, alpha } = await radioPair();
     await joinByUdp([hq, alpha]);

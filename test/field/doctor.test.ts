@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { chmodSync, existsSync, readFileSync, realpathSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { dirname, join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { encodeKiss, KISS } from "../../firmware-bridge/kiss/kiss-framing.js";
 import { parseFill } from "../../protocol/fill.js";
 import { encodeFrame } from "../../protocol/frame.js";
@@ -12,6 +12,9 @@ import { BLANK_FRAME } from "../../src/engine/transfer/outlet.js";
 import { bringUp, doctor, FAST_RADIO, MODES, readVerdict, repeat } from "../doctor/rig.js";
 import { createStations, start, tempDir, until, WILCO } from "../support/gateways.js";
 import { kissChannel } from "./kiss-relay.js";
+import { onTestFinished, runSideBySide } from "../support/side-by-side.js";
+
+runSideBySide();
 
 const NOBODY = 65534;
 const isRoot = process.getuid!() === 0;
@@ -35,7 +38,7 @@ function unprivileged(home: string, ...args: string[]) {
   return exited;
 }
 
-describe.each(MODES)("on a serial port with %s, doctor names", (mode) => {
+describe.concurrent.each(MODES)("on a serial port with %s, doctor names", (mode) => {
   test("a good link, and does not take its own gateway for a rival", async () => {
     const { hq, alpha } = await serialPair();
     await alpha.start();

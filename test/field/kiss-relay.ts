@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
 import { start, tempDir, until } from "../support/gateways.js";
+import { onTestFinished } from "../support/side-by-side.js";
 
 const FEND = 0xc0;
 

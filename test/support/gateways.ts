@@ -6,8 +6,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { expect, onTestFinished } from "vitest";
+import { expect } from "vitest";
 import { connect, type Client, type ConnectOptions } from "../../src/client/index.js";
+import { onTestFinished } from "./side-by-side.js";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const WILCO = join(ROOT, "dist/src/cli/main.js");
