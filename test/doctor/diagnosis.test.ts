@@ -105,3 +105,11 @@ test("a full disk and a full store are faults", () => {
   expect(checkRoom(1e9, { usedBytes: 99, maxBytes: 100 }, wilco).level).toBe("fault");
   expect(checkRoom(1e9, { usedBytes: 9, maxBytes: 100 }, wilco).level).toBe("ok");
 });
+
+test("a device that was changed in wilco.yaml, and not reloaded, is not called missing", () => {
+  const codeFor = (reason: string) =>
+    diagnose({ state: { up: false, emcon: false, fault: "absent", reason }, port: { present: [], holders: [] } })[0]
+      .code;
+  expect(codeFor("/dev/ttyUSB0 is not there.")).toBe("missing_device");
+  expect(codeFor("/dev/ttyUSB01 is not there.")).toBe("not_reloaded");
+});

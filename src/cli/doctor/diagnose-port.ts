@@ -20,6 +20,11 @@ function missing(evidence: LinkEvidence, wilco: WilcoCommand): Verdict {
   const device = deviceOf(evidence);
   const fault = { level: "fault", code: "missing_device" } as const;
   if (!device || !port) return { ...fault, text: state!.reason!, advice: [] };
+  // The gateway misses another device than the one that wilco.yaml names now.
+  if (state?.reason && !state.reason.startsWith(`${device} `)) {
+    const text = `wilco.yaml names ${device}, but the gateway still runs older settings: ${state.reason}`;
+    return { level: "fault", code: "not_reloaded", text, advice: [wilco("reload")] };
+  }
   const choices = port.present.map((path) => wilco("link", "set", name, `device=${path}`));
   return {
     ...fault,
