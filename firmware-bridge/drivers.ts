@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { endpointOf } from "./endpoint.js";
 import { FAMILIES } from "./families.js";
 import type { RadioFamily } from "./family.js";
 import type { Link } from "./link.js";
@@ -16,7 +17,9 @@ const familyOf = ({ driver }: RadioSettings): RadioFamily<z.ZodObject> => FAMILI
 
 /** Opens nothing until `start`. `warn` gets sentences about faults that leave the link up. */
 export function createLink(settings: LinkSettings, warn: Warn): Link {
-  return settings.driver === "udp" ? new UdpLink(settings, warn) : createRadioLink(settings, portOf(settings), warn);
+  const link =
+    settings.driver === "udp" ? new UdpLink(settings, warn) : createRadioLink(settings, portOf(settings), warn);
+  return Object.assign(link, { endpoint: endpointOf(settings) });
 }
 
 export function createRadioLink(settings: RadioSettings, openPort: OpenPort, warn: Warn = () => {}): StreamLink {

@@ -3,6 +3,8 @@ import type { LinkEvent } from "../protocol/link-event.js";
 
 /** One radio or IP interface. It reconnects by itself, never throws, and knows nothing of messages. */
 export interface Link {
+  /** Its device or address, by which EMCON knows it under a new name. */
+  readonly endpoint?: string;
   start(report: (event: LinkEvent) => void): void;
   /**
    * Sends the frames now, or drops them while down or silent. The caller paces a radio by airtime.
@@ -13,6 +15,8 @@ export interface Link {
   handedOver?(): Promise<void>;
   /** May be called before `start`. With `on`, it resolves once what the radio already holds has left it. */
   silence(on: boolean): Promise<void>;
+  /** How long the radio may yet take to send what it holds. Closing the link does not stop it. */
+  quietInMs?(): number;
   /** Undefined for a link with no device of its own. */
   device?(): DeviceReport;
   close(): Promise<void>;

@@ -35,7 +35,7 @@ export class RNodeModem implements Modem {
   private isCatchingUp = false;
   private hasWarnedOfQueue = false;
   /** When the frames given to it will have gone, if the channel lets them. */
-  private drainedAtMs = -Infinity;
+  drainedAtMs = -Infinity;
   private purging: NodeJS.Timeout | undefined;
 
   constructor(

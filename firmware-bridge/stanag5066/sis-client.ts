@@ -28,7 +28,7 @@ export class SisClient implements Modem {
   private isAsking = false;
   private keepAliveSentAtMs = -Infinity;
   /** When the last frame has either left the air or expired in the server. */
-  private drainedAtMs = -Infinity;
+  drainedAtMs = -Infinity;
   private leaving: NodeJS.Timeout | undefined;
 
   constructor(

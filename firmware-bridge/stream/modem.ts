@@ -23,6 +23,8 @@ export interface Modem {
   readonly unfinishedBytes?: number;
   /** Whether it still holds frames or keeps the radio keyed. Silence is not confirmed until this is false. */
   readonly busy?: boolean;
+  /** When a device with a queue of its own will have sent or dropped all that it was given. */
+  readonly drainedAtMs?: number;
   /** EMCON began or ended. When it begins, a modem throws away the frames that it holds. */
   silence?(on: boolean): void;
   /** Stops its timers, and reports the end of whatever it has reported as begun. */

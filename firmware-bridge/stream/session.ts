@@ -74,6 +74,10 @@ export class Session implements ModemHost, Connection {
     return !this.ended && (this.aloud === "running" || Boolean(this.modem.busy));
   }
 
+  get drainedAtMs(): number {
+    return this.modem.drainedAtMs ?? -Infinity;
+  }
+
   /** Whether the port has yet to take something that could go on air. */
   get isEmitting(): boolean {
     return this.unfinishedEmits > 0;

@@ -79,6 +79,11 @@ export class StreamLink implements Link {
     if (this.silent && this.session?.isEmitting) await this.session.abandon();
   }
 
+  quietInMs(): number {
+    const quietAtMs = Math.max(this.owner.air.quietAtMs, this.session?.drainedAtMs ?? -Infinity);
+    return Math.max(quietAtMs - performance.now(), 0);
+  }
+
   device(): DeviceReport {
     return this.owner.tally.report();
   }

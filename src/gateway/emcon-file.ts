@@ -3,7 +3,11 @@ import { z } from "zod";
 import { writeFileAtomic } from "./atomic-file.js";
 import type { EmconRecord } from "./emcon.js";
 
-const emconState = z.strictObject({ station: z.boolean(), links: z.array(z.string()) });
+const emconState = z.strictObject({
+  station: z.boolean(),
+  links: z.array(z.string()),
+  endpoints: z.array(z.string()).optional(),
+});
 
 /** No file means that silence was never ordered. A file that cannot be read may have ordered it, so it does. */
 export function emconFile(path: string, warn: (text: string) => void): EmconRecord {

@@ -1,15 +1,23 @@
+import { isDeepStrictEqual } from "node:util";
+import { isSameEndpoint } from "../../firmware-bridge/endpoint.js";
 import type { Link } from "../../firmware-bridge/link.js";
 import type { Params } from "../../protocol/api/calls.js";
 import { Refusal } from "../../protocol/api/errors.js";
 import type { Input } from "../engine/io.js";
 import { unknownLink } from "../engine/link-tools.js";
+import type { Clock } from "./clock.js";
 import type { Answer } from "./session.js";
 
 /** `station` also silences links that are configured later. */
 export interface EmconState {
   station: boolean;
   links: string[];
+  /** The devices and addresses of those links, which stay silent under any other name. */
+  endpoints?: string[];
 }
+
+export const isSilenced = ({ station, links, endpoints = [] }: EmconState, name: string, endpoint?: string): boolean =>
+  station || links.includes(name) || endpoints.some((each) => isSameEndpoint(each, endpoint));
 
 /** Where radio silence is kept: outside the store, so that wiping the store does not end it. */
 export interface EmconRecord {
@@ -22,10 +30,14 @@ export interface EmconRecord {
 export class Emcon {
   private state: EmconState;
   private readonly announcing = new Map<string, (() => void)[]>();
+  /** When the radios of drivers that a reload has closed will have sent what they hold. */
+  private retiredQuietAtMs = -Infinity;
+  private readonly alarms: (() => void)[] = [];
 
   constructor(
     private readonly record: EmconRecord,
     private readonly links: ReadonlyMap<string, Link>,
+    private readonly clock: Clock,
     private readonly tellEngine: (input: Input) => void,
   ) {
     this.state = record.read();
@@ -33,8 +45,15 @@ export class Emcon {
 
   /** Brings new drivers or a new engine into line with the record. */
   restore(names: Iterable<string>): void {
+    this.followRenames();
     const silent = this.silentLinks();
     for (const name of names) if (silent.includes(name)) void this.switchLink(name, true, false);
+  }
+
+  /** For a driver that is about to be closed. A silence that has begun is first seen through, which may empty the radio. */
+  async retire(name: string, link: Link): Promise<void> {
+    if (this.silentLinks().includes(name)) await link.silence(true);
+    this.retiredQuietAtMs = Math.max(this.retiredQuietAtMs, this.clock.nowMs() + (link.quietInMs?.() ?? 0));
   }
 
   call({ on, link, announce }: Params["emcon"], answer: (answer: Answer) => void): void {
@@ -45,7 +64,11 @@ export class Emcon {
     const next: EmconState =
       link === undefined
         ? { station: on, links: [] }
-        : { station: on && this.state.station, links: on ? [...others, link] : others };
+        : this.withEndpoints({
+            station: on && this.state.station,
+            links: on ? [...others, link] : others,
+            endpoints: this.state.endpoints?.filter((each) => !isSameEndpoint(each, this.links.get(link)?.endpoint)),
+          });
     const failure = this.save(next);
     // Silence that cannot be recorded still starts. It never ends unrecorded.
     if (failure && !on) return answer({ refusal: failure });
@@ -53,14 +76,38 @@ export class Emcon {
     const switched = (link === undefined ? all : [link])
       .filter((name) => on || before.includes(name))
       .map((name) => this.switchLink(name, on, announce && !before.includes(name)));
-    void Promise.all(switched).then(() =>
-      answer(failure ? { refusal: failure } : { result: { silent: this.silentLinks() } }),
-    );
+    void Promise.all(switched).then(() => {
+      const confirm = (): void => answer(failure ? { refusal: failure } : { result: { silent: this.silentLinks() } });
+      if (on && this.clock.nowMs() < this.retiredQuietAtMs)
+        this.alarms.push(this.clock.alarm(this.retiredQuietAtMs, confirm));
+      else confirm();
+    });
+  }
+
+  stop(): void {
+    for (const cancel of this.alarms) cancel();
+    this.retiredQuietAtMs = -Infinity;
   }
 
   lastFrameSent(name: string): void {
     for (const resume of this.announcing.get(name) ?? []) resume();
     this.announcing.delete(name);
+  }
+
+  private followRenames(): void {
+    const { state } = this;
+    if (state.station) return;
+    const silent = [...this.links].filter(([name, { endpoint }]) => isSilenced(state, name, endpoint));
+    this.state = this.withEndpoints({
+      ...state,
+      links: [...new Set([...state.links, ...silent.map(([name]) => name)])],
+    });
+    if (!isDeepStrictEqual(this.state, state)) this.save(this.state);
+  }
+
+  private withEndpoints({ station, links, endpoints = [] }: EmconState): EmconState {
+    const all = new Set([...endpoints, ...links.flatMap((name) => this.links.get(name)?.endpoint ?? [])]);
+    return { station, links, ...(all.size > 0 && { endpoints: [...all] }) };
   }
 
   private save(state: EmconState): Refusal | undefined {

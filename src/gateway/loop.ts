@@ -56,6 +56,8 @@ export class Loop implements SessionHost {
   private engine: Engine;
   private readonly emcon: Emcon;
   private readonly links: Map<string, Link>;
+  /** Drivers that a reload is closing or has closed. */
+  private readonly retired = new WeakSet<Link>();
   private settings: EngineSettings;
   private readonly inputs: Input[] = [];
   private readonly connections = new Map<number, Connection>();
@@ -73,7 +75,7 @@ export class Loop implements SessionHost {
     this.links = new Map(options.links);
     this.settings = { links: [...this.links.keys()], relay: options.relay, maxStoreBytes: options.maxStoreBytes };
     this.engine = this.newEngine();
-    this.emcon = new Emcon(options.emcon, this.links, (input) => this.push(input));
+    this.emcon = new Emcon(options.emcon, this.links, options.clock, (input) => this.push(input));
   }
 
   start(): void {
@@ -84,7 +86,8 @@ export class Loop implements SessionHost {
   /** Other links, the connections and all that is in the store are left alone. */
   async reconfigure({ removed, links, relay, maxStoreBytes }: Reconfiguration): Promise<void> {
     const leaving = [...this.links].filter(([name]) => removed.includes(name) || links.has(name));
-    for (const [name] of leaving) {
+    for (const [name, link] of leaving) {
+      this.retired.add(link);
       this.linkStates.delete(name);
       this.push({
         kind: "link",
@@ -94,7 +97,7 @@ export class Loop implements SessionHost {
       });
     }
     // A new link may want a port that an old one holds.
-    await Promise.all(leaving.map(([, link]) => link.close()));
+    await Promise.all(leaving.map(([name, link]) => this.emcon.retire(name, link).then(() => link.close())));
     if (this.stopped) return;
     for (const name of removed) {
       this.links.delete(name);
@@ -115,6 +118,7 @@ export class Loop implements SessionHost {
   async stop(): Promise<void> {
     this.stopped = true;
     this.cancelAlarm?.();
+    this.emcon.stop();
     await this.turning;
   }
 
@@ -132,7 +136,7 @@ export class Loop implements SessionHost {
 
   private startLinks(links: ReadonlyMap<string, Link>): void {
     this.emcon.restore(links.keys());
-    for (const [name, link] of links) link.start((event) => this.links.get(name) === link && this.hear(name, event));
+    for (const [name, link] of links) link.start((event) => !this.retired.has(link) && this.hear(name, event));
   }
 
   private call(id: number, call: Call, answer: (answer: Answer) => void): void {

@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { doctor, radioPair } from "../doctor/rig.js";
 import { createStations, freeUdpAddresses, joinByUdp, startNet, until, type Station } from "../support/gateways.js";
 
 function save(station: Station, text = JSON.stringify({ links: station.links, ...station.settings })) {
@@ -91,6 +92,66 @@ test("a link that is added or changed under EMCON is silent", async () => {
   }
   expect((await admin.info()).links[0].counters.framesReceived).toBeGreaterThan(0);
   expect((await other.info()).links[0].counters.framesReceived).toBe(0);
+});
+
+test("a silenced radio stays silent under a new name: on reload, in doctor and on restart", async () => {
+  const { hq, near } = await radioPair();
+  const rename = (from: string, to: string) => {
+    hq.links[to] = hq.links[from];
+    delete hq.links[from];
+    save(hq);
+  };
+  await hq.start();
+  let admin = await hq.connect({ admin: true });
+  await admin.emcon({ on: true, link: "vhf" });
+  const written = near.bytesWritten;
+  rename("vhf", "second");
+  await Promise.all([admin.reload(), hq.output(["reload"])]);
+  expect((await admin.info()).links).toMatchObject([{ name: "second", emcon: true }]);
+  await admin.close();
+  await hq.stop();
+  rename("second", "third");
+  expect((await doctor(hq, "--for", "500ms")).codes).toContain("emcon");
+  await hq.start();
+  admin = await hq.connect({ admin: true });
+  await expect(admin.ping("alpha", { timeoutMs: 500 })).rejects.toThrow();
+  expect(near.bytesWritten).toBe(written);
+
+  await admin.emcon({ on: false, link: "third" });
+  await until(() => near.bytesWritten > written);
+  rename("third", "fourth");
+  await admin.reload();
+  expect((await admin.info()).links).toMatchObject([{ name: "fourth", emcon: false }]);
+});
+
+test.each(["before", "after"])("EMCON ordered just %s a reload waits for what the radio holds", async (when) => {
+  const { hq, near } = await radioPair();
+  hq.links.vhf = { ...hq.links.vhf, keyUpMs: 2000 };
+  await hq.start();
+  const [admin, other] = [await hq.connect({ admin: true }), await hq.connect({ admin: true })];
+  const startedAtMs = performance.now();
+  const sent = async () => (await admin.info()).links[0].counters.framesSent;
+  const sentBefore = await sent();
+  await admin.send({ to: "alpha", topic: "t", body: 1, precedence: "flash" });
+  await until(async () => (await sent()) > sentBefore && near.bytesWritten > 0);
+  hq.links.vhf = { ...hq.links.vhf, mtu: 200 };
+  save(hq);
+  if (when === "after") await admin.reload();
+  const confirmed = other.emcon({ on: true }).then(() => performance.now());
+  await other.info();
+  await admin.reload();
+  expect((await confirmed) - startedAtMs).toBeGreaterThan(2000);
+});
+
+test("a link that is removed while EMCON is being announced leaves nobody waiting", async () => {
+  const { hq } = await radioPair();
+  await hq.start();
+  const admin = await hq.connect({ admin: true });
+  await until(async () => (await admin.info()).links[0].up);
+  delete hq.links.vhf;
+  save(hq);
+  await Promise.all([admin.emcon({ on: true, announce: true }), admin.reload()]);
+  expect((await admin.info()).links).toEqual([]);
 });
 
 test("a call sent behind a reload sees its effect", async () => {

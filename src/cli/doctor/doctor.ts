@@ -1,6 +1,8 @@
 import { existsSync } from "node:fs";
+import { endpointOf } from "../../../firmware-bridge/endpoint.js";
 import { unknownLink } from "../../engine/link-tools.js";
 import { emconFile } from "../../gateway/emcon-file.js";
+import { isSilenced } from "../../gateway/emcon.js";
 import { homePaths, resolveHome } from "../../gateway/home.js";
 import type { Client } from "../../client/index.js";
 import { reachHome } from "../radios/home-access.js";
@@ -103,8 +105,10 @@ async function idle(known: Case): Promise<Finding[]> {
     findings.push(finding("fault", "emcon_file", text)),
   ).read();
   if (!fill || !config) return findings;
-  const examineOne = (name: string): Promise<LinkEvidence> =>
-    examineDevice(visit, fill, name, config.links.get(name)!, silence.station || silence.links.includes(name));
+  const examineOne = (name: string): Promise<LinkEvidence> => {
+    const settings = config.links.get(name)!;
+    return examineDevice(visit, fill, name, settings, isSilenced(silence, name, endpointOf(settings)));
+  };
   return [...findings, ...(await checkLinks(known, [...config.links.keys()], examineOne))];
 }
 

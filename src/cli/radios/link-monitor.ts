@@ -1,7 +1,9 @@
+import { endpointOf } from "../../../firmware-bridge/endpoint.js";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unknownLink } from "../../engine/link-tools.js";
 import { readConfig } from "../../gateway/config.js";
 import { emconFile } from "../../gateway/emcon-file.js";
+import { isSilenced } from "../../gateway/emcon.js";
 import { readFill } from "../../gateway/fill-file.js";
 import { homePaths, resolveHome } from "../../gateway/home.js";
 import type { StationOptions } from "../station.js";
@@ -37,7 +39,7 @@ export async function linkMonitor(link: string, options: MonitorOptions): Promis
     const settings = links.get(link);
     if (!settings) throw unknownLink(link, links.keys());
     const silence = emconFile(paths.emcon, warn).read();
-    const emcon = silence.station || silence.links.includes(link);
+    const emcon = isSilenced(silence, link, endpointOf(settings));
     const tap = await DeviceTap.open({ name: link, settings, fill, emcon, passive: true });
     if (!options.json)
       await print("No gateway is running, and none can start until this ends. Nothing is transmitted.");
