@@ -1,5 +1,35 @@
-import type { Command } from "commander";
+import { InvalidArgumentError, type Command } from "commander";
+import { collect, names, positiveInteger } from "../arguments.js";
+import { add, lazy } from "../declare.js";
+
+const MOST_REPLICAS = 5;
+
+function prefix(text: string): string {
+  if (!/^[A-Za-z0-9-]{1,32}$/.test(text)) throw new InvalidArgumentError("Give up to 32 letters, digits and hyphens.");
+  return text;
+}
+
+function replicas(text: string): number {
+  if (positiveInteger(text) > MOST_REPLICAS) throw new InvalidArgumentError(`Give 1 to ${MOST_REPLICAS}.`);
+  return Number(text);
+}
 
 export function addNats(program: Command): void {
-  void program;
+  add(
+    program,
+    "nats",
+    "bridge messages, statuses and events to NATS JetStream",
+    "wilco nats --server nats://127.0.0.1:4222 --topic reports --events position",
+  )
+    .option("--server <urls>", "NATS servers, with commas (default: $NATS_URL, else nats://127.0.0.1:4222)", names)
+    .option("--topic <topic>", "a topic to publish to NATS; repeat it for more", collect)
+    .option("--events <types>", "types of multicast event to publish, with commas, or '*'", names)
+    .option("--prefix <word>", "the start of every subject and stream name", prefix, "wilco")
+    .option("--replicas <n>", "copies of each stream that it creates (default: 3 on a cluster, else 1)", replicas)
+    .option("--creds <file>", "a .creds or NKey seed file (default: $NATS_CREDS)")
+    .option("--tls-ca <file>", "require TLS, and trust this authority")
+    .option("--tls-cert <file>", "require TLS, and show this certificate")
+    .option("--tls-key <file>", "the key of --tls-cert")
+    .addHelpText("after", "\nA password or token comes from NATS_USER and NATS_PASSWORD, or NATS_TOKEN.")
+    .action(lazy(async () => (await import("./nats.js")).nats));
 }

@@ -1,0 +1,133 @@
+import type { StreamInfo } from "@nats-io/jetstream";
+import type { MsgHdrs } from "@nats-io/transport-node";
+import type { Message } from "../../client/index.js";
+import { toToken } from "./escape.js";
+import { wilcoHeaders } from "./headers.js";
+import { isTooLarge, type Stream } from "./stream.js";
+import { Turns } from "./turns.js";
+
+export type Outcome = { stored: "now" | "before" } | { refused: string } | { error: Error };
+
+const ROUND_BYTES = 4 * 1024 * 1024;
+/** Enough for the Nats- headers and the framing that a stream counts against its size. */
+const RECORD_BYTES = 256;
+
+function headersOf(message: Message): MsgHdrs {
+  return wilcoHeaders({
+    Id: message.id,
+    From: message.from,
+    Topic: message.topic,
+    Subject: message.subject,
+    Precedence: message.precedence,
+    Format: message.format,
+    Stream: message.stream,
+    Seq: message.seq,
+    "Age-Ms": message.ageMs,
+  });
+}
+
+/**
+ * Writes Wilco's messages to the `in` stream, once each and in order.
+ *
+ * Once: a message's id ends its subject, so the stream itself says whether it has it, however long ago it came.
+ * In order: a round's messages are in flight together, but each names the sequence number that it must follow, so
+ * the server refuses those behind one that was lost.
+ */
+export class Archive {
+  private readonly turns = new Turns();
+
+  constructor(private readonly stream: Stream) {}
+
+  /** One round. The outcomes are in the order given, and a message that has none was not tried. */
+  write(messages: Message[]): Promise<Map<Message, Outcome>> {
+    return this.turns.take(async () => {
+      const info = await this.stream.open();
+      const round = this.choose(messages, info);
+      const found = await Promise.all(round.map((message) => this.stream.last(info, this.subjectOf(message))));
+      const stopped = new Set<string>();
+      const outcomes: Promise<[Message, Outcome]>[] = [];
+      let follows = info.state.last_seq;
+      let mayOverlap = !this.isSoleWriter(info);
+      for (const [at, message] of round.entries()) {
+        if (stopped.has(message.stream)) continue;
+        const refused = found[at] ? undefined : this.refusalOf(message, info);
+        if (refused) stopped.add(message.stream);
+        if (found[at] || refused) {
+          outcomes.push(Promise.resolve([message, refused ? { refused } : { stored: "before" }]));
+          continue;
+        }
+        const publishing = this.publish(message, info, follows);
+        outcomes.push(publishing.then((outcome) => [message, outcome]));
+        if (!mayOverlap) {
+          // The first goes alone. If a late write had moved the stream on by one, the second would fit without it.
+          const outcome = await publishing;
+          if (!("stored" in outcome)) break;
+          if (outcome.stored === "before") continue;
+          mayOverlap = true;
+        }
+        follows++;
+      }
+      return new Map(await Promise.all(outcomes));
+    });
+  }
+
+  private isSoleWriter({ config }: StreamInfo): boolean {
+    return config.subjects.join() === this.stream.subjects && !config.sources?.length;
+  }
+
+  /** Where others write too, sequence numbers cannot be foretold, so only the head of each Wilco stream may go. */
+  private choose(messages: Message[], info: StreamInfo): Message[] {
+    const chained = this.isSoleWriter(info);
+    const seen = new Set<string>();
+    const round: Message[] = [];
+    let bytes = 0;
+    for (const message of messages) {
+      if (!chained && seen.has(message.stream)) continue;
+      seen.add(message.stream);
+      round.push(message);
+      bytes += message.bytes.length;
+      if (bytes >= ROUND_BYTES) break;
+    }
+    return round;
+  }
+
+  private subjectOf({ topic, from, id }: Message): string {
+    return [this.stream.root, ...[topic, from, id].map(toToken)].join(".");
+  }
+
+  private refusalOf(message: Message, info: StreamInfo): string | undefined {
+    if (message.withdrawn) return `${message.withdrawn} before NATS had it`;
+    const { max_bytes } = info.config;
+    const size = message.bytes.length;
+    const overhead = (): number =>
+      JSON.stringify([...headersOf(message), this.subjectOf(message)]).length + RECORD_BYTES;
+    // A stream that could never hold the message only says that it is full.
+    const neverFits = size > this.sizeLimit(info) || (max_bytes > 0 && size + overhead() > max_bytes);
+    return neverFits ? this.tooLarge(message, info) : undefined;
+  }
+
+  private sizeLimit({ config }: StreamInfo): number {
+    const limits = [this.stream.site.nats.info?.max_payload ?? 0, config.max_msg_size, config.max_bytes];
+    return Math.min(...limits.filter((limit) => limit > 0));
+  }
+
+  private tooLarge({ bytes }: Message, info: StreamInfo): string {
+    return `too large for NATS: the body is ${bytes.length} bytes, and the limit is ${this.sizeLimit(info)} with headers`;
+  }
+
+  private async publish(message: Message, info: StreamInfo, follows: number): Promise<Outcome> {
+    const { manager, station } = this.stream.site;
+    const headers = headersOf(message);
+    // A shared stream would take another station's copy of a message to a group for a duplicate.
+    const options = this.isSoleWriter(info)
+      ? { headers, msgID: message.id, expect: { lastSequence: follows } }
+      : { headers, msgID: `${message.id}@${station}` };
+    try {
+      const { seq, duplicate } = await manager.jetstream().publish(this.subjectOf(message), message.bytes, options);
+      if (seq === 0) throw new Error("the stream has not stored the message yet");
+      return { stored: duplicate ? "before" : "now" };
+    } catch (error) {
+      return isTooLarge(error) ? { refused: this.tooLarge(message, info) } : { error: error as Error };
+    }
+  }
+}

@@ -1,0 +1,65 @@
+import { once, setMaxListeners } from "node:events";
+import { jetstreamManager, RetentionPolicy } from "@nats-io/jetstream";
+import type { Surroundings } from "../adapter.js";
+import { Archive } from "./archive.js";
+import { connectToNats, type Access } from "./connection.js";
+import { publishEvents } from "./events.js";
+import { Incoming } from "./incoming.js";
+import { Outgoing } from "./outgoing.js";
+import { Patience } from "./patience.js";
+import { Statuses } from "./statuses.js";
+import { Stream, type Site } from "./stream.js";
+
+export interface BridgeOptions {
+  access: Access;
+  prefix: string;
+  replicas?: number;
+  topics: string[];
+  eventTypes: string[];
+}
+
+const STATUS_LIMITS = { max_msgs_per_subject: 16, max_msgs: 1_000_000 };
+
+/** Every step can be repeated, so it stops without waiting for work in hand. */
+export async function runBridge(options: BridgeOptions, given: Surroundings): Promise<void> {
+  const { access, prefix, replicas, topics, eventTypes } = options;
+  const ending = new AbortController();
+  const signal = AbortSignal.any([given.signal, ending.signal]);
+  // Each topic and each waiting send listens to it.
+  setMaxListeners(0, signal);
+  const around = { ...given, signal };
+  const stopped = once(signal, "abort");
+  const client = await given.connect();
+  const info = await Promise.race([client.info(), stopped.then(() => undefined)]);
+  if (!info) return;
+  const nats = await connectToNats(access, around);
+  try {
+    const manager = await jetstreamManager(nats, { checkAPI: false });
+    const site: Site = { nats, manager, log: given.log, prefix, station: info.name, replicas };
+    const lost = nats.closed().then((error) => {
+      throw new Error(`NATS closed the connection for good: ${error?.message ?? "no reason given"}.`);
+    });
+    await Promise.race([stopped, lost, carry()]);
+
+    async function carry(): Promise<void> {
+      const inward = new Stream(site, "in");
+      const outward = new Stream(site, "out", { retention: RetentionPolicy.Workqueue });
+      const reports = new Stream(site, "status", STATUS_LIMITS);
+      const opening = new Patience("opening the streams", around);
+      for (const stream of [inward, reports, outward]) await opening.until(() => stream.open());
+      const archive = new Archive(inward);
+      const statuses = new Statuses(reports, client, around);
+      const jobs = [
+        statuses.run(),
+        new Outgoing(outward, client, statuses, around).run(),
+        ...[...new Set(topics)].map((topic) => new Incoming(topic, client, archive, around).run()),
+        ...(eventTypes.length > 0 ? [publishEvents(site, client, eventTypes, signal)] : []),
+      ];
+      given.log.info({ server: nats.getServer(), subjects: `${prefix}.${site.station}.>` }, "bridging");
+      await Promise.all(jobs);
+    }
+  } finally {
+    ending.abort();
+    await nats.close();
+  }
+}

@@ -1,0 +1,35 @@
+import type { Client } from "../../client/index.js";
+import { batches } from "./batches.js";
+import { toToken } from "./escape.js";
+import { wilcoHeaders } from "./headers.js";
+import { isTooLarge, type Site } from "./stream.js";
+
+const BATCH = 64;
+
+/** Multicast events are best effort and never stored, so they go out as plain NATS messages. */
+export async function publishEvents(site: Site, client: Client, types: string[], signal: AbortSignal): Promise<void> {
+  const { nats, log, prefix, station } = site;
+  const listener = client.listen(`nats-bridge/${prefix}@${station}`, { types, signal });
+  for await (const batch of batches(listener, BATCH)) {
+    for (const event of batch) {
+      const tokens = [event.type, event.station, event.source].map(toToken);
+      const headers = wilcoHeaders({
+        Id: event.id,
+        From: event.station,
+        Source: event.source,
+        Type: event.type,
+        Format: event.format,
+        Seq: event.seq,
+        Dropped: event.dropped,
+      });
+      try {
+        nats.publish([prefix, station, "event", ...tokens].join("."), event.bytes, { headers });
+      } catch (error) {
+        if (!isTooLarge(error)) throw error;
+        log.warn({ id: event.id }, "an event is too large for NATS, and is left out");
+      }
+    }
+    // While NATS is slow or away, events wait in the listener's queue, which is bounded. A flush fails in an outage.
+    await nats.flush().catch(() => undefined);
+  }
+}

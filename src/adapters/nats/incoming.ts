@@ -1,0 +1,82 @@
+import { WilcoError, type Client, type Message } from "../../client/index.js";
+import type { Surroundings } from "../adapter.js";
+import type { Archive } from "./archive.js";
+import { batches } from "./batches.js";
+import { Hopeless, Patience } from "./patience.js";
+
+const WINDOW = 256;
+
+/** Carries one topic from Wilco to NATS. */
+export class Incoming {
+  private readonly patience: Patience;
+  private readonly writing: Patience;
+  /** Handed over before a `fail` in front of them. Their own signals do not say so if they were withdrawn first. */
+  private readonly takenBack = new WeakSet<Message>();
+  private hadTopic = false;
+
+  constructor(
+    private readonly topic: string,
+    private readonly client: Client,
+    private readonly archive: Archive,
+    private readonly around: Surroundings,
+  ) {
+    this.patience = new Patience(`publishing the topic ${JSON.stringify(topic)}`, around);
+    this.writing = new Patience(`storing the topic ${JSON.stringify(topic)}`, around);
+  }
+
+  /** If the gateway refuses a verdict, the topic is consumed afresh, and the archive knows what it already has. */
+  run(): Promise<void> {
+    return this.patience.until(() => this.consume());
+  }
+
+  private async consume(): Promise<void> {
+    const messages = this.client.consume(this.topic, { window: WINDOW, signal: this.around.signal });
+    try {
+      await messages.ready.catch((error: unknown) => {
+        if (this.hadTopic || !(error instanceof WilcoError)) throw error;
+        throw new Hopeless(`Cannot take the topic ${JSON.stringify(this.topic)}. ${error.message}`);
+      });
+      this.hadTopic = true;
+      for await (const batch of batches(messages, WINDOW)) await this.carry(batch);
+    } finally {
+      await messages.close();
+    }
+  }
+
+  private async carry(batch: Message[]): Promise<void> {
+    const answered = new Set<Message>();
+    for (;;) {
+      const left = batch.filter((message) => !answered.has(message) && !this.isTakenBack(message));
+      if (left.length === 0) return;
+      const outcomes = await this.patience.until(() => this.archive.write(left));
+      const stopped = new Set<string>();
+      const verdicts: Promise<void>[] = [];
+      let trouble: Error | undefined;
+      for (const [message, outcome] of outcomes) {
+        if (stopped.has(message.stream)) continue;
+        if (!("stored" in outcome)) stopped.add(message.stream);
+        if ("error" in outcome) {
+          trouble ??= outcome.error;
+          continue;
+        }
+        answered.add(message);
+        verdicts.push("stored" in outcome ? message.pass() : this.fail(message, outcome.refused, left));
+      }
+      await Promise.all(verdicts);
+      if (trouble && verdicts.length === 0) await this.writing.wait(trouble);
+      else this.writing.succeeded();
+    }
+  }
+
+  private fail(failed: Message, reason: string, batch: Message[]): Promise<void> {
+    this.around.log.warn({ id: failed.id, reason }, "failed a message");
+    for (const message of batch) {
+      if (message.stream === failed.stream && message.seq > failed.seq) this.takenBack.add(message);
+    }
+    return failed.fail(reason);
+  }
+
+  private isTakenBack(message: Message): boolean {
+    return this.takenBack.has(message) || (message.signal.aborted && !message.withdrawn);
+  }
+}

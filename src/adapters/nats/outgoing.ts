@@ -1,0 +1,70 @@
+import { WilcoError, type Client, type SendParams, type WilcoErrorCode } from "../../client/index.js";
+import type { Surroundings } from "../adapter.js";
+import { toToken } from "./escape.js";
+import { OutReader } from "./out-reader.js";
+import { Patience } from "./patience.js";
+import { readRequest, referenceOf, type Published } from "./request.js";
+import type { Answer, Statuses } from "./statuses.js";
+import type { Stream } from "./stream.js";
+
+const LASTING: WilcoErrorCode[] = ["invalid_params", "too_large", "unknown_station", "no_recipients", "key_conflict"];
+
+const isLasting = (error: unknown): error is WilcoError => error instanceof WilcoError && LASTING.includes(error.code);
+
+/** Carries what applications publish from NATS to Wilco. Each `send` has a key, so any step can be repeated. */
+export class Outgoing {
+  constructor(
+    private readonly stream: Stream,
+    private readonly client: Client,
+    private readonly statuses: Statuses,
+    private readonly around: Surroundings,
+  ) {}
+
+  async run(): Promise<never> {
+    const reader = new OutReader(this.stream);
+    const patience = new Patience(`reading ${this.stream.subjects}`, this.around);
+    for (;;) await patience.until(() => reader.read((batch) => this.carry(batch)));
+  }
+
+  /** A full store can refuse one message and take the next, so those that must keep their order go one at a time. */
+  private async carry(batch: Published[]): Promise<void> {
+    const lanes = new Map<string, Promise<Answer>>();
+    const answers = batch.map(async (published): Promise<Answer> => {
+      let params: SendParams;
+      try {
+        params = readRequest(published, this.stream.root);
+      } catch (error) {
+        if (!isLasting(error)) throw error;
+        return this.refuse(published, error);
+      }
+      if (params.ordered === false) return this.send(published, params);
+      const lane = `${params.precedence} ${params.topic}`;
+      const answer = Promise.resolve(lanes.get(lane)).then(() => this.send(published, params));
+      lanes.set(lane, answer);
+      return answer;
+    });
+    await this.statuses.report(await Promise.all(answers));
+  }
+
+  private send(published: Published, params: SendParams): Promise<Answer> {
+    return new Patience("sending", this.around).until(async () => {
+      try {
+        const { id } = await this.client.send(params);
+        return { address: addressOf(published), id };
+      } catch (error) {
+        if (!isLasting(error)) throw error;
+        return this.refuse(published, error);
+      }
+    });
+  }
+
+  private refuse(published: Published, { code, message }: WilcoError): Answer {
+    this.around.log.warn({ seq: published.seq, code }, "refused a message from NATS");
+    return { address: addressOf(published), refused: { code, reason: message } };
+  }
+}
+
+function addressOf(published: Published): string {
+  const reference = referenceOf(published);
+  return reference === undefined ? `seq.${published.seq}` : `ref.${toToken(reference)}`;
+}

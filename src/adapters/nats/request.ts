@@ -1,0 +1,84 @@
+import { Match, type MsgHdrs } from "@nats-io/transport-node";
+import { JsonText, WilcoError, type Precedence, type SendParams } from "../../client/index.js";
+import { unescape } from "./escape.js";
+
+/** A message of the `out` stream. */
+export interface Published {
+  seq: number;
+  /** When the stream stored it, in nanoseconds. It only tells this message from one of an earlier stream. */
+  stamp: bigint;
+  subject: string;
+  headers: MsgHdrs | undefined;
+  data: Uint8Array;
+}
+
+const HEADERS = ["To", "Topic", "Subject", "Precedence", "Ttl-Ms", "Ordered", "Retain", "Hold-On-Expiry", "Format"];
+/** Escaped, it must fit in the server's longest protocol line. */
+const MOST_ID_BYTES = 256;
+
+const refusal = (message: string): WilcoError => new WilcoError("invalid_params", message);
+const givenId = ({ headers }: Published): string => headers?.get("Nats-Msg-Id", Match.IgnoreCase) ?? "";
+const isTooLong = (id: string): boolean => Buffer.byteLength(id) > MOST_ID_BYTES;
+
+/** The publisher's own name for the message, if it gave one that can be used. */
+export function referenceOf(published: Published): string | undefined {
+  const id = givenId(published);
+  return id === "" || isTooLong(id) ? undefined : id;
+}
+
+/** Throws a WilcoError that says what is wrong. The gateway checks the names, sizes and precedence. */
+export function readRequest(published: Published, root: string): SendParams {
+  if (isTooLong(givenId(published))) throw refusal(`Nats-Msg-Id is too long. The limit is ${MOST_ID_BYTES} bytes.`);
+  const given = readHeaders(published.headers);
+  const [toToken = "", ...topicTokens] = published.subject.slice(root.length + 1).split(".");
+  const topic = given.get("Topic") ?? unescape(topicTokens.join("."));
+  if (topic === "") throw refusal(`There is no topic. Publish to ${root}.TO.TOPIC, or give Wilco-Topic.`);
+  const ttl = given.get("Ttl-Ms");
+  if (ttl !== undefined && !/^[1-9]\d{0,14}$/.test(ttl))
+    throw refusal("Wilco-Ttl-Ms must be a whole number of milliseconds, 1 or more.");
+  return {
+    to: (given.get("To") ?? unescape(toToken)).split(",").map((name) => name.trim()),
+    topic,
+    body: readBody(published.data, given.get("Format")?.toLowerCase() ?? "bytes"),
+    subject: given.get("Subject"),
+    precedence: (given.get("Precedence")?.toLowerCase() ?? "routine") as Precedence,
+    ttlMs: ttl === undefined ? undefined : Number(ttl),
+    ordered: readFlag(given, "Ordered"),
+    retain: readFlag(given, "Retain"),
+    holdOnExpiry: readFlag(given, "Hold-On-Expiry"),
+    key: `nats:${published.seq}:${published.stamp}`,
+  };
+}
+
+function readHeaders(headers: MsgHdrs | undefined): Map<string, string> {
+  if (headers?.has("Wilco-Id", Match.IgnoreCase))
+    throw refusal("It has Wilco-Id, so it came from Wilco and could loop. To forward it, give it new headers.");
+  const given = new Map<string, string>();
+  for (const [key, values] of headers ?? []) {
+    if (!/^wilco-/i.test(key)) continue;
+    const name = HEADERS.find((known) => `wilco-${known.toLowerCase()}` === key.toLowerCase());
+    if (!name) throw refusal(`There is no header ${key.slice(0, 64)}. After Wilco- comes ${HEADERS.join(", ")}.`);
+    if (given.has(name) || values.length > 1) throw refusal(`Wilco-${name} is given more than once.`);
+    given.set(name, unescape(values.join()));
+  }
+  return given;
+}
+
+function readFlag(given: Map<string, string>, name: string): boolean | undefined {
+  const value = given.get(name)?.toLowerCase();
+  if (value === undefined) return undefined;
+  if (value !== "true" && value !== "false") throw refusal(`Wilco-${name} must be true or false.`);
+  return value === "true";
+}
+
+function readBody(data: Uint8Array, format: string): unknown {
+  if (format === "bytes") return data;
+  if (format !== "text" && format !== "json") throw refusal("Wilco-Format must be bytes, text or json.");
+  let text: string;
+  try {
+    text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: format === "text" }).decode(data);
+  } catch {
+    throw refusal(`Wilco-Format is ${format}, but the body is not UTF-8.`);
+  }
+  return format === "json" ? new JsonText(text) : text;
+}

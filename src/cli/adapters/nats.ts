@@ -1,0 +1,60 @@
+import { createSecureContext } from "node:tls";
+import { runBridge } from "../../adapters/nats/bridge.js";
+import { parseCredentials, type Access } from "../../adapters/nats/connection.js";
+import { splitNames } from "../arguments.js";
+import { parseKeyFileAt, readKeyFile } from "../files.js";
+import type { StationOptions } from "../station.js";
+import { runAdapter } from "./run-adapter.js";
+
+interface NatsOptions extends StationOptions {
+  server?: string[];
+  topic?: string[];
+  events?: string[];
+  prefix: string;
+  replicas?: number;
+  creds?: string;
+  tlsCa?: string;
+  tlsCert?: string;
+  tlsKey?: string;
+}
+
+const fromEnvironment = (name: string): string | undefined => process.env[name] || undefined;
+
+/** No message quotes an address, since it may hold a password. */
+function readServers(options: NatsOptions): string[] {
+  const servers = options.server ?? splitNames(fromEnvironment("NATS_URL") ?? "nats://127.0.0.1:4222");
+  if (servers.some((server) => server.includes("@")))
+    throw new Error("A server's address must hold no login. Set NATS_USER and NATS_PASSWORD, or NATS_TOKEN.");
+  const urls = servers.map((server) => (server.includes("://") ? server : `nats://${server}`).toLowerCase());
+  if (urls.length === 0 || !urls.every((url) => /^(nats|tls):\/\/[^/]+\/?$/.test(url) && URL.canParse(url)))
+    throw new Error("Give each server as nats://HOST:PORT or tls://HOST:PORT.");
+  return urls.map((url) => url.replace(/\/$/, ""));
+}
+
+function readTls({ tlsCa, tlsCert, tlsKey }: NatsOptions, servers: string[]): Access["tls"] {
+  if (!tlsCert !== !tlsKey) throw new Error("Give --tls-cert and --tls-key together.");
+  if (!tlsCa && !tlsCert && !servers.some((server) => server.startsWith("tls:"))) return undefined;
+  const [ca, cert, key] = [tlsCa, tlsCert, tlsKey].map((path) => path && readKeyFile(path, "Give a PEM file."));
+  if (tlsCa && !ca?.includes("BEGIN CERTIFICATE")) throw new Error(`${tlsCa} holds no certificate. Give a PEM file.`);
+  try {
+    createSecureContext({ cert, key });
+  } catch (error) {
+    throw new Error("--tls-cert and --tls-key must be a certificate and its key, in PEM.", { cause: error });
+  }
+  return { ca, cert, key };
+}
+
+export async function nats(options: NatsOptions): Promise<void> {
+  const servers = readServers(options);
+  const creds = options.creds ?? fromEnvironment("NATS_CREDS");
+  const access: Access = {
+    servers,
+    user: fromEnvironment("NATS_USER"),
+    pass: fromEnvironment("NATS_PASSWORD"),
+    token: fromEnvironment("NATS_TOKEN"),
+    authenticator: creds ? parseKeyFileAt(creds, parseCredentials, "Give a .creds or NKey seed file.") : undefined,
+    tls: readTls(options, servers),
+  };
+  const { prefix, replicas, topic: topics = [], events: eventTypes = [] } = options;
+  await runAdapter("nats", options, (around) => runBridge({ access, prefix, replicas, topics, eventTypes }, around));
+}

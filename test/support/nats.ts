@@ -1,0 +1,85 @@
+import { spawn, type ChildProcess } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer, type AddressInfo } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+/** Debian puts nats-server where only root's PATH looks. */
+const PATH = `${process.env.PATH}:/usr/sbin`;
+
+async function freePorts(count: number): Promise<number[]> {
+  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
+  await Promise.all(servers.map((server) => once(server, "listening")));
+  const ports = servers.map((server) => (server.address() as AddressInfo).port);
+  await Promise.all(servers.map((server) => once(server.close(), "close")));
+  return ports;
+}
+
+/** A real nats-server on loopback, which keeps its store across restarts. */
+export class NatsServer {
+  log = "";
+  private run: { child: ChildProcess; closed: Promise<unknown> } | undefined;
+
+  constructor(
+    readonly name: string,
+    readonly url: string,
+    private readonly configFile: string,
+  ) {}
+
+  start(): Promise<void> {
+    const child = spawn("nats-server", ["-c", this.configFile], { env: { PATH }, stdio: ["ignore", "ignore", "pipe"] });
+    this.run = { child, closed: new Promise((resolve) => child.on("close", resolve)) };
+    const from = this.log.length;
+    return new Promise((resolve, reject) => {
+      child.on("error", reject).on("close", () => reject(new Error(`nats-server ended: ${this.log.slice(from)}`)));
+      child.stderr.setEncoding("utf8").on("data", (text: string) => {
+        this.log += text;
+        if (this.log.includes("Server is ready", from)) resolve();
+      });
+    });
+  }
+
+  async kill(): Promise<void> {
+    this.run?.child.kill("SIGKILL");
+    await this.run?.closed;
+  }
+}
+
+export interface NatsCluster {
+  servers: NatsServer[];
+  urls: string[];
+  start(): Promise<void>;
+  /** Kills the servers and removes their stores. */
+  close(): Promise<void>;
+}
+
+/** JetStream servers, not yet started, and clustered if there are several. `extra` goes into each one's configuration. */
+export async function createNats(count = 1, extra = ""): Promise<NatsCluster> {
+  const dir = mkdtempSync(join(tmpdir(), "wilco-nats-"));
+  const addresses = (await freePorts(count * 2)).map((port) => `127.0.0.1:${port}`);
+  const routes = addresses.splice(count);
+  const servers = addresses.map((address, at) => {
+    const name = `n${at + 1}`;
+    const others = JSON.stringify(routes.toSpliced(at, 1).map((route) => `nats://${route}`));
+    const lines = [
+      `server_name: ${name}`,
+      `listen: "${address}"`,
+      `jetstream { store_dir: "${join(dir, name)}" }`,
+      count > 1 ? `cluster { name: hq, listen: "${routes[at]}", routes: ${others} }` : "",
+      extra,
+    ];
+    const configFile = join(dir, `${name}.conf`);
+    writeFileSync(configFile, lines.join("\n"));
+    return new NatsServer(name, `nats://${address}`, configFile);
+  });
+  return {
+    servers,
+    urls: servers.map(({ url }) => url),
+    start: async () => void (await Promise.all(servers.map((server) => server.start()))),
+    close: async () => {
+      await Promise.all(servers.map((server) => server.kill()));
+      rmSync(dir, { recursive: true, force: true });
+    },
+  };
+}
