@@ -1,0 +1,51 @@
+import { createHash } from "node:crypto";
+import { deflateRawSync, inflateRawSync } from "node:zlib";
+import { MAX_EVENT_BYTES, parseXml, toXml, type Element } from "../xml.js";
+import { readBits, writeBits } from "./arithmetic.js";
+import { codeEvent } from "./tree.js";
+
+/** Where an event comes among those of one run of one adapter. */
+export interface Place {
+  run: number;
+  count: number;
+}
+
+/** A body is a version byte, 2 bytes of check, 2 of run, 3 of count, and the packed event. */
+const HEAD_BYTES = 8;
+export const RUNS = 2 ** 16;
+export const COUNTS = 2 ** 24;
+const MODELLED = 1;
+const DEFLATED = 2;
+/** The model is slow, and a longer event has enough in it for deflate to learn from. */
+const MAX_MODELLED_CHARACTERS = 8192;
+/** A quotation mark is written back as six bytes. */
+const MAX_XML_BYTES = 6 * MAX_EVENT_BYTES;
+
+/** Almost any bytes unpack to some event, so only a check tells them from a real one. */
+const check = (xml: string): number => createHash("sha256").update(xml).digest().readUInt16BE();
+
+export function pack(event: Element, { run, count }: Place): Buffer {
+  const xml = toXml(event);
+  const modelled = xml.length <= MAX_MODELLED_CHARACTERS;
+  const head = Buffer.alloc(HEAD_BYTES);
+  head.writeUInt8(modelled ? MODELLED : DEFLATED);
+  head.writeUInt16BE(check(xml), 1);
+  head.writeUInt16BE(run, 3);
+  head.writeUIntBE(count, 5, 3);
+  return Buffer.concat([head, modelled ? writeBits((bit) => codeEvent(bit, Infinity, event)) : deflateRawSync(xml)]);
+}
+
+/** Throws, with the reason, on anything that `pack` did not make. */
+export function unpack(bytes: Uint8Array): { event: Element; place: Place } {
+  const body = Buffer.from(bytes);
+  if (body.length <= HEAD_BYTES) throw new Error("it is too short");
+  if (body[0] !== MODELLED && body[0] !== DEFLATED) throw new Error(`its version, ${body[0]}, is not known here`);
+  if (body.length > 2 * MAX_EVENT_BYTES) throw new Error("it is too long");
+  const packed = body.subarray(HEAD_BYTES);
+  const xml =
+    body[0] === MODELLED
+      ? toXml(codeEvent(readBits(packed), 4 * MAX_MODELLED_CHARACTERS))
+      : inflateRawSync(packed, { maxOutputLength: MAX_XML_BYTES }).toString();
+  if (check(xml) !== body.readUInt16BE(1)) throw new Error("its check does not match");
+  return { event: parseXml(xml), place: { run: body.readUInt16BE(3), count: body.readUIntBE(5, 3) } };
+}
