@@ -10,7 +10,7 @@ import { toXml } from "./xml.js";
 
 /** The gateway hands over 4,096 of a sender's messages at most. Those for absent people must not take all of that. */
 const MAX_ADDRESSED_A_STATION = 1024;
-const MAX_REASON_CHARACTERS = 80;
+const MAX_REASON_CHARACTERS = 64;
 
 interface Waiting {
   message: Message;
@@ -46,7 +46,7 @@ export class Incoming {
   }
 
   refuse(message: Message, why: string): void {
-    const reason = `not a TAK event: ${why.slice(0, MAX_REASON_CHARACTERS)}`;
+    const reason = `not a TAK event: ${why.slice(0, MAX_REASON_CHARACTERS).toWellFormed()}`;
     this.log.warn({ id: message.id, from: message.from }, "a message on the topic is not a TAK event, and was failed");
     this.answer(message.fail(reason));
   }
@@ -97,7 +97,9 @@ export class Incoming {
    */
   private showToNameless(item: Waiting): void {
     if (item.shownToNameless || item.origin.station === HERE) return;
-    if (item.facts.addressees.some((each) => this.picture.contacts.stationOf(each) !== undefined)) return;
+    // The sender's station would have kept it, had it known of the addressee there.
+    const stations = item.facts.addressees.map((each) => this.picture.contacts.stationOf(each));
+    if (stations.some((station) => station !== undefined && station !== item.origin.station)) return;
     const nameless = [...this.picture.devices].filter((each) => !each.contact && each.settledIn && !each.busy);
     item.shownToNameless = nameless.length > 0;
     if (item.shownToNameless) void this.show(item, nameless);

@@ -51,7 +51,7 @@ export class Journal {
   }
 
   close(): void {
-    this.sync();
+    if (this.syncing) this.sync();
     this.closed = true;
     closeSync(this.file);
   }

@@ -9,7 +9,9 @@ export const MAX_DEVICES = 64;
 const SETTLE_IN_MS = 2000;
 const UNFINISHED_MS = 60_000;
 const KEEP_ALIVE_MS = 15_000;
-const EVENTS_A_TURN = 16;
+/** A script that sends and hangs up is gone by then. Writing to it would reset the connection, and lose what it sent. */
+const GREET_AFTER_MS = 250;
+const MAX_REASON_CHARACTERS = 120;
 
 export interface Handlers {
   joined(device: Device): void;
@@ -24,7 +26,6 @@ export class Server {
     noDelay: true,
     keepAlive: true,
     keepAliveInitialDelay: KEEP_ALIVE_MS,
-    allowHalfOpen: true,
   });
 
   constructor(
@@ -33,7 +34,7 @@ export class Server {
     private readonly log: Log,
   ) {
     this.server.maxConnections = MAX_DEVICES;
-    this.server.on("connection", (socket) => void this.serve(socket));
+    this.server.on("connection", (socket) => this.serve(socket));
     this.server.on("drop", () => log.warn({}, `a TAK client was turned away, because ${MAX_DEVICES} are connected`));
   }
 
@@ -48,9 +49,10 @@ export class Server {
     for (const device of this.devices) device.drop("the adapter is stopping");
   }
 
-  private async serve(socket: Socket): Promise<void> {
+  private serve(socket: Socket): void {
     const device = new Device(socket);
     const client = `${socket.remoteAddress}:${socket.remotePort}`;
+    const greeting = setTimeout(() => this.handlers.joined(device), GREET_AFTER_MS);
     const settling = setTimeout(() => {
       device.settledIn = true;
       this.handlers.ready();
@@ -58,37 +60,32 @@ export class Server {
     socket.on("drain", () => this.handlers.ready());
     socket.on("error", ({ message }) => this.log.warn({ client, reason: message }, "a TAK client was dropped"));
     socket.on("close", () => {
+      clearTimeout(greeting);
       clearTimeout(settling);
       this.devices.delete(device);
       this.log.info({ client }, "a TAK client left");
     });
     this.devices.add(device);
     this.log.info({ client }, "a TAK client connected");
-    this.handlers.joined(device);
-    await this.read(socket, device).then(
-      () => socket.end(),
-      ({ message }: Error) => device.drop(message),
-    );
+    this.read(socket, device);
   }
 
-  private async read(socket: Socket, device: Device): Promise<void> {
+  private read(socket: Socket, device: Device): void {
     const stream = new XmlStream();
     let unfinished: NodeJS.Timeout | undefined;
-    let count = 0;
-    try {
-      for await (const chunk of socket.iterator({ destroyOnReturn: false })) {
-        for (const event of stream.read(chunk as Buffer)) {
+    socket.on("data", (chunk) => {
+      try {
+        for (const event of stream.read(chunk)) {
           unfinished = void clearTimeout(unfinished);
           this.handlers.heard(device, event);
-          // One client's flood must leave time for the others' pings.
-          if (++count % EVENTS_A_TURN === 0) await new Promise(setImmediate);
         }
-        if (stream.midDocument)
-          unfinished ??= setTimeout(() => device.drop("an event was never finished"), UNFINISHED_MS);
+      } catch (error) {
+        return device.drop((error as Error).message.slice(0, MAX_REASON_CHARACTERS));
       }
-      if (stream.midDocument) throw new Error("it hung up in the middle of an event");
-    } finally {
-      clearTimeout(unfinished);
-    }
+      if (stream.midDocument)
+        unfinished ??= setTimeout(() => device.drop("an event was never finished"), UNFINISHED_MS);
+    });
+    socket.on("end", () => stream.midDocument && device.drop("it hung up in the middle of an event"));
+    socket.on("close", () => clearTimeout(unfinished));
   }
 }

@@ -19,6 +19,8 @@ export class XmlStream {
   private parser: SaxesParser | undefined;
   private finished: Element | undefined;
   private bytes = 0;
+  /** A comment between documents is part of neither. */
+  private strayComment = false;
 
   constructor(private readonly maxBytes = MAX_EVENT_BYTES) {}
 
@@ -36,6 +38,7 @@ export class XmlStream {
       this.bytes += Buffer.byteLength(text);
       if (this.bytes > this.maxBytes) throw new Error(`an event is over ${this.maxBytes / 1024} KiB`);
       (this.parser ??= this.newParser()).write(text);
+      if (this.strayComment && text.endsWith(">")) this.startAfresh();
       const { finished } = this;
       if (!finished) continue;
       this.startAfresh();
@@ -46,6 +49,7 @@ export class XmlStream {
   private startAfresh(): void {
     this.parser = this.finished = undefined;
     this.bytes = 0;
+    this.strayComment = false;
   }
 
   private newParser(): SaxesParser {
@@ -56,7 +60,7 @@ export class XmlStream {
       children.push(typeof children.at(-1) === "string" ? (children.pop() as string) + text : text);
     };
     parser.on("doctype", () => parser.fail("a DOCTYPE is not allowed"));
-    parser.on("comment", () => this.open.length === 0 && this.startAfresh());
+    parser.on("comment", () => (this.strayComment = this.open.length === 0));
     parser.on("text", addText);
     parser.on("cdata", addText);
     parser.on("opentag", ({ name, attributes }) => {
