@@ -108,11 +108,11 @@ test("a chat to somebody unseen reaches only a nameless client, with no receipt 
 });
 
 test("a script that plays both sides of a chat gets no echo and no receipt", async () => {
-  const { near, far } = await pair();
+  const { near, far, atAlpha } = await pair();
   const [display, script] = [await far.device(), await near.device("bob")];
   await display.gets("uid-bob");
   await script.send(chat("m1", "ann", "bob"));
-  await display.gets(".m1");
+  await waitingAt(atAlpha, 1);
   await script.send();
   expect(script.events).toEqual([]);
 });

@@ -97,9 +97,7 @@ export class Incoming {
    */
   private showToNameless(item: Waiting): void {
     if (item.shownToNameless || item.origin.station === HERE) return;
-    // The sender's station would have kept it, had it known of the addressee there.
-    const stations = item.facts.addressees.map((each) => this.picture.contacts.stationOf(each));
-    if (stations.some((station) => station !== undefined && station !== item.origin.station)) return;
+    if (item.facts.addressees.some((each) => this.picture.contacts.stationOf(each) !== undefined)) return;
     const nameless = [...this.picture.devices].filter((each) => !each.contact && each.settledIn && !each.busy);
     item.shownToNameless = nameless.length > 0;
     if (item.shownToNameless) void this.show(item, nameless);
