@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { connect, type Client } from "../dist/src/client/index.js";
 
-const WILCO = fileURLToPath(new URL("../dist/src/cli/main.js", import.meta.url));
+export const WILCO = fileURLToPath(new URL("../dist/src/cli/main.js", import.meta.url));
 
 async function freeAddress(): Promise<string> {
   const socket = createSocket("udp4").bind(0, "127.0.0.1");
@@ -27,7 +27,7 @@ async function connectWhenReady(home: string, gateway: ChildProcess): Promise<Cl
 }
 
 /** Runs `work` with a client for each of two real gateways, hq and unit, joined by UDP on loopback. */
-export async function withGateways<T>(work: (hq: Client, unit: Client) => Promise<T>): Promise<T> {
+export async function withGateways<T>(work: (hq: Client, unit: Client, homes: string[]) => Promise<T>): Promise<T> {
   const dir = mkdtempSync(join(tmpdir(), "wilco-bench-"));
   const homes = [join(dir, "hq"), join(dir, "unit")];
   const addresses = [await freeAddress(), await freeAddress()];
@@ -44,7 +44,9 @@ export async function withGateways<T>(work: (hq: Client, unit: Client) => Promis
   const exits = gateways.map((gateway) => once(gateway, "exit"));
   try {
     const clients = await Promise.all(homes.map((home, at) => connectWhenReady(home, gateways[at]!)));
-    return await work(clients[0]!, clients[1]!).finally(() => Promise.all(clients.map((client) => client.close())));
+    return await work(clients[0]!, clients[1]!, homes).finally(() =>
+      Promise.all(clients.map((client) => client.close())),
+    );
   } finally {
     for (const gateway of gateways) gateway.kill();
     await Promise.all(exits);

@@ -1,6 +1,7 @@
 import { benchEvents } from "./events.js";
 import { benchFormation } from "./formation.js";
 import { benchRadio } from "./radio/index.js";
+import { benchSql } from "./sql.js";
 import { benchThroughput } from "./throughput.js";
 
 const PARTS: Record<string, () => Promise<void>> = {
@@ -8,6 +9,7 @@ const PARTS: Record<string, () => Promise<void>> = {
   radio: benchRadio,
   formation: benchFormation,
   events: benchEvents,
+  sql: benchSql,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);

@@ -12,6 +12,7 @@ export interface Params {
     ttlMs?: number;
     holdOnExpiry: boolean;
     key?: string;
+    afterKey?: string;
     retain: boolean;
   };
   status: { id: string };

@@ -62,6 +62,7 @@ export const SCHEMAS: { [M in Method]: z.ZodType<Params[M]> & { shape: object } 
     ttlMs: count(Number.MAX_SAFE_INTEGER).optional(),
     holdOnExpiry: flag.default(false),
     key: name.optional(),
+    afterKey: name.optional(),
     retain: flag.default(false),
   }),
   status: z.object({ id: name }),

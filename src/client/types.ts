@@ -31,6 +31,8 @@ export interface SendParams {
   holdOnExpiry?: boolean;
   /** Without one the client makes its own, which covers a restart of the gateway but not of this program. */
   key?: string;
+  /** Refuse it unless the message with this key was accepted on the topic. It keeps pipelined sends in order. */
+  afterKey?: string;
   retain?: boolean;
 }
 

@@ -1,5 +1,51 @@
-import type { Command } from "commander";
+import { Option, type Command } from "commander";
+import { PRECEDENCES } from "../../../protocol/api/types.js";
+import { duration, names, positiveInteger } from "../arguments.js";
+import { add, JSON_HELP, lazy } from "../declare.js";
+
+const DB_HELP = "a SQLite file, or a postgres:// address";
+const commands = (): Promise<typeof import("./sql-commands.js")> => import("./sql-commands.js");
 
 export function addSql(program: Command): void {
-  void program;
+  const sql = add(
+    program,
+    "sql",
+    "replicate SQL statements between databases",
+    "wilco sql --db master.db --topic master-data",
+    "wilco sql --db postgres://app@localhost/unit --topic master-data --accept-from hq",
+  )
+    .option("--db <target>", DB_HELP)
+    .option("--topic <name>", "the topic, the same at every station")
+    .option("--accept-from <names>", "the stations whose statements are applied here (default: none)", names)
+    .addOption(new Option("--precedence <level>", "of every record sent").choices(PRECEDENCES).default("routine"))
+    .option("--ttl <time>", "a record then fails, and holds those behind it", duration)
+    .addOption(
+      new Option("--timeout <time>", "how long one record may run here").argParser(duration).default(30_000, "30s"),
+    )
+    .option("--no-foreign-keys", "on SQLite, do not enforce foreign keys")
+    .option("--receive-only", "leave the outbox alone", false)
+    .action(lazy(async () => (await commands()).sql));
+  const withDb = (usage: string, description: string, example: string): Command =>
+    add(sql, usage, description, example)
+      .option("--db <target>", DB_HELP)
+      .option("--json", JSON_HELP)
+      .hook(
+        "preAction",
+        (command) => void command.setOptionValue("db", command.getOptionValue("db") ?? sql.getOptionValue("db")),
+      );
+  withDb("status", "show the records that have not passed, or one record", "wilco sql status --db master.db")
+    .argument("[record]", "a record number", positiveInteger)
+    .option("--all", "those that have passed too", false)
+    .option("--limit <n>", "list at most this many", positiveInteger, 100)
+    .action(lazy(async () => (await commands()).status));
+  withDb("resend", "send a failed record again", "wilco sql resend 12 --db master.db --file fixed.sql")
+    .argument("<record>", "its record number", positiveInteger)
+    .addOption(new Option("--statement <sql>", "a corrected statement").conflicts("file"))
+    .option("--file <path>", "take the corrected statement from a file, or - for standard input")
+    .option("--to <names>", "only to these, or the right recipient of a record that was never sent", names)
+    .action(lazy(async () => (await commands()).resend));
+  withDb("cancel", "give up on a record, and release those behind it", "wilco sql cancel 12 --db master.db")
+    .argument("<record>", "its record number", positiveInteger)
+    .option("--to <names>", "only for these, separated by commas", names)
+    .action(lazy(async () => (await commands()).cancel));
 }

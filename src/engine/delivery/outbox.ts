@@ -51,6 +51,8 @@ export class Outbox {
         "key_conflict",
         `That key was used on this topic for a different message, ${messages.idOf(earlier)}.`,
       );
+    if (params.afterKey !== undefined && !messages.keyed(topic, params.afterKey))
+      throw new Refusal("out_of_order", "The message that afterKey names has not been accepted. Send that first.");
     const rows = (special.mark === undefined ? this.directory.resolve(params.to) : [0]).map(newRow);
     if (rows.length === 0)
       throw new Refusal("no_recipients", "That leaves nobody to send to: a group does not include its sender.");

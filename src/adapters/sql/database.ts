@@ -1,0 +1,62 @@
+export type Value = string | number | null;
+export type Row = Record<string, unknown>;
+
+/** Parameters are written $1, $2 and so on, for either database. */
+export type Query = <R = Row>(sql: string, values?: Value[]) => Promise<R[]>;
+
+/** The adapter's own way into the application's database. It connects again by itself. */
+export interface Database {
+  /** For sentences. It has no password in it. */
+  readonly name: string;
+  readonly query: Query;
+  transaction<T>(work: (query: Query) => Promise<T>): Promise<T>;
+  /** Starts what runs other stations' statements. */
+  applier(limits: ApplyLimits): Applier;
+  close(): Promise<void>;
+}
+
+export interface ApplyLimits {
+  timeoutMs: number;
+  foreignKeys: boolean;
+}
+
+export interface Incoming {
+  id: string;
+  /** Tells a corrected statement from the one that it replaced. */
+  digest: string;
+  statement: string;
+  /** It fails with this, unless it has been applied already. */
+  refusal?: string;
+}
+
+/** Without `index`, the transaction failed as a whole, as on a deferred constraint. */
+export interface Failure {
+  index?: number;
+  reason: string;
+}
+
+export interface Applier {
+  /** Commits all of the records, or none. */
+  apply(records: Incoming[]): Promise<Failure | undefined>;
+  close(): Promise<void>;
+}
+
+/** The database is locked, full or away. That is no record's fault, so it is waited for. */
+export class Unavailable extends Error {}
+
+/** The database will not take a statement. */
+export class Rejected extends Error {
+  constructor(
+    reason: string,
+    /** Which of the statements, if that is known. */
+    readonly index?: number,
+  ) {
+    super(reason);
+  }
+}
+
+export const TOUCHES_WILCO = "A statement may not touch the tables whose names start with wilco_.";
+export const ENDS_TRANSACTION =
+  "A statement may not begin or end a transaction or savepoint. Each is applied in one already.";
+export const tookTooLong = ({ timeoutMs }: ApplyLimits): string =>
+  `The statement ran for over ${timeoutMs / 1000} s, and was undone.`;

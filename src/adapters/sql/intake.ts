@@ -1,0 +1,51 @@
+/** Collects what a subscription yields, so that all that has arrived can be handled at once. */
+export class Intake<T> {
+  private items: T[] = [];
+  private ended: { error?: unknown } | undefined;
+  private wakeReader = (): void => {};
+  private wakeSource = (): void => {};
+
+  /** With `capacity` items untaken, the subscription is left unread. */
+  constructor(
+    source: AsyncIterable<T>,
+    private readonly capacity: number,
+  ) {
+    this.read(source).then(
+      () => this.end({}),
+      (error: unknown) => this.end({ error }),
+    );
+  }
+
+  /** Waits for an item, for at most `waitMs`. Undefined once the subscription has ended. */
+  async take(waitMs?: number): Promise<T[] | undefined> {
+    if (this.items.length === 0 && !this.ended && waitMs !== 0) {
+      let timer: NodeJS.Timeout | undefined;
+      await new Promise<void>((resolve) => {
+        this.wakeReader = resolve;
+        if (waitMs !== undefined) timer = setTimeout(resolve, waitMs);
+      });
+      clearTimeout(timer);
+    }
+    // The rest of what the socket has just brought is a few ticks behind.
+    await new Promise(setImmediate);
+    if (this.ended && "error" in this.ended) throw this.ended.error;
+    if (this.ended) return undefined;
+    const { items } = this;
+    this.items = [];
+    this.wakeSource();
+    return items;
+  }
+
+  private async read(source: AsyncIterable<T>): Promise<void> {
+    for await (const item of source) {
+      this.items.push(item);
+      this.wakeReader();
+      if (this.items.length >= this.capacity) await new Promise<void>((resolve) => (this.wakeSource = resolve));
+    }
+  }
+
+  private end(how: { error?: unknown }): void {
+    this.ended = how;
+    this.wakeReader();
+  }
+}

@@ -1,0 +1,184 @@
+import type pg from "pg";
+import { applyRecords, type Transaction } from "../apply-records.js";
+import { ENDS_TRANSACTION, Rejected, tookTooLong, TOUCHES_WILCO, Unavailable } from "../database.js";
+import type { Applier, ApplyLimits, Failure, Incoming, Value } from "../database.js";
+import { PostgresConnection, sqlState } from "./postgres-connection.js";
+
+const LOCK_WAIT_MS = 1000;
+/** Past the server's own timeout, which a statement can catch. */
+const GRACE_MS = 1000;
+/** A lost connection, a deadlock, a lock, a full disk, a shutdown, a standby, a fault in the server: no statement's fault. */
+const DATABASE_FAULTS = /^(08|40001|40P01|55P03|53100|53300|57|58|25006|XX00[12])/;
+const CANCELLED = "57014";
+
+const STATEMENTS_A_CALL = 128;
+
+/**
+ * EXECUTE refuses a statement that would end the transaction. The server's timeout covers a whole call, so a call stops
+ * early once it has taken some time, and says how many it did. An error's hint is the index of its statement.
+ */
+export const APPLY_FUNCTION = `
+  CREATE FUNCTION wilco_apply(statements text[]) RETURNS integer LANGUAGE plpgsql AS $$
+  DECLARE
+    read_only text := current_setting('transaction_read_only');
+    done integer := 0;
+    detail text;
+  BEGIN
+    WHILE done < cardinality(statements) AND (done = 0 OR clock_timestamp() < statement_timestamp() + '50 ms') LOOP
+      EXECUTE statements[done + 1];
+      RESET ROLE;
+      RESET ALL;
+      IF current_setting('transaction_read_only') <> read_only THEN
+        RAISE 'A statement may not make the transaction read-only.';
+      END IF;
+      done := done + 1;
+    END LOOP;
+    RETURN done;
+  EXCEPTION WHEN OTHERS OR query_canceled OR assert_failure THEN
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+    RAISE USING ERRCODE = SQLSTATE, MESSAGE = SQLERRM, DETAIL = detail, HINT = 'statement ' || done;
+  END $$;`;
+
+const POWERFUL_ROLES = `
+  SELECT rolname FROM pg_roles WHERE pg_has_role(oid, 'MEMBER')
+  AND (rolsuper OR rolname IN ('pg_read_server_files', 'pg_write_server_files', 'pg_execute_server_program'))`;
+
+/** Changes with any wilco table's or function's name, definition or rights, and with one that would hide them. */
+const FINGERPRINT = String.raw`
+  (SELECT string_agg(oid || ':' || xmin, ' ' ORDER BY oid) FROM (
+    SELECT oid, xmin FROM pg_catalog.pg_class WHERE relname LIKE 'wilco\_%'
+    UNION ALL SELECT oid, xmin FROM pg_catalog.pg_proc WHERE proname LIKE 'wilco\_%') ours)`;
+
+/** Whatever reaches a table, by whatever function, view or trigger, holds a lock on it until the transaction ends. */
+const TOUCHED = String.raw`
+  EXISTS (SELECT FROM pg_catalog.pg_locks l JOIN pg_catalog.pg_class c ON c.oid = l.relation
+    WHERE l.pid = pg_catalog.pg_backend_pid() AND c.relname LIKE 'wilco\_%')`;
+
+export class PostgresApplier implements Applier, Transaction {
+  readonly query: Transaction["query"];
+  private readonly connection: PostgresConnection;
+  private before = { fingerprint: "", pid: 0 };
+
+  constructor(
+    private readonly url: string,
+    private readonly limits: ApplyLimits,
+    setUp: (client: pg.Client) => Promise<void>,
+  ) {
+    const timeouts = {
+      statement_timeout: limits.timeoutMs,
+      lock_timeout: Math.min(LOCK_WAIT_MS, Math.ceil(limits.timeoutMs / 2)),
+    };
+    this.connection = new PostgresConnection(
+      url,
+      (client) => this.refusePower(client).then(() => setUp(client)),
+      timeouts,
+    );
+    this.query = this.connection.query;
+  }
+
+  apply(records: Incoming[]): Promise<Failure | undefined> {
+    return applyRecords(this, records);
+  }
+
+  close(): Promise<void> {
+    return this.connection.close();
+  }
+
+  async begin<T>(read: () => Promise<T>): Promise<T> {
+    await this.connection.open();
+    // The lock waits for an earlier session whose commit is still under way.
+    await this.query(
+      "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('wilco_applied')); SAVEPOINT reading",
+    );
+    const result = await read();
+    await this.query("ROLLBACK TO reading; RELEASE reading");
+    [this.before] = (await this.query(`SELECT ${FINGERPRINT} AS fingerprint, pg_backend_pid() AS pid`)) as [
+      typeof this.before,
+    ];
+    return result;
+  }
+
+  async execute(records: Incoming[]): Promise<void> {
+    for (let first = 0; first < records.length;) {
+      const statements = records.slice(first, first + STATEMENTS_A_CALL).map(({ statement }) => statement);
+      const call = `SELECT wilco_apply(ARRAY[${statements.map((_, index) => `$${index + 1}`).join(", ")}]) AS done`;
+      const [result] = await this.run<{ done: number }>(call, statements, first);
+      // Only a function that a statement has replaced does none.
+      if (!(result!.done > 0)) throw new Rejected(TOUCHES_WILCO);
+      first += result!.done;
+    }
+  }
+
+  async check(): Promise<void> {
+    // Deferred triggers are part of the statements, and would otherwise run unchecked at the commit.
+    await this.run("SET CONSTRAINTS ALL IMMEDIATE; RESET ROLE; RESET ALL");
+    const [after] = await this.query<{ fingerprint: string; touched: boolean }>(
+      `SELECT ${FINGERPRINT} AS fingerprint, ${TOUCHED} AS touched`,
+    );
+    if (after!.touched || after!.fingerprint !== this.before.fingerprint) throw new Rejected(TOUCHES_WILCO);
+  }
+
+  async commit(): Promise<void> {
+    // A pass says that it is on disk.
+    await this.query(
+      "SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'",
+    );
+    await this.run("COMMIT");
+  }
+
+  rollback(): Promise<void> {
+    return this.connection.rollback();
+  }
+
+  /** Runs what another station's statements can make fail, or last. */
+  private async run<R>(sql: string, values?: Value[], first = 0): Promise<R[]> {
+    const { limits } = this;
+    const beganAtMs = performance.now();
+    let ending: Promise<void> | undefined;
+    const watchdog = setTimeout(() => (ending = this.endSession()), limits.timeoutMs + GRACE_MS);
+    try {
+      return await this.query<R>(sql, values);
+    } catch (error) {
+      const { cause } = error as Unavailable;
+      const state = sqlState(cause);
+      const { message, detail, hint = "" } = (cause ?? {}) as pg.DatabaseError;
+      const within = /^statement (\d+)$/.exec(hint)?.[1];
+      const index = values && within !== undefined ? first + Number(within) : undefined;
+      const isOverdue =
+        performance.now() - beganAtMs >= limits.timeoutMs && (state === CANCELLED || (ending && state === "57P01"));
+      // Whether a commit that was cut short took effect shows at the next try.
+      if (isOverdue && sql !== "COMMIT") throw new Rejected(tookTooLong(limits), index);
+      if (state === "" || DATABASE_FAULTS.test(state)) throw error;
+      throw new Rejected(
+        /EXECUTE of transaction commands/.test(message)
+          ? ENDS_TRANSACTION
+          : [message, detail].filter(Boolean).join(": "),
+        index,
+      );
+    } finally {
+      clearTimeout(watchdog);
+      await ending;
+    }
+  }
+
+  private async endSession(): Promise<void> {
+    const other = new PostgresConnection(this.url, () => Promise.resolve());
+    try {
+      await other.open();
+      await other.query("SELECT pg_terminate_backend($1)", [this.before.pid]);
+    } catch {
+      // The server is out of reach, and so will not answer the statement either.
+      await this.connection.drop();
+    } finally {
+      await other.close();
+    }
+  }
+
+  private async refusePower(client: pg.Client): Promise<void> {
+    if ((await client.query(POWERFUL_ROLES)).rowCount === 0) return;
+    throw new Error(
+      `${client.user} is a superuser, or can reach the server's files, so other stations' statements will not be run as it. ` +
+        "Make an ordinary role that owns the tables, and name it in --db.",
+    );
+  }
+}

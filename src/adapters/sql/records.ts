@@ -1,0 +1,53 @@
+import type { Query, Value } from "./database.js";
+import { withRows } from "./rows.js";
+
+/**
+ * `new`: to be handed to the gateway. `open`: handed over, and pending somewhere. `refused`: the gateway would not take
+ * it. `held`: behind a refused record for the same recipient.
+ */
+export type RecordState = "new" | "open" | "settled" | "refused" | "held";
+
+/** The adapter's note of one row of the outbox. `turn` is the order of commit. */
+export interface OutboxRecord {
+  turn: number;
+  record_no: number;
+  send_key: string;
+  state: RecordState;
+  message_id: string | null;
+}
+
+export interface StatusRow {
+  record_no: number;
+  station: string;
+  status: "Pending" | "Pass" | "Fail";
+  reason: string | null;
+  last_attempt_at: string | null;
+}
+
+export const NOT_HANDED_OVER = "not handed to the gateway yet";
+export const RECORD_COLUMNS = "r.turn, r.record_no, r.send_key, r.state, r.message_id";
+
+/** SQLite uses a partial index only if the query repeats its condition. */
+export const inState = (state: RecordState): string => `r.state <> 'settled' AND r.state = '${state}'`;
+
+export async function saveRecords(query: Query, records: OutboxRecord[]): Promise<void> {
+  await withRows(
+    query,
+    records.map(({ turn, record_no, send_key, state, message_id }) => [turn, record_no, send_key, state, message_id]),
+    (list) => `INSERT INTO wilco_records (turn, record_no, send_key, state, message_id) VALUES ${list}
+      ON CONFLICT (turn) DO UPDATE SET send_key = excluded.send_key, state = excluded.state, message_id = excluded.message_id`,
+  );
+}
+
+export async function saveStatuses(query: Query, rows: StatusRow[]): Promise<void> {
+  // PostgreSQL has no way to store a NUL, and a reason is whatever the other station said.
+  const storable = (text: string | null): Value => text?.replaceAll("\0", " ") ?? null;
+  await withRows(
+    query,
+    rows.map((row) => [row.record_no, storable(row.station), row.status, storable(row.reason), row.last_attempt_at]),
+    (list) => `INSERT INTO wilco_status AS s (record_no, station, status, reason, last_attempt_at) VALUES ${list}
+      ON CONFLICT (record_no, station) DO UPDATE
+      SET status = excluded.status, reason = excluded.reason, last_attempt_at = excluded.last_attempt_at
+      WHERE (s.status, s.reason, s.last_attempt_at) IS DISTINCT FROM (excluded.status, excluded.reason, excluded.last_attempt_at)`,
+  );
+}

@@ -1,0 +1,46 @@
+export const SCHEMA_VERSION = 1;
+
+export interface ColumnTypes {
+  /** A key that the database counts up and never uses twice. */
+  serial: string;
+  time: string;
+  /** Ends a table that is only ever reached by its key. */
+  keyed: string;
+}
+
+/** The tables, as far as both databases say them alike. A trigger gives each row of the outbox its row in wilco_records. */
+export const tablesSql = ({ serial, time, keyed }: ColumnTypes): string => `
+  CREATE TABLE IF NOT EXISTS wilco_outbox (
+    record_no ${serial},
+    recipient TEXT NOT NULL,
+    statement TEXT NOT NULL,
+    subject TEXT
+  );
+  CREATE TABLE IF NOT EXISTS wilco_status (
+    record_no BIGINT NOT NULL,
+    station TEXT NOT NULL,
+    status TEXT NOT NULL,
+    reason TEXT,
+    last_attempt_at ${time},
+    PRIMARY KEY (record_no, station)
+  ) ${keyed};
+  CREATE TABLE wilco_records (
+    turn ${serial},
+    record_no BIGINT NOT NULL UNIQUE,
+    send_key TEXT NOT NULL,
+    state TEXT NOT NULL DEFAULT 'new',
+    message_id TEXT UNIQUE
+  );
+  CREATE INDEX wilco_records_unfinished ON wilco_records (state, turn) WHERE state <> 'settled';
+  CREATE TABLE wilco_applied (message_id TEXT PRIMARY KEY, digest TEXT NOT NULL) ${keyed};
+  CREATE TABLE wilco_state (version INTEGER NOT NULL, station TEXT, topic TEXT, precedence TEXT, watched_to TEXT);
+  INSERT INTO wilco_state (version) VALUES (${SCHEMA_VERSION});
+`;
+
+export function checkVersion(version: unknown, name: string): void {
+  if (version !== SCHEMA_VERSION)
+    throw new Error(`The wilco tables in ${name} are from a later release. Upgrade Wilco.`);
+}
+
+export const noTables = (name: string): Error =>
+  new Error(`${name} has no wilco tables. Check --db, or run wilco sql on it first.`);

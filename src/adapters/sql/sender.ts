@@ -1,0 +1,79 @@
+import type { Client } from "../../client/index.js";
+import type { Surroundings } from "../adapter.js";
+import type { Database } from "./database.js";
+import { handOver, type SendTerms } from "./hand-over.js";
+import { Intake } from "./intake.js";
+import { patiently } from "./patience.js";
+import { inState } from "./records.js";
+import { refreshPending, writeStatuses } from "./statuses.js";
+
+const POLL_MS = 100;
+const REFRESH_MS = 3000;
+const NEXT_PAGE_MS = 500;
+const REFUSED_PAUSE_MS = 1000;
+const UNWRITTEN_STATUSES = 8192;
+
+interface State {
+  station: string | null;
+  topic: string | null;
+  precedence: string | null;
+  watched_to: string | null;
+}
+
+/** Ties the outbox to this station, topic and precedence. Returns the cursor up to which its statuses are written. */
+export function claimOutbox(database: Database, station: string, { topic, precedence }: SendTerms): Promise<string> {
+  return database.transaction(async (query) => {
+    const [state] = (await query<State>("SELECT station, topic, precedence, watched_to FROM wilco_state")) as [State];
+    const has = async (condition: string): Promise<boolean> =>
+      (await query(`SELECT 1 FROM wilco_records r WHERE ${condition} LIMIT 1`)).length > 0;
+    const instead = "To apply statements here and send none, add --receive-only.";
+    if (state.station !== null && state.station !== station && (await has("true")))
+      throw new Error(`The outbox in ${database.name} is that of ${state.station}, and this is ${station}. ${instead}`);
+    if (state.topic !== null && state.topic !== topic && (await has("message_id IS NOT NULL")))
+      throw new Error(`The outbox in ${database.name} is sent on the topic "${state.topic}". ${instead}`);
+    if (state.precedence !== precedence && (await has(inState("open"))))
+      throw new Error(
+        `Records are pending at ${state.precedence} precedence, and others would overtake them. Keep --precedence ${state.precedence} until they have passed.`,
+      );
+    await query("UPDATE wilco_state SET station = $1, topic = $2, precedence = $3", [station, topic, precedence]);
+    return (state.station === station && state.topic === topic && state.watched_to) || "0";
+  });
+}
+
+/** Hands over the outbox and keeps wilco_status up to date, by turns, so that a record is known before its status is read. */
+export async function runSender(
+  surroundings: Surroundings,
+  database: Database,
+  client: Client,
+  terms: SendTerms,
+  after: string,
+): Promise<void> {
+  const { log, signal } = surroundings;
+  const changes = new Intake(client.watch({ topic: terms.topic, after, signal }), UNWRITTEN_STATUSES);
+  const refresh = { dueAtMs: 0, after: 0 };
+  let refusedAtMs: number | undefined;
+  for (;;) {
+    // Statuses go on being written while the gateway has no room.
+    const resting = refusedAtMs !== undefined && performance.now() < refusedAtMs + REFUSED_PAUSE_MS;
+    const { count, refusal } = resting
+      ? { count: 0 }
+      : await patiently(surroundings, () => handOver(database, client, terms));
+    if (refusal && refusedAtMs === undefined) log.warn({}, `the outbox waits: ${refusal.message}`);
+    if (!resting) refusedAtMs = refusal && performance.now();
+
+    const statuses = await changes.take(count > 0 ? 0 : POLL_MS);
+    if (!statuses) return;
+    if (statuses.length > 0) {
+      await patiently(surroundings, () =>
+        database.transaction(async (query) => {
+          await writeStatuses(query, statuses);
+          await query("UPDATE wilco_state SET watched_to = $1", [statuses.at(-1)!.cursor]);
+        }),
+      );
+    }
+
+    if (performance.now() < refresh.dueAtMs) continue;
+    refresh.after = await patiently(surroundings, () => refreshPending(database, client, refresh.after));
+    refresh.dueAtMs = performance.now() + (refresh.after > 0 ? NEXT_PAGE_MS : REFRESH_MS);
+  }
+}

@@ -1,0 +1,68 @@
+import { resolve } from "node:path";
+import type { DatabaseSyncInstance } from "@photostructure/sqlite";
+import type { Applier, ApplyLimits, Database, Query } from "../database.js";
+import { checkVersion, noTables, tablesSql } from "../schema.js";
+import { SqliteApplier } from "./sqlite-applier.js";
+import { SqliteFile } from "./sqlite-file.js";
+
+/** A wait blocks the process, so the adapter waits a moment and tries again. */
+const BUSY_WAIT_MS = { adapter: 250, command: 10_000 };
+const RANDOM_KEY = "lower(hex(randomblob(12)))";
+const SCHEMA = `
+  ${tablesSql({ serial: "INTEGER PRIMARY KEY AUTOINCREMENT", time: "TEXT", keyed: "WITHOUT ROWID" })}
+  CREATE TRIGGER wilco_enqueue AFTER INSERT ON wilco_outbox BEGIN
+    INSERT INTO wilco_records (record_no, send_key) VALUES (new.record_no, ${RANDOM_KEY});
+  END;
+  INSERT INTO wilco_records (record_no, send_key) SELECT record_no, ${RANDOM_KEY} FROM wilco_outbox ORDER BY record_no;
+`;
+
+export class SqliteDatabase implements Database {
+  readonly name: string;
+  readonly query: Query;
+  private readonly file: SqliteFile;
+
+  constructor(
+    path: string,
+    private readonly create: boolean,
+  ) {
+    this.name = resolve(path);
+    this.file = new SqliteFile(this.name, create, create ? BUSY_WAIT_MS.adapter : BUSY_WAIT_MS.command, (db, isNew) =>
+      this.setUp(db, isNew),
+    );
+    this.query = this.file.query;
+  }
+
+  async transaction<T>(work: (query: Query) => Promise<T>): Promise<T> {
+    const { file } = this;
+    try {
+      file.own((db) => db.exec("BEGIN IMMEDIATE"));
+      const result = await work(file.query);
+      file.own((db) => db.exec("COMMIT"));
+      return result;
+    } finally {
+      file.rollback();
+    }
+  }
+
+  applier(limits: ApplyLimits): Applier {
+    return new SqliteApplier(this.name, limits, () => this.query("SELECT 1"));
+  }
+
+  close(): Promise<void> {
+    return Promise.resolve(this.file.close());
+  }
+
+  private setUp(db: DatabaseSyncInstance, isNew: boolean): void {
+    // The journal mode of an existing file is the application's choice.
+    if (isNew) db.exec("PRAGMA journal_mode = WAL");
+    const hasTables = (): boolean =>
+      db.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'wilco_state'").get() !== undefined;
+    if (!hasTables()) {
+      if (!this.create) throw noTables(this.name);
+      db.exec("BEGIN IMMEDIATE");
+      if (!hasTables()) db.exec(SCHEMA);
+      db.exec("COMMIT");
+    }
+    checkVersion((db.prepare("SELECT version FROM wilco_state").get() as { version: number }).version, this.name);
+  }
+}

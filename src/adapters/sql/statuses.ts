@@ -1,0 +1,94 @@
+import { WilcoError, type Client, type RecipientStatus, type Status } from "../../client/index.js";
+import type { Database, Query } from "./database.js";
+import { inState, RECORD_COLUMNS, saveRecords, saveStatuses, type OutboxRecord, type StatusRow } from "./records.js";
+import { singly, withRows } from "./rows.js";
+
+const REFRESHED_AT_ONCE = 256;
+const WORDS = { pending: "Pending", pass: "Pass", fail: "Fail" } as const;
+const FORGOTTEN =
+  "The gateway has lost this record with its store, and it may have been applied. Check before you resend it.";
+
+/** Copies statuses into wilco_status. Those of messages that did not come from this outbox are left out. */
+export async function writeStatuses(query: Query, statuses: Status[]): Promise<void> {
+  const latest = new Map(statuses.map((status) => [status.id, status]));
+  const holders = statuses.flatMap(({ recipients }) => recipients.flatMap(({ heldBy }) => heldBy ?? []));
+  const found = await withRows<OutboxRecord>(
+    query,
+    singly([...new Set([...latest.keys(), ...holders])]),
+    (list) => `SELECT ${RECORD_COLUMNS} FROM wilco_records r WHERE message_id IN (${list})`,
+  );
+  const records = new Map(found.map((record) => [record.message_id!, record]));
+  const rows: StatusRow[] = [];
+  const changed: OutboxRecord[] = [];
+  for (const { id, recipients } of latest.values()) {
+    const record = records.get(id);
+    if (!record) continue;
+    rows.push(
+      ...recipients.map((recipient) =>
+        statusRow(record.record_no, recipient, records.get(recipient.heldBy ?? "")?.record_no),
+      ),
+    );
+    const state = recipients.some(({ status }) => status === "pending") ? "open" : "settled";
+    if (state !== record.state) changed.push({ ...record, state });
+  }
+  await saveStatuses(query, rows);
+  await saveRecords(query, changed);
+}
+
+export function statusRow(record_no: number, recipient: RecipientStatus, heldByRecord?: number): StatusRow {
+  const { name: station, status, lastAttemptAt: last_attempt_at } = recipient;
+  return { record_no, station, status: WORDS[status], reason: reasonOf(recipient, heldByRecord), last_attempt_at };
+}
+
+function reasonOf(
+  { status, stage, cause, reason, note }: RecipientStatus,
+  heldByRecord: number | undefined,
+): string | null {
+  if (status === "pass") return note ?? null;
+  if (stage === "held")
+    return `held until ${heldByRecord === undefined ? "an earlier message" : `record ${heldByRecord}`} is resent or cancelled`;
+  if (cause === "removed") return "the station was removed from the net";
+  return (cause === "rejected" || status === "pending" ? (reason ?? stage) : cause) ?? null;
+}
+
+/**
+ * Asks again about a page of pending records, since a change of reason or a new attempt is not notified. Returns the
+ * turn after which the next page starts.
+ */
+export async function refreshPending(database: Database, client: Client, after: number): Promise<number> {
+  const records = await database.query<OutboxRecord & { recipient: string | null }>(
+    `SELECT ${RECORD_COLUMNS}, o.recipient FROM wilco_records r LEFT JOIN wilco_outbox o ON o.record_no = r.record_no
+      WHERE ${inState("open")} AND r.turn > $1 ORDER BY r.turn LIMIT ${REFRESHED_AT_ONCE}`,
+    [after],
+  );
+  if (records.length === 0) return 0;
+  const statuses = await Promise.all(records.map(({ message_id }) => statusIfKnown(client, message_id!)));
+  await database.transaction(async (query) => {
+    await writeStatuses(
+      query,
+      statuses.filter((status) => status !== undefined),
+    );
+    for (const record of records.filter((_, index) => !statuses[index])) {
+      const { record_no, recipient } = record;
+      const rows = await query<StatusRow>(
+        "SELECT station, status, last_attempt_at FROM wilco_status WHERE record_no = $1",
+        [record_no],
+      );
+      const known = rows.length > 0 ? rows : [{ station: recipient ?? "", status: "Pending", last_attempt_at: null }];
+      const pending = known.filter(({ status }) => status === "Pending");
+      await saveStatuses(
+        query,
+        pending.map((row) => ({ ...row, record_no, status: "Fail", reason: FORGOTTEN })),
+      );
+      await saveRecords(query, [{ ...record, state: "settled" }]);
+    }
+  });
+  return records.length < REFRESHED_AT_ONCE ? 0 : records.at(-1)!.turn;
+}
+
+export function statusIfKnown(client: Client, id: string): Promise<Status | undefined> {
+  return client.status(id).catch((error: unknown) => {
+    if (error instanceof WilcoError && error.code === "unknown_message") return undefined;
+    throw error;
+  });
+}

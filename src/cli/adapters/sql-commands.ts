@@ -1,0 +1,88 @@
+import { cancelRecord, resendRecord } from "../../adapters/sql/amend.js";
+import type { Database } from "../../adapters/sql/database.js";
+import { listStatuses } from "../../adapters/sql/listing.js";
+import { openDatabase } from "../../adapters/sql/open-database.js";
+import type { StatusRow } from "../../adapters/sql/records.js";
+import { runSql, type SqlOptions } from "../../adapters/sql/run.js";
+import type { Client } from "../../client/index.js";
+import { readBody } from "../read-body.js";
+import { withClient, type StationOptions } from "../station.js";
+import { table } from "../text/table.js";
+import { print, printJson } from "../text/terminal.js";
+import { dayAndTime } from "../text/units.js";
+import { runAdapter } from "./run-adapter.js";
+
+interface RecordOptions extends StationOptions {
+  db?: string;
+  to?: string[];
+}
+
+type RunOptions = StationOptions & Omit<SqlOptions, "db" | "topic" | "acceptFrom" | "timeoutMs"> & Partial<SqlOptions>;
+
+function needed(value: string | undefined, option: string): string {
+  if (!value) throw new Error(`Give ${option}. See --help.`);
+  return value;
+}
+
+export function sql(options: RunOptions & { timeout: number; ttl?: number }): Promise<void> {
+  const { acceptFrom = [], timeout: timeoutMs, ttl: ttlMs } = options;
+  const [db, topic] = [needed(options.db, "--db"), needed(options.topic, "--topic")];
+  return runAdapter("sql", options, (surroundings) =>
+    runSql(surroundings, { ...options, db, topic, acceptFrom, timeoutMs, ttlMs }),
+  );
+}
+
+async function withDatabase<T>({ db }: RecordOptions, work: (database: Database) => Promise<T>): Promise<T> {
+  const database = await openDatabase(needed(db, "--db"), false);
+  return work(database).finally(() => database.close());
+}
+
+export async function status(
+  recordNo: number | undefined,
+  options: RecordOptions & { all: boolean; limit: number },
+): Promise<void> {
+  const listing = await withDatabase(options, (database) => listStatuses(database, { ...options, recordNo }));
+  if (options.json) return printJson(listing);
+  const { rows, counts } = listing;
+  const more = rows.length === options.limit ? ` The first ${rows.length} are shown.` : "";
+  const summary = `In all: ${counts.Pass} Pass, ${counts.Pending} Pending, ${counts.Fail} Fail.${more}`;
+  await print(...(rows.length > 0 ? lines(rows) : []), ...(recordNo === undefined ? [summary] : []));
+}
+
+export async function resend(
+  recordNo: number,
+  options: RecordOptions & { statement?: string; file?: string },
+): Promise<void> {
+  const { statement: text, file, to } = options;
+  const statement = (text ?? file) === undefined ? undefined : ((await readBody({ text, file, as: "text" })) as string);
+  await amend(options, (database, client) => resendRecord(database, client, recordNo, { to, statement }));
+}
+
+export function cancel(recordNo: number, options: RecordOptions): Promise<void> {
+  return amend(options, (database, client) => cancelRecord(database, client, recordNo, options));
+}
+
+function amend(
+  options: RecordOptions,
+  change: (database: Database, client: Client) => Promise<StatusRow[]>,
+): Promise<void> {
+  return withClient(options, async (client) => {
+    const rows = await withDatabase(options, (database) => change(database, client));
+    await (options.json ? printJson({ rows }) : print(...lines(rows)));
+  });
+}
+
+function lines(rows: (StatusRow & { subject?: string | null })[]): string[] {
+  const subjects = rows.some(({ subject }) => subject);
+  return table([
+    ["RECORD", ...(subjects ? ["SUBJECT"] : []), "STATION", "STATUS", "LAST ATTEMPT", "REASON"],
+    ...rows.map(({ record_no, subject, station, status, last_attempt_at, reason }) => [
+      String(record_no),
+      ...(subjects ? [subject ?? ""] : []),
+      station,
+      status,
+      last_attempt_at ? dayAndTime(last_attempt_at) : "-",
+      reason ?? "",
+    ]),
+  ]);
+}

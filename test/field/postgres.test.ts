@@ -1,0 +1,122 @@
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { postgresDb, session } from "../sql/databases.js";
+import { Site } from "../sql/site.js";
+import { add, expectRefused, pair, sqlStories } from "../sql/stories.js";
+import { startNet, until } from "../support/gateways.js";
+import { Postgres } from "../support/postgres.js";
+
+let postgres: Postgres;
+beforeAll(async () => void (postgres = await Postgres.create()));
+afterAll(() => postgres.remove());
+
+const newDb = async () => postgresDb(postgres.url(await postgres.newDatabase()));
+
+sqlStories(newDb, "ctid");
+
+test("rows are handed over once, in the order of their commits", async () => {
+  const { hq, alpha } = await pair(newDb);
+  const slow = await session(hq.db.target);
+  const insert = (n: number) =>
+    slow.query(`BEGIN; INSERT INTO wilco_outbox (recipient, statement) VALUES ('alpha', '${add(n)}')`);
+  await insert(1);
+  await hq.verdict(await hq.insert("alpha", add(2)));
+  await slow.query("COMMIT");
+  await hq.verdict(1);
+
+  await hq.stop();
+  await insert(0);
+  await slow.query("ROLLBACK");
+  await insert(3);
+  await hq.insert("alpha", add(4));
+  await slow.query("COMMIT");
+  await slow.end();
+  await hq.start();
+  await hq.verdict(4);
+  expect(await alpha.column("SELECT n FROM log ORDER BY ctid")).toEqual([2, 1, 4, 3]);
+});
+
+test("a statement cannot end the transaction, touch the wilco tables, reach files or run for ever", async () => {
+  const sites = await pair(newDb, "--timeout", "1s");
+  await expectRefused(sites, [
+    ...["COMMIT", "END", "ROLLBACK", "BEGIN", "SAVEPOINT a", "PREPARE TRANSACTION 'a'"].map((sql): [string, RegExp] => [
+      sql,
+      /may not begin or end/,
+    ]),
+    ["DO $$ BEGIN COMMIT; END $$", /^Fail: invalid transaction termination/],
+    ...[
+      "DELETE FROM wilco_applied",
+      "DO $$ BEGIN EXECUTE 'TRUNCATE wil' || 'co_status'; END $$",
+      "INSERT INTO wilco_outbox (recipient, statement) VALUES ('hq', '')",
+      "INSERT INTO log (note) SELECT statement FROM wilco_outbox",
+      "DROP TRIGGER wilco_enqueue ON wilco_outbox",
+      "DROP TABLE wilco_state",
+      "ALTER TABLE wilco_applied RENAME TO gone",
+      "GRANT ALL ON wilco_applied TO PUBLIC",
+      "CREATE TEMP TABLE wilco_applied (message_id text, digest text)",
+      "CREATE OR REPLACE FUNCTION wilco_apply(statements text[]) RETURNS integer LANGUAGE sql AS 'SELECT 0'",
+      "DROP FUNCTION wilco_apply",
+      "DROP SCHEMA public CASCADE",
+    ].map((sql): [string, RegExp] => [sql, /may not touch/]),
+    ["COPY log FROM '/etc/hostname'", /^Fail: must be superuser|permission denied/],
+    ["COPY log FROM STDIN", /^Fail: cannot COPY/],
+    ["SELECT pg_read_file('/etc/hostname')", /^Fail: permission denied/],
+    ["SET TRANSACTION READ ONLY", /may not make the transaction read-only/],
+    ["SET statement_timeout = 0; SELECT pg_sleep(1000)", /^Fail: The statement ran for over 1 s/],
+    [
+      "DO $$ BEGIN LOOP BEGIN PERFORM pg_sleep(9); EXCEPTION WHEN query_canceled THEN END; END LOOP; END $$",
+      /^Fail: The statement ran for over 1 s/,
+    ],
+  ]);
+  const { hq, alpha } = sites;
+  const last = await hq.insert("alpha", "SET search_path = pg_catalog; SELECT 'wilco_status; COMMIT'", add(2));
+  expect(await hq.verdict(last)).toBe("Pass");
+  expect(await alpha.column("SELECT max(n) FROM log")).toEqual([2]);
+});
+
+test("a server that crashes, and a database that does not exist yet, are waited for", async () => {
+  const { hq, alpha } = await pair(newDb);
+  const last = await hq.insert(
+    "alpha",
+    ...Array.from({ length: 2000 }, (_, n) => `${add(n)}; SELECT pg_sleep(${n === 1500 ? 3 : 0})`),
+  );
+  const sleeping = "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
+  await until(async () => (await alpha.db.all(sleeping)).length > 0);
+  await postgres.stop();
+  await alpha.logs("waiting: ");
+  await postgres.start();
+  expect(await hq.verdict(last)).toBe("Pass");
+  expect(await alpha.db.all("SELECT count(*) AS rows, count(DISTINCT n) AS distinct FROM log")).toEqual([
+    { rows: 2000, distinct: 2000 },
+  ]);
+
+  await alpha.stop();
+  const early = await new Site(alpha.station, postgresDb(postgres.url("later"))).start("does not exist");
+  await postgres.query("postgres", "CREATE DATABASE later OWNER app");
+  await early.logs("adapter is ready");
+});
+
+test("it will not apply as a superuser, or as a role that can become one, and logs no password", async () => {
+  const { hq } = await startNet(["hq", "alpha"]);
+  const name = await postgres.newDatabase();
+  await postgres.query(
+    name,
+    "CREATE ROLE deputy LOGIN IN ROLE boss; CREATE ROLE reader LOGIN IN ROLE pg_read_server_files, app",
+  );
+  const as = (role: string, ...flags: string[]) =>
+    new Site(hq, postgresDb(postgres.url(name, `${role}:hunter2`)), flags);
+  const sender = await as("app").start();
+  await sender.stop();
+  expect(sender.running.output.stderr).not.toContain("hunter2");
+  for (const role of ["boss", "deputy", "reader"]) {
+    const refusal = `${role} is a superuser, or can reach the server's files`;
+    expect(await as(role, "--accept-from", "alpha").spawn().exited).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(refusal),
+    });
+  }
+  expect(await as("nobody").spawn().exited).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('role "nobody" does not exist'),
+  });
+  await as("boss").start();
+});

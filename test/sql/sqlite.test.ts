@@ -1,0 +1,133 @@
+import { copyFileSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { createStations, joinByUdp, startNet, tempDir, until } from "../support/gateways.js";
+import { sqliteDb as dbAt } from "./databases.js";
+import { Site } from "./site.js";
+import { add, expectRefused, pair, sqlStories, TABLE } from "./stories.js";
+
+const sqliteDb = (path = join(tempDir(), "app.db")) => dbAt(path);
+const newDb = async () => sqliteDb();
+const FOR_EVER = "WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up) SELECT count(*) FROM up";
+
+sqlStories(newDb, "rowid");
+
+test("a statement cannot end the transaction, touch the wilco tables, attach files or run for ever", async () => {
+  const other = join(tempDir(), "other.db");
+  const sites = await pair(newDb, "--timeout", "1s");
+  await expectRefused(sites, [
+    ...["COMMIT", "END", "ROLLBACK", "BEGIN", "SAVEPOINT a", "RELEASE a"].map((sql): [string, RegExp] => [
+      sql,
+      /may not begin or end/,
+    ]),
+    ...[
+      "DELETE FROM wilco_applied",
+      'INSERT INTO main."WILCO_outbox" (recipient, statement) VALUES (1, 2)',
+      "UPDATE [wilco_status] SET status = 'Pass'",
+      "INSERT INTO log (note) SELECT statement FROM wilco_outbox",
+      "DROP TRIGGER wilco_enqueue",
+      "DROP TABLE wilco_state",
+      "ALTER TABLE wilco_applied RENAME TO gone",
+      "CREATE TEMP TABLE wilco_applied (message_id, digest)",
+      "CREATE TEMP TABLE mine (message_id, digest); ALTER TABLE mine RENAME TO wilco_applied",
+      "CREATE TRIGGER t BEFORE INSERT ON wilco_applied BEGIN SELECT RAISE(IGNORE); END",
+      "CREATE TRIGGER t AFTER DELETE ON log BEGIN DELETE FROM wilco_applied; END",
+      "CREATE INDEX i ON wilco_status (reason)",
+    ].map((sql): [string, RegExp] => [sql, /may not touch/]),
+    [`ATTACH '${other}' AS other`, /may not attach/],
+    [`VACUUM INTO '${other}'`, /^Fail: cannot VACUUM/],
+    ["PRAGMA writable_schema = ON", /may not use PRAGMA writable_schema/],
+    ["SELECT load_extension('x')", /^Fail: not authorized/],
+    ["CREATE TABLE one (n UNIQUE); INSERT OR ROLLBACK INTO one VALUES (1), (1)", /^Fail: UNIQUE constraint failed/],
+    ["SELECT randomblob(900000000)", /^Fail: string or blob too big/],
+    [FOR_EVER, /^Fail: The statement ran for over 1 s/],
+  ]);
+  expect(existsSync(other)).toBe(false);
+  const harmless =
+    "PRAGMA user_version = 3; CREATE TABLE a (wilco_id, b); UPDATE a SET wilco_id = 'wilco_status; COMMIT'; CREATE TRIGGER t AFTER DELETE ON a BEGIN DELETE FROM log; END; ALTER TABLE a RENAME b TO c; ALTER TABLE a RENAME TO d; DROP TABLE d; ANALYZE";
+  expect(await sites.hq.verdict(await sites.hq.insert("alpha", harmless))).toBe("Pass");
+});
+
+test("an endless statement does not outlive a killed adapter", async () => {
+  const { hq, alpha } = await pair(newDb, "--timeout", "1h");
+  const pid = alpha.running.child.pid;
+  const [child] = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ");
+  await hq.insert("alpha", FOR_EVER);
+  await hq.verdict(1, "alpha", /verdict/);
+  await until(() => readFileSync(`/proc/${child}/stat`, "utf8").includes(") R "));
+  await alpha.stop("SIGKILL");
+  await alpha.db.all(add(1));
+  expect(await alpha.column("SELECT n FROM log")).toEqual([1]);
+});
+
+test("a database that is not mounted yet, or is taken away, is waited for and not made again", async () => {
+  const net = await startNet(["hq", "alpha"]);
+  const mount = join(tempDir(), "mount");
+  const hq = await new Site(net.hq, sqliteDb()).start();
+  const alpha = await new Site(net.alpha, sqliteDb(join(mount, "app.db")), ["--accept-from", "hq"]).start("waiting: ");
+  mkdirSync(mount);
+  expect(await hq.verdict(await hq.insert("alpha", TABLE))).toBe("Pass");
+  renameSync(mount, `${mount}.away`);
+  mkdirSync(mount);
+  const record = await hq.insert("alpha", add(1));
+  await alpha.logs("is not there");
+  expect(await hq.verdict(record, "alpha", /verdict/)).toMatch(/^Pending/);
+  renameSync(`${mount}.away`, mount);
+  expect(await hq.verdict(record)).toBe("Pass");
+  expect(await alpha.column("SELECT n FROM log")).toEqual([1]);
+});
+
+test("a full store makes the outbox wait, in order, and a lost one is reported", async () => {
+  const net = await createStations(["hq", "alpha"]);
+  await joinByUdp([net.hq, net.alpha]);
+  net.hq.settings.store = { maxBytes: "1 MiB" };
+  await net.hq.start();
+  const hq = await new Site(net.hq, sqliteDb()).start();
+  const statements = Array.from({ length: 30 }, (_, n) => `${add(n)} -- ${"x".repeat(n % 2 ? 10 : 100_000)}`);
+  const last = await hq.insert("alpha", TABLE, ...statements);
+  await hq.logs("the outbox waits");
+  expect(await hq.command("status", String(last))).toContain("not handed to the gateway yet");
+  net.hq.settings.store = { maxBytes: "64 MiB" };
+  await Promise.all([net.hq.killAndRestart(), net.alpha.start()]);
+  const alpha = await new Site(net.alpha, sqliteDb(), ["--accept-from", "hq"]).start();
+  await hq.verdict(last);
+  expect(await alpha.column("SELECT n FROM log")).toEqual(statements.map((_, n) => n));
+
+  await net.alpha.stop();
+  const lost = await hq.insert("alpha", add(30));
+  await hq.verdict(lost, "alpha", /^Pending/);
+  await net.hq.stop();
+  rmSync(join(net.hq.home, "store"), { recursive: true });
+  await Promise.all([net.hq.start(), net.alpha.start()]);
+  expect(await hq.verdict(lost)).toMatch(/^Fail: The gateway has lost this record/);
+  await hq.command("resend", String(lost));
+  await hq.verdict(lost, "alpha", /^Pass/);
+});
+
+test("an outbox keeps to one station, topic and precedence, and other mistakes are named", async () => {
+  const net = await startNet(["hq", "alpha"], ["coy=alpha"]);
+  const db = sqliteDb();
+  await db.all("CREATE TABLE wilco_outbox (record_no INTEGER PRIMARY KEY, recipient, statement, subject)");
+  await db.all("INSERT INTO wilco_outbox VALUES (NULL, 'alpha', 'SELECT 1', NULL)");
+  const hq = await new Site(net.hq, db).start();
+  await hq.verdict(1, "alpha", /^Pending/);
+  const refusal = async (site: Site) => (await site.spawn().exited).stderr.trim().split("\n").at(-1);
+  expect(await refusal(new Site(net.hq, db))).toMatch(/consumer/);
+  await hq.stop();
+  const copy = sqliteDb();
+  copyFileSync(db.target, copy.target);
+  expect(await refusal(new Site(net.alpha, copy))).toMatch(/is that of hq, and this is alpha.*--receive-only/);
+  expect(await refusal(new Site(net.hq, db, ["--topic", "other"]))).toMatch(/is sent on the topic "master"/);
+  expect(await refusal(new Site(net.hq, db, ["--precedence", "flash"]))).toMatch(/Keep --precedence routine/);
+  expect(await refusal(new Site(net.hq, db, ["--accept-from", "coy"]))).toMatch(/coy is a group/);
+  await new Site(net.alpha, copy, ["--receive-only"]).start();
+
+  const text = join(tempDir(), "notes.txt");
+  writeFileSync(text, "These are notes, and no database at all.");
+  expect(await refusal(new Site(net.hq, sqliteDb(text)))).toMatch(/is not a SQLite database/);
+  expect(await net.hq.wilco(["sql", "status", "--db", `${text}.db`])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("is not there"),
+  });
+  expect((await net.hq.wilco(["sql", "--db", db.target, "cancel", "9"])).stderr).toMatch(/^There is no record 9/);
+});
