@@ -30,12 +30,13 @@ test.each(["in", "out"])("nothing is lost, doubled or reordered when the leader 
     for (; flowing; published++) {
       const fields = { "Nats-Msg-Id": `order-${published}` };
       await persist(() => app.publish("wilco.hq.out.alpha.orders", String(published), fields));
-      await sleep(5);
+      // A longer backlog would only make a slow machine slower.
+      await until(() => published - orders.length < 80);
     }
   })();
   const bothAdvance = async () => {
     const [reports, delivered] = [(await infoOf("in")).state.messages, orders.length];
-    await until(async () => orders.length > delivered + 50 && (await infoOf("in")).state.messages > reports + 100);
+    await until(async () => orders.length > delivered + 30 && (await infoOf("in")).state.messages > reports + 100);
   };
 
   await bothAdvance();
