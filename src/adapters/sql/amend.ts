@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { Client, Status } from "../../client/index.js";
 import type { Database, Query } from "./database.js";
 import {
+  fromOutbox,
   inState,
   NOT_HANDED_OVER,
   RECORD_COLUMNS,
@@ -95,7 +96,7 @@ const rowsOf = (recordNo: number, { recipients }: Status): StatusRow[] =>
 
 async function find({ query }: Database, recordNo: number): Promise<Found> {
   const [record] = await query<Found>(
-    `SELECT ${RECORD_COLUMNS}, o.recipient FROM wilco_records r LEFT JOIN wilco_outbox o ON o.record_no = r.record_no WHERE r.record_no = $1`,
+    `SELECT ${RECORD_COLUMNS}, ${fromOutbox("recipient")} AS recipient FROM wilco_records r WHERE r.record_no = $1`,
     [recordNo],
   );
   if (!record) throw new Error(`There is no record ${recordNo}. See wilco sql status.`);

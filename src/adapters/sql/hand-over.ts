@@ -1,6 +1,15 @@
 import { LIMITS, WilcoError, type Client, type Precedence } from "../../client/index.js";
 import type { Database } from "./database.js";
-import { inState, RECORD_COLUMNS, saveRecords, saveStatuses, type OutboxRecord, type StatusRow } from "./records.js";
+import {
+  fromOutbox,
+  inState,
+  RECORD_COLUMNS,
+  saveRecords,
+  saveStatuses,
+  type OutboxRecord,
+  type StatusRow,
+} from "./records.js";
+import { singly, withRows } from "./rows.js";
 import { clipped } from "./text.js";
 
 const BATCH_RECORDS = 512;
@@ -27,12 +36,17 @@ export interface Handed {
   refusal?: Error;
 }
 
-interface Unsent extends OutboxRecord {
-  /** Null if the application has deleted the row. */
-  recipient: string | null;
+interface Content {
+  recipient: string;
+  /** Null if it is past the limit. */
   statement: string | Uint8Array | null;
   subject: string | null;
-  held_by: number | null;
+}
+
+interface Unsent extends OutboxRecord {
+  /** Absent if the application has deleted the row. */
+  content?: Content;
+  heldBy?: number;
 }
 
 /**
@@ -42,8 +56,9 @@ interface Unsent extends OutboxRecord {
 export async function handOver(database: Database, client: Client, terms: SendTerms): Promise<Handed> {
   const unsent = await nextUnsent(database);
   let afterKey: string | undefined;
-  const sending = unsent.map(({ recipient, statement, subject, send_key: key, held_by }) => {
-    if (recipient === null || held_by !== null) return Promise.resolve(undefined);
+  const sending = unsent.map(({ content, send_key: key, heldBy }) => {
+    if (!content || heldBy !== undefined) return Promise.resolve(undefined);
+    const { recipient, statement, subject } = content;
     // Chained, so that none gets in front of one that is refused.
     const chain = { key, afterKey };
     afterKey = key;
@@ -59,7 +74,13 @@ export async function handOver(database: Database, client: Client, terms: SendTe
   for (const [index, record] of unsent.entries()) {
     const answer = answers[index];
     const tell = (status: StatusRow["status"], reason: string): number =>
-      statuses.push({ record_no: record.record_no, station: record.recipient!, status, reason, last_attempt_at: null });
+      statuses.push({
+        record_no: record.record_no,
+        station: record.content!.recipient,
+        status,
+        reason,
+        last_attempt_at: null,
+      });
     if (answer instanceof Error) {
       if (PASSING_REFUSALS.includes(answer.code)) refusal = answer;
       else {
@@ -71,9 +92,9 @@ export async function handOver(database: Database, client: Client, terms: SendTe
     records.push({
       ...record,
       message_id: answer?.id ?? null,
-      state: answer ? "open" : record.recipient === null ? "settled" : "held",
+      state: answer ? "open" : record.content ? "held" : "settled",
     });
-    if (record.held_by !== null) tell("Pending", `held until record ${record.held_by} is resent or cancelled`);
+    if (record.heldBy !== undefined) tell("Pending", `held until record ${record.heldBy} is resent or cancelled`);
   }
   if (records.length > 0) {
     await database.transaction(async (query) => {
@@ -90,18 +111,29 @@ function idOrRefusal(error: WilcoError): { id: string } | WilcoError {
   return id === undefined ? error : { id };
 }
 
+/** In simple steps, since PostgreSQL plans a join badly on tables that have just filled. */
 async function nextUnsent({ query }: Database): Promise<Unsent[]> {
-  const from = `FROM wilco_records r LEFT JOIN wilco_outbox o ON o.record_no = r.record_no WHERE ${inState("new")} ORDER BY r.turn`;
-  const sizes = await query<{ bytes: number | null }>(
-    `SELECT octet_length(o.statement) AS bytes ${from} LIMIT ${BATCH_RECORDS}`,
+  const records = await query<OutboxRecord & { bytes: number | null }>(
+    `SELECT ${RECORD_COLUMNS}, ${fromOutbox("octet_length(statement)")} AS bytes
+      FROM wilco_records r WHERE ${inState("new")} ORDER BY r.turn LIMIT ${BATCH_RECORDS}`,
   );
-  if (sizes.length === 0) return [];
+  if (records.length === 0) return [];
   let bytes = 0;
-  const count = sizes.findIndex((row) => (bytes += row.bytes ?? 0) > BATCH_BYTES) + 1 || sizes.length;
-  const refused = `SELECT min(r.record_no) FROM wilco_records r JOIN wilco_outbox first ON first.record_no = r.record_no
-    WHERE ${inState("refused")} AND lower(first.recipient) = lower(o.recipient)`;
-  return query<Unsent>(
-    `SELECT ${RECORD_COLUMNS}, o.recipient, o.subject, (${refused}) AS held_by,
-      CASE WHEN octet_length(o.statement) <= ${LIMITS.bodyBytes} THEN o.statement END AS statement ${from} LIMIT ${count}`,
+  records.length = records.findIndex((record) => (bytes += record.bytes ?? 0) > BATCH_BYTES) + 1 || records.length;
+  const rows = await withRows<Content & { record_no: number }>(
+    query,
+    singly(records.map(({ record_no }) => record_no)),
+    (list) => `SELECT record_no, recipient, subject,
+      CASE WHEN octet_length(statement) <= ${LIMITS.bodyBytes} THEN statement END AS statement
+      FROM wilco_outbox WHERE record_no IN (${list})`,
   );
+  const refused = await query<{ record_no: number; recipient: string | null }>(
+    `SELECT record_no, ${fromOutbox("recipient")} AS recipient FROM wilco_records r WHERE ${inState("refused")} ORDER BY r.turn DESC`,
+  );
+  const contents = new Map(rows.map((row) => [row.record_no, row]));
+  const holders = new Map(refused.map(({ recipient, record_no }) => [recipient?.trim().toLowerCase(), record_no]));
+  return records.map((record) => {
+    const content = contents.get(record.record_no);
+    return { ...record, content, heldBy: content && holders.get(content.recipient.trim().toLowerCase()) };
+  });
 }

@@ -27,6 +27,10 @@ export interface StatusRow {
 export const NOT_HANDED_OVER = "not handed to the gateway yet";
 export const RECORD_COLUMNS = "r.turn, r.record_no, r.send_key, r.state, r.message_id";
 
+/** Something of the record r's row in the outbox, or null if that has been deleted. */
+export const fromOutbox = (column: string): string =>
+  `(SELECT ${column} FROM wilco_outbox WHERE record_no = r.record_no)`;
+
 /** SQLite uses a partial index only if the query repeats its condition. */
 export const inState = (state: RecordState): string => `r.state <> 'settled' AND r.state = '${state}'`;
 

@@ -1,6 +1,14 @@
 import { WilcoError, type Client, type RecipientStatus, type Status } from "../../client/index.js";
 import type { Database, Query } from "./database.js";
-import { inState, RECORD_COLUMNS, saveRecords, saveStatuses, type OutboxRecord, type StatusRow } from "./records.js";
+import {
+  fromOutbox,
+  inState,
+  RECORD_COLUMNS,
+  saveRecords,
+  saveStatuses,
+  type OutboxRecord,
+  type StatusRow,
+} from "./records.js";
 import { singly, withRows } from "./rows.js";
 
 const REFRESHED_AT_ONCE = 256;
@@ -57,7 +65,7 @@ function reasonOf(
  */
 export async function refreshPending(database: Database, client: Client, after: number): Promise<number> {
   const records = await database.query<OutboxRecord & { recipient: string | null }>(
-    `SELECT ${RECORD_COLUMNS}, o.recipient FROM wilco_records r LEFT JOIN wilco_outbox o ON o.record_no = r.record_no
+    `SELECT ${RECORD_COLUMNS}, ${fromOutbox("recipient")} AS recipient FROM wilco_records r
       WHERE ${inState("open")} AND r.turn > $1 ORDER BY r.turn LIMIT ${REFRESHED_AT_ONCE}`,
     [after],
   );
