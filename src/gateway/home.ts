@@ -7,6 +7,7 @@ export interface HomePaths {
   socket: string;
   adminSocket: string;
   emcon: string;
+  takState: string;
 }
 
 /** The group may enter, so that its members can reach wilco.sock. */
@@ -28,5 +29,6 @@ export function homePaths(home: string): HomePaths {
     socket: join(home, "wilco.sock"),
     adminSocket: join(home, "admin.sock"),
     emcon: join(home, "emcon"),
+    takState: join(home, "tak.state"),
   };
 }

@@ -7,15 +7,19 @@ import { retiredHomes } from "./install-fill.js";
 /** Destroys the fill, whose key is the only one to the store, and then the store. Likewise any that were set aside. */
 export function zeroizeHome(home: string): void {
   const retired = retiredHomes(home);
-  for (const folder of [home, ...retired]) destroyFills(folder);
+  for (const folder of [home, ...retired]) destroySecrets(folder);
   for (const path of [homePaths(home).store, ...retired]) rmSync(path, { recursive: true, force: true });
   syncDirectory(home);
 }
 
-function destroyFills(home: string): void {
-  const { fill } = homePaths(home);
-  // A power cut can leave a draft of the fill behind.
-  const copies = readdirSync(home).filter((name) => name === basename(fill) || /^fill\..*\.tmp$/.test(name));
+function destroySecrets(home: string): void {
+  const { fill, takState } = homePaths(home);
+  // A power cut can leave a draft behind.
+  const isCopyOf = (name: string, secret: string): boolean =>
+    name === secret || (name.startsWith(`${secret}.`) && name.endsWith(".tmp"));
+  const copies = [fill, takState].flatMap((secret) =>
+    readdirSync(home).filter((name) => isCopyOf(name, basename(secret))),
+  );
   for (const path of copies.map((name) => join(home, name))) {
     const file = openSync(path, "r+");
     try {

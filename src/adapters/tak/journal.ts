@@ -1,4 +1,13 @@
-import { closeSync, fdatasyncSync, fsyncSync, openSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  fdatasyncSync,
+  fstatSync,
+  fsyncSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname } from "node:path";
 import { Recent } from "./recent.js";
 
@@ -89,7 +98,10 @@ export class Journal {
 
   private guarded(write: () => void): void {
     try {
-      if (!this.closed) write();
+      if (this.closed) return;
+      // As by zeroize, after which nothing may be written again.
+      if (fstatSync(this.file).nlink === 0) throw new Error("it has been deleted");
+      write();
     } catch (error) {
       this.onFault(error as Error);
     }

@@ -1,6 +1,5 @@
-import { join } from "node:path";
 import { runTak } from "../../adapters/tak/run.js";
-import { resolveHome } from "../../gateway/home.js";
+import { homePaths, resolveHome } from "../../gateway/home.js";
 import type { StationOptions } from "../station.js";
 import { runAdapter } from "./run-adapter.js";
 
@@ -15,6 +14,6 @@ const DAY_MS = 86_400_000;
 
 export function tak(options: TakOptions): Promise<void> {
   const { listen = { host: "127.0.0.1", port: 8087 }, to, ttl = DAY_MS } = options;
-  const statePath = options.state ?? join(resolveHome(options.home), "tak.state");
+  const statePath = options.state ?? homePaths(resolveHome(options.home)).takState;
   return runAdapter("tak", options, (surroundings) => runTak({ ...listen, to, ttlMs: ttl, statePath }, surroundings));
 }
