@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import { z } from "zod";
 import { checkFields } from "../../firmware-bridge/settings/fields.js";
+import { address } from "../../firmware-bridge/settings/kinds.js";
 import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
 import { under } from "../../firmware-bridge/settings/setting-error.js";
 import { readYamlFile } from "../../firmware-bridge/settings/yaml-file.js";
@@ -14,6 +15,7 @@ export interface Config {
   relay: boolean;
   store: { maxBytes: number };
   log: { level: LogLevel };
+  metrics: { listen?: string };
 }
 
 const MIB = 1024 ** 2;
@@ -56,6 +58,7 @@ const configFile = z.strictObject({
       "a section, such as {level: info}",
     )
     .prefault({}),
+  metrics: z.strictObject({ listen: address.optional() }, "a section, such as {listen: 127.0.0.1:9470}").prefault({}),
 });
 
 /** Reads wilco.yaml. Throws one line: the file, the line in it and what to change. */
@@ -64,6 +67,6 @@ export function readConfig(file: string): Config {
 }
 
 export function checkConfig(content: unknown, home: string): Config {
-  const { links, relay, store, log } = checkFields(configFile, content);
-  return { links: under(["links"], () => checkLinks(links, home)), relay, store, log };
+  const { links, ...rest } = checkFields(configFile, content);
+  return { links: under(["links"], () => checkLinks(links, home)), ...rest };
 }

@@ -7,6 +7,7 @@ import type { LinkMeasurement, Reloaded } from "../../protocol/api/link-types.js
 import { readConfig, type Config } from "./config.js";
 import { adviseLink } from "./link-advice.js";
 import type { Log, Loop } from "./loop.js";
+import type { Metrics } from "./metrics.js";
 import type { Answer, Application, Session, SessionHost } from "./session.js";
 
 export interface ControlOptions {
@@ -15,6 +16,7 @@ export interface ControlOptions {
   loop: Loop;
   createLink(name: string, settings: LinkSettings): Link;
   log: Log & { level: string };
+  metrics: Metrics;
 }
 
 /** Answers the calls that need wilco.yaml, and hands the rest to the loop. */
@@ -85,6 +87,7 @@ export class Control implements SessionHost {
     );
     this.config = config;
     options.log.level = config.log.level;
+    await options.metrics.listenOn(config.metrics.listen);
     await options.loop.reconfigure({
       relay: config.relay,
       maxStoreBytes: config.store.maxBytes,

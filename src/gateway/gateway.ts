@@ -16,6 +16,8 @@ import { lockHome } from "./home-lock.js";
 import { homePaths } from "./home.js";
 import { createLog } from "./log.js";
 import { Loop } from "./loop.js";
+import { Metrics } from "./metrics.js";
+import { serveSystemd } from "./service-manager.js";
 import { systemRandom } from "./system-random.js";
 import { VERSION } from "./version.js";
 import { zeroizeHome } from "./zeroize.js";
@@ -29,7 +31,7 @@ export interface Gateway {
   stop(): Promise<void>;
 }
 
-type Closer = () => Promise<unknown>;
+type Closer = () => unknown;
 
 /** Resolves once the sockets accept connections. A failure leaves nothing open, and is one line for a technician. */
 export async function startGateway(options: { home: string }): Promise<Gateway> {
@@ -90,7 +92,10 @@ async function openStation(
   });
   closers.push(() => loop.stop().then(() => loop.closeLinks()));
   loop.start();
-  const host = new Control({ configFile: paths.config, config, loop, createLink: linkFor, log });
+  const metrics = new Metrics(loop, log);
+  closers.push(() => metrics.listenOn(undefined));
+  await metrics.listenOn(config.metrics.listen);
+  const host = new Control({ configFile: paths.config, config, loop, createLink: linkFor, log, metrics });
 
   // Scripts wait for wilco.sock, so it comes last.
   const adminSocket = await serveSocket({ path: paths.adminSocket, mode: 0o600, admin: true, host });
@@ -98,6 +103,7 @@ async function openStation(
   const socket = await serveSocket({ path: paths.socket, mode: 0o660, admin: false, host });
   closers.push(() => socket.close());
 
+  closers.push(serveSystemd(() => loop.turn(), log));
   if (links.size === 0) log.warn(`${paths.config} has no links, so messages for other stations will wait here.`);
   log.info({ version: VERSION, home }, "gateway is ready");
   return {

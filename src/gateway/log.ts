@@ -1,19 +1,43 @@
-import { destination, pino, stdTimeFunctions, type Logger } from "pino";
+import { fstatSync } from "node:fs";
+import { destination, pino, stdTimeFunctions, type Logger, type LoggerOptions } from "pino";
 import type { LogLevel } from "./config.js";
+import { LogThrottle } from "./log-throttle.js";
+
+const SYSLOG_PRIORITIES: Record<string, number> = { debug: 7, info: 6, warn: 4, error: 3 };
 
 /** JSON lines on standard error. A full disk or an unread pipe costs log lines and never stops the gateway. */
 export function createLog(base: object, level: LogLevel): Logger {
   const stderr = destination({ dest: 2, sync: true, maxLength: 65536, retryEAGAIN: () => false });
   stderr.on("error", () => {});
-  return pino(
-    {
-      level,
-      base,
-      timestamp: stdTimeFunctions.isoTime,
-      formatters: { level: (label) => ({ level: label }) },
-      // An error's other properties can hold the data that caused it.
-      serializers: { err: (error: Error) => ({ message: error.message, stack: error.stack }) },
-    },
-    stderr,
-  );
+  const toJournal = isJournal();
+  const options: LoggerOptions = {
+    level,
+    base: toJournal ? null : base,
+    timestamp: !toJournal && stdTimeFunctions.isoTime,
+    formatters: { level: (label) => ({ level: label }) },
+    // An error's other properties can hold the data that caused it.
+    serializers: { err: (error: Error) => ({ message: error.message, stack: error.stack }) },
+    hooks: toJournal ? { streamWrite: journalLine } : {},
+  };
+  const unthrottled = pino(options, stderr);
+  const throttle = new LogThrottle((leftOut, like) => unthrottled.warn({ leftOut, like }, "log lines were left out"));
+  const logMethod: NonNullable<LoggerOptions["hooks"]>["logMethod"] = function (given, write) {
+    const [first, second] = given as unknown[];
+    const { link = "" } = first as { link?: string };
+    if (throttle.admits(String(second ?? first), link)) write.apply(this, given);
+  };
+  return pino({ ...options, hooks: { ...options.hooks, logMethod } }, stderr);
+}
+
+/** The variable is inherited by programs whose standard error is something else. */
+function isJournal(): boolean {
+  const { dev, ino } = fstatSync(2);
+  return process.env.JOURNAL_STREAM === `${dev}:${ino}`;
+}
+
+/** The journal adds the time and the unit, and takes the level from the prefix. */
+function journalLine(json: string): string {
+  const { level, msg, ...fields } = JSON.parse(json) as { level: string; msg: string };
+  const text = msg.replace(/\p{Cc}/gu, " ");
+  return `<${SYSLOG_PRIORITIES[level]}>${text}${Object.keys(fields).length > 0 ? ` ${JSON.stringify(fields)}` : ""}\n`;
 }

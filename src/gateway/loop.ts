@@ -63,6 +63,7 @@ export class Loop implements SessionHost {
   private readonly connections = new Map<number, Connection>();
   private readonly linkStates = new Map<string, LinkEvent>();
   private readonly overruns = new Map<string, number>();
+  private readonly awaitingTurn: (() => void)[] = [];
   private serial = 0;
   private turning: Promise<void> | undefined;
   private due = false;
@@ -120,6 +121,14 @@ export class Loop implements SessionHost {
     this.cancelAlarm?.();
     this.emcon.stop();
     await this.turning;
+  }
+
+  /** Resolves once the loop has taken another turn, even one that a full disk undid. A loop that is stuck never does. */
+  turn(): Promise<void> {
+    return new Promise((resolve) => {
+      this.awaitingTurn.push(resolve);
+      this.wake();
+    });
   }
 
   open(application: Application): Session {
@@ -212,6 +221,8 @@ export class Loop implements SessionHost {
       } catch (error) {
         if (!this.stopped) this.recover(error);
         break;
+      } finally {
+        for (const resolve of this.awaitingTurn.splice(0)) resolve();
       }
       for (const output of step.outputs) if (!this.stopped) this.release(output);
       if (step.wakeAtMs !== undefined && step.wakeAtMs <= clock.nowMs()) this.due = true;

@@ -21,7 +21,13 @@ const lan = (...lines: string[]) => ["links:\n  lan:\n    profile: udp", ...line
 test.each(["", "# nothing yet\n", "links:\n", "links:\nstore:\nlog:\n", '{"links": {}}', STARTER_CONFIG])(
   "a file with no links gives the defaults (%#)",
   (text) => {
-    expect(read(text)).toEqual({ links: new Map(), relay: true, store: { maxBytes: 1 << 30 }, log: { level: "info" } });
+    expect(read(text)).toEqual({
+      links: new Map(),
+      relay: true,
+      metrics: {},
+      store: { maxBytes: 1 << 30 },
+      log: { level: "info" },
+    });
   },
 );
 
