@@ -1,10 +1,14 @@
 import { statfsSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { ABORT } from "lmdb";
 import type { Store, Tx } from "../engine/store.js";
+import { DraftTx } from "./draft-tx.js";
 import { openDatabase, type Database, type StoreOptions } from "./lmdb-files.js";
 import { RecordCodec } from "./record-codec.js";
 import { cipherKeyOf, IDENTITY_PREFIX, START_AFRESH } from "./store-identity.js";
+
+const IDLE_AFTER_MS = 1000;
 
 export interface LmdbStore extends Store {
   close(): Promise<void>;
@@ -18,21 +22,32 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
     throw new Error(`The store ${options.path} cannot be opened (${error.message}). Check the disk.`, { cause: error });
   });
   const codec = new RecordCodec(cipherKeyOf(options.fill));
+  let wroteAtMs = performance.now();
+  async function commit<T>(work: (tx: Tx) => T): Promise<T> {
+    const tx = new LmdbTx(db, codec, options.path);
+    let result!: T;
+    try {
+      // Only a child transaction rolls back on a throw. Aborting one that wrote nothing saves the sync.
+      await db.childTransaction(() => {
+        result = work(tx);
+        return tx.wrote ? undefined : ABORT;
+      });
+    } catch (error) {
+      // A failed commit carries its cause as a second rejected promise, which would end the process if ignored.
+      await (error as { commitError?: Promise<never> } | undefined)?.commitError;
+      throw error;
+    }
+    if (tx.wrote) wroteAtMs = performance.now();
+    return result;
+  }
   return {
     async transact<T>(work: (tx: Tx) => T): Promise<T> {
-      const tx = new LmdbTx(db, codec, options.path);
-      let result!: T;
-      try {
-        // Only a child transaction rolls back on a throw. Aborting one that wrote nothing saves the sync.
-        await db.childTransaction(() => {
-          result = work(tx);
-          return tx.wrote ? undefined : ABORT;
-        });
-      } catch (error) {
-        // A failed commit carries its cause as a second rejected promise, which would end the process if ignored.
-        await (error as { commitError?: Promise<never> } | undefined)?.commitError;
-        throw error;
-      }
+      if (performance.now() < wroteAtMs + IDLE_AFTER_MS) return commit(work);
+      // Even a transaction that writes nothing changes LMDB's lock file, which the kernel then writes to the card.
+      await setImmediate();
+      const draft = new DraftTx(new LmdbTx(db, codec, options.path));
+      const result = work(draft);
+      if (!draft.isEmpty) await commit((tx) => draft.applyTo(tx));
       return result;
     },
     diskBytes() {

@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { closeSync, fstatSync, fsyncSync, openSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { spawnSync } from "node:child_process";
 import { get } from "node:http";
 import { join } from "node:path";
@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, expect, test, vi } from "vitest";
 import { LogThrottle } from "../../src/gateway/log-throttle.js";
 import { serveSystemd } from "../../src/gateway/service-manager.js";
-import { createStations, freeUdpAddresses, ROOT, startNet, tempDir, until } from "../support/gateways.js";
+import { createStations, freeUdpAddresses, joinByUdp, ROOT, startNet, tempDir, until } from "../support/gateways.js";
 
 afterEach(() => {
   vi.useRealTimers();
@@ -109,4 +109,36 @@ test("metrics are off until wilco.yaml gives an address, and follow a reload", a
   expect(await rebound).toBe(403);
   await reload({});
   expect(await scrape()).toBeUndefined();
+});
+
+test("an idle gateway changes no file, though it hears beacons and answers info and its watchdog", async () => {
+  const { hq, alpha } = await createStations(["hq", "alpha"]);
+  await joinByUdp([hq, alpha]);
+  await Promise.all([hq.start(), alpha.start()]);
+  await hq.stop();
+  const { env, told } = fakeSystemd();
+  hq.spawn(["run"], { env });
+  await until(() => told().includes("READY=1"));
+  const client = await hq.connect();
+  await client.send({ to: "alpha", topic: "messages", body: "x" });
+  await alpha.output(["receive", "--count", "1"]);
+  await until(async () => (await client.info()).queues.outbox === 0);
+  await sleep(2000);
+  // A page of a mapped file shows its next change only once it has been written out.
+  const files = () =>
+    readdirSync(hq.home, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map(({ parentPath, name }) => {
+        const file = openSync(join(parentPath, name), "r");
+        fsyncSync(file);
+        const { mtimeMs } = fstatSync(file);
+        closeSync(file);
+        return [name, mtimeMs];
+      });
+  const before = files();
+  const heard = async () => (await client.info()).links[0].counters.framesReceived;
+  const [frames, feeds] = [await heard(), told().length];
+  await alpha.output(["away", "--end"]);
+  await until(async () => (await heard()) > frames && told().length > feeds + 5);
+  expect(files()).toEqual(before);
 });
