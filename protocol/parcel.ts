@@ -1,6 +1,6 @@
 // wire.md, "Parcels".
 import { createCipheriv, hash, sign, verify, type KeyObject } from "node:crypto";
-import { aessiv } from "@noble/ciphers/aes.js";
+import { aesSiv } from "./aes-siv.js";
 import { asStation, packAudience, unpackAudience } from "./audience.js";
 import { asArray, asUint, decode, encode, itemEnd, Malformed } from "./cbor.js";
 import { contentKey } from "./keys.js";
@@ -44,14 +44,14 @@ export function sealParcel(
   const fields = [header.codec * 8 + Number(header.overtakes) * 4 + header.precedence, from, packAudience(to)];
   const head = encode(generation === undefined ? fields : [...fields, generation]);
   if (generation !== undefined) {
-    const sealed = Buffer.concat([head, aessiv(known(keys.everyone(generation)), head).encrypt(content)]);
+    const sealed = Buffer.concat([head, aesSiv(known(keys.everyone(generation))).seal(head, content)]);
     return Buffer.concat([sealed, sign(null, signedBytes(keys, sealed), keys.signSecret)]);
   }
-  if (to.length === 1) return Buffer.concat([head, aessiv(known(keys.pair(from, to[0]!)), head).encrypt(content)]);
+  if (to.length === 1) return Buffer.concat([head, aesSiv(known(keys.pair(from, to[0]!))).seal(head, content)]);
   const seed = randomBytes(SEED_BYTES);
   const sealed = Buffer.concat([head, keystream(seed, keys, content)]);
   const digest = hash("sha256", sealed, "buffer");
-  return Buffer.concat([sealed, ...to.map((station) => aessiv(known(keys.pair(from, station)), digest).encrypt(seed))]);
+  return Buffer.concat([sealed, ...to.map((station) => aesSiv(known(keys.pair(from, station))).seal(digest, seed))]);
 }
 
 /** Nothing here is authentic until `openParcel` succeeds. Throws `Malformed`. */
@@ -79,26 +79,18 @@ export function openParcel(parcel: Uint8Array, header: ParcelHeader, keys: Parce
     if (!verify(null, signedBytes(keys, sealed), known(keys.signKey(from)), parcel.subarray(-SIGNATURE_BYTES))) {
       throw new Malformed("the signature is wrong");
     }
-    return unseal(known(keys.everyone(generation)), head, sealed.subarray(head.length));
+    return aesSiv(known(keys.everyone(generation))).open(head, sealed.subarray(head.length));
   }
   const key = known(keys.pair(from, keys.self));
-  if (to.length === 1) return unseal(key, head, parcel.subarray(head.length));
+  if (to.length === 1) return aesSiv(key).open(head, parcel.subarray(head.length));
   const sealed = parcel.subarray(0, -WRAP_BYTES * to.length);
   const wrap = parcel.subarray(sealed.length + WRAP_BYTES * place).subarray(0, WRAP_BYTES);
-  return keystream(unseal(key, hash("sha256", sealed, "buffer"), wrap), keys, sealed.subarray(head.length));
+  return keystream(aesSiv(key).open(hash("sha256", sealed, "buffer"), wrap), keys, sealed.subarray(head.length));
 }
 
 function known<Key>(key: Key | undefined): Key {
   if (key === undefined) throw new Malformed("no key for that station or generation");
   return key;
-}
-
-function unseal(key: Uint8Array, associated: Uint8Array, sealed: Uint8Array): Uint8Array {
-  try {
-    return aessiv(key, associated).decrypt(sealed);
-  } catch {
-    throw new Malformed("the seal is wrong");
-  }
 }
 
 /** The key is used once, and each recipient's wrap authenticates the result. */

@@ -1,6 +1,6 @@
 // wire.md, "Updates".
-import { aessiv } from "@noble/ciphers/aes.js";
 import { z } from "zod";
+import { aesSiv } from "./aes-siv.js";
 import type { Authority } from "./authority.js";
 import { advanceFill, openNextRoster, sameBytes, type Fill } from "./fill.js";
 import { binary, formatKeyFile, parseKeyFile, secretKey } from "./key-files.js";
@@ -25,14 +25,15 @@ export function formatUpdate(
   const secret = randomBytes(32);
   const own = privateKey("x25519", secret);
   const wrap = (number: number, sealKey: Uint8Array): Uint8Array =>
-    aessiv(pairKey(own, sealKey, roster.net, AUTHORITY, number), signedRoster.signature).encrypt(netKey);
+    aesSiv(pairKey(own, sealKey, roster.net, AUTHORITY, number)).seal(signedRoster.signature, netKey);
   const netKeys = Object.fromEntries(roster.members.map(({ number, sealKey }) => [number, wrap(number, sealKey)]));
   return formatKeyFile("update", {
     roster: signedRoster.bytes,
     rosterSignature: signedRoster.signature,
     wrapKey: publicKeyBytes("x25519", secret),
     netKeys,
-    pastKeys: aessiv(pastKeysKey(netKey, roster.net), signedRoster.signature).encrypt(
+    pastKeys: aesSiv(pastKeysKey(netKey, roster.net)).seal(
+      signedRoster.signature,
       Buffer.concat(pastKeys.map(({ key }) => key)),
     ),
   });
@@ -53,8 +54,8 @@ export function applyUpdate(fill: Fill, text: string): Fill {
   let past: Uint8Array;
   try {
     const key = pairKey(privateKey("x25519", fill.sealSecret), wrapKey, roster.net, AUTHORITY, fill.station);
-    netKey = aessiv(key, signature).decrypt(netKeys[fill.station]!);
-    past = aessiv(pastKeysKey(netKey, roster.net), signature).decrypt(pastKeys);
+    netKey = aesSiv(key).open(signature, netKeys[fill.station]!);
+    past = aesSiv(pastKeysKey(netKey, roster.net)).open(signature, pastKeys);
   } catch {
     throw new Error("its key for this station is damaged");
   }
