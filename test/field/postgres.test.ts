@@ -61,6 +61,7 @@ test("a statement cannot end the transaction, touch the wilco tables, reach file
     ["COPY log FROM STDIN", /^Fail: cannot COPY/],
     ["SELECT pg_read_file('/etc/hostname')", /^Fail: permission denied/],
     ["SET TRANSACTION READ ONLY", /may not make the transaction read-only/],
+    [`SET TRANSACTION READ ONLY; ${add(0)}`, /may not make the transaction read-only/],
     ["SET statement_timeout = 0; SELECT pg_sleep(1000)", /^Fail: The statement ran for over 1 s/],
     [
       "DO $$ BEGIN LOOP BEGIN PERFORM pg_sleep(9); EXCEPTION WHEN query_canceled THEN END; END LOOP; END $$",

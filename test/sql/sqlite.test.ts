@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { createStations, joinByUdp, startNet, tempDir, until } from "../support/gateways.js";
+import { createStations, joinByUdp, startNet, Station, tempDir, until, wilco } from "../support/gateways.js";
 import { sqliteDb as dbAt } from "./databases.js";
 import { Site } from "./site.js";
 import { add, expectRefused, pair, sqlStories, TABLE } from "./stories.js";
@@ -120,6 +120,8 @@ test("an outbox keeps to one station, topic and precedence, and other mistakes a
   expect(await refusal(new Site(net.hq, db, ["--topic", "other"]))).toMatch(/is sent on the topic "master"/);
   expect(await refusal(new Site(net.hq, db, ["--precedence", "flash"]))).toMatch(/Keep --precedence routine/);
   expect(await refusal(new Site(net.hq, db, ["--accept-from", "coy"]))).toMatch(/coy is a group/);
+  for (const address of ["jdbc:postgresql://app:hunter2@localhost/unit", "dbname=unit password=hunter2"])
+    expect(await refusal(new Site(net.hq, sqliteDb(address)))).toMatch(/^--db takes the path/);
   await new Site(net.alpha, copy, ["--receive-only"]).start();
 
   const text = join(tempDir(), "notes.txt");
@@ -130,4 +132,112 @@ test("an outbox keeps to one station, topic and precedence, and other mistakes a
     stderr: expect.stringContaining("is not there"),
   });
   expect((await net.hq.wilco(["sql", "--db", db.target, "cancel", "9"])).stderr).toMatch(/^There is no record 9/);
+});
+
+test("dumps, table rebuilds and virtual tables are applied as they would be directly", async () => {
+  const { hq, alpha } = await pair(newDb);
+  await alpha.insert("hq", "SELECT 1");
+  await alpha.db.all("DELETE FROM wilco_outbox");
+  await alpha.stop();
+  const dump = `PRAGMA foreign_keys=OFF;
+    BEGIN TRANSACTION;
+    CREATE TABLE post (unit REFERENCES unit ON DELETE CASCADE);
+    INSERT INTO post VALUES(1), (2);
+    CREATE TABLE unit (id INTEGER PRIMARY KEY AUTOINCREMENT);
+    INSERT INTO unit VALUES(1), (2);
+    DELETE FROM sqlite_sequence;
+    INSERT INTO sqlite_sequence VALUES('unit',2);
+    COMMIT;`;
+  const rebuild = `PRAGMA foreign_keys = off; CREATE TABLE next (id INTEGER PRIMARY KEY, name);
+    INSERT INTO next SELECT id, '' FROM unit; DROP TABLE unit; ALTER TABLE next RENAME TO unit; PRAGMA foreign_keys = on`;
+  const virtual = `CREATE VIRTUAL TABLE words USING fts5(a); INSERT INTO words VALUES ('x'); SELECT * FROM words('x');
+    CREATE VIRTUAL TABLE old USING fts4(a); INSERT INTO old VALUES ('x');
+    CREATE VIRTUAL TABLE boxes USING rtree(id, a, b); CREATE VIEW v AS SELECT * FROM boxes`;
+  const last = await hq.insert("alpha", dump, virtual, rebuild, "DELETE FROM unit WHERE id = 2");
+  await hq.verdict(last, "alpha", /verdict/);
+  await alpha.start();
+  for (let record = 1; record <= last; record++) expect(await hq.verdict(record)).toBe("Pass");
+  expect(await alpha.column("SELECT unit FROM post")).toEqual([1]);
+  expect(await alpha.insert("hq", "SELECT 2")).toBe(2);
+
+  await expectRefused({ hq, alpha }, [
+    ["PRAGMA foreign_keys = OFF; DELETE FROM unit", /cannot change in the middle/],
+    ["BEGIN; COMMIT; COMMIT", /may not begin or end/],
+    ["BEGIN; ROLLBACK", /may not begin or end/],
+    ["BEGIN; COMMIT; nonsense", /syntax error/],
+  ]);
+  expect(await hq.verdict(await hq.insert("alpha", "PRAGMA foreign_keys = OFF"))).toMatch(/^Fail: .*its own record/);
+});
+
+test("a BLOB is read as text, and bytes that are not text are not sent", async () => {
+  const { hq, alpha } = await pair(newDb);
+  const insert = (...values: string[]) =>
+    hq.db.all(`INSERT INTO wilco_outbox (recipient, statement, subject) VALUES (${values.join(", ")})`);
+  await insert(...["alpha", add(1), "One"].map((text) => `CAST('${text}' AS BLOB)`));
+  expect(await hq.verdict(1)).toBe("Pass");
+  expect(await hq.command("status", "1")).toMatch(/One +alpha +Pass/);
+  const damaged = [`'${add(2)} -- ' || CAST(x'e9' AS TEXT)`, `'${add(2)};' || char(0) || '${add(3)}'`, "x'ff'"];
+  for (const [index, statement] of damaged.entries()) {
+    await insert("'alpha'", statement, "NULL");
+    expect(await hq.verdict(index + 2)).toBe("Fail: The statement is not UTF-8 text.");
+    await hq.command("cancel", String(index + 2));
+  }
+  expect(await alpha.column("SELECT n FROM log")).toEqual([1]);
+});
+
+test("a fail that the gateway refuses lets no later record through", async () => {
+  const { hq, alpha } = await pair(newDb);
+  await alpha.stop();
+  await hq.verdict(await hq.insert("alpha", "nonsense", add(2)), "alpha", /verdict/);
+  await alpha.start();
+  await hq.verdict(1);
+  const unlock = await alpha.db.lock("log");
+  await hq.command("resend", "1");
+  await alpha.logs("waiting: ");
+  await Promise.all([hq.station.stop(), alpha.station.stop()]);
+  rmSync(join(alpha.station.home, "store"), { recursive: true });
+  await alpha.station.start();
+  await unlock();
+  await alpha.logs("a verdict was refused");
+  await hq.station.start();
+  await hq.verdict(1, "alpha", /^Fail/);
+  await hq.command("resend", "1", "--statement", add(1));
+  expect(await hq.verdict(2)).toBe("Pass");
+  expect(await alpha.column("SELECT n FROM log")).toEqual([1, 2]);
+});
+
+test("a late unit gets corrections and nothing cancelled, and no resend doubles a record", async () => {
+  const net = await createStations(["hq", "alpha"], ["coy=alpha"]);
+  const dir = dirname(net.hq.home);
+  const late = new Station("bravo", join(dir, "bravo"));
+  await joinByUdp([net.hq, net.alpha, late]);
+  await Promise.all([net.hq.start(), net.alpha.start()]);
+  const unit = (station: Station) => new Site(station, sqliteDb(), ["--accept-from", "hq"]).start();
+  const [hq, alpha] = await Promise.all([new Site(net.hq, sqliteDb()).start(), unit(net.alpha)]);
+  await hq.insert("coy", TABLE, "wrong", "unwanted", add(2));
+  await hq.verdict(2);
+  await hq.command("resend", "2", "--statement", add(1));
+  await hq.verdict(3);
+  await hq.command("cancel", "3");
+  await wilco(["net", "add", "bravo", "--group", "coy", "--net", dir]);
+  await net.hq.output(["net", "apply", join(dir, "roster-2.update")]);
+  await late.start();
+  const bravo = await unit(late);
+  expect(await hq.verdict(4, "bravo")).toBe("Pass");
+  expect(await bravo.column("SELECT n FROM log")).toEqual([1, 2]);
+
+  await late.stop();
+  await hq.verdict(await hq.insert("coy", add(3)));
+  await net.hq.stop();
+  rmSync(join(net.hq.home, "store"), { recursive: true });
+  await Promise.all([net.hq.start(), late.start()]);
+  expect(await hq.verdict(5, "bravo")).toMatch(/has lost this record/);
+  expect((await net.hq.wilco(["sql", "resend", "4", "--db", hq.db.target])).stderr).toMatch(/nothing to resend/);
+  await hq.command("resend", "5");
+  await hq.verdict(5, "bravo", /^Pass/);
+  await hq.verdict(await hq.insert("alpha, bravo", add(4)));
+  expect(await alpha.column("SELECT n FROM log")).toEqual([1, 2, 3, 4]);
+  await hq.stop();
+  hq.flags = ["--precedence", "flash"];
+  expect((await hq.spawn().exited).stderr).toMatch(/Keep --precedence routine/);
 });

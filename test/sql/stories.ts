@@ -209,6 +209,40 @@ export function sqlStories(newDb: NewDb, inOrder: string) {
     expect(await logOf(alpha)).toEqual([3, 4, 1]);
   });
 
+  test("a resend sends what the outbox says now, and never an empty or damaged correction", async () => {
+    const { hq, alpha } = await pair(newDb);
+    await hq.verdict(await hq.insert("alpha", "nonsense"));
+    const latin1 = join(tempDir(), "latin1.sql");
+    writeFileSync(latin1, "SELECT 'é'", "latin1");
+    const refusal = async (...flags: string[]) =>
+      (await hq.station.wilco(["sql", "resend", "1", "--db", hq.db.target, ...flags])).stderr;
+    expect(await refusal("--statement", " ")).toMatch(/is empty/);
+    expect(await refusal("--file", latin1)).toMatch(/Save it as UTF-8/);
+    await hq.db.all("UPDATE wilco_outbox SET statement = $1", add(1));
+    await hq.command("resend", "1");
+    await hq.verdict(1, "alpha", /^Pass/);
+    expect(await logOf(alpha)).toEqual([1]);
+  });
+
+  test("odd rows hold up nothing else", async () => {
+    const { hq, alpha } = await pair(newDb);
+    const random = new SeededRandom(1);
+    await hq.insert(
+      upTo(4000)
+        .map(() => random.between(0, 9))
+        .join(""),
+      "alpha",
+    );
+    await hq.insert("", add(0));
+    expect(await hq.verdict(await hq.insert("alpha", "", "-- only a comment", ";", add(1)))).toBe("Pass");
+    expect(await hq.column("SELECT status FROM wilco_status WHERE record_no <= 2")).toEqual(["Fail", "Fail"]);
+    expect(await logOf(alpha)).toEqual([1]);
+    await Promise.all([hq.station.stop(), alpha.station.stop()]);
+    await hq.insert("alpha", add(2));
+    await hq.logs("the gateway has gone");
+    expect([await hq.stop(), await alpha.stop()]).toEqual([0, 0]);
+  });
+
   test("expiry holds the stream", async () => {
     const { hq, alpha } = await pair(newDb);
     await Promise.all([hq.stop(), alpha.station.stop()]);

@@ -1,19 +1,23 @@
 import { randomBytes } from "node:crypto";
 import type { Client, Status } from "../../client/index.js";
+import { statusIfKnown } from "../status-if-known.js";
 import type { Database, Query } from "./database.js";
+import { readOutbox } from "./outbox-rows.js";
 import {
   fromOutbox,
   inState,
   NOT_HANDED_OVER,
+  RECIPIENT,
   RECORD_COLUMNS,
   saveRecords,
   saveStatuses,
   type OutboxRecord,
   type StatusRow,
 } from "./records.js";
-import { statusIfKnown, statusRow } from "./statuses.js";
+import { REMOVED, statusRow } from "./statuses.js";
 
 const KEY_BYTES = 12;
+const FINAL = `(status = 'Pass' OR coalesce(reason, '') IN ('cancelled', '${REMOVED}'))`;
 
 export interface Amendment {
   /** Some of the record's stations or, for a record that the gateway never took, its right recipient. */
@@ -29,39 +33,69 @@ export async function resendRecord(
   recordNo: number,
   { to, statement }: Amendment,
 ): Promise<StatusRow[]> {
+  if (statement?.trim() === "")
+    throw new Error(`The corrected statement is empty. To give up on record ${recordNo}, use wilco sql cancel.`);
   const record = await find(database, recordNo);
   const correct = async (query: Query): Promise<void> => {
     if (statement !== undefined)
       await query("UPDATE wilco_outbox SET statement = $1 WHERE record_no = $2", [statement, recordNo]);
   };
-  if (record.message_id !== null && (await statusIfKnown(client, record.message_id))) {
-    const status = await client.resend(record.message_id, { to, body: statement });
-    await database.transaction(correct);
+  const known = record.message_id === null ? undefined : await statusIfKnown(client, record.message_id);
+  if (known) {
+    const body = statement ?? (await storedStatement(database, recordNo, known, to));
+    const status = await client.resend(known.id, { to, body });
+    await database.atomically(correct);
     return rowsOf(recordNo, status);
   }
   if (record.recipient === null)
     throw new Error(`Record ${recordNo} has been deleted from wilco_outbox, so there is nothing to send.`);
   if (record.state === "settled" && record.message_id === null)
     throw new Error(`Record ${recordNo} was cancelled, which is final.`);
-  if (to && to.length !== 1) throw new Error(`Record ${recordNo} starts afresh, so give --to one station or group.`);
-  await database.transaction(async (query) => {
+  const recipient = (await stationsLacking(database, recordNo, to))?.join(",") ?? record.recipient;
+  await database.atomically(async (query) => {
     await correct(query);
-    if (to) await query("UPDATE wilco_outbox SET recipient = $1 WHERE record_no = $2", [to[0]!, recordNo]);
-    await query("DELETE FROM wilco_status WHERE record_no = $1", [recordNo]);
+    await query("UPDATE wilco_outbox SET recipient = $1 WHERE record_no = $2", [recipient, recordNo]);
+    await query(`DELETE FROM wilco_status WHERE record_no = $1 AND NOT ${FINAL}`, [recordNo]);
     await saveRecords(query, [
       { ...record, state: "new", message_id: null, send_key: randomBytes(KEY_BYTES).toString("hex") },
     ]);
     await releaseHeld(query);
   });
   return [
-    {
-      record_no: recordNo,
-      station: to?.[0] ?? record.recipient,
-      status: "Pending",
-      reason: NOT_HANDED_OVER,
-      last_attempt_at: null,
-    },
+    { record_no: recordNo, station: recipient, status: "Pending", reason: NOT_HANDED_OVER, last_attempt_at: null },
   ];
+}
+
+/** The application may have corrected the row itself, and a Pass must be for what the row says. */
+async function storedStatement(
+  database: Database,
+  recordNo: number,
+  { recipients }: Status,
+  to: string[] | undefined,
+): Promise<string | undefined> {
+  const named = recipients.filter(({ name }) => to?.some((each) => each.toLowerCase() === name) ?? true);
+  if (named.length > 0 && named.every(({ cause }) => cause !== "rejected" && cause !== "expired")) return undefined;
+  const [row] = await readOutbox(database, [recordNo]);
+  if (row?.statement instanceof Error) throw row.statement;
+  return row?.statement;
+}
+
+/** A record that starts afresh has a new id, so a station that has passed it would apply it again. */
+async function stationsLacking(
+  { query }: Database,
+  recordNo: number,
+  to: string[] | undefined,
+): Promise<string[] | undefined> {
+  const stations = async (condition: string): Promise<string[]> =>
+    (await query<StatusRow>(`SELECT station FROM wilco_status WHERE record_no = $1 AND ${condition}`, [recordNo])).map(
+      ({ station }) => station,
+    );
+  if ((await stations(FINAL)).length === 0) return to;
+  const lacking = await stations(`NOT ${FINAL}`);
+  if (lacking.length === 0) throw new Error("There is nothing to resend: it has passed, or was cancelled.");
+  if (to?.some((name) => !lacking.includes(name.toLowerCase())))
+    throw new Error(`Record ${recordNo} can go again only to ${lacking.join(", ")}. Leave out --to.`);
+  return to ?? lacking;
 }
 
 export async function cancelRecord(
@@ -83,8 +117,9 @@ export async function cancelRecord(
       last_attempt_at: null,
     },
   ];
-  await database.transaction(async (query) => {
+  await database.atomically(async (query) => {
     await saveRecords(query, [{ ...record, state: "settled" }]);
+    await query(`DELETE FROM wilco_status WHERE record_no = $1 AND NOT ${FINAL}`, [recordNo]);
     await saveStatuses(query, rows);
     await releaseHeld(query);
   });
@@ -96,7 +131,7 @@ const rowsOf = (recordNo: number, { recipients }: Status): StatusRow[] =>
 
 async function find({ query }: Database, recordNo: number): Promise<Found> {
   const [record] = await query<Found>(
-    `SELECT ${RECORD_COLUMNS}, ${fromOutbox("recipient")} AS recipient FROM wilco_records r WHERE r.record_no = $1`,
+    `SELECT ${RECORD_COLUMNS}, ${fromOutbox(RECIPIENT)} AS recipient FROM wilco_records r WHERE r.record_no = $1`,
     [recordNo],
   );
   if (!record) throw new Error(`There is no record ${recordNo}. See wilco sql status.`);
@@ -109,7 +144,7 @@ async function find({ query }: Database, recordNo: number): Promise<Found> {
 /** The adapter holds them again if their cause remains. */
 async function releaseHeld(query: Query): Promise<void> {
   await query(
-    `DELETE FROM wilco_status WHERE record_no IN (SELECT record_no FROM wilco_records r WHERE ${inState("held")})`,
+    `DELETE FROM wilco_status WHERE status = 'Pending' AND record_no IN (SELECT record_no FROM wilco_records r WHERE ${inState("held")})`,
   );
   await query(`UPDATE wilco_records AS r SET state = 'new' WHERE ${inState("held")}`);
 }

@@ -9,7 +9,9 @@ export interface Database {
   /** For sentences. It has no password in it. */
   readonly name: string;
   readonly query: Query;
-  transaction<T>(work: (query: Query) => Promise<T>): Promise<T>;
+  /** SQL that reads the outbox's statement with no byte lost or replaced. */
+  readonly wholeStatement: string;
+  atomically<T>(work: (query: Query) => Promise<T>): Promise<T>;
   /** Starts what runs other stations' statements. */
   applier(limits: ApplyLimits): Applier;
   close(): Promise<void>;

@@ -1,8 +1,10 @@
-import { LIMITS, WilcoError, type Client, type Precedence } from "../../client/index.js";
-import type { Database } from "./database.js";
+import { WilcoError, type Client, type Precedence } from "../../client/index.js";
+import type { Database, Query } from "./database.js";
+import { readOutbox, type OutboxRow } from "./outbox-rows.js";
 import {
   fromOutbox,
   inState,
+  RECIPIENT,
   RECORD_COLUMNS,
   saveRecords,
   saveStatuses,
@@ -36,16 +38,9 @@ export interface Handed {
   refusal?: Error;
 }
 
-interface Content {
-  recipient: string;
-  /** Null if it is past the limit. */
-  statement: string | Uint8Array | null;
-  subject: string | null;
-}
-
 interface Unsent extends OutboxRecord {
   /** Absent if the application has deleted the row. */
-  content?: Content;
+  content?: OutboxRow;
   heldBy?: number;
 }
 
@@ -62,9 +57,9 @@ export async function handOver(database: Database, client: Client, terms: SendTe
     // Chained, so that none gets in front of one that is refused.
     const chain = { key, afterKey };
     afterKey = key;
-    if (statement === null)
-      return Promise.resolve(new WilcoError("too_large", "The statement is over the limit of 16 MiB."));
-    const message = { to: recipient.trim(), body: statement, subject: subject ? clipped(subject) : undefined };
+    if (statement instanceof Error) return Promise.resolve(statement);
+    const to = recipient.split(",").map((name) => name.trim());
+    const message = { to, body: statement, subject: subject ? clipped(subject) : undefined };
     return client.send({ ...terms, ...message, ...chain, retain: true, holdOnExpiry: true }).catch(idOrRefusal);
   });
   const answers = await Promise.all(sending);
@@ -82,7 +77,7 @@ export async function handOver(database: Database, client: Client, terms: SendTe
         last_attempt_at: null,
       });
     if (answer instanceof Error) {
-      if (PASSING_REFUSALS.includes(answer.code)) refusal = answer;
+      if (answer instanceof WilcoError && PASSING_REFUSALS.includes(answer.code)) refusal = answer;
       else {
         records.push({ ...record, state: "refused" });
         tell("Fail", answer.message);
@@ -97,12 +92,26 @@ export async function handOver(database: Database, client: Client, terms: SendTe
     if (record.heldBy !== undefined) tell("Pending", `held until record ${record.heldBy} is resent or cancelled`);
   }
   if (records.length > 0) {
-    await database.transaction(async (query) => {
+    await database.atomically(async (query) => {
+      // Otherwise they stay new, and are handed over again under the same keys.
+      if (!(await stillHold(query, unsent))) return;
       await saveRecords(query, records);
       await saveStatuses(query, statuses);
     });
   }
   return { count: records.length, refusal };
+}
+
+/** A resend or cancel since they were read would never release what is now noted as held. The update makes one wait. */
+async function stillHold(query: Query, unsent: Unsent[]): Promise<boolean> {
+  const holders = [...new Set(unsent.flatMap(({ heldBy }) => heldBy ?? []))];
+  const refused = await withRows(
+    query,
+    singly(holders),
+    (list) =>
+      `UPDATE wilco_records SET state = state WHERE state = 'refused' AND record_no IN (${list}) RETURNING turn`,
+  );
+  return refused.length === holders.length;
 }
 
 /** A key belongs to one row, so a conflict means that the row was handed over before a crash, and edited or given another ttl since. */
@@ -112,7 +121,8 @@ function idOrRefusal(error: WilcoError): { id: string } | WilcoError {
 }
 
 /** In simple steps, since PostgreSQL plans a join badly on tables that have just filled. */
-async function nextUnsent({ query }: Database): Promise<Unsent[]> {
+async function nextUnsent(database: Database): Promise<Unsent[]> {
+  const { query } = database;
   const records = await query<OutboxRecord & { bytes: number | null }>(
     `SELECT ${RECORD_COLUMNS}, ${fromOutbox("octet_length(statement)")} AS bytes
       FROM wilco_records r WHERE ${inState("new")} ORDER BY r.turn LIMIT ${BATCH_RECORDS}`,
@@ -120,15 +130,12 @@ async function nextUnsent({ query }: Database): Promise<Unsent[]> {
   if (records.length === 0) return [];
   let bytes = 0;
   records.length = records.findIndex((record) => (bytes += record.bytes ?? 0) > BATCH_BYTES) + 1 || records.length;
-  const rows = await withRows<Content & { record_no: number }>(
-    query,
-    singly(records.map(({ record_no }) => record_no)),
-    (list) => `SELECT record_no, recipient, subject,
-      CASE WHEN octet_length(statement) <= ${LIMITS.bodyBytes} THEN statement END AS statement
-      FROM wilco_outbox WHERE record_no IN (${list})`,
+  const rows = await readOutbox(
+    database,
+    records.map(({ record_no }) => record_no),
   );
   const refused = await query<{ record_no: number; recipient: string | null }>(
-    `SELECT record_no, ${fromOutbox("recipient")} AS recipient FROM wilco_records r WHERE ${inState("refused")} ORDER BY r.turn DESC`,
+    `SELECT record_no, ${fromOutbox(RECIPIENT)} AS recipient FROM wilco_records r WHERE ${inState("refused")} ORDER BY r.turn DESC`,
   );
   const contents = new Map(rows.map((row) => [row.record_no, row]));
   const holders = new Map(refused.map(({ recipient, record_no }) => [recipient?.trim().toLowerCase(), record_no]));

@@ -1,5 +1,5 @@
 import type { Database } from "./database.js";
-import { inState, NOT_HANDED_OVER, type StatusRow } from "./records.js";
+import { inState, NOT_HANDED_OVER, RECIPIENT, type StatusRow } from "./records.js";
 
 export interface Listing {
   rows: (StatusRow & { subject: string | null })[];
@@ -11,7 +11,7 @@ export interface Listing {
 const ALL = `
   SELECT record_no, station, status, reason, last_attempt_at FROM wilco_status
   UNION ALL
-  SELECT o.record_no, o.recipient, 'Pending', '${NOT_HANDED_OVER}', NULL
+  SELECT o.record_no, ${RECIPIENT}, 'Pending', '${NOT_HANDED_OVER}', NULL
   FROM wilco_records r JOIN wilco_outbox o ON o.record_no = r.record_no WHERE ${inState("new")}`;
 
 /** Without `recordNo` or `all`, only what has not passed. */
@@ -21,7 +21,7 @@ export async function listStatuses(
 ): Promise<Listing> {
   const wanted = recordNo !== undefined ? `s.record_no = ${recordNo}` : all ? "true" : "s.status <> 'Pass'";
   const rows = await query<Listing["rows"][number]>(
-    `SELECT s.*, o.subject FROM (${ALL}) s LEFT JOIN wilco_outbox o ON o.record_no = s.record_no
+    `SELECT s.*, CAST(o.subject AS TEXT) AS subject FROM (${ALL}) s LEFT JOIN wilco_outbox o ON o.record_no = s.record_no
       WHERE ${wanted} ORDER BY s.record_no, s.station LIMIT ${limit}`,
   );
   if (recordNo !== undefined && rows.length === 0)

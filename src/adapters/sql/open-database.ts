@@ -4,6 +4,8 @@ import type { Database } from "./database.js";
 export async function openDatabase(target: string, create: boolean): Promise<Database> {
   if (/^postgres(ql)?:\/\//i.test(target))
     return new (await import("./postgres/postgres-database.js")).PostgresDatabase(target, create);
-  if (/^\w+:\/\//.test(target)) throw new Error("--db takes the path of a SQLite file, or a postgres:// address.");
+  // Taken for a path, another kind of address would make a file, and put its password in the log.
+  if (/^[\w+:]{2,}:\/|(^|[\s;])(host|dbname|user|password)=/i.test(target))
+    throw new Error("--db takes the path of a SQLite file, or a postgres:// address.");
   return new (await import("./sqlite/sqlite-database.js")).SqliteDatabase(target, create);
 }

@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
-import { WilcoError, type Message } from "../../client/index.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import { WilcoError, type Message, type Subscription } from "../../client/index.js";
 import type { Surroundings } from "../adapter.js";
 import type { Applier, Failure, Incoming } from "./database.js";
 import { Intake } from "./intake.js";
@@ -11,6 +12,10 @@ export const WINDOW = 1024;
 /** Bounds how long the application waits for its own database. */
 const BATCH_BYTES = 4 * 1024 * 1024;
 const DIGEST_CHARACTERS = 12;
+const AFRESH_MS = 1000;
+
+/** The gateway took nothing back, so the records behind the bad one are still in hand, and must not be applied. */
+class FailRefused extends Error {}
 
 /** Applies what arrives, as few transactions as it can, and gives the verdicts. */
 export class Receiver {
@@ -20,7 +25,20 @@ export class Receiver {
     private readonly applier: Applier,
   ) {}
 
-  async run(messages: AsyncIterable<Message>): Promise<void> {
+  /** A new subscription is handed again whatever has no verdict. */
+  async run(first: Subscription<Message>, subscribe: () => Subscription<Message>): Promise<void> {
+    for (let messages = first; ; messages = subscribe()) {
+      try {
+        return await this.drain(messages);
+      } catch (error) {
+        if (!(error instanceof FailRefused)) throw error;
+      }
+      await messages.close();
+      await sleep(AFRESH_MS, undefined, { signal: this.surroundings.signal });
+    }
+  }
+
+  private async drain(messages: AsyncIterable<Message>): Promise<void> {
     const intake = new Intake(messages, WINDOW);
     for (let arrived = await intake.take(); arrived; arrived = await intake.take()) {
       const strangers = arrived.filter(({ from }) => !this.acceptFrom.has(from));
@@ -60,7 +78,10 @@ export class Receiver {
     // The reason can quote the statement, so it goes only to its sender.
     await message.fail(clipped(reason) || "The database gave no reason.").then(
       () => this.surroundings.log.warn({ id, from }, "a record failed"),
-      (error: unknown) => this.refused(error),
+      (error: unknown) => {
+        this.refused(error);
+        throw new FailRefused();
+      },
     );
   }
 

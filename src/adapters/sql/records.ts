@@ -1,5 +1,6 @@
 import type { Query, Value } from "./database.js";
 import { withRows } from "./rows.js";
+import { clipped } from "./text.js";
 
 /**
  * `new`: to be handed to the gateway. `open`: handed over, and pending somewhere. `refused`: the gateway would not take
@@ -31,6 +32,9 @@ export const RECORD_COLUMNS = "r.turn, r.record_no, r.send_key, r.state, r.messa
 export const fromOutbox = (column: string): string =>
   `(SELECT ${column} FROM wilco_outbox WHERE record_no = r.record_no)`;
 
+/** SQLite lets any column hold a BLOB, and an outbox that the application made may allow NULL. */
+export const RECIPIENT = "coalesce(CAST(recipient AS TEXT), '')";
+
 /** SQLite uses a partial index only if the query repeats its condition. */
 export const inState = (state: RecordState): string => `r.state <> 'settled' AND r.state = '${state}'`;
 
@@ -44,11 +48,17 @@ export async function saveRecords(query: Query, records: OutboxRecord[]): Promis
 }
 
 export async function saveStatuses(query: Query, rows: StatusRow[]): Promise<void> {
-  // PostgreSQL has no way to store a NUL, and a reason is whatever the other station said.
+  // PostgreSQL stores no NUL and indexes no long text, and a refused record's station is whatever its row said.
   const storable = (text: string | null): Value => text?.replaceAll("\0", " ") ?? null;
   await withRows(
     query,
-    rows.map((row) => [row.record_no, storable(row.station), row.status, storable(row.reason), row.last_attempt_at]),
+    rows.map((row) => [
+      row.record_no,
+      storable(clipped(row.station)),
+      row.status,
+      storable(row.reason),
+      row.last_attempt_at,
+    ]),
     (list) => `INSERT INTO wilco_status AS s (record_no, station, status, reason, last_attempt_at) VALUES ${list}
       ON CONFLICT (record_no, station) DO UPDATE
       SET status = excluded.status, reason = excluded.reason, last_attempt_at = excluded.last_attempt_at

@@ -1,3 +1,4 @@
+import type { Message, Subscription } from "../../client/index.js";
 import type { Surroundings } from "../adapter.js";
 import type { ApplyLimits, Database } from "./database.js";
 import type { SendTerms } from "./hand-over.js";
@@ -49,13 +50,14 @@ async function replicate(surroundings: Surroundings, database: Database, options
     for (const unknown of [...acceptFrom].filter((accepted) => !stations.includes(accepted)))
       log.warn({}, `--accept-from names "${unknown}", which is no station of this net`);
     // A topic has one consumer, so this also keeps a second adapter away from the outbox.
-    const messages = client.consume(topic, { window: WINDOW, signal });
+    const subscribe = (): Subscription<Message> => client.consume(topic, { window: WINDOW, signal });
+    const messages = subscribe();
     await messages.ready;
     const after = receiveOnly ? undefined : await patiently(surroundings, () => claimOutbox(database, name, terms));
     log.info({ topic, database: database.name }, "adapter is ready");
     await Promise.race([
       stopped,
-      new Receiver(surroundings, acceptFrom, applier).run(messages),
+      new Receiver(surroundings, acceptFrom, applier).run(messages, subscribe),
       ...(after === undefined ? [] : [runSender(surroundings, database, client, terms, after)]),
     ]);
   } finally {

@@ -4,7 +4,6 @@ import type { Database } from "./database.js";
 import { handOver, type SendTerms } from "./hand-over.js";
 import { Intake } from "./intake.js";
 import { patiently } from "./patience.js";
-import { inState } from "./records.js";
 import { refreshPending, writeStatuses } from "./statuses.js";
 
 const POLL_MS = 100;
@@ -22,7 +21,7 @@ interface State {
 
 /** Ties the outbox to this station, topic and precedence. Returns the cursor up to which its statuses are written. */
 export function claimOutbox(database: Database, station: string, { topic, precedence }: SendTerms): Promise<string> {
-  return database.transaction(async (query) => {
+  return database.atomically(async (query) => {
     const [state] = (await query<State>("SELECT station, topic, precedence, watched_to FROM wilco_state")) as [State];
     const has = async (condition: string): Promise<boolean> =>
       (await query(`SELECT 1 FROM wilco_records r WHERE ${condition} LIMIT 1`)).length > 0;
@@ -31,9 +30,10 @@ export function claimOutbox(database: Database, station: string, { topic, preced
       throw new Error(`The outbox in ${database.name} is that of ${state.station}, and this is ${station}. ${instead}`);
     if (state.topic !== null && state.topic !== topic && (await has("message_id IS NOT NULL")))
       throw new Error(`The outbox in ${database.name} is sent on the topic "${state.topic}". ${instead}`);
-    if (state.precedence !== precedence && (await has(inState("open"))))
+    // Even once all have passed: a unit that joins later gets each record at the precedence that it was sent with.
+    if (state.precedence !== precedence && (await has("message_id IS NOT NULL")))
       throw new Error(
-        `Records are pending at ${state.precedence} precedence, and others would overtake them. Keep --precedence ${state.precedence} until they have passed.`,
+        `Records have been sent at ${state.precedence} precedence, and two precedences keep no order. Keep --precedence ${state.precedence}.`,
       );
     await query("UPDATE wilco_state SET station = $1, topic = $2, precedence = $3", [station, topic, precedence]);
     return (state.station === station && state.topic === topic && state.watched_to) || "0";
@@ -65,7 +65,7 @@ export async function runSender(
     if (!statuses) return;
     if (statuses.length > 0) {
       await patiently(surroundings, () =>
-        database.transaction(async (query) => {
+        database.atomically(async (query) => {
           await writeStatuses(query, statuses);
           await query("UPDATE wilco_state SET watched_to = $1", [statuses.at(-1)!.cursor]);
         }),

@@ -1,8 +1,10 @@
-import { WilcoError, type Client, type RecipientStatus, type Status } from "../../client/index.js";
+import type { Client, RecipientStatus, Status } from "../../client/index.js";
+import { statusIfKnown } from "../status-if-known.js";
 import type { Database, Query } from "./database.js";
 import {
   fromOutbox,
   inState,
+  RECIPIENT,
   RECORD_COLUMNS,
   saveRecords,
   saveStatuses,
@@ -13,6 +15,7 @@ import { singly, withRows } from "./rows.js";
 
 const REFRESHED_AT_ONCE = 256;
 const WORDS = { pending: "Pending", pass: "Pass", fail: "Fail" } as const;
+export const REMOVED = "the station was removed from the net";
 const FORGOTTEN =
   "The gateway has lost this record with its store, and it may have been applied. Check before you resend it.";
 
@@ -55,7 +58,7 @@ function reasonOf(
   if (status === "pass") return note ?? null;
   if (stage === "held")
     return `held until ${heldByRecord === undefined ? "an earlier message" : `record ${heldByRecord}`} is resent or cancelled`;
-  if (cause === "removed") return "the station was removed from the net";
+  if (cause === "removed") return REMOVED;
   return (cause === "rejected" || status === "pending" ? (reason ?? stage) : cause) ?? null;
 }
 
@@ -65,13 +68,13 @@ function reasonOf(
  */
 export async function refreshPending(database: Database, client: Client, after: number): Promise<number> {
   const records = await database.query<OutboxRecord & { recipient: string | null }>(
-    `SELECT ${RECORD_COLUMNS}, ${fromOutbox("recipient")} AS recipient FROM wilco_records r
+    `SELECT ${RECORD_COLUMNS}, ${fromOutbox(RECIPIENT)} AS recipient FROM wilco_records r
       WHERE ${inState("open")} AND r.turn > $1 ORDER BY r.turn LIMIT ${REFRESHED_AT_ONCE}`,
     [after],
   );
   if (records.length === 0) return 0;
   const statuses = await Promise.all(records.map(({ message_id }) => statusIfKnown(client, message_id!)));
-  await database.transaction(async (query) => {
+  await database.atomically(async (query) => {
     await writeStatuses(
       query,
       statuses.filter((status) => status !== undefined),
@@ -92,11 +95,4 @@ export async function refreshPending(database: Database, client: Client, after: 
     }
   });
   return records.length < REFRESHED_AT_ONCE ? 0 : records.at(-1)!.turn;
-}
-
-export function statusIfKnown(client: Client, id: string): Promise<Status | undefined> {
-  return client.status(id).catch((error: unknown) => {
-    if (error instanceof WilcoError && error.code === "unknown_message") return undefined;
-    throw error;
-  });
 }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WilcoError, type Client, type Info, type Precedence, type Status } from "../../client/index.js";
 import type { Log } from "../adapter.js";
+import { statusIfKnown } from "../status-if-known.js";
 import { HERE } from "./contacts.js";
 import type { Chat, Contact, Facts } from "./cot.js";
 import type { Device } from "./device.js";
@@ -175,7 +176,7 @@ export class Outgoing {
   }
 
   private async check(client: Client, id: string): Promise<void> {
-    const status = await statusIfKept(client, id);
+    const status = await statusIfKnown(client, id);
     if (status) await this.changed(client, status);
     else this.giveUp(this.keysById.get(id) ?? "", "The gateway no longer knows what became of it.");
   }
@@ -199,7 +200,7 @@ export class Outgoing {
       return;
     }
     if (recipients.some(({ status }) => status === "pending")) return;
-    const statuses = await Promise.all(ids.map((each) => statusIfKept(client, each)));
+    const statuses = await Promise.all(ids.map((each) => statusIfKnown(client, each)));
     const all = statuses.flatMap((status) => status?.recipients ?? []);
     if (all.some(({ status }) => status === "pending") || ids.length < entry.sends.length) return;
     if (!all.some(({ status }) => status === "pass")) this.giveUp(key, all[0]?.reason ?? `It was ${all[0]?.cause}.`);
@@ -236,11 +237,4 @@ export class Outgoing {
       }
     }
   }
-}
-
-function statusIfKept(client: Client, id: string): Promise<Status | undefined> {
-  return client.status(id).catch((error: unknown) => {
-    if (error instanceof WilcoError && error.code === "unknown_message") return undefined;
-    throw error;
-  });
 }

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { cancelRecord, resendRecord } from "../../adapters/sql/amend.js";
 import type { Database } from "../../adapters/sql/database.js";
 import { listStatuses } from "../../adapters/sql/listing.js";
@@ -54,8 +55,14 @@ export async function resend(
   options: RecordOptions & { statement?: string; file?: string },
 ): Promise<void> {
   const { statement: text, file, to } = options;
-  const statement = (text ?? file) === undefined ? undefined : ((await readBody({ text, file, as: "text" })) as string);
+  const statement = file === undefined ? text : await readStatement(file);
   await amend(options, (database, client) => resendRecord(database, client, recordNo, { to, statement }));
+}
+
+async function readStatement(file: string): Promise<string> {
+  const bytes = (await readBody({ file, as: "bytes" })) as Buffer;
+  if (!isUtf8(bytes) || bytes.includes(0)) throw new Error(`${file} is not UTF-8 text. Save it as UTF-8.`);
+  return new TextDecoder().decode(bytes);
 }
 
 export function cancel(recordNo: number, options: RecordOptions): Promise<void> {

@@ -35,6 +35,9 @@ export const APPLY_FUNCTION = `
     END LOOP;
     RETURN done;
   EXCEPTION WHEN OTHERS OR query_canceled OR assert_failure THEN
+    IF SQLSTATE = '25006' AND read_only = 'off' THEN
+      RAISE 'A statement may not make the transaction read-only.' USING HINT = 'statement ' || done;
+    END IF;
     GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
     RAISE USING ERRCODE = SQLSTATE, MESSAGE = SQLERRM, DETAIL = detail, HINT = 'statement ' || done;
   END $$;`;
@@ -135,7 +138,7 @@ export class PostgresApplier implements Applier, Transaction {
     const { limits } = this;
     const beganAtMs = performance.now();
     let ending: Promise<void> | undefined;
-    const watchdog = setTimeout(() => (ending = this.endSession()), limits.timeoutMs + GRACE_MS);
+    const watchdog = setTimeout(() => void (ending = this.endSession()), limits.timeoutMs + GRACE_MS);
     try {
       return await this.query<R>(sql, values);
     } catch (error) {

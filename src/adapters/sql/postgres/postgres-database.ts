@@ -26,6 +26,7 @@ const schemaSql = (schema: string): string => `
 
 export class PostgresDatabase implements Database {
   readonly name: string;
+  readonly wholeStatement = "statement";
   private readonly connection: PostgresConnection;
 
   constructor(
@@ -41,7 +42,7 @@ export class PostgresDatabase implements Database {
     return this.connection.query(sql, values);
   };
 
-  async transaction<T>(work: (query: Query) => Promise<T>): Promise<T> {
+  async atomically<T>(work: (query: Query) => Promise<T>): Promise<T> {
     const { connection } = this;
     try {
       await this.query("BEGIN ISOLATION LEVEL READ COMMITTED");

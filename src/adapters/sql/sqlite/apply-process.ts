@@ -1,7 +1,7 @@
 import { constants } from "@photostructure/sqlite";
 import { applyRecords, type Transaction } from "../apply-records.js";
-import { Rejected, TOUCHES_WILCO, Unavailable, type ApplyLimits, type Incoming } from "../database.js";
-import { FINGERPRINT, objection } from "./guard.js";
+import { Rejected, TOUCHES_WILCO, Unavailable, type ApplyLimits, type Failure, type Incoming } from "../database.js";
+import { FINGERPRINT, Guard } from "./guard.js";
 import type { Outcome } from "./sqlite-applier.js";
 import { errorCode, SqliteFile } from "./sqlite-file.js";
 import { startWatchdog } from "./watchdog.js";
@@ -10,34 +10,37 @@ const BUSY_WAIT_MS = 1000;
 const LONGEST_VALUE_BYTES = 64 * 1024 * 1024;
 /** SQLITE_BUSY, READONLY, IOERR, CORRUPT, FULL, CANTOPEN, PROTOCOL and NOTADB: no statement's fault. */
 const DATABASE_FAULTS = new Set([5, 8, 10, 11, 13, 14, 15, 26]);
+/** A dump empties sqlite_sequence, after which the outbox would use the numbers of deleted rows again. */
+const KEEP_RECORD_NUMBERS = `
+  INSERT INTO sqlite_sequence SELECT 'wilco_outbox', record_no FROM (SELECT max(record_no) AS record_no FROM wilco_records)
+  WHERE record_no IS NOT NULL AND NOT EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = 'wilco_outbox')`;
 
 const [path, limitsText] = process.argv.slice(2) as [string, string];
 const { timeoutMs, foreignKeys } = JSON.parse(limitsText) as ApplyLimits;
 const timed = startWatchdog(timeoutMs);
-let guarded: { objection?: string } | undefined;
+let guard: Guard | undefined;
+let keysNow = foreignKeys;
+let needsOtherKeys = false;
 let before: unknown;
 /** Where each record is in the batch that the adapter sent, which is how the watchdog names it. */
 let places = new Map<string, number>();
 
 const file = new SqliteFile(path, false, BUSY_WAIT_MS, (db) => {
-  db.exec(`PRAGMA foreign_keys = ${foreignKeys}`);
   db.limits.length = LONGEST_VALUE_BYTES;
-  db.setAuthorizer((action, first, second) => {
-    if (guarded) guarded.objection ??= objection(action, first, second);
-    return guarded?.objection ? constants.SQLITE_DENY : constants.SQLITE_OK;
-  });
+  db.setAuthorizer((action, first, second) => guard?.authorize(action, first, second) ?? constants.SQLITE_OK);
 });
 
 function exec(sql: string, index?: number): Promise<void> {
   try {
-    return Promise.resolve(file.db.exec(sql));
+    file.db.exec(sql);
   } catch (error) {
     throw DATABASE_FAULTS.has(errorCode(error))
       ? file.unavailable(error)
-      : new Rejected(guarded?.objection ?? (error as Error).message, index);
-  } finally {
-    guarded = undefined;
+      : new Rejected(guard?.objection ?? (error as Error).message, index);
   }
+  const objection = guard?.objection ?? guard?.lastObjection();
+  if (objection) throw new Rejected(objection, index);
+  return Promise.resolve();
 }
 
 const fingerprint = async (): Promise<unknown> => (await file.query(FINGERPRINT))[0]!.fingerprint;
@@ -45,26 +48,42 @@ const fingerprint = async (): Promise<unknown> => (await file.query(FINGERPRINT)
 const transaction: Transaction = {
   query: file.query,
   async begin(read) {
-    file.own((db) => db.exec("BEGIN IMMEDIATE"));
+    file.own((db) => db.exec(`PRAGMA foreign_keys = ${keysNow}; BEGIN IMMEDIATE`));
     before = await fingerprint();
     return read();
   },
   async execute(records) {
     for (const [index, { id, statement }] of records.entries()) {
-      guarded = {};
-      await timed(places.get(id)!, () => exec(statement, index));
+      guard = new Guard(foreignKeys, keysNow);
+      try {
+        await timed(places.get(id)!, () => exec(statement, index));
+      } finally {
+        needsOtherKeys = guard.needsOtherKeys;
+        guard = undefined;
+      }
     }
   },
   async check() {
     if ((await fingerprint()) !== before) throw new Rejected(TOUCHES_WILCO);
+    await file.query(KEEP_RECORD_NUMBERS);
   },
   commit: () => exec("COMMIT"),
   rollback: () => Promise.resolve(file.rollback()),
 };
 
-process.on("message", (records: Incoming[]) => {
+/** A record that switches foreign keys needs a transaction of its own. A failure past the first splits the batch. */
+async function apply(records: Incoming[]): Promise<Failure | undefined> {
   places = new Map(records.map(({ id }, place) => [id, place]));
-  void applyRecords(transaction, records)
+  [keysNow, needsOtherKeys] = [foreignKeys, false];
+  const failure = await applyRecords(transaction, records);
+  if (!failure || !needsOtherKeys) return failure;
+  if (records.length > 1) return { ...failure, index: failure.index || 1 };
+  keysNow = !foreignKeys;
+  return applyRecords(transaction, records);
+}
+
+process.on("message", (records: Incoming[]) => {
+  void apply(records)
     .then(
       (failure): Outcome => ({ failure }),
       (error: Error): Outcome => ({

@@ -19,6 +19,8 @@ const SCHEMA = `
 export class SqliteDatabase implements Database {
   readonly name: string;
   readonly query: Query;
+  /** SQLite keeps any bytes as text. Read as text, they would end at a NUL, and Latin-1 would turn to U+FFFD. */
+  readonly wholeStatement = "iif((SELECT encoding FROM pragma_encoding) = 'UTF-8', CAST(statement AS BLOB), statement)";
   private readonly file: SqliteFile;
 
   constructor(
@@ -32,7 +34,7 @@ export class SqliteDatabase implements Database {
     this.query = this.file.query;
   }
 
-  async transaction<T>(work: (query: Query) => Promise<T>): Promise<T> {
+  async atomically<T>(work: (query: Query) => Promise<T>): Promise<T> {
     const { file } = this;
     try {
       file.own((db) => db.exec("BEGIN IMMEDIATE"));

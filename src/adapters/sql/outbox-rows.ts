@@ -1,0 +1,37 @@
+import { isUtf8 } from "node:buffer";
+import { LIMITS } from "../../client/index.js";
+import type { Database } from "./database.js";
+import { RECIPIENT } from "./records.js";
+import { singly, withRows } from "./rows.js";
+
+export interface OutboxRow {
+  record_no: number;
+  recipient: string;
+  subject: string | null;
+  /** Or why it cannot be sent. */
+  statement: string | Error;
+}
+
+interface Stored extends Omit<OutboxRow, "statement"> {
+  statement: string | Uint8Array | null;
+  bytes: number | null;
+}
+
+/** What the application wrote, for those of the records that it has not deleted. */
+export async function readOutbox({ query, wholeStatement }: Database, recordNos: number[]): Promise<OutboxRow[]> {
+  const rows = await withRows<Stored>(
+    query,
+    singly(recordNos),
+    (list) => `SELECT record_no, ${RECIPIENT} AS recipient, CAST(subject AS TEXT) AS subject,
+      octet_length(statement) AS bytes, CASE WHEN octet_length(statement) <= ${LIMITS.bodyBytes} THEN ${wholeStatement} END AS statement
+      FROM wilco_outbox WHERE record_no IN (${list})`,
+  );
+  return rows.map((row) => ({ ...row, statement: statementOf(row) }));
+}
+
+function statementOf({ statement, bytes }: Stored): string | Error {
+  if (bytes === null) return new Error("The statement is NULL.");
+  if (statement === null) return new Error("The statement is over the limit of 16 MiB.");
+  const stored = Buffer.from(statement);
+  return isUtf8(stored) && !stored.includes(0) ? stored.toString() : new Error("The statement is not UTF-8 text.");
+}
