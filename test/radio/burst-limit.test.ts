@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { resolveSettings } from "../../firmware-bridge/settings/resolve.js";
+import { traitsOf } from "../../firmware-bridge/traits.js";
 import { HOUR, SECOND, SeededRandom, simulate } from "../../src/sim/index.js";
 
 const noise = (bytes: number) => new SeededRandom(bytes).bytes(bytes);
@@ -31,3 +33,23 @@ test("a maxBurstMs that an acknowledgement would overrun is refused", () => {
   const radio = { profile: "transparent", settings: { bitRate: 75, maxBurstMs: 3000 } };
   expect(() => simulate(["hq", "unit"], { radio })).toThrow(/maxBurstMs must be at least/);
 });
+
+test.each([{ baud: 9600 }, { keyUpMs: 300 }])(
+  "a radio that is quicker than %o says leaves no idle spell",
+  async (believed) => {
+    const settings = { bitRate: 9600, keyUpMs: 100, mtu: 256, baud: 921_600 };
+    const traits = traitsOf(resolveSettings("kiss", { ...settings, ...believed }));
+    for (let seed = 1; seed <= 12; seed++) {
+      const { hq, alpha, air, time, world } = simulate(["hq", "alpha"], { seed, radio: { settings } });
+      for (const station of [hq, alpha]) air.port(station).report({ kind: "up", traits });
+      alpha.consume();
+      await time.runFor(3000);
+      const sentAtMs: number[] = [];
+      air.capture(({ atMs }) => sentAtMs.push(atMs));
+      await hq.settled(await hq.send(alpha, world.random.bytes(20_000)));
+      expect(Math.max(...sentAtMs.slice(1).map((atMs, index) => atMs - sentAtMs[index])), `seed ${seed}`).toBeLessThan(
+        3000,
+      );
+    }
+  },
+);

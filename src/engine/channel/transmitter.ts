@@ -64,6 +64,13 @@ export class Transmitter {
     return addedMs;
   }
 
+  /** An answer shows that the radio was quicker than reckoned, if it echoes the last frame or comes near the end. */
+  answered(atMs: number, toLastFrame: boolean): void {
+    const earlyMs = this.endAtMs - atMs;
+    if (earlyMs > 0 && (toLastFrame || earlyMs < this.timing.lookaheadMs + this.timing.exchangeMs))
+      this.firstBitAtMs -= earlyMs;
+  }
+
   /**
    * Another station was heard while we believed ourselves on air, so our radio is still waiting for the channel.
    * Returns how much later our burst will end.

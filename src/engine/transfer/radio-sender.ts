@@ -90,6 +90,7 @@ export class RadioSender implements Sender {
     const toUs = isAnswer(frame) && frame.told[0] === this.parts.directory.self;
     const current = sent && toUs && (echo ?? Infinity) >= sent.burst.firstFrame;
     const endsAtMs = this.floor.heard(neighbour.station, frame, bytes, atMs, current ? sent.exchange : undefined);
+    if (current) this.transmitter.answered(atMs, echo === this.parts.outlet.nextFrame - 1);
     if (!current) {
       const delayMs = this.transmitter.deferTo(atMs, endsAtMs);
       sent?.exchange.postpone(delayMs);
