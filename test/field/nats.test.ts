@@ -273,3 +273,13 @@ test("it logs in over TLS with a password or a seed, and logs neither", async ()
   ];
   expect(bridges.map(logOf).join()).not.toMatch(/hunter2|SU[A-Z2-7]{56}/);
 });
+
+test("a correction does not pass on the strength of the body that it replaced", async () => {
+  const { app, run, report, verdict, reports } = await rig();
+  await app.manager.streams.add(IN);
+  const id = await report("corrected");
+  await app.publish(`wilco.hq.in.reports.alpha.${toToken(id)}`, "first", { "Nats-Msg-Id": id });
+  await run();
+  expect(await verdict(id)).toMatchObject({ status: "fail", reason: expect.stringContaining("another version") });
+  expect(await reports()).toEqual(["first"]);
+});

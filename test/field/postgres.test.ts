@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { postgresDb, session } from "../sql/databases.js";
 import { Site } from "../sql/site.js";
-import { add, expectRefused, pair, sqlStories } from "../sql/stories.js";
+import { add, expectRefused, pair, sqlStories, TABLE } from "../sql/stories.js";
 import { startNet, until } from "../support/gateways.js";
 import { Postgres } from "../support/postgres.js";
 
@@ -120,4 +120,15 @@ test("it will not apply as a superuser, or as a role that can become one, and lo
     stderr: expect.stringContaining('role "nobody" does not exist'),
   });
   await as("boss").start();
+});
+
+test("the output of pg_dump is applied, and waits for a lock", async () => {
+  const { hq, alpha } = await pair(newDb, "--timeout", "500ms");
+  await hq.db.all(`${TABLE}; ${add(7)}`);
+  const unlock = await alpha.db.lock("log");
+  await hq.insert("alpha", postgres.dump(hq.db.target, "--inserts", "--data-only", "--table", "log"));
+  await alpha.logs("waiting: ");
+  await unlock();
+  expect(await hq.verdict(1)).toBe("Pass");
+  expect(await alpha.column("SELECT n FROM log")).toEqual([7]);
 });

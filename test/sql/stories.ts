@@ -218,6 +218,8 @@ export function sqlStories(newDb: NewDb, inOrder: string) {
       (await hq.station.wilco(["sql", "resend", "1", "--db", hq.db.target, ...flags])).stderr;
     expect(await refusal("--statement", " ")).toMatch(/is empty/);
     expect(await refusal("--file", latin1)).toMatch(/Save it as UTF-8/);
+    writeFileSync(latin1, `-- fixed\r${add(1)}`);
+    expect(await refusal("--file", latin1)).toMatch(/end in CR alone/);
     await hq.db.all("UPDATE wilco_outbox SET statement = $1", add(1));
     await hq.command("resend", "1");
     await hq.verdict(1, "alpha", /^Pass/);

@@ -40,6 +40,10 @@ export class Postgres {
     return name;
   }
 
+  dump(url: string, ...flags: string[]): string {
+    return execFileSync(join(this.bin, "pg_dump"), [...flags, url], { encoding: "utf8" });
+  }
+
   /** As the superuser. */
   async query(database: string, sql: string): Promise<void> {
     const client = new pg.Client(this.url(database, "boss"));

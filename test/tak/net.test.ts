@@ -272,3 +272,12 @@ test("what a full store refuses is kept, and goes once there is room", async () 
   await alpha.start();
   await (await (await joinedTak(alpha)).device()).gets("a-h-G");
 });
+
+test("--to takes names in any letter case, as other commands do", async () => {
+  const net = await startNet(["hq", "alpha"]);
+  const [hq, alpha] = await Promise.all([joinedTak(net.hq, "--to", "Alpha"), joinedTak(net.alpha)]);
+  const [sender, reader] = await Promise.all([hq.device(), alpha.device()]);
+  await sender.send(cot("bridge", "a-h-G"));
+  await reader.gets("bridge");
+  expect(reader.all("bridge")).toHaveLength(1);
+});

@@ -1,4 +1,4 @@
-import type { StreamInfo } from "@nats-io/jetstream";
+import type { StoredMsg, StreamInfo } from "@nats-io/jetstream";
 import type { MsgHdrs } from "@nats-io/transport-node";
 import type { Message } from "../../client/index.js";
 import { toToken } from "./escape.js";
@@ -26,6 +26,11 @@ function headersOf(message: Message): MsgHdrs {
   });
 }
 
+/** A write that timed out can land after its message has failed. A correction has the same id, and is not what landed. */
+function conflictWith({ data }: StoredMsg, { bytes }: Message): string | undefined {
+  return Buffer.compare(data, bytes) === 0 ? undefined : "NATS already has another version of this message";
+}
+
 /**
  * Writes Wilco's messages to the `in` stream, once each and in order.
  *
@@ -50,9 +55,10 @@ export class Archive {
       let mayOverlap = !this.isSoleWriter(info);
       for (const [at, message] of round.entries()) {
         if (stopped.has(message.stream)) continue;
-        const refused = found[at] ? undefined : this.refusalOf(message, info);
+        const stored = found[at];
+        const refused = stored ? conflictWith(stored, message) : this.refusalOf(message, info);
         if (refused) stopped.add(message.stream);
-        if (found[at] || refused) {
+        if (stored || refused) {
           outcomes.push(Promise.resolve([message, refused ? { refused } : { stored: "before" }]));
           continue;
         }

@@ -1,5 +1,5 @@
 import type { Client } from "../../client/index.js";
-import { batches } from "./batches.js";
+import { Intake } from "../intake.js";
 import { toToken } from "./escape.js";
 import { wilcoHeaders } from "./headers.js";
 import { isTooLarge, type Site } from "./stream.js";
@@ -10,7 +10,7 @@ const BATCH = 64;
 export async function publishEvents(site: Site, client: Client, types: string[], signal: AbortSignal): Promise<void> {
   const { nats, log, prefix, station } = site;
   const listener = client.listen(`nats-bridge/${prefix}@${station}`, { types, signal });
-  for await (const batch of batches(listener, BATCH)) {
+  for await (const batch of new Intake(listener, BATCH)) {
     for (const event of batch) {
       const tokens = [event.type, event.station, event.source].map(toToken);
       const headers = wilcoHeaders({

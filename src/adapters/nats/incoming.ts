@@ -1,7 +1,7 @@
 import { WilcoError, type Client, type Message } from "../../client/index.js";
 import type { Surroundings } from "../adapter.js";
 import type { Archive } from "./archive.js";
-import { batches } from "./batches.js";
+import { Intake } from "../intake.js";
 import { Hopeless, Patience } from "./patience.js";
 
 const WINDOW = 256;
@@ -37,7 +37,7 @@ export class Incoming {
         throw new Hopeless(`Cannot take the topic ${JSON.stringify(this.topic)}. ${error.message}`);
       });
       this.hadTopic = true;
-      for await (const batch of batches(messages, WINDOW)) await this.carry(batch);
+      for await (const batch of new Intake(messages, WINDOW)) await this.carry(batch);
     } finally {
       await messages.close();
     }

@@ -1,7 +1,8 @@
 import type { StreamInfo } from "@nats-io/jetstream";
-import { WilcoError, type Client, type Status } from "../../client/index.js";
+import type { Client, Status } from "../../client/index.js";
 import type { Surroundings } from "../adapter.js";
-import { batches } from "./batches.js";
+import { Intake } from "../intake.js";
+import { statusIfKnown } from "../status-if-known.js";
 import { toToken, unescape } from "./escape.js";
 import { wilcoHeaders } from "./headers.js";
 import { Patience } from "./patience.js";
@@ -43,7 +44,7 @@ export class Statuses {
       const cursor = await this.stream.last(await this.stream.open(), `${this.stream.root}.cursor`);
       const changes = this.client.watch({ after: cursor?.string() ?? "0", signal: this.around.signal });
       try {
-        for await (const batch of batches(changes, BATCH)) {
+        for await (const batch of new Intake(changes, BATCH)) {
           const latest = new Map(batch.map((change) => [change.id, { ...change, cursor: undefined }]));
           await this.write([...latest].map(([id, notified]) => ({ id, notified })));
           await this.publish("cursor", batch.at(-1)!.cursor);
@@ -79,10 +80,7 @@ export class Statuses {
   private async writeOne({ id, address, notified }: Subject, info: StreamInfo): Promise<void> {
     const byId = `id.${toToken(id)}`;
     const [status, last] = await Promise.all([
-      this.client.status(id).catch((error: unknown) => {
-        if (error instanceof WilcoError && error.code === "unknown_message") return notified;
-        throw error;
-      }),
+      statusIfKnown(this.client, id).then((known) => known ?? notified),
       this.stream.last(info, `${this.stream.root}.${byId}`),
     ]);
     if (!status) return;

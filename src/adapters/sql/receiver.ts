@@ -3,8 +3,8 @@ import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WilcoError, type Message, type Subscription } from "../../client/index.js";
 import type { Surroundings } from "../adapter.js";
+import { Intake } from "../intake.js";
 import type { Applier, Failure, Incoming } from "./database.js";
-import { Intake } from "./intake.js";
 import { patiently } from "./patience.js";
 import { clipped } from "./text.js";
 
@@ -39,8 +39,7 @@ export class Receiver {
   }
 
   private async drain(messages: AsyncIterable<Message>): Promise<void> {
-    const intake = new Intake(messages, WINDOW);
-    for (let arrived = await intake.take(); arrived; arrived = await intake.take()) {
+    for await (const arrived of new Intake(messages, WINDOW)) {
       const strangers = arrived.filter(({ from }) => !this.acceptFrom.has(from));
       for (const message of strangers)
         await this.fail(message, `This station accepts no statements from ${message.from}.`);

@@ -1,8 +1,8 @@
 import type { Client } from "../../client/index.js";
 import type { Surroundings } from "../adapter.js";
+import { Intake } from "../intake.js";
 import type { Database } from "./database.js";
 import { handOver, type SendTerms } from "./hand-over.js";
-import { Intake } from "./intake.js";
 import { patiently } from "./patience.js";
 import { refreshPending, writeStatuses } from "./statuses.js";
 

@@ -62,6 +62,9 @@ export async function resend(
 async function readStatement(file: string): Promise<string> {
   const bytes = (await readBody({ file, as: "bytes" })) as Buffer;
   if (!isUtf8(bytes) || bytes.includes(0)) throw new Error(`${file} is not UTF-8 text. Save it as UTF-8.`);
+  // To SQLite, a comment would then run on to the end of the file.
+  if (bytes.includes("\r") && !bytes.includes("\n"))
+    throw new Error(`The lines of ${file} end in CR alone. Save it with LF or CRLF.`);
   return new TextDecoder().decode(bytes);
 }
 

@@ -15,5 +15,7 @@ const DAY_MS = 86_400_000;
 export function tak(options: TakOptions): Promise<void> {
   const { listen = { host: "127.0.0.1", port: 8087 }, to, ttl = DAY_MS } = options;
   const statePath = options.state ?? homePaths(resolveHome(options.home)).takState;
-  return runAdapter("tak", options, (surroundings) => runTak({ ...listen, to, ttlMs: ttl, statePath }, surroundings));
+  return runAdapter("tak", options, (surroundings) =>
+    runTak({ ...listen, to: to?.map((name) => name.toLowerCase()), ttlMs: ttl, statePath }, surroundings),
+  );
 }

@@ -2,6 +2,7 @@ import type pg from "pg";
 import { applyRecords, type Transaction } from "../apply-records.js";
 import { ENDS_TRANSACTION, Rejected, tookTooLong, TOUCHES_WILCO, Unavailable } from "../database.js";
 import type { Applier, ApplyLimits, Failure, Incoming, Value } from "../database.js";
+import { withoutPsqlLines } from "./dump.js";
 import { PostgresConnection, sqlState } from "./postgres-connection.js";
 
 const LOCK_WAIT_MS = 1000;
@@ -103,7 +104,9 @@ export class PostgresApplier implements Applier, Transaction {
 
   async execute(records: Incoming[]): Promise<void> {
     for (let first = 0; first < records.length;) {
-      const statements = records.slice(first, first + STATEMENTS_A_CALL).map(({ statement }) => statement);
+      const statements = records
+        .slice(first, first + STATEMENTS_A_CALL)
+        .map(({ statement }) => withoutPsqlLines(statement));
       const call = `SELECT wilco_apply(ARRAY[${statements.map((_, index) => `$${index + 1}`).join(", ")}]) AS done`;
       const [result] = await this.run<{ done: number }>(call, statements, first);
       // Only a function that a statement has replaced does none.

@@ -10,6 +10,8 @@ const BUSY_WAIT_MS = 1000;
 const LONGEST_VALUE_BYTES = 64 * 1024 * 1024;
 /** SQLITE_BUSY, READONLY, IOERR, CORRUPT, FULL, CANTOPEN, PROTOCOL and NOTADB: no statement's fault. */
 const DATABASE_FAULTS = new Set([5, 8, 10, 11, 13, 14, 15, 26]);
+/** What a full-text table says to a wrong delete, however long one waits. */
+const CORRUPT_VTAB = 267;
 /** A dump empties sqlite_sequence, after which the outbox would use the numbers of deleted rows again. */
 const KEEP_RECORD_NUMBERS = `
   INSERT INTO sqlite_sequence SELECT 'wilco_outbox', record_no FROM (SELECT max(record_no) AS record_no FROM wilco_records)
@@ -34,7 +36,7 @@ function exec(sql: string, index?: number): Promise<void> {
   try {
     file.db.exec(sql);
   } catch (error) {
-    throw DATABASE_FAULTS.has(errorCode(error))
+    throw DATABASE_FAULTS.has(errorCode(error)) && (error as { errcode?: number }).errcode !== CORRUPT_VTAB
       ? file.unavailable(error)
       : new Rejected(guard?.objection ?? (error as Error).message, index);
   }

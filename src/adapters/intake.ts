@@ -16,6 +16,10 @@ export class Intake<T> {
     );
   }
 
+  async *[Symbol.asyncIterator](): AsyncGenerator<T[]> {
+    for (let items = await this.take(); items; items = await this.take()) yield items;
+  }
+
   /** Waits for an item, for at most `waitMs`. Undefined once the subscription has ended. */
   async take(waitMs?: number): Promise<T[] | undefined> {
     if (this.items.length === 0 && !this.ended && waitMs !== 0) {
