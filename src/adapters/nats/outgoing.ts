@@ -26,9 +26,9 @@ export class Outgoing {
     for (;;) await patience.until(() => reader.read((batch) => this.carry(batch)));
   }
 
-  /** A full store can refuse one message and take the next, so those that must keep their order go one at a time. */
+  /** A full store can refuse one message and take the next, so each ordered one is chained to the one before. */
   private async carry(batch: Published[]): Promise<void> {
-    const lanes = new Map<string, Promise<Answer>>();
+    const lanes = new Map<string, { key?: string; answer: Promise<Answer> }>();
     const answers = batch.map(async (published): Promise<Answer> => {
       let params: SendParams;
       try {
@@ -39,8 +39,13 @@ export class Outgoing {
       }
       if (params.ordered === false) return this.send(published, params);
       const lane = `${params.precedence} ${params.topic}`;
-      const answer = Promise.resolve(lanes.get(lane)).then(() => this.send(published, params));
-      lanes.set(lane, answer);
+      const before = lanes.get(lane);
+      const answer = this.client.send({ ...params, afterKey: before?.key }).then(
+        ({ id }) => ({ address: addressOf(published), id }),
+        // After a refusal the rest of the lane goes one at a time.
+        () => Promise.resolve(before?.answer).then(() => this.send(published, params)),
+      );
+      lanes.set(lane, { key: params.key, answer });
       return answer;
     });
     await this.statuses.report(await Promise.all(answers));
