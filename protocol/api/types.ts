@@ -208,6 +208,32 @@ export interface Imported {
   unreadable: number;
 }
 
+/** What a damaged store is known to have lost. */
+export interface Losses {
+  /** Messages from this station that can no longer be sent, and the ids of the first hundred. */
+  sent: number;
+  named: string[];
+  /** Statuses of messages that were settled. */
+  statuses: number;
+  /** Messages in the inbox, and whole streams to this station. Their senders send again what is unsettled. */
+  received: number;
+  streams: number;
+  parcels: number;
+  listeners: string[];
+}
+
+/** One recovery of a damaged store. */
+export interface Damage {
+  at: string;
+  /** The damaged file. */
+  setAside: string;
+  /** `unreadable` is null if not even their number is known. */
+  records: { readable: number; unreadable: number | null };
+  lost: Losses;
+  /** All of this in words. */
+  text: string;
+}
+
 export interface Info {
   name: string;
   net: string;
@@ -230,7 +256,8 @@ export interface Info {
     /** Those of the parcels that are other stations'. */
     relayed: number;
   };
-  store: { usedBytes: number; maxBytes: number };
+  /** `damage` lists the recoveries that nobody has acknowledged, oldest first. */
+  store: { usedBytes: number; maxBytes: number; damage?: Damage[] };
 }
 
 export interface Results {

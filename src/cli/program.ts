@@ -3,6 +3,7 @@ import { PRECEDENCES } from "../../protocol/api/types.js";
 import { VERSION } from "../gateway/version.js";
 import { addNats } from "./adapters/nats-program.js";
 import { addSql } from "./adapters/sql-program.js";
+import { addStore } from "./store/declare.js";
 import { addTak } from "./adapters/tak-program.js";
 import { addAgents } from "./agents/program.js";
 import { duration, names, positiveInteger, wholeNumber } from "./arguments.js";
@@ -28,6 +29,7 @@ export function createProgram(): Command {
   addEvents(program.commandsGroup("Events:"));
   addAgents(program);
   addOperating(program.commandsGroup("Operating:"));
+  addStore(program);
   addCourier(program);
   addRadios(program.commandsGroup("Radios:"));
   addNet(program.commandsGroup("The net:"));

@@ -4,7 +4,7 @@ import type { Tx } from "./store.js";
 import { Tables } from "./tables.js";
 
 /** Everything that is a single durable number. */
-interface Counters {
+export interface Counters {
   /** How long this store has been powered: the only clock that outlives a restart. */
   poweredMs: number;
   nextMessage: number;
@@ -21,7 +21,7 @@ interface Counters {
   evictableBytes: number;
 }
 
-const FRESH: Counters = {
+export const FRESH: Counters = {
   poweredMs: 0,
   nextMessage: 0,
   nextChange: 1,

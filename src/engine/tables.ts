@@ -2,7 +2,7 @@ import { Encoder } from "cbor-x/index-no-eval";
 import type { Tx } from "./store.js";
 
 /** Each table's key prefix. A capital letter makes its values secret (see `Tx`). One module writes each. */
-const PREFIXES = {
+export const PREFIXES = {
   counters: "c",
   pastRuns: "u",
   peers: "p",
@@ -39,7 +39,12 @@ const PREFIXES = {
   idLog: "l",
 } as const;
 
-const codec = new Encoder({ useRecords: false, mapsAsObjects: true, tagUint8Array: false, variableMapSize: true });
+export const codec = new Encoder({
+  useRecords: false,
+  mapsAsObjects: true,
+  tagUint8Array: false,
+  variableMapSize: true,
+});
 /** Sorts after every key. */
 const END = "\x7f";
 
@@ -55,6 +60,9 @@ export const numberOf = (key: string): number => parseInt(key, 16);
 
 /** A message is touched in several steps in a row, so small records that were just written are kept decoded. */
 const RECENT = { recordBytes: 2048, generationBytes: 1024 * 1024, leastBytes: 256 };
+
+/** One record refers to another that is not there. */
+export class MissingRecord extends Error {}
 
 /** Records by key. Within a step each is decoded once and written once: call `put` again after changing one. */
 export class Table<Value> {
@@ -79,7 +87,7 @@ export class Table<Value> {
   /** For a record that another record refers to. */
   need(key: string): Value {
     const value = this.get(key);
-    if (value === undefined) throw new Error(`the store lacks record ${this.prefix}${key}`);
+    if (value === undefined) throw new MissingRecord(`the store lacks record ${this.prefix}${key}`);
     return value;
   }
 

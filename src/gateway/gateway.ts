@@ -5,7 +5,8 @@ import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
 import { socketPathFault } from "../../protocol/api/socket-path.js";
 import { formatFill } from "../../protocol/fill.js";
 import { serveSocket } from "../api/server.js";
-import { openLmdbStore } from "../store/lmdb-store.js";
+import { readDamage } from "../store/damage-report.js";
+import { GuardedStore } from "../store/guarded-store.js";
 import { writeFileAtomic } from "./atomic-file.js";
 import { systemClock } from "./clock.js";
 import { readConfig } from "./config.js";
@@ -65,7 +66,7 @@ async function openStation(
   const fill = readFill(paths.fill);
   const name = stationName(fill);
   const log = createLog({ station: name }, config.log.level);
-  const store = await openLmdbStore({ path: paths.store, fill, maxBytes: config.store.maxBytes });
+  const store = await GuardedStore.open({ path: paths.store, fill, maxBytes: config.store.maxBytes, log });
   closers.push(() => store.close());
 
   const linkFor = (link: string, settings: LinkSettings): Link =>
@@ -74,6 +75,7 @@ async function openStation(
   const loop = new Loop({
     fill,
     store,
+    damage: () => readDamage(paths.store),
     maxStoreBytes: config.store.maxBytes,
     relay: config.relay,
     saveFill: (next) => writeFileAtomic(paths.fill, formatFill(next), 0o600),
@@ -91,6 +93,7 @@ async function openStation(
     version: VERSION,
   });
   closers.push(() => loop.stop().then(() => loop.closeLinks()));
+  store.onReplaced = () => loop.wake();
   loop.start();
   const metrics = new Metrics(loop, log);
   closers.push(() => metrics.listenOn(undefined));

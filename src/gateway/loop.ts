@@ -1,7 +1,7 @@
 import type { Link } from "../../firmware-bridge/link.js";
 import type { Call } from "../../protocol/api/calls.js";
 import { Refusal } from "../../protocol/api/errors.js";
-import type { Info } from "../../protocol/api/types.js";
+import type { Damage, Info } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
 import { Engine } from "../engine/engine.js";
@@ -20,6 +20,8 @@ export interface Log {
 export interface LoopOptions {
   fill: Fill;
   store: Store;
+  /** Recoveries of the store that nobody has acknowledged. */
+  damage?(): Damage[];
   maxStoreBytes: number;
   /** Whether the station carries other stations' traffic. */
   relay: boolean;
@@ -157,7 +159,10 @@ export class Loop implements SessionHost {
       return answer({ refusal: new Refusal("bad_config", "This station has no wilco.yaml.") });
     connection.subscribed ||= ["consume", "watch", "listen", "host"].includes(call.method);
     const ticket = ++this.serial;
-    connection.answers.set(ticket, call.method === "info" ? (given) => answer(this.withDevices(given)) : answer);
+    connection.answers.set(
+      ticket,
+      call.method === "info" ? (given) => answer(this.withDamage(this.withDevices(given))) : answer,
+    );
     this.push({ kind: "call", caller: { connection: id, ticket }, call });
   }
 
@@ -165,6 +170,12 @@ export class Loop implements SessionHost {
   private withDevices(answer: Answer): Answer {
     if ("result" in answer)
       for (const link of (answer.result as Info).links) link.device = this.links.get(link.name)?.device?.();
+    return answer;
+  }
+
+  private withDamage(answer: Answer): Answer {
+    const damage = this.options.damage?.() ?? [];
+    if ("result" in answer && damage.length > 0) (answer.result as Info).store.damage = damage;
     return answer;
   }
 
@@ -207,7 +218,7 @@ export class Loop implements SessionHost {
     this.wake();
   }
 
-  private wake(): void {
+  wake(): void {
     this.due = true;
     if (!this.stopped && !this.paused) this.turning ??= this.turnWhileDue();
   }

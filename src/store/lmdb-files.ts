@@ -2,9 +2,10 @@ import { accessSync, chmodSync, constants, existsSync, mkdirSync, renameSync, rm
 import { dirname, join } from "node:path";
 import { open, type RootDatabase, type RootDatabaseOptionsWithPath } from "lmdb";
 import type { Fill } from "../../protocol/fill.js";
-import { checkIdentity, identityOf } from "./store-identity.js";
+import { identityOf } from "./store-identity.js";
+import { StoreReader } from "./store-reader.js";
 import { syncDirectory } from "./sync-directory.js";
-import { verifyStore } from "./verify-store.js";
+import { hasIdentity, StoreDamaged } from "./verify-store.js";
 
 export type Database = RootDatabase<Buffer, string>;
 
@@ -30,7 +31,7 @@ const asciiKeys = {
 };
 
 // With either flag at its default, a full disk ends the process through a rejection that cannot be caught.
-const OPTIONS = {
+export const OPTIONS = {
   encoding: "binary",
   keyEncoder: asciiKeys,
   overlappingSync: false,
@@ -38,27 +39,29 @@ const OPTIONS = {
   permissionsMode: 0o600,
 } as RootDatabaseOptionsWithPath;
 
-/** Creates the database if there is none. One that is damaged or not ours is refused and left as it is. */
+/** Creates the database if there is none. One that is newer or not ours is refused before LMDB sees it. */
 export async function openDatabase({ path, fill, maxBytes }: StoreOptions): Promise<Database> {
   const dataFile = join(path, "data.mdb");
   const isNew = !existsSync(dataFile);
   prepareDirectory(path, isNew ? [] : [dataFile]);
   if (isNew || !existsSync(join(path, "lock.mdb"))) checkRoom(path);
   if (isNew) await create(dataFile, fill);
-  else await verifyStore(dataFile);
+  else checkHeaders(path, dataFile, fill);
 
   const mapSize = Math.min(Math.ceil((1.25 * maxBytes) / MIB), LARGEST_FIRST_MAP_MIB) * MIB;
-  const db: Database = open({ ...OPTIONS, path, noSubdir: false, mapSize });
+  return open({ ...OPTIONS, path, noSubdir: false, mapSize });
+}
+
+function checkHeaders(path: string, dataFile: string, fill: Fill): void {
+  const reader = new StoreReader(dataFile, fill);
   try {
-    checkIdentity(path, fill, (key) => db.getBinary(key)?.toString());
-    return db;
-  } catch (error) {
-    await db.close();
-    throw error;
+    if (!hasIdentity(reader, path, fill) || !reader.file.headersAgree) throw new StoreDamaged(path);
+  } finally {
+    reader.close();
   }
 }
 
-function prepareDirectory(path: string, files: string[]): void {
+export function prepareDirectory(path: string, files: string[]): void {
   try {
     mkdirSync(path, { recursive: true, mode: 0o700 });
     chmodSync(path, 0o700);

@@ -6,7 +6,8 @@ import type { Store, Tx } from "../engine/store.js";
 import { DraftTx } from "./draft-tx.js";
 import { openDatabase, type Database, type StoreOptions } from "./lmdb-files.js";
 import { RecordCodec } from "./record-codec.js";
-import { cipherKeyOf, IDENTITY_PREFIX, START_AFRESH } from "./store-identity.js";
+import { cipherKeyOf, IDENTITY_PREFIX } from "./store-identity.js";
+import { StoreDamaged } from "./verify-store.js";
 
 const IDLE_AFTER_MS = 1000;
 
@@ -23,8 +24,11 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
   });
   const codec = new RecordCodec(cipherKeyOf(options.fill));
   let wroteAtMs = performance.now();
+  let commits = 0;
   async function commit<T>(work: (tx: Tx) => T): Promise<T> {
     const tx = new LmdbTx(db, codec, options.path);
+    // A backup that was killed leaves its reader behind, and no page is reused until that is cleared.
+    if (++commits % 256 === 0) db.readerCheck();
     let result!: T;
     try {
       // Only a child transaction rolls back on a throw. Aborting one that wrote nothing saves the sync.
@@ -72,7 +76,7 @@ class LmdbTx implements Tx {
     if (record === undefined) return undefined;
     const value = this.codec.decode(key, record);
     if (value) return value;
-    throw new Error(`A record in the store ${this.path} is damaged. Restore it from a backup, or ${START_AFRESH}.`);
+    throw new StoreDamaged(this.path);
   }
 
   put(key: string, value: Uint8Array): void {

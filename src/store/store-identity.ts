@@ -8,7 +8,7 @@ export const IDENTITY_PREFIX = "!";
 
 export type Identity = Record<"!format" | "!net" | "!station" | "!key", string>;
 
-export const START_AFRESH = "move it aside to start with an empty store, which loses the messages in it";
+const START_AFRESH = "move it aside to start with an empty store, which loses the messages in it";
 
 function derive(fill: Fill, purpose: string, length: number): Uint8Array {
   return hkdf(sha256, fill.storeKey, fill.roster.net, Buffer.from(`wilco/1 ${purpose}`), length);
@@ -25,23 +25,30 @@ export function identityOf(fill: Fill): Identity {
   };
 }
 
-/** Throws a sentence unless the store at `path` has this release's format and belongs to this fill. */
-export function checkIdentity(path: string, fill: Fill, stored: (key: keyof Identity) => string | undefined): void {
+export const newerStore = (what: string, format: string): Error =>
+  new Error(
+    `${what} has ${format}, from a newer release, and was left untouched. This release reads format ${STORE_FORMAT}. ` +
+      "Install the newer release again, or restore a backup from before the update: wilco store restore FILE",
+  );
+
+type Stored = (key: keyof Identity) => string | undefined;
+
+/** Whose it is, in words, unless it belongs to this fill. */
+export function strangerOf(fill: Fill, stored: Stored): string | undefined {
   const expected = identityOf(fill);
   const differs = (key: keyof Identity): boolean => stored(key) !== expected[key];
+  const member = fill.roster.members.find(({ number }) => String(number) === stored("!station"));
+  if (differs("!net")) return "another net";
+  if (differs("!station")) return member ? `station ${member.name}` : "another station";
+  return differs("!key") ? "another fill of this station" : undefined;
+}
+
+/** Throws a sentence unless the store at `path` has this release's format and belongs to this fill. */
+export function checkIdentity(path: string, fill: Fill, stored: Stored): void {
   const format = stored("!format");
   if (format === undefined) throw new Error(`${path} is not a Wilco store. Move it aside, and a new one is made.`);
-  if (differs("!format")) {
-    throw new Error(
-      `The store ${path} has format ${format}, and this release reads format ${STORE_FORMAT}. ` +
-        `Run the release that wrote it, or ${START_AFRESH}.`,
-    );
-  }
-  const member = fill.roster.members.find(({ number }) => String(number) === stored("!station"));
-  const stranger =
-    (differs("!net") && "another net") ||
-    (differs("!station") && (member ? `station ${member.name}` : "another station")) ||
-    (differs("!key") && "another fill of this station");
+  if (format !== String(STORE_FORMAT)) throw newerStore(`The store ${path}`, `format ${format}`);
+  const stranger = strangerOf(fill, stored);
   if (stranger) {
     throw new Error(`The store ${path} belongs to ${stranger}. Put back the fill that made it, or ${START_AFRESH}.`);
   }

@@ -1,45 +1,56 @@
-import { execFile } from "node:child_process";
-import { statSync } from "node:fs";
-import { createRequire } from "node:module";
-import { dirname } from "node:path";
-import { promisify } from "node:util";
-import { START_AFRESH } from "./store-identity.js";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Fill } from "../../protocol/fill.js";
+import { readFreePages } from "./free-pages.js";
+import { checkIdentity, identityOf, IDENTITY_PREFIX, newerStore } from "./store-identity.js";
+import type { StoreReader } from "./store-reader.js";
 
-const DAMAGED = 3;
-const CRASHES = ["SIGBUS", "SIGSEGV", "SIGABRT"];
-
-// Walking the keys visits the whole tree. Large values lie outside it, and are read only if the file looks cut short.
-const SCAN = `
-  const [lmdb, path, fileBytes] = process.argv.slice(1);
-  const { open } = require(lmdb);
-  try {
-    const db = open({ path, noSubdir: false, readOnly: true, encoding: "binary", keyEncoding: "binary" });
-    const { entryCount, lastPageNumber, pageSize } = db.getStats();
-    const values = Number(fileBytes) < (lastPageNumber + 1) * pageSize;
-    let seen = 0;
-    for (const _ of db.getRange({ values })) if (++seen > entryCount) break;
-    process.exit(seen === entryCount ? 0 : ${DAMAGED});
-  } catch (error) {
-    console.log(error.message);
-    process.exit(error.code > 0 ? 1 : ${DAMAGED});
-  }`;
-
-/** Throws a sentence if the file is damaged. LMDB crashes on bad pages, so a child process does the reading. */
-export async function verifyStore(dataFile: string): Promise<void> {
-  const path = dirname(dataFile);
-  const damaged = `The store ${path} is damaged. Restore it from a backup, or ${START_AFRESH}.`;
-  const { size } = statSync(dataFile);
-  // LMDB would take an empty file for a new database.
-  if (size === 0) throw new Error(damaged);
-  const lmdb = createRequire(import.meta.url).resolve("lmdb");
-  try {
-    await promisify(execFile)(process.execPath, ["--eval", SCAN, lmdb, path, String(size)]);
-  } catch (error) {
-    const { code, signal, stdout } = error as { code?: number | string; signal?: string; stdout?: string };
-    if (code === DAMAGED || CRASHES.includes(signal ?? "")) throw new Error(damaged, { cause: error });
-    const why = stdout?.trim() || (signal ?? code);
-    throw new Error(`The store ${path} could not be checked (${why}). Check its owner and the free memory.`, {
-      cause: error,
-    });
+/** Something in a store cannot be read. A full disk, a wrong owner or a newer format is never this. */
+export class StoreDamaged extends Error {
+  constructor(path: string) {
+    super(`The store ${path} is damaged. The gateway sets it aside and recovers what can be read.`);
   }
+}
+
+/** Empty files, one for each start in a row that ended before all of the store had been read. */
+export const MARKS = ["unread-1", "unread-2"] as const;
+export const isMarkedSuspect = (path: string): boolean => existsSync(join(path, MARKS[1]));
+
+export const UNNAMED = "the records that name its owner are garbled";
+
+/** Of the 16 digits of a key's check, another fill's would differ in nearly all. */
+const MOST_DAMAGED_DIGITS = 4;
+
+/** Throws a sentence for a store that is newer or not ours. False if it is ours, or may be, but no longer says so. */
+export function hasIdentity(reader: StoreReader, path: string, fill: Fill): boolean {
+  if (reader.file.isOfLaterLmdb) throw newerStore(`The store ${path}`, "a later kind of file");
+  const stored = (key: string): string | undefined => reader.get(key)?.toString();
+  const expected = identityOf(fill);
+  if (Object.entries(expected).every(([key, text]) => stored(key) === text)) return true;
+  const [format = "", check] = [stored("!format"), stored("!key")];
+  if (Number(format) > Number(expected["!format"])) checkIdentity(path, fill, stored);
+  if (check !== undefined) {
+    const wrongDigits = [...expected["!key"]].filter((digit, at) => check[at] !== digit).length;
+    if (wrongDigits <= MOST_DAMAGED_DIGITS) return false;
+  }
+  const [first] = reader.entries(IDENTITY_PREFIX);
+  const isUnreadable = check === undefined && (!first || format !== "" || !reader.file.headersAgree);
+  // A secret record opens only under the fill that wrote it.
+  for (const entry of isUnreadable ? [] : reader.entries("A", "[")) if (entry) return false;
+  if (!isUnreadable) checkIdentity(path, fill, stored);
+  return false;
+}
+
+export const hasSoundRoots = ({ file }: StoreReader): boolean => file.headersAgree && !!readFreePages(file);
+
+/** Reads on from a key until the time is up, and says where to go on from. */
+export function readOn(reader: StoreReader, from: string, forMs: number): { next: string } | "whole" | "damaged" {
+  const untilMs = performance.now() + forMs;
+  let count = 0;
+  for (const entry of reader.entries(from)) {
+    if (!entry) return "damaged";
+    count++;
+    if (entry.key > from && performance.now() > untilMs) return { next: entry.key };
+  }
+  return from === "" && count !== reader.file.meta?.main.entries ? "damaged" : "whole";
 }

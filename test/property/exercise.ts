@@ -31,6 +31,8 @@ export interface Orders {
   wallSeed?: number;
   /** A disk that loses its latest commits in a power cut, to show that the oracle notices. */
   lyingDisk?: boolean;
+  /** A mishap of the caller's own, which gives the image that replaces a station's store, if any. */
+  damage?: (station: Station, random: SeededRandom) => DiskImage | undefined;
   trace?: (line: string) => void;
 }
 
@@ -170,6 +172,12 @@ class Exercise {
       station.cutPowerAt(random.pick(CUT_POINTS), { skip: random.integer(0, 6), then });
     });
     for (const mishap of this.orders.mishaps ?? []) this.scatter(1, 2, (crew) => this[mishap](crew));
+    const { damage } = this.orders;
+    if (damage)
+      this.scatter(2, 4, (crew) => {
+        const image = damage(crew.station, random);
+        if (image) this.replaceStore(crew, image);
+      });
     if (this.orders.lyingDisk) this.scatter(3, 3, (crew) => this.loseCommits(crew));
   }
 

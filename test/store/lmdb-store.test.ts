@@ -1,7 +1,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { cpSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { open } from "lmdb";
@@ -112,7 +112,7 @@ test("a flipped byte on disk is an error, not a wrong value", async () => {
   bytes.write("9", bytes.indexOf("1000 rounds"));
   writeFileSync(file, bytes);
   const store = await openAt(path);
-  await expect(store.transact((tx) => tx.get("count"))).rejects.toThrow(/record .* is damaged/);
+  await expect(store.transact((tx) => tx.get("count"))).rejects.toThrow(/store .* is damaged/);
 });
 
 test("a transaction that changes nothing leaves the file alone", async () => {
@@ -143,21 +143,7 @@ describe("a store that cannot be used is refused and left as it is", () => {
     const raw = open({ path: store.path, encoding: "binary", keyEncoding: "binary" });
     raw.putSync(Buffer.from("!format"), Buffer.from("99"));
     await raw.close();
-    await expectRefusal(store, /has format 99.*Run the release that wrote it/);
-  });
-
-  const small = Object.fromEntries(Array.from({ length: 3000 }, (_, n) => [`k${n}`, randomBytes(100)]));
-  const halve = (file: string) => truncateSync(file, statSync(file).size / 2);
-  test.each([
-    ["an empty file", small, (file: string) => truncateSync(file)],
-    ["a file of noise", small, (file: string) => writeFileSync(file, randomBytes(50_000))],
-    ["a file cut short", small, halve],
-    ["a file cut inside a large value", { big: randomBytes(1 << 20) }, halve],
-    ["overwritten pages", small, (file: string) => writeFileSync(file, readFileSync(file).fill(0xee, 65536, 200_000))],
-  ])("%s", async (_name, records, damage) => {
-    const store = await closedStore(records);
-    damage(store.file);
-    await expectRefusal(store, /is damaged\. Restore it/);
+    await expectRefusal(store, /has format 99, from a newer release.*Install the newer release again/);
   });
 });
 

@@ -24,6 +24,7 @@ function report(info: Info): string[] {
       ["Relay", `${relay ? "on" : "off"}, holding ${counted(queues.relayed, "parcel")} for others`],
       ...(awayForMs === undefined ? [] : [["Away", `for another ${span(awayForMs)}`]]),
       ["Store", `${size(store.usedBytes)} of ${size(store.maxBytes)}`],
+      ...(store.damage ?? []).map(({ at, text }) => ["Damage", `${at}: ${text} See: wilco store acknowledge`]),
     ]),
     "",
     ...(links.length > 0 ? links.flatMap(linkLines) : ["There are no links. Add one with: wilco link add"]),

@@ -9,6 +9,8 @@ export type StationCode =
   | "not_reloaded"
   | "ownership"
   | "disk"
+  | "store"
+  | "store_recovered"
   | "gateway"
   | "socket_denied"
   | "emcon_file";

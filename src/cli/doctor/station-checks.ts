@@ -5,6 +5,9 @@ import type { Fill } from "../../../protocol/fill.js";
 import { readConfig, type Config } from "../../gateway/config.js";
 import { readFill, stationName } from "../../gateway/fill-file.js";
 import { homePaths } from "../../gateway/home.js";
+import { readDamage } from "../../store/damage-report.js";
+import { StoreReader } from "../../store/store-reader.js";
+import { hasIdentity, isMarkedSuspect } from "../../store/verify-store.js";
 import { counted, size } from "../text/units.js";
 import { accountOf, may, READ, statOf, WRITE, type Account } from "./accounts.js";
 import { command, type Finding, type StationCode, type WilcoCommand } from "./finding.js";
@@ -69,7 +72,31 @@ export function checkHome(home: string, wilco: WilcoCommand): HomeCheck {
     ];
     findings.push(finding("fault", "ownership", text, ...mend));
   }
+  if (check.fill) findings.push(...checkStore(paths.store, check.fill, wilco));
   return check;
+}
+
+/** Only what is quick to see. `wilco store check` reads it all. */
+function checkStore(path: string, fill: Fill, wilco: WilcoCommand): Finding[] {
+  const advice = ["Tell those who send from here. Then, to list what was lost:", wilco("store", "acknowledge")];
+  const findings = readDamage(path).map(({ at, text }) =>
+    finding("fault", "store_recovered", `${at}: ${text}`, ...advice),
+  );
+  let reader: StoreReader | undefined;
+  try {
+    reader = new StoreReader(join(path, "data.mdb"), fill);
+    if (!hasIdentity(reader, path, fill) || !reader.file.headersAgree || isMarkedSuspect(path)) {
+      const text = "The store may be damaged. The gateway recovers it, if the disk has room for a copy.";
+      findings.push(finding("fault", "store", text, wilco("store", "check")));
+    }
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    // No store yet, or one whose owner is wrong, which is found above.
+    if (code !== "ENOENT" && code !== "EACCES") findings.push(finding("fault", "store", message));
+  } finally {
+    reader?.close();
+  }
+  return findings;
 }
 
 export const asUser = ({ name }: Account, wilco: WilcoCommand): string =>

@@ -42,8 +42,8 @@ export const roomFor = ({ subject, size }: Arrival | Entry, withBody = true): nu
     ? footprint(1500) + bodyFootprint(size)
     : footprint(200 + (subject?.length ?? 0) + (withBody ? size : 0));
 
-const hasBody = ({ bytes, missing }: Arrival): boolean => bytes !== undefined || missing !== undefined;
-const detailRoom = ({ text }: Detail): number => footprint(60 + (text?.length ?? 0));
+export const hasBody = ({ bytes, missing }: Arrival): boolean => bytes !== undefined || missing !== undefined;
+export const detailRoom = ({ text }: Detail): number => footprint(60 + (text?.length ?? 0));
 
 /** The recipient's messages and the details of its receipts, with the room that they take. */
 export class Arrivals {

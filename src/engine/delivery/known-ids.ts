@@ -4,7 +4,7 @@ import type { MessageId } from "./ids.js";
 import type { Slot } from "./message.js";
 import { footprint } from "./space.js";
 
-const ID_BYTES = footprint(140);
+export const ID_BYTES = footprint(140);
 const MOST_SETTLED_KEPT = 65_536;
 
 /** Where a received message is, and once it is settled, how. */
@@ -17,7 +17,7 @@ export interface KnownId extends Slot {
   turn?: number;
 }
 
-const keyFor = ({ station, run, number }: MessageId): string => keyOf(station, 3) + keyOf(run) + keyOf(number);
+export const keyFor = ({ station, run, number }: MessageId): string => keyOf(station, 3) + keyOf(run) + keyOf(number);
 
 /**
  * Received messages by id. Settled ones are kept for a while, so that a verdict can be repeated. One that passed

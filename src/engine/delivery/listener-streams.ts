@@ -6,7 +6,7 @@ import { idOf, type Arrivals } from "./arrivals.js";
 import { isFinal, isInHand, type InStream, type InStreams } from "./in-streams.js";
 import type { KnownIds } from "./known-ids.js";
 
-const listenerKey = (listener: string): string => `${encodeURIComponent(listener)}/`;
+export const listenerKey = (listener: string): string => `${encodeURIComponent(listener)}/`;
 
 /** The streams that come to a listener, which go with it when it moves. The events that wait in them do not. */
 export class ListenerStreams {

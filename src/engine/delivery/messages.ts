@@ -9,10 +9,10 @@ import { isLive, pins, type Message, type Row, type Version } from "./message.js
 import type { OutStreams } from "./out-streams.js";
 import { bodyFootprint, footprint } from "./space.js";
 
-const bodyKey = (number: number, revision: number, part: number): string =>
+export const bodyKey = (number: number, revision: number, part: number): string =>
   keyOf(number) + keyOf(revision) + keyOf(part, 3);
-const topicKey = (topic: string): string => `${encodeURIComponent(topic)}/`;
-const sendKey = (topic: string, key: string): string => topicKey(topic) + encodeURIComponent(key);
+export const topicKey = (topic: string): string => `${encodeURIComponent(topic)}/`;
+export const sendKey = (topic: string, key: string): string => topicKey(topic) + encodeURIComponent(key);
 
 /** The sender's messages and bodies, with their indexes and the room that they take. */
 export class Messages {
@@ -195,7 +195,7 @@ export class Messages {
   }
 }
 
-function earliestDeadline({ ttlMs, rows }: Message): number | undefined {
+export function earliestDeadline({ ttlMs, rows }: Message): number | undefined {
   if (ttlMs === undefined) return undefined;
   const deadlines = rows.flatMap((row) => (row.status === "pending" ? (row.deadlineMs ?? []) : []));
   return deadlines.length > 0 ? Math.min(...deadlines) : undefined;

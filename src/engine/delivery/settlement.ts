@@ -14,7 +14,7 @@ const HIGHEST_ADOPTED_ATTEMPT = 2 ** 31;
 const PLACES_A_STEP = 4096;
 const MOST_WAITING = 1024;
 const PLAIN: Detail = { attempt: 0, revision: 0 };
-const REASONS = {
+export const REASONS = {
   cancelled: "another copy of this station's store cancelled it",
   forgotten: "the recipient has no record of this message, and its stream has moved on",
   discarded: "an operator there discarded it",

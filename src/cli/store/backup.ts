@@ -1,0 +1,87 @@
+import { randomBytes } from "node:crypto";
+import { closeSync, existsSync, fstatSync, fsyncSync, openSync, readSync, renameSync, rmSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { stationName } from "../../gateway/fill-file.js";
+import { PRIVATE_FILE_MODE, resolveHome } from "../../gateway/home.js";
+import { readBackup, writeBackup } from "../../store/backup-file.js";
+import { pace } from "../../store/pace.js";
+import type { Entry } from "../../store/store-reader.js";
+import { syncDirectory } from "../../store/sync-directory.js";
+import { fileFault } from "../files.js";
+import type { StationOptions } from "../station.js";
+import { stopSignal } from "../stop-signal.js";
+import { withLiveLine } from "../text/live-line.js";
+import { print, printJson } from "../text/terminal.js";
+import { counted, size } from "../text/units.js";
+import { withSnapshot, type Snapshot } from "./snapshot.js";
+
+export async function backup(name: string, options: StationOptions): Promise<void> {
+  const target = resolve(name);
+  const made = await withLiveLine((show) => makeBackup(resolveHome(options.home), target, show)).catch(
+    (error: NodeJS.ErrnoException) => {
+      if (error.code === undefined) throw error;
+      throw new Error(`Cannot write ${target}: ${fileFault(error)}. Choose another file.`, { cause: error });
+    },
+  );
+  if (options.json) return printJson({ file: target, ...made });
+  await print(
+    `Backed up ${made.station} to ${target}: ${counted(made.records, "record")}, ${size(made.bytes)}, verified.`,
+    "It is useless without this station's fill, which is not in it. Keep that safe, and apart.",
+  );
+}
+
+async function makeBackup(
+  home: string,
+  target: string,
+  show: (text: string) => void,
+): Promise<{ station: string; records: number; bytes: number }> {
+  if (existsSync(target) && !isBackup(target))
+    throw new Error(`${target} exists and is not a backup, so it was left alone. Choose another file.`);
+  const stopped = stopSignal();
+  const draft = `${target}.${randomBytes(4).toString("hex")}.tmp`;
+  const file = openSync(draft, "wx+", PRIVATE_FILE_MODE);
+  const saying = (text: string) => (): void => {
+    if (stopped.aborted) throw new Error("The backup was stopped before its end. Run it again.");
+    show(`${text} ${size(fstatSync(file).size)}`);
+  };
+  try {
+    const fill = await withSnapshot(home, async (snapshot) => {
+      await pace(writeBackup(file, wholeEntries(snapshot)), saying("Copied"));
+      return snapshot.fill;
+    });
+    fsyncSync(file);
+    const records = await pace(
+      readBackup(file, target, fill, () => undefined),
+      saying("Verifying"),
+    );
+    renameSync(draft, target);
+    syncDirectory(dirname(target));
+    return { station: stationName(fill), records, bytes: fstatSync(file).size };
+  } finally {
+    closeSync(file);
+    rmSync(draft, { force: true });
+  }
+}
+
+function* wholeEntries({ reader, path, isNamed }: Snapshot): Generator<Entry> {
+  const damaged = new Error(`The store ${path} is damaged, so no backup was made. Run: wilco store check`);
+  let count = 0;
+  for (const entry of reader.entries()) {
+    if (!entry) throw damaged;
+    count++;
+    yield entry;
+  }
+  if (!isNamed || !reader.file.headersAgree || count !== reader.file.meta?.main.entries) throw damaged;
+}
+
+/** An empty file counts, as one made to hold the name. */
+function isBackup(path: string): boolean {
+  const file = openSync(path, "r+");
+  try {
+    const start = Buffer.from("wilco backup ");
+    const found = Buffer.alloc(start.length);
+    return fstatSync(file).isFile() && (readSync(file, found) === 0 || found.equals(start));
+  } finally {
+    closeSync(file);
+  }
+}

@@ -1,0 +1,27 @@
+import type { Command } from "commander";
+import { add, JSON_HELP, lazy } from "../declare.js";
+
+export function addStore(program: Command): void {
+  const store = add(program, "store", "check, back up or restore the store", "wilco store check");
+  add(store, "check", "read every record, and change nothing", "wilco store check")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await import("./check.js")).check));
+  add(
+    store,
+    "backup <file>",
+    "copy the store, even while the gateway runs",
+    "wilco store backup /media/stick/hq.backup",
+  )
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await import("./backup.js")).backup));
+  add(store, "restore <file>", "go back to a backup, and set the store aside", "wilco store restore hq.backup")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await import("./restore.js")).restore));
+  add(store, "recover", "rebuild a damaged store now, as the gateway does when it meets damage", "wilco store recover")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await import("./recover.js")).recover));
+  add(store, "acknowledge", "show what a damaged store lost, and stop reporting it", "wilco store acknowledge")
+    .option("--delete", "also delete the stores that were set aside")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await import("./acknowledge.js")).acknowledge));
+}

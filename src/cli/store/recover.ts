@@ -1,0 +1,27 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { readFill } from "../../gateway/fill-file.js";
+import { lockHome } from "../../gateway/home-lock.js";
+import { homePaths, resolveHome } from "../../gateway/home.js";
+import { recoverStore } from "../../store/recover-store.js";
+import type { StationOptions } from "../station.js";
+import { withLiveLine } from "../text/live-line.js";
+import { print, printJson } from "../text/terminal.js";
+import { span } from "../text/units.js";
+
+export async function recover(options: StationOptions): Promise<void> {
+  const home = resolveHome(options.home);
+  const { store, fill: fillFile } = homePaths(home);
+  const fill = readFill(fillFile);
+  if (!existsSync(join(store, "data.mdb")))
+    throw new Error(`There is no store at ${store}. The gateway makes one at its first start.`);
+  const lock = await lockHome(home, `A gateway is running on ${home}. Stop it, then recover the store.`);
+  const startedAtMs = performance.now();
+  const damage = await withLiveLine((show) => {
+    const between = (): void => show(`Reading the store: ${span(performance.now() - startedAtMs)}`);
+    return recoverStore(store, fill, { compare: true, between });
+  }).finally(() => lock.release());
+  if (options.json) return printJson({ recovered: damage !== undefined, damage });
+  if (!damage) return print("The store is whole, and was left as it is.");
+  await print(damage.text, `The damaged store is now ${damage.setAside}.`);
+}

@@ -1,0 +1,107 @@
+import { closeSync, existsSync, fstatSync, lchownSync, mkdirSync, openSync, statSync } from "node:fs";
+import { join } from "node:path";
+import type { Fill } from "../../../protocol/fill.js";
+import { carryForward } from "../../engine/salvage/carry-forward.js";
+import { readFill, stationName } from "../../gateway/fill-file.js";
+import { lockHome } from "../../gateway/home-lock.js";
+import { homePaths, resolveHome } from "../../gateway/home.js";
+import { readBackup } from "../../store/backup-file.js";
+import { DraftStore } from "../../store/draft-store.js";
+import { pace } from "../../store/pace.js";
+import { strangerOf } from "../../store/store-identity.js";
+import { StoreReader } from "../../store/store-reader.js";
+import { syncDirectory } from "../../store/sync-directory.js";
+import { STORE_FORMAT } from "../../engine/store.js";
+import { fileFault } from "../files.js";
+import type { StationOptions } from "../station.js";
+import { withLiveLine } from "../text/live-line.js";
+import { print, printJson } from "../text/terminal.js";
+import { counted } from "../text/units.js";
+
+export async function restore(name: string, options: StationOptions): Promise<void> {
+  const home = resolveHome(options.home);
+  const fill = readFill(homePaths(home).fill);
+  const lock = await lockHome(home, `A gateway is running on ${home}. Stop it, then restore.`);
+  const done = await withLiveLine((show) => restoreFrom(name, home, fill, show)).finally(() => lock.release());
+  if (options.json) return printJson({ station: stationName(fill), ...done });
+  await print(
+    `Restored ${counted(done.records, "record")} of ${stationName(fill)} from ${name}.`,
+    ...(done.setAside ? [`The store that was here is now ${done.setAside}.`] : []),
+    "Messages sent from here since the backup have no status, and those that had not left are not sent.",
+    "Those pending in the backup learn their true outcome. Other stations send again what they have not settled.",
+    "A message that passed here since the backup may be handed over again, and may not be marked redelivered.",
+  );
+}
+
+async function restoreFrom(
+  name: string,
+  home: string,
+  fill: Fill,
+  show: (text: string) => void,
+): Promise<{ records: number; setAside: string | undefined }> {
+  const { store: path } = homePaths(home);
+  const file = openBackup(name);
+  let seen = 0;
+  try {
+    const records = await pace(
+      readBackup(file, name, fill, () => seen++),
+      () => show(`Verifying record ${seen}`),
+    );
+    let draft: DraftStore | undefined;
+    try {
+      makeStoreFolder(home);
+      const store = (draft = new DraftStore(path, fill, fstatSync(file).size));
+      await pace(
+        readBackup(file, name, fill, (key, value) => (store.put(key, value), seen--)),
+        () => show(`Restoring record ${records - seen} of ${records}`),
+      );
+      keepThePresent(path, fill, draft);
+      return { records, setAside: await draft.install("replaced") };
+    } catch (error) {
+      throw new Error(`Cannot restore into ${path}: ${fileFault(error)}. Check the disk and its free space.`, {
+        cause: error,
+      });
+    } finally {
+      await draft?.close();
+    }
+  } finally {
+    closeSync(file);
+  }
+}
+
+function openBackup(name: string): number {
+  try {
+    if (!statSync(name).isFile()) throw new Error("it is not a file");
+    return openSync(name, "r");
+  } catch (error) {
+    throw new Error(`Cannot read ${name}: ${fileFault(error)}. Give a file that "wilco store backup" made.`, {
+      cause: error,
+    });
+  }
+}
+
+/** For the gateway's user, who owns the fill. */
+function makeStoreFolder(home: string): void {
+  const { store, fill } = homePaths(home);
+  const { uid, gid } = statSync(fill);
+  mkdirSync(store, { recursive: true, mode: 0o700 });
+  if (process.getuid!() === 0) lchownSync(store, uid, gid);
+  syncDirectory(home);
+}
+
+function keepThePresent(path: string, fill: Fill, draft: DraftStore): void {
+  const dataFile = join(path, "data.mdb");
+  if (!existsSync(dataFile)) return;
+  const present = new StoreReader(dataFile, fill);
+  try {
+    const stored = (key: string): string | undefined => present.get(key)?.toString();
+    if (stored("!format") !== String(STORE_FORMAT) || strangerOf(fill, stored)) return;
+    carryForward(
+      present,
+      (key) => draft.get(key),
+      (key, value) => draft.put(key, value),
+    );
+  } finally {
+    present.close();
+  }
+}

@@ -1,0 +1,52 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Fill } from "../../../protocol/fill.js";
+import { readFill } from "../../gateway/fill-file.js";
+import { homePaths } from "../../gateway/home.js";
+import { holdingSnapshot } from "../../store/hold-snapshot.js";
+import { StoreReader } from "../../store/store-reader.js";
+import { hasIdentity } from "../../store/verify-store.js";
+import { fileFault } from "../files.js";
+
+export interface Snapshot {
+  reader: StoreReader;
+  fill: Fill;
+  path: string;
+  /** False if the records that name its owner are damaged. */
+  isNamed: boolean;
+}
+
+/** Runs `work` on the store as it is at one moment, whether or not its gateway is running. */
+export async function withSnapshot<T>(home: string, work: (snapshot: Snapshot) => Promise<T>): Promise<T> {
+  const { store: path, fill: fillFile } = homePaths(home);
+  const fill = readFill(fillFile);
+  const reader = openReader(path, fill);
+  try {
+    const isNamed = hasIdentity(reader, path, fill);
+    const read = async (isHeld: boolean): Promise<T> => {
+      reader.refresh();
+      const commit = reader.file.meta?.commit;
+      const [outcome] = await Promise.allSettled([work({ reader, fill, path, isNamed })]);
+      reader.refresh();
+      if (!isHeld && reader.file.meta?.commit !== commit)
+        throw new Error(`The store ${path} changed while it was read. Try again, as the gateway's user.`);
+      if (outcome.status === "rejected") throw outcome.reason;
+      return outcome.value;
+    };
+    return await (reader.file.meta ? holdingSnapshot(path, read) : read(false));
+  } finally {
+    reader.close();
+  }
+}
+
+function openReader(path: string, fill: Fill): StoreReader {
+  try {
+    return new StoreReader(join(path, "data.mdb"), fill);
+  } catch (error) {
+    const isAbsent = (error as NodeJS.ErrnoException).code === "ENOENT" || !existsSync(path);
+    const text = isAbsent
+      ? `There is no store at ${path}. The gateway makes one at its first start.`
+      : `Cannot read ${path}: ${fileFault(error)}. Run this as the gateway's user.`;
+    throw new Error(text, { cause: error });
+  }
+}

@@ -1,0 +1,25 @@
+import { isDeepStrictEqual } from "node:util";
+import { codec, PREFIXES } from "../tables.js";
+import { rebuild } from "./rebuild.js";
+import type { Remains, Work } from "./remains.js";
+
+/** The tables that disagree with the others: those that a rebuild would change. */
+export function* audit(remains: Remains, station: number): Work<string[]> {
+  const written = new Map<string, number>();
+  const differing = new Set<string>();
+  const compare = (key: string, value: Uint8Array): void => {
+    const prefix = key[0]!;
+    const stored = remains.get(key);
+    written.set(prefix, (written.get(prefix) ?? 0) + 1);
+    if (stored && Buffer.compare(stored, value) === 0) return;
+    if (!stored || !isDeepStrictEqual(codec.decode(stored), codec.decode(value))) differing.add(prefix);
+  };
+  yield* rebuild(remains, compare, { station, wallMs: 0 });
+  const tables: string[] = [];
+  for (const [table, prefix] of Object.entries(PREFIXES)) {
+    let count = 0;
+    for (const records = remains.scan(prefix)[Symbol.iterator](); !records.next().done; count++) yield;
+    if (differing.has(prefix) || count !== (written.get(prefix) ?? 0)) tables.push(table);
+  }
+  return tables;
+}

@@ -1,0 +1,33 @@
+import { parseFill } from "../../../protocol/fill.js";
+import type { Ledger } from "../channel/duty-cycle.js";
+import { FRESH, type Counters } from "../context.js";
+import { codec, PREFIXES } from "../tables.js";
+import { shifted } from "./rebuild.js";
+import { Site, type Remains } from "./remains.js";
+
+/**
+ * Writes into a restored store what must not go back in time with it: the roster and keys, the airtime used, and
+ * routing's sequence number. Parcel serials do go back, since that is how peers notice.
+ */
+export function carryForward(
+  present: Remains,
+  restored: (key: string) => Uint8Array | undefined,
+  write: (key: string, value: Uint8Array) => void,
+): void {
+  const read = <Value>(key: string): Value | undefined => {
+    const bytes = restored(key);
+    return bytes && (codec.decode(bytes) as Value);
+  };
+  const counters = { ...FRESH, ...read<Counters>(PREFIXES.counters) };
+  const site = new Site(present, write, counters);
+  const versionOf = (fill: string | undefined): number => (fill === undefined ? 0 : parseFill(fill).roster.version);
+  const fill = site.get<string>("fill", "");
+  if (versionOf(fill) > versionOf(read(PREFIXES.fill))) site.put("fill", "", fill);
+  const now = site.get<Counters>("counters", "");
+  for (const [link, ledger] of site.scan<Ledger>("airtime"))
+    site.put("airtime", link, shifted(ledger, counters.poweredMs - (now?.poweredMs ?? ledger.at(-1)?.untilMs ?? 0)));
+  if (!now) return;
+  site.reach("routeSeq", now.routeSeq);
+  site.reach("saidAway", now.saidAway);
+  site.put("counters", "", counters);
+}

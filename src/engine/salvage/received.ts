@@ -1,0 +1,74 @@
+import { readEventTopic } from "../../../protocol/event-records.js";
+import { STREAM_KEY_LENGTH } from "../delivery/ids.js";
+import type { InStream } from "../delivery/in-streams.js";
+import { ID_BYTES, type KnownId } from "../delivery/known-ids.js";
+import { listenerKey } from "../delivery/listener-streams.js";
+import type { RangeMap } from "../delivery/range-map.js";
+import { keyOf, numberOf } from "../tables.js";
+import { ReceivedStream, type Witness } from "./received-stream.js";
+import type { Site, Work } from "./remains.js";
+
+/** What this station has received. A stream whose own record is lost goes whole, as if the store had been wiped. */
+export function* rebuildReceived(site: Site, isGone: (listener: string) => boolean): Work {
+  const witnesses = yield* readWitnesses(site);
+  const arrived = new Map<string, RangeMap<"kept">>();
+  const foundIds = new Map<string, KnownId>();
+  const room = new Map([...site.scan("streamRoom")].map(([key]) => [key, 0]));
+  for (const [key, record] of site.scan<InStream["record"]>("inStreams")) {
+    const listener = readEventTopic(record.topic)?.listener;
+    if (listener !== undefined && isGone(listener)) continue;
+    const stream = new ReceivedStream(site, key, record, witnesses.get(key), foundIds);
+    yield* stream.rebuild();
+    yield;
+    arrived.set(key, stream.arrived);
+    room.set(key.slice(0, 3), (room.get(key.slice(0, 3)) ?? 0) + record.charged);
+    if (listener !== undefined) site.put("listenerStreams", listenerKey(listener) + key, true);
+  }
+  for (const [key, bytes] of room) site.put("streamRoom", key, bytes);
+  const dropped = new Set<string>();
+  for (const table of ["inRanges", "arrivals"] as const) {
+    for (const [key] of site.scan(table)) {
+      yield;
+      if (arrived.has(key.slice(0, STREAM_KEY_LENGTH))) continue;
+      dropped.add(key.slice(0, STREAM_KEY_LENGTH));
+      if (table === "arrivals") site.losses.received++;
+    }
+  }
+  site.losses.streams = dropped.size;
+  // Peers take serials that start again for a lost state, and ask about all that they have not settled.
+  if (dropped.size > 0) site.counters.nextSerial = 0;
+  yield* rebuildIds(site, arrived, foundIds);
+}
+
+function* readWitnesses(site: Site): Work<Map<string, Witness>> {
+  const witnesses = new Map<string, Witness>();
+  for (const [, { stream, seq, verdict, revision }] of site.scan<KnownId>("ids")) {
+    const witness = witnesses.get(stream) ?? { last: 0, passes: new Map<number, number>() };
+    witnesses.set(stream, witness);
+    witness.last = Math.max(witness.last, seq);
+    if (verdict === "pass") witness.passes.set(seq, revision ?? 0);
+    yield;
+  }
+  return witnesses;
+}
+
+function* rebuildIds(site: Site, arrived: Map<string, RangeMap<"kept">>, found: Map<string, KnownId>): Work {
+  const { counters } = site;
+  const turns = new Map<number, string>();
+  for (const [key, id] of site.scan<string>("idLog")) turns.set(numberOf(key), id);
+  const put = (id: string, known: KnownId): void => {
+    site.put("ids", id, known);
+    counters.usedBytes += ID_BYTES;
+    if (known.turn !== undefined) turns.set(known.turn, id);
+  };
+  for (const [id, known] of site.scan<KnownId>("ids")) {
+    const isKept = known.verdict !== undefined || arrived.get(known.stream)?.at(known.seq) !== undefined;
+    yield put(id, isKept ? known : { ...known, verdict: "none", seen: true });
+  }
+  for (const [id, known] of found) yield put(id, known);
+  for (const turn of turns.keys()) site.reach("nextSettledId", turn + 1);
+  counters.oldestSettledId = [...turns.keys()].reduce((a, b) => Math.min(a, b), counters.nextSettledId);
+  // Every turn needs a record, though its id is gone.
+  for (let turn = counters.oldestSettledId; turn < counters.nextSettledId; turn++)
+    yield site.put("idLog", keyOf(turn), turns.get(turn) ?? "");
+}

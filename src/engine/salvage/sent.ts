@@ -1,0 +1,148 @@
+import { partCount } from "../../../protocol/records.js";
+import { formatId, STREAM_KEY_LENGTH } from "../delivery/ids.js";
+import { fail, isLive, pins, type Message, type Row } from "../delivery/message.js";
+import { bodyKey, earliestDeadline, footprintOf, sendKey, topicKey } from "../delivery/messages.js";
+import { WITHDRAWN } from "../delivery/out-streams.js";
+import { newRow } from "../delivery/outbox.js";
+import { keyOf, numberOf } from "../tables.js";
+import type { Site, Work } from "./remains.js";
+import { SentStreams } from "./sent-streams.js";
+
+export const LOST = "it was lost when this station's store was damaged, and may or may not have arrived";
+const MOST_NAMED = 100;
+
+/** What this station has sent. A message that can no longer be sent fails, so that its sender is told. */
+export class Sent {
+  private readonly streams: SentStreams;
+  private readonly backlogs = new Map<string, number>();
+  /** They are filed last, as the latest changes. */
+  private readonly altered: Message[] = [];
+  private readonly runs: { run: number; first: number; last: number }[] = [];
+
+  constructor(
+    private readonly site: Site,
+    private readonly self: number,
+    private readonly wallMs: number,
+  ) {
+    this.streams = new SentStreams(site);
+    for (const [key] of site.scan("backlogs")) this.backlogs.set(key, 0);
+  }
+
+  *rebuild(): Work {
+    const { site } = this;
+    for (const [, message, bytes] of site.scan<Message>("messages")) yield this.take(message, bytes);
+    const { gone, places } = site.mayLack("messages") ? yield* this.findGone() : { gone: [], places: 0 };
+    for (const message of gone) this.altered.push(this.noteLoss(message));
+    for (const message of this.altered) yield this.file(this.refile(message));
+    site.losses.sent += Math.max(this.streams.finish() - places, 0);
+    for (const [key, bytes] of this.backlogs) site.put("backlogs", key, bytes);
+  }
+
+  private take(message: Message, bytes: Uint8Array): void {
+    const { site, runs } = this;
+    const { run, number, versions } = message;
+    if (runs.at(-1)?.run === run) runs.at(-1)!.last = number;
+    else runs.push({ run, first: number, last: number });
+    site.reach("nextChange", message.filed!.change + 1);
+    site.reach("poweredMs", message.acceptedAtMs);
+    const whole = versions.filter(({ revision, size }) => {
+      const keys = Array.from({ length: partCount(size) }, (_, part) => bodyKey(number, revision, part));
+      const parts = keys.map((key) => site.bytes("bodies", key));
+      if (parts.includes(undefined)) return false;
+      keys.forEach((key, part) => site.keep("bodies", key, parts[part]!));
+      return true;
+    });
+    const lost = message.rows.filter((row) => isLive(row) && !whole.some(({ revision }) => revision === row.revision));
+    for (const row of lost) fail(row, "cancelled", LOST);
+    for (const row of message.rows) this.streams.keep(message, row, lost.includes(row));
+    if (lost.length === 0 && whole.length === versions.length) return this.file(message, bytes);
+    message.retain &&= whole.at(-1) === versions.at(-1);
+    message.versions = whole;
+    this.altered.push(this.noteLoss(message));
+  }
+
+  /** A status for each lost message whose places still name it. */
+  private *findGone(): Work<{ gone: Message[]; places: number }> {
+    const { site, streams } = this;
+    const gone = new Map<number, Message>();
+    let places = 0;
+    for (const [key, number] of site.scan<number>("slots")) {
+      yield;
+      const slot = { stream: key.slice(0, STREAM_KEY_LENGTH), seq: numberOf(key.slice(STREAM_KEY_LENGTH)) };
+      if (site.bytes("messages", keyOf(number))) continue;
+      const state = streams.stateOf(slot);
+      if (state && WITHDRAWN.includes(state)) continue;
+      const message = gone.get(number) ?? this.standIn(number, slot.stream);
+      const station = numberOf(key.slice(0, 3));
+      const row: Row = { ...newRow(station), status: "fail", cause: "cancelled", text: LOST };
+      // An event's row is named after its topic.
+      const isNamed = station !== 0 || message.topic !== "";
+      if (isNamed && message.rows.every((other) => other.station !== station)) message.rows.push(row);
+      if (message.rows.length > 0) gone.set(number, message);
+      if (state && state !== "stored") places++;
+    }
+    for (const [, number] of site.scan<number>("changes")) {
+      yield;
+      if (!gone.has(number) && !site.bytes("messages", keyOf(number))) site.losses.statuses++;
+    }
+    return { gone: [...gone.values()], places };
+  }
+
+  /** It owns no place, since a receipt could not be matched with a body that is unknown. So it never passes. */
+  private standIn(number: number, stream: string): Message {
+    const { topic = "", precedence = 3, ordered = true } = this.streams.recordOf(stream) ?? {};
+    const around = this.runs.find(({ first, last }) => first < number && number < last);
+    return {
+      run: around?.run ?? numberOf(stream.slice(3, 15)),
+      number,
+      topic,
+      precedence,
+      ordered,
+      holdOnExpiry: false,
+      retain: false,
+      acceptedAtMs: 0,
+      sentAt: this.wallMs,
+      size: 0,
+      versions: [],
+      rows: [],
+    };
+  }
+
+  private noteLoss(message: Message): Message {
+    const { losses } = this.site;
+    if (losses.sent++ < MOST_NAMED) losses.named.push(formatId({ ...message, station: this.self }));
+    return message;
+  }
+
+  private refile(message: Message): Message {
+    for (const row of message.rows) if (!pins(message, row)) row.charged = 0;
+    message.filed = {
+      change: this.site.counters.nextChange++,
+      bytes: footprintOf(message),
+      settled: message.rows.every(({ slots }) => slots.length === 0),
+      evictable: !message.retain && !message.rows.some((row) => pins(message, row)),
+      deadlineMs: earliestDeadline(message),
+    };
+    return message;
+  }
+
+  /** Writes the message, with all that the indexes and counters say of it. */
+  private file(message: Message, unchanged?: Uint8Array): void {
+    const { site, backlogs } = this;
+    const { number, topic, key, retain, rows } = message;
+    const { change, bytes, settled, evictable, deadlineMs } = message.filed!;
+    if (unchanged) site.keep("messages", keyOf(number), unchanged);
+    else site.put("messages", keyOf(number), message);
+    site.put("changes", keyOf(change), number);
+    if (evictable) site.put("settled", keyOf(change), number);
+    if (deadlineMs !== undefined) site.put("expiries", keyOf(deadlineMs) + keyOf(number), true);
+    if (key !== undefined) site.put("sendKeys", sendKey(topic, key), number);
+    if (retain) site.put("retained", topicKey(topic) + keyOf(number), true);
+    for (const { station, charged } of rows)
+      if (charged) backlogs.set(keyOf(station, 3), (backlogs.get(keyOf(station, 3)) ?? 0) + charged);
+    site.reach("nextMessage", number + 1);
+    site.counters.unsettledMessages += Number(!settled);
+    site.counters.usedBytes += bytes;
+    site.counters.evictableBytes += evictable ? bytes : 0;
+  }
+}

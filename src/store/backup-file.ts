@@ -1,0 +1,108 @@
+import { createHash } from "node:crypto";
+import { fstatSync, readSync, writeFileSync } from "node:fs";
+import type { Fill } from "../../protocol/fill.js";
+import type { Work } from "../engine/salvage/remains.js";
+import { RecordCodec } from "./record-codec.js";
+import { cipherKeyOf, IDENTITY_PREFIX, newerStore, strangerOf } from "./store-identity.js";
+import type { Entry } from "./store-reader.js";
+import { STORE_FORMAT } from "../engine/store.js";
+
+// A backup is this line, each record as it lies in the store behind the lengths of its key and itself, and a SHA-256.
+const TITLE = "wilco backup 1\n";
+const LENGTHS_BYTES = 6;
+const DIGEST_BYTES = 32;
+const CHUNK_BYTES = 1 << 20;
+
+export function* writeBackup(file: number, entries: Iterable<Entry>): Work {
+  const hash = createHash("sha256");
+  let [chunks, bytes]: [Buffer[], number] = [[Buffer.from(TITLE)], 0];
+  const flush = (): void => {
+    const chunk = Buffer.concat(chunks);
+    hash.update(chunk);
+    writeFileSync(file, chunk);
+    [chunks, bytes] = [[], 0];
+  };
+  for (const { key, record } of entries) {
+    const head = Buffer.allocUnsafe(LENGTHS_BYTES + key.length);
+    head.write(key, head.writeUInt32BE(record.length, head.writeUInt16BE(key.length)), "latin1");
+    chunks.push(head, record);
+    if ((bytes += head.length + record.length) > CHUNK_BYTES) flush();
+    yield;
+  }
+  flush();
+  writeFileSync(file, hash.digest());
+}
+
+/** Gives each of the engine's records to `take`, and returns their number. Throws a sentence unless all is well. */
+export function* readBackup(
+  file: number,
+  name: string,
+  fill: Fill,
+  take: (key: string, value: Uint8Array) => void,
+): Work<number> {
+  const damaged = new Error(`The backup ${name} is damaged or incomplete. Use another copy.`);
+  const input = new Input(file, damaged);
+  const title = input.left >= TITLE.length ? input.read(TITLE.length).toString("latin1") : "";
+  if (!title.startsWith("wilco backup "))
+    throw new Error(`${name} is not a backup. Give a file that "wilco store backup" made.`);
+  if (title !== TITLE) throw newerBackup(name);
+  const codec = new RecordCodec(cipherKeyOf(fill));
+  const identity = new Map<string, string>();
+  let [count, isWhole] = [0, true];
+  while (input.left > DIGEST_BYTES) {
+    const lengths = input.read(LENGTHS_BYTES);
+    const key = input.read(lengths.readUInt16BE()).toString("latin1");
+    const record = input.read(lengths.readUInt32BE(2));
+    if (key.startsWith(IDENTITY_PREFIX)) identity.set(key, record.toString());
+    else {
+      const value = codec.decode(key, record);
+      if (value) take(key, value);
+      isWhole &&= value !== undefined;
+      count++;
+    }
+    yield;
+  }
+  if (!input.digest().equals(input.read(DIGEST_BYTES))) throw damaged;
+  if (identity.get("!format") !== String(STORE_FORMAT)) throw newerBackup(name);
+  const stranger = strangerOf(fill, (key) => identity.get(key));
+  if (stranger) throw new Error(`The backup ${name} belongs to ${stranger}. It opens only with the fill that made it.`);
+  if (!isWhole) throw damaged;
+  return count;
+}
+
+const newerBackup = (name: string): Error => newerStore(`The backup ${name}`, "a later format");
+
+class Input {
+  left: number;
+  private buffer = Buffer.alloc(0);
+  private position = 0;
+  private readonly hash = createHash("sha256");
+
+  constructor(
+    private readonly file: number,
+    private readonly cutShort: Error,
+  ) {
+    this.left = fstatSync(file).size;
+  }
+
+  read(length: number): Buffer {
+    if (length > this.left || length > 2 ** 30) throw this.cutShort;
+    while (this.buffer.length < length) {
+      const chunk = Buffer.allocUnsafe(Math.max(length, CHUNK_BYTES));
+      const read = readSync(this.file, chunk, 0, chunk.length, this.position);
+      if (read === 0) throw this.cutShort;
+      this.position += read;
+      this.buffer = Buffer.concat([this.buffer, chunk.subarray(0, read)]);
+    }
+    const bytes = this.buffer.subarray(0, length);
+    this.buffer = this.buffer.subarray(length);
+    this.left -= length;
+    this.hash.update(bytes);
+    return bytes;
+  }
+
+  /** Of what has been read so far. */
+  digest(): Buffer {
+    return this.hash.copy().digest();
+  }
+}

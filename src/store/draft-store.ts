@@ -1,0 +1,120 @@
+import { closeSync, existsSync, fsyncSync, lchownSync, linkSync, openSync } from "node:fs";
+import { readdirSync, renameSync, rmSync, statfsSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { open } from "lmdb";
+import type { Fill } from "../../protocol/fill.js";
+import { OPTIONS, type Database } from "./lmdb-files.js";
+import { RecordCodec } from "./record-codec.js";
+import { cipherKeyOf, identityOf } from "./store-identity.js";
+import { syncDirectory } from "./sync-directory.js";
+
+const DRAFT = "data.mdb.new";
+const BATCH_BYTES = 8 << 20;
+const SPARE_BYTES = 1 << 20;
+/** Of each kind. The first is kept, since it has the most that was lost, and so is the latest. */
+const COPIES_KEPT = 2;
+
+export type AsideKind = "damaged" | "replaced";
+
+/** The files that were set aside in a store's folder, oldest first. */
+export function copiesIn(path: string, kind: AsideKind): string[] {
+  const names = existsSync(path) ? readdirSync(path) : [];
+  const numbers = names.flatMap((name) => new RegExp(`^${kind}-(\\d+)\\.mdb$`).exec(name)?.[1] ?? []).map(Number);
+  return numbers.sort((a, b) => a - b).map((number) => join(path, `${kind}-${number}.mdb`));
+}
+
+/** A new store, made beside the present one. One rename puts it in place, so a power cut leaves one or the other. */
+export class DraftStore {
+  private readonly file: string;
+  private readonly db: Database;
+  private readonly codec: RecordCodec;
+  private batch: [string, Buffer][] = [];
+  private batchBytes = 0;
+
+  constructor(
+    private readonly path: string,
+    fill: Fill,
+    expectedBytes: number,
+  ) {
+    this.file = join(path, DRAFT);
+    removeDraft(path);
+    const { bavail, bsize } = statfsSync(path);
+    const shortBytes = expectedBytes + SPARE_BYTES - bavail * bsize;
+    if (shortBytes > 0)
+      throw new Error(`the disk needs ${Math.ceil(shortBytes / 2 ** 20)} MiB more free space for a new store`);
+    this.codec = new RecordCodec(cipherKeyOf(fill));
+    this.db = open({
+      ...OPTIONS,
+      path: this.file,
+      noSubdir: true,
+      noSync: true,
+      mapSize: 2 * expectedBytes + (16 << 20),
+    });
+    for (const [key, text] of Object.entries(identityOf(fill))) this.batch.push([key, Buffer.from(text)]);
+  }
+
+  get(key: string): Uint8Array | undefined {
+    this.flush();
+    const record = this.db.getBinary(key);
+    return record && this.codec.decode(key, record);
+  }
+
+  put(key: string, value: Uint8Array): void {
+    this.batch.push([key, this.codec.encode(key, value)]);
+    this.batchBytes += key.length + value.length + 64;
+    if (this.batchBytes > BATCH_BYTES) this.flush();
+  }
+
+  /** Sets the present file aside, if there is one, and returns where. `noting` is called before it is replaced. */
+  async install(kind: AsideKind, noting: (aside: string) => void = () => undefined): Promise<string | undefined> {
+    const { path, file } = this;
+    this.flush();
+    await this.db.close();
+    const { uid, gid } = statSync(path);
+    if (process.getuid!() === 0) lchownSync(file, uid, gid);
+    const draft = openSync(file, "r");
+    try {
+      fsyncSync(draft);
+    } finally {
+      closeSync(draft);
+    }
+    const present = join(path, "data.mdb");
+    const aside = existsSync(present) ? setAside(path, present, kind) : undefined;
+    if (aside) noting(aside);
+    // It describes the old file, and a reader may still hold it.
+    rmSync(join(path, "lock.mdb"), { force: true });
+    renameSync(file, present);
+    syncDirectory(path);
+    for (const copy of copiesIn(path, kind).slice(COPIES_KEPT - 1, -1)) rmSync(copy);
+    return aside;
+  }
+
+  /** Call whether or not it was installed. */
+  async close(): Promise<void> {
+    await this.db.close();
+    removeDraft(this.path);
+  }
+
+  private flush(): void {
+    const { db, batch } = this;
+    if (batch.length === 0) return;
+    [this.batch, this.batchBytes] = [[], 0];
+    db.transactionSync(() => batch.forEach(([key, record]) => void db.putSync(key, record)));
+    db.resetReadTxn();
+  }
+}
+
+export function removeDraft(path: string): void {
+  for (const name of [DRAFT, `${DRAFT}-lock`]) rmSync(join(path, name), { force: true });
+}
+
+/** By a second name, which needs no room and leaves the store in place. */
+function setAside(path: string, present: string, kind: AsideKind): string {
+  const latest = copiesIn(path, kind).at(-1);
+  // An earlier attempt got this far.
+  if (latest && statSync(latest).ino === statSync(present).ino) return latest;
+  const aside = join(path, `${kind}-${Number(/(\d+)\.mdb$/.exec(latest ?? "")?.[1] ?? 0) + 1}.mdb`);
+  linkSync(present, aside);
+  syncDirectory(path);
+  return aside;
+}

@@ -1,0 +1,207 @@
+import type { Fill } from "../../protocol/fill.js";
+import { dropOldest } from "../engine/drop-oldest.js";
+import type { Gap, Remains, Work } from "../engine/salvage/remains.js";
+import { readFreePages } from "./free-pages.js";
+import { PageFile, type Branch, type Leaf } from "./lmdb-pages.js";
+import { RecordCodec } from "./record-codec.js";
+import { cipherKeyOf, IDENTITY_PREFIX } from "./store-identity.js";
+
+/** Sorts after every key. */
+const END = "\uffff";
+const DEEPEST = 32;
+const PAGES_KEPT = 512;
+/** Stands for pages that may be missing between the leaves that were found without their branch. */
+const NO_PAGE = 0;
+
+/** A record as it lies on disk, with its value. */
+export interface Entry {
+  key: string;
+  record: Buffer;
+  value: Buffer;
+}
+
+export interface Survey {
+  readable: number;
+  /** Null if not even their number is known. */
+  unreadable: number | null;
+  /** What is wrong, as clauses. */
+  faults: string[];
+}
+
+/**
+ * Reads a store's last commit without LMDB, past any damage, and never writes. It follows the tree down from its
+ * root, so the old pages that lie about in the file are not read.
+ */
+export class StoreReader implements Remains {
+  readonly file: PageFile;
+  /** Known after a survey. */
+  readonly gaps: Gap[] = [];
+  private readonly codec: RecordCodec;
+  private readonly nodes = new Map<number, Branch | Leaf | undefined>();
+  private unused = new Set<number>();
+  /** Every present leaf with its first key, in order, once a branch has been found damaged. */
+  private leaves: { page: number; first: string }[] | undefined;
+
+  constructor(path: string, fill: Fill) {
+    this.file = new PageFile(path);
+    this.codec = new RecordCodec(cipherKeyOf(fill));
+  }
+
+  close(): void {
+    this.file.close();
+  }
+
+  /** Moves on to the last commit. */
+  refresh(): void {
+    this.file.refresh();
+    this.nodes.clear();
+  }
+
+  get(key: string): Buffer | undefined {
+    let [page, low, high] = [this.file.meta?.main.root, "", END];
+    for (let depth = 0; page !== undefined; depth++) {
+      const node = this.nodeAt(page, low, high, depth);
+      if (!node) break;
+      if ("values" in node) return this.entryAt(node, node.keys.indexOf(key))?.value;
+      const at = childFor(node, key);
+      [page, low, high] = [node.children[at], node.keys[at] || low, node.keys[at + 1] ?? high];
+    }
+    return undefined;
+  }
+
+  *scan(prefix: string): Generator<[string, Buffer]> {
+    for (const entry of this.entries(prefix, prefix + END)) if (entry) yield [entry.key, entry.value];
+  }
+
+  /** In order, with undefined wherever something cannot be read. */
+  *entries(start = "", end = END): Generator<Entry | undefined> {
+    const { meta } = this.file;
+    if (!meta) yield undefined;
+    else if (meta.main.root !== undefined) yield* this.walk(meta.main.root, "", END, 0, start, end);
+  }
+
+  /** Reads every record. `seen` is told how many that is so far. */
+  *survey(seen: (records: number) => void = () => undefined): Work<Survey> {
+    const { meta, headersAgree } = this.file;
+    const free = meta && readFreePages(this.file);
+    this.unused = free?.unused ?? new Set();
+    this.nodes.clear();
+    let readable = yield* this.findGaps(seen);
+    const lostPages = this.gaps.length > 0;
+    if (lostPages && free?.isComplete) {
+      yield* this.findLeaves();
+      readable = yield* this.findGaps(seen);
+    }
+    const unreadable = meta ? Math.max(meta.main.entries - readable, 0) : null;
+    if (unreadable && this.gaps.length === 0) this.doubtAll();
+    const faults = [
+      !meta && "the file is empty, or its headers are destroyed",
+      meta && !headersAgree && "one of its two headers is damaged, so its last step may be lost",
+      meta && !free && "its list of free pages is damaged",
+      meta && unreadable && `${unreadable} of its ${meta.main.entries} records cannot be read`,
+      meta && !unreadable && (lostPages || readable > meta.main.entries) && "its index is damaged",
+    ];
+    return { readable, unreadable, faults: faults.filter((fault) => typeof fault === "string") };
+  }
+
+  /** Records are missing, and nothing shows where. */
+  doubtAll(): void {
+    this.gaps.push(["", END]);
+  }
+
+  private *findGaps(seen: (records: number) => void): Work<number> {
+    let [count, last, isOpen] = [0, "", false];
+    this.gaps.length = 0;
+    for (const entry of this.entries()) {
+      if (entry && isOpen) this.gaps.push([last, entry.key]);
+      isOpen = !entry;
+      last = entry?.key ?? last;
+      yield entry && seen(++count);
+    }
+    if (isOpen) this.gaps.push([last, END]);
+    return count;
+  }
+
+  private *findLeaves(): Work {
+    const leaves = [];
+    for (let page = 2; page <= this.file.meta!.lastPage; page++) {
+      const node = this.unused.has(page) ? undefined : this.file.node(page);
+      const first = node && "values" in node ? this.entryAt(node, 0)?.key : undefined;
+      if (first !== undefined) leaves.push({ page, first });
+      yield;
+    }
+    if (leaves.length <= this.file.meta!.main.leaves) this.leaves = leaves.sort((a, b) => (a.first < b.first ? -1 : 1));
+  }
+
+  private *walk(
+    page: number,
+    low: string,
+    high: string,
+    depth: number,
+    start: string,
+    end: string,
+  ): Generator<Entry | undefined> {
+    const node = this.nodeAt(page, low, high, depth);
+    if (!node) return yield undefined;
+    const { keys } = node;
+    if ("children" in node) {
+      for (let at = childFor(node, start); at < keys.length && keys[at]! < end; at++)
+        yield* this.walk(node.children[at]!, keys[at] || low, keys[at + 1] ?? high, depth + 1, start, end);
+      return;
+    }
+    let last = "";
+    for (const [at, key] of keys.entries()) {
+      const isInPlace = key >= low && key < high && key > last;
+      if (isInPlace && (key < start || key >= end)) continue;
+      const entry = isInPlace ? this.entryAt(node, at) : undefined;
+      last = entry?.key ?? last;
+      yield entry;
+    }
+  }
+
+  private nodeAt(page: number, low: string, high: string, depth: number): Branch | Leaf | undefined {
+    if (page === NO_PAGE || depth > DEEPEST) return undefined;
+    if (!this.nodes.has(page)) {
+      const node = this.unused.has(page) ? undefined : this.file.node(page);
+      const isInOrder = !node || "values" in node || node.keys.every((key, at) => at === 0 || key > node.keys[at - 1]!);
+      dropOldest(this.nodes.set(page, isInOrder ? node : undefined), PAGES_KEPT);
+    }
+    const node = this.nodes.get(page);
+    const isInPlace = !node || "values" in node || ((node.keys[1] ?? high) > low && node.keys.at(-1)! < high);
+    return (isInPlace ? node : undefined) ?? this.standIn(low, high);
+  }
+
+  /** A branch over the present leaves between two keys. */
+  private standIn(low: string, high: string): Branch | undefined {
+    const leaves = this.leaves?.filter(({ first }) => first >= low && first < high) ?? [];
+    if (leaves.length === 0) return undefined;
+    const isWhole = this.leaves!.length === this.file.meta!.main.leaves;
+    const branch: Branch = isWhole ? { keys: [], children: [] } : { keys: [""], children: [NO_PAGE] };
+    for (const [at, { page, first }] of leaves.entries()) {
+      branch.keys.push(isWhole && at === 0 ? "" : first);
+      branch.children.push(page);
+      if (isWhole) continue;
+      branch.keys.push(leaves[at + 1]?.first ?? high);
+      branch.children.push(NO_PAGE);
+    }
+    return branch;
+  }
+
+  private entryAt({ keys, values }: Leaf, at: number): Entry | undefined {
+    const [key, stored] = [keys[at], values[at]];
+    if (key === undefined || !stored || (!Buffer.isBuffer(stored) && this.unused.has(stored.page))) return undefined;
+    const record = this.file.value(stored);
+    const value = record && (key.startsWith(IDENTITY_PREFIX) ? record : this.codec.decode(key, record));
+    return value && { key, record, value };
+  }
+}
+
+function childFor({ keys }: Branch, key: string): number {
+  let low = 0;
+  for (let high = keys.length; high - low > 1;) {
+    const middle = (low + high) >> 1;
+    if (keys[middle]! <= key) low = middle;
+    else high = middle;
+  }
+  return low;
+}

@@ -1,0 +1,75 @@
+import { expect, test } from "vitest";
+import { formatId } from "../../src/engine/delivery/ids.js";
+import type { Message } from "../../src/engine/delivery/message.js";
+import { audit } from "../../src/engine/salvage/audit.js";
+import { rebuild } from "../../src/engine/salvage/rebuild.js";
+import { codec, PREFIXES } from "../../src/engine/tables.js";
+import type { SeededRandom, Station } from "../../src/sim/index.js";
+import { exercise } from "../property/exercise.js";
+import { forSeeds, timeout, trace } from "../property/seeds.js";
+import { finish, remainsOf } from "./remains.js";
+
+const disagreeing = ({ store, fill }: Station) => finish(audit(remainsOf(store.snapshot()), fill.station));
+
+test("the tables of a store that was never damaged agree at any moment", { timeout }, async () => {
+  await forSeeds(8, async (seed) => {
+    const found: string[] = [];
+    const damage = (station: Station) => void found.push(...disagreeing(station));
+    await exercise({ seed, mishaps: seed % 2 ? [] : ["restore", "clone", "wipe"], relayed: seed % 3 === 0, damage });
+    return found;
+  });
+});
+
+/** Scattered records, a run of them as on one page, or whole tables. */
+function choose(keys: string[], random: SeededRandom): string[] {
+  const start = random.integer(0, keys.length);
+  const share = random.pick([0.03, 0.15, 0.5]);
+  const tables = Object.values<string>(PREFIXES).filter(() => random.chance(0.2));
+  return random.pick([
+    keys.filter(() => random.chance(share)),
+    keys.slice(start, start + random.integer(1, 30)),
+    keys.filter((key) => tables.includes(key[0]!)),
+  ]);
+}
+
+test.for([
+  ["any record but a received stream's own", true],
+  ["any record", false],
+] as const)("a store that loses %s is salvaged, and the net settles", { timeout }, async ([, sparesStreams]) => {
+  let lostInAll = 0;
+  await forSeeds(20, async (seed) => {
+    const complaints: string[] = [];
+    const lostIds = new Set<string>();
+    const stations = new Set<Station>();
+    const damage = (station: Station, random: SeededRandom) => {
+      const { number, contents } = station.backup();
+      const keys = [...contents.keys()].sort().filter((key) => !sparesStreams || key[0] !== PREFIXES.inStreams);
+      const lost = new Set(choose(keys, random));
+      trace?.(`${station.label} loses ${[...lost].join(" ")}`);
+      const salvaged = new Map<string, Uint8Array>();
+      const self = { station: station.fill.station, wallMs: 0 };
+      const write = (key: string, value: Uint8Array) => void salvaged.set(key, Buffer.from(value));
+      for (const id of finish(rebuild(remainsOf(contents, lost), write, self)).named) lostIds.add(id);
+      for (const key of lost)
+        if (key[0] === PREFIXES.messages)
+          lostIds.add(formatId({ ...(codec.decode(contents.get(key)!) as Message), ...self }));
+      complaints.push(...finish(audit(remainsOf(salvaged), self.station)).map((table) => `salvaged ${table} disagree`));
+      stations.add(station);
+      return { number, contents: salvaged };
+    };
+    const { breaches } = await exercise({ seed, relayed: seed % 4 === 0, damage, trace });
+    lostInAll += lostIds.size;
+    for (const station of stations) complaints.push(...disagreeing(station).map((table) => `${table} disagree`));
+    const isAllowed = (breach: string) => {
+      // A lost message fails or is unknown, and holds up no other. It still may not pass falsely.
+      const [subject = "", ahead = ""] = breach.match(/\d+-[0-9a-f]{12}-\d+/g) ?? [];
+      if (/ahead of/.test(breach)) return lostIds.has(ahead);
+      if (/cancel that nobody made|with no cause|now unknown|no longer in the outbox|never sent here/.test(breach))
+        return lostIds.has(subject);
+      if (/seen before and does not say so/.test(breach)) return !sparesStreams;
+      return /again after its pass|below its stream's watermark/.test(breach);
+    };
+    return [...complaints, ...breaches.filter((breach) => !isAllowed(breach))];
+  });
+  expect(lostInAll).toBeGreaterThan(0);
+});
