@@ -10,9 +10,9 @@ import { prepareDirectory, type StoreOptions } from "./lmdb-files.js";
 import { openLmdbStore, type LmdbStore } from "./lmdb-store.js";
 import { recoverStore } from "./recover-store.js";
 import { StoreReader } from "./store-reader.js";
-import { hasIdentity, hasSoundRoots, isMarkedSuspect, MARKS, readOn, StoreDamaged } from "./verify-store.js";
+import { hasIdentity, isMarkedSuspect, MARKS, readOn, StoreDamaged } from "./verify-store.js";
 
-const PATROL = { sliceMs: 4, restMs: 36, againAfterMs: 60_000 };
+const PATROL = { sliceMs: 4, restsPerSlice: 9, againAfterMs: 60_000 };
 const READ_BEFORE_START_MS = 300;
 const RETRY_MS = 30_000;
 /** MDB_PAGE_NOTFOUND, MDB_CORRUPTED, MDB_CURSOR_FULL and MDB_BAD_TXN. */
@@ -92,27 +92,25 @@ export class GuardedStore implements LmdbStore {
     prepareDirectory(path, [dataFile]);
     return this.reading((reader) => {
       const isSuspect = !hasIdentity(reader, path, fill) || isMarkedSuspect(path) || reader.file.isCutShort;
-      return isSuspect || !hasSoundRoots(reader) ? "damaged" : readOn(reader, "", readBeforeStartMs);
+      return isSuspect ? "damaged" : readOn(reader, "", readBeforeStartMs);
     });
   }
 
   /** At most one commit can land during a slice, and that leaves the pages of the one before it alone. */
-  private patrolFrom(key: string): void {
+  private patrolFrom(key: string, workedMs = PATROL.sliceMs): void {
     if (this.closing.signal.aborted || !this.store) return;
-    const slice = (reader: StoreReader): ReturnType<typeof readOn> =>
-      key === "" && !hasSoundRoots(reader) ? "damaged" : readOn(reader, key, PATROL.sliceMs);
     this.patrol = setTimeout(() => {
       this.patrol = undefined;
       this.patrolledAtMs = performance.now();
       try {
-        const found = this.reading(slice);
+        const found = this.reading((reader) => readOn(reader, key, PATROL.sliceMs));
         if (found === "damaged") this.recover();
         else if (found === "whole") this.mark(0);
-        else this.patrolFrom(found.next);
+        else this.patrolFrom(found.next, performance.now() - this.patrolledAtMs);
       } catch (error) {
         this.options.log.error({ err: error }, "the store could not be checked");
       }
-    }, PATROL.restMs).unref();
+    }, PATROL.restsPerSlice * workedMs).unref();
   }
 
   private reading<T>(work: (reader: StoreReader) => T): T {

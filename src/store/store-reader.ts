@@ -1,7 +1,7 @@
 import type { Fill } from "../../protocol/fill.js";
 import { dropOldest } from "../engine/drop-oldest.js";
 import type { Gap, Remains, Work } from "../engine/salvage/remains.js";
-import { readFreePages } from "./free-pages.js";
+import { readFreePages, type FreePages } from "./free-pages.js";
 import { PageFile, type Branch, type Leaf } from "./lmdb-pages.js";
 import { RecordCodec } from "./record-codec.js";
 import { cipherKeyOf, IDENTITY_PREFIX } from "./store-identity.js";
@@ -54,6 +54,7 @@ export class StoreReader implements Remains {
   /** Moves on to the last commit. */
   refresh(): void {
     this.file.refresh();
+    this.unused = new Set();
     this.nodes.clear();
   }
 
@@ -80,12 +81,18 @@ export class StoreReader implements Remains {
     else if (meta.main.root !== undefined) yield* this.walk(meta.main.root, "", END, 0, start, end);
   }
 
+  /** From now on a garbled pointer that leads to an old page counts as damage. Undefined if their list is damaged. */
+  shunFreePages(): FreePages | undefined {
+    const free = this.file.meta && readFreePages(this.file);
+    this.unused = free?.unused ?? new Set();
+    this.nodes.clear();
+    return free;
+  }
+
   /** Reads every record. `seen` is told how many that is so far. */
   *survey(seen: (records: number) => void = () => undefined): Work<Survey> {
     const { meta, headersAgree } = this.file;
-    const free = meta && readFreePages(this.file);
-    this.unused = free?.unused ?? new Set();
-    this.nodes.clear();
+    const free = this.shunFreePages();
     let readable = yield* this.findGaps(seen);
     const lostPages = this.gaps.length > 0;
     if (lostPages && free?.isComplete) {
@@ -123,7 +130,7 @@ export class StoreReader implements Remains {
   }
 
   private *findLeaves(): Work {
-    const leaves = [];
+    const leaves: { page: number; first: string }[] = [];
     for (let page = 2; page <= this.file.meta!.lastPage; page++) {
       const node = this.unused.has(page) ? undefined : this.file.node(page);
       const first = node && "values" in node ? this.entryAt(node, 0)?.key : undefined;

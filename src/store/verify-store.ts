@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Fill } from "../../protocol/fill.js";
-import { readFreePages } from "./free-pages.js";
 import { checkIdentity, identityOf, IDENTITY_PREFIX, newerStore } from "./store-identity.js";
 import type { StoreReader } from "./store-reader.js";
 
@@ -41,10 +40,9 @@ export function hasIdentity(reader: StoreReader, path: string, fill: Fill): bool
   return false;
 }
 
-export const hasSoundRoots = ({ file }: StoreReader): boolean => file.headersAgree && !!readFreePages(file);
-
 /** Reads on from a key until the time is up, and says where to go on from. */
 export function readOn(reader: StoreReader, from: string, forMs: number): { next: string } | "whole" | "damaged" {
+  if (!reader.file.headersAgree || !reader.shunFreePages()) return "damaged";
   const untilMs = performance.now() + forMs;
   let count = 0;
   for (const entry of reader.entries(from)) {

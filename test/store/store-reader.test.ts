@@ -83,6 +83,19 @@ test("whatever is garbled, it gives no old or wrong value, and says where record
   expect(damaged).toBeGreaterThan(20);
 });
 
+test("a header that points to an old root brings back no old value", async () => {
+  const roots: number[] = [];
+  const { file, records } = await churned(4, (each) => roots.push(read(each).meta.main.root!));
+  const { pageBytes, commit } = read(file).meta;
+  const bytes = readFileSync(file);
+  const at = bytes.lastIndexOf(Buffer.from(new Uint32Array([roots.at(-1)!]).buffer), (commit % 2) * pageBytes + 136);
+  bytes.writeUInt32LE(roots.at(-2)!, at);
+  writeFileSync(file, bytes);
+  const found = read(file);
+  expect(found.faults).toEqual(["its index is damaged"]);
+  expect(found.records).toEqual(records);
+});
+
 test("with the root destroyed, every record is still found, among the old pages", async () => {
   const { file, records } = await churned(3);
   const { pageBytes, main } = read(file).meta;
