@@ -25,7 +25,12 @@ const run = (cwd: string, command: string, ...args: string[]): string =>
 
 /** Runs `npm pack`, and gives the tarball's path. */
 const pack = (cwd: string, ...args: string[]): string =>
-  join(cwd, run(cwd, "npm", "pack", "--silent", "--prefer-offline", ...args).split("\n").at(-1)!);
+  join(
+    cwd,
+    run(cwd, "npm", "pack", "--silent", "--prefer-offline", ...args)
+      .split("\n")
+      .at(-1)!,
+  );
 
 /** Builds in a copy, so that the checkout's dist is neither packed stale nor rewritten while in use. */
 function addGateway(scratch: string, lib: string): void {
@@ -140,7 +145,9 @@ try {
   console.log(build(scratch, resolve(process.env.INIT_CWD ?? ".", out), arch));
 } catch (error) {
   const { message, stdout = "", code, path } = error as NodeJS.ErrnoException & { stdout?: string };
-  console.error(code === "ENOENT" && path === "dpkg-deb" ? "Install dpkg, which has dpkg-deb." : message + (stdout ?? ""));
+  console.error(
+    code === "ENOENT" && path === "dpkg-deb" ? "Install dpkg, which has dpkg-deb." : message + (stdout ?? ""),
+  );
   process.exitCode = 1;
 } finally {
   fs.rmSync(scratch, { recursive: true, force: true });

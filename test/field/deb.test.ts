@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSyn
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { ROOT, start, tempDir } from "../support/gateways.js";
 
 const VERSION = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).version;
@@ -46,7 +46,9 @@ beforeAll(async () => {
 afterAll(() => rmSync(dir, { recursive: true, force: true }));
 
 test("it installs, and runs the demo, with no network and no system Node", async () => {
-  expect(await inside("command -v node nodejs || echo none; tail -n +3 /proc/net/dev | grep -c 'eth\\|en' || true")).toBe("none\n0");
+  expect(
+    await inside("command -v node nodejs || echo none; tail -n +3 /proc/net/dev | grep -c 'eth\\|en' || true"),
+  ).toBe("none\n0");
   await inside("dpkg -i /wilco.deb");
   expect(await inside("dpkg --verify wilco; wilco --version")).toBe(VERSION);
   expect(await inside("id -Gn wilco; stat -c '%U:%G %a' /var/lib/wilco /etc/wilco")).toBe(
@@ -102,8 +104,66 @@ test.each([OWN, OTHER])("the package for %s holds binaries for that architecture
   const file = arch === OWN ? deb : await build(dir, "--arch", arch);
   expect(await run("dpkg-deb", "--field", file, "Architecture")).toBe(arch);
   await run("dpkg-deb", "--extract", file, tree);
-  const binaries = (await run("find", tree, "-type", "f", "(", "-name", "*.node", "-o", "-name", "node", ")")).split("\n");
+  const binaries = (await run("find", tree, "-type", "f", "(", "-name", "*.node", "-o", "-name", "node", ")")).split(
+    "\n",
+  );
   expect(new Set(binaries.map((path) => readFileSync(path).readUInt16LE(18)))).toEqual(new Set([ELF_MACHINE[arch]]));
   for (const needed of ["bin/node", "lmdb-linux", "bindings-cpp", "sqlite"]) expect(binaries.join()).toContain(needed);
   expect(readdirSync(join(tree, "usr/lib/wilco/node_modules"))).not.toContain("typescript");
+});
+
+describe("the image's provisioning", () => {
+  const PROVISION = "/usr/lib/wilco-box/provision";
+  const NEW_BOX = `rm -rf /card /var/lib/wilco/* /var/lib/wilco-box; mkdir /card /var/lib/wilco-box; cd /card
+    cp /net/alpha/fill .; echo 'relay: false' >wilco.yaml`;
+  const STATE = `echo $(wilco fill show --json | grep -o '"name":"[a-z]*"') $(cat /var/lib/wilco/wilco.yaml) $(ls /card)`;
+  const PROVISIONED = '"name":"alpha" relay: false wilco.yaml';
+
+  beforeAll(async () => {
+    await run("cp", "-r", join(ROOT, "deploy/image/root/usr/lib/wilco-box"), join(root, "usr/lib"));
+    await run("chroot", root, "sh", "-c", "dpkg -i /wilco.deb && wilco net create /net --stations hq,alpha");
+  });
+
+  test("stopped after any of its writes, it finishes at the next boot", async () => {
+    const states = await inside(`mkdir -p /cut
+      for tool in sync shred; do
+        printf '#!/bin/bash\\n/usr/bin/%s "$@"; echo >>/cut/count; [ $(wc -l </cut/count) != $CUT ] || kill -9 0\\n' $tool >/cut/$tool
+        chmod +x /cut/$tool
+      done
+      for cut in {1..99}; do
+        ${NEW_BOX}; rm -f /cut/count
+        if CUT=$cut PATH=/cut:$PATH setsid -w ${PROVISION} boot /card >&2; then break; fi
+        ${PROVISION} boot /card >&2
+        test -e /var/lib/wilco-box/provisioned
+        ${STATE}
+      done`);
+    expect(states.split("\n").length).toBeGreaterThan(8);
+    expect(new Set(states.split("\n"))).toEqual(new Set([PROVISIONED]));
+  });
+
+  test.each([
+    ["two fills", "cp /net/hq/fill 'Fill (1).txt'", "could both be fill"],
+    ["a fill cut short", "truncate -s 99 fill", "it is damaged"],
+    ["a fill in a folder", "mkdir alpha; mv fill alpha", "There is a fill at alpha/fill"],
+    ["UTF-16", "iconv -t UTF-16 <<<'relay: false' >wilco.yaml", "Save the file as UTF-8"],
+    ["a private key", "echo '-----BEGIN OPENSSH PRIVATE KEY-----' >authorized_keys", "Give the public one"],
+  ])("%s is explained, and nothing is taken or erased", async (_fault, spoil, explanation) => {
+    const said = await inside(`${NEW_BOX}; ${spoil}; cp -rT /card /tmp/before
+      if ${PROVISION} boot /card 2>&1; then exit 1; fi
+      diff -r /card /tmp/before; rm -r /tmp/before; test -z "$(ls /var/lib/wilco)"`);
+    expect(said).toContain(explanation);
+  });
+
+  test("settings are taken again only when they change, and never with another station's fill", async () => {
+    const provision = `${PROVISION} boot /card >&2`;
+    const states = await inside(`${NEW_BOX}; ${provision}
+      echo 'relay: true' >/var/lib/wilco/wilco.yaml; ${provision}; ${STATE}
+      printf '\\xef\\xbb\\xbfrelay:  false\\r\\n' >wilco.yaml; ${provision}; ${STATE}
+      cp /net/hq/fill .; echo 'relay: true' >wilco.yaml; ${provision} || ${STATE}`);
+    expect(states.split("\n")).toEqual([
+      '"name":"alpha" relay: true wilco.yaml',
+      PROVISIONED,
+      '"name":"alpha" relay: false fill wilco.yaml',
+    ]);
+  });
 });
