@@ -19,6 +19,8 @@ export interface Counters {
   saidAway: number;
   usedBytes: number;
   evictableBytes: number;
+  /** In powered time: when a damaged store last lost ids of received messages, if ever. */
+  idsLostAtMs?: number;
 }
 
 export const FRESH: Counters = {

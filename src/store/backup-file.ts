@@ -33,7 +33,7 @@ export function* writeBackup(file: number, entries: Iterable<Entry>): Work {
   writeFileSync(file, hash.digest());
 }
 
-/** Gives each of the engine's records to `take`, and returns their number. Throws a sentence unless all is well. */
+/** Gives each of the engine's records to `take`, and returns how many records there are. Throws a sentence unless all is well. */
 export function* readBackup(
   file: number,
   name: string,
@@ -58,8 +58,8 @@ export function* readBackup(
       const value = codec.decode(key, record);
       if (value) take(key, value);
       isWhole &&= value !== undefined;
-      count++;
     }
+    count++;
     yield;
   }
   if (!input.digest().equals(input.read(DIGEST_BYTES))) throw damaged;

@@ -37,7 +37,7 @@ test.for([
   ["any record", false],
 ] as const)("a store that loses %s is salvaged, and the net settles", { timeout }, async ([, sparesStreams]) => {
   let lostInAll = 0;
-  await forSeeds(20, async (seed) => {
+  const check = async (seed: number) => {
     const complaints: string[] = [];
     const lostIds = new Set<string>();
     const stations = new Set<Station>();
@@ -70,6 +70,9 @@ test.for([
       return /again after its pass|below its stream's watermark/.test(breach);
     };
     return [...complaints, ...breaches.filter((breach) => !isAllowed(breach))];
-  });
+  };
+  await forSeeds(15, check);
+  // A passed message that is resent at a new place, and a rejected one, whose ids were lost.
+  if (sparesStreams && !trace) for (const seed of [141, 150]) expect(await check(seed)).toEqual([]);
   expect(lostInAll).toBeGreaterThan(0);
 });

@@ -2,6 +2,7 @@ import { closeSync, existsSync, fstatSync, lchownSync, mkdirSync, openSync, stat
 import { join } from "node:path";
 import type { Fill } from "../../../protocol/fill.js";
 import { carryForward } from "../../engine/salvage/carry-forward.js";
+import { STORE_FORMAT } from "../../engine/store.js";
 import { readFill, stationName } from "../../gateway/fill-file.js";
 import { lockHome } from "../../gateway/home-lock.js";
 import { homePaths, resolveHome } from "../../gateway/home.js";
@@ -11,7 +12,6 @@ import { pace } from "../../store/pace.js";
 import { strangerOf } from "../../store/store-identity.js";
 import { StoreReader } from "../../store/store-reader.js";
 import { syncDirectory } from "../../store/sync-directory.js";
-import { STORE_FORMAT } from "../../engine/store.js";
 import { fileFault } from "../files.js";
 import type { StationOptions } from "../station.js";
 import { withLiveLine } from "../text/live-line.js";
@@ -53,7 +53,7 @@ async function restoreFrom(
       const store = (draft = new DraftStore(path, fill, fstatSync(file).size));
       await pace(
         readBackup(file, name, fill, (key, value) => (store.put(key, value), seen--)),
-        () => show(`Restoring record ${records - seen} of ${records}`),
+        () => show(`Restoring: ${seen} records to go`),
       );
       keepThePresent(path, fill, draft);
       return { records, setAside: await draft.install("replaced") };

@@ -162,6 +162,7 @@ export class Inbox {
       seq <= (stream.record.seenThrough ?? 0) ||
       old?.seen === true ||
       known?.seen === true ||
+      (!known && this.ids.mayHaveLost(sealedAtMs - entry.ageSeconds * 1000, remember)) ||
       stream.ranges.at(seq) === "seen";
     const arrival: Arrival = {
       run,

@@ -6,6 +6,8 @@ import { footprint } from "./space.js";
 
 export const ID_BYTES = footprint(140);
 const MOST_SETTLED_KEPT = 65_536;
+/** An age leaves out the time that its sender was off, which for a message that comes again may have been long. */
+const AGE_DOUBT_MS = 24 * 3_600_000;
 
 /** Where a received message is, and once it is settled, how. */
 export interface KnownId extends Slot {
@@ -37,6 +39,11 @@ export class KnownIds {
 
   get(id: MessageId): KnownId | undefined {
     return this.table.get(keyFor(id));
+  }
+
+  /** Whether a message that is not known may have been, before the store was damaged. */
+  mayHaveLost(bornAtMs: number, mayComeAgain: boolean): boolean {
+    return bornAtMs < (this.context.counters.idsLostAtMs ?? -Infinity) + (mayComeAgain ? AGE_DOUBT_MS : 0);
   }
 
   put(id: MessageId, known: KnownId): void {

@@ -34,6 +34,7 @@ export function* rebuild(
     const aheadMs = stored ? 0 : (ledger.at(-1)?.untilMs ?? 0) - site.counters.poweredMs;
     site.put("airtime", link, shifted(ledger, -aheadMs));
   }
+  if (site.mayLack("ids")) site.counters.idsLostAtMs = site.counters.poweredMs;
   if (stored || remains.gaps.length > 0) site.put("counters", "", site.counters);
   return site.losses;
 }

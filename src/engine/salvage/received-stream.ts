@@ -52,6 +52,7 @@ export class ReceivedStream {
     const expected = record.arrivals;
     record.arrivals = record.bytes = 0;
     for (const [place, arrival] of site.scan<Arrival>("arrivals", key)) yield this.take(this.seqOf(place), arrival);
+    this.hurt ||= record.arrivals < expected;
     site.losses.received += Math.max(expected - record.arrivals, 0);
     for (const { first, last, state } of places.within(1, Infinity)) {
       if (isFinal(state) || isHolding(state)) continue;
