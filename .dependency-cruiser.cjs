@@ -15,6 +15,12 @@ module.exports = {
       "^src/adapters/",
       "^(firmware-bridge/|protocol/|src/(?!adapters/|client/index))",
     ),
+    forbid(
+      "console-uses-only-the-client",
+      "^src/console/",
+      "^(firmware-bridge/|protocol/|src/(?!console/|client/index))",
+    ),
+    forbid("page-runs-in-a-browser", "^src/console/page/", "^(?!src/console/(page/|api\\.ts)|src/client/index)"),
     forbid("sim-knows-no-commands", "^src/sim/", "^src/cli/"),
     forbid(
       "channel-calls-nothing-above",

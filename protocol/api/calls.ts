@@ -1,3 +1,4 @@
+import type { LinkChange } from "./link-types.js";
 import type { Body, Outcome, Precedence } from "./types.js";
 
 /** Each method's parameters once they are validated, with defaults filled in and the body as bytes. */
@@ -78,10 +79,23 @@ export interface Params {
   monitor: { link: string; after?: string };
   /** Without `to`, the station last heard on the link, or the only other one. */
   testLink: { link: string; to?: string; forMs?: number };
+  profiles: Record<string, never>;
+  linkSettings: { link: string };
+  checkLink: LinkChange;
+  saveLink: LinkChange;
 }
 
 export type Method = keyof Params;
-export type Call<M extends Method = Method> = { [K in M]: { method: K; params: Params[K] } }[M];
+type Calls = { [M in Method]: { method: M; params: Params[M] } };
+
+/** These read and write wilco.yaml, so they are answered in front of the loop. */
+const SETUP_METHODS = ["profiles", "linkSettings", "checkLink", "saveLink"] as const;
+type SetupMethod = (typeof SETUP_METHODS)[number];
+export type SetupCall = Calls[SetupMethod];
+export type Call<M extends Method = Method> = Calls[Exclude<M, SetupMethod>];
+
+export const isSetupCall = (call: Call | SetupCall): call is SetupCall =>
+  (SETUP_METHODS as readonly Method[]).includes(call.method);
 
 export const ADMIN_METHODS: readonly Method[] = [
   "emcon",
@@ -94,4 +108,5 @@ export const ADMIN_METHODS: readonly Method[] = [
   "reload",
   "monitor",
   "testLink",
+  ...SETUP_METHODS,
 ];

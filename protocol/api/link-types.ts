@@ -72,3 +72,50 @@ export interface Reloaded {
   changed: string[];
   removed: string[];
 }
+
+/** One setting, for a form. A part of a section has a dotted name, such as `dutyCycle.percent`. */
+export interface SettingField {
+  name: string;
+  description: string;
+  /** As in JSON Schema, or `any`. */
+  type: string;
+  /** A link must give it. */
+  required: boolean;
+  choices?: string[];
+  minimum?: number;
+  maximum?: number;
+  /** What applies if the link gives none, as text. */
+  inherited?: string;
+}
+
+export interface ProfileListing {
+  name: string;
+  description?: string;
+  tested?: string;
+  /** Why it cannot be used. It then has no settings. */
+  fault?: string;
+  settings: SettingField[];
+}
+
+export interface LinkChange {
+  link: string;
+  /** A name from `profiles`, or what the link has now. */
+  profile: string;
+  /** All that the link itself gives, as a person would type it. */
+  settings: Record<string, string>;
+  /** From `linkSettings`. Without it the link must be new. */
+  revision?: string;
+}
+
+/** A link as wilco.yaml gives it. */
+export interface WrittenLink {
+  link: string;
+  profile: ProfileListing;
+  settings: Record<string, string>;
+  revision: string;
+}
+
+export interface LinkCheck {
+  /** The first thing that is wrong. `setting` can also be `link` or `profile`. */
+  fault?: { setting?: string; message: string };
+}

@@ -7,6 +7,7 @@ import { PRECEDENCES, type Body } from "./types.js";
 export const PAST_LIMIT = { pastLimit: true };
 
 const DEFAULT_PAGE = 100;
+const SETTING_BYTES = 32 * 1024;
 const MOST_NAMES = 256;
 const LONGEST_AWAY_MS = 366 * 24 * 60 * 60 * 1000;
 const LONGEST_TEST_MS = 60 * 60 * 1000;
@@ -49,6 +50,12 @@ const names = z.array(name, "must be a list of names").refine((list) => list.len
 });
 const eventLimit = { error: `is too large. The limit is ${LIMITS.eventBytes} bytes`, params: PAST_LIMIT };
 const page = { topic: name.optional(), after: remark.optional(), limit: count(LIMITS.page).default(DEFAULT_PAGE) };
+const linkChange = z.object({
+  link: name,
+  profile: text(SETTING_BYTES),
+  settings: z.record(name, text(SETTING_BYTES), "must be an object of names and texts"),
+  revision: name.optional(),
+});
 
 /** Each method's parameters. `body` arrives here already read from `body` or `bodyBase64`. */
 export const SCHEMAS: { [M in Method]: z.ZodType<Params[M]> & { shape: object } } = {
@@ -129,4 +136,8 @@ export const SCHEMAS: { [M in Method]: z.ZodType<Params[M]> & { shape: object } 
   reload: z.object({}),
   monitor: z.object({ link: name, after: remark.optional() }),
   testLink: z.object({ link: name, to: name.optional(), forMs: count(LONGEST_TEST_MS).optional() }),
+  profiles: z.object({}),
+  linkSettings: z.object({ link: name }),
+  checkLink: linkChange,
+  saveLink: linkChange,
 };

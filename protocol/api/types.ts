@@ -1,4 +1,4 @@
-import type { LinkTest, Monitored, Reloaded } from "./link-types.js";
+import type { LinkCheck, LinkTest, Monitored, ProfileListing, Reloaded, WrittenLink } from "./link-types.js";
 
 /** Most urgent first. A precedence's index here is its rank on air. */
 export const PRECEDENCES = ["flash", "immediate", "priority", "routine"] as const;
@@ -296,6 +296,10 @@ export interface Results {
   reload: Reloaded;
   monitor: Monitored;
   testLink: LinkTest;
+  profiles: { profiles: ProfileListing[] };
+  linkSettings: WrittenLink;
+  checkLink: LinkCheck;
+  saveLink: Reloaded;
 }
 
 export interface Notifications {

@@ -7,6 +7,7 @@ import { addStore } from "./store/declare.js";
 import { addTak } from "./adapters/tak-program.js";
 import { addAgents } from "./agents/program.js";
 import { duration, names, positiveInteger, wholeNumber } from "./arguments.js";
+import { addConsole, listenAddress } from "./console-program.js";
 import { add, HOME_HELP, JSON_HELP, lazy } from "./declare.js";
 import { addFill, addNet } from "./program-net.js";
 import { addRadios } from "./program-radios.js";
@@ -30,6 +31,7 @@ export function createProgram(): Command {
   addAgents(program);
   addOperating(program.commandsGroup("Operating:"));
   addStore(program);
+  addConsole(program);
   addCourier(program);
   addRadios(program.commandsGroup("Radios:"));
   addNet(program.commandsGroup("The net:"));
@@ -65,9 +67,14 @@ function withBody(command: Command): Command {
 }
 
 function addTrials(program: Command): void {
-  add(program, "demo", "run three gateways on a lossy radio channel", "wilco demo").action(async () => {
-    await (await import("./demo/run.js")).runDemo();
-  });
+  add(program, "demo", "run three gateways on a lossy radio channel", "wilco demo", "wilco demo --console")
+    .option("--console", "then keep the net running, with a web console to explore it")
+    .addOption(
+      new Option("--listen <address>", "PORT or HOST:PORT of that console (default: a free port on 127.0.0.1)")
+        .argParser(listenAddress)
+        .implies({ console: true }),
+    )
+    .action(lazy(async () => (await import("./demo/run.js")).runDemo));
   add(program, "sim <file>", "predict delivery times and channel use for a planned net", "wilco sim plan.yaml --seed 7")
     .option("--seed <n>", "seed for the channel's losses", wholeNumber)
     .option("--json", JSON_HELP, false)

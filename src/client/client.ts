@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Socket } from "node:net";
+import type { LinkChange } from "../../protocol/api/link-types.js";
 import type { InboxEntry, Info, Page, Results, Status } from "../../protocol/api/types.js";
 import { Channel, closedError, type Endpoint } from "./channel.js";
 import { Consumer } from "./consumer.js";
@@ -158,6 +159,22 @@ export class SocketClient implements Client {
 
   testLink(params: { link: string; to?: string; forMs?: number }): Promise<Results["testLink"]> {
     return this.main.call("testLink", params);
+  }
+
+  profiles(): Promise<Results["profiles"]> {
+    return this.main.call("profiles", {});
+  }
+
+  linkSettings(link: string): Promise<Results["linkSettings"]> {
+    return this.main.call("linkSettings", { link });
+  }
+
+  checkLink(change: LinkChange): Promise<Results["checkLink"]> {
+    return this.main.call("checkLink", change);
+  }
+
+  saveLink(change: LinkChange): Promise<Results["saveLink"]> {
+    return this.main.call("saveLink", change);
   }
 
   roster(): Promise<Results["roster"]> {

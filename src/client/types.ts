@@ -1,3 +1,4 @@
+import type { LinkChange } from "../../protocol/api/link-types.js";
 import type { Body, EventHead, InboxEntry, Info, MessageHead, Outcome, Page } from "../../protocol/api/types.js";
 import type { Precedence, Results, Status } from "../../protocol/api/types.js";
 
@@ -170,6 +171,14 @@ export interface Client {
   monitor(params: { link: string; after?: string }): Promise<Results["monitor"]>;
   /** Sends test frames to a neighbour. Needs `admin`. */
   testLink(params: { link: string; to?: string; forMs?: number }): Promise<Results["testLink"]>;
+  /** The profiles that have a name, with their settings. Needs `admin`. */
+  profiles(): Promise<Results["profiles"]>;
+  /** A link as wilco.yaml gives it. Needs `admin`. */
+  linkSettings(link: string): Promise<Results["linkSettings"]>;
+  /** What is wrong with a change, if anything. It saves nothing. Needs `admin`. */
+  checkLink(change: LinkChange): Promise<Results["checkLink"]>;
+  /** Writes the link to wilco.yaml, and reloads that. Needs `admin`. */
+  saveLink(change: LinkChange): Promise<Results["saveLink"]>;
   /** Who has which version of the roster. */
   roster(): Promise<Results["roster"]>;
   /** Takes the text of an update file. Needs `admin`. */

@@ -1,11 +1,14 @@
+import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Link } from "../../firmware-bridge/link.js";
 import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
-import type { Call } from "../../protocol/api/calls.js";
+import { isSetupCall, type Call, type SetupCall } from "../../protocol/api/calls.js";
 import { Refusal } from "../../protocol/api/errors.js";
 import type { LinkMeasurement, Reloaded } from "../../protocol/api/link-types.js";
+import type { Results } from "../../protocol/api/types.js";
 import { readConfig, type Config } from "./config.js";
 import { adviseLink } from "./link-advice.js";
+import { checkLinkChange, profileListings, readLink, saveLinkChange } from "./link-form.js";
 import type { Log, Loop } from "./loop.js";
 import type { Metrics } from "./metrics.js";
 import type { Answer, Application, Session, SessionHost } from "./session.js";
@@ -50,9 +53,9 @@ export class Control implements SessionHost {
     return reloaded;
   }
 
-  private call(session: Session, call: Call, answer: (answer: Answer) => void): Promise<void> | void {
-    if (call.method === "reload") {
-      return this.reload().then(
+  private call(session: Session, call: Call | SetupCall, answer: (answer: Answer) => void): Promise<void> | void {
+    if (isSetupCall(call) || call.method === "reload") {
+      return this.configure(call).then(
         (result) => answer({ result }),
         (error: Error) =>
           answer({ refusal: error instanceof Refusal ? error : new Refusal("internal", error.message) }),
@@ -65,6 +68,23 @@ export class Control implements SessionHost {
       const measured = given.result as LinkMeasurement;
       answer({ result: { ...measured, suggestions: adviseLink(settings, measured) } });
     });
+  }
+
+  private async configure(call: SetupCall | Call<"reload">): Promise<Results[typeof call.method]> {
+    const home = dirname(this.options.configFile);
+    switch (call.method) {
+      case "profiles":
+        return { profiles: await profileListings(home) };
+      case "linkSettings":
+        return readLink(home, call.params.link);
+      case "checkLink":
+        return checkLinkChange(home, call.params);
+      case "saveLink":
+        saveLinkChange(home, call.params);
+        return this.reload();
+      case "reload":
+        return this.reload();
+    }
   }
 
   private read(): Config {

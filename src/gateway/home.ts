@@ -8,6 +8,7 @@ export interface HomePaths {
   adminSocket: string;
   emcon: string;
   takState: string;
+  consoleToken: string;
 }
 
 /** The group may enter, so that its members can reach wilco.sock. */
@@ -30,5 +31,6 @@ export function homePaths(home: string): HomePaths {
     adminSocket: join(home, "admin.sock"),
     emcon: join(home, "emcon"),
     takState: join(home, "tak.state"),
+    consoleToken: join(home, "console.token"),
   };
 }

@@ -13,11 +13,11 @@ export function zeroizeHome(home: string): void {
 }
 
 function destroySecrets(home: string): void {
-  const { fill, takState } = homePaths(home);
+  const { fill, takState, consoleToken } = homePaths(home);
   // A power cut can leave a draft behind.
   const isCopyOf = (name: string, secret: string): boolean =>
     name === secret || (name.startsWith(`${secret}.`) && name.endsWith(".tmp"));
-  const copies = [fill, takState].flatMap((secret) =>
+  const copies = [fill, takState, consoleToken].flatMap((secret) =>
     readdirSync(home).filter((name) => isCopyOf(name, basename(secret))),
   );
   for (const path of copies.map((name) => join(home, name))) {

@@ -1,0 +1,35 @@
+import { InvalidArgumentError, Option, type Command } from "commander";
+import { names } from "./arguments.js";
+import { add, lazy } from "./declare.js";
+
+export interface Address {
+  host: string;
+  port: number;
+}
+
+export function listenAddress(text: string): Address {
+  const [, host = "127.0.0.1", port] = /^(?:(\[.+\]|[^:]+):)?(\d{1,5})$/.exec(text.trim()) ?? [];
+  if (!port || Number(port) > 65_535)
+    throw new InvalidArgumentError("Give PORT or HOST:PORT, such as 192.168.1.10:4780.");
+  return { host: host.replace(/^\[|\]$/g, ""), port: Number(port) };
+}
+
+export function addConsole(program: Command): void {
+  add(
+    program,
+    "console",
+    "serve a web console for a tablet or laptop",
+    "wilco console",
+    "wilco console --listen 192.168.1.10:4780",
+    "wilco console --link",
+  )
+    .addOption(
+      new Option("--listen <address>", "PORT or HOST:PORT, with no TLS")
+        .argParser(listenAddress)
+        .default({ host: "127.0.0.1", port: 4780 }, "127.0.0.1:4780"),
+    )
+    .option("--allow-host <names>", "further host names that browsers use for this box, separated by commas", names)
+    .option("--link", "print the link with the token, and exit")
+    .option("--new-token", "replace the token, which signs every browser out, then do as --link")
+    .action(lazy(async () => (await import("./console.js")).runConsole));
+}

@@ -1,0 +1,59 @@
+import { once } from "node:events";
+import { isIPv6 } from "node:net";
+import { networkInterfaces } from "node:os";
+import { isLoopback } from "../console/guard.js";
+import { serveConsole, type ConsoleOptions, type RunningConsole } from "../console/server.js";
+import { homePaths, resolveHome } from "../gateway/home.js";
+import { createLog } from "../gateway/log.js";
+import type { Address } from "./console-program.js";
+import { newToken, readToken } from "./console-token.js";
+import type { StationOptions } from "./station.js";
+import { stopSignal } from "./stop-signal.js";
+import { print } from "./text/terminal.js";
+
+interface Options extends StationOptions {
+  listen: Address;
+  allowHost?: string[];
+  link?: boolean;
+  newToken?: boolean;
+}
+
+export async function runConsole(options: Options): Promise<void> {
+  const home = resolveHome(options.home);
+  if (options.newToken) newToken(home);
+  if (options.link || options.newToken) return print(...consoleLinks(home, options.listen));
+  const log = createLog({ adapter: "console" }, "info");
+  const signal = stopSignal();
+  const served = await startConsole(home, options.listen, { hostNames: options.allowHost ?? [], log });
+  try {
+    const { host, port } = served.address;
+    if (!isLoopback(host)) log.warn({}, "the console has no TLS, so whoever can read this network can take its token");
+    log.info({ host, port }, 'the console is ready, and "wilco console --link" prints its link');
+    // A service's output is its log, which must not hold the token.
+    if (process.stdout.isTTY) await print("Open:", ...consoleLinks(home, served.address).map((link) => `  ${link}`));
+    if (!signal.aborted) await once(signal, "abort");
+  } finally {
+    await served.close();
+  }
+}
+
+export function startConsole(
+  home: string,
+  address: Address,
+  options: Pick<ConsoleOptions, "hostNames" | "log">,
+): Promise<RunningConsole> {
+  if (readToken(home) === undefined) newToken(home);
+  return serveConsole({ ...options, address, socket: homePaths(home).adminSocket, token: () => readToken(home) });
+}
+
+/** The token is in the fragment, which a browser never sends. */
+export function consoleLinks(home: string, { host, port }: Address): string[] {
+  const token = readToken(home) ?? newToken(home);
+  const hosts = host === "0.0.0.0" || host === "::" ? ownAddresses() : [host];
+  return hosts.map((each) => `http://${isIPv6(each) ? `[${each}]` : each}:${port}/#token=${token}`);
+}
+
+const ownAddresses = (): string[] =>
+  Object.values(networkInterfaces()).flatMap((all = []) =>
+    all.filter(({ family }) => family === "IPv4").map(({ address }) => address),
+  );

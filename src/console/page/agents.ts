@@ -1,0 +1,121 @@
+import type { AgentState } from "../../client/index.js";
+import type { AgentAction, AgentRow } from "../api.js";
+import { Action, app, type View } from "./app.js";
+import { call } from "./calls.js";
+import { h, type Content, type Shape } from "./dom.js";
+import { aside, ask, badge, button, edited, empty, fault, field, input, quoted, TYPED, type Tone } from "./parts.js";
+import { ago, capital } from "./units.js";
+
+const STATES: Record<AgentState, [Tone, sign: string]> = {
+  running: ["wait", "►"],
+  moving: ["wait", "→"],
+  paused: ["hold", "‖"],
+  suspended: ["hold", "‖"],
+  stopped: ["off", "■"],
+  finished: ["good", "✓"],
+  failed: ["bad", "✕"],
+};
+
+let filter = "";
+let known: { rows: AgentRow[]; total: number } | undefined;
+const action = new Action();
+
+async function callRoll(): Promise<void> {
+  await call("rollCall", {});
+  app.notice = "The roll was called. Agents appear as they answer.";
+}
+
+export const agents: View = {
+  async refresh() {
+    known = await call("agents", { filter });
+  },
+  draw: () => [
+    h(
+      "div",
+      { class: "toolbar" },
+      h("p", {}, "This view only listens. A roll call and each command use airtime."),
+      field(
+        "Name",
+        input(filter, (text) => (filter = text), { type: "search", placeholder: "Any" }),
+      ),
+      button("Call the roll", () => action.run(callRoll)),
+    ),
+    fault(action.fault),
+    known?.total === 0 && empty(filter ? "No agent matches." : "No agent has been heard yet."),
+    h("div", { class: "agents" }, known?.rows.map(card)),
+    known && known.total > known.rows.length && empty(`And ${known.total - known.rows.length} more. Search by name.`),
+  ],
+};
+
+function card(row: AgentRow): Shape {
+  const { agent, state, vocal, parent, station, type, note, ageMs, order } = row;
+  const [tone, sign] = STATES[state];
+  const latest = `${capital(type.replace(/^agent\./, ""))} ${type === "agent.departed" ? "from" : "at"} ${station}`;
+  const answer = order?.answer;
+  const outcome = !answer ? "waiting for its answer" : answer.obeyed ? "obeyed" : "not obeyed";
+  return h(
+    "section",
+    { key: agent, class: "card", "aria-label": agent },
+    h("header", {}, h("h2", {}, quoted(agent)), badge(tone, capital(state), sign), !vocal && badge("off", "Quiet")),
+    itinerary(row),
+    aside(quoted(latest), `, ${ago(ageMs)}`, !!note && [": ", quoted(note)]),
+    !!parent && aside("Started by ", quoted(parent)),
+    !["stopped", "finished", "failed"].includes(state) && controls(row),
+    order &&
+      h(
+        "p",
+        { role: "status", class: answer?.obeyed === false && "reason" },
+        `${capital(order.action)}: ${outcome}`,
+        !!answer?.note && [": ", quoted(answer.note)],
+      ),
+  );
+}
+
+function itinerary({ itinerary: stations, stop, state }: AgentRow): Shape {
+  const stops = stations.map((station, index) => {
+    const here: [Tone, string, string] = [...STATES[state], state === "moving" ? "on its way" : state];
+    const [tone, sign, text] =
+      index === stop ? here : index < stop ? ["good", "✓", "finished"] : ["ahead", "", "not yet reached"];
+    return h(
+      "li",
+      { class: tone, "aria-current": index === stop && "step" },
+      h("span", { class: "stop", "aria-hidden": "true" }, sign),
+      h("b", {}, quoted(station)),
+      h("span", { class: "aside" }, text),
+    );
+  });
+  return h("ol", { class: "itinerary" }, stops);
+}
+
+function controls({ agent, state, vocal }: AgentRow): Shape {
+  const give = (what: AgentAction) => () => action.run(() => call("order", { agent, action: what }));
+  // Each button keeps its meaning, so a report that arrives under a finger cannot turn Pause into Resume.
+  return h(
+    "div",
+    { class: "controls" },
+    button("Pause", give("pause")),
+    button("Resume", give("resume"), { class: (state === "paused" || state === "suspended") && "primary" }),
+    button("Suspend", give("suspend")),
+    button("Quiet", give(vocal ? "quiet" : "vocal"), { "aria-pressed": String(!vocal) }),
+    button("Retask…", () => askRetask(agent)),
+    button("Stop…", () => askStop(agent)),
+  );
+}
+
+function askStop(agent: string): void {
+  const explain = (): Content => h("p", {}, h("b", {}, quoted(agent)), " will end its task, and cannot be resumed.");
+  ask("Stop this agent?", explain, "Stop it", () => call("order", { agent, action: "stop" }).then(() => ""));
+}
+
+function askRetask(agent: string): void {
+  let params = "";
+  const oninput = edited((text) => (params = text));
+  const explain = (): Content => [
+    h("p", {}, h("b", {}, quoted(agent)), " takes the parameters given here, and keeps the rest."),
+    field(
+      "Parameters, as JSON",
+      h("textarea", { ...TYPED, rows: 3, autofocus: true, placeholder: '{"threshold": 5}', value: params, oninput }),
+    ),
+  ];
+  ask("Retask", explain, "Send", () => call("order", { agent, action: "retask", params }).then(() => ""));
+}

@@ -1,0 +1,42 @@
+import type { Info } from "../../client/index.js";
+import { call } from "./calls.js";
+import { h, type Content } from "./dom.js";
+import { ask, button, checkbox } from "./parts.js";
+
+/** A slow radio takes this long to finish its burst and an announcement. */
+const QUIET_WITHIN_MS = 300_000;
+
+/** Without `link`, for the whole station. */
+export function askEmcon(on: boolean, link?: string): void {
+  const who = link === undefined ? "This station" : `Link ${link}`;
+  let announce = false;
+  const explain = (): Content =>
+    on
+      ? [
+          h("p", {}, `${who} will transmit nothing, even after a restart. It goes on receiving, and messages wait.`),
+          checkbox("Tell the neighbours first (transmits once more)", announce, (to) => (announce = to)),
+        ]
+      : h("p", {}, `${who} will transmit again, and what has been waiting goes out at once.`);
+  ask(on ? "Impose radio silence?" : "Lift radio silence?", explain, on ? "Go silent" : "Lift silence", async () => {
+    await call("emcon", { on, link, announce }, AbortSignal.timeout(QUIET_WITHIN_MS));
+    return on ? `${who} is now silent.` : `${who} may transmit again.`;
+  });
+}
+
+const silentLinks = ({ links }: Info): string[] => links.filter(({ emcon }) => emcon).map(({ name }) => name);
+
+/** With no `info` the state is not known, and is not guessed. */
+export function emconSwitch(info: Info | undefined): Content {
+  const silent = info ? silentLinks(info).length : 0;
+  const all = silent > 0 && silent === info?.links.length;
+  const state = !info ? "unknown" : info.links.length === 0 ? "no links" : all ? "on" : silent > 0 ? "partly" : "off";
+  return button(`EMCON: ${state}`, () => askEmcon(!all), { class: silent > 0 && "silent", disabled: !info });
+}
+
+export function emconBanner(info: Info | undefined): Content {
+  const silent = info ? silentLinks(info) : [];
+  if (silent.length === 0) return false;
+  const all = silent.length === info?.links.length;
+  const text = all ? "this station transmits nothing" : `on ${silent.join(", ")}. Other links still transmit`;
+  return h("p", { class: "banner silent", role: "status" }, `Radio silence${all ? ":" : ""} ${text}.`);
+}

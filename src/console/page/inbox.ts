@@ -1,0 +1,53 @@
+import type { InboxEntry } from "../../client/index.js";
+import type { View } from "./app.js";
+import { call } from "./calls.js";
+import { h, type Content } from "./dom.js";
+import { Pager } from "./pager.js";
+import { aside, badge, field, input, quoted, table, type Tone } from "./parts.js";
+import { capital, size, span } from "./units.js";
+import { precedenceMark, titleOf } from "./verdicts.js";
+
+const STATES: Record<InboxEntry["state"], [Tone, string]> = {
+  arriving: ["wait", "part of it is here"],
+  waiting: ["wait", "no application has taken it"],
+  handed: ["wait", "an application has it, and has not answered"],
+  held: ["hold", "an earlier message failed"],
+  rejected: ["bad", "it waits for the sender"],
+  expired: ["off", "it keeps its place"],
+};
+
+let topic = "";
+const pager = new Pager((page) => call("inbox", { topic: topic.trim() || undefined, page }));
+
+function refilter(text: string): void {
+  topic = text;
+  pager.reset();
+}
+
+function cellsOf(entry: InboxEntry): Content[] {
+  const [tone, meaning] = STATES[entry.state];
+  return [
+    [precedenceMark(entry.precedence), quoted(titleOf(entry)), aside(quoted(entry.topic), ` · ${size(entry.bytes)}`)],
+    quoted(entry.from),
+    span(entry.ageMs),
+    [badge(tone, capital(entry.state)), aside(quoted(entry.reason ?? meaning))],
+  ];
+}
+
+export const inbox: View = {
+  refresh: () => pager.refresh(),
+  draw: () => [
+    h(
+      "div",
+      { class: "toolbar" },
+      h("p", {}, "What waits here for an application. Looking takes nothing."),
+      field("Topic", input(topic, refilter, { type: "search", placeholder: "Any" })),
+    ),
+    pager.draw(topic ? "Nothing waits on that topic." : "Nothing waits here.", (rows) =>
+      table(
+        ["Message", "From", "Age", "State"],
+        rows.map((entry) => ({ key: entry.id, cells: cellsOf(entry) })),
+      ),
+    ),
+  ],
+};

@@ -1,0 +1,114 @@
+import type { Info, Outcome, RecipientStatus } from "../../client/index.js";
+import type { OutboxRow } from "../api.js";
+import type { View } from "./app.js";
+import { call } from "./calls.js";
+import { h, type Content, type Shape } from "./dom.js";
+import { openMessage } from "./message.js";
+import { Pager } from "./pager.js";
+import { aside, button, field, input, named, quoted, segments, select, tableOf } from "./parts.js";
+import { dayAndTime, size } from "./units.js";
+import { canResend, precedenceMark, titleOf, verdict } from "./verdicts.js";
+
+const MOST_COLUMNS = 5;
+const OUTCOMES: [Outcome | undefined, string][] = [
+  [undefined, "All"],
+  ["fail", "Failed"],
+  ["pending", "Pending"],
+  ["pass", "Passed"],
+];
+const ORDERS: [string, string][] = [
+  ["newest", "Newest"],
+  ["oldest", "Oldest"],
+];
+
+const filter = { status: undefined as Outcome | undefined, topic: "", to: "", order: "newest" };
+const pager = new Pager((page) => {
+  const { status, topic, to, order } = filter;
+  const oldestFirst = order === "oldest";
+  return call("outbox", { status, topic: topic.trim() || undefined, to: to || undefined, oldestFirst, page });
+});
+
+function refilter(change: Partial<typeof filter>): void {
+  Object.assign(filter, change);
+  pager.reset();
+}
+
+export const outbox: View = {
+  refresh: () => pager.refresh(),
+  draw: (info) => [
+    toolbar(info),
+    pager.draw(filter.status || filter.topic || filter.to ? "No message matches." : "Nothing has been sent.", matrix),
+  ],
+};
+
+function toolbar({ stations, groups }: Info): Shape {
+  const recipients: [string, string][] = [["", "Any"], ...named([...Object.keys(groups), ...stations])];
+  return h(
+    "div",
+    { class: "toolbar" },
+    segments("Status", filter.status, OUTCOMES, (status) => refilter({ status })),
+    field(
+      "Recipient",
+      select(filter.to, recipients, (to) => refilter({ to })),
+    ),
+    field(
+      "Topic",
+      input(filter.topic, (topic) => refilter({ topic }), { type: "search", placeholder: "Any" }),
+    ),
+    field(
+      "Start with",
+      select(filter.order, ORDERS, (order) => refilter({ order })),
+    ),
+  );
+}
+
+/** A column for each station while they fit. An event goes to a listener, so it has no column. */
+function matrix(rows: OutboxRow[]): Content {
+  const messages = rows.filter(({ source }) => source === undefined);
+  const names = [...new Set(messages.flatMap(({ recipients }) => recipients.map(({ name }) => name)))].sort();
+  const columns = names.length <= MOST_COLUMNS ? names : [];
+  const cellsOf = (row: OutboxRow): Content => {
+    if (columns.length === 0 || row.source !== undefined)
+      return h("td", { colspan: Math.max(columns.length, 1) }, crowd(row));
+    return columns.map((column) => {
+      const recipient = row.recipients.find(({ name }) => name === column);
+      return h("td", { key: column, "data-label": recipient && column }, recipient && h("div", {}, verdict(recipient)));
+    });
+  };
+  const lines = rows.map((row) => h("tr", { key: row.id }, heading(row), cellsOf(row), opener(row)));
+  return tableOf(["Message", ...(columns.length > 0 ? columns : ["Recipients"]), "Action"], lines, "matrix");
+}
+
+function heading(row: OutboxRow): Shape {
+  const { source, topic, sentAt, bytes, precedence } = row;
+  const kind = source === undefined ? quoted(topic) : ["event from ", quoted(source)];
+  return h(
+    "th",
+    { scope: "row" },
+    precedenceMark(precedence),
+    quoted(titleOf(row)),
+    aside(kind, ` · ${dayAndTime(sentAt)} · ${size(bytes)}`),
+  );
+}
+
+function crowd({ recipients, tally: { pass, fail, pending } }: OutboxRow): Content {
+  const total = pass + fail + pending;
+  const entry = (recipient: RecipientStatus): Shape =>
+    h("li", { key: recipient.name }, h("b", {}, quoted(recipient.name)), " ", verdict(recipient));
+  return [
+    total > recipients.length &&
+      h("p", { class: "tally" }, `${total} recipients: ${fail} failed, ${pending} pending, ${pass} passed`),
+    h("ul", { class: "crowd" }, recipients.map(entry)),
+  ];
+}
+
+function opener(row: OutboxRow): Shape {
+  const failed = row.recipients.some(canResend);
+  const label = failed ? "Resend…" : "Details";
+  const attributes = { class: failed && "primary", "aria-label": `${label} ${titleOf(row)}` };
+  return h(
+    "td",
+    { key: "action", class: "act" },
+    button(label, () => openMessage(row.id, titleOf(row)), attributes),
+  );
+}

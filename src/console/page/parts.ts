@@ -1,0 +1,117 @@
+import { Action, app, closeDialog, showDialog } from "./app.js";
+import { h, type Content, type Shape } from "./dom.js";
+
+/** A tone has a sign and a border of its own as well as a colour. */
+export type Tone = "good" | "bad" | "wait" | "hold" | "off";
+export const SIGNS: Record<Tone, string> = { good: "✓", bad: "✕", wait: "…", hold: "‖", off: "–" };
+
+export const badge = (tone: Tone, text: string, sign = SIGNS[tone]): Shape =>
+  h("span", { class: `badge ${tone}` }, h("span", { "aria-hidden": "true" }, sign), text);
+
+/** Somebody else's words. Their direction does not spill into ours. */
+export const quoted = (text: string): Shape => h("bdi", {}, text);
+export const aside = (...content: Content[]): Shape => h("div", { class: "aside" }, content);
+export const empty = (text: string): Shape => h("p", { class: "empty" }, text);
+export const fault = (text: string | undefined, id?: string): Content =>
+  !!text && h("p", { class: "fault", role: "alert", id }, text);
+
+/** A disabled one keeps its focus, and does nothing. */
+export function button(
+  label: Content,
+  act: () => unknown,
+  { disabled = false, ...attributes }: Shape["attributes"] = {},
+): Shape {
+  const onclick = (): void => {
+    if (!disabled) act();
+    app.redraw();
+  };
+  return h("button", { type: "button", onclick, "aria-disabled": disabled && "true", ...attributes }, label);
+}
+
+export function edited(take: (text: string) => unknown): (event: Event) => void {
+  return (event) => {
+    take((event.target as HTMLInputElement).value);
+    app.redraw();
+  };
+}
+
+export const field = (label: string, control: Shape): Shape =>
+  h("label", { class: "field" }, h("span", {}, label), control);
+
+export const TYPED = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
+
+export const input = (value: string, take: (text: string) => unknown, attributes: Shape["attributes"] = {}): Shape =>
+  h("input", { ...TYPED, ...attributes, value, oninput: edited(take) });
+
+export function select(
+  value: string,
+  choices: [value: string, label: string][],
+  take: (text: string) => unknown,
+  attributes: Shape["attributes"] = {},
+): Shape {
+  const options = choices.map(([each, label]) => h("option", { key: each, value: each }, label));
+  return h("select", { ...attributes, value, oninput: edited(take) }, options);
+}
+
+export const named = (names: string[]): [string, string][] => names.map((name) => [name, name]);
+
+export function checkbox(label: Content, checked: boolean, take: (on: boolean) => unknown): Shape {
+  const oninput = (event: Event): void => {
+    take((event.target as HTMLInputElement).checked);
+    app.redraw();
+  };
+  return h("label", { class: "check" }, h("input", { type: "checkbox", checked, oninput }), label);
+}
+
+export function segments<T>(label: string, value: T, choices: [T, string][], take: (value: T) => unknown): Shape {
+  const buttons = choices.map(([each, text]) =>
+    button(text, () => take(each), { "aria-pressed": String(each === value) }),
+  );
+  return h("div", { class: "segments", role: "group", "aria-label": label }, buttons);
+}
+
+/** On a narrow screen each row becomes a card, and each cell is labelled with its heading. */
+export function table(headings: string[], rows: { key: string; cells: Content[] }[]): Shape {
+  const cell = (content: Content, index: number): Shape =>
+    index === 0
+      ? h("th", { scope: "row" }, content)
+      : h("td", { "data-label": headings[index] }, h("div", {}, content));
+  return tableOf(
+    headings,
+    rows.map(({ key, cells }) => h("tr", { key }, cells.map(cell))),
+  );
+}
+
+export function tableOf(headings: string[], rows: Shape[], kind?: string): Shape {
+  const head = headings.map((heading) => h("th", { scope: "col" }, heading));
+  return h("table", { class: kind }, h("thead", {}, h("tr", {}, head)), h("tbody", {}, rows));
+}
+
+export const facts = (pairs: [string, Content][]): Shape =>
+  h(
+    "dl",
+    { class: "facts" },
+    pairs.map(([name, value]) => value !== undefined && h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
+
+/** `act` gives the notice to show. The safe answer has the focus, unless `explain` has something to fill in. */
+export function ask(title: string, explain: () => Content, verb: string, act: () => Promise<string>): void {
+  const action = new Action();
+  const confirm = async (): Promise<void> => {
+    const notice = await act();
+    if (app.dialog === dialog) closeDialog(notice);
+    else app.notice = notice;
+  };
+  const draw = (): Content => [
+    explain(),
+    fault(action.fault),
+    h(
+      "div",
+      { class: "actions" },
+      button(action.busy ? "Close" : "Back", () => closeDialog(), { autofocus: true }),
+      button(action.busy ? "Working…" : verb, () => action.run(confirm), { class: "primary", disabled: action.busy }),
+    ),
+  ];
+  const dialog = { title, draw };
+  showDialog(dialog);
+}

@@ -1,0 +1,99 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { connect, followAgents, WilcoError, type Client, type Info } from "../client/index.js";
+import { Agents } from "./agents.js";
+import { LinkHistory, SAMPLE_MS } from "./link-history.js";
+import { Listings } from "./listings.js";
+
+export interface Log {
+  info(fields: object, text: string): void;
+  warn(fields: object, text: string): void;
+}
+
+const RETRY_MS = 1000;
+const PATIENCE_MS = 5000;
+
+/** The console's side of one gateway, and what it remembers of it. */
+export class Station {
+  readonly history = new LinkHistory();
+  agents = new Agents();
+  listings = new Listings();
+  private readonly closing = new AbortController();
+  private connected: Client | undefined;
+  private asking: Promise<Info> | undefined;
+  private absence = "The console is starting.";
+  private identity = "";
+  private running: Promise<void> | undefined;
+
+  constructor(
+    private readonly socket: string,
+    private readonly log: Log,
+  ) {}
+
+  get client(): Client {
+    if (!this.connected) throw new WilcoError("no_gateway", this.absence);
+    return this.connected;
+  }
+
+  start(): void {
+    this.running = this.run();
+  }
+
+  async close(): Promise<void> {
+    this.closing.abort();
+    await this.running;
+  }
+
+  /** It never reconnects, since a command that waited, such as one that lifts EMCON, could act long afterwards. */
+  connect(): Promise<Client> {
+    return connect({ path: this.socket, reconnectForMs: 0 });
+  }
+
+  /** Callers share one call, so that they do not pile up at a gateway that hangs. */
+  info(): Promise<Info> {
+    const asking = (this.asking ??= this.client.info().finally(() => (this.asking = undefined)));
+    return new Promise((resolve, reject) => {
+      const late = (): void => reject(new WilcoError("no_gateway", "The gateway is running, but does not answer."));
+      const timer = setTimeout(late, PATIENCE_MS).unref();
+      void asking.then(resolve, reject).finally(() => clearTimeout(timer));
+    });
+  }
+
+  private async run(): Promise<void> {
+    const { signal } = this.closing;
+    while (!signal.aborted) {
+      await this.attend().catch(({ message }: Error) => {
+        if (message !== this.absence && !signal.aborted) this.log.warn({ reason: message }, "waiting for the gateway");
+        this.absence = message;
+      });
+      await sleep(RETRY_MS, undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  /** Lasts as long as the gateway does. */
+  private async attend(): Promise<void> {
+    const client = (this.connected = await this.connect());
+    const sample = (): void =>
+      void this.info().then(
+        (info) => this.history.add(info, performance.now()),
+        () => undefined,
+      );
+    const sampler = setInterval(sample, SAMPLE_MS);
+    // Without a roll call this only listens.
+    const reports = followAgents(client, { rollCall: false, signal: this.closing.signal });
+    try {
+      const { net, name } = await this.info();
+      // A new fill makes it another station.
+      if (this.identity !== `${net} ${name}`) this.agents = new Agents();
+      this.identity = `${net} ${name}`;
+      this.listings = new Listings();
+      this.absence = "The gateway has gone.";
+      this.log.info({}, "the gateway is running");
+      sample();
+      for await (const report of reports) this.agents.take(report);
+    } finally {
+      clearInterval(sampler);
+      this.connected = undefined;
+      await client.close();
+    }
+  }
+}
