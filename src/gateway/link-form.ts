@@ -80,7 +80,7 @@ function listingOf({ name, description, tested, settings, needs }: ProfileInfo):
   const fields = settings.flatMap((setting): SettingField[] => {
     if (!setting.parts) return [fieldOf(setting, setting.value, needs.includes(setting.name))];
     return setting.parts.map((part) => ({
-      ...fieldOf(part, takeField(asFields(setting.value), part.name)[0] ?? part.default, false),
+      ...fieldOf(part, takeField(asFields(setting.value), part.name)[0] ?? (setting.value && part.default), false),
       name: `${setting.name}.${part.name}`,
       description: part.description || setting.description,
     }));
