@@ -5,7 +5,7 @@ import { isLoopback } from "../console/guard.js";
 import { serveConsole, type ConsoleOptions, type RunningConsole } from "../console/server.js";
 import { homePaths, resolveHome } from "../gateway/home.js";
 import { createLog } from "../gateway/log.js";
-import type { Address } from "./console-program.js";
+import type { Address } from "./console-address.js";
 import { newToken, readToken } from "./console-token.js";
 import type { StationOptions } from "./station.js";
 import { stopSignal } from "./stop-signal.js";

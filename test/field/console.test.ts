@@ -207,8 +207,14 @@ test("the demo fills every view, fits a phone, takes a link test's advice, and c
   await page.getByLabel("baud", { exact: true }).fill("115200");
   await press(page, "Save");
   await see(page, "Link vhf is saved");
-  await press(page, "Test link");
-  await press(page, /^Set bitRate to/);
+  await page.getByLabel("Length").selectOption("15 s");
+  const advice = page.getByRole("button", { name: /^Set bitRate to/ });
+  // On this lossy channel a short test may not measure the rate.
+  while ((await advice.count()) === 0) {
+    await press(page, "Test link");
+    await page.getByRole("button", { name: "Test link" }).waitFor();
+  }
+  await advice.click();
   expect(Number(await page.getByLabel("bitRate", { exact: true }).inputValue())).toBeLessThan(19200);
 
   // A terminal signals the whole group.

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { controlAgent, hostAgents, type AgentKind } from "../../client/index.js";
 import type { RunningConsole } from "../../console/server.js";
-import type { Address } from "../console-program.js";
+import type { Address } from "../console-address.js";
 import { consoleLinks, startConsole } from "../console.js";
 import { print } from "../text/terminal.js";
 import { shellWord } from "../text/units.js";
@@ -9,7 +9,7 @@ import type { GatewayProcess } from "./gateway-process.js";
 import { TOPIC, type Unit } from "./unit.js";
 
 const POLL_MS = 100;
-const SITREP_EVERY_MS = 30_000;
+const SITREP_EVERY_MS = 60_000;
 const ignore = (): void => undefined;
 
 const patrol: AgentKind<{ looks: number }> = {
@@ -45,8 +45,8 @@ export class Exhibit {
     await this.units[2].start();
     // They end with their clients.
     for (const unit of this.units) unit.work(Infinity).catch(ignore);
-    await this.sendMessages();
     await this.startAgents();
+    await this.sendMessages();
     let count = 0;
     const sendSitrep = (): Promise<unknown> =>
       this.hq.client.send({ to: "coy", topic: "sitreps", subject: `Sitrep ${++count}`, body: "No change." });

@@ -6,7 +6,7 @@ import { aside, button, facts, fault, field, named, select } from "./parts.js";
 import { percent, rate, span } from "./units.js";
 
 const LENGTHS: [string, string][] = [
-  ["", "Usual"],
+  ["", "Up to 2 min"],
   ["15000", "15 s"],
   ["60000", "1 min"],
   ["300000", "5 min"],

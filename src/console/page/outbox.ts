@@ -91,10 +91,17 @@ function heading(row: OutboxRow): Shape {
   );
 }
 
-function crowd({ recipients, tally: { pass, fail, pending } }: OutboxRow): Content {
+function crowd({ source, recipients, tally: { pass, fail, pending } }: OutboxRow): Content {
   const total = pass + fail + pending;
   const entry = (recipient: RecipientStatus): Shape =>
-    h("li", { key: recipient.name }, h("b", {}, quoted(recipient.name)), " ", verdict(recipient));
+    h(
+      "li",
+      { key: recipient.name },
+      source !== undefined && "To the listener ",
+      h("b", {}, quoted(recipient.name)),
+      " ",
+      verdict(recipient),
+    );
   return [
     total > recipients.length &&
       h("p", { class: "tally" }, `${total} recipients: ${fail} failed, ${pending} pending, ${pass} passed`),
