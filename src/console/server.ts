@@ -128,6 +128,11 @@ function send(response: ServerResponse, status: number, { type, body }: Content)
 function refuse(response: ServerResponse, error: Error, log: Log): void {
   const fail = (status: number, { code, message }: Failure): void => send(response, status, json({ code, message }));
   if (error instanceof HttpError) return fail(error.status, error);
+  if (error instanceof WilcoError && error.code === "closed")
+    return fail(503, {
+      code: "no_gateway",
+      message: "The gateway went away before it answered, so check whether this took effect.",
+    });
   if (error instanceof WilcoError) return fail(error.code === "no_gateway" ? 503 : 409, error);
   log.warn({ err: error }, "a request failed");
   fail(500, { code: "internal", message: "The console failed. Its log says why." });
