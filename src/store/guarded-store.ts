@@ -1,6 +1,7 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Damage } from "../../protocol/api/types.js";
 import type { Tx } from "../engine/store.js";
 import { MissingRecord } from "../engine/tables.js";
 import type { Log } from "../gateway/loop.js";
@@ -14,6 +15,9 @@ import { hasIdentity, isMarkedSuspect, MARKS, readOn, StoreDamaged } from "./ver
 
 const PATROL = { sliceMs: 4, restsPerSlice: 9, againAfterMs: 60_000 };
 const READ_BEFORE_START_MS = 300;
+/** A service manager gives up on a start that takes too long, and each start would begin the recovery again. */
+const RECOVER_BEFORE_START_MS = 30_000;
+const RECOVERING = "the store is damaged, and is being recovered";
 const RETRY_MS = 30_000;
 /** MDB_PAGE_NOTFOUND, MDB_CORRUPTED, MDB_CURSOR_FULL and MDB_BAD_TXN. */
 const LMDB_FAULTS: unknown[] = [-30797, -30796, -30787, -30782];
@@ -22,6 +26,8 @@ export interface GuardOptions extends StoreOptions {
   log: Log;
   /** How long the start may be held up. The rest of the store is read while the gateway runs. */
   readBeforeStartMs?: number;
+  /** Likewise for a recovery. Transactions fail until it is done. */
+  recoverBeforeStartMs?: number;
 }
 
 /**
@@ -43,11 +49,16 @@ export class GuardedStore implements LmdbStore {
   /** Throws one line for a technician. The caller holds the home's lock. */
   static async open(options: GuardOptions): Promise<GuardedStore> {
     const guarded = new GuardedStore(options);
-    const { path, fill, log } = options;
+    const { path, log, recoverBeforeStartMs = RECOVER_BEFORE_START_MS } = options;
     const found = guarded.look();
     if (found === "damaged") {
       log.warn({}, "the store may be damaged, so all of it is read before the start");
-      await recoverStore(path, fill);
+      const recovery = guarded.recoverFiles(false);
+      if ((await Promise.race([recovery, sleep(recoverBeforeStartMs, "slow", { ref: false })])) === "slow") {
+        guarded.refusal = new Error(RECOVERING);
+        guarded.recovering = guarded.replace(recovery);
+        return guarded;
+      }
     }
     if (typeof found === "object") guarded.mark(existsSync(join(path, MARKS[0])) ? 2 : 1);
     else guarded.mark(0);
@@ -127,25 +138,30 @@ export class GuardedStore implements LmdbStore {
     if (!store || this.closing.signal.aborted) return;
     clearTimeout(this.patrol);
     this.store = this.patrol = undefined;
-    this.refusal = new Error("the store is damaged, and is being recovered");
+    this.refusal = new Error(RECOVERING);
     this.options.log.error({}, this.refusal.message);
     this.mark(MARKS.length);
-    this.recovering = this.replace(store);
+    this.recovering = this.replace(store.close().then(() => this.recoverFiles(true)));
   }
 
-  private async replace(old: LmdbStore): Promise<void> {
-    const { path, fill, log } = this.options;
+  private recoverFiles(compare: boolean): Promise<Damage | undefined> {
+    const { path, fill } = this.options;
+    return recoverStore(path, fill, { compare, between: () => this.closing.signal.throwIfAborted() });
+  }
+
+  private async replace(firstTry: Promise<Damage | undefined> | undefined): Promise<void> {
+    const { log } = this.options;
     const { signal } = this.closing;
     while (!this.store && !signal.aborted) {
       try {
-        await old.close();
-        const damage = await recoverStore(path, fill, { compare: true, between: () => signal.throwIfAborted() });
+        const damage = await (firstTry ?? this.recoverFiles(true));
         if (damage) log.error({ ...damage, text: undefined }, damage.text);
         else log.warn({}, "the store is whole on a second reading. Check the disk and the memory");
         this.store = await openLmdbStore(this.options);
         this.mark(0);
         this.onReplaced();
       } catch (error) {
+        firstTry = undefined;
         this.refusal = error as Error;
         if (!signal.aborted) log.error({}, this.refusal.message);
         await sleep(RETRY_MS, undefined, { signal }).catch(() => undefined);

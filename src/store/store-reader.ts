@@ -123,7 +123,8 @@ export class StoreReader implements Remains {
       if (entry && isOpen) this.gaps.push([last, entry.key]);
       isOpen = !entry;
       last = entry?.key ?? last;
-      yield entry && seen(++count);
+      if (entry) seen(++count);
+      yield;
     }
     if (isOpen) this.gaps.push([last, END]);
     return count;
@@ -149,7 +150,7 @@ export class StoreReader implements Remains {
     end: string,
   ): Generator<Entry | undefined> {
     const node = this.nodeAt(page, low, high, depth);
-    if (!node) return yield undefined;
+    if (!node) return void (yield undefined);
     const { keys } = node;
     if ("children" in node) {
       for (let at = childFor(node, start); at < keys.length && keys[at]! < end; at++)

@@ -36,6 +36,18 @@ test("the patrol finds a bad page that no step has read, and the engine is made 
   expect(readDamage(folderOf(hq))[0]!.lost.sent).toBeGreaterThan(0);
 });
 
+test("a recovery that outlasts the start goes on after it, and LMDB sees nothing until then", async () => {
+  const hq = await filled();
+  garblePage(hq, "M", 5);
+  const terms = { maxBytes: 1 << 26, log, readBeforeStartMs: Infinity, recoverBeforeStartMs: 0 };
+  const store = await GuardedStore.open({ path: folderOf(hq), fill: fillOf(hq), ...terms });
+  onTestFinished(() => store.close());
+  const count = () => store.transact((tx) => tx.keys("M", "N", Infinity).length);
+  await expect(count()).rejects.toThrow(/being recovered/);
+  await until(() => count().catch(() => 0));
+  expect(await count()).toBe(3000);
+});
+
 test("a bad page that LMDB reaches first cannot end more than two starts", async () => {
   const hq = await filled();
   garblePage(hq, "M", -100);
