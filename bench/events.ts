@@ -46,7 +46,7 @@ const printRow = (...cells: (string | number)[]): void =>
   console.log(cells.map((cell) => String(cell).padStart(14)).join(""));
 
 export async function benchEvents(): Promise<void> {
-  await withGateways(async (hq, unit) => {
+  await withGateways(async ({ client: hq }, { client: unit }) => {
     await Promise.all([hq.ping("unit", { timeoutMs: 30_000 }), addStuckListener(hq), addStuckListener(unit)]);
     console.log(
       `Multicast, emit to receipt: two gateways on UDP loopback, ${HANDLER_MS} ms handlers, a stuck listener at each`,

@@ -1,7 +1,7 @@
 import { execFileSync, spawn, type ChildProcess } from "node:child_process";
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -18,38 +18,66 @@ async function freeAddress(): Promise<string> {
   return `127.0.0.1:${port}`;
 }
 
-async function connectWhenReady(home: string, gateway: ChildProcess): Promise<Client> {
-  for (; gateway.exitCode === null; await sleep(50)) {
-    const client = await connect({ home, reconnectForMs: 0 }).catch(() => undefined);
-    if (client) return client;
-  }
-  throw new Error(`The gateway in ${home} did not start.`);
-}
+/** A real `wilco run`. */
+export class Gateway {
+  client!: Client;
+  private child: ChildProcess | undefined;
 
-/** Runs `work` with a client for each of two real gateways, hq and unit, joined by UDP on loopback. */
-export async function withGateways<T>(work: (hq: Client, unit: Client, homes: string[]) => Promise<T>): Promise<T> {
-  const dir = mkdtempSync(join(tmpdir(), "wilco-bench-"));
-  const homes = [join(dir, "hq"), join(dir, "unit")];
-  const addresses = [await freeAddress(), await freeAddress()];
-  execFileSync(process.execPath, [WILCO, "net", "create", dir, "--stations", "hq,unit"]);
-  const gateways = homes.map((home, at) => {
-    const lan = { profile: "udp", listen: addresses[at], peers: [addresses[1 - at]] };
-    writeFileSync(join(home, "wilco.yaml"), JSON.stringify({ links: { lan }, log: { level: "warn" } }));
+  constructor(
+    readonly home: string,
+    private readonly env: Record<string, string>,
+  ) {}
+
+  /** In MB: all that is resident, and the part of it that no file backs. */
+  get memory(): { resident: number; anonymous: number } {
+    const status = readFileSync(`/proc/${this.child!.pid}/status`, "utf8");
+    const read = (name: string): number =>
+      Math.round(Number(new RegExp(`${name}:\\s*(\\d+)`).exec(status)![1]) * 0.001024);
+    return { resident: read("VmRSS"), anonymous: read("RssAnon") };
+  }
+
+  /** Resolves once it has answered a call. */
+  async start(): Promise<void> {
     // Flags such as --cpu-prof reach the gateways this way.
     const flags = process.env.BENCH_NODE_FLAGS?.split(" ") ?? [];
-    return spawn(process.execPath, [...flags, WILCO, "run", "--home", home], {
+    const child = (this.child = spawn(process.execPath, [...flags, WILCO, "run", "--home", this.home], {
       stdio: ["ignore", "ignore", "inherit"],
-    });
+      env: { ...process.env, ...this.env },
+    }));
+    for (; child.exitCode === null; await sleep(20)) {
+      const client = await connect({ home: this.home, reconnectForMs: 0 }).catch(() => undefined);
+      if (!client) continue;
+      this.client = client;
+      return void (await client.info());
+    }
+    throw new Error(`The gateway in ${this.home} did not start.`);
+  }
+
+  async stop(signal: NodeJS.Signals = "SIGTERM"): Promise<void> {
+    await this.client?.close();
+    if (this.child?.kill(signal)) await once(this.child, "exit");
+  }
+}
+
+/** Runs `work` with two gateways joined by UDP on loopback. Their net also has a station `absent`, which never runs. */
+export async function withGateways<T>(
+  work: (hq: Gateway, unit: Gateway) => Promise<T>,
+  env: Record<string, string> = {},
+): Promise<T> {
+  const dir = mkdtempSync(join(tmpdir(), "wilco-bench-"));
+  const addresses = [await freeAddress(), await freeAddress()];
+  execFileSync(process.execPath, [WILCO, "net", "create", dir, "--stations", "hq,unit,absent"]);
+  const gateways = ["hq", "unit"].map((name, at) => {
+    const lan = { profile: "udp", listen: addresses[at], peers: [addresses[1 - at]] };
+    const config = { links: { lan }, relay: false, store: { maxBytes: "4 GiB" }, log: { level: "warn" } };
+    writeFileSync(join(dir, name, "wilco.yaml"), JSON.stringify(config));
+    return new Gateway(join(dir, name), env);
   });
-  const exits = gateways.map((gateway) => once(gateway, "exit"));
   try {
-    const clients = await Promise.all(homes.map((home, at) => connectWhenReady(home, gateways[at]!)));
-    return await work(clients[0]!, clients[1]!, homes).finally(() =>
-      Promise.all(clients.map((client) => client.close())),
-    );
+    await Promise.all(gateways.map((gateway) => gateway.start()));
+    return await work(gateways[0]!, gateways[1]!);
   } finally {
-    for (const gateway of gateways) gateway.kill();
-    await Promise.all(exits);
+    await Promise.all(gateways.map((gateway) => gateway.stop()));
     rmSync(dir, { recursive: true, force: true });
   }
 }

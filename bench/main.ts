@@ -1,3 +1,4 @@
+import { benchBacklog } from "./backlog.js";
 import { benchEvents } from "./events.js";
 import { benchFormation } from "./formation.js";
 import { benchRadio } from "./radio/index.js";
@@ -6,6 +7,7 @@ import { benchThroughput } from "./throughput.js";
 
 const PARTS: Record<string, () => Promise<void>> = {
   udp: benchThroughput,
+  backlog: benchBacklog,
   radio: benchRadio,
   formation: benchFormation,
   events: benchEvents,

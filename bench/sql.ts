@@ -23,9 +23,9 @@ async function startAdapter(home: string, db: Db, ...flags: string[]): Promise<(
 }
 
 async function measure(name: string, newDb: (home: string) => Promise<Db>): Promise<void> {
-  await withGateways(async (_hq, _unit, homes) => {
-    const [master, copy] = [await newDb(homes[0]!), await newDb(homes[1]!)];
-    const stops = [await startAdapter(homes[0]!, master), await startAdapter(homes[1]!, copy, "--accept-from", "hq")];
+  await withGateways(async (hq, unit) => {
+    const [master, copy] = [await newDb(hq.home), await newDb(unit.home)];
+    const stops = [await startAdapter(hq.home, master), await startAdapter(unit.home, copy, "--accept-from", "hq")];
     try {
       await copy.all(TABLE);
       const began = performance.now();

@@ -1,45 +1,52 @@
-import { randomBytes } from "node:crypto";
-import type { Client } from "../dist/src/client/index.js";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import { withGateways } from "./gateways.js";
+import { jetStreamRate } from "./jetstream.js";
+import { BODY_BYTES, pump, warmRate, WINDOW } from "./load.js";
 
-const BODY_BYTES = 256;
-const WINDOW = 1024;
-const OUTSTANDING = 4096;
-const WARM_UP = 10_000;
-const MESSAGES = 60_000;
-
-/** Keeps `outstanding` messages between send and pass until `count` have passed. Returns the seconds taken. */
-async function pump(hq: Client, count: number, outstanding: number, bytes: number): Promise<number> {
-  const watch = hq.watch({ topic: "bench" });
-  await watch.ready;
-  const began = performance.now();
-  let [sent, passed] = [0, 0];
-  const send = (): void => {
-    if (sent++ < count) void hq.send({ to: "unit", topic: "bench", body: randomBytes(bytes) });
-  };
-  for (let first = 0; first < outstanding; first++) send();
-  for await (const { recipients } of watch) {
-    if (recipients[0]!.status === "fail") throw new Error(`A message failed: ${recipients[0]!.reason}`);
-    if (recipients[0]!.status !== "pass") continue;
-    if (++passed === count) break;
-    send();
-  }
-  return (performance.now() - began) / 1000;
-}
+const SETTLE_MS = 15_000;
+const LARGE_BYTES = 2 ** 24;
 
 export async function benchThroughput(): Promise<void> {
+  console.log("UDP loopback, send to pass, sealed and synced, two gateways and the client on this machine");
   await withGateways(async (hq, unit) => {
-    const messages = unit.consume("bench", { window: WINDOW });
-    const consuming = (async () => {
-      for await (const message of messages) void message.pass();
-    })();
-    await pump(hq, WARM_UP, OUTSTANDING, BODY_BYTES);
-    const seconds = await pump(hq, MESSAGES, OUTSTANDING, BODY_BYTES);
-    console.log(`UDP loopback, send to pass, sealed and synced, two gateways and the client on this machine`);
-    console.log(`  ${BODY_BYTES} bytes, window ${WINDOW}: ${Math.round(MESSAGES / seconds)} messages a second`);
-    console.log(`  one at a time: ${((await pump(hq, 500, 1, BODY_BYTES)) * 2).toFixed(1)} ms a message`);
-    console.log(`  16 MiB body: ${((3 * 2 ** 24) / 1e6 / (await pump(hq, 3, 1, 2 ** 24))).toFixed(1)} MB/s`);
-    await messages.close();
-    await consuming;
+    await sleep(SETTLE_MS);
+    console.log(`  idle: ${hq.memory.resident} MB resident`);
+    const { perSecond, peakMb } = await warmRate(hq, unit);
+    console.log(
+      `  ${BODY_BYTES} bytes, window ${WINDOW}: ${Math.round(perSecond)} messages a second, ${peakMb} MB anonymous`,
+    );
+    console.log(`  one at a time: a median of ${(await pump(hq, unit, 500, 1)).medianMs.toFixed(1)} ms`);
   });
+  await withGateways(async (hq, unit) => {
+    await pump(hq, unit, 1, 1, LARGE_BYTES);
+    const { perSecond, peakMb } = await pump(hq, unit, 5, 1, LARGE_BYTES);
+    console.log(`  16 MiB body: ${((perSecond * LARGE_BYTES) / 1e6).toFixed(1)} MB/s, ${peakMb} MB anonymous`);
+  });
+  await withSlowSync(async (env) => {
+    await withGateways(async (hq, unit) => {
+      const [{ perSecond }, { medianMs }] = [await warmRate(hq, unit), await pump(hq, unit, 20, 1)];
+      console.log(
+        `  10 ms added to each sync: ${Math.round(perSecond)} messages a second, or ${Math.round(medianMs)} ms for one`,
+      );
+    }, env);
+  });
+  console.log(
+    `  NATS JetStream, one server, which neither syncs nor seals: ${Math.round(await jetStreamRate())} messages a second`,
+  );
+}
+
+async function withSlowSync(work: (env: Record<string, string>) => Promise<void>): Promise<void> {
+  const dir = mkdtempSync(join(tmpdir(), "wilco-bench-"));
+  const library = join(dir, "slow-sync.so");
+  try {
+    execFileSync("cc", ["-shared", "-fPIC", "-o", library, fileURLToPath(new URL("slow-sync.c", import.meta.url))]);
+    await work({ LD_PRELOAD: library });
+  } finally {
+    rmSync(dir, { recursive: true });
+  }
 }
