@@ -3,6 +3,7 @@ import { Action, app } from "./app.js";
 import { call } from "./calls.js";
 import { h, type Content, type Shape } from "./dom.js";
 import { aside, button, fault, input, named, select } from "./parts.js";
+import { counted } from "./units.js";
 
 const CHECK_AFTER_MS = 300;
 /** Most links need no others, which are folded away. */
@@ -68,7 +69,7 @@ export class LinkForm {
       ),
       others.length > 0 &&
         button(
-          `${this.unfolded ? "Hide" : "Show"} ${others.length} more settings`,
+          `${this.unfolded ? "Hide" : "Show"} ${counted(others.length, "more setting")}`,
           () => (this.unfolded = !this.unfolded),
           {
             "aria-expanded": String(this.unfolded),

@@ -91,7 +91,7 @@ function graph(self: string, peers: Peer[]): Shape {
   const edges = placed.map(({ peer, point, from }) => edge(from ?? origin, point, peer, from !== undefined));
   const loose = peers.filter((peer) => !isNear(peer) && !names.has(relayOf(peer) ?? ""));
   const looseFrom = Math.max(rows, 1);
-  placed.push(...loose.map((peer, index) => ({ peer, point: at(2 - (index % 3), looseFrom + Math.floor(index / 3)) })));
+  placed.push(...loose.map((peer, index) => ({ peer, point: at(index % 3, looseFrom + Math.floor(index / 3)) })));
   const nodes = placed.map(({ peer, point }) => node(point, peer.name, peer.tone, SIGNS[peer.tone], captionOf(peer)));
   const height = (looseFrom + Math.ceil(loose.length / 3)) * ROW_PX + 10;
   const attributes = { class: "graph", height, role: "img", "aria-label": "The net. The table says the same." };
