@@ -1,8 +1,11 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 // The timeouts only end a hung test. Speed is measured in bench/.
 export default defineConfig({
   test: {
+    // Most tests that start processes spend their time waiting.
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     projects: [
       {
         test: {
