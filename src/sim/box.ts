@@ -46,6 +46,7 @@ export class Box {
   private emcon: EmconState = { station: false, links: [] };
   private fuse: { point: CutPoint | undefined; skip: number; blown: (() => void) | undefined } | undefined;
   private failingCommits = 0;
+  private diskBytes = Infinity;
   private boots = 0;
 
   constructor(
@@ -136,6 +137,12 @@ export class Box {
     this.failingCommits = count;
   }
 
+  /** Other files fill the disk until the store has only so much of it. With no size, they are deleted. */
+  squeeze(bytes?: number): void {
+    this.diskBytes = bytes ?? Infinity;
+    this.record({ kind: "squeeze", bytes });
+  }
+
   /** Calls off power cuts and failed commits that have yet to happen. */
   disarm(): void {
     this.fuse = undefined;
@@ -194,11 +201,13 @@ export class Box {
   }
 
   private newDisk(random: SeededRandom): Disk {
-    return new Disk(this.store, this.time, () => this.world.syncMs * random.between(0.5, 1.5), {
+    const syncMs = (): number => this.world.syncMs * random.between(0.5, 1.5);
+    const events = {
       beforeCommit: () => this.reach("before-commit"),
       afterCommit: () => this.reach("after-commit"),
       commitFails: () => this.failingCommits > 0 && this.failingCommits-- > 0,
-    });
+    };
+    return new Disk(this.store, this.time, syncMs, events, () => this.diskBytes);
   }
 
   private linkNamed(name: string): Link {

@@ -28,6 +28,7 @@ export class Disk implements Store {
     private readonly time: VirtualTime,
     private readonly syncMs: () => number,
     private readonly events: DiskEvents,
+    readonly diskBytes: () => number = () => Infinity,
   ) {}
 
   transact<T>(work: (tx: Tx) => T): Promise<T> {

@@ -9,6 +9,8 @@ export type Happening =
   | { kind: "backup"; image: number }
   /** The disk was replaced by that image, or with none by an empty one. */
   | { kind: "restore"; image?: number }
+  /** The disk now has only so much room for the store, or with none named, enough. */
+  | { kind: "squeeze"; bytes?: number }
   | { kind: "call"; connection: number; ticket: number; call: Call }
   | { kind: "answer"; connection: number; ticket: number; answer: Answer }
   | { kind: "notification"; connection: number; notification: Notification }

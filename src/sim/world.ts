@@ -14,6 +14,8 @@ import { VirtualTime } from "./virtual-time.js";
 
 export interface WorldOptions {
   seed?: number;
+  /** Lets runs with different seeds have the same keys. */
+  keySeed?: number;
   groups?: Record<string, string[]>;
   /** Mean time for a commit that writes. */
   syncMs?: number;
@@ -38,11 +40,12 @@ export class World implements Surroundings {
   private readonly trace: WorldOptions["trace"];
   private lastSerial = 0;
 
-  constructor(names: readonly string[], { seed = 1, groups = {}, syncMs = 2, maxStoreBytes, trace }: WorldOptions) {
+  constructor(names: readonly string[], options: WorldOptions) {
+    const { seed = 1, keySeed = seed, groups = {}, syncMs = 2, maxStoreBytes, trace } = options;
     this.random = new SeededRandom(seed);
     this.syncMs = syncMs;
     this.trace = trace;
-    const keys = this.random.fork("net");
+    const keys = new SeededRandom(keySeed).fork("net");
     this.keyBytes = (length) => keys.bytes(length);
     this.maxStoreBytes = maxStoreBytes;
     const { authority, fills } = createNet({ stations: [...names], groups }, this.keyBytes);

@@ -7,21 +7,10 @@ const NAMES = ["a", "b", "c", "d"] as const;
 
 /** Promise 9, from what the applications did and saw. */
 async function judge(listener: Roamer, sources: Roamer[]): Promise<string[]> {
-  const complaints = [listener, ...sources].flatMap((roamer) => roamer.complaints);
-  for (const source of sources) {
-    const seen = new Set<string>();
-    const sightings = listener.sightings.filter(({ event }) => event.source === source.name);
-    for (const { text, event } of sightings) {
-      if (seen.has(text) && !event.redelivered) complaints.push(`${text} came again, unmarked`);
-      if (text !== `${source.name} ${event.seq}`) complaints.push(`${text} has seq ${event.seq}`);
-      seen.add(text);
-    }
-    const sent = source.sent.map(({ text }) => text);
-    if (String([...seen]) !== String(sent)) complaints.push(`sent ${String(sent)}, but saw ${String([...seen])}`);
-    for (const { station, id, text } of source.sent) {
-      const status = await station.statusOf(id);
-      if (status.status !== "pass") complaints.push(`${text} from ${station.name} is ${JSON.stringify(status)}`);
-    }
+  const complaints = listener.judge(sources);
+  for (const { station, id, text } of sources.flatMap(({ sent }) => sent)) {
+    const status = await station.statusOf(id);
+    if (status.status !== "pass") complaints.push(`${text} from ${station.name} is ${JSON.stringify(status)}`);
   }
   return complaints;
 }

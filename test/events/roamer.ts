@@ -19,6 +19,7 @@ interface Stay {
 }
 
 const RETRY_MS = 200;
+const FULL_RETRY_MS = 5000;
 
 /** An application that moves between stations as a listener, emits as it goes, and carries on after any crash. */
 export class Roamer {
@@ -67,6 +68,22 @@ export class Roamer {
 
   crash(): void {
     this.stay.connection?.close();
+  }
+
+  /** Whether it saw all that the sources sent, once and in order. */
+  judge(sources: Roamer[]): string[] {
+    const complaints = [this, ...sources].flatMap((roamer) => roamer.complaints);
+    for (const source of sources) {
+      const seen = new Set<string>();
+      for (const { text, event } of this.sightings.filter(({ event }) => event.source === source.name)) {
+        if (seen.has(text) && !event.redelivered) complaints.push(`${text} came again, unmarked`);
+        if (text !== `${source.name} ${event.seq}`) complaints.push(`${text} has seq ${event.seq}`);
+        seen.add(text);
+      }
+      const sent = source.sent.map(({ text }) => text);
+      if (String([...seen]) !== String(sent)) complaints.push(`sent ${String(sent)}, but saw ${String([...seen])}`);
+    }
+    return complaints;
   }
 
   private reconnecting(station: Station, wanted: () => boolean, use: (connection: Connection) => void): void {
@@ -148,8 +165,9 @@ export class Roamer {
     if (next && !stay.asked) {
       this.emitting = true;
       const params = { source: this.name, type: "note", to: next.to, key: next.text, body: bodyOf(next.text) };
-      return connection.request("emit", params, ({ result }) => {
+      return connection.request("emit", params, ({ result, refusal }) => {
         this.emitting = false;
+        if (refusal?.code === "store_full") return void this.world.time.after(FULL_RETRY_MS, () => this.proceed(stay));
         if (!result) return connection.close();
         this.sent.push({ station, id: result.id, text: this.outgoing.shift()!.text });
         this.proceed(stay);
@@ -161,9 +179,10 @@ export class Roamer {
       "migrate",
       { listener: this.name, to: leavingFor.name, state: `${stay.number + 1}` },
       ({ result, refusal }) => {
-        if (refusal && refusal.code !== "store_failed" && stay === this.stay) this.complaints.push(refusal.message);
+        if (refusal && !refusal.code.startsWith("store_") && stay === this.stay) this.complaints.push(refusal.message);
         stay.over = result !== undefined;
-        connection.close();
+        if (refusal?.code === "store_full") this.world.time.after(FULL_RETRY_MS, () => connection.close());
+        else connection.close();
       },
     );
   }

@@ -19,6 +19,8 @@ export interface Habits {
 /** The applications and the operator at one box, who act at random until they are told to stand down. */
 export class Crew {
   readonly consumers: Consumer[];
+  /** Keys go with their statuses, so they are no guard at a store that is short of room. */
+  repeatsSends = true;
   private watcher;
   private known: Status[] = [];
   private storesReplaced = 0;
@@ -90,6 +92,7 @@ export class Crew {
 
   private follow(status: Status): void {
     const { random } = this;
+    if (status.source !== undefined) return;
     if (!this.known.some(({ id }) => id === status.id)) this.known.push(status);
     for (const { name, cause } of status.recipients) {
       if ((cause !== "rejected" && cause !== "expired") || random.chance(cause === "expired" ? 0.6 : 0.2)) continue;
@@ -104,7 +107,7 @@ export class Crew {
     const { station, random, storesReplaced } = this;
     if (!station.powered) return;
     station.connection.request("send", params, ({ result }) => {
-      if (!params.key || (result && random.chance(0.8))) return;
+      if (!params.key || !this.repeatsSends || (result && random.chance(0.8))) return;
       station.time.after(this.delayMs(), () =>
         station.whenOn(() => !this.calm && storesReplaced === this.storesReplaced && this.send(params)),
       );

@@ -23,6 +23,7 @@ export type Mishap = "wipe" | "restore" | "clone" | "destroy";
 
 export interface Orders {
   seed: number;
+  keySeed?: number;
   /** What may happen to stores. Loss, partitions, failed commits and power cuts always may. */
   mishaps?: Mishap[];
   /** Stations out of each other's range, with couriers and planned absences. */
@@ -33,7 +34,19 @@ export interface Orders {
   lyingDisk?: boolean;
   /** A mishap of the caller's own, which gives the image that replaces a station's store, if any. */
   damage?: (station: Station, random: SeededRandom) => DiskImage | undefined;
+  /** More that goes on at the same time. Each is made before the work is planned. */
+  strands?: (new (exercise: Exercise) => Strand)[];
+  /** A shorter busy spell with fewer large bodies. It ends once all is settled and right, without watching the net at rest. */
+  brisk?: boolean;
   trace?: (line: string) => void;
+}
+
+/** One more kind of work or fault, which plans itself as it is made. */
+export interface Strand {
+  heal?(): void;
+  /** Asked again and again once the net is healed. */
+  settled?(): boolean;
+  breaches?(): string[];
 }
 
 const SETTLE_WITHIN_MS = 4 * HOUR;
@@ -43,45 +56,51 @@ export async function exercise(orders: Orders) {
   return new Exercise(orders).run();
 }
 
-class Exercise {
-  private readonly random;
-  private readonly layout;
-  private readonly sim;
+export class Exercise {
+  readonly random;
+  readonly layout;
+  readonly sim;
+  readonly media;
+  readonly habits: Habits;
+  readonly crews: Crew[];
+  readonly history: Entry[];
+  /** Stations whose stores meet no mishap. */
+  readonly sheltered = new Set<string>();
+  healed = false;
+  destroyed: string | undefined;
+  clockJumps = 0;
+  private readonly strands: Strand[];
   private readonly monitor;
-  private readonly media;
-  private readonly habits: Habits;
-  private readonly crews: Crew[];
-  private readonly history: Entry[];
   private readonly frames = createHash("sha1");
   private readonly retired = new Set<Station>();
-  private destroyed: string | undefined;
   private serial = 0;
-  private healed = false;
 
-  constructor(private readonly orders: Orders) {
+  constructor(readonly orders: Orders) {
     const random = (this.random = new SeededRandom(`exercise ${orders.seed}`));
     this.layout = (orders.relayed ? relayedLayout : directLayout)(random);
     const { net, links, range } = this.layout;
-    const { seed, trace } = orders;
+    const { seed, keySeed, trace } = orders;
     trace?.(`seed ${seed}: ${JSON.stringify(this.layout)}`);
-    this.sim = simulate(net.stations, { ...links, seed, trace, groups: net.groups, syncMs: random.pick([0.2, 2, 30]) });
+    this.sim = simulate(net.stations, { ...links, seed, keySeed, trace, groups: net.groups, syncMs: random.pick([0.2, 2, 30]) });
     this.sim.air.setRange(range.radio);
     this.sim.lan.setRange(range.ip);
     this.media = [...(links.radio ? [this.sim.air] : []), ...(links.ip ? [this.sim.lan] : [])];
     this.habits = {
-      paceMs: links.ip ? random.pick([100, 1000]) : random.pick([1000, 4000]),
+      paceMs: links.ip ? random.pick([100, orders.brisk ? 300 : 1000]) : random.pick([1000, orders.brisk ? 2000 : 4000]),
       rejecting: random.pick([0, 0.1, 0.3]),
       expiring: random.pick([0, 0.2, 0.6]),
       cancelling: random.pick([0, 0.5]),
-      large: random.pick([0, 0, 0.1]),
+      large: random.pick([0, 0, orders.brisk ? 0.01 : 0.1]),
       variety: random.pick([0.15, 0.5, 0.9]),
     };
     const stations = [...this.sim.world.stations.values()];
     this.history = recordHistory(this.sim.world);
-    this.monitor = orders.relayed ? new Monitor(stations[0]!.fill, this.media) : undefined;
+    // It holds only the first net key, which a strand may change.
+    this.monitor = orders.relayed && !orders.strands ? new Monitor(stations[0]!.fill, this.media) : undefined;
     for (const { label: box } of stations) this.history.push({ kind: "power", on: true, atMs: 0, box, station: box });
     for (const medium of this.media) medium.capture(({ atMs, bytes }) => this.frames.update(`${atMs}`).update(bytes));
     this.crews = stations.map((station) => this.newCrew(station));
+    this.strands = (orders.strands ?? []).map((Kind) => new Kind(this));
   }
 
   async run() {
@@ -93,6 +112,14 @@ class Exercise {
     await time.runFor(this.busyMs);
     this.heal();
     await this.settle();
+    let breaches = this.orders.brisk ? await this.audit() : undefined;
+    if (breaches?.length !== 0) breaches = [...(await this.rest()), ...(await this.audit())];
+    return { breaches, history: this.history, frames: this.frames.digest("hex") };
+  }
+
+  /** Gives what stirred that should not have. */
+  private async rest(): Promise<string[]> {
+    const { time } = this.sim;
     // A status can be settled while its tombstone, or a late pass, is still on its way.
     const halfMs = (this.layout.links.radio ? HOUR : 20 * MINUTE) / 2;
     await time.runFor(halfMs);
@@ -100,45 +127,47 @@ class Exercise {
     for (const { impairments } of this.media) impairments.loss = impairments.damage = impairments.replay = 0;
     await time.runFor(halfMs);
     // Senders go on asking after a destroyed station, since nothing tells them that it will not be back.
-    const unrest = this.destroyed ? [] : await watchIdleness(this.live(), this.media);
+    return this.destroyed ? [] : watchIdleness(this.live(), this.media);
+  }
+
+  private async audit(): Promise<string[]> {
     const { loops } = followRoutes(this.orders.relayed ? await nextHopsOf(this.live()) : new Map());
-    const auditMs = time.nowMs();
+    const auditMs = this.sim.time.nowMs();
     for (const station of this.live()) await outboxOf(station);
-    const breaches = [
+    return [
       ...judge(this.history, this.layout.net, auditMs),
       ...loops,
       ...(this.monitor?.loops() ?? []),
-      ...unrest,
+      ...this.strands.flatMap((strand) => strand.breaches?.() ?? []),
     ];
-    return { breaches, history: this.history, frames: this.frames.digest("hex") };
   }
 
-  private get busyMs(): number {
-    return 60 * this.habits.paceMs;
+  get busyMs(): number {
+    return (this.orders.brisk ? 40 : 60) * this.habits.paceMs;
   }
 
-  private newCrew(station: Station): Crew {
+  newCrew(station: Station): Crew {
     const { stations, groups } = this.layout.net;
     const addresses = [...stations, ...Object.keys(groups), "all"];
     return new Crew(station, addresses, this.habits, this.random.fork(station.label), () => ++this.serial);
   }
 
-  private live(): Station[] {
+  live(): Station[] {
     return this.crews.map(({ station }) => station).filter((station) => !this.retired.has(station));
   }
 
   /** Does something up to `most` times, at random moments of the busy spell, each time to one crew. */
-  private scatter(least: number, most: number, act: (crew: Crew) => void): void {
+  scatter(least: number, most: number, act: (crew: Crew) => void, spared = new Set<string>()): void {
     const { random } = this;
     for (let left = random.integer(least, most); left > 0; left--) {
       this.sim.time.after(random.between(0, this.busyMs), () => {
-        const onDuty = this.crews.filter(({ station }) => !this.retired.has(station));
-        act(random.pick([onDuty[0]!, ...onDuty]));
+        const onDuty = this.crews.filter(({ station }) => !this.retired.has(station) && !spared.has(station.name));
+        if (onDuty.length > 0) act(random.pick([onDuty[0]!, ...onDuty]));
       });
     }
   }
 
-  private later(act: () => void): void {
+  later(act: () => void): void {
     const delayMs = this.habits.paceMs * 10 ** this.random.between(-2, 1.3);
     this.sim.time.after(delayMs, () => this.healed || act());
   }
@@ -171,7 +200,7 @@ class Exercise {
       const then = () => this.restartLater(station);
       station.cutPowerAt(random.pick(CUT_POINTS), { skip: random.integer(0, 6), then });
     });
-    for (const mishap of this.orders.mishaps ?? []) this.scatter(1, 2, (crew) => this[mishap](crew));
+    for (const mishap of this.orders.mishaps ?? []) this.scatter(1, 2, (crew) => this[mishap](crew), this.sheltered);
     const { damage } = this.orders;
     if (damage)
       this.scatter(2, 4, (crew) => {
@@ -213,8 +242,9 @@ class Exercise {
 
   /** At most one relay, and only where there is a way round it. */
   private destroy(): void {
-    if (this.destroyed || this.layout.spare.length === 0) return;
-    this.destroyed = this.random.pick(this.layout.spare);
+    const spare = this.layout.spare.filter((name) => !this.sheltered.has(name));
+    if (this.destroyed || spare.length === 0) return;
+    this.destroyed = this.random.pick(spare);
     this.retire(this.sim.world.station(this.destroyed));
   }
 
@@ -223,7 +253,7 @@ class Exercise {
     this.later(() => this.replaceStore(crew, image));
   }
 
-  private replaceStore(crew: Crew, image: DiskImage | undefined): void {
+  replaceStore(crew: Crew, image: DiskImage | undefined): void {
     crew.storeReplaced();
     crew.station.restore(image);
   }
@@ -238,7 +268,7 @@ class Exercise {
     });
   }
 
-  private retire(station: Station): void {
+  retire(station: Station): void {
     this.retired.add(station);
     station.powerOff();
   }
@@ -258,6 +288,7 @@ class Exercise {
       this.sim.time.after(jump < 3 ? 0 : random.between(0, 2 * this.busyMs), () => {
         const wallMs = random.pick([0, Date.UTC(2099, 0), Date.UTC(2026, 2) + random.between(-400, 400) * DAY]);
         random.pick(this.crews).station.clock.setWall(wallMs);
+        this.clockJumps++;
       });
     }
   }
@@ -265,7 +296,7 @@ class Exercise {
   private heal(): void {
     this.healed = true;
     for (const crew of this.crews) crew.standDown();
-    for (const name of this.layout.net.stations.filter((name) => name !== this.destroyed)) {
+    for (const name of new Set(this.live().map(({ name }) => name))) {
       const boxes = this.live().filter((station) => station.name === name);
       const kept = this.random.pick(boxes);
       for (const box of boxes) if (box !== kept) this.retire(box);
@@ -279,15 +310,16 @@ class Exercise {
     // A frame replayed beyond its sender's range makes a false neighbour, so such a net is never at rest.
     for (const { impairments } of this.orders.relayed ? this.media : []) impairments.replay = 0;
     this.sim.air.fading = undefined;
+    for (const strand of this.strands) strand.heal?.();
   }
 
   /** Each operator resends a failed message once, or cancels it, since it may be holding others. */
   private async settle(): Promise<void> {
     const { time } = this.sim;
     const tried = new Set<string>();
-    for (let waitMs = MINUTE; time.nowMs() < SETTLE_WITHIN_MS; waitMs = Math.min(2 * waitMs, 20 * MINUTE)) {
+    for (let waitMs = this.orders.brisk ? 10 * this.habits.paceMs : MINUTE; time.nowMs() < SETTLE_WITHIN_MS; waitMs = Math.min(2 * waitMs, 20 * MINUTE)) {
       await time.runFor(waitMs);
-      let waiting = false;
+      let waiting = this.strands.filter((strand) => strand.settled?.() === false).length > 0;
       for (const station of this.live()) {
         for (const { id, recipients } of await outboxOf(station)) {
           for (const { name, status, cause } of recipients) {

@@ -6,6 +6,11 @@ import type { Entry } from "../../../src/sim/index.js";
 export interface Net {
   stations: string[];
   groups: Record<string, string[]>;
+  /** Stations that join later, and are written to only as part of `all`. */
+  guests?: string[];
+  /** Those that the authority has removed, and those that it has given a new box. */
+  removed?: string[];
+  replaced?: string[];
 }
 
 /** `unknown`: the connection ended first, so it may or may not have taken effect. */
@@ -39,18 +44,21 @@ export class Ledger {
   readonly judged = new Map<Made, string | undefined>();
   /** Stations whose store was wiped, restored or cloned. */
   readonly reset = new Set<string>();
+  /** Stations whose disk has been short of room. */
+  readonly cramped = new Set<string>();
   private readonly tickets = new Map<number, Made>();
   private readonly byId = new Map<string, Made[]>();
   private readonly replays: MadeCall<"replay">[] = [];
   private readonly imagesAtMs = new Map<number, number>();
   private readonly forkedAtMs = new Map<string, number>();
 
-  constructor(private readonly net: Net) {}
+  constructor(readonly net: Net) {}
 
   /** Gives the call that a `call` or `answer` entry is about. */
   note(entry: Entry): Made | undefined {
     const { atMs, box, station } = entry;
     if (entry.kind === "backup") this.imagesAtMs.set(entry.image, atMs);
+    if (entry.kind === "squeeze" && entry.bytes !== undefined) this.cramped.add(station);
     if (entry.kind === "restore") {
       this.reset.add(station);
       const takenMs = entry.image === undefined ? -1 : this.imagesAtMs.get(entry.image)!;
@@ -107,6 +115,16 @@ export class Ledger {
     return params.retain ? this.replays.filter((made) => sameTopic(made) && this.covers(made, recipient)) : [];
   }
 
+  /** Whether it was sent to that station, or would have been if its sender knew of the station by then. */
+  addressed({ recipients, params }: Letter, name: string): boolean {
+    return recipients.includes(name) || this.isGuestIn(params.to, name);
+  }
+
+  /** By an operator, or as the history that a newcomer gets. */
+  replayed(letter: Letter, name: string): boolean {
+    return this.replaysOf(letter, name).length > 0 || (letter.params.retain && this.isGuestIn(letter.params.to, name));
+  }
+
   /** Every body that the message has been given. */
   versions(id: string, letter: Letter): string[] {
     const corrections = this.calls("resend", id).flatMap(({ call }) => call.params.body ?? []);
@@ -123,6 +141,11 @@ export class Ledger {
   }
 
   private covers({ call, station }: MadeCall<"cancel" | "resend" | "replay">, recipient: string): boolean {
-    return !call.params.to || this.expand(call.params.to, station).includes(recipient);
+    const { to } = call.params;
+    return !to || this.expand(to, station).includes(recipient) || this.isGuestIn(to, recipient);
+  }
+
+  private isGuestIn(to: string[], name: string): boolean {
+    return to.includes("all") && this.net.guests?.includes(name) === true;
   }
 }

@@ -72,7 +72,7 @@ export class RecipientSide {
     const { station } = entry;
     const letter = this.ledger.letters.get(message.subject!);
     if (!letter) return this.breach(4, `${id} was handed over but never sent`);
-    const replayed = this.ledger.replaysOf(letter, station).length > 0;
+    const replayed = this.ledger.replayed(letter, station);
     const { window, holding } = this.hands.get(connection)!;
     this.checkContent(message, letter, replayed, entry);
     this.checkPlace(message, letter, replayed, entry);
@@ -110,7 +110,7 @@ export class RecipientSide {
   private checkContent(message: Message, letter: Letter, replayed: boolean, { station, atMs }: Entry): void {
     const { id, from, topic, precedence } = message;
     const { params, first } = letter;
-    if (!letter.recipients.includes(station) && !replayed) this.breach(4, `${id} was not meant for ${station}`);
+    if (!this.ledger.addressed(letter, station) && !replayed) this.breach(4, `${id} was not meant for ${station}`);
     if (from !== first.station || topic !== params.topic || precedence !== params.precedence) {
       this.breach(4, `${id} arrived with another sender, topic or precedence`);
     }

@@ -1,4 +1,3 @@
-import type { Call } from "../../../protocol/api/calls.js";
 import type { RecipientStatus, Results, Status } from "../../../protocol/api/types.js";
 import type { Answer } from "../../../src/gateway/session.js";
 import type { Entry } from "../../../src/sim/index.js";
@@ -58,7 +57,7 @@ export class SenderSide {
     const { call } = made;
     const place = this.unanswered.get(made);
     this.unanswered.delete(made);
-    if ("refusal" in answer) return this.refused(call, answer.refusal.code, memory);
+    if ("refusal" in answer) return this.refused(made, answer.refusal.code, entry.atMs, memory);
     if (call.method === "send") {
       const { id } = answer.result as Results["send"];
       if (place) place.id = id;
@@ -73,6 +72,8 @@ export class SenderSide {
 
   shown(status: Status, entry: Entry, memory: SenderMemory): void {
     const { id } = status;
+    // An event is judged by what its listener saw.
+    if (status.source !== undefined) return;
     const letter = this.ledger.letters.get(status.subject!);
     if (letter?.first.station !== entry.station) return this.breach(1, `${id} has a status but was never sent here`);
     this.accept(status.subject!, id, memory);
@@ -82,9 +83,9 @@ export class SenderSide {
     for (const shown of status.recipients) {
       const row = this.row(id, shown.name, letter, memory);
       const { last } = row;
-      const replayed = this.ledger.replaysOf(letter, shown.name).length > 0;
+      const replayed = this.ledger.replayed(letter, shown.name);
       const about = `${id} to ${shown.name}`;
-      if (!letter.recipients.includes(shown.name) && !replayed) this.breach(1, `${about}, who was never addressed`);
+      if (!this.ledger.addressed(letter, shown.name) && !replayed) this.breach(1, `${about}, who was never addressed`);
       if (last?.status === "pass" && shown.status !== "pass" && !(replayed && this.ledger.reset.has(shown.name))) {
         this.breach(2, `${about} went from pass to ${shown.status}`);
       }
@@ -104,7 +105,7 @@ export class SenderSide {
       const letter = this.ledger.letters.get(subject)!;
       const rows = [...memory.rows].filter(([key]) => key.startsWith(`${id} `)).map(([, row]) => row);
       if (!rows.some((row) => row.lastSeenMs >= auditMs)) {
-        this.breach(1, `${id} was accepted and is no longer in the outbox`);
+        if (!this.mayHaveMadeWay(id, letter, auditMs)) this.breach(1, `${id} was accepted and is no longer in the outbox`);
         continue;
       }
       for (const row of rows) {
@@ -128,12 +129,25 @@ export class SenderSide {
     memory.ids.set(subject, id);
   }
 
-  private refused(call: Call, code: string, memory: SenderMemory): void {
+  /** A store that is short of room lets a status go, but only one that is settled for every recipient. */
+  private mayHaveMadeWay(id: string, letter: Letter, nowMs: number): boolean {
+    const { ledger } = this;
+    const settled = (name: string) =>
+      ledger.verdicts("pass", id, name).length > 0 ||
+      ledger.cancels(id, name).length > 0 ||
+      ledger.mayHaveExpired(letter, nowMs) ||
+      ledger.forked(letter);
+    return ledger.cramped.has(letter.first.station) && letter.recipients.every(settled);
+  }
+
+  private refused({ call, station }: Made, code: string, nowMs: number, memory: SenderMemory): void {
     const asSender = call.method === "status" || call.method === "resend" || call.method === "cancel";
-    if (asSender && code === "unknown_message" && [...memory.ids.values()].includes(call.params.id)) {
-      this.breach(1, `${call.params.id} was accepted and is now unknown`);
+    for (const [subject, id] of memory.ids) {
+      if (!asSender || code !== "unknown_message" || id !== call.params.id) continue;
+      if (!this.mayHaveMadeWay(id, this.ledger.letters.get(subject)!, nowMs)) this.breach(1, `${id} was accepted and is now unknown`);
     }
-    if (call.method === "send" && code !== "store_failed") this.breach(1, `a proper send was refused: ${code}`);
+    const excused = code === "store_failed" || (code === "store_full" && this.ledger.cramped.has(station));
+    if (call.method === "send" && !excused) this.breach(1, `a proper send was refused: ${code}`);
   }
 
   private resent({ call: { params }, atMs, station }: MadeCall<"resend">, status: Status, memory: SenderMemory): void {
@@ -214,6 +228,8 @@ export class SenderSide {
         this.breach(3, `${about} shows a rejection that nobody made: ${reason}`);
       }
       if (said && row.answeredReasons.includes(reason!)) this.breach(3, `${about}: an old fail overwrote a resend`);
-    } else this.breach(3, `${about} failed with cause ${cause}`);
+    } else if (cause !== "removed" || !this.ledger.net.removed?.includes(name)) {
+      this.breach(3, `${about} failed with cause ${cause}`);
+    }
   }
 }

@@ -1,0 +1,72 @@
+import type { Amendment } from "../../protocol/authority.js";
+import type { Crew } from "../property/crew.js";
+import type { Exercise, Strand } from "../property/exercise.js";
+
+const GUEST = "guest";
+
+/** The authority rekeys, replaces a box, and adds a station that it may remove again. All must end on the last roster. */
+export class Rosters implements Strand {
+  private update: string | undefined;
+
+  constructor(private readonly exercise: Exercise) {
+    const { random, orders, sheltered } = exercise;
+    exercise.scatter(0, 2, () => this.amend({ rekey: true }));
+    if (random.chance(0.25)) exercise.scatter(1, 1, () => this.admitGuest());
+    // An old box's backup or twin would come back with keys that are no longer its station's.
+    const copies = orders.mishaps?.some((mishap) => mishap === "restore" || mishap === "clone");
+    if (!copies) exercise.scatter(0, 1, (crew) => this.replace(crew), sheltered);
+  }
+
+  /** An update is entered again only if no old box holds it. From one that does, it must spread by itself. */
+  settled(): boolean {
+    const { guests = [], replaced = [] } = this.exercise.layout.net;
+    const old = this.exercise.live().filter(({ name }) => ![...guests, ...replaced].includes(name));
+    const lagging = this.lagging();
+    if (old.every((box) => lagging.includes(box))) old[0]!.connection.request("apply", { update: this.update! });
+    return lagging.length === 0;
+  }
+
+  breaches(): string[] {
+    return this.lagging().map(({ label }) => `promise 8, ${label} at the end: it lacks the last roster`);
+  }
+
+  private lagging() {
+    const { version } = this.exercise.sim.world.authority.roster;
+    return this.exercise.live().filter(({ fill }) => fill.roster.version < version);
+  }
+
+  private amend(amendment: Amendment) {
+    const { sim, random } = this.exercise;
+    const { update, fills } = sim.world.amend(amendment);
+    this.update = update;
+    const station = random.pick(this.exercise.live());
+    if (station.powered) station.connection.request("apply", { update });
+    return fills;
+  }
+
+  private replace(crew: Crew): void {
+    const { station } = crew;
+    const fill = this.amend({ replace: [station.name] }).get(station.name)!;
+    this.exercise.layout.net.replaced = [station.name];
+    station.powerOff();
+    station.fill = fill;
+    this.exercise.replaceStore(crew, undefined);
+    station.powerOn();
+  }
+
+  private admitGuest(): void {
+    const { exercise } = this;
+    const { sim, layout, random } = exercise;
+    layout.net.guests = [GUEST];
+    const guest = sim.world.add(GUEST, this.amend({ add: [GUEST] }).get(GUEST)!);
+    if (exercise.orders.relayed) for (const medium of exercise.media) medium.place(guest, ["hq"]);
+    exercise.crews.push(exercise.newCrew(guest));
+    guest.powerOn();
+    if (random.chance(0.6))
+      exercise.later(() => {
+        layout.net.removed = [GUEST];
+        for (const box of exercise.live()) if (box.name === GUEST) exercise.retire(box);
+        this.amend({ remove: [GUEST] });
+      });
+  }
+}

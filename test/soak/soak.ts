@@ -1,0 +1,37 @@
+import { SeededRandom } from "../../src/sim/index.js";
+import { Exercise, type Mishap } from "../property/exercise.js";
+import { Broadcasts } from "./broadcasts.js";
+import { Cramp } from "./cramp.js";
+import { Rosters } from "./rosters.js";
+import { Silence } from "./silence.js";
+import { tallyOf, type Tally } from "./tally.js";
+import { Travels } from "./travels.js";
+
+export interface Outcome {
+  seed: number;
+  breaches: string[];
+  tally: Tally;
+}
+
+/** Watching a settled net at rest costs more than all that comes before, so few seeds do. */
+const RESTING_ONE_IN = 25;
+
+/** One seed of the soak. A fault that the engine throws counts as a breach. */
+export async function soak(seed: number, trace?: (line: string) => void): Promise<Outcome> {
+  const random = new SeededRandom(`soak ${seed}`);
+  const relayed = random.chance(0.25);
+  const mishaps = random.pick<Mishap[]>([
+    [],
+    ["wipe"],
+    ["restore"],
+    ["wipe", "restore"],
+    relayed ? ["wipe", "destroy"] : ["restore", "clone"],
+  ]);
+  const strands = [Travels, Broadcasts, Silence, Cramp, Rosters];
+  const exercise = new Exercise({ seed, keySeed: 1, relayed, mishaps, strands, brisk: seed % RESTING_ONE_IN !== 0, trace });
+  const breaches = await exercise.run().then(
+    ({ breaches }) => breaches,
+    (error: Error) => [((error.cause as Error) ?? error).stack!],
+  );
+  return { seed, breaches, tally: tallyOf(exercise) };
+}

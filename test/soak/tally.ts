@@ -1,0 +1,114 @@
+import { PART_BYTES } from "../../protocol/records.js";
+import type { Entry } from "../../src/sim/index.js";
+import type { Exercise } from "../property/exercise.js";
+
+/** What a soak must meet. Each is counted from what was seen to happen, and not from what was planned. */
+export const KINDS = [
+  "message accepted",
+  "message passed",
+  "message rejected",
+  "message expired",
+  "message cancelled",
+  "message held",
+  "message relayed",
+  "message redelivered",
+  "message withdrawn",
+  "body of several parts",
+  "resend",
+  "replay",
+  "unicast event",
+  "unicast event redelivered",
+  "multicast event",
+  "listener moved",
+  "roster adopted",
+  "new net key",
+  "station added",
+  "station removed",
+  "box replaced",
+  "EMCON confirmed",
+  "boot under EMCON",
+  "clock jump",
+  "power cut",
+  "failed commit",
+  "refused by a full store",
+  "store wiped",
+  "store restored",
+  "store cloned",
+  "peer's reset noticed",
+  "relay destroyed",
+  "courier's import",
+  "link down",
+  "frame lost",
+  "frame damaged",
+  "frame collided",
+] as const;
+
+export type Kind = (typeof KINDS)[number];
+export type Tally = Partial<Record<Kind, number>>;
+
+export function tallyOf({ history, media, sim, layout, destroyed, clockJumps }: Exercise): Tally {
+  const { roster } = sim.world.authority;
+  const total = (counter: "lost" | "corrupt" | "collisions") =>
+    media.reduce((sum, medium) => sum + medium.total()[counter], 0);
+  const tally: Tally = {
+    "new net key": roster.keyGeneration,
+    "station added": layout.net.guests?.length,
+    "station removed": layout.net.removed?.length,
+    "box replaced": layout.net.replaced?.length,
+    "relay destroyed": destroyed ? 1 : 0,
+    "clock jump": clockJumps,
+    "frame lost": total("lost"),
+    "frame damaged": total("corrupt"),
+    "frame collided": total("collisions"),
+  };
+  const methods = new Map<number, string>();
+  const silent = new Set<string>();
+  const counted = new Set<string>();
+  for (const [at, entry] of history.entries()) {
+    if (entry.kind === "call") methods.set(entry.ticket, entry.call.method);
+    if (entry.kind === "answer" && "result" in entry.answer && "silent" in entry.answer.result)
+      silent[entry.answer.result.silent.length > 0 ? "add" : "delete"](entry.box);
+    for (const [kind, subject = at] of kindsOf(entry, methods, silent.has(entry.box))) {
+      if (!counted.has(`${kind} ${subject}`)) tally[kind] = (tally[kind] ?? 0) + 1;
+      counted.add(`${kind} ${subject}`);
+    }
+  }
+  return tally;
+}
+
+/** A kind that names a subject counts once for it. */
+function* kindsOf(entry: Entry, methods: Map<number, string>, silent: boolean): Generator<[Kind, subject?: string]> {
+  if (entry.kind === "power" && !entry.on) yield ["power cut"];
+  if (entry.kind === "power" && entry.on && silent) yield ["boot under EMCON"];
+  if (entry.kind === "restore" && entry.image === undefined) yield ["store wiped"];
+  else if (entry.kind === "restore" && entry.box === entry.station) yield ["store restored"];
+  else if (entry.kind === "restore") yield ["store cloned", entry.box];
+  if (entry.kind === "log" && entry.text.includes("could not be saved")) yield ["failed commit"];
+  if (entry.kind === "log" && entry.text.includes("roster has changed")) yield ["roster adopted"];
+  if (entry.kind === "log" && entry.text.includes("link is down")) yield ["link down"];
+  if (entry.kind === "answer" && "refusal" in entry.answer) {
+    if (entry.answer.refusal.code === "store_full") yield ["refused by a full store"];
+  } else if (entry.kind === "answer") {
+    const method = methods.get(entry.ticket);
+    if (method === "send") yield ["message accepted"];
+    if (method === "resend" || method === "replay") yield [method];
+    if (method === "import") yield ["courier's import"];
+    if (method === "emcon" && silent) yield ["EMCON confirmed"];
+  }
+  if (entry.kind !== "notification") return;
+  const { method, params } = entry.notification;
+  if (method === "message" && params.redelivered) yield ["message redelivered"];
+  if (method === "message" && params.body.bytes.length > PART_BYTES) yield ["body of several parts"];
+  if (method === "withdrawn") yield ["message withdrawn"];
+  if (method === "event") yield [params.unicast ? "unicast event" : "multicast event"];
+  if (method === "event" && params.redelivered) yield ["unicast event redelivered"];
+  if (method === "arriving") yield ["listener moved"];
+  if (method === "reset") yield ["peer's reset noticed", `${entry.box} ${entry.atMs}`];
+  if (method !== "status" || params.source) return;
+  for (const { name, status, cause, stage } of params.recipients) {
+    const row = `${params.id} ${name}`;
+    if (status === "pass") yield ["message passed", row];
+    if (cause && cause !== "removed") yield [`message ${cause}`, row];
+    if (stage === "held" || stage === "relayed") yield [`message ${stage}`, row];
+  }
+}
