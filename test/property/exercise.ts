@@ -81,12 +81,21 @@ export class Exercise {
     const { net, links, range } = this.layout;
     const { seed, keySeed, trace } = orders;
     trace?.(`seed ${seed}: ${JSON.stringify(this.layout)}`);
-    this.sim = simulate(net.stations, { ...links, seed, keySeed, trace, groups: net.groups, syncMs: random.pick([0.2, 2, 30]) });
+    this.sim = simulate(net.stations, {
+      ...links,
+      seed,
+      keySeed,
+      trace,
+      groups: net.groups,
+      syncMs: random.pick([0.2, 2, 30]),
+    });
     this.sim.air.setRange(range.radio);
     this.sim.lan.setRange(range.ip);
     this.media = [...(links.radio ? [this.sim.air] : []), ...(links.ip ? [this.sim.lan] : [])];
     this.habits = {
-      paceMs: links.ip ? random.pick([100, orders.brisk ? 300 : 1000]) : random.pick([1000, orders.brisk ? 2000 : 4000]),
+      paceMs: links.ip
+        ? random.pick([100, orders.brisk ? 300 : 1000])
+        : random.pick([1000, orders.brisk ? 2000 : 4000]),
       rejecting: random.pick([0, 0.1, 0.3]),
       expiring: random.pick([0, 0.2, 0.6]),
       cancelling: random.pick([0, 0.5]),
@@ -113,7 +122,11 @@ export class Exercise {
     this.heal();
     await this.settle();
     let breaches = this.orders.brisk ? await this.audit() : undefined;
-    if (breaches?.length !== 0) breaches = [...(await this.rest()), ...(await this.audit())];
+    // What is wrong so far may only be late.
+    if (breaches?.length !== 0) {
+      const unrest = await this.rest();
+      breaches = [...(await this.audit()), ...unrest];
+    }
     return { breaches, history: this.history, frames: this.frames.digest("hex") };
   }
 
@@ -317,7 +330,11 @@ export class Exercise {
   private async settle(): Promise<void> {
     const { time } = this.sim;
     const tried = new Set<string>();
-    for (let waitMs = this.orders.brisk ? 10 * this.habits.paceMs : MINUTE; time.nowMs() < SETTLE_WITHIN_MS; waitMs = Math.min(2 * waitMs, 20 * MINUTE)) {
+    for (
+      let waitMs = this.orders.brisk ? 10 * this.habits.paceMs : MINUTE;
+      time.nowMs() < SETTLE_WITHIN_MS;
+      waitMs = Math.min(2 * waitMs, 20 * MINUTE)
+    ) {
       await time.runFor(waitMs);
       let waiting = this.strands.filter((strand) => strand.settled?.() === false).length > 0;
       for (const station of this.live()) {

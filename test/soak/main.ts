@@ -16,7 +16,7 @@ function count(text: string): number {
 }
 
 function range(text: string): [number, number] {
-  const [first, last = first, ...more] = text.split("-").map(count);
+  const [first = 1, last = first, ...more] = text.split("-").map(count);
   if (last < first || more.length > 0) throw new InvalidArgumentError("Give one seed, or a range such as 1-500.");
   return [first, last];
 }

@@ -28,7 +28,15 @@ export async function soak(seed: number, trace?: (line: string) => void): Promis
     relayed ? ["wipe", "destroy"] : ["restore", "clone"],
   ]);
   const strands = [Travels, Broadcasts, Silence, Cramp, Rosters];
-  const exercise = new Exercise({ seed, keySeed: 1, relayed, mishaps, strands, brisk: seed % RESTING_ONE_IN !== 0, trace });
+  const exercise = new Exercise({
+    seed,
+    keySeed: 1,
+    relayed,
+    mishaps,
+    strands,
+    brisk: seed % RESTING_ONE_IN !== 0,
+    trace,
+  });
   const breaches = await exercise.run().then(
     ({ breaches }) => breaches,
     (error: Error) => [((error.cause as Error) ?? error).stack!],

@@ -105,7 +105,8 @@ export class SenderSide {
       const letter = this.ledger.letters.get(subject)!;
       const rows = [...memory.rows].filter(([key]) => key.startsWith(`${id} `)).map(([, row]) => row);
       if (!rows.some((row) => row.lastSeenMs >= auditMs)) {
-        if (!this.mayHaveMadeWay(id, letter, auditMs)) this.breach(1, `${id} was accepted and is no longer in the outbox`);
+        if (!this.mayHaveMadeWay(id, letter, auditMs))
+          this.breach(1, `${id} was accepted and is no longer in the outbox`);
         continue;
       }
       for (const row of rows) {
@@ -144,7 +145,8 @@ export class SenderSide {
     const asSender = call.method === "status" || call.method === "resend" || call.method === "cancel";
     for (const [subject, id] of memory.ids) {
       if (!asSender || code !== "unknown_message" || id !== call.params.id) continue;
-      if (!this.mayHaveMadeWay(id, this.ledger.letters.get(subject)!, nowMs)) this.breach(1, `${id} was accepted and is now unknown`);
+      if (!this.mayHaveMadeWay(id, this.ledger.letters.get(subject)!, nowMs))
+        this.breach(1, `${id} was accepted and is now unknown`);
     }
     const excused = code === "store_failed" || (code === "store_full" && this.ledger.cramped.has(station));
     if (call.method === "send" && !excused) this.breach(1, `a proper send was refused: ${code}`);
