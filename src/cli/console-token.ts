@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { chownSync, existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, lchownSync, readFileSync, statSync } from "node:fs";
 import { writeFileAtomic } from "../gateway/atomic-file.js";
 import { homePaths, PRIVATE_FILE_MODE } from "../gateway/home.js";
 
@@ -26,7 +26,7 @@ export function newToken(home: string): string {
     writeFileAtomic(path, `${token}\n`, PRIVATE_FILE_MODE);
     // One made with sudo must be readable by the service.
     const { uid, gid } = statSync(home);
-    if (process.getuid?.() === 0) chownSync(path, uid, gid);
+    if (process.getuid?.() === 0) lchownSync(path, uid, gid);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     throw new Error(`Cannot write ${path} (${code}). Run this as the gateway's user.`, { cause: error });

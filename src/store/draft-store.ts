@@ -11,8 +11,6 @@ import { syncDirectory } from "./sync-directory.js";
 const DRAFT = "data.mdb.new";
 const BATCH_BYTES = 8 << 20;
 const SPARE_BYTES = 1 << 20;
-/** Of each kind. The first is kept, since it has the most that was lost, and so is the latest. */
-const COPIES_KEPT = 2;
 
 export type AsideKind = "damaged" | "replaced";
 
@@ -85,7 +83,8 @@ export class DraftStore {
     rmSync(join(path, "lock.mdb"), { force: true });
     renameSync(file, present);
     syncDirectory(path);
-    for (const copy of copiesIn(path, kind).slice(COPIES_KEPT - 1, -1)) rmSync(copy);
+    // Nobody may be there to clear up after a failing card. The first has the most that was lost.
+    if (kind === "damaged") for (const copy of copiesIn(path, kind).slice(1, -1)) rmSync(copy);
     return aside;
   }
 

@@ -17,7 +17,7 @@ const PATROL = { sliceMs: 4, restsPerSlice: 9, againAfterMs: 60_000 };
 const READ_BEFORE_START_MS = 300;
 /** A service manager gives up on a start that takes too long, and each start would begin the recovery again. */
 const RECOVER_BEFORE_START_MS = 30_000;
-const RECOVERING = "the store is damaged, and is being recovered";
+const RECOVERING = "the store may be damaged, and is being read in full";
 const RETRY_MS = 30_000;
 /** MDB_PAGE_NOTFOUND, MDB_CORRUPTED, MDB_CURSOR_FULL and MDB_BAD_TXN. */
 const LMDB_FAULTS: unknown[] = [-30797, -30796, -30787, -30782];
@@ -156,7 +156,7 @@ export class GuardedStore implements LmdbStore {
       try {
         const damage = await (firstTry ?? this.recoverFiles(true));
         if (damage) log.error({ ...damage, text: undefined }, damage.text);
-        else log.warn({}, "the store is whole on a second reading. Check the disk and the memory");
+        else log.warn({}, "the store is whole. If this recurs without power cuts, check the disk and the memory");
         this.store = await openLmdbStore(this.options);
         this.mark(0);
         this.onReplaced();

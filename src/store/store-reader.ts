@@ -34,10 +34,11 @@ export interface Survey {
  */
 export class StoreReader implements Remains {
   readonly file: PageFile;
-  /** Known after a survey. */
+  /** Known after a survey. They grow if a failing card later withholds more. */
   readonly gaps: Gap[] = [];
   private readonly codec: RecordCodec;
   private readonly nodes = new Map<number, Branch | Leaf | undefined>();
+  private isSurveyed = false;
   private unused = new Set<number>();
   /** Every present leaf with its first key, in order, once a branch has been found damaged. */
   private leaves: { page: number; first: string }[] | undefined;
@@ -62,8 +63,11 @@ export class StoreReader implements Remains {
     let [page, low, high] = [this.file.meta?.main.root, "", END];
     for (let depth = 0; page !== undefined; depth++) {
       const node = this.nodeAt(page, low, high, depth);
-      if (!node) break;
-      if ("values" in node) return this.entryAt(node, node.keys.indexOf(key))?.value;
+      if (!node) return this.lose(low, high);
+      if ("values" in node) {
+        const at = node.keys.indexOf(key);
+        return at < 0 ? undefined : (this.entryAt(node, at)?.value ?? this.lose(key, `${key} `));
+      }
       const at = childFor(node, key);
       [page, low, high] = [node.children[at], node.keys[at] || low, node.keys[at + 1] ?? high];
     }
@@ -101,6 +105,7 @@ export class StoreReader implements Remains {
     }
     const unreadable = meta ? Math.max(meta.main.entries - readable, 0) : null;
     if (unreadable && this.gaps.length === 0) this.doubtAll();
+    this.isSurveyed = true;
     const faults = [
       !meta && "the file is empty, or its headers are destroyed",
       meta && !headersAgree && "one of its two headers is damaged, so its last step may be lost",
@@ -114,6 +119,12 @@ export class StoreReader implements Remains {
   /** Records are missing, and nothing shows where. */
   doubtAll(): void {
     this.gaps.push(["", END]);
+  }
+
+  /** The keys from `low` up to `high` cannot be read. If the survey could read them, they would go missing unreported. */
+  private lose(low: string, high: string): undefined {
+    const isKnown = low >= high || this.gaps.some(([after, before]) => after < high && low < before);
+    if (this.isSurveyed && !isKnown) this.gaps.push([low, high]);
   }
 
   private *findGaps(seen: (records: number) => void): Work<number> {
@@ -150,7 +161,7 @@ export class StoreReader implements Remains {
     end: string,
   ): Generator<Entry | undefined> {
     const node = this.nodeAt(page, low, high, depth);
-    if (!node) return void (yield undefined);
+    if (!node) return void (yield this.lose(low, high));
     const { keys } = node;
     if ("children" in node) {
       for (let at = childFor(node, start); at < keys.length && keys[at]! < end; at++)
@@ -161,7 +172,7 @@ export class StoreReader implements Remains {
     for (const [at, key] of keys.entries()) {
       const isInPlace = key >= low && key < high && key > last;
       if (isInPlace && (key < start || key >= end)) continue;
-      const entry = isInPlace ? this.entryAt(node, at) : undefined;
+      const entry = isInPlace ? (this.entryAt(node, at) ?? this.lose(key, `${key} `)) : undefined;
       last = entry?.key ?? last;
       yield entry;
     }

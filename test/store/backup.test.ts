@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { chownSync, cpSync, linkSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chownSync, cpSync, linkSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { codec } from "../../src/engine/tables.js";
@@ -64,7 +65,9 @@ test("a restore takes nothing but this station's whole backup, and otherwise cha
     const { code, stderr } = await hq.wilco(["store", "restore", join(dir, "given")]);
     expect([code, stderr]).toEqual([1, expect.stringMatching(why)]);
   }
-  expect((await hq.wilco(["store", "backup", dataFile(hq)])).stderr).toMatch(/exists and is not a backup/);
+  symlinkSync(join(dir, "hq"), join(dir, "link"));
+  for (const target of [dataFile(hq), join(dir, "link")])
+    expect((await hq.wilco(["store", "backup", target])).stderr).toMatch(/exists and is not a backup/);
   expect(readFileSync(dataFile(hq)).equals(before)).toBe(true);
   expect(readdirSync(join(hq.home, "store"))).toEqual(["data.mdb", "lock.mdb"]);
 });
@@ -109,6 +112,20 @@ test("what a power cut leaves of a restore is the old store, and the restore can
   await hq.stop();
   await hq.output(["store", "restore", file]);
   expect(readdirSync(folder)).toEqual(["data.mdb", "replaced-1.mdb"]);
+});
+
+test("no restore deletes a store that an earlier one set aside", async () => {
+  const { hq } = await startNet(["hq", "alpha"]);
+  const file = join(tempDir(), "hq.backup");
+  await hq.output(["store", "backup", file]);
+  await hq.stop();
+  for (let round = 0; round < 3; round++) await hq.output(["store", "restore", file]);
+  expect(readdirSync(join(hq.home, "store"))).toEqual([
+    "data.mdb",
+    "replaced-1.mdb",
+    "replaced-2.mdb",
+    "replaced-3.mdb",
+  ]);
 });
 
 test.runIf(process.getuid!() === 0)("root restores to a new card for the gateway's user", async () => {

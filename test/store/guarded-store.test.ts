@@ -1,12 +1,13 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { rebuild } from "../../src/engine/salvage/rebuild.js";
 import { readDamage } from "../../src/store/damage-report.js";
 import { GuardedStore } from "../../src/store/guarded-store.js";
 import { scriptArgs } from "../gateway/scratch.js";
 import { createStations, until, WILCO, type Station } from "../support/gateways.js";
-import { dataFile, fillOf, garblePage } from "./rig.js";
+import { dataFile, fillOf, flipByte, garblePage, reading } from "./rig.js";
 
 const log = { info() {}, warn() {}, error() {} };
 const folderOf = ({ home }: Station) => join(home, "store");
@@ -31,7 +32,7 @@ test("the patrol finds a bad page that no step has read, and the engine is made 
   onTestFinished(() => store.close());
   expect(readDamage(folderOf(hq))).toEqual([]);
   await new Promise<void>((resolve) => (store.onReplaced = resolve));
-  await expect(store.transact(() => "stale")).rejects.toThrow(/being recovered/);
+  await expect(store.transact(() => "stale")).rejects.toThrow(/being read in full/);
   expect(await store.transact((tx) => tx.keys("M", "N", Infinity).length)).toBe(3000);
   expect(readDamage(folderOf(hq))[0]!.lost.sent).toBeGreaterThan(0);
 });
@@ -43,7 +44,7 @@ test("a recovery that outlasts the start goes on after it, and LMDB sees nothing
   const store = await GuardedStore.open({ path: folderOf(hq), fill: fillOf(hq), ...terms });
   onTestFinished(() => store.close());
   const count = () => store.transact((tx) => tx.keys("M", "N", Infinity).length);
-  await expect(count()).rejects.toThrow(/being recovered/);
+  await expect(count()).rejects.toThrow(/being read in full/);
   await until(() => count().catch(() => 0));
   expect(await count()).toBe(3000);
 });
@@ -61,6 +62,29 @@ test("a bad page that LMDB reaches first cannot end more than two starts", async
     if (readDamage(path).length === 0) process.kill(process.pid, "SIGKILL");
     process.exit(0);`);
   expect([1, 2, 3].map(() => spawnSync(process.execPath, args).signal)).toEqual(["SIGKILL", "SIGKILL", null]);
+});
+
+test("what a failing card withholds only after the survey is reported as lost too", async () => {
+  const hq = await filled();
+  const finish = <T>(work: Generator<void, T>): T => {
+    for (;;) {
+      const step = work.next();
+      if (step.done) return step.value;
+    }
+  };
+  const whole = readFileSync(dataFile(hq));
+  for (const spoil of [flipByte, garblePage]) {
+    writeFileSync(dataFile(hq), whole);
+    reading(hq, (reader) => {
+      expect(finish(reader.survey()).faults).toEqual([]);
+      spoil(hq, "M", 500);
+      reader.refresh();
+      let messages = 0;
+      const count = (key: string) => void (messages += Number(key.startsWith("M")));
+      const lost = finish(rebuild(reader, count, { station: fillOf(hq).station, wallMs: 0 }));
+      expect([messages, lost.named.length > 0]).toEqual([3000, true]);
+    });
+  }
 });
 
 test("a whole store is patrolled to its end, and leaves no mark", async () => {

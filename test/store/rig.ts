@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { readFill } from "../../src/gateway/fill-file.js";
 import { StoreReader } from "../../src/store/store-reader.js";
@@ -35,4 +35,15 @@ export function garblePage(station: Station, prefix: string, nth: number) {
   spoilAt(station, recordOf(station, prefix, nth), (file, at) =>
     file.fill(0xee, at - (at % pageBytes), at - (at % pageBytes) + pageBytes),
   );
+}
+
+/** Leaves a running gateway refusing calls. */
+export async function spoilBeyondRecovery(station: Station) {
+  const client = await station.connect();
+  const { id } = await client.send({ to: "alpha", topic: "t", body: "" });
+  await station.killAndRestart();
+  // A folder is in the new store's way.
+  mkdirSync(`${dataFile(station)}.new`);
+  flipByte(station, "M", 0);
+  await client.status(id).catch(() => undefined);
 }

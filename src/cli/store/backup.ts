@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { closeSync, existsSync, fstatSync, fsyncSync, openSync, readSync, renameSync, rmSync } from "node:fs";
+import { closeSync, fstatSync, fsyncSync, lstatSync, openSync, readSync, renameSync, rmSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { stationName } from "../../gateway/fill-file.js";
 import { PRIVATE_FILE_MODE, resolveHome } from "../../gateway/home.js";
@@ -35,7 +35,7 @@ async function makeBackup(
   target: string,
   show: (text: string) => void,
 ): Promise<{ station: string; records: number; bytes: number }> {
-  if (existsSync(target) && !isBackup(target))
+  if (lstatSync(target, { throwIfNoEntry: false }) && !isBackup(target))
     throw new Error(`${target} exists and is not a backup, so it was left alone. Choose another file.`);
   const stopped = stopSignal();
   const draft = `${target}.${randomBytes(4).toString("hex")}.tmp`;
@@ -74,13 +74,14 @@ function* wholeEntries({ reader, path, isNamed }: Snapshot): Generator<Entry> {
   if (!isNamed || !reader.file.headersAgree || count !== reader.file.meta?.main.entries) throw damaged;
 }
 
-/** An empty file counts, as one made to hold the name. */
+/** An empty file counts, as one made to hold the name. A link, such as /dev/stdout, would itself be replaced. */
 function isBackup(path: string): boolean {
+  if (!lstatSync(path).isFile()) return false;
   const file = openSync(path, "r+");
   try {
     const start = Buffer.from("wilco backup ");
     const found = Buffer.alloc(start.length);
-    return fstatSync(file).isFile() && (readSync(file, found) === 0 || found.equals(start));
+    return readSync(file, found) === 0 || found.equals(start);
   } finally {
     closeSync(file);
   }
