@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { followAgents, JsonText } from "../client/index.js";
+import { followAgents, JsonText, type Client } from "../client/index.js";
 import type { Api, BodyFormat } from "./api.js";
 import { badRequest, HttpError } from "./http-error.js";
 import { KEPT_MS, SAMPLE_MS } from "./link-history.js";
@@ -60,16 +60,22 @@ const CALLS: { [Name in keyof Api]: Handler<Api[Name][1]> } = {
   checkLink: taking(change, ({ client }, params) => client.checkLink(params)),
   saveLink: taking(change, ({ client }, params) => client.saveLink(params)),
   // A test ends with its connection, so one that nobody waits for stops using airtime.
-  testLink: taking({ link: text, to: maybe, forMs: z.int().optional() }, async (station, params, gone) => {
-    const client = await station.connect();
-    gone.addEventListener("abort", () => void client.close());
-    if (gone.aborted) await client.close();
-    return client.testLink(params);
-  }),
-  emcon: taking({ on: z.boolean(), link: maybe, announce: z.boolean().optional() }, ({ client }, params) =>
-    client.emcon(params),
+  testLink: taking({ link: text, to: maybe, forMs: z.int().optional() }, async (station, params, gone) =>
+    (await ownClient(station, gone)).testLink(params),
+  ),
+  // The gateway takes this while its store fails, when the console has no lasting connection.
+  emcon: taking({ on: z.boolean(), link: maybe, announce: z.boolean().optional() }, async (station, params, gone) =>
+    (await ownClient(station, gone)).emcon(params),
   ),
 };
+
+/** A connection that ends with the request. */
+async function ownClient(station: Station, gone: AbortSignal): Promise<Client> {
+  const client = await station.connect();
+  gone.addEventListener("abort", () => void client.close());
+  if (gone.aborted) await client.close();
+  return client;
+}
 
 /** `gone` aborts when the request is over, answered or not. */
 export async function answerCall(station: Station, name: string, params: unknown, gone: AbortSignal): Promise<unknown> {

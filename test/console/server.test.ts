@@ -2,6 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createStations, freeUdpAddresses, until } from "../support/gateways.js";
+import { spoilBeyondRecovery } from "../store/rig.js";
 import { startConsole } from "./rig.js";
 
 test("every call needs the token, the right Host and the console's own Origin", async () => {
@@ -72,6 +73,16 @@ test("it waits for the gateway, and keeps no command for one that is away", asyn
   await hq.start();
   await attached();
   expect((await call("info")).links).toMatchObject([{ emcon: true }]);
+});
+
+test("silence can be ordered while the store fails", async () => {
+  const { hq } = await createStations(["hq", "alpha"]);
+  hq.links.lan = { profile: "udp", listen: (await freeUdpAddresses(1))[0] };
+  await hq.start();
+  await spoilBeyondRecovery(hq);
+  const { call } = await startConsole(hq);
+  expect(await call("info")).toHaveProperty("code");
+  expect(await call("emcon", { on: true })).toEqual({ silent: ["lan"] });
 });
 
 test("paging gives each match once, in either order, across the gateway's scans", async () => {

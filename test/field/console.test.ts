@@ -6,6 +6,7 @@ import { chromium, type Browser, type Page } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { hostAgents, type AgentKind } from "../../src/client/index.js";
 import { startConsole } from "../console/rig.js";
+import { flipByte, spoilBeyondRecovery } from "../store/rig.js";
 import { startNet, tempDir, until, WILCO } from "../support/gateways.js";
 
 let browser: Browser;
@@ -154,6 +155,20 @@ test("EMCON asks first, works by keyboard, and shows on every view", async () =>
   await press(page, "EMCON: on");
   await press(page, "Lift silence");
   await until(async () => !(await silent()));
+});
+
+test("a recovered store is reported, and silence can be ordered while a store fails", async () => {
+  const { hq, page } = await open();
+  await hq.stop();
+  flipByte(hq, "v", 0);
+  await hq.start();
+  await see(page, "The store was damaged and has been recovered");
+  await spoilBeyondRecovery(hq);
+  await page.reload();
+  await see(page, "The gateway is out of reach");
+  await press(page, "EMCON: unknown");
+  await press(page, "Go silent");
+  await see(page, "This station is now silent.");
 });
 
 test("the page says what is out of reach, recovers, and asks for a token that it lacks", async () => {

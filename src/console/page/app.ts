@@ -7,9 +7,10 @@ export interface View {
   draw(info: Info): Content;
 }
 
-/** `draw` gives the dialog's contents. */
 export interface Dialog extends View {
   title: string;
+  /** Its contents, which need no word from the gateway. */
+  draw(): Content;
 }
 
 /** What the views share. The shell fills in `redraw` and `poll`. */

@@ -25,12 +25,12 @@ export function askEmcon(on: boolean, link?: string): void {
 
 const silentLinks = ({ links }: Info): string[] => links.filter(({ emcon }) => emcon).map(({ name }) => name);
 
-/** With no `info` the state is not known, and is not guessed. */
+/** With no `info` the state is not known, and is not guessed. Silence can still be ordered. */
 export function emconSwitch(info: Info | undefined): Content {
   const silent = info ? silentLinks(info).length : 0;
   const all = silent > 0 && silent === info?.links.length;
   const state = !info ? "unknown" : info.links.length === 0 ? "no links" : all ? "on" : silent > 0 ? "partly" : "off";
-  return button(`EMCON: ${state}`, () => askEmcon(!all), { class: silent > 0 && "silent", disabled: !info });
+  return button(`EMCON: ${state}`, () => askEmcon(!all), { class: silent > 0 && "silent" });
 }
 
 export function emconBanner(info: Info | undefined): Content {

@@ -88,9 +88,9 @@ function redraw(): void {
     patch(modal, []);
   }
   shownDialog = dialog;
-  if (!dialog || !latest) return;
+  if (!dialog) return;
   const title = h("h2", { id: "dialog-title" }, quoted(dialog.title));
-  patch(modal, [title, outageBanner() || fault(faults.get(dialog)), dialog.draw(latest.info)]);
+  patch(modal, [title, outageBanner() || fault(faults.get(dialog)), dialog.draw()]);
   if (!modal.open) modal.showModal();
 }
 
@@ -117,6 +117,7 @@ function shell(): Content {
       { key: viewName, class: outage && "stale" },
       h("h1", { class: "unseen" }, capital(viewName)),
       !outage && fault(faults.get(view)),
+      damageReport(live),
       latest ? view.draw(latest.info) : empty("Waiting for the gateway…"),
     ),
     h("footer", {}, h("span", { class: "aside" }, live && about(live)), button("Sign out", signOut)),
@@ -137,6 +138,11 @@ function tab(name: string): Content {
 
 const about = ({ versions, uptimeMs, store }: Info): string =>
   `Gateway ${versions.gateway}, up ${span(uptimeMs)}. Store ${size(store.usedBytes)} of ${size(store.maxBytes)}.`;
+
+function damageReport(info: Info | undefined): Content {
+  const damage = info?.store.damage?.at(-1);
+  return damage && fault(`${damage.text} On the box, "wilco store acknowledge" lists all losses and ends this report.`);
+}
 
 function outageBanner(): Content {
   if (!outage) return false;
