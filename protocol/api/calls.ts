@@ -18,7 +18,7 @@ export interface Params {
   };
   status: { id: string };
   /** `to` is one station or group. A message matches if one of those recipients has `status`. */
-  outbox: { status?: Outcome; topic?: string; to?: string; after?: string; limit: number };
+  outbox: { status?: Outcome; topic?: string; to?: string; after?: string; limit: number; newestFirst?: boolean };
   inbox: { topic?: string; after?: string; limit: number };
   /** `after: "0"` starts from the oldest status kept. */
   watch: { topic?: string; after?: string };
@@ -87,14 +87,13 @@ export interface Params {
 
 export type Method = keyof Params;
 type Calls = { [M in Method]: { method: M; params: Params[M] } };
+export type Call<M extends Method = Method> = Calls[M];
 
-/** These read and write wilco.yaml, so they are answered in front of the loop. */
-const SETUP_METHODS = ["profiles", "linkSettings", "checkLink", "saveLink"] as const;
-type SetupMethod = (typeof SETUP_METHODS)[number];
-export type SetupCall = Calls[SetupMethod];
-export type Call<M extends Method = Method> = Calls[Exclude<M, SetupMethod>];
+/** These read or write wilco.yaml, so they are answered in front of the loop. */
+const SETUP_METHODS = ["reload", "profiles", "linkSettings", "checkLink", "saveLink"] as const;
+export type SetupMethod = (typeof SETUP_METHODS)[number];
 
-export const isSetupCall = (call: Call | SetupCall): call is SetupCall =>
+export const isSetupCall = (call: Call): call is Call<SetupMethod> =>
   (SETUP_METHODS as readonly Method[]).includes(call.method);
 
 export const ADMIN_METHODS: readonly Method[] = [
@@ -105,7 +104,6 @@ export const ADMIN_METHODS: readonly Method[] = [
   "export",
   "import",
   "zeroize",
-  "reload",
   "monitor",
   "testLink",
   ...SETUP_METHODS,

@@ -73,7 +73,12 @@ export const SCHEMAS: { [M in Method]: z.ZodType<Params[M]> & { shape: object } 
     retain: flag.default(false),
   }),
   status: z.object({ id: name }),
-  outbox: z.object({ status: oneOf(["pending", "pass", "fail"]).optional(), to: name.optional(), ...page }),
+  outbox: z.object({
+    status: oneOf(["pending", "pass", "fail"]).optional(),
+    to: name.optional(),
+    newestFirst: flag.optional(),
+    ...page,
+  }),
   inbox: z.object(page),
   watch: z.object({ topic: name.optional(), after: remark.optional() }),
   resend: z.object({ id: name, to: recipients.optional(), body: body.optional() }),

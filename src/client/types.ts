@@ -46,6 +46,7 @@ export interface InboxQuery {
 export interface OutboxQuery extends InboxQuery {
   status?: Outcome;
   to?: string;
+  newestFirst?: boolean;
 }
 
 /** What messages and events have in common. */

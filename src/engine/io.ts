@@ -1,4 +1,4 @@
-import type { Call, Method } from "../../protocol/api/calls.js";
+import type { Call, Method, SetupMethod } from "../../protocol/api/calls.js";
 import type { Refusal } from "../../protocol/api/errors.js";
 import type { Notification, Results } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
@@ -17,7 +17,7 @@ export interface Caller {
   ticket: number;
 }
 
-export type EngineCall = Call<Exclude<Method, "emcon" | "zeroize" | "reload">>;
+export type EngineCall = Call<Exclude<Method, "emcon" | "zeroize" | SetupMethod>>;
 
 /** What wilco.yaml decides. */
 export interface EngineSettings {

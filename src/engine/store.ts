@@ -9,8 +9,8 @@ export interface Tx {
   get(key: string): Uint8Array | undefined;
   put(key: string, value: Uint8Array): void;
   delete(key: string): void;
-  /** Up to `limit` keys in order, from `start` up to but not including `end`. */
-  keys(start: string, end: string, limit: number): string[];
+  /** Up to `limit` keys in order, from `start` up to but not including `end`. `backwards` begins with the last. */
+  keys(start: string, end: string, limit: number, backwards?: boolean): string[];
 }
 
 export interface Store {

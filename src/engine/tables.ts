@@ -113,6 +113,12 @@ export class Table<Value> {
     return this.keys("", limit, key === undefined ? "" : `${key} `);
   }
 
+  /** The keys before `key`, the last first. */
+  keysBefore(key: string | undefined, limit: number): string[] {
+    this.write();
+    return this.tables.tx.keys(this.prefix, this.prefix + (key ?? END), limit, true).map((each) => each.slice(1));
+  }
+
   /** Reads without keeping the record for the rest of the step. Only for reading. */
   peek(key: string): Value | undefined {
     if (this.cache.has(key)) return this.cache.get(key);

@@ -2,7 +2,7 @@ import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Link } from "../../firmware-bridge/link.js";
 import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
-import { isSetupCall, type Call, type SetupCall } from "../../protocol/api/calls.js";
+import { isSetupCall, type Call, type SetupMethod } from "../../protocol/api/calls.js";
 import { Refusal } from "../../protocol/api/errors.js";
 import type { LinkMeasurement, Reloaded } from "../../protocol/api/link-types.js";
 import type { Results } from "../../protocol/api/types.js";
@@ -53,8 +53,8 @@ export class Control implements SessionHost {
     return reloaded;
   }
 
-  private call(session: Session, call: Call | SetupCall, answer: (answer: Answer) => void): Promise<void> | void {
-    if (isSetupCall(call) || call.method === "reload") {
+  private call(session: Session, call: Call, answer: (answer: Answer) => void): Promise<void> | void {
+    if (isSetupCall(call)) {
       return this.configure(call).then(
         (result) => answer({ result }),
         (error: Error) =>
@@ -70,7 +70,7 @@ export class Control implements SessionHost {
     });
   }
 
-  private async configure(call: SetupCall | Call<"reload">): Promise<Results[typeof call.method]> {
+  private async configure(call: Call<SetupMethod>): Promise<Results[SetupMethod]> {
     const home = dirname(this.options.configFile);
     switch (call.method) {
       case "profiles":

@@ -1,5 +1,5 @@
 import type { Link } from "../../firmware-bridge/link.js";
-import type { Call } from "../../protocol/api/calls.js";
+import { isSetupCall, type Call } from "../../protocol/api/calls.js";
 import { Refusal } from "../../protocol/api/errors.js";
 import type { Damage, Info } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
@@ -155,8 +155,7 @@ export class Loop implements SessionHost {
     if (!connection) return;
     if (call.method === "emcon") return this.emcon.call(call.params, answer);
     if (call.method === "zeroize") return void this.zeroize(answer);
-    if (call.method === "reload")
-      return answer({ refusal: new Refusal("bad_config", "This station has no wilco.yaml.") });
+    if (isSetupCall(call)) return answer({ refusal: new Refusal("bad_config", "This station has no wilco.yaml.") });
     connection.subscribed ||= ["consume", "watch", "listen", "host"].includes(call.method);
     const ticket = ++this.serial;
     connection.answers.set(

@@ -23,10 +23,13 @@ export class DraftTx implements Tx {
     this.changes.set(key, undefined);
   }
 
-  keys(start: string, end: string, limit: number): string[] {
+  keys(start: string, end: string, limit: number, backwards = false): string[] {
     const changed = [...this.changes.keys()].filter((key) => key >= start && key < end);
-    const unchanged = this.stored.keys(start, end, limit + changed.length).filter((key) => !this.changes.has(key));
-    return [...unchanged, ...changed.filter((key) => this.changes.get(key))].sort().slice(0, Math.max(limit, 0));
+    const unchanged = this.stored
+      .keys(start, end, limit + changed.length, backwards)
+      .filter((key) => !this.changes.has(key));
+    const keys = [...unchanged, ...changed.filter((key) => this.changes.get(key))].sort();
+    return (backwards ? keys.reverse() : keys).slice(0, Math.max(limit, 0));
   }
 
   applyTo(tx: Tx): void {

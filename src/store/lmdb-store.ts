@@ -10,6 +10,7 @@ import { cipherKeyOf, IDENTITY_PREFIX } from "./store-identity.js";
 import { StoreDamaged } from "./verify-store.js";
 
 const IDLE_AFTER_MS = 1000;
+const BEFORE_ALL = "\x01";
 
 export interface LmdbStore extends Store {
   close(): Promise<void>;
@@ -88,11 +89,14 @@ class LmdbTx implements Tx {
     if (this.db.removeSync(key)) this.wrote = true;
   }
 
-  keys(start: string, end: string, limit: number): string[] {
+  keys(start: string, end: string, limit: number, backwards = false): string[] {
     const keys: string[] = [];
     if (start >= end || limit < 1) return keys;
-    for (const key of this.db.getKeys({ start, end })) {
-      if (!key.startsWith(IDENTITY_PREFIX) && keys.push(key) >= limit) break;
+    // LMDB takes in the key that it starts at and leaves out the one that it ends at, whichever way it goes.
+    const range = backwards ? { start: end, end: BEFORE_ALL, reverse: true } : { start, end };
+    for (const key of this.db.getKeys(range)) {
+      if (key < start) break;
+      if (key < end && !key.startsWith(IDENTITY_PREFIX) && keys.push(key) >= limit) break;
     }
     return keys;
   }

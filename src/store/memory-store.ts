@@ -87,9 +87,10 @@ export class MemoryStore implements Store {
       },
       put: (key, value) => write(key, Buffer.from(value)),
       delete: (key) => write(key, undefined),
-      keys: (start, end, limit) => {
+      keys: (start, end, limit, backwards) => {
         checkOpen();
-        return this.order.range(start, end, limit);
+        if (!backwards) return this.order.range(start, end, limit);
+        return this.order.range(start, end, Infinity).reverse().slice(0, Math.max(limit, 0));
       },
     };
   }

@@ -21,6 +21,7 @@ test("ranges agree with a sorted list through thousands of puts, deletes and rol
       const [start, end, limit] = [key(), key(), random.integer(0, 1500)];
       const expected = [...next].sort().filter((held) => held >= start && held < end);
       expect(tx.keys(start, end, limit)).toEqual(expected.slice(0, limit));
+      expect(tx.keys(start, end, limit, true)).toEqual(expected.toReversed().slice(0, limit));
     });
     if (round % 5 === 0) staged.rollBack();
     else [model] = [next, staged.commit()];

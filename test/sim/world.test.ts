@@ -39,3 +39,9 @@ test("placing a box changes whom it hears, and no other pair", () => {
   air.place("a", ["b"]);
   expect([air.reaches("b", "a"), air.reaches("a", "c"), air.reaches("c", "b")]).toEqual([true, false, true]);
 });
+
+test("a simulated station refuses the calls that need wilco.yaml", async () => {
+  const { hq } = simulate(["hq", "alpha"]);
+  await expect(hq.call("profiles", {})).rejects.toMatchObject({ code: "bad_config" });
+  await expect(hq.call("linkSettings", { link: "vhf" })).rejects.toMatchObject({ code: "bad_config" });
+});

@@ -16,8 +16,9 @@ test("a draft reads as a transaction does, changes nothing until it is applied, 
           const [chosen, putting, value] = [key(), random.chance(0.5), Buffer.from(random.bytes(random.integer(0, 2)))];
           for (const each of [tx, draft]) void (putting ? each.put(chosen, value) : each.delete(chosen));
           const [start, end, limit] = [key(), key(), random.pick([0, 1, 2, 9, Infinity])];
-          expect([draft.keys(start, end, limit), draft.get(start)]).toEqual([
-            tx.keys(start, end, limit),
+          const backwards = random.chance(0.5);
+          expect([draft.keys(start, end, limit, backwards), draft.get(start)]).toEqual([
+            tx.keys(start, end, limit, backwards),
             tx.get(start),
           ]);
         }

@@ -49,6 +49,7 @@ test("it behaves as an ordered map whose failed transactions leave no trace", as
           else model.delete(key);
           const inRange = [...model.keys()].sort().filter((key) => key >= start && key < end);
           expect(tx.keys(start, end, limit)).toEqual(inRange.slice(0, limit));
+          expect(tx.keys(start, end, limit, true)).toEqual(inRange.toReversed().slice(0, limit));
         }
         if (fails) throw new Error("changed my mind");
         return "done";

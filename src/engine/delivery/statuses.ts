@@ -58,17 +58,18 @@ export class Statuses {
     };
   }
 
-  page({ status, topic, to, after, limit }: Params["outbox"]): Page<Status> {
+  page({ status, topic, to, after, limit, newestFirst }: Params["outbox"]): Page<Status> {
     if (after !== undefined && !/^[0-9a-f]{12}$/.test(after))
       throw new Refusal("invalid_params", "`after` must be the `next` of an earlier page.");
     const stations = to === undefined ? undefined : new Set(this.directory.resolve([to]));
     const matches = (row: Row): boolean =>
       (stations?.has(row.station) ?? true) && (status ?? row.status) === row.status;
-    const keys = this.messages.table.keysAfter(after, SCAN + 1);
+    const { table } = this.messages;
+    const keys = newestFirst ? table.keysBefore(after, SCAN + 1) : table.keysAfter(after, SCAN + 1);
     const messages: Status[] = [];
     for (const [at, key] of keys.entries()) {
       if (at === SCAN || messages.length === limit) return { messages, next: keys[at - 1] };
-      const message = this.messages.table.peek(key)!;
+      const message = table.peek(key)!;
       if (isOnTopic(message.topic, topic) && message.rows.some(matches)) messages.push(this.of(message));
     }
     return { messages };
