@@ -21,7 +21,7 @@ test("ping and info show the way through a relay", async () => {
   );
   const info = await hq.output(["info"]);
   expect(info).toMatch(/\nRelay +on/);
-  expect(info).toMatch(/\nbrigade +rear .* \d+% +answering/);
+  expect(info).toMatch(/\nbrigade +rear .* \d+% +yes +answering/);
   expect(info).toMatch(/\nalpha +brigade +rear .* reachable/);
 });
 

@@ -65,7 +65,9 @@ export class Trial {
     if (!round || round !== record.rounds.at(-1)) return;
     // The rest of the round may be lost, or only slower than the settings say.
     const unheard = round.first + round.count - 1 - tally.heard[0]!;
-    this.dueAtMs = atMs + (unheard > 0 ? unheard * this.frameMs(round.frameBytes) + 2 * this.roundTripMs : 0);
+    // Over IP a neighbour answers in mid-round, and a busy one reads the rest late.
+    const waitMs = terms.traits.medium === "ip" ? PATIENCE_MS : 2 * this.roundTripMs;
+    this.dueAtMs = atMs + (unheard > 0 ? unheard * this.frameMs(round.frameBytes) + waitMs : 0);
   }
 
   /** Returns false once the caller has been answered. */
