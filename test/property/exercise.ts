@@ -238,7 +238,8 @@ export class Exercise {
     this.scatter(0, 2, ({ station }) => {
       if (!station.powered) return;
       station.connection.request("away", { forMs: random.pick([this.habits.paceMs, 10 * MINUTE, 2 * DAY]) }, () => {
-        if (this.healed) return;
+        // A station that stays on is taken at its word until it ends the absence.
+        if (this.healed) return void (station.powered && station.connection.request("away", { forMs: 0 }));
         station.powerOff();
         this.restartLater(station);
       });

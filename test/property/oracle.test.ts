@@ -102,6 +102,7 @@ test.each<[string, (tale: Tale) => Tale]>([
   ["expired Infinity ms early", (t) => t.show("1", EXPIRED)],
   ["expired 1000 ms early", (t) => t.send("2", { ttlMs: 4000 }).show("2", EXPIRED)],
   ["failed with cause undefined", (t) => t.show("1", { status: "fail" })],
+  ["failed with cause removed", (t) => t.show("1", { status: "fail", cause: "removed" })],
   ["yet stays failed", (t) => t.hand("1").cancel("1").pass("1").audit().show("1", CANCELLED)],
   ["one send became two messages", (t) => t.send("1", {}, "other")],
   ["again after its pass", (t) => t.hand("1").pass("1").hand("1", AGAIN)],
@@ -131,4 +132,9 @@ test("a restored store answers for what its backup held, and for nothing since",
   tale.hand("2").pass("2").at("alpha", { kind: "restore", image: 1 }).reconnect(8);
   expect(tale.hand("2").breaches()).toEqual([]);
   expect(tale.hand("1", AGAIN).breaches()).toContainEqual(expect.stringContaining("1 was handed over again"));
+});
+
+test("a full store may let a settled status go, and no other", () => {
+  const tale = new Tale().send("1").send("2").hand("1").pass("1").at("hq", { kind: "squeeze", bytes: 4096 });
+  expect(tale.audit().breaches()).toEqual([expect.stringContaining("2 was accepted and is no longer in the outbox")]);
 });

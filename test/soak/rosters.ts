@@ -1,4 +1,5 @@
 import type { Amendment } from "../../protocol/authority.js";
+import type { Station } from "../../src/sim/index.js";
 import type { Crew } from "../property/crew.js";
 import type { Exercise, Strand } from "../property/exercise.js";
 
@@ -17,12 +18,12 @@ export class Rosters implements Strand {
     if (!copies) exercise.scatter(0, 1, (crew) => this.replace(crew), sheltered);
   }
 
-  /** An update is entered again only if no old box holds it. From one that does, it must spread by itself. */
+  /** An operator brings the update file only where the manual says so: when no laggard has a neighbour that can help. */
   settled(): boolean {
-    const { guests = [], replaced = [] } = this.exercise.layout.net;
-    const old = this.exercise.live().filter(({ name }) => ![...guests, ...replaced].includes(name));
     const lagging = this.lagging();
-    if (old.every((box) => lagging.includes(box))) old[0]!.connection.request("apply", { update: this.update! });
+    const helpers = this.exercise.live().filter((box) => !lagging.includes(box));
+    const spreading = lagging.some((laggard) => helpers.some((helper) => this.canHelp(helper, laggard)));
+    if (!spreading) lagging[0]?.connection.request("apply", { update: this.update! });
     return lagging.length === 0;
   }
 
@@ -33,6 +34,12 @@ export class Rosters implements Strand {
   private lagging() {
     const { version } = this.exercise.sim.world.authority.roster;
     return this.exercise.live().filter(({ fill }) => fill.roster.version < version);
+  }
+
+  private canHelp(helper: Station, laggard: Station): boolean {
+    const listing = ({ fill }: Station) => fill.roster.members.find(({ name }) => name === helper.name)?.since;
+    const inReach = this.exercise.media.some((medium) => medium.reaches(helper.label, laggard.label));
+    return inReach && listing(laggard) === listing(helper);
   }
 
   private amend(amendment: Amendment) {

@@ -3,6 +3,7 @@ import { Exercise, type Mishap } from "../property/exercise.js";
 import { Broadcasts } from "./broadcasts.js";
 import { Cramp } from "./cramp.js";
 import { Rosters } from "./rosters.js";
+import { Sentries } from "./sentries.js";
 import { Silence } from "./silence.js";
 import { tallyOf, type Tally } from "./tally.js";
 import { Travels } from "./travels.js";
@@ -27,7 +28,7 @@ export async function soak(seed: number, trace?: (line: string) => void): Promis
     ["wipe", "restore"],
     relayed ? ["wipe", "destroy"] : ["restore", "clone"],
   ]);
-  const strands = [Travels, Broadcasts, Silence, Cramp, Rosters];
+  const strands = [Travels, Sentries, Broadcasts, Silence, Cramp, Rosters];
   const exercise = new Exercise({
     seed,
     keySeed: 1,

@@ -2,6 +2,8 @@ import type { Status } from "../../protocol/api/types.js";
 import { Roamer } from "../events/roamer.js";
 import type { Exercise, Strand } from "../property/exercise.js";
 
+export const LISTENER = "sentinel";
+
 /**
  * Promise 9: unicast events between a listener and a source that both move, and from a source that stays.
  * They keep to stations whose stores survive, since a listener that loses its store needs a takeover.
@@ -18,7 +20,7 @@ export class Travels implements Strand {
     for (const { name } of stations) sheltered.add(name);
     const roamer = (name: string, window?: number) =>
       new Roamer(name, sim.world, random.pick(stations), random.fork(name), window);
-    this.listener = roamer("sentinel", random.pick([1, 8]));
+    this.listener = roamer(LISTENER, random.pick([1, 8]));
     this.sources = ["boss", "clerk"].slice(random.integer(0, 1)).map((name) => roamer(name));
     exercise.scatter(2, 8, () => random.pick(this.sources).emit(this.listener.name));
     exercise.scatter(1, 4, () => this.listener.move(random.pick(stations)));
