@@ -21,13 +21,9 @@ const RESTING_ONE_IN = 25;
 export async function soak(seed: number, trace?: (line: string) => void): Promise<Outcome> {
   const random = new SeededRandom(`soak ${seed}`);
   const relayed = random.chance(0.25);
-  const mishaps = random.pick<Mishap[]>([
-    [],
-    ["wipe"],
-    ["restore"],
-    ["wipe", "restore"],
-    relayed ? ["wipe", "destroy"] : ["restore", "clone"],
-  ]);
+  const mishaps = random.pick<Mishap[]>([[], ["wipe"], ["restore"], ["wipe", "restore"]]);
+  // A twin has no place in a layout's ranges, and only a relay can be done without.
+  if (mishaps.length > 0 && random.chance(relayed ? 0.6 : 0.25)) mishaps.push(relayed ? "destroy" : "clone");
   const strands = [Travels, Sentries, Broadcasts, Silence, Cramp, Rosters];
   const exercise = new Exercise({
     seed,
