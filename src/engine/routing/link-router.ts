@@ -33,6 +33,8 @@ export class LinkRouter {
   readonly trickle: Trickle;
   private readonly coverage: Coverage;
   private readonly audible = new Set<number>();
+  /** Silent for so long that they may have moved. They are still sent to, but others must not count on our hearing them. */
+  private readonly faded = new Set<number>();
   /** Stations whose routes a neighbour has asked about, and so must be said here, with the `seq` asked for. */
   private readonly asked = new Map<number, number>();
   /** Stations that somebody on this link has been calling, and when. */
@@ -161,6 +163,8 @@ export class LinkRouter {
         this.audible[audible ? "add" : "delete"](station);
         if (!audible || directory.size > 2) this.stir();
       }
+      if (silent && audible && neighbour.heardAtMs! <= oldestMs) this.faded.add(station);
+      else if (this.faded.size > 0 && this.faded.delete(station)) this.stir();
       const usable =
         audible && !link.emcon && (neighbour.answeredAtMs !== undefined || report?.hears?.has(directory.self) === true);
       const relaying = usable && !silent && report?.relays === true && !table.isAway(station);
@@ -202,7 +206,7 @@ export class LinkRouter {
     const content = {
       about,
       advert,
-      hears: [...this.audible].sort((a, b) => a - b),
+      hears: [...this.audible].filter((station) => !this.faded.has(station)).sort((a, b) => a - b),
       others: [...others, ...loss, ...missed.slice(0, MOST_MISSED_ITEMS)],
     };
     for (const station of this.candidates) this.advertise(station);

@@ -1,0 +1,23 @@
+import { expect, test } from "vitest";
+import { bodyOf, HOUR, MINUTE, simulate } from "../../src/sim/index.js";
+
+test.each(["air", "lan"] as const)(
+  "on the %s, a station that moved under EMCON is relayed to those who last heard it fall silent",
+  async (on) => {
+    const sim = simulate(["scout", "relay", "hq"], on === "lan" ? { ip: {} } : {});
+    const { scout, relay, hq, time } = sim;
+    const plotter = hq.connect();
+    await plotter.call("listen", { listener: "plotter", types: ["position"] });
+    await time.runFor(2 * MINUTE);
+    await scout.call("emcon", { on: true, announce: true });
+    await time.runFor(MINUTE);
+    sim[on].place(scout, [relay]);
+    await time.runFor(2 * HOUR);
+    await scout.call("emcon", { on: false });
+    await time.runFor(2 * MINUTE);
+
+    await scout.call("emit", { source: "scout", type: "position", body: bodyOf("at the bridge") });
+    await time.runFor(MINUTE);
+    expect(plotter.heard("event").map(({ source }) => source)).toEqual(["scout"]);
+  },
+);
