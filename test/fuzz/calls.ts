@@ -1,0 +1,28 @@
+/** Good requests for what the engine serves. `id` names a message. */
+export const requestsAbout = (id: string) =>
+  Object.entries({
+    send: { to: ["alpha"], topic: "orders", body: { n: [1, "é"] }, subject: "s", ttlMs: 5000, retain: true, key: id },
+    status: { id },
+    outbox: { status: "pending", to: "alpha", topic: "orders", after: id, limit: 5 },
+    inbox: { topic: "orders", after: id, limit: 5 },
+    watch: { topic: "orders", after: "0" },
+    resend: { id, to: "alpha", bodyBase64: "AP8K" },
+    cancel: { id, to: ["alpha"] },
+    replay: { topic: "orders", to: "all" },
+    forget: { topic: "orders", before: id },
+    consume: { topic: "orders", window: 4 },
+    pass: { id, note: "done" },
+    fail: { id, reason: "no" },
+    discard: { id },
+    listen: { listener: "scout", types: ["agent"], sources: ["s"], unicastFrom: ["*"], takeover: true, window: 2 },
+    unlisten: { listener: "scout" },
+    emit: { source: "s", type: "agent.arrived", body: "x", to: "scout", precedence: "flash", ordered: false },
+    migrate: { listener: "scout", to: "alpha", state: { at: [1, 2] } },
+    host: { prefix: "sc" },
+    locate: { listener: "scout" },
+    ping: { to: "alpha", timeoutMs: 1000 },
+    monitor: { link: "lan", after: "0" },
+    export: { to: "alpha", after: "0" },
+    import: { records: ["AAEC"] },
+    apply: { update: "{}" },
+  }).map(([method, params]) => ({ jsonrpc: "2.0", id: 1, method, params }));
