@@ -94,7 +94,11 @@ test("a net of 1,000 stations carries a message for all of them, and takes no mo
   const clerk = last.consume();
   const id = await first.send("all", "stand to");
   await world.time.runUntil(() => clerk.applied.length > 0);
-  await world.time.runFor(5000);
+  let steps = 0;
+  const stage = first.store.stage.bind(first.store);
+  first.store.stage = (work) => (steps++, stage(work));
+  await world.time.runFor(3000);
+  expect(steps, "the absentees' retries must share steps").toBeLessThan(500);
   const { recipients } = await first.call("status", { id });
   expect(recipients).toHaveLength(999);
   expect(recipients.filter(({ status }) => status !== "pending")).toMatchObject([{ name: last.name, status: "pass" }]);

@@ -16,6 +16,8 @@ const ADDRESS_KEPT_MS = 600_000;
 const LONGEST_RETRY_MS = 10_000;
 /** Every so many retries, data goes out in case the station hears without answering. */
 const BLIND_EVERY = 4;
+/** A step looks at every station that has work. Past this many, retries share steps, or the cost would be their square. */
+const CROWD = 64;
 
 /** Sends over IP: each neighbour has a congestion window, and answers come while sending goes on. */
 export class IpSender implements Sender {
@@ -123,7 +125,9 @@ export class IpSender implements Sender {
     neighbour.unanswered(context.nowMs);
     outlet.counters.unanswered++;
     const pauseMs = Math.min(20 * 1.6 ** neighbour.failures, LONGEST_RETRY_MS);
-    neighbour.askAtMs = context.nowMs + pauseMs * (0.5 + context.random.fraction() / 2);
+    const atMs = context.nowMs + pauseMs * (0.5 + context.random.fraction() / 2);
+    const slotMs = 2 ** Math.floor(Math.log2(pauseMs / 4));
+    neighbour.askAtMs = this.windows.size > CROWD ? Math.ceil(atMs / slotMs) * slotMs : atMs;
   }
 
   private serve(neighbour: Neighbour, precedence: number): void {
