@@ -24,7 +24,10 @@ export function bindRejected(code: number | undefined, sap: number): Trouble {
     case 4:
       return NO_ARQ;
     default:
-      return ["refused", `The STANAG 5066 server turned this client away (reason ${code}). Look in the server's log.`];
+      return [
+        "refused",
+        `The STANAG 5066 server turned this client away (reason ${code ?? "not given"}). Look in the server's log.`,
+      ];
   }
 }
 
@@ -53,7 +56,10 @@ export function unbound(code: number | undefined, sap: number): Trouble {
     case 5:
       return NO_ARQ;
     default:
-      return ["other", `The STANAG 5066 server dropped this client (reason ${code}). Look in the server's log.`];
+      return [
+        "other",
+        `The STANAG 5066 server dropped this client (reason ${code ?? "not given"}). Look in the server's log.`,
+      ];
   }
 }
 

@@ -13,6 +13,7 @@ const SHAPES: [kind: string, shape: RegExp][] = [
 const TIME = /^(20\d\d-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?Z/;
 const EPOCH_S = Date.UTC(2020, 0) / 1000;
 const MAX_REMEMBERED = 128;
+const LAST_CODE_POINT = 0x10ffff;
 
 const secondsOf = (time: string): number => Date.parse(`${time}Z`) / 1000;
 const timeOf = (seconds: number): string => new Date(seconds * 1000).toISOString().slice(0, 19);
@@ -89,6 +90,7 @@ export class Fields {
 
   private newKind(kind: string): string {
     const number = this.number("kind", KINDS.includes(kind) ? KINDS.indexOf(kind) : kind.codePointAt(0)!);
+    if (number > LAST_CODE_POINT) throw new Error("a character in it does not exist");
     // XML has no characters this low.
     return KINDS[number] ?? String.fromCodePoint(number);
   }
