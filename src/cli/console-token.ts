@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, lchownSync, readFileSync, statSync } from "node:fs";
-import { writeFileAtomic } from "../gateway/atomic-file.js";
+import { writeFileAtomic } from "../store/atomic-file.js";
 import { homePaths, PRIVATE_FILE_MODE } from "../gateway/home.js";
 
 const TOKEN = /^[\w-]{32,256}$/;

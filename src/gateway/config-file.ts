@@ -8,7 +8,7 @@ import { FileError } from "../../firmware-bridge/settings/setting-error.js";
 import { editYaml, type Edit } from "../../firmware-bridge/settings/yaml-edit.js";
 import { readYamlFile, withLineFeeds, YAML_OPTIONS } from "../../firmware-bridge/settings/yaml-file.js";
 import { syncDirectory } from "../store/sync-directory.js";
-import { writeFileAtomic } from "./atomic-file.js";
+import { writeFileAtomic } from "../store/atomic-file.js";
 
 /** `links`, and each link in it, get a line for each entry. */
 const BLOCK_DEPTH = 2;

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { z } from "zod";
-import { writeFileAtomic } from "./atomic-file.js";
+import { writeFileAtomic } from "../store/atomic-file.js";
 import type { EmconRecord } from "./emcon.js";
 
 const emconState = z.strictObject({

@@ -7,7 +7,7 @@ import { formatFill } from "../../protocol/fill.js";
 import { serveSocket } from "../api/server.js";
 import { readDamage } from "../store/damage-report.js";
 import { GuardedStore } from "../store/guarded-store.js";
-import { writeFileAtomic } from "./atomic-file.js";
+import { writeFileAtomic } from "../store/atomic-file.js";
 import { systemClock } from "./clock.js";
 import { readConfig } from "./config.js";
 import { Control } from "./control.js";

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSy
 import { dirname, join } from "node:path";
 import { formatFill, type Fill } from "../../protocol/fill.js";
 import { syncDirectory } from "../store/sync-directory.js";
-import { writeFileAtomic } from "./atomic-file.js";
+import { writeFileAtomic } from "../store/atomic-file.js";
 import { HOME_MODE, homePaths, PRIVATE_FILE_MODE } from "./home.js";
 import { STARTER_CONFIG } from "./starter-config.js";
 

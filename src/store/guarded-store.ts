@@ -4,7 +4,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Damage } from "../../protocol/api/types.js";
 import type { Tx } from "../engine/store.js";
 import { MissingRecord } from "../engine/tables.js";
-import type { Log } from "../gateway/loop.js";
 import { readDamage } from "./damage-report.js";
 import { removeDraft } from "./draft-store.js";
 import { prepareDirectory, type StoreOptions } from "./lmdb-files.js";
@@ -23,7 +22,7 @@ const RETRY_MS = 30_000;
 const LMDB_FAULTS: unknown[] = [-30797, -30796, -30787, -30782];
 
 export interface GuardOptions extends StoreOptions {
-  log: Log;
+  log: Record<"warn" | "error", (fields: object, text: string) => void>;
   /** How long the start may be held up. The rest of the store is read while the gateway runs. */
   readBeforeStartMs?: number;
   /** Likewise for a recovery. Transactions fail until it is done. */

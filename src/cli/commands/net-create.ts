@@ -3,7 +3,7 @@ import { lstatSync, mkdirSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { createNet, formatAuthority } from "../../../protocol/authority.js";
 import { formatFill } from "../../../protocol/fill.js";
-import { writeFileAtomic } from "../../gateway/atomic-file.js";
+import { writeFileAtomic } from "../../store/atomic-file.js";
 import { HOME_MODE, homePaths, PRIVATE_FILE_MODE } from "../../gateway/home.js";
 import { STARTER_CONFIG } from "../../gateway/starter-config.js";
 import { syncDirectory } from "../../store/sync-directory.js";

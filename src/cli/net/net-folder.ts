@@ -6,7 +6,7 @@ import { formatAuthority, parseAuthority, type Amended, type Authority } from ".
 import { formatFill, parseFill } from "../../../protocol/fill.js";
 import { formatKeyFile, parseKeyFile } from "../../../protocol/key-files.js";
 import { formatUpdate } from "../../../protocol/update.js";
-import { writeFileAtomic } from "../../gateway/atomic-file.js";
+import { writeFileAtomic } from "../../store/atomic-file.js";
 import { stationName } from "../../gateway/fill-file.js";
 import { lockHome, type HomeLock } from "../../gateway/home-lock.js";
 import { homePaths, PRIVATE_FILE_MODE } from "../../gateway/home.js";

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { closeSync, fchmodSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { syncDirectory } from "../store/sync-directory.js";
+import { syncDirectory } from "./sync-directory.js";
 
 /** After a power cut the file holds all of the old text or all of the new. Durable when it returns. */
 export function writeFileAtomic(path: string, text: string, mode: number): void {
