@@ -247,7 +247,8 @@ export class Flood implements CastSupply {
   /** Those that have probably heard what this neighbour sent. One that has not said whom it hears is taken to. */
   private coveredBy(link: LinkView, hop: number): Set<number> {
     const covered = new Set([hop]);
-    for (const { station, report } of link.neighbours.values()) {
+    // The link also remembers stations that have left it or were only called on it, and they may be on another.
+    for (const { station, report } of link.usable) {
       if (report?.hears?.has(hop) ?? link.traits?.medium === "radio") covered.add(station);
     }
     for (const station of link.neighbours.get(hop)?.report?.hears ?? []) covered.add(station);

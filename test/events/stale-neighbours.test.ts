@@ -21,3 +21,17 @@ test.each(["air", "lan"] as const)(
     expect(plotter.heard("event").map(({ source }) => source)).toEqual(["scout"]);
   },
 );
+
+test("multicast crosses from a radio to a station that has left it for the network", async () => {
+  const { scout, relay, hq, air, lan, time } = simulate(["scout", "relay", "hq"], { radio: {}, ip: {} });
+  lan.setRange([[relay, hq]]);
+  const plotter = hq.connect();
+  await plotter.call("listen", { listener: "plotter", types: ["position"] });
+  await time.runFor(2 * MINUTE);
+  air.place(hq, []);
+  await time.runFor(HOUR);
+
+  await scout.call("emit", { source: "scout", type: "position", body: bodyOf("at the bridge") });
+  await time.runFor(MINUTE);
+  expect(plotter.heard("event").map(({ source }) => source)).toEqual(["scout"]);
+});
