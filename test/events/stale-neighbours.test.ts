@@ -35,3 +35,21 @@ test("multicast crosses from a radio to a station that has left it for the netwo
   await time.runFor(MINUTE);
   expect(plotter.heard("event").map(({ source }) => source)).toEqual(["scout"]);
 });
+
+test.each(["air", "lan"] as const)(
+  "on the %s, a message goes by a relay to a station that moved under EMCON",
+  async (on) => {
+    const sim = simulate(["scout", "relay", "hq"], on === "lan" ? { ip: {} } : {});
+    const { scout, relay, hq, time } = sim;
+    scout.consume();
+    await time.runFor(2 * MINUTE);
+    await scout.call("emcon", { on: true, announce: true });
+    await time.runFor(MINUTE);
+    sim[on].place(scout, [relay]);
+    await time.runFor(2 * HOUR);
+    await scout.call("emcon", { on: false });
+    await time.runFor(2 * MINUTE);
+    const { recipients } = await hq.settled(await hq.send(scout, "report"), 10 * MINUTE);
+    expect(recipients).toMatchObject([{ status: "pass" }]);
+  },
+);

@@ -25,6 +25,8 @@ const REPEATED_CHANGES = 24;
 const COST_TOLERANCE = 1.5;
 const TYPICAL_MESSAGE_BYTES = 200;
 export const METRIC_MS = 10;
+/** Ten minutes of airtime, so that a relay which hears such a station now is preferred. */
+const FADED_COST = 600_000 / METRIC_MS;
 const MOST_MISSED_ITEMS = 12;
 
 /** Routing on one link: which neighbours can be used, what they have said, and what and when to tell them. */
@@ -168,7 +170,9 @@ export class LinkRouter {
       const usable =
         audible && !link.emcon && (neighbour.answeredAtMs !== undefined || report?.hears?.has(directory.self) === true);
       const relaying = usable && !silent && report?.relays === true && !table.isAway(station);
-      const cost = usable ? this.costOf(neighbour, traits) : neighbour.cost;
+      const cost = usable
+        ? this.costOf(neighbour, traits) + (this.faded.has(station) ? FADED_COST : 0)
+        : neighbour.cost;
       if (usable === link.usable.has(neighbour) && relaying === neighbour.relaying && cost === neighbour.cost) continue;
       link.usable[usable ? "add" : "delete"](neighbour);
       Object.assign(neighbour, { relaying, cost });
