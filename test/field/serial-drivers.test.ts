@@ -14,12 +14,17 @@ import { scratchDir } from "../gateway/scratch.js";
 const UP = /^up$/;
 const ABSENT = /is not there/;
 
-/** A loop that spins makes thousands of reads a second, however busy the machine is. */
+/** A loop that spins makes thousands of reads a second, however busy the machine is, and does not stop. */
 async function expectNoSpin() {
   const reads = () => Number(/syscr: (\d+)/.exec(readFileSync("/proc/self/io", "utf8"))![1]);
-  const before = reads();
-  await sleep(1000);
-  expect(reads() - before).toBeLessThan(300);
+  // The count is the whole process's, so one second can hold a burst that is not the driver's.
+  let inASecond = Infinity;
+  for (let tries = 0; tries < 3 && inASecond >= 300; tries++) {
+    const before = reads();
+    await sleep(1000);
+    inASecond = reads() - before;
+  }
+  expect(inASecond).toBeLessThan(300);
 }
 
 /** A null-modem cable between two ptys. */
