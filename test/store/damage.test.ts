@@ -100,9 +100,9 @@ async function expectToSettle(apps: Application[]) {
     expect(new Set(passed.map(({ id }) => id)).size).toBe(passed.length);
     for (const topic of TOPICS) {
       // A sender cannot put new messages behind those that it has lost without trace.
-      const hasLostAll = statuses.size === TOPICS.length;
+      const hasLostTrace = [...app.sent].some(([id, sentOn]) => sentOn === topic && !statuses.has(id));
       const numbers = passed.filter((message) => message.topic === topic).map(({ n }) => n);
-      const inTurn = numbers.filter((n) => n < EACH || !hasLostAll);
+      const inTurn = numbers.filter((n) => n < EACH || !hasLostTrace);
       expect(inTurn).toEqual(inTurn.toSorted((a, b) => a - b));
       expect(numbers).toContain(EACH);
     }
