@@ -4,6 +4,7 @@ import { FAMILIES } from "./families.js";
 import type { RadioFamily } from "./family.js";
 import type { Link } from "./link.js";
 import type { LinkSettings, RadioSettings } from "./settings/schema.js";
+import { KnownDevice } from "./stream/known-device.js";
 import type { OpenPort } from "./stream/port.js";
 import type { Cable } from "./stream/radio-settings.js";
 import { serialPort } from "./stream/serial-port.js";
@@ -24,7 +25,8 @@ export function createLink(settings: LinkSettings, warn: Warn): Link {
 
 export function createRadioLink(settings: RadioSettings, openPort: OpenPort, warn: Warn = () => {}): StreamLink {
   const family = familyOf(settings);
-  return new StreamLink(family.traits(settings), openPort, (host) => family.modem(settings, host), warn);
+  const known = new KnownDevice(settings.driver, endpointOf(settings));
+  return new StreamLink(family.traits(settings), known, openPort, (host) => family.modem(settings, host), warn);
 }
 
 export function portOf(settings: RadioSettings): OpenPort {

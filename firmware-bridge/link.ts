@@ -1,10 +1,13 @@
 import type { DeviceReport } from "../protocol/api/types.js";
 import type { LinkEvent } from "../protocol/link-event.js";
+import type { KnownDevice } from "./stream/known-device.js";
 
 /** One radio or IP interface. It reconnects by itself, never throws, and knows nothing of messages. */
 export interface Link {
   /** Its device or address, by which EMCON knows it under a new name. */
   readonly endpoint?: string;
+  /** Of a radio. EMCON keeps its proof, so that it can be set up to receive after a restart. */
+  readonly known?: KnownDevice;
   start(report: (event: LinkEvent) => void): void;
   /**
    * Sends the frames now, or drops them while down or silent. The caller paces a radio by airtime.

@@ -9,6 +9,8 @@ export interface Connection {
 export interface Attempt {
   /** Ends the connection. Only the first call counts. */
   lost: (error: LinkError) => void;
+  /** Reports why it is not up yet, and goes on. */
+  delayed: (error: LinkError) => void;
   /** Aborted when the attempt is over. Its reason is the LinkError. */
   signal: AbortSignal;
 }
@@ -81,7 +83,7 @@ export class Reconnector<C extends Connection> {
     const { signal } = attempt;
     const ended = new Promise((resolve) => signal.addEventListener("abort", resolve));
     const lost = (error: unknown): undefined => void attempt.abort(LinkError.from(error));
-    const connection = await this.hooks.open({ lost, signal }).catch(lost);
+    const connection = await this.hooks.open({ lost, delayed: (error) => this.reportDown(error), signal }).catch(lost);
     if (connection && !signal.aborted) {
       const upAtMs = performance.now();
       this.current = connection;
@@ -92,9 +94,13 @@ export class Reconnector<C extends Connection> {
       if (performance.now() - upAtMs >= SETTLED_MS) this.failures = 0;
     }
     const error = signal.reason as LinkError;
-    if (error.message !== this.reason && !this.closed) this.hooks.down(error.message, error.fault);
-    this.reason = error.message;
+    this.reportDown(error);
     await connection?.close();
     return error;
+  }
+
+  private reportDown({ message, fault }: LinkError): void {
+    if (message !== this.reason && !this.closed) this.hooks.down(message, fault);
+    this.reason = message;
   }
 }

@@ -6,6 +6,7 @@ import { Splitter } from "../stream/splitter.js";
 import { DETECT, explainError, FATAL_ERRORS, READ, RESET, RNODE, toDbm } from "./commands.js";
 import { PACKET_BYTES } from "./lora-airtime.js";
 import type { RNodeSettings } from "./rnode-settings.js";
+import { Signs } from "./signs.js";
 import { argumentToRead, argumentToSet, KNOBS, verify } from "./tuning.js";
 
 /** Opening the port resets most boards, which then hear nothing for a few seconds. */
@@ -20,6 +21,7 @@ const RESET_MS = 1000;
 const ACCESS_MARGIN = 7;
 const LARGEST_QUEUE_BYTES = 6144;
 const OLDEST = { major: 1, minor: 52 };
+const KIND = "an RNode";
 const KNOWN_COMMANDS = new Set<number>(Object.values(RNODE));
 
 const READY_QUERY = encodeKiss(RNODE.ready, Uint8Array.of(1));
@@ -29,6 +31,7 @@ export class RNodeModem implements Modem {
   private readonly splitter = new Splitter(FEND, 2 * (2 * PACKET_BYTES) + 1);
   /** The latest of each command. */
   private readonly replies = new Map<number, Buffer>();
+  private readonly signs = new Signs();
   private isDetected = false;
   private isFull = false;
   private isPurged = false;
@@ -107,6 +110,7 @@ export class RNodeModem implements Modem {
   hear(received: Uint8Array): void {
     const noise = this.splitter.push(received, (piece) => {
       const message = decodeKiss(piece);
+      if (this.signs.showRNode(message)) this.host.recognised();
       if (!message?.payload.length) return false;
       this.take(message.type, Buffer.from(message.payload));
       // Newer firmware has more to say, but so has any device at a wrong baud.
@@ -163,10 +167,10 @@ export class RNodeModem implements Modem {
 
   private async detect(): Promise<void> {
     for (let tries = 0; tries < DETECT_TRIES; tries++) {
-      this.host.tell(encodeKiss(RNODE.detect, Uint8Array.of(DETECT.question)));
+      await this.host.greet(encodeKiss(RNODE.detect, Uint8Array.of(DETECT.question)), KIND);
       if (await this.host.until(() => this.isDetected, DETECT_MS)) return;
     }
-    throw this.host.noAnswer("an RNode");
+    throw this.host.noAnswer(KIND);
   }
 
   private checkVersion([major = 0, minor = 0]: Buffer): void {

@@ -6,10 +6,13 @@ export type Fields = Record<string, unknown>;
 
 const DECIMAL = /^\s*-?\d+(\.\d+)?\s*$/;
 
+export const isSection = (value: unknown): value is Fields =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
 /** A heading with nothing under it is an empty section. */
 export function asFields(value: unknown): Fields {
   if (value === null || value === undefined) return {};
-  if (typeof value === "object" && !Array.isArray(value)) return value as Fields;
+  if (isSection(value)) return value;
   throw new SettingError([], `Expected indented "name: value" lines here, not ${show(value)}.`);
 }
 

@@ -9,7 +9,7 @@ import {
   type Pair,
   type YAMLMap,
 } from "yaml";
-import type { Fields } from "./fields.js";
+import { isSection, type Fields } from "./fields.js";
 import { YAML_OPTIONS } from "./yaml-file.js";
 
 // The YAML library would write a whole document in its own layout. These edits change only the text of one entry.
@@ -93,8 +93,6 @@ export function editYaml(text: string, { path, value }: Edit, blockDepth: number
   return `${text}${/[^\n]$/.test(text) ? newline : ""}${lines.join(newline)}${newline}`;
 }
 
-const isSection = (value: unknown): value is Fields =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 const isEmpty = (node: Node | null): boolean => node === null || node.range![0] === node.range![1];
 const isBlock = (node: Node | null): boolean => isCollection(node) && !node.flow;
 const lineStart = (text: string, at: number): number => text.slice(0, at).lastIndexOf("\n") + 1;

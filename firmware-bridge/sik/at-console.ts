@@ -35,6 +35,7 @@ export class AtConsole {
       this.mode = "calling";
       if (await this.host.until(() => this.text.includes("OK\r\n"), GUARD_MS + ANSWER_MS)) {
         this.mode = "command";
+        this.host.recognised();
         this.entered();
         return true;
       }

@@ -13,6 +13,7 @@ const REPLY_MS = 15_000;
 const IDLE_MS = 30_000;
 /** A keep-alive this soon after our own is the answer to it. */
 const ECHO_MS = 2000;
+const KIND = "a STANAG 5066 server";
 const SUBNET = { off: 0, receiveOnly: 2 };
 
 /** A client of a STANAG 5066 server, which runs the HF modem and decides when to transmit. */
@@ -51,9 +52,10 @@ export class SisClient implements Modem {
   async setUp(): Promise<Partial<LinkTraits>> {
     const { host, settings } = this;
     if (settings.arq && host.silent) throw new LinkError(...ARQ_UNDER_EMCON);
-    host.tell(bindRequest(this.service));
+    await host.greet(bindRequest(this.service), KIND);
     const mtu = await host.until(() => this.serverMtu, REPLY_MS);
     if (mtu === undefined) throw this.noAnswer();
+    host.recognised();
     if (mtu < LIMITS.minMtu) {
       throw new LinkError(
         "refused",
@@ -154,7 +156,7 @@ export class SisClient implements Modem {
 
   /** The usual advice is about cables and baud. */
   private noAnswer(): LinkError {
-    const { fault } = this.host.noAnswer("a STANAG 5066 server");
+    const { fault } = this.host.noAnswer(KIND);
     const what = fault === "mute" ? "does not answer a bind" : "answers, but not in STANAG 5066 of edition 2 or later";
     return new LinkError(fault, `${this.settings.tcp} ${what}. Check that tcp is the server's SIS port, usually 5066.`);
   }

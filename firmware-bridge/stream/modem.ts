@@ -6,7 +6,7 @@ import type { Lines } from "./port.js";
 /** How one family of devices speaks over a byte stream. One lives as long as its port is open. */
 export interface Modem {
   /**
-   * The dialogue before the link is up. It runs under EMCON too, so it writes only with `tell`. It rejects with a
+   * The dialogue before the link is up. It runs under EMCON too, so it writes only with `greet` and `tell`. It rejects with a
    * LinkError, or resolves with the traits that the device has corrected.
    */
   setUp?(): Promise<Partial<LinkTraits> | void>;
@@ -44,7 +44,14 @@ export interface ModemHost {
   /** Undefined over TCP. */
   readonly lines: Lines | undefined;
 
-  /** Writes what stays in the device, such as a query or a keep-alive. Allowed under EMCON. */
+  /**
+   * Writes the question that shows whether the device is `kind`, as in "an RNode". A radio of another kind would
+   * transmit it, so under EMCON it waits until the device is known or the silence ends.
+   */
+  greet(bytes: Uint8Array, kind: string): Promise<void>;
+  /** The device has said something that only one of this family says. */
+  recognised(): void;
+  /** Writes what stays in a device of this family, such as a query. Under EMCON only a known device gets it. */
   tell(bytes: Uint8Array): void;
   /** Writes what could go on air. Under EMCON it writes nothing and returns false. */
   emit(bytes: Uint8Array, taken?: () => void): boolean;

@@ -4,6 +4,7 @@ import { LinkError } from "../link-error.js";
 import type { Attempt, Connection } from "../reconnector.js";
 import type { AirEstimate } from "./air-estimate.js";
 import type { DeviceTally } from "./device-tally.js";
+import type { KnownDevice } from "./known-device.js";
 import type { CreateModem, DeviceFacts, Modem, ModemHost } from "./modem.js";
 import type { Lines, Port } from "./port.js";
 
@@ -13,10 +14,15 @@ const MAX_WAITING_BYTES = 64 * 1024;
 const LONGEST_HOLD_MS = 30_000;
 /** A write that is unfinished this long after its frames should have left the air has stalled. */
 const STALL_MS = 10_000;
+/** A board that restarts when its port opens has announced itself by then. */
+const ANNOUNCE_MS = 5000;
+/** For a radio of the wrong kind to key up and send a greeting. */
+const GREETING_MS = 2000;
 
 /** The part of a link that outlives its connections. */
 export interface SessionOwner {
   traits: LinkTraits;
+  known: KnownDevice;
   air: AirEstimate;
   tally: DeviceTally;
   createModem: CreateModem;
@@ -41,6 +47,8 @@ export class Session implements ModemHost, Connection {
   private isUp = false;
   private ended = false;
   private heardStrayBytes = false;
+  private isRecognised = false;
+  private greetedAtMs = -Infinity;
 
   constructor(
     private readonly port: Port,
@@ -71,7 +79,8 @@ export class Session implements ModemHost, Connection {
 
   /** Whether the modem is in the middle of something that could reach the air. */
   get busy(): boolean {
-    return !this.ended && (this.aloud === "running" || Boolean(this.modem.busy));
+    const isGreeting = !this.isRecognised && performance.now() < this.greetedAtMs + GREETING_MS;
+    return !this.ended && (this.aloud === "running" || isGreeting || Boolean(this.modem.busy));
   }
 
   get drainedAtMs(): number {
@@ -109,6 +118,7 @@ export class Session implements ModemHost, Connection {
     if (on) this.held = [];
     this.modem.silence?.(on);
     if (this.isUp) this.catchUp();
+    this.recheck();
   }
 
   async abandon(): Promise<void> {
@@ -121,8 +131,23 @@ export class Session implements ModemHost, Connection {
     await this.port.close();
   }
 
-  tell(bytes: Uint8Array): void {
+  async greet(bytes: Uint8Array, kind: string): Promise<void> {
+    while (!this.mayTell) {
+      if (await this.until(() => this.mayTell, ANNOUNCE_MS)) continue;
+      const why = `${this.name} is not known to be ${kind}, and a radio of another kind would transmit the question.`;
+      this.attempt.delayed(new LinkError("emcon", `${why} It is set up when the radio silence ends.`));
+    }
+    this.greetedAtMs = performance.now();
     this.write(bytes);
+  }
+
+  recognised(): void {
+    this.isRecognised = true;
+    this.owner.known.seen();
+  }
+
+  tell(bytes: Uint8Array): void {
+    if (this.mayTell) this.write(bytes);
   }
 
   emit(bytes: Uint8Array, taken?: () => void): boolean {
@@ -213,6 +238,10 @@ export class Session implements ModemHost, Connection {
     this.owner.warn(text);
   }
 
+  private get mayTell(): boolean {
+    return !this.silent || this.isRecognised || this.owner.known.isKnown;
+  }
+
   private hear(bytes: Uint8Array): void {
     if (this.ended) return;
     this.modem.hear(bytes, this.onAir);
@@ -263,6 +292,7 @@ export class Session implements ModemHost, Connection {
   private end(): void {
     if (this.ended) return;
     this.ended = true;
+    if (this.isRecognised) this.owner.known.seen();
     this.modem.close?.();
     this.isUp = false;
     this.held = [];

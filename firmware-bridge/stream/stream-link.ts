@@ -6,6 +6,7 @@ import type { Link } from "../link.js";
 import { Reconnector, type Attempt } from "../reconnector.js";
 import { AirEstimate } from "./air-estimate.js";
 import { DeviceTally } from "./device-tally.js";
+import type { KnownDevice } from "./known-device.js";
 import type { CreateModem } from "./modem.js";
 import type { OpenPort } from "./port.js";
 import { Session, type SessionOwner } from "./session.js";
@@ -24,12 +25,14 @@ export class StreamLink implements Link {
 
   constructor(
     traits: LinkTraits,
+    readonly known: KnownDevice,
     private readonly openPort: OpenPort,
     createModem: CreateModem,
     warn: (text: string) => void,
   ) {
     this.owner = {
       traits,
+      known,
       air: new AirEstimate(traits),
       tally: new DeviceTally(traits),
       createModem,

@@ -1,5 +1,6 @@
-import { existsSync, realpathSync } from "node:fs";
-import { asFields, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
+import { existsSync } from "node:fs";
+import { deviceOf, realDevice } from "../../firmware-bridge/endpoint.js";
+import { asFields, isSection, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
 import { sameName, suggest } from "../../firmware-bridge/settings/names.js";
 import { loadProfile } from "../../firmware-bridge/settings/profiles.js";
 import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
@@ -90,11 +91,6 @@ export function configOf(home: string): string {
   throw new FileError(`There is no station at ${home}. Name its home with --home, or make one with "wilco fill load".`);
 }
 
-/** The device itself, by whichever name it is reached. */
-export const realDevice = (path: string): string => (existsSync(path) ? realpathSync(path) : path);
-export const deviceOf = (settings: LinkSettings): string | undefined =>
-  "device" in settings ? settings.device : undefined;
-
 const keyIn = (fields: Fields, name: string): string => Object.keys(fields).find((key) => sameName(key, name)) ?? name;
 
 function linksIn(content: unknown): Fields {
@@ -166,8 +162,6 @@ function save(home: string, name: string, link: Fields | undefined): void {
 /** Entry by entry where there are entries, so that the comments beside the others stay. */
 function editsFor(path: string[], old: unknown, value: unknown): Edit[] {
   if (JSON.stringify(old) === JSON.stringify(value)) return [];
-  const isSection = (each: unknown): each is Fields =>
-    typeof each === "object" && each !== null && !Array.isArray(each);
   if (!isSection(old) || !isSection(value)) return [{ path, value }];
   return Object.keys({ ...value, ...old }).flatMap((key) => editsFor([...path, key], old[key], value[key]));
 }

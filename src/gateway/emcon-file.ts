@@ -7,6 +7,7 @@ const emconState = z.strictObject({
   station: z.boolean(),
   links: z.array(z.string()),
   endpoints: z.array(z.string()).optional(),
+  known: z.array(z.string()).optional(),
 });
 
 /** No file means that silence was never ordered. A file that cannot be read may have ordered it, so it does. */

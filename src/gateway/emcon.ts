@@ -14,6 +14,8 @@ export interface EmconState {
   links: string[];
   /** The devices and addresses of those links, which stay silent under any other name. */
   endpoints?: string[];
+  /** The proofs of the devices that were known when silence was ordered. */
+  known?: string[];
 }
 
 export const isSilenced = ({ station, links, endpoints = [] }: EmconState, name: string, endpoint?: string): boolean =>
@@ -46,6 +48,7 @@ export class Emcon {
   /** Brings new drivers or a new engine into line with the record. */
   restore(names: Iterable<string>): void {
     this.followRenames();
+    for (const link of this.links.values()) link.known?.recall(this.state.known ?? []);
     const silent = this.silentLinks();
     for (const name of names) if (silent.includes(name)) void this.switchLink(name, true, false);
   }
@@ -69,6 +72,7 @@ export class Emcon {
             links: on ? [...others, link] : others,
             endpoints: this.state.endpoints?.filter((each) => !isSameEndpoint(each, this.links.get(link)?.endpoint)),
           });
+    if (next.station || next.links.length > 0) Object.assign(next, this.knownDevices());
     const failure = this.save(next);
     // Silence that cannot be recorded still starts. It never ends unrecorded.
     if (failure && !on) return answer({ refusal: failure });
@@ -105,9 +109,14 @@ export class Emcon {
     if (!isDeepStrictEqual(this.state, state)) this.save(this.state);
   }
 
-  private withEndpoints({ station, links, endpoints = [] }: EmconState): EmconState {
-    const all = new Set([...endpoints, ...links.flatMap((name) => this.links.get(name)?.endpoint ?? [])]);
-    return { station, links, ...(all.size > 0 && { endpoints: [...all] }) };
+  private withEndpoints({ endpoints = [], ...rest }: EmconState): EmconState {
+    const all = new Set([...endpoints, ...rest.links.flatMap((name) => this.links.get(name)?.endpoint ?? [])]);
+    return { ...rest, ...(all.size > 0 && { endpoints: [...all] }) };
+  }
+
+  private knownDevices(): Pick<EmconState, "known"> {
+    const known = [...this.links.values()].flatMap((link) => link.known?.proof ?? []);
+    return known.length > 0 ? { known } : {};
   }
 
   private save(state: EmconState): Refusal | undefined {

@@ -22,18 +22,17 @@ test("a damaged EMCON file means silence", async () => {
   expect(near.bytesWritten).toBe(0);
 });
 
-test("with no gateway, a duty cycle that the gateway may have used up is left alone", async () => {
+test("with no gateway to count it, none of a duty cycle is used", async () => {
   const { hq, near } = await radioPair(["transparent", "transparent"]);
-  hq.links.vhf = { ...hq.links.vhf, dutyCycle: { percent: 1 } };
-  await hq.start();
-  await hq.stop();
-  const [store, written] = [readFileSync(join(hq.home, "store/data.mdb")), near.bytesWritten];
+  writeFileSync(
+    join(hq.home, "wilco.yaml"),
+    JSON.stringify({ links: { vhf: { ...hq.links.vhf, dutyCycle: { percent: 1 } } } }),
+  );
   expect(await doctor(hq, "--for", "1s")).toMatchObject({
     codes: ["unproven"],
     words: expect.stringContaining("duty"),
   });
-  expect(near.bytesWritten).toBe(written);
-  expect(readFileSync(join(hq.home, "store/data.mdb")).equals(store)).toBe(true);
+  expect(near.bytesWritten).toBe(0);
 });
 
 test("faults of the home are named", async () => {

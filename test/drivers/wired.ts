@@ -9,8 +9,13 @@ export const pass = (ms: number) => vi.advanceTimersByTimeAsync(ms);
 /** Called for each opening of the port with the way to the host. Returns the way to the device. */
 type Connect = (toHost: (bytes: Uint8Array) => void) => (bytes: Uint8Array) => void;
 
-/** A link whose port leads straight to a fake device, in virtual time. */
-export async function wired(profile: string, overrides: object, connect: Connect, { silent = false } = {}) {
+/** A link whose port leads straight to a fake device, in virtual time. One that starts silent has met it before. */
+export async function wired(
+  profile: string,
+  overrides: object,
+  connect: Connect,
+  { silent = false, known = true } = {},
+) {
   const warnings: string[] = [];
   const port = { opened: 0 };
   const link = createRadioLink(
@@ -31,6 +36,7 @@ export async function wired(profile: string, overrides: object, connect: Connect
     },
     (text) => warnings.push(text),
   );
+  if (silent && known) link.known.assume();
   if (silent) await link.silence(true);
   const watched = watch(link);
   await pass(0);

@@ -1,6 +1,7 @@
+import { deviceOf } from "../../../firmware-bridge/endpoint.js";
 import type { FrameVerdict } from "../../../protocol/api/link-types.js";
 import { counted, size, span } from "../text/units.js";
-import { deviceOf, diagnosePort, type Verdict } from "./diagnose-port.js";
+import { diagnosePort, type Verdict } from "./diagnose-port.js";
 import {
   deniesHearingUs,
   MISSES_THAT_COUNT,
@@ -179,7 +180,7 @@ function fitAdvice(evidence: LinkEvidence, wilco: WilcoCommand): string[] {
     const how = changes.map(([setting, value]) => `${setting} ${value}`).join(" and ");
     return [`They make frames with ${how}:`, wilco("link", "set", name, ...changes.map((change) => change.join("=")))];
   }
-  const baud = deviceOf(evidence) && settings && "baud" in settings ? `baud (now ${settings.baud}) or ` : "";
+  const baud = deviceOf(evidence.settings) && settings && "baud" in settings ? `baud (now ${settings.baud}) or ` : "";
   return [
     `Most likely the ${baud}profile is wrong, here or at the other end. An open squelch looks the same.`,
     "With the gateway stopped and a neighbour sending, wilco doctor tries other bauds and framings. Profiles:",

@@ -1,10 +1,8 @@
+import { deviceOf } from "../../../firmware-bridge/endpoint.js";
 import type { LinkEvidence } from "./evidence.js";
 import { command, type Finding, type WilcoCommand } from "./finding.js";
 
 export type Verdict = Omit<Finding, "link">;
-
-export const deviceOf = ({ settings }: Pick<LinkEvidence, "settings">): string | undefined =>
-  settings && "device" in settings ? settings.device : undefined;
 
 /** A fault that keeps the link from opening, or from having its port to itself. */
 export function diagnosePort(evidence: LinkEvidence, wilco: WilcoCommand): Verdict | undefined {
@@ -17,7 +15,7 @@ export function diagnosePort(evidence: LinkEvidence, wilco: WilcoCommand): Verdi
 
 function missing(evidence: LinkEvidence, wilco: WilcoCommand): Verdict {
   const { name, state, port } = evidence;
-  const device = deviceOf(evidence);
+  const device = deviceOf(evidence.settings);
   const fault = { level: "fault", code: "missing_device" } as const;
   if (!device || !port) return { ...fault, text: state!.reason!, advice: [] };
   // The gateway misses another device than the one that wilco.yaml names now.
@@ -40,7 +38,7 @@ function missing(evidence: LinkEvidence, wilco: WilcoCommand): Verdict {
 }
 
 function denied(evidence: LinkEvidence): Verdict {
-  const device = deviceOf(evidence);
+  const device = deviceOf(evidence.settings);
   const access = evidence.port?.access;
   const fault = { level: "fault", code: "no_permission" } as const;
   if (!device || !access) return { ...fault, text: evidence.state!.reason!, advice: [] };
@@ -76,7 +74,7 @@ function busy(evidence: LinkEvidence): Verdict {
       text: state!.reason!,
       advice: ["Run as root, wilco doctor can name a program of another user."],
     };
-  const what = settings?.driver === "udp" ? `UDP port ${settings.listen}` : deviceOf(evidence);
+  const what = settings?.driver === "udp" ? `UDP port ${settings.listen}` : deviceOf(evidence.settings);
   return {
     ...fault,
     text: `${what} is in use by ${holders.map(({ program, pid }) => `${program} (pid ${pid})`).join(" and ")}.`,

@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
-import { endpointOf } from "../../../firmware-bridge/endpoint.js";
+import { deviceOf } from "../../../firmware-bridge/endpoint.js";
 import { unknownLink } from "../../engine/link-tools.js";
 import { emconFile } from "../../gateway/emcon-file.js";
-import { isSilenced } from "../../gateway/emcon.js";
 import { homePaths, resolveHome } from "../../gateway/home.js";
 import type { Client } from "../../client/index.js";
 import { reachHome } from "../radios/home-access.js";
@@ -14,7 +13,6 @@ import { counted, span } from "../text/units.js";
 import { accountOf, statOf } from "./accounts.js";
 import { examineDevice, examineThroughGateway, type Visit } from "./check-links.js";
 import { diagnoseLink } from "./diagnose-link.js";
-import { deviceOf } from "./diagnose-port.js";
 import type { LinkEvidence } from "./evidence.js";
 import { wilcoAt, type Finding, type WilcoCommand } from "./finding.js";
 import { OpenFiles } from "./holders.js";
@@ -64,7 +62,7 @@ async function checkStation(options: DoctorOptions, stopped: AbortSignal): Promi
     return [...check.findings, finding("fault", code, `No link was checked. ${access.reason}`, ...advice)];
   }
   try {
-    const taken = [...(check.config?.links.values() ?? [])].flatMap((settings) => deviceOf({ settings }) ?? []);
+    const taken = [...(check.config?.links.values() ?? [])].flatMap((settings) => deviceOf(settings) ?? []);
     const surroundings = { gatewayUser, taken, openFiles: new OpenFiles(adminSocket) };
     const visit = { ...surroundings, home, stopped, forMs: options.for, passive: options.passive ?? false };
     const known = { ...check, visit, wilco, only: options.link };
@@ -105,10 +103,8 @@ async function idle(known: Case): Promise<Finding[]> {
     findings.push(finding("fault", "emcon_file", text)),
   ).read();
   if (!fill || !config) return findings;
-  const examineOne = (name: string): Promise<LinkEvidence> => {
-    const settings = config.links.get(name)!;
-    return examineDevice(visit, fill, name, settings, isSilenced(silence, name, endpointOf(settings)));
-  };
+  const examineOne = (name: string): Promise<LinkEvidence> =>
+    examineDevice(visit, fill, name, config.links.get(name)!, silence);
   return [...findings, ...(await checkLinks(known, [...config.links.keys()], examineOne))];
 }
 

@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { deviceOf, endpointOf } from "../../../firmware-bridge/endpoint.js";
 import { decodeKissData, FEND } from "../../../firmware-bridge/kiss/kiss-framing.js";
 import type { LinkSettings } from "../../../firmware-bridge/settings/schema.js";
 import { Splitter } from "../../../firmware-bridge/stream/splitter.js";
 import { decodeCobsFrame, DELIMITER } from "../../../firmware-bridge/transparent/cobs-framing.js";
 import type { Fill } from "../../../protocol/fill.js";
 import { Keyring } from "../../engine/net/keyring.js";
+import { isSilenced } from "../../gateway/emcon.js";
 import { DeviceTap, type DeviceTerms } from "../radios/device-tap.js";
 import { SAMPLE_MS } from "../radios/tap.js";
-import { deviceOf } from "./diagnose-port.js";
 import type { Fit } from "./evidence.js";
 
 /** The commonest first. */
@@ -39,10 +40,10 @@ export async function findFit(terms: DeviceTerms, raw: Buffer, stopped: AbortSig
   const profile = recognise(raw, fill);
   if (profile && profile !== settings.driver) return { profile };
   if (raw.length >= FEWEST_CHARACTERS && /^[\t\r\n -~]+$/.test(raw.toString("latin1"))) return "text";
-  if (profile || deviceOf(terms) === undefined || !("baud" in settings)) return undefined;
+  if (profile || deviceOf(settings) === undefined || !("baud" in settings)) return undefined;
   // Other drivers speak to their device as they open it, and at a wrong baud that could come out as anything.
   const onlyListens = FRAMINGS.some((framing) => framing.profile === settings.driver);
-  if (!onlyListens && (terms.emcon || terms.passive)) return undefined;
+  if (!onlyListens && (terms.passive || isSilenced(terms.silence, terms.name, endpointOf(settings)))) return undefined;
   for (const baud of BAUDS.filter((each) => each !== settings.baud)) {
     if (stopped.aborted) break;
     const fit = await listenAt({ ...terms, settings: { ...settings, baud } satisfies LinkSettings, passive: true });

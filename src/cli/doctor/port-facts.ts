@@ -1,9 +1,8 @@
 import { parseAddress } from "../../../firmware-bridge/address.js";
+import { deviceOf, realDevice } from "../../../firmware-bridge/endpoint.js";
 import type { LinkSettings } from "../../../firmware-bridge/settings/schema.js";
-import { realDevice } from "../../gateway/config-edit.js";
 import { listPorts } from "../radios/ports.js";
 import { groupName, may, READ, statOf, WRITE, type Account } from "./accounts.js";
-import { deviceOf } from "./diagnose-port.js";
 import type { PortFacts } from "./evidence.js";
 import type { OpenFiles } from "./holders.js";
 
@@ -21,7 +20,7 @@ export function portFacts(settings: LinkSettings, around: Surroundings, isBusy: 
     const port = isBusy && settings.listen ? parseAddress(settings.listen)?.port : undefined;
     return port === undefined ? undefined : { present: [], holders: openFiles.ofUdpPort(port) };
   }
-  const device = deviceOf({ settings });
+  const device = deviceOf(settings);
   if (device === undefined) return undefined;
   const stats = statOf(device);
   if (!stats?.isCharacterDevice()) return { present: freePorts(taken), holders: [] };

@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { createLink, createRadioLink, portOf } from "../../../firmware-bridge/drivers.js";
+import { endpointOf } from "../../../firmware-bridge/endpoint.js";
 import type { Link } from "../../../firmware-bridge/link.js";
 import type { LinkSettings } from "../../../firmware-bridge/settings/schema.js";
 import type { OpenPort } from "../../../firmware-bridge/stream/port.js";
-import { burstAirMs, frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
+import { traitsOf } from "../../../firmware-bridge/traits.js";
 import type { LoggedFrame } from "../../../protocol/api/link-types.js";
 import type { Fill } from "../../../protocol/fill.js";
 import { encodeFrame } from "../../../protocol/frame.js";
@@ -11,26 +12,27 @@ import type { LinkEvent } from "../../../protocol/link-event.js";
 import { Keyring } from "../../engine/net/keyring.js";
 import { reportFrame } from "../../engine/transfer/frame-report.js";
 import { BLANK_FRAME } from "../../engine/transfer/outlet.js";
+import { isSilenced, type EmconState } from "../../gateway/emcon.js";
 import type { LinkState, Sample, Tap } from "./tap.js";
 
 const FRAMES_WAITING = 4096;
 const RAW_BYTES_KEPT = 64 * 1024;
-/** These frames are in no gateway's ledger, so they get only a small part of a duty cycle. */
-const DUTY_SHARE = 0.1;
+const LEDGER = "Only the gateway keeps count of the duty cycle. Start it, and check again.";
 
 export interface DeviceTerms {
   name: string;
   settings: LinkSettings;
   fill: Fill;
-  emcon: boolean;
-  /** Keep the driver silent, as under EMCON. */
+  silence: EmconState;
+  /** Sends no frame and no command that could reach the air, as under EMCON. */
   passive: boolean;
 }
 
 /** A link opened with no gateway. The caller holds the home's lock. */
 export class DeviceTap implements Tap {
   readonly mostAsked = 8;
-  hindrance: string | undefined;
+  private readonly emcon: boolean;
+  readonly hindrance: string | undefined;
   /** The first bytes from a radio, as they came. */
   raw = Buffer.alloc(0);
   private readonly link: Link;
@@ -39,13 +41,13 @@ export class DeviceTap implements Tap {
   private readonly addresses = new Map<string, string>();
   private counter = randomBytes(8).readBigUInt64BE();
   private state: Pick<LinkState, "up" | "reason" | "fault"> | undefined;
-  private traits: LinkTraits | undefined;
   private waiting: { frame: LoggedFrame; atMs: number }[] = [];
   private skipped = 0;
-  private spentMs = 0;
 
   private constructor(private readonly terms: DeviceTerms) {
-    const { settings, fill } = terms;
+    const { name, settings, fill, silence } = terms;
+    this.emcon = isSilenced(silence, name, endpointOf(settings));
+    this.hindrance = traitsOf(settings).dutyCycle && LEDGER;
     this.keyring = new Keyring(fill);
     this.link =
       settings.driver === "udp"
@@ -55,7 +57,9 @@ export class DeviceTap implements Tap {
 
   static async open(terms: DeviceTerms): Promise<DeviceTap> {
     const tap = new DeviceTap(terms);
-    if (terms.emcon || terms.passive) await tap.link.silence(true);
+    if (tap.emcon) tap.link.known?.recall(terms.silence.known ?? []);
+    else tap.link.known?.assume();
+    if (tap.emcon || terms.passive) await tap.link.silence(true);
     tap.link.start((event) => tap.take(event));
     return tap;
   }
@@ -64,22 +68,17 @@ export class DeviceTap implements Tap {
     const { state, skipped, waiting } = this;
     [this.waiting, this.skipped] = [[], 0];
     return Promise.resolve({
-      state: state && { ...state, emcon: this.terms.emcon, device: this.link.device?.() },
+      state: state && { ...state, emcon: this.emcon, device: this.link.device?.() },
       frames: waiting.map(({ frame, atMs }) => ({ ...frame, ageMs: Math.round(performance.now() - atMs) })),
       skipped,
     });
   }
 
   ask(stations: string[]): Promise<void> {
-    const { traits, terms } = this;
-    if (!traits || terms.emcon || terms.passive) return Promise.resolve();
+    const { terms } = this;
+    if (!this.state?.up || this.emcon || terms.passive || this.hindrance) return Promise.resolve();
     const asked = terms.fill.roster.members.filter(({ name }) => stations.includes(name)).map(({ number }) => number);
     const sealed = this.keyring.sealHop(encodeFrame({ ...BLANK_FRAME, asked }), this.counter++);
-    this.spentMs += burstAirMs(traits, frameAirMs(traits, sealed.length));
-    if (traits.dutyCycle && this.spentMs > DUTY_SHARE * traits.dutyCycle.share * traits.dutyCycle.windowMs) {
-      this.hindrance = "The duty cycle leaves too little airtime. Start the gateway, which keeps count of it.";
-      return Promise.resolve();
-    }
     const addresses = stations.map((station) => this.addresses.get(station));
     for (const address of new Set(addresses)) this.link.transmit([sealed], address);
     this.log(sealed, "out");
@@ -91,7 +90,7 @@ export class DeviceTap implements Tap {
   }
 
   private take(event: LinkEvent): void {
-    if (event.kind === "up") [this.state, this.traits] = [{ up: true }, event.traits];
+    if (event.kind === "up") this.state = { up: true };
     if (event.kind === "down") this.state = { up: false, reason: event.reason, fault: event.fault };
     if (event.kind !== "frame") return;
     const { verdict, from } = this.log(event.bytes, "in");

@@ -1,9 +1,10 @@
 import { resolve } from "node:path";
 import type { z } from "zod";
+import { realDevice } from "../../../firmware-bridge/endpoint.js";
 import { describeProfile, listProfiles, type ProfileInfo } from "../../../firmware-bridge/settings/catalogue.js";
 import { checkFields, takeField, type Fields } from "../../../firmware-bridge/settings/fields.js";
 import { SETTINGS } from "../../../firmware-bridge/settings/schema.js";
-import { checkNewName, realDevice, writtenLinks } from "../../gateway/config-edit.js";
+import { checkNewName, writtenLinks } from "../../gateway/config-edit.js";
 import { table } from "../text/table.js";
 import { warn } from "../text/terminal.js";
 import { profileFromHome, readAssignments, splitAssignment, type Assignment } from "./assignments.js";

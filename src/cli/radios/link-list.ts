@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
+import { deviceOf, realDevice } from "../../../firmware-bridge/endpoint.js";
 import type { Fields } from "../../../firmware-bridge/settings/fields.js";
 import { inline } from "../../../firmware-bridge/settings/yaml-edit.js";
 import type { LinkInfo } from "../../client/index.js";
-import { deviceOf, listLinks, realDevice, type ListedLink } from "../../gateway/config-edit.js";
+import { listLinks, type ListedLink } from "../../gateway/config-edit.js";
 import { homePaths, resolveHome } from "../../gateway/home.js";
 import type { StationOptions } from "../station.js";
 import { table } from "../text/table.js";

@@ -1,9 +1,7 @@
-import { endpointOf } from "../../../firmware-bridge/endpoint.js";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unknownLink } from "../../engine/link-tools.js";
 import { readConfig } from "../../gateway/config.js";
 import { emconFile } from "../../gateway/emcon-file.js";
-import { isSilenced } from "../../gateway/emcon.js";
 import { readFill } from "../../gateway/fill-file.js";
 import { homePaths, resolveHome } from "../../gateway/home.js";
 import type { StationOptions } from "../station.js";
@@ -39,8 +37,7 @@ export async function linkMonitor(link: string, options: MonitorOptions): Promis
     const settings = links.get(link);
     if (!settings) throw unknownLink(link, links.keys());
     const silence = emconFile(paths.emcon, warn).read();
-    const emcon = isSilenced(silence, link, endpointOf(settings));
-    const tap = await DeviceTap.open({ name: link, settings, fill, emcon, passive: true });
+    const tap = await DeviceTap.open({ name: link, settings, fill, silence, passive: true });
     if (!options.json)
       await print("No gateway is running, and none can start until this ends. Nothing is transmitted.");
     await watch(tap, link, options, stopped).finally(() => tap.close());

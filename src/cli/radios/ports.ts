@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { realDevice } from "../../gateway/config-edit.js";
+import { isPassingName, realDevice } from "../../../firmware-bridge/endpoint.js";
 
 export interface SerialPortName {
   /** The name to write down. */
@@ -10,9 +10,6 @@ export interface SerialPortName {
   /** The system prints its messages there, and may offer a login. */
   console: boolean;
 }
-
-/** These are numbered in the order in which they were plugged in. */
-const UNSTABLE = /^tty(USB|ACM)\d+$/;
 
 const entries = (folder: string): string[] =>
   existsSync(folder)
@@ -44,7 +41,7 @@ export function settleDevice(typed: string, root = "/"): { path: string; note?: 
   const stats = statSync(path, { throwIfNoEntry: false });
   if (stats && !stats.isCharacterDevice())
     throw new Error(`${path} is not a serial port. Name one such as /dev/ttyUSB0.`);
-  const unstable = UNSTABLE.test(basename(path));
+  const unstable = isPassingName(path);
   const stable = unstable && listPorts(root).find((port) => port.device === realDevice(path) && port.path !== path);
   if (stable) return { path: stable.path, note: `Using ${stable.path}, which stays the same when ${path} does not.` };
   const notes = [
