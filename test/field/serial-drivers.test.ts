@@ -1,7 +1,8 @@
+import { createHook } from "node:async_hooks";
 import { execFileSync, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -14,17 +15,16 @@ import { scratchDir } from "../gateway/scratch.js";
 const UP = /^up$/;
 const ABSENT = /is not there/;
 
-/** A loop that spins makes thousands of reads a second, however busy the machine is, and does not stop. */
+/**
+ * serialport spins by calling fs.read without end. The process's own count of reads will not do: each task of the
+ * garbage collector wakes the event loop through a read.
+ */
 async function expectNoSpin() {
-  const reads = () => Number(/syscr: (\d+)/.exec(readFileSync("/proc/self/io", "utf8"))![1]);
-  // The count is the whole process's, so one second can hold a burst that is not the driver's.
-  let inASecond = Infinity;
-  for (let tries = 0; tries < 3 && inASecond >= 300; tries++) {
-    const before = reads();
-    await sleep(1000);
-    inASecond = reads() - before;
-  }
-  expect(inASecond).toBeLessThan(300);
+  let reads = 0;
+  const hook = createHook({ init: (_id, type) => void (reads += Number(type === "FSREQCALLBACK")) }).enable();
+  await sleep(1000);
+  hook.disable();
+  expect(reads).toBeLessThan(10);
 }
 
 /** A null-modem cable between two ptys. */
