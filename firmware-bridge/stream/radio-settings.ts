@@ -4,7 +4,7 @@ import { address, between, bitRate, delayMs, HOUR_MS, MINUTE_MS, mtu, whole } fr
 
 export const MAX_RADIO_MTU = 16_384;
 /** 8N1: a start bit, eight of data and a stop bit. */
-export const CABLE_BITS_PER_BYTE = 10;
+const CABLE_BITS_PER_BYTE = 10;
 const PORT_PATH = "the path of a serial port, such as /dev/ttyUSB0";
 
 /** Settings that most radios have. A family takes those that apply to it. */

@@ -17,7 +17,7 @@ export function checkLinks(section: unknown, home: string): Map<string, LinkSett
       const settings = checkLink(name, fields, home);
       links.set(name, settings);
       if (onlyCallsOut(settings)) return;
-      const [field, endpoint] = endpointOf(name, settings);
+      const [field, endpoint] = placeOf(name, settings);
       const user = users.get(`${field} ${endpoint}`);
       if (user) throw new SettingError([field], `Link "${user}" already uses ${endpoint}. Give each link its own.`);
       users.set(`${field} ${endpoint}`, name);
@@ -73,7 +73,7 @@ function onlyCallsOut(settings: LinkSettings): boolean {
   return settings.peers.length > 0 || settings.multicast !== undefined;
 }
 
-function endpointOf(name: string, settings: LinkSettings): [field: string, endpoint: string] {
+function placeOf(name: string, settings: LinkSettings): [field: string, endpoint: string] {
   if (settings.driver === "udp") {
     if (settings.listen !== undefined) return ["listen", settings.listen];
     throw new SettingError(

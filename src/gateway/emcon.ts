@@ -31,7 +31,7 @@ export interface EmconRecord {
 /** Radio silence. The record is written first, the drivers enforce it, and the engine is told so that it waits. */
 export class Emcon {
   private state: EmconState;
-  private readonly announcing = new Map<string, (() => void)[]>();
+  private readonly announcing = new Map<string, () => void>();
   /** When the radios of drivers that a reload has closed will have sent what they hold. */
   private retiredQuietAtMs = -Infinity;
   private readonly alarms: (() => void)[] = [];
@@ -94,7 +94,7 @@ export class Emcon {
   }
 
   lastFrameSent(name: string): void {
-    for (const resume of this.announcing.get(name) ?? []) resume();
+    this.announcing.get(name)?.();
     this.announcing.delete(name);
   }
 
@@ -136,7 +136,7 @@ export class Emcon {
   private async switchLink(name: string, on: boolean, announce: boolean): Promise<void> {
     this.lastFrameSent(name);
     this.tellEngine({ kind: "emcon", link: name, on, announce });
-    if (on && announce) await new Promise<void>((resume) => this.announcing.set(name, [resume]));
+    if (on && announce) await new Promise<void>((resume) => this.announcing.set(name, resume));
     const link = this.links.get(name);
     if (on && announce && link?.handedOver) await link.handedOver();
     await link?.silence(this.silentLinks().includes(name));

@@ -22,7 +22,7 @@ const FRAMINGS = [
 ];
 
 /** The profile whose framing finds a frame of this net in the bytes. Noise cannot fake a seal. */
-export function recognise(raw: Uint8Array, fill: Fill): string | undefined {
+function recognise(raw: Uint8Array, fill: Fill): string | undefined {
   const keyring = new Keyring(fill);
   return FRAMINGS.find(({ delimiter, decode }) => {
     let found = false;

@@ -1,20 +1,15 @@
-import type { Socket } from "node:net";
-import { createInterface } from "node:readline";
 import type { Client } from "../../client/index.js";
-import { dial, type Reply } from "../../client/wire.js";
+import { dial, Wire } from "../../client/wire.js";
 import { homePaths } from "../../gateway/home.js";
 import type { Sample, Tap } from "./tap.js";
-
-const request = (method: string, params: object): string =>
-  `${JSON.stringify({ jsonrpc: "2.0", id: 1, method, params })}\n`;
 
 /** A link as its running gateway sees it. The gateway keeps to EMCON and the duty cycle. */
 export class GatewayTap implements Tap {
   readonly mostAsked = 1;
   hindrance: string | undefined;
   private after: string | undefined;
-  /** A link test ends with its connection, so each has a bare one of its own. A client would wait for the test. */
-  private tester: Socket | undefined;
+  /** A link test ends with its connection, so each has one of its own. A client's `close` would wait for the test. */
+  private tester: Wire | undefined;
 
   constructor(
     private readonly client: Client,
@@ -33,22 +28,23 @@ export class GatewayTap implements Tap {
   async ask([to]: string[]): Promise<void> {
     await this.close();
     this.hindrance = undefined;
-    const tester = (this.tester = await dial(homePaths(this.home).adminSocket));
-    // The station's answer is read from the frames, so only a refusal matters here.
-    createInterface(tester.on("error", () => tester.destroy()))
-      .on("error", () => tester.destroy())
-      .on("line", (line) => {
-        const { error } = JSON.parse(line) as Reply;
+    this.tester = new Wire(await dial(homePaths(this.home).adminSocket), {
+      // The station's answer is read from the frames, so only a refusal matters here.
+      reply: ({ error }) => {
         if (error && error.data.code !== "no_answer") this.hindrance = error.message;
-      });
-    tester.write(request("testLink", { link: this.link, to, forMs: 1 }));
+      },
+      notice() {},
+      closed() {},
+    });
+    const params = { link: this.link, to, forMs: 1 };
+    this.tester.write(`${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "testLink", params })}\n`);
   }
 
   async close(): Promise<void> {
     const { tester } = this;
     this.tester = undefined;
     if (!tester) return;
-    tester.destroy();
+    tester.drop();
     await this.client.info();
   }
 }
