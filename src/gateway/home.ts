@@ -9,6 +9,8 @@ export interface HomePaths {
   emcon: string;
   takState: string;
   consoleToken: string;
+  /** Left by zeroize. On seeing it, the Debian package destroys the secrets that lie outside the home. */
+  zeroized: string;
 }
 
 /** The group may enter, so that its members can reach wilco.sock. */
@@ -32,5 +34,6 @@ export function homePaths(home: string): HomePaths {
     emcon: join(home, "emcon"),
     takState: join(home, "tak.state"),
     consoleToken: join(home, "console.token"),
+    zeroized: join(home, "zeroized"),
   };
 }

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { formatFill, type Fill } from "../../protocol/fill.js";
 import { syncDirectory } from "../store/sync-directory.js";
@@ -17,6 +17,7 @@ export function makeHome(home: string): void {
 export function installFill(home: string, fill: Fill): void {
   const paths = homePaths(home);
   if (!existsSync(paths.config)) writeFileAtomic(paths.config, STARTER_CONFIG, PRIVATE_FILE_MODE);
+  rmSync(paths.zeroized, { force: true });
   writeFileAtomic(paths.fill, formatFill(fill), PRIVATE_FILE_MODE);
 }
 

@@ -1,34 +1,56 @@
-import { closeSync, fstatSync, fsyncSync, openSync, readdirSync, rmSync, writeSync } from "node:fs";
+import { closeSync, fstatSync, fsyncSync, openSync, readdirSync, rmSync, writeFileSync, writeSync } from "node:fs";
 import { basename, join } from "node:path";
 import { syncDirectory } from "../store/sync-directory.js";
 import { homePaths } from "./home.js";
 import { retiredHomes } from "./install-fill.js";
 
-/** Destroys the fill, whose key is the only one to the store, and then the store. Likewise any that were set aside. */
+/**
+ * Destroys the fill, whose key is the only one to the store, and then the store. Likewise any that were set aside.
+ * A step that fails does not spare the rest: the first failure is thrown at the end.
+ */
 export function zeroizeHome(home: string): void {
+  const { store, zeroized } = homePaths(home);
   const retired = retiredHomes(home);
-  for (const folder of [home, ...retired]) destroySecrets(folder);
-  for (const path of [homePaths(home).store, ...retired]) rmSync(path, { recursive: true, force: true });
+  const failures: unknown[] = [];
+  const attempt = (step: () => void): void => {
+    try {
+      step();
+    } catch (error) {
+      failures.push(error);
+    }
+  };
+  attempt(() => writeFileSync(zeroized, ""));
+  for (const folder of [home, ...retired]) {
+    attempt(() => {
+      for (const path of secretsIn(folder)) {
+        attempt(() => overwrite(path));
+        attempt(() => rmSync(path));
+      }
+      syncDirectory(folder);
+    });
+  }
+  for (const path of [store, ...retired]) attempt(() => rmSync(path, { recursive: true, force: true }));
   syncDirectory(home);
+  if (failures.length > 0) throw failures[0];
 }
 
-function destroySecrets(home: string): void {
+function secretsIn(home: string): string[] {
   const { fill, takState, consoleToken } = homePaths(home);
+  const names = readdirSync(home);
   // A power cut can leave a draft behind.
   const isCopyOf = (name: string, secret: string): boolean =>
     name === secret || (name.startsWith(`${secret}.`) && name.endsWith(".tmp"));
-  const copies = [fill, takState, consoleToken].flatMap((secret) =>
-    readdirSync(home).filter((name) => isCopyOf(name, basename(secret))),
-  );
-  for (const path of copies.map((name) => join(home, name))) {
-    const file = openSync(path, "r+");
-    try {
-      writeSync(file, Buffer.alloc(fstatSync(file).size));
-      fsyncSync(file);
-    } finally {
-      closeSync(file);
-    }
-    rmSync(path);
+  return [fill, takState, consoleToken]
+    .flatMap((secret) => names.filter((name) => isCopyOf(name, basename(secret))))
+    .map((name) => join(home, name));
+}
+
+function overwrite(path: string): void {
+  const file = openSync(path, "r+");
+  try {
+    writeSync(file, Buffer.alloc(fstatSync(file).size));
+    fsyncSync(file);
+  } finally {
+    closeSync(file);
   }
-  syncDirectory(home);
 }

@@ -51,7 +51,7 @@ test("zeroize needs --yes in a script, and ends a running gateway", async () => 
   for (const name of ["tak.state", "tak.state.tmp"]) writeFileSync(join(hq.home, name), "chat");
   expect(await hq.output(["zeroize", "--yes"])).toContain("are destroyed");
   expect((await hq.exited).code).toBe(0);
-  expect(readdirSync(hq.home)).toEqual(["wilco.yaml"]);
+  expect(readdirSync(hq.home)).toEqual(["wilco.yaml", "zeroized"]);
 });
 
 test("zeroize on a stopped station destroys what was set aside too", async () => {
@@ -60,7 +60,9 @@ test("zeroize on a stopped station destroys what was set aside too", async () =>
   await hq.stop();
   await hq.output(["fill", "load", join(alpha.home, "fill"), "--force"]);
   await hq.output(["zeroize", "--yes"]);
-  expect(readdirSync(hq.home)).toEqual(["wilco.yaml"]);
+  expect(readdirSync(hq.home)).toEqual(["wilco.yaml", "zeroized"]);
+  await hq.output(["fill", "load", join(alpha.home, "fill")]);
+  expect(readdirSync(hq.home)).toEqual(["fill", "wilco.yaml"]);
 });
 
 test("a hung gateway does not keep its keys on disk", async () => {
