@@ -8,6 +8,7 @@ export interface HomePaths {
   adminSocket: string;
   emcon: string;
   takState: string;
+  takKey: string;
   consoleToken: string;
   /** Left by zeroize. On seeing it, the Debian package destroys the secrets that lie outside the home. */
   zeroized: string;
@@ -33,6 +34,7 @@ export function homePaths(home: string): HomePaths {
     adminSocket: join(home, "admin.sock"),
     emcon: join(home, "emcon"),
     takState: join(home, "tak.state"),
+    takKey: join(home, "tak.key"),
     consoleToken: join(home, "console.token"),
     zeroized: join(home, "zeroized"),
   };

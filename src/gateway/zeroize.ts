@@ -19,7 +19,11 @@ export function zeroizeHome(home: string): void {
       failures.push(error);
     }
   };
-  attempt(() => writeFileSync(zeroized, ""));
+  attempt(() => {
+    // Root must not write through a link that the home's owner has put there.
+    rmSync(zeroized, { force: true });
+    writeFileSync(zeroized, "", { flag: "wx" });
+  });
   for (const folder of [home, ...retired]) {
     attempt(() => {
       for (const path of secretsIn(folder)) {
@@ -35,12 +39,12 @@ export function zeroizeHome(home: string): void {
 }
 
 function secretsIn(home: string): string[] {
-  const { fill, takState, consoleToken } = homePaths(home);
+  const { fill, takKey, takState, consoleToken } = homePaths(home);
   const names = readdirSync(home);
   // A power cut can leave a draft behind.
   const isCopyOf = (name: string, secret: string): boolean =>
     name === secret || (name.startsWith(`${secret}.`) && name.endsWith(".tmp"));
-  return [fill, takState, consoleToken]
+  return [fill, takKey, takState, consoleToken]
     .flatMap((secret) => names.filter((name) => isCopyOf(name, basename(secret))))
     .map((name) => join(home, name));
 }

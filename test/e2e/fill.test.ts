@@ -48,7 +48,7 @@ test("zeroize needs --yes in a script, and ends a running gateway", async () => 
   expect(await hq.wilco(["zeroize"], { input: "yes\n" })).toMatchObject(refusal("--yes"));
   await expect((await hq.connect()).zeroize()).rejects.toMatchObject({ code: "admin_only" });
   expect(existsSync(join(hq.home, "fill"))).toBe(true);
-  for (const name of ["tak.state", "tak.state.tmp"]) writeFileSync(join(hq.home, name), "chat");
+  for (const name of ["tak.key", "tak.state", "tak.state.tmp"]) writeFileSync(join(hq.home, name), "chat");
   expect(await hq.output(["zeroize", "--yes"])).toContain("are destroyed");
   expect((await hq.exited).code).toBe(0);
   expect(readdirSync(hq.home)).toEqual(["wilco.yaml", "zeroized"]);
