@@ -16,7 +16,7 @@ framingBytes: 4 # the flags and checksum that the modem adds
 keyUpMs: 300 # TXDELAY: raise it if the first frame of a burst is often lost
 persistence: 0.25 # chance of taking a clear slot: lower it on a crowded channel
 slotMs: 20
-tailMs: 0 # 0 leaves the modem's own setting
+tailMs: 0 # 0 leaves the modem's own setting, or with a dutyCycle sets 100
 # fullDuplex: true # transmit without waiting for a clear channel
 # radioPort: 1 # the second radio of a modem that has several
 

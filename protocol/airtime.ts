@@ -24,8 +24,20 @@ export interface LinkTraits {
   cableMs: number;
   /** Longest burst, which bounds how long another station's flash message waits. Unset: from the cost of a turn. */
   maxBurstMs?: number;
+  dutyCycle?: DutyLimit;
+}
+
+export interface DutyLimit {
   /** Share of each window that this station may transmit for. */
-  dutyCycle?: { share: number; windowMs: number };
+  share: number;
+  windowMs: number;
+  /** The device or address, by which the airtime used follows a link to a new name. */
+  radio?: string;
+  /**
+   * For a modem that decides by itself when to key up. Each frame is charged as a burst of its own, with its airtime
+   * multiplied by `stretch` and `extraMs` added. Timers go on using the likely airtime.
+   */
+  eachFrame?: { stretch: number; extraMs: number };
 }
 
 /** All the frames of one answer fit in this, so that stations can take turns without hearing each other. */
@@ -50,4 +62,16 @@ export function burstAirMs(traits: LinkTraits, framesMs: number): number {
 export function framesWithinMs({ keyUpMs, tailMs, blockMs, endMs = 0 }: LinkTraits, keyedMs: number): number {
   const dataMs = keyedMs - keyUpMs - tailMs;
   return (blockMs > 0 ? Math.floor(dataMs / blockMs) * blockMs : dataMs) - endMs;
+}
+
+/** What a duty cycle is charged for one key-up whose frames take `framesMs`: the most that the radio can use. */
+export function chargedAirMs(traits: LinkTraits, framesMs: number): number {
+  const { stretch = 1, extraMs = 0 } = traits.dutyCycle?.eachFrame ?? {};
+  return burstAirMs(traits, stretch * framesMs) + extraMs;
+}
+
+/** The most airtime for frames in one key-up that is charged no more than `chargeMs`. */
+export function framesWithinChargeMs(traits: LinkTraits, chargeMs: number): number {
+  const { stretch = 1, extraMs = 0 } = traits.dutyCycle?.eachFrame ?? {};
+  return framesWithinMs(traits, chargeMs - extraMs) / stretch;
 }

@@ -1,16 +1,30 @@
+import type { DutyLimit } from "../../protocol/airtime.js";
 import type { RadioFamily } from "../family.js";
 import { SettingError } from "../settings/setting-error.js";
 import { radioTraits } from "../stream/radio-settings.js";
 import { UI_HEADER_BYTES } from "./ax25.js";
 import { KissModem } from "./kiss-modem.js";
-import { kissSettings, NO_CALL_SIGN, type KissSettings } from "./kiss-settings.js";
+import { kissSettings, NO_CALL_SIGN, tailToSetMs, type KissSettings } from "./kiss-settings.js";
 import { PADDING_TRAILER_BYTES } from "./padding.js";
 
 /** Two delimiters and the type byte. */
 const KISS_CABLE_BYTES = 3;
 const SHORTEST_SEALED_BYTES = 19;
+/** Bit stuffing adds 1 bit in 62 to encrypted data. Twice that and 16 bits a frame is more than chance ever takes. */
+const STUFFED = { bitsPerByte: 8.25, spareBits: 16 };
+/** Key-up and tail are each rounded up to 10 ms. */
+const ROUNDING_MS = 20;
 
 const headerBytes = ({ ax25 }: KissSettings): number => (ax25 ? UI_HEADER_BYTES : 0);
+
+/** A modem keys up again whenever it has run dry, which one with an audio buffer does early. */
+function worstFrame(settings: KissSettings): DutyLimit["eachFrame"] {
+  const { bitsPerByte, bitRate, tailMs } = settings;
+  return {
+    stretch: Math.max(STUFFED.bitsPerByte / bitsPerByte, 1),
+    extraMs: (STUFFED.spareBits * 1000) / bitRate + ROUNDING_MS + tailToSetMs(settings) - tailMs,
+  };
+}
 
 export const kiss: RadioFamily<typeof kissSettings> = {
   settings: kissSettings,
@@ -22,7 +36,7 @@ export const kiss: RadioFamily<typeof kissSettings> = {
     const shortfall = minFrameBytes - header - SHORTEST_SEALED_BYTES;
     const mostPadding = shortfall > 0 ? Math.max(shortfall, PADDING_TRAILER_BYTES) : 0;
     return {
-      ...radioTraits(settings, KISS_CABLE_BYTES + header),
+      ...radioTraits(settings, KISS_CABLE_BYTES + header, worstFrame(settings)),
       framingBytes: settings.framingBytes + header + mostPadding,
       carrierSense: true,
       accessMs: fullDuplex ? 0 : (slotMs * (1 - persistence)) / persistence,

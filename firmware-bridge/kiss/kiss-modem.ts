@@ -4,7 +4,7 @@ import { MAX_RADIO_MTU } from "../stream/radio-settings.js";
 import { Splitter } from "../stream/splitter.js";
 import { decodeAx25, parseCallSign, UI_HEADER_BYTES, uiHeader } from "./ax25.js";
 import { decodeKiss, encodeKiss, FEND, KISS } from "./kiss-framing.js";
-import { NO_CALL_SIGN, type KissSettings } from "./kiss-settings.js";
+import { NO_CALL_SIGN, tailToSetMs, type KissSettings } from "./kiss-settings.js";
 import { pad, unpad } from "./padding.js";
 
 /** A TNC can restart without a sign and forget its parameters, so a burst repeats them if they are this old. */
@@ -108,7 +108,8 @@ export class KissModem implements Modem {
   }
 
   private parameters(): Uint8Array {
-    const { keyUpMs, persistence, slotMs, tailMs, fullDuplex } = this.settings;
+    const { keyUpMs, persistence, slotMs, fullDuplex } = this.settings;
+    const tailMs = tailToSetMs(this.settings);
     const command = (type: number, value: number): Uint8Array =>
       this.encode(type, Uint8Array.of(Math.min(value, 0xff)));
     this.parametersAtMs = performance.now();
@@ -116,7 +117,6 @@ export class KissModem implements Modem {
       command(KISS.txDelay, inTens(keyUpMs)),
       command(KISS.persistence, Math.round(persistence * 256) - 1),
       command(KISS.slotTime, inTens(slotMs)),
-      // Some modems clip their last frame with no tail, so 0 leaves theirs alone.
       ...(tailMs > 0 ? [command(KISS.txTail, inTens(tailMs))] : []),
       ...(fullDuplex === undefined ? [] : [command(KISS.fullDuplex, Number(fullDuplex))]),
     ]);

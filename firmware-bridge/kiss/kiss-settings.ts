@@ -43,3 +43,9 @@ export const kissSettings = z.strictObject({
 });
 
 export type KissSettings = z.output<typeof kissSettings>;
+
+const USUAL_TAIL_MS = 100;
+
+/** Some modems clip their last frame with no tail, so 0 leaves theirs alone. But a duty cycle must know how long it is. */
+export const tailToSetMs = ({ tailMs, dutyCycle }: KissSettings): number =>
+  tailMs === 0 && dutyCycle ? USUAL_TAIL_MS : tailMs;

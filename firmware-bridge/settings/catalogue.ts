@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { z } from "zod";
-import { burstAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
+import { burstAirMs, chargedAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
 import { traitsOf } from "../traits.js";
 import type { Fields } from "./fields.js";
 import { profileFiles, type ProfileFile } from "./profile-files.js";
@@ -127,6 +127,7 @@ function figuresOf(traits: LinkTraits): Figures {
   const fullFrameMs = burstAirMs(traits, frameAirMs(traits, mtu));
   const frames = Math.ceil(SHORT_MESSAGE_BYTES / mtu);
   const shortMessageMs = burstAirMs(traits, frames * frameAirMs(traits, Math.ceil(SHORT_MESSAGE_BYTES / frames)));
-  const fullFramesPerHour = dutyCycle && Math.floor((dutyCycle.share * 3_600_000) / fullFrameMs);
+  const fullFramesPerHour =
+    dutyCycle && Math.floor((dutyCycle.share * 3_600_000) / chargedAirMs(traits, frameAirMs(traits, mtu)));
   return { bitRate, fullFrameBytes: mtu, fullFrameMs, shortMessageMs, fullFramesPerHour };
 }

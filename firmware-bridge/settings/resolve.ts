@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { answerAirMs, burstAirMs, frameAirMs } from "../../protocol/airtime.js";
+import { answerAirMs, burstAirMs, chargedAirMs, frameAirMs } from "../../protocol/airtime.js";
 import { LIMITS } from "../../protocol/api/limits.js";
 import { FAMILIES } from "../families.js";
 import type { Family } from "../family.js";
@@ -54,10 +54,14 @@ function checkRadio(settings: RadioSettings): void {
   if (!traits.dutyCycle) return;
   const allowedMs = traits.dutyCycle.share * traits.dutyCycle.windowMs;
   const frameMs = burstAirMs(traits, frameAirMs(traits, traits.mtu));
-  if (frameMs <= allowedMs) return;
+  const leastMs = chargedAirMs(traits, frameAirMs(traits, LIMITS.minMtu));
+  if (Math.max(frameMs, leastMs) <= allowedMs) return;
+  const why =
+    frameMs > allowedMs
+      ? `one full frame takes ${Math.ceil(frameMs)} ms. Lower mtu, or raise`
+      : `a frame of ${LIMITS.minMtu} bytes can take ${Math.ceil(leastMs)} ms. Raise`;
   throw new SettingError(
     ["dutyCycle"],
-    `This duty cycle allows ${Math.floor(allowedMs)} ms on air in a window, and one full frame takes ` +
-      `${Math.ceil(frameMs)} ms. Lower mtu, or raise percent or windowMs.`,
+    `This duty cycle allows ${Math.floor(allowedMs)} ms on air in a window, and ${why} percent or windowMs.`,
   );
 }

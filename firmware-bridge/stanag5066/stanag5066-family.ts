@@ -7,7 +7,12 @@ import { stanag5066Settings, type Stanag5066Settings } from "./stanag5066-settin
 
 function traits(settings: Stanag5066Settings): LinkTraits {
   const { accessMs, blockMs } = settings;
-  return { ...radioTraits({ ...settings, baud: Infinity }, 0), carrierSense: true, accessMs, blockMs };
+  return {
+    ...radioTraits({ ...settings, baud: Infinity }, 0, { stretch: 1, extraMs: 0 }),
+    carrierSense: true,
+    accessMs,
+    blockMs,
+  };
 }
 
 export const stanag5066: RadioFamily<typeof stanag5066Settings> = {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { LinkTraits } from "../../protocol/airtime.js";
+import type { DutyLimit, LinkTraits } from "../../protocol/airtime.js";
 import { address, between, bitRate, delayMs, HOUR_MS, MINUTE_MS, mtu, whole } from "../settings/kinds.js";
 
 export const MAX_RADIO_MTU = 16_384;
@@ -45,7 +45,11 @@ export interface Cable {
 }
 
 /** For a radio with no carrier sense and no interleaver. `cableFramingBytes` go with each frame on the cable. */
-export function radioTraits(settings: CommonRadioSettings, cableFramingBytes: number): LinkTraits {
+export function radioTraits(
+  settings: CommonRadioSettings,
+  cableFramingBytes: number,
+  eachFrame?: DutyLimit["eachFrame"],
+): LinkTraits {
   const { mtu, bitsPerByte, framingBytes, keyUpMs, tailMs, maxBurstMs, dutyCycle } = settings;
   const cableBytesPerSecond = settings.tcp === undefined ? settings.baud / CABLE_BITS_PER_BYTE : Infinity;
   return {
@@ -61,6 +65,13 @@ export function radioTraits(settings: CommonRadioSettings, cableFramingBytes: nu
     accessMs: 0,
     cableMs: ((mtu + cableFramingBytes) * 1000) / cableBytesPerSecond,
     maxBurstMs,
-    ...(dutyCycle && { dutyCycle: { share: dutyCycle.percent / 100, windowMs: dutyCycle.windowMs } }),
+    ...(dutyCycle && {
+      dutyCycle: {
+        share: dutyCycle.percent / 100,
+        windowMs: dutyCycle.windowMs,
+        radio: settings.device ?? settings.tcp,
+        eachFrame,
+      },
+    }),
   };
 }

@@ -4,7 +4,7 @@ import type { Fill } from "../../protocol/fill.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
 import type { Roster } from "../../protocol/roster.js";
 import { Absence } from "./absence.js";
-import type { Ledger } from "./channel/duty-cycle.js";
+import type { Ledger } from "./channel/ledgers.js";
 import type { Context } from "./context.js";
 import { Courier } from "./courier.js";
 import { Custody } from "./custody/custody.js";

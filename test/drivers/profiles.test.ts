@@ -54,7 +54,7 @@ test("a home's profile can take a built-in one's name and extend it", () => {
 
 test("airtimes follow from the values", () => {
   const home = homeWith({ "a.yaml": "driver: kiss\nbitRate: 1000\nmtu: 246\nkeyUpMs: 500\ndutyCycle: {percent: 1}" });
-  const figures = { fullFrameMs: 500 + 250 * 8, shortMessageMs: 500 + 154 * 8, fullFramesPerHour: 14 };
+  const figures = { fullFrameMs: 500 + 250 * 8, shortMessageMs: 500 + 154 * 8, fullFramesPerHour: 13 };
   expect(describeProfile("a.yaml", home).figures).toMatchObject(figures);
 });
 

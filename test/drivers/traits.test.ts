@@ -32,7 +32,7 @@ test("a transparent radio counts our framing and has no carrier sense", () => {
 });
 
 test("a duty cycle is per hour unless it says otherwise", () => {
-  expect(traits("kiss", { dutyCycle: { percent: 1 } }).dutyCycle).toEqual({ share: 0.01, windowMs: 3_600_000 });
+  expect(traits("kiss", { dutyCycle: { percent: 1 } }).dutyCycle).toMatchObject({ share: 0.01, windowMs: 3_600_000 });
   expect(traits("kiss", { dutyCycle: { percent: 50, windowMs: 9000 } }).dutyCycle?.windowMs).toBe(9000);
 });
 

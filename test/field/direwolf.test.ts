@@ -26,7 +26,13 @@ test("certified messages cross two Dire Wolf modems in AX.25 frames, through noi
   const { hq, alpha } = await createStations(["hq", "alpha"]);
   const channel = await direWolfPair({ snrDb: 0 });
   const [near, far] = channel.modems;
-  hq.links.vhf = { profile: "direwolf", ...near.attachment, ax25: true, callSign: "N0CALL-1" };
+  hq.links.vhf = {
+    profile: "direwolf",
+    ...near.attachment,
+    ax25: true,
+    callSign: "N0CALL-1",
+    dutyCycle: { percent: 100 },
+  };
   alpha.links.vhf = { profile: "direwolf", ...far.attachment, ax25: true, callSign: "N0CALL-2" };
   await Promise.all([hq.start(), alpha.start()]);
   const [from, to] = [await hq.connect(), await alpha.connect()];
@@ -46,6 +52,7 @@ test("certified messages cross two Dire Wolf modems in AX.25 frames, through noi
   expect(near.log).toMatch(/^\[0\S*\] N0CALL-2>WILCO:/m);
   expect(near.log + far.log).not.toContain("Not AX.25");
   const [sender, receiver] = [(await from.info()).links[0]!, (await to.info()).links[0]!];
+  expect(near.airMs).toBeLessThanOrEqual(3_600_000 - sender.airtimeLeftMs!);
   expect(sender.counters.repairsSent).toBeGreaterThan(0);
   expect(receiver).toMatchObject({ counters: { damaged: 0, foreign: 0 }, device: { bytesUnframed: 0 } });
 });

@@ -65,7 +65,9 @@ test("EMCON on one link leaves the other working", async () => {
 });
 
 test("a duty cycle holds in every window, across power cuts, and is used", async () => {
-  const { hq, unit, air, time } = simulate(["hq", "unit"], { radio: { settings: { dutyCycle: { percent: 1 } } } });
+  const { hq, unit, air, time } = simulate(["hq", "unit"], {
+    radio: { profile: "transparent", settings: { dutyCycle: { percent: 1 } } },
+  });
   unit.consume();
   const id = await hq.send(unit, new SeededRandom(1).bytes(150_000));
   const usedMs = [0];

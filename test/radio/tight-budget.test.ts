@@ -5,7 +5,9 @@ const noise = (bytes: number) => new SeededRandom(bytes).bytes(bytes);
 const dutyCycle = { percent: 1, windowMs: MINUTE };
 
 test("a burst under a duty cycle pays for its key-up once", async () => {
-  const { hq, unit, air } = simulate(["hq", "unit"], { radio: { settings: { mtu: 64, keyUpMs: 300, dutyCycle } } });
+  const { hq, unit, air } = simulate(["hq", "unit"], {
+    radio: { profile: "transparent", settings: { mtu: 64, keyUpMs: 300, dutyCycle } },
+  });
   unit.consume();
   await hq.settled(await hq.send(unit, noise(2500)), 10 * HOUR);
   const { frames, bursts } = air.port(hq).counters;

@@ -1,4 +1,11 @@
-import { burstAirMs, frameAirMs, framesWithinMs, type LinkTraits } from "../../../protocol/airtime.js";
+import {
+  burstAirMs,
+  chargedAirMs,
+  frameAirMs,
+  framesWithinChargeMs,
+  framesWithinMs,
+  type LinkTraits,
+} from "../../../protocol/airtime.js";
 import type { Context } from "../context.js";
 import type { DutyCycle } from "./duty-cycle.js";
 import { framesLimitMs, type Timing } from "./timing.js";
@@ -8,6 +15,8 @@ export class Transmitter {
   private firstBitAtMs = -Infinity;
   /** Airtime of the frames in the present key-up. */
   private framesMs = 0;
+  /** What the duty cycle has been charged for them. */
+  private chargedMs = 0;
 
   constructor(
     private readonly context: Context,
@@ -24,6 +33,10 @@ export class Transmitter {
     return this.firstBitAtMs + this.framesMs;
   }
 
+  private get latestEndInMs(): number {
+    return this.firstBitAtMs - this.traits.keyUpMs + this.chargedMs - this.context.nowMs;
+  }
+
   hasRoom(): boolean {
     return this.context.reached(this.dryAtMs - this.timing.lookaheadMs);
   }
@@ -32,6 +45,11 @@ export class Transmitter {
   allowanceMs(): number {
     const { duty, traits, framesMs } = this;
     if (!duty) return Infinity;
+    if (traits.dutyCycle?.eachFrame) {
+      const fullMs = frameAirMs(traits, traits.mtu);
+      const [leftMs, chargeMs] = [duty.leftMs(), chargedAirMs(traits, fullMs)];
+      return Math.floor(leftMs / chargeMs) * fullMs + Math.max(framesWithinChargeMs(traits, leftMs % chargeMs), 0);
+    }
     if (this.context.nowMs >= this.dryAtMs) return framesWithinMs(traits, duty.leftMs());
     // A key-up that is going on has been paid for.
     return framesWithinMs(traits, duty.leftMs() + burstAirMs(traits, framesMs)) - framesMs;
@@ -44,7 +62,7 @@ export class Transmitter {
 
   /** Whether the duty cycle allows a burst of this much. If not, there will be a step when it may. */
   allows(framesMs: number): boolean {
-    return this.duty?.allows(burstAirMs(this.traits, framesMs)) ?? true;
+    return this.duty?.allows(chargedAirMs(this.traits, framesMs)) ?? true;
   }
 
   /** Returns the airtime that the frame adds. */
@@ -56,11 +74,14 @@ export class Transmitter {
     if (!keyed) {
       this.firstBitAtMs =
         Math.max(nowMs + (traits.cableMs * frameBytes) / traits.mtu, this.endAtMs) + this.timing.leadMs;
-      this.framesMs = 0;
+      this.framesMs = this.chargedMs = 0;
     }
-    this.framesMs += frameAirMs(traits, frameBytes);
+    const frameMs = frameAirMs(traits, frameBytes);
+    this.framesMs += frameMs;
     const addedMs = burstAirMs(traits, this.framesMs) - beforeMs;
-    this.duty?.spend(addedMs, this.endAtMs - nowMs);
+    const chargeMs = traits.dutyCycle?.eachFrame ? chargedAirMs(traits, frameMs) : addedMs;
+    this.chargedMs += chargeMs;
+    this.duty?.spend(chargeMs, this.latestEndInMs);
     return addedMs;
   }
 
@@ -79,6 +100,7 @@ export class Transmitter {
     if (!this.traits.carrierSense || heardAtMs >= this.endAtMs) return 0;
     const delayMs = Math.max(burstEndMs + this.timing.leadMs - this.firstBitAtMs, 0);
     this.firstBitAtMs += delayMs;
+    this.duty?.postpone(this.latestEndInMs);
     return delayMs;
   }
 }

@@ -1,5 +1,5 @@
 import { parseFill } from "../../../protocol/fill.js";
-import type { Ledger } from "../channel/duty-cycle.js";
+import type { Ledger } from "../channel/ledgers.js";
 import { FRESH, type Counters } from "../context.js";
 import { codec, PREFIXES } from "../tables.js";
 import { shifted } from "./rebuild.js";

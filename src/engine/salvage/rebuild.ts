@@ -1,5 +1,5 @@
 import type { Losses } from "../../../protocol/api/types.js";
-import type { Ledger } from "../channel/duty-cycle.js";
+import type { Ledger } from "../channel/ledgers.js";
 import { FRESH, type Counters } from "../context.js";
 import { parseId } from "../delivery/ids.js";
 import type { Resident } from "../events/residents.js";

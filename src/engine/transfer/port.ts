@@ -4,7 +4,8 @@ import type { LinkFault, LinkInfo } from "../../../protocol/api/types.js";
 import { Malformed } from "../../../protocol/cbor.js";
 import { decodeFrame, isAnswer, parcelId, type Frame, type Item } from "../../../protocol/frame.js";
 import type { HopHeader } from "../../../protocol/hop-seal.js";
-import { DutyCycle, type Ledger } from "../channel/duty-cycle.js";
+import { DutyCycle } from "../channel/duty-cycle.js";
+import type { Ledger } from "../channel/ledgers.js";
 import { timingOf } from "../channel/timing.js";
 import type { Context } from "../context.js";
 import type { Caller } from "../io.js";
@@ -93,7 +94,8 @@ export class Port {
     const parts = { ...this.parts, link, traits, outlet, answers };
     this.abandonTest();
     link.traits = traits;
-    this.duty = traits.dutyCycle && new DutyCycle(parts.context, parts.ledgers, link.name, traits.dutyCycle);
+    const names = parts.links.all.map(({ name }) => name);
+    this.duty = traits.dutyCycle && new DutyCycle(parts.context, parts.ledgers, link.name, names, traits.dutyCycle);
     this.sender = traits.medium === "ip" ? new IpSender(parts) : new RadioSender(parts, this.duty);
     this.resume();
   }

@@ -1,4 +1,4 @@
-import { frameAirMs, framesWithinMs } from "../../../protocol/airtime.js";
+import { frameAirMs, framesWithinChargeMs } from "../../../protocol/airtime.js";
 import { LIMITS } from "../../../protocol/api/limits.js";
 import { audienceBytes } from "../../../protocol/audience.js";
 import { frameOverhead } from "../../../protocol/frame.js";
@@ -26,7 +26,7 @@ export class RadioCarriage implements Carriage {
     const { traits, links, link } = parts;
     const bytesIn = (ms: number): number => (ms * traits.bitRate) / traits.bitsPerByte / 1000;
     const budgetMs = traits.dutyCycle ? traits.dutyCycle.share * traits.dutyCycle.windowMs : Infinity;
-    const longestMs = Math.min(timing.burstMs, framesWithinMs(traits, budgetMs));
+    const longestMs = Math.min(timing.burstMs, framesWithinChargeMs(traits, budgetMs));
     const fitting = Math.floor(bytesIn(longestMs)) - traits.framingBytes;
     this.largestFrameBytes = Math.min(Math.max(fitting, LIMITS.minMtu), traits.mtu);
     this.terms = {

@@ -1,4 +1,4 @@
-import { burstAirMs, frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
+import { burstAirMs, chargedAirMs, frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { LinkMeasurement } from "../../../protocol/api/link-types.js";
 import { frameOverhead, PROBE_BYTES, TALLY_FRAMES, type Frame, type Item } from "../../../protocol/frame.js";
@@ -75,7 +75,10 @@ export class Trial {
     const { context, record, terms } = this;
     if (!context.reached(this.dueAtMs)) return true;
     const round = this.plan(sender.largestFrameBytes);
-    const airMs = burstAirMs(terms.traits, round.count * frameAirMs(terms.traits, round.frameBytes));
+    const frameMs = frameAirMs(terms.traits, round.frameBytes);
+    const airMs = terms.traits.dutyCycle?.eachFrame
+      ? round.count * chargedAirMs(terms.traits, frameMs)
+      : burstAirMs(terms.traits, round.count * frameMs);
     if (airMs > Math.min(this.airLeftMs, terms.duty?.leftMs() ?? Infinity))
       return this.finish("The duty cycle leaves too little airtime for a test. Try later.");
     const { rounds } = record;
