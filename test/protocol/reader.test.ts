@@ -114,7 +114,8 @@ test("the same reader follows what real gateways say on a radio", async () => {
     new Set(bodies.map((body) => hex(Buffer.from(body)))),
   );
   const revision = sha256(Buffer.from("text right")).readUIntBE(0, 6);
-  expect(entries).toContainEqual(expect.objectContaining({ attempt: 1, revision }));
+  const attempt = expect.toSatisfy((value: number) => value >> 16 === 1) as unknown;
+  expect(entries).toContainEqual(expect.objectContaining({ attempt, revision }));
   const spans = atHq.flatMap((record) => (record.kind === "receipt" ? record.spans : []));
   expect(spans).toContainEqual({
     finding: "rejected",

@@ -155,7 +155,7 @@ export class Delivery {
     const inStreams = (this.inStreams = new InStreams(context));
     const arrivals = (this.arrivals = new Arrivals(context, inStreams));
     const ids = new KnownIds(context, maxStoreBytes);
-    const outcomes = new Outcomes(inStreams, arrivals, ids);
+    const outcomes = new Outcomes(context, inStreams, arrivals, ids);
     this.handover = new Handover(context, directory, connections, inStreams, arrivals, ids, outcomes);
     this.inbox = new Inbox(context, inStreams, arrivals, ids, outcomes, this.handover, room, maxStoreBytes);
     this.verdicts = new Verdicts(inStreams, arrivals, ids, outcomes);

@@ -221,7 +221,9 @@ export class Inbox {
     const present = this.arrivals.detail(stream, seq)?.attempt ?? 0;
     const holding = state === "rejected" || state === "lapsed";
     if (isFinal(state) || attempt < present || (holding && attempt === present)) return;
-    if (isInHand(state)) this.handover.withdraw(stream, seq, "lapsed");
-    else this.outcomes.withdraw(stream, seq, "lapsed", attempt);
+    if (!isInHand(state)) return this.outcomes.withdraw(stream, seq, "lapsed", attempt);
+    // It is the named attempt that lapses, and the one in hand may be another copy of the sender's store's.
+    this.arrivals.update(stream, seq, Object.assign(this.arrivals.at(stream, seq)!, { attempt }));
+    this.handover.withdraw(stream, seq, "lapsed");
   }
 }

@@ -1,4 +1,9 @@
 import type { Body, Cause, Outcome } from "../../../protocol/api/types.js";
+import { runTag } from "../../../protocol/records.js";
+
+const TAGS = 0x1_0000;
+/** From here attempts count in ones, so that they never run out. */
+const LAST_TAGGED_ATTEMPT = 2 ** 30;
 
 /** A message's place in one recipient's stream. */
 export interface Slot {
@@ -19,7 +24,7 @@ export interface Row {
   /** How often the body was handed to a link, and when last, by the wall clock. */
   attempts: number;
   lastAttemptAt?: number;
-  /** How often it was resent in its present place. */
+  /** 0 until it is resent in its present place, and then higher each time. */
   attempt: number;
   revision: number;
   /** Earlier revisions that expired unanswered, and may yet turn out to have passed. */
@@ -75,6 +80,11 @@ export interface Message {
 
 export function rowFor({ rows }: Message, station: number): Row {
   return rows.length === 1 ? rows[0]! : rows.find((row) => row.station === station)!;
+}
+
+/** It ends in the run's tag, so that two copies of one store do not take each other's attempts for their own. */
+export function nextAttempt(attempt: number, run: number): number {
+  return attempt < LAST_TAGGED_ATTEMPT ? (Math.floor(attempt / TAGS) + 1) * TAGS + runTag(run) : attempt + 1;
 }
 
 /** Whether it could still be sent to this recipient. */

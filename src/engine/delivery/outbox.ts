@@ -4,7 +4,7 @@ import { Refusal } from "../../../protocol/api/errors.js";
 import { PRECEDENCES, type Body } from "../../../protocol/api/types.js";
 import type { Context } from "../context.js";
 import type { Directory } from "../net/directory.js";
-import { fail, isLive, type Message, type Row } from "./message.js";
+import { fail, isLive, nextAttempt, type Message, type Row } from "./message.js";
 import { footprintOf, ROW_BYTES, type Messages } from "./messages.js";
 import { WITHDRAWN, type Opening, type OutStreams, type Tombstone } from "./out-streams.js";
 import type { Prober } from "./prober.js";
@@ -212,7 +212,7 @@ export class Outbox {
     row.revision = revision;
     if (slot && !WITHDRAWN.includes(state!)) {
       this.reopen(message, row);
-      row.attempt++;
+      row.attempt = nextAttempt(row.attempt, this.context.run);
       this.streams.set(this.streams.of(slot), slot.seq, slot.seq, "due");
     } else {
       row.again = true;

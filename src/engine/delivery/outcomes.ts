@@ -1,4 +1,5 @@
 import type { Detail } from "../../../protocol/records.js";
+import type { Context } from "../context.js";
 import { idOf, type Arrival, type Arrivals } from "./arrivals.js";
 import { isInHand, type InStream, type InStreams, type Skip } from "./in-streams.js";
 import type { KnownIds } from "./known-ids.js";
@@ -6,6 +7,7 @@ import type { KnownIds } from "./known-ids.js";
 /** The ways in which a place at the recipient is settled or made to hold its stream. Each owes a receipt. */
 export class Outcomes {
   constructor(
+    private readonly context: Context,
     private readonly streams: InStreams,
     private readonly arrivals: Arrivals,
     private readonly ids: KnownIds,
@@ -35,7 +37,9 @@ export class Outcomes {
       if (known?.stream === stream.key && known.seq === seq) this.ids.settle(id, settled, false);
       this.arrivals.remove(stream, seq, arrival);
     }
-    this.finish(stream, seq, why, undefined);
+    // The sender must be able to tell the end of its own resend's lifetime from another copy's tombstone.
+    const ranOut = why === "expired" && arrival && (arrival.deadlineMs ?? Infinity) <= this.context.poweredMs;
+    this.finish(stream, seq, why, ranOut ? { attempt: arrival.attempt, revision: 0 } : undefined);
   }
 
   hold(stream: InStream, seq: number, state: "rejected" | "lapsed", detail: Detail, byVerdict = false): void {

@@ -1,7 +1,7 @@
 import { partCount, type Detail, type Finding, type Receipt, type Span } from "../../../protocol/records.js";
 import type { Context } from "../context.js";
 import { streamKey } from "./ids.js";
-import { fail, rowFor, type Message, type Row } from "./message.js";
+import { fail, nextAttempt, rowFor, type Message, type Row } from "./message.js";
 import type { Messages } from "./messages.js";
 import { WITHDRAWN, type OutStream, type OutStreams, type SlotState } from "./out-streams.js";
 import type { Outbox } from "./outbox.js";
@@ -191,6 +191,12 @@ export class Settlement {
     const { message, row, state } = at;
     this.vacate(at);
     const news = !WITHDRAWN.includes(state);
+    if (news && finding === "expired" && this.outlives(at)) {
+      const { deadlineMs } = row;
+      this.outbox.enqueue(message, row);
+      Object.assign(row, { deadlineMs, again: true });
+      return this.messages.save(message, true);
+    }
     if (news)
       fail(
         row,
@@ -208,16 +214,23 @@ export class Settlement {
     const { stream, seq, state, message, row, detail } = at;
     const sent = state === "sent" || state === "stored";
     if (detail.attempt < row.attempt) return sent ? this.sendAgain(at, 0) : undefined;
+    const outlives = finding === "lapsed" && this.outlives(at);
     row.attempt = Math.min(detail.attempt, Math.max(row.attempt, HIGHEST_ADOPTED_ATTEMPT));
-    // A restored or cloned store can reuse an attempt number for a body that the application has not seen.
-    if (row.status === "pending" && row.revision !== 0 && detail.revision !== row.revision) {
-      row.attempt++;
+    // Another copy of this store may have resent it, with a body or a lifetime that is not this one's.
+    if (outlives || (row.status === "pending" && row.revision !== 0 && detail.revision !== row.revision)) {
+      row.attempt = nextAttempt(row.attempt, this.context.run);
       return this.sendAgain({ ...at, carried: false }, 0);
     }
     if (finding === "rejected") fail(row, "rejected", detail.text ?? "");
     else fail(row, "expired");
     this.streams.set(stream, seq, seq, "failed");
     this.messages.save(message, true);
+  }
+
+  /** Whether what expired was another copy of this store's attempt, while a resend from here still has time to live. */
+  private outlives({ row, detail }: Case): boolean {
+    const resent = row.status === "pending" && row.attempt > 0;
+    return resent && detail.attempt !== row.attempt && (row.deadlineMs ?? 0) > this.context.poweredMs;
   }
 
   private vacate({ stream, seq, row }: Case): void {
