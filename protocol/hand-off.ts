@@ -23,7 +23,8 @@ const stream = {
     .min(0)
     .max(2 ** 32 - 1),
 };
-const after = z.object({ ...stream, last: uint, from: station.optional() });
+const streamEnd = z.object({ ...stream, last: uint });
+const after = streamEnd.extend({ from: station.optional() });
 
 const carriedStream = z.object({
   ...stream,
@@ -84,12 +85,17 @@ const takeover = z.object({
     .max(2 ** 47),
 });
 
+/** A listener waits for a stream of the recipient's, or the sender has nothing more to send of that stream. */
+const inquiry = z.object({ kind: z.enum(["awaited", "settled"]), listener: name, end: streamEnd });
+
+export type StreamEnd = z.infer<typeof streamEnd>;
+export type Inquiry = z.infer<typeof inquiry>;
 export type CarriedStream = z.infer<typeof carriedStream>;
 export type SourceLane = z.infer<typeof sourceLane>;
 export type HandOff = z.infer<typeof handOff>;
-export type GatewayMessage = HandOff | z.infer<typeof takeover>;
+export type GatewayMessage = HandOff | z.infer<typeof takeover> | Inquiry;
 
 /** `text` is valid JSON. */
 export function readGatewayMessage(json: string): GatewayMessage | undefined {
-  return z.discriminatedUnion("kind", [handOff, takeover]).safeParse(JSON.parse(json)).data;
+  return z.discriminatedUnion("kind", [handOff, takeover, inquiry]).safeParse(JSON.parse(json)).data;
 }

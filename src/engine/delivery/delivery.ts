@@ -3,6 +3,7 @@ import { Refusal } from "../../../protocol/api/errors.js";
 import type { Body, Outcome, Results } from "../../../protocol/api/types.js";
 import { readEventTopic } from "../../../protocol/event-records.js";
 import type { Content } from "../../../protocol/records.js";
+import { EVERYONE } from "../../../protocol/roster.js";
 import { Connections } from "../connections.js";
 import type { Context } from "../context.js";
 import type { Claim, Custody } from "../custody/custody.js";
@@ -215,13 +216,13 @@ export class Delivery {
     return { id: this.messages.idOf(message), mark: message.mark! };
   }
 
-  /** A message from this gateway to another. It settles old work, so it has the room kept for that. */
-  sendOwn(topic: string, station: number, body: Body): string {
+  /** A message from this gateway to another, or in no hurry to all. It settles old work, so it has the room kept for that. */
+  sendOwn(topic: string, station: number | typeof EVERYONE, body: Body): string {
     const params = {
-      to: [this.directory.name(station)],
+      to: [station === EVERYONE ? EVERYONE : this.directory.name(station)],
       topic,
       body,
-      precedence: "immediate",
+      precedence: station === EVERYONE ? "routine" : "immediate",
       ordered: false,
       holdOnExpiry: false,
       retain: false,
@@ -259,13 +260,8 @@ export class Delivery {
   /** Sends a listener's stream to where the listener now is, or again if it has only now got there. */
   redirect(stream: OutStream, station: number, unannounced: boolean): void {
     const { record, ranges } = stream;
-    if (unannounced)
-      Object.assign(record, {
-        follows: undefined,
-        seenThrough:
-          ranges.within(1, Infinity).findLast(({ state }) => state !== "due" && state !== "blocked")?.last ??
-          record.seenThrough,
-      });
+    // Even a place that is due may have been sent before, to a station that the listener then left.
+    if (unannounced) Object.assign(record, { follows: undefined, seenThrough: record.last });
     if (record.station === station && !unannounced) return this.prober.hurry(stream, this.paths.roundTripMs(station));
     for (const { parcel } of this.transit.carriers(stream)) this.transit.takeBack(parcel, record.station);
     this.outStreams.retarget(stream, station);

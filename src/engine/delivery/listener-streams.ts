@@ -1,5 +1,5 @@
 import { eventTopic, readEventTopic } from "../../../protocol/event-records.js";
-import type { CarriedStream } from "../../../protocol/hand-off.js";
+import type { CarriedStream, StreamEnd } from "../../../protocol/hand-off.js";
 import type { Context } from "../context.js";
 import type { Table } from "../tables.js";
 import { idOf, type Arrivals } from "./arrivals.js";
@@ -7,6 +7,13 @@ import { isFinal, isInHand, type InStream, type InStreams } from "./in-streams.j
 import type { KnownIds } from "./known-ids.js";
 
 export const listenerKey = (listener: string): string => `${encodeURIComponent(listener)}/`;
+
+/** `waiter` comes after a stream that cannot go on until the station `from` sends more of it. */
+export interface Gap {
+  waiter: InStream;
+  from: number;
+  end: StreamEnd;
+}
 
 /** The streams that come to a listener, which go with it when it moves. The events that wait in them do not. */
 export class ListenerStreams {
@@ -29,6 +36,27 @@ export class ListenerStreams {
     return [...this.streams.onTopic(eventTopic(listener, ""))].some(
       ({ ranges }) => ranges.has("offered") || ranges.has("orphaned"),
     );
+  }
+
+  gaps(listener: string): Gap[] {
+    const gaps: Gap[] = [];
+    const waiters = new Set(this.streams.onTopic(eventTopic(listener, "")));
+    for (const waiter of waiters) {
+      const { after } = waiter.record;
+      if (!after) continue;
+      const { from = waiter.record.from, run, number, last } = after;
+      const earlier = this.streams.find(from, after);
+      if (earlier) waiters.add(earlier);
+      const next = earlier?.ranges.at(earlier.head);
+      const flows = next === "waiting" || next === "seen" || isInHand(next);
+      if (!earlier || (earlier.head <= last && !flows)) gaps.push({ waiter, from, end: { run, number, last } });
+    }
+    return gaps;
+  }
+
+  stopWaiting({ waiter }: Gap): void {
+    waiter.record.after = null;
+    this.streams.changed(waiter);
   }
 
   snapshot(listener: string): CarriedStream[] {
