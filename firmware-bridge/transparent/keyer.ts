@@ -22,7 +22,7 @@ export const LEAD_IN = 0x55;
 const MAX_QUEUED_BYTES = 64 * 1024;
 const POLL_MS = 5;
 /** A USB adapter sends its bytes this much later than it takes them. */
-const ADAPTER_MS = 20;
+export const ADAPTER_MS = 20;
 /** Between key-ups, so that the radio really unkeys. */
 const REST_MS = 50;
 /** How long a radio stays keyed for a write that is overdue. */

@@ -3,6 +3,7 @@ import type { RadioFamily } from "../family.js";
 import { SettingError } from "../settings/setting-error.js";
 import { radioTraits } from "../stream/radio-settings.js";
 import { cobsOverhead } from "./cobs-framing.js";
+import { ADAPTER_MS } from "./keyer.js";
 import { TransparentModem } from "./transparent-modem.js";
 import { transparentSettings, type TransparentSettings } from "./transparent-settings.js";
 
@@ -43,6 +44,8 @@ function traits(settings: TransparentSettings): LinkTraits {
     result.keyUpMs += leadInMs;
     result.tailMs += endMs;
   } else if (leadInMs + endMs > 0) result.endMs = leadInMs + endMs;
+  // RTS stays up for that long after the tail.
+  if (settings.dutyCycle && settings.keying !== "data") result.tailMs += ADAPTER_MS;
   const limitMs = keyDownLimit(settings);
   if (limitMs === undefined) return result;
   const usualMs = Math.max(USUAL_BURST.ms, USUAL_BURST.answers * answerAirMs(result), fullFrameMs(result));

@@ -2,6 +2,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { resolveSettings } from "../../firmware-bridge/settings/resolve.js";
+import { traitsOf } from "../../firmware-bridge/traits.js";
+import { timingOf } from "../../src/engine/channel/timing.js";
+import { Transmitter } from "../../src/engine/channel/transmitter.js";
 import { inheritedKeys } from "../../src/engine/channel/ledgers.js";
 import { HOUR, MINUTE, SECOND, SeededRandom, simulate, World } from "../../src/sim/index.js";
 import { fakeModem, hex } from "../drivers/harness.js";
@@ -32,6 +35,26 @@ test("a KISS modem that stuffs bits, adds its tail and keys up for every frame s
   expect(Math.max(...hours)).toBeLessThanOrEqual(BUDGET_MS);
   expect(Math.max(...hours)).toBeGreaterThan(0.9 * BUDGET_MS);
 });
+
+test.each([
+  ["with the first", 0, 1],
+  ["in good time", 500, 1],
+  ["as the radio runs dry", 1300, 2],
+])(
+  "a frame given to a transparent radio %s is charged for its key-up only if it may need one",
+  (_when, atMs, keyUps) => {
+    const traits = traitsOf(resolveSettings("vhf-rts", { leadInBytes: 0, dutyCycle }));
+    const context = { nowMs: 0 };
+    let spentMs = 0;
+    const duty = { spend: (ms: number) => (spentMs += ms) };
+    const transmitter = new Transmitter(context as never, traits, timingOf(traits), duty as never);
+    // 120 bytes with framing, so 1 s each.
+    transmitter.give(120 - traits.framingBytes);
+    context.nowMs = atMs;
+    transmitter.give(120 - traits.framingBytes);
+    expect(spentMs).toBeCloseTo(2000 + keyUps * (300 + 50 + 20));
+  },
+);
 
 test("a budget that no KISS frame is sure to fit in is refused", () => {
   const settings = { mtu: 64, dutyCycle: { percent: 1, windowMs: 80 * SECOND } };
