@@ -110,7 +110,7 @@ function addSending(program: Command): void {
     "receive",
     "print each message and pass it, or let a command decide",
     "wilco receive",
-    "wilco receive --topic master-data --exec 'sqlite3 -bail units.db'",
+    "wilco receive --topic reports --exec 'cat >> reports.txt'",
     "wilco receive --topic maps --count 1 --raw > route.png",
   )
     .option("--topic <name>", "the topic", DEFAULT_TOPIC)

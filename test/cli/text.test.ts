@@ -14,6 +14,11 @@ test.each<[Partial<RecipientStatus>, string]>([
     "was rejected by bravo: no such table: units.",
   ],
   [{ status: "fail", cause: "expired" }, "expired before bravo passed it."],
+  [
+    { status: "fail", cause: "expired", reason: "an operator there discarded it" },
+    "expired before bravo passed it: an operator there discarded it.",
+  ],
+  [{ status: "fail", cause: "cancelled", reason: "its body was lost" }, "was cancelled for bravo: its body was lost."],
   [{ status: "pass", note: "Done!" }, "was passed by bravo: Done!"],
   [{ stage: "queued", reason: "not heard for 2 h" }, "is queued for bravo: not heard for 2 h."],
   [{ stage: "sending", progress }, "is being sent to bravo (50%, about 12 s left)."],

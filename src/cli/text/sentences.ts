@@ -26,10 +26,7 @@ export const share = ({ sentBytes, totalBytes }: Progress): number =>
 export const progressText = (progress: Progress): string =>
   `${Math.floor(100 * share(progress))}%, about ${span(progress.remainingMs)} left`;
 
-function ownReason({ status, cause, reason, via }: RecipientStatus): string | undefined {
-  if (via === "courier") return undefined;
-  return status === "pending" || cause === "rejected" ? reason : undefined;
-}
+const ownReason = ({ reason, via }: RecipientStatus): string | undefined => (via === "courier" ? undefined : reason);
 
 function outcome({ name, status, stage, cause, heldBy, via, progress }: RecipientStatus): string {
   if (status === "pass") return `was passed by ${name}`;
