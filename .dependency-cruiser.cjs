@@ -13,13 +13,14 @@ module.exports = {
     forbid(
       "adapters-use-only-the-client",
       "^src/adapters/",
-      "^(firmware-bridge/|protocol/|src/(?!adapters/|client/index))",
+      "^(firmware-bridge/|protocol/|src/(?!adapters/|common/|client/index))",
     ),
     forbid(
       "console-uses-only-the-client",
       "^src/console/",
-      "^(firmware-bridge/|protocol/|src/(?!console/|client/index))",
+      "^(firmware-bridge/|protocol/|src/(?!console/|common/|client/index))",
     ),
+    forbid("common-uses-only-the-client", "^src/common/", "^(firmware-bridge/|protocol/|src/(?!common/|client/index))"),
     forbid("page-runs-in-a-browser", "^src/console/page/", "^(?!src/console/(page/|api\\.ts)|src/client/index)"),
     forbid("sim-knows-no-commands", "^src/sim/", "^src/cli/"),
     forbid(
