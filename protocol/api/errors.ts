@@ -35,6 +35,8 @@ export class Refusal extends Error {
   constructor(
     readonly code: ErrorCode,
     message: string,
+    /** With `key_conflict`, the message that has the key. */
+    readonly id?: string,
   ) {
     super(message);
     this.name = "Refusal";

@@ -25,8 +25,9 @@ function formatListening({ state, ...rest }: Results["listen"]): string {
   return state === undefined ? json : `${json.slice(0, -1)}${json === "{}" ? "" : ","}"state":${state}}`;
 }
 
-export function formatRefusal(id: string, { code, message }: Refusal): string {
-  const error = { code: NUMERIC_CODES[code] ?? SERVER_ERROR, message, data: { code } };
+export function formatRefusal(id: string, refusal: Refusal): string {
+  const { code, message } = refusal;
+  const error = { code: NUMERIC_CODES[code] ?? SERVER_ERROR, message, data: { code, id: refusal.id } };
   return `{"jsonrpc":"2.0","id":${id},"error":${JSON.stringify(error)}}\n`;
 }
 

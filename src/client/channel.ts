@@ -126,7 +126,7 @@ export class Channel {
     this.retryMs = FIRST_RETRY_MS;
     const call = this.pending.get(id);
     this.pending.delete(id);
-    if (error) call?.callbacks.reject(new WilcoError(error.data.code, error.message));
+    if (error) call?.callbacks.reject(new WilcoError(error.data.code, error.message, { id: error.data.id }));
     else call?.callbacks.resolve(result);
   }
 

@@ -4,12 +4,16 @@ import type { ErrorCode } from "../../protocol/api/errors.js";
 export type WilcoErrorCode = ErrorCode | "no_gateway" | "closed" | "withdrawn" | "superseded";
 
 export class WilcoError extends Error {
+  /** With `key_conflict`, the message that has the key. */
+  readonly id: string | undefined;
+
   constructor(
     readonly code: WilcoErrorCode,
     message: string,
-    options?: ErrorOptions,
+    options?: ErrorOptions & { id?: string },
   ) {
     super(message, options);
     this.name = "WilcoError";
+    this.id = options?.id;
   }
 }

@@ -23,7 +23,7 @@ export type Notice =
 export interface Reply {
   id: number;
   result?: unknown;
-  error?: { message: string; data: { code: ErrorCode } };
+  error?: { message: string; data: { code: ErrorCode; id?: string } };
 }
 
 export interface WireListener {

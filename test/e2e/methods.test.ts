@@ -88,7 +88,7 @@ test("wrong calls get their names", async () => {
   const { net, hq, alpha, send, row } = await pair();
   const [first, second] = [await send("a", { key: "k" }), await send("b")];
   expect(await send("a", { key: "k" })).toBe(first);
-  expect(await refusal(send("other", { key: "k" }))).toBe("key_conflict");
+  await expect(send("other", { key: "k" })).rejects.toMatchObject({ code: "key_conflict", id: first });
   expect(await refusal(send("a", { to: "zulu" }))).toBe("unknown_station");
   expect(await refusal(hq.status("nonsense"))).toBe("unknown_message");
   expect(await refusal(hq.cancel(first, { to: "hq" }))).toBe("not_a_recipient");

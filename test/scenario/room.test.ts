@@ -76,7 +76,7 @@ test("reports that expire unsent make way for new ones, and the stream goes on",
 test("two stations with outboxes full of the largest messages still settle them", async () => {
   const { hq, alpha, lan } = net(4 * MIB);
   lan.cut();
-  await expect(hq.send(alpha, noise(0.2 * 4 * MIB))).rejects.toMatchObject({ code: "store_full" });
+  await expect(hq.send(alpha, noise(0.2 * 4 * MIB))).rejects.toMatchObject({ code: "too_large" });
   const sent = [];
   for (const [from, to] of [
     [hq, alpha],

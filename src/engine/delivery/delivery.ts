@@ -121,7 +121,7 @@ export class Delivery {
 
     const outStreams = (this.outStreams = new OutStreams(context));
     const messages = (this.messages = new Messages(context, directory.self, outStreams));
-    const room = new StoreRoom(context, messages, limitBytes, () => this.watchers.toldThrough());
+    const room = new StoreRoom(context, messages, maxStoreBytes, limitBytes, () => this.watchers.toldThrough());
     this.jobs = new Jobs(context);
     const transit = (this.transit = new Transit(custody, outStreams));
     this.prober = new Prober(context, outStreams, transit, paths);

@@ -46,11 +46,10 @@ export class Outbox {
     const digest = key === undefined ? undefined : digestOf(params);
     const earlier = key === undefined ? undefined : messages.keyed(topic, key);
     if (earlier && earlier.digest === digest) return earlier;
-    if (earlier)
-      throw new Refusal(
-        "key_conflict",
-        `That key was used on this topic for a different message, ${messages.idOf(earlier)}.`,
-      );
+    if (earlier) {
+      const id = messages.idOf(earlier);
+      throw new Refusal("key_conflict", `That key was used on this topic for a different message, ${id}.`, id);
+    }
     if (params.afterKey !== undefined && !messages.keyed(topic, params.afterKey))
       throw new Refusal("out_of_order", "The message that afterKey names has not been accepted. Send that first.");
     const rows = (special.mark === undefined ? this.directory.resolve(params.to) : [0]).map(newRow);
@@ -184,7 +183,14 @@ export class Outbox {
     if (!this.room.make(bytes, share, spared)) throw this.full("Cancel or forget old messages");
   }
 
+  /** Senders wait out `store_full`, so a body that no waiting will make room for is `too_large`. */
   private checkSize({ bytes }: Body): void {
+    const limit = Math.floor(SENT_BODY_SHARE * this.room.configuredBytes());
+    if (bytes.length > limit)
+      throw new Refusal(
+        "too_large",
+        `The body is ${bytes.length} bytes, and this station's store takes up to ${limit}. Split it, or raise store.maxBytes.`,
+      );
     const largest = Math.floor(SENT_BODY_SHARE * this.room.maxBytes);
     if (bytes.length > largest) throw this.full(`Keep bodies within ${largest} bytes`);
   }

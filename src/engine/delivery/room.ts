@@ -8,6 +8,7 @@ export class StoreRoom {
   constructor(
     private readonly context: Context,
     private readonly messages: Messages,
+    readonly configuredBytes: () => number,
     /** The configured limit, or less when the disk is nearly full. */
     private readonly limitBytes: () => number,
     /** The last change that every watcher which is reading has been told of. */

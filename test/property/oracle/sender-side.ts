@@ -148,7 +148,8 @@ export class SenderSide {
       if (!this.mayHaveMadeWay(id, this.ledger.letters.get(subject)!, nowMs))
         this.breach(1, `${id} was accepted and is now unknown`);
     }
-    const excused = code === "store_failed" || (code === "store_full" && this.ledger.cramped.has(station));
+    const excused =
+      code === "store_failed" || (["store_full", "too_large"].includes(code) && this.ledger.cramped.has(station));
     if (call.method === "send" && !excused) this.breach(1, `a proper send was refused: ${code}`);
   }
 
