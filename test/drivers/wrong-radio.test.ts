@@ -18,7 +18,7 @@ const STRANGER = { silent: true, known: false };
 
 /** It transmits every byte that it is given, and passes on whatever is on the channel. */
 async function transparentRadio(profile: string, options = {}) {
-  const radio = { onAir: 0, toHost: (_bytes: Uint8Array) => {} };
+  const radio = { onAir: 0, toHost: (() => {}) as (bytes: Uint8Array) => void };
   const connect = (toHost: typeof radio.toHost) => {
     radio.toHost = toHost;
     return (data: Uint8Array) => void (radio.onAir += data.length);
