@@ -72,7 +72,7 @@ test.each(["rnode-eu868", "rnode-eu869", "kiss"])(
     const leftMs = async () => (await hq.call("info", {})).links[0]!.airtimeLeftMs!;
     await time.runFor(24 * HOUR);
     const beacons = air.port(hq).counters.frames;
-    hq.cutPowerAt("beforeCommit");
+    hq.cutPowerAt("before-commit");
     await time.runFor(24 * HOUR);
     expect(hq.powered).toBe(true);
     expect(air.port(hq).counters.frames).toBeGreaterThan(beacons + 4);
