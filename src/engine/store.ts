@@ -1,5 +1,9 @@
-/** The version of what the engine keeps in its tables. */
-export const STORE_FORMAT = 1;
+/** The version of what the engine keeps in its tables. Format 2 added bundles, and short bodies within their message. */
+export const STORE_FORMAT = 2;
+
+/** Each earlier format is a special case of the present one. */
+export const isReadableFormat = (format: string | undefined): boolean =>
+  /^[1-9]$/.test(format ?? "") && Number(format) <= STORE_FORMAT;
 
 /**
  * One transaction on an ordered map. Keys are printable ASCII, and reads see this transaction's writes.

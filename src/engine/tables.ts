@@ -38,6 +38,7 @@ export const PREFIXES = {
   ids: "d",
   idLog: "l",
 } as const;
+export type TableName = keyof typeof PREFIXES;
 
 export const codec = new Encoder({
   useRecords: false,
@@ -46,13 +47,14 @@ export const codec = new Encoder({
   variableMapSize: true,
 });
 /** Sorts after every key. */
-const END = "\x7f";
+export const END = "\x7f";
 
 const HEX = Array.from({ length: 4096 }, (_, value) => value.toString(16).padStart(3, "0"));
 
 /** A number below 2^48 as part of a key: fixed width, so that keys sort as the numbers do. */
 export function keyOf(number: number, digits = 12): string {
-  const [high, low] = [Math.floor(number / 2 ** 24), number % 2 ** 24];
+  const high = Math.floor(number / 2 ** 24);
+  const low = number % 2 ** 24;
   return (HEX[high >> 12]! + HEX[high & 4095]! + HEX[low >> 12]! + HEX[low & 4095]!).slice(12 - digits);
 }
 
@@ -108,15 +110,10 @@ export class Table<Value> {
     return this.tables.tx.keys(start + from, start + END, limit).map((key) => key.slice(1));
   }
 
-  /** The keys after `key`. */
-  keysAfter(key: string | undefined, limit: number): string[] {
-    return this.keys("", limit, key === undefined ? "" : `${key} `);
-  }
-
   /** The keys before `key`, the last first. */
-  keysBefore(key: string | undefined, limit: number): string[] {
+  keysBefore(key: string, limit: number): string[] {
     this.write();
-    return this.tables.tx.keys(this.prefix, this.prefix + (key ?? END), limit, true).map((each) => each.slice(1));
+    return this.tables.tx.keys(this.prefix, this.prefix + key, limit, true).map((each) => each.slice(1));
   }
 
   /** Reads without keeping the record for the rest of the step. Only for reading. */
@@ -161,12 +158,16 @@ export class Table<Value> {
 export class Tables {
   tx!: Tx;
   written = false;
-  private readonly open: Table<unknown>[] = [];
+  private readonly open: Pick<Table<unknown>, "write" | "forget">[] = [];
 
-  table<Value>(name: keyof typeof PREFIXES): Table<Value> {
+  table<Value>(name: TableName): Table<Value> {
     const table = new Table<Value>(this, PREFIXES[name]);
-    this.open.push(table);
+    this.add(table);
     return table;
+  }
+
+  add(table: (typeof this.open)[number]): void {
+    this.open.push(table);
   }
 
   begin(tx: Tx): void {

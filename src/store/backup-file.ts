@@ -5,7 +5,7 @@ import type { Work } from "../engine/salvage/remains.js";
 import { RecordCodec } from "./record-codec.js";
 import { cipherKeyOf, IDENTITY_PREFIX, newerStore, strangerOf } from "./store-identity.js";
 import type { Entry } from "./store-reader.js";
-import { STORE_FORMAT } from "../engine/store.js";
+import { isReadableFormat } from "../engine/store.js";
 
 // A backup is this line, each record as it lies in the store behind the lengths of its key and itself, and a SHA-256.
 const TITLE = "wilco backup 1\n";
@@ -63,7 +63,7 @@ export function* readBackup(
     yield;
   }
   if (!input.digest().equals(input.read(DIGEST_BYTES))) throw damaged;
-  if (identity.get("!format") !== String(STORE_FORMAT)) throw newerBackup(name);
+  if (!isReadableFormat(identity.get("!format"))) throw newerBackup(name);
   const stranger = strangerOf(fill, (key) => identity.get(key));
   if (stranger) throw new Error(`The backup ${name} belongs to ${stranger}. It opens only with the fill that made it.`);
   if (!isWhole) throw damaged;

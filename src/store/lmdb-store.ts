@@ -2,7 +2,7 @@ import { statfsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { ABORT } from "lmdb";
-import type { Store, Tx } from "../engine/store.js";
+import { STORE_FORMAT, type Store, type Tx } from "../engine/store.js";
 import { DraftTx } from "./draft-tx.js";
 import { openDatabase, type Database, type StoreOptions } from "./lmdb-files.js";
 import { RecordCodec } from "./record-codec.js";
@@ -26,6 +26,8 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
   const codec = new RecordCodec(cipherKeyOf(options.fill));
   let wroteAtMs = performance.now();
   let commits = 0;
+  const format = Buffer.from(String(STORE_FORMAT));
+  let isOfEarlierFormat = !db.getBinary("!format")!.equals(format);
   async function commit<T>(work: (tx: Tx) => T): Promise<T> {
     const tx = new LmdbTx(db, codec, options.path);
     // A backup that was killed leaves its reader behind, and no page is reused until that is cleared.
@@ -35,6 +37,8 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
       // Only a child transaction rolls back on a throw. Aborting one that wrote nothing saves the sync.
       await db.childTransaction(() => {
         result = work(tx);
+        // Not sooner, so that a box whose update fails to start can still go back.
+        if (tx.wrote && isOfEarlierFormat) db.putSync("!format", format);
         return tx.wrote ? undefined : ABORT;
       });
     } catch (error) {
@@ -42,7 +46,7 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
       await (error as { commitError?: Promise<never> } | undefined)?.commitError;
       throw error;
     }
-    if (tx.wrote) wroteAtMs = performance.now();
+    if (tx.wrote) [wroteAtMs, isOfEarlierFormat] = [performance.now(), false];
     return result;
   }
   return {

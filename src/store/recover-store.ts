@@ -3,6 +3,7 @@ import { join } from "node:path";
 import type { Damage } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
 import { audit } from "../engine/salvage/audit.js";
+import { Bundler } from "../engine/salvage/bundles.js";
 import { rebuild } from "../engine/salvage/rebuild.js";
 import { mayLack } from "../engine/salvage/remains.js";
 import { PREFIXES } from "../engine/tables.js";
@@ -46,12 +47,14 @@ export async function recoverStore(
     try {
       const { meta, headersAgree } = reader.file;
       const usedBytes = meta && records.readable > 0 ? meta.main.pages * meta.pageBytes : 0;
-      const store = (draft = new DraftStore(path, fill, Math.min(usedBytes, statSync(dataFile).size)));
+      draft = new DraftStore(path, fill, Math.min(usedBytes, statSync(dataFile).size));
+      const store = new Bundler(draft);
       const station = { station: fill.station, wallMs: Date.now() };
       const lost = await pace(
         rebuild(reader, (key, value) => store.put(key, value), station),
         between,
       );
+      store.finish();
       const isMoreLost = !headersAgree || (mayLack(reader, PREFIXES.messages) && mayLack(reader, PREFIXES.slots));
       const text = describeDamage(faults, lost, isMoreLost);
       let damage: Damage | undefined;

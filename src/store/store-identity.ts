@@ -1,7 +1,7 @@
 import { hkdf } from "@noble/hashes/hkdf.js";
 import { sha256 } from "@noble/hashes/sha2.js";
 import type { Fill } from "../../protocol/fill.js";
-import { STORE_FORMAT } from "../engine/store.js";
+import { isReadableFormat, STORE_FORMAT } from "../engine/store.js";
 
 /** Starts the keys that the store keeps for itself. Their values are bare text, so that any release can read them. */
 export const IDENTITY_PREFIX = "!";
@@ -43,11 +43,11 @@ export function strangerOf(fill: Fill, stored: Stored): string | undefined {
   return differs("!key") ? "another fill of this station" : undefined;
 }
 
-/** Throws a sentence unless the store at `path` has this release's format and belongs to this fill. */
+/** Throws a sentence unless the store at `path` has a format that this release reads and belongs to this fill. */
 export function checkIdentity(path: string, fill: Fill, stored: Stored): void {
   const format = stored("!format");
   if (format === undefined) throw new Error(`${path} is not a Wilco store. Move it aside, and a new one is made.`);
-  if (format !== String(STORE_FORMAT)) throw newerStore(`The store ${path}`, `format ${format}`);
+  if (!isReadableFormat(format)) throw newerStore(`The store ${path}`, `format ${format}`);
   const stranger = strangerOf(fill, stored);
   if (stranger) {
     throw new Error(`The store ${path} belongs to ${stranger}. Put back the fill that made it, or ${START_AFRESH}.`);

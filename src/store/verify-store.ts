@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Fill } from "../../protocol/fill.js";
-import { checkIdentity, identityOf, IDENTITY_PREFIX, newerStore } from "./store-identity.js";
+import { isReadableFormat } from "../engine/store.js";
+import { checkIdentity, identityOf, IDENTITY_PREFIX, newerStore, strangerOf } from "./store-identity.js";
 import type { StoreReader } from "./store-reader.js";
 
 /** Something in a store cannot be read. A full disk, a wrong owner or a newer format is never this. */
@@ -25,7 +26,7 @@ export function hasIdentity(reader: StoreReader, path: string, fill: Fill): bool
   if (reader.file.isOfLaterLmdb) throw newerStore(`The store ${path}`, "a later kind of file");
   const stored = (key: string): string | undefined => reader.get(key)?.toString();
   const expected = identityOf(fill);
-  if (Object.entries(expected).every(([key, text]) => stored(key) === text)) return true;
+  if (isReadableFormat(stored("!format")) && !strangerOf(fill, stored)) return true;
   const [format = "", check] = [stored("!format"), stored("!key")];
   if (Number(format) > Number(expected["!format"])) checkIdentity(path, fill, stored);
   if (check !== undefined) {

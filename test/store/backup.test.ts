@@ -52,7 +52,7 @@ test("a restore takes nothing but this station's whole backup, and otherwise cha
   for (const station of [hq, alpha]) await station.output(["store", "backup", join(dir, station.name)]);
   await hq.stop();
   const [good, before] = [readFileSync(join(dir, "hq")), readFileSync(dataFile(hq))];
-  const newer = Buffer.from(good.subarray(0, -32).toString("latin1").replace("!format1", "!format2"), "latin1");
+  const newer = Buffer.from(good.subarray(0, -32).toString("latin1").replace("!format2", "!format3"), "latin1");
   for (const [bytes, why] of [
     [readFileSync(join(dir, "alpha")), /belongs to station alpha/],
     [Buffer.concat([newer, createHash("sha256").update(newer).digest()]), /from a newer release/],

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { open } from "lmdb";
 import { expect, test } from "vitest";
 import type { Client, Status } from "../../src/client/index.js";
+import { BUNDLE_RECORDS } from "../../src/engine/bundled-table.js";
 import { startNet, until, type Station } from "../support/gateways.js";
 import { dataFile, flipByte, garblePage, reading } from "./rig.js";
 
@@ -129,9 +130,9 @@ test.for<[string, (station: Station) => void, number | "some"]>([
   ["a file of noise", (hq) => rewrite(hq, (file) => randomBytes(file.length)), 3 * EACH],
   ["a file cut short", cutShort, "some"],
   ["a garbled root", garbleRoot, 0],
-  ["garbled pages", (hq) => ["A", "B", "M"].forEach((table) => garblePage(hq, table, -15)), "some"],
-  ["a flipped byte in the inbox", (hq) => flipByte(hq, "A", -5), 0],
-  ["a flipped byte in a body", (hq) => flipByte(hq, "B", -5), 1],
+  ["garbled pages", (hq) => ["A", "B", "M"].forEach((table) => garblePage(hq, table, -3)), "some"],
+  ["a flipped byte in the inbox", (hq) => flipByte(hq, "A", -1), 0],
+  ["a flipped byte in a body", (hq) => flipByte(hq, "B", -2), 1],
 ])("after %s the gateway starts, says so, and what survived settles in order", async ([, damage, lostCount]) => {
   const { hq, apps } = await busyPair();
   await hq.stop();
@@ -156,7 +157,8 @@ test("damage that a running gateway meets is recovered in place, and reported un
   // Nothing is then in its memory.
   await hq.killAndRestart();
   const pending = [...apps[0]!.sent].filter(([, topic]) => topic === "pending").map(([id]) => id);
-  flipByte(hq, "M", -5);
+  flipByte(hq, "M", -1);
+  const lastBundle = pending.slice(-((TOPICS.length * EACH) % BUNDLE_RECORDS));
   const client = await hq.connect();
   const taken: unknown[] = [];
   const late = client.consume("late");
@@ -166,16 +168,16 @@ test("damage that a running gateway meets is recovered in place, and reported un
   })();
   await expect(outbox(client)).rejects.toMatchObject({ code: "store_failed" });
   await until(async () => (await client.info().catch(() => undefined))?.store.damage);
-  expect(await expectToSettle(apps)).toEqual([pending.at(-5)]);
+  expect(await expectToSettle(apps)).toEqual(lastBundle);
   await apps[1]!.client.send({ to: "hq", topic: "late", body: "still here" });
   await until(() => taken.length > 0);
   expect(hq.log.match(/gateway is ready/g)).toHaveLength(2);
 
   await hq.killAndRestart();
-  expect(await hq.output(["info"])).toMatch(/Damage .*must be sent again: 1\./);
+  expect(await hq.output(["info"])).toMatch(/Damage .*must be sent again: 8\./);
   const findings = async () => (await hq.wilco(["doctor", "--json", "--passive", "--for", "1s"])).stdout;
   expect(await findings()).toContain('"level":"fault","code":"store_recovered"');
-  expect(await hq.output(["store", "acknowledge"])).toContain(`lost ${pending.at(-5)}`);
+  expect(await hq.output(["store", "acknowledge"])).toContain(`lost ${lastBundle[0]}`);
   expect(await hq.output(["info"])).not.toContain("Damage");
   expect(await findings()).not.toContain("store_recovered");
 });
@@ -215,7 +217,7 @@ test("a store from a newer release is refused untouched, even if it looks damage
   await hq.output(["store", "backup", backup]);
   await hq.stop();
   const raw = open({ path: join(hq.home, "store"), encoding: "binary", keyEncoding: "binary" });
-  raw.putSync(Buffer.from("!format"), Buffer.from("2"));
+  raw.putSync(Buffer.from("!format"), Buffer.from("3"));
   raw.putSync(Buffer.from("c"), Buffer.from("another kind of checksum"));
   await raw.close();
   const before = readFileSync(dataFile(hq));

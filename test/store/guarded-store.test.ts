@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { BUNDLE_RECORDS } from "../../src/engine/bundled-table.js";
 import { rebuild } from "../../src/engine/salvage/rebuild.js";
 import { readDamage } from "../../src/store/damage-report.js";
 import { GuardedStore } from "../../src/store/guarded-store.js";
@@ -15,6 +16,8 @@ const folderOf = ({ home }: Station) => join(home, "store");
 /** As a store that is too large to read before the start. */
 const openLarge = (station: Station) =>
   GuardedStore.open({ path: folderOf(station), fill: fillOf(station), maxBytes: 1 << 26, log, readBeforeStartMs: 0 });
+
+const BUNDLES = Math.ceil(3000 / BUNDLE_RECORDS);
 
 async function filled() {
   const { hq } = await createStations(["hq", "alpha"]);
@@ -33,7 +36,7 @@ test("the patrol finds a bad page that no step has read, and the engine is made 
   expect(readDamage(folderOf(hq))).toEqual([]);
   await new Promise<void>((resolve) => (store.onReplaced = resolve));
   await expect(store.transact(() => "stale")).rejects.toThrow(/being read in full/);
-  expect(await store.transact((tx) => tx.keys("M", "N", Infinity).length)).toBe(3000);
+  expect(await store.transact((tx) => tx.keys("M", "N", Infinity).length)).toBe(BUNDLES);
   expect(readDamage(folderOf(hq))[0]!.lost.sent).toBeGreaterThan(0);
 });
 
@@ -46,7 +49,7 @@ test("a recovery that outlasts the start goes on after it, and LMDB sees nothing
   const count = () => store.transact((tx) => tx.keys("M", "N", Infinity).length);
   await expect(count()).rejects.toThrow(/being read in full/);
   await until(() => count().catch(() => 0));
-  expect(await count()).toBe(3000);
+  expect(await count()).toBe(BUNDLES);
 });
 
 test("a bad page that LMDB reaches first cannot end more than two starts", async () => {
@@ -77,7 +80,7 @@ test("what a failing card withholds only after the survey is reported as lost to
     writeFileSync(dataFile(hq), whole);
     reading(hq, (reader) => {
       expect(finish(reader.survey()).faults).toEqual([]);
-      spoil(hq, "M", 500);
+      spoil(hq, "M", 50);
       reader.refresh();
       let messages = 0;
       const count = (key: string) => void (messages += Number(key.startsWith("M")));
@@ -107,7 +110,7 @@ test("a disk that takes no more is not damage, and stops a recovery without harm
     await store.transact((tx) => tx.put("b", Buffer.alloc(8 << 20))).catch(() => console.log("failed"));
     console.log(await store.transact((tx) => tx.keys("M", "N", Infinity).length + ""));
     await store.close();`);
-  expect(execFileSync("sh", limited(...script), { stdio: "pipe" }).toString()).toBe("failed\n3000\n");
+  expect(execFileSync("sh", limited(...script), { stdio: "pipe" }).toString()).toBe(`failed\n${BUNDLES}\n`);
 
   garblePage(hq, "M", 5);
   const before = readFileSync(dataFile(hq));

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { formatId } from "../../src/engine/delivery/ids.js";
 import type { Message } from "../../src/engine/delivery/message.js";
 import { audit } from "../../src/engine/salvage/audit.js";
+import { Bundler, Unbundled } from "../../src/engine/salvage/bundles.js";
 import { rebuild } from "../../src/engine/salvage/rebuild.js";
 import { codec, PREFIXES } from "../../src/engine/tables.js";
 import type { SeededRandom, Station } from "../../src/sim/index.js";
@@ -48,11 +49,15 @@ test.for([
       trace?.(`${station.label} loses ${[...lost].join(" ")}`);
       const salvaged = new Map<string, Uint8Array>();
       const self = { station: station.fill.station, wallMs: 0 };
-      const write = (key: string, value: Uint8Array) => void salvaged.set(key, Buffer.from(value));
+      const put = (key: string, value: Uint8Array) => void salvaged.set(key, Buffer.from(value));
+      const bundler = new Bundler({ get: (key) => salvaged.get(key), put });
+      // Records that lie alone are what the first format has, so the net must go on from those too.
+      const write = seed % 2 ? put : (key: string, value: Uint8Array) => bundler.put(key, value);
       for (const id of finish(rebuild(remainsOf(contents, lost), write, self)).named) lostIds.add(id);
-      for (const key of lost)
-        if (key[0] === PREFIXES.messages)
-          lostIds.add(formatId({ ...(codec.decode(contents.get(key)!) as Message), ...self }));
+      bundler.finish();
+      const lostRecords = new Unbundled(remainsOf(new Map([...contents].filter(([key]) => lost.has(key)))));
+      for (const [, record] of lostRecords.scan(PREFIXES.messages))
+        lostIds.add(formatId({ ...(codec.decode(record) as Message), ...self }));
       complaints.push(...finish(audit(remainsOf(salvaged), self.station)).map((table) => `salvaged ${table} disagree`));
       stations.add(station);
       return { number, contents: salvaged };

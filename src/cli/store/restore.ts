@@ -2,7 +2,7 @@ import { closeSync, existsSync, fstatSync, lchownSync, mkdirSync, openSync, stat
 import { join } from "node:path";
 import type { Fill } from "../../../protocol/fill.js";
 import { carryForward } from "../../engine/salvage/carry-forward.js";
-import { STORE_FORMAT } from "../../engine/store.js";
+import { isReadableFormat } from "../../engine/store.js";
 import { readFill, stationName } from "../../gateway/fill-file.js";
 import { lockHome } from "../../gateway/home-lock.js";
 import { homePaths, resolveHome } from "../../gateway/home.js";
@@ -95,7 +95,7 @@ function keepThePresent(path: string, fill: Fill, draft: DraftStore): void {
   const present = new StoreReader(dataFile, fill);
   try {
     const stored = (key: string): string | undefined => present.get(key)?.toString();
-    if (stored("!format") !== String(STORE_FORMAT) || strangerOf(fill, stored)) return;
+    if (!isReadableFormat(stored("!format")) || strangerOf(fill, stored)) return;
     carryForward(
       present,
       (key) => draft.get(key),

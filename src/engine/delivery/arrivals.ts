@@ -1,7 +1,9 @@
 import type { Body } from "../../../protocol/api/types.js";
 import { PART_BYTES, partCount, type Detail, type Entry } from "../../../protocol/records.js";
+import { BundledTable } from "../bundled-table.js";
 import type { Context } from "../context.js";
 import { keyOf, numberOf, type Table } from "../tables.js";
+import { BUNDLINGS } from "./bundlings.js";
 import { placeKey, STREAM_KEY_LENGTH, type MessageId } from "./ids.js";
 import type { InStream, InStreams, Skip } from "./in-streams.js";
 import { bodyFootprint, footprint } from "./space.js";
@@ -47,7 +49,7 @@ export const detailRoom = ({ text }: Detail): number => footprint(60 + (text?.le
 
 /** The recipient's messages and the details of its receipts, with the room that they take. */
 export class Arrivals {
-  readonly table: Table<Arrival>;
+  readonly table: BundledTable<Arrival>;
   count = 0;
   bytes = 0;
   private readonly parts: Table<Uint8Array>;
@@ -58,7 +60,7 @@ export class Arrivals {
     private readonly context: Context,
     private readonly streams: InStreams,
   ) {
-    this.table = context.tables.table("arrivals");
+    this.table = new BundledTable(context.tables, BUNDLINGS.arrivals);
     this.parts = context.tables.table("arrivalParts");
     this.details = context.tables.table("details");
     for (const { record } of streams.all) this.tally(record.from, record.arrivals, record.bytes);
@@ -69,7 +71,7 @@ export class Arrivals {
   }
 
   at(stream: InStream, seq: number): Arrival | undefined {
-    return this.table.get(placeKey(stream.key, seq));
+    return this.table.get(seq, stream.key);
   }
 
   add(stream: InStream, seq: number, arrival: Arrival): void {
@@ -78,7 +80,7 @@ export class Arrivals {
   }
 
   update(stream: InStream, seq: number, arrival: Arrival): void {
-    this.table.put(placeKey(stream.key, seq), arrival);
+    this.table.put(seq, arrival, stream.key);
   }
 
   addPart(stream: InStream, seq: number, arrival: Arrival, { part, bytes }: Entry): void {
@@ -94,10 +96,9 @@ export class Arrivals {
   }
 
   remove(stream: InStream, seq: number, arrival: Arrival): void {
-    const key = placeKey(stream.key, seq);
     for (let part = 0; arrival.missing && part < partCount(arrival.size); part++)
-      this.parts.delete(key + keyOf(part, 3));
-    this.table.delete(key);
+      this.parts.delete(placeKey(stream.key, seq) + keyOf(part, 3));
+    this.table.delete(seq, stream.key);
     this.charge(stream, -1, -roomFor(arrival, hasBody(arrival)));
   }
 

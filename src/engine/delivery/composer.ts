@@ -138,7 +138,7 @@ export class Composer {
       format: version.format,
       size: version.size,
       part,
-      bytes: this.messages.bodyPart(message, row.revision, part),
+      bytes: this.messages.bodyPart(message, version, part),
       ageSeconds: Math.floor((poweredMs - message.acceptedAtMs) / 1000),
       ttlMs: row.deadlineMs === undefined ? undefined : Math.max(row.deadlineMs - poweredMs, 1),
       holdOnExpiry: message.holdOnExpiry,

@@ -5,7 +5,7 @@ import type { Context } from "../context.js";
 import { numberOf } from "../tables.js";
 import { idOf, type Arrivals } from "./arrivals.js";
 import type { Handover } from "./handover.js";
-import { formatId, STREAM_KEY_LENGTH } from "./ids.js";
+import { formatId, placeKey, STREAM_KEY_LENGTH } from "./ids.js";
 import { isInHand, type InStream, type InStreams } from "./in-streams.js";
 import { isOnTopic } from "./topics.js";
 
@@ -26,14 +26,18 @@ export class InboxListing {
   page({ topic, after, limit }: Params["inbox"]): Page<InboxEntry> {
     if (after !== undefined && !/^[0-9a-f]{35}$/.test(after))
       throw new Refusal("invalid_params", "`after` must be the `next` of an earlier page.");
-    const keys = this.arrivals.table.keysAfter(after, SCAN + 1);
+    let next = after ?? placeKey("0".repeat(STREAM_KEY_LENGTH), 0);
+    let left = SCAN;
+    const arrivals = this.arrivals.table.after(
+      numberOf(next.slice(STREAM_KEY_LENGTH)),
+      next.slice(0, STREAM_KEY_LENGTH),
+    );
     const messages: InboxEntry[] = [];
-    for (const [at, key] of keys.entries()) {
-      if (at === SCAN || messages.length === limit) return { messages, next: keys[at - 1] };
-      const stream = this.streams.load(key.slice(0, STREAM_KEY_LENGTH))!;
+    for (const { scope, number: seq, value: arrival } of arrivals) {
+      if (left-- === 0 || messages.length === limit) return { messages, next };
+      next = placeKey(scope, seq);
+      const stream = this.streams.load(scope)!;
       if (!isOnTopic(stream.record.topic, topic)) continue;
-      const seq = numberOf(key.slice(STREAM_KEY_LENGTH));
-      const arrival = this.arrivals.table.peek(key)!;
       const expired = (arrival.deadlineMs ?? Infinity) <= this.context.poweredMs;
       messages.push({
         ...this.handover.head(stream, seq, arrival),

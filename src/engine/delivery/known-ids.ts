@@ -1,5 +1,7 @@
+import { BundledTable } from "../bundled-table.js";
 import type { Context } from "../context.js";
-import { keyOf, type Table } from "../tables.js";
+import { keyOf, numberOf } from "../tables.js";
+import { BUNDLINGS } from "./bundlings.js";
 import type { MessageId } from "./ids.js";
 import type { Slot } from "./message.js";
 import { footprint } from "./space.js";
@@ -19,26 +21,35 @@ export interface KnownId extends Slot {
   turn?: number;
 }
 
-export const keyFor = ({ station, run, number }: MessageId): string => keyOf(station, 3) + keyOf(run) + keyOf(number);
+let latest = { station: NaN, run: NaN, scope: "" };
+
+/** Ids come in long rows from one run of one station. */
+function scopeOf({ station, run }: MessageId): string {
+  if (station !== latest.station || run !== latest.run)
+    latest = { station, run, scope: keyOf(station, 3) + keyOf(run) };
+  return latest.scope;
+}
+
+export const keyFor = (id: MessageId): string => scopeOf(id) + keyOf(id.number);
 
 /**
  * Received messages by id. Settled ones are kept for a while, so that a verdict can be repeated. One that passed
  * and may come again at another place is kept for good, so that it is not handed over twice.
  */
 export class KnownIds {
-  private readonly table: Table<KnownId>;
-  private readonly turns: Table<string>;
+  private readonly table: BundledTable<KnownId>;
+  private readonly turns: BundledTable<string>;
 
   constructor(
     private readonly context: Context,
     private readonly maxStoreBytes: () => number,
   ) {
-    this.table = context.tables.table("ids");
-    this.turns = context.tables.table("idLog");
+    this.table = new BundledTable(context.tables, BUNDLINGS.ids);
+    this.turns = new BundledTable(context.tables, BUNDLINGS.idLog);
   }
 
   get(id: MessageId): KnownId | undefined {
-    return this.table.get(keyFor(id));
+    return this.table.get(id.number, scopeOf(id));
   }
 
   /** Whether a message that is not known may have been, before the store was damaged. */
@@ -48,7 +59,7 @@ export class KnownIds {
 
   put(id: MessageId, known: KnownId): void {
     if (!this.get(id)) this.context.counters.usedBytes += ID_BYTES;
-    this.table.put(keyFor(id), known);
+    this.table.put(id.number, known, scopeOf(id));
   }
 
   settle(id: MessageId, known: KnownId, forGood: boolean): void {
@@ -56,7 +67,7 @@ export class KnownIds {
     if (forGood) return this.put(id, known);
     const turn = counters.nextSettledId++;
     this.put(id, { ...known, turn });
-    this.turns.put(keyOf(turn), keyFor(id));
+    this.turns.put(turn, keyFor(id));
     const kept = Math.min(Math.floor(this.maxStoreBytes() / 16 / ID_BYTES), MOST_SETTLED_KEPT);
     // Two at a time catches up after the store's limit was lowered.
     for (let left = 2; left > 0 && counters.nextSettledId - counters.oldestSettledId > kept; left--)
@@ -64,10 +75,14 @@ export class KnownIds {
   }
 
   private forget(turn: number): void {
-    const key = this.turns.need(keyOf(turn));
-    this.turns.delete(keyOf(turn));
-    if (this.table.get(key)?.turn !== turn) return;
-    this.table.delete(key);
+    const key = this.turns.need(turn);
+    this.turns.delete(turn);
+    // A recovery leaves an empty key where it lost the id.
+    if (key === "") return;
+    const scope = key.slice(0, BUNDLINGS.ids.scopeLength);
+    const number = numberOf(key.slice(scope.length));
+    if (this.table.get(number, scope)?.turn !== turn) return;
+    this.table.delete(number, scope);
     this.context.counters.usedBytes -= ID_BYTES;
   }
 }

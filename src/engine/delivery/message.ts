@@ -46,6 +46,8 @@ export interface Version {
   revision: number;
   format: Body["format"];
   size: number;
+  /** A short body lies here. Others are in the table of bodies. */
+  bytes?: Uint8Array;
 }
 
 /** What the sender keeps of a message. */

@@ -2,12 +2,16 @@ import { Refusal } from "../../../protocol/api/errors.js";
 import type { Body } from "../../../protocol/api/types.js";
 import { RESERVED } from "../../../protocol/event-records.js";
 import { PART_BYTES, partCount } from "../../../protocol/records.js";
+import { BundledTable } from "../bundled-table.js";
 import type { Context } from "../context.js";
 import { keyOf, numberOf, type Table } from "../tables.js";
+import { BUNDLINGS } from "./bundlings.js";
 import { formatId, parseId } from "./ids.js";
 import { isLive, pins, type Message, type Row, type Version } from "./message.js";
 import type { OutStreams } from "./out-streams.js";
 import { bodyFootprint, footprint } from "./space.js";
+
+const SHORT_BODY_BYTES = 512;
 
 export const bodyKey = (number: number, revision: number, part: number): string =>
   keyOf(number) + keyOf(revision) + keyOf(part, 3);
@@ -16,14 +20,16 @@ export const sendKey = (topic: string, key: string): string => topicKey(topic) +
 
 /** The sender's messages and bodies, with their indexes and the room that they take. */
 export class Messages {
-  readonly table: Table<Message>;
+  readonly table: BundledTable<Message>;
   /** Each message once, under the number of its latest change. */
-  readonly changes: Table<number>;
+  readonly changes: BundledTable<number>;
   private readonly bodies: Table<Uint8Array>;
   private readonly sendKeys: Table<number>;
   private readonly expiries: Table<true>;
   /** The messages that could go, under the number of their latest change. */
-  private readonly evictable: Table<number>;
+  private readonly evictable: BundledTable<number>;
+  /** None of them is under an earlier change than this. */
+  private firstEvictable = 0;
   private readonly backlogs: Table<number>;
   private readonly retained: Table<true>;
   /** No deadline is earlier than this. */
@@ -35,12 +41,12 @@ export class Messages {
     private readonly streams: OutStreams,
   ) {
     const { tables } = context;
-    this.table = tables.table("messages");
-    this.changes = tables.table("changes");
+    this.table = new BundledTable(tables, BUNDLINGS.messages);
+    this.changes = new BundledTable(tables, BUNDLINGS.changes);
     this.bodies = tables.table("bodies");
     this.sendKeys = tables.table("sendKeys");
     this.expiries = tables.table("expiries");
-    this.evictable = tables.table("settled");
+    this.evictable = new BundledTable(tables, BUNDLINGS.settled);
     this.backlogs = tables.table("backlogs");
     this.retained = tables.table("retained");
   }
@@ -50,12 +56,12 @@ export class Messages {
   }
 
   numbered(number: number): Message {
-    return this.table.need(keyOf(number));
+    return this.table.need(number);
   }
 
   find(id: string): Message | undefined {
     const parsed = parseId(id);
-    const message = parsed?.station === this.self ? this.table.get(keyOf(parsed.number)) : undefined;
+    const message = parsed?.station === this.self ? this.table.get(parsed.number) : undefined;
     return message?.run === parsed?.run ? message : undefined;
   }
 
@@ -93,11 +99,16 @@ export class Messages {
 
   addVersion(message: Message, revision: number, { format, bytes }: Body): void {
     message.size = bytes.length;
-    message.versions = [
-      ...message.versions.filter((other) => other.revision !== revision),
-      { revision, format, size: bytes.length },
-    ];
-    for (let part = 0; part < partCount(bytes.length); part++) {
+    const others = message.versions.filter((other) => other.revision !== revision);
+    // The same correction, made again. It may lie in the table, whatever its size, if format 1 put it there.
+    const version = message.versions.find((other) => other.revision === revision) ?? {
+      revision,
+      format,
+      size: bytes.length,
+      bytes: bytes.length <= SHORT_BODY_BYTES ? bytes : undefined,
+    };
+    message.versions = [...others, version];
+    for (let part = 0; !version.bytes && part < partCount(bytes.length); part++) {
       this.bodies.put(
         bodyKey(message.number, revision, part),
         bytes.subarray(part * PART_BYTES, (part + 1) * PART_BYTES),
@@ -105,8 +116,8 @@ export class Messages {
     }
   }
 
-  bodyPart(message: Message, revision: number, part: number): Uint8Array {
-    return this.bodies.need(bodyKey(message.number, revision, part));
+  bodyPart(message: Message, { revision, bytes }: Version, part: number): Uint8Array {
+    return bytes ?? this.bodies.need(bodyKey(message.number, revision, part));
   }
 
   /** Call after any change. `news` is a change that watchers are told of. */
@@ -120,23 +131,26 @@ export class Messages {
     const deadlineMs = earliestDeadline(message);
     const change = news || !filed ? counters.nextChange++ : filed.change;
     if (change !== filed?.change) {
-      if (filed) this.changes.delete(keyOf(filed.change));
-      this.changes.put(keyOf(change), number);
+      if (filed) this.changes.delete(filed.change);
+      this.changes.put(change, number);
     }
     if (deadlineMs !== filed?.deadlineMs) {
       if (filed?.deadlineMs !== undefined) this.expiries.delete(keyOf(filed.deadlineMs) + keyOf(number));
       if (deadlineMs !== undefined) this.expiries.put(keyOf(deadlineMs) + keyOf(number), true);
       this.nextDeadlineMs = 0;
     }
-    if (filed?.evictable) this.evictable.delete(keyOf(filed.change));
-    if (evictable) this.evictable.put(keyOf(change), number);
+    if (filed?.evictable) this.evictable.delete(filed.change);
+    if (evictable) {
+      this.evictable.put(change, number);
+      this.firstEvictable = Math.min(this.firstEvictable, change);
+    }
     for (const row of rows)
       this.chargeBacklog(row, pins(message, row) ? row.charged || bodyFootprint(message.size) + 2 * ROW_BYTES : 0);
     counters.unsettledMessages += Number(!settled) - Number(filed?.settled === false);
     counters.usedBytes += bytes - (filed?.bytes ?? 0);
     counters.evictableBytes += (evictable ? bytes : 0) - (filed?.evictable ? filed.bytes : 0);
     message.filed = { change, bytes, settled, evictable, deadlineMs };
-    this.table.put(keyOf(number), message);
+    this.table.put(number, message);
   }
 
   /** Up to `limit` messages with a deadline that has passed. */
@@ -147,7 +161,7 @@ export class Messages {
     this.nextDeadlineMs = first === undefined ? Infinity : numberOf(first.slice(0, 12));
     if (poweredMs < this.nextDeadlineMs) return [];
     const due = this.expiries.keys("", limit).filter((key) => numberOf(key.slice(0, 12)) <= poweredMs);
-    return due.map((key) => this.table.need(key.slice(12)));
+    return due.map((key) => this.numbered(numberOf(key.slice(12))));
   }
 
   /** The bytes that are kept because this station has yet to settle them. */
@@ -156,9 +170,12 @@ export class Messages {
   }
 
   longestSettled(spared: Message | undefined): Message | undefined {
-    const numbers = this.evictable.keys("", 2).map((key) => this.evictable.need(key));
-    const number = numbers.find((candidate) => candidate !== spared?.number);
-    return number === undefined ? undefined : this.numbered(number);
+    let first: number | undefined;
+    for (const { number: change, value: number } of this.evictable.after(this.firstEvictable - 1)) {
+      this.firstEvictable = first ??= change;
+      if (number !== spared?.number) return this.numbered(number);
+    }
+    return undefined;
   }
 
   remove(message: Message): void {
@@ -166,11 +183,11 @@ export class Messages {
     const { change, bytes, settled } = message.filed!;
     for (const version of message.versions) this.dropBody(message, version);
     if (message.key !== undefined) this.sendKeys.delete(sendKey(message.topic, message.key));
-    this.changes.delete(keyOf(change));
-    this.evictable.delete(keyOf(change));
+    this.changes.delete(change);
+    this.evictable.delete(change);
     for (const row of message.rows) for (const slot of row.slots) this.streams.disown(slot);
     counters.unsettledMessages -= Number(!settled);
-    this.table.delete(keyOf(message.number));
+    this.table.delete(message.number);
     counters.usedBytes -= bytes;
     counters.evictableBytes -= bytes;
   }
@@ -182,16 +199,18 @@ export class Messages {
   }
 
   private dropUnusedBodies(message: Message): void {
-    const latest = message.retain ? message.versions.at(-1) : undefined;
-    message.versions = message.versions.filter((version) => {
-      const used = version === latest || message.rows.some((row) => row.revision === version.revision && isLive(row));
-      if (!used) this.dropBody(message, version);
-      return used;
-    });
+    const { versions, rows, retain } = message;
+    for (let at = versions.length - 1 - Number(retain); at >= 0; at--) {
+      const version = versions[at]!;
+      if (rows.some((row) => row.revision === version.revision && isLive(row))) continue;
+      this.dropBody(message, version);
+      versions.splice(at, 1);
+    }
   }
 
-  private dropBody(message: Message, { revision, size }: Version): void {
-    for (let part = 0; part < partCount(size); part++) this.bodies.delete(bodyKey(message.number, revision, part));
+  private dropBody(message: Message, { revision, size, bytes }: Version): void {
+    for (let part = 0; !bytes && part < partCount(size); part++)
+      this.bodies.delete(bodyKey(message.number, revision, part));
   }
 }
 

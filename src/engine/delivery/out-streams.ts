@@ -1,8 +1,10 @@
 import type { Place, StreamHead } from "../../../protocol/records.js";
 import { Agenda } from "../agenda.js";
+import { BundledTable } from "../bundled-table.js";
 import type { Context } from "../context.js";
 import type { Table } from "../tables.js";
-import { placeKey, streamKey } from "./ids.js";
+import { BUNDLINGS } from "./bundlings.js";
+import { streamKey } from "./ids.js";
 import type { Message, Slot } from "./message.js";
 import { RangeMap } from "./range-map.js";
 import { dropOldest } from "../drop-oldest.js";
@@ -90,7 +92,7 @@ export class OutStreams {
   lastWorkAtMs = -Infinity;
   private readonly records: Table<OutStreamRecord>;
   private readonly rangeTable: Table<[number, SlotState]>;
-  private readonly slots: Table<number>;
+  private readonly slots: BundledTable<number>;
   private readonly lanes = new Map<string, { number: number; lasts: Map<number, number> }>();
   /** For each recipient and lane, its open streams, oldest first. */
   private readonly queues = new Map<string, OutStream[]>();
@@ -100,7 +102,7 @@ export class OutStreams {
   constructor(private readonly context: Context) {
     this.records = context.tables.table("outStreams");
     this.rangeTable = context.tables.table("outRanges");
-    this.slots = context.tables.table("slots");
+    this.slots = new BundledTable(context.tables, BUNDLINGS.slots);
     const stored = this.records.keys().map((key) => ({ key, record: this.records.need(key) }));
     for (const { key, record } of stored.sort((a, b) => a.record.order - b.record.order))
       this.refresh(this.add(key, record, true));
@@ -115,16 +117,16 @@ export class OutStreams {
   }
 
   messageAt(stream: OutStream, seq: number): number {
-    return this.slots.need(placeKey(stream.key, seq));
+    return this.slots.need(seq, stream.key);
   }
 
   /** Undefined for a tombstone whose message has been let go. */
   ownerOf(stream: OutStream, seq: number): number | undefined {
-    return this.slots.get(placeKey(stream.key, seq));
+    return this.slots.get(seq, stream.key);
   }
 
   disown({ stream, seq }: Slot): void {
-    this.slots.delete(placeKey(stream, seq));
+    this.slots.delete(seq, stream);
   }
 
   /** Gives a message the next place in its stream to a station. */
@@ -147,9 +149,9 @@ export class OutStreams {
       );
     }
     stream.record.last = seq;
-    this.slots.put(placeKey(key, seq), message.number);
+    this.slots.put(seq, message.number, stream.key);
     this.set(stream, seq, seq, state);
-    return { stream: key, seq };
+    return { stream: stream.key, seq };
   }
 
   /** A body that becomes due starts from `part`. */
@@ -190,7 +192,7 @@ export class OutStreams {
   }
 
   settle(stream: OutStream, seq: number): void {
-    this.slots.delete(placeKey(stream.key, seq));
+    this.slots.delete(seq, stream.key);
     this.set(stream, seq, seq, undefined);
   }
 

@@ -11,6 +11,7 @@ import { readEventTopic } from "../../../protocol/event-records.js";
 import { PART_BYTES } from "../../../protocol/records.js";
 import type { Custody } from "../custody/custody.js";
 import type { Directory } from "../net/directory.js";
+import { keyOf, numberOf } from "../tables.js";
 import type { Message, Row } from "./message.js";
 import type { Messages } from "./messages.js";
 import { isOnTopic } from "./topics.js";
@@ -19,6 +20,7 @@ import type { Carrier, Paths, Transit } from "./transit.js";
 
 /** How many messages one call looks at, however few of them match. */
 const SCAN = 2000;
+const HIGHEST_NUMBER = 2 ** 48 - 1;
 const LATEST_DATE_MS = 8.64e15;
 
 type Pending = Pick<RecipientStatus, "stage" | "reason" | "heldBy" | "via" | "progress">;
@@ -65,11 +67,12 @@ export class Statuses {
     const matches = (row: Row): boolean =>
       (stations?.has(row.station) ?? true) && (status ?? row.status) === row.status;
     const { table } = this.messages;
-    const keys = newestFirst ? table.keysBefore(after, SCAN + 1) : table.keysAfter(after, SCAN + 1);
+    let last = after === undefined ? (newestFirst ? HIGHEST_NUMBER : -1) : numberOf(after);
+    let left = SCAN;
     const messages: Status[] = [];
-    for (const [at, key] of keys.entries()) {
-      if (at === SCAN || messages.length === limit) return { messages, next: keys[at - 1] };
-      const message = table.peek(key)!;
+    for (const { value: message } of newestFirst ? table.before(last) : table.after(last)) {
+      if (left-- === 0 || messages.length === limit) return { messages, next: keyOf(last) };
+      last = message.number;
       if (isOnTopic(message.topic, topic) && message.rows.some(matches)) messages.push(this.of(message));
     }
     return { messages };

@@ -75,17 +75,17 @@ export class Watchers {
     const { context, connections, messages } = this;
     const latest = context.counters.nextChange - 1;
     if (watch.change >= latest || !connections.hasRoom(connection)) return;
-    const keys = messages.changes.keysAfter(keyOf(watch.change), CHANGES_A_STEP);
-    for (const key of keys) {
+    let left = CHANGES_A_STEP;
+    for (const { number: change, value: number } of messages.changes.after(watch.change)) {
       if (!connections.hasRoom(connection)) return;
-      watch.change = numberOf(key);
-      const message = messages.numbered(messages.changes.need(key));
+      if (left-- === 0) return context.wake(context.nowMs);
+      watch.change = change;
+      const message = messages.numbered(number);
       if (!isOnTopic(message.topic, watch.topic)) continue;
       const params = Object.assign(this.statuses.of(message), { cursor: this.cursorOf(watch.change) });
       connections.notify(connection, { method: "status", params }, message.rows.length * ROW_BYTES);
     }
-    if (keys.length === CHANGES_A_STEP) context.wake(context.nowMs);
-    else watch.change = latest;
+    watch.change = latest;
   }
 
   private cursorOf(change: number): string {

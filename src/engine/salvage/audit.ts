@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import { codec, PREFIXES } from "../tables.js";
+import { Unbundled } from "./bundles.js";
 import { rebuild } from "./rebuild.js";
 import type { Remains, Work } from "./remains.js";
 
 /** The tables that disagree with the others: those that a rebuild would change. */
-export function* audit(remains: Remains, station: number): Work<string[]> {
+export function* audit(store: Remains, station: number): Work<string[]> {
+  const remains = new Unbundled(store);
   const written = new Map<string, number>();
   const differing = new Set<string>();
   const compare = (key: string, value: Uint8Array): void => {
@@ -14,7 +16,7 @@ export function* audit(remains: Remains, station: number): Work<string[]> {
     if (stored && Buffer.compare(stored, value) === 0) return;
     if (!stored || !isDeepStrictEqual(codec.decode(stored), codec.decode(value))) differing.add(prefix);
   };
-  yield* rebuild(remains, compare, { station, wallMs: 0 });
+  yield* rebuild(store, compare, { station, wallMs: 0 });
   const tables: string[] = [];
   for (const [table, prefix] of Object.entries(PREFIXES)) {
     let count = 0;

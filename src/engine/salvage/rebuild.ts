@@ -3,9 +3,10 @@ import type { Ledger } from "../channel/ledgers.js";
 import { FRESH, type Counters } from "../context.js";
 import { parseId } from "../delivery/ids.js";
 import type { Resident } from "../events/residents.js";
-import { codec, keyOf, numberOf, PREFIXES } from "../tables.js";
+import { codec, keyOf, numberOf, PREFIXES, type TableName } from "../tables.js";
+import { Unbundled } from "./bundles.js";
 import { rebuildReceived } from "./received.js";
-import { Site, type Remains, type TableName, type Work } from "./remains.js";
+import { Site, type Remains, type Work } from "./remains.js";
 import { Sent } from "./sent.js";
 
 /** Tables whose records each stand alone. */
@@ -13,7 +14,8 @@ const PLAIN: TableName[] = ["peers", "locations", "sourceLanes", "fill", "reconc
 
 /**
  * Writes a store that the engine can run on, from what remains of one. Indexes and counters are worked out again
- * from the records that are kept. A store that is whole comes out as it went in, which is how one is checked.
+ * from the records that are kept. A store that is whole comes out as it went in, but with each record alone, which is
+ * how one is checked.
  */
 export function* rebuild(
   remains: Remains,
@@ -22,7 +24,8 @@ export function* rebuild(
 ): Work<Losses> {
   const bytes = remains.get(PREFIXES.counters);
   const stored = bytes && (codec.decode(bytes) as Counters);
-  const site = new Site(remains, write, { ...FRESH, ...stored, unsettledMessages: 0, usedBytes: 0, evictableBytes: 0 });
+  const counters = { ...FRESH, ...stored, unsettledMessages: 0, usedBytes: 0, evictableBytes: 0 };
+  const site = new Site(new Unbundled(remains), write, counters);
   // Without the counters changes may be numbered again, so no old cursor can be trusted.
   for (const table of stored ? [...PLAIN, "pastRuns" as const] : PLAIN)
     for (const [key, , value] of site.scan(table)) yield site.keep(table, key, value);

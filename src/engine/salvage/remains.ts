@@ -1,8 +1,6 @@
 import type { Losses } from "../../../protocol/api/types.js";
 import type { Counters } from "../context.js";
-import { codec, PREFIXES } from "../tables.js";
-
-export type TableName = keyof typeof PREFIXES;
+import { codec, PREFIXES, type TableName } from "../tables.js";
 
 /** Records may be missing between these two keys, which are themselves whole. */
 export type Gap = [after: string, before: string];

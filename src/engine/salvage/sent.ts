@@ -38,14 +38,15 @@ export class Sent {
     for (const [key, bytes] of this.backlogs) site.put("backlogs", key, bytes);
   }
 
-  private take(message: Message, bytes: Uint8Array): void {
+  private take(message: Message, record: Uint8Array): void {
     const { site, runs } = this;
     const { run, number, versions } = message;
     if (runs.at(-1)?.run === run) runs.at(-1)!.last = number;
     else runs.push({ run, first: number, last: number });
     site.reach("nextChange", message.filed!.change + 1);
     site.reach("poweredMs", message.acceptedAtMs);
-    const whole = versions.filter(({ revision, size }) => {
+    const whole = versions.filter(({ revision, size, bytes }) => {
+      if (bytes) return true;
       const keys = Array.from({ length: partCount(size) }, (_, part) => bodyKey(number, revision, part));
       const parts = keys.map((key) => site.bytes("bodies", key));
       if (parts.includes(undefined)) return false;
@@ -55,7 +56,7 @@ export class Sent {
     const lost = message.rows.filter((row) => isLive(row) && !whole.some(({ revision }) => revision === row.revision));
     for (const row of lost) fail(row, "cancelled", LOST);
     for (const row of message.rows) this.streams.keep(message, row, lost.includes(row));
-    if (lost.length === 0 && whole.length === versions.length) return this.file(message, bytes);
+    if (lost.length === 0 && whole.length === versions.length) return this.file(message, record);
     message.retain &&= whole.at(-1) === versions.at(-1);
     message.versions = whole;
     this.altered.push(this.noteLoss(message));

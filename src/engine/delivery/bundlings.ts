@@ -1,0 +1,108 @@
+import { SMALL_BYTES, type Bundling } from "../bundled-table.js";
+import { asIs, listOf, structOf } from "../forms.js";
+import type { TableName } from "../tables.js";
+import type { Arrival } from "./arrivals.js";
+import { STREAM_KEY_LENGTH } from "./ids.js";
+import type { KnownId } from "./known-ids.js";
+import type { Message, Row, Slot, Version } from "./message.js";
+
+const PACKED_ROW_BYTES = 64;
+
+const ROW = structOf<Row>({
+  station: null,
+  status: null,
+  slots: listOf(structOf<Slot>({ stream: null, seq: null })),
+  attempts: null,
+  attempt: null,
+  revision: null,
+  charged: null,
+  lastAttemptAt: null,
+  deadlineMs: null,
+  text: null,
+  cause: null,
+  resets: null,
+  unanswered: null,
+  again: null,
+  seen: null,
+});
+
+const MESSAGE = structOf<Message>({
+  run: null,
+  number: null,
+  topic: null,
+  precedence: null,
+  ordered: null,
+  holdOnExpiry: null,
+  retain: null,
+  acceptedAtMs: null,
+  sentAt: null,
+  size: null,
+  versions: listOf(structOf<Version>({ revision: null, format: null, size: null, bytes: null })),
+  rows: listOf(ROW),
+  filed: structOf<NonNullable<Message["filed"]>>({
+    change: null,
+    bytes: null,
+    settled: null,
+    evictable: null,
+    deadlineMs: null,
+  }),
+  key: null,
+  digest: null,
+  subject: null,
+  ttlMs: null,
+  groups: null,
+  mark: null,
+});
+
+const ARRIVAL = structOf<Arrival>({
+  run: null,
+  number: null,
+  format: null,
+  size: null,
+  bornAtMs: null,
+  holdOnExpiry: null,
+  remember: null,
+  seen: null,
+  attempt: null,
+  revision: null,
+  bytes: null,
+  subject: null,
+  deadlineMs: null,
+  mark: null,
+  failed: null,
+  withdrawn: null,
+  missing: null,
+});
+
+function isSmallMessage({ subject = "", versions, rows }: Message): boolean {
+  let bytes = subject.length + rows.length * PACKED_ROW_BYTES;
+  for (const version of versions) bytes += version.bytes?.length ?? 0;
+  for (let at = 0; at < rows.length && bytes <= SMALL_BYTES; at++) bytes += rows[at]!.text?.length ?? 0;
+  return bytes <= SMALL_BYTES;
+}
+
+const index = <Value>(name: TableName, scopeLength = 0): Bundling<Value> => ({
+  name,
+  scopeLength,
+  form: asIs(),
+  isSmall: () => true,
+});
+
+/** The tables that are kept in bundles. */
+export const BUNDLINGS = {
+  messages: { name: "messages", scopeLength: 0, form: MESSAGE, isSmall: isSmallMessage } satisfies Bundling<Message>,
+  changes: index<number>("changes"),
+  settled: index<number>("settled"),
+  slots: index<number>("slots", STREAM_KEY_LENGTH),
+  arrivals: {
+    name: "arrivals",
+    scopeLength: STREAM_KEY_LENGTH,
+    form: ARRIVAL,
+    isSmall: ({ subject = "", bytes, missing }) => !missing && subject.length + (bytes?.length ?? 0) <= SMALL_BYTES,
+  } satisfies Bundling<Arrival>,
+  ids: {
+    ...index<KnownId>("ids", 15),
+    form: structOf<KnownId>({ stream: null, seq: null, verdict: null, revision: null, turn: null, seen: null }),
+  },
+  idLog: index<string>("idLog"),
+};
