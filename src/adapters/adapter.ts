@@ -1,10 +1,5 @@
 import type { Client } from "../client/index.js";
-
-export interface Log {
-  info(fields: object, text: string): void;
-  warn(fields: object, text: string): void;
-  error(fields: object, text: string): void;
-}
+import type { Log } from "../common/log.js";
 
 /** What every adapter is given. It runs until `signal` aborts, and throws one line if it cannot go on. */
 export interface Surroundings {

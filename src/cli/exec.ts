@@ -1,7 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { LIMITS, type Message } from "../client/index.js";
+import type { Message } from "../client/index.js";
+import { clipped } from "../common/clipped.js";
 import { manyLines } from "./text/terminal.js";
 
 const KEPT_ERROR_CHARACTERS = 64 * 1024;
@@ -31,7 +32,7 @@ export async function runCommand(command: string, message: Message, output: numb
   child.stderr?.destroy();
   if (code === 0) return undefined;
   const lastLine = errors.trimEnd().split("\n").pop()?.trim();
-  return cutToLimit(lastLine || `the command ${signal ? `was ended by ${signal}` : `exited with status ${code}`}`);
+  return clipped(lastLine || `the command ${signal ? `was ended by ${signal}` : `exited with status ${code}`}`);
 }
 
 function variables(message: Message): Record<string, string> {
@@ -49,9 +50,4 @@ function variables(message: Message): Record<string, string> {
   };
   // The environment cannot hold a NUL.
   return Object.fromEntries(Object.entries(values).map(([name, value]) => [name, value.replaceAll("\0", "\ufffd")]));
-}
-
-function cutToLimit(text: string): string {
-  const { read } = new TextEncoder().encodeInto(text, new Uint8Array(LIMITS.textBytes));
-  return text.slice(0, read).toWellFormed();
 }

@@ -1,5 +1,6 @@
 import { connect, type Client, type ConnectOptions } from "../client/index.js";
 import { homePaths, resolveHome } from "../gateway/home.js";
+import { warn } from "./text/terminal.js";
 
 export interface StationOptions {
   home?: string;
@@ -8,6 +9,13 @@ export interface StationOptions {
 
 /** Long enough for a service manager to restart the gateway. */
 const RECONNECT_FOR_MS = 30_000;
+
+/** For a command that runs until it is stopped. */
+export const OUTLASTING: ConnectOptions = {
+  reconnectForMs: Infinity,
+  onDisconnect: () => warn("The gateway has gone away. Waiting for it to come back."),
+  onReconnect: () => warn("The gateway is back."),
+};
 
 /** Tells a gateway that is not running from one that this user may not reach. */
 export function isNotRunning(error: unknown): boolean {

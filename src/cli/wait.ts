@@ -8,6 +8,17 @@ import { shellWord } from "./text/units.js";
 
 const REDRAW_MS = 250;
 
+/** Prints the id of a message that the gateway has taken, and with `wait` its verdicts. */
+export async function reportAccepted(
+  client: Client,
+  id: string,
+  { wait, json }: { wait?: boolean; json?: boolean },
+): Promise<void> {
+  if (!json) await print(id);
+  if (wait) await waitForVerdicts(client, id, json);
+  else if (json) await printJson({ id });
+}
+
 /** Reports a message once it is settled, and throws unless every recipient passed it. */
 export async function waitForVerdicts(client: Client, id: string, json: boolean | undefined): Promise<void> {
   const settled = new AbortController();

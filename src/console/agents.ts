@@ -1,5 +1,7 @@
 import { controlAgent, JsonText, type Acknowledgement, type AgentControl } from "../client/index.js";
 import type { AgentReport, Client } from "../client/index.js";
+import { agentOrder } from "../common/agent-order.js";
+import { Recent } from "../common/recent.js";
 import type { AgentAction, AgentRow } from "./api.js";
 import { badRequest } from "./http-error.js";
 
@@ -14,26 +16,19 @@ interface Known {
   order?: AgentRow["order"];
 }
 
-const hasEnded = ({ report }: Known): boolean => ["stopped", "finished", "failed"].includes(report.state);
-
 /** The latest word from each agent, and the answers to this console's commands. */
 export class Agents {
-  private readonly known = new Map<string, Known>();
+  private readonly known = new Recent<Known>(MOST_AGENTS);
 
-  /** Field by field, since another station may have put anything else in the body. */
-  take({ agent, type, station, state, itinerary, stop, vocal, parent, note, command }: AgentReport): void {
-    const report = { agent, type, station, state, itinerary, stop, vocal, parent, note, command };
-    const order = type === "agent.started" ? undefined : this.known.get(agent)?.order;
-    this.known.delete(agent);
-    this.known.set(agent, { report, heardAtMs: performance.now(), order });
-    if (this.known.size > MOST_AGENTS) this.known.delete(this.known.keys().next().value!);
+  take(report: AgentReport): void {
+    const order = report.type === "agent.started" ? undefined : this.known.get(report.agent)?.order;
+    this.known.set(report.agent, { report, heardAtMs: performance.now(), order });
   }
 
-  /** Those that have ended come last. */
   list(filter: string): { rows: AgentRow[]; total: number } {
     const matching = [...this.known.values()]
       .filter(({ report }) => report.agent.toLowerCase().includes(filter.trim().toLowerCase()))
-      .sort((a, b) => Number(hasEnded(a)) - Number(hasEnded(b)) || a.report.agent.localeCompare(b.report.agent));
+      .sort((a, b) => agentOrder(a.report, b.report));
     const rows = matching
       .slice(0, MOST_SHOWN)
       .map(({ report, heardAtMs, order }) => ({ ...report, order, ageMs: Math.round(performance.now() - heardAtMs) }));

@@ -1,7 +1,9 @@
-import { WilcoError, type Client, type InboxEntry, type Outcome, type Page, type Status } from "../client/index.js";
+import type { Client, InboxEntry, Outcome, Page, Status } from "../client/index.js";
+import { Recent } from "../common/recent.js";
+import { statusIfKnown } from "../common/status-if-known.js";
 import type { Listing, OutboxQuery, OutboxRow } from "./api.js";
 
-export const PAGE_ROWS = 25;
+const PAGE_ROWS = 25;
 const SHOWN_RECIPIENTS = 6;
 const MOST_KEPT = 32;
 /** A search is repeated only after this many times as long as it took, which bounds its share of the gateway. */
@@ -16,14 +18,14 @@ interface Search<Row> {
 
 /** Pages of the outbox and inbox. */
 export class Listings {
-  private readonly searches = new Map<string, Search<unknown>>();
+  private readonly searches = new Recent<Search<unknown>>(MOST_KEPT);
 
   async outbox(client: Client, { oldestFirst, page, ...filter }: OutboxQuery): Promise<Listing<OutboxRow>> {
     const { rows, next } = await this.paced(["outbox", filter, oldestFirst, page], () =>
       fill((after, limit) => client.outbox({ ...filter, after, limit, newestFirst: !oldestFirst }), page),
     );
     // Which messages are listed may lag. What is said of each does not.
-    const statuses = await Promise.all(rows.map(({ id }) => client.status(id).catch(unlessForgotten)));
+    const statuses = await Promise.all(rows.map(({ id }) => statusIfKnown(client, id)));
     return { rows: statuses.flatMap((status) => (status ? rowOf(status, filter.to) : [])), next };
   }
 
@@ -44,8 +46,7 @@ export class Listings {
       () => (fresh.staleAtMs = performance.now() + restMs()),
       () => (fresh.staleAtMs = 0),
     );
-    this.searches.delete(key);
-    if (this.searches.set(key, fresh).size > MOST_KEPT) this.searches.delete(this.searches.keys().next().value!);
+    this.searches.set(key, fresh);
     return fresh.found;
   }
 }
@@ -61,10 +62,6 @@ async function fill<Row>(
     next = page.next;
   } while (next !== undefined && rows.length < PAGE_ROWS);
   return { rows, next };
-}
-
-function unlessForgotten(error: unknown): undefined {
-  if (!(error instanceof WilcoError && error.code === "unknown_message")) throw error;
 }
 
 function rowOf(status: Status, sought: string | undefined): OutboxRow {

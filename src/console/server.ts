@@ -5,11 +5,12 @@ import type { AddressInfo } from "node:net";
 import { hostname } from "node:os";
 import { extname } from "node:path";
 import { WilcoError } from "../client/index.js";
+import type { Log } from "../common/log.js";
 import type { Failure } from "./api.js";
 import { answerCall } from "./calls.js";
 import { checkHost, checkOrigin, checkToken } from "./guard.js";
 import { badRequest, HttpError } from "./http-error.js";
-import { Station, type Log } from "./station.js";
+import { Station } from "./station.js";
 
 export interface ConsoleOptions {
   address: { host: string; port: number };

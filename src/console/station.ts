@@ -1,13 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect, followAgents, WilcoError, type Client, type Info } from "../client/index.js";
+import type { Log } from "../common/log.js";
 import { Agents } from "./agents.js";
 import { LinkHistory, SAMPLE_MS } from "./link-history.js";
 import { Listings } from "./listings.js";
-
-export interface Log {
-  info(fields: object, text: string): void;
-  warn(fields: object, text: string): void;
-}
 
 const RETRY_MS = 1000;
 const PATIENCE_MS = 5000;

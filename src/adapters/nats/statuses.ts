@@ -1,8 +1,9 @@
 import type { StreamInfo } from "@nats-io/jetstream";
 import type { Client, Status } from "../../client/index.js";
+import { Recent } from "../../common/recent.js";
 import type { Surroundings } from "../adapter.js";
 import { Intake } from "../intake.js";
-import { statusIfKnown } from "../status-if-known.js";
+import { statusIfKnown } from "../../common/status-if-known.js";
 import { toToken, unescape } from "./escape.js";
 import { wilcoHeaders } from "./headers.js";
 import { Patience } from "./patience.js";
@@ -30,7 +31,7 @@ export class Statuses {
   /** Each status is read and written within one turn, so an older one never follows a newer. */
   private readonly turns = new Turns();
   /** A leader that has just been elected may answer a look-up before it has applied the latest writes. */
-  private readonly recentAddresses = new Map<string, string>();
+  private readonly recentAddresses = new Recent<string>(RECENT_ADDRESSES);
 
   constructor(
     private readonly stream: Stream,
@@ -60,10 +61,6 @@ export class Statuses {
   async report(answers: Answer[]): Promise<void> {
     const accepted = answers.filter((answer) => "id" in answer);
     for (const { id, address } of accepted) this.recentAddresses.set(id, address);
-    for (const id of this.recentAddresses.keys()) {
-      if (this.recentAddresses.size <= RECENT_ADDRESSES) break;
-      this.recentAddresses.delete(id);
-    }
     await this.write(accepted);
     const refusals = answers.filter((answer) => "refused" in answer);
     await Promise.all(refusals.map(({ address, refused }) => this.publish(address, JSON.stringify({ refused }))));

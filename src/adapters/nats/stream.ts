@@ -6,7 +6,7 @@ import {
   type StreamInfo,
 } from "@nats-io/jetstream";
 import { InvalidArgumentError, type NatsConnection } from "@nats-io/transport-node";
-import type { Log } from "../adapter.js";
+import type { Log } from "../../common/log.js";
 import { Hopeless } from "./patience.js";
 
 export interface Site {

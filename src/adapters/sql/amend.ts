@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Client, Status } from "../../client/index.js";
-import { statusIfKnown } from "../status-if-known.js";
+import { statusIfKnown } from "../../common/status-if-known.js";
 import type { Database, Query } from "./database.js";
 import { readOutbox } from "./outbox-rows.js";
 import {

@@ -6,7 +6,7 @@ import type { Surroundings } from "../adapter.js";
 import { Intake } from "../intake.js";
 import type { Applier, Failure, Incoming } from "./database.js";
 import { patiently } from "./patience.js";
-import { clipped } from "./text.js";
+import { clipped } from "../../common/clipped.js";
 
 export const WINDOW = 1024;
 /** Bounds how long the application waits for its own database. */

@@ -1,6 +1,6 @@
 import type { Query, Value } from "./database.js";
 import { withRows } from "./rows.js";
-import { clipped } from "./text.js";
+import { clipped } from "../../common/clipped.js";
 
 /**
  * `new`: to be handed to the gateway. `open`: handed over, and pending somewhere. `refused`: the gateway would not take

@@ -1,4 +1,4 @@
-export const SCHEMA_VERSION = 1;
+const SCHEMA_VERSION = 1;
 
 export interface ColumnTypes {
   /** A key that the database counts up and never uses twice. */

@@ -1,5 +1,5 @@
 import type { Client, RecipientStatus, Status } from "../../client/index.js";
-import { statusIfKnown } from "../status-if-known.js";
+import { statusIfKnown } from "../../common/status-if-known.js";
 import type { Database, Query } from "./database.js";
 import {
   fromOutbox,

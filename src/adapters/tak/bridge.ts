@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import type { Client, Message, WilcoEvent } from "../../client/index.js";
-import type { Log } from "../adapter.js";
+import type { Log } from "../../common/log.js";
 import { COUNTS, pack, RUNS, unpack, type Place } from "./codec/body.js";
 import { HERE } from "./contacts.js";
 import { factsOf, PING, pong, type Contact, type Facts } from "./cot.js";
@@ -10,7 +10,7 @@ import type { Journal } from "./journal.js";
 import { Outgoing, TOPIC, type Sending } from "./outgoing.js";
 import { Picture } from "./picture.js";
 import { MAX_POSITION_CHARACTERS, OWN_POSITION, Positions, POSITIONS } from "./positions.js";
-import { Recent } from "./recent.js";
+import { Recent } from "../../common/recent.js";
 import type { Handlers } from "./server.js";
 import type { Origin } from "./versions.js";
 import { toXml, type Element } from "./xml.js";

@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { isSame, notice, type Contact, type Facts } from "./cot.js";
-import { Recent } from "./recent.js";
+import { Recent } from "../../common/recent.js";
 import { toXml, type Element } from "./xml.js";
 
 const DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n';

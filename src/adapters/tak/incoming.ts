@@ -1,5 +1,5 @@
 import type { Message } from "../../client/index.js";
-import type { Log } from "../adapter.js";
+import type { Log } from "../../common/log.js";
 import { unpack } from "./codec/body.js";
 import { HERE } from "./contacts.js";
 import type { Contact, Facts } from "./cot.js";

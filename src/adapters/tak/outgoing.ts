@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WilcoError, type Client, type Info, type Precedence, type Status } from "../../client/index.js";
-import type { Log } from "../adapter.js";
-import { statusIfKnown } from "../status-if-known.js";
+import type { Log } from "../../common/log.js";
+import { statusIfKnown } from "../../common/status-if-known.js";
 import { HERE } from "./contacts.js";
 import type { Chat, Contact, Facts } from "./cot.js";
 import type { Device } from "./device.js";

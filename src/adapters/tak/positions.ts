@@ -1,8 +1,8 @@
 import type { Client } from "../../client/index.js";
-import type { Log } from "../adapter.js";
+import type { Log } from "../../common/log.js";
 import { digest, type Facts } from "./cot.js";
 import type { Device } from "./device.js";
-import { Recent } from "./recent.js";
+import { Recent } from "../../common/recent.js";
 
 export const POSITIONS = "tak";
 /** A client's report of itself, which tells the net where to send its chat. */

@@ -1,7 +1,7 @@
 import { DELIVERED, deliveredReceipt, digest, type Chat, type Facts } from "./cot.js";
 import type { Device } from "./device.js";
 import type { Journal, Table } from "./journal.js";
-import { Recent } from "./recent.js";
+import { Recent } from "../../common/recent.js";
 
 const MAX_CHATS = 16_384;
 

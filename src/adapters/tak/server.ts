@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { createServer, type AddressInfo, type Socket } from "node:net";
-import type { Log } from "../adapter.js";
+import type { Log } from "../../common/log.js";
 import { Device } from "./device.js";
 import { XmlStream, type Element } from "./xml.js";
 
-export const MAX_DEVICES = 64;
+const MAX_DEVICES = 64;
 /** ATAK and WinTAK report their position as soon as they connect. */
 const SETTLE_IN_MS = 2000;
 const UNFINISHED_MS = 60_000;

@@ -1,4 +1,6 @@
 import type { AgentReport } from "../../client/index.js";
+import { agentOrder } from "../../common/agent-order.js";
+import { Recent } from "../../common/recent.js";
 import { table } from "../text/table.js";
 
 const HEADINGS = ["AGENT", "STATE", "ITINERARY", "LATEST"];
@@ -22,24 +24,18 @@ export const cellsOf = (report: AgentReport): string[] => [
   latestOf(report),
 ];
 
-const hasEnded = ({ state }: AgentReport): boolean => ["stopped", "finished", "failed"].includes(state);
-
 /** The latest word from each agent. */
 export class Board {
-  private readonly reports = new Map<string, AgentReport>();
+  private readonly reports = new Recent<AgentReport>(MOST_AGENTS);
 
   take(report: AgentReport): void {
-    const { reports } = this;
-    reports.delete(report.agent);
-    if (reports.set(report.agent, report).size > MOST_AGENTS) reports.delete(reports.keys().next().value!);
+    this.reports.set(report.agent, report);
   }
 
   /** No more than fits, with the agents that have ended last. */
   lines(height: number): string[] {
     if (this.reports.size === 0) return ["No agent has been heard yet."];
-    const all = [...this.reports.values()].sort(
-      (a, b) => Number(hasEnded(a)) - Number(hasEnded(b)) || a.agent.localeCompare(b.agent),
-    );
+    const all = [...this.reports.values()].sort(agentOrder);
     const shown = all.length < height ? all : all.slice(0, Math.max(height - 2, 0));
     const more = shown.length < all.length ? [`and ${all.length - shown.length} more`] : [];
     return [...table([HEADINGS, ...shown.map(cellsOf)]), ...more];

@@ -15,24 +15,8 @@ export function monitor(options: StationOptions & { for?: number; rollCall: bool
     if (options.for !== undefined)
       setTimeout(() => void reports.close(), Math.min(options.for, LONGEST_TIMER_MS)).unref();
     if (process.stdout.isTTY && !options.json) return redraw(reports);
-    for await (const report of reports) await (options.json ? printReport(report) : print(cellsOf(report).join("  ")));
+    for await (const report of reports) await (options.json ? printJson(report) : print(cellsOf(report).join("  ")));
   });
-}
-
-/** Field by field, since another station may have put anything else in the body. */
-function printReport({
-  agent,
-  type,
-  station,
-  state,
-  itinerary,
-  stop,
-  vocal,
-  parent,
-  note,
-  command,
-}: AgentReport): Promise<void> {
-  return printJson({ agent, type, station, state, itinerary, stop, vocal, parent, note, command });
 }
 
 async function redraw(reports: AsyncIterable<AgentReport>): Promise<void> {

@@ -1,8 +1,7 @@
 import type { Precedence } from "../../client/index.js";
 import { readBody, type BodyOptions } from "../read-body.js";
 import { withClient, type StationOptions } from "../station.js";
-import { print, printJson } from "../text/terminal.js";
-import { waitForVerdicts } from "../wait.js";
+import { reportAccepted } from "../wait.js";
 
 interface EmitOptions extends StationOptions, BodyOptions {
   source: string;
@@ -18,7 +17,7 @@ interface EmitOptions extends StationOptions, BodyOptions {
 }
 
 export async function emit(type: string, options: EmitOptions): Promise<void> {
-  const { source, to, stations, local, replaces, precedence, ttl, key, unordered, wait, json } = options;
+  const { source, to, stations, local, replaces, precedence, ttl, key, unordered, wait } = options;
   if (to === undefined && (wait || unordered)) {
     throw new Error(`${wait ? "--wait" : "--unordered"} is for a unicast event. Name a listener with --to.`);
   }
@@ -28,9 +27,7 @@ export async function emit(type: string, options: EmitOptions): Promise<void> {
     options,
     async (client) => {
       const { id } = await client.emit({ source, type, body: await readBody(options), ...settings });
-      if (!json) await print(id);
-      if (wait) await waitForVerdicts(client, id, json);
-      else if (json) await printJson({ id });
+      await reportAccepted(client, id, options);
     },
     wait ? { reconnectForMs: Infinity } : {},
   );

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { formatBody } from "../../../protocol/api/body.js";
 import type { WilcoEvent } from "../../client/index.js";
-import { withClient, type StationOptions } from "../station.js";
+import { OUTLASTING, withClient, type StationOptions } from "../station.js";
 import { stopSignal } from "../stop-signal.js";
 import { indented } from "../text/indented.js";
 import { print, printJsonText, warn, writeOut } from "../text/terminal.js";
@@ -43,11 +43,7 @@ export async function listen(options: ListenOptions): Promise<void> {
       }
       if (events.movingTo !== undefined) warn(`${name} is moving to ${events.movingTo}. Listen there.`);
     },
-    {
-      reconnectForMs: Infinity,
-      onDisconnect: () => warn("The gateway has gone away. Waiting for it to come back."),
-      onReconnect: () => warn("The gateway is back."),
-    },
+    OUTLASTING,
   );
 }
 

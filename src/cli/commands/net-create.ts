@@ -2,10 +2,9 @@ import { randomBytes } from "node:crypto";
 import { lstatSync, mkdirSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { createNet, formatAuthority } from "../../../protocol/authority.js";
-import { formatFill } from "../../../protocol/fill.js";
 import { writeFileAtomic } from "../../store/atomic-file.js";
-import { HOME_MODE, homePaths, PRIVATE_FILE_MODE } from "../../gateway/home.js";
-import { STARTER_CONFIG } from "../../gateway/starter-config.js";
+import { HOME_MODE, PRIVATE_FILE_MODE } from "../../gateway/home.js";
+import { installFill } from "../../gateway/install-fill.js";
 import { syncDirectory } from "../../store/sync-directory.js";
 import { splitNames } from "../arguments.js";
 import { print, printJson } from "../text/terminal.js";
@@ -64,8 +63,7 @@ function write(dir: string, net: Net): void {
       const home = join(dir, name);
       mkdirSync(home, HOME_MODE);
       made.push(home);
-      writeFileAtomic(homePaths(home).fill, formatFill(fill), PRIVATE_FILE_MODE);
-      writeFileAtomic(homePaths(home).config, STARTER_CONFIG, PRIVATE_FILE_MODE);
+      installFill(home, fill);
     }
     writeFileAtomic(join(dir, "authority"), formatAuthority(net.authority), PRIVATE_FILE_MODE);
   } catch (error) {

@@ -1,7 +1,7 @@
 import { formatBody } from "../../../protocol/api/body.js";
 import type { Message } from "../../client/index.js";
 import { runCommand } from "../exec.js";
-import { withClient, type StationOptions } from "../station.js";
+import { OUTLASTING, withClient, type StationOptions } from "../station.js";
 import { stopSignal } from "../stop-signal.js";
 import { indented } from "../text/indented.js";
 import { print, printJsonText, warn, writeOut } from "../text/terminal.js";
@@ -37,11 +37,7 @@ export async function receive(options: ReceiveOptions): Promise<void> {
         if (reason !== undefined) warn(`Rejected ${describe(message)}: ${reason}`);
       }
     },
-    {
-      reconnectForMs: Infinity,
-      onDisconnect: () => warn("The gateway has gone away. Waiting for it to come back."),
-      onReconnect: () => warn("The gateway is back."),
-    },
+    OUTLASTING,
   );
 }
 

@@ -2,8 +2,7 @@ import type { Precedence } from "../../client/index.js";
 import { splitNames } from "../arguments.js";
 import { readBody, type BodyOptions } from "../read-body.js";
 import { withClient, type StationOptions } from "../station.js";
-import { print, printJson } from "../text/terminal.js";
-import { waitForVerdicts } from "../wait.js";
+import { reportAccepted } from "../wait.js";
 
 interface SendOptions extends StationOptions, BodyOptions {
   topic: string;
@@ -18,16 +17,14 @@ interface SendOptions extends StationOptions, BodyOptions {
 }
 
 export async function send(to: string[], options: SendOptions): Promise<void> {
-  const { topic, subject, precedence, unordered, ttl, holdOnExpiry, key, retain, wait, json } = options;
+  const { topic, subject, precedence, unordered, ttl, holdOnExpiry, key, retain, wait } = options;
   if (holdOnExpiry && ttl === undefined) throw new Error("--hold-on-expiry does nothing without --ttl. Add one.");
   const settings = { topic, subject, precedence, ordered: !unordered, ttlMs: ttl, holdOnExpiry, key, retain };
   await withClient(
     options,
     async (client) => {
       const { id } = await client.send({ to: splitNames(...to), body: await readBody(options), ...settings });
-      if (!json) await print(id);
-      if (wait) await waitForVerdicts(client, id, json);
-      else if (json) await printJson({ id });
+      await reportAccepted(client, id, options);
     },
     wait ? { reconnectForMs: Infinity } : {},
   );

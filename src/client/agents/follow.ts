@@ -27,7 +27,10 @@ export function followAgents(
       await ready;
       for await (const { source, station, type, body } of listener) {
         const status: unknown = body;
-        if (isStatus(status)) yield { ...status, agent: source, station, type };
+        if (!isStatus(status)) continue;
+        // Field by field, since another station may have put anything else in the body.
+        const { state, itinerary, stop, vocal, parent, note, command } = status;
+        yield { agent: source, type, station, state, itinerary, stop, vocal, parent, note, command };
       }
     },
   };

@@ -12,8 +12,7 @@ export const badge = (tone: Tone, text: string, sign = SIGNS[tone]): Shape =>
 export const quoted = (text: string): Shape => h("bdi", {}, text);
 export const aside = (...content: Content[]): Shape => h("div", { class: "aside" }, content);
 export const empty = (text: string): Shape => h("p", { class: "empty" }, text);
-export const fault = (text: string | undefined, id?: string): Content =>
-  !!text && h("p", { class: "fault", role: "alert", id }, text);
+export const fault = (text: string | undefined): Content => !!text && h("p", { class: "fault", role: "alert" }, text);
 
 /** A disabled one keeps its focus, and does nothing. */
 export function button(

@@ -1,4 +1,4 @@
-import { LIMITS } from "../../client/index.js";
+import { LIMITS } from "../client/index.js";
 
 /** As much of it as a subject or a reason may hold, cut between characters. */
 export function clipped(text: string): string {
