@@ -9,6 +9,7 @@ let postgres: Postgres;
 beforeAll(async () => void (postgres = await Postgres.create()));
 afterAll(() => postgres.remove());
 
+const SLEEPING = "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
 const newDb = async () => postgresDb(postgres.url(await postgres.newDatabase()));
 
 sqlStories(newDb, "ctid");
@@ -80,8 +81,7 @@ test("a server that crashes, and a database that does not exist yet, are waited 
     "alpha",
     ...Array.from({ length: 2000 }, (_, n) => `${add(n)}; SELECT pg_sleep(${n === 1500 ? 3 : 0})`),
   );
-  const sleeping = "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
-  await until(async () => (await alpha.db.all(sleeping)).length > 0);
+  await until(async () => (await alpha.db.all(SLEEPING)).length > 0);
   await postgres.stop();
   await alpha.logs("waiting: ");
   await postgres.start();
@@ -94,6 +94,53 @@ test("a server that crashes, and a database that does not exist yet, are waited 
   const early = await new Site(alpha.station, postgresDb(postgres.url("later"))).start("does not exist");
   await postgres.query("postgres", "CREATE DATABASE later OWNER app");
   await early.logs("adapter is ready");
+});
+
+test("a record draws the same keys however often it is tried, and whatever arrived with it", async () => {
+  const { hq, alpha } = await pair(newDb);
+  await alpha.db.all(`
+    CREATE TABLE unit (id serial, name text);
+    CREATE TABLE "Night Post" (id int GENERATED ALWAYS AS IDENTITY (CACHE 20), name text);
+    CREATE TABLE audit (id bigserial, name text);
+    CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS
+      'BEGIN INSERT INTO audit (name) VALUES (NEW.name); RETURN NULL; END';
+    CREATE TRIGGER noted AFTER INSERT ON unit FOR EACH ROW EXECUTE FUNCTION note();
+    CREATE VIEW roster AS SELECT name FROM unit`);
+  const enlist = (name: string) =>
+    `INSERT INTO Roster VALUES ('${name}'); INSERT INTO "Night Post" (name) VALUES ('${name}')`;
+  await alpha.stop();
+  await hq.verdict(await hq.insert("alpha", enlist("a"), `${enlist("b")}; SELECT 1 / 0`), "alpha", /verdict/);
+  await alpha.start();
+  expect(await hq.verdict(2)).toBe("Fail: division by zero");
+  await hq.command("resend", "2", "--statement", `${enlist("b")}; CREATE TABLE late (id serial, name text)`);
+  await hq.verdict(2, "alpha", /^Pass/);
+  const late = (name: string) => `DO $$ BEGIN EXECUTE 'INSERT INTO la' || 'te (name) VALUES (''${name}'')'; END $$`;
+  await hq.verdict(await hq.insert("alpha", late("a"), late("b")));
+
+  const last = await hq.insert("alpha", `${enlist("c")}; ${late("c")}; SELECT pg_sleep(1.5)`);
+  await until(async () => (await alpha.db.all(SLEEPING)).length > 0);
+  await postgres.stop();
+  await postgres.start();
+  expect(await hq.verdict(last)).toBe("Pass");
+  for (const table of ["unit", '"Night Post"', "audit", "late"])
+    expect(await alpha.column(`SELECT id || name FROM ${table} ORDER BY id`), table).toEqual(["1a", "2b", "3c"]);
+});
+
+test("sequences that a record does not reach, or that another role owns, hold nothing up", async () => {
+  const { hq, alpha } = await pair(newDb);
+  await alpha.db.all("CREATE TABLE local (id serial)");
+  await postgres.query(
+    /db\d+/.exec(alpha.db.target)![0],
+    "CREATE TABLE theirs (id serial); GRANT ALL ON theirs, theirs_id_seq TO app",
+  );
+  const application = await session(alpha.db.target);
+  await application.query("BEGIN; INSERT INTO local DEFAULT VALUES");
+  expect(await hq.verdict(await hq.insert("alpha", "INSERT INTO theirs DEFAULT VALUES"))).toBe("Pass");
+  await application.end();
+  const script = "CREATE SEQUENCE s CACHE 9; SELECT nextval('s'); SELECT setval('local_id_seq', 50, false)";
+  expect(await hq.verdict(await hq.insert("alpha", script))).toBe("Pass");
+  expect(await alpha.column("SELECT nextval('s') || ' ' || nextval('local_id_seq')")).toEqual(["2 50"]);
+  expect(await hq.verdict(await hq.insert("alpha", "DROP TABLE local; ALTER SEQUENCE s RENAME TO t"))).toBe("Pass");
 });
 
 test("it will not apply as a superuser, or as a role that can become one, and logs no password", async () => {

@@ -1,9 +1,10 @@
 import type pg from "pg";
 import { applyRecords, type Transaction } from "../apply-records.js";
 import { ENDS_TRANSACTION, Rejected, tookTooLong, TOUCHES_WILCO, Unavailable } from "../database.js";
-import type { Applier, ApplyLimits, Failure, Incoming, Value } from "../database.js";
+import type { Applier, ApplyLimits, Failure, Incoming, Query, Value } from "../database.js";
 import { withoutPsqlLines } from "./dump.js";
 import { PostgresConnection, sqlState } from "./postgres-connection.js";
+import { enlistSequences } from "./sequences.js";
 
 const LOCK_WAIT_MS = 1000;
 /** Past the server's own timeout, which a statement can catch. */
@@ -62,6 +63,7 @@ export class PostgresApplier implements Applier, Transaction {
   readonly query: Transaction["query"];
   private readonly connection: PostgresConnection;
   private before = { fingerprint: "", pid: 0 };
+  private settleSequences: ((query: Query) => Promise<void>) | undefined;
 
   constructor(
     private readonly url: string,
@@ -103,10 +105,10 @@ export class PostgresApplier implements Applier, Transaction {
   }
 
   async execute(records: Incoming[]): Promise<void> {
-    for (let first = 0; first < records.length;) {
-      const statements = records
-        .slice(first, first + STATEMENTS_A_CALL)
-        .map(({ statement }) => withoutPsqlLines(statement));
+    const all = records.map(({ statement }) => withoutPsqlLines(statement));
+    this.settleSequences = await enlistSequences(this.query, all);
+    for (let first = 0; first < all.length;) {
+      const statements = all.slice(first, first + STATEMENTS_A_CALL);
       const call = `SELECT wilco_apply(ARRAY[${statements.map((_, index) => `$${index + 1}`).join(", ")}]) AS done`;
       const [result] = await this.run<{ done: number }>(call, statements, first);
       // Only a function that a statement has replaced does none.
@@ -122,6 +124,7 @@ export class PostgresApplier implements Applier, Transaction {
       `SELECT ${FINGERPRINT} AS fingerprint, ${TOUCHED} AS touched`,
     );
     if (after!.touched || after!.fingerprint !== this.before.fingerprint) throw new Rejected(TOUCHES_WILCO);
+    await this.settleSequences!((sql) => this.run(sql));
   }
 
   async commit(): Promise<void> {

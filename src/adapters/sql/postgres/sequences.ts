@@ -1,0 +1,57 @@
+import type { Query } from "../database.js";
+import { reachOf } from "./reach.js";
+
+interface Sequence {
+  oid: number;
+  /** Quoted. */
+  name: string;
+  cache: string;
+}
+
+/** Those that this role may alter. */
+const SEQUENCES = String.raw`
+  SELECT c.oid, c.oid::regclass::text AS name, seqcache::text AS cache
+  FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid
+  WHERE relpersistence <> 't' AND relname NOT LIKE 'wilco\_%'
+    AND pg_has_role(relowner, 'USAGE') AND has_schema_privilege(relnamespace, 'USAGE')
+    AND has_sequence_privilege(seqrelid, 'SELECT') AND has_sequence_privilege(seqrelid, 'UPDATE')`;
+
+const LOCKED_BY_US = `c.oid IN (SELECT relation FROM pg_locks
+  WHERE pid = pg_backend_pid() AND mode IN ('ShareRowExclusiveLock', 'AccessExclusiveLock'))`;
+
+/**
+ * Makes sequences part of the transaction, so that a record which is tried again draws the same numbers. A rollback
+ * does not undo nextval, but ALTER SEQUENCE moves a sequence to new storage, which a rollback or a crash discards.
+ * It also keeps other sessions from drawing, so only the sequences that the statements could reach are altered.
+ *
+ * Returns the step to take before the commit.
+ */
+export async function enlistSequences(query: Query, statements: string[]): Promise<(query: Query) => Promise<void>> {
+  const all = await query<Sequence>(`${SEQUENCES} ORDER BY c.oid`);
+  const reach = all.length > 0 ? await reachOf(query, statements) : new Set<number>();
+  const enlisted = all.filter(({ oid }) => reach.has(oid));
+  // setval replaces any currval that an undone transaction has left in this session.
+  await forEach(
+    query,
+    enlisted,
+    ({ oid, name, cache }) =>
+      `ALTER SEQUENCE ${name} CACHE ${cache}; SELECT setval(${oid}, last_value, is_called) FROM ${name}`,
+  );
+  const others = new Set(all.flatMap(({ oid }) => (reach.has(oid) ? [] : oid)));
+
+  // A sequence caches and logs numbers ahead, which the next transaction or a crash would skip. This gives them back,
+  // also for the sequences that the statements have made.
+  return async (query) => {
+    const ours = await query<Sequence>(`${SEQUENCES} AND ${LOCKED_BY_US}`);
+    await forEach(
+      query,
+      ours.filter(({ oid }) => !others.has(oid)),
+      ({ oid, name }) =>
+        `SELECT setval(${oid}, CASE WHEN is_called THEN currval(${oid}) ELSE last_value END, is_called) FROM ${name}`,
+    );
+  };
+}
+
+async function forEach(query: Query, sequences: Sequence[], sql: (sequence: Sequence) => string): Promise<void> {
+  if (sequences.length > 0) await query(sequences.map(sql).join("; "));
+}
