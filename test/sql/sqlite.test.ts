@@ -84,14 +84,19 @@ test("a full store makes the outbox wait, in order, and a lost one is reported",
   await net.hq.start();
   const hq = await new Site(net.hq, sqliteDb()).start();
   const statements = Array.from({ length: 30 }, (_, n) => `${add(n)} -- ${"x".repeat(n % 2 ? 10 : 100_000)}`);
-  const last = await hq.insert("alpha", TABLE, ...statements);
+  const last = await hq.insert("all", TABLE, ...statements);
   await hq.logs("the outbox waits");
+  expect(await hq.command("status")).toMatch(
+    /all +Pending +- +not handed to the gateway yet: The store .* has no room/,
+  );
+  expect(await hq.command("status")).toContain(`0 Pass, ${last} Pending, 0 Fail`);
   expect(await hq.command("status", String(last))).toContain("not handed to the gateway yet");
   net.hq.settings.store = { maxBytes: "64 MiB" };
   await Promise.all([net.hq.killAndRestart(), net.alpha.start()]);
   const alpha = await new Site(net.alpha, sqliteDb(), ["--accept-from", "hq"]).start();
   await hq.verdict(last);
   expect(await alpha.column("SELECT n FROM log")).toEqual(statements.map((_, n) => n));
+  expect(await hq.column("SELECT DISTINCT station FROM wilco_status")).toEqual(["alpha"]);
 
   await net.alpha.stop();
   const lost = await hq.insert("alpha", add(30));
@@ -102,6 +107,20 @@ test("a full store makes the outbox wait, in order, and a lost one is reported",
   expect(await hq.verdict(lost)).toMatch(/^Fail: The gateway has lost this record/);
   await hq.command("resend", String(lost));
   await hq.verdict(lost, "alpha", /^Pass/);
+});
+
+test("a statement that the store could never take fails, and can be sent once the store is larger", async () => {
+  const { hq, alpha } = await pair(newDb);
+  hq.station.settings.store = { maxBytes: 16 * 2 ** 20 };
+  await hq.station.killAndRestart();
+  await hq.insert("alpha", `${add(1)} -- ${"x".repeat(3e6)}`, add(2));
+  expect(await hq.verdict(1)).toMatch(/^Fail: .*raise store.maxBytes/);
+  await hq.verdict(2, "alpha", /held until record 1/);
+  hq.station.settings.store = { maxBytes: 64 * 2 ** 20 };
+  await hq.station.killAndRestart();
+  await hq.command("resend", "1");
+  await hq.verdict(2, "alpha", /^Pass/);
+  expect(await alpha.column("SELECT n FROM log")).toEqual([1, 2]);
 });
 
 test("an outbox keeps to one station, topic and precedence, and other mistakes are named", async () => {
@@ -120,6 +139,7 @@ test("an outbox keeps to one station, topic and precedence, and other mistakes a
   expect(await refusal(new Site(net.hq, db, ["--topic", "other"]))).toMatch(/is sent on the topic "master"/);
   expect(await refusal(new Site(net.hq, db, ["--precedence", "flash"]))).toMatch(/Keep --precedence routine/);
   expect(await refusal(new Site(net.hq, db, ["--accept-from", "coy"]))).toMatch(/coy is a group/);
+  expect(await refusal(new Site(net.hq, db, ["--timeout", "30d"]))).toMatch(/24d at most/);
   for (const address of ["jdbc:postgresql://app:hunter2@localhost/unit", "dbname=unit password=hunter2"])
     expect(await refusal(new Site(net.hq, sqliteDb(address)))).toMatch(/^--db takes the path/);
   await new Site(net.alpha, copy, ["--receive-only"]).start();

@@ -4,6 +4,7 @@ import { readOutbox, type OutboxRow } from "./outbox-rows.js";
 import {
   fromOutbox,
   inState,
+  NOT_HANDED_OVER,
   RECIPIENT,
   RECORD_COLUMNS,
   saveRecords,
@@ -12,7 +13,7 @@ import {
   type StatusRow,
 } from "./records.js";
 import { singly, withRows } from "./rows.js";
-import { clipped } from "./text.js";
+import { clipped } from "../../common/clipped.js";
 
 const BATCH_RECORDS = 512;
 const BATCH_BYTES = 4 * 1024 * 1024;
@@ -77,8 +78,10 @@ export async function handOver(database: Database, client: Client, terms: SendTe
         last_attempt_at: null,
       });
     if (answer instanceof Error) {
-      if (answer instanceof WilcoError && PASSING_REFUSALS.includes(answer.code)) refusal = answer;
-      else {
+      if (answer instanceof WilcoError && PASSING_REFUSALS.includes(answer.code)) {
+        refusal = answer;
+        tell("Pending", `${NOT_HANDED_OVER}: ${answer.message}`);
+      } else {
         records.push({ ...record, state: "refused" });
         tell("Fail", answer.message);
       }
@@ -91,10 +94,11 @@ export async function handOver(database: Database, client: Client, terms: SendTe
     });
     if (record.heldBy !== undefined) tell("Pending", `held until record ${record.heldBy} is resent or cancelled`);
   }
-  if (records.length > 0) {
+  if (unsent.length > 0) {
     await database.atomically(async (query) => {
       // Otherwise they stay new, and are handed over again under the same keys.
       if (!(await stillHold(query, unsent))) return;
+      await forgetWaits(query, records);
       await saveRecords(query, records);
       await saveStatuses(query, statuses);
     });
@@ -114,10 +118,19 @@ async function stillHold(query: Query, unsent: Unsent[]): Promise<boolean> {
   return refused.length === holders.length;
 }
 
+/** The row that said why a record waited is under its recipient, which may be a group, so no status would replace it. */
+async function forgetWaits(query: Query, records: OutboxRecord[]): Promise<void> {
+  await withRows(
+    query,
+    singly(records.map(({ record_no }) => record_no)),
+    (list) =>
+      `DELETE FROM wilco_status WHERE record_no IN (${list}) AND status = 'Pending' AND reason LIKE '${NOT_HANDED_OVER}:%'`,
+  );
+}
+
 /** A key belongs to one row, so a conflict means that the row was handed over before a crash, and edited or given another ttl since. */
 function idOrRefusal(error: WilcoError): { id: string } | WilcoError {
-  const id = error.code === "key_conflict" ? /(\S+)\.$/.exec(error.message)?.[1] : undefined;
-  return id === undefined ? error : { id };
+  return error.code === "key_conflict" && error.id !== undefined ? { id: error.id } : error;
 }
 
 /** In simple steps, since PostgreSQL plans a join badly on tables that have just filled. */

@@ -12,7 +12,8 @@ const ALL = `
   SELECT record_no, station, status, reason, last_attempt_at FROM wilco_status
   UNION ALL
   SELECT o.record_no, ${RECIPIENT}, 'Pending', '${NOT_HANDED_OVER}', NULL
-  FROM wilco_records r JOIN wilco_outbox o ON o.record_no = r.record_no WHERE ${inState("new")}`;
+  FROM wilco_records r JOIN wilco_outbox o ON o.record_no = r.record_no WHERE ${inState("new")}
+    AND NOT EXISTS (SELECT 1 FROM wilco_status WHERE record_no = r.record_no AND status = 'Pending')`;
 
 /** Without `recordNo` or `all`, only what has not passed. */
 export async function listStatuses(

@@ -1,10 +1,16 @@
-import { Option, type Command } from "commander";
+import { InvalidArgumentError, Option, type Command } from "commander";
 import { PRECEDENCES } from "../../../protocol/api/types.js";
 import { duration, names, positiveInteger } from "../arguments.js";
 import { add, JSON_HELP, lazy } from "../declare.js";
 
 const DB_HELP = "a SQLite file, or a postgres:// address";
 const commands = (): Promise<typeof import("./sql-commands.js")> => import("./sql-commands.js");
+
+/** Neither a timer nor PostgreSQL counts further than 24.8 days. */
+function timeout(text: string): number {
+  if (duration(text) > duration("24d")) throw new InvalidArgumentError("Give 24d at most.");
+  return duration(text);
+}
 
 export function addSql(program: Command): void {
   const sql = add(
@@ -20,7 +26,7 @@ export function addSql(program: Command): void {
     .addOption(new Option("--precedence <level>", "of every record sent").choices(PRECEDENCES).default("routine"))
     .option("--ttl <time>", "a record then fails, and holds those behind it", duration)
     .addOption(
-      new Option("--timeout <time>", "how long one record may run here").argParser(duration).default(30_000, "30s"),
+      new Option("--timeout <time>", "how long one record may run here").argParser(timeout).default(30_000, "30s"),
     )
     .option("--no-foreign-keys", "on SQLite, do not enforce foreign keys")
     .option("--receive-only", "leave the outbox alone", false)
