@@ -169,6 +169,43 @@ test.each([
   });
 });
 
+test("a command handler that hangs is given up on, and the stop behind it is obeyed", async () => {
+  let signal!: AbortSignal;
+  const { host, control, heard } = await setUp({
+    handlerMs: 100,
+    commands: { "command.hang": (agent) => ((signal = agent.signal), new Promise(() => {})) },
+  });
+  await host.start("scout", "one");
+  expect(await Promise.all([control.command("command.hang"), control.stop()])).toEqual([
+    { obeyed: false, note: "its handler ran for over 0.1 s" },
+    { obeyed: true },
+  ]);
+  expect(signal.aborted).toBe(true);
+  await heard("agent.stopped");
+});
+
+test("an event handler that hangs fails its agent", async () => {
+  const { hq, host, heard } = await setUp({ handlerMs: 100, events: { hang: () => new Promise(() => {}) } });
+  await host.start("scout", "one");
+  await hq.emit({ source: "met", type: "hang", body: {} });
+  expect(await heard("agent.failed")).toMatchObject({ note: "its handler ran for over 0.1 s" });
+});
+
+test("a handler's time does not run while the gateway is away", async () => {
+  const { net, host, control } = await setUp({
+    handlerMs: 500,
+    commands: {
+      "command.wait": async (agent) => {
+        net.hq.signal("SIGSTOP");
+        setTimeout(() => net.hq.signal("SIGCONT"), 1000);
+        await agent.checkpoint("still here");
+      },
+    },
+  });
+  await host.start("scout", "one");
+  expect(await control.command("command.wait")).toEqual({ obeyed: true });
+});
+
 test("a bad start gets a named error", async () => {
   const { host } = await setUp();
   await host.start("scout", "one");

@@ -3,18 +3,23 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { WilcoError } from "../errors.js";
 import type { Listener, WilcoEvent } from "../types.js";
 import { checkStation, type Place } from "./place.js";
+import { endsWithin } from "./time-limit.js";
 import type { Acknowledgement, Agent, AgentState, AgentStatus, AnyAgentKind } from "./types.js";
 import { isObject, reasonOf, ROLL_CALL, shorten, toNote, type Luggage } from "./vocabulary.js";
 
 /** After one of these the agent may be alive elsewhere, so it must not be reported as failed. */
 const OUT_OF_OUR_HANDS = ["superseded", "listener_exists", "no_gateway", "closed"];
 
+const HANDLER_MS = 10_000;
+
 type Ending = { state: "stopped" | "finished" | "failed"; note?: string };
 
 /** One agent's stay at one station. */
 export class Runner {
   private moving = false;
-  private readonly stay = new AbortController();
+  private closed = false;
+  /** For the signal that handlers get. */
+  private handlers = new AbortController();
   private readonly changes = new EventEmitter().setMaxListeners(0);
   private task: AbortController | undefined;
   private taskDone = false;
@@ -45,7 +50,8 @@ export class Runner {
   }
 
   close(): Promise<void> {
-    this.stay.abort();
+    this.closed = true;
+    this.handlers.abort();
     this.abortTask();
     return this.listener.close();
   }
@@ -60,7 +66,7 @@ export class Runner {
 
   /** Starts whatever is due. If that is a move, it resolves once the move has been asked for. */
   private async proceed(): Promise<void> {
-    if (this.stay.signal.aborted || this.moving || this.handling) return;
+    if (this.closed || this.moving || this.handling) return;
     const running = this.luggage.mode === "running";
     if (running && this.taskDone && !this.ending) this.leaveStop();
     if (this.ending) await (this.farewell ??= this.retire(this.ending));
@@ -171,8 +177,19 @@ export class Runner {
       default:
         if (!kind.commands || !Object.hasOwn(kind.commands, event.type))
           throw new Error(`it knows no command "${event.type}"`);
-        return kind.commands[event.type]!(this.view(this.stay.signal, false), event);
+        return this.handle((agent) => kind.commands![event.type]!(agent, event));
     }
+  }
+
+  /** Commands wait behind a handler, so one that hangs is given up on. */
+  private async handle<T>(handler: (agent: Agent<unknown, unknown>) => T | Promise<T>): Promise<T> {
+    const { handlerMs = HANDLER_MS } = this.kind;
+    const handled = Promise.resolve(handler(this.view(this.handlers.signal, false)));
+    const gatewayAnswers = (): Promise<unknown> => this.place.client.locate(this.name).catch(() => undefined);
+    if (await endsWithin(handlerMs, handled, gatewayAnswers)) return handled;
+    this.handlers.abort();
+    if (!this.closed) this.handlers = new AbortController();
+    throw new Error(`its handler ran for over ${handlerMs / 1000} s`);
   }
 
   private control(action: unknown): void {
@@ -194,7 +211,7 @@ export class Runner {
     for (const [type, handler] of Object.entries(this.kind.events ?? {})) {
       if (this.ending || !(type === "*" || `${event.type}.`.startsWith(`${type}.`))) continue;
       try {
-        await handler(this.view(this.stay.signal, false), event);
+        await this.handle((agent) => handler(agent, event));
       } catch (error) {
         this.end({ state: "failed", note: reasonOf(error) });
       }

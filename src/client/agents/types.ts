@@ -15,6 +15,8 @@ export interface AgentKind<Params = JsonObject, Memory = JsonObject> {
   commands?: Record<string, Handler<Params, Memory, string | void>>;
   /** By multicast type, matched as in `listen`. A throw fails the agent. */
   events?: Record<string, Handler<Params, Memory, void>>;
+  /** A handler that runs longer counts as having thrown, and its signal aborts. By default 10 s. */
+  handlerMs?: number;
 }
 
 /** Declared as a method, so that kinds with different parameters fit in one list. */
