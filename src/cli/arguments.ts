@@ -1,4 +1,5 @@
 import { InvalidArgumentError } from "commander";
+import { parseAddress, type Address } from "../../firmware-bridge/address.js";
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, min: 60_000, h: 3_600_000, d: 86_400_000 };
 
@@ -18,6 +19,15 @@ export function duration(text: string): number {
   const ms = Math.round(Number(amount) * (UNIT_MS[unit] ?? NaN));
   if (!(ms >= 1)) throw new InvalidArgumentError("Give a time with its unit, such as 500ms, 90s, 15m, 2h or 7d.");
   return ms;
+}
+
+/** On loopback unless it names a host. Port 0 is any free one. */
+export function listenAddress(text: string): Address {
+  const whole = text.trim().replace(/^(?=\d+$)/, "127.0.0.1:");
+  // No peer has port 0, so parseAddress refuses it.
+  const address = parseAddress(whole.replace(/:0$/, ":1"));
+  if (!address) throw new InvalidArgumentError("Give PORT or HOST:PORT, such as 192.168.1.10:4780.");
+  return whole.endsWith(":0") ? { ...address, port: 0 } : address;
 }
 
 export function splitNames(...lists: string[]): string[] {

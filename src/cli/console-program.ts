@@ -1,6 +1,5 @@
 import { Option, type Command } from "commander";
-import { names } from "./arguments.js";
-import { listenAddress } from "./console-address.js";
+import { listenAddress, names } from "./arguments.js";
 import { add, lazy } from "./declare.js";
 
 export function addConsole(program: Command): void {

@@ -1,12 +1,11 @@
 import { once } from "node:events";
-import { isIPv6 } from "node:net";
 import { networkInterfaces } from "node:os";
+import { formatAddress, type Address } from "../../firmware-bridge/address.js";
 import { isLoopback } from "../console/guard.js";
 import { serveConsole, type ConsoleOptions, type RunningConsole } from "../console/server.js";
 import { homePaths, resolveHome } from "../gateway/home.js";
 import { createLog } from "../gateway/log.js";
-import type { Address } from "./console-address.js";
-import { newToken, readToken } from "./console-token.js";
+import { ensureSecret, newSecret, readSecret } from "./home-secrets.js";
 import type { StationOptions } from "./station.js";
 import { stopSignal } from "./stop-signal.js";
 import { print } from "./text/terminal.js";
@@ -20,7 +19,7 @@ interface Options extends StationOptions {
 
 export async function runConsole(options: Options): Promise<void> {
   const home = resolveHome(options.home);
-  if (options.newToken) newToken(home);
+  if (options.newToken) newSecret(homePaths(home).consoleToken);
   if (options.link || options.newToken) return print(...consoleLinks(home, options.listen));
   const log = createLog({ adapter: "console" }, "info");
   const signal = stopSignal();
@@ -42,15 +41,16 @@ export function startConsole(
   address: Address,
   options: Pick<ConsoleOptions, "hostNames" | "log">,
 ): Promise<RunningConsole> {
-  if (readToken(home) === undefined) newToken(home);
-  return serveConsole({ ...options, address, socket: homePaths(home).adminSocket, token: () => readToken(home) });
+  const { adminSocket, consoleToken } = homePaths(home);
+  ensureSecret(consoleToken);
+  return serveConsole({ ...options, address, socket: adminSocket, token: () => readSecret(consoleToken) });
 }
 
 /** The token is in the fragment, which a browser never sends. */
 export function consoleLinks(home: string, { host, port }: Address): string[] {
-  const token = readToken(home) ?? newToken(home);
+  const token = ensureSecret(homePaths(home).consoleToken);
   const hosts = host === "0.0.0.0" || host === "::" ? ownAddresses() : [host];
-  return hosts.map((each) => `http://${isIPv6(each) ? `[${each}]` : each}:${port}/#token=${token}`);
+  return hosts.map((each) => `http://${formatAddress({ host: each, port })}/#token=${token}`);
 }
 
 const ownAddresses = (): string[] =>

@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { expect, test } from "vitest";
 import { pack } from "../../src/adapters/tak/codec/body.js";
 import { parseXml, toXml, XmlStream } from "../../src/adapters/tak/xml.js";
 import type { Client } from "../../src/client/index.js";
-import { createStations, joinByUdp, startNet, until } from "../support/gateways.js";
+import { createStations, joinByUdp, startNet, tempDir, until } from "../support/gateways.js";
 import { chat, cot, deletion, joinedTak, position, receipt, startTak } from "./support.js";
 
 const outbox = async (client: Client) => (await client.outbox({ topic: "tak", limit: 1000 })).messages;
@@ -246,6 +247,7 @@ test("it refuses to start with one line that says what to do", async () => {
     [["--listen", "0", "--to", "nobody"], "no station or group"],
     [["--listen", "0", "--state", `${hq.home}/wilco.yaml`], "Name another file"],
     [["--listen", "host"], "Give PORT or HOST:PORT"],
+    [["--listen", "127.1:0"], "Give PORT or HOST:PORT"],
   ] as const) {
     const { code, stderr } = await hq.wilco(["tak", ...args]);
     expect([code !== 0, stderr]).toEqual([true, expect.stringContaining(advice)]);
@@ -271,6 +273,21 @@ test("what a full store refuses is kept, and goes once there is room", async () 
   await Promise.all(filler.map((id) => client.cancel(id)));
   await alpha.start();
   await (await (await joinedTak(alpha)).device()).gets("a-h-G");
+});
+
+test("the state is unreadable without the key in the home, which zeroize destroys", async () => {
+  const { hq } = await createStations(["hq", "alpha"]);
+  const state = `${tempDir()}/elsewhere`;
+  const tak = await startTak(hq, "--state", state);
+  const ann = await tak.device("ann");
+  await ann.send(chat("m", "ann", "bob"));
+  expect(readFileSync(state, "utf8")).not.toMatch(/uid-ann|uid-bob|outgoing/);
+  await hq.output(["zeroize", "--yes"]);
+  expect(await tak.exited).toMatchObject({ code: 1, stderr: expect.stringContaining("has been deleted") });
+  expect(await hq.wilco(["tak", "--listen", "0", "--state", state])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("another key"),
+  });
 });
 
 test("--to takes names in any letter case, as other commands do", async () => {

@@ -1,4 +1,4 @@
-import { appendFileSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { factsOf } from "../../src/adapters/tak/cot.js";
@@ -7,21 +7,27 @@ import { parseXml } from "../../src/adapters/tak/xml.js";
 import { tempDir } from "../support/gateways.js";
 import { chat, cot, position } from "./support.js";
 
-test("the journal survives a torn line, stays small and leaves other files alone", () => {
+test("the journal survives a torn line, stays small, seals an unsealed file and leaves other files alone", () => {
   const path = join(tempDir(), "state");
+  const keyPath = `${path}.key`;
+  writeFileSync(keyPath, "key");
   const change = (...rows: [string, string?][]) => {
-    const journal = new Journal(path, (error) => expect.fail(error.message));
+    const journal = new Journal({ path, key: "key", keyPath }, (error) => expect.fail(error.message));
     const table = journal.table<string>("t", 3);
     for (const [key, value] of rows) table.put(key, value);
     journal.close();
     return Object.fromEntries(table);
   };
   change(["a", "1"], ["b", "2"], ["a"]);
-  appendFileSync(path, '\n["t","torn');
+  appendFileSync(path, readFileSync(path, "utf8").match(/\n.{30}/)![0]);
   change(["c", "x".repeat(2e6)], ["c", "3"]);
-  expect(statSync(path).size).toBeLessThan(100);
+  expect(statSync(path).size).toBeLessThan(200);
   change(["d", "4"], ["e", "5"]);
   expect(change()).toEqual({ c: "3", d: "4", e: "5" });
+  writeFileSync(path, '["wilco tak",1]\n\n["t","unsent","a chat"]');
+  change();
+  expect(readFileSync(path, "utf8")).not.toContain("unsent");
+  expect(change()).toEqual({ unsent: "a chat" });
   writeFileSync(path, "links: {}\n");
   expect(change).toThrow("it holds something else");
 });

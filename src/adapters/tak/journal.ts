@@ -1,5 +1,6 @@
 import {
   closeSync,
+  existsSync,
   fdatasyncSync,
   fstatSync,
   fsyncSync,
@@ -9,40 +10,61 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname } from "node:path";
-import { Recent } from "./recent.js";
+import { Recent } from "../../common/recent.js";
+import { LineSeal } from "./line-seal.js";
 
 export type Table<Value> = Pick<ReadonlyMap<string, Value>, "get" | "has" | "size" | typeof Symbol.iterator> & {
   /** Without a value it removes the key. */
   put(key: string, value?: Value): void;
 };
 
+export interface StateFile {
+  path: string;
+  key: string;
+  /** Zeroize destroys this file, which makes the state unreadable wherever it lies. */
+  keyPath: string;
+}
+
 type Line = [table: string, key: string, value?: unknown];
 
-const HEADING = '["wilco tak",1]\n';
+/** It goes on with an empty sealed text, which tells whether the key is the right one. */
+const HEADING = "wilco tak 2 ";
+/** Such a file can hold unsent events, so it is read, and then replaced. */
+const UNSEALED_HEADING = '["wilco tak",1]';
 const SLACK_BYTES = 1024 * 1024;
+const CHECK_MS = 1000;
 const MODE = 0o600;
 
-/** Tables that outlive the process: a file with a line for each change, rewritten when it has doubled. */
+/** Tables that outlive the process: a file with a sealed line for each change, rewritten when it has doubled. */
 export class Journal {
   private readonly tables = new Map<string, Recent<unknown>>();
+  private readonly seal: LineSeal;
   private readonly saved: Line[];
   private file: number;
   private bytes: number;
   private rewriteAtBytes = SLACK_BYTES;
   private syncing: NodeJS.Immediate | undefined;
   private closed = false;
+  private readonly checking: NodeJS.Timeout;
 
   /** After a failed write it calls `onFault`, and goes on in memory. */
   constructor(
-    private readonly path: string,
+    private readonly state: StateFile,
     private readonly onFault: (error: Error) => void,
   ) {
-    this.file = openSync(path, "a+", MODE);
+    const seal = (this.seal = new LineSeal(state.key));
+    this.file = openSync(state.path, "a+", MODE);
     const text = readFileSync(this.file, "utf8");
-    if (text !== "" && !text.startsWith(HEADING)) throw new Error("it holds something else");
-    if (text === "") writeFileSync(this.file, HEADING);
     this.bytes = text.length;
-    this.saved = text.slice(HEADING.length).split("\n").flatMap(parseLine);
+    const [heading = "", ...lines] = text.split("\n");
+    const isSealed = text !== "" && heading !== UNSEALED_HEADING;
+    if (isSealed && !heading.startsWith(HEADING)) throw new Error("it holds something else");
+    if (isSealed && seal.open(heading.slice(HEADING.length)) === undefined)
+      throw new Error("it was written under another key, as before a zeroize, and can be deleted");
+    this.saved = lines.flatMap((line) => parseLine(isSealed ? (seal.open(line) ?? "") : line));
+    if (!isSealed) this.rewrite(this.saved);
+    // So that a zeroize also ends an adapter that has nothing to write.
+    this.checking = setInterval(() => this.guarded(() => undefined), CHECK_MS).unref();
   }
 
   /** Open every table before changing any. */
@@ -62,34 +84,45 @@ export class Journal {
   close(): void {
     if (this.syncing) this.sync();
     this.closed = true;
+    clearInterval(this.checking);
     closeSync(this.file);
   }
 
   private append(line: Line): void {
     this.saved.length = 0;
-    // The break comes first, so that a line torn by a power cut spoils no other.
-    const text = `\n${JSON.stringify(line)}`;
+    const text = this.format(line);
     writeFileSync(this.file, text);
     this.bytes += text.length;
     this.syncing ??= setImmediate(() => this.sync());
   }
 
+  /** The break comes first, so that a line torn by a power cut spoils no other. */
+  private format(line: Line): string {
+    return `\n${this.seal.seal(JSON.stringify(line))}`;
+  }
+
   private sync(): void {
     clearImmediate(this.syncing);
     this.syncing = undefined;
-    this.guarded(() => (this.bytes > this.rewriteAtBytes ? this.rewrite() : fdatasyncSync(this.file)));
+    this.guarded(() =>
+      this.bytes > this.rewriteAtBytes ? this.rewrite(this.currentLines()) : fdatasyncSync(this.file),
+    );
   }
 
-  private rewrite(): void {
-    const lines = [...this.tables].flatMap(([name, rows]) => [...rows].map((row) => JSON.stringify([name, ...row])));
-    const text = HEADING + lines.join("\n");
-    const draft = openSync(`${this.path}.tmp`, "w", MODE);
+  private currentLines(): Line[] {
+    return [...this.tables].flatMap(([name, rows]) => [...rows].map((row): Line => [name, ...row]));
+  }
+
+  private rewrite(lines: Line[]): void {
+    const { path } = this.state;
+    const text = HEADING + this.seal.seal("") + lines.map((line) => this.format(line)).join("");
+    const draft = openSync(`${path}.tmp`, "w", MODE);
     writeFileSync(draft, text);
     fsyncSync(draft);
-    renameSync(`${this.path}.tmp`, this.path);
+    renameSync(`${path}.tmp`, path);
     closeSync(this.file);
     this.file = draft;
-    const directory = openSync(dirname(this.path), "r");
+    const directory = openSync(dirname(path), "r");
     fsyncSync(directory);
     closeSync(directory);
     this.bytes = text.length;
@@ -101,6 +134,7 @@ export class Journal {
       if (this.closed) return;
       // As by zeroize, after which nothing may be written again.
       if (fstatSync(this.file).nlink === 0) throw new Error("it has been deleted");
+      if (!existsSync(this.state.keyPath)) throw new Error("its key has been deleted");
       write();
     } catch (error) {
       this.onFault(error as Error);

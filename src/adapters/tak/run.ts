@@ -1,27 +1,27 @@
 import { WilcoError } from "../../client/index.js";
 import type { Surroundings } from "../adapter.js";
 import { Bridge } from "./bridge.js";
-import { Journal } from "./journal.js";
+import { Journal, type StateFile } from "./journal.js";
 import type { Sending } from "./outgoing.js";
 import { Server } from "./server.js";
 
 export interface TakSettings extends Sending {
   host: string;
   port: number;
-  statePath: string;
+  state: StateFile;
 }
 
 /** Devices are served from the start, whether or not the gateway is running. */
 export async function runTak(settings: TakSettings, surroundings: Surroundings): Promise<void> {
-  const { host, port, statePath } = settings;
+  const { host, port, state } = settings;
   const { log } = surroundings;
   const ending = new AbortController();
   const signal = AbortSignal.any([surroundings.signal, ending.signal]);
   const unusable = ({ message }: Error): Error =>
-    new Error(`Cannot keep state in ${statePath} (${message}). Name another file with --state.`);
+    new Error(`Cannot keep state in ${state.path} (${message}). Name another file with --state.`);
   let journal: Journal;
   try {
-    journal = new Journal(statePath, (error) => ending.abort(unusable(error)));
+    journal = new Journal(state, (error) => ending.abort(unusable(error)));
   } catch (error) {
     throw unusable(error as Error);
   }

@@ -16,6 +16,9 @@ export async function runAdapter(
 ): Promise<void> {
   const log = createLog({ adapter }, "info");
   const signal = stopSignal();
+  // An adapter that fails may still be waiting for its gateway, which would keep the process alive.
+  const ended = new AbortController();
+  const waiting = AbortSignal.any([signal, ended.signal]);
   const clients: Client[] = [];
   const options = {
     path: homePaths(resolveHome(home)).socket,
@@ -31,7 +34,7 @@ export async function runAdapter(
         if (!isNotRunning(error)) throw error;
         if (tries === 0) log.warn({}, `no gateway is running at ${options.path} yet, so it is waited for`);
       }
-      await sleep(RETRY_MS, undefined, { signal });
+      await sleep(RETRY_MS, undefined, { signal: waiting });
     }
   };
   try {
@@ -39,6 +42,7 @@ export async function runAdapter(
   } catch (error) {
     if (!(signal.aborted && (error as Error).name === "AbortError")) throw error;
   } finally {
+    ended.abort();
     await Promise.all(clients.map((client) => client.close()));
   }
 }

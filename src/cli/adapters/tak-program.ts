@@ -1,18 +1,6 @@
-import { InvalidArgumentError, type Command } from "commander";
-import { duration, names } from "../arguments.js";
+import type { Command } from "commander";
+import { duration, listenAddress, names } from "../arguments.js";
 import { add, lazy } from "../declare.js";
-
-interface Address {
-  host: string;
-  port: number;
-}
-
-function address(text: string): Address {
-  const [, host = "127.0.0.1", port] = /^(?:(\[.+\]|[^:]+):)?(\d{1,5})$/.exec(text) ?? [];
-  if (!port || Number(port) > 65_535)
-    throw new InvalidArgumentError("Give PORT or HOST:PORT, such as 192.168.1.10:8087.");
-  return { host: host.replace(/^\[|\]$/g, ""), port: Number(port) };
-}
 
 export function addTak(program: Command): void {
   add(
@@ -22,7 +10,7 @@ export function addTak(program: Command): void {
     "wilco tak",
     "wilco tak --listen 192.168.1.10:8087 --to coy",
   )
-    .option("--listen <address>", "PORT or HOST:PORT, with no TLS or login (default: 127.0.0.1:8087)", address)
+    .option("--listen <address>", "PORT or HOST:PORT, with no TLS or login (default: 127.0.0.1:8087)", listenAddress)
     .option("--to <names>", "the stations or groups that share the picture (default: all)", names)
     .option("--ttl <time>", "how long chat and markers wait for a client (default: 24h)", duration)
     .option("--state <file>", "where to keep contacts and unsent events (default: tak.state in the home)")

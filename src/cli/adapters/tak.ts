@@ -1,10 +1,12 @@
+import type { Address } from "../../../firmware-bridge/address.js";
 import { runTak } from "../../adapters/tak/run.js";
 import { homePaths, resolveHome } from "../../gateway/home.js";
+import { ensureSecret } from "../home-secrets.js";
 import type { StationOptions } from "../station.js";
 import { runAdapter } from "./run-adapter.js";
 
 interface TakOptions extends StationOptions {
-  listen?: { host: string; port: number };
+  listen?: Address;
   to?: string[];
   ttl?: number;
   state?: string;
@@ -14,8 +16,9 @@ const DAY_MS = 86_400_000;
 
 export function tak(options: TakOptions): Promise<void> {
   const { listen = { host: "127.0.0.1", port: 8087 }, to, ttl = DAY_MS } = options;
-  const statePath = options.state ?? homePaths(resolveHome(options.home)).takState;
+  const { takState, takKey } = homePaths(resolveHome(options.home));
+  const state = { path: options.state ?? takState, key: ensureSecret(takKey), keyPath: takKey };
   return runAdapter("tak", options, (surroundings) =>
-    runTak({ ...listen, to: to?.map((name) => name.toLowerCase()), ttlMs: ttl, statePath }, surroundings),
+    runTak({ ...listen, to: to?.map((name) => name.toLowerCase()), ttlMs: ttl, state }, surroundings),
   );
 }

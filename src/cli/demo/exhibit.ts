@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { controlAgent, hostAgents, type AgentKind } from "../../client/index.js";
 import type { RunningConsole } from "../../console/server.js";
-import type { Address } from "../console-address.js";
+import type { Address } from "../../../firmware-bridge/address.js";
 import { consoleLinks, startConsole } from "../console.js";
 import { print } from "../text/terminal.js";
 import { shellWord } from "../text/units.js";
@@ -37,7 +37,10 @@ export class Exhibit {
 
   /** Before the story, so that the charts include it. */
   async serve(address: Address = { host: "127.0.0.1", port: 0 }): Promise<void> {
-    this.served = await startConsole(this.hq.home, address, { hostNames: [], log: { info: ignore, warn: ignore } });
+    this.served = await startConsole(this.hq.home, address, {
+      hostNames: [],
+      log: { info: ignore, warn: ignore, error: ignore },
+    });
   }
 
   async stage(): Promise<void> {

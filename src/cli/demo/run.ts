@@ -7,7 +7,7 @@ import { stringify } from "yaml";
 import { createNet } from "../../../protocol/authority.js";
 import { formatFill } from "../../../protocol/fill.js";
 import { homePaths } from "../../gateway/home.js";
-import type { Address } from "../console-address.js";
+import type { Address } from "../../../firmware-bridge/address.js";
 import { examplePlan } from "../sim/example.js";
 import { print } from "../text/terminal.js";
 import { counted, shellWord } from "../text/units.js";

@@ -1,15 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, lchownSync, readFileSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import { PRIVATE_FILE_MODE } from "../gateway/home.js";
 import { writeFileAtomic } from "../store/atomic-file.js";
-import { homePaths, PRIVATE_FILE_MODE } from "../gateway/home.js";
 
-const TOKEN = /^[\w-]{32,256}$/;
+const SECRET = /^[\w-]{32,256}$/;
 
-/** None if the file is missing, or holds nothing that is fit to be a token. */
-export function readToken(home: string): string | undefined {
-  const path = homePaths(home).consoleToken;
+/** The console's token or the TAK adapter's key. None if the file is missing, or holds nothing fit to be one. */
+export function readSecret(path: string): string | undefined {
   try {
-    return TOKEN.exec(readFileSync(path, "utf8").trim())?.[0];
+    return SECRET.exec(readFileSync(path, "utf8").trim())?.[0];
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     if (code === "ENOENT") return undefined;
@@ -17,13 +17,13 @@ export function readToken(home: string): string | undefined {
   }
 }
 
-export function newToken(home: string): string {
+export function newSecret(path: string): string {
+  const home = dirname(path);
   if (!existsSync(home))
     throw new Error(`There is no station at ${home}. Name its home with --home, or make one with "wilco fill load".`);
-  const path = homePaths(home).consoleToken;
-  const token = randomBytes(24).toString("base64url");
+  const secret = randomBytes(24).toString("base64url");
   try {
-    writeFileAtomic(path, `${token}\n`, PRIVATE_FILE_MODE);
+    writeFileAtomic(path, `${secret}\n`, PRIVATE_FILE_MODE);
     // One made with sudo must be readable by the service.
     const { uid, gid } = statSync(home);
     if (process.getuid?.() === 0) lchownSync(path, uid, gid);
@@ -31,5 +31,7 @@ export function newToken(home: string): string {
     const { code } = error as NodeJS.ErrnoException;
     throw new Error(`Cannot write ${path} (${code}). Run this as the gateway's user.`, { cause: error });
   }
-  return token;
+  return secret;
 }
+
+export const ensureSecret = (path: string): string => readSecret(path) ?? newSecret(path);
