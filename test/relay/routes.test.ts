@@ -47,15 +47,15 @@ test("a way over IP is preferred to a shorter one by radio", async () => {
   expect((await a.call("ping", { to: "d" })).path).toEqual(["a", "b", "c", "d"]);
 });
 
+/** From a to e by b, or the longer way by c and d. */
+function twoWays() {
+  const sim = chain(["a", "b", "e", "d", "c"]);
+  sim.air.place(sim.a, [sim.b, sim.c]);
+  return sim;
+}
+
 test("a station that declines to relay carries nothing, and the longer way is used", async () => {
-  const { a, b, c, d, e, air, time } = simulate(["a", "b", "c", "d", "e"]);
-  air.setRange([
-    [a, b],
-    [b, e],
-    [a, c],
-    [c, d],
-    [d, e],
-  ]);
+  const { a, b, time } = twoWays();
   b.relay = false;
   await b.powerCycle();
   await time.runFor(10 * MINUTE);
@@ -64,14 +64,7 @@ test("a station that declines to relay carries nothing, and the longer way is us
 });
 
 test("when a relay is destroyed with a message in its care, the message goes the longer way", async () => {
-  const { a, b, c, d, e, air, time } = simulate(["a", "b", "c", "d", "e"]);
-  air.setRange([
-    [a, b],
-    [b, e],
-    [a, c],
-    [c, d],
-    [d, e],
-  ]);
+  const { a, b, e, time } = twoWays();
   const consumer = e.consume();
   await time.runFor(10 * MINUTE);
   const id = await a.send(e, noise(3000));

@@ -35,7 +35,7 @@ export class LinkRouter {
   readonly trickle: Trickle;
   private readonly coverage: Coverage;
   private readonly audible = new Set<number>();
-  /** Silent for so long that they may have moved. They are still sent to, but others must not count on our hearing them. */
+  /** Silent, and perhaps not in range. They are still sent to, but others must not count on our hearing them. */
   private readonly faded = new Set<number>();
   /** Stations whose routes a neighbour has asked about, and so must be said here, with the `seq` asked for. */
   private readonly asked = new Map<number, number>();
@@ -160,12 +160,13 @@ export class LinkRouter {
         neighbour.heardAtMs !== undefined && traits !== undefined && (silent || neighbour.heardAtMs > oldestMs);
       const audible = recent && directory.has(station) && (silent || !seemsAbsent(neighbour));
       if (audible !== this.audible.has(station)) {
-        if (audible) [met, neighbour.metAtMs] = [true, context.nowMs];
-        else [neighbour.bursts, neighbour.familiarAtMs] = [0, Infinity];
+        if (audible) neighbour.met(context.nowMs, (table.destinations.get(station)?.route?.hop ?? station) !== station);
+        else neighbour.lost();
+        met ||= audible;
         this.audible[audible ? "add" : "delete"](station);
         if (!audible || directory.size > 2) this.stir();
       }
-      if (silent && audible && neighbour.heardAtMs! <= oldestMs) this.faded.add(station);
+      if (silent && audible && (neighbour.heardAtMs! <= oldestMs || neighbour.mayBeReplayed)) this.faded.add(station);
       else if (this.faded.size > 0 && this.faded.delete(station)) this.stir();
       const usable =
         audible && !link.emcon && (neighbour.answeredAtMs !== undefined || report?.hears?.has(directory.self) === true);

@@ -40,6 +40,11 @@ export class LinkView {
 export class Links {
   all: readonly LinkView[] = [];
 
+  /** Those that are up and may transmit. */
+  get open(): LinkView[] {
+    return this.all.filter(({ traits, emcon }) => traits && !emcon);
+  }
+
   /** The fastest link on which the station has been heard and still answers, else the fastest yet to fail. */
   best(station: number): LinkView | undefined {
     const merit = (link: LinkView): number => {

@@ -29,6 +29,8 @@ export class Neighbour {
   metAtMs = 0;
   cost = 0;
   relaying = false;
+  /** It turned up while it was being reached through a relay, and has not answered since. A recording would do the same. */
+  mayBeReplayed = false;
   /** While it does not answer: when it may next be asked, and when it may next be sent data blind. */
   askAtMs = -Infinity;
   blindAtMs = -Infinity;
@@ -41,12 +43,23 @@ export class Neighbour {
     this.loss = new Loss(linkLoss);
   }
 
+  met(nowMs: number, wasRelayed: boolean): void {
+    this.metAtMs = nowMs;
+    this.mayBeReplayed = wasRelayed;
+  }
+
+  lost(): void {
+    this.bursts = 0;
+    this.familiarAtMs = Infinity;
+  }
+
   heardBurst(nowMs: number): void {
     if (++this.bursts === FAMILIAR_BURSTS) this.familiarAtMs = nowMs;
   }
 
   answered(nowMs: number): void {
     this.answeredAtMs = nowMs;
+    this.mayBeReplayed = false;
     this.failures = 0;
     this.hurry();
   }

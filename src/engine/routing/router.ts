@@ -127,7 +127,7 @@ export class Router {
   /** For a station that nobody has heard of and that does not answer: the best connected relay in reach. */
   depotFor(station: number): number | undefined {
     if (this.table.destinations.get(station)?.lastVia !== undefined) return undefined;
-    const tried = this.links.all.filter((link) => link.traits && !link.emcon).map((link) => link.neighbour(station));
+    const tried = this.links.open.map((link) => link.neighbour(station));
     if (
       !tried.every(
         (neighbour) => seemsAbsent(neighbour) && neighbour.failingSinceMs + DEPOT_AFTER_MS <= this.context.nowMs,
