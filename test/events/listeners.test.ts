@@ -1,21 +1,6 @@
 import { expect, test } from "vitest";
-import { bodyOf, HOUR, MINUTE, SECOND, simulate, textOf, type Connection, type Station } from "../../src/sim/index.js";
-
-const net = () => simulate(["hq", "alpha", "bravo"], { ip: {} });
-const command = async (from: Station, text: string, more = {}) =>
-  (await from.call("emit", { source: "boss", type: "command.control", to: "scout", body: bodyOf(text), ...more })).id;
-const texts = (connection: Connection) => connection.heard("event").map(({ body }) => textOf(body));
-
-async function listen(station: Station, more = {}, passing = true) {
-  const connection = station.connect();
-  connection.onNotification = (notification) => {
-    connection.notifications.push(notification);
-    if (passing && notification.method === "event") connection.request("pass", { id: notification.params.id });
-  };
-  return Object.assign(connection, {
-    answer: await connection.call("listen", { listener: "scout", unicastFrom: ["*"], ...more }),
-  });
-}
+import { bodyOf, HOUR, MINUTE, SECOND, simulate } from "../../src/sim/index.js";
+import { command, listen, net, texts } from "./scout.js";
 
 test("an event for a listener that nobody has heard of waits, and says so", async () => {
   const { hq, alpha, time } = net();
@@ -230,7 +215,7 @@ test.each(["silent", "removed"])(
     await listen(bravo, { takeover: true });
     await hq.settled(await command(hq, "before"), MINUTE);
     bravo.powerOff();
-    await alpha.powerCycle();
+    alpha.wipe();
     if (fate === "removed") await hq.call("apply", { update: world.amend({ remove: ["bravo"] }).update });
     await time.runFor(MINUTE);
     const low = await listen(alpha, { takeover: true });
@@ -258,4 +243,26 @@ test.each(["silent", "removed"])("a takeover at the origin has the state that le
   expect(heir.answer.state).toBe('{"seen":3}');
   await hq.settled(await command(hq, "after"), 5 * MINUTE);
   expect(texts(heir)).toEqual(["after"]);
+});
+
+test("a move is confirmed again only by the station that made it", async () => {
+  const { hq, alpha, bravo, time } = net();
+  const move = { listener: "scout", to: "bravo" };
+  await (await listen(alpha)).call("migrate", move);
+  await listen(bravo);
+  await hq.settled(await command(hq, "hq knows where it is"));
+  await alpha.powerCycle();
+  await time.runFor(MINUTE);
+  expect(await alpha.call("migrate", move)).toEqual({});
+  await expect(hq.call("migrate", move)).rejects.toMatchObject({ code: "unknown_listener" });
+});
+
+test("a connection can host only so many prefixes", async () => {
+  const { hq } = net();
+  for (let count = 0; count < 256; count++) await hq.call("host", { prefix: `kind${count}/` });
+  await hq.call("host", { prefix: "kind0/" });
+  await expect(hq.call("host", { prefix: "more/" })).rejects.toMatchObject({
+    code: "busy",
+    message: expect.stringContaining("256"),
+  });
 });

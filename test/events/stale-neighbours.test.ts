@@ -1,20 +1,25 @@
 import { expect, test } from "vitest";
 import { bodyOf, HOUR, MINUTE, simulate } from "../../src/sim/index.js";
 
+async function movedUnderEmcon(on: "air" | "lan") {
+  const sim = simulate(["scout", "relay", "hq"], on === "lan" ? { ip: {} } : {});
+  const { scout, relay, time } = sim;
+  await time.runFor(2 * MINUTE);
+  await scout.call("emcon", { on: true, announce: true });
+  await time.runFor(MINUTE);
+  sim[on].place(scout, [relay]);
+  await time.runFor(2 * HOUR);
+  await scout.call("emcon", { on: false });
+  await time.runFor(2 * MINUTE);
+  return sim;
+}
+
 test.each(["air", "lan"] as const)(
   "on the %s, a station that moved under EMCON is relayed to those who last heard it fall silent",
   async (on) => {
-    const sim = simulate(["scout", "relay", "hq"], on === "lan" ? { ip: {} } : {});
-    const { scout, relay, hq, time } = sim;
+    const { scout, hq, time } = await movedUnderEmcon(on);
     const plotter = hq.connect();
     await plotter.call("listen", { listener: "plotter", types: ["position"] });
-    await time.runFor(2 * MINUTE);
-    await scout.call("emcon", { on: true, announce: true });
-    await time.runFor(MINUTE);
-    sim[on].place(scout, [relay]);
-    await time.runFor(2 * HOUR);
-    await scout.call("emcon", { on: false });
-    await time.runFor(2 * MINUTE);
 
     await scout.call("emit", { source: "scout", type: "position", body: bodyOf("at the bridge") });
     await time.runFor(MINUTE);
@@ -39,16 +44,8 @@ test("multicast crosses from a radio to a station that has left it for the netwo
 test.each(["air", "lan"] as const)(
   "on the %s, a message goes by a relay to a station that moved under EMCON",
   async (on) => {
-    const sim = simulate(["scout", "relay", "hq"], on === "lan" ? { ip: {} } : {});
-    const { scout, relay, hq, time } = sim;
+    const { scout, hq } = await movedUnderEmcon(on);
     scout.consume();
-    await time.runFor(2 * MINUTE);
-    await scout.call("emcon", { on: true, announce: true });
-    await time.runFor(MINUTE);
-    sim[on].place(scout, [relay]);
-    await time.runFor(2 * HOUR);
-    await scout.call("emcon", { on: false });
-    await time.runFor(2 * MINUTE);
     const { recipients } = await hq.settled(await hq.send(scout, "report"), 10 * MINUTE);
     expect(recipients).toMatchObject([{ status: "pass" }]);
   },

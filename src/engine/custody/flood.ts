@@ -1,39 +1,25 @@
-import { isEventRecord, type EventRecord } from "../../../protocol/event-records.js";
+import { PRECEDENCES } from "../../../protocol/api/types.js";
+import { isEventRecord, type CastEvent, type EventRecord } from "../../../protocol/event-records.js";
 import { parcelId } from "../../../protocol/frame.js";
 import { readParcelHeader, type ParcelHeader } from "../../../protocol/parcel.js";
 import type { Content } from "../../../protocol/records.js";
 import { timingOf } from "../channel/timing.js";
 import type { Context } from "../context.js";
+import { dropOldest } from "../drop-oldest.js";
 import type { Directory } from "../net/directory.js";
 import type { LinkView } from "../routing/links.js";
 import type { Router } from "../routing/router.js";
 import type { Cast, CastSupply } from "../transfer/caster.js";
 import type { Arrived } from "../transfer/supply.js";
 import { wellFormed } from "../well-formed.js";
+import { CastQueue, type Entry } from "./cast-queue.js";
 import type { Sealer } from "./sealer.js";
-import { dropOldest } from "../drop-oldest.js";
 
-const QUEUE = { entries: 1024, bytes: 1024 * 1024 };
 /** An event with no lifetime of its own is not worth sending after this. */
 const LONGEST_WAIT_MS = 10 * 60_000;
 const SEEN_KEPT = 16_384;
 const RECORD_BYTES = 48;
-
-interface Queued {
-  precedence: number;
-  bytes: number;
-  bornAtMs: number;
-  untilMs: number;
-  /** What it says that a later one can replace. It goes when nothing else is left of it. */
-  keys: (string | undefined)[];
-}
-
-/** One of ours, sealed only when a link takes it, or another station's parcel that some neighbours have not heard. */
-type Entry = Queued &
-  (
-    | { record: EventRecord; to: number[] | undefined }
-    | { id: number; parcel: Uint8Array; lacking: Set<number>; notBeforeMs: number }
-  );
+const ANNOUNCEMENT_PRECEDENCE = PRECEDENCES.indexOf("priority");
 
 function replacementKey(from: number, record: EventRecord): string | undefined {
   if (record.kind !== "event") return `${from} ${record.kind} ${record.listener}`;
@@ -45,7 +31,7 @@ function replacementKey(from: number, record: EventRecord): string | undefined {
  * parcel on only for neighbours that cannot hear those it has heard it from, and not if somebody else does so first.
  */
 export class Flood implements CastSupply {
-  private readonly queues = new Map<LinkView, Entry[]>();
+  private readonly queues = new Map<LinkView, CastQueue>();
   private readonly seen = new Set<number>();
   private serial = 0;
 
@@ -57,7 +43,7 @@ export class Flood implements CastSupply {
   ) {}
 
   add(link: LinkView): void {
-    this.queues.set(link, []);
+    this.queues.set(link, new CastQueue(this.context));
   }
 
   remove(link: LinkView): void {
@@ -72,15 +58,17 @@ export class Flood implements CastSupply {
     return Math.max(1000, ...hops);
   }
 
-  send(said: EventRecord, precedence: number, to?: number[]): void {
+  /** Tells every station where a listener is, or asks. */
+  announce(record: Exclude<EventRecord, CastEvent>): void {
+    this.send({ ...record, serial: ++this.serial }, ANNOUNCEMENT_PRECEDENCE);
+  }
+
+  send(record: EventRecord, precedence: number, to?: number[]): void {
     const { nowMs } = this.context;
-    const record = said.kind === "event" ? said : { ...said, serial: ++this.serial };
     const event = record.kind === "event" ? record : undefined;
     const bytes = RECORD_BYTES + (event?.body.bytes.length ?? 0);
     const untilMs = nowMs + Math.min(event?.ttlMs ?? Infinity, LONGEST_WAIT_MS);
-    const links = this.router.links.all
-      .filter(({ traits, emcon }) => traits && !emcon)
-      .sort((a, b) => b.traits!.bitRate - a.traits!.bitRate);
+    const links = this.router.links.open.sort((a, b) => b.traits!.bitRate - a.traits!.bitRate);
     const reached = new Set<number>();
     for (const link of links) {
       const neighbours = [...link.usable].map(({ station }) => station).filter((station) => this.leadsTo(station, to));
@@ -92,7 +80,7 @@ export class Flood implements CastSupply {
       )
         continue;
       for (const station of neighbours) reached.add(station);
-      this.enqueue(link, {
+      this.queueOf(link).add({
         record,
         to: to?.toSorted((a, b) => a - b),
         precedence,
@@ -113,7 +101,10 @@ export class Flood implements CastSupply {
     const { directory, router } = this;
     const id = parcelId(bytes);
     const covered = this.coveredBy(link, hop);
-    if (this.seen.has(id)) return void this.overheard(id, covered);
+    if (this.seen.has(id)) {
+      for (const queue of this.queues.values()) queue.overheard(id, covered);
+      return undefined;
+    }
     const header = wellFormed(() => readParcelHeader(bytes));
     if (!header || header.from === directory.self || !directory.has(header.from)) return undefined;
     const to = header.to[0] === header.from ? undefined : header.to;
@@ -127,12 +118,12 @@ export class Flood implements CastSupply {
   }
 
   nextPrecedence(link: LinkView): number | undefined {
-    return this.ready(link)[0]?.precedence;
+    return this.queueOf(link).ready()[0]?.precedence;
   }
 
   take(link: LinkView, contentBytes: number): Cast {
     const { nowMs } = this.context;
-    const [first, ...rest] = this.ready(link) as [Entry, ...Entry[]];
+    const [first, ...rest] = this.queueOf(link).ready() as [Entry, ...Entry[]];
     const taken = [first];
     let leftBytes = contentBytes - first.bytes;
     for (const entry of "record" in first ? rest : []) {
@@ -145,10 +136,7 @@ export class Flood implements CastSupply {
         break;
       taken.push(entry);
     }
-    this.queues.set(
-      link,
-      this.queues.get(link)!.filter((entry) => !taken.includes(entry)),
-    );
+    this.queueOf(link).removeIf((entry) => taken.includes(entry));
     const { precedence } = first;
     if (!("record" in first)) return { parcel: first.parcel, precedence, bornAtMs: first.bornAtMs };
     const records = taken.flatMap((entry) => {
@@ -164,36 +152,8 @@ export class Flood implements CastSupply {
     };
   }
 
-  /** Most urgent first. */
-  private ready(link: LinkView): Entry[] {
-    const { context } = this;
-    const queue = this.queues.get(link)!;
-    if (queue.length === 0) return queue;
-    const live = queue.filter(({ untilMs }) => untilMs > context.nowMs);
-    this.queues.set(link, live);
-    const waiting = live.findIndex((entry) => "notBeforeMs" in entry && !context.reached(entry.notBeforeMs));
-    return live.slice(0, waiting < 0 ? undefined : waiting).sort((a, b) => a.precedence - b.precedence);
-  }
-
-  private enqueue(link: LinkView, entry: Entry): void {
-    const keys = new Set(entry.keys.filter((key) => key !== undefined));
-    let queue = this.queues.get(link)!;
-    if (keys.size > 0)
-      queue = queue.filter(
-        (old) => (old.keys = old.keys.filter((key) => key === undefined || !keys.has(key))).length > 0,
-      );
-    queue.push(entry);
-    for (
-      let bytes = queue.reduce((sum, queued) => sum + queued.bytes, 0);
-      queue.length > QUEUE.entries || bytes > QUEUE.bytes;
-    ) {
-      const least = Math.max(...queue.map(({ precedence }) => precedence));
-      bytes -= queue.splice(
-        queue.findIndex(({ precedence }) => precedence === least),
-        1,
-      )[0]!.bytes;
-    }
-    this.queues.set(link, queue);
+  private queueOf(link: LinkView): CastQueue {
+    return this.queues.get(link)!;
   }
 
   private passOn(
@@ -209,7 +169,7 @@ export class Flood implements CastSupply {
         ? Math.max(...records.map((record) => (record.kind === "event" ? (record.ttlMs ?? Infinity) : Infinity)))
         : Infinity;
     const bornAtMs = context.nowMs - ageMs;
-    for (const link of this.router.links.all.filter(({ traits, emcon }) => traits && !emcon)) {
+    for (const link of this.router.links.open) {
       const lacking = new Set(
         [...link.usable]
           .map(({ station }) => station)
@@ -225,22 +185,16 @@ export class Flood implements CastSupply {
         notBeforeMs: context.nowMs + context.random.fraction() * spreadMs,
       };
       // One that replaces another takes over its wait, or a fast source would never be passed on.
-      const replaced = this.queues
-        .get(link)!
-        .find((old) => "notBeforeMs" in old && old.keys.some((key) => key !== undefined && keys.includes(key)));
-      if (replaced && "notBeforeMs" in replaced) times.notBeforeMs = replaced.notBeforeMs;
-      this.enqueue(link, { id, parcel, lacking, precedence: header.precedence, bytes: parcel.length, keys, ...times });
-    }
-  }
-
-  private overheard(id: number, covered: Set<number>): void {
-    for (const [link, queue] of this.queues) {
-      for (const entry of queue)
-        if ("id" in entry && entry.id === id) for (const station of covered) entry.lacking.delete(station);
-      this.queues.set(
-        link,
-        queue.filter((entry) => !("id" in entry) || entry.lacking.size > 0),
-      );
+      times.notBeforeMs = this.queueOf(link).turnOf(keys) ?? times.notBeforeMs;
+      this.queueOf(link).add({
+        id,
+        parcel,
+        lacking,
+        precedence: header.precedence,
+        bytes: parcel.length,
+        keys,
+        ...times,
+      });
     }
   }
 

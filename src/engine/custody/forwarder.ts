@@ -11,6 +11,8 @@ const WINDOW = { bytes: 64 * 1024, parcels: 32, looked: 512 };
 const DEPOSIT_BYTES = 16 * 1024;
 const REFUSAL_PAUSE = { firstMs: 2000, longestMs: 600_000 };
 
+const laneKey = (station: number, precedence: number): number => station * PRECEDENCE_RANKS.length + precedence;
+
 interface Lane {
   station: number;
   precedence: number;
@@ -46,24 +48,24 @@ export class Forwarder {
   }
 
   legOf(parcel: Held, station: number): { leg: Leg; hop: number } | undefined {
-    return this.lanes.get(station * 4 + parcel.record.precedence)?.assigned.get(parcel);
+    return this.lanes.get(laneKey(station, parcel.record.precedence))?.assigned.get(parcel);
   }
 
   /** The way for new parcels. Undefined while the station is away, or its next hop has no room. */
   wayTo(station: number, precedence: number): Way | undefined {
     const way = this.router.wayTo(station, precedence);
-    const refusal = this.refusals.get(station * 4 + precedence);
+    const refusal = this.refusals.get(laneKey(station, precedence));
     return refusal && refusal.hop === way?.hop && !this.context.reached(refusal.untilMs) ? undefined : way;
   }
 
   /** There is a new way to the station, so an old refusal no longer counts. */
   found(station: number): void {
-    for (const precedence of PRECEDENCE_RANKS) this.refusals.delete(station * 4 + precedence);
+    for (const precedence of PRECEDENCE_RANKS) this.refusals.delete(laneKey(station, precedence));
   }
 
   isRefused(station: number): boolean {
     return PRECEDENCE_RANKS.some(
-      (precedence) => (this.refusals.get(station * 4 + precedence)?.untilMs ?? 0) > this.context.nowMs,
+      (precedence) => (this.refusals.get(laneKey(station, precedence))?.untilMs ?? 0) > this.context.nowMs,
     );
   }
 
@@ -71,7 +73,7 @@ export class Forwarder {
   taken(leg: Leg, hop: number): number[] {
     const stations = [...(leg.duties.get(hop) ?? [])];
     for (const station of stations) {
-      this.refusals.delete(station * 4 + leg.precedence);
+      this.refusals.delete(laneKey(station, leg.precedence));
       if (hop !== station && this.router.depotFor(station) !== undefined)
         this.deposited.set(station, (this.deposited.get(station) ?? 0) + leg.size);
       this.custody.release(leg.held, station);
@@ -81,7 +83,7 @@ export class Forwarder {
 
   refused(leg: Leg, hop: number): void {
     for (const station of [...(leg.duties.get(hop) ?? [])]) {
-      const key = station * 4 + leg.precedence;
+      const key = laneKey(station, leg.precedence);
       const last = this.refusals.get(key);
       const pauseMs =
         last && last.untilMs > this.context.nowMs
@@ -117,7 +119,7 @@ export class Forwarder {
 
   private changed(parcel: Held, station: number): void {
     const { precedence, overtakes } = parcel.record;
-    const key = station * 4 + precedence;
+    const key = laneKey(station, precedence);
     const lane = this.lanes.get(key) ?? {
       station,
       precedence,
@@ -135,14 +137,14 @@ export class Forwarder {
   private fill(lane: Lane): void {
     const { station, precedence, assigned } = lane;
     const [own, relayed] = [this.custody.own.of(station, precedence), this.custody.relayed.of(station, precedence)];
-    if (own.size + relayed.size === 0) return void this.lanes.delete(station * 4 + precedence);
+    if (own.size + relayed.size === 0) return void this.lanes.delete(laneKey(station, precedence));
     // A tombstone must reach the recipient before the message that it withdraws, if that is still here.
     if ([...lane.overtaking].some((parcel) => !assigned.has(parcel))) {
       for (const parcel of [...assigned.keys()])
         if (parcel.relayed && !parcel.record.overtakes) this.unassign(lane, parcel);
     }
     // One parcel is enough to find out whether a relay has room again.
-    const trial = this.refusals.has(station * 4 + precedence);
+    const trial = this.refusals.has(laneKey(station, precedence));
     if (trial) return void (assigned.size === 0 && this.launch([...lane.overtaking, ...own, ...relayed][0]!, station));
     for (const parcel of [...lane.overtaking, ...own]) if (!assigned.has(parcel)) this.launch(parcel, station);
     let [bytes, count, looked] = [0, 0, 0];
@@ -165,7 +167,8 @@ export class Forwarder {
     this.byId.set(leg.id, (this.byId.get(leg.id) ?? new Set<Leg>()).add(leg));
     for (const [hop, stations] of duties) {
       this.legs.add(hop, leg.precedence, leg);
-      for (const station of stations) this.lanes.get(station * 4 + leg.precedence)!.assigned.set(parcel, { leg, hop });
+      for (const station of stations)
+        this.lanes.get(laneKey(station, leg.precedence))!.assigned.set(parcel, { leg, hop });
     }
   }
 
@@ -193,7 +196,7 @@ export class Forwarder {
     const allowed = record.overtakes
       ? this.deposited.has(station)
       : (this.deposited.get(station) ?? 0) + size <= DEPOSIT_BYTES;
-    return depot !== undefined && allowed && this.refusals.get(station * 4 + record.precedence)?.hop !== depot
+    return depot !== undefined && allowed && this.refusals.get(laneKey(station, record.precedence))?.hop !== depot
       ? depot
       : station;
   }

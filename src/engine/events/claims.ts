@@ -1,145 +1,167 @@
-import { RESERVED, type EventRecord, type Location } from "../../../protocol/event-records.js";
-import type { GatewayMessage } from "../../../protocol/hand-off.js";
+import type { Location } from "../../../protocol/event-records.js";
+import { EVERYONE } from "../../../protocol/roster.js";
 import type { Context } from "../context.js";
 import type { Flood } from "../custody/flood.js";
 import type { Delivery } from "../delivery/delivery.js";
 import type { Directory } from "../net/directory.js";
-import { compareClaims, nextTakeover, takeoversOf, type Locations } from "./locations.js";
+import { REPEAT_ROUND_TRIPS, type Announcer } from "./announcer.js";
+import { compareClaims, lineOf, nextTakeover, takeoversOf, type Locations } from "./locations.js";
+import type { Mailbox } from "./mailbox.js";
 import type { Residents } from "./residents.js";
 import type { Unicasts } from "./unicast.js";
 
-const PRECEDENCE = 2;
-/** A claim is said again after so many of the slowest link's round trips, in case it was lost. */
-const REPEAT_ROUND_TRIPS = 3;
 /** A first claim that has stood this long moves up an epoch, so that a station which missed it cannot win a tie. */
 const CONFIRM_AFTER_MS = 10_000;
-const RESTART_WAIT_MS = 5000;
 
-/** Says where this station's listeners are, and takes others' word on theirs. Of two claims the later wins. */
+interface ClaimsParts {
+  context: Context;
+  directory: Directory;
+  delivery: Delivery;
+  flood: Flood;
+  mailbox: Mailbox;
+  announcer: Announcer;
+  locations: Locations;
+  residents: Residents;
+  unicasts: Unicasts;
+  /** One of ours now lives at another station, without having moved there. */
+  lose(listener: string, station: number): void;
+}
+
+/** Makes this station's claims to listeners, and weighs others' against them. Of two claims the later wins. */
 export class Claims {
-  private readonly repeats = new Map<string, number>();
   private readonly unconfirmed = new Map<string, number>();
-  private readonly saidAtMs = new Map<string, number>();
   /** Stations that bid too low for a name freed here, and when to stop waiting for a better bid. */
   private readonly claimants = new Map<string, { rival: number; atMs: number }>();
 
-  constructor(
-    private readonly context: Context,
-    private readonly directory: Directory,
-    private readonly delivery: Delivery,
-    private readonly flood: Flood,
-    private readonly locations: Locations,
-    private readonly residents: Residents,
-    private readonly unicasts: Unicasts,
-    /** One of ours now lives at another station, without having moved there. */
-    private readonly lose: (listener: string, station: number) => void,
-  ) {
-    // The last run may have ended before its word got out.
-    for (const listener of residents.all) {
-      if (residents.owns(listener)) this.repeats.set(listener, context.nowMs + RESTART_WAIT_MS);
+  constructor(private readonly parts: ClaimsParts) {
+    const { context, locations, residents } = parts;
+    for (const listener of residents.all)
       if (locations.of(listener)?.epoch === 0) this.unconfirmed.set(listener, context.nowMs + CONFIRM_AFTER_MS);
-    }
   }
 
   /** Records a change that this station makes, and tells the net. */
   claim(listener: string, location: Location): void {
-    const before = this.locations.of(listener);
+    const { context, flood, locations, announcer } = this.parts;
+    const before = locations.of(listener);
     this.record(listener, location, true);
-    this.say(listener);
-    this.repeats.set(listener, this.context.nowMs + REPEAT_ROUND_TRIPS * this.flood.roundTripMs);
+    announcer.changed(listener);
     if (location.epoch === 0)
-      this.unconfirmed.set(listener, this.context.nowMs + Math.max(CONFIRM_AFTER_MS, 4 * this.flood.roundTripMs));
+      this.unconfirmed.set(listener, context.nowMs + Math.max(CONFIRM_AFTER_MS, 4 * flood.roundTripMs));
     if (before && takeoversOf(before) < takeoversOf(location)) this.tellLoser(listener, before.station, location);
   }
 
-  record(listener: string, location: Location, keep = this.unicasts.isAwaited(listener)): boolean {
-    const before = this.locations.of(listener);
-    if (!this.locations.learn(listener, location, keep)) return false;
-    this.unicasts.relocated(listener, before, location);
+  /** The listener that was taken over may be anywhere, and out of reach for any time. */
+  tellAll(listener: string, { epoch }: Location): void {
+    this.parts.mailbox.send({ kind: "takeover", listener, epoch }, EVERYONE);
+  }
+
+  record(listener: string, location: Location, keep = this.parts.unicasts.isAwaited(listener)): boolean {
+    const { locations, unicasts } = this.parts;
+    const before = locations.of(listener);
+    if (!locations.learn(listener, location, keep)) return false;
+    unicasts.relocated(listener, before, location);
     return true;
   }
 
-  heard(record: Exclude<EventRecord, { kind: "event" }>): void {
-    const { listener } = record;
-    const { self } = this.directory;
-    const ours = this.residents.owns(listener) ? this.locations.of(listener) : undefined;
-    if (record.kind === "seek") return void (ours && this.sayAgain(listener));
-    // A claim for a station that has left the net matters only if senders still prefer it to ours.
-    if (!this.directory.has(record.station) && !(ours && compareClaims(record, ours) > 0)) return;
-    if (!ours) this.correct(listener, record);
-    if (ours && record.station !== self && compareClaims(record, ours) < 0) {
-      // Word of its earlier stations is only late. A rival from another line of succession must be told.
-      if (
-        takeoversOf(record) < takeoversOf(ours) ||
-        record.epoch === ours.epoch ||
-        (record.epoch === 0 && record.phase === "live")
-      )
-        this.contest(listener, record.station, ours);
-      return;
-    }
-    // That it is on its way here counts only once its hand-off has come.
-    if (ours && record.station === self) return;
-    // A first claim that meets a name freed elsewhere has no rival. It bids as it would have, had it known.
-    if (ours?.epoch === 0 && ours.phase === "live" && record.phase === "vacant")
-      return this.claim(listener, { ...ours, epoch: nextTakeover(record) });
-    if (this.record(listener, record) && ours) this.lose(listener, record.station);
+  sought(listener: string): void {
+    if (this.parts.residents.owns(listener)) this.parts.announcer.sayAgain(listener);
   }
 
-  /** Events for it have come, so others rely on this claim. */
-  confirm(listener: string): void {
-    const location = this.locations.of(listener);
-    this.unconfirmed.delete(listener);
-    if (location?.epoch === 0 && this.residents.owns(listener))
-      this.locations.learn(listener, { ...location, epoch: 1 }, true);
+  /** It is stored, since it is said only once and an older hand-off may yet come. */
+  takenOver(listener: string, epoch: number, station: number): void {
+    this.heard(listener, { epoch, station, phase: "live" });
+    this.parts.locations.keep(listener);
+  }
+
+  heard(listener: string, claim: Location): void {
+    const { directory, residents, locations } = this.parts;
+    if (residents.owns(listener)) return this.weigh(listener, claim, locations.of(listener)!);
+    if (!directory.has(claim.station)) return;
+    this.correct(listener, claim);
+    this.record(listener, claim);
+  }
+
+  /** A sender whose events come to the wrong station is told what is known here. */
+  admits(listener: string, from: number): boolean {
+    const { directory, residents, locations, announcer } = this.parts;
+    if (residents.owns(listener)) {
+      // Others now rely on this claim.
+      this.confirm(listener);
+      announcer.eventsCame(listener);
+      return true;
+    }
+    const location = locations.of(listener);
+    if (location && location.station !== directory.self) this.tell(from, listener, location);
+    return false;
   }
 
   advance(): void {
-    for (const [listener, atMs] of this.repeats)
-      if (this.context.reached(atMs) && this.repeats.delete(listener)) this.say(listener);
-    for (const [listener, atMs] of this.unconfirmed) if (this.context.reached(atMs)) this.confirm(listener);
+    const { context, locations, residents, announcer } = this.parts;
+    announcer.advance();
+    for (const [listener, atMs] of this.unconfirmed) if (context.reached(atMs)) this.confirm(listener);
     for (const [listener, { rival, atMs }] of this.claimants) {
-      if (this.context.reached(atMs) && this.claimants.delete(listener) && this.residents.owns(listener))
-        this.tellLoser(listener, rival, this.locations.of(listener)!);
+      if (context.reached(atMs) && this.claimants.delete(listener) && residents.owns(listener))
+        this.tellLoser(listener, rival, locations.of(listener)!);
     }
   }
 
-  send(message: GatewayMessage, station: number): string {
-    const body = { format: "json", bytes: Buffer.from(JSON.stringify(message)) } as const;
-    return this.delivery.sendOwn(RESERVED, station, body);
+  private weigh(listener: string, claim: Location, ours: Location): void {
+    const { directory } = this.parts;
+    const outbid = (): void => this.claim(listener, { ...ours, epoch: nextTakeover(claim, directory.self) });
+    if (claim.station === directory.self) {
+      // A move here counts only once its hand-off has come. Any other later claim was made with a store that is lost.
+      if (claim.epoch > ours.epoch && claim.phase !== "moving") outbid();
+    } else if (compareClaims(claim, ours) < 0) {
+      if (directory.has(claim.station)) this.answerLower(listener, claim, ours);
+    } else if (ours.epoch === 0 && ours.phase === "live" && claim.phase === "vacant") {
+      // A first claim that meets a name freed elsewhere has no rival. It bids as it would have, had it known.
+      outbid();
+    } else {
+      // Even if that station has left the net, senders still prefer its claim to ours.
+      this.record(listener, claim);
+      this.parts.lose(listener, claim.station);
+    }
   }
 
-  /** An owner that is lost cannot contest a bid that was too low, so a station with events waiting does. */
+  private answerLower(listener: string, claim: Location, ours: Location): void {
+    const isRival =
+      lineOf(claim) < lineOf(ours) || claim.epoch === ours.epoch || (claim.epoch === 0 && claim.phase === "live");
+    if (isRival) this.contest(listener, claim.station, ours);
+    // Word of one of its earlier stations is only late, unless that station was restored.
+    else this.tell(claim.station, listener, ours);
+  }
+
+  private confirm(listener: string): void {
+    const { locations, residents } = this.parts;
+    const location = locations.of(listener);
+    this.unconfirmed.delete(listener);
+    if (location?.epoch === 0 && residents.owns(listener)) locations.learn(listener, { ...location, epoch: 1 }, true);
+  }
+
+  /** An owner that is lost, or has lost its store, cannot contest a bid that was too low. A station with events waiting does. */
   private correct(listener: string, bid: Location): void {
-    const known = this.locations.of(listener);
-    if (bid.phase !== "live" || !known || known.station === bid.station || !this.unicasts.isAwaited(listener)) return;
-    if (compareClaims(bid, known) < 0) this.delivery.tell(bid.station, { kind: "location", listener, ...known });
+    const known = this.parts.locations.of(listener);
+    if (bid.phase !== "live" || !known || !this.parts.unicasts.isAwaited(listener)) return;
+    if (compareClaims(bid, known) < 0) this.tell(bid.station, listener, known);
   }
 
   private contest(listener: string, rival: number, ours: Location): void {
-    const said = this.sayAgain(listener);
+    const { context, flood, announcer } = this.parts;
+    const said = announcer.sayAgain(listener);
     if (ours.phase !== "vacant") return void (said && this.tellLoser(listener, rival, ours));
     // A takeover notice would end its listener, so first it has a chance to learn that the name is free.
-    this.delivery.tell(rival, { kind: "location", listener, ...ours });
-    const atMs = this.context.nowMs + 2 * REPEAT_ROUND_TRIPS * this.flood.roundTripMs;
+    this.tell(rival, listener, ours);
+    const atMs = context.nowMs + 2 * REPEAT_ROUND_TRIPS * flood.roundTripMs;
     if (!this.claimants.has(listener)) this.claimants.set(listener, { rival, atMs });
   }
 
+  private tell(station: number, listener: string, location: Location): void {
+    this.parts.delivery.tell(station, { kind: "location", listener, ...location });
+  }
+
   private tellLoser(listener: string, station: number, { epoch }: Location): void {
-    if (station !== this.directory.self && this.directory.has(station))
-      this.delivery.tryOwn(() => this.send({ kind: "takeover", listener, epoch }, station));
-  }
-
-  /** Many may ask at once, and one answer serves them all. Returns whether it was said. */
-  private sayAgain(listener: string): boolean {
-    if ((this.saidAtMs.get(listener) ?? -Infinity) + this.flood.roundTripMs / 2 > this.context.nowMs) return false;
-    this.say(listener);
-    return true;
-  }
-
-  private say(listener: string): void {
-    const location = this.locations.of(listener);
-    if (this.residents.owns(listener)) this.saidAtMs.set(listener, this.context.nowMs);
-    else this.saidAtMs.delete(listener);
-    if (location) this.flood.send({ kind: "location", listener, ...location }, PRECEDENCE);
+    const { directory, mailbox } = this.parts;
+    if (station !== directory.self && directory.has(station))
+      mailbox.send({ kind: "takeover", listener, epoch }, station);
   }
 }

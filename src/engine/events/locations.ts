@@ -1,21 +1,26 @@
 import { PHASES, TAKEOVER_STEP, type Location } from "../../../protocol/event-records.js";
 import type { Context } from "../context.js";
-import type { Table } from "../tables.js";
 import { dropOldest } from "../drop-oldest.js";
+import type { Table } from "../tables.js";
 
 const MOST_REMEMBERED = 16_384;
+const LINE_STEP = 2 ** 14;
 
 export const takeoversOf = ({ epoch }: Pick<Location, "epoch">): number => Math.floor(epoch / TAKEOVER_STEP);
 
-export const nextTakeover = (known: Pick<Location, "epoch">): number => (takeoversOf(known) + 1) * TAKEOVER_STEP;
+/** The same for claims that follow one from another by moves. Two takeovers that missed each other differ in it. */
+export const lineOf = ({ epoch }: Location): number => Math.floor(epoch / LINE_STEP);
+
+export const nextTakeover = (known: Pick<Location, "epoch">, station: number): number =>
+  (takeoversOf(known) + 1) * TAKEOVER_STEP + ((station * LINE_STEP) % TAKEOVER_STEP);
 
 /** Positive if `a` is the later claim. */
 export const compareClaims = (a: Location, b: Location): number =>
   a.epoch - b.epoch || a.station - b.station || PHASES.indexOf(a.phase) - PHASES.indexOf(b.phase);
 
-/** Where each listener was last said to be. It is stored for those that have been here or have events waiting. */
+/** Where each listener was last said to be. It is stored for those that have been here, have events waiting or were taken over. */
 export class Locations {
-  private readonly table: Table<Location>;
+  private readonly table: Table<Location & { wentTo?: number }>;
   private readonly heard = new Map<string, Location>();
 
   constructor(context: Context) {
@@ -23,7 +28,18 @@ export class Locations {
   }
 
   of(listener: string): Location | undefined {
-    return this.heard.get(listener) ?? this.table.get(encodeURIComponent(listener));
+    const known = this.heard.get(listener) ?? this.table.get(encodeURIComponent(listener));
+    return known && { epoch: known.epoch, station: known.station, phase: known.phase };
+  }
+
+  /** The station that took it from this one, until there is word of it from anywhere else. */
+  wentTo(listener: string): number | undefined {
+    return this.table.get(encodeURIComponent(listener))?.wentTo;
+  }
+
+  went(listener: string, station: number): void {
+    const location = this.of(listener);
+    if (location?.station === station) this.table.put(encodeURIComponent(listener), { ...location, wentTo: station });
   }
 
   /** Returns whether it is later than what was known. */
@@ -31,7 +47,9 @@ export class Locations {
     const [known, location] = [this.of(listener), { epoch, station, phase }];
     if (known && compareClaims(location, known) <= 0) return false;
     this.heard.delete(listener);
-    if (keep || this.table.get(encodeURIComponent(listener))) this.table.put(encodeURIComponent(listener), location);
+    const key = encodeURIComponent(listener);
+    const stored = this.table.get(key);
+    if (keep || stored) this.table.put(key, stored?.wentTo === station ? { ...location, wentTo: station } : location);
     else dropOldest(this.heard.set(listener, location), MOST_REMEMBERED);
     return true;
   }

@@ -1,31 +1,34 @@
 import type { Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { HandOff } from "../../../protocol/hand-off.js";
-import type { Connections } from "../connections.js";
 import type { Context } from "../context.js";
+import { isWellFormed } from "../delivery/bodies.js";
 import type { Delivery } from "../delivery/delivery.js";
 import type { Caller } from "../io.js";
 import type { Directory } from "../net/directory.js";
 import type { Claims } from "./claims.js";
+import type { Hosts } from "./hosts.js";
 import { compareClaims, type Locations } from "./locations.js";
+import type { Mailbox } from "./mailbox.js";
 import type { Multicasts } from "./multicast.js";
 import type { Resident, Residents } from "./residents.js";
+import type { Sessions } from "./sessions.js";
 import type { Unicasts } from "./unicast.js";
 
 const RETRY_MS = 10_000;
 
-export interface MigrationParts {
+interface MigrationParts {
   context: Context;
   directory: Directory;
-  connections: Connections;
+  mailbox: Mailbox;
   delivery: Delivery;
   locations: Locations;
   residents: Residents;
   claims: Claims;
   unicasts: Unicasts;
   multicasts: Multicasts;
-  /** Ends the listener's registration here. */
-  disconnect(listener: string): void;
+  sessions: Sessions;
+  hosts: Hosts;
 }
 
 /**
@@ -34,7 +37,6 @@ export interface MigrationParts {
  */
 export class Migration {
   private readonly callers = new Map<string, Caller[]>();
-  private readonly hosts = new Map<number, Set<string>>();
 
   constructor(private readonly parts: MigrationParts) {}
 
@@ -46,7 +48,7 @@ export class Migration {
     // A freed name keeps its streams here, but there is no listener to move.
     const resident = location?.phase === "vacant" && residents.owns(listener) ? undefined : residents.get(listener);
     // The call is repeated when its answer was lost.
-    if (!resident && location?.station === station && station !== directory.self) return true;
+    if (!resident && locations.wentTo(listener) === station) return true;
     if (!resident) throw new Refusal("unknown_listener", `No unicast listener "${listener}" lives at this station.`);
     const moving = resident.stage === "leaving" || resident.stage === "left";
     if (moving && resident.other !== station) {
@@ -62,18 +64,7 @@ export class Migration {
     return false;
   }
 
-  host(connection: number, prefix: string): void {
-    const prefixes = this.hosts.get(connection) ?? new Set<string>();
-    const known = [...prefixes];
-    this.hosts.set(connection, prefixes.add(prefix));
-    for (const listener of this.parts.residents.moving) {
-      if (listener.startsWith(prefix) && !known.some((other) => listener.startsWith(other)))
-        this.announce(connection, listener);
-    }
-  }
-
   closed(connection: number): void {
-    this.hosts.delete(connection);
     for (const [listener, callers] of this.callers)
       this.callers.set(
         listener,
@@ -83,13 +74,17 @@ export class Migration {
 
   arrive(from: number, { listener, epoch, state, unicastFrom, streams, lanes, castSeq }: HandOff): void {
     const { directory, locations, residents, delivery, claims, unicasts, multicasts } = this.parts;
+    if (!isWellFormed({ format: "json", bytes: Buffer.from(state ?? "0") })) return;
     const location = { epoch, station: directory.self, phase: "moving" } as const;
     const known = locations.of(listener);
     const order = known ? compareClaims(location, known) : 1;
     if (order < 0 || (order === 0 && residents.owns(listener))) return;
     // It has been round and come back before word of its leaving did.
     if (residents.get(listener)?.stage === "left") this.finish(listener);
-    else if (residents.owns(listener)) this.evict(listener, from);
+    else if (residents.owns(listener)) {
+      this.parts.sessions.supersede(listener, directory.self);
+      this.evict(listener, from);
+    }
     residents.set(listener, { stage: "arrived", unicastFrom, state, other: from });
     delivery.listenerStreams.install(listener, streams);
     unicasts.arrive(listener, lanes);
@@ -97,11 +92,16 @@ export class Migration {
     claims.record(listener, location, true);
     locations.keep(listener);
     unicasts.relocated(listener, location, location);
-    for (const [connection, prefixes] of this.hosts)
-      if ([...prefixes].some((prefix) => listener.startsWith(prefix))) this.announce(connection, listener);
+    this.parts.hosts.arrived(listener);
   }
 
-  /** Another station has taken the listener over. What waited here is sent there by its senders. */
+  /** Another station has taken the listener over. */
+  lose(listener: string, station: number): void {
+    this.parts.sessions.supersede(listener, station);
+    this.evict(listener, station);
+  }
+
+  /** What waited here is sent by its senders to wherever the listener now is. */
   evict(listener: string, station: number): void {
     const { directory, delivery, residents } = this.parts;
     delivery.listenerStreams.remove(listener);
@@ -120,6 +120,7 @@ export class Migration {
       const lost = `${directory.name(resident.other!)} could not take "${listener}". Register it again with takeover.`;
       this.finish(listener, outcome === "fail" ? new Refusal("unknown_station", lost) : undefined);
       if (outcome === "fail") residents.set(listener, { ...resident, stage: "stranded" });
+      else this.parts.locations.went(listener, resident.other!);
     }
   }
 
@@ -142,14 +143,14 @@ export class Migration {
       lanes: unicasts.depart(listener),
       castSeq: multicasts.seqOf(listener),
     };
-    const id = delivery.tryOwn(() => claims.send(handOff, station));
+    const id = this.parts.mailbox.send(handOff, station);
     if (id === undefined) return context.wake(context.nowMs + RETRY_MS);
     const location = { epoch, station, phase: "moving" } as const;
     for (const from of delivery.listenerStreams.remove(listener))
       delivery.tell(from, { kind: "location", listener, ...location });
     residents.set(listener, { stage: "left", unicastFrom, state, other: station, handOff: id });
     claims.record(listener, location, true);
-    this.parts.disconnect(listener);
+    this.parts.sessions.disconnect(listener);
   }
 
   private finish(listener: string, refusal?: Refusal): void {
@@ -162,12 +163,5 @@ export class Migration {
       this.parts.context.output(refusal ? { kind: "refusal", caller, refusal } : { kind: "reply", caller, result: {} });
     }
     this.callers.delete(listener);
-  }
-
-  private announce(connection: number, listener: string): void {
-    const { residents, connections, directory } = this.parts;
-    const { stage, other } = residents.get(listener)!;
-    if (stage === "arrived")
-      connections.notify(connection, { method: "arriving", params: { listener, from: directory.name(other!) } });
   }
 }

@@ -5,11 +5,11 @@ import { runTag } from "../../../protocol/records.js";
 import type { Context } from "../context.js";
 import type { Flood } from "../custody/flood.js";
 import { isWellFormed } from "../delivery/bodies.js";
+import { dropOldest } from "../drop-oldest.js";
 import type { Directory } from "../net/directory.js";
 import { keyOf } from "../tables.js";
 import type { Locations } from "./locations.js";
 import type { Subscriptions } from "./subscriptions.js";
-import { dropOldest } from "../drop-oldest.js";
 
 const MOST_REMEMBERED = 16_384;
 const PAST_RUNS_KEPT = 4;
@@ -85,9 +85,7 @@ export class Multicasts {
     // A source that has moved on must not be followed by what it left behind.
     if (stale || (epoch > 0 && epoch < (this.epochs.get(source) ?? 0)) || !isWellFormed(event.body)) return;
     const pastTags =
-      latest?.tag === tag
-        ? latest.pastTags
-        : [...(latest ? [latest.tag, ...latest.pastTags] : [])].slice(0, PAST_RUNS_KEPT);
+      latest?.tag === tag ? latest.pastTags : (latest ? [latest.tag, ...latest.pastTags] : []).slice(0, PAST_RUNS_KEPT);
     remember(this.latest, key, { tag, seq, pastTags });
     this.publish(event, from, tag, ageMs);
   }

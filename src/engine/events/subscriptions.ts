@@ -21,7 +21,7 @@ export interface Subscription {
   dropped: number;
 }
 
-export const matchesType = (pattern: string, type: string): boolean =>
+const matchesType = (pattern: string, type: string): boolean =>
   pattern === "*" || type === pattern || type.startsWith(`${pattern}.`);
 
 /** The listeners that are connected, each with its own queue of multicast events. None of this is stored. */
@@ -41,6 +41,11 @@ export class Subscriptions {
   remove(listener: string): void {
     this.byName.delete(listener);
     this.waiting.delete(listener);
+  }
+
+  closed(connection: number): void {
+    for (const [listener, subscription] of this.byName)
+      if (subscription.connection === connection) this.remove(listener);
   }
 
   publish(event: Multicast): void {

@@ -6,7 +6,7 @@ import type { Flood } from "../custody/flood.js";
 import type { Addressing, Delivery } from "../delivery/delivery.js";
 import type { Follows, OutStream } from "../delivery/out-streams.js";
 import type { Table } from "../tables.js";
-import { takeoversOf, type Locations } from "./locations.js";
+import { lineOf, takeoversOf, type Locations } from "./locations.js";
 
 const SEEK = { firstMs: 2000, longestMs: 15 * 60_000 };
 
@@ -94,8 +94,7 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
     // After a takeover the new station knows nothing of what was handed over, or of the streams that came before.
     const unannounced =
       before !== undefined &&
-      (takeoversOf(before) !== takeoversOf(location) ||
-        (before.epoch === location.epoch && before.station !== location.station));
+      (lineOf(before) !== lineOf(location) || (before.epoch === location.epoch && before.station !== location.station));
     for (const stream of this.streamsTo(listener)) this.delivery.redirect(stream, location.station, unannounced);
   }
 
@@ -139,7 +138,7 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
       if (streams.length === 0) this.seeks.delete(listener);
       const station = this.stationOf(listener);
       if (streams.length > 0 && (station === undefined || !this.delivery.isReachable(station)))
-        this.flood.send({ kind: "seek", listener }, 2);
+        this.flood.announce({ kind: "seek", listener });
       seek.waitMs = Math.min(2 * seek.waitMs, SEEK.longestMs);
       seek.atMs = this.context.nowMs + Math.max(seek.waitMs, this.flood.roundTripMs);
       if (streams.length > 0) this.context.wake(seek.atMs);

@@ -1,0 +1,62 @@
+import type { Context } from "../context.js";
+import type { Flood } from "../custody/flood.js";
+import { dropOldest } from "../drop-oldest.js";
+import type { Locations } from "./locations.js";
+import type { Residents } from "./residents.js";
+
+/** A claim is said again after so many of the slowest link's round trips, in case it was lost. */
+export const REPEAT_ROUND_TRIPS = 3;
+const MOST_REMEMBERED = 16_384;
+const RESTART_WAIT_MS = 5000;
+const REMINDER = { firstRoundTrips: 30, longestMs: 60 * 60_000 };
+
+/** Decides when the net is told where this station's listeners are. */
+export class Announcer {
+  private readonly repeats = new Map<string, number>();
+  private readonly latest = new Map<string, { atMs: number; reminders: number }>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly flood: Flood,
+    private readonly locations: Locations,
+    private readonly residents: Residents,
+  ) {
+    // The last run may have ended before its word got out.
+    for (const listener of residents.all)
+      if (residents.owns(listener)) this.repeats.set(listener, context.nowMs + RESTART_WAIT_MS);
+  }
+
+  changed(listener: string): void {
+    this.say(listener, 0);
+    this.repeats.set(listener, this.context.nowMs + REPEAT_ROUND_TRIPS * this.flood.roundTripMs);
+  }
+
+  /** Many may ask at once, and one answer serves them all. Returns whether it was said. */
+  sayAgain(listener: string): boolean {
+    if ((this.latest.get(listener)?.atMs ?? -Infinity) + this.flood.roundTripMs / 2 > this.context.nowMs) return false;
+    this.say(listener);
+    return true;
+  }
+
+  /** Two stations can have one name and not know it, as after a restore. Reminders end that wherever it matters. */
+  eventsCame(listener: string): void {
+    const latest = this.latest.get(listener);
+    if (!latest) return;
+    const firstMs = REMINDER.firstRoundTrips * this.flood.roundTripMs;
+    const waitMs = Math.min(firstMs * 2 ** latest.reminders, Math.max(REMINDER.longestMs, firstMs));
+    if (latest.atMs + waitMs <= this.context.nowMs) this.say(listener, latest.reminders + 1);
+  }
+
+  advance(): void {
+    for (const [listener, atMs] of this.repeats)
+      if (this.context.reached(atMs) && this.repeats.delete(listener)) this.say(listener);
+  }
+
+  private say(listener: string, reminders = this.latest.get(listener)?.reminders ?? 0): void {
+    const location = this.locations.of(listener);
+    if (location) this.flood.announce({ kind: "location", listener, ...location });
+    this.latest.delete(listener);
+    if (this.residents.owns(listener))
+      dropOldest(this.latest.set(listener, { atMs: this.context.nowMs, reminders }), MOST_REMEMBERED);
+  }
+}

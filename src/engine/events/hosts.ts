@@ -1,0 +1,53 @@
+import { Refusal } from "../../../protocol/api/errors.js";
+import type { Connections } from "../connections.js";
+import type { Context } from "../context.js";
+import type { Caller } from "../io.js";
+import type { Directory } from "../net/directory.js";
+import type { Residents } from "./residents.js";
+
+const MOST_PREFIXES = 256;
+
+const covers = (prefixes: Iterable<string>, listener: string): boolean =>
+  [...prefixes].some((prefix) => listener.startsWith(prefix));
+
+/** Tells the programs that host listeners which of theirs have arrived. */
+export class Hosts {
+  private readonly prefixes = new Map<number, Set<string>>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly directory: Directory,
+    private readonly connections: Connections,
+    private readonly residents: Residents,
+  ) {}
+
+  add(caller: Caller, prefix: string): void {
+    const { connection } = caller;
+    const known = this.prefixes.get(connection) ?? new Set<string>();
+    if (known.size >= MOST_PREFIXES && !known.has(prefix))
+      throw new Refusal("busy", `A connection can host ${MOST_PREFIXES} prefixes. Use shorter ones.`);
+    // The reply comes first, as with any subscription.
+    this.context.output({ kind: "reply", caller, result: {} });
+    for (const listener of this.residents.moving)
+      if (listener.startsWith(prefix) && !covers(known, listener)) this.announce(connection, listener);
+    this.prefixes.set(connection, known.add(prefix));
+  }
+
+  closed(connection: number): void {
+    this.prefixes.delete(connection);
+  }
+
+  arrived(listener: string): void {
+    for (const [connection, prefixes] of this.prefixes)
+      if (covers(prefixes, listener)) this.announce(connection, listener);
+  }
+
+  private announce(connection: number, listener: string): void {
+    const { stage, other } = this.residents.get(listener)!;
+    if (stage === "arrived")
+      this.connections.notify(connection, {
+        method: "arriving",
+        params: { listener, from: this.directory.name(other!) },
+      });
+  }
+}
