@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import type { Status } from "../../protocol/api/types.js";
 import {
   CUT_POINTS,
   DAY,
@@ -46,7 +47,7 @@ export interface Strand {
   heal?(): void;
   /** Asked again and again once the net is healed. */
   settled?(): boolean;
-  breaches?(): string[];
+  breaches?(outboxes: Status[]): string[];
 }
 
 const SETTLE_WITHIN_MS = 4 * HOUR;
@@ -146,12 +147,13 @@ export class Exercise {
   private async audit(): Promise<string[]> {
     const { loops } = followRoutes(this.orders.relayed ? await nextHopsOf(this.live()) : new Map());
     const auditMs = this.sim.time.nowMs();
-    for (const station of this.live()) await outboxOf(station);
+    const outboxes: Status[] = [];
+    for (const station of this.live()) outboxes.push(...(await outboxOf(station)));
     return [
       ...judge(this.history, this.layout.net, auditMs),
       ...loops,
       ...(this.monitor?.loops() ?? []),
-      ...this.strands.flatMap((strand) => strand.breaches?.() ?? []),
+      ...this.strands.flatMap((strand) => strand.breaches?.(outboxes) ?? []),
     ];
   }
 
@@ -321,7 +323,7 @@ export class Exercise {
     for (const medium of this.media) medium.mend();
     // The net stays a little lossy, as a real one would.
     for (const { impairments } of this.media) impairments.loss = Math.min(impairments.loss, 0.1);
-    // A frame replayed beyond its sender's range makes a false neighbour, so such a net is never at rest.
+    // A frame replayed beyond its sender's range makes a false neighbour for a while, so such a net is never at rest.
     for (const { impairments } of this.orders.relayed ? this.media : []) impairments.replay = 0;
     this.sim.air.fading = undefined;
     for (const strand of this.strands) strand.heal?.();

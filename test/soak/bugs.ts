@@ -54,6 +54,18 @@ export const BUGS: Bug[] = [
     wrong: "",
   },
   {
+    name: "mark no event after a takeover",
+    file: "src/engine/events/unicast.ts",
+    right: "location.station, unannounced)",
+    wrong: "location.station, false)",
+  },
+  {
+    name: "tell no listener that it was taken over",
+    file: "src/engine/events/migration.ts",
+    right: "this.parts.sessions.supersede(listener, station);",
+    wrong: "this.parts.sessions.disconnect(listener);",
+  },
+  {
     name: "pass no new roster on",
     file: "src/engine/net/membership.ts",
     right: "this.adopt(fill);\n    return true;",

@@ -3,8 +3,8 @@ import { Exercise, type Mishap } from "../property/exercise.js";
 import { Broadcasts } from "./broadcasts.js";
 import { Cramp } from "./cramp.js";
 import { Rosters } from "./rosters.js";
-import { Sentries } from "./sentries.js";
 import { Silence } from "./silence.js";
+import { Takeovers } from "./takeovers.js";
 import { tallyOf, type Tally } from "./tally.js";
 import { Travels } from "./travels.js";
 
@@ -24,7 +24,7 @@ export async function soak(seed: number, trace?: (line: string) => void): Promis
   const mishaps = random.pick<Mishap[]>([[], ["wipe"], ["restore"], ["wipe", "restore"]]);
   // A twin has no place in a layout's ranges, and only a relay can be done without.
   if (mishaps.length > 0 && random.chance(relayed ? 0.6 : 0.25)) mishaps.push(relayed ? "destroy" : "clone");
-  const strands = [Travels, Sentries, Broadcasts, Silence, Cramp, Rosters];
+  const strands = [Travels, Takeovers, Broadcasts, Silence, Cramp, Rosters];
   const exercise = new Exercise({
     seed,
     keySeed: 1,

@@ -1,3 +1,4 @@
+import type { Call } from "../../protocol/api/calls.js";
 import { PART_BYTES } from "../../protocol/records.js";
 import type { Entry } from "../../src/sim/index.js";
 import type { Exercise } from "../property/exercise.js";
@@ -20,6 +21,9 @@ export const KINDS = [
   "unicast event redelivered",
   "multicast event",
   "listener moved",
+  "takeover",
+  "listener superseded",
+  "listener's store lost",
   "roster adopted",
   "new net key",
   "station added",
@@ -61,14 +65,19 @@ export function tallyOf({ history, media, sim, layout, destroyed, clockJumps }: 
     "frame damaged": total("corrupt"),
     "frame collided": total("collisions"),
   };
-  const methods = new Map<number, string>();
+  const calls = new Map<number, Call>();
+  /** Boxes at which a unicast listener has registered since they last lost a store. */
+  const homes = new Set<string>();
   const silent = new Set<string>();
   const counted = new Set<string>();
   for (const [at, entry] of history.entries()) {
-    if (entry.kind === "call") methods.set(entry.ticket, entry.call.method);
+    if (entry.kind === "call") calls.set(entry.ticket, entry.call);
+    if (entry.kind === "call" && entry.call.method === "listen" && entry.call.params.unicastFrom) homes.add(entry.box);
+    if (entry.kind === "restore" && homes.delete(entry.box))
+      tally["listener's store lost"] = (tally["listener's store lost"] ?? 0) + 1;
     if (entry.kind === "answer" && "result" in entry.answer && "silent" in entry.answer.result)
       silent[entry.answer.result.silent.length > 0 ? "add" : "delete"](entry.box);
-    for (const [kind, subject = at] of kindsOf(entry, methods, silent.has(entry.box))) {
+    for (const [kind, subject = at] of kindsOf(entry, calls, silent.has(entry.box))) {
       if (!counted.has(`${kind} ${subject}`)) tally[kind] = (tally[kind] ?? 0) + 1;
       counted.add(`${kind} ${subject}`);
     }
@@ -77,7 +86,7 @@ export function tallyOf({ history, media, sim, layout, destroyed, clockJumps }: 
 }
 
 /** A kind that names a subject counts once for it. */
-function* kindsOf(entry: Entry, methods: Map<number, string>, silent: boolean): Generator<[Kind, subject?: string]> {
+function* kindsOf(entry: Entry, calls: Map<number, Call>, silent: boolean): Generator<[Kind, subject?: string]> {
   if (entry.kind === "power" && !entry.on) yield ["power cut"];
   if (entry.kind === "power" && entry.on && silent) yield ["boot under EMCON"];
   if (entry.kind === "restore" && entry.image === undefined) yield ["store wiped"];
@@ -89,9 +98,11 @@ function* kindsOf(entry: Entry, methods: Map<number, string>, silent: boolean): 
   if (entry.kind === "answer" && "refusal" in entry.answer) {
     if (entry.answer.refusal.code === "store_full") yield ["refused by a full store"];
   } else if (entry.kind === "answer") {
-    const method = methods.get(entry.ticket);
+    const call = calls.get(entry.ticket);
+    const method = call?.method;
     if (method === "send") yield ["message accepted"];
     if (method === "resend" || method === "replay") yield [method];
+    if (call?.method === "listen" && call.params.takeover) yield ["takeover"];
     if (method === "import") yield ["courier's import"];
     if (method === "emcon" && silent) yield ["EMCON confirmed"];
   }
@@ -103,6 +114,7 @@ function* kindsOf(entry: Entry, methods: Map<number, string>, silent: boolean): 
   if (method === "event") yield [params.unicast ? "unicast event" : "multicast event"];
   if (method === "event" && params.redelivered) yield ["unicast event redelivered"];
   if (method === "arriving") yield ["listener moved"];
+  if (method === "superseded") yield ["listener superseded"];
   if (method === "reset") yield ["peer's reset noticed", `${entry.box} ${entry.atMs}`];
   if (method !== "status" || params.source) return;
   for (const { name, status, cause, stage } of params.recipients) {

@@ -1,8 +1,9 @@
 import type { Status } from "../../protocol/api/types.js";
 import { Roamer } from "../events/roamer.js";
 import type { Exercise, Strand } from "../property/exercise.js";
+import { Sentries } from "./sentries.js";
 
-export const LISTENER = "sentinel";
+const LISTENER = "sentinel";
 
 /**
  * Promise 9: unicast events between a listener and a source that both move, and from a source that stays.
@@ -11,6 +12,7 @@ export const LISTENER = "sentinel";
 export class Travels implements Strand {
   private readonly listener: Roamer;
   private readonly sources: Roamer[];
+  private readonly sentries: Sentries;
 
   constructor(private readonly exercise: Exercise) {
     const { random, sim, sheltered, orders } = exercise;
@@ -22,6 +24,7 @@ export class Travels implements Strand {
       new Roamer(name, sim.world, random.pick(stations), random.fork(name), window);
     this.listener = roamer(LISTENER, random.pick([1, 8]));
     this.sources = ["boss", "clerk"].slice(random.integer(0, 1)).map((name) => roamer(name));
+    this.sentries = new Sentries(exercise, LISTENER);
     exercise.scatter(2, 8, () => random.pick(this.sources).emit(this.listener.name));
     exercise.scatter(1, 4, () => this.listener.move(random.pick(stations)));
     exercise.scatter(0, 2, () => this.sources[0]!.move(random.pick(stations)));
@@ -37,6 +40,7 @@ export class Travels implements Strand {
     return [
       ...(this.settled() ? [] : ["a move or an emit never finished"]),
       ...listener.judge(sources),
+      ...this.sentries.complaints(),
       ...this.statusComplaints(),
     ].map((complaint) => `promise 9: ${complaint}`);
   }
