@@ -101,7 +101,8 @@ test("a record draws the same keys however often it is tried, and whatever arriv
   await alpha.db.all(`
     CREATE TABLE unit (id serial, name text);
     CREATE TABLE "Night Post" (id int GENERATED ALWAYS AS IDENTITY (CACHE 20), name text);
-    CREATE TABLE audit (id bigserial, name text);
+    CREATE TABLE audit (id bigserial, name text) PARTITION BY LIST (name);
+    CREATE TABLE audit_rest PARTITION OF audit DEFAULT;
     CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS
       'BEGIN INSERT INTO audit (name) VALUES (NEW.name); RETURN NULL; END';
     CREATE TRIGGER noted AFTER INSERT ON unit FOR EACH ROW EXECUTE FUNCTION note();
@@ -141,6 +142,10 @@ test("sequences that a record does not reach, or that another role owns, hold no
   expect(await hq.verdict(await hq.insert("alpha", script))).toBe("Pass");
   expect(await alpha.column("SELECT nextval('s') || ' ' || nextval('local_id_seq')")).toEqual(["2 50"]);
   expect(await hq.verdict(await hq.insert("alpha", "DROP TABLE local; ALTER SEQUENCE s RENAME TO t"))).toBe("Pass");
+  await hq.db.all("CREATE TABLE dumped (id serial); INSERT INTO dumped VALUES (DEFAULT), (DEFAULT)");
+  const dump = postgres.dump(hq.db.target, "--inserts", "--no-owner", "--table", "dumped");
+  await hq.verdict(await hq.insert("alpha", dump, "INSERT INTO dumped DEFAULT VALUES"), "alpha", /^Pass/);
+  expect(await alpha.column("SELECT id FROM dumped")).toEqual([1, 2, 3]);
 });
 
 test("it will not apply as a superuser, or as a role that can become one, and logs no password", async () => {

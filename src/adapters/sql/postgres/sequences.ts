@@ -46,8 +46,8 @@ export async function enlistSequences(query: Query, statements: string[]): Promi
     await forEach(
       query,
       ours.filter(({ oid }) => !others.has(oid)),
-      ({ oid, name }) =>
-        `SELECT setval(${oid}, CASE WHEN is_called THEN currval(${oid}) ELSE last_value END, is_called) FROM ${name}`,
+      ({ oid, name, cache }) =>
+        `SELECT setval(${oid}, CASE WHEN is_called AND ${cache} > 1 THEN currval(${oid}) ELSE last_value END, is_called) FROM ${name}`,
     );
   };
 }
