@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { DAY, HOUR, MINUTE, type Station } from "../../src/sim/index.js";
+import { settledChain } from "../relay/nets.js";
 import { command, listen, net, texts } from "./scout.js";
 
 const register = (station: Station) => station.call("listen", { listener: "boss", unicastFrom: ["*"] });
@@ -123,4 +124,18 @@ test("a source's events wait for those at its last station, until that station i
   hq.powerOn();
   await bravo.settled(id, HOUR);
   expect(texts(scout)).toEqual(["from bravo"]);
+});
+
+test("two listeners of one name, out of range and getting events at the same moments, find each other out", async () => {
+  const { a, c, air, time } = await settledChain(["a", "b", "c"], { radio: { profile: "transparent" } });
+  air.cut();
+  const rivals = [await listen(a), await listen(c)];
+  await time.runFor(5 * MINUTE);
+  air.mend();
+  for (let round = 0; round < 3; round++) {
+    await time.runFor(HOUR);
+    await Promise.all([command(a, "tick"), command(c, "tick")]);
+  }
+  await time.runFor(MINUTE);
+  expect(rivals.flatMap((rival) => rival.heard("superseded"))).toHaveLength(1);
 });

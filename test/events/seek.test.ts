@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
-import { MINUTE, simulate } from "../../src/sim/index.js";
+import { HOUR, MINUTE, simulate } from "../../src/sim/index.js";
+import { settledChain } from "../relay/nets.js";
 import { Roamer } from "./roamer.js";
+import { command, listen, texts } from "./scout.js";
 
 test("a listener whose claim was lost is found, although it was sought before", async () => {
   const { world, time, lan, a, b } = simulate(["a", "b"], { ip: {} });
@@ -14,4 +16,15 @@ test("a listener whose claim was lost is found, although it was sought before", 
   lan.mend();
   await time.runFor(10 * MINUTE);
   expect(listener.sightings.map(({ text }) => text)).toEqual(["boss 1"]);
+});
+
+test("two stations that begin to seek at the same moment do not collide for ever", async () => {
+  const { a, b, c, air, time } = await settledChain(["a", "b", "c"], { radio: { profile: "transparent" } });
+  air.cut();
+  const scout = await listen(b);
+  await time.runFor(5 * MINUTE);
+  air.mend();
+  await Promise.all([command(a, "from a"), command(c, "from c")]);
+  await time.runFor(HOUR);
+  expect(texts(scout).sort()).toEqual(["from a", "from c"]);
 });

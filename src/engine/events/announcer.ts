@@ -1,6 +1,7 @@
 import type { Context } from "../context.js";
 import type { Flood } from "../custody/flood.js";
 import { dropOldest } from "../drop-oldest.js";
+import { jittered } from "./jitter.js";
 import type { Locations } from "./locations.js";
 import type { Residents } from "./residents.js";
 
@@ -23,12 +24,12 @@ export class Announcer {
   ) {
     // The last run may have ended before its word got out.
     for (const listener of residents.all)
-      if (residents.owns(listener)) this.repeats.set(listener, context.nowMs + RESTART_WAIT_MS);
+      if (residents.owns(listener)) this.repeats.set(listener, context.nowMs + jittered(context, RESTART_WAIT_MS));
   }
 
   changed(listener: string): void {
     this.say(listener, 0);
-    this.repeats.set(listener, this.context.nowMs + REPEAT_ROUND_TRIPS * this.flood.roundTripMs);
+    this.repeats.set(listener, this.context.nowMs + this.pauseMs());
   }
 
   /** Many may ask at once, and one answer serves them all. Returns whether it was said. */
@@ -41,15 +42,23 @@ export class Announcer {
   /** Two stations can have one name and not know it, as after a restore. Reminders end that wherever it matters. */
   eventsCame(listener: string): void {
     const latest = this.latest.get(listener);
-    if (!latest) return;
+    if (!latest || this.repeats.has(listener)) return;
     const firstMs = REMINDER.firstRoundTrips * this.flood.roundTripMs;
     const waitMs = Math.min(firstMs * 2 ** latest.reminders, Math.max(REMINDER.longestMs, firstMs));
-    if (latest.atMs + waitMs <= this.context.nowMs) this.say(listener, latest.reminders + 1);
+    const { nowMs } = this.context;
+    if (latest.atMs + waitMs > nowMs) return;
+    latest.reminders++;
+    // Both may get their events at the same moments, and be out of each other's range.
+    this.repeats.set(listener, nowMs + this.pauseMs());
   }
 
   advance(): void {
     for (const [listener, atMs] of this.repeats)
       if (this.context.reached(atMs) && this.repeats.delete(listener)) this.say(listener);
+  }
+
+  private pauseMs(): number {
+    return jittered(this.context, REPEAT_ROUND_TRIPS * this.flood.roundTripMs);
   }
 
   private say(listener: string, reminders = this.latest.get(listener)?.reminders ?? 0): void {

@@ -6,6 +6,7 @@ import type { Flood } from "../custody/flood.js";
 import type { Addressing, Delivery } from "../delivery/delivery.js";
 import type { Follows, OutStream } from "../delivery/out-streams.js";
 import type { Table } from "../tables.js";
+import { jittered } from "./jitter.js";
 import { lineOf, takeoversOf, type Locations } from "./locations.js";
 
 const SEEK = { firstMs: 2000, longestMs: 15 * 60_000 };
@@ -140,7 +141,7 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
       if (streams.length > 0 && (station === undefined || !this.delivery.isReachable(station)))
         this.flood.announce({ kind: "seek", listener });
       seek.waitMs = Math.min(2 * seek.waitMs, SEEK.longestMs);
-      seek.atMs = this.context.nowMs + Math.max(seek.waitMs, this.flood.roundTripMs);
+      seek.atMs = this.context.nowMs + jittered(this.context, Math.max(seek.waitMs, this.flood.roundTripMs));
       if (streams.length > 0) this.context.wake(seek.atMs);
     }
   }
