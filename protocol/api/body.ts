@@ -1,7 +1,11 @@
 import { Refusal } from "./errors.js";
-import { holdsString, type JsonSpan } from "./json-scanner.js";
+import type { JsonSpan } from "./json-scanner.js";
 import { LIMITS } from "./limits.js";
 import type { Body } from "./types.js";
+
+const BACKSLASH = 0x5c;
+/** A large body is decoded in pieces, so that it is never held as text. */
+const BASE64_PIECE = 64 * 1024;
 
 /** The body of a call, if it has one, from its `body` and `bodyBase64` parameters. */
 export function readBody(
@@ -22,8 +26,8 @@ function fromJson(span: JsonSpan): Body {
   if (span.depth > LIMITS.jsonDepth) {
     throw new Refusal("too_large", `The body is nested too deeply. The limit is ${LIMITS.jsonDepth} levels.`);
   }
-  if (holdsString(span)) {
-    const text = JSON.parse(span.bytes.toString()) as string;
+  if (span.isString) {
+    const text = span.parse() as string;
     // A lone surrogate has no UTF-8, so such a string travels as it was written.
     if (text.isWellFormed()) return { format: "text", bytes: Buffer.from(text) };
   }
@@ -31,13 +35,27 @@ function fromJson(span: JsonSpan): Body {
 }
 
 function fromBase64(span: JsonSpan): Body {
-  if (holdsString(span)) {
-    const text = JSON.parse(span.bytes.toString()) as string;
-    const bytes = Buffer.from(text, "base64");
-    // Node's decoder skips what it does not know, so the proof is that the bytes encode to the same text.
-    if (bytes.toString("base64") === text) return { format: "bytes", bytes };
-  }
+  const bytes = span.isString && decodeBase64(unescaped(span));
+  if (bytes) return { format: "bytes", bytes };
   throw new Refusal("invalid_params", '"bodyBase64" must be standard base64, with padding and without line breaks.');
+}
+
+/** Some JSON writers escape every slash. */
+function unescaped(string: JsonSpan): Buffer {
+  const inside = string.bytes.subarray(1, -1);
+  return inside.includes(BACKSLASH) ? Buffer.from(string.parse() as string) : inside;
+}
+
+function decodeBase64(source: Buffer): Buffer | undefined {
+  const bytes = Buffer.allocUnsafe(Math.floor(source.length / 4) * 3);
+  let length = 0;
+  for (let at = 0; at < source.length; at += BASE64_PIECE) {
+    const [text, start] = [source.toString("latin1", at, at + BASE64_PIECE), length];
+    length += bytes.write(text, start, "base64");
+    // Node's decoder skips what it does not know, so the proof is that the bytes encode to the same text.
+    if (start * 4 !== at * 3 || bytes.toString("base64", start, length) !== text) return undefined;
+  }
+  return bytes.subarray(0, length);
 }
 
 /** The body as a member of a JSON object. */

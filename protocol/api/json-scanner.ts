@@ -1,16 +1,43 @@
 import { LIMITS } from "./limits.js";
 
 /** One JSON value, as the text that was written. */
-export interface JsonSpan {
-  bytes: Buffer;
-  /** How many arrays and objects enclose its innermost value. */
-  depth: number;
+export class JsonSpan {
+  /** Of an object that the scanner was asked to look into. Its depth is then not known. */
+  members: Members | undefined;
+
+  constructor(
+    private readonly source: Buffer,
+    private readonly start: number,
+    readonly length: number,
+    /** How many arrays and objects enclose its innermost value. */
+    readonly depth: number,
+  ) {}
+
+  get bytes(): Buffer {
+    return this.source.subarray(this.start, this.start + this.length);
+  }
+
+  get text(): string {
+    return this.source.toString("utf8", this.start, this.start + this.length);
+  }
+
+  get isString(): boolean {
+    return this.source[this.start] === QUOTE;
+  }
+
+  parse(): unknown {
+    return this.isString ? parseString(this.source, this.start, this.start + this.length) : JSON.parse(this.text);
+  }
 }
+
+export type Members = Map<string, JsonSpan>;
 
 const [QUOTE, BACKSLASH, COMMA, COLON, MINUS, PLUS, POINT, ZERO] = [0x22, 0x5c, 0x2c, 0x3a, 0x2d, 0x2b, 0x2e, 0x30];
 const [OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY] = [0x7b, 0x7d, 0x5b, 0x5d];
 const END = -1;
 const SHORT_ESCAPES = new Set(Buffer.from('"\\/bfnrt'));
+/** 1 for each byte that stands for itself in a string. */
+const PLAIN = new Uint8Array(256).map((_, byte) => Number(byte >= 0x20 && byte !== QUOTE && byte !== BACKSLASH));
 const WORDS = new Map(["true", "false", "null"].map((word) => [word.charCodeAt(0), Buffer.from(word)]));
 /** A body lies two levels down in its line. Anything deeper than this is refused, so it need only be stepped over. */
 const CHECKED_DEPTH = LIMITS.jsonDepth + 2;
@@ -37,26 +64,37 @@ export class JsonScanner {
     return span;
   }
 
-  /** The whole input as one object. After a throw, `found` holds the members in front of the fault. */
-  members(found = new Map<string, JsonSpan>()): Map<string, JsonSpan> {
+  /**
+   * The whole input as one object, looking into the member named `inner` too. After a throw, `found` holds the
+   * members in front of the fault.
+   */
+  members(found: Members = new Map(), inner?: string): Members {
+    this.object(found, inner);
+    this.expect(END);
+    return found;
+  }
+
+  private object(found: Members, inner?: string): JsonSpan {
     this.expect(OPEN_OBJECT);
+    const start = this.at - 1;
     for (let more = !this.take(CLOSE_OBJECT); more;) {
       const name = this.name();
-      const span = this.span();
+      const span = name === inner && this.peek() === OPEN_OBJECT ? this.object(new Map()) : this.span();
       more = this.continues(CLOSE_OBJECT);
       if (found.size < KEPT_MEMBERS) found.set(name, span);
     }
-    this.expect(END);
-    return found;
+    const whole = new JsonSpan(this.bytes, start, this.at - start, NaN);
+    whole.members = found;
+    return whole;
   }
 
   private name(): string {
     this.peek();
     const start = this.at;
     this.skipString();
-    const name = this.bytes.toString("utf8", start + 1, this.at - 1);
+    const name = parseString(this.bytes, start, this.at);
     this.expect(COLON);
-    return name.includes("\\") ? (JSON.parse(`"${name}"`) as string) : name;
+    return name;
   }
 
   private span(): JsonSpan {
@@ -64,7 +102,7 @@ export class JsonScanner {
     const start = this.at;
     this.deepest = 0;
     this.skipValue(0);
-    return { bytes: this.bytes.subarray(start, this.at), depth: this.deepest };
+    return new JsonSpan(this.bytes, start, this.at - start, this.deepest);
   }
 
   private skipValue(depth: number): void {
@@ -105,11 +143,9 @@ export class JsonScanner {
   private skipString(): void {
     this.expect(QUOTE);
     const { bytes } = this;
-    let { at } = this;
-    for (let byte = bytes[at] ?? END; byte !== QUOTE; byte = bytes[at] ?? END) {
-      if (byte < 0x20) this.fault(at);
-      at += byte === BACKSLASH ? this.escapeLength(at) : 1;
-    }
+    let at = endOfPlain(bytes, this.at);
+    for (; bytes[at] !== QUOTE; at = endOfPlain(bytes, at + this.escapeLength(at)))
+      if (bytes[at] !== BACKSLASH) this.fault(at);
     this.at = at + 1;
   }
 
@@ -171,9 +207,18 @@ export class JsonScanner {
   }
 }
 
+function endOfPlain(bytes: Buffer, start: number): number {
+  const { length } = bytes;
+  let at = start;
+  while (at < length && PLAIN[bytes[at]!] === 1) at++;
+  return at;
+}
+
 const isDigit = (byte: number): boolean => byte >= 0x30 && byte <= 0x39;
 const isHex = (byte: number): boolean => isDigit(byte) || ((byte | 0x20) >= 0x61 && (byte | 0x20) <= 0x66);
 export const isSpace = (byte: number): boolean => byte === 0x20 || byte === 0x09 || byte === 0x0a || byte === 0x0d;
 
-export const holdsString = (span: JsonSpan): boolean => span.bytes[0] === QUOTE;
-export const holdsObject = (span: JsonSpan): boolean => span.bytes[0] === OPEN_OBJECT;
+function parseString(source: Buffer, start: number, end: number): string {
+  const inside = source.toString("utf8", start + 1, end - 1);
+  return inside.includes("\\") ? (JSON.parse(`"${inside}"`) as string) : inside;
+}

@@ -2,7 +2,7 @@ import type { z } from "zod";
 import { readBody } from "./body.js";
 import type { Call, Method } from "./calls.js";
 import { Refusal } from "./errors.js";
-import { holdsObject, JsonScanner, type JsonSpan } from "./json-scanner.js";
+import type { JsonSpan, Members } from "./json-scanner.js";
 import { LIMITS } from "./limits.js";
 import { PAST_LIMIT, SCHEMAS } from "./schemas.js";
 
@@ -18,8 +18,8 @@ export const quote = (word: string): string => JSON.stringify(word.slice(0, QUOT
 
 /** Throws a Refusal that names the parameter at fault. */
 export function readCall(method: Method, params: JsonSpan | undefined): Call {
-  if (params && !holdsObject(params)) throw new Refusal("invalid_params", '"params" must be an object.');
-  const spans = params ? new JsonScanner(params.bytes).members() : new Map<string, JsonSpan>();
+  if (params && !params.members) throw new Refusal("invalid_params", '"params" must be an object.');
+  const spans: Members = params?.members ?? new Map<string, JsonSpan>();
   const schema = SCHEMAS[method];
   const values: Record<string, unknown> = {};
   for (const [name, span] of spans) {
@@ -46,14 +46,14 @@ function readState({ bytes, depth }: JsonSpan): string {
 }
 
 function readValue(name: string, span: JsonSpan): unknown {
-  if (span.bytes.length > PARAMETER_BYTES) {
+  if (span.length > PARAMETER_BYTES) {
     const limits = BULK_PARAMETERS.includes(name)
       ? "1 MiB"
       : `${LIMITS.nameBytes} bytes for a name and ${LIMITS.textBytes} for a subject, reason or note`;
     throw new Refusal("too_large", `"${name}" is too long. The limit is ${limits}.`);
   }
   if (span.depth > LIMITS.jsonDepth) throw new Refusal("invalid_params", `"${name}" must not be nested.`);
-  return JSON.parse(span.bytes.toString());
+  return span.parse();
 }
 
 function unknownParameter(method: Method, name: string): Refusal {

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { Call } from "./calls.js";
 import { Refusal } from "./errors.js";
-import { holdsString, JsonScanner, type JsonSpan } from "./json-scanner.js";
+import { JsonScanner, type JsonSpan, type Members } from "./json-scanner.js";
 import { LIMITS } from "./limits.js";
 import type { Line } from "./lines.js";
 import { isMethod, quote, readCall } from "./params.js";
@@ -9,8 +9,6 @@ import { SCHEMAS } from "./schemas.js";
 
 /** `id` is JSON text, to be given back as it was written. Without one the caller wants no reply. */
 export type Request = { id: string | undefined } & ({ call: Call } | { refusal: Refusal });
-
-type Members = Map<string, JsonSpan>;
 
 const NO_ID = "null";
 const MEMBERS = new Set(["jsonrpc", "id", "method", "params"]);
@@ -21,11 +19,11 @@ export function readRequest(line: Line): Request {
   const members: Members = new Map();
   const fault = scan(line.bytes, members);
   const id = readId(members);
+  const method = readString(members.get("method")) ?? "";
   const malformed = line.cut
     ? new Refusal("too_large", `The line is too long. The limit is ${LIMITS.lineBytes} bytes (64 MiB).`)
     : (fault ?? checkEnvelope(line.bytes, members, id));
   if (malformed) return { id: fault && !line.cut ? NO_ID : (id ?? NO_ID), refusal: malformed };
-  const method = readString(members.get("method")) ?? "";
   if (!isMethod(method)) {
     const known = Object.keys(SCHEMAS).join(", ");
     return { id, refusal: new Refusal("unknown_method", `There is no method ${quote(method)}. Methods: ${known}.`) };
@@ -34,14 +32,13 @@ export function readRequest(line: Line): Request {
     return { id, call: readCall(method, members.get("params")) };
   } catch (error) {
     if (error instanceof Refusal) return { id, refusal: error };
-    if (!(error instanceof SyntaxError)) throw error;
-    return { id, refusal: notJson(error) };
+    throw error;
   }
 }
 
 function scan(bytes: Buffer, members: Members): Refusal | undefined {
   try {
-    new JsonScanner(bytes).members(members);
+    new JsonScanner(bytes).members(members, "params");
     return undefined;
   } catch {
     try {
@@ -62,7 +59,7 @@ function checkEnvelope(bytes: Buffer, members: Members, id: string | undefined):
     return invalid(`"id" must be a number or a string of at most ${LIMITS.textBytes} bytes.`);
   }
   if (readString(members.get("jsonrpc")) !== "2.0") return invalid('A request needs "jsonrpc": "2.0".');
-  if (readString(members.get("method")) === undefined) return invalid('A request needs the name of a "method".');
+  if (!members.get("method")?.isString) return invalid('A request needs the name of a "method".');
   for (const name of members.keys()) {
     if (!MEMBERS.has(name)) return invalid(`A request has no member ${quote(name)}. Parameters go in "params".`);
   }
@@ -71,10 +68,10 @@ function checkEnvelope(bytes: Buffer, members: Members, id: string | undefined):
 
 function readId(members: Members): string | undefined {
   const span = members.get("id");
-  const text = span && span.bytes.length <= LIMITS.textBytes + 2 ? span.bytes.toString() : "";
+  const text = span && span.length <= LIMITS.textBytes + 2 ? span.text : "";
   return ID_START.test(text) ? text : undefined;
 }
 
 function readString(span: JsonSpan | undefined): string | undefined {
-  return span && holdsString(span) ? (JSON.parse(span.bytes.toString()) as string) : undefined;
+  return span?.isString ? (span.parse() as string) : undefined;
 }

@@ -14,15 +14,16 @@ const LONGEST_TEST_MS = 60 * 60 * 1000;
 const LONGEST_PING_MS = 24 * 60 * 60 * 1000;
 
 const text = (maxBytes: number): z.ZodString =>
-  z
-    .string("must be a string")
+  z.string("must be a string").check((payload) => {
     // Text read from a file can start with a byte order mark, which is no part of it.
-    .overwrite((value) => value.replace(/^\ufeff+/, ""))
-    .refine((value) => value.isWellFormed(), "must be Unicode text, with no lone surrogate")
-    .refine((value) => Buffer.byteLength(value) <= maxBytes, {
-      error: `is too long. The limit is ${maxBytes} bytes`,
-      params: PAST_LIMIT,
-    });
+    const input = (payload.value = payload.value.replace(/^\ufeff+/, ""));
+    if (!input.isWellFormed())
+      payload.issues.push({ code: "custom", input, message: "must be Unicode text, with no lone surrogate" });
+    if (Buffer.byteLength(input) > maxBytes) {
+      const message = `is too long. The limit is ${maxBytes} bytes`;
+      payload.issues.push({ code: "custom", input, message, params: PAST_LIMIT });
+    }
+  });
 
 const count = (max: number): z.ZodNumber =>
   z

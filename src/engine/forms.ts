@@ -1,7 +1,7 @@
 /** How a value is written without the names of its fields. */
 export interface Form<Value> {
-  pack(value: Value): unknown;
-  unpack(packed: unknown): Value;
+  pack(this: void, value: Value): unknown;
+  unpack(this: void, packed: unknown): Value;
 }
 
 /** Null for a field that is written as it is. */
@@ -10,8 +10,8 @@ type Fields<Value> = { [Name in keyof Required<Value>]: Form<NonNullable<Value[N
 export const asIs = <Value>(): Form<Value> => ({ pack: (value) => value, unpack: (packed) => packed as Value });
 
 export const listOf = <Value>(form: Form<Value>): Form<Value[]> => ({
-  pack: (values) => values.map((value) => form.pack(value)),
-  unpack: (packed) => (packed as unknown[]).map((each) => form.unpack(each)),
+  pack: (values) => values.map(form.pack),
+  unpack: (packed) => (packed as unknown[]).map(form.unpack),
 });
 
 /**

@@ -8,7 +8,13 @@ export interface MessageId {
   number: number;
 }
 
-export const formatId = ({ station, run, number }: MessageId): string => `${station}-${keyOf(run)}-${number}`;
+let latest = { station: NaN, run: NaN, start: "" };
+
+/** Ids come in long rows from one run of one station. */
+export function formatId({ station, run, number }: MessageId): string {
+  if (station !== latest.station || run !== latest.run) latest = { station, run, start: `${station}-${keyOf(run)}-` };
+  return latest.start + number;
+}
 
 export function parseId(text: string): MessageId | undefined {
   const parts = /^([1-9]\d{0,3})-([0-9a-f]{12})-(0|[1-9]\d{0,13})$/.exec(text);

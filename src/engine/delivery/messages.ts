@@ -125,8 +125,14 @@ export class Messages {
     const { counters } = this.context;
     const { number, rows, filed } = message;
     this.dropUnusedBodies(message);
-    const settled = rows.every((row) => row.slots.length === 0);
-    const evictable = !message.retain && !rows.some((row) => pins(message, row));
+    let settled = true;
+    let evictable = !message.retain;
+    for (const row of rows) {
+      const isPinned = pins(message, row);
+      settled &&= row.slots.length === 0;
+      evictable &&= !isPinned;
+      this.chargeBacklog(row, isPinned ? row.charged || bodyFootprint(message.size) + 2 * ROW_BYTES : 0);
+    }
     const bytes = footprintOf(message);
     const deadlineMs = earliestDeadline(message);
     const change = news || !filed ? counters.nextChange++ : filed.change;
@@ -144,8 +150,6 @@ export class Messages {
       this.evictable.put(change, number);
       this.firstEvictable = Math.min(this.firstEvictable, change);
     }
-    for (const row of rows)
-      this.chargeBacklog(row, pins(message, row) ? row.charged || bodyFootprint(message.size) + 2 * ROW_BYTES : 0);
     counters.unsettledMessages += Number(!settled) - Number(filed?.settled === false);
     counters.usedBytes += bytes - (filed?.bytes ?? 0);
     counters.evictableBytes += (evictable ? bytes : 0) - (filed?.evictable ? filed.bytes : 0);

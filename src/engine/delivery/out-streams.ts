@@ -93,7 +93,7 @@ export class OutStreams {
   private readonly records: Table<OutStreamRecord>;
   private readonly rangeTable: Table<[number, SlotState]>;
   private readonly slots: BundledTable<number>;
-  private readonly lanes = new Map<string, { number: number; lasts: Map<number, number> }>();
+  private readonly lanes = new Map<string, { number: number; ends: Map<number, Slot> }>();
   /** For each recipient and lane, its open streams, oldest first. */
   private readonly queues = new Map<string, OutStream[]>();
   private readonly unsaved = new Set<OutStream>();
@@ -132,12 +132,13 @@ export class OutStreams {
   /** Gives a message the next place in its stream to a station. */
   append(message: Message, station: number, state: SlotState, opening?: () => Opening): Slot {
     const name = laneKey(message);
-    const lane = this.lanes.get(name) ?? { number: this.nextNumber++, lasts: new Map<number, number>() };
+    const lane = this.lanes.get(name) ?? { number: this.nextNumber++, ends: new Map<number, Slot>() };
     dropOldest(this.lanes.set(name, lane), LANES_KEPT);
-    const seq = (lane.lasts.get(station) ?? 0) + 1;
-    lane.lasts.set(station, seq);
     const id = { run: this.context.run, number: lane.number };
-    const key = streamKey(station, id);
+    const end = lane.ends.get(station);
+    const slot = { stream: end?.stream ?? streamKey(station, id), seq: (end?.seq ?? 0) + 1 };
+    const { stream: key, seq } = slot;
+    lane.ends.set(station, slot);
     let stream = this.open.get(key);
     if (!stream) {
       const { topic, precedence, ordered } = message;
@@ -149,9 +150,9 @@ export class OutStreams {
       );
     }
     stream.record.last = seq;
-    this.slots.put(seq, message.number, stream.key);
+    this.slots.put(seq, message.number, key);
     this.set(stream, seq, seq, state);
-    return { stream: stream.key, seq };
+    return slot;
   }
 
   /** A body that becomes due starts from `part`. */

@@ -77,6 +77,7 @@ export class RangeMap<State extends string> {
   }
 
   set(first: number, last: number, state: State | undefined): void {
+    if (this.moveBorder(first, last, state)) return;
     const start = this.indexFrom(first - 1);
     let end = start;
     while (end < this.ranges.length && this.ranges[end]!.first <= last + 1) end++;
@@ -105,6 +106,27 @@ export class RangeMap<State extends string> {
       } else if (this.stored.delete(first)) this.table.delete(this.stream + keyOf(first));
     }
     this.touched.clear();
+  }
+
+  /** Most changes only lengthen one run, shorten the start of the next, or both. False for any other change. */
+  private moveBorder(first: number, last: number, state: State | undefined): boolean {
+    const index = this.indexFrom(first);
+    const previous = index > 0 ? this.ranges[index - 1] : undefined;
+    const next = this.ranges[index];
+    const shortens = next?.first === first && next.last > last && next.state !== state;
+    if (next && !shortens && next.first <= last + 1) return false;
+    if (state) {
+      if (previous?.state !== state || previous.last + 1 !== first) return false;
+      this.ranges[index - 1] = { first: previous.first, last, state };
+      this.touched.add(previous.first);
+      this.count(state, last - first + 1);
+    }
+    if (shortens) {
+      this.ranges[index] = { first: last + 1, last: next.last, state: next.state };
+      this.touched.add(first).add(last + 1);
+      this.count(next.state, first - last - 1);
+    }
+    return true;
   }
 
   private note(range: Range<State>, change: number): void {

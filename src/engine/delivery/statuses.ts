@@ -9,7 +9,7 @@ import {
 } from "../../../protocol/api/types.js";
 import { readEventTopic } from "../../../protocol/event-records.js";
 import { PART_BYTES } from "../../../protocol/records.js";
-import type { Custody } from "../custody/custody.js";
+import type { Claim, Custody } from "../custody/custody.js";
 import type { Directory } from "../net/directory.js";
 import { keyOf, numberOf } from "../tables.js";
 import type { Message, Row } from "./message.js";
@@ -24,6 +24,15 @@ const HIGHEST_NUMBER = 2 ** 48 - 1;
 const LATEST_DATE_MS = 8.64e15;
 
 type Pending = Pick<RecipientStatus, "stage" | "reason" | "heldBy" | "via" | "progress">;
+
+/** How much of a parcel, and of all that are ahead of it, has yet to reach one station. */
+interface Lack {
+  share: number;
+  queuedBytes: number;
+}
+
+/** What has been worked out for other statuses, with nothing sent or heard since. */
+export type Lacks = Map<Claim, Lack>;
 
 let latest = { second: NaN, date: "" };
 
@@ -45,7 +54,7 @@ export class Statuses {
     private readonly paths: Paths,
   ) {}
 
-  of(message: Message): Status {
+  of(message: Message, lacks: Lacks = new Map()): Status {
     const event = readEventTopic(message.topic);
     return {
       id: this.messages.idOf(message),
@@ -56,7 +65,7 @@ export class Statuses {
       sentAt: dateOf(message.sentAt),
       bytes: message.size,
       retained: message.retain,
-      recipients: message.rows.map((row) => this.recipient(message, row)),
+      recipients: message.rows.map((row) => this.recipient(message, row, lacks)),
     };
   }
 
@@ -70,33 +79,26 @@ export class Statuses {
     let last = after === undefined ? (newestFirst ? HIGHEST_NUMBER : -1) : numberOf(after);
     let left = SCAN;
     const messages: Status[] = [];
+    const lacks: Lacks = new Map();
     for (const { value: message } of newestFirst ? table.before(last) : table.after(last)) {
       if (left-- === 0 || messages.length === limit) return { messages, next: keyOf(last) };
       last = message.number;
-      if (isOnTopic(message.topic, topic) && message.rows.some(matches)) messages.push(this.of(message));
+      if (isOnTopic(message.topic, topic) && message.rows.some(matches)) messages.push(this.of(message, lacks));
     }
     return { messages };
   }
 
-  private recipient(message: Message, row: Row): RecipientStatus {
-    const { status, attempts } = row;
-    const detail =
-      status === "pending"
-        ? this.pending(message, row)
-        : status === "pass"
-          ? { note: row.text }
-          : { cause: row.cause, reason: row.text };
+  private recipient(message: Message, row: Row, lacks: Lacks): RecipientStatus {
+    const { station, status, cause, text, attempts } = row;
+    const name = station === 0 ? readEventTopic(message.topic)!.listener : this.directory.name(station);
     const lastAttemptAt = row.lastAttemptAt === undefined ? null : dateOf(row.lastAttemptAt);
-    return {
-      name: row.station === 0 ? readEventTopic(message.topic)!.listener : this.directory.name(row.station),
-      status,
-      ...detail,
-      attempts,
-      lastAttemptAt,
-    };
+    if (status === "pass") return { name, status, note: text, attempts, lastAttemptAt };
+    if (status === "fail") return { name, status, cause, reason: text, attempts, lastAttemptAt };
+    const { stage, heldBy, via, reason, progress } = this.pending(message, row, lacks);
+    return { name, status, stage, heldBy, via, reason, progress, attempts, lastAttemptAt };
   }
 
-  private pending(message: Message, row: Row): Pending {
+  private pending(message: Message, row: Row, lacks: Lacks): Pending {
     const slot = row.slots.at(-1)!;
     const stream = this.streams.of(slot);
     const state = stream.ranges.at(slot.seq);
@@ -107,7 +109,7 @@ export class Statuses {
     if (!this.directory.has(station)) return { stage: "queued", reason: "no station is known to have that listener" };
     const obstacle = this.paths.obstacle(station);
     const { via } = stream.record;
-    if (state === "sent" && via !== undefined && this.transit.bodyCarriers(stream, slot.seq).length === 0) {
+    if (state === "sent" && via !== undefined && this.transit.carriers(stream, slot.seq).length === 0) {
       if (via === "courier") return { stage: "relayed", via, reason: "it went by courier" };
       return {
         stage: "relayed",
@@ -122,8 +124,8 @@ export class Statuses {
     if (state === "due" && part === undefined) return { stage: "queued", reason: "waiting for its turn on the link" };
     const { size } = message.versions.find(({ revision }) => revision === row.revision)!;
     const undrawnBytes = part === undefined ? 0 : size - part * PART_BYTES;
-    const carriers = this.transit.bodyCarriers(stream, slot.seq);
-    const progress = this.progress(stream, size, undrawnBytes, carriers);
+    const carriers = this.transit.carriers(stream, slot.seq);
+    const progress = this.progress(stream, size, undrawnBytes, carriers, lacks);
     return {
       stage: "sending",
       reason: undrawnBytes + carriers.length > 0 ? "on its way" : "waiting for its receipt",
@@ -142,23 +144,39 @@ export class Statuses {
     return undefined;
   }
 
-  private progress({ record }: OutStream, totalBytes: number, undrawnBytes: number, carriers: Carrier[]): Progress {
-    const { station, precedence } = record;
+  private progress(
+    { record }: OutStream,
+    totalBytes: number,
+    undrawnBytes: number,
+    carriers: Carrier[],
+    lacks: Lacks,
+  ): Progress {
+    const { station } = record;
     let lackingBytes = undrawnBytes;
     // Parts yet to be drawn are taken to compress as the latest did.
     let airBytesEach = 1;
-    for (const { parcel, claim } of carriers) {
+    let queuedBytes = 0;
+    for (const carrier of carriers) {
+      const { parcel, claim } = carrier;
+      const lack = lacks.get(claim) ?? this.lackOf(carrier, lacks);
       const partBytes = Math.min(totalBytes - claim.part * PART_BYTES, PART_BYTES);
-      lackingBytes += partBytes * (1 - this.paths.share(parcel, station));
+      lackingBytes += partBytes * lack.share;
+      queuedBytes = lack.queuedBytes;
       if (partBytes === PART_BYTES) airBytesEach = parcel.size / PART_BYTES;
     }
-    const queue = carriers.length > 0 ? [...this.custody.own.of(station, precedence)] : [];
-    const ahead = queue.slice(0, queue.indexOf(carriers.at(-1)?.parcel ?? queue[0]!) + 1);
-    const airBytes = ahead.reduce(
-      (sum, parcel) => sum + parcel.size * (1 - this.paths.share(parcel, station)),
-      undrawnBytes * airBytesEach,
-    );
+    const airBytes = queuedBytes + undrawnBytes * airBytesEach;
     const remainingMs = Math.round(airBytes / this.paths.bytesPerMs(station) + this.paths.roundTripMs(station));
     return { sentBytes: Math.max(Math.floor(totalBytes - lackingBytes), 0), totalBytes, remainingMs };
+  }
+
+  /** Notes it for every claim in that station's queue. */
+  private lackOf({ parcel: { record }, claim }: Carrier, lacks: Lacks): Lack {
+    let queuedBytes = 0;
+    for (const parcel of this.custody.own.of(claim.station, record.precedence)) {
+      const share = 1 - this.paths.share(parcel, claim.station);
+      queuedBytes += parcel.size * share;
+      for (const each of parcel.claimsOf(claim.station)) lacks.set(each, { share, queuedBytes });
+    }
+    return lacks.get(claim)!;
   }
 }

@@ -20,7 +20,8 @@ export interface Paths {
   hurry(station: number): void;
 }
 
-const covers = ({ first, count }: Claim, seq: number): boolean => seq >= first && seq < first + count;
+const hasBody = ({ kind, first, count }: Claim, seq: number): boolean =>
+  seq >= first && seq < first + count && kind === "body";
 
 /** Which places of a stream are in parcels that a link is still trying to send. */
 export class Transit {
@@ -29,16 +30,14 @@ export class Transit {
     private readonly streams: OutStreams,
   ) {}
 
-  carriers({ key, record }: OutStream): Carrier[] {
+  /** With `seq`, only those that have its body. */
+  carriers({ key, record }: OutStream, seq?: number): Carrier[] {
     const carriers: Carrier[] = [];
     for (const parcel of this.custody.own.of(record.station, record.precedence)) {
-      for (const claim of parcel.record.claims) if (claim.stream === key) carriers.push({ parcel, claim });
+      for (const claim of parcel.record.claims)
+        if ((seq === undefined || hasBody(claim, seq)) && claim.stream === key) carriers.push({ parcel, claim });
     }
     return carriers;
-  }
-
-  bodyCarriers(stream: OutStream, seq: number): Carrier[] {
-    return this.carriers(stream).filter(({ claim }) => claim.kind === "body" && covers(claim, seq));
   }
 
   /**
@@ -47,7 +46,7 @@ export class Transit {
    */
   recall(stream: OutStream, seq: number, unlessShared: boolean): void {
     const { station } = stream.record;
-    for (const { parcel } of this.bodyCarriers(stream, seq)) {
+    for (const { parcel } of this.carriers(stream, seq)) {
       const claims = parcel.claimsOf(station);
       if (unlessShared && claims.some((claim) => this.isWanted(claim))) continue;
       this.takeBack(parcel, station);

@@ -4,7 +4,7 @@ import type { Connections } from "../connections.js";
 import type { Context } from "../context.js";
 import { keyOf, numberOf, type Table } from "../tables.js";
 import type { Messages } from "./messages.js";
-import type { Statuses } from "./statuses.js";
+import type { Lacks, Statuses } from "./statuses.js";
 import { isOnTopic } from "./topics.js";
 
 const CHANGES_A_STEP = 2048;
@@ -24,6 +24,7 @@ export class Watchers {
   /** Recent runs that gave out cursors, each with its first change. */
   private readonly runs: Table<[run: number, firstChange: number][]>;
   private readonly firstChange: number;
+  private readonly runKey: string;
   private noted = false;
   private stepStartChange: number;
 
@@ -34,6 +35,7 @@ export class Watchers {
     private readonly statuses: Statuses,
   ) {
     this.runs = context.tables.table("pastRuns");
+    this.runKey = keyOf(context.run);
     this.firstChange = this.stepStartChange = context.counters.nextChange;
   }
 
@@ -76,20 +78,23 @@ export class Watchers {
     const latest = context.counters.nextChange - 1;
     if (watch.change >= latest || !connections.hasRoom(connection)) return;
     let left = CHANGES_A_STEP;
+    const lacks: Lacks = new Map();
     for (const { number: change, value: number } of messages.changes.after(watch.change)) {
       if (!connections.hasRoom(connection)) return;
       if (left-- === 0) return context.wake(context.nowMs);
       watch.change = change;
       const message = messages.numbered(number);
-      if (!isOnTopic(message.topic, watch.topic)) continue;
-      const params = Object.assign(this.statuses.of(message), { cursor: this.cursorOf(watch.change) });
-      connections.notify(connection, { method: "status", params }, message.rows.length * ROW_BYTES);
+      if (isOnTopic(message.topic, watch.topic)) {
+        const params = Object.assign(this.statuses.of(message, lacks), { cursor: this.cursorOf(change) });
+        connections.notify(connection, { method: "status", params }, message.rows.length * ROW_BYTES);
+      }
+      if (change === latest) break;
     }
     watch.change = latest;
   }
 
   private cursorOf(change: number): string {
-    return `${keyOf(this.context.run)}.${change}`;
+    return `${this.runKey}.${change}`;
   }
 
   private noteRun(): void {
