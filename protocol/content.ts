@@ -192,6 +192,7 @@ function packEntry(entry: Entry, run: number, previous: Entry | undefined): unkn
     wide(entry.revision),
     entry.run === run ? 0 : packRun(entry.run),
     wide(entry.mark ?? 0),
+    wide(entry.line ?? 0),
   ]);
   return fields.length === 3 && flags === 0 && entry.subject === undefined ? entry.bytes : fields;
 }
@@ -211,6 +212,7 @@ function unpackEntry(value: unknown, streamRun: number, next: number): Entry {
     revision = 0,
     run = 0,
     mark = 0,
+    line = 0,
   ] = fields;
   const flags = asUint(packed, 0xffff);
   const size = whole === 0 ? asUint(asBytes(body).length, PART_BYTES) : asUint(whole, LIMITS.bodyBytes);
@@ -231,6 +233,7 @@ function unpackEntry(value: unknown, streamRun: number, next: number): Entry {
     attempt: asUint(attempt, 2 ** 32 - 2),
     revision: asUint(revision),
     ...(mark === 0 ? {} : { mark: asUint(mark) }),
+    ...(line === 0 ? {} : { line: asUint(line) }),
   };
 }
 

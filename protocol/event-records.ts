@@ -6,7 +6,7 @@ import { asBytes, asText, asUint, trimmed, wide } from "./cbor.js";
 
 export const FORMATS = ["bytes", "text", "json"] as const;
 export const PHASES = ["moving", "live", "vacant"] as const;
-/** An epoch counts moves, and a takeover goes to the next multiple of this, above any moves that it has not heard of. */
+/** An epoch counts moves, and a takeover goes past the next multiple of this, above any moves that it has not heard of. */
 export const TAKEOVER_STEP = 2 ** 24;
 
 /** Where a listener is. Claims are ordered by epoch, then station, then phase. */

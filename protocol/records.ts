@@ -56,6 +56,8 @@ export interface Entry {
   revision: number;
   /** For an event: how many its source has sent to its listener. */
   mark?: number;
+  /** On the first of a batch of events: the listener's line of succession, as the sender knew it. */
+  line?: number;
 }
 
 /** Messages at consecutive places. `places` has the first one's, for each of the parcel's recipients. */

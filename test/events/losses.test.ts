@@ -55,6 +55,29 @@ test("of two takeovers that missed each other, the winner's events are marked ev
   expect([texts(loser), winner.heard("event").at(-1)]).toMatchObject([["in hand"], { id, redelivered: true }]);
 });
 
+test("a parcel that was sealed before a takeover is marked when it comes late", async () => {
+  const { hq, alpha, bravo, lan, time } = net();
+  const first = await listen(alpha);
+  await hq.settled(await command(hq, "hq knows where it is"));
+  await time.runFor(MINUTE);
+  const mend = lan.dropWhen(({ from }, to) => from === "hq" && to === "alpha");
+  const id = await command(hq, "late");
+  await time.runUntil(() => lan.dropped.length > 0);
+  const [late] = lan.dropped;
+  await first.call("migrate", { listener: "scout", to: "bravo" });
+  const moved = await listen(bravo, {}, false);
+  await time.runUntil(() => texts(moved).length > 0);
+  lan.cut();
+  mend();
+  const heir = await listen(alpha, { takeover: true });
+  lan.inject(alpha, late!.bytes, "hq");
+  await time.runFor(MINUTE);
+  expect([moved.heard("event"), heir.heard("event")]).toMatchObject([
+    [{ id, redelivered: false }],
+    [{ id, redelivered: true }],
+  ]);
+});
+
 test("a listener that a backup brings back is told that it has moved on, once events come to it", async () => {
   const { hq, alpha, bravo, lan, time } = net();
   const first = await listen(alpha);

@@ -71,6 +71,8 @@ export interface Origin {
 /** What delivery asks about listeners. */
 export interface Addressing {
   stationOf(listener: string): number | undefined;
+  /** It changes with each takeover, and not with a move. */
+  lineOf(listener: string): number;
   originOf(listener: string, source: string, precedence: number): Pick<Opening, "stay" | "follows">;
   passed(stream: OutStream): void;
   /** Whether events for the listener are taken here. */
@@ -288,6 +290,13 @@ export class Delivery {
       const listener =
         record.kind === "batch" || record.kind === "notice" ? readEventTopic(record.stream.topic)?.listener : undefined;
       if (listener !== undefined && !this.addressing.admits(listener, from)) continue;
+      // A parcel sealed before its sender knew of a takeover can arrive after the old listener has had a copy.
+      if (
+        listener !== undefined &&
+        record.kind === "batch" &&
+        (record.entries[0]?.line ?? 0) !== this.addressing.lineOf(listener)
+      )
+        for (const entry of record.entries) entry.seen = true;
       if (record.kind === "batch") this.inbox.takeBatch(from, precedence, record, record.places[rank]!, travelledMs);
       else if (record.kind === "notice") this.inbox.takeNotice(from, precedence, record);
       else if (record.kind === "receipt") this.settlement.take(from, record);
@@ -352,14 +361,14 @@ export class Delivery {
 
   load(station: number, precedence: number, room: Room): Load {
     const load = this.receiptsLoad(station, precedence);
-    this.composer.fill(load, room);
+    this.compose(load, room);
     return load;
   }
 
   /** Only messages and notices. */
   sendersLoad(station: number, precedence: number, room: Room): Load {
     const load = emptyLoad(station, precedence);
-    this.composer.fill(load, room);
+    this.compose(load, room);
     return load;
   }
 
@@ -377,6 +386,15 @@ export class Delivery {
     this.outStreams.save();
     this.inStreams.save();
     this.context.wake(this.prober.wakeAtMs);
+  }
+
+  private compose(load: Load, room: Room): void {
+    this.composer.fill(load, room);
+    for (const record of load.records) {
+      if (record.kind !== "batch") continue;
+      const listener = readEventTopic(record.stream.topic)?.listener;
+      if (listener !== undefined) record.entries[0]!.line = this.addressing.lineOf(listener);
+    }
   }
 
   private opening({ topic, precedence }: Message): Opening {

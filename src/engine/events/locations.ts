@@ -9,7 +9,7 @@ const LINE_STEP = 2 ** 14;
 export const takeoversOf = ({ epoch }: Pick<Location, "epoch">): number => Math.floor(epoch / TAKEOVER_STEP);
 
 /** The same for claims that follow one from another by moves. Two takeovers that missed each other differ in it. */
-export const lineOf = ({ epoch }: Location): number => Math.floor(epoch / LINE_STEP);
+export const lineOf = ({ epoch }: Pick<Location, "epoch">): number => Math.floor(epoch / LINE_STEP);
 
 export const nextTakeover = (known: Pick<Location, "epoch">, station: number): number =>
   (takeoversOf(known) + 1) * TAKEOVER_STEP + ((station * LINE_STEP) % TAKEOVER_STEP);
