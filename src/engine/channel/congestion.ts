@@ -1,29 +1,33 @@
-const FIRST_WINDOW = 16;
+import type { LinkTraits } from "../../../protocol/airtime.js";
+import { Bottleneck, statedRate, type SentFrame } from "./bottleneck.js";
+
+const FIRST_WINDOW = 48;
 const MIN_WINDOW = 4;
 const MAX_WINDOW = 512;
-/** More than this in the network's queues only delays what is urgent. */
-const QUEUE_MS = 300;
 const FIRST_TIMEOUT_MS = 500;
 /** An answer waits for the other box's disk. */
 const MIN_TIMEOUT_MS = 200;
 const MAX_TIMEOUT_MS = 10_000;
 
-/** How many frames may be on their way to one IP neighbour: slow start, then additive increase (RFC 5681, 6298). */
+/**
+ * How many frames may be on their way to one IP neighbour: slow start, then additive increase (RFC 5681, 6298).
+ * Within that window, `bottleneck` says when.
+ */
 export class Congestion {
+  readonly bottleneck: Bottleneck;
   roundTripMs: number | undefined;
   private variationMs = 0;
   private window = FIRST_WINDOW;
   private threshold = MAX_WINDOW;
-  private inFlight: { frame: number; atMs: number }[] = [];
+  private inFlight: SentFrame[] = [];
   /** Frames given up on, kept so that a late answer can teach a longer round trip. */
-  private overdue: { frame: number; atMs: number }[] = [];
+  private overdue: SentFrame[] = [];
   private recoveredAfter = -1;
   private progressAtMs = 0;
 
-  private leastRoundTripMs = Infinity;
-
-  /** `frameMs` is what a full frame takes at the link's stated rate. */
-  constructor(private readonly frameMs: number) {}
+  constructor(private readonly traits: LinkTraits) {
+    this.bottleneck = new Bottleneck(traits);
+  }
 
   get room(): number {
     return Math.floor(this.window) - this.inFlight.length;
@@ -41,41 +45,52 @@ export class Congestion {
     if (this.idle) return Infinity;
     const timeoutMs =
       this.roundTripMs === undefined ? FIRST_TIMEOUT_MS : 1.25 * this.roundTripMs + 4 * this.variationMs;
-    return this.progressAtMs + Math.min(Math.max(timeoutMs, MIN_TIMEOUT_MS), MAX_TIMEOUT_MS);
+    // Round trips may have been learnt from shorter frames.
+    const { bytes } = this.inFlight[0]!;
+    const ownMs = Math.max(
+      Math.min(this.bottleneck.crossingMs(bytes), MAX_TIMEOUT_MS),
+      bytes / statedRate(this.traits),
+    );
+    return this.progressAtMs + ownMs + Math.min(Math.max(timeoutMs, MIN_TIMEOUT_MS), MAX_TIMEOUT_MS);
   }
 
-  sent(frame: number, nowMs: number): void {
-    if (this.idle) this.progressAtMs = nowMs;
-    this.inFlight.push({ frame, atMs: nowMs });
+  roomBytes(nowMs: number): number {
+    return this.bottleneck.roomBytes(nowMs, this.inFlight);
   }
 
-  answered(echo: number, nowMs: number): void {
-    const echoed =
-      this.inFlight.find(({ frame }) => frame === echo) ?? this.overdue.find(({ frame }) => frame === echo);
-    if (!echoed) return;
-    const sampleMs = nowMs - echoed.atMs;
-    this.leastRoundTripMs = Math.min(this.leastRoundTripMs, sampleMs);
+  sent(frame: SentFrame): void {
+    if (this.idle) this.progressAtMs = frame.atMs;
+    this.inFlight.push(frame);
+    this.bottleneck.sent(frame);
+  }
+
+  answered(echo: number, arrivedBytes: number, nowMs: number): void {
+    const before = this.inFlight.length;
+    const frames = this.inFlight.some(({ frame }) => frame === echo) ? this.inFlight : this.overdue;
+    const covered = frames.splice(0, frames.findIndex(({ frame }) => frame === echo) + 1);
+    if (covered.length === 0) return;
+    if (frames === this.inFlight) this.overdue = [];
+    this.bottleneck.answered(covered, arrivedBytes, this.overdue.concat(this.inFlight), nowMs);
+    const sampleMs = nowMs - covered.at(-1)!.atMs;
     const meanMs = this.roundTripMs ?? sampleMs;
     this.variationMs += (Math.abs(sampleMs - meanMs) - this.variationMs) / 4;
     this.roundTripMs = meanMs + (sampleMs - meanMs) / 8;
     this.progressAtMs = nowMs;
-    const before = this.inFlight.length;
-    this.inFlight = this.inFlight.filter(({ frame }) => frame > echo);
     // A window that is not being used has proved nothing.
     if (before * 2 < this.window) return;
     const gain = (before - this.inFlight.length) / (this.window < this.threshold ? 1 : this.window);
-    const usefulFrames = Math.max((this.leastRoundTripMs + QUEUE_MS) / this.frameMs, MIN_WINDOW);
-    this.window = Math.min(this.window + gain, usefulFrames, MAX_WINDOW);
+    this.window = Math.min(this.window + gain, MAX_WINDOW);
   }
 
   /** Losses among the frames that were already out count once. */
   lost(frame: number, latestFrame: number): void {
     if (frame <= this.recoveredAfter) return;
     this.recoveredAfter = latestFrame;
-    this.window = this.threshold = Math.max(this.window * 0.7, MIN_WINDOW);
+    this.window = this.threshold = Math.max(this.window * 0.8, MIN_WINDOW);
   }
 
-  timedOut(): void {
+  timedOut(nowMs: number): void {
+    this.bottleneck.timedOut(nowMs);
     this.overdue = [...this.overdue, ...this.inFlight].slice(-MAX_WINDOW);
     this.inFlight = [];
     this.threshold = Math.max(this.window * 0.7, this.threshold * 0.7, MIN_WINDOW);

@@ -3,7 +3,7 @@ import { AGE_BYTES, type Item } from "../../../protocol/frame.js";
 import type { Context } from "../context.js";
 import type { Neighbour } from "../routing/neighbour.js";
 import type { LinkView } from "../routing/links.js";
-import { Flight, sum } from "./flight.js";
+import { Flight, sum, type Progress } from "./flight.js";
 import type { Outlet } from "./outlet.js";
 import { isSmall, type PlannedFrame } from "./packing.js";
 import { framesToSend } from "./redundancy.js";
@@ -20,11 +20,23 @@ export interface Carriage {
   frameBytes(audience: readonly number[]): number;
   /** The accepted chance that a round of slices of this size falls short. */
   risk(itemBytes: number, stations: number): number;
+  /** The most loss to send repair for in advance, on a link that sees the fate of every frame. */
+  mostLoss?(station: number): number;
+}
+
+/** What an answer showed. */
+export interface Findings {
+  /** The latest frame after which a loss was reported, if any was. */
+  lostAfter: number | undefined;
+  /** Of items that were not known to have arrived. */
+  arrivedBytes: number;
 }
 
 /** What one link has sent of each parcel, and what its neighbours have said about it. */
 export class Flights {
   private readonly byParcel = new WeakMap<Parcel, Map<number, Flight>>();
+  /** Slices lacking at the latest word, even one that came while more were on their way. */
+  private readonly lacking = new WeakMap<Progress, number>();
 
   constructor(
     private readonly context: Context,
@@ -56,9 +68,10 @@ export class Flights {
     });
   }
 
-  /** Applies one frame of an answer. Returns the latest frame after which a loss was reported, if any was. */
-  answered(neighbour: Neighbour, items: readonly Item[], echo: number): number | undefined {
+  /** Applies one frame of an answer. */
+  answered(neighbour: Neighbour, items: readonly Item[], echo: number): Findings {
     const { station } = neighbour;
+    let arrivedBytes = 0;
     let lostAfter: number | undefined;
     for (const item of items) {
       const parcel =
@@ -67,15 +80,19 @@ export class Flights {
           : undefined;
       if (!parcel) continue;
       const flight = this.find(parcel, station);
+      if (flight) arrivedBytes += this.arrived(flight, station, item.kind === "need" ? item.counts : [0]);
       if (item.kind === "taken") this.taken(parcel, neighbour);
       else if (item.kind === "refused") this.supply.refused(parcel, station);
       else if (item.kind === "need" && flight && echo >= (flight.of(station).awaitedFrom ?? Infinity)) {
         if (this.needs(flight, neighbour, item.counts)) lostAfter = echo;
       }
     }
-    for (const flight of this.launched(station))
-      if (flight.carriedIn.includes(echo)) this.taken(flight.parcel, neighbour);
-    return lostAfter;
+    for (const flight of this.launched(station)) {
+      if (!flight.carriedIn.includes(echo)) continue;
+      arrivedBytes += flight.itemBytes;
+      this.taken(flight.parcel, neighbour);
+    }
+    return { lostAfter, arrivedBytes };
   }
 
   /** After a whole answer: it had no news of these flights, so what was sent of them was lost, or the news was. */
@@ -165,7 +182,7 @@ export class Flights {
 
   private plan(flight: Flight, station: number): void {
     const progress = flight.of(station);
-    const loss = this.link.neighbour(station).loss.share;
+    const loss = Math.min(this.link.neighbour(station).loss.share, this.carriage.mostLoss?.(station) ?? 1);
     // Any block that falls short costs the next round, and so does any station that needs as much as this one.
     const { waiting } = flight;
     const alike = waiting.filter((other) => sum(flight.of(other).need) === sum(progress.need)).length;
@@ -180,6 +197,15 @@ export class Flights {
     if (sum(progress.quota) > 0) return;
     if (isSmall(flight)) this.plan(flight, station);
     else progress.unsure = true;
+  }
+
+  /** Returns the bytes that have arrived since the station last said what it lacks. */
+  private arrived(flight: Flight, station: number, counts: readonly number[]): number {
+    const progress = flight.of(station);
+    const before = this.lacking.get(progress) ?? flight.cut.sources;
+    const lacking = sum(progress.need.map((need, block) => Math.min(counts[block] ?? counts.at(-1)!, need)));
+    if (lacking > 0) this.lacking.set(progress, lacking);
+    return Math.max(before - lacking, 0) * flight.itemBytes;
   }
 
   /** Returns whether any slice was lost. */

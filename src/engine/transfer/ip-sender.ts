@@ -1,11 +1,11 @@
-import { frameAirMs } from "../../../protocol/airtime.js";
 import { frameOverhead } from "../../../protocol/frame.js";
 import { PART_BYTES } from "../../../protocol/records.js";
 import { Congestion } from "../channel/congestion.js";
+import { Uplink } from "../channel/uplink.js";
 import type { Neighbour } from "../routing/neighbour.js";
 import { Flights } from "./flights.js";
 import { BLANK_FRAME } from "./outlet.js";
-import { packFrames, packQuestions, type PlannedFrame } from "./packing.js";
+import { loadOf, packFrames, packQuestions, type PlannedFrame } from "./packing.js";
 import type { Announcement, Hearing, Pace, Sender, SenderParts } from "./sender.js";
 import { PRECEDENCE_RANKS, type Terms } from "./supply.js";
 
@@ -19,20 +19,23 @@ const BLIND_EVERY = 4;
 /** A step looks at every station that has work. Past this many, retries share steps, or the cost would be their square. */
 const CROWD = 64;
 
-/** Sends over IP: each neighbour has a congestion window, and answers come while sending goes on. */
+/** Sends over IP: each neighbour has a congestion window and a pace, and answers come while sending goes on. */
 export class IpSender implements Sender {
   readonly flights: Flights;
   private readonly windows = new Map<Neighbour, Congestion>();
   private readonly toAnswer = new Set<Neighbour>();
-  private readonly toReview = new Map<Neighbour, number>();
+  private readonly toReview = new Map<Neighbour, { echo: number; atMs: number; arrivedBytes: number }>();
+  private readonly uplink: Uplink;
 
   constructor(private readonly parts: SenderParts) {
     const { context, link, supply, outlet, traits } = parts;
+    this.uplink = new Uplink(traits);
     this.flights = new Flights(context, link, supply, outlet, {
       audience: (station) => [station],
       overheadBytes: (audience) => frameOverhead(audience, [], 0),
       frameBytes: () => traits.mtu,
       risk: () => 0.3,
+      mostLoss: (station) => this.window(link.neighbour(station)).bottleneck.lossShare,
     });
   }
 
@@ -44,9 +47,14 @@ export class IpSender implements Sender {
     if (frame.asked.includes(this.parts.directory.self)) this.toAnswer.add(neighbour);
     if (echo === undefined) return;
     neighbour.answered(atMs);
-    this.window(neighbour).answered(echo, atMs);
-    this.noteLoss(neighbour, this.flights.answered(neighbour, frame.items, echo));
-    this.toReview.set(neighbour, Math.max(echo, this.toReview.get(neighbour) ?? 0));
+    const { lostAfter, arrivedBytes } = this.flights.answered(neighbour, frame.items, echo);
+    this.noteLoss(neighbour, lostAfter);
+    const earlier = this.toReview.get(neighbour);
+    this.toReview.set(neighbour, {
+      echo: Math.max(echo, earlier?.echo ?? 0),
+      atMs,
+      arrivedBytes: arrivedBytes + (earlier?.arrivedBytes ?? 0),
+    });
   }
 
   carrier(): void {}
@@ -54,12 +62,15 @@ export class IpSender implements Sender {
   pull(): void {
     const { context, supply, links, link } = this.parts;
     for (const neighbour of this.toAnswer) this.answer(neighbour);
-    for (const [neighbour, echo] of this.toReview) this.noteLoss(neighbour, this.flights.review(neighbour, echo));
+    for (const [neighbour, { echo, atMs, arrivedBytes }] of this.toReview) {
+      this.window(neighbour).answered(echo, arrivedBytes, atMs);
+      this.noteLoss(neighbour, this.flights.review(neighbour, echo));
+    }
     this.toAnswer.clear();
     this.toReview.clear();
     for (const [neighbour, window] of this.windows) if (window.deadlineMs <= context.nowMs) this.timeOut(neighbour);
     for (const precedence of PRECEDENCE_RANKS) {
-      for (const station of [...supply.stations(precedence)]) {
+      for (const station of this.uplink.inTurn(supply.stations(precedence))) {
         if (links.serves(link, station)) this.serve(link.neighbour(station), precedence);
       }
     }
@@ -75,7 +86,7 @@ export class IpSender implements Sender {
     for (const to of address === undefined
       ? new Set([...(onlyKnown && known.length > 0 ? [] : [undefined]), ...known.map((neighbour) => neighbour.address)])
       : [address]) {
-      outlet.transmit(
+      this.transmit(
         frames.map((frame) => outlet.seal(frame, generation)),
         to,
       );
@@ -93,14 +104,13 @@ export class IpSender implements Sender {
     const window = this.window(link.neighbour(station));
     return {
       roundTripMs: window.roundTripMs ?? 100,
-      bytesPerMs: Math.min(window.framesPerMs * traits.mtu, traits.bitRate / 8000),
+      bytesPerMs: Math.min(window.framesPerMs * traits.mtu, window.bottleneck.rate, traits.bitRate / 8000),
     };
   }
 
   private window(neighbour: Neighbour): Congestion {
     let window = this.windows.get(neighbour);
-    if (!window)
-      this.windows.set(neighbour, (window = new Congestion(frameAirMs(this.parts.traits, this.parts.traits.mtu))));
+    if (!window) this.windows.set(neighbour, (window = new Congestion(this.parts.traits)));
     return window;
   }
 
@@ -111,7 +121,7 @@ export class IpSender implements Sender {
   private answer({ station, address }: Neighbour): void {
     const { answers, outlet, traits } = this.parts;
     const frames = answers.take(station, traits.mtu - frameOverhead([], [station], 0), () => []);
-    outlet.transmit(
+    this.transmit(
       frames.map((items) => outlet.seal({ ...BLANK_FRAME, told: [station], items })),
       address,
     );
@@ -119,7 +129,7 @@ export class IpSender implements Sender {
 
   private timeOut(neighbour: Neighbour): void {
     const { context, outlet } = this.parts;
-    this.window(neighbour).timedOut();
+    this.window(neighbour).timedOut(context.nowMs);
     this.flights.doubtAll(neighbour.station);
     if (neighbour.silent) return;
     neighbour.unanswered(context.nowMs);
@@ -150,28 +160,47 @@ export class IpSender implements Sender {
       const flights = this.flights.to(station, precedence);
       if (blind)
         for (const flight of flights.sort((a, b) => a.sentAtMs - b.sentAtMs)) this.flights.topUp(flight, station);
-      const admits = (frames: readonly PlannedFrame[]): boolean => frames.length < window.room;
-      this.send(
-        neighbour,
-        precedence,
-        packFrames(flights, { stations: [station], overheadBytes, frameBytes: traits.mtu, admits }).frames,
-      );
-    } while (!failing && window.room > 0 && supply.draw(station, precedence, terms));
+      let roomBytes = this.roomBytes(window);
+      const admits = (frames: readonly PlannedFrame[], bytes: number): boolean => {
+        const fits = frames.length < window.room && roomBytes >= 0;
+        roomBytes -= bytes + traits.framingBytes;
+        return fits;
+      };
+      const { frames } = packFrames(flights, { stations: [station], overheadBytes, frameBytes: traits.mtu, admits });
+      if (frames.length > 0 && window.idle && !failing && !neighbour.silent) {
+        const long = frames.length > 1 || frames[0]!.pieces.some(({ flight }) => !flight.whole);
+        if (window.bottleneck.needsSounding(long)) frames.unshift({ pieces: [], bytes: overheadBytes });
+      }
+      this.send(neighbour, precedence, frames);
+    } while (!failing && window.room > 0 && this.roomBytes(window) >= 0 && supply.draw(station, precedence, terms));
+    if (window.room > 0 && this.roomBytes(window) < 0)
+      context.reached(Math.max(window.bottleneck.refillAtMs, this.uplink.refillAtMs));
+  }
+
+  private roomBytes(window: Congestion): number {
+    const { nowMs } = this.parts.context;
+    return Math.min(window.roomBytes(nowMs), this.uplink.roomBytes(nowMs));
   }
 
   private send(neighbour: Neighbour, precedence: number, planned: PlannedFrame[]): void {
-    const { context, outlet } = this.parts;
-    const frames = planned.map((frame) => {
-      this.window(neighbour).sent(outlet.nextFrame, context.nowMs);
-      return outlet.seal({
-        ...BLANK_FRAME,
-        precedence,
-        asked: [neighbour.station],
-        items: this.flights.fill(frame, outlet.nextFrame),
-      });
+    if (planned.length === 0) return;
+    const { context, outlet, traits } = this.parts;
+    const window = this.window(neighbour);
+    const frames = planned.map((plan) => {
+      const frame = outlet.nextFrame;
+      const items = this.flights.fill(plan, frame);
+      const sealed = outlet.seal({ ...BLANK_FRAME, precedence, asked: [neighbour.station], items });
+      window.sent({ frame, atMs: context.nowMs, bytes: sealed.length + traits.framingBytes, loadBytes: loadOf(plan) });
+      return sealed;
     });
+    this.uplink.served(neighbour.station);
     // It may have moved, so every other retry goes to the configured peers.
-    outlet.transmit(frames, neighbour.failures % 2 === 0 ? neighbour.address : undefined);
+    this.transmit(frames, neighbour.failures % 2 === 0 ? neighbour.address : undefined);
+  }
+
+  private transmit(frames: Uint8Array[], to: string | undefined): void {
+    this.uplink.sent(frames, this.parts.context.nowMs);
+    this.parts.outlet.transmit(frames, to);
   }
 
   private terms(neighbour: Neighbour): Terms {

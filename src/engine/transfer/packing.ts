@@ -17,6 +17,10 @@ export interface PlannedFrame {
   bytes: number;
 }
 
+/** The bytes of a frame that carry parcels. */
+export const loadOf = ({ pieces }: PlannedFrame): number =>
+  pieces.reduce((bytes, { flight, block }) => bytes + (block === undefined ? 0 : flight.itemBytes), 0);
+
 export interface Plan {
   frames: PlannedFrame[];
   /** There was more than was admitted. */
