@@ -24,10 +24,12 @@ export async function benchBacklog(): Promise<void> {
       const seconds = (performance.now() - beganAtMs) / 1000;
       await sleep(SETTLE_MS);
       const { anonymous } = hq.memory;
+      const heap = await hq.heap();
       const { outbox } = (await hq.client.info()).queues;
       const { perSecond } = await warmRate(hq, unit);
       console.log(
-        `  ${outbox}: ready in ${seconds.toFixed(2)} s, ${anonymous} MB anonymous, ${Math.round(perSecond)} other messages a second`,
+        `  ${outbox}: ready in ${seconds.toFixed(2)} s, ${heap.toFixed(1)} MB of heap, ${anonymous} MB anonymous, ` +
+          `${Math.round(perSecond)} other messages a second`,
       );
     }
   });

@@ -10,6 +10,8 @@ import { connect, type Client } from "../dist/src/client/index.js";
 
 export const WILCO = fileURLToPath(new URL("../dist/src/cli/main.js", import.meta.url));
 
+const HEAP_PROBE = new URL("heap-probe.js", import.meta.url).href;
+
 async function freeAddress(): Promise<string> {
   const socket = createSocket("udp4").bind(0, "127.0.0.1");
   await once(socket, "listening");
@@ -36,14 +38,27 @@ export class Gateway {
     return { resident: read("VmRSS"), anonymous: read("RssAnon") };
   }
 
+  /** In MB: the objects and buffers that outlive a collection. */
+  async heap(): Promise<number> {
+    const file = join(this.home, "heap");
+    writeFileSync(file, "");
+    this.child!.kill("SIGUSR2");
+    while (readFileSync(file, "utf8") === "") await sleep(20);
+    return Number(readFileSync(file, "utf8")) / 1e6;
+  }
+
   /** Resolves once it has answered a call. */
   async start(): Promise<void> {
     // Flags such as --cpu-prof reach the gateways this way.
     const flags = process.env.BENCH_NODE_FLAGS?.split(" ") ?? [];
-    const child = (this.child = spawn(process.execPath, [...flags, WILCO, "run", "--home", this.home], {
-      stdio: ["ignore", "ignore", "inherit"],
-      env: { ...process.env, ...this.env },
-    }));
+    const child = (this.child = spawn(
+      process.execPath,
+      [...flags, "--import", HEAP_PROBE, WILCO, "run", "--home", this.home],
+      {
+        stdio: ["ignore", "ignore", "inherit"],
+        env: { ...process.env, ...this.env, HEAP_FILE: join(this.home, "heap") },
+      },
+    ));
     for (; child.exitCode === null; await sleep(20)) {
       const client = await connect({ home: this.home, reconnectForMs: 0 }).catch(() => undefined);
       if (!client) continue;

@@ -15,15 +15,16 @@ export function audienceBytes(stations: readonly number[]): number {
 
 /** One or more stations, ascending, in whichever form is shortest. */
 export function packAudience(stations: readonly number[]): unknown {
-  if (listBytes(stations) <= bitmapBytes(stations)) return stations.length === 1 ? stations[0] : stations;
+  if (stations.length === 1) return stations[0];
+  if (listBytes(stations) <= bitmapBytes(stations)) return stations;
   const bitmap = Buffer.alloc(bitmapLength(stations));
   for (const station of stations) bitmap[station >> 3]! |= 1 << (station & 7);
   return bitmap;
 }
 
 export function unpackAudience(value: unknown): number[] {
-  const listed = value instanceof Uint8Array ? setBits(value) : typeof value === "number" ? [value] : asArray(value);
-  const stations = listed.map(asStation);
+  if (typeof value === "number") return [asStation(value)];
+  const stations = (value instanceof Uint8Array ? setBits(value) : asArray(value)).map(asStation);
   if (stations.length === 0 || stations.some((station, at) => station <= (stations[at - 1] ?? 0))) {
     throw new Malformed("an audience is empty or out of order");
   }

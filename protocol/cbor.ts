@@ -12,9 +12,9 @@ export function encode(value: unknown): Uint8Array {
   return Buffer.from(encoder.encode(value));
 }
 
-/** Items one after another, with no array around them (RFC 8742). */
+/** Items one after another, with no array around them (RFC 8742). It is a view of a larger buffer: do not keep it. */
 export function encodeSequence(items: unknown[]): Uint8Array {
-  return encode(items).subarray(headBytes(items.length));
+  return encoder.encode(items).subarray(headBytes(items.length));
 }
 
 /** Byte strings in the result are views of `bytes`. */

@@ -108,8 +108,11 @@ export function encodeFrame(frame: Frame): Uint8Array {
   const { asked, told } = frame;
   const shape = asked.length > 0 ? (told.length > 0 ? 2 : 0) : told.length > 0 ? 1 : 3;
   const flags = frame.precedence | (shape << 2) | (Number(frame.more) << 4) | (Number(frame.repeat) << 5);
-  const audiences = [asked, told].filter((stations) => stations.length > 0).map(packAudience);
-  return encodeSequence([ticks(frame.remainingMs) * 64 + flags, ...audiences, ...frame.items.map(packItem)]);
+  const fields: unknown[] = [ticks(frame.remainingMs) * 64 + flags];
+  if (asked.length > 0) fields.push(packAudience(asked));
+  if (told.length > 0) fields.push(packAudience(told));
+  for (const item of frame.items) fields.push(packItem(item));
+  return encodeSequence(fields);
 }
 
 /** Throws `Malformed`. Items of kinds that this release does not know are left out. */
@@ -124,7 +127,7 @@ export function decodeFrame(bytes: Uint8Array): Frame {
     repeat: (head & 32) !== 0,
     asked: shape === 0 || shape === 2 ? unpackAudience(fields.shift()) : [],
     told: shape === 1 || shape === 2 ? unpackAudience(fields.shift()) : [],
-    items: fields.flatMap((field) => unpackItem(field) ?? []),
+    items: fields.map(unpackItem).filter((item) => item !== undefined),
   };
 }
 

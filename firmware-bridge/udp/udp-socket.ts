@@ -58,9 +58,12 @@ export class UdpSocket implements Connection {
   }
 
   onDatagram(hear: (bytes: Uint8Array, from: string) => void): void {
-    this.socket.on("message", (bytes, { address, port }) =>
-      hear(bytes, formatAddress({ host: address.replace(MAPPED_IPV4, ""), port })),
-    );
+    let latest = { address: "", port: 0, from: "" };
+    this.socket.on("message", (bytes, { address, port }) => {
+      if (address !== latest.address || port !== latest.port)
+        latest = { address, port, from: formatAddress({ host: address.replace(MAPPED_IPV4, ""), port }) };
+      hear(bytes, latest.from);
+    });
   }
 
   /** What cannot be sent is dropped, as the network would drop it. */

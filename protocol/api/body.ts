@@ -59,8 +59,11 @@ function decodeBase64(source: Buffer): Buffer | undefined {
 }
 
 /** The body as a member of a JSON object. */
-export function formatBody({ format, bytes }: Body): string {
+export const formatBody = (body: Body): string => bodyPieces(body).join("");
+
+/** The same in pieces, so that a large one need not be copied to be joined to its line. */
+export function bodyPieces({ format, bytes }: Body): string[] {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  if (format === "bytes") return `"bodyBase64":"${buffer.toString("base64")}"`;
-  return `"body":${format === "text" ? JSON.stringify(buffer.toString()) : buffer.toString()}`;
+  if (format !== "bytes") return ['"body":', format === "text" ? JSON.stringify(buffer.toString()) : buffer.toString()];
+  return ['"bodyBase64":"', buffer.toString("base64"), '"'];
 }

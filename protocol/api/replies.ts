@@ -1,4 +1,4 @@
-import { formatBody } from "./body.js";
+import { bodyPieces } from "./body.js";
 import type { Method } from "./calls.js";
 import type { ErrorCode, Refusal } from "./errors.js";
 import type { Notification, Results } from "./types.js";
@@ -31,9 +31,11 @@ export function formatRefusal(id: string, refusal: Refusal): string {
   return `{"jsonrpc":"2.0","id":${id},"error":${JSON.stringify(error)}}\n`;
 }
 
-export function formatNotification({ method, params }: Notification): string {
+/** One line, in pieces. */
+export function formatNotification({ method, params }: Notification): string[] {
   if (method !== "message" && method !== "event")
-    return `{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(params)}}\n`;
+    return [`{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(params)}}\n`];
   const { body, ...head } = params;
-  return `{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(head).slice(0, -1)},${formatBody(body)}}}\n`;
+  const start = `{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(head).slice(0, -1)},`;
+  return [start, ...bodyPieces(body), "}}\n"];
 }

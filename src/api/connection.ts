@@ -62,7 +62,7 @@ export class Connection implements Application {
   }
 
   notify(notification: Notification): void {
-    if (!this.closed) this.writer.write(formatNotification(notification));
+    if (!this.closed) for (const piece of formatNotification(notification)) this.writer.write(piece);
   }
 
   whenDrained(done: () => void): void {

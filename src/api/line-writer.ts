@@ -12,6 +12,7 @@ export class LineWriter {
 
   /** `taken` is called once the kernel has this line and all before it, and never if the connection ends first. */
   write(line: string, taken?: () => void): void {
+    if (line.length >= FLUSH_AT_CHARACTERS) this.flush();
     this.text += line;
     if (taken) this.callbacks.push(taken);
     if (this.text.length >= FLUSH_AT_CHARACTERS) return this.flush();

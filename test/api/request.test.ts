@@ -50,7 +50,7 @@ describe("a body comes back as it was sent", () => {
   ])("%s", (member, format) => {
     const { body } = read(sendRaw(member)).params!;
     expect(body.format).toBe(format);
-    expect(formatNotification(message(1, { body }))).toContain(`,${member}}}\n`);
+    expect(formatNotification(message(1, { body })).join("")).toContain(`,${member}}}\n`);
   });
 });
 

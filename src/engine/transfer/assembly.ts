@@ -15,7 +15,7 @@ export class Assembly {
 
   constructor(readonly size: number) {
     this.bytes = Buffer.alloc(size);
-    this.known = Buffer.alloc(size);
+    this.known = new Uint8Array(size);
   }
 
   /** False if it had this already. */
@@ -77,12 +77,13 @@ export class Assembly {
   }
 
   private has({ sliceBytes }: Slicing, index: number): boolean {
-    return !this.known.subarray(index * sliceBytes, (index + 1) * sliceBytes).includes(0);
+    const start = index * sliceBytes;
+    return this.known[start] === 1 && !this.known.subarray(start, start + sliceBytes).includes(0);
   }
 
   private place({ sliceBytes }: Slicing, index: number, slice: Uint8Array): void {
     const start = index * sliceBytes;
-    this.bytes.set(slice.subarray(0, this.size - start), start);
-    this.known.subarray(start, start + sliceBytes).fill(1);
+    this.bytes.set(start + sliceBytes > this.size ? slice.subarray(0, this.size - start) : slice, start);
+    this.known.fill(1, start, start + sliceBytes);
   }
 }

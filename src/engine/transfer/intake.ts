@@ -11,8 +11,9 @@ const SLICE_OVERHEAD_BYTES = 64;
 
 interface Partial {
   assembly: Assembly;
-  /** Keys of its slices in the table. */
+  /** Keys of its slices in the table, and the slices that came in this step. */
   slices: string[];
+  unsaved: { index: number; bytes: Uint8Array }[];
   weight: number;
 }
 
@@ -25,7 +26,9 @@ export class Intake {
   /** The least recently touched comes first. */
   private readonly partials = new Map<string, Partial>();
   private readonly completed = new Set<string>();
-  private readonly unsaved = new Map<string, Uint8Array>();
+  /** The slices of one parcel come in a row. */
+  private latest = { from: 0, id: 0, size: 0, key: "" };
+  private readonly unsaved = new Set<string>();
   private weight = 0;
 
   constructor(
@@ -37,15 +40,18 @@ export class Intake {
       const partial = this.partial(key.slice(0, PARTIAL_KEY_LENGTH), numberOf(key.slice(11, PARTIAL_KEY_LENGTH)));
       const slice = this.table.peek(key)!;
       partial.assembly.add(numberOf(key.slice(-5)), slice);
-      this.charge(partial, key, slice);
+      partial.slices.push(key);
+      this.charge(partial, slice);
     }
   }
 
   /** Returns the parcel if this slice completes it. */
   add(from: number, { id, size, index, bytes }: Item & { kind: "slice" }): Uint8Array | undefined {
-    const key = partialKey(from, id, size);
+    const { latest } = this;
+    const isSame = latest.id === id && latest.from === from && latest.size === size;
+    const { key } = isSame ? latest : (this.latest = { from, id, size, key: partialKey(from, id, size) });
     if (this.completed.has(key)) return undefined;
-    const partial = this.partial(key, size);
+    const partial = (isSame && this.partials.get(key)) || this.partial(key, size);
     if (!partial.assembly.add(index, bytes)) return undefined;
     if (partial.assembly.complete()) {
       this.drop(key);
@@ -53,9 +59,9 @@ export class Intake {
       this.markComplete(from, id, size);
       return partial.assembly.bytes;
     }
-    const sliceKey = key + keyOf(bytes.length, 5) + keyOf(index, 5);
-    this.unsaved.set(sliceKey, bytes);
-    this.charge(partial, sliceKey, bytes);
+    partial.unsaved.push({ index, bytes });
+    this.unsaved.add(key);
+    this.charge(partial, bytes);
     const limitBytes = Math.max(Math.min(MAX_PARTIAL_BYTES, this.maxStoreBytes() / 32), 512 * 1024);
     while (this.weight > limitBytes) this.drop(this.partials.keys().next().value!);
     return undefined;
@@ -88,14 +94,20 @@ export class Intake {
 
   /** Most slices on a fast link join a parcel that is complete within the step, and never reach the disk. */
   save(): void {
-    for (const [key, slice] of this.unsaved) this.table.put(key, slice);
+    for (const key of this.unsaved) {
+      const { slices, unsaved } = this.partials.get(key)!;
+      for (const { index, bytes } of unsaved.splice(0)) {
+        slices.push(key + keyOf(bytes.length, 5) + keyOf(index, 5));
+        this.table.put(slices.at(-1)!, bytes);
+      }
+    }
     this.unsaved.clear();
   }
 
   private partial(key: string, size: number): Partial {
     let partial = this.partials.get(key);
     if (!partial) {
-      partial = { assembly: new Assembly(size), slices: [], weight: 2 * size };
+      partial = { assembly: new Assembly(size), slices: [], unsaved: [], weight: 2 * size };
       this.weight += partial.weight;
     }
     this.partials.delete(key);
@@ -103,8 +115,7 @@ export class Intake {
     return partial;
   }
 
-  private charge(partial: Partial, sliceKey: string, slice: Uint8Array): void {
-    partial.slices.push(sliceKey);
+  private charge(partial: Partial, slice: Uint8Array): void {
     partial.weight += slice.length + SLICE_OVERHEAD_BYTES;
     this.weight += slice.length + SLICE_OVERHEAD_BYTES;
   }
@@ -114,6 +125,7 @@ export class Intake {
     if (!partial) return;
     this.partials.delete(key);
     this.weight -= partial.weight;
-    for (const sliceKey of partial.slices) if (!this.unsaved.delete(sliceKey)) this.table.delete(sliceKey);
+    this.unsaved.delete(key);
+    for (const sliceKey of partial.slices) this.table.delete(sliceKey);
   }
 }

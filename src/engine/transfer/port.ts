@@ -182,15 +182,19 @@ export class Port {
     const asked = frame.asked.includes(directory.self);
     const mine = asked || frame.told.includes(directory.self);
     if (asked) this.answers.asked(station, header.counter, freshness.late);
+    const parcels: Arrived[] = [];
     for (const item of mine ? frame.items : []) {
       if (item.kind === "probe") this.answers.probed(station, item, atMs);
       if (item.kind === "tally") this.trial?.heard(station, item, atMs);
+      const parcel = this.take(station, item, asked && !freshness.late);
+      if (parcel) parcels.push(parcel);
     }
-    const parcels = mine ? frame.items.flatMap((item) => this.take(station, item, asked && !freshness.late) ?? []) : [];
     const counter = mine ? frame.items.find((item) => item.kind === "echo")?.counter : undefined;
     const echo = counter === undefined ? undefined : this.outlet.echoed(counter);
     this.sender?.heard({ neighbour, frame, bytes: bytes.length, atMs, missed: freshness.missed, echo });
-    const casts = frame.items.flatMap((item) => (item.kind === "cast" ? (this.caster.heard(station, item) ?? []) : []));
+    const casts = frame.items
+      .filter((item) => item.kind === "cast")
+      .flatMap((item) => this.caster.heard(station, item) ?? []);
     return { station, parcels, casts, returned, hello };
   }
 
