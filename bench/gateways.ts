@@ -38,7 +38,7 @@ export class Gateway {
     return { resident: read("VmRSS"), anonymous: read("RssAnon") };
   }
 
-  /** In MB: the objects and buffers that outlive a collection. */
+  /** In MB: the objects that outlive a collection. */
   async heap(): Promise<number> {
     const file = join(this.home, "heap");
     writeFileSync(file, "");

@@ -7,6 +7,5 @@ import { runInNewContext } from "node:vm";
 process.on("SIGUSR2", () => {
   setFlagsFromString("--expose-gc");
   runInNewContext("gc(); gc()");
-  const { heapUsed, arrayBuffers } = process.memoryUsage();
-  writeFileSync(process.env.HEAP_FILE, String(heapUsed + arrayBuffers));
+  writeFileSync(process.env.HEAP_FILE, String(process.memoryUsage().heapUsed));
 });

@@ -3,6 +3,8 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { connect, type Status } from "../../src/client/index.js";
+import { STORE_FORMAT } from "../../src/engine/store.js";
+import { reading } from "../store/rig.js";
 import { freeUdpAddresses, ROOT, Station, tempDir, until } from "../support/gateways.js";
 import { BULK, PORTS } from "./story.js";
 
@@ -95,4 +97,18 @@ test.each(RELEASES)("the homes that %s wrote open whole, and their work goes on"
     expect(outcome(await alpha.settled(id))).toBe("pass");
   expect((await hq.inbox()).messages).toEqual([]);
   for (const client of [hq, alpha]) expect((await client.info()).store.damage).toBeUndefined();
+  for (const station of stations) expect(await station.output(["store", "check"])).toMatch(/^The store is whole/);
+  // An older release must now refuse it.
+  expect(reading(stations[0], (reader) => reader.get("!format")?.toString())).toBe(String(STORE_FORMAT));
+});
+
+test.each(RELEASES)("a backup of a store that %s wrote is restored whole", async (release) => {
+  const { outbox, inbox } = JSON.parse(readFileSync(join(FIXTURES, release, "seen.json"), "utf8"));
+  const [station] = await unpackNet(release);
+  const backup = join(station.home, "backup");
+  await station.output(["store", "backup", backup]);
+  await station.output(["store", "restore", backup]);
+  const hq = await run(station);
+  expect((await hq.outbox()).messages).toMatchObject(lasting(outbox));
+  expect((await hq.inbox()).messages).toMatchObject(lasting(inbox));
 });
