@@ -34,7 +34,7 @@ export type BeaconItem =
   /** Of the latest frames on this radio channel, from anybody, how many it lost. Left out when it lost none. */
   | { kind: "loss"; frames: number; lost: number };
 
-export const BEACON_CODES = { routes: 8, hears: 9, missed: 10, loss: 11 };
+const BEACON_CODES = { routes: 8, hears: 9, missed: 10, loss: 11 };
 export const MAX_METRIC = 2 ** 24;
 const U32 = 2 ** 32 - 1;
 export const MAX_SEQ = U32 - 2;

@@ -58,7 +58,7 @@ export function itemEnd(bytes: Uint8Array, start: number, depth = 0): number {
 }
 
 /** Every counter on the wire stays below this, so that sums of them are exact. */
-export const MAX_UINT = 2 ** 48 - 1;
+const MAX_UINT = 2 ** 48 - 1;
 
 export function asUint(value: unknown, max = MAX_UINT, min = 0): number {
   const number = typeof value === "bigint" ? Number(value) : value;

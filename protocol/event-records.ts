@@ -35,7 +35,7 @@ export type EventRecord =
   | ({ kind: "location"; listener: string; serial?: number } & Location)
   | { kind: "seek"; listener: string; serial?: number };
 
-export const EVENT_CODES = { event: 9, location: 10, seek: 11 };
+const EVENT_CODES = { event: 9, location: 10, seek: 11 };
 
 export const isEventRecord = (record: { kind: string }): record is EventRecord =>
   Object.hasOwn(EVENT_CODES, record.kind);

@@ -9,7 +9,8 @@ import type { Results } from "../../protocol/api/types.js";
 import { readConfig, type Config } from "./config.js";
 import { adviseLink } from "./link-advice.js";
 import { checkLinkChange, profileListings, readLink, saveLinkChange } from "./link-form.js";
-import type { Log, Loop } from "./loop.js";
+import type { Log } from "../common/log.js";
+import type { Loop } from "./loop.js";
 import type { Metrics } from "./metrics.js";
 import type { Answer, Application, Session, SessionHost } from "./session.js";
 

@@ -4,18 +4,13 @@ import { Refusal } from "../../protocol/api/errors.js";
 import type { Damage, Info } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
+import type { Log } from "../common/log.js";
 import { Engine } from "../engine/engine.js";
 import type { EngineSettings, Input, Output, Random, Step } from "../engine/io.js";
 import type { Store } from "../engine/store.js";
 import type { Clock } from "./clock.js";
 import { Emcon, type EmconRecord } from "./emcon.js";
 import type { Answer, Application, Session, SessionHost } from "./session.js";
-
-export interface Log {
-  info(fields: object, text: string): void;
-  warn(fields: object, text: string): void;
-  error(fields: object, text: string): void;
-}
 
 export interface LoopOptions {
   fill: Fill;

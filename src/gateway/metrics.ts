@@ -3,7 +3,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { parseAddress } from "../../firmware-bridge/address.js";
 import { Reconnector, type Connection } from "../../firmware-bridge/reconnector.js";
 import type { Info } from "../../protocol/api/types.js";
-import type { Log } from "./loop.js";
+import type { Log } from "../common/log.js";
 import { metricsText } from "./metrics-text.js";
 import type { SessionHost } from "./session.js";
 

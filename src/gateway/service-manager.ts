@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import type { Log } from "./loop.js";
+import type { Log } from "../common/log.js";
 
 /** The watchdog is fed this many times in its period, so that one slow turn does not end the gateway. */
 const FEEDS = 3;

@@ -1,7 +1,8 @@
 import type { Link } from "../../firmware-bridge/link.js";
 import type { Fill } from "../../protocol/fill.js";
 import type { EmconState } from "../gateway/emcon.js";
-import { Loop, type Log } from "../gateway/loop.js";
+import type { Log } from "../common/log.js";
+import { Loop } from "../gateway/loop.js";
 import { MemoryStore, type Snapshot } from "../store/memory-store.js";
 import { BoxClock } from "./box-clock.js";
 import { Connection, ConnectionLost } from "./connection.js";

@@ -40,7 +40,7 @@ export interface Leaf {
   values: (Buffer | { page: number; size: number })[];
 }
 
-export const wordAt = (bytes: Buffer, at: number): number =>
+const wordAt = (bytes: Buffer, at: number): number =>
   WORD === 4 ? bytes.readInt32LE(at) : bytes.readInt32LE(at + 4) * 2 ** 32 + bytes.readUInt32LE(at);
 
 export const wordsOf = (bytes: Buffer): number[] =>

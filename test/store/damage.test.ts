@@ -91,17 +91,17 @@ async function expectToSettle(apps: Application[]) {
   }
   for (const [at, app] of apps.entries()) {
     const { passed } = apps[1 - at]!;
-    const statuses = new Map((await outbox(app.client)).map(({ id, recipients }) => [id, recipients[0]!]));
+    const statuses = new Map((await outbox(app.client)).map((status) => [status.id, status]));
     for (const [id, topic] of app.sent) {
-      const status = statuses.get(id);
+      const status = statuses.get(id)?.recipients[0];
       if (status?.status === "pass") expect(passed.map((message) => message.id)).toContain(id);
       else if (status) expect(status.reason).toMatch(/lost when this station's store was damaged/);
       if (status?.status !== "pass" && topic !== "passed") lost.push(id);
     }
     expect(new Set(passed.map(({ id }) => id)).size).toBe(passed.length);
     for (const topic of TOPICS) {
-      // A sender cannot put new messages behind those that it has lost without trace.
-      const hasLostTrace = [...app.sent].some(([id, sentOn]) => sentOn === topic && !statuses.has(id));
+      // A sender cannot put new messages behind those whose stream it has lost: they have no status, or no topic.
+      const hasLostTrace = [...app.sent].some(([id, sentOn]) => sentOn === topic && statuses.get(id)?.topic !== topic);
       const numbers = passed.filter((message) => message.topic === topic).map(({ n }) => n);
       const inTurn = numbers.filter((n) => n < EACH || !hasLostTrace);
       expect(inTurn).toEqual(inTurn.toSorted((a, b) => a - b));
