@@ -22,6 +22,7 @@ const SOUGHT_MS = 20_000;
 const REPAIR_HASTE = 4;
 /** So many changes are cheaper to say twice than to be asked for. */
 const REPEATED_CHANGES = 24;
+const EAGER_OMISSIONS = 8;
 const COST_TOLERANCE = 1.5;
 const TYPICAL_MESSAGE_BYTES = 200;
 export const METRIC_MS = 10;
@@ -142,7 +143,10 @@ export class LinkRouter {
     if (item.kind !== "hears" || !neighbour.report) return;
     neighbour.report.hearsAtMs = this.context.nowMs;
     if (neighbour.report.takeHears(item) || this.coverage.settledAtMs < Infinity) this.reviewAll = true;
-    if (self >= item.first && self <= item.last && !item.stations.includes(self)) this.stir();
+    if (self < item.first || self > item.last) return;
+    const omissions = (neighbour.report.omissions = item.stations.includes(self) ? 0 : neighbour.report.omissions + 1);
+    // One that goes on leaving us out cannot hear us, so ever fewer of its beacons hurry ours.
+    if (omissions > 0 && (omissions <= EAGER_OMISSIONS || Number.isInteger(Math.log2(omissions)))) this.stir();
   }
 
   /** Looks at each neighbour, since transfers change what is known of them. Returns whether one is new or back. */

@@ -10,6 +10,8 @@ export class Report {
   rosterVersion = 0;
   /** The stations that it hears, once it has said. */
   hears: Set<number> | undefined;
+  /** Its beacons in a row that did not list us as heard. */
+  omissions = 0;
   hearsAtMs = -Infinity;
   private version = 0;
 

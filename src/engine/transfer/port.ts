@@ -4,6 +4,7 @@ import type { LinkFault, LinkInfo } from "../../../protocol/api/types.js";
 import { Malformed } from "../../../protocol/cbor.js";
 import { decodeFrame, isAnswer, parcelId, type Frame, type Item } from "../../../protocol/frame.js";
 import type { HopHeader } from "../../../protocol/hop-seal.js";
+import { Comebacks } from "../channel/comebacks.js";
 import { DutyCycle } from "../channel/duty-cycle.js";
 import type { Ledger } from "../channel/ledgers.js";
 import { timingOf } from "../channel/timing.js";
@@ -28,9 +29,6 @@ import { RadioSender } from "./radio-sender.js";
 import type { Sender } from "./sender.js";
 import type { Arrived, Supply } from "./supply.js";
 import { Trial } from "./trial.js";
-
-/** A station that is heard after this long has been away, and is worth trying again at once. */
-const AWAY_MS = 20_000;
 
 /** What all links have in common. */
 export interface PortParts {
@@ -65,6 +63,7 @@ export class Port {
   private readonly catchUp: CatchUp;
   private readonly herald: Herald;
   private readonly caster: Caster;
+  private readonly comebacks = new Comebacks();
   private duty: DutyCycle | undefined;
   private trial: Trial | undefined;
   private whyDown: { reason: string; fault?: LinkFault } = { reason: "starting" };
@@ -305,11 +304,13 @@ export class Port {
     atMs: number,
     restarted: boolean,
   ): boolean {
-    const { router, keyring } = this.parts;
+    const { router, keyring, directory } = this.parts;
     const silent = frame.items.some((item) => item.kind === "silent");
+    // Only radio frames say whether they are a repeat.
+    const callsAfresh = this.link.traits?.medium === "radio" && !frame.repeat && frame.asked.includes(directory.self);
     const away =
-      neighbour.failures > 0 &&
-      (atMs - (neighbour.heardAtMs ?? -Infinity) > AWAY_MS || neighbour.generation !== keyring.generation);
+      this.comebacks.isBack(neighbour, atMs, callsAfresh) ||
+      (neighbour.failures > 0 && neighbour.generation !== keyring.generation);
     const returned = !silent && (restarted || away || neighbour.silent);
     Object.assign(neighbour, { silent, heardAtMs: atMs, address, generation: keyring.generation });
     if (returned) neighbour.forgive();
