@@ -148,6 +148,43 @@ test("sequences that a record does not reach, or that another role owns, hold no
   expect(await alpha.column("SELECT id FROM dumped")).toEqual([1, 2, 3]);
 });
 
+test("an application's open transaction holds up no record for a table that it has inserted into", async () => {
+  const { hq, alpha } = await pair(newDb);
+  await alpha.db.all("CREATE TABLE unit (id serial, name text)");
+  const application = await session(alpha.db.target);
+  await application.query("BEGIN; INSERT INTO unit (name) VALUES ('local')");
+  expect(await hq.verdict(await hq.insert("alpha", "INSERT INTO unit (name) VALUES ('sent')"))).toBe("Pass");
+  await application.query("COMMIT").finally(() => application.end());
+  expect(await alpha.column("SELECT id || name FROM unit ORDER BY id")).toEqual(["1local", "2sent"]);
+});
+
+test("in a deadlock over a sequence, the adapter gives way and not the application", async () => {
+  const { hq, alpha } = await pair(newDb);
+  await alpha.db.all("CREATE TABLE unit (id serial); CREATE TABLE tally AS SELECT 0 AS n");
+  const application = await session(alpha.db.target);
+  await application.query("BEGIN; UPDATE tally SET n = n + 1");
+  const untilApplicationWaits = `DO $$ BEGIN
+    WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted UNION SELECT FROM tally WHERE n > 0)
+    LOOP PERFORM pg_sleep(0.02); END LOOP; PERFORM pg_sleep(0.05); END $$`;
+  const record = await hq.insert(
+    "alpha",
+    `INSERT INTO unit DEFAULT VALUES; ${untilApplicationWaits}; UPDATE tally SET n = n + 1`,
+  );
+  await until(async () => (await alpha.db.all(SLEEPING)).length > 0);
+  await application.query("INSERT INTO unit DEFAULT VALUES; COMMIT").finally(() => application.end());
+  expect(await hq.verdict(record)).toBe("Pass");
+  expect(await alpha.column("SELECT n FROM tally")).toEqual([2]);
+});
+
+test("the word execute in a record's data renews no other table's sequence", async () => {
+  const { hq, alpha } = await pair(newDb);
+  await alpha.db.all("CREATE TABLE other (id serial)");
+  const storage = () => alpha.column("SELECT pg_relation_filenode('other_id_seq')");
+  const before = await storage();
+  expect(await hq.verdict(await hq.insert("alpha", "INSERT INTO log (note) VALUES ('Execute at dawn')"))).toBe("Pass");
+  expect(await storage()).toEqual(before);
+});
+
 test("it will not apply as a superuser, or as a role that can become one, and logs no password", async () => {
   const { hq } = await startNet(["hq", "alpha"]);
   const name = await postgres.newDatabase();

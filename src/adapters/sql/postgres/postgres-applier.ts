@@ -6,7 +6,8 @@ import { withoutPsqlLines } from "./dump.js";
 import { PostgresConnection, sqlState } from "./postgres-connection.js";
 import { enlistSequences } from "./sequences.js";
 
-const LOCK_WAIT_MS = 1000;
+/** Well under the server's usual deadlock_timeout, so that the adapter gives way before the application is aborted. */
+const LOCK_WAIT_MS = 500;
 /** Past the server's own timeout, which a statement can catch. */
 const GRACE_MS = 1000;
 /** A lost connection, a deadlock, a lock, a full disk, a shutdown, a standby, a fault in the server: no statement's fault. */

@@ -24,6 +24,11 @@ const CONSEQUENCES = `
 
 const wordsOf = (text: string): string[] => text.toLowerCase().match(/[\w\u0080-\uffff]+/g) ?? [];
 
+/** EXECUTE as a command, or in a body of code. The word alone is common in people's text. */
+const buildsSql = (text: string): boolean =>
+  /\bexecute\b/i.test(text) &&
+  (/(^|;|\*\/)[ \t]*execute\b|\blanguage\b/im.test(text) || (/\bbegin\b/i.test(text) && /\bend\b/i.test(text)));
+
 /**
  * The oids of the tables, sequences and functions that the statements could reach. It goes by names alone, and so errs
  * towards too many: SQL that is built at run time can reach everything.
@@ -33,8 +38,8 @@ export async function reachOf(query: Query, statements: string[]): Promise<Set<n
   const words = new Set<string>();
   const reached = new Set<number>();
   for (let texts = statements; ;) {
+    if (texts.some(buildsSql)) return new Set(objects.map(({ oid }) => oid));
     for (const text of texts) for (const word of wordsOf(text)) words.add(word);
-    if (words.has("execute")) return new Set(objects.map(({ oid }) => oid));
     const named = objects.filter(
       ({ oid, name }) => !reached.has(oid) && wordsOf(name).every((word) => words.has(word)),
     );

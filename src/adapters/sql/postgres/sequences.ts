@@ -19,6 +19,13 @@ const SEQUENCES = String.raw`
 const LOCKED_BY_US = `c.oid IN (SELECT relation FROM pg_locks
   WHERE pid = pg_backend_pid() AND mode IN ('ShareRowExclusiveLock', 'AccessExclusiveLock'))`;
 
+/** Those that an open transaction has drawn from and written with. Their numbers differ from other stations' anyway. */
+const IN_LOCAL_USE = `
+  WITH locks AS (SELECT * FROM pg_locks WHERE granted AND pid IS DISTINCT FROM pg_backend_pid())
+  SELECT relation AS oid FROM locks
+  WHERE mode = 'RowExclusiveLock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+    AND virtualtransaction IN (SELECT virtualtransaction FROM locks WHERE locktype = 'transactionid')`;
+
 /**
  * Makes sequences part of the transaction, so that a record which is tried again draws the same numbers. A rollback
  * does not undo nextval, but ALTER SEQUENCE moves a sequence to new storage, which a rollback or a crash discards.
@@ -29,6 +36,8 @@ const LOCKED_BY_US = `c.oid IN (SELECT relation FROM pg_locks
 export async function enlistSequences(query: Query, statements: string[]): Promise<(query: Query) => Promise<void>> {
   const all = await query<Sequence>(`${SEQUENCES} ORDER BY c.oid`);
   const reach = all.length > 0 ? await reachOf(query, statements) : new Set<number>();
+  if (all.some(({ oid }) => reach.has(oid)))
+    for (const { oid } of await query<{ oid: number }>(IN_LOCAL_USE)) reach.delete(oid);
   const enlisted = all.filter(({ oid }) => reach.has(oid));
   // setval replaces any currval that an undone transaction has left in this session.
   await forEach(
