@@ -1,4 +1,5 @@
-import { appendFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { appendFileSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { factsOf } from "../../src/adapters/tak/cot.js";
@@ -30,6 +31,26 @@ test("the journal survives a torn line, stays small, seals an unsealed file and 
   expect(change()).toEqual({ unsent: "a chat" });
   writeFileSync(path, "links: {}\n");
   expect(change).toThrow("it holds something else");
+});
+
+function openState(path: string): void {
+  new Journal({ path, key: "key", keyPath: path }, (error) => expect.fail(error.message)).close();
+}
+
+test("an unsealed file behind a link is sealed where it lies", () => {
+  const [link, path] = [join(tempDir(), "state"), join(tempDir(), "state")];
+  writeFileSync(path, '["wilco tak",1]\n\n["t","unsent","a chat"]');
+  symlinkSync(path, link);
+  openState(link);
+  expect(readFileSync(path, "utf8")).not.toContain("unsent");
+  expect(readFileSync(link, "utf8")).toBe(readFileSync(path, "utf8"));
+});
+
+test.runIf(process.getuid!() === 0)("a device like /dev/null is refused, and not replaced", () => {
+  const path = join(tempDir(), "null");
+  execFileSync("mknod", [path, "c", "1", "3"]);
+  expect(() => openState(path)).toThrow("it is not a file");
+  expect(statSync(path).isCharacterDevice()).toBe(true);
 });
 
 test.each([

@@ -6,6 +6,7 @@ import {
   fsyncSync,
   openSync,
   readFileSync,
+  realpathSync,
   renameSync,
   writeFileSync,
 } from "node:fs";
@@ -54,6 +55,7 @@ export class Journal {
   ) {
     const seal = (this.seal = new LineSeal(state.key));
     this.file = openSync(state.path, "a+", MODE);
+    if (!fstatSync(this.file).isFile()) throw new Error("it is not a file");
     const text = readFileSync(this.file, "utf8");
     this.bytes = text.length;
     const [heading = "", ...lines] = text.split("\n");
@@ -114,7 +116,8 @@ export class Journal {
   }
 
   private rewrite(lines: Line[]): void {
-    const { path } = this.state;
+    // Replacing a link would leave the old text behind it.
+    const path = realpathSync(this.state.path);
     const text = HEADING + this.seal.seal("") + lines.map((line) => this.format(line)).join("");
     const draft = openSync(`${path}.tmp`, "w", MODE);
     writeFileSync(draft, text);
