@@ -1,4 +1,14 @@
-import { closeSync, fstatSync, fsyncSync, openSync, readdirSync, rmSync, writeFileSync, writeSync } from "node:fs";
+import {
+  closeSync,
+  fstatSync,
+  fsyncSync,
+  lstatSync,
+  openSync,
+  readdirSync,
+  rmSync,
+  writeFileSync,
+  writeSync,
+} from "node:fs";
 import { basename, join } from "node:path";
 import { syncDirectory } from "../store/sync-directory.js";
 import { homePaths } from "./home.js";
@@ -50,9 +60,14 @@ function secretsIn(home: string): string[] {
 }
 
 function overwrite(path: string): void {
+  const entry = lstatSync(path);
   const file = openSync(path, "r+");
   try {
-    writeSync(file, Buffer.alloc(fstatSync(file).size));
+    const { uid, size } = fstatSync(file);
+    // The home's owner could otherwise have root overwrite any file.
+    if (process.getuid!() === 0 && entry.uid !== 0 && entry.uid !== uid)
+      throw new Error(`${path} is a link to another user's file, which was left alone`);
+    writeSync(file, Buffer.alloc(size));
     fsyncSync(file);
   } finally {
     closeSync(file);

@@ -84,6 +84,22 @@ test("a link that the service's user leaves in its home gains it no file of root
   expect(owners).toBe("root\nroot");
 });
 
+test("root's zeroize destroys the TAK adapter's key and the adapters' passwords, and the adapter ends", async () => {
+  const left = await inside(`dpkg -i /wilco.deb >/dev/null
+    rm -rf /var/lib/wilco/*
+    { wilco net create /root/doomed --stations hq,alpha; wilco fill load /root/doomed/alpha/fill; } >/dev/null
+    install -d -m 0700 -o wilco-nats -g wilco-nats /var/lib/wilco-nats
+    echo secret | tee /etc/wilco/nats.env >/var/lib/wilco-nats/user.creds
+    exec 3</etc/wilco/nats.env 4</var/lib/wilco-nats/user.creds
+    setpriv --reuid wilco --regid wilco --init-groups wilco tak >&2 & tak=$!
+    until [ -s /var/lib/wilco/tak.state ]; do kill -0 $tak; sleep 0.1; done
+    wilco zeroize --yes >/dev/null
+    if wait $tak; then exit 1; fi
+    cat <&3 | tr -d '\\0'; cat <&4 | tr -d '\\0'
+    find /etc/wilco /var/lib/wilco /var/lib/wilco-nats -type f`);
+  expect(left).toBe("/var/lib/wilco/wilco.yaml");
+});
+
 test("systemd accepts every unit, and rates each one's sandbox well", async () => {
   await inside("dpkg -i /wilco.deb");
   const units = readdirSync(join(root, "usr/lib/systemd/system")).filter((name) => name.startsWith("wilco"));

@@ -1,5 +1,18 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { linkSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  chownSync,
+  closeSync,
+  lchownSync,
+  linkSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { zeroizeHome } from "../../src/gateway/zeroize.js";
@@ -7,6 +20,8 @@ import { ROOT } from "../support/gateways.js";
 import { scratchDir } from "./scratch.js";
 
 const FINISH = join(ROOT, "deploy/deb/usr/lib/wilco/bin/finish-zeroize");
+const NOBODY = 65534;
+const isRoot = process.getuid!() === 0;
 const SECRETS = [
   "var/lib/wilco/fill",
   "var/lib/wilco/tak.state",
@@ -39,27 +54,24 @@ function box() {
   return { root, home: join(root, "var/lib/wilco"), files };
 }
 
-test.runIf(process.getuid!() === 0)(
-  "on a box, the secrets outside the home go too, and no stick may fill it again",
-  () => {
-    const { root, home, files } = box();
-    const before = files();
-    execFileSync(FINISH, [root]);
-    expect(files()).toEqual(before);
+test.runIf(isRoot)("on a box, the secrets outside the home go too, and no stick may fill it again", () => {
+  const { root, home, files } = box();
+  const before = files();
+  execFileSync(FINISH, [root]);
+  expect(files()).toEqual(before);
 
-    const blocks = scratchDir();
-    for (const [at, path] of SECRETS.entries()) linkSync(join(root, path), join(blocks, String(at)));
-    symlinkSync(join(home, "wilco.yaml"), join(root, "var/lib/wilco-nats/link"));
-    zeroizeHome(home);
-    expect(spawnSync(FINISH, [root], { encoding: "utf8" })).toMatchObject({
-      status: 0,
-      stderr: expect.stringContaining("passwords destroyed"),
-    });
-    expect(files()).toEqual([...KEPT, "var/lib/wilco-box/provisioned"].sort());
-    for (const name of readdirSync(blocks)) expect(readFileSync(join(blocks, name), "utf8")).not.toContain("secret");
-    for (const path of KEPT) expect(readFileSync(join(root, path), "utf8")).toBe("secret");
-  },
-);
+  const blocks = scratchDir();
+  for (const [at, path] of SECRETS.entries()) linkSync(join(root, path), join(blocks, String(at)));
+  symlinkSync(join(home, "wilco.yaml"), join(root, "var/lib/wilco-nats/link"));
+  zeroizeHome(home);
+  expect(spawnSync(FINISH, [root], { encoding: "utf8" })).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining("passwords destroyed"),
+  });
+  expect(files()).toEqual([...KEPT, "var/lib/wilco-box/provisioned"].sort());
+  for (const name of readdirSync(blocks)) expect(readFileSync(join(blocks, name), "utf8")).not.toContain("secret");
+  for (const path of KEPT) expect(readFileSync(join(root, path), "utf8")).toBe("secret");
+});
 
 test("a file that cannot be destroyed is reported, and spares no other", () => {
   const { home } = box();
@@ -68,4 +80,32 @@ test("a file that cannot be destroyed is reported, and spares no other", () => {
   writeFileSync(join(home, "retired-abcdef/fill"), "secret");
   expect(() => zeroizeHome(home)).toThrow("EISDIR");
   expect(readdirSync(home)).toEqual(["tak.state", "wilco.yaml", "zeroized"]);
+});
+
+test.runIf(isRoot)("root overwrites through a link only what the link's owner owns", () => {
+  const { root, home } = box();
+  const [others, own] = [join(root, "others"), join(root, "own")];
+  for (const [name, target] of Object.entries({ "tak.state": others, fill: own })) {
+    writeFileSync(target, "secret");
+    rmSync(join(home, name));
+    symlinkSync(target, join(home, name));
+    lchownSync(join(home, name), NOBODY, NOBODY);
+  }
+  chownSync(own, NOBODY, NOBODY);
+  expect(() => zeroizeHome(home)).toThrow("another user's file");
+  expect([others, own].map((path) => readFileSync(path, "utf8"))).toEqual(["secret", "\0".repeat(6)]);
+  expect(readdirSync(home)).toEqual(["wilco.yaml", "zeroized"]);
+});
+
+test.runIf(isRoot)("a password that root has copied into the NATS adapter's folder is overwritten too", () => {
+  const { root, home } = box();
+  chmodSync(root, 0o755);
+  chownSync(join(root, "var/lib/wilco-nats"), NOBODY, NOBODY);
+  const blocks = openSync(join(root, "var/lib/wilco-nats/keys/user.creds"), "r");
+  linkSync(join(home, "wilco.yaml"), join(root, "var/lib/wilco-nats/hard"));
+  zeroizeHome(home);
+  spawnSync(FINISH, [root]);
+  expect(readFileSync(blocks, "utf8")).not.toContain("secret");
+  closeSync(blocks);
+  expect(readFileSync(join(home, "wilco.yaml"), "utf8")).toBe("secret");
 });
