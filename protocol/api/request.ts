@@ -40,9 +40,10 @@ function scan(bytes: Buffer, members: Members): Refusal | undefined {
   try {
     new JsonScanner(bytes).members(members, "params");
     return undefined;
-  } catch {
+  } catch (fault) {
     try {
-      new JsonScanner(bytes).value();
+      // An object can get this far, since its deepest levels are only stepped over.
+      if (new JsonScanner(bytes).value().bytes[0] === "{".charCodeAt(0)) return notJson(fault as SyntaxError);
       return new Refusal("invalid_request", "Each line must be one JSON object. For a batch, send several lines.");
     } catch (error) {
       return notJson(error as SyntaxError);

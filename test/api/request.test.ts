@@ -102,3 +102,10 @@ test.each([
 ])("%s is refused with a null id", (line, code) => {
   expect(read(line)).toMatchObject({ id: "null", code });
 });
+
+test("a fault in an object's grammar is never taken for a batch, however deep it lies", () => {
+  for (let depth = LIMITS.jsonDepth - 2; depth < LIMITS.jsonDepth + 6; depth++) {
+    const line = sendRaw(`"body":${"[".repeat(depth)}x${"]".repeat(depth)}`);
+    expect(read(line).code).toMatch(/^(parse_error|too_large)$/);
+  }
+});
