@@ -2,7 +2,7 @@ import { LIMITS } from "./limits.js";
 
 /** One JSON value, as the text that was written. */
 export class JsonSpan {
-  /** Of an object that the scanner was asked to look into. Its depth is then not known. */
+  /** Of an object that the scanner was asked to look into. Only they then have a depth. */
   members: Members | undefined;
 
   constructor(
@@ -83,7 +83,7 @@ export class JsonScanner {
       more = this.continues(CLOSE_OBJECT);
       if (found.size < KEPT_MEMBERS) found.set(name, span);
     }
-    const whole = new JsonSpan(this.bytes, start, this.at - start, NaN);
+    const whole = new JsonSpan(this.bytes, start, this.at - start, Infinity);
     whole.members = found;
     return whole;
   }

@@ -31,7 +31,7 @@ interface Bundle<Value> {
   first: number;
   values: (Value | undefined)[];
   /** A bit for each of its numbers whose record lies alone. */
-  alone: number;
+  aloneBits: number;
   isDirty: boolean;
   usedInStep: number;
 }
@@ -64,7 +64,7 @@ export class BundledTable<Value> {
   get(number: number, scope = ""): Value | undefined {
     const bundle = this.bundleOf(number, scope);
     const at = number - bundle.first;
-    return bundle.alone & (1 << at) ? this.alone.get(scope + keyOf(number)) : bundle.values[at];
+    return bundle.aloneBits & (1 << at) ? this.alone.get(scope + keyOf(number)) : bundle.values[at];
   }
 
   /** For a record that another record refers to. */
@@ -79,8 +79,8 @@ export class BundledTable<Value> {
     const at = number - bundle.first;
     const isAlone = value !== undefined && !this.bundling.isSmall(value);
     if (isAlone) this.alone.put(scope + keyOf(number), value);
-    else if (bundle.alone & (1 << at)) this.alone.delete(scope + keyOf(number));
-    bundle.alone = isAlone ? bundle.alone | (1 << at) : bundle.alone & ~(1 << at);
+    else if (bundle.aloneBits & (1 << at)) this.alone.delete(scope + keyOf(number));
+    bundle.aloneBits = isAlone ? bundle.aloneBits | (1 << at) : bundle.aloneBits & ~(1 << at);
     const bundled = isAlone ? undefined : value;
     if (bundled === undefined && bundle.values[at] === undefined) return;
     bundle.values[at] = bundled;
@@ -134,7 +134,7 @@ export class BundledTable<Value> {
       const { scope, first, values }: Bundle<Value> = bundle;
       for (; at >= 0 && at < BUNDLE_RECORDS; at += direction) {
         const number = first + at;
-        const value = bundle.alone & (1 << at) ? this.alone.peek(scope + keyOf(number)) : values[at];
+        const value = bundle.aloneBits & (1 << at) ? this.alone.peek(scope + keyOf(number)) : values[at];
         if (value !== undefined) yield { scope, number, value };
       }
       bundle = this.nextTo(bundle, backwards);
@@ -144,8 +144,7 @@ export class BundledTable<Value> {
   private nextTo(bundle: Bundle<Value>, backwards: boolean): Bundle<Value> | undefined {
     const { scopeLength } = this.bundling;
     const first = bundle.first + (backwards ? -BUNDLE_RECORDS : BUNDLE_RECORDS);
-    if (first > 0 && first < 2 ** 47 && this.bundles.has(bundleKey(bundle.scope, first)))
-      return this.bundleOf(first, bundle.scope);
+    if (this.bundles.get(bundleKey(bundle.scope, first))?.first === first) return this.bundleOf(first, bundle.scope);
     this.write();
     const [key] = backwards ? this.alone.keysBefore(bundle.key, 1) : this.alone.keys("", 1, bundle.key + END);
     if (key === undefined) return undefined;
@@ -170,14 +169,15 @@ export class BundledTable<Value> {
     const { tx } = this.tables;
     const start = this.prefix + key;
     const values = new Array<Value | undefined>(BUNDLE_RECORDS).fill(undefined);
-    let alone = 0;
+    let aloneBits = 0;
     for (const stored of this.storedKeys(start)) {
-      if (stored !== start) alone |= 1 << numberOf(stored.slice(-1));
+      if (stored !== start) aloneBits |= 1 << numberOf(stored.slice(-1));
       else for (const [at, value] of unbundle(this.bundling, tx.get(start)!)) values[at] = value;
     }
-    return { key, scope, first, values, alone, isDirty: false, usedInStep: -1 };
+    return { key, scope, first, values, aloneBits, isDirty: false, usedInStep: -1 };
   }
 
+  /** For a bundle that is being loaded, which `empty` then begins after. */
   private storedKeys(start: string): string[] {
     const { tx } = this.tables;
     const end = start + END;

@@ -2,7 +2,7 @@ import { SMALL_BYTES, type Bundling } from "../bundled-table.js";
 import { asIs, listOf, structOf } from "../forms.js";
 import type { TableName } from "../tables.js";
 import type { Arrival } from "./arrivals.js";
-import { STREAM_KEY_LENGTH } from "./ids.js";
+import { ID_SCOPE_LENGTH, STREAM_KEY_LENGTH } from "./ids.js";
 import type { KnownId } from "./known-ids.js";
 import type { Message, Row, Slot, Version } from "./message.js";
 
@@ -101,7 +101,7 @@ export const BUNDLINGS = {
     isSmall: ({ subject = "", bytes, missing }) => !missing && subject.length + (bytes?.length ?? 0) <= SMALL_BYTES,
   } satisfies Bundling<Arrival>,
   ids: {
-    ...index<KnownId>("ids", 15),
+    ...index<KnownId>("ids", ID_SCOPE_LENGTH),
     form: structOf<KnownId>({ stream: null, seq: null, verdict: null, revision: null, turn: null, seen: null }),
   },
   idLog: index<string>("idLog"),

@@ -8,13 +8,18 @@ export interface MessageId {
   number: number;
 }
 
-let latest = { station: NaN, run: NaN, start: "" };
+let latest = { station: NaN, run: NaN, text: "", scope: "" };
 
-/** Ids come in long rows from one run of one station. */
-export function formatId({ station, run, number }: MessageId): string {
-  if (station !== latest.station || run !== latest.run) latest = { station, run, start: `${station}-${keyOf(run)}-` };
-  return latest.start + number;
+/** What an id starts with, as text and in a key. Ids come in long rows from one run of one station. */
+function startOf({ station, run }: MessageId): typeof latest {
+  if (station !== latest.station || run !== latest.run)
+    latest = { station, run, text: `${station}-${keyOf(run)}-`, scope: keyOf(station, 3) + keyOf(run) };
+  return latest;
 }
+
+export const formatId = (id: MessageId): string => startOf(id).text + id.number;
+export const scopeOf = (id: MessageId): string => startOf(id).scope;
+export const ID_SCOPE_LENGTH = 15;
 
 export function parseId(text: string): MessageId | undefined {
   const parts = /^([1-9]\d{0,3})-([0-9a-f]{12})-(0|[1-9]\d{0,13})$/.exec(text);

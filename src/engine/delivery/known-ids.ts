@@ -2,7 +2,7 @@ import { BundledTable } from "../bundled-table.js";
 import type { Context } from "../context.js";
 import { keyOf, numberOf } from "../tables.js";
 import { BUNDLINGS } from "./bundlings.js";
-import type { MessageId } from "./ids.js";
+import { ID_SCOPE_LENGTH, scopeOf, type MessageId } from "./ids.js";
 import type { Slot } from "./message.js";
 import { footprint } from "./space.js";
 
@@ -19,15 +19,6 @@ export interface KnownId extends Slot {
   seen?: boolean;
   /** Its turn to be forgotten. Without one it is kept for good. */
   turn?: number;
-}
-
-let latest = { station: NaN, run: NaN, scope: "" };
-
-/** Ids come in long rows from one run of one station. */
-function scopeOf({ station, run }: MessageId): string {
-  if (station !== latest.station || run !== latest.run)
-    latest = { station, run, scope: keyOf(station, 3) + keyOf(run) };
-  return latest.scope;
 }
 
 export const keyFor = (id: MessageId): string => scopeOf(id) + keyOf(id.number);
@@ -79,7 +70,7 @@ export class KnownIds {
     this.turns.delete(turn);
     // A recovery leaves an empty key where it lost the id.
     if (key === "") return;
-    const scope = key.slice(0, BUNDLINGS.ids.scopeLength);
+    const scope = key.slice(0, ID_SCOPE_LENGTH);
     const number = numberOf(key.slice(scope.length));
     if (this.table.get(number, scope)?.turn !== turn) return;
     this.table.delete(number, scope);
