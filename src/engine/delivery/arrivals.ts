@@ -3,36 +3,11 @@ import { PART_BYTES, partCount, type Detail, type Entry } from "../../../protoco
 import { BundledTable } from "../bundled-table.js";
 import type { Context } from "../context.js";
 import { keyOf, numberOf, type Table } from "../tables.js";
+import type { Arrival } from "./arrival.js";
 import { BUNDLINGS } from "./bundlings.js";
 import { placeKey, STREAM_KEY_LENGTH, type MessageId } from "./ids.js";
-import type { InStream, InStreams, Skip } from "./in-streams.js";
+import type { InStream, InStreams } from "./in-streams.js";
 import { bodyFootprint, footprint } from "./space.js";
-
-/** A message in the inbox. */
-export interface Arrival {
-  run: number;
-  number: number;
-  subject?: string;
-  format: Body["format"];
-  size: number;
-  /** The body, if it has one part. A message that failed keeps no body, since a resend brings one. */
-  bytes?: Uint8Array;
-  /** For a body of several parts that is kept: those that have not come. */
-  missing?: number[];
-  /** In powered time. */
-  bornAtMs: number;
-  deadlineMs?: number;
-  holdOnExpiry: boolean;
-  remember: boolean;
-  seen: boolean;
-  /** An application has answered it, or an earlier attempt, with fail. */
-  failed?: boolean;
-  attempt: number;
-  revision: number;
-  mark?: number;
-  /** What becomes of it unless the application, which has it in hand, says pass. */
-  withdrawn?: Skip | "lapsed";
-}
 
 export const idOf = (stream: InStream, { run, number }: Arrival | Entry): MessageId => ({
   station: stream.record.from,

@@ -1,9 +1,8 @@
 import { SMALL_BYTES, type Bundling } from "../bundled-table.js";
 import { asIs, listOf, structOf } from "../forms.js";
 import type { TableName } from "../tables.js";
-import type { Arrival } from "./arrivals.js";
+import type { Arrival, KnownId } from "./arrival.js";
 import { ID_SCOPE_LENGTH, STREAM_KEY_LENGTH } from "./ids.js";
-import type { KnownId } from "./known-ids.js";
 import type { Message, Row, Slot, Version } from "./message.js";
 
 const PACKED_ROW_BYTES = 64;

@@ -1,9 +1,6 @@
-import type { Params } from "../../../protocol/api/calls.js";
-import { Refusal } from "../../../protocol/api/errors.js";
-import type { Body, Outcome, Results } from "../../../protocol/api/types.js";
+import type { Results } from "../../../protocol/api/types.js";
 import { readEventTopic } from "../../../protocol/event-records.js";
 import type { Content } from "../../../protocol/records.js";
-import { EVERYONE } from "../../../protocol/roster.js";
 import { Connections } from "../connections.js";
 import type { Context } from "../context.js";
 import type { Claim, Custody } from "../custody/custody.js";
@@ -11,6 +8,7 @@ import type { Caller, EngineCall } from "../io.js";
 import type { Directory } from "../net/directory.js";
 import { Arrivals } from "./arrivals.js";
 import { Composer, type Load, type Room } from "./composer.js";
+import { EventPost } from "./event-post.js";
 import { Handover } from "./handover.js";
 import { History } from "./history.js";
 import { InStreams } from "./in-streams.js";
@@ -24,13 +22,12 @@ import { Messages } from "./messages.js";
 import { OutStreams, type Opening, type OutStream } from "./out-streams.js";
 import { Outbox } from "./outbox.js";
 import { Outcomes } from "./outcomes.js";
-import { Peers, type Whereabouts } from "./peers.js";
+import { Peers } from "./peers.js";
 import { Prober } from "./prober.js";
 import { Receipts } from "./receipts.js";
 import { StoreRoom } from "./room.js";
 import { RosterChanges } from "./roster-changes.js";
 import { Settlement } from "./settlement.js";
-import { SHARES } from "./space.js";
 import { Statuses } from "./statuses.js";
 import { Transit, type Paths } from "./transit.js";
 import { Verdicts } from "./verdicts.js";
@@ -88,6 +85,7 @@ export class Delivery {
   readonly jobs: Jobs;
   readonly rosterChanges: RosterChanges;
   readonly connections: Connections;
+  readonly post: EventPost;
   readonly listenerStreams: ListenerStreams;
   /** Set by the events module before the first input. */
   addressing!: Addressing;
@@ -114,7 +112,7 @@ export class Delivery {
     private readonly context: Context,
     private readonly directory: Directory,
     custody: Custody,
-    private readonly paths: Paths,
+    paths: Paths,
     maxStoreBytes: () => number,
     limitBytes: () => number,
   ) {
@@ -130,6 +128,7 @@ export class Delivery {
     this.outbox = new Outbox(context, directory, messages, room, outStreams, transit, this.prober, paths, (message) =>
       this.opening(message),
     );
+    this.post = new EventPost(directory, messages, outStreams, this.outbox, transit, this.prober, peers, paths);
     this.history = new History(directory, messages, this.outbox, peers);
     this.rosterChanges = new RosterChanges(
       context,
@@ -210,67 +209,6 @@ export class Delivery {
       case "ping":
         return void this.peers.ping(params, caller);
     }
-  }
-
-  /** `mark` is given to a new event. One that its key shows to be a repeat keeps its own. */
-  sendEvent(params: Params["send"], mark: number): { id: string; mark: number } {
-    const message = this.outbox.send(params, { mark });
-    return { id: this.messages.idOf(message), mark: message.mark! };
-  }
-
-  /** A message from this gateway to another, or in no hurry to all. It settles old work, so it has the room kept for that. */
-  sendOwn(topic: string, station: number | typeof EVERYONE, body: Body): string {
-    const params = {
-      to: [station === EVERYONE ? EVERYONE : this.directory.name(station)],
-      topic,
-      body,
-      precedence: station === EVERYONE ? "routine" : "immediate",
-      ordered: false,
-      holdOnExpiry: false,
-      retain: false,
-    } as const;
-    return this.messages.idOf(this.outbox.send({ ...params, to: [...params.to] }, { share: SHARES.streamHead }));
-  }
-
-  /** Undefined if the store has no room for it. */
-  tryOwn(send: () => string): string | undefined {
-    try {
-      return send();
-    } catch (error) {
-      if (error instanceof Refusal) return undefined;
-      throw error;
-    }
-  }
-
-  admitOwn(bytes: number): void {
-    this.outbox.admit(2 * bytes + 4096, SHARES.receive);
-  }
-
-  /** One that has made way for newer statuses had been settled. */
-  outcomeOf(id: string): Outcome {
-    return this.messages.find(id)?.rows[0]!.status ?? "pass";
-  }
-
-  tell(station: number, record: Whereabouts): void {
-    if (station !== this.directory.self) this.peers.tell(station, record);
-  }
-
-  isReachable(station: number): boolean {
-    return this.directory.has(station) && this.paths.obstacle(station) === undefined;
-  }
-
-  /** Sends a listener's stream to where the listener now is, or again if it has only now got there. */
-  redirect(stream: OutStream, station: number, unannounced: boolean): void {
-    const { record, ranges } = stream;
-    // Even a place that is due may have been sent before, to a station that the listener then left.
-    if (unannounced) Object.assign(record, { follows: undefined, seenThrough: record.last });
-    if (record.station === station && !unannounced) return this.prober.hurry(stream, this.paths.roundTripMs(station));
-    for (const { parcel } of this.transit.carriers(stream)) this.transit.takeBack(parcel, record.station);
-    this.outStreams.retarget(stream, station);
-    for (const { first, last, state } of ranges.within(1, Infinity))
-      if (state === "stored") this.outStreams.set(stream, first, last, "due");
-    this.transit.sendAgain(stream);
-    this.prober.review(stream);
   }
 
   drained(connection: number): void {

@@ -7,7 +7,8 @@ import {
   type StreamHead,
 } from "../../../protocol/records.js";
 import type { Context } from "../context.js";
-import { idOf, roomFor, type Arrival, type Arrivals } from "./arrivals.js";
+import type { Arrival } from "./arrival.js";
+import { idOf, roomFor, type Arrivals } from "./arrivals.js";
 import type { Handover } from "./handover.js";
 import { isFinal, isInHand, type InStream, type InStreams, type Skip } from "./in-streams.js";
 import type { KnownIds } from "./known-ids.js";

@@ -1,25 +1,15 @@
 import { BundledTable } from "../bundled-table.js";
 import type { Context } from "../context.js";
 import { keyOf, numberOf } from "../tables.js";
+import type { KnownId } from "./arrival.js";
 import { BUNDLINGS } from "./bundlings.js";
 import { ID_SCOPE_LENGTH, scopeOf, type MessageId } from "./ids.js";
-import type { Slot } from "./message.js";
 import { footprint } from "./space.js";
 
 export const ID_BYTES = footprint(140);
 const MOST_SETTLED_KEPT = 65_536;
 /** An age leaves out the time that its sender was off, which for a message that comes again may have been long. */
 const AGE_DOUBT_MS = 24 * 3_600_000;
-
-/** Where a received message is, and once it is settled, how. */
-export interface KnownId extends Slot {
-  verdict?: "pass" | "fail" | "none";
-  revision?: number;
-  /** It was withdrawn after an application had seen it. */
-  seen?: boolean;
-  /** Its turn to be forgotten. Without one it is kept for good. */
-  turn?: number;
-}
 
 export const keyFor = (id: MessageId): string => scopeOf(id) + keyOf(id.number);
 

@@ -1,6 +1,7 @@
 import type { Detail } from "../../../protocol/records.js";
 import type { Context } from "../context.js";
-import { idOf, type Arrival, type Arrivals } from "./arrivals.js";
+import type { Arrival } from "./arrival.js";
+import { idOf, type Arrivals } from "./arrivals.js";
 import { isInHand, type InStream, type InStreams, type Skip } from "./in-streams.js";
 import type { KnownIds } from "./known-ids.js";
 

@@ -1,5 +1,6 @@
 import { Refusal } from "../../../protocol/api/errors.js";
-import type { Arrival, Arrivals } from "./arrivals.js";
+import type { Arrival } from "./arrival.js";
+import type { Arrivals } from "./arrivals.js";
 import { parseId } from "./ids.js";
 import { isFinal, isInHand, type InStream, type InStreams } from "./in-streams.js";
 import type { KnownIds } from "./known-ids.js";

@@ -156,7 +156,7 @@ export class Claims {
   }
 
   private tell(station: number, listener: string, location: Location): void {
-    this.parts.delivery.tell(station, { kind: "location", listener, ...location });
+    this.parts.delivery.post.tell(station, { kind: "location", listener, ...location });
   }
 
   private tellLoser(listener: string, station: number, { epoch }: Location): void {

@@ -57,7 +57,7 @@ export class Inquiries {
 
   private send(inquiry: Inquiry, station: number): void {
     const { underWay } = this;
-    for (const [key, id] of underWay) if (this.delivery.outcomeOf(id) !== "pending") underWay.delete(key);
+    for (const [key, id] of underWay) if (this.delivery.post.outcomeOf(id) !== "pending") underWay.delete(key);
     const key = `${inquiry.kind} ${streamKey(station, inquiry.end)}`;
     if (underWay.has(key) || underWay.size >= MOST_UNDER_WAY || !this.directory.has(station)) return;
     const id = this.mailbox.send(inquiry, station);

@@ -26,7 +26,7 @@ export class Mailbox {
   /** Gives its id, or undefined if the store has no room for it. */
   send(message: GatewayMessage, to: number | typeof EVERYONE): string | undefined {
     const body = { format: "json", bytes: Buffer.from(JSON.stringify(message)) } as const;
-    return this.delivery.tryOwn(() => this.delivery.sendOwn(RESERVED, to, body));
+    return this.delivery.post.tryOwn(() => this.delivery.post.sendOwn(RESERVED, to, body));
   }
 
   /** Each is passed in the transaction that acts on it. */

@@ -57,7 +57,7 @@ export class Migration {
     if (station === directory.self) throw new Refusal("invalid_params", `"${listener}" is at ${to} already.`);
     // Events still in hand may change the state, so a repeat renews it until the hand-off is sealed.
     if (!moving || (resident.stage === "leaving" && state !== undefined)) {
-      delivery.admitOwn(state?.length ?? 0);
+      delivery.post.admitOwn(state?.length ?? 0);
       residents.set(listener, { ...resident, stage: "leaving", other: station, state });
     }
     this.callers.set(listener, [...(this.callers.get(listener) ?? []), caller]);
@@ -115,7 +115,7 @@ export class Migration {
       const resident = residents.get(listener)!;
       if (resident.stage === "leaving" && !delivery.listenerStreams.hasInHand(listener))
         this.freeze(listener, resident);
-      const outcome = resident.stage === "left" ? delivery.outcomeOf(resident.handOff!) : "pending";
+      const outcome = resident.stage === "left" ? delivery.post.outcomeOf(resident.handOff!) : "pending";
       if (outcome === "pending") continue;
       const lost = `${directory.name(resident.other!)} could not take "${listener}". Register it again with takeover.`;
       this.finish(listener, outcome === "fail" ? new Refusal("unknown_station", lost) : undefined);
@@ -147,7 +147,7 @@ export class Migration {
     if (id === undefined) return context.wake(context.nowMs + RETRY_MS);
     const location = { epoch, station, phase: "moving" } as const;
     for (const from of delivery.listenerStreams.remove(listener))
-      delivery.tell(from, { kind: "location", listener, ...location });
+      delivery.post.tell(from, { kind: "location", listener, ...location });
     residents.set(listener, { stage: "left", unicastFrom, state, other: station, handOff: id });
     claims.record(listener, location, true);
     this.parts.sessions.disconnect(listener);

@@ -57,7 +57,7 @@ export class Registry {
       const where = `${known.phase === "moving" ? "is moving to" : "lives at"} ${directory.name(known.station)}`;
       throw new Refusal("listener_exists", `"${listener}" ${where}. Use takeover only if that station is lost.`);
     }
-    this.delivery.admitOwn(0);
+    this.delivery.post.admitOwn(0);
     const state = known?.phase === "moving" ? residents.stateSentTo(listener, known.station) : undefined;
     if (residents.get(listener)) this.migration.evict(listener, directory.self);
     residents.set(listener, { stage: "live", unicastFrom, state });

@@ -51,7 +51,7 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
       holdOnExpiry: false,
       retain: false,
     };
-    const { id, mark } = this.delivery.sendEvent(params, lane.count + 1);
+    const { id, mark } = this.delivery.post.sendEvent(params, lane.count + 1);
     if (mark > lane.count) this.lanes.put(laneKey(source, listener), { ...lane, count: mark });
     this.locations.keep(listener);
     this.await(listener);
@@ -96,7 +96,7 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
     const unannounced =
       before !== undefined &&
       (lineOf(before) !== lineOf(location) || (before.epoch === location.epoch && before.station !== location.station));
-    for (const stream of this.streamsTo(listener)) this.delivery.redirect(stream, location.station, unannounced);
+    for (const stream of this.streamsTo(listener)) this.delivery.post.redirect(stream, location.station, unannounced);
   }
 
   /** What a source that leaves takes along. Its unsettled events stay here, and go on being sent. */
@@ -138,7 +138,7 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
       const streams = this.streamsTo(listener);
       if (streams.length === 0) this.seeks.delete(listener);
       const station = this.stationOf(listener);
-      if (streams.length > 0 && (station === undefined || !this.delivery.isReachable(station)))
+      if (streams.length > 0 && (station === undefined || !this.delivery.post.isReachable(station)))
         this.flood.announce({ kind: "seek", listener });
       seek.waitMs = Math.min(2 * seek.waitMs, SEEK.longestMs);
       seek.atMs = this.context.nowMs + jittered(this.context, Math.max(seek.waitMs, this.flood.roundTripMs));

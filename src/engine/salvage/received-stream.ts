@@ -1,8 +1,9 @@
 import { partCount, type Detail } from "../../../protocol/records.js";
-import { detailRoom, hasBody, roomFor, type Arrival } from "../delivery/arrivals.js";
+import type { Arrival, KnownId } from "../delivery/arrival.js";
+import { detailRoom, hasBody, roomFor } from "../delivery/arrivals.js";
 import { placeKey } from "../delivery/ids.js";
 import { isFinal, type InStream, type PlaceState } from "../delivery/in-streams.js";
-import { keyFor, type KnownId } from "../delivery/known-ids.js";
+import { keyFor } from "../delivery/known-ids.js";
 import type { RangeMap } from "../delivery/range-map.js";
 import { keyOf, numberOf } from "../tables.js";
 import { holesIn, lastPlace, noPlaces, readPlaces, writePlaces } from "./places.js";

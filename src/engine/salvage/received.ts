@@ -1,7 +1,8 @@
 import { readEventTopic } from "../../../protocol/event-records.js";
 import { STREAM_KEY_LENGTH } from "../delivery/ids.js";
 import type { InStream } from "../delivery/in-streams.js";
-import { ID_BYTES, type KnownId } from "../delivery/known-ids.js";
+import type { KnownId } from "../delivery/arrival.js";
+import { ID_BYTES } from "../delivery/known-ids.js";
 import { listenerKey } from "../delivery/listener-streams.js";
 import type { RangeMap } from "../delivery/range-map.js";
 import { keyOf, numberOf } from "../tables.js";
