@@ -24,8 +24,12 @@ export async function benchThroughput(): Promise<void> {
   });
   await withGateways(async (hq, unit) => {
     await pump(hq, unit, 1, 1, LARGE_BYTES);
-    const { perSecond, peakMb } = await pump(hq, unit, 5, 1, LARGE_BYTES);
-    console.log(`  16 MiB body: ${((perSecond * LARGE_BYTES) / 1e6).toFixed(1)} MB/s, ${peakMb} MB anonymous`);
+    // V8 is still compiling during the first few.
+    for (const which of ["2 to 6", "7 to 11"]) {
+      const { perSecond, peakMb } = await pump(hq, unit, 5, 1, LARGE_BYTES);
+      const megabytes = ((perSecond * LARGE_BYTES) / 1e6).toFixed(1);
+      console.log(`  16 MiB bodies ${which}: ${megabytes} MB/s, ${peakMb} MB anonymous`);
+    }
   });
   await withSlowSync(async (env) => {
     await withGateways(async (hq, unit) => {

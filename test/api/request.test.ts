@@ -37,6 +37,20 @@ test.each(["12345678901234567890123", '"a\\u0062"', "null", "-1.50"])("the id %s
   expect(read(`{"jsonrpc":"2.0","id":${id},"method":"info"}`).id).toBe(id);
 });
 
+describe("base64 that is decoded in pieces", () => {
+  const bytes = Buffer.from(Array.from({ length: 200_000 }, (_, at) => (at * at) % 251));
+  const text = bytes.toString("base64");
+
+  test.for([text, text.replaceAll("/", "\\/")])("comes out whole, also with its slashes escaped (%#)", (written) => {
+    expect(bytes.equals(read(sendRaw(`"bodyBase64":"${written}"`)).params!.body.bytes)).toBe(true);
+  });
+
+  test.for(["AA==", "A AA", "AA-_"])("is refused with %j at the end of a piece", (fault) => {
+    const spoilt = text.slice(0, 65_532) + fault + text.slice(65_536);
+    expect(read(sendRaw(`"bodyBase64":"${spoilt}"`)).params).toBeUndefined();
+  });
+});
+
 describe("a body comes back as it was sent", () => {
   test.each([
     ['"body":null', "json"],

@@ -3,7 +3,7 @@ import { Bottleneck, statedRate, type SentFrame } from "./bottleneck.js";
 
 const FIRST_WINDOW = 48;
 const MIN_WINDOW = 4;
-const MAX_WINDOW = 512;
+const MAX_WINDOW = 1024;
 const FIRST_TIMEOUT_MS = 500;
 /** An answer waits for the other box's disk. */
 const MIN_TIMEOUT_MS = 200;

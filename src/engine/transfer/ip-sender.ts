@@ -186,10 +186,11 @@ export class IpSender implements Sender {
     if (planned.length === 0) return;
     const { context, outlet, traits } = this.parts;
     const window = this.window(neighbour);
+    const [asked, told] = [[neighbour.station], []];
     const frames = planned.map((plan) => {
       const frame = outlet.nextFrame;
       const items = this.flights.fill(plan, frame);
-      const sealed = outlet.seal({ ...BLANK_FRAME, precedence, asked: [neighbour.station], items });
+      const sealed = outlet.seal({ precedence, remainingMs: 0, more: false, repeat: false, asked, told, items });
       window.sent({ frame, atMs: context.nowMs, bytes: sealed.length + traits.framingBytes, loadBytes: loadOf(plan) });
       return sealed;
     });
@@ -210,7 +211,7 @@ export class IpSender implements Sender {
     return {
       contentBytes: PART_BYTES,
       effort: unproven || traits.bitRate < COMPRESS_BELOW_BIT_RATE ? "quick" : "none",
-      windowBytes: neighbour.failures > 0 ? 2 * PART_BYTES : 32 * PART_BYTES,
+      windowBytes: neighbour.failures > 0 ? 2 * PART_BYTES : 64 * PART_BYTES,
       windowParcels: 256,
       shares: () => false,
     };

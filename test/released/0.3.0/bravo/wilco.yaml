@@ -1,0 +1,5 @@
+links:
+  lan:
+    profile: udp
+    listen: 127.0.0.1:47903
+    peers: [127.0.0.1:47901]
