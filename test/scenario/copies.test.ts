@@ -55,3 +55,17 @@ test.each([false, true])("a resend that ran out while its sender was off stays e
   expect((await hq.settled(id, MINUTE)).recipients).toMatchObject([{ cause: "expired" }]);
   expect(clerk.consumed()).toEqual([]);
 });
+
+test("a restored recipient marks a message that it had rejected, when it comes at a new place", async () => {
+  const { hq, alpha, time, id } = await rejected(1, false);
+  const image = alpha.backup();
+  await hq.call("resend", { id });
+  await time.runFor(ttlMs + MINUTE);
+  alpha.restore(image);
+  await hq.powerCycle();
+  const marks: boolean[] = [];
+  alpha.consume({ decide: ({ redelivered }) => (marks.push(redelivered), "pass") });
+  await hq.call("resend", { id });
+  expect((await hq.settled(id)).recipients).toMatchObject([{ status: "pass" }]);
+  expect(marks).toEqual([true]);
+});

@@ -6,7 +6,7 @@ import type { Connections } from "../connections.js";
 import type { Context } from "../context.js";
 import type { Directory } from "../net/directory.js";
 import { keyOf } from "../tables.js";
-import type { Arrival } from "./arrival.js";
+import type { Arrival, KnownId } from "./arrival.js";
 import { idOf, type Arrivals } from "./arrivals.js";
 import { isWellFormed } from "./bodies.js";
 import { formatId } from "./ids.js";
@@ -227,6 +227,8 @@ export class Handover {
     else if (expired && !orphaned) this.outcomes.withdraw(stream, seq, how, arrival.attempt);
     else {
       if (expired) this.withdraw(stream, seq, how);
+      if (known && elsewhere && this.wasSeen(known))
+        this.arrivals.update(stream, seq, Object.assign(arrival, { seen: true }));
       const body = this.arrivals.body(stream, seq, arrival);
       const { from, topic } = stream.record;
       const offered = {
@@ -246,5 +248,12 @@ export class Handover {
       this.outcomes.hold(stream, seq, "rejected", { attempt: arrival.attempt, revision: arrival.revision, text });
     }
     return (this.settledHere = true);
+  }
+
+  /** A store that was restored or cloned can get a message's new place before it hears the end of the old one. */
+  private wasSeen({ stream: key, seq, verdict, seen }: KnownId): boolean {
+    if (verdict) return seen === true;
+    const stream = this.streams.load(key);
+    return stream !== undefined && (stream.ranges.at(seq) === "seen" || this.arrivals.at(stream, seq)?.seen === true);
   }
 }

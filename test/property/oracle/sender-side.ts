@@ -179,7 +179,9 @@ export class SenderSide {
       row.agedFromMs = Math.min(...since);
       if (wasRejected) row.answeredReasons.push(row.last!.reason!);
     }
-    if (since.length === 0 && wasRejected && shown.cause === "expired" && !this.ledger.forked(letter)) {
+    // Another copy of the recipient's store never saw the rejection, and may have let the message run out.
+    const isForked = this.ledger.forked(letter) || this.ledger.reset.has(shown.name);
+    if (since.length === 0 && wasRejected && shown.cause === "expired" && !isForked) {
       this.breach(3, `${id} to ${shown.name} expired while it stood rejected`);
     }
   }
