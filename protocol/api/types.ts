@@ -234,6 +234,19 @@ export interface Damage {
   text: string;
 }
 
+/** `outbox`: the station's own sends. `inbox`, `store`: arriving messages. `relay`, `transfer`: whole and unfinished parcels. */
+export type RoomLimit = "outbox" | "inbox" | "store" | "relay" | "transfer";
+
+/** Work that was refused for lack of room, and would be again. */
+export interface RoomRefusal {
+  /** Whose work it was. */
+  station: string;
+  limit: RoomLimit;
+  agoMs: number;
+  /** The cause and the cure in words. */
+  text: string;
+}
+
 export interface Info {
   name: string;
   net: string;
@@ -257,7 +270,7 @@ export interface Info {
     relayed: number;
   };
   /** `damage` lists the recoveries that nobody has acknowledged, oldest first. */
-  store: { usedBytes: number; maxBytes: number; damage?: Damage[] };
+  store: { usedBytes: number; maxBytes: number; damage?: Damage[]; refusals?: RoomRefusal[] };
 }
 
 export interface Results {

@@ -2,6 +2,7 @@ import { unpackRun } from "../../protocol/content.js";
 import type { Output, Random, Step } from "./io.js";
 import type { Tx } from "./store.js";
 import { Tables } from "./tables.js";
+import { Refusals } from "./refusals.js";
 
 /** Everything that is a single durable number. */
 export interface Counters {
@@ -41,6 +42,7 @@ export const FRESH: Counters = {
 /** What every module of one engine shares: the step's time, transaction and outputs. */
 export class Context {
   readonly tables = new Tables();
+  readonly refusals: Refusals = new Refusals(this);
   readonly run: number;
   readonly counters: Counters;
   /** The first parcel serial of this run. */

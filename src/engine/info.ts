@@ -25,6 +25,7 @@ interface Described {
 export function describe(station: Described): Info {
   const { context, options, limitBytes, directory, router, ports, custody, delivery } = station;
   const { roster, self } = directory;
+  const refusals = context.refusals.standing((number) => directory.name(number));
   return {
     name: directory.name(self),
     net: Buffer.from(roster.net).toString("hex"),
@@ -45,7 +46,11 @@ export function describe(station: Described): Info {
       parcels: custody.all.size,
       relayed: custody.relayedCount,
     },
-    store: { usedBytes: context.counters.usedBytes, maxBytes: Math.floor(limitBytes) },
+    store: {
+      usedBytes: context.counters.usedBytes,
+      maxBytes: Math.floor(limitBytes),
+      refusals: refusals.length > 0 ? refusals : undefined,
+    },
   };
 }
 

@@ -39,6 +39,10 @@ export interface StationOptions extends EngineSettings {
   version: string;
 }
 
+/** A station that sends wants its receipts, so these calls end an announced absence. */
+const awaitsAnswer = ({ method, params }: EngineCall): boolean =>
+  method === "send" || method === "ping" || method === "migrate" || (method === "emit" && params.to !== undefined);
+
 /** One station's modules. A step runs up through them with each input, then down once. */
 export class Station {
   readonly directory: Directory;
@@ -158,6 +162,8 @@ export class Station {
     if (this.router.isUnsettled() || dispatch.isUnsettled()) this.context.wake(this.context.nowMs);
     delivery.finish();
     this.intake.save();
+    for (const text of this.context.refusals.takeWarnings((station) => this.directory.name(station)))
+      this.context.output({ kind: "warn", text });
   }
 
   private configure({ links, relay, maxStoreBytes }: EngineSettings): void {
@@ -203,6 +209,7 @@ export class Station {
   private call(caller: Caller, call: EngineCall): void {
     try {
       const result = this.answer(caller, call);
+      if (awaitsAnswer(call)) this.router.setAway(0);
       if (result) this.context.output({ kind: "reply", caller, result });
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
@@ -221,8 +228,6 @@ export class Station {
       case "migrate":
       case "host":
       case "locate":
-        if (call.method === "migrate" || (call.method === "emit" && call.params.to !== undefined))
-          this.router.setAway(0);
         return this.events.call(caller, call);
       case "monitor":
         return portNamed(this.ports, call.params.link).outlet.log.read(
@@ -242,12 +247,8 @@ export class Station {
         return this.courier.export(call.params);
       case "import":
         return this.courier.import(call.params);
-      default: {
-        const result = this.delivery.call(caller, call);
-        // A station that sends wants its receipts.
-        if (call.method === "send" || call.method === "ping") this.router.setAway(0);
-        return result;
-      }
+      default:
+        return this.delivery.call(caller, call);
     }
   }
 
