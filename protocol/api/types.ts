@@ -271,6 +271,8 @@ export interface Info {
   };
   /** `damage` lists the recoveries that nobody has acknowledged, oldest first. */
   store: { usedBytes: number; maxBytes: number; damage?: Damage[]; refusals?: RoomRefusal[] };
+  /** The steps that a fault in the program has undone since the gateway started, if any. */
+  programFaults?: { count: number; latest: string; agoMs: number };
 }
 
 export interface Results {

@@ -211,9 +211,9 @@ function addEvents(program: Command): void {
 }
 
 function addOperating(program: Command): void {
-  add(program, "run", "run this station's gateway in the foreground", "wilco run --home net/hq").action(
-    lazy(async () => (await import("./commands/run.js")).run),
-  );
+  add(program, "run", "run this station's gateway in the foreground", "wilco run --home net/hq")
+    .option("--require-disk", "refuse a home that is kept in memory, with exit status 78")
+    .action(lazy(async () => (await import("./commands/run.js")).run));
   add(program, "info", "show links, neighbours, routes and queues", "wilco info")
     .option("--json", JSON_HELP)
     .action(lazy(async () => (await import("./commands/info.js")).info));
