@@ -1,6 +1,7 @@
 import { Refusal } from "./errors.js";
 import type { JsonSpan } from "./json-scanner.js";
 import { LIMITS } from "./limits.js";
+import { withoutLineBreaks } from "./lines.js";
 import type { Body } from "./types.js";
 
 const BACKSLASH = 0x5c;
@@ -64,6 +65,7 @@ export const formatBody = (body: Body): string => bodyPieces(body).join("");
 /** The same in pieces, so that a large one need not be copied to be joined to its line. */
 export function bodyPieces({ format, bytes }: Body): string[] {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  if (format !== "bytes") return ['"body":', format === "text" ? JSON.stringify(buffer.toString()) : buffer.toString()];
-  return ['"bodyBase64":"', buffer.toString("base64"), '"'];
+  if (format === "bytes") return ['"bodyBase64":"', buffer.toString("base64"), '"'];
+  const text = buffer.toString();
+  return ['"body":', withoutLineBreaks(format === "text" ? JSON.stringify(text) : text)];
 }

@@ -51,3 +51,10 @@ export class LineSplitter {
     return line;
   }
 }
+
+/** What some line readers end a line at: Node's readline, Python's splitlines and Java's Scanner among them. */
+const LINE_BREAKS = /[\n\r\u0085\u2028\u2029]/g;
+
+/** The same JSON value with no line break in it. Valid JSON has CR and LF only as white space, and the rest only in strings. */
+export const withoutLineBreaks = (json: string): string =>
+  json.replace(LINE_BREAKS, (found) => (found < " " ? " " : `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`));

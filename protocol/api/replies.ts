@@ -1,6 +1,7 @@
 import { bodyPieces } from "./body.js";
 import type { Method } from "./calls.js";
 import type { ErrorCode, Refusal } from "./errors.js";
+import { withoutLineBreaks } from "./lines.js";
 import type { Notification, Results } from "./types.js";
 
 /** JSON-RPC 2.0, section 5.1. */
@@ -14,9 +15,11 @@ const NUMERIC_CODES: Partial<Record<ErrorCode, number>> = {
 };
 const SERVER_ERROR = -32000;
 
+const line = (json: string): string => `${withoutLineBreaks(json)}\n`;
+
 export function formatResult(id: string, result: object, method?: Method): string {
   const json = method === "listen" ? formatListening(result) : JSON.stringify(result);
-  return `{"jsonrpc":"2.0","id":${id},"result":${json}}\n`;
+  return line(`{"jsonrpc":"2.0","id":${id},"result":${json}}`);
 }
 
 /** The state goes back as it was written, so that no number is rounded. */
@@ -28,14 +31,14 @@ function formatListening({ state, ...rest }: Results["listen"]): string {
 export function formatRefusal(id: string, refusal: Refusal): string {
   const { code, message } = refusal;
   const error = { code: NUMERIC_CODES[code] ?? SERVER_ERROR, message, data: { code, id: refusal.id } };
-  return `{"jsonrpc":"2.0","id":${id},"error":${JSON.stringify(error)}}\n`;
+  return line(`{"jsonrpc":"2.0","id":${id},"error":${JSON.stringify(error)}}`);
 }
 
 /** One line, in pieces. */
 export function formatNotification({ method, params }: Notification): string[] {
   if (method !== "message" && method !== "event")
-    return [`{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(params)}}\n`];
+    return [line(`{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(params)}}`)];
   const { body, ...head } = params;
   const start = `{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(head).slice(0, -1)},`;
-  return [start, ...bodyPieces(body), "}}\n"];
+  return [withoutLineBreaks(start), ...bodyPieces(body), "}}\n"];
 }

@@ -53,7 +53,7 @@ export interface OutboxQuery extends InboxQuery {
 export interface Delivered {
   readonly body: JsonValue | Uint8Array;
   readonly format: Body["format"];
-  /** The body exactly as it was sent: its bytes, its text in UTF-8, or its JSON as written. */
+  /** The body as it was sent: its bytes, its text in UTF-8, or its JSON as written, on one line. */
   readonly bytes: Uint8Array;
   /** Aborts when the sender withdraws the message, or a `fail` in front of it takes it back. */
   readonly signal: AbortSignal;

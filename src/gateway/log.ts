@@ -1,5 +1,6 @@
 import { fstatSync } from "node:fs";
 import { destination, pino, stdTimeFunctions, type Logger, type LoggerOptions } from "pino";
+import { withoutLineBreaks } from "../../protocol/api/lines.js";
 import type { LogLevel } from "./config.js";
 import { LogThrottle } from "./log-throttle.js";
 
@@ -17,7 +18,7 @@ export function createLog(base: object, level: LogLevel): Logger {
     formatters: { level: (label) => ({ level: label }) },
     // An error's other properties can hold the data that caused it.
     serializers: { err: (error: Error) => ({ message: error.message, stack: error.stack }) },
-    hooks: toJournal ? { streamWrite: journalLine } : {},
+    hooks: { streamWrite: (json) => `${withoutLineBreaks(toJournal ? journalLine(json) : json.trimEnd())}\n` },
   };
   const unthrottled = pino(options, stderr);
   const throttle = new LogThrottle((leftOut, like) => unthrottled.warn({ leftOut, like }, "log lines were left out"));
@@ -39,5 +40,5 @@ function isJournal(): boolean {
 function journalLine(json: string): string {
   const { level, msg, ...fields } = JSON.parse(json) as { level: string; msg: string };
   const text = msg.replace(/\p{Cc}/gu, " ");
-  return `<${SYSLOG_PRIORITIES[level]}>${text}${Object.keys(fields).length > 0 ? ` ${JSON.stringify(fields)}` : ""}\n`;
+  return `<${SYSLOG_PRIORITIES[level]}>${text}${Object.keys(fields).length > 0 ? ` ${JSON.stringify(fields)}` : ""}`;
 }
