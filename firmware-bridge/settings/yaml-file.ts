@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type ErrorCode } from "yaml";
+import { decodeUtf8 } from "../../protocol/api/utf8.js";
 import { sameName } from "./names.js";
 import { FileError, isUnplaced, type SettingPath } from "./setting-error.js";
 
@@ -56,10 +57,11 @@ export function readYamlFile<T>(file: string, interpret: Interpret<T>): T {
 /** YAML lets a bare CR end a line. The library does not, and would take a whole file for its first comment. */
 export const withLineFeeds = (text: string): string => text.replace(/\r(?!\n)/g, "\n");
 
-function readText(file: string): string {
-  let text: string;
+/** Throws a FileError. */
+export function readText(file: string, options?: { keepBom: boolean }): string {
+  let text: string | undefined;
   try {
-    text = new TextDecoder().decode(readFileSync(file));
+    text = decodeUtf8(readFileSync(file), options);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     const sentence =
@@ -68,7 +70,7 @@ function readText(file: string): string {
         : `Cannot read ${file} (${code}). Check that it is a file that this user may read.`;
     throw new FileError(sentence);
   }
-  if (text.includes("\0")) throw new FileError(`${file}:1: This is not UTF-8 text. Save the file as UTF-8.`);
+  if (text === undefined) throw new FileError(`${file}:1: This file is not UTF-8 text. Save the file as UTF-8.`);
   return text;
 }
 

@@ -1,4 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
+import { decodeUtf8 } from "../../protocol/api/utf8.js";
 
 const FILE_FAULTS: Record<string, string> = {
   ENOENT: "there is no such file or folder",
@@ -21,7 +22,9 @@ export function fileFault(error: unknown): string {
 export function readKeyFile(path: string, advice: string): string {
   try {
     if (statSync(path).size > KEY_FILE_BYTES) throw new Error("it is too large");
-    return new TextDecoder().decode(readFileSync(path));
+    const text = decodeUtf8(readFileSync(path));
+    if (text === undefined) throw new Error("it is not UTF-8 text");
+    return text;
   } catch (error) {
     throw new Error(`Cannot read ${path}: ${fileFault(error)}. ${advice}`, { cause: error });
   }

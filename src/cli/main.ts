@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { checkInvocation } from "./invocation.js";
 import { createProgram } from "./program.js";
 import { warn } from "./text/terminal.js";
 
@@ -7,6 +8,7 @@ process.stdout.on("error", () => undefined);
 process.stderr.on("error", () => undefined);
 
 try {
+  checkInvocation();
   await createProgram().parseAsync();
 } catch (error) {
   const { code, message } = error as NodeJS.ErrnoException;

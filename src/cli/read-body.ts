@@ -1,6 +1,5 @@
-import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
-import { JsonText, LIMITS } from "../client/index.js";
+import { decodeUtf8, JsonText, LIMITS } from "../client/index.js";
 import { fileFault } from "./files.js";
 import { warn } from "./text/terminal.js";
 
@@ -15,8 +14,12 @@ export async function readBody({ text, file, as }: BodyOptions): Promise<string 
   const bytes = text === undefined ? await readSource(file ?? "-") : Buffer.from(text);
   const format = as ?? (file === undefined ? "text" : "bytes");
   if (format === "bytes") return bytes;
-  if (!isUtf8(bytes)) throw new Error("The body is not UTF-8 text. To send it as it is, use --as bytes.");
-  return format === "json" ? new JsonText(new TextDecoder().decode(bytes)) : bytes.toString();
+  const body = decodeUtf8(bytes, { keepBom: format === "text" });
+  if (body === undefined) {
+    const source = file === undefined || file === "-" ? "Standard input" : file;
+    throw new Error(`${source} is not UTF-8 text. Save it as UTF-8, or send it as it is with --as bytes.`);
+  }
+  return format === "json" ? new JsonText(body) : body;
 }
 
 async function readSource(file: string): Promise<Buffer> {

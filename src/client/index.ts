@@ -4,6 +4,7 @@ import type { Client, ConnectOptions } from "./types.js";
 import { dial } from "./wire.js";
 
 export { LIMITS } from "../../protocol/api/limits.js";
+export { decodeUtf8 } from "../../protocol/api/utf8.js";
 export type {
   Cause,
   DeviceReport,

@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { hostname } from "node:os";
 import { extname } from "node:path";
-import { WilcoError } from "../client/index.js";
+import { decodeUtf8, WilcoError } from "../client/index.js";
 import type { Log } from "../common/log.js";
 import type { Failure } from "./api.js";
 import { answerCall } from "./calls.js";
@@ -114,9 +114,9 @@ async function readJson(request: IncomingMessage): Promise<unknown> {
   if (length > REQUEST_BYTES)
     throw new HttpError(413, "too_large", "The console takes up to 1 MiB at once. Use the wilco command for more.");
   try {
-    return JSON.parse(Buffer.concat((await request.toArray()) as Buffer[]).toString());
+    return JSON.parse(decodeUtf8(Buffer.concat((await request.toArray()) as Buffer[])) ?? "");
   } catch {
-    throw badRequest("The request is not JSON.");
+    throw badRequest("The request is not JSON in UTF-8.");
   }
 }
 

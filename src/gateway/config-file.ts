@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
-import { accessSync, chownSync, constants, readFileSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
+import { accessSync, chownSync, constants, realpathSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { parseDocument } from "yaml";
 import { asFields, type Fields } from "../../firmware-bridge/settings/fields.js";
 import { FileError } from "../../firmware-bridge/settings/setting-error.js";
 import { editYaml, type Edit } from "../../firmware-bridge/settings/yaml-edit.js";
-import { readYamlFile, withLineFeeds, YAML_OPTIONS } from "../../firmware-bridge/settings/yaml-file.js";
+import { readText, readYamlFile, withLineFeeds, YAML_OPTIONS } from "../../firmware-bridge/settings/yaml-file.js";
 import { syncDirectory } from "../store/sync-directory.js";
 import { writeFileAtomic } from "../store/atomic-file.js";
 
@@ -17,7 +17,7 @@ const BLOCK_DEPTH = 2;
 export function rewriteConfig(file: string, edits: Edit[], check: (content: Fields) => void): void {
   const wanted = edits.reduce(applied, readYamlFile(file, asFields));
   check(wanted);
-  const [, bom = "", saved = ""] = /^(\ufeff?)(.*)$/s.exec(readExactly(file))!;
+  const [, bom = "", saved = ""] = /^(\ufeff?)(.*)$/s.exec(readText(file, { keepBom: true }))!;
   const before = withLineFeeds(saved);
   const after = isJson(before)
     ? asJson(wanted, before)
@@ -56,13 +56,6 @@ function holds(text: string, wanted: Fields): boolean {
   } catch {
     return false;
   }
-}
-
-function readExactly(file: string): string {
-  const bytes = readFileSync(file);
-  const text = bytes.toString();
-  if (!bytes.equals(Buffer.from(text))) throw new FileError(`${file} is not UTF-8 text. Save the file as UTF-8.`);
-  return text;
 }
 
 function isJson(text: string): boolean {

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { z } from "zod";
+import { decodeUtf8 } from "../../protocol/api/utf8.js";
 import { writeFileAtomic } from "../store/atomic-file.js";
 import type { EmconRecord } from "./emcon.js";
 
@@ -15,7 +16,7 @@ export function emconFile(path: string, warn: (text: string) => void): EmconReco
   return {
     read() {
       try {
-        return emconState.parse(JSON.parse(readFileSync(path, "utf8")));
+        return emconState.parse(JSON.parse(decodeUtf8(readFileSync(path)) ?? ""));
       } catch (error) {
         if ((error as NodeJS.ErrnoException).code === "ENOENT") return { station: false, links: [] };
         warn(`${path} is damaged or unreadable, so every link is silent. To transmit again, run: wilco emcon off`);

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { decodeUtf8 } from "../../protocol/api/utf8.js";
 import { parseFill, type Fill } from "../../protocol/fill.js";
 
 /** Throws one line for a technician. */
@@ -15,7 +16,9 @@ export function readFill(path: string): Fill {
     throw new Error(text, { cause: error });
   }
   try {
-    return parseFill(new TextDecoder().decode(bytes));
+    const text = decodeUtf8(bytes);
+    if (text === undefined) throw new Error("it is not UTF-8 text");
+    return parseFill(text);
   } catch (error) {
     const why = (error as Error).message;
     throw new Error(`Cannot use ${path}: ${why}. Copy this station's fill again from where the net was created.`, {

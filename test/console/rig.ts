@@ -12,7 +12,7 @@ export async function startConsole(station: Station, flags: string[] = [], wante
   const port = Number(portOf());
   const link = await station.output(["console", "--link", "--listen", String(port)]);
   const token = link.split("#token=")[1]!;
-  const send = (path: string, headers: Record<string, string> = {}, body?: string) =>
+  const send = (path: string, headers: Record<string, string> = {}, body?: string | Buffer) =>
     new Promise<{ status?: number; headers: Record<string, unknown>; text: string }>((resolve, reject) => {
       const method = body === undefined ? "GET" : "POST";
       request({ host: "127.0.0.1", port, path, method, headers, agent: false }, (response) => {

@@ -10,7 +10,7 @@ test("every call needs the token, the right Host and the console's own Origin", 
   await hq.start();
   const { send, signed, token, port, attached } = await startConsole(hq, ["--allow-host", "Truck.example"]);
   await attached();
-  const status = async (headers: Record<string, string>, path = "/api/info", body = "{}") =>
+  const status = async (headers: Record<string, string>, path = "/api/info", body: string | Buffer = "{}") =>
     (await send(path, headers, body)).status;
 
   expect(await status(signed)).toBe(200);
@@ -32,6 +32,7 @@ test("every call needs the token, the right Host and the console's own Origin", 
   expect(await status(signed, "/api/zeroize")).toBe(404);
   expect(await status(signed, "/api/emcon", '{"on":"yes"}')).toBe(400);
   expect(await status(signed, "/api/info", "{")).toBe(400);
+  expect(await status(signed, "/api/agents", Buffer.from('{"filter":"Gerät"}', "latin1"))).toBe(400);
   expect(await status({ ...signed, "content-length": String(2 ** 20 + 1) })).toBe(413);
   expect((await send("/../server.js")).status).toBe(404);
   expect((await send("/")).headers["content-security-policy"]).toMatch(/^default-src 'none'; script-src 'self';/);

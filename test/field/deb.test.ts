@@ -162,6 +162,7 @@ describe("the image's provisioning", () => {
     ["a fill cut short", "truncate -s 99 fill", "it is damaged"],
     ["a fill in a folder", "mkdir alpha; mv fill alpha", "There is a fill at alpha/fill"],
     ["UTF-16", "iconv -t UTF-16 <<<'relay: false' >wilco.yaml", "Save the file as UTF-8"],
+    ["a password in Windows-1252", "printf 'PGPASSWORD=Ger\\xe4t' >sql-a.env", "sql-a.env is not UTF-8"],
     ["a private key", "echo '-----BEGIN OPENSSH PRIVATE KEY-----' >authorized_keys", "Give the public one"],
   ])("%s is explained, and nothing is taken or erased", async (_fault, spoil, explanation) => {
     const said = await inside(`${NEW_BOX}; ${spoil}; cp -rT /card /tmp/before

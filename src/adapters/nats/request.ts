@@ -1,5 +1,5 @@
 import { Match, type MsgHdrs } from "@nats-io/transport-node";
-import { JsonText, WilcoError, type Precedence, type SendParams } from "../../client/index.js";
+import { decodeUtf8, JsonText, WilcoError, type Precedence, type SendParams } from "../../client/index.js";
 import { unescape } from "./escape.js";
 
 /** A message of the `out` stream. */
@@ -74,11 +74,7 @@ function readFlag(given: Map<string, string>, name: string): boolean | undefined
 function readBody(data: Uint8Array, format: string): unknown {
   if (format === "bytes") return data;
   if (format !== "text" && format !== "json") throw refusal("Wilco-Format must be bytes, text or json.");
-  let text: string;
-  try {
-    text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: format === "text" }).decode(data);
-  } catch {
-    throw refusal(`Wilco-Format is ${format}, but the body is not UTF-8.`);
-  }
+  const text = decodeUtf8(data, { keepBom: format === "text" });
+  if (text === undefined) throw refusal(`Wilco-Format is ${format}, but the body is not UTF-8.`);
   return format === "json" ? new JsonText(text) : text;
 }

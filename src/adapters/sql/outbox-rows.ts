@@ -1,5 +1,4 @@
-import { isUtf8 } from "node:buffer";
-import { LIMITS } from "../../client/index.js";
+import { decodeUtf8, LIMITS } from "../../client/index.js";
 import type { Database } from "./database.js";
 import { RECIPIENT } from "./records.js";
 import { singly, withRows } from "./rows.js";
@@ -32,6 +31,6 @@ export async function readOutbox({ query, wholeStatement }: Database, recordNos:
 function statementOf({ statement, bytes }: Stored): string | Error {
   if (bytes === null) return new Error("The statement is NULL.");
   if (statement === null) return new Error("The statement is over the limit of 16 MiB.");
-  const stored = Buffer.from(statement);
-  return isUtf8(stored) && !stored.includes(0) ? stored.toString() : new Error("The statement is not UTF-8 text.");
+  const text = typeof statement === "string" ? statement : decodeUtf8(statement, { keepBom: true });
+  return text === undefined || text.includes("\0") ? new Error("The statement is not UTF-8 text.") : text;
 }

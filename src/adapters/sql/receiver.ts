@@ -1,7 +1,6 @@
-import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { WilcoError, type Message, type Subscription } from "../../client/index.js";
+import { decodeUtf8, WilcoError, type Message, type Subscription } from "../../client/index.js";
 import type { Surroundings } from "../adapter.js";
 import { Intake } from "../intake.js";
 import type { Applier, Failure, Incoming } from "./database.js";
@@ -95,8 +94,10 @@ function incoming({ id, format, bytes, withdrawn }: Message): Incoming {
   const digest = hash("sha256", bytes, "base64").slice(0, DIGEST_CHARACTERS);
   const refused = (refusal: string): Incoming => ({ id, digest, statement: "", refusal });
   if (withdrawn) return refused(`It was ${withdrawn} before it was applied.`);
-  if (format === "json" || !isUtf8(bytes) || bytes.includes(0)) return refused("The body is not SQL in UTF-8 text.");
-  return { id, digest, statement: new TextDecoder().decode(bytes) };
+  const statement = format === "json" ? undefined : decodeUtf8(bytes);
+  // SQLite would stop at a NUL, and PostgreSQL takes none.
+  if (statement === undefined || statement.includes("\0")) return refused("The body is not SQL in UTF-8 text.");
+  return { id, digest, statement };
 }
 
 function* batches(messages: Message[]): Generator<Message[]> {

@@ -1,11 +1,10 @@
-import { isUtf8 } from "node:buffer";
 import { cancelRecord, resendRecord } from "../../adapters/sql/amend.js";
 import type { Database } from "../../adapters/sql/database.js";
 import { listStatuses } from "../../adapters/sql/listing.js";
 import { openDatabase } from "../../adapters/sql/open-database.js";
 import type { StatusRow } from "../../adapters/sql/records.js";
 import { runSql, type SqlOptions } from "../../adapters/sql/run.js";
-import type { Client } from "../../client/index.js";
+import { decodeUtf8, type Client } from "../../client/index.js";
 import { readBody } from "../read-body.js";
 import { withClient, type StationOptions } from "../station.js";
 import { table } from "../text/table.js";
@@ -60,12 +59,13 @@ export async function resend(
 }
 
 async function readStatement(file: string): Promise<string> {
-  const bytes = (await readBody({ file, as: "bytes" })) as Buffer;
-  if (!isUtf8(bytes) || bytes.includes(0)) throw new Error(`${file} is not UTF-8 text. Save it as UTF-8.`);
+  const text = decodeUtf8((await readBody({ file, as: "bytes" })) as Buffer);
+  if (text === undefined) throw new Error(`${file} is not UTF-8 text. Save it as UTF-8.`);
+  if (text.includes("\0")) throw new Error(`${file} has a NUL character, where SQL would stop. Save it as UTF-8 text.`);
   // To SQLite, a comment would then run on to the end of the file.
-  if (bytes.includes("\r") && !bytes.includes("\n"))
+  if (text.includes("\r") && !text.includes("\n"))
     throw new Error(`The lines of ${file} end in CR alone. Save it with LF or CRLF.`);
-  return new TextDecoder().decode(bytes);
+  return text;
 }
 
 export function cancel(recordNo: number, options: RecordOptions): Promise<void> {
