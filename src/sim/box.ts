@@ -19,6 +19,8 @@ export type CutPoint = (typeof CUT_POINTS)[number];
 export interface DiskImage {
   number: number;
   contents: Snapshot;
+  /** It is what could be saved of that copy, and may lack any record. */
+  damaged?: boolean;
 }
 
 /** What the boxes of one simulation share. */
@@ -161,7 +163,7 @@ export class Box {
     const wasOn = this.powered;
     this.powerOff();
     this.store.restore(image?.contents ?? new Map());
-    this.record({ kind: "restore", image: image?.number });
+    this.record({ kind: "restore", image: image?.number, damaged: image?.damaged });
     if (wasOn) this.powerOn();
   }
 

@@ -7,8 +7,8 @@ export type Happening =
   | { kind: "power"; on: boolean }
   /** The disk was copied. Images are numbered across the whole simulation. */
   | { kind: "backup"; image: number }
-  /** The disk was replaced by that image, or with none by an empty one. */
-  | { kind: "restore"; image?: number }
+  /** The disk was replaced by that image, or with none by an empty one. A `damaged` image may lack any record. */
+  | { kind: "restore"; image?: number; damaged?: boolean }
   /** The disk now has only so much room for the store, or with none named, enough. */
   | { kind: "squeeze"; bytes?: number }
   | { kind: "call"; connection: number; ticket: number; call: Call }

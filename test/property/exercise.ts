@@ -220,7 +220,7 @@ export class Exercise {
     if (damage)
       this.scatter(2, 4, (crew) => {
         const image = damage(crew.station, random);
-        if (image) this.replaceStore(crew, image);
+        if (image) this.replaceStore(crew, { ...image, damaged: true });
       });
     if (this.orders.lyingDisk) this.scatter(3, 3, (crew) => this.loseCommits(crew));
   }

@@ -1,76 +1,6 @@
 import { expect, test } from "vitest";
-import type { Method } from "../../protocol/api/calls.js";
-import type { RecipientStatus } from "../../protocol/api/types.js";
-import { callOf, type Given } from "../../src/sim/calls.js";
-import type { Happening } from "../../src/sim/history.js";
-import { bodyOf, type Entry, type Message, type SendOptions } from "../../src/sim/index.js";
-import { judge } from "./oracle/oracle.js";
-
-/** A history written by hand, one second an entry, in which hq sends and alpha consumes. */
-class Tale {
-  private readonly entries: Entry[] = [];
-  private connection = 100;
-  private auditMs: number | undefined;
-
-  constructor() {
-    this.at("hq", { kind: "power", on: true }).at("alpha", { kind: "power", on: true }).reconnect();
-  }
-
-  at(box: string, happening: Happening) {
-    this.entries.push({ ...happening, atMs: this.entries.length * 1000, box, station: box });
-    return this;
-  }
-
-  call<M extends Method>(box: string, method: M, params: Given<M>, result: object = {}) {
-    const call = { connection: box === "hq" ? 1 : this.connection, ticket: this.entries.length };
-    this.at(box, { kind: "call", ...call, call: callOf(method, params) });
-    return this.at(box, { kind: "answer", ...call, answer: { result: result as never } });
-  }
-
-  reconnect(window = 1) {
-    this.at("alpha", { kind: "closed", connection: this.connection++ });
-    return this.call("alpha", "consume", { topic: "t", window });
-  }
-
-  send(id: string, options: SendOptions = {}, answeredId = id) {
-    const params = { to: ["alpha"], topic: "t", subject: id, body: bodyOf(id), ...options };
-    return this.call("hq", "send", params, { id: answeredId });
-  }
-
-  hand(id: string, changes: Partial<Message> = {}) {
-    const head = { id, from: "hq", topic: "t", subject: id, precedence: "routine" as const, stream: "s" };
-    const params = { ...head, seq: Number(id), ageMs: 0, redelivered: false, body: bodyOf(id), ...changes };
-    const notification = { method: "message" as const, params };
-    return this.at("alpha", { kind: "notification", connection: this.connection, notification });
-  }
-
-  pass = (id: string) => this.call("alpha", "pass", { id });
-  fail = (id: string) => this.call("alpha", "fail", { id, reason: "no" });
-  show = (id: string, row: Partial<RecipientStatus>) => this.call("hq", "status", { id }, this.status(id, row));
-  cancel = (id: string) => this.call("hq", "cancel", { id }, this.status(id, CANCELLED));
-  correct = (id: string) =>
-    this.call("hq", "resend", { id, to: ["alpha"], body: bodyOf("better") }, this.status(id, PENDING));
-
-  audit() {
-    this.auditMs = this.entries.length * 1000;
-    return this;
-  }
-
-  breaches() {
-    return judge(this.entries, { stations: ["hq", "alpha"], groups: {} }, this.auditMs);
-  }
-
-  private status(id: string, row: Partial<RecipientStatus>) {
-    return { id, subject: id, recipients: [{ name: "alpha", ...row }] };
-  }
-}
-
-const PENDING = { status: "pending", stage: "queued" } as const;
-const PASS = { status: "pass" } as const;
-const REJECTED = { status: "fail", cause: "rejected", reason: "no" } as const;
-const EXPIRED = { status: "fail", cause: "expired" } as const;
-const CANCELLED = { status: "fail", cause: "cancelled" } as const;
-const AGAIN = { redelivered: true };
+import { bodyOf } from "../../src/sim/index.js";
+import { AGAIN, CANCELLED, EXPIRED, PASS, PENDING, REJECTED, Tale } from "./tale.js";
 
 test("an honest history has no breach", () => {
   const tale = new Tale().send("1").send("2").send("3", { ttlMs: 2000 }).send("4");
@@ -137,4 +67,137 @@ test("a restored store answers for what its backup held, and for nothing since",
 test("a full store may let a settled status go, and no other", () => {
   const tale = new Tale().send("1").send("2").hand("1").pass("1").at("hq", { kind: "squeeze", bytes: 4096 });
   expect(tale.audit().breaches()).toEqual([expect.stringContaining("2 was accepted and is no longer in the outbox")]);
+});
+
+type Telling = (tale: Tale) => Tale;
+const RETAIN = { retain: true };
+const BRIEF = { ttlMs: 1000 };
+const FORGOTTEN = { ...EXPIRED, reason: "the recipient has no record of it" };
+
+// Each pair differs in whether the mishap touched that message.
+test.each<[string, excused: Telling, caught: Telling]>([
+  [
+    "again after its pass",
+    (t) => t.send("1", RETAIN).hand("1").pass("1").wipe("alpha").replay().hand("1", { seq: 2 }),
+    (t) =>
+      t
+        .wipe("alpha")
+        .send("1", RETAIN)
+        .hand("1")
+        .pass("1")
+        .replay()
+        .hand("1", { ...AGAIN, seq: 2 }),
+  ],
+  [
+    "seen before and does not say so",
+    (t) => t.send("1", RETAIN).hand("1").wipe("alpha").replay().hand("1"),
+    (t) => t.wipe("alpha").send("1", RETAIN).hand("1").replay().reconnect().hand("1"),
+  ],
+  [
+    "below its stream's watermark",
+    (t) => t.send("1", RETAIN).send("2").hand("1").pass("1").hand("2").pass("2").wipe("alpha").replay().hand("1"),
+    (t) => t.send("1", RETAIN).send("2").hand("1").pass("1").wipe("alpha").hand("2").pass("2").replay().hand("1"),
+  ],
+  [
+    "withdrawn as cancelled with no cause",
+    (t) => t.send("1").backup("alpha").hand("1").pass("1").restore("alpha").hand("1", { withdrawn: "cancelled" }),
+    (t) => t.send("1").backup("alpha").restore("alpha").hand("1", { withdrawn: "cancelled" }),
+  ],
+  [
+    "withdrawn as expired with no cause",
+    (t) => t.send("1", BRIEF).backup("hq").restore("hq").hand("1", { withdrawn: "expired" }),
+    (t) => t.send("1").backup("hq").restore("hq").hand("1", { withdrawn: "expired" }),
+  ],
+  [
+    "went from pass to pending",
+    (t) =>
+      t.send("1", RETAIN).hand("1").pass("1").show("1", PASS).wipe("alpha").noticeReset().replay().show("1", PENDING),
+    (t) =>
+      t.wipe("alpha").noticeReset().send("1", RETAIN).hand("1").pass("1").show("1", PASS).replay().show("1", PENDING),
+  ],
+  [
+    "yet stays failed",
+    (t) => t.send("1").hand("1").pass("1").wipe("alpha").cancel("1").audit().show("1", CANCELLED),
+    (t) => t.send("1").wipe("alpha").hand("1").cancel("1").pass("1").audit().show("1", CANCELLED),
+  ],
+  [
+    "yet stays failed",
+    (t) =>
+      t
+        .send("1", BRIEF)
+        .show("1", EXPIRED)
+        .backup("hq")
+        .resend("1")
+        .hand("1")
+        .pass("1")
+        .restore("hq")
+        .audit()
+        .show("1", EXPIRED),
+    (t) => t.send("1", BRIEF).backup("hq").hand("1").pass("1").restore("hq").audit().show("1", EXPIRED),
+  ],
+  [
+    "expired while it stood rejected",
+    (t) => t.send("1", BRIEF).hand("1").fail("1").show("1", REJECTED).wipe("alpha").show("1", EXPIRED),
+    (t) => t.send("1", BRIEF).wipe("alpha").hand("1").fail("1").show("1", REJECTED).show("1", EXPIRED),
+  ],
+  [
+    "expired while it stood rejected",
+    (t) =>
+      t
+        .send("1", BRIEF)
+        .hand("1")
+        .fail("1")
+        .show("1", REJECTED)
+        .backup("hq")
+        .resend("1")
+        .restore("hq")
+        .show("1", REJECTED)
+        .show("1", EXPIRED),
+    (t) => t.send("1", BRIEF).hand("1").fail("1").show("1", REJECTED).backup("hq").restore("hq").show("1", EXPIRED),
+  ],
+  [
+    "expired Infinity ms early",
+    (t) => t.send("1").backup("hq").hand("1").pass("1").wipe("alpha").restore("hq").show("1", FORGOTTEN),
+    (t) => t.send("1").backup("hq").wipe("alpha").hand("1").pass("1").restore("hq").show("1", FORGOTTEN),
+  ],
+  [
+    "moved from",
+    (t) => t.send("1").backup("hq").hand("1").pass("1").wipe("alpha").restore("hq").resend("1").hand("1", { seq: 2 }),
+    (t) =>
+      t
+        .send("1")
+        .backup("hq")
+        .hand("1")
+        .restore("hq")
+        .resend("1")
+        .hand("1", { ...AGAIN, seq: 2 }),
+  ],
+  [
+    "no longer in the outbox",
+    (t) => t.send("1").squeeze(4096).hand("1").pass("1").squeeze().audit(),
+    (t) => t.send("1").squeeze(4096).squeeze().hand("1").pass("1").audit(),
+  ],
+  [
+    "no longer in the outbox",
+    (t) => t.send("1").backup("hq").hand("1").pass("1").restore("hq").squeeze(4096).audit(),
+    (t) => t.send("1").backup("hq").restore("hq").squeeze(4096).audit(),
+  ],
+  [
+    "a proper send was refused",
+    (t) => t.squeeze(4096).refuseSend("1", "store_full"),
+    (t) => t.squeeze(4096).squeeze().refuseSend("1", "store_full"),
+  ],
+  [
+    "came unmarked",
+    (t) => t.emit().sight("alpha").wipe("alpha").sight("alpha"),
+    (t) => t.emit().wipe("alpha").sight("alpha").sight("bravo"),
+  ],
+  [
+    "came unmarked",
+    (t) => t.emit().backup("hq").sight("alpha").restore("hq").sight("bravo"),
+    (t) => t.backup("hq").restore("hq").emit().sight("alpha").sight("bravo"),
+  ],
+])("a lost or full store excuses only what it touched: %s", (breach, excused, caught) => {
+  expect(excused(new Tale()).breaches()).toEqual([]);
+  expect(caught(new Tale()).breaches()).toContainEqual(expect.stringContaining(breach));
 });

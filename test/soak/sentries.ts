@@ -1,18 +1,10 @@
-import { bodyOf, textOf, type Entry, type Station } from "../../src/sim/index.js";
+import { bodyOf, type Station } from "../../src/sim/index.js";
 import type { Exercise } from "../property/exercise.js";
+import { sightingsOf } from "../property/oracle/sightings.js";
 
 /** The events that one box accepted between two losses of its store. */
 interface Shift {
   accepted: string[];
-}
-
-/** Each hand-over of a unicast event to that listener, wherever it was. */
-export function sightingsOf(history: Entry[], listener: string) {
-  return history.flatMap((entry) => {
-    if (entry.kind !== "notification" || entry.notification.method !== "event") return [];
-    const event = entry.notification.params;
-    return event.listener === listener ? [{ ...entry, event, text: textOf(event.body) }] : [];
-  });
 }
 
 /** Unicast events for one listener from any box, whatever becomes of its store. */

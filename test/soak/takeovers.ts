@@ -2,7 +2,8 @@ import type { Status } from "../../protocol/api/types.js";
 import type { Station } from "../../src/sim/index.js";
 import { Roamer } from "../events/roamer.js";
 import type { Exercise, Strand } from "../property/exercise.js";
-import { Sentries, sightingsOf } from "./sentries.js";
+import { sightingsOf, unmarkedRepeats } from "../property/oracle/sightings.js";
+import { Sentries } from "./sentries.js";
 import { Doorman, Warden, WARDEN } from "./warden.js";
 
 /** A takeover can bid too low for each one before it that its station missed. More than that is a fight. */
@@ -57,7 +58,7 @@ export class Takeovers implements Strand {
       ...this.sentries.complaints(),
       ...this.runner.complaints,
       ...this.runner.sent.filter(({ text }) => !seen.has(text)).map(({ text }) => `${WARDEN} never saw ${text}`),
-      ...this.unmarkedRepeats(),
+      ...unmarkedRepeats(this.exercise.history, WARDEN),
       ...outboxes.flatMap(({ id, recipients: [row] }) =>
         row?.name === WARDEN && row.status !== "pass" ? [`${id} is ${JSON.stringify(row)}`] : [],
       ),
@@ -79,23 +80,5 @@ export class Takeovers implements Strand {
   private welcome(station: Station): void {
     for (const warden of this.onDuty()) if (warden.station === station) warden.stop();
     this.post(station, false);
-  }
-
-  /**
-   * A listener that has yet to learn of a takeover cannot know what its heir has seen, so the unmarked one need not be
-   * the first. A lost store forgets what it sent or handed over, which is a stated limit.
-   */
-  private unmarkedRepeats(): string[] {
-    const { history } = this.exercise;
-    const unmarked = sightingsOf(history, WARDEN).filter(({ event }) => !event.redelivered);
-    return unmarked.flatMap(({ event, text, box, station, atMs }, at) => {
-      const before = unmarked.slice(0, at).findLast((earlier) => earlier.event.id === event.id);
-      if (!before) return [];
-      const involved = [event.station, before.station, station];
-      const forgot = history.some(
-        (entry) => entry.kind === "restore" && entry.atMs <= atMs && involved.includes(entry.station),
-      );
-      return forgot ? [] : [`${text} came unmarked at ${before.box}, and again at ${box}`];
-    });
   }
 }

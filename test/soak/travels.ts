@@ -1,6 +1,7 @@
 import type { Status } from "../../protocol/api/types.js";
 import { Roamer } from "../events/roamer.js";
 import type { Exercise, Strand } from "../property/exercise.js";
+import { between, Losses } from "../property/oracle/losses.js";
 import { Sentries } from "./sentries.js";
 
 const LISTENER = "sentinel";
@@ -48,22 +49,23 @@ export class Travels implements Strand {
   /** No event shows pass before its listener has said so, and each shows pass in the end. */
   private statusComplaints(): string[] {
     const complaints: string[] = [];
-    const passed = new Set<string>();
+    const passedAtMs = new Map<string, number>();
     const latest = new Map<string, Status>();
-    const cramped = new Set<string>();
+    const losses = new Losses(this.exercise.history);
     for (const entry of this.exercise.history) {
-      if (entry.kind === "squeeze" && entry.bytes) cramped.add(entry.station);
-      if (entry.kind === "call" && entry.call.method === "pass") passed.add(entry.call.params.id);
+      if (entry.kind === "call" && entry.call.method === "pass" && !passedAtMs.has(entry.call.params.id))
+        passedAtMs.set(entry.call.params.id, entry.atMs);
       if (entry.kind !== "notification" || entry.notification.method !== "status") continue;
       const status = entry.notification.params;
       latest.set(status.id, status);
-      if (status.source && status.recipients[0]!.status === "pass" && !passed.has(status.id))
+      if (status.source && status.recipients[0]!.status === "pass" && !passedAtMs.has(status.id))
         complaints.push(`${status.id} shows a pass that its listener never gave`);
     }
     for (const { id, text, station } of this.sources.flatMap(({ sent }) => sent)) {
       const last = latest.get(id)?.recipients[0];
       // A full store may let a settled status go while nobody is watching.
-      if (last?.status !== "pass" && !(cramped.has(station.name) && passed.has(id) && last?.status !== "fail"))
+      const madeWay = passedAtMs.has(id) && losses.wasShortOfRoom(station.name, between(passedAtMs.get(id)!, Infinity));
+      if (last?.status !== "pass" && !(madeWay && last?.status !== "fail"))
         complaints.push(`${text} from ${station.name} is ${JSON.stringify(last)}`);
     }
     return complaints;

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import type { Call, Params } from "../../../protocol/api/calls.js";
 import type { Body } from "../../../protocol/api/types.js";
 import type { Entry } from "../../../src/sim/index.js";
+import { between, type Losses, type Span } from "./losses.js";
 
 export interface Net {
   stations: string[];
@@ -16,9 +17,9 @@ export interface Net {
 /** `unknown`: the connection ended first, so it may or may not have taken effect. */
 export type Fate = "open" | "done" | "unknown" | "refused";
 
-export interface Made<C extends Call = Call> {
+/** A call, from when it was made until it was answered or its connection ended. */
+export interface Made<C extends Call = Call> extends Span {
   call: C;
-  atMs: number;
   box: string;
   station: string;
   connection: number;
@@ -42,37 +43,36 @@ export class Ledger {
   readonly letters = new Map<string, Letter>();
   /** For each verdict, the body that was in the application's hands. */
   readonly judged = new Map<Made, string | undefined>();
-  /** Stations whose store was wiped, restored or cloned. */
-  readonly reset = new Set<string>();
-  /** Stations whose disk has been short of room. */
-  readonly cramped = new Set<string>();
   private readonly tickets = new Map<number, Made>();
   private readonly byId = new Map<string, Made[]>();
   private readonly replays: MadeCall<"replay">[] = [];
-  private readonly imagesAtMs = new Map<number, number>();
-  private readonly forkedAtMs = new Map<string, number>();
 
-  constructor(readonly net: Net) {}
+  constructor(
+    readonly net: Net,
+    readonly losses: Losses,
+  ) {}
 
   /** Gives the call that a `call` or `answer` entry is about. */
   note(entry: Entry): Made | undefined {
     const { atMs, box, station } = entry;
-    if (entry.kind === "backup") this.imagesAtMs.set(entry.image, atMs);
-    if (entry.kind === "squeeze" && entry.bytes !== undefined) this.cramped.add(station);
-    if (entry.kind === "restore") {
-      this.reset.add(station);
-      const takenMs = entry.image === undefined ? -1 : this.imagesAtMs.get(entry.image)!;
-      this.forkedAtMs.set(station, Math.max(takenMs, this.forkedAtMs.get(station) ?? -1));
-    }
     if (entry.kind === "closed") {
       for (const [ticket, made] of this.tickets) {
         if (made.connection !== entry.connection) continue;
         made.fate = "unknown";
+        made.endedMs = atMs;
         this.tickets.delete(ticket);
       }
     }
     if (entry.kind === "call") {
-      const made: Made = { call: entry.call, atMs, box, station, connection: entry.connection, fate: "open" };
+      const made: Made = {
+        call: entry.call,
+        atMs,
+        endedMs: Infinity,
+        box,
+        station,
+        connection: entry.connection,
+        fate: "open",
+      };
       const { method, params } = entry.call;
       this.tickets.set(entry.ticket, made);
       if ("id" in params) this.byId.set(params.id, [...(this.byId.get(params.id) ?? []), made]);
@@ -83,6 +83,7 @@ export class Ledger {
     const made = this.tickets.get(entry.ticket)!;
     this.tickets.delete(entry.ticket);
     made.fate = "result" in entry.answer ? "done" : "refused";
+    made.endedMs = atMs;
     return made;
   }
 
@@ -131,9 +132,32 @@ export class Ledger {
     return [letter.params.body, ...corrections].map(digestOf);
   }
 
-  /** Whether two lives of its sender both held it. */
-  forked({ first }: Letter): boolean {
-    return first.atMs <= (this.forkedAtMs.get(first.station) ?? -1);
+  /** The earliest that it was passed, cancelled or out of time for that recipient. */
+  settledAtMs(id: string, { params, first }: Letter, name: string): number {
+    const calls = [...this.verdicts("pass", id, name), ...this.cancels(id, name)];
+    return Math.min(first.atMs + (params.ttlMs ?? Infinity), ...calls.map(({ atMs }) => atMs));
+  }
+
+  /** Whether a copy of its sender's store holds it, and has missed what happened within that span. */
+  senderMissed({ first }: Letter, span: Span, nowMs: number): boolean {
+    return this.losses.revived(first.station, first.atMs, span, nowMs);
+  }
+
+  /** Whether the recipient settled it in a store that was then lost, so that another has no record of the outcome. */
+  outcomeLost(id: string, letter: Letter, name: string, nowMs: number): boolean {
+    const withdrawals = [
+      letter.first.atMs + (letter.params.ttlMs ?? Infinity),
+      ...this.cancels(id, name).map(({ atMs }) => atMs),
+    ];
+    // No application sees when a cancel or an expiry reaches the recipient.
+    const outcomes = [...this.verdicts("pass", id, name), between(Math.min(...withdrawals), Infinity)];
+    return outcomes.some((outcome) => outcome.atMs <= nowMs && this.losses.forgot(name, outcome, nowMs));
+  }
+
+  /** Whether a restored sender may be asking about it when neither end has a record of the outcome. */
+  forgottenByBoth(id: string, letter: Letter, name: string, nowMs: number): boolean {
+    const settled = between(this.settledAtMs(id, letter, name), Infinity);
+    return this.senderMissed(letter, settled, nowMs) && this.outcomeLost(id, letter, name, nowMs);
   }
 
   mayHaveExpired({ params, first }: Letter, nowMs: number): boolean {

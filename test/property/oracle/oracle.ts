@@ -1,5 +1,6 @@
 import type { Entry } from "../../../src/sim/index.js";
 import { Ledger, type Net } from "./ledger.js";
+import { Losses } from "./losses.js";
 import { newRecipientMemory, RecipientSide } from "./recipient-side.js";
 import { newSenderMemory, SenderSide } from "./sender-side.js";
 
@@ -18,7 +19,7 @@ export function judge(history: Entry[], net: Net, auditMs?: number): string[] {
   const breach: Breach = (promise, text) => {
     if (!breaches.has(text)) breaches.set(text, `promise ${promise}, ${where}: ${text}`);
   };
-  const ledger = new Ledger(net);
+  const ledger = new Ledger(net, new Losses(history));
   const senders = new SenderSide(ledger, breach);
   const recipients = new RecipientSide(ledger, breach);
   const disks = new Map<string, Disk>();
@@ -53,6 +54,7 @@ export function judge(history: Entry[], net: Net, auditMs?: number): string[] {
       case "notification": {
         const { method, params } = entry.notification;
         if (method === "status") senders.shown(params, entry, disk.asSender);
+        if (method === "reset") disk.asSender.resetsNoticedAtMs.set(params.station, entry.atMs);
         if (method === "message") recipients.handedOver(params, entry.connection, entry, disk.asRecipient);
         if (method === "withdrawn") recipients.withdrawnInHand(params, entry.connection, entry);
       }

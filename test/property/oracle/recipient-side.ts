@@ -78,12 +78,9 @@ export class RecipientSide {
     this.checkPlace(message, letter, replayed, entry);
     this.checkTurn(id, letter, entry, holding, "handed over");
     if (message.withdrawn) this.withdrawn(message, message.withdrawn, entry);
-    // A replay is meant for a station that lost its state, and cannot know how much of it.
-    if (!(replayed && this.ledger.reset.has(station))) {
-      if (memory.passed.has(id)) this.breach(4, `${id} was handed over again after its pass`);
-      if (memory.seen.has(id) && !message.redelivered) this.breach(4, `${id} was seen before and does not say so`);
-      if (seq <= (memory.watermarks.get(stream) ?? 0)) this.breach(4, `${id} lies below its stream's watermark`);
-    }
+    if (memory.passed.has(id)) this.breach(4, `${id} was handed over again after its pass`);
+    if (memory.seen.has(id) && !message.redelivered) this.breach(4, `${id} was seen before and does not say so`);
+    if (seq <= (memory.watermarks.get(stream) ?? 0)) this.breach(4, `${id} lies below its stream's watermark`);
     if (holding.has(id)) this.breach(4, `${id} was handed over while it was in hand`);
     const ahead = [...holding.values()].filter((held) => held.stream === stream);
     if (ahead.length >= window) this.breach(4, `${id} was handed over beyond the window of ${window}`);
@@ -99,12 +96,12 @@ export class RecipientSide {
 
   private withdrawn({ id, subject }: Message, cause: "cancelled" | "expired", { station, atMs }: Entry): void {
     const letter = this.ledger.letters.get(subject!)!;
+    // A restored or cloned recipient may hold what its other store has settled.
     const caused =
       cause === "cancelled"
-        ? this.ledger.cancels(id, station).length > 0
-        : this.ledger.mayHaveExpired(letter, atMs) || this.ledger.forked(letter);
-    // A restored or cloned recipient may hold what its other self has settled.
-    if (!caused && !this.ledger.reset.has(station)) this.breach(3, `${id} was withdrawn as ${cause} with no cause`);
+        ? this.ledger.cancels(id, station).length > 0 || this.ledger.outcomeLost(id, letter, station, atMs)
+        : this.ledger.mayHaveExpired(letter, atMs);
+    if (!caused) this.breach(3, `${id} was withdrawn as ${cause} with no cause`);
   }
 
   private checkContent(message: Message, letter: Letter, replayed: boolean, { station, atMs }: Entry): void {
@@ -126,7 +123,8 @@ export class RecipientSide {
     const before = this.places.get(`${station} ${id}`) ?? place;
     const occupant = this.occupants.get(place) ?? id;
     const lapsed =
-      (this.ledger.mayHaveExpired(letter, atMs) && !letter.params.holdOnExpiry) || this.ledger.forked(letter);
+      (this.ledger.mayHaveExpired(letter, atMs) && !letter.params.holdOnExpiry) ||
+      this.ledger.forgottenByBoth(id, letter, station, atMs);
     const wentLast = replayed || (lapsed && this.ledger.resends(id, station).length > 0);
     if (before !== place && !wentLast) this.breach(4, `${id} moved from ${before} to ${place}`);
     if (occupant !== id) this.breach(4, `${id} and ${occupant} share the place ${place}`);

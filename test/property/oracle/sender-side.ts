@@ -2,6 +2,7 @@ import type { RecipientStatus, Results, Status } from "../../../protocol/api/typ
 import type { Answer } from "../../../src/gateway/session.js";
 import type { Entry } from "../../../src/sim/index.js";
 import { digestOf, type Ledger, type Letter, type Made, type MadeCall } from "./ledger.js";
+import { between } from "./losses.js";
 import type { Breach } from "./oracle.js";
 
 /** What one store has shown about one recipient of one message. */
@@ -21,9 +22,11 @@ export interface SenderMemory {
   /** By subject. */
   ids: Map<string, string>;
   rows: Map<string, Row>;
+  /** When it last said that each peer had lost its state. */
+  resetsNoticedAtMs: Map<string, number>;
 }
 
-export const newSenderMemory = (): SenderMemory => ({ ids: new Map(), rows: new Map() });
+export const newSenderMemory = (): SenderMemory => ({ ids: new Map(), rows: new Map(), resetsNoticedAtMs: new Map() });
 
 /** A call may wait this long behind the step whose outputs are being seen. */
 const IN_FLIGHT_MS = 500;
@@ -86,11 +89,15 @@ export class SenderSide {
       const replayed = this.ledger.replayed(letter, shown.name);
       const about = `${id} to ${shown.name}`;
       if (!this.ledger.addressed(letter, shown.name) && !replayed) this.breach(1, `${about}, who was never addressed`);
-      if (last?.status === "pass" && shown.status !== "pass" && !(replayed && this.ledger.reset.has(shown.name))) {
+      if (
+        last?.status === "pass" &&
+        shown.status !== "pass" &&
+        !this.replayedAfterLoss(id, letter, shown.name, memory, entry.atMs)
+      ) {
         this.breach(2, `${about} went from pass to ${shown.status}`);
       }
       if (last?.cause === "cancelled" && shown.status === "pending") this.breach(3, `${about} came back from a cancel`);
-      if (last?.status === "fail" && last.cause !== shown.cause) this.leftFailure(id, letter, row, shown);
+      if (last?.status === "fail" && last.cause !== shown.cause) this.leftFailure(id, letter, row, shown, entry.atMs);
       if (shown.status === "pending" && !shown.stage) this.breach(3, `${about} is pending and has no stage`);
       if (shown.status === "pass") this.checkPass(id, letter, row, shown, entry.atMs);
       if (shown.status === "fail") this.checkFail(id, letter, row, shown, entry.atMs);
@@ -105,18 +112,19 @@ export class SenderSide {
       const letter = this.ledger.letters.get(subject)!;
       const rows = [...memory.rows].filter(([key]) => key.startsWith(`${id} `)).map(([, row]) => row);
       if (!rows.some((row) => row.lastSeenMs >= auditMs)) {
-        if (!this.mayHaveMadeWay(id, letter, auditMs))
+        if (!this.mayHaveMadeWay(id, letter, memory, auditMs))
           this.breach(1, `${id} was accepted and is no longer in the outbox`);
         continue;
       }
       for (const row of rows) {
         const { name, status } = row.last!;
         if (status === "pending") this.breach(1, `${id} never settled: ${JSON.stringify(row.last)}`);
-        if (status !== "fail" || this.ledger.reset.has(name) || this.ledger.forked(letter)) continue;
         // A destroyed station may have taken its receipt with it.
-        if (!survivors.has(name)) continue;
+        if (status !== "fail" || !survivors.has(name)) continue;
         const passed = this.ledger.verdicts("pass", id, name).some((pass) => pass.fate === "done");
-        if (passed && !this.anotherVersionPassed(id, letter, row, name)) {
+        const unheard =
+          this.ledger.outcomeLost(id, letter, name, auditMs) || this.retriedElsewhere(id, letter, name, auditMs);
+        if (passed && !unheard && !this.anotherVersionPassed(id, letter, row, name)) {
           this.breach(3, `${id} passed at ${name}, yet stays failed: ${JSON.stringify(row.last)}`);
         }
       }
@@ -131,25 +139,45 @@ export class SenderSide {
   }
 
   /** A store that is short of room lets a status go, but only one that is settled for every recipient. */
-  private mayHaveMadeWay(id: string, letter: Letter, nowMs: number): boolean {
+  private mayHaveMadeWay(id: string, letter: Letter, memory: SenderMemory, nowMs: number): boolean {
     const { ledger } = this;
-    const settled = (name: string) =>
-      ledger.verdicts("pass", id, name).length > 0 ||
-      ledger.cancels(id, name).length > 0 ||
-      ledger.mayHaveExpired(letter, nowMs) ||
-      ledger.forked(letter);
-    return ledger.cramped.has(letter.first.station) && letter.recipients.every(settled);
+    const keptUntilMs = Math.max(
+      ...letter.recipients.flatMap((name) => [
+        ledger.settledAtMs(id, letter, name),
+        this.row(id, name, letter, memory).lastSeenMs - IN_FLIGHT_MS,
+      ]),
+    );
+    return keptUntilMs <= nowMs && ledger.losses.wasShortOfRoom(letter.first.station, between(keptUntilMs, nowMs));
   }
 
-  private refused({ call, station }: Made, code: string, nowMs: number, memory: SenderMemory): void {
+  /** A sender cannot tell how much a station lost, so a replay asks again about all that passed before it noticed. */
+  private replayedAfterLoss(id: string, letter: Letter, name: string, memory: SenderMemory, nowMs: number): boolean {
+    const { ledger } = this;
+    const { lastSeenMs } = this.row(id, name, letter, memory);
+    const noticedMs = memory.resetsNoticedAtMs.get(name) ?? -1;
+    const noticedSince = ledger.verdicts("pass", id, name).some(({ atMs }) => atMs <= noticedMs);
+    const unnoticed = between(noticedSince ? -1 : noticedMs, Infinity);
+    return ledger
+      .replaysOf(letter, name)
+      .some(({ endedMs }) => endedMs >= lastSeenMs && ledger.losses.forgot(name, unnoticed, Math.min(endedMs, nowMs)));
+  }
+
+  /** Whether another copy of the sender's store sent it again, unknown to this one. */
+  private retriedElsewhere(id: string, letter: Letter, name: string, nowMs: number): boolean {
+    const retries = [...this.ledger.resends(id, name), ...this.ledger.replaysOf(letter, name)];
+    return retries.some((retry) => this.ledger.senderMissed(letter, retry, nowMs));
+  }
+
+  private refused({ call, station, atMs }: Made, code: string, nowMs: number, memory: SenderMemory): void {
     const asSender = call.method === "status" || call.method === "resend" || call.method === "cancel";
     for (const [subject, id] of memory.ids) {
       if (!asSender || code !== "unknown_message" || id !== call.params.id) continue;
-      if (!this.mayHaveMadeWay(id, this.ledger.letters.get(subject)!, nowMs))
+      if (!this.mayHaveMadeWay(id, this.ledger.letters.get(subject)!, memory, nowMs))
         this.breach(1, `${id} was accepted and is now unknown`);
     }
     const excused =
-      code === "store_failed" || (["store_full", "too_large"].includes(code) && this.ledger.cramped.has(station));
+      code === "store_failed" ||
+      (code === "store_full" && this.ledger.losses.wasShortOfRoom(station, between(atMs, nowMs)));
     if (call.method === "send" && !excused) this.breach(1, `a proper send was refused: ${code}`);
   }
 
@@ -171,7 +199,7 @@ export class SenderSide {
     return memory.rows.get(key)!;
   }
 
-  private leftFailure(id: string, letter: Letter, row: Row, shown: RecipientStatus): void {
+  private leftFailure(id: string, letter: Letter, row: Row, shown: RecipientStatus, nowMs: number): void {
     const retries = [...this.ledger.resends(id, shown.name), ...this.ledger.replaysOf(letter, shown.name)];
     const since = retries.map(({ atMs }) => atMs).filter((atMs) => atMs >= row.lastSeenMs - IN_FLIGHT_MS);
     const wasRejected = row.last?.cause === "rejected";
@@ -179,11 +207,18 @@ export class SenderSide {
       row.agedFromMs = Math.min(...since);
       if (wasRejected) row.answeredReasons.push(row.last!.reason!);
     }
-    // Another copy of the recipient's store never saw the rejection, and may have let the message run out.
-    const isForked = this.ledger.forked(letter) || this.ledger.reset.has(shown.name);
-    if (since.length === 0 && wasRejected && shown.cause === "expired" && !isForked) {
+    if (since.length > 0 || !wasRejected || shown.cause !== "expired") return;
+    // A copy of either store that never knew of the rejection may have let the message run out.
+    const unknown = this.ledger
+      .verdicts("fail", id, shown.name)
+      .filter(({ call }) => call.params.reason === row.last!.reason)
+      .some(
+        (fail) =>
+          this.ledger.losses.forgot(shown.name, fail, nowMs) ||
+          this.ledger.senderMissed(letter, between(fail.atMs, row.lastSeenMs), nowMs),
+      );
+    if (!unknown && !this.retriedElsewhere(id, letter, shown.name, nowMs))
       this.breach(3, `${id} to ${shown.name} expired while it stood rejected`);
-    }
   }
 
   /** The bodies that this store may now be sending to the recipient. */
@@ -225,7 +260,7 @@ export class SenderSide {
       if (this.ledger.cancels(id, name).length === 0) this.breach(3, `${about} shows a cancel that nobody made`);
     } else if (cause === "expired") {
       const earlyMs = row.agedFromMs + (letter.params.ttlMs ?? Infinity) - nowMs;
-      if (earlyMs > 0 && !(reason && this.ledger.forked(letter)))
+      if (earlyMs > 0 && !(reason && this.ledger.forgottenByBoth(id, letter, name, nowMs)))
         this.breach(3, `${about} expired ${earlyMs} ms early`);
     } else if (cause === "rejected") {
       const said = this.ledger.verdicts("fail", id, name).some(({ call }) => call.params.reason === reason);
