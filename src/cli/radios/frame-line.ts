@@ -1,6 +1,7 @@
 import type { FrameVerdict, LoggedFrame } from "../../../protocol/api/link-types.js";
 
 const WHY_UNUSED: Record<Exclude<FrameVerdict, "ok">, string> = {
+  hail: "under the hail key: it looks for stations with another roster, or brings one up to date",
   old_key: "under a past key: its sender is behind",
   unknown_key: "does not open: a newer key than ours, or another net",
   bad_seal: "does not open: another net, or damaged",
