@@ -7,8 +7,8 @@ import { MAX_PARCEL_BYTES } from "./parcel.js";
 export const COURIER_MAGIC = "wilco courier 1\n";
 export const MAX_COURIER_RECORD_BYTES = MAX_PARCEL_BYTES + 1024;
 
-/** The first byte of a record. A roster offer is a bare parcel, since its reader may lack the net key. */
-export const COURIER_KINDS = { sealed: 0, offer: 1 };
+/** The first byte of a record. An offer or an introduction has no hop seal, since its reader may lack the net key. */
+export const COURIER_KINDS = { sealed: 0, offer: 1, introduction: 2 };
 
 /** What a sealed record holds. */
 export interface Carried {

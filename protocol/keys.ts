@@ -29,6 +29,11 @@ export function hopKey(netKey: Uint8Array, net: Uint8Array): Uint8Array {
   return derive(netKey, net, "hop", 32);
 }
 
+/** Every box that has ever been in the net can derive it, whatever net keys it holds. No outsider has `authorityKey`. */
+export function hailKey(authorityKey: Uint8Array, net: Uint8Array): Uint8Array {
+  return derive(authorityKey, net, "hail", 32);
+}
+
 export function everyoneKey(netKey: Uint8Array, net: Uint8Array): Uint8Array {
   return derive(netKey, net, "all", 64);
 }

@@ -2,6 +2,7 @@ import type { Params } from "../../protocol/api/calls.js";
 import { Refusal } from "../../protocol/api/errors.js";
 import type { Imported, Results } from "../../protocol/api/types.js";
 import { COURIER_KINDS, decodeCarried, encodeCarried, type Carried } from "../../protocol/courier.js";
+import { decodeIntroduction, encodeIntroduction } from "../../protocol/introduction.js";
 import { readParcelHeader } from "../../protocol/parcel.js";
 import { PART_BYTES } from "../../protocol/records.js";
 import type { Context } from "./context.js";
@@ -65,6 +66,7 @@ export class Courier {
 
   private opening(stations: Set<number>): string[] {
     const { delivery, custody, router, makeOffer, membership } = this.parts;
+    const { directory, keyring } = membership;
     const receipts = delivery.prepareExport(stations);
     const served = [...stations].filter((station) =>
       PRECEDENCE_RANKS.some(
@@ -74,10 +76,14 @@ export class Courier {
       ),
     );
     const offers = (stations.size === 1 ? [...stations] : served).flatMap((station) => {
-      const version = Math.max(router.table.of(station).rosterVersion, 1);
-      return version < membership.directory.roster.version
-        ? record(COURIER_KINDS.offer, makeOffer(station, version, 0))
-        : [];
+      const version = Math.max(router.table.destinations.get(station)?.rosterVersion ?? 0, directory.since(station));
+      if (version >= directory.roster.version) return [];
+      const offer = makeOffer(station, version, 0);
+      // The station may be further on than we know, and an older gateway reads only the plain offer.
+      const introduction = directory.listedUsAt(version)
+        ? []
+        : [record(COURIER_KINDS.introduction, encodeIntroduction(keyring.publicSealKey, offer))];
+      return [...introduction, record(COURIER_KINDS.offer, offer)];
     });
     return [...offers, ...receipts.map((load) => this.sealLoad(load))];
   }
@@ -133,7 +139,15 @@ export class Courier {
     return record(COURIER_KINDS.sealed, this.parts.membership.keyring.sealHop(encodeCarried(carried), this.counter++));
   }
 
+  private takeIntroduction(bytes: Uint8Array): keyof Imported {
+    const { membership, reception } = this.parts;
+    const introduction = wellFormed(() => decodeIntroduction(bytes));
+    if (introduction && introduction.header.to[0] !== membership.directory.self) return "skipped";
+    return introduction && reception.openIntroduction(introduction) ? "taken" : "unreadable";
+  }
+
   private take(bytes: Uint8Array): keyof Imported {
+    if (bytes[0] === COURIER_KINDS.introduction) return this.takeIntroduction(bytes.subarray(1));
     const { membership, reception, relay, router } = this.parts;
     const { keyring } = membership;
     const unsealed = bytes[0] === COURIER_KINDS.sealed ? keyring.openHop(bytes.subarray(1)) : undefined;

@@ -1,5 +1,6 @@
 import { decodeConsignment, type Consignment } from "../../protocol/consignment.js";
 import { isEventRecord } from "../../protocol/event-records.js";
+import { decodeIntroduction, type Introduction } from "../../protocol/introduction.js";
 import { readParcelHeader, type ParcelHeader } from "../../protocol/parcel.js";
 import type { Flood } from "./custody/flood.js";
 import type { Relay } from "./custody/relay.js";
@@ -27,7 +28,11 @@ export class Reception {
     private readonly flood: Flood,
   ) {}
 
-  fromNeighbour(hop: number, { bytes, ageSeconds, again }: Arrived): "taken" | "refused" | "damaged" {
+  fromNeighbour(hop: number, { bytes, ageSeconds, again, isIntroduction }: Arrived): "taken" | "refused" | "damaged" {
+    if (isIntroduction) {
+      const introduction = wellFormed(() => decodeIntroduction(bytes));
+      return introduction && this.openIntroduction(introduction) ? "taken" : "damaged";
+    }
     const { self } = this.membership.directory;
     const consignment = wellFormed(() => decodeConsignment(bytes));
     const header = consignment && wellFormed(() => readParcelHeader(consignment.parcel));
@@ -45,6 +50,14 @@ export class Reception {
       if (!isEventRecord(record)) continue;
       this.events.heard(record, cast!.header.from, cast!.content.runTag, arrived.ageSeconds * 1000);
     }
+  }
+
+  /** False unless it opens. Nothing proves who sent it, so only an offer counts, which the authority has signed. */
+  openIntroduction({ parcel, header, sealKey }: Introduction): boolean {
+    const content = wellFormed(() => this.sealer.open(parcel, header, sealKey));
+    const [record] = content?.records ?? [];
+    if (record?.kind === "offer" && this.membership.takeOffer(record)) this.rosterGiver = header.from;
+    return content !== undefined;
   }
 
   /** False unless a member sealed it for this station, and it is well formed. A `fresh` one shows its sender at work. */

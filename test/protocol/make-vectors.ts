@@ -12,12 +12,14 @@ import { GENERAL_DICTIONARY } from "../../protocol/dictionary.js";
 import { formatFill } from "../../protocol/fill.js";
 import { encodeFrame, parcelId, type Frame } from "../../protocol/frame.js";
 import { sealHop, WIRE_VERSION } from "../../protocol/hop-seal.js";
-import { contentKey } from "../../protocol/keys.js";
+import { encodeIntroduction } from "../../protocol/introduction.js";
+import { contentKey, hailKey } from "../../protocol/keys.js";
 import { sealParcel, type ParcelHeader } from "../../protocol/parcel.js";
 import { runTag, type ParcelRecord } from "../../protocol/records.js";
 import { encodeRoster } from "../../protocol/roster.js";
 import { cutSlice, slicing } from "../../protocol/slicing.js";
 import { applyUpdate, formatUpdate } from "../../protocol/update.js";
+import { HAIL, Keyring } from "../../src/engine/net/keyring.js";
 import { SeededRandom } from "../../src/sim/seeded-random.js";
 import { toJson, unhex } from "./hex.js";
 import { seededNet } from "./net.js";
@@ -91,11 +93,11 @@ function consignmentVector(via: number[], onward: [number, number[]][]) {
 }
 
 /** Version 2 rekeys, and version 3 removes delta and adds echo. Station 2 still has version 1. */
-function updateVector() {
+function updateVectors() {
   const random = new SeededRandom("update");
   const draw = (length: number) => random.bytes(length);
   const second = amendNet(authority, { rekey: true }, draw).authority;
-  const third = amendNet(second, { remove: ["delta"], add: ["echo"] }, draw).authority;
+  const { authority: third, fills: added } = amendNet(second, { remove: ["delta"], add: ["echo"] }, draw);
   const file = formatUpdate(third, draw);
   const offer = {
     kind: "offer" as const,
@@ -104,10 +106,26 @@ function updateVector() {
     netKey: third.netKey,
     skipped: [{ generation: 1, key: second.netKey }],
   };
-  return {
+  const update = {
     file: JSON.parse(file),
     fill: JSON.parse(formatFill(applyUpdate(fills[1], file))),
     offer: contentVector(samples.RUN, 300, [offer]),
+  };
+  const echo = new Keyring(added.get("echo")!);
+  const hail = frameVector(
+    samples.frameOf({
+      items: [{ kind: "routes", runTag: 0, relays: false, rosterVersion: 3, after: 0, through: 0, entries: [] }],
+    }),
+  );
+  const parcel = sealParcel({ ...header, from: echo.self, to: [2] }, update.offer.wire, echo, () => SEED);
+  return {
+    update,
+    hail: {
+      key: hailKey(fills[0].authorityKey, roster.net),
+      frame: hail,
+      wire: echo.sealHop(hail.wire, 7n, HAIL),
+      introduction: encodeIntroduction(echo.publicSealKey, parcel),
+    },
   };
 }
 
@@ -166,7 +184,7 @@ const vectors = {
       ],
     ),
   ],
-  update: updateVector(),
+  ...updateVectors(),
   courier: carriedVector(),
   dictionary: GENERAL_DICTIONARY,
   compressed: [compressionVector(REPORT, "none"), compressionVector(REPORT, "best"), compressionVector(TABLE, "best")],

@@ -6,7 +6,7 @@ import { readAudience, readValue } from "./reader/cbor.js";
 import { readFrame, readHop, readTransparent } from "./reader/frames.js";
 import { readCarried, readConsignment } from "./reader/journeys.js";
 import { readFill, sha256, type Keys } from "./reader/keys.js";
-import { expand, idOf, readParcel } from "./reader/parcels.js";
+import { expand, idOf, readIntroduction, readParcel } from "./reader/parcels.js";
 import { readContent } from "./reader/records.js";
 import { joinSlices, type Slice } from "./reader/slices.js";
 import { contents, frames, hops, parcels, vectors } from "./vectors.js";
@@ -62,6 +62,13 @@ describe("a reader that follows wire.md decodes the vectors of", () => {
     for (const { wire, ...read } of vectors.consignments) expect(toJson(readConsignment(unhex(wire)))).toEqual(read);
     expect(keysOf(2).netKeyIn(vectors.update.file).toString("base64")).toBe(vectors.update.fill.netKey);
     expect(toJson(readCarried(unhex(vectors.courier.wire)))).toEqual(vectors.courier.carried);
+  });
+
+  test("hails and introductions", () => {
+    const { key, frame, wire, introduction } = vectors.hail;
+    expect(hex(keysOf(2).hail)).toBe(key);
+    expect(toJson(readFrame(readHop(unhex(wire), keysOf(2), "hail").plain))).toEqual(frame.frame);
+    expect(hex(readIntroduction(unhex(introduction), keysOf(2)).plain)).toBe(vectors.update.offer.wire);
   });
 
   test("records", () => {

@@ -11,12 +11,13 @@ import { GENERAL_DICTIONARY } from "../../protocol/dictionary.js";
 import { formatFill, parseFill } from "../../protocol/fill.js";
 import { decodeFrame, encodeFrame, parcelId } from "../../protocol/frame.js";
 import { openHop, readHopHeader, sealHop } from "../../protocol/hop-seal.js";
+import { decodeIntroduction } from "../../protocol/introduction.js";
 import { contentKey } from "../../protocol/keys.js";
 import { openParcel, readParcelHeader, sealParcel } from "../../protocol/parcel.js";
 import { completeRoster, signRoster } from "../../protocol/roster.js";
 import { cutSlice, slicing } from "../../protocol/slicing.js";
 import { applyUpdate } from "../../protocol/update.js";
-import { Keyring } from "../../src/engine/net/keyring.js";
+import { HAIL, Keyring } from "../../src/engine/net/keyring.js";
 import { Assembly } from "../../src/engine/transfer/assembly.js";
 import { fromJson, hex, toJson, unhex } from "./hex.js";
 import { hopKeyOf } from "./net.js";
@@ -95,6 +96,14 @@ test("an update file and an offer bring the same roster", () => {
   expect(JSON.parse(formatFill(updated))).toEqual(fill);
   const completed = completeRoster(unhex(offer.content.records[0].roster), fillOf(2).roster);
   expect(hex(completed)).toBe(hex(updated.signedRoster.bytes));
+});
+
+test("a station opens a hail and an introduction from one that its roster lacks", () => {
+  const { frame, wire, introduction } = vectors.hail;
+  const keys = keysOf(2);
+  expect(keys.openHop(unhex(wire))).toMatchObject({ generation: HAIL, plain: unhex(frame.wire) });
+  const { parcel, header, sealKey } = decodeIntroduction(unhex(introduction));
+  expect(hex(openParcel(parcel, header, keys.withStranger(sealKey)))).toBe(vectors.update.offer.wire);
 });
 
 test("what a courier's record holds", () => {

@@ -4,8 +4,9 @@ import { decompress } from "../../protocol/compression.js";
 import { decodeConsignment } from "../../protocol/consignment.js";
 import type { Fill } from "../../protocol/fill.js";
 import { decodeFrame } from "../../protocol/frame.js";
+import { decodeIntroduction } from "../../protocol/introduction.js";
 import { openParcel, readParcelHeader, type ParcelKeys } from "../../protocol/parcel.js";
-import { Keyring } from "../../src/engine/net/keyring.js";
+import { HAIL, Keyring } from "../../src/engine/net/keyring.js";
 import type { Medium } from "../../src/sim/medium.js";
 
 function attempt<T>(read: () => T): T[] {
@@ -30,8 +31,11 @@ export class Eavesdropper {
   parcels(): Uint8Array[] {
     return this.frames.flatMap(({ bytes }) => {
       const unsealed = this.keys.openHop(bytes);
-      const items = typeof unsealed === "string" ? [] : decodeFrame(unsealed.plain).items;
-      return items.flatMap((item) => ("parcel" in item ? [decodeConsignment(item.parcel).parcel] : []));
+      if (typeof unsealed === "string") return [];
+      const decode = unsealed.generation === HAIL ? decodeIntroduction : decodeConsignment;
+      return decodeFrame(unsealed.plain).items.flatMap((item) =>
+        "parcel" in item ? [decode(item.parcel).parcel] : [],
+      );
     });
   }
 

@@ -9,7 +9,7 @@ export async function netOf<const Name extends string>(
   names: readonly Name[],
   { on = "air", chain = false, ...options }: SimulationOptions & { on?: "air" | "lan"; chain?: boolean } = {},
 ) {
-  const sim = simulate(names, { ...options, ...(on === "lan" && { ip: {} }) });
+  const sim = simulate(names, { ...options, ...(on === "lan" && { ip: options.ip ?? {} }) });
   const medium = sim[on];
   if (chain) medium.setRange(names.slice(1).map((name, at) => [names[at], name]));
   await sim.time.runFor(2 * MINUTE);

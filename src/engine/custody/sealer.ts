@@ -50,9 +50,9 @@ export class Sealer {
     );
   }
 
-  /** Throws `Malformed` unless a member sealed it for this station, and it is well formed. */
-  open(parcel: Uint8Array, header: ParcelHeader): Content {
-    const bytes = openParcel(parcel, header, this.keyring);
+  /** Throws `Malformed` unless a member, or the holder of `sealKey`, sealed it for this station, and it is well formed. */
+  open(parcel: Uint8Array, header: ParcelHeader, sealKey?: Uint8Array): Content {
+    const bytes = openParcel(parcel, header, sealKey ? this.keyring.withStranger(sealKey) : this.keyring);
     return decodeContent(decompress({ codec: header.codec, bytes }), header.to.length);
   }
 }

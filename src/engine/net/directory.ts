@@ -37,6 +37,11 @@ export class Directory {
     return this.roster.members.find(({ number }) => number === station)?.since ?? Infinity;
   }
 
+  /** Whether that version of the roster had this box's keys. */
+  listedUsAt(version: number): boolean {
+    return version >= this.since(this.self);
+  }
+
   name(station: number): string {
     return this.names.get(station) ?? this.former.get(station) ?? `#${station}`;
   }

@@ -67,6 +67,10 @@ export class LinkRouter {
     return this.audible.size === this.directory.size - 1;
   }
 
+  get hearsNobody(): boolean {
+    return this.audible.size === 0;
+  }
+
   /** Whether somebody may be waiting for the next beacon: it has routes, or a station is being called in vain. */
   get isAwaited(): boolean {
     for (const [station, atMs] of this.sought) {
@@ -153,15 +157,13 @@ export class LinkRouter {
   survey(): boolean {
     const { link, context, directory, table } = this;
     const { traits } = link;
-    const oldestMs = traits
-      ? context.nowMs - EXPIRY_INTERVALS * longestIntervalMs(traits, this.audible.size)
-      : Infinity;
+    const keptMs = traits ? EXPIRY_INTERVALS * longestIntervalMs(traits, this.audible.size) : 0;
     let met = false;
     for (const neighbour of link.neighbours.values()) {
       const { station, silent, report } = neighbour;
       if (neighbour.failures > 0 && neighbour.servedAtMs + SOUGHT_MS > context.nowMs) this.called(station);
-      const recent =
-        neighbour.heardAtMs !== undefined && traits !== undefined && (silent || neighbour.heardAtMs > oldestMs);
+      const expired = context.reached((neighbour.heardAtMs ?? -Infinity) + keptMs);
+      const recent = neighbour.heardAtMs !== undefined && traits !== undefined && (silent || !expired);
       const audible = recent && directory.has(station) && (silent || !seemsAbsent(neighbour));
       if (audible !== this.audible.has(station)) {
         if (audible) neighbour.met(context.nowMs, (table.destinations.get(station)?.route?.hop ?? station) !== station);
@@ -170,7 +172,7 @@ export class LinkRouter {
         this.audible[audible ? "add" : "delete"](station);
         if (!audible || directory.size > 2) this.stir();
       }
-      if (silent && audible && (neighbour.heardAtMs! <= oldestMs || neighbour.mayBeReplayed)) this.faded.add(station);
+      if (silent && audible && (expired || neighbour.mayBeReplayed)) this.faded.add(station);
       else if (this.faded.size > 0 && this.faded.delete(station)) this.stir();
       const usable =
         audible && !link.emcon && (neighbour.answeredAtMs !== undefined || report?.hears?.has(directory.self) === true);

@@ -4,12 +4,11 @@ import { blockSizes, cutSlice, slicing, symbolCount } from "../../../protocol/sl
 import { timingOf } from "../channel/timing.js";
 import type { Context } from "../context.js";
 import type { LinkView } from "../routing/links.js";
-import { Assembly } from "./assembly.js";
+import { Assemblies } from "./assemblies.js";
 import { BLANK_FRAME } from "./outlet.js";
 import { framesToSend } from "./redundancy.js";
 import type { Sender } from "./sender.js";
 import type { Arrived } from "./supply.js";
-import { dropOldest } from "../drop-oldest.js";
 
 const SLICE_HEAD_BYTES = 16 + AGE_BYTES;
 const WHOLE_HEAD_BYTES = 5 + AGE_BYTES;
@@ -37,7 +36,7 @@ export class Caster {
   private rest: { precedence: number; items: Item[] } | undefined;
   private restUntilMs = -Infinity;
   private pauseMs = 0;
-  private readonly assemblies = new Map<string, Assembly | "done">();
+  private readonly assemblies = new Assemblies(ASSEMBLIES_KEPT);
   private readonly others = new Map<number, number>();
 
   constructor(
@@ -47,17 +46,10 @@ export class Caster {
   ) {}
 
   /** Returns the parcel if this completes it. */
-  heard(station: number, { id, size, index, bytes, ageSeconds }: Item & { kind: "cast" }): Arrived | undefined {
+  heard(station: number, item: Item & { kind: "cast" }): Arrived | undefined {
     this.others.set(station, this.context.nowMs);
-    if (bytes.length === size) return { bytes, ageSeconds, again: false };
-    const key = `${station} ${id} ${size}`;
-    const assembly = this.assemblies.get(key) ?? new Assembly(size);
-    if (assembly === "done") return undefined;
-    const complete = assembly.add(index, bytes) && assembly.complete();
-    dropOldest(this.assemblies.set(key, complete ? "done" : assembly), ASSEMBLIES_KEPT);
-    return complete && parcelId(assembly.bytes) === id
-      ? { bytes: assembly.bytes, ageSeconds, again: false }
-      : undefined;
+    const bytes = item.bytes.length === item.size ? item.bytes : this.assemblies.add(station, item);
+    return bytes && { bytes, ageSeconds: item.ageSeconds, again: false };
   }
 
   pull(sender: Sender, traits: LinkTraits): void {

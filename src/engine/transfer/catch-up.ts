@@ -1,12 +1,16 @@
 import { AGE_BYTES, parcelId, type Item } from "../../../protocol/frame.js";
+import { encodeIntroduction } from "../../../protocol/introduction.js";
 import { MAX_PARCEL_BYTES } from "../../../protocol/parcel.js";
 import { cutSlice, slicing, symbolCount } from "../../../protocol/slicing.js";
 import type { Context } from "../context.js";
+import type { Directory } from "../net/directory.js";
+import { HAIL, type Keyring } from "../net/keyring.js";
+import { BLANK_FRAME, type Outgoing } from "./outlet.js";
 
 const SLICE_HEAD_BYTES = 15 + AGE_BYTES;
 const TRIES = 4;
 const YIELDS = 2;
-const LONGEST_PAUSE_MS = 3_600_000;
+export const LONGEST_PAUSE_MS = 3_600_000;
 
 /** Makes the parcel that brings a station from that roster version and key generation to ours. */
 export type OfferMaker = (station: number, version: number, generation: number) => Uint8Array;
@@ -14,6 +18,7 @@ export type OfferMaker = (station: number, version: number, generation: number) 
 export interface Laggard {
   station: number;
   version: number;
+  /** Of the key that it was heard under. */
   generation: number;
   address: string | undefined;
 }
@@ -37,6 +42,8 @@ export class CatchUp {
 
   constructor(
     private readonly context: Context,
+    private readonly directory: Directory,
+    private readonly keyring: Keyring,
     private readonly makeOffer: OfferMaker,
   ) {}
 
@@ -44,7 +51,9 @@ export class CatchUp {
   noticed(laggard: Laggard, spreadMs: number): void {
     const known = this.cases.get(laggard.station);
     const dueAtMs = this.context.nowMs + this.context.random.fraction() * spreadMs;
-    if (known?.version === laggard.version && known.generation === laggard.generation) {
+    // A station that hails may also be heard under a net key, and the slices sent under that must go on adding up.
+    const isSameKey = known?.generation === laggard.generation || (laggard.generation === HAIL && !!known?.triesLeft);
+    if (known?.version === laggard.version && isSameKey) {
       Object.assign(known, {
         address: laggard.address,
         dueAtMs: known.triesLeft > 0 ? known.dueAtMs : dueAtMs,
@@ -68,7 +77,8 @@ export class CatchUp {
 
   /** It was heard under this generation of the key, and perhaps with our version of the roster. */
   heardAt(station: number, generation: number, upToDate: boolean): void {
-    if (upToDate || generation > (this.cases.get(station)?.generation ?? Infinity)) this.cases.delete(station);
+    const before = this.cases.get(station)?.generation ?? HAIL;
+    if (upToDate || (before !== HAIL && generation > before)) this.cases.delete(station);
   }
 
   clear(): void {
@@ -83,10 +93,13 @@ export class CatchUp {
     );
   }
 
-  /** The items of the next offer, a frame each. A repeat brings fresh slices, which add up. */
-  offer(station: number, roomBytes: number, mostFrames: number, pauseMs: number): Item[] {
+  /** The frames of the next offer. A repeat brings fresh slices, which add up. */
+  offer(station: number, roomBytes: number, mostFrames: number, pauseMs: number): Outgoing[] {
     const known = this.cases.get(station)!;
-    const parcel = (known.parcel ??= this.makeOffer(station, known.version, known.generation));
+    // A station whose roster lacks our keys would drop our frames under any net key.
+    const generation = this.directory.listedUsAt(known.version) ? known.generation : HAIL;
+    const parcel = (known.parcel ??= this.parcelFor(known, generation));
+    const frameOf = (item: Item): Outgoing => ({ ...BLANK_FRAME, told: [station], items: [item], generation });
     const size = parcel.length;
     if (size > MAX_PARCEL_BYTES) {
       this.context.output({
@@ -107,15 +120,22 @@ export class CatchUp {
       const effort = this.effortOn(station);
       effort.notBeforeMs = this.context.nowMs + Math.min(pauseMs * 2 ** effort.offers++, LONGEST_PAUSE_MS);
     }
-    if (whole) return [{ kind: "whole", parcel, ageSeconds: 0 }];
-    return indexes.map((index) => ({
-      kind: "slice",
-      id: parcelId(parcel),
-      size,
-      index,
-      bytes: cutSlice(parcel, cut, index),
-      ageSeconds: 0,
-    }));
+    if (whole) return [frameOf({ kind: "whole", parcel, ageSeconds: 0 })];
+    return indexes.map((index) =>
+      frameOf({
+        kind: "slice",
+        id: parcelId(parcel),
+        size,
+        index,
+        bytes: cutSlice(parcel, cut, index),
+        ageSeconds: 0,
+      }),
+    );
+  }
+
+  private parcelFor({ station, version, generation }: Laggard, sentUnder: number): Uint8Array {
+    const offer = this.makeOffer(station, version, generation);
+    return sentUnder === HAIL ? encodeIntroduction(this.keyring.publicSealKey, offer) : offer;
   }
 
   private effortOn(station: number): { offers: number; yielded: number; notBeforeMs: number } {

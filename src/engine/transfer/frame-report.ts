@@ -3,7 +3,7 @@ import { PRECEDENCES } from "../../../protocol/api/types.js";
 import { decodeFrame } from "../../../protocol/frame.js";
 import { readHopHeader, WIRE_VERSION } from "../../../protocol/hop-seal.js";
 import type { Roster } from "../../../protocol/roster.js";
-import type { Keyring } from "../net/keyring.js";
+import { HAIL, type Keyring } from "../net/keyring.js";
 import { wellFormed } from "../well-formed.js";
 
 /** Describes a sealed frame by its header and the kinds of its items. */
@@ -19,7 +19,8 @@ export function reportFrame(sealed: Uint8Array, keyring: Keyring, { members }: R
   const from = nameOf(unsealed.header.station);
   const frame = wellFormed(() => decodeFrame(unsealed.plain));
   if (!frame) return { bytes, verdict: "malformed", from };
-  const verdict: FrameVerdict = unsealed.generation === keyring.generation ? "ok" : "old_key";
+  const { generation } = unsealed;
+  const verdict: FrameVerdict = generation === keyring.generation ? "ok" : generation === HAIL ? "hail" : "old_key";
   const names = (stations: number[]): string[] => stations.map((station) => nameOf(station) ?? `#${station}`);
   return {
     bytes,

@@ -7,6 +7,7 @@ import type { Directory } from "../net/directory.js";
 import type { LinkRouter } from "../routing/link-router.js";
 import { shortestIntervalMs } from "../routing/trickle.js";
 import type { CatchUp } from "./catch-up.js";
+import type { Hails } from "./hails.js";
 import { BLANK_FRAME } from "./outlet.js";
 import type { Sender } from "./sender.js";
 
@@ -16,7 +17,7 @@ const IP_FRAMES = 32;
 
 const broadcast = (items: Item[]): Frame => ({ ...BLANK_FRAME, items });
 
-/** Sends what nobody acknowledges on one link: beacons, roster offers, and word of a silence or an absence. */
+/** Sends what nobody acknowledges on one link: beacons, hails, roster offers, and word of a silence or an absence. */
 export class Herald {
   private helloDue = false;
   /** Other frames have been sent since the last beacon. */
@@ -27,6 +28,7 @@ export class Herald {
     private readonly directory: Directory,
     private readonly router: LinkRouter,
     private readonly catchUp: CatchUp,
+    private readonly hails: Hails,
   ) {}
 
   /** The link has come up or left radio silence. Neighbours that gave up on us will hear that. */
@@ -56,26 +58,19 @@ export class Herald {
   }
 
   pull(sender: Sender, traits: LinkTraits): void {
-    const { context, router, catchUp } = this;
+    const { context, router, catchUp, hails } = this;
+    const pauseMs = 3 * shortestIntervalMs(traits, router.link.usable.size);
     const laggard = catchUp.due();
     if (laggard) {
-      const { station, generation, address } = laggard;
-      const pauseMs = 3 * shortestIntervalMs(traits, router.link.usable.size);
+      const { station, address } = laggard;
       const sent = sender.announce("normal", (frameBytes) => {
-        const items = catchUp.offer(
-          station,
-          frameBytes - frameOverhead([], [station], Infinity),
-          this.mostFrames(traits, frameBytes),
-          pauseMs,
-        );
-        return {
-          frames: items.map((item) => ({ ...BLANK_FRAME, told: [station], items: [item] })),
-          generation,
-          address,
-        };
+        const roomBytes = frameBytes - frameOverhead([], [station], Infinity);
+        return { frames: catchUp.offer(station, roomBytes, this.mostFrames(traits, frameBytes), pauseMs), address };
       });
       if (sent) context.wake(context.nowMs);
     }
+    const reply = hails.dueReply();
+    if (reply) sender.announce("normal", () => ({ frames: [hails.takeReply(pauseMs)], address: reply.address }));
     if (this.spoken && traits.medium === "radio" && this.directory.size === 2 && router.hearsAll && !router.hasNews) {
       this.helloDue = this.spoken = false;
       router.skipBeacon(traits);
@@ -85,7 +80,9 @@ export class Herald {
     // A beacon waits for a lull, unless it is needed or there has been none for long.
     const overdue =
       traits.medium === "ip" || router.isAwaited || context.reached(dueAtMs + 2 * timingOf(traits).burstMs);
-    sender.announce(overdue ? "normal" : "patient", (frameBytes) => ({ frames: this.beacon(traits, frameBytes) }));
+    sender.announce(overdue ? "normal" : "patient", (frameBytes) => ({
+      frames: [...hails.beforeBeacon(traits), ...this.beacon(traits, frameBytes)],
+    }));
     context.reached(router.trickle.dueAtMs);
   }
 

@@ -79,7 +79,7 @@ export class IpSender implements Sender {
 
   announce(_: unknown, make: (frameBytes: number) => Announcement): boolean {
     const { context, outlet, link, traits } = this.parts;
-    const { frames, generation, address, known: onlyKnown } = make(traits.mtu);
+    const { frames, address, known: onlyKnown } = make(traits.mtu);
     const known = [...link.neighbours.values()].filter(
       ({ heardAtMs = -Infinity }) => heardAtMs + ADDRESS_KEPT_MS > context.nowMs,
     );
@@ -87,7 +87,7 @@ export class IpSender implements Sender {
       ? new Set([...(onlyKnown && known.length > 0 ? [] : [undefined]), ...known.map((neighbour) => neighbour.address)])
       : [address]) {
       this.transmit(
-        frames.map((frame) => outlet.seal(frame, generation)),
+        frames.map((frame) => outlet.seal(frame)),
         to,
       );
     }

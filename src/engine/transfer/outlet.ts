@@ -1,7 +1,7 @@
 import type { LinkCounters } from "../../../protocol/api/types.js";
 import { encodeFrame, type Frame } from "../../../protocol/frame.js";
 import type { Context } from "../context.js";
-import type { Keyring } from "../net/keyring.js";
+import { HAIL, type Keyring } from "../net/keyring.js";
 import { FrameLog } from "./frame-log.js";
 
 export const BLANK_FRAME: Frame = {
@@ -13,6 +13,9 @@ export const BLANK_FRAME: Frame = {
   told: [],
   items: [],
 };
+
+/** A frame to send, under the present net key unless it names another generation. */
+export type Outgoing = Frame & { generation?: number };
 
 /** Numbers and seals the frames of one link. */
 export class Outlet {
@@ -32,6 +35,8 @@ export class Outlet {
   readonly log: FrameLog;
   /** Random, not stored: two boxes that boot from one disk image must not share nonces. */
   private readonly firstCounter: bigint;
+  /** Frames under the hail key are numbered apart, or neighbours would take them for lost ones. */
+  private readonly sealed = { frames: 0, hails: 0 };
 
   constructor(
     private readonly context: Context,
@@ -44,7 +49,7 @@ export class Outlet {
 
   /** Frames are numbered from 0 in each run. */
   get nextFrame(): number {
-    return this.counters.framesSent;
+    return this.sealed.frames;
   }
 
   /** The number of the frame that an echo names, unless this run sent no such frame. */
@@ -54,15 +59,17 @@ export class Outlet {
     return frame < 0 ? undefined : frame;
   }
 
-  seal(frame: Frame, generation?: number): Uint8Array {
-    const counter = this.firstCounter + BigInt(this.counters.framesSent++);
-    const sealed = this.keyring.sealHop(encodeFrame(frame), counter, generation);
-    this.counters.bytesSent += sealed.length;
-    return sealed;
+  seal(frame: Outgoing): Uint8Array {
+    const number = this.sealed[frame.generation === HAIL ? "hails" : "frames"]++;
+    return this.keyring.sealHop(encodeFrame(frame), this.firstCounter + BigInt(number), frame.generation);
   }
 
   transmit(frames: Uint8Array[], to?: string): void {
-    for (const frame of frames) this.log.add(frame, "out", this.context.nowMs);
+    for (const frame of frames) {
+      this.counters.framesSent++;
+      this.counters.bytesSent += frame.length;
+      this.log.add(frame, "out", this.context.nowMs);
+    }
     if (frames.length > 0) this.context.output({ kind: "transmit", link: this.link, frames, to });
   }
 }

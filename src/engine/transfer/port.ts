@@ -11,7 +11,7 @@ import { timingOf } from "../channel/timing.js";
 import type { Context } from "../context.js";
 import type { Caller } from "../io.js";
 import type { Directory } from "../net/directory.js";
-import type { Keyring } from "../net/keyring.js";
+import { HAIL, type Keyring } from "../net/keyring.js";
 import type { Freshness, ReplayGuard } from "../net/replay-guard.js";
 import type { Links, LinkView } from "../routing/links.js";
 import type { Neighbour } from "../routing/neighbour.js";
@@ -21,6 +21,7 @@ import type { Table } from "../tables.js";
 import { Answers } from "./answers.js";
 import { Caster, type CastSupply } from "./caster.js";
 import { CatchUp, type OfferMaker } from "./catch-up.js";
+import { Hails } from "./hails.js";
 import { Herald } from "./herald.js";
 import type { Intake } from "./intake.js";
 import { IpSender } from "./ip-sender.js";
@@ -61,6 +62,7 @@ export class Port {
   sender: Sender | undefined;
   private readonly answers: Answers;
   private readonly catchUp: CatchUp;
+  private readonly hails: Hails;
   private readonly herald: Herald;
   private readonly caster: Caster;
   private readonly comebacks = new Comebacks();
@@ -77,9 +79,10 @@ export class Port {
     const { context, keyring, directory, router } = parts;
     this.outlet = new Outlet(context, keyring, link.name);
     this.answers = new Answers(parts.intake);
-    this.catchUp = new CatchUp(context, parts.makeOffer);
+    this.catchUp = new CatchUp(context, directory, keyring, parts.makeOffer);
+    this.hails = new Hails(context, directory, router.table, router.on(link));
     this.caster = new Caster(context, link, parts.casts);
-    this.herald = new Herald(context, directory, router.on(link), this.catchUp);
+    this.herald = new Herald(context, directory, router.on(link), this.catchUp, this.hails);
   }
 
   /** How long an urgent word may have to wait for the channel. */
@@ -146,6 +149,7 @@ export class Port {
     const { traits, neighbours } = this.link;
     const served = giver === undefined ? undefined : neighbours.get(giver)?.report?.hears;
     this.catchUp.clear();
+    this.hails.clear();
     for (const { station, generation, report, address } of traits ? neighbours.values() : []) {
       if (
         generation === undefined ||
@@ -169,6 +173,7 @@ export class Port {
     const { station } = header;
     const { directory, keyring, router } = this.parts;
     if (!freshness.late) this.noteRoster(station, frame, generation, from);
+    if (generation === HAIL) return this.hailed(station, frame, from);
     if (generation !== keyring.generation) return void this.outlet.counters.foreign++;
     this.outlet.counters.framesReceived++;
     this.outlet.counters.bytesReceived += bytes.length;
@@ -271,7 +276,7 @@ export class Port {
     if (typeof unsealed === "string") return drop(unsealed);
     const { header, plain, generation } = unsealed;
     if (header.station === keyring.self) return drop("replayed");
-    // Whoever holds a past key can use any number and counter with it, so those prove nothing.
+    // Whoever holds a past key or the hail key can use any number and counter with it, so those prove nothing.
     const freshness =
       generation === keyring.generation
         ? guard.admit(header.station, header.counter)
@@ -294,6 +299,17 @@ export class Port {
       this.catchUp.noticed({ station, version, generation, address }, this.spreadMs);
     if (frame.asked.length === 0 && frame.told.length === 1 && !isAnswer(frame))
       this.catchUp.overheard(frame.told[0]!, 4 * this.spreadMs);
+  }
+
+  /** Beyond what one under a past key can, a frame under the hail key can prompt a hail or bring an introduction. */
+  private hailed(station: number, frame: Frame, address: string | undefined): News {
+    const { self, roster } = this.parts.directory;
+    const version = frame.items.find((item) => item.kind === "routes")?.rosterVersion ?? 0;
+    if (version > roster.version) this.hails.heardLater(address, this.spreadMs);
+    const [item] = frame.told.includes(self) ? frame.items : [];
+    const bytes = item && this.hails.collect(station, item);
+    const parcels = bytes ? [{ bytes, ageSeconds: 0, again: false, isIntroduction: true }] : [];
+    return { station, parcels, casts: [], returned: false };
   }
 
   /** Returns whether the station is back. */

@@ -1,6 +1,6 @@
 import { burstAirMs, frameAirMs } from "../../../protocol/airtime.js";
 import { LIMITS } from "../../../protocol/api/limits.js";
-import { encodeFrame, isAnswer, type Frame } from "../../../protocol/frame.js";
+import { encodeFrame, isAnswer } from "../../../protocol/frame.js";
 import { HOP_SEAL_BYTES } from "../../../protocol/hop-seal.js";
 import { ORDINARY_FAILURES, pauseMs, seemsAbsent } from "../channel/backoff.js";
 import type { DutyCycle } from "../channel/duty-cycle.js";
@@ -13,6 +13,7 @@ import type { Neighbour } from "../routing/neighbour.js";
 import { Burst, type BurstKind } from "./burst.js";
 import { sum } from "./flight.js";
 import { Flights } from "./flights.js";
+import type { Outgoing } from "./outlet.js";
 import { RadioAnswerer } from "./radio-answerer.js";
 import { RadioCarriage } from "./radio-carriage.js";
 import type { Announcement, Hearing, Pace, Sender, SenderParts, Urgency } from "./sender.js";
@@ -130,13 +131,10 @@ export class RadioSender implements Sender {
       (leading ? !context.reached(this.turns.quietAtMs) || this.turns.carrierBusy : !this.mayAnnounce(urgency, frameMs))
     )
       return false;
-    const { frames, generation } = make(largestFrameBytes);
+    const { frames } = make(largestFrameBytes);
     const airMs = frames.map((frame) => frameAirMs(traits, HOP_SEAL_BYTES + encodeFrame(frame).length + 2));
     const followingMs = leading ? 2 * frameMs : 0;
-    this.transmit(
-      frames.map((frame, at) => ({ ...frame, remainingMs: sum(airMs.slice(at + 1)) + followingMs })),
-      generation,
-    );
+    this.transmit(frames.map((frame, at) => ({ ...frame, remainingMs: sum(airMs.slice(at + 1)) + followingMs })));
     const asks = frames.some(({ asked }) => asked.length > 0);
     // Its answer must not be taken for a late one to the last burst.
     if (asks) this.sent = undefined;
@@ -382,11 +380,11 @@ export class RadioSender implements Sender {
     if (!finished) this.parts.context.wake(this.parts.context.nowMs + this.timing.gatherMs);
   }
 
-  private transmit(frames: Frame[], generation?: number): void {
+  private transmit(frames: Outgoing[]): void {
     const { outlet, traits } = this.parts;
     const sealed: Uint8Array[] = [];
     for (const frame of frames) {
-      const bytes = outlet.seal(frame, generation);
+      const bytes = outlet.seal(frame);
       if (frameAirMs(traits, bytes.length) > this.transmitter.allowanceMs()) break;
       outlet.counters.airtimeMs += this.transmitter.give(bytes.length);
       sealed.push(bytes);

@@ -6,7 +6,7 @@ import type { Neighbour } from "../routing/neighbour.js";
 import type { LinkView, Links } from "../routing/links.js";
 import type { Answers } from "./answers.js";
 import type { Flights } from "./flights.js";
-import type { Outlet } from "./outlet.js";
+import type { Outgoing, Outlet } from "./outlet.js";
 import type { Supply } from "./supply.js";
 
 export interface SenderParts {
@@ -33,10 +33,9 @@ export interface Hearing {
 
 export type Urgency = "patient" | "normal" | "urgent";
 
-/** Frames that carry no parcel to acknowledge. They go to every neighbour, under the present key, unless this says otherwise. */
+/** Frames that carry no parcel to acknowledge. They go to every neighbour, unless this says otherwise. */
 export interface Announcement {
-  frames: Frame[];
-  generation?: number;
+  frames: Outgoing[];
   address?: string;
   /** On IP, once some neighbours are known, only those. */
   known?: boolean;

@@ -55,4 +55,6 @@ export interface Arrived {
   ageSeconds: number;
   /** This neighbour has handed it over before. */
   again: boolean;
+  /** It came under the hail key. */
+  isIntroduction?: boolean;
 }

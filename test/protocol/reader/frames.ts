@@ -19,8 +19,8 @@ export function readTransparent(wire: Buffer): Buffer {
   return frame;
 }
 
-export function readHop(wire: Buffer, keys: Keys) {
-  const cipher = createDecipheriv("aes-256-ccm", keys.hop, wire.subarray(0, 10), { authTagLength: 8 });
+export function readHop(wire: Buffer, keys: Keys, key: "hop" | "hail" = "hop") {
+  const cipher = createDecipheriv("aes-256-ccm", keys[key], wire.subarray(0, 10), { authTagLength: 8 });
   cipher.setAuthTag(wire.subarray(-8));
   const plain = Buffer.concat([cipher.update(wire.subarray(10, -8)), cipher.final()]);
   const header = {

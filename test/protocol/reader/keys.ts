@@ -47,9 +47,10 @@ export function readFill(fill: Record<string, string | number>) {
       groups: groups.map(([name, members]) => ({ name, members })),
     },
     hop: derive(bytes("netKey"), "wilco/1 hop", 32),
+    hail: derive(bytes("authorityKey"), "wilco/1 hail", 32),
     everyone: derive(bytes("netKey"), "wilco/1 all", 64),
     content: (seed: Buffer) => derive(seed, "wilco/1 content", 32),
-    pairFrom: (sender: number) => pair(sender, member(sender).sealKey),
+    pairFrom: (sender: number, sealKey = member(sender).sealKey) => pair(sender, sealKey),
     netKeyIn(update: { wrapKey: string; rosterSignature: string; netKeys: Record<number, string> }) {
       const [wrapKey, signature, wrap] = [update.wrapKey, update.rosterSignature, update.netKeys[station]].map((text) =>
         Buffer.from(text, "base64"),

@@ -29,6 +29,10 @@ export function readParcel(parcel: Buffer, keys: Keys) {
   return { header, plain: cipher.update(parcel.subarray(start, end)) };
 }
 
+export function readIntroduction(wire: Buffer, keys: Keys) {
+  return readParcel(wire.subarray(32), { ...keys, pairFrom: (from) => keys.pairFrom(from, wire.subarray(0, 32)) });
+}
+
 export function expand(codec: number, bytes: Buffer, dictionary: Buffer): Buffer {
   must(codec <= 2, "a known codec");
   if (codec === 0) return bytes;
