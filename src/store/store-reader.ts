@@ -13,11 +13,21 @@ const PAGES_KEPT = 512;
 /** Stands for pages that may be missing between the leaves that were found without their branch. */
 const NO_PAGE = 0;
 
+/** No key sorts between a key and this. */
+const justAfter = (key: string): string => `${key} `;
+
 /** A record as it lies on disk, with its value. */
 export interface Entry {
   key: string;
   record: Buffer;
   value: Buffer;
+}
+
+/** A leaf that was found without its branch, with the first and last of its keys that are whole. */
+interface FoundLeaf {
+  page: number;
+  first: string;
+  last: string;
 }
 
 export interface Survey {
@@ -40,8 +50,8 @@ export class StoreReader implements Remains {
   private readonly nodes = new Map<number, Branch | Leaf | undefined>();
   private isSurveyed = false;
   private unused = new Set<number>();
-  /** Every present leaf with its first key, in order, once a branch has been found damaged. */
-  private leaves: { page: number; first: string }[] | undefined;
+  /** Every present leaf, in order, once a branch has been found damaged. */
+  private leaves: FoundLeaf[] | undefined;
 
   constructor(path: string, fill: Fill) {
     this.file = new PageFile(path);
@@ -66,7 +76,7 @@ export class StoreReader implements Remains {
       if (!node) return this.lose(low, high);
       if ("values" in node) {
         const at = node.keys.indexOf(key);
-        return at < 0 ? undefined : (this.entryAt(node, at)?.value ?? this.lose(key, `${key} `));
+        return at < 0 ? undefined : (this.entryAt(node, at)?.value ?? this.lose(key, justAfter(key)));
       }
       const at = childFor(node, key);
       [page, low, high] = [node.children[at], node.keys[at] || low, node.keys[at + 1] ?? high];
@@ -142,11 +152,11 @@ export class StoreReader implements Remains {
   }
 
   private *findLeaves(): Work {
-    const leaves: { page: number; first: string }[] = [];
+    const leaves: FoundLeaf[] = [];
     for (let page = 2; page <= this.file.meta!.lastPage; page++) {
       const node = this.unused.has(page) ? undefined : this.file.node(page);
-      const first = node && "values" in node ? this.entryAt(node, 0)?.key : undefined;
-      if (first !== undefined) leaves.push({ page, first });
+      const keys = node && "values" in node ? node.keys.filter((_, at) => this.entryAt(node, at)) : [];
+      if (keys.length > 0) leaves.push({ page, first: keys[0]!, last: keys.at(-1)! });
       yield;
     }
     if (leaves.length <= this.file.meta!.main.leaves) this.leaves = leaves.sort((a, b) => (a.first < b.first ? -1 : 1));
@@ -172,7 +182,7 @@ export class StoreReader implements Remains {
     for (const [at, key] of keys.entries()) {
       const isInPlace = key >= low && key < high && key > last;
       if (isInPlace && (key < start || key >= end)) continue;
-      const entry = isInPlace ? (this.entryAt(node, at) ?? this.lose(key, `${key} `)) : undefined;
+      const entry = isInPlace ? (this.entryAt(node, at) ?? this.lose(key, justAfter(key))) : undefined;
       last = entry?.key ?? last;
       yield entry;
     }
@@ -196,11 +206,11 @@ export class StoreReader implements Remains {
     if (leaves.length === 0) return undefined;
     const isWhole = this.leaves!.length === this.file.meta!.main.leaves;
     const branch: Branch = isWhole ? { keys: [], children: [] } : { keys: [""], children: [NO_PAGE] };
-    for (const [at, { page, first }] of leaves.entries()) {
+    for (const [at, { page, first, last }] of leaves.entries()) {
       branch.keys.push(isWhole && at === 0 ? "" : first);
       branch.children.push(page);
       if (isWhole) continue;
-      branch.keys.push(leaves[at + 1]?.first ?? high);
+      branch.keys.push(justAfter(last));
       branch.children.push(NO_PAGE);
     }
     return branch;

@@ -105,3 +105,35 @@ test("with the root destroyed, every record is still found, among the old pages"
   expect(found.records).toEqual(records);
   expect(found.gaps).toEqual([]);
 });
+
+test("with the root and one leaf destroyed, what was on that leaf lies in a gap, even at the store's end", async () => {
+  const { file, records } = await churned(3);
+  const whole = readFileSync(file);
+  const { pageBytes, main } = read(file).meta;
+  const keys = [...records.keys()].sort();
+  for (const key of ["!format", keys[Math.floor(keys.length / 2)]!, keys.at(-1)!]) {
+    const bytes = Buffer.from(whole).fill(0xee, main.root! * pageBytes, (main.root! + 1) * pageBytes);
+    for (let at = bytes.indexOf(key); at >= 0; at = bytes.indexOf(key, at + 1))
+      bytes.fill(0xee, at - (at % pageBytes), at - (at % pageBytes) + pageBytes);
+    writeFileSync(file, bytes);
+    const found = read(file);
+    const missing = keys.filter((each) => !found.records.has(each));
+    expect([missing.length > 0, missing.length < 100]).toEqual([true, true]);
+    expect(missing.filter((each) => !found.gaps.some(([after, before]) => after < each && each < before))).toEqual([]);
+  }
+});
+
+test("with the root destroyed, a leaf whose first record is garbled still gives its others", async () => {
+  const { file, records } = await churned(3);
+  const reader = new StoreReader(file, fill);
+  const { pageBytes, main } = reader.file.meta!;
+  let node = reader.file.node(main.root!)!;
+  while ("children" in node) node = reader.file.node(node.children.at(-1)!)!;
+  const { key, record } = [...reader.entries(node.keys[0])][0]!;
+  reader.close();
+  const bytes = readFileSync(file).fill(0xee, main.root! * pageBytes, (main.root! + 1) * pageBytes);
+  for (let at = bytes.indexOf(record); at >= 0; at = bytes.indexOf(record, at + 1)) bytes[at]! ^= 1;
+  writeFileSync(file, bytes);
+  const found = read(file);
+  expect([...records.keys()].filter((each) => !found.records.has(each))).toEqual([key]);
+});
