@@ -3,6 +3,7 @@ import { chownSync, cpSync, linkSync, readdirSync, readFileSync, rmSync, statSyn
 import { symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { STORE_FORMAT } from "../../src/engine/store.js";
 import { codec } from "../../src/engine/tables.js";
 import { openLmdbStore } from "../../src/store/lmdb-store.js";
 import { startNet, tempDir, until, wilco, type Station } from "../support/gateways.js";
@@ -52,7 +53,8 @@ test("a restore takes nothing but this station's whole backup, and otherwise cha
   for (const station of [hq, alpha]) await station.output(["store", "backup", join(dir, station.name)]);
   await hq.stop();
   const [good, before] = [readFileSync(join(dir, "hq")), readFileSync(dataFile(hq))];
-  const newer = Buffer.from(good.subarray(0, -32).toString("latin1").replace("!format2", "!format3"), "latin1");
+  const newer = Buffer.from(good.subarray(0, -32));
+  newer.write(`${STORE_FORMAT + 1}`, newer.indexOf("!format") + "!format".length);
   for (const [bytes, why] of [
     [readFileSync(join(dir, "alpha")), /belongs to station alpha/],
     [Buffer.concat([newer, createHash("sha256").update(newer).digest()]), /from a newer release/],

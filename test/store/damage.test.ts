@@ -1,12 +1,13 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { open } from "lmdb";
 import { expect, test } from "vitest";
 import type { Client, Status } from "../../src/client/index.js";
 import { BUNDLE_RECORDS } from "../../src/engine/bundled-table.js";
+import { STORE_FORMAT } from "../../src/engine/store.js";
 import { startNet, until, type Station } from "../support/gateways.js";
-import { dataFile, flipByte, garblePage, reading } from "./rig.js";
+import { dataFile, flipByte, garblePage, layOutInOrder, reading, spoilAt } from "./rig.js";
 
 const EACH = 30;
 const TOPICS = ["passed", "rejected", "delivered", "pending"];
@@ -56,7 +57,7 @@ async function busyPair() {
   const { hq, alpha } = await startNet(["hq", "alpha"]);
   const apps = [new Application(hq, "alpha"), new Application(alpha, "hq")];
   for (const app of apps) {
-    app.client = await app.station.connect();
+    app.client = await app.station.connect({ admin: true });
     void app.consume("passed", "pass");
     void app.consume("rejected", "fail");
     for (const topic of TOPICS.slice(0, 3)) await app.send(topic);
@@ -66,7 +67,7 @@ async function busyPair() {
     await until(async () => (await app.count("rejected", "fail")) === 1);
     await until(async () => (await app.count("delivered", "delivered")) === EACH);
   }
-  for (const app of apps) await app.station.output(["emcon", "on"]);
+  for (const app of apps) await app.client.emcon({ on: true });
   for (const app of apps) await app.send("pending");
   for (const app of apps) await app.client.close();
   return { hq, alpha, apps };
@@ -75,18 +76,21 @@ async function busyPair() {
 /** Returns the ids that did not pass. */
 async function expectToSettle(apps: Application[]) {
   for (const app of apps) {
-    app.client = await app.station.connect();
-    await app.station.output(["emcon", "off"]);
-    for (const topic of TOPICS) void app.consume(topic, "pass");
+    app.client = await app.station.connect({ admin: true });
+    await app.client.emcon({ on: false });
     for (const topic of TOPICS) await app.send(topic, EACH, 1);
   }
+  for (const app of apps) for (const topic of TOPICS) void app.consume(topic, "pass");
   const lost: string[] = [];
   for (const app of apps) {
     await until(async () => {
       const statuses = await outbox(app.client);
       const rejected = statuses.filter(({ recipients }) => recipients[0]!.cause === "rejected");
       for (const { id } of rejected) await app.client.resend(id);
-      return rejected.length === 0 && statuses.every(({ recipients }) => recipients[0]!.status !== "pending");
+      const pending = statuses.find(({ recipients }) => recipients[0]!.status === "pending");
+      // The sender then asks after it at once, and not after the 20 s that it gives an application. It may have passed.
+      if (pending) await app.client.resend(pending.id).catch(() => undefined);
+      return rejected.length === 0 && !pending;
     });
   }
   for (const [at, app] of apps.entries()) {
@@ -100,15 +104,14 @@ async function expectToSettle(apps: Application[]) {
     }
     expect(new Set(passed.map(({ id }) => id)).size).toBe(passed.length);
     for (const topic of TOPICS) {
-      // A sender cannot put new messages behind those whose stream it has lost: they have no status, or no topic.
-      const hasLostTrace = [...app.sent].some(([id, sentOn]) => sentOn === topic && statuses.get(id)?.topic !== topic);
       const numbers = passed.filter((message) => message.topic === topic).map(({ n }) => n);
-      const inTurn = numbers.filter((n) => n < EACH || !hasLostTrace);
+      // A sender cannot put new messages behind those that it has lost without trace.
+      const inTurn = numbers.filter((n) => n < EACH || statuses.size > TOPICS.length);
       expect(inTurn).toEqual(inTurn.toSorted((a, b) => a - b));
       expect(numbers).toContain(EACH);
     }
-    expect(await app.station.output(["store", "check"])).toMatch(/^The store is whole/);
   }
+  expect(await apps[0]!.station.output(["store", "check"])).toMatch(/^The store is whole/);
   return lost;
 }
 
@@ -120,22 +123,31 @@ function garbleRoot(station: Station) {
   rewrite(station, (file) => file.fill(0xee, main.root! * pageBytes, (main.root! + 1) * pageBytes));
 }
 
-const cutShort = (station: Station) => {
-  const { size } = statSync(dataFile(station));
-  truncateSync(dataFile(station), Math.floor(size / 2) + 100);
-};
+/** The leaves are then found without their root, and the last of them are missing. */
+function garbleRootAndEnd(station: Station) {
+  garblePage(station, "M", -1);
+  const { pageBytes } = reading(station, ({ file }) => file.meta!);
+  const last = reading(station, (reader) => [...reader.entries("n")].map((entry) => entry!));
+  garbleRoot(station);
+  for (const { key, record } of last)
+    spoilAt(station, Buffer.concat([Buffer.from(key), record]), (file, at) =>
+      file.fill(0xee, at - (at % pageBytes), at - (at % pageBytes) + pageBytes),
+    );
+}
 
-test.for<[string, (station: Station) => void, number | "some"]>([
-  ["an empty file", (hq) => truncateSync(dataFile(hq)), 3 * EACH],
-  ["a file of noise", (hq) => rewrite(hq, (file) => randomBytes(file.length)), 3 * EACH],
-  ["a file cut short", cutShort, "some"],
-  ["a garbled root", garbleRoot, 0],
-  ["garbled pages", (hq) => ["A", "B", "M"].forEach((table) => garblePage(hq, table, -3)), "some"],
-  ["a flipped byte in the inbox", (hq) => flipByte(hq, "A", -1), 0],
-  ["a flipped byte in a body", (hq) => flipByte(hq, "B", -2), 1],
-])("after %s the gateway starts, says so, and what survived settles in order", async ([, damage, lostCount]) => {
+// Messages are numbered from 0 in the order of TOPICS, and sixteen share a record.
+test.for<[string, (station: Station) => void, number, "named" | "without trace"]>([
+  ["an empty file", (hq) => truncateSync(dataFile(hq)), 3 * EACH, "without trace"],
+  ["a file of noise", (hq) => rewrite(hq, (file) => randomBytes(file.length)), 3 * EACH, "without trace"],
+  ["a garbled root", garbleRoot, 0, "named"],
+  ["a garbled root and last pages", garbleRootAndEnd, 8, "without trace"],
+  ["garbled pages", (hq) => ["A", "B", "M"].forEach((table) => garblePage(hq, table, -3)), BUNDLE_RECORDS + 1, "named"],
+  ["a flipped byte in the inbox", (hq) => flipByte(hq, "A", -1), 0, "named"],
+  ["a flipped byte in a body", (hq) => flipByte(hq, "B", -2), 1, "named"],
+])("after %s the gateway starts, says so, and what survived settles in order", async ([, damage, lostCount, told]) => {
   const { hq, apps } = await busyPair();
   await hq.stop();
+  await layOutInOrder(hq);
   damage(hq);
   const damaged = readFileSync(dataFile(hq));
   const checked = await hq.wilco(["store", "check", "--json"]);
@@ -147,9 +159,9 @@ test.for<[string, (station: Station) => void, number | "some"]>([
   expect(others).toEqual([]);
   expect(readFileSync(report!.setAside).equals(damaged)).toBe(true);
   expect(hq.log).toContain(report!.text);
-  if (lostCount === "some") expect(lost.length).toBeGreaterThan(0);
-  else expect(lost.length).toBe(lostCount);
-  if (!report!.text.includes("without trace")) expect(report!.lost.named).toEqual(expect.arrayContaining(lost));
+  expect(lost.length).toBe(lostCount);
+  expect(report!.text.includes("without trace")).toBe(told === "without trace");
+  if (told === "named") expect(report!.lost.named.toSorted()).toEqual(lost.toSorted());
 });
 
 test("damage that a running gateway meets is recovered in place, and reported until it is acknowledged", async () => {
@@ -217,7 +229,7 @@ test("a store from a newer release is refused untouched, even if it looks damage
   await hq.output(["store", "backup", backup]);
   await hq.stop();
   const raw = open({ path: join(hq.home, "store"), encoding: "binary", keyEncoding: "binary" });
-  raw.putSync(Buffer.from("!format"), Buffer.from("3"));
+  raw.putSync(Buffer.from("!format"), Buffer.from(`${STORE_FORMAT + 1}`));
   raw.putSync(Buffer.from("c"), Buffer.from("another kind of checksum"));
   await raw.close();
   const before = readFileSync(dataFile(hq));

@@ -1,4 +1,6 @@
+import { rebuild } from "../../src/engine/salvage/rebuild.js";
 import type { Gap, Remains, Work } from "../../src/engine/salvage/remains.js";
+import type { Station } from "../../src/sim/index.js";
 import type { Snapshot } from "../../src/store/memory-store.js";
 
 export function finish<T>(work: Work<T>): T {
@@ -21,4 +23,15 @@ export function remainsOf(contents: Snapshot, lost: ReadonlySet<string> = new Se
     get: (key) => (lost.has(key) ? undefined : contents.get(key)),
     scan: (prefix) => keys.filter((key) => key.startsWith(prefix)).map((key) => [key, contents.get(key)!]),
   };
+}
+
+/** Restarts a simulated station on what recovery makes of its store, without the records that `isLost` picks. */
+export function recoverWithout(station: Station, isLost: (key: string) => boolean) {
+  const { number, contents } = station.backup();
+  const salvaged = new Map<string, Uint8Array>();
+  const write = (key: string, value: Uint8Array) => void salvaged.set(key, Buffer.from(value));
+  const remains = remainsOf(contents, new Set([...contents.keys()].filter(isLost)));
+  const losses = finish(rebuild(remains, write, { station: station.fill.station, wallMs: 0 }));
+  station.restore({ number, contents: salvaged });
+  return losses;
 }

@@ -1,6 +1,7 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { readFill } from "../../src/gateway/fill-file.js";
+import { DraftStore } from "../../src/store/draft-store.js";
 import { StoreReader } from "../../src/store/store-reader.js";
 import type { Station } from "../support/gateways.js";
 
@@ -14,6 +15,16 @@ export function reading<T>(station: Station, work: (reader: StoreReader) => T): 
   } finally {
     reader.close();
   }
+}
+
+/** Writes the store again in the order of its keys. Which page holds a record otherwise depends on timing. */
+export async function layOutInOrder(station: Station) {
+  const draft = new DraftStore(join(station.home, "store"), fillOf(station), 0);
+  reading(station, (reader) => {
+    for (const [key, value] of reader.scan("")) if (key[0] !== "!") draft.put(key, value);
+  });
+  rmSync((await draft.install("replaced"))!);
+  await draft.close();
 }
 
 /** The present record under the nth key of a table, as it lies on disk. */

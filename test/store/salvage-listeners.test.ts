@@ -1,10 +1,9 @@
 import { test } from "vitest";
 import { audit } from "../../src/engine/salvage/audit.js";
-import { rebuild } from "../../src/engine/salvage/rebuild.js";
 import { MINUTE, simulate, type Station } from "../../src/sim/index.js";
 import { Roamer } from "../events/roamer.js";
 import { forSeeds, timeout, trace } from "../property/seeds.js";
-import { finish, remainsOf } from "./remains.js";
+import { finish, recoverWithout, remainsOf } from "./remains.js";
 
 test("stores that are damaged while listeners move can be run on, and no event passes falsely", { timeout }, () =>
   forSeeds(10, async (seed) => {
@@ -22,12 +21,7 @@ test("stores that are damaged while listeners move can be run on, and no event p
       await time.runFor(random.pick([1, 10, 800]));
       check(station);
       if (step % 13 > 0) continue;
-      const { number, contents } = station.backup();
-      const lost = new Set([...contents.keys()].filter(() => random.chance(0.2)));
-      const salvaged = new Map<string, Uint8Array>();
-      const write = (key: string, value: Uint8Array) => void salvaged.set(key, Buffer.from(value));
-      finish(rebuild(remainsOf(contents, lost), write, { station: station.fill.station, wallMs: 0 }));
-      station.restore({ number, contents: salvaged });
+      recoverWithout(station, () => random.chance(0.2));
     }
     await time.runFor(5 * MINUTE);
     stations.forEach(check);

@@ -54,6 +54,11 @@ export class SentStreams {
     }
   }
 
+  /** For a place whose message and state are both lost. It may hold the stream, and new messages must follow it. */
+  cancel({ stream, seq }: Slot): void {
+    this.drafts.get(stream)?.kept.set(seq, seq, "cancel");
+  }
+
   /** Returns how many places were still to be settled for messages that are gone. */
   finish(): number {
     let orphans = 0;

@@ -31,10 +31,9 @@ export class Sent {
   *rebuild(): Work {
     const { site } = this;
     for (const [, message, bytes] of site.scan<Message>("messages")) yield this.take(message, bytes);
-    const { gone, places } = site.mayLack("messages") ? yield* this.findGone() : { gone: [], places: 0 };
-    for (const message of gone) this.altered.push(this.noteLoss(message));
+    const counted = site.mayLack("messages") ? yield* this.findGone() : 0;
     for (const message of this.altered) yield this.file(this.refile(message));
-    site.losses.sent += Math.max(this.streams.finish() - places, 0);
+    site.losses.sent += Math.max(this.streams.finish() - counted, 0);
     for (const [key, bytes] of this.backlogs) site.put("backlogs", key, bytes);
   }
 
@@ -59,11 +58,12 @@ export class Sent {
     if (lost.length === 0 && whole.length === versions.length) return this.file(message, record);
     message.retain &&= whole.at(-1) === versions.at(-1);
     message.versions = whole;
-    this.altered.push(this.noteLoss(message));
+    this.altered.push(message);
+    this.noteLoss(run, number);
   }
 
-  /** A status for each lost message whose places still name it. */
-  private *findGone(): Work<{ gone: Message[]; places: number }> {
+  /** Makes a status for each lost message whose places still name it. Returns how many places it has counted as lost. */
+  private *findGone(): Work<number> {
     const { site, streams } = this;
     const gone = new Map<number, Message>();
     let places = 0;
@@ -73,6 +73,7 @@ export class Sent {
       if (site.bytes("messages", keyOf(number))) continue;
       const state = streams.stateOf(slot);
       if (state && WITHDRAWN.includes(state)) continue;
+      if (!state) streams.cancel(slot);
       const message = gone.get(number) ?? this.standIn(number, slot.stream);
       const station = numberOf(key.slice(0, 3));
       const row: Row = { ...newRow(station), status: "fail", cause: "cancelled", text: LOST };
@@ -82,19 +83,38 @@ export class Sent {
       if (message.rows.length > 0) gone.set(number, message);
       if (state && state !== "stored") places++;
     }
-    for (const [, number] of site.scan<number>("changes")) {
-      yield;
-      if (!gone.has(number) && !site.bytes("messages", keyOf(number))) site.losses.statuses++;
+    for (const message of gone.values()) {
+      this.altered.push(message);
+      this.noteLoss(message.run, message.number);
     }
-    return { gone: [...gone.values()], places };
+    return places + (yield* this.findUnplaced(gone));
+  }
+
+  /** Counts the lost messages that only the index of changes names. Returns how many may not have been settled. */
+  private *findUnplaced(placed: ReadonlyMap<number, Message>): Work<number> {
+    const { site } = this;
+    let count = 0;
+    for (const [change, number] of site.scan<number>("changes")) {
+      yield;
+      if (placed.has(number) || site.bytes("messages", keyOf(number))) continue;
+      if (site.bytes("settled", change) || !site.mayLack("slots")) site.losses.statuses++;
+      else {
+        this.noteLoss(this.runAround(number), number);
+        count++;
+      }
+    }
+    return count;
+  }
+
+  private runAround(number: number): number | undefined {
+    return this.runs.find(({ first, last }) => first < number && number < last)?.run;
   }
 
   /** It owns no place, since a receipt could not be matched with a body that is unknown. So it never passes. */
   private standIn(number: number, stream: string): Message {
     const { topic = "", precedence = 3, ordered = true } = this.streams.recordOf(stream) ?? {};
-    const around = this.runs.find(({ first, last }) => first < number && number < last);
     return {
-      run: around?.run ?? numberOf(stream.slice(3, 15)),
+      run: this.runAround(number) ?? numberOf(stream.slice(3, 15)),
       number,
       topic,
       precedence,
@@ -109,10 +129,12 @@ export class Sent {
     };
   }
 
-  private noteLoss(message: Message): Message {
+  /** Without its run, a message can be counted but not named. */
+  private noteLoss(run: number | undefined, number: number): void {
     const { losses } = this.site;
-    if (losses.sent++ < MOST_NAMED) losses.named.push(formatId({ ...message, station: this.self }));
-    return message;
+    losses.sent++;
+    if (run !== undefined && losses.named.length < MOST_NAMED)
+      losses.named.push(formatId({ station: this.self, run, number }));
   }
 
   private refile(message: Message): Message {
