@@ -8,8 +8,11 @@ import type { Log } from "../common/log.js";
 import { Engine } from "../engine/engine.js";
 import type { EngineSettings, Input, Output, Random, Step } from "../engine/io.js";
 import type { Store } from "../engine/store.js";
+import { BATCH_INPUTS, carefulBatchSize, groupOf, isCall, type CallInput } from "./batches.js";
+import { Blame } from "./blame.js";
 import type { Clock } from "./clock.js";
 import { Emcon, type EmconRecord } from "./emcon.js";
+import { Failures } from "./failures.js";
 import type { Answer, Application, Session, SessionHost } from "./session.js";
 
 export interface LoopOptions {
@@ -38,9 +41,9 @@ export interface Reconfiguration extends Omit<EngineSettings, "links"> {
   links: ReadonlyMap<string, Link>;
 }
 
-const BATCH_INPUTS = 2048;
 const WAITING_FRAMES = 8192;
-const PAUSE_AFTER_FAILURE = { firstMs: 250, longestMs: 5000, forgottenAfterMs: 30_000 };
+
+const causeOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 interface Connection {
   application: Application;
@@ -51,6 +54,9 @@ interface Connection {
 /** The one loop: a batch of inputs is applied in one transaction, and its outputs leave after the commit. */
 export class Loop implements SessionHost {
   private engine: Engine;
+  private engineHasStepped = false;
+  private readonly blame = new Blame();
+  private readonly failures = new Failures();
   private readonly emcon: Emcon;
   private readonly links: Map<string, Link>;
   /** Drivers that a reload is closing or has closed. */
@@ -65,7 +71,6 @@ export class Loop implements SessionHost {
   private turning: Promise<void> | undefined;
   private due = false;
   private paused = false;
-  private lastFailure = { atMs: -Infinity, pauseMs: 0 };
   private stopped = false;
   private cancelAlarm: (() => void) | undefined;
 
@@ -120,7 +125,7 @@ export class Loop implements SessionHost {
     await this.turning;
   }
 
-  /** Resolves once the loop has taken another turn, even one that a full disk undid. A loop that is stuck never does. */
+  /** Resolves after the next turn, even one that a full disk undid, but not while the loop is stuck or keeps throwing. */
   turn(): Promise<void> {
     return new Promise((resolve) => {
       this.awaitingTurn.push(resolve);
@@ -153,23 +158,19 @@ export class Loop implements SessionHost {
     if (isSetupCall(call)) return answer({ refusal: new Refusal("bad_config", "This station has no wilco.yaml.") });
     connection.subscribed ||= ["consume", "watch", "listen", "host"].includes(call.method);
     const ticket = ++this.serial;
-    connection.answers.set(
-      ticket,
-      call.method === "info" ? (given) => answer(this.withDamage(this.withDevices(given))) : answer,
-    );
+    connection.answers.set(ticket, call.method === "info" ? (given) => answer(this.completeInfo(given)) : answer);
     this.push({ kind: "call", caller: { connection: id, ticket }, call });
   }
 
-  /** Drivers count what never became a frame, which the engine does not see. */
-  private withDevices(answer: Answer): Answer {
-    if ("result" in answer)
-      for (const link of (answer.result as Info).links) link.device = this.links.get(link.name)?.device?.();
-    return answer;
-  }
-
-  private withDamage(answer: Answer): Answer {
+  /** Adds what the engine does not see: bytes that never became a frame, recoveries of the store, and its own faults. */
+  private completeInfo(answer: Answer): Answer {
+    if ("refusal" in answer) return answer;
+    const info = answer.result as Info;
+    for (const link of info.links) link.device = this.links.get(link.name)?.device?.();
     const damage = this.options.damage?.() ?? [];
-    if ("result" in answer && damage.length > 0) (answer.result as Info).store.damage = damage;
+    if (damage.length > 0) info.store.damage = damage;
+    const programFaults = this.failures.programFaults(this.options.clock.nowMs());
+    if (programFaults) info.programFaults = programFaults;
     return answer;
   }
 
@@ -221,32 +222,47 @@ export class Loop implements SessionHost {
     const { store, clock } = this.options;
     do {
       let step: Step;
+      let batch: Input[] = [];
       try {
-        step = await store.transact((tx) => this.engine.step(tx, clock.nowMs(), this.takeBatch()));
+        step = await store.transact((stored) =>
+          this.blame.engine(stored, (tx) => this.engine.step(tx, clock.nowMs(), (batch = this.takeBatch()))),
+        );
       } catch (error) {
-        if (!this.stopped) this.recover(error);
+        if (this.stopped) break;
+        if (this.blame.isProgramFault(error)) this.programFailed(error, batch);
+        else this.storeFailed(error);
         break;
-      } finally {
-        for (const resolve of this.awaitingTurn.splice(0)) resolve();
       }
+      this.engineHasStepped = true;
+      const wakeAtMs = Math.min(step.wakeAtMs ?? Infinity, this.endTurn());
       for (const output of step.outputs) if (!this.stopped) this.release(output);
-      if (step.wakeAtMs !== undefined && step.wakeAtMs <= clock.nowMs()) this.due = true;
-      else this.setAlarm(step.wakeAtMs);
+      if (wakeAtMs <= clock.nowMs()) this.due = true;
+      else this.setAlarm(wakeAtMs);
     } while (this.due && !this.stopped);
     this.turning = undefined;
   }
 
+  /** Returns when another turn is needed for those who are left waiting for one. */
+  private endTurn(): number {
+    const { failingUntilMs } = this.failures;
+    if (this.awaitingTurn.length > 0 && this.options.clock.nowMs() < failingUntilMs) return failingUntilMs;
+    for (const resolve of this.awaitingTurn.splice(0)) resolve();
+    return Infinity;
+  }
+
   private takeBatch(): Input[] {
-    const batch = this.inputs.splice(0, BATCH_INPUTS);
+    const isCareful = this.failures.hasRecentFault(this.options.clock.nowMs());
+    const size = isCareful ? carefulBatchSize(this.inputs, !this.engineHasStepped) : BATCH_INPUTS;
+    const batch = this.inputs.splice(0, size);
     for (const [link, frames] of this.overruns) batch.push({ kind: "overrun", link, frames });
     this.overruns.clear();
     this.due = this.inputs.length > 0;
     return batch;
   }
 
-  private setAlarm(atMs: number | undefined): void {
+  private setAlarm(atMs: number): void {
     this.cancelAlarm?.();
-    if (atMs === undefined || this.stopped) return;
+    if (atMs === Infinity || this.stopped) return;
     this.cancelAlarm = this.options.clock.alarm(atMs, () => {
       this.paused = false;
       this.wake();
@@ -281,38 +297,67 @@ export class Loop implements SessionHost {
     }
   }
 
-  /** The heap may now be ahead of the disk, so it is thrown away with everything that depended on it. */
-  private recover(error: unknown): void {
+  /** The watchdog is fed: a restart does not mend a disk. */
+  private storeFailed(error: unknown): void {
+    this.options.log.error({ err: error }, "a step could not be saved and was undone");
+    const text = `Nothing was saved. Check the disk and its free space, then try again. Cause: ${causeOf(error)}`;
+    const refusal = new Refusal("store_failed", text);
+    this.startAfresh([], () => refusal, false);
+    this.endTurn();
+  }
+
+  /** Calls that may be blameless are tried again, so that a bad input which keeps coming does not stop all work. */
+  private programFailed(error: unknown, batch: Input[]): void {
     const { log, clock } = this.options;
-    log.error({ err: error }, "a step could not be saved and was undone");
+    log.error({ err: error }, "a step could not be saved because of a fault in the Wilco program. Please report it");
+    this.failures.noteProgramFault(String(error), clock.nowMs());
+    const text = `Nothing was saved, because of a fault in the Wilco program. Please report it, with the gateway's log.`;
+    const refusal = new Refusal("internal", `${text} Cause: ${String(error)}`);
+    const culprit = batch.length === 1 ? batch.find(isCall) : undefined;
+    // An engine that cannot take its first step would answer no call.
+    const calls = this.engineHasStepped ? [...batch, ...this.inputs].filter(isCall) : [];
+    this.startAfresh(
+      calls.filter((call) => call !== culprit),
+      // A subscriber that only loses its connection comes back, and repeats its calls.
+      (ticket, { subscribed }) => (subscribed && ticket !== culprit?.caller.ticket ? undefined : refusal),
+      this.engineHasStepped && batch.some((input) => groupOf(input) !== "own"),
+    );
+  }
+
+  /** The heap may now be ahead of the disk, so it is thrown away with everything that depended on it. */
+  private startAfresh(
+    retries: CallInput[],
+    refusalFor: (ticket: number, connection: Connection) => Refusal | undefined,
+    causeIsGone: boolean,
+  ): void {
+    const nowMs = this.options.clock.nowMs();
     this.engine = this.newEngine();
+    this.engineHasStepped = false;
     this.paused = true;
     this.inputs.length = 0;
-    for (const [link, event] of this.linkStates) this.inputs.push({ kind: "link", link, event, atMs: clock.nowMs() });
+    for (const [link, event] of this.linkStates) this.inputs.push({ kind: "link", link, event, atMs: nowMs });
     this.emcon.restore(this.links.keys());
-    const cause = error instanceof Error ? error.message : String(error);
-    const refusal = new Refusal(
-      "store_failed",
-      `Nothing was saved. Check the disk and its free space, then try again. Cause: ${cause}`,
-    );
+    const retried = new Set<number>();
+    for (const input of retries.filter(({ caller }) => this.connections.get(caller.connection)?.subscribed === false)) {
+      retried.add(input.caller.ticket);
+      this.inputs.push(input);
+    }
     for (const [id, connection] of [...this.connections]) {
-      const answers = [...connection.answers.values()];
-      connection.answers.clear();
+      const ended = [...connection.answers].filter(([ticket]) => !retried.has(ticket));
       if (connection.subscribed) this.connections.delete(id);
-      for (const answer of answers) answer({ refusal });
+      for (const [ticket, answer] of ended) {
+        connection.answers.delete(ticket);
+        const refusal = refusalFor(ticket, connection);
+        if (refusal) answer({ refusal });
+      }
       if (connection.subscribed) connection.application.hangUp();
     }
-    const { firstMs, longestMs, forgottenAfterMs } = PAUSE_AFTER_FAILURE;
-    const atMs = clock.nowMs();
-    const pauseMs =
-      atMs - this.lastFailure.atMs > forgottenAfterMs ? firstMs : Math.min(2 * this.lastFailure.pauseMs, longestMs);
-    this.lastFailure = { atMs, pauseMs };
-    this.setAlarm(atMs + pauseMs);
+    this.setAlarm(nowMs + this.failures.pauseMs(nowMs, causeIsGone));
   }
 
   private newEngine(): Engine {
     const { fill, store, random, clock, version } = this.options;
-    const diskBytes = (): number => store.diskBytes?.() ?? Infinity;
+    const diskBytes = (): number => this.blame.store(() => store.diskBytes?.() ?? Infinity);
     return new Engine({
       ...this.settings,
       fill,

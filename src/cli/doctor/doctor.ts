@@ -15,6 +15,7 @@ import { examineDevice, examineThroughGateway, type Visit } from "./check-links.
 import { diagnoseLink } from "./diagnose-link.js";
 import type { LinkEvidence } from "./evidence.js";
 import { wilcoAt, type Finding, type WilcoCommand } from "./finding.js";
+import { checkProgram, explainRefusal } from "./gateway-checks.js";
 import { OpenFiles } from "./holders.js";
 import { findingLines, lastWord } from "./report.js";
 import { asUser, checkHome, checkRoom, finding, freeBytes, type HomeCheck } from "./station-checks.js";
@@ -74,11 +75,13 @@ async function checkStation(options: DoctorOptions, stopped: AbortSignal): Promi
 
 async function running(known: Case, client: Client): Promise<Finding[]> {
   const { visit, config, wilco } = known;
-  const info = await client.info();
+  const info = await client.info().catch(explainRefusal);
+  if ("level" in info) return [info];
   const names = info.links.map(({ name }) => name);
   const findings = [
     checkRoom(freeBytes(visit.home), info.store, wilco),
     finding("ok", "gateway", `The gateway has been running for ${span(info.uptimeMs)}, as ${visit.gatewayUser.name}.`),
+    ...checkProgram(info),
   ];
   if (!existsSync(homePaths(visit.home).socket))
     findings.push(

@@ -12,6 +12,7 @@ export type StationCode =
   | "store"
   | "store_recovered"
   | "gateway"
+  | "program"
   | "socket_denied"
   | "emcon_file";
 
