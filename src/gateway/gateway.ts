@@ -13,6 +13,7 @@ import { readConfig } from "./config.js";
 import { Control } from "./control.js";
 import { emconFile } from "./emcon-file.js";
 import { readFill, stationName } from "./fill-file.js";
+import { DiskRequired, homeInMemory } from "./home-in-memory.js";
 import { lockHome } from "./home-lock.js";
 import { homePaths } from "./home.js";
 import { createLog } from "./log.js";
@@ -32,17 +33,23 @@ export interface Gateway {
   stop(): Promise<void>;
 }
 
+export interface GatewayOptions {
+  home: string;
+  /** A home in memory is then refused with DiskRequired, and not only logged. */
+  requireDisk?: boolean;
+}
+
 type Closer = () => unknown;
 
 /** Resolves once the sockets accept connections. A failure leaves nothing open, and is one line for a technician. */
-export async function startGateway(options: { home: string }): Promise<Gateway> {
+export async function startGateway({ home, requireDisk }: GatewayOptions): Promise<Gateway> {
   const closers: Closer[] = [];
   let stopping: Promise<void> | undefined;
   const stop = (): Promise<void> => (stopping ??= closeInReverse(closers));
   try {
     let end!: () => void;
     const ended = new Promise<void>((resume) => (end = resume));
-    return { ...(await openStation(resolve(options.home), closers, end)), stop, ended };
+    return { ...(await openStation({ home: resolve(home), requireDisk }, closers, end)), stop, ended };
   } catch (error) {
     await stop();
     throw error;
@@ -50,7 +57,7 @@ export async function startGateway(options: { home: string }): Promise<Gateway> 
 }
 
 async function openStation(
-  home: string,
+  { home, requireDisk }: GatewayOptions,
   closers: Closer[],
   end: () => void,
 ): Promise<Pick<Gateway, "name" | "reload">> {
@@ -66,6 +73,9 @@ async function openStation(
   const fill = readFill(paths.fill);
   const name = stationName(fill);
   const log = createLog({ station: name }, config.log.level);
+  const inMemory = homeInMemory(home);
+  if (inMemory && requireDisk) throw new DiskRequired(`${inMemory.cause} ${inMemory.cure}`);
+  if (inMemory) log.warn(`${inMemory.cause} ${inMemory.cure}`);
   const store = await GuardedStore.open({ path: paths.store, fill, maxBytes: config.store.maxBytes, log });
   closers.push(() => store.close());
 

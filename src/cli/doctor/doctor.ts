@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { deviceOf } from "../../../firmware-bridge/endpoint.js";
 import { unknownLink } from "../../engine/link-tools.js";
 import { emconFile } from "../../gateway/emcon-file.js";
+import { homeInMemory } from "../../gateway/home-in-memory.js";
 import { homePaths, resolveHome } from "../../gateway/home.js";
 import type { Client } from "../../client/index.js";
 import { reachHome } from "../radios/home-access.js";
@@ -53,6 +54,9 @@ async function checkStation(options: DoctorOptions, stopped: AbortSignal): Promi
     return [finding("fault", "no_home", text, ...advice, wilco("fill", "load", "FILE"))];
   }
   const check = checkHome(home, wilco);
+  const inMemory = homeInMemory(home);
+  // First, since it explains a fill or a store that is missing.
+  if (inMemory) check.findings.unshift(finding("fault", "in_memory", inMemory.cause, inMemory.cure));
   const { adminSocket } = homePaths(home);
   const access = await reachHome(home, 0);
   const socketOwner = access.kind === "devices" ? undefined : statOf(adminSocket)?.uid;

@@ -9,6 +9,7 @@ export type StationCode =
   | "not_reloaded"
   | "ownership"
   | "disk"
+  | "in_memory"
   | "store"
   | "store_recovered"
   | "gateway"
