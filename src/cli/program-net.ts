@@ -62,6 +62,7 @@ export function addFill(program: Command): void {
   const fill = add(program, "fill", "load or look at a station's keys", "wilco fill show");
   add(fill, "load <file>", "make this box a station", "wilco fill load /media/stick/alpha/fill")
     .option("--force", "set aside another station's or a newer fill, and its store")
+    .option("--keep", "do not erase the file from removable media")
     .option("--json", JSON_HELP)
     .action(lazy(async () => (await import("./commands/fill-load.js")).fillLoad));
   add(fill, "show [file]", "show whose fill it is and its roster, and no secret", "wilco fill show")

@@ -1,18 +1,9 @@
-import {
-  closeSync,
-  fstatSync,
-  fsyncSync,
-  lstatSync,
-  openSync,
-  readdirSync,
-  rmSync,
-  writeFileSync,
-  writeSync,
-} from "node:fs";
+import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { syncDirectory } from "../store/sync-directory.js";
 import { homePaths } from "./home.js";
 import { retiredHomes } from "./install-fill.js";
+import { overwrite } from "./overwrite.js";
 
 /**
  * Destroys the fill, whose key is the only one to the store, and then the store. Likewise any that were set aside.
@@ -57,19 +48,4 @@ function secretsIn(home: string): string[] {
   return [fill, takKey, takState, consoleToken]
     .flatMap((secret) => names.filter((name) => isCopyOf(name, basename(secret))))
     .map((name) => join(home, name));
-}
-
-function overwrite(path: string): void {
-  const entry = lstatSync(path);
-  const file = openSync(path, "r+");
-  try {
-    const { uid, size } = fstatSync(file);
-    // The home's owner could otherwise have root overwrite any file.
-    if (process.getuid!() === 0 && entry.uid !== 0 && entry.uid !== uid)
-      throw new Error(`${path} is a link to another user's file, which was left alone`);
-    writeSync(file, Buffer.alloc(size));
-    fsyncSync(file);
-  } finally {
-    closeSync(file);
-  }
 }

@@ -138,18 +138,35 @@ describe("the image's provisioning", () => {
   beforeAll(async () => {
     await run("cp", "-r", join(ROOT, "deploy/image/root/usr/lib/wilco-box"), join(root, "usr/lib"));
     await run("chroot", root, "sh", "-c", "dpkg -i /wilco.deb && wilco net create /net --stations hq,alpha");
+    // The scratch system has no systemd.
+    writeFileSync(join(root, "usr/bin/systemctl"), "#!/bin/sh\n", { mode: 0o755 });
   });
 
-  test("stopped after any of its writes, it finishes at the next boot", async () => {
+  test.each([
+    ["is erased", "true", "Erased fill from this stick", PROVISIONED],
+    ["is kept if it asks", "touch KEEP.txt", "Nothing was erased", "KEEP.txt fill wilco.yaml"],
+    [
+      "is not called erased if it is read-only",
+      "mount --bind -o ro /card /card",
+      "NOT ERASED: fill",
+      "fill wilco.yaml",
+    ],
+  ])("a stick's fill %s", async (_what, prepare, words, left) => {
+    const said = await inside(`${NEW_BOX}; ${prepare}; ${PROVISION} stick /card 2>&1; ${STATE}`);
+    expect(said).toContain(words);
+    expect(said.split("\n").at(-1)).toMatch(new RegExp(`^(?="name":"alpha").*${left}$`));
+  });
+
+  test.each(["boot", "stick"])("stopped after any write, %s provisioning finishes at the next boot", async (medium) => {
     const states = await inside(`mkdir -p /cut
       for tool in sync shred; do
         printf '#!/bin/bash\\n/usr/bin/%s "$@"; echo >>/cut/count; [ $(wc -l </cut/count) != $CUT ] || kill -9 0\\n' $tool >/cut/$tool
         chmod +x /cut/$tool
       done
       for cut in {1..99}; do
-        ${NEW_BOX}; rm -f /cut/count
-        if CUT=$cut PATH=/cut:$PATH setsid -w ${PROVISION} boot /card >&2; then break; fi
-        ${PROVISION} boot /card >&2
+        ${NEW_BOX}; echo PGPASSWORD=secret >sql-a.env; rm -f /cut/count
+        if CUT=$cut PATH=/cut:$PATH setsid -w ${PROVISION} ${medium} /card >&2; then break; fi
+        ${medium === "stick" ? "[ -e /var/lib/wilco-box/provisioned ] || " : ""}${PROVISION} ${medium} /card >&2
         test -e /var/lib/wilco-box/provisioned
         ${STATE}
       done`);

@@ -6,14 +6,20 @@ import { lockHome } from "../../gateway/home-lock.js";
 import { homePaths, resolveHome } from "../../gateway/home.js";
 import { installFill, makeHome, retire } from "../../gateway/install-fill.js";
 import { openLmdbStore } from "../../store/lmdb-store.js";
+import { clearCarriedFill } from "../carried-fill.js";
 import { fileFault, parseKeyFileAt } from "../files.js";
 import type { StationOptions } from "../station.js";
-import { print, printJson } from "../text/terminal.js";
+import { print, printJson, warn } from "../text/terminal.js";
 import { shellWord } from "../text/units.js";
 
 const STORE_BYTES = 1024 ** 3;
 
-export async function fillLoad(file: string, options: StationOptions & { force?: boolean }): Promise<void> {
+interface LoadOptions extends StationOptions {
+  force?: boolean;
+  keep?: boolean;
+}
+
+export async function fillLoad(file: string, options: LoadOptions): Promise<void> {
   const fill = parseKeyFileAt(
     file,
     parseFill,
@@ -34,12 +40,14 @@ export async function fillLoad(file: string, options: StationOptions & { force?:
     await lock.release();
   }
   const [name, { version }] = [stationName(fill), fill.roster];
-  if (options.json) return printJson({ name, version, home, retired });
+  const { outcome, text } = clearCarriedFill(file, home, options.keep ?? false);
+  if (outcome === "failed") warn(text);
+  if (options.json) return printJson({ name, version, home, retired, copy: outcome });
   await print(
     `Loaded the fill of ${name}, with roster ${version}.`,
     ...(retired ? [`What was here before is in ${retired}.`] : []),
     `To attach a radio: wilco link add --home ${shellWord(home)}`,
-    "Erase the copy that you carried. It holds this station's secret keys.",
+    ...(outcome === "failed" ? [] : [text]),
   );
 }
 
