@@ -182,7 +182,7 @@ export class Dispatch implements Supply {
   private hasRoom(station: number, precedence: number, terms: Terms, windows: number): boolean {
     const held = this.custody.own.of(station, precedence);
     if (held.size === 0) return true;
-    const ownBytes = this.custody.bytesFrom.get(this.self) ?? 0;
+    const { ownBytes } = this.custody;
     if (held.size >= windows * terms.windowParcels || ownBytes > CUSTODY_SHARE * this.maxStoreBytes()) return false;
     let bytes = 0;
     for (const parcel of held) bytes += parcel.size;

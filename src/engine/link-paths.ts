@@ -4,9 +4,10 @@ import type { Forwarder } from "./custody/forwarder.js";
 import type { Paths } from "./delivery/transit.js";
 import type { Directory } from "./net/directory.js";
 import { METRIC_MS } from "./routing/link-router.js";
-import type { Router } from "./routing/router.js";
+import type { Router, Way } from "./routing/router.js";
 import type { Port } from "./transfer/port.js";
 import type { Pace } from "./transfer/sender.js";
+import { PRECEDENCE_RANKS } from "./transfer/supply.js";
 
 const NO_LINK: Pace = { roundTripMs: 1000, bytesPerMs: 1 };
 /** One lost answer is no news. */
@@ -22,7 +23,7 @@ function duration(ms: number): string {
   return `${Math.floor(ms / size)} ${unit}`;
 }
 
-/** Answers delivery's questions about the way to a station, from what routing and the links know. */
+/** Answers delivery's questions about the way to a station, from what routing and the links know. Only `hurry` changes anything. */
 export class LinkPaths implements Paths {
   constructor(
     private readonly context: Context,
@@ -46,21 +47,17 @@ export class LinkPaths implements Paths {
     return !way || (!way.live && (way.hop !== station || this.router.depotFor(station) !== undefined));
   }
 
-  obstacle(station: number): string | undefined {
+  /** Without a precedence, a relay's refusal of any counts. */
+  obstacle(station: number, precedence?: number): string | undefined {
     const { context, router, directory } = this;
     if (station === directory.self) return undefined;
     const destination = router.table.destinations.get(station);
     const way = router.wayTo(station, 1);
     if (!way) return `it is away, and is due back in ${duration(destination!.awayUntilMs - context.nowMs)}`;
-    const via = directory.name(way.hop);
     const fault = this.linkFault();
     if (fault) return fault;
-    if (way.hop === station) return this.hopFault(station);
-    if (!way.live)
-      return `last heard via ${via} ${duration(context.nowMs - (destination?.heardAtMs ?? context.startedAtMs))} ago`;
-    if (this.forwarder.isRefused(station)) return `the relay ${via} has no room`;
-    const hopFault = this.hopFault(way.hop);
-    return hopFault && `the way is through ${via}: ${hopFault}`;
+    const faults = [this.wayFault(station, way), this.refusal(station, precedence)];
+    return faults.filter((each) => each !== undefined).join(", and ") || undefined;
   }
 
   share(parcel: Held, station: number): number {
@@ -89,10 +86,31 @@ export class LinkPaths implements Paths {
     return usable.every((link) => link.resting) ? "the radio has used up its duty cycle for now" : undefined;
   }
 
+  private wayFault(station: number, { hop, live }: Way): string | undefined {
+    if (hop === station) return this.hopFault(station);
+    const { nowMs, startedAtMs } = this.context;
+    const via = this.directory.name(hop);
+    const heardAtMs = this.router.table.destinations.get(station)?.heardAtMs ?? startedAtMs;
+    if (!live) return `last heard via ${via} ${duration(nowMs - heardAtMs)} ago`;
+    const hopFault = this.hopFault(hop);
+    return hopFault && `the way is through ${via}: ${hopFault}`;
+  }
+
+  /** A refusal gives no reason, but the relay's beacons say whether it relays at all. */
+  private refusal(station: number, precedence: number | undefined): string | undefined {
+    const ranks = precedence === undefined ? PRECEDENCE_RANKS : [precedence];
+    const [hop] = ranks.flatMap((rank) => this.forwarder.refuser(station, rank) ?? []);
+    if (hop === undefined) return undefined;
+    const name = this.directory.name(hop);
+    const [report] = this.router.links.all.flatMap((link) => link.neighbours.get(hop)?.report ?? []);
+    if (!report) return `${name} has no room or does not relay`;
+    return report.relays ? `the relay ${name} has no room` : `${name} does not relay`;
+  }
+
   private hopFault(station: number): string | undefined {
     const neighbours = this.router.links.all
       .filter((link) => link.traits && !link.emcon)
-      .map((link) => link.neighbour(station));
+      .map((link) => link.about(station));
     if (
       neighbours.some(
         ({ failures, silent, heardAtMs }) => !silent && failures < (heardAtMs === undefined ? 1 : FAILURES_TO_REPORT),

@@ -44,18 +44,13 @@ export class DutyCycle {
   }
 
   leftMs(): number {
-    const current = (entries: Ledger): Ledger =>
-      entries.filter(({ untilMs }) => untilMs + this.limit.windowMs > this.context.poweredMs);
-    this.ledger = current(this.ledger);
-    this.inherited = current(this.inherited);
-    this.unsaved = current(this.unsaved);
-    return Math.max(this.budgetMs - total(this.ledger) - total(this.inherited), 0);
+    return Math.max(this.budgetMs - total(this.current(this.ledger)) - total(this.current(this.inherited)), 0);
   }
 
   /** If not, there will be a step when more is free. */
   allows(airMs: number): boolean {
     if (this.leftMs() >= airMs) return true;
-    const oldestMs = Math.min(...[...this.ledger, ...this.inherited].map(({ untilMs }) => untilMs));
+    const oldestMs = Math.min(...this.current([...this.ledger, ...this.inherited]).map(({ untilMs }) => untilMs));
     this.context.reachedPowered(oldestMs + this.limit.windowMs);
     this.context.keepTime(this.bucketMs);
     return false;
@@ -63,6 +58,9 @@ export class DutyCycle {
 
   spend(usedMs: number, overInMs: number): void {
     const { nowMs, poweredMs } = this.context;
+    this.ledger = this.current(this.ledger);
+    this.inherited = this.current(this.inherited);
+    this.unsaved = this.current(this.unsaved);
     const last = this.ledger.at(-1);
     if (last && last.untilMs >= poweredMs + overInMs) last.usedMs += usedMs;
     else this.ledger.push({ untilMs: this.bucketEndMs(overInMs), usedMs });
@@ -80,6 +78,10 @@ export class DutyCycle {
     if (!last || last.untilMs >= this.context.poweredMs + overInMs) return;
     last.untilMs = this.bucketEndMs(overInMs);
     this.save();
+  }
+
+  private current(entries: Ledger): Ledger {
+    return entries.filter(({ untilMs }) => untilMs + this.limit.windowMs > this.context.poweredMs);
   }
 
   /** Drawn, or stations that collided would come out of their rest together and collide again. */

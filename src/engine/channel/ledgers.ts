@@ -7,19 +7,22 @@ export type Ledger = { untilMs: number; usedMs: number }[];
 export const RESERVED = Infinity;
 /** The longest window that a link can have. */
 const KEPT_MS = 24 * 3_600_000;
+/** What a radio was given before its link went has left it by then. */
+const DRAINED_MS = 60_000;
 
 export const keyOfLedger = (link: string, radio: string | undefined): string =>
   [link, ...(radio === undefined ? [] : [radio])].map(encodeURIComponent).join("@");
+
+function parse(key: string): { key: string; link: string; radio: string | undefined } {
+  const [link = "", radio] = key.split("@");
+  return { key, link: decodeURIComponent(link), radio };
+}
 
 /**
  * The other ledgers that count against a link: those with its name or its radio, and those of links that are gone,
  * unless another link has their radio now. It may be one of those links, with a new name and a new address.
  */
 export function inheritedKeys(keys: string[], ownKey: string, links: readonly string[]): string[] {
-  const parse = (key: string): { key: string; link: string; radio: string | undefined } => {
-    const [link = "", radio] = key.split("@");
-    return { key, link: decodeURIComponent(link), radio };
-  };
   const own = parse(ownKey);
   const others = keys.filter((key) => key !== ownKey).map(parse);
   const taken = others.flatMap(({ link, radio }) => (link !== own.link && links.includes(link) ? (radio ?? []) : []));
@@ -31,6 +34,12 @@ export function inheritedKeys(keys: string[], ownKey: string, links: readonly st
         !(links.includes(link) || (radio !== undefined && taken.includes(radio))),
     )
     .map(({ key }) => key);
+}
+
+/** For a link that comes up, with or without a duty cycle: deletes the old ledgers that no other link keeps. */
+export function releaseLedgers(table: Table<Ledger>, otherLinks: readonly string[], poweredMs: number): void {
+  for (const { key, link } of table.keys().map(parse))
+    if (!otherLinks.includes(link)) settledLedger(table, key, poweredMs, DRAINED_MS);
 }
 
 /** A copy of a stored ledger. Its reserve is booked as used until `overInMs` from now, and one that is too old is deleted. */

@@ -68,6 +68,12 @@ export class Held {
   }
 }
 
+/** The relayed parcels that one station sealed. */
+interface SendersParcels {
+  parcels: Agenda<Held>;
+  bytes: number;
+}
+
 /** Every stored parcel, own or relayed, by recipient. Our own are sealed only when a link is about to send them. */
 export class Custody {
   /** Our own parcels, and other stations'. */
@@ -75,20 +81,28 @@ export class Custody {
   readonly relayed = new Agenda<Held>();
   /** Oldest first. */
   readonly all = new Map<string, Held>();
-  /** Bytes held, by the station that sealed them. */
-  readonly bytesFrom = new Map<number, number>();
+  readonly relayedByAge = new Set<Held>();
+  ownBytes = 0;
   relayedBytes = 0;
-  relayedCount = 0;
   /** Told of each recipient that a parcel gains or loses. */
   onChange: (parcel: Held, station: number) => void = () => undefined;
   private readonly records: Table<ParcelRecord>;
   private readonly contents: Table<Uint8Array>;
   private readonly byId = new Map<number, Held>();
+  private readonly bySender = new Map<number, SendersParcels>();
 
   constructor(private readonly context: Context) {
     this.records = context.tables.table("parcels");
     this.contents = context.tables.table("parcelBytes");
     for (const key of this.records.keys()) this.index(new Held(this.contents, key, this.records.peek(key)!, false));
+  }
+
+  get relayedCount(): number {
+    return this.relayedByAge.size;
+  }
+
+  relayedFrom(sender: number): SendersParcels {
+    return this.bySender.get(sender) ?? { parcels: new Agenda(), bytes: 0 };
   }
 
   add(bytes: Uint8Array, label: Label, recipients: number[]): void {
@@ -108,7 +122,7 @@ export class Custody {
   release(parcel: Held, station: number): void {
     if (!parcel.recipients.delete(station)) return;
     const { key, record } = parcel;
-    this.agendaOf(parcel).remove(station, record.precedence, parcel);
+    for (const agenda of this.agendasOf(parcel)) agenda.remove(station, record.precedence, parcel);
     this.onChange(parcel, station);
     if (parcel.recipients.size > 0) return this.records.put(key, { ...record, recipients: [...parcel.recipients] });
     this.records.delete(key);
@@ -122,8 +136,8 @@ export class Custody {
     for (const station of [...parcel.recipients]) this.release(parcel, station);
   }
 
-  private agendaOf(parcel: Held): Agenda<Held> {
-    return parcel.relayed ? this.relayed : this.own;
+  private agendasOf({ relayed, record }: Held): Agenda<Held>[] {
+    return relayed ? [this.relayed, this.relayedFrom(record.from).parcels] : [this.own];
   }
 
   private index(parcel: Held): void {
@@ -131,14 +145,19 @@ export class Custody {
     this.byId.set(parcel.record.id, parcel);
     this.tally(parcel, 1);
     for (const station of parcel.recipients) {
-      this.agendaOf(parcel).add(station, parcel.record.precedence, parcel);
+      for (const agenda of this.agendasOf(parcel)) agenda.add(station, parcel.record.precedence, parcel);
       this.onChange(parcel, station);
     }
   }
 
-  private tally({ record, relayed }: Held, sign: number): void {
-    this.bytesFrom.set(record.from, (this.bytesFrom.get(record.from) ?? 0) + sign * record.size);
-    this.relayedBytes += relayed ? sign * record.size : 0;
-    this.relayedCount += relayed ? sign : 0;
+  private tally(parcel: Held, sign: number): void {
+    const { from, size } = parcel.record;
+    if (!parcel.relayed) return void (this.ownBytes += sign * size);
+    this.relayedBytes += sign * size;
+    this.relayedByAge[sign > 0 ? "add" : "delete"](parcel);
+    const sender = this.relayedFrom(from);
+    sender.bytes += sign * size;
+    if (sender.bytes > 0) this.bySender.set(from, sender);
+    else this.bySender.delete(from);
   }
 }

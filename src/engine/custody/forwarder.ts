@@ -54,19 +54,20 @@ export class Forwarder {
   /** The way for new parcels. Undefined while the station is away, or its next hop has no room. */
   wayTo(station: number, precedence: number): Way | undefined {
     const way = this.router.wayTo(station, precedence);
+    if (!way) this.context.wake(this.router.table.of(station).awayUntilMs);
     const refusal = this.refusals.get(laneKey(station, precedence));
     return refusal && refusal.hop === way?.hop && !this.context.reached(refusal.untilMs) ? undefined : way;
   }
 
-  /** There is a new way to the station, so an old refusal no longer counts. */
+  /** There is a new way to the station, so an old refusal or deposit no longer counts. */
   found(station: number): void {
+    this.deposited.delete(station);
     for (const precedence of PRECEDENCE_RANKS) this.refusals.delete(laneKey(station, precedence));
   }
 
-  isRefused(station: number): boolean {
-    return PRECEDENCE_RANKS.some(
-      (precedence) => (this.refusals.get(laneKey(station, precedence))?.untilMs ?? 0) > this.context.nowMs,
-    );
+  /** The relay that refused the last parcel for the station that it was offered. */
+  refuser(station: number, precedence: number): number | undefined {
+    return this.refusals.get(laneKey(station, precedence))?.hop;
   }
 
   /** The hop has taken the leg over. Returns the recipients that it did so for. */
@@ -83,6 +84,11 @@ export class Forwarder {
 
   refused(leg: Leg, hop: number): void {
     for (const station of [...(leg.duties.get(hop) ?? [])]) {
+      // The relay has opened its own copy.
+      if (station === hop) {
+        this.custody.release(leg.held, station);
+        continue;
+      }
       const key = laneKey(station, leg.precedence);
       const last = this.refusals.get(key);
       const pauseMs =
@@ -90,14 +96,15 @@ export class Forwarder {
           ? last.pauseMs
           : Math.min(2 * (last?.pauseMs ?? REFUSAL_PAUSE.firstMs / 2), REFUSAL_PAUSE.longestMs);
       this.refusals.set(key, { hop, untilMs: this.context.nowMs + pauseMs, pauseMs });
-      if (station === hop) this.custody.release(leg.held, station);
-      else this.unassign(this.lanes.get(key)!, leg.held);
+      this.unassign(this.lanes.get(key)!, leg.held);
     }
     this.reroute();
   }
 
   /** Once a step, and whenever a way may have changed. */
   reroute(): void {
+    for (const [key, { untilMs, pauseMs }] of this.refusals)
+      if (!this.lanes.has(key) && this.context.reached(untilMs + pauseMs)) this.refusals.delete(key);
     for (const lane of this.lanes.values()) {
       const way = this.wayTo(lane.station, lane.precedence);
       const described = way ? `${way.hop} ${way.live || this.router.depotFor(lane.station)}` : "";
@@ -145,7 +152,10 @@ export class Forwarder {
     }
     // One parcel is enough to find out whether a relay has room again.
     const trial = this.refusals.has(laneKey(station, precedence));
-    if (trial) return void (assigned.size === 0 && this.launch([...lane.overtaking, ...own, ...relayed][0]!, station));
+    if (trial) {
+      const [first] = [lane.overtaking, own, relayed].find(({ size }) => size > 0)!;
+      return void (assigned.size === 0 && this.launch(first!, station));
+    }
     for (const parcel of [...lane.overtaking, ...own]) if (!assigned.has(parcel)) this.launch(parcel, station);
     let [bytes, count, looked] = [0, 0, 0];
     for (const parcel of relayed) {

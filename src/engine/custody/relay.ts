@@ -1,17 +1,28 @@
 import { MAX_RELAYS, type Consignment } from "../../../protocol/consignment.js";
 import type { ParcelHeader } from "../../../protocol/parcel.js";
+import type { Agenda } from "../agenda.js";
 import type { Context } from "../context.js";
 import type { Directory } from "../net/directory.js";
 import type { Router } from "../routing/router.js";
 import type { Custody, Held } from "./custody.js";
+import { evictionOrder } from "./evictions.js";
 
 /** Of the store, what other stations' parcels may take, in all and from one sender. Flash has the whole. */
 const SHARES = { total: 0.08, sender: 0.04 };
 const LEAST_BYTES = 160 * 1024;
 const MOST_PARCELS = 20_000;
 const KEPT_MS = 14 * 24 * 3_600_000;
-/** Only so many of the oldest are considered in one step. */
-const EVICTION_LOOKS = 256;
+const SAVE_TIME_EVERY_MS = 3_600_000;
+const EXPIRIES_A_STEP = 256;
+/** So many free more than any parcel takes, so a relay whose room has shrunk gets there over several steps. */
+const MOST_EVICTIONS = 4096;
+
+interface Wanted {
+  from: number;
+  precedence: number;
+  recipients: number[];
+  bytes: number;
+}
 
 /** Takes other stations' parcels into custody, within quotas. Its sender's probes replace any that are let go. */
 export class Relay {
@@ -32,14 +43,20 @@ export class Relay {
   ): boolean {
     const { directory, custody } = this;
     const { from, precedence, overtakes, to } = header;
-    const wanted = onward.filter(
+    const named = onward.filter(
       (station) => station !== directory.self && directory.has(station) && to.includes(station),
     );
-    const recipients = custody.lacks(parcel, wanted);
+    const recipients = custody.lacks(parcel, named);
     if (recipients.length === 0 || !directory.has(from) || via.length >= MAX_RELAYS) return true;
     // A way that has changed can bring one of our own back, which is no favour to anybody.
-    if ((!this.router.relays && from !== directory.self) || !this.makeRoom(parcel.length, header, recipients))
+    if (!this.router.relays && from !== directory.self) return false;
+    const wanted = { from, precedence, recipients, bytes: parcel.length };
+    const evicted = this.evictionsFor(wanted);
+    if (!evicted) {
+      this.context.refusals.note(from, "relay", () => this.evictionsFor(wanted) !== undefined);
       return false;
+    }
+    for (const held of evicted) custody.drop(held);
     const sealedAtMs = this.context.poweredMs - ageSeconds * 1000;
     custody.add(
       parcel,
@@ -49,35 +66,43 @@ export class Relay {
     return true;
   }
 
-  /** Lets go of what has waited too long. It arranges no step of its own, since there is no hurry. */
+  /** Lets go of what has waited too long. */
   expire(): void {
-    let looked = 0;
-    for (const parcel of this.custody.relayedCount > 0 ? this.custody.all.values() : []) {
-      if (parcel.record.takenAtMs + KEPT_MS > this.context.poweredMs || looked++ > EVICTION_LOOKS) return;
-      if (parcel.relayed) this.custody.drop(parcel);
+    const { context, custody } = this;
+    let left = EXPIRIES_A_STEP;
+    for (const parcel of custody.relayedByAge) {
+      // An idle relay that is restarted every day must still count the days.
+      if (!context.reachedPowered(parcel.record.takenAtMs + KEPT_MS)) return context.keepTime(SAVE_TIME_EVERY_MS);
+      if (left-- === 0) return context.wake(context.nowMs);
+      custody.drop(parcel);
     }
   }
 
-  /** A less urgent parcel makes way, and so does one with no route for one that has a route. */
-  private makeRoom(bytes: number, { from, precedence }: ParcelHeader, recipients: number[]): boolean {
-    const { custody } = this;
+  /** The parcels that must go for this one to fit. Undefined if too few would make way. It changes nothing. */
+  private evictionsFor(wanted: Wanted): Set<Held> | undefined {
+    const { custody, router } = this;
     const limit = (share: number): number => Math.max(share * this.storeBytes(), (LEAST_BYTES * share) / SHARES.total);
-    const senderFull = (): boolean =>
-      precedence > 0 && (custody.bytesFrom.get(from) ?? 0) + bytes > limit(SHARES.sender);
-    const full = (): boolean =>
-      senderFull() || custody.relayedBytes + bytes > limit(SHARES.total) || custody.relayedCount >= MOST_PARCELS;
-    if (!full()) return true;
-    const reachable = (stations: Iterable<number>): boolean =>
-      [...stations].some((station) => this.router.wayTo(station, 1)?.live);
-    const deliverable = reachable(recipients);
-    const yields = (parcel: Held): boolean =>
-      parcel.record.precedence > precedence ||
-      (deliverable && parcel.record.precedence === precedence && !reachable(parcel.recipients));
-    let looked = 0;
-    for (const parcel of custody.all.values()) {
-      if (!full() || looked++ > EVICTION_LOOKS) break;
-      if (parcel.relayed && (!senderFull() || parcel.record.from === from) && yields(parcel)) custody.drop(parcel);
-    }
-    return !full();
+    const hasRoute = (station: number): boolean => router.wayTo(station, 1)?.live === true;
+    const evicted = new Set<Held>();
+    let freedBytes = 0;
+    const free = (parcels: Agenda<Held>, excessBytes: number, excessCount: number): boolean => {
+      const isEnough = (): boolean =>
+        (freedBytes >= excessBytes && evicted.size >= excessCount) || evicted.size >= MOST_EVICTIONS;
+      for (const parcel of isEnough() ? [] : evictionOrder(parcels, wanted, hasRoute)) {
+        if (!evicted.has(parcel)) freedBytes += parcel.size;
+        evicted.add(parcel);
+        if (isEnough()) break;
+      }
+      return isEnough();
+    };
+    const sender = custody.relayedFrom(wanted.from);
+    const fits =
+      (wanted.precedence === 0 || free(sender.parcels, sender.bytes + wanted.bytes - limit(SHARES.sender), 0)) &&
+      free(
+        custody.relayed,
+        custody.relayedBytes + wanted.bytes - limit(SHARES.total),
+        custody.relayedCount + 1 - MOST_PARCELS,
+      );
+    return fits ? evicted : undefined;
   }
 }

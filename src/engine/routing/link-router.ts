@@ -120,7 +120,7 @@ export class LinkRouter {
   startAfresh(): void {
     this.advert = new Advert();
     this.repeated = 0;
-    for (const stations of [this.asked, this.candidates]) stations.clear();
+    for (const stations of [this.asked, this.candidates, this.restatedAtMs]) stations.clear();
     for (const neighbour of this.link.neighbours.values()) {
       this.forget(neighbour);
       Object.assign(neighbour, { answeredAtMs: undefined, silent: false });
@@ -159,6 +159,7 @@ export class LinkRouter {
     const { traits } = link;
     const keptMs = traits ? EXPIRY_INTERVALS * longestIntervalMs(traits, this.audible.size) : 0;
     let met = false;
+    link.crowd = 0;
     for (const neighbour of link.neighbours.values()) {
       const { station, silent, report } = neighbour;
       if (neighbour.failures > 0 && neighbour.servedAtMs + SOUGHT_MS > context.nowMs) this.called(station);
@@ -180,6 +181,8 @@ export class LinkRouter {
       const cost = usable
         ? this.costOf(neighbour, traits) + (this.faded.has(station) ? FADED_COST : 0)
         : neighbour.cost;
+      if (!expired || !context.reached(neighbour.servedAtMs + keptMs)) link.crowd++;
+      if (!directory.has(station)) link.forget(station);
       if (usable === link.usable.has(neighbour) && relaying === neighbour.relaying && cost === neighbour.cost) continue;
       link.usable[usable ? "add" : "delete"](neighbour);
       Object.assign(neighbour, { relaying, cost });

@@ -17,14 +17,27 @@ export class LinkView {
   /** Those that are heard, hear us and answer. */
   readonly usable = new Set<Neighbour>();
 
+  /** How many stations have been heard or called here lately. */
+  crowd = 0;
   readonly loss = new LinkLoss();
 
   constructor(readonly name: string) {}
 
+  /** Only for reading: a station that is no neighbour does not become one. */
+  about(station: number): Neighbour {
+    return this.neighbours.get(station) ?? new Neighbour(station, this.loss);
+  }
+
+  /** For a station that is heard or called here. */
   neighbour(station: number): Neighbour {
     let neighbour = this.neighbours.get(station);
     if (!neighbour) this.neighbours.set(station, (neighbour = new Neighbour(station, this.loss)));
     return neighbour;
+  }
+
+  forget(station: number): void {
+    this.neighbours.delete(station);
+    this.loss.forget(station);
   }
 
   /** Whether every neighbour that we have heard says that it hears these stations. */
@@ -62,7 +75,7 @@ export class Links {
   serves(link: LinkView, station: number): boolean {
     if (this.all.length === 1) return true;
     const best = this.best(station);
-    if (best === undefined || best === link || best.neighbour(station).silent) return true;
+    if (best === undefined || best === link || best.neighbours.get(station)?.silent) return true;
     return (link.traits?.bitRate ?? 0) > (best.traits?.bitRate ?? 0);
   }
 }

@@ -50,6 +50,10 @@ export class LinkLoss {
   reported(station: number, count: { frames: number; lost: number } | undefined): void {
     this.others.set(station, count ?? { frames: this.own.frames, lost: 0 });
   }
+
+  forget(station: number): void {
+    this.others.delete(station);
+  }
 }
 
 /** Frame loss to and from one neighbour. */

@@ -104,6 +104,7 @@ export class Router {
     const { changed, found } = table.select();
     const own = this.ownEntry();
     for (const router of routers) router.review(changed, own);
+    for (const station of changed) if (!this.directory.has(station)) table.destinations.delete(station);
     return found;
   }
 
@@ -117,7 +118,7 @@ export class Router {
   /** Undefined while the station is away, unless it is urgent. */
   wayTo(station: number, precedence: number): Way | undefined {
     const destination = this.table.destinations.get(station);
-    if (destination && precedence > 0 && !this.context.reached(destination.awayUntilMs)) return undefined;
+    if (precedence > 0 && this.table.isAway(station)) return undefined;
     if (destination?.route) return { hop: destination.route.hop, live: true };
     const hop = destination?.lastVia ?? station;
     const gone = hop !== station && (!this.directory.has(hop) || this.table.isAway(hop) || this.isSilent(hop));
@@ -127,7 +128,7 @@ export class Router {
   /** For a station that nobody has heard of and that does not answer: the best connected relay in reach. */
   depotFor(station: number): number | undefined {
     if (this.table.destinations.get(station)?.lastVia !== undefined) return undefined;
-    const tried = this.links.open.map((link) => link.neighbour(station));
+    const tried = this.links.open.map((link) => link.about(station));
     if (
       !tried.every(
         (neighbour) => seemsAbsent(neighbour) && neighbour.failingSinceMs + DEPOT_AFTER_MS <= this.context.nowMs,

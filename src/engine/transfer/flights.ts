@@ -147,7 +147,7 @@ export class Flights {
     const flight = this.find(parcel, station);
     if (!flight) return 0;
     const { need, sent } = flight.of(station);
-    const arriving = 1 - this.link.neighbour(station).loss.share;
+    const arriving = 1 - this.link.about(station).loss.share;
     // Until it says that it has all, it may still lack one.
     const lacking = sum(need.map((count, block) => Math.max(count - sent[block]! * arriving, 0)));
     return 1 - Math.max(lacking, 0.5) / flight.cut.sources;

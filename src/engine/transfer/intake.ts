@@ -8,6 +8,8 @@ const COMPLETED_KEPT = 8192;
 const MAX_PARTIAL_BYTES = 8 * 1024 * 1024;
 /** What a slice costs beyond its bytes, in the heap or the store. */
 const SLICE_OVERHEAD_BYTES = 64;
+/** A transfer that has brought no slice for this long is taken to have been given up. */
+const ACTIVE_MS = 10 * 60_000;
 
 interface Partial {
   assembly: Assembly;
@@ -15,6 +17,7 @@ interface Partial {
   slices: string[];
   unsaved: { index: number; bytes: Uint8Array }[];
   weight: number;
+  touchedAtMs: number;
 }
 
 const partialKey = (from: number, id: number, size: number): string => keyOf(from, 3) + keyOf(id, 8) + keyOf(size, 5);
@@ -32,7 +35,7 @@ export class Intake {
   private weight = 0;
 
   constructor(
-    context: Context,
+    private readonly context: Context,
     private readonly maxStoreBytes: () => number,
   ) {
     this.table = context.tables.table("slices");
@@ -60,10 +63,11 @@ export class Intake {
       return partial.assembly.bytes;
     }
     partial.unsaved.push({ index, bytes });
+    partial.touchedAtMs = this.context.nowMs;
     this.unsaved.add(key);
     this.charge(partial, bytes);
     const limitBytes = Math.max(Math.min(MAX_PARTIAL_BYTES, this.maxStoreBytes() / 32), 512 * 1024);
-    while (this.weight > limitBytes) this.drop(this.partials.keys().next().value!);
+    while (this.weight > limitBytes) this.evictOldest();
     return undefined;
   }
 
@@ -107,7 +111,7 @@ export class Intake {
   private partial(key: string, size: number): Partial {
     let partial = this.partials.get(key);
     if (!partial) {
-      partial = { assembly: new Assembly(size), slices: [], unsaved: [], weight: 2 * size };
+      partial = { assembly: new Assembly(size), slices: [], unsaved: [], weight: 2 * size, touchedAtMs: -Infinity };
       this.weight += partial.weight;
     }
     this.partials.delete(key);
@@ -118,6 +122,14 @@ export class Intake {
   private charge(partial: Partial, slice: Uint8Array): void {
     partial.weight += slice.length + SLICE_OVERHEAD_BYTES;
     this.weight += slice.length + SLICE_OVERHEAD_BYTES;
+  }
+
+  private evictOldest(): void {
+    const { context } = this;
+    const [key, { touchedAtMs }] = this.partials.entries().next().value!;
+    this.drop(key);
+    const isGivenUp = (): boolean => touchedAtMs + ACTIVE_MS < context.nowMs;
+    if (!isGivenUp()) context.refusals.note(numberOf(key.slice(0, 3)), "transfer", isGivenUp);
   }
 
   private drop(key: string): void {

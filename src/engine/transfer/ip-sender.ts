@@ -68,7 +68,10 @@ export class IpSender implements Sender {
     }
     this.toAnswer.clear();
     this.toReview.clear();
-    for (const [neighbour, window] of this.windows) if (window.deadlineMs <= context.nowMs) this.timeOut(neighbour);
+    for (const [neighbour, window] of this.windows) {
+      if (!link.neighbours.has(neighbour.station)) this.windows.delete(neighbour);
+      else if (window.deadlineMs <= context.nowMs) this.timeOut(neighbour);
+    }
     for (const precedence of PRECEDENCE_RANKS) {
       for (const station of this.uplink.inTurn(supply.stations(precedence))) {
         if (links.serves(link, station)) this.serve(link.neighbour(station), precedence);
@@ -101,7 +104,7 @@ export class IpSender implements Sender {
 
   pace(station: number): Pace {
     const { link, traits } = this.parts;
-    const window = this.window(link.neighbour(station));
+    const window = this.windows.get(link.about(station)) ?? new Congestion(traits);
     return {
       roundTripMs: window.roundTripMs ?? 100,
       bytesPerMs: Math.min(window.framesPerMs * traits.mtu, window.bottleneck.rate, traits.bitRate / 8000),

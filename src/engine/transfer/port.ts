@@ -6,7 +6,7 @@ import { decodeFrame, isAnswer, parcelId, type Frame, type Item } from "../../..
 import type { HopHeader } from "../../../protocol/hop-seal.js";
 import { Comebacks } from "../channel/comebacks.js";
 import { DutyCycle } from "../channel/duty-cycle.js";
-import type { Ledger } from "../channel/ledgers.js";
+import { releaseLedgers, type Ledger } from "../channel/ledgers.js";
 import { timingOf } from "../channel/timing.js";
 import type { Context } from "../context.js";
 import type { Caller } from "../io.js";
@@ -98,6 +98,11 @@ export class Port {
     link.traits = traits;
     const names = parts.links.all.map(({ name }) => name);
     this.duty = traits.dutyCycle && new DutyCycle(parts.context, parts.ledgers, link.name, names, traits.dutyCycle);
+    releaseLedgers(
+      parts.ledgers,
+      names.filter((name) => name !== link.name),
+      parts.context.poweredMs,
+    );
     this.sender = traits.medium === "ip" ? new IpSender(parts) : new RadioSender(parts, this.duty);
     this.resume();
   }

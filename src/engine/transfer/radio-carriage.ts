@@ -62,7 +62,7 @@ export class RadioCarriage implements Carriage {
   frameBytes(audience: readonly number[]): number {
     const { link } = this.parts;
     const sizes = audience.map((station) =>
-      link.neighbour(station).loss.bestFrameBytes(this.largestFrameBytes, TYPICAL_OVERHEAD_BYTES),
+      link.about(station).loss.bestFrameBytes(this.largestFrameBytes, TYPICAL_OVERHEAD_BYTES),
     );
     return Math.min(Math.max(Math.min(...sizes), this.overheadBytes(audience) + 48), this.largestFrameBytes);
   }

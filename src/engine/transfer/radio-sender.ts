@@ -69,7 +69,7 @@ export class RadioSender implements Sender {
       timing,
       directory.self,
       () => directory.size - 1,
-      () => link.neighbours.size,
+      () => link.crowd,
     );
     this.floor = new Floor(context, traits, timing, this.turns, directory.self);
   }
@@ -156,7 +156,7 @@ export class RadioSender implements Sender {
     const frameBytes = this.carriage.frameBytes([station]);
     const payloadBytes = frameBytes - this.carriage.overheadBytes([station]) - 18;
     const share =
-      (1 - link.neighbour(station).loss.share) * (burstMs / (burstMs + exchangeMs)) * (traits.dutyCycle?.share ?? 1);
+      (1 - link.about(station).loss.share) * (burstMs / (burstMs + exchangeMs)) * (traits.dutyCycle?.share ?? 1);
     return {
       roundTripMs: exchangeMs + this.slackMs,
       bytesPerMs: (share * payloadBytes) / frameAirMs(traits, frameBytes),
@@ -168,7 +168,7 @@ export class RadioSender implements Sender {
     const { turns, timing } = this;
     // Until the link has been up for a while, there may be many more in range than have been heard.
     const unknown = context.nowMs < this.upAtMs + NEWLY_UP_MS ? Math.min(directory.size, LIKELY_CROWD) : 0;
-    const crowd = Math.max(link.neighbours.size + 1, unknown);
+    const crowd = Math.max(link.crowd + 1, unknown);
     if (urgency === "urgent") return turns.mayAnnounce(0, frameMs);
     if (urgency === "normal") return turns.mayAnnounce(crowd * (turns.contended && this.choose() ? crowd : 1), frameMs);
     // Long enough to have heard the first frame of anybody who began after the last exchange.
@@ -254,7 +254,7 @@ export class RadioSender implements Sender {
     const { context, traits, link } = this.parts;
     const frameMs = frameAirMs(traits, LIMITS.minMtu);
     link.resting = !this.transmitter.allows(frameMs);
-    if (link.resting || !this.turns.mayAnnounce(link.neighbours.size + 1, frameMs)) return true;
+    if (link.resting || !this.turns.mayAnnounce(link.crowd + 1, frameMs)) return true;
     exchange.reserveMs = 0;
     this.answer(exchange);
     this.floor.holdUntil(this.transmitter.endAtMs);
