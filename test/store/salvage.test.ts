@@ -1,13 +1,12 @@
 import { expect, test } from "vitest";
-import { formatId } from "../../src/engine/delivery/ids.js";
-import type { Message } from "../../src/engine/delivery/message.js";
 import { audit } from "../../src/engine/salvage/audit.js";
-import { Bundler, Unbundled } from "../../src/engine/salvage/bundles.js";
+import { Bundler } from "../../src/engine/salvage/bundles.js";
 import { rebuild } from "../../src/engine/salvage/rebuild.js";
-import { codec, PREFIXES } from "../../src/engine/tables.js";
+import { PREFIXES } from "../../src/engine/tables.js";
 import type { SeededRandom, Station } from "../../src/sim/index.js";
 import { exercise } from "../property/exercise.js";
 import { forSeeds, timeout, trace } from "../property/seeds.js";
+import { Destroyed } from "./destroyed.js";
 import { finish, remainsOf } from "./remains.js";
 
 const disagreeing = ({ store, fill }: Station) => finish(audit(remainsOf(store.snapshot()), fill.station));
@@ -40,7 +39,7 @@ test.for([
   let lostInAll = 0;
   const check = async (seed: number) => {
     const complaints: string[] = [];
-    const lostIds = new Set<string>();
+    const destroyed = new Destroyed();
     const stations = new Set<Station>();
     const damage = (station: Station, random: SeededRandom) => {
       const { number, contents } = station.backup();
@@ -53,28 +52,18 @@ test.for([
       const bundler = new Bundler({ get: (key) => salvaged.get(key), put });
       // Records that lie alone are what the first format has, so the net must go on from those too.
       const write = seed % 2 ? put : (key: string, value: Uint8Array) => bundler.put(key, value);
-      for (const id of finish(rebuild(remainsOf(contents, lost), write, self)).named) lostIds.add(id);
+      destroyed.note(station, contents, lost);
+      const { named } = finish(rebuild(remainsOf(contents, lost), write, self));
+      complaints.push(...named.filter((id) => !destroyed.sent.has(id)).map((id) => `${id} is named, but was not lost`));
       bundler.finish();
-      const lostRecords = new Unbundled(remainsOf(new Map([...contents].filter(([key]) => lost.has(key)))));
-      for (const [, record] of lostRecords.scan(PREFIXES.messages))
-        lostIds.add(formatId({ ...(codec.decode(record) as Message), ...self }));
       complaints.push(...finish(audit(remainsOf(salvaged), self.station)).map((table) => `salvaged ${table} disagree`));
       stations.add(station);
       return { number, contents: salvaged };
     };
-    const { breaches } = await exercise({ seed, relayed: seed % 4 === 0, damage, trace });
-    lostInAll += lostIds.size;
+    const { breaches, history } = await exercise({ seed, relayed: seed % 4 === 0, damage, trace });
+    lostInAll += destroyed.sent.size;
     for (const station of stations) complaints.push(...disagreeing(station).map((table) => `${table} disagree`));
-    const isAllowed = (breach: string) => {
-      // A lost message fails or is unknown, and holds up no other. It still may not pass falsely.
-      const [subject = "", ahead = ""] = breach.match(/\d+-[0-9a-f]{12}-\d+/g) ?? [];
-      if (/ahead of/.test(breach)) return lostIds.has(ahead);
-      if (/cancel that nobody made|with no cause|now unknown|no longer in the outbox|never sent here/.test(breach))
-        return lostIds.has(subject);
-      if (/seen before and does not say so/.test(breach)) return !sparesStreams;
-      return /again after its pass|below its stream's watermark/.test(breach);
-    };
-    return [...complaints, ...breaches.filter((breach) => !isAllowed(breach))];
+    return [...complaints, ...breaches.filter((breach) => !destroyed.excuses(breach, history))];
   };
   await forSeeds(15, check);
   // A passed message that is resent at a new place, and a rejected one, whose ids were lost.
