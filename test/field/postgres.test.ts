@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { postgresDb, session } from "../sql/databases.js";
 import { Site } from "../sql/site.js";
+import { memoryStories } from "../sql/memory-stories.js";
 import { add, expectRefused, pair, sqlStories, TABLE } from "../sql/stories.js";
 import { startNet, until } from "../support/gateways.js";
 import { Postgres } from "../support/postgres.js";
@@ -13,6 +14,7 @@ const SLEEPING = "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
 const newDb = async () => postgresDb(postgres.url(await postgres.newDatabase()));
 
 sqlStories(newDb, "ctid");
+memoryStories(newDb);
 
 test("rows are handed over once, in the order of their commits", async () => {
   const { hq, alpha } = await pair(newDb);

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { createStations, joinByUdp, startNet, Station, tempDir, until, wilco } from "../support/gateways.js";
 import { sqliteDb as dbAt } from "./databases.js";
 import { Site } from "./site.js";
+import { memoryStories } from "./memory-stories.js";
 import { add, expectRefused, pair, sqlStories, TABLE } from "./stories.js";
 
 const sqliteDb = (path = join(tempDir(), "app.db")) => dbAt(path);
@@ -11,6 +12,7 @@ const newDb = async () => sqliteDb();
 const FOR_EVER = "WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up) SELECT count(*) FROM up";
 
 sqlStories(newDb, "rowid");
+memoryStories(newDb);
 
 test("a statement cannot end the transaction, touch the wilco tables, attach files or run for ever", async () => {
   const other = join(tempDir(), "other.db");

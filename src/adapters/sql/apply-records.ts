@@ -1,5 +1,5 @@
+import { recall, remember } from "./applied.js";
 import { Rejected, type Failure, type Incoming, type Query } from "./database.js";
-import { singly, withRows } from "./rows.js";
 
 /** One database's steps for applying records. Each throws Rejected or Unavailable. */
 export interface Transaction {
@@ -15,6 +15,7 @@ export interface Transaction {
 }
 
 const OTHER_VERSION = "Another version of this record has been applied here already.";
+const TOO_OLD = "This record is older than this database remembers, so it may have been applied here. It was not run.";
 
 /**
  * The watermark is the set of ids applied, written in the statements' own transaction. A highest number would not do:
@@ -24,27 +25,19 @@ export async function applyRecords(transaction: Transaction, records: Incoming[]
   const { query } = transaction;
   const fresh: Incoming[] = [];
   try {
-    const rows = await transaction.begin(() =>
-      withRows<{ message_id: string; digest: string }>(
-        query,
-        singly(records.map(({ id }) => id)),
-        (list) => `SELECT message_id, digest FROM wilco_applied WHERE message_id IN (${list})`,
-      ),
-    );
-    const applied = new Map(rows.map(({ message_id, digest }) => [message_id, digest]));
-    for (const record of records.filter(({ id, digest }) => applied.get(id) !== digest)) {
+    const ids = records.map(({ id }) => id);
+    const applied = await transaction.begin(() => recall(query, ids));
+    for (const record of records) {
+      const before = applied.get(record.id);
+      if (before === "applied" || (typeof before === "object" && before.digest === record.digest)) continue;
       fresh.push(record);
-      const refusal = applied.has(record.id) ? OTHER_VERSION : record.refusal;
+      const refusal = before === "forgotten" ? TOO_OLD : before ? OTHER_VERSION : record.refusal;
       if (refusal !== undefined) throw new Rejected(refusal, fresh.length - 1);
-      applied.set(record.id, record.digest);
+      applied.set(record.id, record);
     }
     await transaction.execute(fresh);
     await transaction.check();
-    await withRows(
-      query,
-      fresh.map(({ id, digest }) => [id, digest]),
-      (list) => `INSERT INTO wilco_applied (message_id, digest) VALUES ${list}`,
-    );
+    await remember(query, fresh);
     await transaction.commit();
     return undefined;
   } catch (error) {

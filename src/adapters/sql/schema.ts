@@ -1,5 +1,3 @@
-const SCHEMA_VERSION = 1;
-
 export interface ColumnTypes {
   /** A key that the database counts up and never uses twice. */
   serial: string;
@@ -8,7 +6,7 @@ export interface ColumnTypes {
   keyed: string;
 }
 
-/** The tables, as far as both databases say them alike. A trigger gives each row of the outbox its row in wilco_records. */
+/** The tables of version 1, as far as both databases say them alike. A trigger gives each row of the outbox its row in wilco_records. */
 export const tablesSql = ({ serial, time, keyed }: ColumnTypes): string => `
   CREATE TABLE IF NOT EXISTS wilco_outbox (
     record_no ${serial},
@@ -34,12 +32,30 @@ export const tablesSql = ({ serial, time, keyed }: ColumnTypes): string => `
   CREATE INDEX wilco_records_unfinished ON wilco_records (state, turn) WHERE state <> 'settled';
   CREATE TABLE wilco_applied (message_id TEXT PRIMARY KEY, digest TEXT NOT NULL) ${keyed};
   CREATE TABLE wilco_state (version INTEGER NOT NULL, station TEXT, topic TEXT, precedence TEXT, watched_to TEXT);
-  INSERT INTO wilco_state (version) VALUES (${SCHEMA_VERSION});
+  INSERT INTO wilco_state (version) VALUES (1);
 `;
 
-export function checkVersion(version: unknown, name: string): void {
-  if (version !== SCHEMA_VERSION)
-    throw new Error(`The wilco tables in ${name} are from a later release. Upgrade Wilco.`);
+/** Version 2 folds old ids of wilco_applied into blocks and floors, which a reader of version 1 would not look in. */
+const TO_VERSION_2 = `
+  ALTER TABLE wilco_applied ADD COLUMN turn BIGINT NOT NULL DEFAULT 0;
+  CREATE INDEX wilco_applied_turn ON wilco_applied (turn);
+  CREATE TABLE wilco_blocks (
+    series TEXT NOT NULL,
+    block BIGINT NOT NULL,
+    bits TEXT NOT NULL,
+    turn BIGINT NOT NULL,
+    PRIMARY KEY (series, block)
+  );
+  CREATE INDEX wilco_blocks_turn ON wilco_blocks (turn);
+  CREATE TABLE wilco_floors (series TEXT PRIMARY KEY, block BIGINT NOT NULL, turn BIGINT NOT NULL);
+  UPDATE wilco_state SET version = 2;
+`;
+
+/** What brings tables of this version up to date, if they need it. The commands read either version. */
+export function upgradeSql(version: unknown, name: string): string | undefined {
+  if (version === 1) return TO_VERSION_2;
+  if (version === 2) return undefined;
+  throw new Error(`The wilco tables in ${name} are from a later release. Upgrade Wilco.`);
 }
 
 export const noTables = (name: string): Error =>

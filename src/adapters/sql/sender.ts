@@ -4,11 +4,13 @@ import { Intake } from "../intake.js";
 import type { Database } from "./database.js";
 import { handOver, type SendTerms } from "./hand-over.js";
 import { patiently } from "./patience.js";
+import { releaseRecords } from "./release.js";
 import { refreshPending, writeStatuses } from "./statuses.js";
 
 const POLL_MS = 100;
 const REFRESH_MS = 3000;
 const NEXT_PAGE_MS = 500;
+const RELEASE_MS = 600_000;
 const REFUSED_PAUSE_MS = 1000;
 const UNWRITTEN_STATUSES = 8192;
 
@@ -51,6 +53,7 @@ export async function runSender(
   const { log, signal } = surroundings;
   const changes = new Intake(client.watch({ topic: terms.topic, after, signal }), UNWRITTEN_STATUSES);
   const refresh = { dueAtMs: 0, after: 0 };
+  const release = { dueAtMs: 0, after: 0 };
   let refusedAtMs: number | undefined;
   for (;;) {
     // Statuses go on being written while the gateway has no room.
@@ -70,6 +73,11 @@ export async function runSender(
           await query("UPDATE wilco_state SET watched_to = $1", [statuses.at(-1)!.cursor]);
         }),
       );
+    }
+
+    if (performance.now() >= release.dueAtMs) {
+      release.after = await patiently(surroundings, () => releaseRecords(database, client, release.after));
+      if (release.after === 0) release.dueAtMs = performance.now() + RELEASE_MS;
     }
 
     if (performance.now() < refresh.dueAtMs) continue;

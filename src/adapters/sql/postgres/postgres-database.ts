@@ -1,6 +1,6 @@
 import type pg from "pg";
 import type { Applier, ApplyLimits, Database, Query } from "../database.js";
-import { checkVersion, noTables, tablesSql } from "../schema.js";
+import { noTables, tablesSql, upgradeSql } from "../schema.js";
 import { APPLY_FUNCTION, PostgresApplier } from "./postgres-applier.js";
 import { PostgresConnection } from "./postgres-connection.js";
 
@@ -73,10 +73,11 @@ export class PostgresDatabase implements Database {
     if (!found && schema === null)
       throw new Error(`This role has no schema in ${this.name} for the wilco tables. Check its search_path.`);
     if (!found) await client.query(schemaSql(schema!));
-    checkVersion(
+    const upgrade = upgradeSql(
       (await client.query<{ version: number }>("SELECT version FROM wilco_state")).rows[0]?.version,
       this.name,
     );
+    if (upgrade && this.create) await client.query(upgrade);
     await client.query("COMMIT");
   }
 }

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { DatabaseSyncInstance } from "@photostructure/sqlite";
 import type { Applier, ApplyLimits, Database, Query } from "../database.js";
-import { checkVersion, noTables, tablesSql } from "../schema.js";
+import { noTables, tablesSql, upgradeSql } from "../schema.js";
 import { SqliteApplier } from "./sqlite-applier.js";
 import { SqliteFile } from "./sqlite-file.js";
 
@@ -65,6 +65,11 @@ export class SqliteDatabase implements Database {
       if (!hasTables()) db.exec(SCHEMA);
       db.exec("COMMIT");
     }
-    checkVersion((db.prepare("SELECT version FROM wilco_state").get() as { version: number }).version, this.name);
+    const upgrade = (): string | undefined =>
+      upgradeSql((db.prepare("SELECT version FROM wilco_state").get() as { version: number }).version, this.name);
+    if (!upgrade() || !this.create) return;
+    db.exec("BEGIN IMMEDIATE");
+    // Another adapter may have got there first.
+    db.exec(`${upgrade() ?? ""} COMMIT`);
   }
 }
