@@ -6,6 +6,7 @@ import { FileError, isUnplaced, type SettingPath } from "./setting-error.js";
 
 const ADVICE_BY_LINE: [RegExp, string][] = [
   [/(?<!["'])\[[\da-f:]+\]:\d/i, 'Put an IPv6 address in quotes: "[::1]:4700".'],
+  [/^```/, "This line is a code fence, copied with the text. Remove it, and the one at the end."],
   [/\u00a0/, "This line has a no-break space, as pasted text often does. Type its spaces again."],
 ];
 export const YAML_OPTIONS = { prettyErrors: false, stringKeys: true, merge: true };

@@ -19,7 +19,12 @@ export async function readBody({ text, file, as }: BodyOptions): Promise<string 
     const source = file === undefined || file === "-" ? "Standard input" : file;
     throw new Error(`${source} is not UTF-8 text. Save it as UTF-8, or send it as it is with --as bytes.`);
   }
-  return format === "json" ? new JsonText(body) : body;
+  try {
+    return format === "json" ? new JsonText(body) : body;
+  } catch (error) {
+    const advice = "JSON has no comments, code fences, NaN or commas before a closing bracket.";
+    throw new Error(`${(error as Error).message} ${advice}`, { cause: error });
+  }
 }
 
 async function readSource(file: string): Promise<Buffer> {

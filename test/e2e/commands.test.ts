@@ -43,6 +43,7 @@ test("a file arrives byte for byte, and JSON digit for digit", async () => {
   const bytes = randomBytes(100_000);
   writeFileSync(join(cwd, "route.png"), bytes);
   await hq.output(["send", "alpha", "--file", join(cwd, "route.png")]);
+  expect((await hq.wilco(["send", "alpha", "--as", "json"], { input: "[1,]" })).stderr).toMatch(/byte 4 .* commas/);
   await hq.output(["send", "alpha", "--as", "json"], '\ufeff{"n":\r\n12345678901234567890}\r\n');
   const line = '"$0" "$1" receive --count 1 --raw > copy.png';
   await start("sh", ["-c", line, process.execPath, WILCO], { cwd, env: { WILCO_HOME: alpha.home } }).exited;

@@ -123,6 +123,7 @@ test.each([
   ["store:\n  maxBytes: 512", 2, "at least 1 MiB"],
   ["store:\n  maxBytes: 1.500 MB", 2, "a size such as 512 MiB"],
   ["log:\n  level: loud", 2, "one of: debug, info"],
+  ["```yaml\nrelay: false\n```\n", 1, "code fence"],
   [Buffer.from(`\ufeff${vhf()}`, "utf16le"), 1, "Save the file as UTF-8"],
 ])("a bad file is refused in one line (%#)", (text, line, advice) => {
   expect(() => read(text)).toThrow(new RegExp(`^\\S+/wilco\\.yaml:${line}: .+$`));
