@@ -34,7 +34,7 @@ export class Emcon {
   private readonly announcing = new Map<string, () => void>();
   /** When the radios of drivers that a reload has closed will have sent what they hold. */
   private retiredQuietAtMs = -Infinity;
-  private readonly alarms: (() => void)[] = [];
+  private readonly alarms = new Set<() => void>();
 
   constructor(
     private readonly record: EmconRecord,
@@ -82,9 +82,12 @@ export class Emcon {
       .map((name) => this.switchLink(name, on, announce && !before.includes(name)));
     void Promise.all(switched).then(() => {
       const confirm = (): void => answer(failure ? { refusal: failure } : { result: { silent: this.silentLinks() } });
-      if (on && this.clock.nowMs() < this.retiredQuietAtMs)
-        this.alarms.push(this.clock.alarm(this.retiredQuietAtMs, confirm));
-      else confirm();
+      if (!on || this.clock.nowMs() >= this.retiredQuietAtMs) return confirm();
+      const cancel = this.clock.alarm(this.retiredQuietAtMs, () => {
+        this.alarms.delete(cancel);
+        confirm();
+      });
+      this.alarms.add(cancel);
     });
   }
 

@@ -11,6 +11,7 @@ import { writeFileAtomic } from "../store/atomic-file.js";
 import { systemClock } from "./clock.js";
 import { readConfig } from "./config.js";
 import { Control } from "./control.js";
+import { removeDrafts } from "./drafts.js";
 import { emconFile } from "./emcon-file.js";
 import { readFill, stationName } from "./fill-file.js";
 import { DiskRequired, homeInMemory } from "./home-in-memory.js";
@@ -71,6 +72,7 @@ async function openStation(
   const lock = await lockHome(home);
   closers.push(() => lock.release());
   const fill = readFill(paths.fill);
+  removeDrafts(home);
   const name = stationName(fill);
   const log = createLog({ station: name }, config.log.level);
   const inMemory = homeInMemory(home);

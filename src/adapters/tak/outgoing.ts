@@ -78,6 +78,7 @@ export class Outgoing {
     this.entries.put(key, { base64, precedence, addressees, sender: device.contact, chat, notHere, sends: [] });
     this.characters += base64.length;
     this.due.add(key);
+    for (const each of this.waiting.keys()) if (!this.picture.devices.has(each)) this.waiting.delete(each);
     if (!this.waiting.has(device)) this.waiting.set(device, false);
     this.stuck ??= setTimeout(() => this.tellOfDelay(), TELL_AFTER_MS).unref();
     this.wake();
@@ -145,7 +146,7 @@ export class Outgoing {
     } catch (error) {
       if (!(error instanceof WilcoError) || error.code === "closed") throw error;
       if (error.code === "unknown_station") sends.pop();
-      if (["store_full", "store_failed", "busy", "unknown_station"].includes(error.code)) {
+      if (["store_full", "store_failed", "internal", "busy", "unknown_station"].includes(error.code)) {
         this.due.add(key);
         return false;
       }
@@ -230,11 +231,8 @@ export class Outgoing {
     this.stuck = undefined;
     this.log.warn({ waiting: this.entries.size }, "the gateway is down or full, so events wait here");
     for (const [device, told] of this.waiting) {
-      if (!this.picture.devices.has(device)) this.waiting.delete(device);
-      else if (!told) {
-        device.tell("This station's gateway is down or full. What you send is kept, and goes when it can.");
-        this.waiting.set(device, true);
-      }
+      if (!told) device.tell("This station's gateway is down or full. What you send is kept, and goes when it can.");
+      this.waiting.set(device, true);
     }
   }
 }
