@@ -37,6 +37,8 @@ export const OPTIONS = {
   overlappingSync: false,
   eventTurnBatching: false,
   permissionsMode: 0o600,
+  // The engine reckons room in pages of this size, and LMDB would take the kernel's. An existing file keeps its own.
+  pageSize: 4096,
 } as RootDatabaseOptionsWithPath;
 
 /** Creates the database if there is none. One that is newer or not ours is refused before LMDB sees it. */
