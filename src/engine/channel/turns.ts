@@ -57,6 +57,12 @@ export class Turns {
     return exchange.want <= exchange.precedence || this.hasBystanders(exchange);
   }
 
+  /** Whether another station is in the middle of something less urgent, which leaves slot 0 to this precedence. */
+  outranks(precedence: number): boolean {
+    const { last } = this;
+    return last !== undefined && last !== this.own && last.more && last.reserveMs === 0 && precedence < last.precedence;
+  }
+
   /** The channel was taken at `sinceMs`, and as far as is known will be until `untilMs`. */
   busy(sinceMs: number, untilMs: number): void {
     const { drawn } = this;

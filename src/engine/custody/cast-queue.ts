@@ -41,13 +41,12 @@ export class CastQueue {
     }
   }
 
-  /** Most urgent first. */
-  ready(): Entry[] {
-    const { context } = this;
+  /** Those of the most urgent precedence, oldest first. */
+  mostUrgent(): Entry[] {
     if (this.entries.length === 0) return this.entries;
-    this.removeIf(({ untilMs }) => untilMs <= context.nowMs);
-    const waiting = this.entries.findIndex((entry) => "notBeforeMs" in entry && !context.reached(entry.notBeforeMs));
-    return this.entries.slice(0, waiting < 0 ? undefined : waiting).sort((a, b) => a.precedence - b.precedence);
+    this.removeIf(({ untilMs }) => untilMs <= this.context.nowMs);
+    const most = Math.min(...this.entries.map(({ precedence }) => precedence));
+    return this.entries.filter(({ precedence }) => precedence === most);
   }
 
   /** When another station's parcel that these keys would replace was to go. */

@@ -9,7 +9,7 @@ import { dropOldest } from "../drop-oldest.js";
 import type { Directory } from "../net/directory.js";
 import type { LinkView } from "../routing/links.js";
 import type { Router } from "../routing/router.js";
-import type { Cast, CastSupply } from "../transfer/caster.js";
+import type { Cast, CastSupply, NextCast } from "../transfer/caster.js";
 import type { Arrived } from "../transfer/supply.js";
 import { wellFormed } from "../well-formed.js";
 import { CastQueue, type Entry } from "./cast-queue.js";
@@ -117,19 +117,21 @@ export class Flood implements CastSupply {
     return content && { header, content };
   }
 
-  nextPrecedence(link: LinkView): number | undefined {
-    return this.queueOf(link).ready()[0]?.precedence;
+  next(link: LinkView): NextCast | undefined {
+    const [first] = this.queueOf(link).mostUrgent();
+    if (!first) return undefined;
+    const isOwn = "record" in first;
+    return { precedence: first.precedence, dueAtMs: isOwn ? -Infinity : first.notBeforeMs, isOwn };
   }
 
   take(link: LinkView, contentBytes: number): Cast {
     const { nowMs } = this.context;
-    const [first, ...rest] = this.queueOf(link).ready() as [Entry, ...Entry[]];
+    const [first, ...rest] = this.queueOf(link).mostUrgent() as [Entry, ...Entry[]];
     const taken = [first];
     let leftBytes = contentBytes - first.bytes;
     for (const entry of "record" in first ? rest : []) {
       if (
         !("record" in entry) ||
-        entry.precedence !== first.precedence ||
         String(entry.to) !== String("to" in first && first.to) ||
         (leftBytes -= entry.bytes) < 0
       )
@@ -138,7 +140,7 @@ export class Flood implements CastSupply {
     }
     this.queueOf(link).removeIf((entry) => taken.includes(entry));
     const { precedence } = first;
-    if (!("record" in first)) return { parcel: first.parcel, precedence, bornAtMs: first.bornAtMs };
+    if (!("record" in first)) return { parcel: first.parcel, bornAtMs: first.bornAtMs };
     const records = taken.flatMap((entry) => {
       if (!("record" in entry)) return [];
       return entry.record.kind === "event" && entry.record.ttlMs !== undefined
@@ -147,7 +149,6 @@ export class Flood implements CastSupply {
     });
     return {
       parcel: this.sealer.sealCast(first.to, precedence, records, link.traits?.medium === "radio" ? "best" : "none"),
-      precedence,
       bornAtMs: nowMs,
     };
   }

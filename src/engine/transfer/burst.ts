@@ -18,6 +18,8 @@ export class Burst {
   readonly firstFrame: number;
   asked: number[] = [];
   airMs = 0;
+  /** Airtime of more urgent multicast that has gone in it. */
+  lentMs = 0;
   more = false;
   ended = false;
   /** Set on a question that opens the way for a long burst. */
@@ -38,6 +40,10 @@ export class Burst {
     private readonly limitMs: number,
   ) {
     this.firstFrame = parts.outlet.nextFrame;
+  }
+
+  get leftMs(): number {
+    return this.limitMs - this.airMs - this.lentMs;
   }
 
   /** Chooses the audience and draws enough work. Returns the airtime wanted, 0 if there is nothing to send. */
@@ -152,7 +158,7 @@ export class Burst {
     const served = neighbours.filter((neighbour) => neighbour === lead || neighbour.silent || neighbour.failures < 2);
     const admits = (frames: readonly PlannedFrame[], bytes: number): boolean => {
       const plannedMs = this.airMsOf(frames) + frameAirMs(traits, bytes);
-      return plannedMs <= allowanceMs && (this.airMs + plannedMs <= this.limitMs || this.frames + frames.length === 0);
+      return plannedMs <= allowanceMs && (plannedMs <= this.leftMs || this.frames + frames.length === 0);
     };
     return packFrames(this.carried(), {
       stations: served.map(({ station }) => station),

@@ -1,10 +1,11 @@
 import { frameOverhead } from "../../../protocol/frame.js";
 import { PART_BYTES } from "../../../protocol/records.js";
+import { statedRate } from "../channel/bottleneck.js";
 import { Congestion } from "../channel/congestion.js";
 import { Uplink } from "../channel/uplink.js";
 import type { Neighbour } from "../routing/neighbour.js";
 import { Flights } from "./flights.js";
-import { BLANK_FRAME } from "./outlet.js";
+import { BLANK_FRAME, type Outgoing } from "./outlet.js";
 import { loadOf, packFrames, packQuestions, type PlannedFrame } from "./packing.js";
 import type { Announcement, Hearing, Pace, Sender, SenderParts } from "./sender.js";
 import { PRECEDENCE_RANKS, type Terms } from "./supply.js";
@@ -18,6 +19,9 @@ const LONGEST_RETRY_MS = 10_000;
 const BLIND_EVERY = 4;
 /** A step looks at every station that has work. Past this many, retries share steps, or the cost would be their square. */
 const CROWD = 64;
+/** In place of a station's number, so that multicast takes its turn at a stated rate. */
+const MULTICAST = 0;
+const CAST_FRAMES_A_STEP = 64;
 
 /** Sends over IP: each neighbour has a congestion window and a pace, and answers come while sending goes on. */
 export class IpSender implements Sender {
@@ -60,7 +64,7 @@ export class IpSender implements Sender {
   carrier(): void {}
 
   pull(): void {
-    const { context, supply, links, link } = this.parts;
+    const { context, supply, links, link, caster } = this.parts;
     for (const neighbour of this.toAnswer) this.answer(neighbour);
     for (const [neighbour, { echo, atMs, arrivedBytes }] of this.toReview) {
       this.window(neighbour).answered(echo, arrivedBytes, atMs);
@@ -73,27 +77,18 @@ export class IpSender implements Sender {
       else if (window.deadlineMs <= context.nowMs) this.timeOut(neighbour);
     }
     for (const precedence of PRECEDENCE_RANKS) {
-      for (const station of this.uplink.inTurn(supply.stations(precedence))) {
-        if (links.serves(link, station)) this.serve(link.neighbour(station), precedence);
+      const casts = caster.next?.precedence === precedence ? [MULTICAST] : [];
+      for (const station of this.uplink.inTurn([...casts, ...supply.stations(precedence)])) {
+        if (station === MULTICAST) this.cast(precedence);
+        else if (links.serves(link, station)) this.serve(link.neighbour(station), precedence);
       }
     }
     for (const window of this.windows.values()) context.wake(window.deadlineMs);
   }
 
   announce(_: unknown, make: (frameBytes: number) => Announcement): boolean {
-    const { context, outlet, link, traits } = this.parts;
-    const { frames, address, known: onlyKnown } = make(traits.mtu);
-    const known = [...link.neighbours.values()].filter(
-      ({ heardAtMs = -Infinity }) => heardAtMs + ADDRESS_KEPT_MS > context.nowMs,
-    );
-    for (const to of address === undefined
-      ? new Set([...(onlyKnown && known.length > 0 ? [] : [undefined]), ...known.map((neighbour) => neighbour.address)])
-      : [address]) {
-      this.transmit(
-        frames.map((frame) => outlet.seal(frame)),
-        to,
-      );
-    }
+    const { frames, address } = make(this.parts.traits.mtu);
+    this.sendEach(frames, address === undefined ? new Set([undefined, ...this.knownAddresses()]) : [address]);
     return true;
   }
 
@@ -109,6 +104,39 @@ export class IpSender implements Sender {
       roundTripMs: window.roundTripMs ?? 100,
       bytesPerMs: Math.min(window.framesPerMs * traits.mtu, window.bottleneck.rate, traits.bitRate / 8000),
     };
+  }
+
+  private knownAddresses(): Set<string | undefined> {
+    const { context, link } = this.parts;
+    const known = [...link.neighbours.values()].filter(
+      ({ heardAtMs = -Infinity }) => heardAtMs + ADDRESS_KEPT_MS > context.nowMs,
+    );
+    return new Set(known.map(({ address }) => address));
+  }
+
+  private sendEach(frames: Outgoing[], addresses: Iterable<string | undefined>): void {
+    for (const to of addresses)
+      this.transmit(
+        frames.map((frame) => this.parts.outlet.seal(frame)),
+        to,
+      );
+  }
+
+  /** A frame at a time, so that at a stated rate nothing more urgent finds a queue. */
+  private cast(precedence: number): void {
+    const { context, caster, traits } = this.parts;
+    const known = this.knownAddresses();
+    const isPaced = statedRate(traits) < Infinity;
+    for (let left = CAST_FRAMES_A_STEP; left > 0 && this.uplink.roomBytes(context.nowMs) >= 0; left--) {
+      const [frame] = caster.plan(traits, { frameBytes: traits.mtu, mostFrames: 1, above: precedence + 1 });
+      if (!frame) break;
+      this.sendEach([frame], known.size > 0 ? known : [undefined]);
+      caster.sent(traits, frame, !isPaced);
+      this.uplink.served(MULTICAST);
+    }
+    caster.rest(traits);
+    const { next } = caster;
+    if (next && caster.isDue(next)) context.wake(Math.max(this.uplink.refillAtMs, context.nowMs));
   }
 
   private window(neighbour: Neighbour): Congestion {

@@ -92,8 +92,8 @@ export class Port {
   }
 
   up(traits: LinkTraits): void {
-    const { link, outlet, answers } = this;
-    const parts = { ...this.parts, link, traits, outlet, answers };
+    const { link, outlet, answers, caster } = this;
+    const parts = { ...this.parts, link, traits, outlet, answers, caster };
     this.abandonTest();
     link.traits = traits;
     const names = parts.links.all.map(({ name }) => name);
@@ -230,13 +230,11 @@ export class Port {
     }
     if (!sender || !link.traits || link.emcon) return;
     this.herald.pull(sender, link.traits);
-    this.caster.pull(sender, link.traits);
     const before = this.outlet.nextFrame;
     sender.pull();
     if (this.outlet.nextFrame > before) this.herald.spoke();
     if (this.trial?.pull(sender) === false) this.trial = undefined;
     // The sender may have just come free.
-    this.caster.pull(sender, link.traits);
     this.herald.pull(sender, link.traits);
   }
 

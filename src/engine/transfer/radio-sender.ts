@@ -1,6 +1,6 @@
 import { burstAirMs, frameAirMs } from "../../../protocol/airtime.js";
 import { LIMITS } from "../../../protocol/api/limits.js";
-import { encodeFrame, isAnswer } from "../../../protocol/frame.js";
+import { encodeFrame, isAnswer, type Frame } from "../../../protocol/frame.js";
 import { HOP_SEAL_BYTES } from "../../../protocol/hop-seal.js";
 import { ORDINARY_FAILURES, pauseMs, seemsAbsent } from "../channel/backoff.js";
 import type { DutyCycle } from "../channel/duty-cycle.js";
@@ -11,6 +11,7 @@ import { Transmitter } from "../channel/transmitter.js";
 import { Turns } from "../channel/turns.js";
 import type { Neighbour } from "../routing/neighbour.js";
 import { Burst, type BurstKind } from "./burst.js";
+import { castBurstFrames } from "./caster.js";
 import { sum } from "./flight.js";
 import { Flights } from "./flights.js";
 import type { Outgoing } from "./outlet.js";
@@ -25,6 +26,11 @@ const BLIND_EXCHANGES = 3;
 const NEWLY_UP_MS = 120_000;
 const LIKELY_CROWD = 24;
 const PATIENT_ACCESSES = 6;
+/** A frame's head is as long as it gets in a burst of multicast or beacons. */
+const LONG_MS = 10_000;
+
+/** How frames that nobody answers get the channel: in a key-up of their own, or in front of a burst's next frame. */
+type Access = "alone" | "leading";
 
 interface Work {
   lead: Neighbour;
@@ -43,6 +49,8 @@ export class RadioSender implements Sender {
   /** Answers that the duty cycle had no room for in their turn, by asker. They go before anything of our own. */
   private readonly overdue = new Map<number, Exchange>();
   private burst: Burst | undefined;
+  /** A burst of multicast. The radio gets it a frame at a time, so that something more urgent can take over. */
+  private casting: { access: Access; framesLeft: number; precedence?: number } | undefined;
   /** Our last burst, from its end until the next one begins. */
   private sent: { burst: Burst; exchange: Exchange; over: boolean; dueAtMs: number } | undefined;
   /** How much later than reckoned answers have been coming: modems delay, and bit rates are nominal. */
@@ -107,44 +115,34 @@ export class RadioSender implements Sender {
   }
 
   pull(): void {
-    if (!this.burst) {
+    this.feedCasts();
+    if (!this.burst && !this.casting) {
       const waiting = this.awaitAnswers();
       if (this.answerInTurn() || waiting || this.answerLate()) return;
-      this.begin();
+      this.beginCasts();
     }
+    if (!this.burst && !this.casting) this.begin();
     this.feed();
     if (!this.burst) this.awaitAnswers();
   }
 
   announce(urgency: Urgency, make: (frameBytes: number) => Announcement): boolean {
-    const { context, traits } = this.parts;
-    const { largestFrameBytes } = this.carriage;
-    const frameMs = frameAirMs(traits, largestFrameBytes);
-    const inBurst = this.burst !== undefined && urgency === "urgent" && !this.parts.link.emcon;
-    if (!inBurst && (this.burst || this.awaitAnswers() || this.floor.owed.length > 0)) return false;
-    if (urgency !== "urgent" && this.overdue.size > 0) return false;
-    if (!this.transmitter.allows(Math.min(frameMs, frameAirMs(traits, 3 * LIMITS.minMtu)))) return false;
-    // In front of a burst that has the channel already, it needs no key-up and meets no rival.
-    const leading = inBurst || (this.turns.reserved && this.choose() !== undefined);
-    if (
-      !inBurst &&
-      (leading ? !context.reached(this.turns.quietAtMs) || this.turns.carrierBusy : !this.mayAnnounce(urgency, frameMs))
-    )
-      return false;
-    const { frames } = make(largestFrameBytes);
-    const airMs = frames.map((frame) => frameAirMs(traits, HOP_SEAL_BYTES + encodeFrame(frame).length + 2));
-    const followingMs = leading ? 2 * frameMs : 0;
-    this.transmit(frames.map((frame, at) => ({ ...frame, remainingMs: sum(airMs.slice(at + 1)) + followingMs })));
-    const asks = frames.some(({ asked }) => asked.length > 0);
+    const access = this.access(urgency);
+    if (!access) return false;
+    const { frames } = make(this.carriage.largestFrameBytes);
+    const sent = this.timed(frames, access);
+    this.transmit(sent);
+    const asks = sent.some(({ asked }) => asked.length > 0);
     // Its answer must not be taken for a late one to the last burst.
     if (asks) this.sent = undefined;
-    if (!leading) this.floor.holdUntil(this.transmitter.endAtMs + (asks ? this.timing.turnMs : 0));
-    this.patience = context.random.fraction();
+    if (access === "alone") this.floor.holdUntil(this.transmitter.endAtMs + (asks ? this.timing.turnMs : 0));
+    this.patience = this.parts.context.random.fraction();
     return true;
   }
 
   stop(): void {
-    this.burst = this.sent = undefined;
+    this.burst = this.sent = this.casting = undefined;
+    this.parts.caster.rest(this.parts.traits);
     this.overdue.clear();
     this.floor.forgetOwed();
     this.floor.holdUntil(this.transmitter.endAtMs);
@@ -161,6 +159,99 @@ export class RadioSender implements Sender {
       roundTripMs: exchangeMs + this.slackMs,
       bytesPerMs: (share * payloadBytes) / frameAirMs(traits, frameBytes),
     };
+  }
+
+  /** Undefined while it must wait for the channel. */
+  private access(urgency: Urgency): Access | undefined {
+    const { context, traits, link } = this.parts;
+    const { turns } = this;
+    const frameMs = frameAirMs(traits, this.carriage.largestFrameBytes);
+    const isOnAir = this.burst !== undefined || this.casting !== undefined;
+    const inBurst = isOnAir && urgency === "urgent" && !link.emcon;
+    if (!inBurst && (isOnAir || this.awaitAnswers() || this.floor.owed.length > 0)) return undefined;
+    if (urgency !== "urgent" && this.overdue.size > 0) return undefined;
+    if (!this.transmitter.allows(Math.min(frameMs, frameAirMs(traits, 3 * LIMITS.minMtu)))) return undefined;
+    // In front of a burst that has the channel already, it needs no key-up and meets no rival.
+    const leading = inBurst || (turns.reserved && this.choose() !== undefined);
+    const isTime = leading
+      ? inBurst || (context.reached(turns.quietAtMs) && !turns.carrierBusy)
+      : this.mayAnnounce(urgency, frameMs);
+    return !isTime ? undefined : leading ? "leading" : "alone";
+  }
+
+  private airMsOf(frame: Frame): number {
+    return frameAirMs(this.parts.traits, HOP_SEAL_BYTES + encodeFrame({ ...frame, remainingMs: LONG_MS }).length);
+  }
+
+  /** The first frames that fit in the allowance, each saying how long the rest will take. */
+  private timed(frames: Outgoing[], access: Access, allowanceMs = this.transmitter.allowanceMs()): Outgoing[] {
+    let totalMs = 0;
+    const endsMs = frames.map((frame) => (totalMs += this.airMsOf(frame))).filter((endMs) => endMs <= allowanceMs);
+    const followingMs = access === "leading" ? 2 * frameAirMs(this.parts.traits, this.carriage.largestFrameBytes) : 0;
+    return endsMs.map((endMs, at) => ({ ...frames[at]!, remainingMs: endsMs.at(-1)! - endMs + followingMs }));
+  }
+
+  private beginCasts(): void {
+    const { caster, traits } = this.parts;
+    const { next } = caster;
+    if (!next || !caster.isDue(next) || this.choose(next.precedence)) return;
+    // Several relays may hold the same parcel, and would meet in slot 0.
+    const isUrgent = next.precedence === 0 || (next.isOwn && this.turns.outranks(next.precedence));
+    const access = this.access(isUrgent ? "urgent" : "normal");
+    this.casting = access && { access, framesLeft: castBurstFrames(traits, this.carriage.largestFrameBytes) };
+    this.feedCasts();
+  }
+
+  private feedCasts(): void {
+    const { context, caster, traits } = this.parts;
+    while (this.casting && this.transmitter.hasRoom()) {
+      const { access, framesLeft, precedence = 0 } = this.casting;
+      const work = this.choose();
+      const displaces = (caster.next?.precedence ?? Infinity) < precedence;
+      const above = Math.min(work?.precedence ?? Infinity, displaces ? precedence : Infinity) + 1;
+      const planned = caster.plan(traits, {
+        frameBytes: this.carriage.largestFrameBytes,
+        mostFrames: framesLeft,
+        above,
+        displaces,
+      });
+      const [frame, ...rest] = this.timed(planned, access);
+      if (frame) {
+        this.transmit([frame]);
+        caster.sent(traits, frame, true);
+        if (access === "alone") this.floor.holdUntil(this.transmitter.endAtMs);
+      }
+      this.casting =
+        rest.length > 0 ? { access, framesLeft: framesLeft - 1, precedence: rest[0]!.precedence } : undefined;
+      if (this.casting) continue;
+      caster.rest(traits);
+      if (planned.length === 0 && work) this.open(work, false);
+      else if (planned[0] && !frame) this.transmitter.allows(this.airMsOf(planned[0]));
+      else if (caster.next) context.wake(this.transmitter.endAtMs);
+    }
+  }
+
+  /** Gives the burst's next frame to multicast that is more urgent, or to flash whose pause is over. Returns whether it did. */
+  private castWithin(burst: Burst): boolean {
+    const { caster, traits } = this.parts;
+    const { next } = caster;
+    if (!next || burst.reserveMs > 0) return false;
+    const displaces = next.precedence < burst.precedence;
+    if (!displaces && next.precedence > 0) return false;
+    const frameBytes = this.carriage.largestFrameBytes;
+    const frameMs = frameAirMs(traits, frameBytes);
+    // The burst keeps room for a last frame, which asks for the answers.
+    const roomMs = Math.min(burst.leftMs, this.transmitter.keyUpLeftMs()) - frameMs;
+    const allowanceMs = Math.min(burst.airMs + burst.lentMs > 0 ? roomMs : Infinity, this.transmitter.allowanceMs());
+    const mostFrames = castBurstFrames(traits, frameBytes);
+    const planned = caster.plan(traits, { frameBytes, mostFrames, above: next.precedence + 1, displaces });
+    const [frame] = this.timed(planned.slice(0, 1), "leading", allowanceMs);
+    if (!frame) return false;
+    this.transmit([frame]);
+    burst.lentMs += this.airMsOf(frame);
+    caster.sent(traits, frame, !displaces);
+    caster.rest(traits);
+    return true;
   }
 
   private mayAnnounce(urgency: Urgency, frameMs: number): boolean {
@@ -264,7 +355,14 @@ export class RadioSender implements Sender {
 
   private answer(exchange: Exchange): void {
     this.overdue.delete(exchange.asker);
-    this.transmit(this.answerer.compose(exchange, this.transmitter.allowanceMs(), () => this.choose()?.precedence));
+    this.transmit(this.answerer.compose(exchange, this.transmitter.allowanceMs(), () => this.want(exchange)));
+  }
+
+  /** The precedence of what we have to send. Multicast asks for the gap only if it is more urgent than the exchange. */
+  private want({ precedence }: Exchange): number | undefined {
+    const { next } = this.parts.caster;
+    const cast = next && next.precedence < precedence && this.parts.caster.isDue(next) ? next.precedence : undefined;
+    return this.choose(cast)?.precedence ?? cast;
   }
 
   /** The most urgent work, and among equals that of the station which has waited longest. */
@@ -353,9 +451,10 @@ export class RadioSender implements Sender {
 
   private feed(): void {
     while (this.burst && this.transmitter.hasRoom()) {
-      const urgent = this.burst.airMs > 0 ? this.choose(this.burst.precedence) : undefined;
+      const urgent = this.burst.airMs + this.burst.lentMs > 0 ? this.choose(this.burst.precedence) : undefined;
       if (urgent) this.open(urgent, false);
       const { burst } = this;
+      if (this.castWithin(burst)) continue;
       const frame = burst.next(Math.min(this.transmitter.allowanceMs(), this.transmitter.keyUpLeftMs()));
       if (frame) this.transmit([frame]);
       if (!frame || burst.ended) this.end(burst, frame !== undefined);

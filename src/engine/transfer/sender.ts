@@ -5,6 +5,7 @@ import type { Directory } from "../net/directory.js";
 import type { Neighbour } from "../routing/neighbour.js";
 import type { LinkView, Links } from "../routing/links.js";
 import type { Answers } from "./answers.js";
+import type { Caster } from "./caster.js";
 import type { Flights } from "./flights.js";
 import type { Outgoing, Outlet } from "./outlet.js";
 import type { Supply } from "./supply.js";
@@ -18,6 +19,7 @@ export interface SenderParts {
   supply: Supply;
   outlet: Outlet;
   answers: Answers;
+  caster: Caster;
 }
 
 export interface Hearing {
@@ -37,8 +39,6 @@ export type Urgency = "patient" | "normal" | "urgent";
 export interface Announcement {
   frames: Outgoing[];
   address?: string;
-  /** On IP, once some neighbours are known, only those. */
-  known?: boolean;
 }
 
 /** How fast a link gets things to one station. */
@@ -53,7 +53,7 @@ export interface Sender {
   readonly largestFrameBytes: number;
   heard(hearing: Hearing): void;
   carrier(busy: boolean, atMs: number): void;
-  /** Sends whatever is due, and arranges a step for when more will be. */
+  /** Sends the parcels and multicast that are due, and arranges a step for when more will be. */
   pull(): void;
   /** Returns false if it must wait for the channel. A `patient` one waits for a lull. */
   announce(urgency: Urgency, make: (frameBytes: number) => Announcement): boolean;
