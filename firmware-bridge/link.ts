@@ -12,8 +12,9 @@ export interface Link {
   /**
    * Sends the frames now, or drops them while down or silent. The caller paces a radio by airtime.
    * `to` is the `from` of an earlier frame; without it, an IP link sends to every configured peer and its multicast group.
+   * `sent` is called once the frames are passed to the device or the network, and never for frames that are dropped.
    */
-  transmit(frames: Uint8Array[], to?: string): void;
+  transmit(frames: Uint8Array[], to?: string, sent?: () => void): void;
   /** Resolves once the driver has passed on the frames that it keeps back, which `silence` would throw away. */
   handedOver?(): Promise<void>;
   /** May be called before `start`. With `on`, it resolves once what the radio already holds has left it. */

@@ -41,7 +41,7 @@ export class Session implements ModemHost, Connection {
   private readonly modem: Modem;
   private readonly stallTimers = new Set<NodeJS.Timeout>();
   private readonly waiters = new Set<() => void>();
-  private held: { frames: Uint8Array[]; sinceMs: number }[] = [];
+  private held: { frames: Uint8Array[]; sinceMs: number; sent?: () => void }[] = [];
   private onHold = false;
   private aloud: "due" | "running" | "done" = "due";
   private isUp = false;
@@ -104,12 +104,12 @@ export class Session implements ModemHost, Connection {
     this.catchUp();
   }
 
-  transmit(frames: Uint8Array[]): void {
+  transmit(frames: Uint8Array[], sent?: () => void): void {
     if (this.ended || this.silent || frames.length === 0) return;
     const nowMs = performance.now();
     this.dropStale();
     if (this.waitingBytes + bytesIn(this.held.flatMap((burst) => burst.frames)) > MAX_WAITING_BYTES) return;
-    this.held.push({ frames, sinceMs: nowMs });
+    this.held.push({ frames, sinceMs: nowMs, sent });
     this.release();
   }
 
@@ -269,9 +269,10 @@ export class Session implements ModemHost, Connection {
 
   private release(): void {
     while (this.held.length > 0 && !this.onHold && this.aloud === "done") {
-      const { frames } = this.held.shift()!;
+      const { frames, sent } = this.held.shift()!;
       this.owner.air.given(frames, performance.now());
       this.modem.send(frames);
+      sent?.();
     }
   }
 

@@ -56,8 +56,8 @@ export class StreamLink implements Link {
     this.sessions.start();
   }
 
-  transmit(frames: Uint8Array[]): void {
-    this.sessions.current?.transmit(frames);
+  transmit(frames: Uint8Array[], _to?: string, sent?: () => void): void {
+    this.sessions.current?.transmit(frames, sent);
   }
 
   async handedOver(): Promise<void> {

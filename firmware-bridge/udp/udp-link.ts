@@ -45,19 +45,13 @@ export class UdpLink implements Link {
     this.sockets.start();
   }
 
-  transmit(frames: Uint8Array[], to?: string): void {
+  transmit(frames: Uint8Array[], to?: string, sent?: () => void): void {
     const socket = this.sockets.current;
     if (!socket || this.silent) return;
-    if (to !== undefined) {
-      const address = parseAddress(to);
-      if (address) socket.send(frames, address);
-      return;
-    }
-    if (this.group) socket.send(frames, this.group.address);
-    for (const peer of this.peers) {
-      void peer.refresh(socket.families);
-      if (peer.address) socket.send(frames, peer.address);
-    }
+    if (to === undefined) for (const peer of this.peers) void peer.refresh(socket.families);
+    const addresses =
+      to === undefined ? [this.group?.address, ...this.peers.map(({ address }) => address)] : [parseAddress(to)];
+    if (addresses.filter((address) => address && socket.send(frames, address)).length > 0) sent?.();
   }
 
   async silence(on: boolean): Promise<void> {

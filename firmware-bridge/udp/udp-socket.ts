@@ -66,11 +66,12 @@ export class UdpSocket implements Connection {
     });
   }
 
-  /** What cannot be sent is dropped, as the network would drop it. */
-  send(frames: Uint8Array[], { host, port }: Address): void {
-    if (this.closing || this.socket.getSendQueueSize() > BUFFER_BYTES) return;
+  /** What cannot be sent is dropped, as the network would drop it. Returns whether the socket took the frames. */
+  send(frames: Uint8Array[], { host, port }: Address): boolean {
+    if (this.closing || this.socket.getSendQueueSize() > BUFFER_BYTES) return false;
     const target = this.families.length > 1 && isIPv4(host) ? `::ffff:${host}` : host;
     for (const frame of frames) this.socket.send(frame, port, target);
+    return true;
   }
 
   close(): Promise<void> {

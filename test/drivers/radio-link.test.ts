@@ -40,6 +40,17 @@ describe("kiss", () => {
     expect(port.writes).toEqual(["c0011ec0" + "c0023fc0" + "c00302c0", "c00001c0" + "c000dbdcc0"]);
   });
 
+  test("frames are said to be sent only if the modem was given them", async () => {
+    const { link } = await radio("kiss", {}, { silent: true });
+    const sent: string[] = [];
+    link.transmit([bytes("01")], undefined, () => sent.push("in silence"));
+    await link.silence(false);
+    link.transmit([bytes("02")], undefined, () => sent.push("up"));
+    await link.close();
+    link.transmit([bytes("03")], undefined, () => sent.push("down"));
+    expect(sent).toEqual(["up"]);
+  });
+
   test("parameters are escaped and capped like any byte, and a tail is sent only if set", async () => {
     const { port } = await radio("kiss", { keyUpMs: 4800, persistence: 1, slotMs: 1920, tailMs: 45 });
     expect(port.writes).toEqual(["c001ffc0" + "c002ffc0" + "c003dbdcc0" + "c00405c0"]);

@@ -115,3 +115,15 @@ test("a port in use is busy, and an address that this box lacks is absent", asyn
     expect(events).toMatchObject([{ kind: "down", fault }]);
   }
 });
+
+test("frames are said to be sent only if a datagram left", async () => {
+  const far = await peer();
+  const { link, until } = watch(linkFor("udp", { listen: (await freeAddress()).address, peers: ["nowhere.test:1"] }));
+  await until(/^up$/);
+  const sent: string[] = [];
+  link.transmit([bytes("01")], undefined, () => sent.push("to no address"));
+  link.transmit([bytes("02")], far.address, () => sent.push("to an address"));
+  await link.silence(true);
+  link.transmit([bytes("03")], far.address, () => sent.push("in silence"));
+  expect(sent).toEqual(["to an address"]);
+});

@@ -145,7 +145,8 @@ export class Burst {
   private plan(allowanceMs: number): Plan {
     if (this.kind !== "question") return this.planData(allowanceMs);
     const frame = this.question();
-    return { frames: this.frames === 0 && frame.pieces.length > 0 ? [frame] : [], more: false };
+    const goes = this.frames === 0 && frame.pieces.length > 0 && this.airMsOf([frame]) <= allowanceMs;
+    return { frames: goes ? [frame] : [], more: false };
   }
 
   private planData(allowanceMs: number): Plan {

@@ -64,7 +64,8 @@ export class Outlet {
     return this.keyring.sealHop(encodeFrame(frame), this.firstCounter + BigInt(number), frame.generation);
   }
 
-  transmit(frames: Uint8Array[], to?: string): void {
+  transmit(frames: Uint8Array[], to?: string, airtimeMs = 0): void {
+    this.counters.airtimeMs += airtimeMs;
     for (const frame of frames) {
       this.counters.framesSent++;
       this.counters.bytesSent += frame.length;

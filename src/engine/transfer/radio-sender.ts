@@ -482,12 +482,14 @@ export class RadioSender implements Sender {
   private transmit(frames: Outgoing[]): void {
     const { outlet, traits } = this.parts;
     const sealed: Uint8Array[] = [];
+    let airtimeMs = 0;
     for (const frame of frames) {
-      const bytes = outlet.seal(frame);
-      if (frameAirMs(traits, bytes.length) > this.transmitter.allowanceMs()) break;
-      outlet.counters.airtimeMs += this.transmitter.give(bytes.length);
-      sealed.push(bytes);
+      // A frame that is sealed has a number, and neighbours would count it as lost.
+      const bytes = HOP_SEAL_BYTES + encodeFrame(frame).length;
+      if (frameAirMs(traits, bytes) > this.transmitter.allowanceMs()) break;
+      airtimeMs += this.transmitter.give(bytes);
+      sealed.push(outlet.seal(frame));
     }
-    outlet.transmit(sealed);
+    outlet.transmit(sealed, undefined, airtimeMs);
   }
 }
