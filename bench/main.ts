@@ -4,6 +4,7 @@ import { benchFormation } from "./formation.js";
 import { benchRadio } from "./radio/index.js";
 import { benchSql } from "./sql.js";
 import { benchThroughput } from "./throughput.js";
+import { benchYear } from "./year.js";
 
 const PARTS: Record<string, () => Promise<void>> = {
   udp: benchThroughput,
@@ -12,6 +13,7 @@ const PARTS: Record<string, () => Promise<void>> = {
   formation: benchFormation,
   events: benchEvents,
   sql: benchSql,
+  year: benchYear,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);

@@ -51,7 +51,12 @@ const carriedStream = z.object({
     }),
   ),
   owed: z.array(z.tuple([seq, seq])),
+  /** The highest number among its messages. */
+  highest: uint.optional(),
 });
+
+/** The listener may have seen that station's events up to `highest`, in streams whose run has one of these 12-bit tags. */
+const forgottenBound = z.object({ from: station, highest: uint, runTags: z.array(z.int().min(0).max(4095)) });
 
 /** What a source has sent to one listener: how many events, and for each precedence a stream that may be unsettled. */
 const sourceLane = z.object({
@@ -73,6 +78,7 @@ const handOff = z.object({
   streams: z.array(carriedStream),
   lanes: z.array(sourceLane),
   castSeq: uint,
+  forgotten: z.array(forgottenBound).optional(),
 });
 
 /** Tells a station that another now has its listener. */
@@ -91,6 +97,7 @@ const inquiry = z.object({ kind: z.enum(["awaited", "settled"]), listener: name,
 export type StreamEnd = z.infer<typeof streamEnd>;
 export type Inquiry = z.infer<typeof inquiry>;
 export type CarriedStream = z.infer<typeof carriedStream>;
+export type ForgottenBound = z.infer<typeof forgottenBound>;
 export type SourceLane = z.infer<typeof sourceLane>;
 export type HandOff = z.infer<typeof handOff>;
 export type GatewayMessage = HandOff | z.infer<typeof takeover> | Inquiry;

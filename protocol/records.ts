@@ -46,7 +46,7 @@ export interface Entry {
   /** What was left of its lifetime when the parcel was sealed. */
   ttlMs?: number;
   holdOnExpiry: boolean;
-  /** It may come again at another place, so the recipient keeps its id for good. */
+  /** It is retained or was resent, so it may have had another place. */
   remember: boolean;
   /** The sender has reason to think that the application saw it before. */
   seen: boolean;

@@ -24,14 +24,17 @@ export interface Params {
   watch: { topic?: string; after?: string };
   resend: { id: string; to?: string[]; body?: Body };
   cancel: { id: string; to?: string[] };
-  replay: { topic: string; to: string[] };
+  /** `anyRecipient` also sends what was addressed only to others. */
+  replay: { topic: string; to: string[]; anyRecipient: boolean };
   /** `before` is a message id; without it the topic's whole history goes. */
   forget: { topic: string; before?: string };
   consume: { topic: string; window: number };
   pass: { id: string; note?: string };
   fail: { id: string; reason: string };
-  /** Drops a message from the inbox, with those behind it in its stream. */
-  discard: { id: string };
+  /** Drops a message from the inbox, with those behind it in its stream, or all of a station's that need approval. */
+  discard: { id?: string; from?: string };
+  /** Lets a message from a removed or replaced box be handed over, with those in front of it, or all of a station's. */
+  approve: { id?: string; from?: string };
   /** `*` among the types, sources or `unicastFrom` matches any. `window` is as for `consume`. */
   listen: {
     listener: string;
@@ -99,6 +102,7 @@ export const isSetupCall = (call: Call): call is Call<SetupMethod> =>
 export const ADMIN_METHODS: readonly Method[] = [
   "emcon",
   "discard",
+  "approve",
   "apply",
   "away",
   "export",

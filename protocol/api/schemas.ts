@@ -51,6 +51,12 @@ const names = z.array(name, "must be a list of names").refine((list) => list.len
 });
 const eventLimit = { error: `is too large. The limit is ${LIMITS.eventBytes} bytes`, params: PAST_LIMIT };
 const page = { topic: name.optional(), after: remark.optional(), limit: count(LIMITS.page).default(DEFAULT_PAGE) };
+const idOrStation = z
+  .object({ id: name.optional(), from: name.optional() })
+  .refine(({ id, from }) => (id === undefined) !== (from === undefined), {
+    path: ["id"],
+    error: 'or "from" must be given, and not both',
+  });
 const linkChange = z.object({
   link: name,
   profile: text(SETTING_BYTES),
@@ -84,12 +90,13 @@ export const SCHEMAS: { [M in Method]: z.ZodType<Params[M]> & { shape: object } 
   watch: z.object({ topic: name.optional(), after: remark.optional() }),
   resend: z.object({ id: name, to: recipients.optional(), body: body.optional() }),
   cancel: z.object({ id: name, to: recipients.optional() }),
-  replay: z.object({ topic: name, to: recipients }),
+  replay: z.object({ topic: name, to: recipients, anyRecipient: flag.default(false) }),
   forget: z.object({ topic: name, before: name.optional() }),
   consume: z.object({ topic: name, window: count(LIMITS.window).default(1) }),
   pass: z.object({ id: name, note: remark.optional() }),
   fail: z.object({ id: name, reason: remark.min(1, "must say why") }),
-  discard: z.object({ id: name }),
+  discard: idOrStation,
+  approve: idOrStation,
   listen: z.object({
     listener: name,
     types: names.default([]),

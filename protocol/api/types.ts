@@ -265,6 +265,8 @@ export interface Info {
     /** Messages that some recipient has yet to settle. */
     outbox: number;
     inbox: number;
+    /** Messages in the inbox that wait for an operator, by sender. Absent if there are none. */
+    unapproved?: Record<string, number>;
     parcels: number;
     /** Those of the parcels that are other stations'. */
     relayed: number;
@@ -290,6 +292,7 @@ export interface Results {
   pass: Record<string, never>;
   fail: Record<string, never>;
   discard: { count: number };
+  approve: { count: number };
   /** `state` is JSON text here, and that value on the socket. `movingTo` is set if it was leaving when its connection ended. */
   listen: { state?: string; movingTo?: string };
   unlisten: Record<string, never>;

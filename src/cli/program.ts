@@ -149,6 +149,7 @@ function addRecords(program: Command): void {
     .action(lazy(async () => (await amend()).cancel));
   add(program, "replay <to...>", "send a topic's retained history", "wilco replay charlie --topic master-data")
     .option("--topic <name>", "the topic", DEFAULT_TOPIC)
+    .option("--any-recipient", "also send what was addressed only to others")
     .option("--json", JSON_HELP)
     .action(lazy(async () => (await amend()).replay));
   add(program, "forget", "drop a topic's retained history", "wilco forget --topic master-data --before ID")
@@ -157,9 +158,15 @@ function addRecords(program: Command): void {
     .option("--json", JSON_HELP)
     .action(lazy(async () => (await amend()).forget));
   add(program, "discard", "drop a message from the inbox, with those behind it", "wilco discard ID")
-    .argument("<id>", "the message's id, from wilco inbox")
+    .argument("[id]", "the message's id, from wilco inbox")
+    .option("--from <station>", "instead, all of this station's messages that need approval")
     .option("--json", JSON_HELP)
     .action(lazy(async () => (await amend()).discard));
+  add(program, "approve", "let a removed or replaced box's messages be consumed", "wilco approve --from bravo")
+    .argument("[id]", "a message's id, from wilco inbox. Those in front of it in its stream go too")
+    .option("--from <station>", "instead, all of this station's messages")
+    .option("--json", JSON_HELP)
+    .action(lazy(async () => (await amend()).approve));
 }
 
 function addEvents(program: Command): void {

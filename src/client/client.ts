@@ -83,7 +83,7 @@ export class SocketClient implements Client {
     return this.main.call("cancel", { id, ...options });
   }
 
-  replay(params: { topic: string; to: Recipients }): Promise<{ count: number }> {
+  replay(params: { topic: string; to: Recipients; anyRecipient?: boolean }): Promise<{ count: number }> {
     return this.main.call("replay", params);
   }
 
@@ -91,8 +91,12 @@ export class SocketClient implements Client {
     return this.main.call("forget", params);
   }
 
-  discard(id: string): Promise<{ count: number }> {
-    return this.main.call("discard", { id });
+  discard(what: string | { from: string }): Promise<{ count: number }> {
+    return this.main.call("discard", typeof what === "string" ? { id: what } : what);
+  }
+
+  approve(what: string | { from: string }): Promise<{ count: number }> {
+    return this.main.call("approve", typeof what === "string" ? { id: what } : what);
   }
 
   consume(topic: string, options: ConsumeOptions = {}): Subscription<Message> {

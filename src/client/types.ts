@@ -151,13 +151,14 @@ export interface Client {
   watch(options?: WatchOptions): Subscription<StatusChange>;
   resend(id: string, options?: { to?: Recipients; body?: unknown }): Promise<Status>;
   cancel(id: string, options?: { to?: Recipients }): Promise<Status>;
-  replay(params: { topic: string; to: Recipients }): Promise<{ count: number }>;
+  replay(params: { topic: string; to: Recipients; anyRecipient?: boolean }): Promise<{ count: number }>;
   forget(params: { topic: string; before?: string }): Promise<{ count: number }>;
   consume(topic: string, options?: ConsumeOptions): Subscription<Message>;
   pass(id: string, note?: string): Promise<void>;
   fail(id: string, reason: string): Promise<void>;
-  /** Needs `admin`. */
-  discard(id: string): Promise<{ count: number }>;
+  /** Each needs `admin`, and takes a message's id, or a station for all of its messages that need approval. */
+  discard(what: string | { from: string }): Promise<{ count: number }>;
+  approve(what: string | { from: string }): Promise<{ count: number }>;
   emit(params: EmitParams): Promise<{ id: string }>;
   listen(listener: string, options?: ListenOptions): Listener;
   /** The listeners whose names start with `prefix`, as they arrive here. */

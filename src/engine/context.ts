@@ -22,6 +22,8 @@ export interface Counters {
   evictableBytes: number;
   /** In powered time: when a damaged store last lost ids of received messages, if ever. */
   idsLostAtMs?: number;
+  /** Every record that can be evicted is in its queue (see `Sweep`). */
+  swept?: true;
 }
 
 export const FRESH: Counters = {

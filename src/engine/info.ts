@@ -43,6 +43,7 @@ export function describe(station: Described): Info {
     queues: {
       outbox: context.counters.unsettledMessages,
       inbox: delivery.inboxCount,
+      unapproved: delivery.orders.unapproved(),
       parcels: custody.all.size,
       relayed: custody.relayedCount,
     },

@@ -28,6 +28,7 @@ import { Router } from "./routing/router.js";
 import type { OfferMaker } from "./transfer/catch-up.js";
 import { Intake } from "./transfer/intake.js";
 import { Port, type PortParts } from "./transfer/port.js";
+import { Sweep } from "./sweep.js";
 
 /** How much larger than the engine's reckoning LMDB's file can get. */
 const DISK_MARGIN = 1.5;
@@ -61,6 +62,7 @@ export class Station {
   private readonly intake: Intake;
   private readonly flood: Flood;
   private readonly portParts: PortParts;
+  private readonly sweep: Sweep;
   private maxStoreBytes: number;
   private limit = { bytes: 0, atMs: -Infinity };
   private readonly guard = new ReplayGuard();
@@ -126,6 +128,7 @@ export class Station {
       makeOffer,
       casts: flood,
     };
+    this.sweep = new Sweep(context, [delivery, this.events]);
     this.configure(options);
     delivery.rosterChanges.notice();
   }
@@ -151,9 +154,11 @@ export class Station {
       this.forwarder.found(station);
       delivery.returned(station);
     }
+    this.sweep.advance();
     this.relay.expire();
     delivery.advance();
     this.events.advance();
+    this.events.trim(this.limitBytes);
     dispatch.deliverLocally();
     dispatch.prepare();
     this.absence.announce();

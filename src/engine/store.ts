@@ -1,5 +1,5 @@
-/** The version of what the engine keeps in its tables. Format 2 added bundles, and short bodies within their message. */
-export const STORE_FORMAT = 2;
+/** The version of what the engine keeps in its tables. Format 2 added bundles, and format 3 evicts finished streams. */
+export const STORE_FORMAT = 3;
 
 /** Each earlier format is a special case of the present one. */
 export const isReadableFormat = (format: string | undefined): boolean =>

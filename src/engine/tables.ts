@@ -31,12 +31,14 @@ export const PREFIXES = {
   openInStreams: "j",
   inRanges: "g",
   backlogs: "t",
-  streamRoom: "f",
   arrivals: "A",
   arrivalParts: "P",
   details: "D",
   ids: "d",
   idLog: "l",
+  pastIds: "3",
+  forgotten: "4",
+  evictionQueues: "5",
 } as const;
 export type TableName = keyof typeof PREFIXES;
 
@@ -63,6 +65,8 @@ export const numberOf = (key: string): number => parseInt(key, 16);
 
 /** A message is touched in several steps in a row, so small records that were just written are kept decoded. */
 const RECENT = { recordBytes: 2048, generationBytes: 1024 * 1024, leastBytes: 256 };
+
+const PAGE_KEYS = 256;
 
 /** One record refers to another that is not there. */
 export class MissingRecord extends Error {}
@@ -109,6 +113,12 @@ export class Table<Value> {
     this.write();
     const start = this.prefix + within;
     return this.tables.tx.keys(start + from, start + END, limit).map((key) => key.slice(1));
+  }
+
+  /** Every key, read a page at a time, so that long work can pause between them. */
+  *walk(): Generator<string> {
+    for (let page = this.keys("", PAGE_KEYS); page.length > 0; page = this.keys("", PAGE_KEYS, `${page.at(-1)} `))
+      yield* page;
   }
 
   /** The keys before `key`, the last first. */

@@ -57,7 +57,10 @@ test("cancel, replay, forget and emcon say what they did", async () => {
   const { hq } = await startNet(["hq", "alpha", "bravo"]);
   const keep = ["send", "alpha", "--text", "a", "--retain", "--key", "k", "--json"];
   expect(await hq.output(keep)).toBe(await hq.output(keep));
-  expect(await hq.output(["replay", "bravo"])).toBe("Replaying 1 retained message of topic messages to bravo.");
+  expect(await hq.output(["replay", "bravo"])).toBe("Replaying 0 retained messages of topic messages to bravo.");
+  expect(await hq.output(["replay", "bravo", "--any-recipient"])).toBe(
+    "Replaying 1 retained message of topic messages to bravo.",
+  );
   expect(await hq.output(["forget", "--topic", "messages"])).toBe("Forgot 1 retained message of topic messages.");
   const id = await hq.output(["send", "all", "--text", "b", "--subject", "B"]);
   expect(await hq.output(["cancel", id, "--to", "bravo"])).toMatch(/"B" of .* was cancelled for bravo\./);

@@ -189,8 +189,8 @@ test("retained history is replayed under its own ids, and can be forgotten", asy
   for (const body of [1, 2, 3]) ids.push((await hq.send({ to: "alpha", topic: "t", body, retain: true })).id);
   await hq.send({ to: "alpha", topic: "t", body: "not retained" });
   expect(await hq.forget({ topic: "t", before: ids[1] })).toEqual({ count: 1 });
-  expect(await hq.replay({ topic: "t", to: "bravo" })).toEqual({ count: 2 });
-  expect(await hq.replay({ topic: "t", to: "bravo" })).toEqual({ count: 0 });
+  expect(await hq.replay({ topic: "t", to: "bravo", anyRecipient: true })).toEqual({ count: 2 });
+  expect(await hq.replay({ topic: "t", to: "bravo", anyRecipient: true })).toEqual({ count: 0 });
   const next = reader(await net.bravo.connect(), "t", { window: 2 });
   expect([await next(), await next()]).toMatchObject([
     { id: ids[1], body: 2 },

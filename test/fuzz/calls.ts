@@ -14,6 +14,7 @@ export const requestsAbout = (id: string) =>
     pass: { id, note: "done" },
     fail: { id, reason: "no" },
     discard: { id },
+    approve: { from: "alpha" },
     listen: { listener: "scout", types: ["agent"], sources: ["s"], unicastFrom: ["*"], takeover: true, window: 2 },
     unlisten: { listener: "scout" },
     emit: { source: "s", type: "agent.arrived", body: "x", to: "scout", precedence: "flash", ordered: false },

@@ -85,7 +85,7 @@ test.each(RELEASES)("the homes that %s wrote open whole, and their work goes on"
   const bravo = await run(stations[2]);
   expect(await first(bravo.consume("reports"), pass)).toMatchObject({ id: ids.relayed, body: "by way of hq" });
   expect(Buffer.from((await first(bravo.consume("maps"), pass))!.bytes)).toEqual(BULK);
-  expect(await hq.replay({ topic: "orders", to: "bravo" })).toEqual({ count: 1 });
+  expect(await hq.replay({ topic: "orders", to: "bravo", anyRecipient: true })).toEqual({ count: 1 });
   expect(await first(bravo.consume("orders"), pass)).toMatchObject({ id: ids.retained, body: { grid: "NV 123 456" } });
 
   const alpha = await run(stations[1]);

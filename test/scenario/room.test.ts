@@ -147,7 +147,7 @@ test("a long replay lets other topics through, and its own topic's live traffic 
     topic,
     body: { format: "text", bytes: Buffer.from("live") } as const,
   });
-  hq.connect().request("replay", { topic: "orders", to: ["bravo"] }, () => answers.push("replay"));
+  hq.connect().request("replay", { topic: "orders", to: ["bravo"], anyRecipient: true }, () => answers.push("replay"));
   hq.connect().request("send", send("orders"), () => answers.push("same topic"));
   hq.connect().request("send", send("other"), () => answers.push("other topic"));
   await time.runUntil(() => consumer.applied.length > history.length);

@@ -157,7 +157,7 @@ describe("retain, replay and forget", () => {
     for (const text of ["one", "passing", "two"]) ids.push(await hq.send(alpha, text, { retain: text !== "passing" }));
     await time.runFor(MINUTE);
     const replay = async (to: string) => {
-      const { count } = await hq.call("replay", { topic: TOPIC, to: [to] });
+      const { count } = await hq.call("replay", { topic: TOPIC, to: [to], anyRecipient: true });
       await time.runFor(HOUR);
       return count;
     };

@@ -28,11 +28,14 @@ export function cancel(id: string, options: AmendOptions): Promise<void> {
   return withClient(options, async (client) => printStatus(await client.cancel(id, { to: options.to }), options));
 }
 
-export function replay(names: string[], options: StationOptions & { topic: string }): Promise<void> {
-  const { topic, json } = options;
+export function replay(
+  names: string[],
+  options: StationOptions & { topic: string; anyRecipient?: boolean },
+): Promise<void> {
+  const { topic, anyRecipient, json } = options;
   const to = splitNames(...names);
   return withClient(options, async (client) => {
-    const { count } = await client.replay({ topic, to });
+    const { count } = await client.replay({ topic, to, anyRecipient });
     const text = `Replaying ${counted(count, "retained message")} of topic ${topic} to ${to.join(", ")}.`;
     await (json ? printJson({ count }) : print(text));
   });
@@ -46,13 +49,22 @@ export function forget(options: StationOptions & { topic: string; before?: strin
   });
 }
 
-export function discard(id: string, options: StationOptions): Promise<void> {
-  return withClient(
-    options,
-    async (client) => {
-      const { count } = await client.discard(id);
-      await (options.json ? printJson({ count }) : print(`Discarded ${counted(count, "message")}.`));
-    },
-    { admin: true },
-  );
-}
+type InboxOrder = (id: string | undefined, options: StationOptions & { from?: string }) => Promise<void>;
+
+const inboxOrder =
+  (method: "discard" | "approve", done: string): InboxOrder =>
+  async (id, options) => {
+    const { from, json } = options;
+    if ((id === undefined) === (from === undefined)) throw new Error("Give either a message's id or --from.");
+    await withClient(
+      options,
+      async (client) => {
+        const { count } = await client[method](id ?? { from: from! });
+        await (json ? printJson({ count }) : print(`${done} ${counted(count, "message")}.`));
+      },
+      { admin: true },
+    );
+  };
+
+export const discard = inboxOrder("discard", "Discarded");
+export const approve = inboxOrder("approve", "Approved");

@@ -19,7 +19,7 @@ import { wilcoAt, type Finding, type WilcoCommand } from "./finding.js";
 import { checkProgram, explainRefusal } from "./gateway-checks.js";
 import { OpenFiles } from "./holders.js";
 import { findingLines, lastWord } from "./report.js";
-import { asUser, checkHome, checkRoom, finding, freeBytes, type HomeCheck } from "./station-checks.js";
+import { asUser, checkHome, checkRoom, checkUnapproved, finding, freeBytes, type HomeCheck } from "./station-checks.js";
 
 interface DoctorOptions extends StationOptions {
   link?: string;
@@ -84,6 +84,7 @@ async function running(known: Case, client: Client): Promise<Finding[]> {
   const names = info.links.map(({ name }) => name);
   const findings = [
     checkRoom(freeBytes(visit.home), info.store, wilco),
+    ...checkUnapproved(info.queues, wilco),
     finding("ok", "gateway", `The gateway has been running for ${span(info.uptimeMs)}, as ${visit.gatewayUser.name}.`),
     ...checkProgram(info),
   ];

@@ -10,6 +10,8 @@ export type StationCode =
   | "ownership"
   | "disk"
   | "in_memory"
+  | "no_room"
+  | "unapproved"
   | "store"
   | "store_recovered"
   | "gateway"

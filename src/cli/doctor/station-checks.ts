@@ -116,9 +116,28 @@ export function checkRoom(free: number, store: Info["store"] | undefined, wilco:
       `The disk has only ${size(free)} free.`,
       "Delete logs or other files, never store/.",
     );
+  if (store?.refusals) {
+    const text = store.refusals.map((refusal) => refusal.text).join(" ");
+    const use = `The store holds ${size(store.usedBytes)} of its ${size(store.maxBytes)}. To see what waits:`;
+    return finding("fault", "no_room", text, use, wilco("inbox"), wilco("outbox"));
+  }
   if (store && store.usedBytes > STORE_FULL_SHARE * store.maxBytes) {
     const text = `The store holds ${size(store.usedBytes)} of its ${size(store.maxBytes)}.`;
     return finding("fault", "disk", text, "Raise store.maxBytes in wilco.yaml, or see what waits:", wilco("outbox"));
   }
   return finding("ok", "disk", `The disk has ${size(free)} free.`);
+}
+
+export function checkUnapproved({ unapproved = {} }: Info["queues"], wilco: WilcoCommand): Finding[] {
+  return Object.entries(unapproved).map(([name, count]) =>
+    finding(
+      "fault",
+      "unapproved",
+      `The inbox holds back ${counted(count, "message")} from a box of ${name} that was removed or replaced.`,
+      "List them. Approve them if that box was in your own hands when they were sent, and otherwise discard them:",
+      wilco("inbox"),
+      wilco("approve", "--from", name),
+      wilco("discard", "--from", name),
+    ),
+  );
 }

@@ -17,7 +17,8 @@ export interface Arrival {
   bornAtMs: number;
   deadlineMs?: number;
   holdOnExpiry: boolean;
-  remember: boolean;
+  /** No longer written. Its position in a stored record stays. */
+  remember?: boolean;
   seen: boolean;
   /** An application has answered it, or an earlier attempt, with fail. */
   failed?: boolean;
@@ -34,6 +35,6 @@ export interface KnownId extends Slot {
   revision?: number;
   /** It was withdrawn after an application had seen it. */
   seen?: boolean;
-  /** Its turn to be forgotten. Without one it is kept for good. */
+  /** Once it is settled: its turn to move to `PastIds`. */
   turn?: number;
 }

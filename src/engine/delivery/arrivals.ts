@@ -26,10 +26,8 @@ export const detailRoom = ({ text }: Detail): number => footprint(60 + (text?.le
 export class Arrivals {
   readonly table: BundledTable<Arrival>;
   count = 0;
-  bytes = 0;
   private readonly parts: Table<Uint8Array>;
   private readonly details: Table<Detail>;
-  private readonly byStation = new Map<number, number>();
 
   constructor(
     private readonly context: Context,
@@ -38,11 +36,7 @@ export class Arrivals {
     this.table = new BundledTable(context.tables, BUNDLINGS.arrivals);
     this.parts = context.tables.table("arrivalParts");
     this.details = context.tables.table("details");
-    for (const { record } of streams.all) this.tally(record.from, record.arrivals, record.bytes);
-  }
-
-  bytesFrom(station: number): number {
-    return this.byStation.get(station) ?? 0;
+    for (const { record } of streams.all) this.count += record.arrivals;
   }
 
   at(stream: InStream, seq: number): Arrival | undefined {
@@ -94,6 +88,10 @@ export class Arrivals {
     this.streams.changed(stream);
   }
 
+  dropDetails(stream: InStream): void {
+    for (const seq of this.detailed(stream, 1, Infinity)) this.setDetail(stream, seq, undefined);
+  }
+
   /** Up to `limit` places from `first` on that have a detail. */
   detailed(stream: InStream, first: number, limit: number): number[] {
     if (stream.record.details === 0) return [];
@@ -104,13 +102,7 @@ export class Arrivals {
     stream.record.arrivals += count;
     stream.record.bytes += bytes;
     this.context.counters.usedBytes += bytes;
-    this.tally(stream.record.from, count, bytes);
-    this.streams.changed(stream);
-  }
-
-  private tally(station: number, count: number, bytes: number): void {
     this.count += count;
-    this.bytes += bytes;
-    this.byStation.set(station, this.bytesFrom(station) + bytes);
+    this.streams.changed(stream);
   }
 }

@@ -51,6 +51,7 @@ const MESSAGE = structOf<Message>({
   ttlMs: null,
   groups: null,
   mark: null,
+  named: null,
 });
 
 const ARRIVAL = structOf<Arrival>({

@@ -1,6 +1,6 @@
 import type { Results } from "../../../protocol/api/types.js";
 import { readEventTopic } from "../../../protocol/event-records.js";
-import type { Content } from "../../../protocol/records.js";
+import type { Batch, Content } from "../../../protocol/records.js";
 import { Connections } from "../connections.js";
 import type { Context } from "../context.js";
 import type { Claim, Custody } from "../custody/custody.js";
@@ -32,6 +32,10 @@ import { Statuses } from "./statuses.js";
 import { Transit, type Paths } from "./transit.js";
 import { Verdicts } from "./verdicts.js";
 import { Watchers } from "./watchers.js";
+import { FinishedStreams } from "./finished-streams.js";
+import { Forgotten } from "./forgotten.js";
+import { InboxOrders } from "./inbox-orders.js";
+import { InboxRoom } from "./inbox-room.js";
 
 export type DeliveryCall = Exclude<
   EngineCall,
@@ -107,6 +111,9 @@ export class Delivery {
   private readonly verdicts: Verdicts;
   private readonly receipts: Receipts;
   private readonly listing: InboxListing;
+  readonly orders: InboxOrders;
+  private readonly ids: KnownIds;
+  private readonly finished: FinishedStreams;
 
   constructor(
     private readonly context: Context,
@@ -114,7 +121,7 @@ export class Delivery {
     custody: Custody,
     paths: Paths,
     maxStoreBytes: () => number,
-    limitBytes: () => number,
+    private readonly limitBytes: () => number,
   ) {
     const connections = (this.connections = new Connections(context));
     const peers = (this.peers = new Peers(context, directory, custody, paths));
@@ -129,17 +136,7 @@ export class Delivery {
       this.opening(message),
     );
     this.post = new EventPost(directory, messages, outStreams, this.outbox, transit, this.prober, peers, paths);
-    this.history = new History(directory, messages, this.outbox, peers);
-    this.rosterChanges = new RosterChanges(
-      context,
-      directory,
-      custody,
-      messages,
-      outStreams,
-      transit,
-      this.history,
-      this.jobs,
-    );
+    this.history = new History(context, directory, messages, this.outbox, peers);
     this.composer = new Composer(context, messages, outStreams);
     this.settlement = new Settlement(
       context,
@@ -156,14 +153,42 @@ export class Delivery {
 
     const inStreams = (this.inStreams = new InStreams(context));
     const arrivals = (this.arrivals = new Arrivals(context, inStreams));
-    const ids = new KnownIds(context, maxStoreBytes);
+    const forgotten = new Forgotten(context);
+    const ids = (this.ids = new KnownIds(context, forgotten));
     const outcomes = new Outcomes(context, inStreams, arrivals, ids);
     this.handover = new Handover(context, directory, connections, inStreams, arrivals, ids, outcomes);
-    this.inbox = new Inbox(context, inStreams, arrivals, ids, outcomes, this.handover, room, maxStoreBytes);
+    const inboxRoom = new InboxRoom(context, inStreams, this.handover, room);
+    this.inbox = new Inbox(context, inStreams, arrivals, ids, outcomes, this.handover, inboxRoom, room);
     this.verdicts = new Verdicts(inStreams, arrivals, ids, outcomes);
-    this.receipts = new Receipts(inStreams, arrivals, this.inbox);
-    this.listenerStreams = new ListenerStreams(context, inStreams, arrivals, ids);
+    this.receipts = new Receipts(inStreams, arrivals, inboxRoom);
+    this.listenerStreams = new ListenerStreams(context, inStreams, arrivals, ids, forgotten);
     this.listing = new InboxListing(context, inStreams, arrivals, this.handover);
+    this.orders = new InboxOrders(directory, inStreams, ids, outcomes, this.handover, this.jobs);
+    this.finished = new FinishedStreams(
+      context,
+      directory,
+      inStreams,
+      arrivals,
+      ids,
+      this.handover,
+      this.listenerStreams,
+    );
+    this.rosterChanges = new RosterChanges(
+      context,
+      directory,
+      custody,
+      messages,
+      outStreams,
+      transit,
+      this.history,
+      this.jobs,
+      (station) => {
+        this.orders.shutOut(station);
+        if (directory.has(station)) return;
+        peers.remove(station);
+        forgotten.remove(station);
+      },
+    );
   }
 
   get inboxCount(): number {
@@ -196,7 +221,9 @@ export class Delivery {
       case "forget":
         return void this.jobs.add(params.topic, caller, this.history.forget(params));
       case "discard":
-        return { count: this.verdicts.discard(params.id) };
+        return this.orders.discard(caller, params);
+      case "approve":
+        return { count: this.orders.approve(params) };
       case "consume":
         this.handover.consume(caller.connection, params);
         return {};
@@ -228,13 +255,7 @@ export class Delivery {
       const listener =
         record.kind === "batch" || record.kind === "notice" ? readEventTopic(record.stream.topic)?.listener : undefined;
       if (listener !== undefined && !this.addressing.admits(listener, from)) continue;
-      // A parcel sealed before its sender knew of a takeover can arrive after the old listener has had a copy.
-      if (
-        listener !== undefined &&
-        record.kind === "batch" &&
-        (record.entries[0]?.line ?? 0) !== this.addressing.lineOf(listener)
-      )
-        for (const entry of record.entries) entry.seen = true;
+      if (listener !== undefined && record.kind === "batch") this.markRepeats(listener, from, record);
       if (record.kind === "batch") this.inbox.takeBatch(from, precedence, record, record.places[rank]!, travelledMs);
       else if (record.kind === "notice") this.inbox.takeNotice(from, precedence, record);
       else if (record.kind === "receipt") this.settlement.take(from, record);
@@ -321,9 +342,25 @@ export class Delivery {
 
   finish(): void {
     this.watchers.tell();
+    const storeBytes = this.limitBytes();
+    for (const stream of this.outStreams.trim(storeBytes)) this.prober.review(stream);
     this.outStreams.save();
-    this.inStreams.save();
+    this.finished.save(storeBytes);
+    this.ids.trim(storeBytes);
     this.context.wake(this.prober.wakeAtMs);
+  }
+
+  *queueAll(): Generator<void> {
+    yield* this.ids.queueAll();
+    yield* this.finished.queueAll();
+    for (const stream of [...this.outStreams.open.values()]) yield this.outStreams.requeue(stream);
+  }
+
+  private markRepeats(listener: string, station: number, { stream: { run }, entries }: Batch): void {
+    // A parcel sealed before its sender knew of a takeover can arrive after the old listener has had a copy.
+    const isStale = (entries[0]?.line ?? 0) !== this.addressing.lineOf(listener);
+    for (const entry of entries)
+      entry.seen ||= isStale || this.listenerStreams.mayHaveSeen(listener, { station, run, number: entry.number });
   }
 
   private compose(load: Load, room: Room): void {
@@ -353,6 +390,6 @@ export class Delivery {
     for (const connection of new Set([...this.watchers.watching, ...this.handover.consuming])) {
       this.connections.notify(connection, { method: "reset", params: { station: name } });
     }
-    this.prober.returned(station);
+    this.prober.recheck(station);
   }
 }

@@ -84,6 +84,7 @@ export class Handover {
   attach(channel: string, consumer: Consumer): void {
     this.consumers.set(channel, consumer);
     this.streams.stirred.add(channel);
+    this.streams.invite(channel);
   }
 
   detach(channel: string): void {
@@ -149,6 +150,11 @@ export class Handover {
     };
   }
 
+  /** The box that sent it may have been captured, so only an operator can let it go to an application. */
+  needsApproval({ record }: InStream, seq: number): boolean {
+    return (record.replaced === true || !this.directory.has(record.from)) && seq > (record.approved ?? 0);
+  }
+
   /** The earlier stream that this one waits for, if there is one. */
   awaited({ record }: InStream): InStream | "unheard" | undefined {
     const visited = new Set<InStream>();
@@ -203,6 +209,7 @@ export class Handover {
         1 / UNORDERED_IN_HAND.count,
       );
       if (inHand > 0 && (inHand + 1) * weight > 1) return;
+      if (this.needsApproval(stream, range.first)) return;
       this.offer(stream, range.first, consumer);
       if (ranges.at(range.first) === "offered") inHand++;
       range = ranges.find(READY, range.first + 1);
@@ -211,6 +218,7 @@ export class Handover {
 
   /** Hands a message over, or settles it if it must not be. False if it has to wait. */
   private offer(stream: InStream, seq: number, consumer: Consumer): boolean {
+    if (this.needsApproval(stream, seq)) return false;
     if (consumer.closing?.() && stream.ranges.at(seq) !== "orphaned") return false;
     const arrival = this.arrivals.at(stream, seq)!;
     const id = idOf(stream, arrival);

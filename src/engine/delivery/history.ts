@@ -3,14 +3,31 @@ import { Refusal } from "../../../protocol/api/errors.js";
 import type { Directory } from "../net/directory.js";
 import { parseId } from "./ids.js";
 import { JOB_CHUNK, type Work } from "./jobs.js";
-import type { Message, Row } from "./message.js";
+import { lifetimeEnd, type Message, type Row } from "./message.js";
 import { ROW_BYTES, type Messages } from "./messages.js";
 import { newRow, type Outbox } from "./outbox.js";
 import type { Peers } from "./peers.js";
+import type { Context } from "../context.js";
+import { EVERYONE, type Roster } from "../../../protocol/roster.js";
+
+/** Each group's members, with `all` among the groups. */
+export const groupsOf = (roster: Roster): Map<string, number[]> =>
+  new Map([
+    [EVERYONE, roster.members.map(({ number }) => number)],
+    ...roster.groups.map(({ name, members }) => [name, members] as const),
+  ]);
+
+/** Those of the stations that the message named, or that are now in a group which it named. */
+function addressees(message: Message, stations: number[], members: Map<string, Set<number>>): number[] {
+  const { groups = [], rows } = message;
+  const named = new Set(message.named ?? (groups.length > 0 ? [] : rows.map(({ station }) => station)));
+  return stations.filter((station) => named.has(station) || groups.some((group) => members.get(group)?.has(station)));
+}
 
 /** Retained messages: sending them to a station that lacks them, and letting them go. */
 export class History {
   constructor(
+    private readonly context: Context,
     private readonly directory: Directory,
     private readonly messages: Messages,
     private readonly outbox: Outbox,
@@ -18,14 +35,17 @@ export class History {
   ) {}
 
   /** It counts first, so that a store without room refuses before anything has changed. */
-  *replay({ topic, to }: Params["replay"]): Work {
-    const stations = this.directory.resolve(to);
+  *replay({ topic, to, anyRecipient }: Params["replay"]): Work {
+    const named = this.directory.resolve(to);
+    const groups = new Map<string, Set<number>>();
+    for (const [name, members] of groupsOf(this.directory.roster)) groups.set(name, new Set(members));
+    const stationsFor = (message: Message): number[] => (anyRecipient ? named : addressees(message, named, groups));
     let count = 0;
-    yield* this.each(topic, (message) => (count += this.lacking(message, stations).length));
+    yield* this.each(topic, (message) => (count += this.lacking(message, stationsFor(message)).length));
     if (count === 0) return { count };
     this.outbox.admit(count * ROW_BYTES);
     count = 0;
-    yield* this.each(topic, (message) => (count += this.sendTo(message, stations)));
+    yield* this.each(topic, (message) => (count += this.sendTo(message, stationsFor(message))));
     return { count };
   }
 
@@ -69,6 +89,7 @@ export class History {
 
   private lacking(message: Message, stations: readonly number[]): Row[] {
     if (message.rows.every((row) => row.cause === "cancelled")) return [];
+    if ((lifetimeEnd(message) ?? Infinity) <= this.context.poweredMs) return [];
     const rows = new Map(message.rows.map((row) => [row.station, row]));
     return stations.flatMap((station) => {
       const row = rows.get(station);
@@ -82,6 +103,7 @@ export class History {
 
   private sendTo(message: Message, stations: readonly number[]): number {
     const rows = this.lacking(message, stations);
+    const endMs = lifetimeEnd(message);
     for (const row of rows) {
       const isNew = row.status === "pending";
       if (isNew) message.rows.push(row);
@@ -90,6 +112,7 @@ export class History {
       row.unanswered = isNew ? undefined : [row.revision];
       row.revision = message.versions.at(-1)!.revision;
       this.outbox.enqueue(message, row);
+      if (endMs !== undefined) row.deadlineMs = endMs;
     }
     if (rows.length > 0) this.messages.save(message, true);
     return rows.length;

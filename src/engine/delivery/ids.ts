@@ -21,6 +21,12 @@ export const formatId = (id: MessageId): string => startOf(id).text + id.number;
 export const scopeOf = (id: MessageId): string => startOf(id).scope;
 export const ID_SCOPE_LENGTH = 15;
 
+export const idInScope = (scope: string, number: number): MessageId => ({
+  station: numberOf(scope.slice(0, 3)),
+  run: numberOf(scope.slice(3)),
+  number,
+});
+
 export function parseId(text: string): MessageId | undefined {
   const parts = /^([1-9]\d{0,3})-([0-9a-f]{12})-(0|[1-9]\d{0,13})$/.exec(text);
   return parts ? { station: Number(parts[1]), run: numberOf(parts[2]!), number: Number(parts[3]) } : undefined;

@@ -1,7 +1,7 @@
 import type { StreamHead, StreamId, Place } from "../../../protocol/records.js";
 import { Agenda } from "../agenda.js";
 import type { Context } from "../context.js";
-import { keyOf, type Table } from "../tables.js";
+import type { Table } from "../tables.js";
 import { streamKey } from "./ids.js";
 import { RangeMap } from "./range-map.js";
 import { footprint } from "./space.js";
@@ -35,6 +35,12 @@ interface InStreamRecord extends StreamHead {
   after?: Place["after"] | null;
   /** For a listener that has moved here: it may have seen the places up to this one at its last station. */
   seenThrough?: number;
+  /** The highest number among its messages. Absent in a stream from before format 3. */
+  highest?: number;
+  /** Its sender's box has been replaced since it began. */
+  replaced?: true;
+  /** If its sender was removed or replaced: the places up to here may still be handed over. */
+  approved?: number;
   /** Places that the sender has yet to be told about. */
   owed: [first: number, last: number][];
   /** How many arrivals and details it has, and the room that the arrivals take. */
@@ -48,6 +54,8 @@ interface InStreamRecord extends StreamHead {
 export class InStream {
   /** The largest message that was refused for lack of room, until there is room again. */
   refusedBytes = 0;
+  /** What it adds to the inbox's quotas. */
+  countedBytes = 0;
   readonly channel: string;
   private watermark = 0;
 
@@ -72,19 +80,23 @@ export class InStream {
   }
 }
 
-/** The recipient's streams. Their records are kept for good: they are why nothing is handed over twice. */
+/** The recipient's streams. `FinishedStreams` evicts those with nothing waiting. */
 export class InStreams {
   /** Streams that owe a receipt. */
   readonly agenda = new Agenda<InStream>();
   /** Topics on which something may have become ready to hand over. */
   readonly stirred = new Set<string>();
   lastWorkAtMs = -Infinity;
+  /** The room taken by waiting messages and their streams. */
+  bytes = 0;
   onCreate: (stream: InStream) => void = () => undefined;
   private readonly records: Table<InStreamRecord>;
   private readonly openKeys: Table<true>;
   private readonly rangeTable: Table<[number, PlaceState]>;
-  /** The room that each sender's streams take. */
-  private readonly room: Table<number>;
+  private readonly bytesBySender = new Map<number, number>();
+  /** The latest streams that were refused room. They may have been evicted since. */
+  private readonly refused = new Map<string, InStream>();
+  private removed: string[] = [];
   private readonly open = new Map<string, InStream>();
   private readonly listed = new Set<InStream>();
   private readonly idle = new Map<string, InStream>();
@@ -95,12 +107,12 @@ export class InStreams {
   constructor(private readonly context: Context) {
     this.records = context.tables.table("inStreams");
     this.openKeys = context.tables.table("openInStreams");
-    this.room = context.tables.table("streamRoom");
     this.rangeTable = context.tables.table("inRanges");
     for (const key of this.openKeys.keys()) {
       const stream = this.load(key)!;
       this.listed.add(stream);
       this.activate(stream);
+      this.count(stream);
       this.orphan(stream);
       if (stream.record.owed.length > 0) this.hurry(stream);
     }
@@ -111,7 +123,11 @@ export class InStreams {
   }
 
   bytesFrom(station: number): number {
-    return this.room.get(keyOf(station, 3)) ?? 0;
+    return this.bytesBySender.get(station) ?? 0;
+  }
+
+  keys(): Iterable<string> {
+    return this.records.walk();
   }
 
   onTopic(topic: string): Set<InStream> {
@@ -141,6 +157,7 @@ export class InStreams {
       topic,
       ordered,
       floor: 1,
+      highest: 0,
       owed: [],
       arrivals: 0,
       details: 0,
@@ -153,18 +170,18 @@ export class InStreams {
     return stream;
   }
 
-  /** For a stream with no arrivals or details, whose listener has gone. */
+  /** For a stream with no arrivals or details. */
   remove(stream: InStream): void {
     const { key, record, ranges } = stream;
     ranges.set(1, Infinity, undefined);
     ranges.save();
     this.context.counters.usedBytes -= record.charged;
-    this.room.put(keyOf(record.from, 3), this.bytesFrom(record.from) - record.charged);
     this.agenda.remove(record.from, record.precedence, stream);
     this.deactivate(stream);
     for (const kept of [this.unsaved, this.unhurried]) kept.delete(stream);
     this.idle.delete(key);
     this.records.delete(key);
+    this.removed.push(key);
   }
 
   set(stream: InStream, first: number, last: number, state: PlaceState): void {
@@ -175,10 +192,34 @@ export class InStreams {
   /** Call after changing a stream's record. */
   changed(stream: InStream): void {
     this.charge(stream);
+    this.count(stream);
     this.stirred.add(stream.channel);
     if (this.unsaved.has(stream)) return;
     this.unsaved.add(stream);
     this.activate(stream);
+  }
+
+  stopFollowing(stream: InStream): void {
+    stream.record.after = null;
+    this.changed(stream);
+  }
+
+  refuse(stream: InStream, bytes: number): void {
+    stream.refusedBytes = Math.max(stream.refusedBytes, bytes);
+    dropOldest(this.refused.set(stream.key, stream), IDLE_KEPT);
+  }
+
+  /** A topic has gained a consumer, so its refused streams' senders are told to try again. */
+  invite(channel: string): void {
+    for (const { key, record, refusedBytes } of [...this.refused.values()].filter(
+      (stream) => stream.channel === channel,
+    )) {
+      this.refused.delete(key);
+      if (refusedBytes === 0 || record.arrivals > 0) continue;
+      const stream = this.load(key) ?? this.create(record.from, record.precedence, record);
+      stream.refusedBytes = 0;
+      this.owe(stream, stream.head, stream.head);
+    }
   }
 
   /** The consumer has gone, so what it had in hand is to be handed over again. */
@@ -210,9 +251,13 @@ export class InStreams {
     if (stream.record.owed.length === 0) this.agenda.remove(stream.record.from, stream.record.precedence, stream);
   }
 
-  save(): void {
+  /** Returns the keys of the streams that have changed or gone. */
+  save(): string[] {
+    const keys = this.removed;
+    this.removed = [];
     for (const stream of this.unsaved) {
       const { key, record, ranges, isOpen } = stream;
+      keys.push(key);
       ranges.save();
       this.records.put(key, record);
       if (isOpen && !this.listed.has(stream)) {
@@ -223,6 +268,7 @@ export class InStreams {
     }
     this.unsaved.clear();
     dropOldest(this.idle, IDLE_KEPT);
+    return keys;
   }
 
   private charge({ record, ranges }: InStream): void {
@@ -232,7 +278,15 @@ export class InStreams {
     if (change === 0) return;
     record.charged += change;
     this.context.counters.usedBytes += change;
-    this.room.put(keyOf(record.from, 3), this.bytesFrom(record.from) + change);
+  }
+
+  private count(stream: InStream): void {
+    const { from, arrivals, bytes, charged } = stream.record;
+    const change = (arrivals > 0 ? bytes + charged : 0) - stream.countedBytes;
+    if (change === 0) return;
+    stream.countedBytes += change;
+    this.bytes += change;
+    this.bytesBySender.set(from, this.bytesFrom(from) + change);
   }
 
   private hurry(stream: InStream): void {

@@ -6,7 +6,7 @@ import { numberOf } from "../tables.js";
 import { idOf, type Arrivals } from "./arrivals.js";
 import type { Handover } from "./handover.js";
 import { formatId, placeKey, STREAM_KEY_LENGTH } from "./ids.js";
-import { isInHand, type InStream, type InStreams } from "./in-streams.js";
+import type { InStream, InStreams } from "./in-streams.js";
 import { isOnTopic } from "./topics.js";
 
 /** How many messages one call looks at, however few of them match. */
@@ -51,7 +51,12 @@ export class InboxListing {
   private standing(stream: InStream, seq: number, expired: boolean): Standing {
     const state = stream.ranges.at(seq);
     if (state === "rejected") return { state, reason: this.arrivals.detail(stream, seq)?.text };
-    if (isInHand(state)) return { state: "handed" };
+    if (state === "offered") return { state: "handed" };
+    if (this.handover.needsApproval(stream, seq)) {
+      const fate = stream.record.replaced ? "box was replaced" : "station was removed from the net";
+      return { state: "held", reason: `its sender's ${fate}, so an operator must approve or discard it` };
+    }
+    if (state === "orphaned") return { state: "waiting", reason: "its consumer left without a verdict" };
     if (state === "lapsed" || expired) return { state: "expired" };
     if (state === "partial") return { state: "arriving" };
     if (!stream.record.ordered) return { state: "waiting" };

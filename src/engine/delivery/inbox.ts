@@ -14,10 +14,9 @@ import { isFinal, isInHand, type InStream, type InStreams, type Skip } from "./i
 import type { KnownIds } from "./known-ids.js";
 import type { Outcomes } from "./outcomes.js";
 import type { StoreRoom } from "./room.js";
-import { footprint, INBOX_SHARES, RECEIVED_BODY_SHARE, SHARES } from "./space.js";
+import { RECEIVED_BODY_SHARE } from "./space.js";
+import type { InboxRoom } from "./inbox-room.js";
 
-/** A stream that holds less than this share of the store is admitted past the quotas, so a stuck topic slows no other. */
-const SHORT_STREAM_SHARE = 1 / 256;
 const NOTES_A_PASS = 1024;
 const MOST_RUNS_KEPT = 2048;
 const TOMBSTONES = { cancel: "cancelled", expire: "expired" } as const;
@@ -31,48 +30,36 @@ export class Inbox {
     private readonly ids: KnownIds,
     private readonly outcomes: Outcomes,
     private readonly handover: Handover,
+    private readonly room: InboxRoom,
     private readonly store: StoreRoom,
-    private readonly configuredBytes: () => number,
   ) {}
 
   takeBatch(from: number, precedence: number, batch: Batch, place: Place, travelledMs: number): void {
     const stream = this.meet(from, precedence, batch.stream, place);
-    if (stream) batch.entries.forEach((entry, at) => this.takeEntry(stream, place.seq + at, entry, travelledMs));
+    this.vouch(stream, place.seq, place.seq + batch.entries.length - 1);
+    batch.entries.forEach((entry, at) => this.takeEntry(stream, place.seq + at, entry, travelledMs));
   }
 
   takeNotice(from: number, precedence: number, { stream: head, place, count, action, attempt }: Notice): void {
     const stream = this.meet(from, precedence, head, place);
-    if (!stream) return;
     const last = action === "hold" ? place.seq : Math.min(place.seq + count - 1, 2 ** 47);
-    // A tombstone that is put off is sent again.
+    this.vouch(stream, place.seq, last);
     const growing = action !== "probe" && place.seq > stream.head && stream.ranges.at(place.seq) === undefined;
-    if (growing && !this.mayGrow(from)) return;
+    if (growing && !this.room.makeForTombstone(stream)) return;
     if (action === "hold") this.lapse(stream, place.seq, attempt);
     else if (action !== "probe") this.withdraw(stream, place.seq, last, TOMBSTONES[action]);
     this.streams.owe(stream, place.seq, last);
   }
 
-  /** Whether a stream that was refused has room again, with some to spare. */
-  hasRoom(stream: InStream): boolean {
-    const share = this.shareFor(
-      stream,
-      2 * stream.refusedBytes + (this.store.maxBytes * SHORT_STREAM_SHARE) / 2,
-      false,
-    );
-    return share !== undefined && 2 * stream.refusedBytes <= this.store.leftIn(share);
-  }
-
-  /** What a sender's streams leave behind is kept for good, so one sender must not be able to fill the store with it. */
-  private mayGrow(from: number): boolean {
-    const withinQuota = this.streams.bytesFrom(from) < this.store.maxBytes * INBOX_SHARES.station;
-    return withinQuota && this.store.make(footprint(400), SHARES.streamRecord);
+  /** A new box that speaks of its predecessor's messages has them from a backup, so they need no operator. */
+  private vouch({ record, head }: InStream, first: number, last: number): void {
+    if (record.replaced && first <= Math.max(head, (record.approved ?? 0) + 1))
+      record.approved = Math.max(record.approved ?? 0, last);
   }
 
   /** Finds or makes the stream, and takes the sender's word for what it has settled. */
-  private meet(from: number, precedence: number, head: StreamHead, { floor, after }: Place): InStream | undefined {
-    let stream = this.streams.find(from, head);
-    if (!stream && this.mayGrow(from)) stream = this.streams.create(from, precedence, head);
-    if (!stream) return undefined;
+  private meet(from: number, precedence: number, head: StreamHead, { floor, after }: Place): InStream {
+    const stream = this.streams.find(from, head) ?? this.streams.create(from, precedence, head);
     const { record } = stream;
     if (record.after !== null) {
       record.after = after ?? null;
@@ -142,7 +129,7 @@ export class Inbox {
     const id = idOf(stream, entry);
     const known = this.ids.get(id);
     if (known?.verdict === "pass") return void this.outcomes.passedBefore(stream, seq, known.revision ?? 0);
-    if (entry.size > RECEIVED_BODY_SHARE * this.configuredBytes()) {
+    if (entry.size > RECEIVED_BODY_SHARE * this.store.configuredBytes()) {
       const { attempt, revision } = entry;
       return void this.outcomes.hold(stream, seq, "rejected", {
         attempt,
@@ -150,11 +137,10 @@ export class Inbox {
         text: "it is larger than the store there can take",
       });
     }
-    const bytes = roomFor(entry);
-    const isHead = stream.record.ordered ? seq === stream.head : stream.record.arrivals === 0 || old !== undefined;
-    const share = this.shareFor(stream, bytes, isHead);
-    if (share === undefined || !this.store.make(bytes, share))
-      return void (stream.refusedBytes = Math.max(stream.refusedBytes, bytes));
+    if (!this.room.make(stream, seq, roomFor(entry))) return undefined;
+    const { record } = stream;
+    if (record.highest !== undefined) record.highest = Math.max(record.highest, entry.number);
+    if (entry.run === record.run) this.ids.arrived(id);
     const { run, number, subject, format, size, holdOnExpiry, remember, attempt, revision, ttlMs } = entry;
     const sealedAtMs = this.context.poweredMs - travelledMs;
     const parts = partCount(size);
@@ -163,7 +149,7 @@ export class Inbox {
       seq <= (stream.record.seenThrough ?? 0) ||
       old?.seen === true ||
       known?.seen === true ||
-      (!known && this.ids.mayHaveLost(sealedAtMs - entry.ageSeconds * 1000, remember)) ||
+      (!known && this.ids.mayHaveLost(id, sealedAtMs - entry.ageSeconds * 1000, remember)) ||
       stream.ranges.at(seq) === "seen";
     const arrival: Arrival = {
       run,
@@ -173,7 +159,6 @@ export class Inbox {
       size,
       bornAtMs: sealedAtMs - entry.ageSeconds * 1000,
       holdOnExpiry,
-      remember,
       seen,
       attempt,
       revision,
@@ -189,17 +174,6 @@ export class Inbox {
     if (parts > 1) this.streams.set(stream, seq, seq, "partial");
     if (!known || known.verdict) this.ids.put(id, { stream: stream.key, seq });
     return arrival;
-  }
-
-  /** How full the store may be for this stream to add so much. Undefined if a quota forbids it. */
-  private shareFor({ record }: InStream, bytes: number, isHead: boolean): number | undefined {
-    const { maxBytes } = this.store;
-    if (isHead) return SHARES.streamHead;
-    const short = record.bytes + bytes <= maxBytes * SHORT_STREAM_SHARE;
-    const extra = short || record.precedence === 0 ? INBOX_SHARES.favoured : 0;
-    if (this.arrivals.bytes + bytes > maxBytes * (INBOX_SHARES.total + extra)) return undefined;
-    if (this.arrivals.bytesFrom(record.from) + bytes > maxBytes * (INBOX_SHARES.station + extra)) return undefined;
-    return extra > 0 ? SHARES.shortStream : SHARES.receive;
   }
 
   private withdraw(stream: InStream, first: number, last: number, why: Skip): void {

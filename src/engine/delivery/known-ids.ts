@@ -3,66 +3,108 @@ import type { Context } from "../context.js";
 import { keyOf, numberOf } from "../tables.js";
 import type { KnownId } from "./arrival.js";
 import { BUNDLINGS } from "./bundlings.js";
-import { ID_SCOPE_LENGTH, scopeOf, type MessageId } from "./ids.js";
+import type { Forgotten } from "./forgotten.js";
+import { ID_SCOPE_LENGTH, idInScope, scopeOf, type MessageId } from "./ids.js";
+import { PastIds } from "./past-ids.js";
 import { footprint } from "./space.js";
 
 export const ID_BYTES = footprint(140);
 const MOST_SETTLED_KEPT = 65_536;
+const TURNS_A_STEP = 8192;
 /** An age leaves out the time that its sender was off, which for a message that comes again may have been long. */
 const AGE_DOUBT_MS = 24 * 3_600_000;
 
 export const keyFor = (id: MessageId): string => scopeOf(id) + keyOf(id.number);
 
 /**
- * Received messages by id. Settled ones are kept for a while, so that a verdict can be repeated. One that passed
- * and may come again at another place is kept for good, so that it is not handed over twice.
+ * Received messages by id. The latest that were settled keep their place, older ones only their verdict (`PastIds`),
+ * and the oldest only a bound (`Forgotten`).
  */
 export class KnownIds {
   private readonly table: BundledTable<KnownId>;
   private readonly turns: BundledTable<string>;
+  private readonly past: PastIds;
+  /** By sender, the highest number that has come in this run. */
+  private readonly latest = new Map<number, number>();
 
   constructor(
     private readonly context: Context,
-    private readonly maxStoreBytes: () => number,
+    private readonly forgotten: Forgotten,
   ) {
     this.table = new BundledTable(context.tables, BUNDLINGS.ids);
     this.turns = new BundledTable(context.tables, BUNDLINGS.idLog);
+    this.past = new PastIds(context, forgotten);
   }
 
   get(id: MessageId): KnownId | undefined {
-    return this.table.get(id.number, scopeOf(id));
+    return this.table.get(id.number, scopeOf(id)) ?? this.past.get(id);
   }
 
-  /** Whether a message that is not known may have been, before the store was damaged. */
-  mayHaveLost(bornAtMs: number, mayComeAgain: boolean): boolean {
-    return bornAtMs < (this.context.counters.idsLostAtMs ?? -Infinity) + (mayComeAgain ? AGE_DOUBT_MS : 0);
+  /** Whether a message that is not known may have been, before its record was evicted or the store was damaged. */
+  mayHaveLost(id: MessageId, bornAtMs: number, mayComeAgain: boolean): boolean {
+    const { idsLostAtMs = -Infinity } = this.context.counters;
+    return bornAtMs < idsLostAtMs + (mayComeAgain ? AGE_DOUBT_MS : 0) || this.forgotten.covers(id);
+  }
+
+  latestFrom(station: number): number | undefined {
+    return this.latest.get(station);
+  }
+
+  arrived({ station, number }: MessageId): void {
+    if (number > (this.latest.get(station) ?? -1)) this.latest.set(station, number);
+  }
+
+  /** That run's messages up to this one are about to have no record, unless their ids were kept. */
+  doubt(id: MessageId): void {
+    this.forgotten.add(id);
   }
 
   put(id: MessageId, known: KnownId): void {
-    if (!this.get(id)) this.context.counters.usedBytes += ID_BYTES;
-    this.table.put(id.number, known, scopeOf(id));
+    const scope = scopeOf(id);
+    if (!this.table.get(id.number, scope)) this.context.counters.usedBytes += ID_BYTES;
+    this.table.put(id.number, known, scope);
   }
 
-  settle(id: MessageId, known: KnownId, forGood: boolean): void {
-    const { counters } = this.context;
-    if (forGood) return this.put(id, known);
-    const turn = counters.nextSettledId++;
+  settle(id: MessageId, known: KnownId): void {
+    const turn = this.context.counters.nextSettledId++;
     this.put(id, { ...known, turn });
     this.turns.put(turn, keyFor(id));
-    const kept = Math.min(Math.floor(this.maxStoreBytes() / 16 / ID_BYTES), MOST_SETTLED_KEPT);
-    // Two at a time catches up after the store's limit was lowered.
-    for (let left = 2; left > 0 && counters.nextSettledId - counters.oldestSettledId > kept; left--)
-      this.forget(counters.oldestSettledId++);
   }
 
-  private forget(turn: number): void {
+  trim(storeBytes: number): void {
+    const { counters, nowMs } = this.context;
+    const kept = Math.min(Math.floor(storeBytes / 16 / ID_BYTES), MOST_SETTLED_KEPT);
+    for (let left = TURNS_A_STEP; left > 0 && counters.nextSettledId - counters.oldestSettledId > kept; left--) {
+      this.endTurn(counters.oldestSettledId++);
+      if (left === 1) this.context.wake(nowMs);
+    }
+    this.past.trim(storeBytes);
+  }
+
+  /** Format 2 kept retained ids with no turn, and a recovery leaves some so. */
+  *queueAll(): Generator<void> {
+    for (let last = { scope: "0".repeat(ID_SCOPE_LENGTH), number: -1 }; ; yield) {
+      const [next] = this.table.after(last.number, last.scope);
+      if (!next) break;
+      const { scope, number, value } = (last = next);
+      if (value.verdict && value.turn === undefined) this.moveToPast(scope, number, value);
+    }
+    yield* this.past.queueAll();
+  }
+
+  private endTurn(turn: number): void {
     const key = this.turns.need(turn);
     this.turns.delete(turn);
     // A recovery leaves an empty key where it lost the id.
     if (key === "") return;
     const scope = key.slice(0, ID_SCOPE_LENGTH);
     const number = numberOf(key.slice(scope.length));
-    if (this.table.get(number, scope)?.turn !== turn) return;
+    const known = this.table.get(number, scope);
+    if (known?.turn === turn) this.moveToPast(scope, number, known);
+  }
+
+  private moveToPast(scope: string, number: number, known: KnownId): void {
+    this.past.add(idInScope(scope, number), known);
     this.table.delete(number, scope);
     this.context.counters.usedBytes -= ID_BYTES;
   }

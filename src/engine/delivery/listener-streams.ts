@@ -1,10 +1,12 @@
 import { eventTopic, readEventTopic } from "../../../protocol/event-records.js";
-import type { CarriedStream, StreamEnd } from "../../../protocol/hand-off.js";
+import type { CarriedStream, ForgottenBound, StreamEnd } from "../../../protocol/hand-off.js";
 import type { Context } from "../context.js";
 import type { Table } from "../tables.js";
 import { idOf, type Arrivals } from "./arrivals.js";
 import { isFinal, isInHand, type InStream, type InStreams } from "./in-streams.js";
 import type { KnownIds } from "./known-ids.js";
+import type { Forgotten } from "./forgotten.js";
+import type { MessageId } from "./ids.js";
 
 export const listenerKey = (listener: string): string => `${encodeURIComponent(listener)}/`;
 
@@ -24,6 +26,7 @@ export class ListenerStreams {
     private readonly streams: InStreams,
     private readonly arrivals: Arrivals,
     private readonly ids: KnownIds,
+    private readonly forgotten: Forgotten,
   ) {
     this.index = context.tables.table("listenerStreams");
     streams.onCreate = ({ key, record }) => {
@@ -55,13 +58,35 @@ export class ListenerStreams {
   }
 
   stopWaiting({ waiter }: Gap): void {
-    waiter.record.after = null;
-    this.streams.changed(waiter);
+    this.streams.stopFollowing(waiter);
+  }
+
+  hasWaiting(listener: string): boolean {
+    return [...this.streams.onTopic(eventTopic(listener, ""))].some(({ record }) => record.arrivals > 0);
+  }
+
+  /** One of the listener's streams is being evicted. Ids stay behind in a move, so a bound on them goes along instead. */
+  doubt(listener: string, last: MessageId): void {
+    this.forgotten.add(last, listenerKey(listener));
+  }
+
+  /** `id` has the run of the event's stream. */
+  mayHaveSeen(listener: string, id: MessageId): boolean {
+    return this.forgotten.covers(id, listenerKey(listener));
+  }
+
+  bounds(listener: string): ForgottenBound[] {
+    return this.forgotten.of(listenerKey(listener));
+  }
+
+  unlist({ key, record }: InStream): void {
+    const listener = readEventTopic(record.topic)?.listener;
+    if (listener !== undefined) this.index.delete(listenerKey(listener) + key);
   }
 
   snapshot(listener: string): CarriedStream[] {
     return this.of(listener).map((stream) => {
-      const { from, run, number, topic, precedence, ordered, floor, after, owed } = stream.record;
+      const { from, run, number, topic, precedence, ordered, floor, after, owed, highest } = stream.record;
       const all = stream.ranges.within(1, Infinity);
       const ranges = all.flatMap(({ first, last, state }): CarriedStream["ranges"] =>
         isFinal(state) || state === "rejected" || state === "lapsed" ? [[first, last, state]] : [],
@@ -88,6 +113,7 @@ export class ListenerStreams {
         ranges,
         details,
         owed,
+        highest,
       };
     });
   }
@@ -102,26 +128,41 @@ export class ListenerStreams {
         const known = arrival && this.ids.get(idOf(stream, arrival));
         const seen = arrival?.seen || isInHand(stream.ranges.at(seq));
         if (arrival && known?.stream === stream.key && known.seq === seq) {
-          this.ids.settle(
-            idOf(stream, arrival),
-            { stream: stream.key, seq, verdict: arrival.failed ? "fail" : "none", seen },
-            false,
-          );
+          this.ids.settle(idOf(stream, arrival), {
+            stream: stream.key,
+            seq,
+            verdict: arrival.failed ? "fail" : "none",
+            seen,
+          });
         }
         if (arrival) this.arrivals.remove(stream, seq, arrival);
       }
-      for (const seq of this.arrivals.detailed(stream, 1, Infinity)) this.arrivals.setDetail(stream, seq, undefined);
+      this.arrivals.dropDetails(stream);
+      this.unlist(stream);
       this.streams.remove(stream);
-      this.index.delete(listenerKey(listener) + stream.key);
     }
+    for (const { from } of this.bounds(listener)) this.forgotten.remove(from, listenerKey(listener));
     return senders;
   }
 
-  install(listener: string, carried: readonly CarriedStream[]): void {
-    for (const { from, source, precedence, floor, after, seenThrough, ranges, details, owed, ...head } of carried) {
+  install(listener: string, carried: readonly CarriedStream[], bounds: readonly ForgottenBound[]): void {
+    for (const bound of bounds) this.forgotten.merge(bound, listenerKey(listener));
+    for (const {
+      from,
+      source,
+      precedence,
+      floor,
+      after,
+      seenThrough,
+      ranges,
+      details,
+      owed,
+      highest,
+      ...head
+    } of carried) {
       if (this.streams.find(from, head)) continue;
       const stream = this.streams.create(from, precedence, { ...head, topic: eventTopic(listener, source) });
-      Object.assign(stream.record, { floor, after, seenThrough });
+      Object.assign(stream.record, { floor, after, seenThrough, highest });
       for (const [first, last, state] of ranges) {
         if (first <= last && (isFinal(state) || last - first < ranges.length + details.length + 4096))
           this.streams.set(stream, first, last, state);

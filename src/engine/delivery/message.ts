@@ -63,6 +63,8 @@ export interface Message {
   retain: boolean;
   /** The groups that it was addressed to, `all` among them. */
   groups?: string[];
+  /** If it is retained: the stations that it named. Before format 3, only its rows showed them. */
+  named?: number[];
   /** For an event: how many its source has sent to its listener. */
   mark?: number;
   key?: string;
@@ -87,6 +89,12 @@ export function rowFor({ rows }: Message, station: number): Row {
 /** It ends in the run's tag, so that two copies of one store do not take each other's attempts for their own. */
 export function nextAttempt(attempt: number, run: number): number {
   return attempt < LAST_TAGGED_ATTEMPT ? (Math.floor(attempt / TAGS) + 1) * TAGS + runTag(run) : attempt + 1;
+}
+
+/** In powered time: when a retained message stops being sent as history. A resend starts its lifetime again. */
+export function lifetimeEnd({ retain, ttlMs, holdOnExpiry, rows }: Message): number | undefined {
+  if (!retain || ttlMs === undefined || holdOnExpiry) return undefined;
+  return rows.reduce((latest, { deadlineMs = 0 }) => Math.max(latest, deadlineMs), 0);
 }
 
 /** Whether it could still be sent to this recipient. */

@@ -7,7 +7,7 @@ import type { Context } from "../context.js";
 import { keyOf, numberOf, type Table } from "../tables.js";
 import { BUNDLINGS } from "./bundlings.js";
 import { formatId, parseId } from "./ids.js";
-import { isLive, pins, type Message, type Row, type Version } from "./message.js";
+import { isLive, lifetimeEnd, pins, type Message, type Row, type Version } from "./message.js";
 import type { OutStreams } from "./out-streams.js";
 import { bodyFootprint, footprint } from "./space.js";
 
@@ -134,7 +134,7 @@ export class Messages {
       this.chargeBacklog(row, isPinned ? row.charged || bodyFootprint(message.size) + 2 * ROW_BYTES : 0);
     }
     const bytes = footprintOf(message);
-    const deadlineMs = earliestDeadline(message);
+    const deadlineMs = earliestDeadline(message, this.context.poweredMs);
     const change = news || !filed ? counters.nextChange++ : filed.change;
     if (change !== filed?.change) {
       if (filed) this.changes.delete(filed.change);
@@ -218,9 +218,12 @@ export class Messages {
   }
 }
 
-export function earliestDeadline({ ttlMs, rows }: Message): number | undefined {
-  if (ttlMs === undefined) return undefined;
-  const deadlines = rows.flatMap((row) => (row.status === "pending" ? (row.deadlineMs ?? []) : []));
+/** The end of a retained message's lifetime is a deadline too, so that a power cut does not give it that time back. */
+export function earliestDeadline(message: Message, poweredMs = Infinity): number | undefined {
+  if (message.ttlMs === undefined) return undefined;
+  const deadlines = message.rows.flatMap((row) => (row.status === "pending" ? (row.deadlineMs ?? []) : []));
+  const endMs = lifetimeEnd(message) ?? 0;
+  if (endMs > poweredMs) deadlines.push(endMs);
   return deadlines.length > 0 ? Math.min(...deadlines) : undefined;
 }
 

@@ -8,6 +8,8 @@ import { streamKey } from "./ids.js";
 import type { Message, Slot } from "./message.js";
 import { RangeMap } from "./range-map.js";
 import { dropOldest } from "../drop-oldest.js";
+import { EvictionQueue } from "../eviction-queue.js";
+import { footprint } from "./space.js";
 
 /**
  * An unsettled place at the sender. `due`: its body is to be sent. `stored`: the recipient has it. `failed`: it holds
@@ -97,12 +99,15 @@ export class OutStreams {
   /** For each recipient and lane, its open streams, oldest first. */
   private readonly queues = new Map<string, OutStream[]>();
   private readonly unsaved = new Set<OutStream>();
+  /** Streams of nothing but tombstones whose messages have gone. Only an absent recipient leaves many. */
+  private readonly abandoned: EvictionQueue;
   private nextNumber = 0;
 
   constructor(private readonly context: Context) {
     this.records = context.tables.table("outStreams");
     this.rangeTable = context.tables.table("outRanges");
     this.slots = new BundledTable(context.tables, BUNDLINGS.slots);
+    this.abandoned = new EvictionQueue(context, "tombstones");
     const stored = this.records.keys().map((key) => ({ key, record: this.records.need(key) }));
     for (const { key, record } of stored.sort((a, b) => a.record.order - b.record.order))
       this.refresh(this.add(key, record, true));
@@ -127,6 +132,7 @@ export class OutStreams {
 
   disown({ stream, seq }: Slot): void {
     this.slots.delete(seq, stream);
+    this.unsaved.add(this.open.get(stream)!);
   }
 
   /** Gives a message the next place in its stream to a station. */
@@ -204,6 +210,11 @@ export class OutStreams {
     else this.agenda.remove(station, precedence, stream);
   }
 
+  /** The oldest unsettled stream of this one's recipient, topic and precedence, if they are ordered. */
+  firstInLane(stream: OutStream): OutStream | undefined {
+    return stream.record.ordered ? this.queueOf(stream).find(({ ranges }) => ranges.length > 0) : stream;
+  }
+
   /** The stream and the unsettled ones that it waits for, oldest first. */
   chain(stream: OutStream): OutStream[] {
     const queue = this.queueOf(stream);
@@ -218,6 +229,27 @@ export class OutStreams {
     return { seq, floor: stream.floor, after: before && { run: before.run, number: before.number, last: before.last } };
   }
 
+  /** Returns the streams that it has given up. */
+  trim(storeBytes: number): OutStream[] {
+    for (const stream of this.unsaved) this.requeue(stream);
+    const dropped: OutStream[] = [];
+    this.abandoned.trim(storeBytes, (key) => {
+      const stream = this.open.get(key);
+      if (!stream || !this.isAbandoned(stream)) return true;
+      this.set(stream, 1, stream.record.last, undefined);
+      dropped.push(stream);
+      return true;
+    });
+    return dropped;
+  }
+
+  requeue(stream: OutStream): void {
+    const { key, record, ranges } = stream;
+    if (!this.isAbandoned(stream)) this.abandoned.remove(key);
+    else if (!this.abandoned.has(key))
+      this.abandoned.add(key, footprint(200 + record.topic.length) + 72 * ranges.length);
+  }
+
   save(): void {
     for (const stream of this.unsaved) {
       const { key, record, ranges } = stream;
@@ -226,6 +258,13 @@ export class OutStreams {
       else this.close(stream);
     }
     this.unsaved.clear();
+  }
+
+  private isAbandoned({ key, ranges }: OutStream): boolean {
+    const first = ranges.nth(0);
+    if (!first || !WITHDRAWN.includes(first.state)) return false;
+    const [owned] = this.slots.after(0, key);
+    return owned?.scope !== key && ranges.within(1, Infinity).every(({ state }) => WITHDRAWN.includes(state));
   }
 
   private add(key: string, record: OutStreamRecord, exists: boolean): OutStream {

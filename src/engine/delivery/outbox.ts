@@ -15,6 +15,8 @@ import type { Paths, Transit } from "./transit.js";
 const EXPIRIES_A_STEP = 1024;
 /** How much powered time a power cut may take from a message's age. */
 const CLOCK_SAVE_MS = 10_000;
+/** With nothing unsettled, only retained messages age. The clock is then saved less often, to spare the card. */
+const IDLE_CLOCK_SAVE = { shareOfLifetime: 0.01, longestMs: 10 * 60_000 };
 
 export const newRow = (station: number): Row => ({
   station,
@@ -56,6 +58,7 @@ export class Outbox {
     if (rows.length === 0)
       throw new Refusal("no_recipients", "That leaves nobody to send to: a group does not include its sender.");
     const groups = this.directory.groupsAmong(params.to);
+    const named = params.to.filter((name) => !groups.includes(name.toLowerCase()));
     const message: Message = {
       run: context.run,
       number: context.counters.nextMessage,
@@ -67,6 +70,7 @@ export class Outbox {
       holdOnExpiry,
       retain,
       groups: groups.length > 0 ? groups : undefined,
+      named: retain && named.length > 0 ? this.directory.resolve(named) : undefined,
       mark: special.mark,
       key,
       digest,
@@ -138,16 +142,18 @@ export class Outbox {
   expire(): void {
     const { context, messages } = this;
     for (const message of messages.overdue(EXPIRIES_A_STEP)) {
-      for (const row of message.rows) {
-        if (row.status !== "pending" || row.deadlineMs! > context.poweredMs) continue;
+      const rows = message.rows.filter((row) => row.status === "pending" && row.deadlineMs! <= context.poweredMs);
+      for (const row of rows) {
         fail(row, "expired");
         this.withdraw(row, message.holdOnExpiry ? "hold" : "expire");
       }
-      messages.save(message, true);
+      messages.save(message, rows.length > 0);
     }
     if (messages.nextDeadlineMs === Infinity) return;
-    if (context.reachedPowered(messages.nextDeadlineMs)) context.wake(context.nowMs);
-    else context.keepTime(CLOCK_SAVE_MS);
+    if (context.reachedPowered(messages.nextDeadlineMs)) return context.wake(context.nowMs);
+    const { shareOfLifetime, longestMs } = IDLE_CLOCK_SAVE;
+    const idleMs = Math.min(shareOfLifetime * (messages.nextDeadlineMs - context.poweredMs), longestMs);
+    context.keepTime(Math.ceil(Math.max(CLOCK_SAVE_MS, context.counters.unsettledMessages > 0 ? 0 : idleMs)));
   }
 
   /** Puts the message last in its stream to the row's station. */
@@ -180,7 +186,8 @@ export class Outbox {
 
   /** Makes room, or refuses. */
   admit(bytes: number, share = SHARES.send, spared?: Message): void {
-    if (!this.room.make(bytes, share, spared)) throw this.full("Cancel or forget old messages");
+    if (!this.room.make(bytes, share, spared))
+      throw this.full("Cancel or forget old messages", () => bytes <= this.room.leftIn(share));
   }
 
   /** Senders wait out `store_full`, so a body that no waiting will make room for is `too_large`. */
@@ -191,18 +198,21 @@ export class Outbox {
         "too_large",
         `The body is ${bytes.length} bytes, and this station's store takes up to ${limit}. Split it, or raise store.maxBytes.`,
       );
-    const largest = Math.floor(SENT_BODY_SHARE * this.room.maxBytes);
-    if (bytes.length > largest) throw this.full(`Keep bodies within ${largest} bytes`);
+    const largest = (): number => Math.floor(SENT_BODY_SHARE * this.room.maxBytes);
+    const { length } = bytes;
+    if (length > largest()) throw this.full(`Keep bodies within ${largest()} bytes`, () => length <= largest());
   }
 
   private checkBacklog(station: number, share: number): void {
-    if (this.messages.backlog(station) <= BACKLOG_TO_ROOM * Math.max(this.room.leftIn(share), 0)) return;
-    throw this.full(
-      `Too much waits for ${station === 0 ? "listeners" : this.directory.name(station)}: cancel some of it`,
-    );
+    const hasRoom = (): boolean =>
+      this.messages.backlog(station) <= BACKLOG_TO_ROOM * Math.max(this.room.leftIn(share), 0);
+    if (hasRoom()) return;
+    const name = station === 0 ? "listeners" : this.directory.name(station);
+    throw this.full(`Too much waits for ${name}: cancel some of it`, hasRoom);
   }
 
-  private full(advice: string): Refusal {
+  private full(advice: string, hasRoom: () => boolean): Refusal {
+    this.context.refusals.note(this.directory.self, "outbox", hasRoom);
     const size = `${(this.room.maxBytes / 2 ** 20).toFixed(1)} MiB`;
     return new Refusal(
       "store_full",

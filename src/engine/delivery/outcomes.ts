@@ -16,8 +16,8 @@ export class Outcomes {
 
   /** The application said pass. */
   pass(stream: InStream, seq: number, arrival: Arrival, note: string | undefined): void {
-    const { revision, remember } = arrival;
-    this.ids.settle(idOf(stream, arrival), { stream: stream.key, seq, verdict: "pass", revision }, remember);
+    const { revision } = arrival;
+    this.ids.settle(idOf(stream, arrival), { stream: stream.key, seq, verdict: "pass", revision });
     this.passedBefore(stream, seq, revision, note);
   }
 
@@ -35,7 +35,7 @@ export class Outcomes {
       const known = this.ids.get(id);
       const seen = arrival.seen || stream.ranges.at(seq) === "seen" || isInHand(stream.ranges.at(seq));
       const settled = { stream: stream.key, seq, verdict: arrival.failed ? "fail" : verdict, seen } as const;
-      if (known?.stream === stream.key && known.seq === seq) this.ids.settle(id, settled, false);
+      if (known?.stream === stream.key && known.seq === seq) this.ids.settle(id, settled);
       this.arrivals.remove(stream, seq, arrival);
     }
     // The sender must be able to tell the end of its own resend's lifetime from another copy's tombstone.

@@ -67,6 +67,10 @@ export class Peers {
     return this.peer(station).resets;
   }
 
+  remove(station: number): void {
+    this.table.delete(keyOf(station, 3));
+  }
+
   ping({ to, timeoutMs }: Params["ping"], caller: Caller): void {
     const station = this.directory.station(to);
     if (this.questions.size >= MAX_PINGS)

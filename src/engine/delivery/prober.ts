@@ -2,6 +2,7 @@ import type { Context } from "../context.js";
 import type { Claim } from "../custody/custody.js";
 import { HOLDING, SENT_TOMBSTONES, type OutStream, type OutStreams, type SlotState } from "./out-streams.js";
 import type { Paths, Transit } from "./transit.js";
+import { Pacer } from "../pacer.js";
 
 const UNCONFIRMED: readonly SlotState[] = ["sent", "cancelSent", "expireSent", "holdSent"];
 const PROBE_PLACES = 1024;
@@ -11,6 +12,11 @@ const STORED_WAITS = 20;
 const BEYOND_REACH_WAITS = 24;
 const LONGEST_WAIT = { roundTrips: 200, leastMs: 15 * 60_000 };
 
+/** A stream that has been probed this often without news is idle. Stored messages seldom bring any. */
+const IDLE_AFTER_PROBES = { stored: 2, other: 4 };
+/** After a burst for each recipient, all probes of idle streams together take one round trip in so many. */
+const IDLE_PACE = { burst: 16, roundTrips: 400 };
+
 interface Watch {
   /** The place that will be asked about if it is still in this state. */
   seq: number | undefined;
@@ -19,12 +25,18 @@ interface Watch {
   probes: number;
 }
 
+const isIdle = ({ state, probes }: Watch): boolean =>
+  probes >= IDLE_AFTER_PROBES[state === "stored" ? "stored" : "other"];
+
 /**
  * Asks a recipient about places that no link is trying to send and that are still unanswered, with backoff.
  * That recovers a lost receipt without the body, and a lost body when the answer is `unknown`.
  */
 export class Prober {
   private readonly watches = new Map<OutStream, Watch>();
+  private readonly pacers = new Map<number, Pacer>();
+  /** Streams whose latest probe has had no answer yet. */
+  private readonly asked = new WeakSet<OutStream>();
   /** No watch is due before this. */
   private nextAtMs = Infinity;
 
@@ -34,7 +46,7 @@ export class Prober {
     private readonly transit: Transit,
     private readonly paths: Paths,
   ) {
-    for (const stream of streams.open.values()) this.review(stream);
+    for (const stream of streams.open.values()) this.resume(stream);
   }
 
   /** A parcel has left custody. The wait for its receipt starts now. */
@@ -52,31 +64,76 @@ export class Prober {
   review(stream: OutStream): void {
     const watch = this.watches.get(stream);
     const unchanged = watch?.seq === undefined ? stream.full : stream.ranges.at(watch.seq) === watch.state;
+    // Where one probe has found news, others may.
+    if (this.asked.delete(stream) && !unchanged) this.unpace(stream.record.station);
     if (!watch || !unchanged || stream.ranges.length === 0) this.watch(stream, 0);
+    const next = stream.ranges.length === 0 && stream.record.ordered ? this.streams.firstInLane(stream) : undefined;
+    if (next && !this.watches.has(next)) this.hurry(next, this.firstWaitMs(next.record.station));
   }
 
   hurry(stream: OutStream, waitMs = 0): void {
     this.watch(stream, 0);
-    const watch = this.watches.get(stream);
-    if (watch) this.nextAtMs = Math.min(this.nextAtMs, (watch.atMs = this.context.nowMs + waitMs));
+    this.bringForward(stream, waitMs);
   }
 
   /** The station is back. It gets a moment to send what it owes before it is asked. */
   returned(station: number): void {
-    for (const stream of this.watches.keys())
-      if (stream.record.station === station) this.hurry(stream, this.firstWaitMs(station));
+    for (const stream of [...this.watches.keys()].filter(({ record }) => record.station === station)) {
+      this.resume(stream);
+      this.bringForward(stream, this.firstWaitMs(station));
+    }
+  }
+
+  /** The station has lost its store, so it is asked once about all that it had. */
+  recheck(station: number): void {
+    this.unpace(station);
+    this.returned(station);
+    for (const stream of this.streams.open.values())
+      if (stream.record.station === station && this.streams.firstInLane(stream) !== stream)
+        this.transit.askAboutStored(stream);
   }
 
   tick(): void {
     const { nowMs } = this.context;
-    if (nowMs >= this.nextAtMs) {
-      for (const [stream, watch] of [...this.watches]) if (watch.atMs <= nowMs) this.fire(stream, watch);
-      this.nextAtMs = [...this.watches.values()].reduce((earliest, { atMs }) => Math.min(earliest, atMs), Infinity);
+    if (nowMs < this.nextAtMs) return;
+    const idle = new Set([...this.watches].flatMap(([{ record }, watch]) => (isIdle(watch) ? record.station : [])));
+    const due = [...this.watches].filter(([, { atMs }]) => atMs <= nowMs).sort(([, a], [, b]) => a.atMs - b.atMs);
+    let nextAtMs = Infinity;
+    for (const [stream, watch] of due) {
+      const turnAtMs = isIdle(watch) ? this.takeTurn(stream.record.station, idle.size) : nowMs;
+      if (turnAtMs <= nowMs) this.fire(stream, watch);
+      else nextAtMs = Math.min(nextAtMs, turnAtMs);
     }
+    for (const { atMs } of this.watches.values()) if (atMs > nowMs) nextAtMs = Math.min(nextAtMs, atMs);
+    this.nextAtMs = nextAtMs;
   }
 
   get wakeAtMs(): number {
     return this.nextAtMs;
+  }
+
+  /** A restart, here or there, does not make stored messages news again. */
+  private resume(stream: OutStream): void {
+    this.watch(stream, 0);
+    const watch = this.watches.get(stream);
+    if (watch && (watch.state === "stored" || stream.full))
+      watch.probes = IDLE_AFTER_PROBES[stream.full ? "other" : "stored"];
+  }
+
+  private bringForward(stream: OutStream, waitMs: number): void {
+    const watch = this.watches.get(stream);
+    if (watch) this.nextAtMs = Math.min(this.nextAtMs, (watch.atMs = this.context.nowMs + waitMs));
+  }
+
+  /** Returns when the station's next turn is. If that has come, it is taken. */
+  private takeTurn(station: number, idleStations: number): number {
+    const pacer = this.pacers.get(station) ?? new Pacer(IDLE_PACE.burst);
+    this.pacers.set(station, pacer);
+    return pacer.take(this.context.nowMs, IDLE_PACE.roundTrips * this.paths.roundTripMs(station) * idleStations);
+  }
+
+  private unpace(station: number): void {
+    if (this.pacers.delete(station)) this.nextAtMs = this.context.nowMs;
   }
 
   private firstWaitMs(station: number): number {
@@ -86,7 +143,8 @@ export class Prober {
   private watch(stream: OutStream, probes: number, from = 0): void {
     const { station } = stream.record;
     const seq = this.suspect(stream, from) ?? this.suspect(stream, 0);
-    if (stream.ranges.length === 0 || (seq === undefined && !stream.full)) return void this.watches.delete(stream);
+    if (stream.ranges.length === 0 || (seq === undefined && !(stream.full && this.isFirst(stream))))
+      return void this.watches.delete(stream);
     const state = seq === undefined ? undefined : stream.ranges.at(seq);
     // With no route, probes would only pile up at a relay. A new route hurries them.
     const patience = this.paths.isBeyondReach(station) ? BEYOND_REACH_WAITS : 1;
@@ -101,6 +159,11 @@ export class Prober {
     this.nextAtMs = Math.min(this.nextAtMs, atMs);
   }
 
+  /** Nothing is handed over behind an earlier stream, so only the first in a lane is asked about what it has stored. */
+  private isFirst(stream: OutStream): boolean {
+    return this.streams.firstInLane(stream) === stream;
+  }
+
   private suspect(stream: OutStream, from: number): number | undefined {
     const { ranges, record } = stream;
     const claims = this.transit.carriers(stream).map(({ claim }) => claim);
@@ -110,6 +173,7 @@ export class Prober {
       if (!claim) return seq;
       range = ranges.find(UNCONFIRMED, claim.first + claim.count);
     }
+    if (!this.isFirst(stream)) return undefined;
     const stored = ranges.find(["stored"], record.ordered ? 0 : from)?.first;
     // Nothing can happen to a message behind a hold.
     const held = record.ordered && (ranges.find(HOLDING)?.first ?? Infinity) < (stored ?? 0);
@@ -119,6 +183,7 @@ export class Prober {
   private fire(stream: OutStream, { seq, state, probes }: Watch): void {
     if (seq !== undefined && stream.ranges.at(seq) !== state) return this.watch(stream, 0);
     const claims = this.transit.carriers(stream).map(({ claim }) => claim);
+    this.asked.add(stream);
     stream.trial = stream.full;
     // In order, the head matters most. Otherwise the probes work their way round the backlog.
     const first =

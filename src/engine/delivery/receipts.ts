@@ -2,7 +2,7 @@ import type { Finding, Receipt, Span } from "../../../protocol/records.js";
 import type { Arrivals } from "./arrivals.js";
 import type { Load } from "./composer.js";
 import { isFinal, type InStream, type InStreams, type PlaceState } from "./in-streams.js";
-import type { Inbox } from "./inbox.js";
+import type { InboxRoom } from "./inbox-room.js";
 
 const MAX_RECEIPT_BYTES = 8192;
 const RECEIPT_BYTES = 24;
@@ -19,7 +19,7 @@ export class Receipts {
   constructor(
     private readonly streams: InStreams,
     private readonly arrivals: Arrivals,
-    private readonly inbox: Inbox,
+    private readonly room: InboxRoom,
   ) {}
 
   fill(load: Load): void {
@@ -32,7 +32,7 @@ export class Receipts {
         if (span[0] > span[1]) owed.shift();
       }
       // Each refusal is reported at least once, however quickly room has returned.
-      if (stream.refusedBytes > 0 && this.inbox.hasRoom(stream)) stream.refusedBytes = 0;
+      if (stream.refusedBytes > 0 && this.room.hasSpare(stream)) stream.refusedBytes = 0;
       this.streams.paid(stream);
     }
   }

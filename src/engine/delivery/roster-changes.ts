@@ -1,21 +1,24 @@
 import { sameBytes } from "../../../protocol/fill.js";
-import { decodeRoster, encodeRoster, EVERYONE, type Roster } from "../../../protocol/roster.js";
+import { decodeRoster, encodeRoster, type Roster } from "../../../protocol/roster.js";
 import type { Context } from "../context.js";
 import type { Custody } from "../custody/custody.js";
 import type { Directory } from "../net/directory.js";
 import { keyOf, numberOf, type Table } from "../tables.js";
-import type { History } from "./history.js";
+import { groupsOf, type History } from "./history.js";
 import { JOB_CHUNK, type Jobs, type Work } from "./jobs.js";
 import { fail } from "./message.js";
 import type { Messages } from "./messages.js";
 import type { OutStreams } from "./out-streams.js";
 import type { Transit } from "./transit.js";
 
-const groupsOf = (roster: Roster): Map<string, number[]> =>
-  new Map([
-    [EVERYONE, roster.members.map(({ number }) => number)],
-    ...roster.groups.map(({ name, members }) => [name, members] as const),
-  ]);
+/** The stations that were removed, or have new keys. */
+function boxesGone(before: Roster, roster: Roster): Set<number> {
+  const keys = new Map(roster.members.map(({ number, sealKey }) => [number, sealKey]));
+  const gone = before.members.filter(
+    ({ number, sealKey }) => !keys.has(number) || !sameBytes(keys.get(number)!, sealKey),
+  );
+  return new Set(gone.map(({ number }) => number));
+}
 
 /**
  * Brings what this station has sent into line with a new roster: messages for a removed station fail, those for a
@@ -36,6 +39,8 @@ export class RosterChanges {
     private readonly transit: Transit,
     private readonly history: History,
     private readonly jobs: Jobs,
+    /** Told of each station whose box was removed or replaced. */
+    private readonly shutOut: (station: number) => void,
   ) {
     this.table = context.tables.table("reconciled");
     this.formerNames = context.tables.table("formerNames");
@@ -55,18 +60,14 @@ export class RosterChanges {
       this.formerNames.put(keyOf(number, 3), name);
       this.directory.former.set(number, name);
     }
-    this.recallParcels(before, roster);
+    const gone = boxesGone(before, roster);
+    this.recallParcels(gone);
+    for (const station of gone) if (station !== this.directory.self) this.shutOut(station);
     this.jobs.add(undefined, undefined, this.reconcile(roster));
   }
 
   /** What was sealed for keys that are no longer in the roster must not go out, and is no use anyway. */
-  private recallParcels(before: Roster, roster: Roster): void {
-    const keys = new Map(roster.members.map(({ number, sealKey }) => [number, sealKey]));
-    const gone = new Set(
-      before.members
-        .filter(({ number, sealKey }) => !keys.has(number) || !sameBytes(keys.get(number)!, sealKey))
-        .map(({ number }) => number),
-    );
+  private recallParcels(gone: Set<number>): void {
     for (const parcel of gone.size > 0 ? [...this.custody.all.values()] : []) {
       if (gone.has(parcel.record.from)) this.custody.drop(parcel);
       for (const station of [...parcel.recipients]) if (gone.has(station)) this.transit.takeBack(parcel, station);

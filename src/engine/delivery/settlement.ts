@@ -190,6 +190,8 @@ export class Settlement {
   private skipped(finding: "cancelled" | "expired" | "forgotten" | "discarded", at: Case): void {
     const { message, row, state } = at;
     this.vacate(at);
+    // The recipient no longer knows whether its application saw it.
+    if (finding === "forgotten") row.seen = true;
     const news = !WITHDRAWN.includes(state);
     if (news && finding === "expired" && this.outlives(at)) {
       const { deadlineMs } = row;

@@ -21,6 +21,8 @@ import type { Carrier, Paths, Transit } from "./transit.js";
 /** How many messages one call looks at, however few of them match. */
 const SCAN = 2000;
 const HIGHEST_NUMBER = 2 ** 48 - 1;
+const NO_ROOM =
+  "the recipient's inbox is full. Consume what waits there, or raise its store.maxBytes. wilco doctor there says which";
 const LATEST_DATE_MS = 8.64e15;
 
 type Pending = Pick<RecipientStatus, "stage" | "reason" | "heldBy" | "via" | "progress">;
@@ -119,7 +121,7 @@ export class Statuses {
     }
     if (obstacle) return { stage: "queued", reason: obstacle };
     if (state === "blocked") return { stage: "queued", reason: "waiting to hear whether the expired attempt passed" };
-    if (state === "due" && stream.full) return { stage: "queued", reason: "the recipient's inbox is full" };
+    if (stream.full && (state === "due" || stream.refused === slot.seq)) return { stage: "queued", reason: NO_ROOM };
     const part = stream.record.parts[slot.seq];
     if (state === "due" && part === undefined) return { stage: "queued", reason: "waiting for its turn on the link" };
     const { size } = message.versions.find(({ revision }) => revision === row.revision)!;

@@ -64,9 +64,13 @@ export class Transit {
       const due = state === "sent" || state === "due" ? "due" : SENT_TOMBSTONES[state as keyof typeof SENT_TOMBSTONES];
       if (due) this.streams.set(stream, first, last, due);
     }
+    stream.full = false;
+    this.askAboutStored(stream);
+  }
+
+  askAboutStored(stream: OutStream): void {
     const stored = stream.ranges.find(["stored"]);
     if (stored) stream.probe = { first: stored.first, count: stream.record.last - stored.first + 1 };
-    stream.full = false;
     this.streams.refresh(stream);
   }
 

@@ -2,7 +2,7 @@ import { Refusal } from "../../../protocol/api/errors.js";
 import type { Arrival } from "./arrival.js";
 import type { Arrivals } from "./arrivals.js";
 import { parseId } from "./ids.js";
-import { isFinal, isInHand, type InStream, type InStreams } from "./in-streams.js";
+import { isInHand, type InStream, type InStreams } from "./in-streams.js";
 import type { KnownIds } from "./known-ids.js";
 import type { Outcomes } from "./outcomes.js";
 
@@ -35,23 +35,6 @@ export class Verdicts {
     else if (withdrawn) this.outcomes.hold(stream, seq, withdrawn, { attempt, revision }, true);
     else this.outcomes.hold(stream, seq, "rejected", { attempt, revision, text: reason }, true);
     if (stream.record.ordered) this.takeBack(stream);
-  }
-
-  /** For what nothing else can free: messages held for good, since their sender lost its store. */
-  discard(id: string): number {
-    const parsed = parseId(id);
-    const known = parsed && this.ids.get(parsed);
-    if (!known || known.verdict) throw new Refusal("unknown_message", "No message with that id waits in the inbox.");
-    const stream = this.streams.load(known.stream)!;
-    const ranges = stream.ranges
-      .within(known.seq, stream.record.ordered ? Infinity : known.seq)
-      .filter(({ state }) => !isFinal(state));
-    if (ranges.some(({ state }) => isInHand(state))) {
-      throw new Refusal("busy", "An application has that message, or one behind it, in hand. Wait for its verdict.");
-    }
-    for (const { first, last } of ranges)
-      for (let seq = first; seq <= last; seq++) this.outcomes.skip(stream, seq, "discarded");
-    return ranges.reduce((count, { first, last }) => count + last - first + 1, 0);
   }
 
   /** The application discards what it has of a stream when it fails one message. */

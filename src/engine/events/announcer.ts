@@ -23,13 +23,19 @@ export class Announcer {
     private readonly residents: Residents,
   ) {
     // The last run may have ended before its word got out.
-    for (const listener of residents.all)
-      if (residents.owns(listener)) this.repeats.set(listener, context.nowMs + jittered(context, RESTART_WAIT_MS));
+    for (const listener of residents.all) if (residents.get(listener)?.unannounced) this.sayOnce(listener);
   }
 
   changed(listener: string): void {
+    this.markUnannounced(listener, true);
     this.say(listener, 0);
     this.repeats.set(listener, this.context.nowMs + this.pauseMs());
+  }
+
+  /** Once in a run, since the store may have been restored, and another station may have the name now. */
+  sayOnce(listener: string): void {
+    if (this.latest.has(listener) || this.repeats.has(listener)) return;
+    this.repeats.set(listener, this.context.nowMs + jittered(this.context, RESTART_WAIT_MS));
   }
 
   /** Many may ask at once, and one answer serves them all. Returns whether it was said. */
@@ -42,7 +48,7 @@ export class Announcer {
   /** Two stations can have one name and not know it, as after a restore. Reminders end that wherever it matters. */
   eventsCame(listener: string): void {
     const latest = this.latest.get(listener);
-    if (!latest || this.repeats.has(listener)) return;
+    if (!latest || this.repeats.has(listener)) return this.sayOnce(listener);
     const firstMs = REMINDER.firstRoundTrips * this.flood.roundTripMs;
     const waitMs = Math.min(firstMs * 2 ** latest.reminders, Math.max(REMINDER.longestMs, firstMs));
     const { nowMs } = this.context;
@@ -53,8 +59,18 @@ export class Announcer {
   }
 
   advance(): void {
-    for (const [listener, atMs] of this.repeats)
-      if (this.context.reached(atMs) && this.repeats.delete(listener)) this.say(listener);
+    for (const [listener, atMs] of this.repeats) {
+      if (!this.context.reached(atMs)) continue;
+      this.repeats.delete(listener);
+      this.markUnannounced(listener, false);
+      this.say(listener);
+    }
+  }
+
+  private markUnannounced(listener: string, unannounced: boolean): void {
+    const resident = this.residents.get(listener);
+    if (resident && (resident.unannounced ?? false) !== unannounced)
+      this.residents.set(listener, { ...resident, unannounced });
   }
 
   private pauseMs(): number {

@@ -27,6 +27,9 @@ interface ClaimsParts {
   lose(listener: string, station: number): void;
 }
 
+/** The lowest claim that there is. With it a station says that it has no record of the name. */
+const isDisclaimer = ({ epoch, phase }: Location): boolean => epoch === 0 && phase === "vacant";
+
 /** Makes this station's claims to listeners, and weighs others' against them. Of two claims the later wins. */
 export class Claims {
   private readonly unconfirmed = new Map<string, number>();
@@ -55,12 +58,17 @@ export class Claims {
     this.parts.mailbox.send({ kind: "takeover", listener, epoch }, EVERYONE);
   }
 
-  record(listener: string, location: Location, keep = this.parts.unicasts.isAwaited(listener)): boolean {
+  record(listener: string, location: Location, keep = this.parts.unicasts.isAwaited(listener)): void {
     const { locations, unicasts } = this.parts;
     const before = locations.of(listener);
-    if (!locations.learn(listener, location, keep)) return false;
+    if (before && compareClaims(location, before) <= 0 && !this.reusesName(listener, before, location)) return;
+    locations.set(listener, location, keep);
     unicasts.relocated(listener, before, location);
-    return true;
+  }
+
+  /** The listener's program has connected again. */
+  returned(listener: string): void {
+    this.parts.announcer.sayOnce(listener);
   }
 
   sought(listener: string): void {
@@ -69,14 +77,18 @@ export class Claims {
 
   /** It is stored, since it is said only once and an older hand-off may yet come. */
   takenOver(listener: string, epoch: number, station: number): void {
-    this.heard(listener, { epoch, station, phase: "live" });
+    this.heard(listener, { epoch, station, phase: "live" }, station);
     this.parts.locations.keep(listener);
   }
 
-  heard(listener: string, claim: Location): void {
-    const { directory, residents, locations } = this.parts;
+  heard(listener: string, claim: Location, from: number): void {
+    const { directory, residents, locations, unicasts } = this.parts;
     if (residents.owns(listener)) return this.weigh(listener, claim, locations.of(listener)!);
     if (!directory.has(claim.station)) return;
+    const known = locations.of(listener);
+    const isDenial = claim.station !== from || isDisclaimer(claim);
+    if (known?.station === from && known.phase !== "moving" && isDenial) unicasts.disclaim(listener);
+    if (known && known.station !== from && isDisclaimer(claim)) return;
     this.correct(listener, claim);
     this.record(listener, claim);
   }
@@ -92,6 +104,8 @@ export class Claims {
     }
     const location = locations.of(listener);
     if (location && location.station !== directory.self) this.tell(from, listener, location);
+    else if (!locations.isStored(listener))
+      this.tell(from, listener, { epoch: 0, station: directory.self, phase: "vacant" });
     return false;
   }
 
@@ -135,14 +149,23 @@ export class Claims {
     const { locations, residents } = this.parts;
     const location = locations.of(listener);
     this.unconfirmed.delete(listener);
-    if (location?.epoch === 0 && residents.owns(listener)) locations.learn(listener, { ...location, epoch: 1 }, true);
+    if (location?.epoch === 0 && residents.owns(listener)) locations.set(listener, { ...location, epoch: 1 }, true);
   }
 
   /** An owner that is lost, or has lost its store, cannot contest a bid that was too low. A station with events waiting does. */
   private correct(listener: string, bid: Location): void {
     const known = this.parts.locations.of(listener);
     if (bid.phase !== "live" || !known || !this.parts.unicasts.isAwaited(listener)) return;
-    if (compareClaims(bid, known) < 0) this.tell(bid.station, listener, known);
+    if (compareClaims(bid, known) < 0 && !this.reusesName(listener, known, bid))
+      this.tell(bid.station, listener, known);
+  }
+
+  /** A freed name's station evicts it in time, and the name's next claim then starts again from a low epoch. */
+  private reusesName(listener: string, known: Location, claim: Location): boolean {
+    const { residents, unicasts } = this.parts;
+    const isFreed = known.phase === "vacant" || unicasts.isDisclaimed(listener);
+    const isLate = claim.epoch === known.epoch && claim.station === known.station;
+    return isFreed && claim.phase === "live" && !isLate && !residents.owns(listener);
   }
 
   private contest(listener: string, rival: number, ours: Location): void {

@@ -26,6 +26,8 @@ export type EventCall = Call<"listen" | "unlisten" | "emit" | "migrate" | "host"
 
 /** Joins the parts of events, and gives each the calls and records that are its own. */
 export class Events {
+  private readonly locations: Locations;
+  private readonly residents: Residents;
   private readonly mailbox: Mailbox;
   private readonly subscriptions: Subscriptions;
   private readonly sessions: Sessions;
@@ -39,8 +41,8 @@ export class Events {
   private readonly registry: Registry;
 
   constructor(context: Context, directory: Directory, delivery: Delivery, flood: Flood) {
-    const locations = new Locations(context);
-    const residents = new Residents(context);
+    const locations = (this.locations = new Locations(context));
+    const residents = (this.residents = new Residents(context));
     const mailbox = (this.mailbox = new Mailbox(context, delivery));
     const subscriptions = (this.subscriptions = new Subscriptions(context, delivery.connections));
     const sessions = (this.sessions = new Sessions(directory, delivery, residents, subscriptions));
@@ -93,7 +95,7 @@ export class Events {
   heard(record: EventRecord, from: number, tag: number, ageMs: number): void {
     if (record.kind === "event") this.multicasts.heard(record, from, tag, ageMs);
     else if (record.kind === "seek") this.claims.sought(record.listener);
-    else this.claims.heard(record.listener, record);
+    else this.claims.heard(record.listener, record, from);
   }
 
   /** After hand-over, since a hand-off comes by it and a move waits for it. */
@@ -105,6 +107,17 @@ export class Events {
     this.inquiries.advance();
     this.subscriptions.catchUp();
     this.locator.advance();
+  }
+
+  trim(storeBytes: number): void {
+    const { residents, unicasts } = this;
+    residents.trim(storeBytes, (listener) => this.registry.evictIfFree(listener));
+    this.locations.trim(storeBytes, (listener) => residents.has(listener) || unicasts.isAwaited(listener));
+    unicasts.trim(storeBytes);
+  }
+
+  *queueAll(): Generator<void> {
+    for (const part of [this.residents, this.locations, this.unicasts]) yield* part.queueAll();
   }
 
   private listen(connection: number, params: Params["listen"]): Results["listen"] {

@@ -2,6 +2,8 @@ import { PHASES, TAKEOVER_STEP, type Location } from "../../../protocol/event-re
 import type { Context } from "../context.js";
 import { dropOldest } from "../drop-oldest.js";
 import type { Table } from "../tables.js";
+import { footprint } from "../delivery/space.js";
+import { EvictionQueue } from "../eviction-queue.js";
 
 const MOST_REMEMBERED = 16_384;
 const LINE_STEP = 2 ** 14;
@@ -18,13 +20,17 @@ export const nextTakeover = (known: Pick<Location, "epoch">, station: number): n
 export const compareClaims = (a: Location, b: Location): number =>
   a.epoch - b.epoch || a.station - b.station || PHASES.indexOf(a.phase) - PHASES.indexOf(b.phase);
 
+type Stored = Location & { wentTo?: number };
+
 /** Where each listener was last said to be. It is stored for those that have been here, have events waiting or were taken over. */
 export class Locations {
-  private readonly table: Table<Location & { wentTo?: number }>;
+  private readonly table: Table<Stored>;
+  private readonly queue: EvictionQueue;
   private readonly heard = new Map<string, Location>();
 
   constructor(context: Context) {
     this.table = context.tables.table("locations");
+    this.queue = new EvictionQueue(context, "locations");
   }
 
   of(listener: string): Location | undefined {
@@ -39,23 +45,50 @@ export class Locations {
 
   went(listener: string, station: number): void {
     const location = this.of(listener);
-    if (location?.station === station) this.table.put(encodeURIComponent(listener), { ...location, wentTo: station });
+    if (location?.station === station) this.store(encodeURIComponent(listener), { ...location, wentTo: station });
   }
 
-  /** Returns whether it is later than what was known. */
-  learn(listener: string, { epoch, station, phase }: Location, keep: boolean): boolean {
-    const [known, location] = [this.of(listener), { epoch, station, phase }];
-    if (known && compareClaims(location, known) <= 0) return false;
+  isStored(listener: string): boolean {
+    return this.table.get(encodeURIComponent(listener)) !== undefined;
+  }
+
+  set(listener: string, { epoch, station, phase }: Location, keep: boolean): void {
+    const location = { epoch, station, phase };
     this.heard.delete(listener);
     const key = encodeURIComponent(listener);
     const stored = this.table.get(key);
-    if (keep || stored) this.table.put(key, stored?.wentTo === station ? { ...location, wentTo: station } : location);
+    if (keep || stored) this.store(key, stored?.wentTo === station ? { ...location, wentTo: station } : location);
     else dropOldest(this.heard.set(listener, location), MOST_REMEMBERED);
-    return true;
   }
 
   keep(listener: string): void {
     const location = this.heard.get(listener);
-    if (location && this.heard.delete(listener)) this.table.put(encodeURIComponent(listener), location);
+    if (location && this.heard.delete(listener)) this.store(encodeURIComponent(listener), location);
+  }
+
+  remove(listener: string): void {
+    const key = encodeURIComponent(listener);
+    this.table.delete(key);
+    this.queue.remove(key);
+  }
+
+  trim(storeBytes: number, isNeeded: (listener: string) => boolean): void {
+    this.queue.trim(storeBytes, (key) => {
+      if (isNeeded(decodeURIComponent(key))) return false;
+      this.table.delete(key);
+      return true;
+    });
+  }
+
+  *queueAll(): Generator<void> {
+    for (const key of this.table.walk()) {
+      const stored = this.table.get(key);
+      yield void (stored && !this.queue.has(key) && this.store(key, stored));
+    }
+  }
+
+  private store(key: string, stored: Stored): void {
+    this.table.put(key, stored);
+    this.queue.add(key, footprint(60 + 3 * key.length));
   }
 }

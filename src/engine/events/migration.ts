@@ -65,14 +65,17 @@ export class Migration {
   }
 
   closed(connection: number): void {
-    for (const [listener, callers] of this.callers)
-      this.callers.set(
-        listener,
-        callers.filter((caller) => caller.connection !== connection),
-      );
+    for (const [listener, callers] of this.callers) {
+      const others = callers.filter((caller) => caller.connection !== connection);
+      if (others.length > 0) this.callers.set(listener, others);
+      else this.callers.delete(listener);
+    }
   }
 
-  arrive(from: number, { listener, epoch, state, unicastFrom, streams, lanes, castSeq }: HandOff): void {
+  arrive(
+    from: number,
+    { listener, epoch, state, unicastFrom, streams, lanes, castSeq, forgotten = [] }: HandOff,
+  ): void {
     const { directory, locations, residents, delivery, claims, unicasts, multicasts } = this.parts;
     if (!isWellFormed({ format: "json", bytes: Buffer.from(state ?? "0") })) return;
     const location = { epoch, station: directory.self, phase: "moving" } as const;
@@ -86,7 +89,7 @@ export class Migration {
       this.evict(listener, from);
     }
     residents.set(listener, { stage: "arrived", unicastFrom, state, other: from });
-    delivery.listenerStreams.install(listener, streams);
+    delivery.listenerStreams.install(listener, streams, forgotten);
     unicasts.arrive(listener, lanes);
     multicasts.resume(listener, castSeq);
     claims.record(listener, location, true);
@@ -133,6 +136,7 @@ export class Migration {
     }
     const epoch = locations.of(listener)!.epoch + 1;
     const streams = delivery.listenerStreams.snapshot(listener);
+    const forgotten = delivery.listenerStreams.bounds(listener);
     const handOff: HandOff = {
       kind: "hand-off",
       listener,
@@ -142,6 +146,7 @@ export class Migration {
       streams,
       lanes: unicasts.depart(listener),
       castSeq: multicasts.seqOf(listener),
+      forgotten: forgotten.length > 0 ? forgotten : undefined,
     };
     const id = this.parts.mailbox.send(handOff, station);
     if (id === undefined) return context.wake(context.nowMs + RETRY_MS);

@@ -38,14 +38,27 @@ export class Registry {
     this.claims.claim(listener, { ...location, phase: "vacant" });
   }
 
+  /** Evicts a name that no listener has, unless events wait here for its next one. Returns whether it did. */
+  evictIfFree(listener: string): boolean {
+    const { residents, locations, delivery } = this;
+    const resident = residents.get(listener);
+    const isFree = resident?.stage === "live" && locations.of(listener)?.phase === "vacant" && !resident.unannounced;
+    if (resident && (!isFree || delivery.listenerStreams.hasWaiting(listener))) return false;
+    delivery.listenerStreams.remove(listener);
+    residents.set(listener, undefined);
+    if (resident) locations.remove(listener);
+    return true;
+  }
+
   /** For a name that this station answers for: its program is back, has arrived, or uses a freed name again. */
   private renew(listener: string, resident: Resident, unicastFrom: string[]): void {
-    const { stage, state } = resident;
+    const { stage, state, unannounced } = resident;
     const { epoch, phase } = this.locations.of(listener)!;
+    if (phase === "live") this.claims.returned(listener);
     if (stage === "live" && phase === "live" && String(resident.unicastFrom) === String(unicastFrom)) return;
     this.residents.set(
       listener,
-      stage === "leaving" ? { ...resident, unicastFrom } : { stage: "live", unicastFrom, state },
+      stage === "leaving" ? { ...resident, unicastFrom } : { stage: "live", unicastFrom, state, unannounced },
     );
     if (phase !== "live") this.claims.claim(listener, this.here(epoch + Number(phase === "vacant")));
   }

@@ -1,5 +1,7 @@
 import type { Context } from "../context.js";
 import type { Table } from "../tables.js";
+import { footprint } from "../delivery/space.js";
+import { EvictionQueue } from "../eviction-queue.js";
 
 /**
  * A unicast listener that this station answers for. `arrived`: its events are kept until it registers here.
@@ -15,6 +17,8 @@ export interface Resident {
   other?: number;
   /** The id of its hand-off. */
   handOff?: string;
+  /** Its latest claim may not have reached the net yet. */
+  unannounced?: boolean;
 }
 
 const isMoving = (resident?: Resident): boolean =>
@@ -24,9 +28,11 @@ export class Residents {
   /** Those in a move, which need looking at in every step. */
   readonly moving = new Set<string>();
   private readonly table: Table<Resident>;
+  private readonly queue: EvictionQueue;
 
   constructor(context: Context) {
     this.table = context.tables.table("residents");
+    this.queue = new EvictionQueue(context, "residents");
     for (const key of this.table.keys()) if (isMoving(this.table.need(key))) this.moving.add(decodeURIComponent(key));
   }
 
@@ -45,6 +51,11 @@ export class Residents {
     return resident?.other === station ? resident.state : undefined;
   }
 
+  /** Whether anything is kept of it, if only its state. */
+  has(listener: string): boolean {
+    return this.table.get(encodeURIComponent(listener)) !== undefined;
+  }
+
   /** Whether its events are taken here. */
   owns(listener: string): boolean {
     const stage = this.get(listener)?.stage;
@@ -52,8 +63,27 @@ export class Residents {
   }
 
   set(listener: string, resident: Resident | undefined): void {
-    if (resident) this.table.put(encodeURIComponent(listener), resident);
-    else this.table.delete(encodeURIComponent(listener));
+    const key = encodeURIComponent(listener);
+    if (resident) {
+      this.table.put(key, resident);
+      this.queue.add(
+        key,
+        footprint(80 + key.length + String(resident.unicastFrom).length + (resident.state?.length ?? 0)),
+      );
+    } else {
+      this.table.delete(key);
+      this.queue.remove(key);
+    }
     this.moving[isMoving(resident) ? "add" : "delete"](listener);
+  }
+
+  /** `evict` returns false for a listener that must stay. */
+  trim(storeBytes: number, evict: (listener: string) => boolean): void {
+    this.queue.trim(storeBytes, (key) => evict(decodeURIComponent(key)));
+  }
+
+  *queueAll(): Generator<void> {
+    for (const key of this.table.walk())
+      yield void (this.queue.has(key) || this.set(decodeURIComponent(key), this.table.get(key)));
   }
 }

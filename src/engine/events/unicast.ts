@@ -8,11 +8,24 @@ import type { Follows, OutStream } from "../delivery/out-streams.js";
 import type { Table } from "../tables.js";
 import { jittered } from "./jitter.js";
 import { lineOf, takeoversOf, type Locations } from "./locations.js";
+import { footprint } from "../delivery/space.js";
+import { EvictionQueue } from "../eviction-queue.js";
+import { Pacer } from "../pacer.js";
 
-const SEEK = { firstMs: 2000, longestMs: 15 * 60_000 };
+const SEEK = { firstMs: 2000, longestMs: 15 * 60_000, idleAfterMs: 16_000 };
+/** After a burst, all searches for listeners that stay missing together take one round trip in so many. */
+const IDLE_PACE = { burst: 16, roundTrips: 40 };
 
 /** `stay` counts the source's arrivals here, since a stream from an earlier stay is not the one just before. */
 type Lane = Omit<SourceLane, "listener"> & { stay: number };
+
+interface Seek {
+  atMs: number;
+  waitMs: number;
+  isIdle: boolean;
+  /** The station where it was said to be does not have it. */
+  isDisclaimed?: boolean;
+}
 
 const sourceKey = (source: string): string => `${encodeURIComponent(source)}/`;
 const laneKey = (source: string, listener: string): string => sourceKey(source) + encodeURIComponent(listener);
@@ -20,8 +33,10 @@ const laneKey = (source: string, listener: string): string => sourceKey(source) 
 /** Sends events to a listener wherever it is. Each is a certified message whose stream follows the listener about. */
 export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "passed"> {
   private readonly lanes: Table<Lane>;
+  private readonly queue: EvictionQueue;
+  private readonly pacer = new Pacer(IDLE_PACE.burst);
   /** Listeners with unsettled events, and when to ask the net about each. */
-  private readonly seeks = new Map<string, { atMs: number; waitMs: number }>();
+  private readonly seeks = new Map<string, Seek>();
 
   constructor(
     private readonly context: Context,
@@ -31,9 +46,10 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
     private readonly flood: Flood,
   ) {
     this.lanes = context.tables.table("sourceLanes");
+    this.queue = new EvictionQueue(context, "sourceLanes");
     for (const { record } of delivery.outStreams.open.values()) {
       const listener = readEventTopic(record.topic)?.listener;
-      if (listener !== undefined) this.await(listener);
+      if (listener !== undefined) this.await(listener, true);
     }
   }
 
@@ -52,7 +68,7 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
       retain: false,
     };
     const { id, mark } = this.delivery.post.sendEvent(params, lane.count + 1);
-    if (mark > lane.count) this.lanes.put(laneKey(source, listener), { ...lane, count: mark });
+    if (mark > lane.count) this.store(laneKey(source, listener), { ...lane, count: mark });
     this.locations.keep(listener);
     this.await(listener);
     return id;
@@ -80,7 +96,7 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
       lane.follows.every(({ precedence }) => precedence !== record.precedence)
     )
       return;
-    this.lanes.put(laneKey(source, listener), {
+    this.store(laneKey(source, listener), {
       ...lane,
       follows: lane.follows.filter(({ precedence }) => precedence !== record.precedence),
     });
@@ -90,12 +106,25 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
     return this.seeks.has(listener);
   }
 
+  isDisclaimed(listener: string): boolean {
+    return this.seeks.get(listener)?.isDisclaimed === true;
+  }
+
+  disclaim(listener: string): void {
+    const seek = this.seeks.get(listener);
+    if (seek && !seek.isDisclaimed)
+      Object.assign(seek, { isDisclaimed: true, atMs: this.context.nowMs, isIdle: false });
+  }
+
   /** There is a later word on where a listener is. */
   relocated(listener: string, before: Location | undefined, location: Location): void {
+    delete this.seeks.get(listener)?.isDisclaimed;
     // After a takeover the new station knows nothing of what was handed over, or of the streams that came before.
     const unannounced =
       before !== undefined &&
-      (lineOf(before) !== lineOf(location) || (before.epoch === location.epoch && before.station !== location.station));
+      (lineOf(before) !== lineOf(location) ||
+        location.epoch < before.epoch ||
+        (before.epoch === location.epoch && before.station !== location.station));
     for (const stream of this.streamsTo(listener)) this.delivery.post.redirect(stream, location.station, unannounced);
   }
 
@@ -126,30 +155,58 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
   arrive(source: string, lanes: readonly SourceLane[]): void {
     for (const { listener, count, follows } of lanes) {
       const lane = this.lane(source, listener);
-      this.lanes.put(laneKey(source, listener), { count: Math.max(count, lane.count), follows, stay: lane.stay + 1 });
+      this.store(laneKey(source, listener), { count: Math.max(count, lane.count), follows, stay: lane.stay + 1 });
       this.delivery.outStreams.endLanes(eventTopic(listener, source));
     }
   }
 
   /** Asks the net about listeners whose events are not getting through, since word of a move can be lost. */
   advance(): void {
-    for (const [listener, seek] of this.seeks) {
-      if (!this.context.reached(seek.atMs)) continue;
-      const streams = this.streamsTo(listener);
-      if (streams.length === 0) this.seeks.delete(listener);
+    const { context, flood, seeks } = this;
+    const due = [...seeks].filter(([, { atMs }]) => context.reached(atMs)).sort(([, a], [, b]) => a.atMs - b.atMs);
+    let turnAtMs = context.nowMs;
+    for (const [listener, seek] of due) {
+      if (seek.isIdle && turnAtMs > context.nowMs) continue;
+      if (this.streamsTo(listener).length === 0 && seeks.delete(listener)) continue;
       const station = this.stationOf(listener);
-      if (streams.length > 0 && (station === undefined || !this.delivery.post.isReachable(station)))
-        this.flood.announce({ kind: "seek", listener });
+      if (station === undefined || seek.isDisclaimed || !this.delivery.post.isReachable(station)) {
+        if (seek.isIdle) turnAtMs = this.pacer.take(context.nowMs, IDLE_PACE.roundTrips * flood.roundTripMs);
+        if (seek.isIdle && !context.reached(turnAtMs)) continue;
+        flood.announce({ kind: "seek", listener });
+      }
       seek.waitMs = Math.min(2 * seek.waitMs, SEEK.longestMs);
-      seek.atMs = this.context.nowMs + jittered(this.context, Math.max(seek.waitMs, this.flood.roundTripMs));
-      if (streams.length > 0) this.context.wake(seek.atMs);
+      seek.isIdle ||= seek.waitMs > SEEK.idleAfterMs;
+      context.wake((seek.atMs = context.nowMs + jittered(context, Math.max(seek.waitMs, flood.roundTripMs))));
     }
   }
 
-  private await(listener: string): void {
-    const known = this.stationOf(listener) !== undefined;
-    if (!this.seeks.has(listener))
-      this.seeks.set(listener, { atMs: this.context.nowMs + (known ? 4 * SEEK.firstMs : 0), waitMs: SEEK.firstMs });
+  /** A source whose count is evicted counts from 1 again, so it starts a new stream. */
+  trim(storeBytes: number): void {
+    this.queue.trim(storeBytes, (key) => {
+      const [source = "", listener = ""] = key.split("/").map(decodeURIComponent);
+      if (this.isAwaited(listener)) return false;
+      this.delivery.outStreams.endLanes(eventTopic(listener, source));
+      this.lanes.delete(key);
+      return true;
+    });
+  }
+
+  *queueAll(): Generator<void> {
+    for (const key of this.lanes.walk()) {
+      const lane = this.lanes.get(key);
+      yield void (lane && !this.queue.has(key) && this.store(key, lane));
+    }
+  }
+
+  private store(key: string, lane: Lane): void {
+    this.lanes.put(key, lane);
+    this.queue.add(key, footprint(60 + 3 * key.length + 80 * lane.follows.length));
+  }
+
+  private await(listener: string, isIdle = false): void {
+    if (this.seeks.has(listener)) return;
+    const waitMs = this.stationOf(listener) === undefined ? 0 : 4 * SEEK.firstMs;
+    this.seeks.set(listener, { atMs: this.context.nowMs + waitMs, waitMs: SEEK.firstMs, isIdle });
   }
 
   private stillHolds({ takeovers }: SourceLane["follows"][number], listener: string): boolean {

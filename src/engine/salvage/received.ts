@@ -5,7 +5,8 @@ import type { KnownId } from "../delivery/arrival.js";
 import { ID_BYTES } from "../delivery/known-ids.js";
 import { listenerKey } from "../delivery/listener-streams.js";
 import type { RangeMap } from "../delivery/range-map.js";
-import { keyOf, numberOf } from "../tables.js";
+import { QUEUES } from "../eviction-queue.js";
+import { keyOf, numberOf, PREFIXES, type TableName } from "../tables.js";
 import { ReceivedStream, type Witness } from "./received-stream.js";
 import type { Site, Work } from "./remains.js";
 
@@ -14,7 +15,6 @@ export function* rebuildReceived(site: Site, isGone: (listener: string) => boole
   const witnesses = yield* readWitnesses(site);
   const arrived = new Map<string, RangeMap<"kept">>();
   const foundIds = new Map<string, KnownId>();
-  const room = new Map([...site.scan("streamRoom")].map(([key]) => [key, 0]));
   for (const [key, record] of site.scan<InStream["record"]>("inStreams")) {
     const listener = readEventTopic(record.topic)?.listener;
     if (listener !== undefined && isGone(listener)) continue;
@@ -22,10 +22,8 @@ export function* rebuildReceived(site: Site, isGone: (listener: string) => boole
     yield* stream.rebuild();
     yield;
     arrived.set(key, stream.arrived);
-    room.set(key.slice(0, 3), (room.get(key.slice(0, 3)) ?? 0) + record.charged);
     if (listener !== undefined) site.put("listenerStreams", listenerKey(listener) + key, true);
   }
-  for (const [key, bytes] of room) site.put("streamRoom", key, bytes);
   const dropped = new Set<string>();
   for (const table of ["inRanges", "arrivals"] as const) {
     for (const [key] of site.scan(table)) {
@@ -39,6 +37,20 @@ export function* rebuildReceived(site: Site, isGone: (listener: string) => boole
   // Peers take serials that start again for a lost state, and ask about all that they have not settled.
   if (dropped.size > 0) site.counters.nextSerial = 0;
   yield* rebuildIds(site, arrived, foundIds);
+  for (const table of ["pastIds", "forgotten"] as const) {
+    for (const [key, , bytes] of site.scan(table)) yield site.keep(table, key, bytes);
+    if (site.mayLack(table)) site.counters.idsLostAtMs = site.counters.poweredMs;
+  }
+  yield* keepEvictionQueues(site);
+}
+
+/** After damage the engine's sweep adds what the queues lack. They skip a key whose record is gone. */
+function* keepEvictionQueues(site: Site): Work {
+  if (Object.keys(PREFIXES).some((table) => site.mayLack(table as TableName))) delete site.counters.swept;
+  if (site.mayLack("evictionQueues")) return;
+  for (const [key, , bytes] of site.scan("evictionQueues")) yield site.keep("evictionQueues", key, bytes);
+  for (const { prefix, charged } of Object.values(QUEUES))
+    if (charged) site.counters.usedBytes += site.get<number>("evictionQueues", prefix) ?? 0;
 }
 
 function* readWitnesses(site: Site): Work<Map<string, Witness>> {

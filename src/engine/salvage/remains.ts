@@ -57,7 +57,7 @@ export class Site {
   }
 
   /** A counter that was lost, or is behind, must be at least this. */
-  reach(counter: Exclude<keyof Counters, "idsLostAtMs">, least: number): void {
+  reach(counter: Exclude<keyof Counters, "idsLostAtMs" | "swept">, least: number): void {
     this.counters[counter] = Math.max(this.counters[counter], least);
   }
 }

@@ -1,0 +1,28 @@
+import { DAY } from "../src/sim/index.js";
+import { auditOf, contentsOf, routine } from "../test/years/routine.js";
+
+const DAYS = 365;
+const REPORTED = [30, 90, 180, 270, DAYS];
+
+/** A simulated year of steady work on stores of 4 MiB. */
+export async function benchYear(): Promise<void> {
+  const { hq, alpha, counts, day, idleUse } = routine({ maxStoreBytes: 4 * 2 ** 20 });
+  const rows = [];
+  for (let days = 1; days <= DAYS; days++) {
+    await day();
+    if (!REPORTED.includes(days)) continue;
+    const row: Record<string, number | string> = { days, idle: `${(100 * (await idleUse(DAY))).toFixed(2)}%` };
+    for (const station of [hq, alpha]) {
+      const { usedBytes, maxBytes } = (await station.call("info", {})).store;
+      row[`${station.name} used`] = `${((100 * usedBytes) / maxBytes).toFixed(1)}%`;
+      row[`${station.name} records`] = contentsOf(station).records;
+    }
+    rows.push(row);
+  }
+  console.table(rows);
+  console.log({
+    ...counts,
+    inconsistentTables: [hq, alpha].flatMap(auditOf),
+    warnings: [...hq.warnings, ...alpha.warnings],
+  });
+}

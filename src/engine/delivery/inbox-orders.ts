@@ -1,0 +1,113 @@
+import type { Params } from "../../../protocol/api/calls.js";
+import { Refusal } from "../../../protocol/api/errors.js";
+import type { Caller } from "../io.js";
+import type { Directory } from "../net/directory.js";
+import type { Handover } from "./handover.js";
+import { parseId } from "./ids.js";
+import { isFinal, type InStream, type InStreams, type PlaceState } from "./in-streams.js";
+import { JOB_CHUNK, type Jobs, type Work } from "./jobs.js";
+import type { KnownIds } from "./known-ids.js";
+import type { Outcomes } from "./outcomes.js";
+import type { Range } from "./range-map.js";
+import { RESERVED } from "../../../protocol/event-records.js";
+
+const EVERY_PLACE = 2 ** 47;
+
+const placesIn = (ranges: Range<PlaceState>[]): number =>
+  ranges.reduce((count, { first, last }) => count + last - first + 1, 0);
+
+/** What an operator does to the inbox: approving the messages of a box that was shut out, and discarding messages. */
+export class InboxOrders {
+  constructor(
+    private readonly directory: Directory,
+    private readonly streams: InStreams,
+    private readonly ids: KnownIds,
+    private readonly outcomes: Outcomes,
+    private readonly handover: Handover,
+    private readonly jobs: Jobs,
+  ) {}
+
+  /** The station's box was removed or replaced, so what it left here needs approval. */
+  shutOut(station: number): void {
+    for (const stream of [...this.streams.all].filter(({ record }) => record.from === station && record.arrivals > 0)) {
+      Object.assign(stream.record, { replaced: this.directory.has(station) || undefined, approved: undefined });
+      this.streams.changed(stream);
+    }
+  }
+
+  /** How many messages need approval, by sender. Undefined if none does. */
+  unapproved(): Record<string, number> | undefined {
+    const counts = new Map<string, number>();
+    for (const stream of this.streams.all) {
+      const [name, count] = [this.directory.name(stream.record.from), placesIn(this.unapprovedIn(stream))];
+      if (count > 0) counts.set(name, (counts.get(name) ?? 0) + count);
+    }
+    return counts.size > 0 ? Object.fromEntries(counts) : undefined;
+  }
+
+  approve({ id, from }: Params["approve"]): number {
+    const places =
+      id === undefined ? this.streamsFrom(from!).map((stream) => ({ stream, seq: EVERY_PLACE })) : [this.placeOf(id)];
+    let count = 0;
+    for (const { stream, seq } of places.filter(({ stream, seq }) => this.handover.needsApproval(stream, seq))) {
+      count += placesIn(this.unapprovedIn(stream, seq));
+      stream.record.approved = seq;
+      this.streams.changed(stream);
+    }
+    return count;
+  }
+
+  /** For what nothing else can free. It is a job on no application's topic, so no send waits for it. */
+  discard(caller: Caller, { id, from }: Params["discard"]): undefined {
+    if (id === undefined) {
+      const held = this.streamsFrom(from!).map((stream) => ({ key: stream.key, ranges: this.unapprovedIn(stream) }));
+      return void this.jobs.add(RESERVED, caller, this.skip(held));
+    }
+    const { stream, seq } = this.placeOf(id);
+    const ranges = stream.ranges
+      .within(seq, stream.record.ordered ? Infinity : seq)
+      .filter(({ state }) => !isFinal(state));
+    if (ranges.some(({ state }) => state === "offered"))
+      throw new Refusal("busy", "An application has that message, or one behind it, in hand. Wait for its verdict.");
+    this.jobs.add(RESERVED, caller, this.skip([{ key: stream.key, ranges }]));
+  }
+
+  /** The last goes first, so that none becomes ready for hand-over while the work pauses. */
+  private *skip(streams: { key: string; ranges: Range<PlaceState>[] }[]): Work {
+    let [count, looked] = [0, 0];
+    for (const { key, ranges } of streams) {
+      for (const { first, last } of ranges.toReversed()) {
+        for (let seq = last; seq >= first; seq--) {
+          if (++looked % JOB_CHUNK === 0) yield;
+          const stream = this.streams.load(key);
+          const state = stream?.ranges.at(seq);
+          if (!stream || !state || isFinal(state) || state === "offered") continue;
+          this.outcomes.skip(stream, seq, "discarded");
+          count++;
+        }
+      }
+    }
+    return { count };
+  }
+
+  private unapprovedIn(stream: InStream, last = EVERY_PLACE): Range<PlaceState>[] {
+    if (!this.handover.needsApproval(stream, last)) return [];
+    const ranges = stream.ranges.within(Math.max(stream.head, (stream.record.approved ?? 0) + 1), last);
+    return ranges.filter(({ state }) => !isFinal(state) && state !== "offered");
+  }
+
+  private streamsFrom(name: string): InStream[] {
+    const wanted = name.toLowerCase();
+    const streams = [...this.streams.all].filter(({ record }) => this.directory.name(record.from) === wanted);
+    // This refuses a name that no station has had.
+    if (streams.length === 0 && ![...this.directory.former.values()].includes(wanted)) this.directory.station(name);
+    return streams;
+  }
+
+  private placeOf(id: string): { stream: InStream; seq: number } {
+    const parsed = parseId(id);
+    const known = parsed && this.ids.get(parsed);
+    if (!known || known.verdict) throw new Refusal("unknown_message", "No message with that id waits in the inbox.");
+    return { stream: this.streams.load(known.stream)!, seq: known.seq };
+  }
+}
