@@ -7,7 +7,7 @@ import type { Client, Status } from "../../src/client/index.js";
 import { BUNDLE_RECORDS } from "../../src/engine/bundled-table.js";
 import { STORE_FORMAT } from "../../src/engine/store.js";
 import { startNet, until, type Station } from "../support/gateways.js";
-import { dataFile, flipByte, garblePage, layOutInOrder, reading, spoilAt } from "./rig.js";
+import { dataFile, flipByte, garblePage, layOutInOrder, reading, recordOf, spoilAt } from "./rig.js";
 
 const EACH = 30;
 const TOPICS = ["passed", "rejected", "delivered", "pending"];
@@ -105,9 +105,7 @@ async function expectToSettle(apps: Application[]) {
     expect(new Set(passed.map(({ id }) => id)).size).toBe(passed.length);
     for (const topic of TOPICS) {
       const numbers = passed.filter((message) => message.topic === topic).map(({ n }) => n);
-      // A sender cannot put new messages behind those that it has lost without trace.
-      const inTurn = numbers.filter((n) => n < EACH || statuses.size > TOPICS.length);
-      expect(inTurn).toEqual(inTurn.toSorted((a, b) => a - b));
+      expect(numbers).toEqual(numbers.toSorted((a, b) => a - b));
       expect(numbers).toContain(EACH);
     }
   }
@@ -122,6 +120,9 @@ function garbleRoot(station: Station) {
   const { pageBytes, main } = reading(station, ({ file }) => file.meta!);
   rewrite(station, (file) => file.fill(0xee, main.root! * pageBytes, (main.root! + 1) * pageBytes));
 }
+
+const cutShortAt = (station: Station, table: string, nth: number) =>
+  truncateSync(dataFile(station), readFileSync(dataFile(station)).indexOf(recordOf(station, table, nth)) + 100);
 
 /** The leaves are then found without their root, and the last of them are missing. */
 function garbleRootAndEnd(station: Station) {
@@ -139,6 +140,7 @@ function garbleRootAndEnd(station: Station) {
 test.for<[string, (station: Station) => void, number, "named" | "without trace"]>([
   ["an empty file", (hq) => truncateSync(dataFile(hq)), 3 * EACH, "without trace"],
   ["a file of noise", (hq) => rewrite(hq, (file) => randomBytes(file.length)), 3 * EACH, "without trace"],
+  ["a file cut short within a stream", (hq) => cutShortAt(hq, "M", 4), 4 * EACH - 4 * BUNDLE_RECORDS, "without trace"],
   ["a garbled root", garbleRoot, 0, "named"],
   ["a garbled root and last pages", garbleRootAndEnd, 8, "without trace"],
   ["garbled pages", (hq) => ["A", "B", "M"].forEach((table) => garblePage(hq, table, -3)), BUNDLE_RECORDS + 1, "named"],

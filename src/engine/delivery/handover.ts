@@ -12,6 +12,7 @@ import { isWellFormed } from "./bodies.js";
 import { formatId } from "./ids.js";
 import { isFinal, isInHand, type InStream, type InStreams, type PlaceState, type Skip } from "./in-streams.js";
 import type { KnownIds } from "./known-ids.js";
+import { behindEarlierStreams } from "./lanes.js";
 import type { Outcomes } from "./outcomes.js";
 import { shownTopic } from "./topics.js";
 
@@ -174,7 +175,8 @@ export class Handover {
 
   private serve(topic: string, consumer: Consumer): void {
     const all = this.streams.onTopic(topic);
-    const ready = [...all].filter(({ ranges }) => READY.some((state) => ranges.has(state)));
+    const behind = behindEarlierStreams(all, (stream) => this.canGoOn(stream));
+    const ready = [...all].filter((stream) => !behind.has(stream) && READY.some((state) => stream.ranges.has(state)));
     for (const stream of ready.sort((a, b) => a.record.precedence - b.record.precedence)) {
       if (!this.hasRoom(consumer)) return;
       if (stream.record.ordered) this.serveInOrder(stream, consumer);
@@ -182,6 +184,13 @@ export class Handover {
       // To the back of the line, in case the connection fills before every stream has had a turn.
       if (all.delete(stream)) all.add(stream);
     }
+  }
+
+  private canGoOn(stream: InStream): boolean {
+    const { head } = stream;
+    const state = stream.ranges.at(head);
+    const isReady = state !== undefined && READY.includes(state) && !this.needsApproval(stream, head);
+    return (isReady || state === "offered") && !this.awaited(stream);
   }
 
   private hasRoom({ connection }: Consumer): boolean {

@@ -29,6 +29,8 @@ const HAVE_WAIT_MS = 100;
 interface InStreamRecord extends StreamHead {
   from: number;
   precedence: number;
+  /** When it was first heard of, in powered time. */
+  heardAtMs?: number;
   /** The highest floor that the sender has named. */
   floor: number;
   /** The stream that it waits for, and null once the sender has said that there is none. */
@@ -156,6 +158,7 @@ export class InStreams {
       number,
       topic,
       ordered,
+      heardAtMs: this.context.poweredMs,
       floor: 1,
       highest: 0,
       owed: [],
