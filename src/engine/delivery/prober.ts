@@ -37,6 +37,8 @@ export class Prober {
   private readonly pacers = new Map<number, Pacer>();
   /** Streams whose latest probe has had no answer yet. */
   private readonly asked = new WeakSet<OutStream>();
+  /** Each stream's first place while it is stored, and when new traffic next asks after it. */
+  private readonly heads = new WeakMap<OutStream, { seq: number; atMs: number }>();
   /** No watch is due before this. */
   private nextAtMs = Infinity;
 
@@ -57,6 +59,7 @@ export class Prober {
       if (watch && (kind !== "body" || watch.state === "stored"))
         this.watch(stream, kind === "body" ? 0 : watch.probes, watch.seq);
       else if (stream) this.review(stream);
+      if (stream && kind === "body") this.askAfterHead(stream);
     }
   }
 
@@ -118,6 +121,19 @@ export class Prober {
     const watch = this.watches.get(stream);
     if (watch && (watch.state === "stored" || stream.full))
       watch.probes = IDLE_AFTER_PROBES[stream.full ? "other" : "stored"];
+  }
+
+  /** Each new body starts the stream's watch again, so under steady traffic that never comes due. */
+  private askAfterHead(stream: OutStream): void {
+    const range = stream.ranges.nth(0);
+    const [head, { nowMs }] = [this.heads.get(stream), this.context];
+    if (range?.state !== "stored" || (head?.seq === range.first && nowMs < head.atMs)) return;
+    const { first, last } = range;
+    if (head?.seq === first) {
+      stream.probe ??= { first, count: Math.min(last - first + 1, PROBE_PLACES) };
+      this.streams.refresh(stream);
+    }
+    this.heads.set(stream, { seq: first, atMs: nowMs + STORED_WAITS * this.firstWaitMs(stream.record.station) });
   }
 
   private bringForward(stream: OutStream, waitMs: number): void {
