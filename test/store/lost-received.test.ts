@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
-import { MINUTE, simulate } from "../../src/sim/index.js";
+import { PREFIXES } from "../../src/engine/tables.js";
+import { HOUR, MINUTE, simulate } from "../../src/sim/index.js";
+import { recoverWithout } from "./remains.js";
 
 test("a wiped recipient gets the messages that it had stored, though new ones never stop coming", async () => {
   const { hq, alpha, time } = simulate(["hq", "alpha"], { ip: {} });
@@ -12,4 +14,30 @@ test("a wiped recipient gets the messages that it had stored, though new ones ne
     await time.runFor(500);
   }
   expect(clerk.consumed().slice(0, 2)).toEqual(["first", "next"]);
+});
+
+test.for([
+  ["at once", 0],
+  ["by a sender that was off for hours", 5 * HOUR],
+] as const)("a message whose pass was lost, and that is sent again %s, says redelivered", async ([, offMs]) => {
+  const { hq, alpha, time } = simulate(["hq", "alpha"], { ip: {} });
+  await time.runFor(MINUTE);
+  const clerk = alpha.consume();
+  const id = await hq.send(alpha, "once");
+  // The sender hears no acknowledgement, so it keeps its parcel.
+  await time.runAtMost(MINUTE, () => [...alpha.store.snapshot().keys()].some((key) => key[0] === PREFIXES.ids));
+  hq.powerOff();
+  await time.runFor(100);
+  expect(clerk.consumed()).toEqual(["once"]);
+  recoverWithout(alpha, (key) => key[0] === PREFIXES.ids || key[0] === PREFIXES.inStreams);
+  await time.runFor(offMs);
+  hq.powerOn();
+  await hq.settled(id);
+  await time.runFor(MINUTE);
+  await hq.settled(await hq.send(alpha, "new"));
+  expect(clerk.applied.map(({ text, redelivered }) => [text, redelivered])).toEqual([
+    ["once", false],
+    ["once", true],
+    ["new", false],
+  ]);
 });

@@ -11,8 +11,10 @@ import { footprint } from "./space.js";
 export const ID_BYTES = footprint(140);
 const MOST_SETTLED_KEPT = 65_536;
 const TURNS_A_STEP = 8192;
-/** An age leaves out the time that its sender was off, which for a message that comes again may have been long. */
+/** An age leaves out the time that its sender was off, so it is doubted for this long after ids were lost. */
 const AGE_DOUBT_MS = 24 * 3_600_000;
+/** Each hop rounds an age down to whole seconds. */
+const AGE_ROUNDING_MS = 10_000;
 
 export const keyFor = (id: MessageId): string => scopeOf(id) + keyOf(id.number);
 
@@ -26,6 +28,8 @@ export class KnownIds {
   private readonly past: PastIds;
   /** By sender, the highest number that has come in this run. */
   private readonly latest = new Map<number, number>();
+  /** By sender, when its first message came in this run, in powered time. It has had power since. */
+  private readonly firstAtMs = new Map<number, number>();
 
   constructor(
     private readonly context: Context,
@@ -42,8 +46,10 @@ export class KnownIds {
 
   /** Whether a message that is not known may have been, before its record was evicted or the store was damaged. */
   mayHaveLost(id: MessageId, bornAtMs: number, mayComeAgain: boolean): boolean {
-    const { idsLostAtMs = -Infinity } = this.context.counters;
-    return bornAtMs < idsLostAtMs + (mayComeAgain ? AGE_DOUBT_MS : 0) || this.forgotten.covers(id);
+    const { counters, poweredMs } = this.context;
+    const isInDoubt = bornAtMs < (counters.idsLostAtMs ?? -Infinity) + AGE_DOUBT_MS;
+    const mayBeOlder = mayComeAgain || bornAtMs < (this.firstAtMs.get(id.station) ?? poweredMs) + AGE_ROUNDING_MS;
+    return (isInDoubt && mayBeOlder) || this.forgotten.covers(id);
   }
 
   latestFrom(station: number): number | undefined {
@@ -51,6 +57,7 @@ export class KnownIds {
   }
 
   arrived({ station, number }: MessageId): void {
+    if (!this.firstAtMs.has(station)) this.firstAtMs.set(station, this.context.poweredMs);
     if (number > (this.latest.get(station) ?? -1)) this.latest.set(station, number);
   }
 
