@@ -52,3 +52,13 @@ test("a lost message that had passed is reported as a settled status", async () 
   await hq.settled(ids.at(-1)!);
   expect(recoverWithout(hq, losing([1], ["slots"]))).toMatchObject({ sent: 0, named: [], statuses: BUNDLE_RECORDS });
 });
+
+test("a lost message that was resent in a later run is named by its own id", async () => {
+  const { hq, alpha, time } = simulate(["hq", "alpha"], { ip: {} });
+  const id = await hq.send(alpha, "late", { ttlMs: MINUTE });
+  await time.runFor(10 * MINUTE);
+  await hq.powerCycle();
+  await hq.call("resend", { id });
+  expect(recoverWithout(hq, losing([0], [])).named).toEqual([id]);
+  expect(await hq.statusOf(id)).toMatchObject({ status: "fail", cause: "cancelled" });
+});

@@ -3,7 +3,7 @@ import { asIs, listOf, structOf } from "../forms.js";
 import type { TableName } from "../tables.js";
 import type { Arrival, KnownId } from "./arrival.js";
 import { ID_SCOPE_LENGTH, STREAM_KEY_LENGTH } from "./ids.js";
-import type { Message, Row, Slot, Version } from "./message.js";
+import type { Message, Owner, Row, Slot, Version } from "./message.js";
 
 const PACKED_ROW_BYTES = 64;
 
@@ -93,7 +93,7 @@ export const BUNDLINGS = {
   messages: { name: "messages", scopeLength: 0, form: MESSAGE, isSmall: isSmallMessage } satisfies Bundling<Message>,
   changes: index<number>("changes"),
   settled: index<number>("settled"),
-  slots: index<number>("slots", STREAM_KEY_LENGTH),
+  slots: index<Owner>("slots", STREAM_KEY_LENGTH),
   arrivals: {
     name: "arrivals",
     scopeLength: STREAM_KEY_LENGTH,

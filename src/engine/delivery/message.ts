@@ -11,6 +11,12 @@ export interface Slot {
   seq: number;
 }
 
+/** The number of the message at a place, with the message's run if that is not the stream's. Recovery names it by these. */
+export type Owner = number | [number: number, run: number];
+export const ownerFor = ({ run, number }: Message, streamRun: number): Owner =>
+  run === streamRun ? number : [number, run];
+export const numberIn = (owner: Owner): number => (typeof owner === "number" ? owner : owner[0]);
+
 /** One recipient's part of a message. */
 export interface Row {
   /** 0 for a listener: its stream knows where that is. */

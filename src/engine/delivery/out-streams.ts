@@ -5,7 +5,7 @@ import type { Context } from "../context.js";
 import type { Table } from "../tables.js";
 import { BUNDLINGS } from "./bundlings.js";
 import { streamKey } from "./ids.js";
-import type { Message, Slot } from "./message.js";
+import { numberIn, ownerFor, type Message, type Owner, type Slot } from "./message.js";
 import { RangeMap } from "./range-map.js";
 import { dropOldest } from "../drop-oldest.js";
 import { EvictionQueue } from "../eviction-queue.js";
@@ -94,7 +94,7 @@ export class OutStreams {
   lastWorkAtMs = -Infinity;
   private readonly records: Table<OutStreamRecord>;
   private readonly rangeTable: Table<[number, SlotState]>;
-  private readonly slots: BundledTable<number>;
+  private readonly slots: BundledTable<Owner>;
   private readonly lanes = new Map<string, { number: number; ends: Map<number, Slot> }>();
   /** For each recipient and lane, its open streams, oldest first. */
   private readonly queues = new Map<string, OutStream[]>();
@@ -122,12 +122,13 @@ export class OutStreams {
   }
 
   messageAt(stream: OutStream, seq: number): number {
-    return this.slots.need(seq, stream.key);
+    return numberIn(this.slots.need(seq, stream.key));
   }
 
   /** Undefined for a tombstone whose message has been let go. */
   ownerOf(stream: OutStream, seq: number): number | undefined {
-    return this.slots.get(seq, stream.key);
+    const owner = this.slots.get(seq, stream.key);
+    return owner === undefined ? undefined : numberIn(owner);
   }
 
   disown({ stream, seq }: Slot): void {
@@ -156,7 +157,7 @@ export class OutStreams {
       );
     }
     stream.record.last = seq;
-    this.slots.put(seq, message.number, key);
+    this.slots.put(seq, ownerFor(message, stream.record.run), key);
     this.set(stream, seq, seq, state);
     return slot;
   }

@@ -1,6 +1,6 @@
 import { readEventTopic, type Location } from "../../../protocol/event-records.js";
 import { placeKey } from "../delivery/ids.js";
-import type { Message, Row, Slot } from "../delivery/message.js";
+import { ownerFor, type Message, type Row, type Slot } from "../delivery/message.js";
 import { WITHDRAWN, type OutStream, type SlotState } from "../delivery/out-streams.js";
 import type { RangeMap } from "../delivery/range-map.js";
 import { REASONS } from "../delivery/settlement.js";
@@ -50,7 +50,10 @@ export class SentStreams {
       draft.kept.set(slot.seq, slot.seq, isTrusted ? stored : stateFrom(message, row, slot));
       draft.oldest = Math.min(draft.oldest, message.number);
       if (!row.again) draft.oldestFresh ??= message.number;
-      this.site.put("slots", placeKey(slot.stream, slot.seq), message.number);
+      const place = placeKey(slot.stream, slot.seq);
+      // Format 2 kept the number alone, whatever the run.
+      const isPlain = this.site.get("slots", place) === message.number;
+      this.site.put("slots", place, isPlain ? message.number : ownerFor(message, draft.record.run));
     }
   }
 

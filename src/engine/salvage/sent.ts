@@ -1,6 +1,6 @@
 import { partCount } from "../../../protocol/records.js";
 import { formatId, STREAM_KEY_LENGTH } from "../delivery/ids.js";
-import { fail, isLive, pins, type Message, type Row } from "../delivery/message.js";
+import { fail, isLive, numberIn, pins, type Message, type Owner, type Row } from "../delivery/message.js";
 import { bodyKey, earliestDeadline, footprintOf, sendKey, topicKey } from "../delivery/messages.js";
 import { WITHDRAWN } from "../delivery/out-streams.js";
 import { newRow } from "../delivery/outbox.js";
@@ -67,14 +67,15 @@ export class Sent {
     const { site, streams } = this;
     const gone = new Map<number, Message>();
     let places = 0;
-    for (const [key, number] of site.scan<number>("slots")) {
+    for (const [key, owner] of site.scan<Owner>("slots")) {
       yield;
+      const number = numberIn(owner);
       const slot = { stream: key.slice(0, STREAM_KEY_LENGTH), seq: numberOf(key.slice(STREAM_KEY_LENGTH)) };
       if (site.bytes("messages", keyOf(number))) continue;
       const state = streams.stateOf(slot);
       if (state && WITHDRAWN.includes(state)) continue;
       if (!state) streams.cancel(slot);
-      const message = gone.get(number) ?? this.standIn(number, slot.stream);
+      const message = gone.get(number) ?? this.standIn(owner, slot.stream);
       const station = numberOf(key.slice(0, 3));
       const row: Row = { ...newRow(station), status: "fail", cause: "cancelled", text: LOST };
       // An event's row is named after its topic.
@@ -111,10 +112,11 @@ export class Sent {
   }
 
   /** It owns no place, since a receipt could not be matched with a body that is unknown. So it never passes. */
-  private standIn(number: number, stream: string): Message {
+  private standIn(owner: Owner, stream: string): Message {
+    const [number, run = this.runAround(number)] = [owner].flat() as [number, number?];
     const { topic = "", precedence = 3, ordered = true } = this.streams.recordOf(stream) ?? {};
     return {
-      run: this.runAround(number) ?? numberOf(stream.slice(3, 15)),
+      run: run ?? numberOf(stream.slice(3, 15)),
       number,
       topic,
       precedence,
