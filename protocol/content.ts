@@ -193,6 +193,7 @@ function packEntry(entry: Entry, run: number, previous: Entry | undefined): unkn
     entry.run === run ? 0 : packRun(entry.run),
     wide(entry.mark ?? 0),
     wide(entry.line ?? 0),
+    entry.moves ?? 0,
   ]);
   return fields.length === 3 && flags === 0 && entry.subject === undefined ? entry.bytes : fields;
 }
@@ -213,6 +214,7 @@ function unpackEntry(value: unknown, streamRun: number, next: number): Entry {
     run = 0,
     mark = 0,
     line = 0,
+    moves = 0,
   ] = fields;
   const flags = asUint(packed, 0xffff);
   const size = whole === 0 ? asUint(asBytes(body).length, PART_BYTES) : asUint(whole, LIMITS.bodyBytes);
@@ -234,6 +236,7 @@ function unpackEntry(value: unknown, streamRun: number, next: number): Entry {
     revision: asUint(revision),
     ...(mark === 0 ? {} : { mark: asUint(mark) }),
     ...(line === 0 ? {} : { line: asUint(line) }),
+    ...(moves === 0 ? {} : { moves: asUint(moves, 0x3fff) }),
   };
 }
 

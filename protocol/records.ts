@@ -58,6 +58,8 @@ export interface Entry {
   mark?: number;
   /** On the first of a batch of events: the listener's line of succession, as the sender knew it. */
   line?: number;
+  /** With `line`: how far the listener had moved within it. */
+  moves?: number;
 }
 
 /** Messages at consecutive places. `places` has the first one's, for each of the parcel's recipients. */

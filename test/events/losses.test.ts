@@ -162,3 +162,27 @@ test("two listeners of one name, out of range and getting events at the same mom
   await time.runFor(MINUTE);
   expect(rivals.flatMap((rival) => rival.heard("superseded"))).toHaveLength(1);
 });
+
+test("an event for a moving listener is marked if another listener of that name takes it at the destination", async () => {
+  const { hq, alpha, bravo, lan, time } = net();
+  const old = await listen(alpha, {}, false);
+  await time.runFor(MINUTE);
+  const id = await command(hq, "once");
+  await time.runUntil(() => texts(old).length === 1);
+  const image = hq.backup();
+  bravo.powerOff();
+  await old.call("pass", { id });
+  alpha.connect().request("migrate", { listener: "scout", to: "bravo" });
+  await time.runFor(MINUTE);
+  hq.restore(image);
+  await time.runFor(MINUTE);
+  expect(await hq.call("locate", { listener: "scout" })).toEqual({ station: "bravo", moving: true });
+  alpha.powerOff();
+  lan.partition([bravo]);
+  bravo.powerOn();
+  const rival = await listen(bravo);
+  await time.runFor(MINUTE);
+  lan.mend();
+  await time.runFor(HOUR);
+  expect(rival.heard("event")).toMatchObject([{ id, redelivered: true }]);
+});

@@ -65,3 +65,16 @@ test("a newcomer gets no retained message whose lifetime has passed, unless it h
   expect(await replay(hq, ["charlie"], { anyRecipient: true })).toBe(0);
   expect(consumer.consumed()).toEqual(["schema", "standing order"]);
 });
+
+test("a replay straight after a swap gives the new box what the old one had passed", async () => {
+  const { hq, alpha, world, time, amend } = await net();
+  alpha.consume();
+  await hq.settled(await hq.send(alpha, "schema", RETAIN));
+  alpha.powerOff();
+  const spare = world.add("alpha", (await amend(hq, { replace: ["alpha"] })).get("alpha")!);
+  expect(await replay(hq, ["alpha"])).toBe(1);
+  spare.powerOn();
+  const consumer = spare.consume();
+  await time.runFor(HOUR);
+  expect(consumer.consumed()).toEqual(["schema"]);
+});

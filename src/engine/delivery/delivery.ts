@@ -72,8 +72,8 @@ export interface Origin {
 /** What delivery asks about listeners. */
 export interface Addressing {
   stationOf(listener: string): number | undefined;
-  /** It changes with each takeover, and not with a move. */
-  lineOf(listener: string): number;
+  /** `line` changes with each takeover, and `moves` with each move. */
+  claimOf(listener: string): { line: number; moves: number };
   originOf(listener: string, source: string, precedence: number): Pick<Opening, "stay" | "follows">;
   passed(stream: OutStream): void;
   /** Whether events for the listener are taken here. */
@@ -184,7 +184,7 @@ export class Delivery {
       this.jobs,
       (station) => {
         this.orders.shutOut(station);
-        if (directory.has(station)) return;
+        if (directory.has(station)) return peers.replaced(station);
         peers.remove(station);
         forgotten.remove(station);
       },
@@ -358,7 +358,10 @@ export class Delivery {
 
   private markRepeats(listener: string, station: number, { stream: { run }, entries }: Batch): void {
     // A parcel sealed before its sender knew of a takeover can arrive after the old listener has had a copy.
-    const isStale = (entries[0]?.line ?? 0) !== this.addressing.lineOf(listener);
+    // One for a later move than is known here was meant for another listener of that name.
+    const [{ line = 0, moves = 0 } = {}] = entries;
+    const ours = this.addressing.claimOf(listener);
+    const isStale = line !== ours.line || moves > ours.moves;
     for (const entry of entries)
       entry.seen ||= isStale || this.listenerStreams.mayHaveSeen(listener, { station, run, number: entry.number });
   }
@@ -368,7 +371,7 @@ export class Delivery {
     for (const record of load.records) {
       if (record.kind !== "batch") continue;
       const listener = readEventTopic(record.stream.topic)?.listener;
-      if (listener !== undefined) record.entries[0]!.line = this.addressing.lineOf(listener);
+      if (listener !== undefined) Object.assign(record.entries[0]!, this.addressing.claimOf(listener));
     }
   }
 

@@ -67,6 +67,12 @@ export class Peers {
     return this.peer(station).resets;
   }
 
+  /** A new box has none of its predecessor's messages, so a replay need not wait until it is heard. */
+  replaced(station: number): void {
+    const peer = this.peer(station);
+    this.table.put(keyOf(station, 3), { ...peer, resets: peer.resets + 1 });
+  }
+
   remove(station: number): void {
     this.table.delete(keyOf(station, 3));
   }

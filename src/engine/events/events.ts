@@ -11,7 +11,7 @@ import { Announcer } from "./announcer.js";
 import { Claims } from "./claims.js";
 import { Hosts } from "./hosts.js";
 import { Inquiries } from "./inquiries.js";
-import { lineOf, Locations } from "./locations.js";
+import { lineOf, movesOf, Locations } from "./locations.js";
 import { Locator } from "./locator.js";
 import { Mailbox } from "./mailbox.js";
 import { Migration } from "./migration.js";
@@ -59,7 +59,10 @@ export class Events {
     this.inquiries = new Inquiries(context, directory, delivery, flood, mailbox);
     delivery.addressing = {
       stationOf: (listener) => unicasts.stationOf(listener),
-      lineOf: (listener) => lineOf(locations.of(listener) ?? { epoch: 0 }),
+      claimOf: (listener) => {
+        const location = locations.of(listener) ?? { epoch: 0 };
+        return { line: lineOf(location), moves: movesOf(location) };
+      },
       originOf: (listener, source, precedence) => unicasts.originOf(listener, source, precedence),
       passed: (stream) => unicasts.passed(stream),
       admits: (listener, from) => this.admits(listener, from),

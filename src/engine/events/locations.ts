@@ -13,6 +13,8 @@ export const takeoversOf = ({ epoch }: Pick<Location, "epoch">): number => Math.
 /** The same for claims that follow one from another by moves. Two takeovers that missed each other differ in it. */
 export const lineOf = ({ epoch }: Pick<Location, "epoch">): number => Math.floor(epoch / LINE_STEP);
 
+/** It rises with each move. A first claim goes from epoch 0 to 1 without one. */
+export const movesOf = ({ epoch }: Pick<Location, "epoch">): number => (epoch > 1 ? epoch % LINE_STEP : 0);
 export const nextTakeover = (known: Pick<Location, "epoch">, station: number): number =>
   (takeoversOf(known) + 1) * TAKEOVER_STEP + ((station * LINE_STEP) % TAKEOVER_STEP);
 
