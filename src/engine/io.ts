@@ -43,7 +43,8 @@ export type Output =
   | { kind: "notify"; connection: number; notification: Notification }
   /** No more notifications come for this connection until it answers `drained`. */
   | { kind: "drain"; connection: number }
-  | { kind: "transmit"; link: string; frames: Uint8Array[]; to?: string }
+  /** The driver calls `sent` if it passes the frames on. That only counts them, so it needs no step. */
+  | { kind: "transmit"; link: string; frames: Uint8Array[]; to?: string; sent: () => void }
   /** The link has sent its last frame before radio silence. */
   | { kind: "quiet"; link: string }
   /** The roster or the net key has changed, and the fill's file must follow. */

@@ -287,7 +287,7 @@ export class Loop implements SessionHost {
           ?.application.whenDrained(() => this.push({ kind: "drained", connection }));
       }
       case "transmit":
-        return this.links.get(output.link)?.transmit(output.frames, output.to);
+        return this.links.get(output.link)?.transmit(output.frames, output.to, output.sent);
       case "quiet":
         return this.emcon.lastFrameSent(output.link);
       case "fill":

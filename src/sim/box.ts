@@ -218,8 +218,8 @@ export class Box {
     const boot = this.boots;
     return {
       start: (report) => port().start(report),
-      transmit: (frames, to) => {
-        port().transmit(frames, to);
+      transmit: (frames, to, sent) => {
+        port().transmit(frames, to, sent);
         this.reach("after-output");
       },
       // A loop that lost its power may still be part way through a change of EMCON.

@@ -82,8 +82,9 @@ export abstract class Port implements Link {
     if (this.plugged) this.listener?.(event);
   }
 
-  transmit(frames: Uint8Array[], to?: string): void {
+  transmit(frames: Uint8Array[], to?: string, sent?: () => void): void {
     if (!this.up || this.silent) return;
+    sent?.();
     for (const frame of frames) {
       if (frame.length > this.traits.mtu) this.counters.oversize++;
       else this.send(Buffer.from(frame), to);

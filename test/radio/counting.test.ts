@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { readHopHeader } from "../../protocol/hop-seal.js";
-import { bodyOf, MINUTE, SeededRandom, simulate, type Station } from "../../src/sim/index.js";
+import { bodyOf, MINUTE, SECOND, SeededRandom, simulate, type Station } from "../../src/sim/index.js";
 
 const random = new SeededRandom("counting");
 const countersOf = async (station: Station) => (await station.call("info", {})).links[0].counters;
@@ -25,5 +25,27 @@ test.each(["kiss", "transparent"])(
     const { frames, bytes } = air.port(hq).counters;
     expect(await countersOf(hq)).toMatchObject({ framesSent: frames, bytesSent: bytes });
     expect(numbers.at(-1)! - numbers[0]).toBe(BigInt(frames - 1));
+  },
+);
+
+test.each(["silenced", "unplugged"])(
+  "frames of a link that is %s while their step is saved are not counted",
+  async (how) => {
+    const { hq, unit, air, time } = simulate(["hq", "unit"], { syncMs: 50 });
+    await time.runFor(MINUTE);
+    for (let delayMs = 0; delayMs < 160; delayMs += 20) {
+      hq.connection.request("send", { to: [unit.name], topic: "orders", body: bodyOf(random.bytes(100)) });
+      await time.runFor(delayMs);
+      if (how === "silenced") await hq.call("emcon", { on: true });
+      else air.port(hq).setPlugged(false);
+      await time.runFor(MINUTE);
+      const { frames, bytes } = air.port(hq).counters;
+      expect(await countersOf(hq)).toMatchObject({ framesSent: frames, bytesSent: bytes });
+      const logged = await hq.call("monitor", { link: "air" });
+      expect(logged.frames.filter(({ direction }) => direction === "out")).toHaveLength(frames);
+      if (how === "silenced") await hq.call("emcon", { on: false });
+      else air.port(hq).setPlugged(true);
+      await time.runFor(10 * SECOND);
+    }
   },
 );

@@ -62,7 +62,7 @@ export class Flights {
       }
       if (block === undefined) return flight.askItem();
       flight.sentAtMs = this.context.nowMs;
-      if (flight.slicesSent >= flight.cut.sources) this.outlet.counters.repairsSent++;
+      if (flight.slicesSent >= flight.cut.sources) this.outlet.repairing();
       if (flight.whole && flight.carriedIn.push(this.outlet.nextFrame) > 8) flight.carriedIn.shift();
       return flight.nextItem(block);
     });

@@ -37,6 +37,7 @@ export class Outlet {
   private readonly firstCounter: bigint;
   /** Frames under the hail key are numbered apart, or neighbours would take them for lost ones. */
   private readonly sealed = { frames: 0, hails: 0 };
+  private repairs = 0;
 
   constructor(
     private readonly context: Context,
@@ -64,13 +65,25 @@ export class Outlet {
     return this.keyring.sealHop(encodeFrame(frame), this.firstCounter + BigInt(number), frame.generation);
   }
 
+  /** The next frames to be transmitted hold one more slice that is a repair. */
+  repairing(): void {
+    this.repairs++;
+  }
+
+  /** Nothing is counted until the driver has passed the frames on. By then the link may be down or silent. */
   transmit(frames: Uint8Array[], to?: string, airtimeMs = 0): void {
-    this.counters.airtimeMs += airtimeMs;
-    for (const frame of frames) {
-      this.counters.framesSent++;
-      this.counters.bytesSent += frame.length;
-      this.log.add(frame, "out", this.context.nowMs);
-    }
-    if (frames.length > 0) this.context.output({ kind: "transmit", link: this.link, frames, to });
+    const { context, counters, log, repairs } = this;
+    const { nowMs } = context;
+    this.repairs = 0;
+    const sent = (): void => {
+      counters.airtimeMs += airtimeMs;
+      counters.repairsSent += repairs;
+      for (const frame of frames) {
+        counters.framesSent++;
+        counters.bytesSent += frame.length;
+        log.add(frame, "out", nowMs);
+      }
+    };
+    if (frames.length > 0) context.output({ kind: "transmit", link: this.link, frames, to, sent });
   }
 }
