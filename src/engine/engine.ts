@@ -9,12 +9,16 @@ export interface EngineOptions extends StationOptions {
   wallMs: () => number;
 }
 
+const READING = new Set(["status", "outbox", "inbox", "info", "roster", "monitor", "watch"]);
+const onlyReads = (input: Input): boolean => input.kind === "call" && READING.has(input.call.method);
+
 /**
  * A gateway's whole behaviour, with no sockets, timers, clock or randomness of its own. One engine is one run.
  * It loads what it needs in its first step, and must be thrown away if a step's transaction does not commit.
  */
 export class Engine {
   private station: Station | undefined;
+  private wakeAtMs = -Infinity;
 
   constructor(private readonly options: EngineOptions) {}
 
@@ -23,7 +27,13 @@ export class Engine {
     const station = (this.station ??= new Station(new Context(tx, nowMs, options.random, options.wallMs), options));
     station.context.begin(tx, nowMs);
     for (const input of inputs) station.up(input);
-    station.down();
-    return station.context.finish();
+    // Some of the work on the way down is done at whatever step comes next, and a reader must not bring it forward.
+    if (nowMs < this.wakeAtMs && inputs.every(onlyReads)) {
+      station.delivery.finish();
+      station.context.wake(this.wakeAtMs);
+    } else station.down();
+    const step = station.context.finish();
+    this.wakeAtMs = step.wakeAtMs ?? Infinity;
+    return step;
   }
 }
