@@ -95,6 +95,9 @@ test("a relay's refusal is in the sender's status and the relay's log and info, 
     await time.runFor(MINUTE);
     expect((await hq.statusOf(id)).reason).toMatch(/^last heard via relay .* ago, and the relay relay has no room$/);
   }
+  const flash = await hq.send(unit, "contact", { precedence: "flash" });
+  await time.runFor(SECOND);
+  expect((await hq.statusOf(flash)).reason).not.toContain("no room");
   const warnings = relay.warnings.filter((text) => text.includes("refuses to relay for hq"));
   expect(warnings.length).toSatisfy((count: number) => count >= 1 && count <= 4);
   expect((await relay.call("info", {})).store.refusals).toMatchObject([{ station: "hq", limit: "relay" }]);

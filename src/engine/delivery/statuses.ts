@@ -109,7 +109,7 @@ export class Statuses {
     if (state === "stored") return { stage: "delivered", reason: "waiting for the application's verdict" };
     const { station } = stream.record;
     if (!this.directory.has(station)) return { stage: "queued", reason: "no station is known to have that listener" };
-    const obstacle = this.paths.obstacle(station);
+    const obstacle = this.paths.obstacle(station, stream.record.precedence);
     const { via } = stream.record;
     if (state === "sent" && via !== undefined && this.transit.carriers(stream, slot.seq).length === 0) {
       if (via === "courier") return { stage: "relayed", via, reason: "it went by courier" };

@@ -11,7 +11,7 @@ export interface Paths {
   roundTripMs(station: number): number;
   bytesPerMs(station: number): number;
   /** Why nothing is getting through, in words. Undefined if, as far as is known, things are. */
-  obstacle(station: number): string | undefined;
+  obstacle(station: number, precedence?: number): string | undefined;
   /** There is no route, so what is sent waits at a relay or here. */
   isBeyondReach(station: number): boolean;
   /** The share of a parcel that has probably arrived. */
