@@ -1,7 +1,7 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { z } from "zod";
 import { LIMITS } from "./api/limits.js";
-import { PAST_KEYS_KEPT, pastKeyList, sameBytes, type Fill, type PastKey } from "./fill.js";
+import { allBackupKeys, backupKeyOf, PAST_KEYS_KEPT, pastKeyList, sameBytes, type Fill, type PastKey } from "./fill.js";
 import { binary, formatKeyFile, parseKeyFile, secretKey } from "./key-files.js";
 import { publicKeyBytes } from "./keys.js";
 import {
@@ -23,6 +23,8 @@ export interface Authority {
   netKey: Uint8Array;
   /** Earlier net keys, oldest first, so that a station which skips an update can still reach one that took it. */
   pastKeys: PastKey[];
+  /** By station, the backup keys of its boxes, oldest first. It lacks those of boxes from release 0.3.0 or earlier. */
+  backupKeys: Record<number, Uint8Array[]>;
   /** Numbers are never reused, so this outlasts the station that had it. */
   lastNumber: number;
   signedRoster: SignedRoster;
@@ -46,12 +48,16 @@ export interface Amendment {
   remove?: string[];
   /** The same name and number, with new keys. */
   replace?: string[];
+  /** Any copies of those boxes' fills. They open backups whose keys the authority lacks. */
+  oldFills?: Fill[];
   groups?: Record<string, string[]>;
   rekey?: boolean;
 }
 
 /** Their keys must fit in one parcel, to spread over the air. */
 const MOST_NEW_BOXES = 400;
+/** A new box can take the backups of this many boxes before it. */
+const EARLIER_BOXES = 8;
 const NAME = /^[a-z0-9][a-z0-9_-]{0,31}$/;
 
 /** Names are lower case in the roster and match in any case. Throws a sentence for the person who made the plan. */
@@ -67,7 +73,7 @@ export function createNet(plan: NetPlan, randomBytes: RandomBytes): Amended {
     groups: [],
   };
   return amendNet(
-    { secret, netKey, pastKeys: [], lastNumber: 0, roster },
+    { secret, netKey, pastKeys: [], backupKeys: {}, lastNumber: 0, roster },
     { add: plan.stations, groups: plan.groups },
     randomBytes,
   );
@@ -111,11 +117,27 @@ export function amendNet(
   };
   const signedRoster = signRoster(roster, before.secret);
   const common = { netKey, pastKeys: [], authorityKey: publicKeyBytes("ed25519", before.secret), signedRoster, roster };
+  const backupKeys = { ...before.backupKeys };
+  for (const { number } of removed) delete backupKeys[number];
+  const fills = new Map<string, Fill>();
+  for (const { name, box } of boxes) {
+    const kept = backupKeys[box.station] ?? [];
+    const copies = amendment.oldFills?.filter(({ station }) => station === box.station) ?? [];
+    // A copy gives two keys for each box.
+    const pastBackupKeys = latest([...kept, ...copies.flatMap(allBackupKeys)], 2 * EARLIER_BOXES);
+    const fill = { ...box, ...common, pastBackupKeys };
+    backupKeys[box.station] = latest([...kept, ...[...copies, fill].map(backupKeyOf)], EARLIER_BOXES);
+    fills.set(name, fill);
+  }
   return {
-    authority: { secret: before.secret, netKey, pastKeys, lastNumber, signedRoster, roster },
-    fills: new Map(boxes.map(({ name, box }) => [name, { ...box, ...common }])),
+    authority: { secret: before.secret, netKey, pastKeys, backupKeys, lastNumber, signedRoster, roster },
+    fills,
   };
 }
+
+/** Without repeats. */
+const latest = (keys: Uint8Array[], count: number): Uint8Array[] =>
+  keys.filter((key, at) => keys.findLastIndex((other) => sameBytes(other, key)) === at).slice(-count);
 
 function newBox(station: number, randomBytes: RandomBytes): Box {
   return { station, sealSecret: randomBytes(32), signSecret: randomBytes(32), storeKey: randomBytes(32) };
@@ -179,16 +201,18 @@ const authorityFile = z.object({
   secret: secretKey,
   netKey: secretKey,
   pastKeys: pastKeyList,
+  backupKeys: z.record(z.string(), z.array(secretKey)).default({}),
   lastNumber: z.int(),
   roster: binary,
   rosterSignature: binary,
 });
 
-export function formatAuthority({ secret, netKey, pastKeys, lastNumber, signedRoster }: Authority): string {
+export function formatAuthority({ secret, netKey, pastKeys, backupKeys, lastNumber, signedRoster }: Authority): string {
   return formatKeyFile("authority", {
     secret,
     netKey,
     pastKeys,
+    backupKeys,
     lastNumber,
     roster: signedRoster.bytes,
     rosterSignature: signedRoster.signature,

@@ -1,3 +1,4 @@
+import { hkdf } from "@noble/hashes/hkdf.js";
 import { sha256 } from "@noble/hashes/sha2.js";
 import { z } from "zod";
 import { binary, formatKeyFile, parseKeyFile, secretKey } from "./key-files.js";
@@ -18,6 +19,8 @@ export interface Fill {
   signSecret: Uint8Array;
   /** Encrypts what the store holds. */
   storeKey: Uint8Array;
+  /** They open the backups of the station's earlier boxes. Oldest first. */
+  pastBackupKeys: Uint8Array[];
   netKey: Uint8Array;
   /** Earlier net keys, oldest first. They serve only to bring absentees up to date, and to open what was on its way. */
   pastKeys: PastKey[];
@@ -33,6 +36,7 @@ const fillFile = z.object({
   sealSecret: secretKey,
   signSecret: secretKey,
   storeKey: secretKey,
+  pastBackupKeys: z.array(secretKey).default([]),
   netKey: secretKey,
   pastKeys: pastKeyList,
   authorityKey: secretKey,
@@ -45,6 +49,14 @@ const fillFile = z.object({
 const storeKeyCheck = (storeKey: Uint8Array): Uint8Array => sha256(storeKey).subarray(0, 6);
 export const sameBytes = (a: Uint8Array, b: Uint8Array): boolean => Buffer.compare(a, b) === 0;
 
+/** Backups have a key of their own, so that the authority can keep it without being able to open the store. */
+export const backupKeyOf = ({ storeKey, roster }: Pick<Fill, "storeKey" | "roster">): Uint8Array =>
+  hkdf(sha256, storeKey, roster.net, Buffer.from("wilco/1 backup"), 32);
+
+/** The keys of a box's own backups. Up to release 0.3.0 they were made under the store's. */
+export const ownBackupKeys = (fill: Fill): Uint8Array[] => [fill.storeKey, backupKeyOf(fill)];
+export const allBackupKeys = (fill: Fill): Uint8Array[] => [...fill.pastBackupKeys, ...ownBackupKeys(fill)];
+
 export function formatFill(fill: Fill): string {
   const { station, sealSecret, signSecret, storeKey, netKey, pastKeys, authorityKey, signedRoster } = fill;
   const roster = { roster: signedRoster.bytes, rosterSignature: signedRoster.signature };
@@ -53,6 +65,7 @@ export function formatFill(fill: Fill): string {
     sealSecret,
     signSecret,
     storeKey,
+    pastBackupKeys: fill.pastBackupKeys.length > 0 ? fill.pastBackupKeys : undefined,
     netKey,
     pastKeys,
     authorityKey,

@@ -1,19 +1,27 @@
 import { createHash } from "node:crypto";
 import { fstatSync, readSync, writeFileSync } from "node:fs";
-import type { Fill } from "../../protocol/fill.js";
+import { allBackupKeys, backupKeyOf, ownBackupKeys, sameBytes, type Fill } from "../../protocol/fill.js";
 import type { Work } from "../engine/salvage/remains.js";
 import { RecordCodec } from "./record-codec.js";
-import { cipherKeyOf, IDENTITY_PREFIX, newerStore, strangerOf } from "./store-identity.js";
+import { ANOTHER_FILL, cipherKeyOf, identityOf, IDENTITY_PREFIX, newerStore, strangerOf } from "./store-identity.js";
 import type { Entry } from "./store-reader.js";
 import { isReadableFormat } from "../engine/store.js";
 
-// A backup is this line, each record as it lies in the store behind the lengths of its key and itself, and a SHA-256.
+// A backup is this line, each record behind the lengths of its key and itself, and a SHA-256. The records are as they
+// would lie in a store whose key was the backup key.
 const TITLE = "wilco backup 1\n";
 const LENGTHS_BYTES = 6;
 const DIGEST_BYTES = 32;
 const CHUNK_BYTES = 1 << 20;
 
-export function* writeBackup(file: number, entries: Iterable<Entry>): Work {
+export interface Contents {
+  records: number;
+  isFromEarlierBox: boolean;
+}
+
+export function* writeBackup(file: number, fill: Fill, entries: Iterable<Entry>): Work {
+  const keyed = { ...fill, storeKey: backupKeyOf(fill) };
+  const codec = new RecordCodec(cipherKeyOf(keyed));
   const hash = createHash("sha256");
   let [chunks, bytes]: [Buffer[], number] = [[Buffer.from(TITLE)], 0];
   const flush = (): void => {
@@ -22,7 +30,9 @@ export function* writeBackup(file: number, entries: Iterable<Entry>): Work {
     writeFileSync(file, chunk);
     [chunks, bytes] = [[], 0];
   };
-  for (const { key, record } of entries) {
+  for (const { key, value } of entries) {
+    const named = key === "!key" ? Buffer.from(identityOf(keyed)[key]) : value;
+    const record = key.startsWith(IDENTITY_PREFIX) ? named : codec.encode(key, value);
     const head = Buffer.allocUnsafe(LENGTHS_BYTES + key.length);
     head.write(key, head.writeUInt32BE(record.length, head.writeUInt16BE(key.length)), "latin1");
     chunks.push(head, record);
@@ -33,26 +43,33 @@ export function* writeBackup(file: number, entries: Iterable<Entry>): Work {
   writeFileSync(file, hash.digest());
 }
 
-/** Gives each of the engine's records to `take`, and returns how many records there are. Throws a sentence unless all is well. */
+/** Gives each of the engine's records to `take`. Throws a sentence unless all is well. */
 export function* readBackup(
   file: number,
   name: string,
   fill: Fill,
   take: (key: string, value: Uint8Array) => void,
-): Work<number> {
+): Work<Contents> {
   const damaged = new Error(`The backup ${name} is damaged or incomplete. Use another copy.`);
   const input = new Input(file, damaged);
   const title = input.left >= TITLE.length ? input.read(TITLE.length).toString("latin1") : "";
   if (!title.startsWith("wilco backup "))
     throw new Error(`${name} is not a backup. Give a file that "wilco store backup" made.`);
   if (title !== TITLE) throw newerBackup(name);
-  const codec = new RecordCodec(cipherKeyOf(fill));
+  let keyed = fill;
+  let codec = new RecordCodec(cipherKeyOf(keyed));
   const identity = new Map<string, string>();
   let [count, isWhole] = [0, true];
   while (input.left > DIGEST_BYTES) {
     const lengths = input.read(LENGTHS_BYTES);
     const key = input.read(lengths.readUInt16BE()).toString("latin1");
     const record = input.read(lengths.readUInt32BE(2));
+    // It sorts before the engine's records.
+    if (key === "!key") {
+      const candidates = allBackupKeys(fill).map((storeKey) => ({ ...fill, storeKey }));
+      keyed = candidates.find((candidate) => identityOf(candidate)[key] === record.toString()) ?? fill;
+      codec = new RecordCodec(cipherKeyOf(keyed));
+    }
     if (key.startsWith(IDENTITY_PREFIX)) identity.set(key, record.toString());
     else {
       const value = codec.decode(key, record);
@@ -64,10 +81,14 @@ export function* readBackup(
   }
   if (!input.digest().equals(input.read(DIGEST_BYTES))) throw damaged;
   if (!isReadableFormat(identity.get("!format"))) throw newerBackup(name);
-  const stranger = strangerOf(fill, (key) => identity.get(key));
-  if (stranger) throw new Error(`The backup ${name} belongs to ${stranger}. It opens only with the fill that made it.`);
+  const stranger = strangerOf(keyed, (key) => identity.get(key));
+  const advice =
+    stranger === ANOTHER_FILL
+      ? "If that was an earlier box's, give a copy of it with --fill FILE."
+      : "It can be restored only at the station that made it.";
+  if (stranger) throw new Error(`The backup ${name} belongs to ${stranger}. ${advice}`);
   if (!isWhole) throw damaged;
-  return count;
+  return { records: count, isFromEarlierBox: !ownBackupKeys(fill).some((key) => sameBytes(key, keyed.storeKey)) };
 }
 
 const newerBackup = (name: string): Error => newerStore(`The backup ${name}`, "a later format");

@@ -33,6 +33,8 @@ export const newerStore = (what: string, format: string): Error =>
 
 type Stored = (key: keyof Identity) => string | undefined;
 
+export const ANOTHER_FILL = "another fill of this station";
+
 /** Whose it is, in words, unless it belongs to this fill. */
 export function strangerOf(fill: Fill, stored: Stored): string | undefined {
   const expected = identityOf(fill);
@@ -40,7 +42,7 @@ export function strangerOf(fill: Fill, stored: Stored): string | undefined {
   const member = fill.roster.members.find(({ number }) => String(number) === stored("!station"));
   if (differs("!net")) return "another net";
   if (differs("!station")) return member ? `station ${member.name}` : "another station";
-  return differs("!key") ? "another fill of this station" : undefined;
+  return differs("!key") ? ANOTHER_FILL : undefined;
 }
 
 /** Throws a sentence unless the store at `path` has a format that this release reads and belongs to this fill. */

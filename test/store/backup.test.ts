@@ -142,3 +142,21 @@ test.runIf(process.getuid!() === 0)("root restores to a new card for the gateway
   const owners = ["", ...readdirSync(folder)].map((name) => statSync(join(folder, name)).uid);
   expect(owners).toEqual([1234, 1234]);
 });
+
+test("a station's peers notice a restore over a store that had started afresh", async () => {
+  const { hq, alpha } = await startNet(["hq", "alpha"]);
+  const file = join(tempDir(), "hq.backup");
+  const client = await hq.connect();
+  const resets = () => alpha.log.match(/hq has lost its state/g)?.length;
+  for (let n = 0; n < 20; n++) await client.ping("alpha");
+  await hq.output(["store", "backup", file]);
+  await hq.stop();
+  rmSync(join(hq.home, "store"), { recursive: true });
+  await hq.start();
+  await until(() => resets() === 1);
+  await hq.stop();
+  await hq.output(["store", "restore", file]);
+  expect(stored(hq, "c").nextSerial).toBe(0);
+  await hq.start();
+  await until(() => resets() === 2);
+});

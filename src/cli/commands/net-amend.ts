@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { amendNet, type Amendment } from "../../../protocol/authority.js";
+import type { Fill } from "../../../protocol/fill.js";
 import type { Roster } from "../../../protocol/roster.js";
 import { splitNames } from "../arguments.js";
 import { groupsOf } from "../net/groups.js";
@@ -52,7 +53,8 @@ export function netRemove(lists: string[], options: NetOptions): Promise<void> {
   return amend(options, () => ({ remove, does: `removes ${remove.join(", ")} and changes the net key` }));
 }
 
-export function netReplace(name: string, options: NetOptions): Promise<void> {
+export function netReplace(typed: string, options: NetOptions): Promise<void> {
+  const name = typed.toLowerCase();
   return amend(options, () => ({ replace: [name], does: `gives ${name} new keys and changes the net key` }));
 }
 
@@ -85,10 +87,17 @@ export function netUpdate({ net, json }: NetOptions): Promise<void> {
   });
 }
 
+function restoreStep({ pastBackupKeys }: Fill): string {
+  const step = "If the old box has a backup, take it on the new one before its first start: wilco store restore FILE";
+  return pastBackupKeys.length > 0 ? step : `${step} --fill OLD_FILL (the old fill is not in this folder)`;
+}
+
 function amend({ net, json }: NetOptions, plan: (roster: Roster) => Change): Promise<void> {
   return NetFolder.use(net, async (folder, authority) => {
     const change = plan(authority.roster);
-    const amended = amendNet(authority, change, randomBytes);
+    const replaced = authority.roster.members.filter(({ name }) => change.replace?.includes(name));
+    const oldFills = replaced.flatMap(({ name }) => folder.fillOf(name, authority) ?? []);
+    const amended = amendNet(authority, { ...change, oldFills }, randomBytes);
     const update = await folder.commit(amended);
     const { version } = amended.authority.roster;
     const homes = [...amended.fills.keys()].map((name) => [name, folder.homeOf(name)] as const);
@@ -99,6 +108,7 @@ function amend({ net, json }: NetOptions, plan: (roster: Roster) => Change): Pro
       ...homes.map(
         ([name, home]) => `Check the links in ${home}/wilco.yaml, move that folder to ${name}'s box and start it.`,
       ),
+      ...replaced.map(({ name }) => restoreStep(amended.fills.get(name)!)),
       "See who still lacks the roster: wilco net status",
       "Back up the authority file again. An older copy must not sign anything.",
     ];

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs
 import { join, resolve } from "node:path";
 import { z } from "zod";
 import { formatAuthority, parseAuthority, type Amended, type Authority } from "../../../protocol/authority.js";
-import { formatFill, parseFill } from "../../../protocol/fill.js";
+import { formatFill, parseFill, sameBytes, type Fill } from "../../../protocol/fill.js";
 import { formatKeyFile, parseKeyFile } from "../../../protocol/key-files.js";
 import { formatUpdate } from "../../../protocol/update.js";
 import { writeFileAtomic } from "../../store/atomic-file.js";
@@ -53,6 +53,18 @@ export class NetFolder {
 
   homeOf(name: string): string {
     return join(this.dir, name);
+  }
+
+  /** The copy of a station's fill in its home here, unless that was moved away, or is damaged or another's. */
+  fillOf(name: string, { roster }: Authority): Fill | undefined {
+    const path = homePaths(this.homeOf(name)).fill;
+    let fill: Fill;
+    try {
+      fill = parseKeyFileAt(path, parseFill, "");
+    } catch {
+      return undefined;
+    }
+    return sameBytes(fill.roster.net, roster.net) && stationName(fill) === name ? fill : undefined;
   }
 
   async commit(change: Amended): Promise<string> {

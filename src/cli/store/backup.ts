@@ -26,7 +26,7 @@ export async function backup(name: string, options: StationOptions): Promise<voi
   if (options.json) return printJson({ file: target, ...made });
   await print(
     `Backed up ${made.station} to ${target}: ${counted(made.records, "record")}, ${size(made.bytes)}, verified.`,
-    "It is useless without this station's fill, which is not in it. Keep that safe, and apart.",
+    "It is useless without this station's fill, or that of a box that replaces this one. Keep a copy of the fill safe, and apart.",
   );
 }
 
@@ -46,11 +46,11 @@ async function makeBackup(
   };
   try {
     const fill = await withSnapshot(home, async (snapshot) => {
-      await pace(writeBackup(file, wholeEntries(snapshot)), saying("Copied"));
+      await pace(writeBackup(file, snapshot.fill, wholeEntries(snapshot)), saying("Copied"));
       return snapshot.fill;
     });
     fsyncSync(file);
-    const records = await pace(
+    const { records } = await pace(
       readBackup(file, target, fill, () => undefined),
       saying("Verifying"),
     );

@@ -15,6 +15,7 @@ export function addStore(program: Command): void {
     .option("--json", JSON_HELP)
     .action(lazy(async () => (await import("./backup.js")).backup));
   add(store, "restore <file>", "go back to a backup, and set the store aside", "wilco store restore hq.backup")
+    .option("--fill <file>", "the fill of the earlier box that made the backup, if this box lacks its key")
     .option("--json", JSON_HELP)
     .action(lazy(async () => (await import("./restore.js")).restore));
   add(store, "recover", "rebuild a damaged store now, as the gateway does when it meets damage", "wilco store recover")

@@ -1,35 +1,39 @@
 import { closeSync, existsSync, fstatSync, lchownSync, mkdirSync, openSync, statSync } from "node:fs";
 import { join } from "node:path";
-import type { Fill } from "../../../protocol/fill.js";
+import { allBackupKeys, parseFill, type Fill } from "../../../protocol/fill.js";
 import { carryForward } from "../../engine/salvage/carry-forward.js";
+import { Restored } from "../../engine/salvage/restored.js";
 import { isReadableFormat } from "../../engine/store.js";
 import { readFill, stationName } from "../../gateway/fill-file.js";
 import { lockHome } from "../../gateway/home-lock.js";
 import { homePaths, resolveHome } from "../../gateway/home.js";
-import { readBackup } from "../../store/backup-file.js";
+import { readBackup, type Contents } from "../../store/backup-file.js";
 import { DraftStore } from "../../store/draft-store.js";
 import { pace } from "../../store/pace.js";
 import { strangerOf } from "../../store/store-identity.js";
 import { StoreReader } from "../../store/store-reader.js";
 import { syncDirectory } from "../../store/sync-directory.js";
-import { fileFault } from "../files.js";
+import { fileFault, parseKeyFileAt } from "../files.js";
 import type { StationOptions } from "../station.js";
 import { withLiveLine } from "../text/live-line.js";
 import { print, printJson } from "../text/terminal.js";
 import { counted } from "../text/units.js";
 
-export async function restore(name: string, options: StationOptions): Promise<void> {
+export async function restore(name: string, options: StationOptions & { fill?: string }): Promise<void> {
   const home = resolveHome(options.home);
   const fill = readFill(homePaths(home).fill);
+  if (options.fill !== undefined)
+    fill.pastBackupKeys.push(...allBackupKeys(parseKeyFileAt(options.fill, parseFill, "Give the old box's fill.")));
   const lock = await lockHome(home, `A gateway is running on ${home}. Stop it, then restore.`);
   const done = await withLiveLine((show) => restoreFrom(name, home, fill, show)).finally(() => lock.release());
   if (options.json) return printJson({ station: stationName(fill), ...done });
   await print(
     `Restored ${counted(done.records, "record")} of ${stationName(fill)} from ${name}.`,
+    ...(done.isFromEarlierBox ? ["It is from an earlier box, whose keys were left out. Back up this box afresh."] : []),
     ...(done.setAside ? [`The store that was here is now ${done.setAside}.`] : []),
     "Messages sent from here since the backup have no status, and those that had not left are not sent.",
     "Those pending in the backup learn their true outcome. Other stations send again what they have not settled.",
-    "A message that passed here since the backup may be handed over again, and may not be marked redelivered.",
+    "A message that passed here since the backup may be handed over again, marked redelivered.",
   );
 }
 
@@ -38,25 +42,27 @@ async function restoreFrom(
   home: string,
   fill: Fill,
   show: (text: string) => void,
-): Promise<{ records: number; setAside: string | undefined }> {
+): Promise<Contents & { setAside: string | undefined }> {
   const { store: path } = homePaths(home);
   const file = openBackup(name);
   let seen = 0;
   try {
-    const records = await pace(
+    const contents = await pace(
       readBackup(file, name, fill, () => seen++),
       () => show(`Verifying record ${seen}`),
     );
     let draft: DraftStore | undefined;
     try {
       makeStoreFolder(home);
-      const store = (draft = new DraftStore(path, fill, fstatSync(file).size));
+      draft = new DraftStore(path, fill, fstatSync(file).size);
+      const store = new Restored(draft, contents.isFromEarlierBox);
       await pace(
         readBackup(file, name, fill, (key, value) => (store.put(key, value), seen--)),
         () => show(`Restoring: ${seen} records to go`),
       );
+      store.finish();
       keepThePresent(path, fill, draft);
-      return { records, setAside: await draft.install("replaced") };
+      return { ...contents, setAside: await draft.install("replaced") };
     } catch (error) {
       throw new Error(`Cannot restore into ${path}: ${fileFault(error)}. Check the disk and its free space.`, {
         cause: error,

@@ -27,6 +27,8 @@ export function carryForward(
   for (const [link, ledger] of site.scan<Ledger>("airtime"))
     site.put("airtime", link, shifted(ledger, counters.poweredMs - (now?.poweredMs ?? ledger.at(-1)?.untilMs ?? 0)));
   if (!now) return;
+  // The present store is not the backup's continuation, so peers would take the higher serials for its own.
+  if (now.nextSerial < counters.nextSerial) counters.nextSerial = 0;
   site.reach("routeSeq", now.routeSeq);
   site.reach("saidAway", now.saidAway);
   site.put("counters", "", counters);
