@@ -19,8 +19,9 @@ const run = async (command: string, ...args: string[]) =>
 const build = (...args: string[]) => run("npm", "run", "--silent", "package:deb", "--", "--out", ...args);
 
 /** A shell script in the scratch system, which has loopback and no other network. What it starts ends with it. */
-async function inside(script: string) {
-  const enter = `ip link set lo up && mount -t proc proc "$0/proc" && exec chroot "$0" /usr/bin/env -i PATH=/usr/sbin:/usr/bin bash -euc "$1"`;
+async function inside(script: string, readOnly?: string) {
+  const protect = readOnly ? `mount --bind -o ro "$0${readOnly}" "$0${readOnly}" && ` : "";
+  const enter = `${protect}ip link set lo up && mount -t proc proc "$0/proc" && exec chroot "$0" /usr/bin/env -i PATH=/usr/sbin:/usr/bin bash -euc "$1"`;
   const namespaces = ["--net", "--mount", "--pid", "--fork", "--kill-child"];
   const { code, stdout, stderr } = await start("unshare", [...namespaces, "sh", "-c", enter, root, script]).exited;
   expect(code, `${script}\n${stdout}${stderr}`).toBe(0);
@@ -145,14 +146,10 @@ describe("the image's provisioning", () => {
   test.each([
     ["is erased", "true", "Erased fill from this stick", PROVISIONED],
     ["is kept if it asks", "touch KEEP.txt", "Nothing was erased", "KEEP.txt fill wilco.yaml"],
-    [
-      "is not called erased if it is read-only",
-      "mount --bind -o ro /card /card",
-      "NOT ERASED: fill",
-      "fill wilco.yaml",
-    ],
-  ])("a stick's fill %s", async (_what, prepare, words, left) => {
-    const said = await inside(`${NEW_BOX}; ${prepare}; ${PROVISION} stick /card 2>&1; ${STATE}`);
+    ["is not called erased if it is read-only", "true", "NOT ERASED: fill", "fill wilco.yaml", "/card"],
+  ])("a stick's fill %s", async (_what, prepare, words, left, readOnly?: string) => {
+    await inside(`${NEW_BOX}; ${prepare}`);
+    const said = await inside(`${PROVISION} stick /card 2>&1; ${STATE}`, readOnly);
     expect(said).toContain(words);
     expect(said.split("\n").at(-1)).toMatch(new RegExp(`^(?="name":"alpha").*${left}$`));
   });
