@@ -25,6 +25,10 @@ test("stores that 0.3.0 had filled for good open whole, free their room, and han
   expect((await alpha.call("info", {})).store.usedBytes).toBeLessThan(STORE_BYTES / 3);
   await alpha.send(hq, "still here");
 
+  for (let at = 0; at < 60; at++) {
+    alpha.consume({ topic: `later ${at}` });
+    await hq.settled(await hq.send(alpha, "x", { topic: `later ${at}` }));
+  }
   const early = alpha.consume({ topic: "early" });
   await alpha.call("import", { records: stick });
   await time.runFor(MINUTE);

@@ -6,6 +6,8 @@ import { openDatabase } from "../../src/adapters/sql/open-database.js";
 import { until } from "../support/gateways.js";
 import type { NewDb } from "./databases.js";
 import { add, pair } from "./stories.js";
+import { applyRecords } from "../../src/adapters/sql/apply-records.js";
+import type { Incoming } from "../../src/adapters/sql/database.js";
 
 const numbers = (count: number) =>
   `WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ${count})`;
@@ -47,7 +49,7 @@ export function memoryStories(newDb: NewDb) {
     const idsOf = (run: number, ...counts: number[]) => counts.map((count) => `1-${run}-${count}`);
     const sizes: number[] = [];
     for (let run = 0; run < 90; run++) {
-      const records = idsOf(run, 0, 1023, 1024, 1030).map((id) => ({ id, digest: "d", statement: "" }));
+      const records = idsOf(run, 0, 1023, 1024, 1030).map((id) => ({ id, digest: "digest+of/it", statement: "" }));
       await database.atomically((query) => remember(query, records, memory));
       const [{ size }] = await database.query<{ size: number }>(`SELECT (SELECT count(*) FROM wilco_applied) +
         (SELECT count(*) FROM wilco_blocks) + (SELECT count(*) FROM wilco_floors) AS size`);
@@ -60,10 +62,23 @@ export function memoryStories(newDb: NewDb) {
       const found = await recall(database.query, ids);
       return ids.map((id) => found.get(id));
     };
-    const latest = { digest: "d" };
+    const [latest, older] = [{ digest: "digest+of/it" }, { digest: "diges" }];
     expect(await known(89)).toEqual([latest, undefined, latest, latest, undefined]);
-    expect(await known(85)).toEqual(["applied", undefined, "applied", "applied", undefined]);
+    expect(await known(85)).toEqual([older, undefined, older, older, undefined]);
     expect(await known(70)).toEqual(["forgotten", "forgotten", "forgotten", "forgotten", undefined]);
+  });
+
+  test("a corrected version of a record whose id has been folded fails, and a repeat passes", async () => {
+    const database = await openDatabase((await newDb()).target, true);
+    onTestFinished(() => database.close());
+    const record = (count: number, digest = "first+version") => ({ id: `1-a-${count}`, digest, statement: "" });
+    const records = Array.from({ length: 20 }, (_, count) => record(count));
+    await database.atomically((query) => remember(query, records, { digests: 4, blocks: 10, floors: 10 }));
+    const done = () => Promise.resolve();
+    const steps = { query: database.query, execute: done, check: done, commit: done, rollback: done };
+    const apply = (incoming: Incoming) => applyRecords({ ...steps, begin: (read) => read() }, [incoming]);
+    expect(await apply(record(0))).toBeUndefined();
+    expect(await apply(record(0, "other+version"))).toMatchObject({ reason: expect.stringMatching(/Another version/) });
   });
 
   test("a record under its floor fails, and is not run", async () => {

@@ -2,38 +2,43 @@ import type { Incoming, Query } from "./database.js";
 import { singly, withRows } from "./rows.js";
 
 /**
- * How much is remembered of the records applied here. The latest keep their digests. An older one is a bit in a block
- * of consecutive ids. Of older blocks there is only a floor for each series, under which nothing is applied.
+ * How much is remembered of the records applied here. The latest keep their digests. An older one keeps its
+ * digest's start in a block of consecutive ids. Of older blocks there is only a floor for each series, under which nothing is applied.
  */
-export const MEMORY = { digests: 4096, blocks: 65_536, floors: 65_536 };
+export const MEMORY = { digests: 4096, blocks: 16_384, floors: 65_536 };
 
-/** The digest, or what is still known without one. */
-export type Applied = { digest: string } | "applied" | "forgotten";
+/** The digest or its start, which tells a repeat from a corrected version. */
+export type Applied = { digest: string } | "forgotten";
 
 const BLOCK_IDS = 1024;
+/** 30 bits of base64. */
+const START_CHARACTERS = 5;
 const FOLDED_AT_ONCE = 4096;
 
 interface Block {
   series: string;
   block: number;
-  /** In hexadecimal. */
-  bits: string;
+  /** The start of each id's digest, with commas between. An id that was not applied has none. */
+  digests: string;
 }
 
 /** An id ends in a count, and what is in front of that is the same throughout one run of its sender's gateway. */
-function placeOf(id: string): { series: string; block: number; bit: bigint } {
+function placeOf(id: string): { series: string; block: number; at: number } {
   const start = id.lastIndexOf("-") + 1;
   const count = Number(id.slice(start));
-  return { series: id.slice(0, start), block: Math.floor(count / BLOCK_IDS), bit: 1n << BigInt(count % BLOCK_IDS) };
+  return { series: id.slice(0, start), block: Math.floor(count / BLOCK_IDS), at: count % BLOCK_IDS };
 }
 
-const keyOf = ({ series, block }: Omit<Block, "bits">): string => series + block;
+const keyOf = ({ series, block }: Omit<Block, "digests">): string => series + block;
 
-async function readBlocks(query: Query, ids: string[]): Promise<Map<string, bigint>> {
-  const blocks = new Map<string, bigint>();
+async function readBlocks(query: Query, ids: string[]): Promise<Map<string, string[]>> {
+  const blocks = new Map<string, string[]>();
   for (const [key, { series, block }] of new Map(ids.map(placeOf).map((place) => [keyOf(place), place]))) {
-    const [row] = await query<Block>("SELECT bits FROM wilco_blocks WHERE series = $1 AND block = $2", [series, block]);
-    blocks.set(key, BigInt(`0x${row?.bits ?? 0}`));
+    const [row] = await query<Block>("SELECT digests FROM wilco_blocks WHERE series = $1 AND block = $2", [
+      series,
+      block,
+    ]);
+    blocks.set(key, row?.digests.split(",") ?? []);
   }
   return blocks;
 }
@@ -48,14 +53,15 @@ export async function recall(query: Query, ids: string[]): Promise<Map<string, A
   const known = new Map<string, Applied>(latest.map(({ message_id, digest }) => [message_id, { digest }]));
   const others = ids.filter((id) => !known.has(id));
   const blocks = await readBlocks(query, others);
-  const floors = await withRows<Omit<Block, "bits">>(
+  const floors = await withRows<Omit<Block, "digests">>(
     query,
     singly([...new Set(others.map((id) => placeOf(id).series))]),
     (list) => `SELECT series, block FROM wilco_floors WHERE series IN (${list})`,
   );
   for (const id of others) {
     const place = placeOf(id);
-    if (blocks.get(keyOf(place))! & place.bit) known.set(id, "applied");
+    const digest = blocks.get(keyOf(place))![place.at];
+    if (digest) known.set(id, { digest });
     else if (floors.some(({ series, block }) => series === place.series && place.block <= block))
       known.set(id, "forgotten");
   }
@@ -81,21 +87,22 @@ export async function remember(query: Query, records: Incoming[], memory = MEMOR
 }
 
 async function foldIntoBlocks(query: Query, upToTurn: number, turn: number): Promise<void> {
-  const folded = await query<{ message_id: string }>(
+  const folded = await query<{ message_id: string; digest: string }>(
     `DELETE FROM wilco_applied WHERE message_id IN
-      (SELECT message_id FROM wilco_applied WHERE turn <= $1 ORDER BY turn LIMIT ${FOLDED_AT_ONCE}) RETURNING message_id`,
+      (SELECT message_id FROM wilco_applied WHERE turn <= $1 ORDER BY turn LIMIT ${FOLDED_AT_ONCE}) RETURNING message_id, digest`,
     [upToTurn],
   );
   const ids = folded.map(({ message_id }) => message_id);
   const blocks = await readBlocks(query, ids);
   const places = ids.map(placeOf);
-  for (const place of places) blocks.set(keyOf(place), blocks.get(keyOf(place))! | place.bit);
+  for (const [index, place] of places.entries())
+    blocks.get(keyOf(place))![place.at] = folded[index]!.digest.slice(0, START_CHARACTERS);
   const changed = [...new Map(places.map((place) => [keyOf(place), place]))];
   await withRows(
     query,
-    changed.map(([key, { series, block }]) => [series, block, blocks.get(key)!.toString(16), turn]),
-    (list) => `INSERT INTO wilco_blocks (series, block, bits, turn) VALUES ${list}
-      ON CONFLICT (series, block) DO UPDATE SET bits = excluded.bits, turn = excluded.turn`,
+    changed.map(([key, { series, block }]) => [series, block, blocks.get(key)!.join(), turn]),
+    (list) => `INSERT INTO wilco_blocks (series, block, digests, turn) VALUES ${list}
+      ON CONFLICT (series, block) DO UPDATE SET digests = excluded.digests, turn = excluded.turn`,
   );
 }
 

@@ -29,7 +29,7 @@ export async function applyRecords(transaction: Transaction, records: Incoming[]
     const applied = await transaction.begin(() => recall(query, ids));
     for (const record of records) {
       const before = applied.get(record.id);
-      if (before === "applied" || (typeof before === "object" && before.digest === record.digest)) continue;
+      if (typeof before === "object" && record.digest.startsWith(before.digest)) continue;
       fresh.push(record);
       const refusal = before === "forgotten" ? TOO_OLD : before ? OTHER_VERSION : record.refusal;
       if (refusal !== undefined) throw new Rejected(refusal, fresh.length - 1);

@@ -42,7 +42,7 @@ const TO_VERSION_2 = `
   CREATE TABLE wilco_blocks (
     series TEXT NOT NULL,
     block BIGINT NOT NULL,
-    bits TEXT NOT NULL,
+    digests TEXT NOT NULL,
     turn BIGINT NOT NULL,
     PRIMARY KEY (series, block)
   );
