@@ -5,7 +5,7 @@ import type { Log } from "../common/log.js";
 import { Loop } from "../gateway/loop.js";
 import { MemoryStore, type Snapshot } from "../store/memory-store.js";
 import { BoxClock } from "./box-clock.js";
-import { Connection, ConnectionLost } from "./connection.js";
+import { Connection, ConnectionLost, type Socket } from "./connection.js";
 import { Disk, DiskFailure } from "./disk.js";
 import type { Entry, Happening } from "./history.js";
 import type { Medium, Port } from "./medium.js";
@@ -66,6 +66,11 @@ export class Box {
 
   get powered(): boolean {
     return this.running !== undefined;
+  }
+
+  /** It is on, and between steps. */
+  get isIdle(): boolean {
+    return this.running?.disk.isIdle === true;
   }
 
   get links(): ReadonlyMap<string, Medium> {
@@ -178,14 +183,35 @@ export class Box {
   }
 
   connect(): Connection {
-    if (!this.running) throw new ConnectionLost(`${this.label} is switched off.`);
-    const connection = new Connection({
-      time: this.time,
-      gateway: this.running.loop,
+    return this.open({
       serial: () => this.world.serial(),
       record: (happening) => this.record(happening),
       released: () => this.reach("after-output"),
     });
+  }
+
+  /**
+   * For comparing a run with and without some calls. They are not in the history, they bring no power cut nearer, and
+   * while the box is idle they take no time unless they write.
+   */
+  connectUnrecorded(): Connection {
+    let serial = 0;
+    return this.open({
+      serial: () => ++serial,
+      record: ({ kind }) => kind === "call" && this.running?.disk.makeStepsFree(),
+      released: () => undefined,
+    });
+  }
+
+  /** A whole step that takes no time. Its one input is the end of a connection that made no call. */
+  takeEmptyStep(): void {
+    this.running?.disk.makeStepsFree();
+    this.connectUnrecorded().close();
+  }
+
+  private open(hooks: Pick<Socket, "serial" | "record" | "released">): Connection {
+    if (!this.running) throw new ConnectionLost(`${this.label} is switched off.`);
+    const connection = new Connection({ time: this.time, gateway: this.running.loop, ...hooks });
     this.connections.add(connection);
     connection.onClose(() => this.connections.delete(connection));
     return connection;

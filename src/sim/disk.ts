@@ -22,6 +22,8 @@ export class Disk implements Store {
   private powered = true;
   private lastStepEndedMs = -1;
   private stepsWithoutRest = 0;
+  private stepping = false;
+  private freeAtMs = -1;
 
   constructor(
     private readonly store: MemoryStore,
@@ -31,18 +33,30 @@ export class Disk implements Store {
     readonly diskBytes: () => number = () => Infinity,
   ) {}
 
+  get isIdle(): boolean {
+    return !this.stepping;
+  }
+
+  /** Steps that begin at this very moment take no time, unless they write. */
+  makeStepsFree(): void {
+    this.freeAtMs = this.time.nowMs();
+  }
+
   transact<T>(work: (tx: Tx) => T): Promise<T> {
     this.watchForSpinning();
+    this.stepping = true;
     return new Promise((resolve, reject: (error: Error) => void) => {
-      this.cancel = this.time.after(STEP_MS, () => {
+      this.cancel = this.time.after(this.freeAtMs === this.time.nowMs() ? 0 : STEP_MS, () => {
         let staged: Staged<T>;
         try {
           this.staged = staged = this.store.stage(work);
         } catch (error) {
+          this.stepping = false;
           return reject(error as Error);
         }
         const finish = (): void => {
           const failure = this.land(staged);
+          this.stepping = false;
           this.lastStepEndedMs = this.time.nowMs();
           if (failure) reject(failure);
           else resolve(staged.result);

@@ -20,7 +20,7 @@ export abstract class Subscriber {
       const connection = (this.connection = this.box.connect());
       connection.onNotification = (notification) => {
         if (notification.method === "reset") this.resets.push(notification.params.station);
-        else this.hear(notification, connection);
+        this.hear(notification, connection);
       };
       connection.onClose(() => {
         this.box.time.after(this.awayMs, () => this.start());

@@ -9,6 +9,8 @@ export interface WatcherOptions {
   topic?: string;
   after?: string;
   onUpdate?: (update: Update) => void;
+  /** Is told of each station that has lost its state. */
+  onReset?: (station: string) => void;
 }
 
 /** An application that follows statuses, and resumes from its cursor. */
@@ -33,6 +35,7 @@ export class Watcher extends Subscriber {
   }
 
   protected hear(notification: Notification): void {
+    if (notification.method === "reset") this.options.onReset?.(notification.params.station);
     if (notification.method !== "status") return;
     this.cursor = notification.params.cursor;
     if (this.options.onUpdate) this.options.onUpdate(notification.params);

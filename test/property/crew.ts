@@ -12,6 +12,8 @@ export interface Habits {
   expiring: number;
   cancelling: number;
   large: number;
+  /** Whether they follow statuses, without which they never resend or cancel. */
+  watching: boolean;
   /** The chance of a message off the one busy stream, where the order is put to the test. */
   variety: number;
 }
@@ -49,7 +51,7 @@ export class Crew {
   storeReplaced(): void {
     this.storesReplaced++;
     this.known = [];
-    this.watcher.stop();
+    this.watcher?.stop();
     this.watcher = this.watch();
   }
 
@@ -82,12 +84,17 @@ export class Crew {
     else this.resend(status.id, name);
   }
 
-  replay(): void {
-    this.request("replay", { topic: this.random.pick(TOPICS), to: [this.random.pick(this.addresses)] });
+  replay(to = this.random.pick(this.addresses)): void {
+    this.request("replay", { topic: this.random.pick([TOPICS[0]!, ...TOPICS]), to: [to] });
   }
 
   private watch() {
-    return this.station.watch({ after: "0", onUpdate: (status) => this.follow(status) });
+    if (!this.habits.watching) return undefined;
+    return this.station.watch({
+      after: "0",
+      onUpdate: (status) => this.follow(status),
+      onReset: (name) => this.station.time.after(this.delayMs(), () => this.replay(name)),
+    });
   }
 
   private follow(status: Status): void {

@@ -16,7 +16,7 @@ import { followRoutes, nextHopsOf } from "../formation/route-loops.js";
 import { Crew, type Habits } from "./crew.js";
 import { carryStick } from "./courier.js";
 import { watchIdleness } from "./idleness.js";
-import { directLayout, relayedLayout } from "./layouts.js";
+import { directLayout, relayedLayout, type Layout } from "./layouts.js";
 import { judge } from "./oracle/oracle.js";
 import { outboxOf, recordHistory } from "./records.js";
 
@@ -29,6 +29,7 @@ export interface Orders {
   mishaps?: Mishap[];
   /** Stations out of each other's range, with couriers and planned absences. */
   relayed?: boolean;
+  layout?: (random: SeededRandom) => Layout;
   /** Seeds the wall clocks, and nothing else. */
   wallSeed?: number;
   /** A disk that loses its latest commits in a power cut, to show that the oracle notices. */
@@ -39,6 +40,13 @@ export interface Orders {
   strands?: (new (exercise: Exercise) => Strand)[];
   /** A shorter busy spell with fewer large bodies. It ends once all is settled and right, without watching the net at rest. */
   brisk?: boolean;
+  /** In place of those that the seed draws. */
+  habits?: Partial<Habits>;
+  maxStoreBytes?: number;
+  /** No box loses power or a commit, and no link is cut. */
+  calm?: boolean;
+  /** How long the net is left to find its routes before the busy spell. */
+  warmUpMs?: number;
   trace?: (line: string) => void;
 }
 
@@ -78,14 +86,15 @@ export class Exercise {
 
   constructor(readonly orders: Orders) {
     const random = (this.random = new SeededRandom(`exercise ${orders.seed}`));
-    this.layout = (orders.relayed ? relayedLayout : directLayout)(random);
+    this.layout = (orders.layout ?? (orders.relayed ? relayedLayout : directLayout))(random);
     const { net, links, range } = this.layout;
-    const { seed, keySeed, trace } = orders;
+    const { seed, keySeed, maxStoreBytes, trace } = orders;
     trace?.(`seed ${seed}: ${JSON.stringify(this.layout)}`);
     this.sim = simulate(net.stations, {
       ...links,
       seed,
       keySeed,
+      maxStoreBytes,
       trace,
       groups: net.groups,
       syncMs: random.pick([0.2, 2, 30]),
@@ -101,7 +110,9 @@ export class Exercise {
       expiring: random.pick([0, 0.2, 0.6]),
       cancelling: random.pick([0, 0.5]),
       large: random.pick([0, 0, orders.brisk ? 0.01 : 0.1]),
+      watching: true,
       variety: random.pick([0.15, 0.5, 0.9]),
+      ...orders.habits,
     };
     const stations = [...this.sim.world.stations.values()];
     this.history = recordHistory(this.sim.world);
@@ -113,14 +124,18 @@ export class Exercise {
     this.strands = (orders.strands ?? []).map((Kind) => new Kind(this));
   }
 
-  async run() {
-    const { time } = this.sim;
+  /** The busy spell. At its end the net is healed. */
+  async work(): Promise<void> {
     this.planWork();
-    this.planFaults();
+    if (!this.orders.calm) this.planFaults();
     if (this.orders.relayed) this.planJourneys();
     this.planWallClocks();
-    await time.runFor(this.busyMs);
+    await this.sim.time.runFor(this.warmUpMs + this.busyMs);
     this.heal();
+  }
+
+  async run() {
+    await this.work();
     await this.settle();
     let breaches = this.orders.brisk ? await this.audit() : undefined;
     // What is wrong so far may only be late.
@@ -161,6 +176,10 @@ export class Exercise {
     return (this.orders.brisk ? 40 : 60) * this.habits.paceMs;
   }
 
+  get warmUpMs(): number {
+    return this.orders.warmUpMs ?? 0;
+  }
+
   newCrew(station: Station): Crew {
     const { stations, groups } = this.layout.net;
     const addresses = [...stations, ...Object.keys(groups), "all"];
@@ -175,7 +194,7 @@ export class Exercise {
   scatter(least: number, most: number, act: (crew: Crew) => void, spared = new Set<string>()): void {
     const { random } = this;
     for (let left = random.integer(least, most); left > 0; left--) {
-      this.sim.time.after(random.between(0, this.busyMs), () => {
+      this.sim.time.after(this.warmUpMs + random.between(0, this.busyMs), () => {
         const onDuty = this.crews.filter(({ station }) => !this.retired.has(station) && !spared.has(station.name));
         if (onDuty.length > 0) act(random.pick([onDuty[0]!, ...onDuty]));
       });

@@ -69,3 +69,19 @@ export function relayedLayout(random: SeededRandom): Layout {
     spare,
   };
 }
+
+/** Headquarters has two stations on its radio and several more on IP, which do not hear each other. */
+export function hubLayout(random: SeededRandom): Layout {
+  const [onAir, onLan] = [
+    ["alpha", "bravo"],
+    ["charlie", "delta", "echo", "foxtrot"],
+  ];
+  const spokes = (names: string[]) => names.map((name): Pair => ["hq", name]);
+  return {
+    shape: "hub",
+    net: { stations: ["hq", ...onLan, ...onAir], groups: GROUPS },
+    links: chooseConditions(random, 0.25),
+    range: { radio: spokes(onAir), ip: spokes(onLan) },
+    spare: [],
+  };
+}

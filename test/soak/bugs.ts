@@ -1,18 +1,22 @@
+import type { Check } from "./checks.js";
+
 /** A bug to plant: in that file, the right text gives way to the wrong. */
 export interface Bug {
   name: string;
   file: string;
   right: string;
   wrong: string;
+  /** The check that must catch it, if not the soak. */
+  check?: Check;
 }
 
 export const BUGS: Bug[] = [
   {
     name: "acknowledge before the commit",
     file: "src/gateway/loop.ts",
-    right: "this.engine.step(tx, clock.nowMs(), this.takeBatch())",
+    right: "this.engine.step(tx, clock.nowMs(), (batch = this.takeBatch()))",
     wrong: `{
-      const early = this.engine.step(tx, clock.nowMs(), this.takeBatch());
+      const early = this.engine.step(tx, clock.nowMs(), (batch = this.takeBatch()));
       queueMicrotask(() => early.outputs.forEach((output) => this.stopped || this.release(output)));
       return { ...early, outputs: [] };
     }`,
@@ -70,5 +74,37 @@ export const BUGS: Bug[] = [
     file: "src/engine/net/membership.ts",
     right: "this.adopt(fill);\n    return true;",
     wrong: "return false;",
+  },
+  {
+    name: "hand over a replayed message that has passed",
+    file: "src/engine/delivery/inbox.ts",
+    right: 'if (known?.verdict === "pass") return',
+    wrong: 'if (known?.verdict === "pass" && !entry.seen) return',
+  },
+  {
+    name: "replay what has passed since the store was lost",
+    file: "src/engine/delivery/settlement.ts",
+    right: "if (message.retain) row.resets = this.peers.resets(row.station);",
+    wrong: "",
+  },
+  {
+    name: "stay full once the disk has been",
+    file: "src/engine/station.ts",
+    right: "Math.min(this.maxStoreBytes, this.options.diskBytes()",
+    wrong: "Math.min(this.limit.bytes || this.maxStoreBytes, this.options.diskBytes()",
+  },
+  {
+    name: "make a neighbour by reading a status",
+    file: "src/engine/link-paths.ts",
+    right: "link.about(station)",
+    wrong: "Object.assign(link.neighbour(station), { servedAtMs: this.context.nowMs })",
+    check: "reading",
+  },
+  {
+    name: "end an absence by a refused call",
+    file: "src/engine/station.ts",
+    right: "if (!(error instanceof Refusal)) throw error;",
+    wrong: 'if (!(error instanceof Refusal)) throw error; if (call.method === "migrate") this.router.setAway(0);',
+    check: "refusals",
   },
 ];

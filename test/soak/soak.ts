@@ -1,5 +1,5 @@
 import { SeededRandom } from "../../src/sim/index.js";
-import { Exercise, type Mishap } from "../property/exercise.js";
+import { Exercise, type Mishap, type Orders } from "../property/exercise.js";
 import { Broadcasts } from "./broadcasts.js";
 import { Cramp } from "./cramp.js";
 import { Rosters } from "./rosters.js";
@@ -17,23 +17,20 @@ export interface Outcome {
 /** Watching a settled net at rest costs more than all that comes before, so few seeds do. */
 const RESTING_ONE_IN = 25;
 
-/** One seed of the soak. A fault that the engine throws counts as a breach. */
-export async function soak(seed: number, trace?: (line: string) => void): Promise<Outcome> {
+/** What one seed of the soak mixes. */
+export function mixOf(seed: number): Orders {
   const random = new SeededRandom(`soak ${seed}`);
   const relayed = random.chance(0.25);
   const mishaps = random.pick<Mishap[]>([[], ["wipe"], ["restore"], ["wipe", "restore"]]);
   // A twin has no place in a layout's ranges, and only a relay can be done without.
   if (mishaps.length > 0 && random.chance(relayed ? 0.6 : 0.25)) mishaps.push(relayed ? "destroy" : "clone");
   const strands = [Travels, Takeovers, Broadcasts, Silence, Cramp, Rosters];
-  const exercise = new Exercise({
-    seed,
-    keySeed: 1,
-    relayed,
-    mishaps,
-    strands,
-    brisk: seed % RESTING_ONE_IN !== 0,
-    trace,
-  });
+  return { seed, keySeed: 1, relayed, mishaps, strands, brisk: seed % RESTING_ONE_IN !== 0 };
+}
+
+/** One seed of the soak. A fault that the engine throws counts as a breach. */
+export async function soak(seed: number, trace?: (line: string) => void): Promise<Outcome> {
+  const exercise = new Exercise({ ...mixOf(seed), trace });
   const breaches = await exercise.run().then(
     ({ breaches }) => breaches,
     (error: Error) => [((error.cause as Error) ?? error).stack!],
