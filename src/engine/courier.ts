@@ -60,7 +60,11 @@ export class Courier {
 
   import({ records }: Params["import"]): Imported {
     const counts = { taken: 0, relayed: 0, skipped: 0, unreadable: 0 };
-    for (const text of records) counts[this.take(Buffer.from(text, "base64"))]++;
+    for (const text of records) {
+      counts[this.take(Buffer.from(text, "base64"))]++;
+      // What follows a new box's offer must not be taken for the old box's.
+      this.parts.delivery.rosterChanges.notice();
+    }
     return counts;
   }
 
