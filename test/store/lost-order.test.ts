@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { keyOf, PREFIXES } from "../../src/engine/tables.js";
-import { MINUTE, simulate, type Station } from "../../src/sim/index.js";
+import { bodyOf, MINUTE, simulate, type Station } from "../../src/sim/index.js";
 import { recoverWithout } from "./remains.js";
 
 const { messages, slots, outStreams, outRanges } = PREFIXES;
@@ -45,4 +45,24 @@ test("a wiped sender's new messages do not wait behind a rejection that it can n
   const clerk = alpha.consume({ decide: ({ text }) => (text === "2" ? { fail: "no" } : "pass") });
   await hq.settled(id);
   expect(clerk.consumed()).toEqual(["0", "1", "new"]);
+});
+
+test("a rebuilt stream stays ahead of a later one that holds only a resent older message", async () => {
+  const { hq, alpha, time } = simulate(["hq", "alpha"], { ip: {} });
+  const expired = await hq.send(alpha, "resent", { ttlMs: 30 * MINUTE });
+  await time.runFor(40 * MINUTE);
+  const clerk = alpha.consume({ decide: ({ text }) => (text === "wrong" ? { fail: "no" } : "pass") });
+  const rejected = await hq.send(alpha, "wrong");
+  await hq.settled(rejected);
+  const first = [...hq.store.snapshot().keys()].find((key) => key[0] === outStreams);
+  await hq.powerCycle();
+  await hq.call("resend", { id: expired });
+  await hq.powerCycle();
+  const last = await hq.send(alpha, "last");
+  await time.runFor(MINUTE);
+  recoverWithout(hq, (key) => key === first);
+  await time.runFor(5 * MINUTE);
+  await hq.call("resend", { id: rejected, body: bodyOf("right") });
+  await hq.settled(last);
+  expect(clerk.consumed()).toEqual(["right", "resent", "last"]);
 });

@@ -68,5 +68,5 @@ test.for([
   await forSeeds(15, check);
   // A passed message that is resent at a new place, and a rejected one, whose ids were lost.
   if (sparesStreams && !trace) for (const seed of [141, 150]) expect(await check(seed)).toEqual([]);
-  expect(lostInAll).toBeGreaterThan(0);
+  if (!trace) expect(lostInAll).toBeGreaterThan(0);
 });

@@ -16,13 +16,11 @@ interface Draft {
   rebuilt: boolean;
   stored: RangeMap<SlotState>;
   kept: RangeMap<SlotState>;
-  /** The lowest number among its messages, and among those that are in their first place. */
-  oldest: number;
+  /** The lowest number among its messages that are in their first place. Others say nothing of when it began. */
   oldestFresh?: number;
 }
 
 const NEEDS_BODY: readonly SlotState[] = ["due", "sent", "stored", "blocked"];
-const ageOf = ({ oldest, oldestFresh }: Draft): number => oldestFresh ?? (oldest === Infinity ? -1 : oldest);
 
 /** The sender's streams, rebuilt around the messages that are kept. No place changes its number. */
 export class SentStreams {
@@ -48,7 +46,6 @@ export class SentStreams {
       const isTrusted =
         stored && (withdrawn ? WITHDRAWN.includes(stored) : row.status === "pending" || !NEEDS_BODY.includes(stored));
       draft.kept.set(slot.seq, slot.seq, isTrusted ? stored : stateFrom(message, row, slot));
-      draft.oldest = Math.min(draft.oldest, message.number);
       if (!row.again) draft.oldestFresh ??= message.number;
       const place = placeKey(slot.stream, slot.seq);
       // Format 2 kept the number alone, whatever the run.
@@ -86,7 +83,7 @@ export class SentStreams {
 
   private add(key: string, record: StreamRecord, rebuilt: boolean): Draft {
     const stored = readPlaces<SlotState>(this.site, "outRanges", key);
-    const draft = { record, rebuilt, stored, kept: noPlaces<SlotState>(), oldest: Infinity };
+    const draft = { record, rebuilt, stored, kept: noPlaces<SlotState>() };
     this.drafts.set(key, draft);
     return draft;
   }
@@ -101,7 +98,10 @@ export class SentStreams {
     return { run, number, station, topic, precedence, ordered, order: 0, last: 0, parts: {} };
   }
 
-  /** Messages are numbered as they were accepted, which gives a rebuilt stream its position again. */
+  /**
+   * Messages are numbered as they were accepted, which gives a rebuilt stream its position again. A stream with no
+   * number to go by is put late. Put too early, it would stop waiting, and so free those that the recipient has behind it.
+   */
   private order(): void {
     const lanes = new Map<string, Draft[]>();
     for (const [key, draft] of this.drafts) {
@@ -113,8 +113,11 @@ export class SentStreams {
       if (!drafts.some(({ rebuilt }) => rebuilt)) continue;
       const lane = drafts.filter(({ rebuilt }) => !rebuilt).sort((a, b) => a.record.order - b.record.order);
       for (const draft of drafts.filter(({ rebuilt }) => rebuilt)) {
-        const later = lane.findIndex((other) => ageOf(other) > ageOf(draft));
-        lane.splice(later < 0 ? lane.length : later, 0, draft);
+        const { oldestFresh } = draft;
+        const earlier = lane.findLastIndex(
+          (other) => oldestFresh === undefined || (other.oldestFresh ?? Infinity) < oldestFresh,
+        );
+        lane.splice(earlier + 1, 0, draft);
       }
       lane.forEach(({ record }, at) => (record.order = at + 1));
     }
