@@ -5,6 +5,7 @@ const DEFAULTS = {
   send: { precedence: "routine", ordered: true, holdOnExpiry: false, retain: false },
   outbox: { limit: 100 },
   inbox: { limit: 100 },
+  replay: { anyRecipient: false },
   consume: { window: 1 },
   emcon: { announce: false },
   listen: { types: [] as string[], sources: [] as string[], takeover: false, window: 1 },

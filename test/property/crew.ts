@@ -12,6 +12,8 @@ export interface Habits {
   expiring: number;
   cancelling: number;
   large: number;
+  /** The first is the busiest. */
+  topics: string[];
   /** Whether they follow statuses, without which they never resend or cancel. */
   watching: boolean;
   /** The chance of a message off the one busy stream, where the order is put to the test. */
@@ -35,7 +37,7 @@ export class Crew {
     private readonly random: SeededRandom,
     private readonly serial: () => number,
   ) {
-    this.consumers = TOPICS.map((topic) => {
+    this.consumers = habits.topics.map((topic) => {
       const slowMs = random.pick([0, 5, habits.paceMs, 5 * habits.paceMs]);
       const window = random.pick([1, 1, 2, 8, 1024]);
       return station.consume({ topic, window, decide: () => this.decide(), thinkMs: () => random.between(0, slowMs) });
@@ -56,23 +58,26 @@ export class Crew {
   }
 
   sendSome(): void {
+    for (let left = this.random.pick([1, 1, 1, 2, 5]); left > 0; left--) this.sendOne();
+  }
+
+  sendOne(choices: Partial<Given<"send">> = {}): void {
     const { random, habits } = this;
-    for (let left = random.pick([1, 1, 1, 2, 5]); left > 0; left--) {
-      const subject = `message ${this.serial()}`;
-      const varied = () => random.chance(habits.variety);
-      const expires = random.chance(habits.expiring);
-      this.send({
-        to: varied() ? this.someAddresses() : [this.addresses.find((name) => name !== this.station.name)!],
-        topic: varied() ? random.pick(TOPICS) : TOPICS[0]!,
-        precedence: varied() ? random.pick(PRECEDENCES) : "routine",
-        ordered: !(varied() && random.chance(0.4)),
-        retain: random.chance(0.25),
-        subject,
-        body: this.newBody(),
-        ...(random.chance(0.4) && { key: subject }),
-        ...(expires && { ttlMs: Math.ceil(this.delayMs()), holdOnExpiry: random.chance(0.3) }),
-      });
-    }
+    const subject = `message ${this.serial()}`;
+    const varied = () => random.chance(habits.variety);
+    const expires = random.chance(habits.expiring);
+    this.send({
+      to: varied() ? this.someAddresses() : [this.addresses.find((name) => name !== this.station.name)!],
+      topic: varied() ? random.pick(habits.topics) : habits.topics[0]!,
+      precedence: varied() ? random.pick(PRECEDENCES) : "routine",
+      ordered: !(varied() && random.chance(0.4)),
+      retain: random.chance(0.25),
+      subject,
+      body: this.newBody(),
+      ...(random.chance(0.4) && { key: subject }),
+      ...(expires && { ttlMs: Math.ceil(this.delayMs()), holdOnExpiry: random.chance(0.3) }),
+      ...choices,
+    });
   }
 
   /** Cancels or prods some message, whatever its state. */
@@ -85,7 +90,9 @@ export class Crew {
   }
 
   replay(to = this.random.pick(this.addresses)): void {
-    this.request("replay", { topic: this.random.pick([TOPICS[0]!, ...TOPICS]), to: [to] });
+    const { random, habits } = this;
+    const topic = random.pick([habits.topics[0]!, random.pick(habits.topics)]);
+    this.request("replay", { topic, to: [to], anyRecipient: random.chance(0.3) });
   }
 
   private watch() {

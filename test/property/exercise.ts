@@ -13,11 +13,12 @@ import {
 } from "../../src/sim/index.js";
 import { Monitor } from "../formation/monitor.js";
 import { followRoutes, nextHopsOf } from "../formation/route-loops.js";
-import { Crew, type Habits } from "./crew.js";
+import { Crew, TOPICS, type Habits } from "./crew.js";
 import { carryStick } from "./courier.js";
 import { watchIdleness } from "./idleness.js";
 import { directLayout, relayedLayout, type Layout } from "./layouts.js";
 import { judge } from "./oracle/oracle.js";
+import { recordReleases } from "./releases.js";
 import { outboxOf, recordHistory } from "./records.js";
 
 export type Mishap = "wipe" | "restore" | "clone" | "destroy";
@@ -90,6 +91,7 @@ export class Exercise {
     const { net, links, range } = this.layout;
     const { seed, keySeed, maxStoreBytes, trace } = orders;
     trace?.(`seed ${seed}: ${JSON.stringify(this.layout)}`);
+    net.smallStores = maxStoreBytes !== undefined;
     this.sim = simulate(net.stations, {
       ...links,
       seed,
@@ -110,6 +112,7 @@ export class Exercise {
       expiring: random.pick([0, 0.2, 0.6]),
       cancelling: random.pick([0, 0.5]),
       large: random.pick([0, 0, orders.brisk ? 0.01 : 0.1]),
+      topics: TOPICS,
       watching: true,
       variety: random.pick([0.15, 0.5, 0.9]),
       ...orders.habits,
@@ -182,6 +185,7 @@ export class Exercise {
 
   newCrew(station: Station): Crew {
     const { stations, groups } = this.layout.net;
+    recordReleases(station, (this.layout.net.releases ??= []));
     const addresses = [...stations, ...Object.keys(groups), "all"];
     return new Crew(station, addresses, this.habits, this.random.fork(station.label), () => ++this.serial);
   }

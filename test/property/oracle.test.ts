@@ -201,3 +201,47 @@ test.each<[string, excused: Telling, caught: Telling]>([
   expect(excused(new Tale()).breaches()).toEqual([]);
   expect(caught(new Tale()).breaches()).toContainEqual(expect.stringContaining(breach));
 });
+
+test.each<[string, allowed: Telling, caught: Telling]>([
+  [
+    "was not meant for alpha",
+    (t) =>
+      t
+        .send("1", { ...RETAIN, to: ["hq"] })
+        .replay(true)
+        .hand("1"),
+    (t) =>
+      t
+        .send("1", { ...RETAIN, to: ["hq"] })
+        .replay()
+        .hand("1"),
+  ],
+  [
+    "pending after its lifetime",
+    (t) =>
+      t
+        .send("1", { ...RETAIN, ...BRIEF, holdOnExpiry: true })
+        .show("1", EXPIRED)
+        .replay()
+        .show("1", PENDING),
+    (t) =>
+      t
+        .send("1", { ...RETAIN, ...BRIEF })
+        .show("1", EXPIRED)
+        .replay()
+        .show("1", PENDING),
+  ],
+  [
+    "again after its pass",
+    (t) => t.send("1").hand("1").pass("1").release("1").hand("1", AGAIN),
+    (t) => t.send("1").hand("1").pass("1").release("1").hand("1"),
+  ],
+  [
+    "again after its pass",
+    (t) => t.send("1").hand("1").pass("1").release("1").hand("1", AGAIN),
+    (t) => t.send("1").release("1").hand("1").pass("1").release("2").hand("1", AGAIN),
+  ],
+])("a replay or a release allows no more than it must: %s", (breach, allowed, caught) => {
+  expect(allowed(new Tale()).breaches()).toEqual([]);
+  expect(caught(new Tale()).breaches()).toContainEqual(expect.stringContaining(breach));
+});

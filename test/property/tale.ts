@@ -4,12 +4,14 @@ import type { RecipientStatus } from "../../protocol/api/types.js";
 import { callOf, type Given } from "../../src/sim/calls.js";
 import type { Happening } from "../../src/sim/history.js";
 import { bodyOf, type Entry, type Message, type SendOptions } from "../../src/sim/index.js";
+import type { Release } from "./oracle/losses.js";
 import { judge } from "./oracle/oracle.js";
 import { unmarkedRepeats } from "./oracle/sightings.js";
 
 /** A history written by hand, one second an entry, in which hq sends and alpha consumes. */
 export class Tale {
   private readonly entries: Entry[] = [];
+  private readonly releases: Release[] = [];
   private connection = 100;
   private auditMs: number | undefined;
 
@@ -51,12 +53,18 @@ export class Tale {
   cancel = (id: string) => this.call("hq", "cancel", { id }, this.status(id, CANCELLED));
   correct = (id: string) =>
     this.call("hq", "resend", { id, to: ["alpha"], body: bodyOf("better") }, this.status(id, PENDING));
-  replay = () => this.call("hq", "replay", { topic: "t", to: ["alpha"] });
+  replay = (anyRecipient = false) => this.call("hq", "replay", { topic: "t", to: ["alpha"], anyRecipient });
   resend = (id: string) => this.call("hq", "resend", { id }, this.status(id, PENDING));
   wipe = (box: string) => this.at(box, { kind: "restore" }).reconnect();
   backup = (box: string) => this.at(box, { kind: "backup", image: 1 });
   restore = (box: string) => this.at(box, { kind: "restore", image: 1 }).reconnect();
   squeeze = (bytes?: number) => this.at("hq", { kind: "squeeze", bytes });
+
+  /** Alpha gives up its verdicts on the ids that start so. */
+  release(idsFrom: string) {
+    this.releases.push({ station: "alpha", atMs: this.entries.length * 1000 - 500, idsFrom });
+    return this;
+  }
 
   noticeReset() {
     const notification = { method: "reset" as const, params: { station: "alpha" } };
@@ -87,7 +95,7 @@ export class Tale {
   }
 
   breaches() {
-    const net = { stations: ["hq", "alpha"], groups: {} };
+    const net = { stations: ["hq", "alpha"], groups: {}, releases: this.releases };
     return [...judge(this.entries, net, this.auditMs), ...unmarkedRepeats(this.entries, "warden")];
   }
 

@@ -94,6 +94,42 @@ export const BUGS: Bug[] = [
     wrong: "Math.min(this.limit.bytes || this.maxStoreBytes, this.options.diskBytes()",
   },
   {
+    name: "replay what was meant for others",
+    file: "src/engine/delivery/history.ts",
+    right: "anyRecipient ? named : addressees(message, named, groups)",
+    wrong: "named",
+  },
+  {
+    name: "give a replayed message a new lifetime",
+    file: "src/engine/delivery/history.ts",
+    right: "if (endMs !== undefined) row.deadlineMs = endMs;",
+    wrong: "",
+  },
+  {
+    name: "replay a message whose lifetime has passed",
+    file: "src/engine/delivery/message.ts",
+    right: "if (!retain || ttlMs === undefined || holdOnExpiry) return undefined;",
+    wrong: "return undefined;",
+  },
+  {
+    name: "hand over a shut-out box's messages",
+    file: "src/engine/delivery/handover.ts",
+    right: "if (this.needsApproval(stream, seq)) return false;",
+    wrong: "",
+  },
+  {
+    name: "mark no repeat after a release",
+    file: "src/engine/delivery/known-ids.ts",
+    right: " || this.forgotten.covers(id)",
+    wrong: "",
+  },
+  {
+    name: "keep no older verdicts",
+    file: "src/engine/delivery/known-ids.ts",
+    right: "this.past.add(idInScope(scope, number), known);",
+    wrong: "this.doubt(idInScope(scope, number));",
+  },
+  {
     name: "make a neighbour by reading a status",
     file: "src/engine/link-paths.ts",
     right: "link.about(station)",

@@ -2,20 +2,27 @@ import type { Amendment } from "../../protocol/authority.js";
 import type { Station } from "../../src/sim/index.js";
 import type { Crew } from "../property/crew.js";
 import type { Exercise, Strand } from "../property/exercise.js";
+import { Approvals } from "./approvals.js";
 
 const GUEST = "guest";
 
 /** The authority rekeys, replaces a box, and adds a station that it may remove again. All must end on the last roster. */
 export class Rosters implements Strand {
   private update: string | undefined;
+  private readonly approvals: Approvals;
 
   constructor(private readonly exercise: Exercise) {
     const { random, orders, sheltered } = exercise;
+    this.approvals = new Approvals(exercise);
     exercise.scatter(0, 2, () => this.amend({ rekey: true }));
     if (random.chance(0.25)) exercise.scatter(1, 1, () => this.admitGuest());
     // An old box's backup or twin would come back with keys that are no longer its station's.
     const copies = orders.mishaps?.some((mishap) => mishap === "restore" || mishap === "clone");
     if (!copies) exercise.scatter(0, 1, (crew) => this.replace(crew), sheltered);
+  }
+
+  heal(): void {
+    this.approvals.approve();
   }
 
   /** An operator brings the update file only where the manual says so: when no laggard has a neighbour that can help. */
@@ -28,7 +35,8 @@ export class Rosters implements Strand {
   }
 
   breaches(): string[] {
-    return this.lagging().map(({ label }) => `promise 8, ${label} at the end: it lacks the last roster`);
+    const behind = this.lagging().map(({ label }) => `promise 8, ${label} at the end: it lacks the last roster`);
+    return [...behind, ...this.approvals.breaches];
   }
 
   private lagging() {
@@ -46,6 +54,7 @@ export class Rosters implements Strand {
     const { sim, random } = this.exercise;
     const { update, fills } = sim.world.amend(amendment);
     this.update = update;
+    for (const name of [...(amendment.remove ?? []), ...(amendment.replace ?? [])]) this.approvals.shutOut(name);
     const station = random.pick(this.exercise.live());
     if (station.powered) station.connection.request("apply", { update });
     return fills;
@@ -67,8 +76,12 @@ export class Rosters implements Strand {
     layout.net.guests = [GUEST];
     const guest = sim.world.add(GUEST, this.amend({ add: [GUEST] }).get(GUEST)!);
     if (exercise.orders.relayed) for (const medium of exercise.media) medium.place(guest, ["hq"]);
-    exercise.crews.push(exercise.newCrew(guest));
+    const crew = exercise.newCrew(guest);
+    exercise.crews.push(crew);
     guest.powerOn();
+    // Enough that some may still wait when it is removed.
+    for (let left = 6; left > 0; left--)
+      crew.sendOne({ to: ["all"], topic: exercise.habits.topics[0]!, precedence: "routine" });
     if (random.chance(0.6))
       exercise.later(() => {
         layout.net.removed = [GUEST];

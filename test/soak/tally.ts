@@ -1,7 +1,9 @@
 import type { Call } from "../../protocol/api/calls.js";
+import type { Results } from "../../protocol/api/types.js";
 import { PART_BYTES } from "../../protocol/records.js";
 import type { Entry } from "../../src/sim/index.js";
 import type { Exercise } from "../property/exercise.js";
+import { between, Losses } from "../property/oracle/losses.js";
 
 /** What a soak must meet. Each is counted from what was seen to happen, and not from what was planned. */
 export const KINDS = [
@@ -35,6 +37,10 @@ export const KINDS = [
   "power cut",
   "failed commit",
   "refused by a full store",
+  "finished stream released",
+  "old verdicts released",
+  "repeat after a release",
+  "message approved",
   "store wiped",
   "store restored",
   "store cloned",
@@ -61,6 +67,9 @@ export function tallyOf({ history, media, sim, layout, destroyed, clockJumps }: 
     "box replaced": layout.net.replaced?.length,
     "relay destroyed": destroyed ? 1 : 0,
     "clock jump": clockJumps,
+    "finished stream released": layout.net.releases?.filter(({ stream }) => stream).length,
+    "old verdicts released": layout.net.releases?.filter(({ idsFrom }) => idsFrom).length,
+    "repeat after a release": repeatsAfterRelease(history, new Losses([], layout.net)),
     "frame lost": total("lost"),
     "frame damaged": total("corrupt"),
     "frame collided": total("collisions"),
@@ -85,6 +94,17 @@ export function tallyOf({ history, media, sim, layout, destroyed, clockJumps }: 
   return tally;
 }
 
+function repeatsAfterRelease(history: Entry[], losses: Losses): number {
+  const passedAtMs = new Map<string, number>();
+  return history.filter((entry) => {
+    const { box, station, atMs } = entry;
+    if (entry.kind === "call" && entry.call.method === "pass") passedAtMs.set(`${box} ${entry.call.params.id}`, atMs);
+    if (entry.kind !== "notification" || entry.notification.method !== "message") return false;
+    const { id } = entry.notification.params;
+    return losses.releasedId(station, id, between(passedAtMs.get(`${box} ${id}`) ?? Infinity, atMs));
+  }).length;
+}
+
 /** A kind that names a subject counts once for it. */
 function* kindsOf(entry: Entry, calls: Map<number, Call>, silent: boolean): Generator<[Kind, subject?: string]> {
   if (entry.kind === "power" && !entry.on) yield ["power cut"];
@@ -103,6 +123,7 @@ function* kindsOf(entry: Entry, calls: Map<number, Call>, silent: boolean): Gene
     if (method === "send") yield ["message accepted"];
     if (method === "resend" || method === "replay") yield [method];
     if (call?.method === "listen" && call.params.takeover) yield ["takeover"];
+    if (method === "approve" && (entry.answer.result as Results["approve"]).count > 0) yield ["message approved"];
     if (method === "import") yield ["courier's import"];
     if (method === "emcon" && silent) yield ["EMCON confirmed"];
   }

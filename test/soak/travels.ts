@@ -51,7 +51,7 @@ export class Travels implements Strand {
     const complaints: string[] = [];
     const passedAtMs = new Map<string, number>();
     const latest = new Map<string, Status>();
-    const losses = new Losses(this.exercise.history);
+    const losses = new Losses(this.exercise.history, this.exercise.layout.net);
     for (const entry of this.exercise.history) {
       if (entry.kind === "call" && entry.call.method === "pass" && !passedAtMs.has(entry.call.params.id))
         passedAtMs.set(entry.call.params.id, entry.atMs);

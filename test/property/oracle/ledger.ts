@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { Call, Params } from "../../../protocol/api/calls.js";
 import type { Body } from "../../../protocol/api/types.js";
 import type { Entry } from "../../../src/sim/index.js";
-import { between, type Losses, type Span } from "./losses.js";
+import { between, type Losses, type Release, type Span } from "./losses.js";
 
 export interface Net {
   stations: string[];
@@ -12,6 +12,9 @@ export interface Net {
   /** Those that the authority has removed, and those that it has given a new box. */
   removed?: string[];
   replaced?: string[];
+  releases?: Release[];
+  /** They may be short of room at any time. */
+  smallStores?: boolean;
 }
 
 /** `unknown`: the connection ended first, so it may or may not have taken effect. */
@@ -31,6 +34,8 @@ export type MadeCall<M extends Call["method"]> = Made<Call<M>>;
 export interface Letter {
   params: Params["send"];
   first: MadeCall<"send">;
+  /** A send with a key may be accepted only when it is repeated. */
+  lastSent: MadeCall<"send">;
   recipients: string[];
   /** Ordered messages that its sender had accepted before it, on its topic and precedence. */
   behind: { id: string | undefined; letter: Letter }[];
@@ -110,10 +115,15 @@ export class Ledger {
     return this.calls("resend", id).filter((made) => this.covers(made, recipient));
   }
 
+  /** The replays that may have sent it there. Unless told otherwise, one sends only what named the station or its group. */
   replaysOf({ params, first }: Letter, recipient: string) {
-    const sameTopic = (made: MadeCall<"replay">) =>
-      made.station === first.station && made.call.params.topic === params.topic && made.fate !== "refused";
-    return params.retain ? this.replays.filter((made) => sameTopic(made) && this.covers(made, recipient)) : [];
+    const isMeant = this.expand(params.to, "").includes(recipient) || this.isGuestIn(params.to, recipient);
+    const applies = (made: MadeCall<"replay">) =>
+      (isMeant || made.call.params.anyRecipient) &&
+      made.station === first.station &&
+      made.call.params.topic === params.topic &&
+      made.fate !== "refused";
+    return params.retain ? this.replays.filter((made) => applies(made) && this.covers(made, recipient)) : [];
   }
 
   /** Whether it was sent to that station, or would have been if its sender knew of the station by then. */
@@ -152,6 +162,13 @@ export class Ledger {
     // No application sees when a cancel or an expiry reaches the recipient.
     const outcomes = [...this.verdicts("pass", id, name), between(Math.min(...withdrawals), Infinity)];
     return outcomes.some((outcome) => outcome.atMs <= nowMs && this.losses.forgot(name, outcome, nowMs));
+  }
+
+  /** Whether the recipient gave up a finished stream that may have held its outcome. */
+  outcomeReleased(id: string, letter: Letter, name: string, nowMs: number): boolean {
+    const { first, params } = letter;
+    const stream = { sender: first.station, topic: params.topic, precedence: params.precedence };
+    return this.losses.releasedStream(name, stream, between(this.settledAtMs(id, letter, name), nowMs));
   }
 
   /** Whether a restored sender may be asking about it when neither end has a record of the outcome. */

@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Entry } from "../../../src/sim/index.js";
+import type { Net } from "./ledger.js";
 
 /** A time within which something happened. */
 export interface Span {
@@ -16,6 +18,14 @@ interface Loss {
   gap: Span;
 }
 
+/** A memory that a recipient gave up for room: the verdicts on ids that start alike, or a finished stream. */
+export interface Release {
+  station: string;
+  atMs: number;
+  idsFrom?: string;
+  stream?: { sender: string | undefined; topic: string; precedence: string };
+}
+
 const overlap = (one: Span, other: Span) => one.atMs <= other.endedMs && other.atMs <= one.endedMs;
 
 /** What each station's stores may have lost, and when each box was short of room. No excuse reaches beyond these. */
@@ -23,7 +33,10 @@ export class Losses {
   private readonly losses: Loss[] = [];
   private readonly shortages: (Span & { station: string; box: string })[] = [];
 
-  constructor(history: Entry[]) {
+  constructor(
+    history: Entry[],
+    private readonly net: Pick<Net, "releases" | "smallStores"> = {},
+  ) {
     const imagesAtMs = new Map<number | undefined, number>();
     const lastOnMs = new Map<string, number>();
     for (const entry of history) if (entry.kind === "power") lastOnMs.set(entry.box, entry.on ? Infinity : entry.atMs);
@@ -59,8 +72,26 @@ export class Losses {
     return this.of(station, nowMs).some(({ imageMs, gap }) => imageMs >= heldMs && overlap(gap, missed));
   }
 
+  /** Whether the station gave up its verdict on that message within that span. */
+  releasedId(station: string, id: string, within: Span): boolean {
+    return this.released(station, within).some(({ idsFrom }) => idsFrom !== undefined && id.startsWith(idsFrom));
+  }
+
+  releasedStream(station: string, like: Release["stream"], within: Span): boolean {
+    return this.released(station, within).some(({ stream }) => isDeepStrictEqual(stream, like));
+  }
+
   wasShortOfRoom(station: string, within: Span): boolean {
-    return this.shortages.some((spell) => spell.station === station && overlap(spell, within));
+    return (
+      this.net.smallStores === true ||
+      this.shortages.some((spell) => spell.station === station && overlap(spell, within))
+    );
+  }
+
+  private released(station: string, within: Span): Release[] {
+    return (this.net.releases ?? []).filter(
+      (release) => release.station === station && overlap(between(release.atMs), within),
+    );
   }
 
   private of(station: string, nowMs: number): Loss[] {

@@ -19,7 +19,7 @@ export function judge(history: Entry[], net: Net, auditMs?: number): string[] {
   const breach: Breach = (promise, text) => {
     if (!breaches.has(text)) breaches.set(text, `promise ${promise}, ${where}: ${text}`);
   };
-  const ledger = new Ledger(net, new Losses(history));
+  const ledger = new Ledger(net, new Losses(history, net));
   const senders = new SenderSide(ledger, breach);
   const recipients = new RecipientSide(ledger, breach);
   const disks = new Map<string, Disk>();
@@ -32,6 +32,7 @@ export function judge(history: Entry[], net: Net, auditMs?: number): string[] {
     const disk = disks.get(entry.box) ?? emptyDisk();
     disks.set(entry.box, disk);
     const made = ledger.note(entry)!;
+    if (entry.kind === "power" || (entry.kind === "log" && entry.level === "error")) senders.restarted(entry);
     switch (entry.kind) {
       case "power":
         if (entry.on) powered.set(entry.box, entry.station);

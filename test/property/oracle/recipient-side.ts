@@ -2,6 +2,7 @@ import type { Notifications } from "../../../protocol/api/types.js";
 import type { Answer } from "../../../src/gateway/session.js";
 import type { Entry } from "../../../src/sim/index.js";
 import { digestOf, type Ledger, type Letter, type Made } from "./ledger.js";
+import { between } from "./losses.js";
 import type { Breach } from "./oracle.js";
 
 type Message = Notifications["message"];
@@ -9,14 +10,15 @@ type Message = Notifications["message"];
 /** What a store must still know as a recipient. Plain data, so that a backup can copy it. */
 export interface RecipientMemory {
   seen: Set<string>;
-  passed: Set<string>;
+  /** When each was last passed. */
+  passed: Map<string, number>;
   /** The highest `seq` passed in each stream. */
   watermarks: Map<string, number>;
 }
 
 export const newRecipientMemory = (): RecipientMemory => ({
   seen: new Set(),
-  passed: new Set(),
+  passed: new Map(),
   watermarks: new Map(),
 });
 
@@ -62,7 +64,7 @@ export class RecipientSide {
     } else {
       const letter = this.ledger.letters.get(message.subject!);
       if (letter) this.checkTurn(id, letter, entry, new Map(), "passed");
-      memory.passed.add(id);
+      memory.passed.set(id, entry.atMs);
       memory.watermarks.set(stream, Math.max(seq, memory.watermarks.get(stream) ?? 0));
     }
   }
@@ -78,9 +80,12 @@ export class RecipientSide {
     this.checkPlace(message, letter, replayed, entry);
     this.checkTurn(id, letter, entry, holding, "handed over");
     if (message.withdrawn) this.withdrawn(message, message.withdrawn, entry);
-    if (memory.passed.has(id)) this.breach(4, `${id} was handed over again after its pass`);
+    const sincePass = between(memory.passed.get(id) ?? Infinity, entry.atMs);
+    const isMarkedRepeat = message.redelivered && this.ledger.losses.releasedId(station, id, sincePass);
+    if (memory.passed.has(id) && !isMarkedRepeat) this.breach(4, `${id} was handed over again after its pass`);
     if (memory.seen.has(id) && !message.redelivered) this.breach(4, `${id} was seen before and does not say so`);
-    if (seq <= (memory.watermarks.get(stream) ?? 0)) this.breach(4, `${id} lies below its stream's watermark`);
+    if (seq <= (memory.watermarks.get(stream) ?? 0) && !isMarkedRepeat)
+      this.breach(4, `${id} lies below its stream's watermark`);
     if (holding.has(id)) this.breach(4, `${id} was handed over while it was in hand`);
     const ahead = [...holding.values()].filter((held) => held.stream === stream);
     if (ahead.length >= window) this.breach(4, `${id} was handed over beyond the window of ${window}`);

@@ -30,20 +30,30 @@ export const newSenderMemory = (): SenderMemory => ({ ids: new Map(), rows: new 
 
 /** A call may wait this long behind the step whose outputs are being seen. */
 const IN_FLIGHT_MS = 500;
+/** After a failed commit, the next run begins within this. */
+const LONGEST_PAUSE_MS = 5000;
 
 /** Promises 1 to 3: checks every status that a sender shows. */
 export class SenderSide {
   private readonly unanswered = new Map<Made, Letter["behind"][number]>();
+  /** Since when each box's ages have counted without a break. */
+  private readonly steadySinceMs = new Map<string, number>();
 
   constructor(
     private readonly ledger: Ledger,
     private readonly breach: Breach,
   ) {}
 
+  restarted({ box, kind, atMs }: Entry): void {
+    this.steadySinceMs.set(box, atMs + (kind === "power" ? 0 : LONGEST_PAUSE_MS));
+  }
+
   called(made: Made, memory: SenderMemory): void {
     if (made.call.method !== "send") return;
     const { params } = made.call;
-    if (this.ledger.letters.has(params.subject!)) return;
+    const first = made as MadeCall<"send">;
+    const repeated = this.ledger.letters.get(params.subject!);
+    if (repeated) return void (repeated.lastSent = first);
     const accepted = [...memory.ids].map(([subject, id]) => ({ id, letter: this.ledger.letters.get(subject)! }));
     const pipelined = [...this.unanswered].filter(([earlier]) => earlier.connection === made.connection);
     const behind = [...accepted, ...pipelined.map(([, earlier]) => earlier)].filter(
@@ -51,7 +61,7 @@ export class SenderSide {
         params.ordered && earlier.ordered && earlier.topic === params.topic && earlier.precedence === params.precedence,
     );
     const recipients = this.ledger.expand(params.to, made.station);
-    const letter = { params, first: made as MadeCall<"send">, recipients, behind };
+    const letter = { params, first, lastSent: first, recipients, behind };
     this.ledger.letters.set(params.subject!, letter);
     this.unanswered.set(made, { id: undefined, letter });
   }
@@ -99,6 +109,7 @@ export class SenderSide {
       if (last?.cause === "cancelled" && shown.status === "pending") this.breach(3, `${about} came back from a cancel`);
       if (last?.status === "fail" && last.cause !== shown.cause) this.leftFailure(id, letter, row, shown, entry.atMs);
       if (shown.status === "pending" && !shown.stage) this.breach(3, `${about} is pending and has no stage`);
+      if (shown.status === "pending") this.checkLifetime(id, letter, shown.name, entry);
       if (shown.status === "pass") this.checkPass(id, letter, row, shown, entry.atMs);
       if (shown.status === "fail") this.checkFail(id, letter, row, shown, entry.atMs);
       row.last = shown;
@@ -117,14 +128,16 @@ export class SenderSide {
         continue;
       }
       for (const row of rows) {
-        const { name, status } = row.last!;
+        const { name, status, cause } = row.last!;
         if (status === "pending") this.breach(1, `${id} never settled: ${JSON.stringify(row.last)}`);
         // A destroyed station may have taken its receipt with it.
         if (status !== "fail" || !survivors.has(name)) continue;
         const passed = this.ledger.verdicts("pass", id, name).some((pass) => pass.fate === "done");
         const unheard =
           this.ledger.outcomeLost(id, letter, name, auditMs) || this.retriedElsewhere(id, letter, name, auditMs);
-        if (passed && !unheard && !this.anotherVersionPassed(id, letter, row, name)) {
+        // A cancel or an expiry names a place and no id, so only the stream's record can answer it with the pass.
+        const released = cause !== "rejected" && this.ledger.outcomeReleased(id, letter, name, auditMs);
+        if (passed && !unheard && !released && !this.anotherVersionPassed(id, letter, row, name)) {
           this.breach(3, `${id} passed at ${name}, yet stays failed: ${JSON.stringify(row.last)}`);
         }
       }
@@ -204,7 +217,8 @@ export class SenderSide {
     const since = retries.map(({ atMs }) => atMs).filter((atMs) => atMs >= row.lastSeenMs - IN_FLIGHT_MS);
     const wasRejected = row.last?.cause === "rejected";
     if (since.length > 0 && shown.status === "pending") {
-      row.agedFromMs = Math.min(...since);
+      if (letter.params.holdOnExpiry || this.ledger.replaysOf(letter, shown.name).length === 0)
+        row.agedFromMs = Math.min(...since);
       if (wasRejected) row.answeredReasons.push(row.last!.reason!);
     }
     if (since.length > 0 || !wasRejected || shown.cause !== "expired") return;
@@ -234,6 +248,15 @@ export class SenderSide {
     const current = this.currentVersions(id, letter, row, name);
     const passed = this.ledger.verdicts("pass", id, name).map((pass) => this.ledger.judged.get(pass));
     return passed.some((body) => current.some((version) => version !== body));
+  }
+
+  /** Only a resend starts a lifetime again. A replay or a newcomer gets what is left of it, unless it holds on expiry. */
+  private checkLifetime(id: string, letter: Letter, name: string, { box, atMs }: Entry): void {
+    const { ttlMs = Infinity, holdOnExpiry } = letter.params;
+    if (holdOnExpiry && this.ledger.replayed(letter, name)) return;
+    const starts = [letter.lastSent, ...this.ledger.calls("resend", id)].map(({ endedMs }) => endedMs);
+    const latestMs = Math.max(...starts, this.steadySinceMs.get(box) ?? 0);
+    if (atMs > latestMs + ttlMs + IN_FLIGHT_MS) this.breach(3, `${id} to ${name} is pending after its lifetime`);
   }
 
   private checkPass(id: string, letter: Letter, row: Row, { name, note }: RecipientStatus, nowMs: number): void {
