@@ -30,7 +30,7 @@ test("stores that 0.3.0 had filled for good open whole, free their room, and han
     await hq.settled(await hq.send(alpha, "x", { topic: `later ${at}` }));
   }
   const early = alpha.consume({ topic: "early" });
-  await alpha.call("import", { records: stick });
+  expect((await alpha.call("import", { records: stick })).taken).toBeGreaterThan(0);
   await time.runFor(MINUTE);
   expect(early.seen).toMatchObject([{ text: "early", redelivered: true }]);
   expect([hq, alpha].flatMap(auditOf)).toEqual([]);

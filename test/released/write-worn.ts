@@ -3,13 +3,16 @@ import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { gzipSync } from "node:zlib";
 import type * as Simulator from "../../src/sim/index.js";
+import { carryStick } from "../property/courier.js";
 
 const { simulate, MINUTE } = (await import(join(resolve(process.argv[2]), "src/sim/index.ts"))) as typeof Simulator;
 const { hq, alpha, time } = simulate(["hq", "alpha"], { ip: {}, maxStoreBytes: 2 ** 18 });
 
 alpha.powerOff();
 await hq.send(alpha, "early", { topic: "early" });
-const stick = (await hq.call("export", { after: (await hq.call("export", {})).next })).records;
+let stick: string[] = [];
+carryStick(hq, (records) => (stick = records));
+await time.runFor(MINUTE);
 alpha.powerOn();
 for (const topic of ["early", "records"]) alpha.consume({ topic });
 for (let at = 0; at < 100; at++) {

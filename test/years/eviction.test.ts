@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { bodyOf, HOUR, MINUTE, simulate, TOPIC, type Station } from "../../src/sim/index.js";
 import { command, listen, texts } from "../events/scout.js";
 import { auditOf, contentsOf } from "./routine.js";
+import { carryStick } from "../property/courier.js";
 
 const SMALL = 2 ** 18;
 const net = () => simulate(["hq", "alpha", "bravo"], { ip: {}, maxStoreBytes: SMALL });
@@ -19,23 +20,15 @@ async function churn(from: Station, to: Station, count: number) {
   }
 }
 
-async function stickFrom(station: Station) {
-  const records: string[] = [];
-  for (let after: string | undefined, first = true; first || after !== undefined; first = false) {
-    const page = await station.call("export", { after });
-    records.push(...page.records);
-    after = page.next;
-  }
-  return records;
-}
-
 /** A message that has passed, and a copy of it on a stick. */
 async function passedWithCopy() {
   const sim = net();
   const { hq, alpha } = sim;
   alpha.powerOff();
   const id = await hq.send(alpha, "once");
-  const records = await stickFrom(hq);
+  let records: string[] = [];
+  carryStick(hq, (written) => (records = written));
+  await sim.time.runFor(MINUTE);
   alpha.powerOn();
   const consumer = alpha.consume();
   await hq.settled(id);
@@ -67,7 +60,7 @@ test("retained messages that have passed leave their recipient room to send", as
 test("a late copy is not handed over again after its stream has been evicted", async () => {
   const { hq, alpha, time, consumer, records } = await passedWithCopy();
   await churn(hq, alpha, 100);
-  expect(await alpha.call("import", { records })).toMatchObject({ unreadable: 0 });
+  expect((await alpha.call("import", { records })).taken).toBeGreaterThan(0);
   await time.runFor(MINUTE);
   expect(consumer.seen).toHaveLength(1);
 });

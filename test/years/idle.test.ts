@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { bodyOf, DAY, HOUR, MINUTE, simulate } from "../../src/sim/index.js";
+import { bodyOf, DAY, HOUR, MINUTE, SeededRandom, simulate } from "../../src/sim/index.js";
 
 type Net = ReturnType<typeof slowNet>;
 const slowNet = () => simulate(["hq", "alpha"], { radio: { settings: { bitRate: 1200 } } });
@@ -10,6 +10,11 @@ const WAITING: Record<string, (net: Net, at: number) => Promise<unknown>> = {
     await hq.powerCycle();
   },
   topics: ({ hq, alpha }, at) => hq.send(alpha, "report", { topic: `t${at}` }),
+  "topics that a full inbox refuses": async ({ hq, alpha }, at) => {
+    alpha.maxStoreBytes = 2 ** 16;
+    if (at === 0) await alpha.powerCycle();
+    await hq.send(alpha, new SeededRandom(at).bytes(200), { topic: `t${at}` });
+  },
   "listeners that nobody has": ({ hq }, at) =>
     hq.call("emit", { source: "s", type: "t", to: `n${at}`, body: bodyOf("x") }),
 };
