@@ -41,3 +41,20 @@ test.for([
     ["new", false],
   ]);
 });
+
+test("a message whose pass was lost says redelivered when a recording of its frame brings it again", async () => {
+  const { hq, alpha, lan, time } = simulate(["hq", "alpha"], { ip: {} });
+  await time.runFor(MINUTE);
+  const clerk = alpha.consume();
+  const recorded: Uint8Array[] = [];
+  const stop = lan.capture(({ from, bytes }) => from === "hq" && recorded.push(bytes));
+  await hq.settled(await hq.send(alpha, "once"));
+  stop();
+  recoverWithout(alpha, (key) => key[0] === PREFIXES.ids || key[0] === PREFIXES.inStreams);
+  await hq.powerCycle();
+  await hq.settled(await hq.send(alpha, "new"));
+  await time.runFor(MINUTE);
+  for (const bytes of recorded) lan.inject(alpha, bytes);
+  await time.runFor(MINUTE);
+  expect(clerk.applied.at(-1)).toMatchObject({ text: "once", redelivered: true });
+});

@@ -48,7 +48,11 @@ export class KnownIds {
   mayHaveLost(id: MessageId, bornAtMs: number, mayComeAgain: boolean): boolean {
     const { counters, poweredMs } = this.context;
     const isInDoubt = bornAtMs < (counters.idsLostAtMs ?? -Infinity) + AGE_DOUBT_MS;
-    const mayBeOlder = mayComeAgain || bornAtMs < (this.firstAtMs.get(id.station) ?? poweredMs) + AGE_ROUNDING_MS;
+    // A frame that is replayed keeps its age, but not its place among the sender's numbers.
+    const mayBeOlder =
+      mayComeAgain ||
+      bornAtMs < (this.firstAtMs.get(id.station) ?? poweredMs) + AGE_ROUNDING_MS ||
+      id.number < (this.latest.get(id.station) ?? 0);
     return (isInDoubt && mayBeOlder) || this.forgotten.covers(id);
   }
 
