@@ -15,11 +15,17 @@ const WAITING: Record<string, (net: Net, at: number) => Promise<unknown>> = {
     if (at === 0) await alpha.powerCycle();
     await hq.send(alpha, new SeededRandom(at).bytes(200), { topic: `t${at}` });
   },
+  "minutes behind a large refused message": async ({ hq, alpha }, at) => {
+    if (at > 0) return;
+    alpha.maxStoreBytes = 2 ** 17;
+    await alpha.powerCycle();
+    for (const seed of [1, 2]) await hq.send(alpha, new SeededRandom(seed).bytes(30_000));
+  },
   "listeners that nobody has": ({ hq }, at) =>
     hq.call("emit", { source: "s", type: "t", to: `n${at}`, body: bodyOf("x") }),
 };
 
-test.each(Object.keys(WAITING))("an idle channel stays under 1%% with 100 waiting %s", async (kind) => {
+test.each(Object.keys(WAITING))("an idle channel stays under a hundredth busy with 100 waiting %s", async (kind) => {
   const net = slowNet();
   const { hq, alpha, air, time } = net;
   for (let at = 0; at < 100; at++) {

@@ -18,7 +18,7 @@ const DETAILS_COUNTED = 16;
  */
 export class FinishedStreams {
   private readonly passed: EvictionQueue;
-  /** Streams that know more than ids do: withdrawals, notes or receipts that are owed. They are kept longer. */
+  /** Streams that know more than ids do: withdrawals, notes, refusals or receipts that are owed. They are kept longer. */
   private readonly others: EvictionQueue;
 
   constructor(
@@ -56,7 +56,9 @@ export class FinishedStreams {
 
   private queueFor({ record, ranges, head }: InStream): EvictionQueue {
     const onlyPasses = ranges.placesIn("pass") + ranges.placesIn("forgotten") === head - 1 && !ranges.from(head);
-    return onlyPasses && record.details + record.owed.length === 0 ? this.passed : this.others;
+    return onlyPasses && record.details + record.owed.length + (record.refusedBytes ?? 0) === 0
+      ? this.passed
+      : this.others;
   }
 
   private evict(key: string): boolean {

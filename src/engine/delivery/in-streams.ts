@@ -43,6 +43,8 @@ interface InStreamRecord extends StreamHead {
   replaced?: true;
   /** If its sender was removed or replaced: the places up to here may still be handed over. */
   approved?: number;
+  /** The largest message that was refused for lack of room, until there is room again. */
+  refusedBytes?: number;
   /** Places that the sender has yet to be told about. */
   owed: [first: number, last: number][];
   /** How many arrivals and details it has, and the room that the arrivals take. */
@@ -54,8 +56,6 @@ interface InStreamRecord extends StreamHead {
 }
 
 export class InStream {
-  /** The largest message that was refused for lack of room, until there is room again. */
-  refusedBytes = 0;
   /** What it adds to the inbox's quotas. */
   countedBytes = 0;
   readonly channel: string;
@@ -161,6 +161,7 @@ export class InStreams {
       heardAtMs: this.context.poweredMs,
       floor: 1,
       highest: 0,
+      refusedBytes: this.refused.get(key)?.record.refusedBytes,
       owed: [],
       arrivals: 0,
       details: 0,
@@ -208,19 +209,17 @@ export class InStreams {
   }
 
   refuse(stream: InStream, bytes: number): void {
-    stream.refusedBytes = Math.max(stream.refusedBytes, bytes);
+    stream.record.refusedBytes = Math.max(stream.record.refusedBytes ?? 0, bytes);
     dropOldest(this.refused.set(stream.key, stream), IDLE_KEPT);
   }
 
   /** A topic has gained a consumer, so its refused streams' senders are told to try again. */
   invite(channel: string): void {
-    for (const { key, record, refusedBytes } of [...this.refused.values()].filter(
-      (stream) => stream.channel === channel,
-    )) {
+    for (const { key, record } of [...this.refused.values()].filter((stream) => stream.channel === channel)) {
       this.refused.delete(key);
-      if (refusedBytes === 0 || record.arrivals > 0) continue;
+      if (!record.refusedBytes || record.arrivals > 0) continue;
       const stream = this.load(key) ?? this.create(record.from, record.precedence, record);
-      stream.refusedBytes = 0;
+      stream.record.refusedBytes = 0;
       this.owe(stream, stream.head, stream.head);
     }
   }

@@ -30,6 +30,15 @@ export class InboxRoom {
     return false;
   }
 
+  /** A probe has come. If the stream was refused, that stands only while there is no room. */
+  recheck(stream: InStream): void {
+    const { record, ranges } = stream;
+    if (!record.refusedBytes) return;
+    let missing = stream.head;
+    while (ranges.at(missing) !== undefined) missing = ranges.from(missing)!.last + 1;
+    if (this.make(stream, missing, record.refusedBytes)) record.refusedBytes = 0;
+  }
+
   /** A tombstone beyond a gap adds a run to its stream. One that is put off is sent again. */
   makeForTombstone(stream: InStream): boolean {
     const { station, favoured } = INBOX_SHARES;
@@ -43,7 +52,7 @@ export class InboxRoom {
 
   /** Whether a stream that was refused has room again, with some to spare. */
   hasSpare(stream: InStream): boolean {
-    const bytes = 2 * stream.refusedBytes;
+    const bytes = 2 * (stream.record.refusedBytes ?? 0);
     return this.fits(bytes, this.shareFor(stream, bytes + (this.store.maxBytes * SHORT_STREAM_SHARE) / 2, false));
   }
 

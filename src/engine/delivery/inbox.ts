@@ -48,6 +48,7 @@ export class Inbox {
     if (growing && !this.room.makeForTombstone(stream)) return;
     if (action === "hold") this.lapse(stream, place.seq, attempt);
     else if (action !== "probe") this.withdraw(stream, place.seq, last, TOMBSTONES[action]);
+    else this.room.recheck(stream);
     this.streams.owe(stream, place.seq, last);
   }
 

@@ -39,6 +39,8 @@ interface OutStreamRecord extends StreamHead {
   follows?: Follows;
   /** The places up to here went to a station that has lost the listener without handing it over. */
   seenThrough?: number;
+  /** The recipient has no room. Then only one message is sent, and only when `trial` is set. */
+  full?: boolean;
   /** Who last took over a body of it, if not the recipient. */
   via?: number | "courier";
   /** For a large body that is due: the next part to send, by seq. */
@@ -51,8 +53,6 @@ export type Follows = NonNullable<Place["after"]>;
 export type Opening = Pick<OutStreamRecord, "station" | "stay" | "follows">;
 
 export class OutStream {
-  /** The recipient has no room. Then only one message is sent, and only when `trial` is set. */
-  full = false;
   trial = false;
   refused = 0;
   /** Some of it was sent with nobody answering, so `unknown` is no sign that the recipient lost anything. */
@@ -64,6 +64,10 @@ export class OutStream {
     readonly record: OutStreamRecord,
     readonly ranges: RangeMap<SlotState>,
   ) {}
+
+  get full(): boolean {
+    return this.record.full === true;
+  }
 
   get floor(): number {
     return this.ranges.from(0)?.first ?? this.record.last + 1;
@@ -191,6 +195,12 @@ export class OutStreams {
   touch(stream: OutStream): void {
     this.unsaved.add(stream);
     this.refresh(stream);
+  }
+
+  setFull(stream: OutStream, full: boolean): void {
+    if (stream.full === full) return;
+    stream.record.full = full;
+    this.touch(stream);
   }
 
   setVia(stream: OutStream, via: OutStreamRecord["via"]): void {

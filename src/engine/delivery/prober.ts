@@ -17,6 +17,8 @@ const IDLE_AFTER_PROBES = { stored: 2, other: 4 };
 /** After a burst for each recipient, all probes of idle streams together take one round trip in so many. */
 const IDLE_PACE = { burst: 16, roundTrips: 400 };
 
+const PROBES_A_TRIAL = 64;
+
 interface Watch {
   /** The place that will be asked about if it is still in this state. */
   seq: number | undefined;
@@ -24,6 +26,9 @@ interface Watch {
   atMs: number;
   probes: number;
 }
+
+/** It changes when the recipient stores or settles a place. */
+const progressOf = ({ floor, ranges }: OutStream): string => `${floor} ${ranges.placesIn("stored")}`;
 
 const isIdle = ({ state, probes }: Watch): boolean =>
   probes >= IDLE_AFTER_PROBES[state === "stored" ? "stored" : "other"];
@@ -39,6 +44,8 @@ export class Prober {
   private readonly asked = new WeakSet<OutStream>();
   /** Each stream's first place while it is stored, and when new traffic next asks after it. */
   private readonly heads = new WeakMap<OutStream, { seq: number; atMs: number }>();
+  /** The backoff of each stream that was refused for lack of room. Sending it again and again is no progress. */
+  private readonly stalls = new WeakMap<OutStream, { progress: string; probes: number }>();
   /** No watch is due before this. */
   private nextAtMs = Infinity;
 
@@ -68,13 +75,15 @@ export class Prober {
     const watch = this.watches.get(stream);
     const unchanged = watch?.seq === undefined ? stream.full : stream.ranges.at(watch.seq) === watch.state;
     // Where one probe has found news, others may.
-    if (this.asked.delete(stream) && !unchanged) this.unpace(stream.record.station);
+    if (this.asked.delete(stream) && !unchanged && this.stalledProbes(stream) === undefined)
+      this.unpace(stream.record.station);
     if (!watch || !unchanged || stream.ranges.length === 0) this.watch(stream, 0);
     const next = stream.ranges.length === 0 && stream.record.ordered ? this.streams.firstInLane(stream) : undefined;
     if (next && !this.watches.has(next)) this.hurry(next, this.firstWaitMs(next.record.station));
   }
 
   hurry(stream: OutStream, waitMs = 0): void {
+    this.stalls.delete(stream);
     this.watch(stream, 0);
     this.bringForward(stream, waitMs);
   }
@@ -156,7 +165,15 @@ export class Prober {
     return Math.max(FIRST_WAIT.roundTrips * this.paths.roundTripMs(station), FIRST_WAIT.leastMs);
   }
 
-  private watch(stream: OutStream, probes: number, from = 0): void {
+  private stalledProbes(stream: OutStream): number | undefined {
+    const stall = this.stalls.get(stream);
+    return stall && stall.progress === progressOf(stream) ? stall.probes : undefined;
+  }
+
+  private watch(stream: OutStream, least: number, from = 0): void {
+    const stalled = this.stalledProbes(stream);
+    const probes = Math.max(least, stalled ?? 0);
+    if (stream.full || stalled !== undefined) this.stalls.set(stream, { progress: progressOf(stream), probes });
     const { station } = stream.record;
     const seq = this.suspect(stream, from) ?? this.suspect(stream, 0);
     if (stream.ranges.length === 0 || (seq === undefined && !(stream.full && this.isFirst(stream))))
@@ -200,7 +217,10 @@ export class Prober {
     if (seq !== undefined && stream.ranges.at(seq) !== state) return this.watch(stream, 0);
     const claims = this.transit.carriers(stream).map(({ claim }) => claim);
     this.asked.add(stream);
-    stream.trial = stream.full;
+    // A body tests for room best, but costs much. So a refused stream sends one rarely, and otherwise a probe.
+    const isRefused = stream.full && stream.ranges.has("due") && !claims.some(({ kind }) => kind === "body");
+    stream.trial = isRefused && probes % PROBES_A_TRIAL === 0;
+    if (isRefused && !stream.trial) stream.probe = { first: stream.nextDue, count: 1 };
     // In order, the head matters most. Otherwise the probes work their way round the backlog.
     const first =
       stream.record.ordered && seq !== undefined && seq - stream.floor < PROBE_PLACES / 2 ? stream.floor : seq;

@@ -32,7 +32,7 @@ export class Receipts {
         if (span[0] > span[1]) owed.shift();
       }
       // Each refusal is reported at least once, however quickly room has returned.
-      if (stream.refusedBytes > 0 && this.room.hasSpare(stream)) stream.refusedBytes = 0;
+      if (stream.record.refusedBytes && this.room.hasSpare(stream)) stream.record.refusedBytes = 0;
       this.streams.paid(stream);
     }
   }
@@ -65,7 +65,7 @@ export class Receipts {
     const receipt: Receipt = {
       kind: "receipt",
       stream: stream.record,
-      full: stream.refusedBytes > 0,
+      full: (stream.record.refusedBytes ?? 0) > 0,
       first,
       spans: [],
     };

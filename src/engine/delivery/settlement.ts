@@ -92,7 +92,7 @@ export class Settlement {
   /** Takes from the receipt the spans that it has dealt with. */
   private apply(stream: OutStream, receipt: Receipt): void {
     const floor = stream.floor;
-    stream.full = receipt.full;
+    this.streams.setFull(stream, receipt.full);
     for (let span; this.placesLeft > 0 && (span = receipt.spans[0]);) {
       const end = this.applySpan(stream, receipt.first, span);
       span.count -= end - receipt.first;

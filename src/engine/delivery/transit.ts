@@ -64,7 +64,7 @@ export class Transit {
       const due = state === "sent" || state === "due" ? "due" : SENT_TOMBSTONES[state as keyof typeof SENT_TOMBSTONES];
       if (due) this.streams.set(stream, first, last, due);
     }
-    stream.full = false;
+    this.streams.setFull(stream, false);
     this.askAboutStored(stream);
   }
 
