@@ -80,8 +80,7 @@ export class DeviceTap implements Tap {
     const asked = terms.fill.roster.members.filter(({ name }) => stations.includes(name)).map(({ number }) => number);
     const sealed = this.keyring.sealHop(encodeFrame({ ...BLANK_FRAME, asked }), this.counter++);
     const addresses = stations.map((station) => this.addresses.get(station));
-    for (const address of new Set(addresses)) this.link.transmit([sealed], address);
-    this.log(sealed, "out");
+    for (const address of new Set(addresses)) this.link.transmit([sealed], address, () => this.log(sealed, "out"));
     return Promise.resolve();
   }
 
