@@ -178,3 +178,21 @@ test("a sender is told of a message that was discarded, and can resend it", asyn
   await hq.call("resend", { id });
   expect((await hq.settled(id)).recipients[0]!.status).toBe("pass");
 });
+
+test("a send that is refused lets no status go", async () => {
+  const { hq, alpha, bravo, lan, time } = net(MIB);
+  alpha.consume();
+  const passed = await hq.send(alpha, "first", { key: "first" });
+  await hq.settled(passed);
+  lan.cut();
+  const { ids } = await fill(hq, bravo, "wait");
+  await fill(hq, "hq", "wait");
+  // The cancels share the send's step, so their statuses cannot make way yet.
+  const replies: (string | undefined)[] = [];
+  for (const id of ids.slice(0, ids.length / 2)) hq.connection.request("cancel", { id });
+  const body = { format: "bytes" as const, bytes: noise(0.16 * MIB) };
+  hq.connection.request("send", { to: ["alpha"], topic: "orders", body }, ({ refusal }) => replies.push(refusal?.code));
+  await time.runFor(SECOND);
+  expect(replies).toEqual(["store_full"]);
+  expect(await hq.statusOf(passed)).toMatchObject({ status: "pass" });
+});

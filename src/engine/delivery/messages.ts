@@ -173,13 +173,13 @@ export class Messages {
     return this.backlogs.get(keyOf(station, 3)) ?? 0;
   }
 
-  longestSettled(spared: Message | undefined): Message | undefined {
+  /** Those that may make way, the longest settled first. */
+  *longestSettled(spared: Message | undefined): Generator<Message> {
     let first: number | undefined;
     for (const { number: change, value: number } of this.evictable.after(this.firstEvictable - 1)) {
       this.firstEvictable = first ??= change;
-      if (number !== spared?.number) return this.numbered(number);
+      if (number !== spared?.number) yield this.numbered(number);
     }
-    return undefined;
   }
 
   remove(message: Message): void {

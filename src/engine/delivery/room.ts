@@ -25,15 +25,21 @@ export class StoreRoom {
     return share * this.maxBytes - usedBytes + Math.max(evictableBytes - SETTLED_SHARE * this.maxBytes, 0);
   }
 
-  /** Lets statuses go, the longest settled first and never `spared`, until `bytes` more fit within a share. */
+  /**
+   * Lets statuses go, the longest settled first and never `spared`, until `bytes` more fit within a share.
+   * If that would not be enough, none goes.
+   */
   make(bytes: number, share: number, spared?: Message): boolean {
-    const { counters } = this.context;
     if (bytes > this.leftIn(share)) return false;
-    while (counters.usedBytes + bytes > share * this.maxBytes) {
-      const oldest = this.messages.longestSettled(spared);
-      if (!oldest || oldest.filed!.change > this.toldThrough()) return false;
-      this.messages.remove(oldest);
+    let excess = this.context.counters.usedBytes + bytes - share * this.maxBytes;
+    const leaving: Message[] = [];
+    for (const oldest of excess > 0 ? this.messages.longestSettled(spared) : []) {
+      if (oldest.filed!.change > this.toldThrough()) break;
+      leaving.push(oldest);
+      if ((excess -= oldest.filed!.bytes) <= 0) break;
     }
+    if (excess > 0) return false;
+    for (const message of leaving) this.messages.remove(message);
     return true;
   }
 }
