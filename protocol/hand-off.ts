@@ -55,8 +55,17 @@ const carriedStream = z.object({
   highest: uint.optional(),
 });
 
-/** The listener may have seen that station's events up to `highest`, in streams whose run has one of these 12-bit tags. */
-const forgottenBound = z.object({ from: station, highest: uint, runTags: z.array(z.int().min(0).max(4095)) });
+/** The listener may have seen that station's events up to `highest`, in streams whose run has one of these 24-bit tags. */
+const forgottenBound = z.object({
+  from: station,
+  highest: uint,
+  runTags: z.array(
+    z
+      .int()
+      .min(0)
+      .max(2 ** 24 - 1),
+  ),
+});
 
 /** What a source has sent to one listener: how many events, and for each precedence a stream that may be unsettled. */
 const sourceLane = z.object({

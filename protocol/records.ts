@@ -80,7 +80,7 @@ export interface Notice {
   place: Place;
   count: number;
   action: Action;
-  /** With `hold`: the attempt that expired. */
+  /** With `hold`: the attempt that expired. With `probe`: 0, or one more than the size of a body that needs room. */
   attempt: number;
 }
 

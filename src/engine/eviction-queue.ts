@@ -7,7 +7,8 @@ import { keyOf, type Table } from "./tables.js";
  */
 export const QUEUES = {
   passedStreams: { prefix: "a", share: 1 / 32, charged: false },
-  otherStreams: { prefix: "b", share: 1 / 8, charged: false },
+  otherStreams: { prefix: "b", share: 1 / 16, charged: false },
+  owingStreams: { prefix: "h", share: 1 / 4, charged: false },
   pastIds: { prefix: "c", share: 1 / 32, charged: true },
   tombstones: { prefix: "d", share: 1 / 64, charged: true },
   residents: { prefix: "e", share: 1 / 64, charged: true },

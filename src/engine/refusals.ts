@@ -5,7 +5,7 @@ const LOG_EVERY_MS = 10 * 60_000;
 const RAISE = "raise store.maxBytes in wilco.yaml and free some disk space";
 const WORDS: Record<RoomLimit, (station: string) => string> = {
   outbox: () =>
-    `This station refuses new messages from its applications, because its store is full. Cancel messages that wait, forget retained ones, or ${RAISE}.`,
+    `This station refuses new messages from its applications, because its store is full. Cancel messages that wait, forget retained ones, unlisten names that are no longer used, or ${RAISE}.`,
   inbox: (station) =>
     `This station refuses messages from ${station}, because too many wait in its inbox. Start the applications that consume them, discard them, or ${RAISE}.`,
   store: (station) =>

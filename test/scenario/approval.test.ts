@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { checkUnapproved } from "../../src/cli/doctor/station-checks.js";
 import { wilcoAt } from "../../src/cli/doctor/finding.js";
-import { HOUR, MINUTE } from "../../src/sim/index.js";
+import { bodyOf, HOUR, MINUTE } from "../../src/sim/index.js";
 import { command, listen, texts } from "../events/scout.js";
 import { netOf } from "../security/net.js";
 
@@ -47,11 +47,73 @@ test("discarding a station's messages drops only those that need approval", asyn
   const { hq, world, time, fills, consumer, doctor } = await shutOut("replace");
   const spare = world.add("bravo", fills.get("bravo")!);
   spare.powerOn();
-  await spare.settled(await spare.send(hq, "new box"));
+  const id = await spare.send(hq, "new box");
   await spare.send(hq, "waits", { topic: "other" });
   await time.runFor(MINUTE);
+  expect((await hq.call("inbox", {})).messages).toContainEqual(expect.objectContaining({ id, state: "held" }));
   await expect(hq.call("discard", { from: "nobody" })).rejects.toMatchObject({ code: "unknown_station" });
   expect(await hq.call("discard", { from: "bravo" })).toEqual({ count: 4 });
+  await spare.settled(id);
   expect((await hq.call("inbox", {})).messages).toMatchObject([{ topic: "other", state: "waiting" }]);
   expect([consumer.consumed(), await doctor()]).toEqual([["friendly", "new box"], []]);
+});
+
+test("an old box's messages are approved in front of the new box's", async () => {
+  const { hq, world, time, fills, consumer } = await shutOut("replace");
+  const spare = world.add("bravo", fills.get("bravo")!);
+  spare.powerOn();
+  const id = await spare.send(hq, "three");
+  await time.runFor(MINUTE);
+  await expect(hq.call("migrate", { listener: "scout", to: "alpha" })).rejects.toMatchObject({ code: "busy" });
+  await hq.call("approve", { from: "bravo" });
+  await spare.settled(id);
+  expect(consumer.consumed().filter((text) => text !== "loose")).toEqual(["friendly", "one", "two", "three"]);
+});
+
+test("approving an unordered message approves no other", async () => {
+  const { hq, bravo, time, amend } = await netOf(["hq", "alpha", "bravo"], { on: "lan" });
+  const ids = [];
+  for (const text of ["forged", "good", "later"]) ids.push(await bravo.send(hq, text, { ordered: false }));
+  await time.runFor(MINUTE);
+  await amend(hq, { remove: ["bravo"] });
+  expect(await hq.call("approve", { id: ids[1] })).toEqual({ count: 1 });
+  expect(await hq.call("discard", { from: "bravo" })).toEqual({ count: 2 });
+  const consumer = hq.consume();
+  await time.runFor(MINUTE);
+  expect(consumer.consumed()).toEqual(["good"]);
+});
+
+test("what a removed station left behind a rejection stays held, in doctor's report, until it is discarded", async () => {
+  const { hq, bravo, time, amend } = await netOf(["hq", "alpha", "bravo"], { on: "lan" });
+  for (const text of ["one", "two", "three"]) {
+    await bravo.send(hq, text);
+    await time.runFor(MINUTE);
+    await bravo.powerCycle();
+  }
+  await amend(hq, { remove: ["bravo"] });
+  const consumer = hq.consume({ decide: () => ({ fail: "no" }) });
+  await hq.call("approve", { from: "bravo" });
+  await time.runFor(MINUTE);
+  expect(consumer.seen.map(({ text }) => text)).toEqual(["one"]);
+  expect((await hq.call("info", {})).queues.unapproved).toEqual({ bravo: 3 });
+  expect(await hq.call("discard", { from: "bravo" })).toEqual({ count: 3 });
+});
+
+test("a new box with its predecessor's backup replaces what that box changed after the backup", async () => {
+  const { hq, bravo, world, time, amend } = await netOf(["hq", "alpha", "bravo"], { on: "lan" });
+  const id = await bravo.send(hq, "hold position");
+  await time.runFor(MINUTE);
+  const image = bravo.backup();
+  const refuser = hq.consume({ decide: () => ({ fail: "not now" }) });
+  await bravo.settled(id);
+  refuser.stop();
+  await bravo.call("resend", { id, body: bodyOf("withdraw") });
+  await time.runFor(MINUTE);
+  bravo.powerOff();
+  const spare = world.add("bravo", (await amend(hq, { replace: ["bravo"] })).get("bravo")!);
+  const consumer = hq.consume();
+  spare.restore(image);
+  spare.powerOn();
+  expect((await spare.settled(id)).recipients[0].status).toBe("pass");
+  expect(consumer.seen).toMatchObject([{ text: "hold position", redelivered: true }]);
 });

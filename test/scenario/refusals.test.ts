@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { checkRoom } from "../../src/cli/doctor/station-checks.js";
 import { wilcoAt } from "../../src/cli/doctor/finding.js";
-import { HOUR, MINUTE, SeededRandom, simulate, type Station } from "../../src/sim/index.js";
+import { bodyOf, HOUR, MINUTE, SeededRandom, simulate, type Station } from "../../src/sim/index.js";
 
 const SMALL = 2 ** 18;
 const noise = (bytes: number) => new SeededRandom(1).bytes(bytes);
@@ -87,4 +87,45 @@ test("the inbox says handed only while a consumer has the message", async () => 
   await time.runFor(MINUTE);
   expect(await listed()).toMatchObject([{ state: "waiting", redelivered: true }]);
   expect(await alpha.call("discard", { id })).toEqual({ count: 1 });
+});
+
+async function slowAndSmall(maxStoreBytes: number) {
+  const sim = simulate(["hq", "alpha"], { radio: { settings: { bitRate: 1200 } } });
+  sim.alpha.maxStoreBytes = maxStoreBytes;
+  await sim.alpha.powerCycle();
+  return sim;
+}
+
+test("a correction goes at once, though the messages behind it were refused", async () => {
+  const { hq, alpha, time } = await slowAndSmall(2 ** 17);
+  const consumer = alpha.consume({ decide: ({ text }) => (text === "bad" ? { fail: "no" } : "pass") });
+  const id = await hq.send(alpha, "bad");
+  for (let at = 0; at < 60; at++) await hq.send(alpha, new SeededRandom(at).bytes(500));
+  await time.runFor(3 * HOUR);
+  await hq.call("resend", { id, body: bodyOf("good") });
+  await time.runUntil(() => consumer.applied.length > 0, MINUTE);
+  await time.runUntil(() => consumer.applied.length === 61, HOUR);
+});
+
+test.each([true, false])("a small message goes after a large one that was refused (ordered: %s)", async (ordered) => {
+  const { hq, alpha, time } = await slowAndSmall(2 ** 17);
+  let large = "";
+  for (const seed of [1, 2]) large = await hq.send(alpha, new SeededRandom(seed).bytes(20_000), { ordered });
+  await time.runFor(3 * HOUR);
+  if (ordered) await hq.call("cancel", { id: large });
+  await time.runFor(HOUR);
+  expect((await doctor(alpha)).level).toBe(ordered ? "ok" : "fault");
+  const id = await hq.send(alpha, "small", { ordered });
+  await time.runFor(MINUTE);
+  expect(await hq.statusOf(id)).toMatchObject({ stage: "delivered" });
+});
+
+test("many refused streams all go on soon after the store is made larger", async () => {
+  const { hq, alpha, time } = await slowAndSmall(2 ** 16);
+  for (let at = 0; at < 100; at++) await hq.send(alpha, new SeededRandom(at).bytes(200), { topic: `t${at}` });
+  await time.runFor(6 * HOUR);
+  alpha.maxStoreBytes = 2 ** 26;
+  await alpha.powerCycle();
+  await time.runFor(HOUR);
+  expect((await alpha.call("info", {})).queues.inbox).toBe(100);
 });

@@ -205,3 +205,78 @@ test("a source whose count was evicted starts a new stream, so no seq repeats wi
   expect([one.seq, two.seq]).toEqual([1, 1]);
   expect(two.stream).not.toBe(one.stream);
 });
+
+test("a source that has moved keeps its order, however many others emit at its new station", async () => {
+  const { hq, alpha, bravo, time } = net();
+  (await listen(hq)).close();
+  await listen(alpha, { listener: "boss" });
+  await listen(bravo, { listener: "other" });
+  await time.runFor(MINUTE);
+  hq.powerOff();
+  await time.runFor(HOUR);
+  await command(alpha, "one");
+  await alpha.call("migrate", { listener: "boss", to: "bravo" });
+  await listen(bravo, { listener: "boss" });
+  alpha.powerOff();
+  for (let left = 150; left > 0; left--)
+    await bravo.settled(
+      (await bravo.call("emit", { source: `s${left}`, type: "t", to: "other", body: bodyOf("x") })).id,
+    );
+  hq.powerOn();
+  const scout = await listen(hq);
+  await command(bravo, "two");
+  await time.runFor(HOUR);
+  alpha.powerOn();
+  await time.runFor(HOUR);
+  expect(texts(scout)).toEqual(["one", "two"]);
+});
+
+/** Alpha frees the name, and evicts it unless `others` is 0, while hq is off. */
+async function freedUnheard(others: number) {
+  const sim = simulate(["hq", "alpha"], { maxStoreBytes: SMALL });
+  const { hq, alpha, time } = sim;
+  await listen(alpha, { takeover: true });
+  await hq.settled(await command(hq, "one"));
+  await time.runFor(HOUR);
+  hq.powerOff();
+  await alpha.call("unlisten", { listener: "scout" });
+  await churnNames(alpha, others);
+  await time.runFor(HOUR);
+  return sim;
+}
+
+test("events for an evicted name that its station uses again are soon unmarked", async () => {
+  const { hq, alpha, time } = await freedUnheard(200);
+  const again = await listen(alpha);
+  await time.runFor(HOUR);
+  hq.powerOn();
+  for (const text of ["two", "three", "four"]) {
+    await time.runFor(HOUR);
+    await hq.settled(await command(hq, text));
+  }
+  expect(again.heard("event").slice(1)).toMatchObject([{ redelivered: false }, { redelivered: false }]);
+});
+
+test.each([0, 200])("locate tells a station that missed it that a name is free (%i others)", async (others) => {
+  const { hq, time } = await freedUnheard(others);
+  hq.powerOn();
+  await hq.call("locate", { listener: "scout" });
+  await time.runFor(MINUTE);
+  const scout = await listen(hq);
+  await hq.settled(await command(hq, "two"));
+  expect(texts(scout)).toEqual(["two"]);
+});
+
+test("a freed name stays until its receipts have gone", async () => {
+  const { hq, alpha, time } = simulate(["hq", "alpha"], { maxStoreBytes: SMALL });
+  const scout = await listen(alpha);
+  await time.runFor(MINUTE);
+  await alpha.call("emcon", { on: true });
+  const id = await command(hq, "once");
+  await time.runUntil(() => texts(scout).length > 0);
+  await time.runFor(MINUTE);
+  await alpha.call("unlisten", { listener: "scout" });
+  await churnNames(alpha, 200);
+  await alpha.call("emcon", { on: false });
+  expect((await hq.settled(id)).recipients[0].status).toBe("pass");
+});

@@ -55,3 +55,16 @@ test("a recipient that was wiped gets all of many waiting streams again", async 
   await time.runFor(MINUTE);
   expect(consumer.consumed()).toEqual(Array.from({ length: 40 }, (_, at) => `${at}`));
 });
+
+test("eight senders with waiting topics leave an idle channel as quiet as one does", async () => {
+  const { world, air, time } = simulate(["hq", ..."abcdefgh"], { radio: { settings: { bitRate: 1200 } } });
+  const [hq, ...senders] = world.stations.values();
+  for (let at = 0; at < 10; at++) {
+    for (const sender of senders) await sender.send(hq, "report", { topic: `t${at}` });
+    await time.runFor(5 * MINUTE);
+  }
+  await time.runFor(3 * HOUR);
+  const before = air.total().airtimeMs;
+  await time.runFor(DAY / 2);
+  expect((air.total().airtimeMs - before) / (DAY / 2)).toBeLessThan(0.01);
+});

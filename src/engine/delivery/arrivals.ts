@@ -14,7 +14,7 @@ export const idOf = (stream: InStream, { run, number }: Arrival | Entry): Messag
   run,
   number,
 });
-export const roomFor = ({ subject, size }: Arrival | Entry, withBody = true): number =>
+export const roomFor = ({ subject, size }: Pick<Entry, "subject" | "size">, withBody = true): number =>
   withBody && size > PART_BYTES
     ? footprint(1500) + bodyFootprint(size)
     : footprint(200 + (subject?.length ?? 0) + (withBody ? size : 0));

@@ -105,6 +105,11 @@ export class Composer {
       if (first < probe.first + probe.count) add("probe", first, probe.first + probe.count - first, 0);
       stream.probe = undefined;
     }
+    if (stream.asksForRoom && ranges.has("due")) {
+      const { message, row, seq } = this.target(stream, stream.nextDue);
+      add("probe", seq, 1, message.versions.find(({ revision }) => revision === row.revision)!.size + 1);
+    }
+    stream.asksForRoom = false;
     this.streams.refresh(stream);
   }
 

@@ -131,7 +131,7 @@ export class Delivery {
     const room = new StoreRoom(context, messages, maxStoreBytes, limitBytes, () => this.watchers.toldThrough());
     this.jobs = new Jobs(context);
     const transit = (this.transit = new Transit(custody, outStreams));
-    this.prober = new Prober(context, outStreams, transit, paths);
+    this.prober = new Prober(context, directory, outStreams, transit, paths);
     this.outbox = new Outbox(context, directory, messages, room, outStreams, transit, this.prober, paths, (message) =>
       this.opening(message),
     );
@@ -170,6 +170,7 @@ export class Delivery {
       inStreams,
       arrivals,
       ids,
+      forgotten,
       this.handover,
       this.listenerStreams,
     );

@@ -8,6 +8,7 @@ import type { InStream, InStreams } from "./in-streams.js";
 import type { KnownIds } from "./known-ids.js";
 import type { ListenerStreams } from "./listener-streams.js";
 import { footprint } from "./space.js";
+import type { Forgotten } from "./forgotten.js";
 
 /** A busy stream has many notes for a moment, until its sender's floor passes them. That must not evict it. */
 const DETAILS_COUNTED = 16;
@@ -18,8 +19,11 @@ const DETAILS_COUNTED = 16;
  */
 export class FinishedStreams {
   private readonly passed: EvictionQueue;
-  /** Streams that know more than ids do: withdrawals, notes, refusals or receipts that are owed. They are kept longer. */
+  /** Streams that know more than ids do, such as withdrawals or notes. */
   private readonly others: EvictionQueue;
+  /** Streams whose sender has yet to be told, as under EMCON. Its next message would wait behind those that it repeats. */
+  private readonly owing: EvictionQueue;
+  private readonly queues: EvictionQueue[];
 
   constructor(
     context: Context,
@@ -27,38 +31,40 @@ export class FinishedStreams {
     private readonly streams: InStreams,
     private readonly arrivals: Arrivals,
     private readonly ids: KnownIds,
+    private readonly forgotten: Forgotten,
     private readonly handover: Handover,
     private readonly listenerStreams: ListenerStreams,
   ) {
     this.passed = new EvictionQueue(context, "passedStreams");
     this.others = new EvictionQueue(context, "otherStreams");
+    this.owing = new EvictionQueue(context, "owingStreams");
+    this.queues = [this.passed, this.others, this.owing];
   }
 
   /** Saves the streams that have changed, and evicts what no longer fits. */
   save(storeBytes: number): void {
     for (const key of this.streams.save()) this.requeue(key);
-    for (const queue of [this.passed, this.others]) queue.trim(storeBytes, (key) => this.evict(key));
+    for (const queue of this.queues) queue.trim(storeBytes, (key) => this.evict(key));
     this.streams.save();
   }
 
   *queueAll(): Generator<void> {
     for (const key of this.streams.keys())
-      yield void (this.passed.has(key) || this.others.has(key) || this.requeue(key));
+      yield void (this.queues.some((queue) => queue.has(key)) || this.requeue(key));
   }
 
   private requeue(key: string): void {
     const stream = this.streams.load(key);
     const queue = stream?.record.arrivals === 0 ? this.queueFor(stream) : undefined;
-    for (const other of [this.passed, this.others]) if (other !== queue) other.remove(key);
+    for (const other of this.queues) if (other !== queue) other.remove(key);
     if (stream)
       queue?.add(key, stream.record.charged + Math.min(stream.record.details, DETAILS_COUNTED) * footprint(200));
   }
 
   private queueFor({ record, ranges, head }: InStream): EvictionQueue {
+    if (record.owed.length > 0 && this.directory.has(record.from)) return this.owing;
     const onlyPasses = ranges.placesIn("pass") + ranges.placesIn("forgotten") === head - 1 && !ranges.from(head);
-    return onlyPasses && record.details + record.owed.length + (record.refusedBytes ?? 0) === 0
-      ? this.passed
-      : this.others;
+    return onlyPasses && record.details === 0 ? this.passed : this.others;
   }
 
   private evict(key: string): boolean {
@@ -69,7 +75,7 @@ export class FinishedStreams {
       // Format 2 kept no bound on a stream's ids, or on those that it dropped. A later message of the sender gives one.
       const number = highest ?? this.ids.latestFrom(station);
       if (number === undefined) return false;
-      if (highest === undefined) this.ids.doubt({ station, run, number });
+      if (highest === undefined) this.forgotten.add({ station, run, number });
       const listener = readEventTopic(topic)?.listener;
       if (listener !== undefined) this.listenerStreams.doubt(listener, { station, run, number });
     }

@@ -3,7 +3,9 @@ import type { Context } from "../context.js";
 import { keyOf, numberOf, type Table } from "../tables.js";
 import type { MessageId } from "./ids.js";
 
-const RUN_TAGS = 4096;
+const RUN_TAGS = 2 ** 24;
+/** A bound with this many tags covers every run. */
+const MOST_TAGS = 4096;
 
 type Bound = Omit<ForgottenBound, "from">;
 
@@ -21,7 +23,8 @@ export class Forgotten {
 
   covers({ station, run, number }: MessageId, owner = ""): boolean {
     const bound = this.table.get(owner + keyOf(station, 3));
-    return bound !== undefined && number <= bound.highest && bound.runTags.includes(run % RUN_TAGS);
+    if (!bound || number > bound.highest) return false;
+    return bound.runTags.length >= MOST_TAGS || bound.runTags.includes(run % RUN_TAGS);
   }
 
   /** That run's messages up to this one may have no record. */
@@ -34,7 +37,7 @@ export class Forgotten {
     const old = this.table.get(key) ?? { highest: 0, runTags: [] };
     this.table.put(key, {
       highest: Math.max(old.highest, highest),
-      runTags: [...new Set([...old.runTags, ...runTags])],
+      runTags: [...new Set([...old.runTags, ...runTags])].slice(0, MOST_TAGS),
     });
   }
 

@@ -153,7 +153,8 @@ export class Handover {
 
   /** The box that sent it may have been captured, so only an operator can let it go to an application. */
   needsApproval({ record }: InStream, seq: number): boolean {
-    return (record.replaced === true || !this.directory.has(record.from)) && seq > (record.approved ?? 0);
+    const isApproved = seq <= (record.approved ?? 0) || record.approvedPlaces?.includes(seq) === true;
+    return (record.replaced === true || !this.directory.has(record.from)) && !isApproved;
   }
 
   /** The earlier stream that this one waits for, if there is one. */
@@ -162,8 +163,8 @@ export class Handover {
     let waitsFor: InStream | undefined;
     for (let { after, from } = record; after;) {
       from = after.from ?? from;
-      // What a removed station left unsettled will never come.
-      if (!this.directory.has(from)) break;
+      // What a moved source left unsettled at a removed station will never come.
+      if (from !== record.from && !this.directory.has(from)) break;
       const earlier = this.streams.find(from, after);
       if (!earlier || visited.has(earlier)) return "unheard";
       visited.add(earlier);
@@ -186,11 +187,10 @@ export class Handover {
     }
   }
 
+  /** One that needs approval counts, or approving it would hand old messages over after newer ones. */
   private canGoOn(stream: InStream): boolean {
-    const { head } = stream;
-    const state = stream.ranges.at(head);
-    const isReady = state !== undefined && READY.includes(state) && !this.needsApproval(stream, head);
-    return (isReady || state === "offered") && !this.awaited(stream);
+    const state = stream.ranges.at(stream.head);
+    return state !== undefined && (state === "offered" || READY.includes(state)) && !this.awaited(stream);
   }
 
   private hasRoom({ connection }: Consumer): boolean {
@@ -218,11 +218,16 @@ export class Handover {
         1 / UNORDERED_IN_HAND.count,
       );
       if (inHand > 0 && (inHand + 1) * weight > 1) return;
-      if (this.needsApproval(stream, range.first)) return;
+      if (this.needsApproval(stream, range.first)) return this.serveApproved(stream, consumer);
       this.offer(stream, range.first, consumer);
       if (ranges.at(range.first) === "offered") inHand++;
       range = ranges.find(READY, range.first + 1);
     }
+  }
+
+  private serveApproved(stream: InStream, consumer: Consumer): void {
+    for (const seq of stream.record.approvedPlaces ?? [])
+      if (READY.includes(stream.ranges.at(seq)!) && this.hasRoom(consumer)) this.offer(stream, seq, consumer);
   }
 
   /** Hands a message over, or settles it if it must not be. False if it has to wait. */

@@ -20,7 +20,9 @@ export const groupsOf = (roster: Roster): Map<string, number[]> =>
 /** Those of the stations that the message named, or that are now in a group which it named. */
 function addressees(message: Message, stations: number[], members: Map<string, Set<number>>): number[] {
   const { groups = [], rows } = message;
-  const named = new Set(message.named ?? (groups.length > 0 ? [] : rows.map(({ station }) => station)));
+  // Before format 3 only its rows show whom it named, and a replay may have added any but the first.
+  const original = groups.length > 0 ? [] : rows.filter(({ again }, at) => at === 0 || !again);
+  const named = new Set(message.named ?? original.map(({ station }) => station));
   return stations.filter((station) => named.has(station) || groups.some((group) => members.get(group)?.has(station)));
 }
 

@@ -43,6 +43,8 @@ interface InStreamRecord extends StreamHead {
   replaced?: true;
   /** If its sender was removed or replaced: the places up to here may still be handed over. */
   approved?: number;
+  /** The same for single places of an unordered stream. */
+  approvedPlaces?: number[];
   /** The largest message that was refused for lack of room, until there is room again. */
   refusedBytes?: number;
   /** Places that the sender has yet to be told about. */
@@ -161,7 +163,6 @@ export class InStreams {
       heardAtMs: this.context.poweredMs,
       floor: 1,
       highest: 0,
-      refusedBytes: this.refused.get(key)?.record.refusedBytes,
       owed: [],
       arrivals: 0,
       details: 0,
@@ -188,7 +189,7 @@ export class InStreams {
     this.removed.push(key);
   }
 
-  set(stream: InStream, first: number, last: number, state: PlaceState): void {
+  set(stream: InStream, first: number, last: number, state: PlaceState | undefined): void {
     stream.ranges.set(first, last, state);
     this.changed(stream);
   }

@@ -8,6 +8,7 @@ import type { Handover } from "./handover.js";
 import { formatId, placeKey, STREAM_KEY_LENGTH } from "./ids.js";
 import type { InStream, InStreams } from "./in-streams.js";
 import { isOnTopic } from "./topics.js";
+import { laneOf } from "./lanes.js";
 
 /** How many messages one call looks at, however few of them match. */
 const SCAN = 5000;
@@ -48,6 +49,17 @@ export class InboxListing {
     return { messages };
   }
 
+  private isBehindUnapproved(stream: InStream): boolean {
+    return [...this.streams.onTopic(stream.channel)].some(
+      (other) =>
+        other !== stream &&
+        other.record.ordered &&
+        laneOf(other) === laneOf(stream) &&
+        other.record.arrivals > 0 &&
+        this.handover.needsApproval(other, other.head),
+    );
+  }
+
   private standing(stream: InStream, seq: number, expired: boolean): Standing {
     const state = stream.ranges.at(seq);
     if (state === "rejected") return { state, reason: this.arrivals.detail(stream, seq)?.text };
@@ -60,6 +72,8 @@ export class InboxListing {
     if (state === "lapsed" || expired) return { state: "expired" };
     if (state === "partial") return { state: "arriving" };
     if (!stream.record.ordered) return { state: "waiting" };
+    if (this.isBehindUnapproved(stream))
+      return { state: "held", reason: "its sender's earlier box left messages that need approval" };
     const awaited = this.handover.awaited(stream);
     for (const earlier of awaited && awaited !== "unheard" ? [awaited, stream] : [stream]) {
       const hold = earlier.ranges.find(["rejected", "lapsed"])?.first;

@@ -13,6 +13,17 @@ import { RESERVED } from "../../../protocol/event-records.js";
 
 const EVERY_PLACE = 2 ** 47;
 
+const STUCK: readonly PlaceState[] = ["partial", "rejected", "lapsed"];
+const isStuck = (state: PlaceState | undefined): boolean => state === undefined || STUCK.includes(state);
+
+function without(range: Range<PlaceState>, seq: number): Range<PlaceState>[] {
+  if (seq < range.first || seq > range.last) return [range];
+  return [
+    { ...range, last: seq - 1 },
+    { ...range, first: seq + 1 },
+  ].filter(({ first, last }) => first <= last);
+}
+
 const placesIn = (ranges: Range<PlaceState>[]): number =>
   ranges.reduce((count, { first, last }) => count + last - first + 1, 0);
 
@@ -30,7 +41,11 @@ export class InboxOrders {
   /** The station's box was removed or replaced, so what it left here needs approval. */
   shutOut(station: number): void {
     for (const stream of [...this.streams.all].filter(({ record }) => record.from === station && record.arrivals > 0)) {
-      Object.assign(stream.record, { replaced: this.directory.has(station) || undefined, approved: undefined });
+      Object.assign(stream.record, {
+        replaced: this.directory.has(station) || undefined,
+        approved: undefined,
+        approvedPlaces: undefined,
+      });
       this.streams.changed(stream);
     }
   }
@@ -50,11 +65,19 @@ export class InboxOrders {
       id === undefined ? this.streamsFrom(from!).map((stream) => ({ stream, seq: EVERY_PLACE })) : [this.placeOf(id)];
     let count = 0;
     for (const { stream, seq } of places.filter(({ stream, seq }) => this.handover.needsApproval(stream, seq))) {
-      count += placesIn(this.unapprovedIn(stream, seq));
-      stream.record.approved = seq;
+      const { record, ranges } = stream;
+      const before = placesIn(this.unapprovedIn(stream));
+      if (record.ordered || id === undefined) record.approved = seq;
+      else
+        record.approvedPlaces = [...(record.approvedPlaces ?? []).filter((other) => !isFinal(ranges.at(other))), seq];
+      count += before - placesIn(this.unapprovedIn(stream));
       this.streams.changed(stream);
     }
     return count;
+  }
+
+  hasUnapproved(channel: string): boolean {
+    return [...this.streams.onTopic(channel)].some((stream) => this.unapprovedIn(stream).length > 0);
   }
 
   /** For what nothing else can free. It is a job on no application's topic, so no send waits for it. */
@@ -90,10 +113,26 @@ export class InboxOrders {
     return { count };
   }
 
-  private unapprovedIn(stream: InStream, last = EVERY_PLACE): Range<PlaceState>[] {
-    if (!this.handover.needsApproval(stream, last)) return [];
-    const ranges = stream.ranges.within(Math.max(stream.head, (stream.record.approved ?? 0) + 1), last);
-    return ranges.filter(({ state }) => !isFinal(state) && state !== "offered");
+  /** The places that wait for an operator. Approval cannot free those that only their lost sender could. */
+  private unapprovedIn(stream: InStream): Range<PlaceState>[] {
+    const { record, ranges, head } = stream;
+    const { approved = 0, approvedPlaces = [] } = record;
+    if (!record.replaced && this.directory.has(record.from)) return [];
+    const isAllApproved = approved === EVERY_PLACE;
+    const first = isAllApproved ? this.stuckFrom(stream) : Math.max(head, approved + 1);
+    const left = ranges.within(first, Infinity).filter(({ state }) => !isFinal(state) && state !== "offered");
+    if (isAllApproved) return record.ordered ? left : left.filter(({ state }) => STUCK.includes(state));
+    return approvedPlaces.reduce((rest, seq) => rest.flatMap((range) => without(range, seq)), left);
+  }
+
+  /** The first place that cannot be handed over unless its sender acts. */
+  private stuckFrom(stream: InStream): number {
+    const { record, ranges, head } = stream;
+    const awaited = this.handover.awaited(stream);
+    if (!record.ordered || awaited === "unheard" || (awaited && isStuck(awaited.ranges.at(awaited.head)))) return head;
+    let seq = head;
+    while (!isStuck(ranges.at(seq))) seq = ranges.from(seq)!.last + 1;
+    return seq;
   }
 
   private streamsFrom(name: string): InStream[] {

@@ -30,13 +30,9 @@ export class InboxRoom {
     return false;
   }
 
-  /** A probe has come. If the stream was refused, that stands only while there is no room. */
-  recheck(stream: InStream): void {
-    const { record, ranges } = stream;
-    if (!record.refusedBytes) return;
-    let missing = stream.head;
-    while (ranges.at(missing) !== undefined) missing = ranges.from(missing)!.last + 1;
-    if (this.make(stream, missing, record.refusedBytes)) record.refusedBytes = 0;
+  /** The sender asks whether a message that was refused would now fit. */
+  recheck(stream: InStream, seq: number, bytes: number): void {
+    if (this.make(stream, seq, bytes)) stream.record.refusedBytes = 0;
   }
 
   /** A tombstone beyond a gap adds a run to its stream. One that is put off is sent again. */

@@ -36,26 +36,36 @@ export class Inbox {
 
   takeBatch(from: number, precedence: number, batch: Batch, place: Place, travelledMs: number): void {
     const stream = this.meet(from, precedence, batch.stream, place);
-    this.vouch(stream, place.seq, place.seq + batch.entries.length - 1);
+    this.dropOldBodies(stream, place.seq, place.seq + batch.entries.length - 1);
     batch.entries.forEach((entry, at) => this.takeEntry(stream, place.seq + at, entry, travelledMs));
   }
 
   takeNotice(from: number, precedence: number, { stream: head, place, count, action, attempt }: Notice): void {
     const stream = this.meet(from, precedence, head, place);
     const last = action === "hold" ? place.seq : Math.min(place.seq + count - 1, 2 ** 47);
-    this.vouch(stream, place.seq, last);
+    if (action === "probe") this.dropOldBodies(stream, place.seq, last);
     const growing = action !== "probe" && place.seq > stream.head && stream.ranges.at(place.seq) === undefined;
     if (growing && !this.room.makeForTombstone(stream)) return;
     if (action === "hold") this.lapse(stream, place.seq, attempt);
     else if (action !== "probe") this.withdraw(stream, place.seq, last, TOMBSTONES[action]);
-    else this.room.recheck(stream);
+    else if (attempt > 0) this.room.recheck(stream, place.seq, roomFor({ size: attempt - 1 }));
     this.streams.owe(stream, place.seq, last);
   }
 
-  /** A new box that speaks of its predecessor's messages has them from a backup, so they need no operator. */
-  private vouch({ record, head }: InStream, first: number, last: number): void {
-    if (record.replaced && first <= Math.max(head, (record.approved ?? 0) + 1))
-      record.approved = Math.max(record.approved ?? 0, last);
+  /**
+   * A new box that speaks of its predecessor's places has them from a backup. The old box may have been captured and
+   * have changed them, so their bodies are dropped, and those that the new box then sends need no operator.
+   */
+  private dropOldBodies(stream: InStream, first: number, last: number): void {
+    const { record, ranges } = stream;
+    const from = Math.max(stream.head, (record.approved ?? 0) + 1);
+    if (!record.replaced || first > from) return;
+    const through = Math.min(last, (ranges.find(["offered"], from)?.first ?? Infinity) - 1);
+    if (through < from) return;
+    for (const range of ranges.within(from, through).filter(({ state }) => !isFinal(state)))
+      for (let seq = range.first; seq <= range.last; seq++) this.outcomes.empty(stream, seq);
+    record.approved = through;
+    this.streams.changed(stream);
   }
 
   /** Finds or makes the stream, and takes the sender's word for what it has settled. */

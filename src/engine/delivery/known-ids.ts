@@ -65,11 +65,6 @@ export class KnownIds {
     if (number > (this.latest.get(station) ?? -1)) this.latest.set(station, number);
   }
 
-  /** That run's messages up to this one are about to have no record, unless their ids were kept. */
-  doubt(id: MessageId): void {
-    this.forgotten.add(id);
-  }
-
   put(id: MessageId, known: KnownId): void {
     const scope = scopeOf(id);
     if (!this.table.get(id.number, scope)) this.context.counters.usedBytes += ID_BYTES;

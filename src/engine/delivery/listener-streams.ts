@@ -61,8 +61,9 @@ export class ListenerStreams {
     this.streams.stopFollowing(waiter);
   }
 
-  hasWaiting(listener: string): boolean {
-    return [...this.streams.onTopic(eventTopic(listener, ""))].some(({ record }) => record.arrivals > 0);
+  /** Whether an event waits here, or a receipt for one is owed. */
+  hasOpen(listener: string): boolean {
+    return [...this.streams.onTopic(eventTopic(listener, ""))].some(({ isOpen }) => isOpen);
   }
 
   /** One of the listener's streams is being evicted. Ids stay behind in a move, so a bound on them goes along instead. */

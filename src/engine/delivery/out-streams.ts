@@ -54,6 +54,8 @@ export type Opening = Pick<OutStreamRecord, "station" | "stay" | "follows">;
 
 export class OutStream {
   trial = false;
+  /** A probe is to ask whether there is room for the next body. */
+  asksForRoom = false;
   refused = 0;
   /** Some of it was sent with nobody answering, so `unknown` is no sign that the recipient lost anything. */
   sentBlind = false;
@@ -84,7 +86,7 @@ export class OutStream {
   }
 
   get noticeDue(): boolean {
-    return this.probe !== undefined || TOMBSTONES.some((state) => this.ranges.has(state));
+    return this.probe !== undefined || this.asksForRoom || TOMBSTONES.some((state) => this.ranges.has(state));
   }
 }
 
@@ -163,6 +165,7 @@ export class OutStreams {
     stream.record.last = seq;
     this.slots.put(seq, ownerFor(message, stream.record.run), key);
     this.set(stream, seq, seq, state);
+    if (state === "due") this.tryOnce(stream, seq);
     return slot;
   }
 
@@ -194,6 +197,14 @@ export class OutStreams {
   /** Call after changing a stream's record. */
   touch(stream: OutStream): void {
     this.unsaved.add(stream);
+    this.refresh(stream);
+  }
+
+  /** An application has made this place due. If it is next, it is tried though the recipient had no room for another. */
+  tryOnce(stream: OutStream, seq: number): void {
+    if (!stream.full || (stream.record.ordered && stream.ranges.find(["due"])?.first !== seq)) return;
+    stream.refused = seq - 1;
+    stream.trial = true;
     this.refresh(stream);
   }
 

@@ -120,9 +120,13 @@ export class Outbox {
       this.messages.addVersion(message, revision, body);
     }
     for (const row of rows) {
-      if (row.status === "fail") this.retry(message, row, revision ?? row.revision);
-      else this.prober.hurry(this.streams.of(row.slots.at(-1)!));
-      this.paths.hurry(this.streams.of(row.slots.at(-1)!).record.station);
+      const isPending = row.status === "pending";
+      if (!isPending) this.retry(message, row, revision ?? row.revision);
+      const slot = row.slots.at(-1)!;
+      const stream = this.streams.of(slot);
+      if (isPending) this.prober.hurry(stream);
+      if (stream.ranges.at(slot.seq) === "due") this.streams.tryOnce(stream, slot.seq);
+      this.paths.hurry(stream.record.station);
     }
     if (failed.length > 0) this.messages.save(message, true);
     return message;
@@ -187,7 +191,7 @@ export class Outbox {
   /** Makes room, or refuses. */
   admit(bytes: number, share = SHARES.send, spared?: Message): void {
     if (!this.room.make(bytes, share, spared))
-      throw this.full("Cancel or forget old messages", () => bytes <= this.room.leftIn(share));
+      throw this.full("Cancel or forget old messages, unlisten old names", () => bytes <= this.room.leftIn(share));
   }
 
   /** Senders wait out `store_full`, so a body that no waiting will make room for is `too_large`. */

@@ -30,17 +30,18 @@ export class Outcomes {
 
   skip(stream: InStream, seq: number, why: Skip, verdict: "fail" | "none" = "none"): void {
     const arrival = this.arrivals.at(stream, seq);
-    if (arrival) {
-      const id = idOf(stream, arrival);
-      const known = this.ids.get(id);
-      const seen = arrival.seen || stream.ranges.at(seq) === "seen" || isInHand(stream.ranges.at(seq));
-      const settled = { stream: stream.key, seq, verdict: arrival.failed ? "fail" : verdict, seen } as const;
-      if (known?.stream === stream.key && known.seq === seq) this.ids.settle(id, settled);
-      this.arrivals.remove(stream, seq, arrival);
-    }
+    if (arrival) this.removeUnpassed(stream, seq, arrival, verdict);
     // The sender must be able to tell the end of its own resend's lifetime from another copy's tombstone.
     const ranOut = why === "expired" && arrival && (arrival.deadlineMs ?? Infinity) <= this.context.poweredMs;
     this.finish(stream, seq, why, ranOut ? { attempt: arrival.attempt, revision: 0 } : undefined);
+  }
+
+  /** Leaves the place as if its message had not come, so that its sender sends it again. */
+  empty(stream: InStream, seq: number): void {
+    const arrival = this.arrivals.at(stream, seq);
+    if (arrival) this.removeUnpassed(stream, seq, arrival, "none");
+    this.arrivals.setDetail(stream, seq, undefined);
+    this.streams.set(stream, seq, seq, undefined);
   }
 
   hold(stream: InStream, seq: number, state: "rejected" | "lapsed", detail: Detail, byVerdict = false): void {
@@ -65,6 +66,15 @@ export class Outcomes {
     if (how === "lapsed")
       this.hold(stream, seq, how, { attempt, revision: this.arrivals.at(stream, seq)?.revision ?? 0 });
     else this.skip(stream, seq, how);
+  }
+
+  private removeUnpassed(stream: InStream, seq: number, arrival: Arrival, verdict: "fail" | "none"): void {
+    const id = idOf(stream, arrival);
+    const known = this.ids.get(id);
+    const seen = arrival.seen || stream.ranges.at(seq) === "seen" || isInHand(stream.ranges.at(seq));
+    const settled = { stream: stream.key, seq, verdict: arrival.failed ? "fail" : verdict, seen } as const;
+    if (known?.stream === stream.key && known.seq === seq) this.ids.settle(id, settled);
+    this.arrivals.remove(stream, seq, arrival);
   }
 
   private finish(

@@ -3,6 +3,7 @@ import type { Claim } from "../custody/custody.js";
 import { HOLDING, SENT_TOMBSTONES, type OutStream, type OutStreams, type SlotState } from "./out-streams.js";
 import type { Paths, Transit } from "./transit.js";
 import { Pacer } from "../pacer.js";
+import type { Directory } from "../net/directory.js";
 
 const UNCONFIRMED: readonly SlotState[] = ["sent", "cancelSent", "expireSent", "holdSent"];
 const PROBE_PLACES = 1024;
@@ -14,10 +15,11 @@ const LONGEST_WAIT = { roundTrips: 200, leastMs: 15 * 60_000 };
 
 /** A stream that has been probed this often without news is idle. Stored messages seldom bring any. */
 const IDLE_AFTER_PROBES = { stored: 2, other: 4 };
-/** After a burst for each recipient, all probes of idle streams together take one round trip in so many. */
-const IDLE_PACE = { burst: 16, roundTrips: 400 };
-
-const PROBES_A_TRIAL = 64;
+/**
+ * After a burst for each recipient, all probes of idle streams together take one round trip in so many. That is divided
+ * among the recipients, or among the net's senders if they are more, since each of them may be probing too.
+ */
+const IDLE_PACE = { burst: 16, roundTrips: 400, mostSenders: 32 };
 
 interface Watch {
   /** The place that will be asked about if it is still in this state. */
@@ -26,9 +28,6 @@ interface Watch {
   atMs: number;
   probes: number;
 }
-
-/** It changes when the recipient stores or settles a place. */
-const progressOf = ({ floor, ranges }: OutStream): string => `${floor} ${ranges.placesIn("stored")}`;
 
 const isIdle = ({ state, probes }: Watch): boolean =>
   probes >= IDLE_AFTER_PROBES[state === "stored" ? "stored" : "other"];
@@ -39,18 +38,18 @@ const isIdle = ({ state, probes }: Watch): boolean =>
  */
 export class Prober {
   private readonly watches = new Map<OutStream, Watch>();
-  private readonly pacers = new Map<number, Pacer>();
+  /** By recipient. Refused streams have their own turns, so that room is soon noticed however many others wait. */
+  private readonly pacers = new Map<number, Record<"refused" | "other", Pacer>>();
   /** Streams whose latest probe has had no answer yet. */
   private readonly asked = new WeakSet<OutStream>();
   /** Each stream's first place while it is stored, and when new traffic next asks after it. */
   private readonly heads = new WeakMap<OutStream, { seq: number; atMs: number }>();
-  /** The backoff of each stream that was refused for lack of room. Sending it again and again is no progress. */
-  private readonly stalls = new WeakMap<OutStream, { progress: string; probes: number }>();
   /** No watch is due before this. */
   private nextAtMs = Infinity;
 
   constructor(
     private readonly context: Context,
+    private readonly directory: Directory,
     private readonly streams: OutStreams,
     private readonly transit: Transit,
     private readonly paths: Paths,
@@ -75,15 +74,13 @@ export class Prober {
     const watch = this.watches.get(stream);
     const unchanged = watch?.seq === undefined ? stream.full : stream.ranges.at(watch.seq) === watch.state;
     // Where one probe has found news, others may.
-    if (this.asked.delete(stream) && !unchanged && this.stalledProbes(stream) === undefined)
-      this.unpace(stream.record.station);
+    if (this.asked.delete(stream) && (!unchanged || stream.bodyDue)) this.unpace(stream.record.station);
     if (!watch || !unchanged || stream.ranges.length === 0) this.watch(stream, 0);
     const next = stream.ranges.length === 0 && stream.record.ordered ? this.streams.firstInLane(stream) : undefined;
     if (next && !this.watches.has(next)) this.hurry(next, this.firstWaitMs(next.record.station));
   }
 
   hurry(stream: OutStream, waitMs = 0): void {
-    this.stalls.delete(stream);
     this.watch(stream, 0);
     this.bringForward(stream, waitMs);
   }
@@ -112,7 +109,7 @@ export class Prober {
     const due = [...this.watches].filter(([, { atMs }]) => atMs <= nowMs).sort(([, a], [, b]) => a.atMs - b.atMs);
     let nextAtMs = Infinity;
     for (const [stream, watch] of due) {
-      const turnAtMs = isIdle(watch) ? this.takeTurn(stream.record.station, idle.size) : nowMs;
+      const turnAtMs = isIdle(watch) ? this.takeTurn(stream, idle.size) : nowMs;
       if (turnAtMs <= nowMs) this.fire(stream, watch);
       else nextAtMs = Math.min(nextAtMs, turnAtMs);
     }
@@ -151,10 +148,15 @@ export class Prober {
   }
 
   /** Returns when the station's next turn is. If that has come, it is taken. */
-  private takeTurn(station: number, idleStations: number): number {
-    const pacer = this.pacers.get(station) ?? new Pacer(IDLE_PACE.burst);
-    this.pacers.set(station, pacer);
-    return pacer.take(this.context.nowMs, IDLE_PACE.roundTrips * this.paths.roundTripMs(station) * idleStations);
+  private takeTurn({ record: { station }, full }: OutStream, idleStations: number): number {
+    const pacers = this.pacers.get(station) ?? {
+      refused: new Pacer(IDLE_PACE.burst),
+      other: new Pacer(IDLE_PACE.burst),
+    };
+    this.pacers.set(station, pacers);
+    const pacer = full ? pacers.refused : pacers.other;
+    const sharers = Math.max(idleStations, Math.min(this.directory.size - 1, IDLE_PACE.mostSenders));
+    return pacer.take(this.context.nowMs, IDLE_PACE.roundTrips * this.paths.roundTripMs(station) * sharers);
   }
 
   private unpace(station: number): void {
@@ -165,15 +167,7 @@ export class Prober {
     return Math.max(FIRST_WAIT.roundTrips * this.paths.roundTripMs(station), FIRST_WAIT.leastMs);
   }
 
-  private stalledProbes(stream: OutStream): number | undefined {
-    const stall = this.stalls.get(stream);
-    return stall && stall.progress === progressOf(stream) ? stall.probes : undefined;
-  }
-
-  private watch(stream: OutStream, least: number, from = 0): void {
-    const stalled = this.stalledProbes(stream);
-    const probes = Math.max(least, stalled ?? 0);
-    if (stream.full || stalled !== undefined) this.stalls.set(stream, { progress: progressOf(stream), probes });
+  private watch(stream: OutStream, probes: number, from = 0): void {
     const { station } = stream.record;
     const seq = this.suspect(stream, from) ?? this.suspect(stream, 0);
     if (stream.ranges.length === 0 || (seq === undefined && !(stream.full && this.isFirst(stream))))
@@ -217,10 +211,7 @@ export class Prober {
     if (seq !== undefined && stream.ranges.at(seq) !== state) return this.watch(stream, 0);
     const claims = this.transit.carriers(stream).map(({ claim }) => claim);
     this.asked.add(stream);
-    // A body tests for room best, but costs much. So a refused stream sends one rarely, and otherwise a probe.
-    const isRefused = stream.full && stream.ranges.has("due") && !claims.some(({ kind }) => kind === "body");
-    stream.trial = isRefused && probes % PROBES_A_TRIAL === 0;
-    if (isRefused && !stream.trial) stream.probe = { first: stream.nextDue, count: 1 };
+    stream.asksForRoom = stream.full && claims.every(({ kind }) => kind === "tombstone");
     // In order, the head matters most. Otherwise the probes work their way round the backlog.
     const first =
       stream.record.ordered && seq !== undefined && seq - stream.floor < PROBE_PLACES / 2 ? stream.floor : seq;

@@ -9,9 +9,11 @@ import { compareClaims, lineOf, nextTakeover, takeoversOf, type Locations } from
 import type { Mailbox } from "./mailbox.js";
 import type { Residents } from "./residents.js";
 import type { Unicasts } from "./unicast.js";
+import { dropOldest } from "../drop-oldest.js";
 
 /** A first claim that has stood this long moves up an epoch, so that a station which missed it cannot win a tie. */
 const CONFIRM_AFTER_MS = 10_000;
+const MOST_CHECKS = 256;
 
 interface ClaimsParts {
   context: Context;
@@ -35,6 +37,8 @@ export class Claims {
   private readonly unconfirmed = new Map<string, number>();
   /** Stations that bid too low for a name freed here, and when to stop waiting for a better bid. */
   private readonly claimants = new Map<string, { rival: number; atMs: number }>();
+  /** Names whose station has been asked, and until when its answer counts. */
+  private readonly checks = new Map<string, number>();
 
   constructor(private readonly parts: ClaimsParts) {
     const { context, locations, residents } = parts;
@@ -59,16 +63,21 @@ export class Claims {
   }
 
   record(listener: string, location: Location, keep = this.parts.unicasts.isAwaited(listener)): void {
-    const { locations, unicasts } = this.parts;
-    const before = locations.of(listener);
-    if (before && compareClaims(location, before) <= 0 && !this.reusesName(listener, before, location)) return;
-    locations.set(listener, location, keep);
-    unicasts.relocated(listener, before, location);
+    const before = this.parts.locations.of(listener);
+    if (!before || compareClaims(location, before) > 0) this.replace(listener, location, keep);
   }
 
   /** The listener's program has connected again. */
   returned(listener: string): void {
     this.parts.announcer.sayOnce(listener);
+  }
+
+  /** Word of an `unlisten` can be missed, so the station on record is asked. It answers only if the record is wrong. */
+  check(listener: string): void {
+    const known = this.parts.locations.of(listener);
+    if (known?.phase !== "live") return;
+    this.tell(known.station, listener, known);
+    dropOldest(this.checks.set(listener, this.parts.context.nowMs + 2 * this.parts.flood.roundTripMs), MOST_CHECKS);
   }
 
   sought(listener: string): void {
@@ -83,29 +92,28 @@ export class Claims {
 
   heard(listener: string, claim: Location, from: number): void {
     const { directory, residents, locations, unicasts } = this.parts;
+    if (claim.station === directory.self && claim.phase === "live") this.answerCheck(listener, claim, from);
     if (residents.owns(listener)) return this.weigh(listener, claim, locations.of(listener)!);
     if (!directory.has(claim.station)) return;
     const known = locations.of(listener);
-    const isDenial = claim.station !== from || isDisclaimer(claim);
-    if (known?.station === from && known.phase !== "moving" && isDenial) unicasts.disclaim(listener);
+    if (known?.station === from && known.phase !== "moving") this.heardFromOwner(listener, claim, known);
     if (known && known.station !== from && isDisclaimer(claim)) return;
+    if (known && claim.station === from && this.reusesName(listener, known, claim))
+      return this.replace(listener, claim, unicasts.isAwaited(listener));
     this.correct(listener, claim);
     this.record(listener, claim);
   }
 
   /** A sender whose events come to the wrong station is told what is known here. */
   admits(listener: string, from: number): boolean {
-    const { directory, residents, locations, announcer } = this.parts;
+    const { residents, announcer } = this.parts;
     if (residents.owns(listener)) {
       // Others now rely on this claim.
       this.confirm(listener);
       announcer.eventsCame(listener);
       return true;
     }
-    const location = locations.of(listener);
-    if (location && location.station !== directory.self) this.tell(from, listener, location);
-    else if (!locations.isStored(listener))
-      this.tell(from, listener, { epoch: 0, station: directory.self, phase: "vacant" });
+    this.tellAbsent(from, listener);
     return false;
   }
 
@@ -117,6 +125,22 @@ export class Claims {
       if (context.reached(atMs) && this.claimants.delete(listener) && residents.owns(listener))
         this.tellLoser(listener, rival, locations.of(listener)!);
     }
+  }
+
+  private replace(listener: string, location: Location, keep: boolean): void {
+    const { locations, unicasts } = this.parts;
+    const before = locations.of(listener);
+    locations.set(listener, location, keep);
+    unicasts.relocated(listener, before, location);
+  }
+
+  /** The station on record may deny that it has the listener. That can be late word, so its own claim undoes it. */
+  private heardFromOwner(listener: string, claim: Location, known: Location): void {
+    const { context, locations, unicasts } = this.parts;
+    const isDenial = claim.station !== known.station || isDisclaimer(claim);
+    if (isDenial || claim.epoch >= known.epoch) unicasts.setDisclaimed(listener, isDenial);
+    const isAnswer = context.nowMs < (this.checks.get(listener) ?? -Infinity) && !unicasts.isAwaited(listener);
+    if (isAnswer && isDisclaimer(claim)) locations.set(listener, { ...known, phase: "vacant" }, false);
   }
 
   private weigh(listener: string, claim: Location, ours: Location): void {
@@ -154,18 +178,20 @@ export class Claims {
 
   /** An owner that is lost, or has lost its store, cannot contest a bid that was too low. A station with events waiting does. */
   private correct(listener: string, bid: Location): void {
-    const known = this.parts.locations.of(listener);
-    if (bid.phase !== "live" || !known || !this.parts.unicasts.isAwaited(listener)) return;
+    const { locations, unicasts } = this.parts;
+    const known = locations.of(listener);
+    // The very station on record has forgotten its claim, and would take all of our events for a rival's.
+    const hasForgotten = bid.station === known?.station && locations.isStored(listener);
+    if (bid.phase !== "live" || !known || !(hasForgotten || unicasts.isAwaited(listener))) return;
     if (compareClaims(bid, known) < 0 && !this.reusesName(listener, known, bid))
       this.tell(bid.station, listener, known);
   }
 
   /** A freed name's station evicts it in time, and the name's next claim then starts again from a low epoch. */
   private reusesName(listener: string, known: Location, claim: Location): boolean {
-    const { residents, unicasts } = this.parts;
-    const isFreed = known.phase === "vacant" || unicasts.isDisclaimed(listener);
+    const isFreed = known.phase === "vacant" || this.parts.unicasts.isDisclaimed(listener);
     const isLate = claim.epoch === known.epoch && claim.station === known.station;
-    return isFreed && claim.phase === "live" && !isLate && !residents.owns(listener);
+    return isFreed && claim.phase === "live" && !isLate;
   }
 
   private contest(listener: string, rival: number, ours: Location): void {
@@ -176,6 +202,25 @@ export class Claims {
     this.tell(rival, listener, ours);
     const atMs = context.nowMs + 2 * REPEAT_ROUND_TRIPS * flood.roundTripMs;
     if (!this.claimants.has(listener)) this.claimants.set(listener, { rival, atMs });
+  }
+
+  /** Only a later claim or a disclaimer is sent back, so two stations cannot go on correcting each other. */
+  private answerCheck(listener: string, claim: Location, from: number): void {
+    const { locations } = this.parts;
+    const known = locations.of(listener);
+    if (known && compareClaims(known, claim) > 0) this.tell(from, listener, known);
+    else if (!locations.isStored(listener)) this.disclaim(from, listener);
+  }
+
+  private disclaim(station: number, listener: string): void {
+    this.tell(station, listener, { epoch: 0, station: this.parts.directory.self, phase: "vacant" });
+  }
+
+  private tellAbsent(station: number, listener: string): void {
+    const { directory, locations } = this.parts;
+    const known = locations.of(listener);
+    if (known && known.station !== directory.self) this.tell(station, listener, known);
+    else if (!locations.isStored(listener)) this.disclaim(station, listener);
   }
 
   private tell(station: number, listener: string, location: Location): void {

@@ -85,7 +85,8 @@ export class Events {
       case "host":
         return void this.hosts.add(caller, params.prefix);
       case "locate":
-        return this.locator.locate(caller, params.listener);
+        this.locator.locate(caller, params.listener);
+        return void this.claims.check(params.listener);
     }
   }
 
@@ -116,7 +117,7 @@ export class Events {
     const { residents, unicasts } = this;
     residents.trim(storeBytes, (listener) => this.registry.evictIfFree(listener));
     this.locations.trim(storeBytes, (listener) => residents.has(listener) || unicasts.isAwaited(listener));
-    unicasts.trim(storeBytes);
+    unicasts.trim(storeBytes, (source) => residents.owns(source));
   }
 
   *queueAll(): Generator<void> {

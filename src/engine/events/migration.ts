@@ -14,6 +14,7 @@ import type { Multicasts } from "./multicast.js";
 import type { Resident, Residents } from "./residents.js";
 import type { Sessions } from "./sessions.js";
 import type { Unicasts } from "./unicast.js";
+import { eventTopic } from "../../../protocol/event-records.js";
 
 const RETRY_MS = 10_000;
 
@@ -55,6 +56,11 @@ export class Migration {
       throw new Refusal("already_moving", `"${listener}" is already moving to ${directory.name(resident.other!)}.`);
     }
     if (station === directory.self) throw new Refusal("invalid_params", `"${listener}" is at ${to} already.`);
+    if (!moving && delivery.orders.hasUnapproved(eventTopic(listener, "")))
+      throw new Refusal(
+        "busy",
+        `"${listener}" has events from a box that was removed or replaced. Approve or discard them first.`,
+      );
     // Events still in hand may change the state, so a repeat renews it until the hand-off is sealed.
     if (!moving || (resident.stage === "leaving" && state !== undefined)) {
       delivery.post.admitOwn(state?.length ?? 0);

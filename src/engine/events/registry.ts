@@ -38,12 +38,12 @@ export class Registry {
     this.claims.claim(listener, { ...location, phase: "vacant" });
   }
 
-  /** Evicts a name that no listener has, unless events wait here for its next one. Returns whether it did. */
+  /** Evicts a name that no listener has, unless events or their receipts wait here. Returns whether it did. */
   evictIfFree(listener: string): boolean {
     const { residents, locations, delivery } = this;
     const resident = residents.get(listener);
     const isFree = resident?.stage === "live" && locations.of(listener)?.phase === "vacant" && !resident.unannounced;
-    if (resident && (!isFree || delivery.listenerStreams.hasWaiting(listener))) return false;
+    if (resident && (!isFree || delivery.listenerStreams.hasOpen(listener))) return false;
     delivery.listenerStreams.remove(listener);
     residents.set(listener, undefined);
     if (resident) locations.remove(listener);
@@ -68,7 +68,10 @@ export class Registry {
     const known = this.locations.of(listener);
     if (known && !takeover && this.isAnothers(known)) {
       const where = `${known.phase === "moving" ? "is moving to" : "lives at"} ${directory.name(known.station)}`;
-      throw new Refusal("listener_exists", `"${listener}" ${where}. Use takeover only if that station is lost.`);
+      throw new Refusal(
+        "listener_exists",
+        `"${listener}" ${where}. Use takeover only if that station is lost, or has freed the name.`,
+      );
     }
     this.delivery.post.admitOwn(0);
     const state = known?.phase === "moving" ? residents.stateSentTo(listener, known.station) : undefined;

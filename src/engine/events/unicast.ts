@@ -110,15 +110,16 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
     return this.seeks.get(listener)?.isDisclaimed === true;
   }
 
-  disclaim(listener: string): void {
+  setDisclaimed(listener: string, isDisclaimed: boolean): void {
     const seek = this.seeks.get(listener);
-    if (seek && !seek.isDisclaimed)
-      Object.assign(seek, { isDisclaimed: true, atMs: this.context.nowMs, isIdle: false });
+    if (!seek) return;
+    if (isDisclaimed && !seek.isDisclaimed) Object.assign(seek, { atMs: this.context.nowMs, isIdle: false });
+    seek.isDisclaimed = isDisclaimed;
   }
 
   /** There is a later word on where a listener is. */
   relocated(listener: string, before: Location | undefined, location: Location): void {
-    delete this.seeks.get(listener)?.isDisclaimed;
+    this.setDisclaimed(listener, false);
     // After a takeover the new station knows nothing of what was handed over, or of the streams that came before.
     const unannounced =
       before !== undefined &&
@@ -181,10 +182,11 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
   }
 
   /** A source whose count is evicted counts from 1 again, so it starts a new stream. */
-  trim(storeBytes: number): void {
+  trim(storeBytes: number, livesHere: (source: string) => boolean): void {
     this.queue.trim(storeBytes, (key) => {
       const [source = "", listener = ""] = key.split("/").map(decodeURIComponent);
-      if (this.isAwaited(listener)) return false;
+      const followsOthers = (this.lanes.get(key)?.follows.length ?? 0) > 0 && livesHere(source);
+      if (followsOthers || this.isAwaited(listener)) return false;
       this.delivery.outStreams.endLanes(eventTopic(listener, source));
       this.lanes.delete(key);
       return true;
