@@ -167,7 +167,9 @@ test("a call sent behind a reload sees its effect", async () => {
 test("a link test ends when its command is killed", async () => {
   const { hq } = await startNet(["hq", "alpha"]);
   const admin = await hq.connect({ admin: true });
-  hq.links.far = { profile: "udp", listen: (await freeUdpAddresses(1))[0], bitRate: 75 };
+  // The monitor shows only frames that left, so the link needs a peer. This one never answers.
+  const [listen, peer] = await freeUdpAddresses(2);
+  hq.links.far = { profile: "udp", listen, peers: [peer], bitRate: 75 };
   save(hq);
   await admin.reload();
   const { child, exited } = hq.spawn(["link", "test", "far", "alpha"]);
