@@ -1,7 +1,16 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { z } from "zod";
 import { LIMITS } from "./api/limits.js";
-import { allBackupKeys, backupKeyOf, PAST_KEYS_KEPT, pastKeyList, sameBytes, type Fill, type PastKey } from "./fill.js";
+import {
+  allBackupKeys,
+  backupKeyOf,
+  ownBackupKeys,
+  PAST_KEYS_KEPT,
+  pastKeyList,
+  sameBytes,
+  type Fill,
+  type PastKey,
+} from "./fill.js";
 import { binary, formatKeyFile, parseKeyFile, secretKey } from "./key-files.js";
 import { publicKeyBytes } from "./keys.js";
 import {
@@ -23,8 +32,10 @@ export interface Authority {
   netKey: Uint8Array;
   /** Earlier net keys, oldest first, so that a station which skips an update can still reach one that took it. */
   pastKeys: PastKey[];
-  /** By station, the backup keys of its boxes, oldest first. It lacks those of boxes from release 0.3.0 or earlier. */
+  /** By station, the backup keys of its boxes, oldest first. A box from release 0.3.0 or earlier has none until it is replaced. */
   backupKeys: Record<number, Uint8Array[]>;
+  /** Stations of which such a box was replaced without a copy of its fill. */
+  lackingBackupKeys: number[];
   /** Numbers are never reused, so this outlasts the station that had it. */
   lastNumber: number;
   signedRoster: SignedRoster;
@@ -73,7 +84,7 @@ export function createNet(plan: NetPlan, randomBytes: RandomBytes): Amended {
     groups: [],
   };
   return amendNet(
-    { secret, netKey, pastKeys: [], backupKeys: {}, lastNumber: 0, roster },
+    { secret, netKey, pastKeys: [], backupKeys: {}, lackingBackupKeys: [], lastNumber: 0, roster },
     { add: plan.stations, groups: plan.groups },
     randomBytes,
   );
@@ -118,7 +129,11 @@ export function amendNet(
   const signedRoster = signRoster(roster, before.secret);
   const common = { netKey, pastKeys: [], authorityKey: publicKeyBytes("ed25519", before.secret), signedRoster, roster };
   const backupKeys = { ...before.backupKeys };
-  for (const { number } of removed) delete backupKeys[number];
+  const lacking = new Set(before.lackingBackupKeys);
+  for (const { number } of removed) {
+    delete backupKeys[number];
+    lacking.delete(number);
+  }
   const fills = new Map<string, Fill>();
   for (const { name, box } of boxes) {
     const kept = backupKeys[box.station] ?? [];
@@ -126,11 +141,26 @@ export function amendNet(
     // A copy gives two keys for each box.
     const pastBackupKeys = latest([...kept, ...copies.flatMap(allBackupKeys)], 2 * EARLIER_BOXES);
     const fill = { ...box, ...common, pastBackupKeys };
-    backupKeys[box.station] = latest([...kept, ...[...copies, fill].map(backupKeyOf)], EARLIER_BOXES);
+    // Only a box from release 0.3.0 or earlier is unknown here. Its backups may be under its store's key, so it has two.
+    const unknown = copies.filter((copy) => !kept.some((key) => sameBytes(key, backupKeyOf(copy))));
+    backupKeys[box.station] = latest(
+      [...kept, ...unknown.flatMap(ownBackupKeys), backupKeyOf(fill)],
+      EARLIER_BOXES + 1,
+    );
+    if (box.station <= before.lastNumber && pastBackupKeys.length === 0) lacking.add(box.station);
     fills.set(name, fill);
   }
   return {
-    authority: { secret: before.secret, netKey, pastKeys, backupKeys, lastNumber, signedRoster, roster },
+    authority: {
+      secret: before.secret,
+      netKey,
+      pastKeys,
+      backupKeys,
+      lackingBackupKeys: [...lacking],
+      lastNumber,
+      signedRoster,
+      roster,
+    },
     fills,
   };
 }
@@ -202,17 +232,20 @@ const authorityFile = z.object({
   netKey: secretKey,
   pastKeys: pastKeyList,
   backupKeys: z.record(z.string(), z.array(secretKey)).default({}),
+  lackingBackupKeys: z.array(z.int()).default([]),
   lastNumber: z.int(),
   roster: binary,
   rosterSignature: binary,
 });
 
-export function formatAuthority({ secret, netKey, pastKeys, backupKeys, lastNumber, signedRoster }: Authority): string {
+export function formatAuthority(authority: Authority): string {
+  const { secret, netKey, pastKeys, backupKeys, lackingBackupKeys, lastNumber, signedRoster } = authority;
   return formatKeyFile("authority", {
     secret,
     netKey,
     pastKeys,
     backupKeys,
+    lackingBackupKeys,
     lastNumber,
     roster: signedRoster.bytes,
     rosterSignature: signedRoster.signature,

@@ -142,27 +142,45 @@ test("the old box's keys do not come back, and open nothing of the new box's", a
   expect(filesWithKeys()).toEqual([]);
 });
 
-test.for(["is in the folder", "was kept elsewhere"])(
-  "a backup by 0.3.0 is taken, when the old fill %s",
-  async (where) => {
-    const [net, fixture] = [tempDir(), join(ROOT, "test/store/net-0.3.0")];
-    cpSync(fixture, net, { recursive: true });
-    const [backup, isElsewhere] = [join(net, "hq.backup"), where === "was kept elsewhere"];
-    if (isElsewhere) rmSync(join(net, "hq"), { recursive: true });
-    const { update, stdout } = await sign(net, "replace", "HQ");
-    expect(stdout.includes("--fill")).toBe(isElsewhere);
-    const [box, alpha] = [await newBox(net, "hq"), await newBox(net, "alpha")];
-    if (isElsewhere) expect(await refusal(box, "restore", backup)).toMatch(/give a copy of it with --fill FILE/);
-    await box.output(["store", "restore", backup, ...(isElsewhere ? ["--fill", join(fixture, "hq/fill")] : [])]);
-    await joinByUdp([box, alpha]);
-    await alpha.start();
-    await alpha.output(["net", "apply", update]);
-    await box.start();
-    expect(bodies(await passing(await alpha.connect(), "orders")(2))).toEqual(["first", "second"]);
-  },
-);
+test.for([
+  ["is in the folder", 1],
+  ["is in the folder", 2],
+  ["was kept elsewhere", 1],
+  ["was kept elsewhere", 2],
+] as const)("a backup by 0.3.0 is taken, when the old fill %s, by spare %i", async ([where, spare]) => {
+  const [net, fixture] = [tempDir(), join(ROOT, "test/store/net-0.3.0")];
+  cpSync(fixture, net, { recursive: true });
+  const [backup, isElsewhere] = [join(net, "hq.backup"), where === "was kept elsewhere"];
+  if (isElsewhere) rmSync(join(net, "hq"), { recursive: true });
+  if (spare === 2) {
+    await sign(net, "replace", "hq");
+    rmSync(join(net, "hq"), { recursive: true });
+  }
+  const { update, stdout } = await sign(net, "replace", "HQ");
+  expect(stdout).toMatch(/do not start it yet\.\n.*wilco store restore.*\n.*Start hq's new box/);
+  expect(stdout.includes("--fill")).toBe(isElsewhere);
+  const [box, alpha] = [await newBox(net, "hq"), await newBox(net, "alpha")];
+  if (isElsewhere) expect(await refusal(box, "restore", backup)).toMatch(/give a copy of it with --fill FILE/);
+  await box.output(["store", "restore", backup, ...(isElsewhere ? ["--fill", join(fixture, "hq/fill")] : [])]);
+  await joinByUdp([box, alpha]);
+  await alpha.start();
+  await alpha.output(["net", "apply", update]);
+  await box.start();
+  expect(bodies(await passing(await alpha.connect(), "orders")(2))).toEqual(["first", "second"]);
+});
 
-test("the authority keeps no store's key, and backup keys for a few boxes of present stations only", () => {
+test("both keys of a box from 0.3.0 reach the eight boxes after it", () => {
+  const made = createNet({ stations: ["hq"], groups: {} }, randomBytes);
+  const first = made.fills.get("hq")!;
+  let authority = { ...made.authority, backupKeys: {} };
+  for (let round = 0; round < 8; round++) {
+    const next = amendNet(authority, { replace: ["hq"], oldFills: round === 0 ? [first] : [] }, randomBytes);
+    expect(next.fills.get("hq")!.pastBackupKeys.slice(0, 2)).toEqual([first.storeKey, backupKeyOf(first)]);
+    authority = next.authority;
+  }
+});
+
+test("the authority keeps no store's key of a box that it knew, and backup keys for a few boxes of present stations only", () => {
   let { authority, fills } = createNet({ stations: ["hq", "alpha"], groups: {} }, randomBytes);
   const boxes = [fills.get("hq")!];
   for (let round = 0; round < 12; round++) {
@@ -171,7 +189,7 @@ test("the authority keeps no store's key, and backup keys for a few boxes of pre
   }
   const text = (key: Uint8Array) => Buffer.from(key).toString("base64");
   expect(boxes.filter(({ storeKey }) => formatAuthority(authority).includes(text(storeKey)))).toEqual([]);
-  expect(authority.backupKeys[1]).toEqual(boxes.slice(-8).map(backupKeyOf));
+  expect(authority.backupKeys[1]).toEqual(boxes.slice(-9).map(backupKeyOf));
   expect(allBackupKeys(boxes.at(-1)!)).toEqual(boxes.slice(-9).flatMap((box) => [box.storeKey, backupKeyOf(box)]));
   expect(Object.keys(amendNet(authority, { remove: ["hq"] }, randomBytes).authority.backupKeys)).toEqual(["2"]);
 });

@@ -1,6 +1,5 @@
 import { randomBytes } from "node:crypto";
 import { amendNet, type Amendment } from "../../../protocol/authority.js";
-import type { Fill } from "../../../protocol/fill.js";
 import type { Roster } from "../../../protocol/roster.js";
 import { splitNames } from "../arguments.js";
 import { groupsOf } from "../net/groups.js";
@@ -87,9 +86,9 @@ export function netUpdate({ net, json }: NetOptions): Promise<void> {
   });
 }
 
-function restoreStep({ pastBackupKeys }: Fill): string {
+function restoreStep(lacksKey: boolean): string {
   const step = "If the old box has a backup, take it on the new one before its first start: wilco store restore FILE";
-  return pastBackupKeys.length > 0 ? step : `${step} --fill OLD_FILL (the old fill is not in this folder)`;
+  return lacksKey ? `${step} --fill OLD_FILL (an earlier box's fill was not in this folder)` : step;
 }
 
 function amend({ net, json }: NetOptions, plan: (roster: Roster) => Change): Promise<void> {
@@ -105,10 +104,13 @@ function amend({ net, json }: NetOptions, plan: (roster: Roster) => Change): Pro
     const where = change.remove || change.replace ? "any other running station" : "any running station";
     const steps = [
       `At ${where}: wilco net apply ${shellWord(update)}`,
-      ...homes.map(
-        ([name, home]) => `Check the links in ${home}/wilco.yaml, move that folder to ${name}'s box and start it.`,
-      ),
-      ...replaced.map(({ name }) => restoreStep(amended.fills.get(name)!)),
+      ...homes.flatMap(([name, home]) => {
+        const move = `Check the links in ${home}/wilco.yaml, move that folder to ${name}'s box`;
+        const old = replaced.find((member) => member.name === name);
+        if (!old) return `${move} and start it.`;
+        const lacksKey = amended.authority.lackingBackupKeys.includes(old.number);
+        return [`${move}, and do not start it yet.`, restoreStep(lacksKey), `Start ${name}'s new box.`];
+      }),
       "See who still lacks the roster: wilco net status",
       "Back up the authority file again. An older copy must not sign anything.",
     ];
