@@ -1,5 +1,5 @@
-import { existsSync, realpathSync, statSync, unlinkSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { existsSync, lstatSync, readlinkSync, realpathSync, statSync, unlinkSync } from "node:fs";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import { homeInMemory } from "../gateway/home-in-memory.js";
 import { homePaths } from "../gateway/home.js";
 import { isRemovable, mediaUnder } from "../gateway/media.js";
@@ -16,6 +16,8 @@ export interface Carried {
 
 /** A disk that holds any of these is the box's own, even if it is a card or on USB. */
 const SYSTEM = ["/", "/usr", "/var", "/boot", "/boot/efi", "/boot/firmware"];
+/** Linux follows no more in one path. */
+const MOST_LINKS = 40;
 /** The image's provisioning leaves out a line that starts like this. */
 const BY_HAND = "Erase the copy that you carried: it holds this station's secret keys.";
 
@@ -25,7 +27,8 @@ export function clearCarriedFill(file: string, home: string, keep: boolean): Car
   // A pipe has no path.
   if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return kept(BY_HAND);
   const path = realpathSync.native(file);
-  const owner = ownerOf(path, home);
+  const isOwn = path === realpathSync.native(homePaths(home).fill);
+  const owner = isOwn ? "this home's own fill" : [...namesOf(resolve(file)), path].map(ownerOf).find(Boolean);
   if (owner) return kept(`${file} is kept, since it is ${owner}.`);
   if (keep) return kept(`${file} is kept, as --keep asks. It holds this station's secret keys.`);
   if (!isOnRemovableMedia(path, home)) return kept(`${BY_HAND} ${file} is kept, since it is not on removable media.`);
@@ -35,12 +38,27 @@ export function clearCarriedFill(file: string, home: string, keep: boolean): Car
   return erase(path);
 }
 
-function ownerOf(path: string, home: string): string | undefined {
+const isLink = (path: string): boolean => existsSync(path) && lstatSync(path).isSymbolicLink();
+
+function outermostLink(path: string): string | undefined {
+  if (path === dirname(path)) return undefined;
+  return outermostLink(dirname(path)) ?? (isLink(path) ? path : undefined);
+}
+
+/** The path, and what it becomes as each symbolic link in it is followed. A home may use the file by any of them. */
+function namesOf(path: string, linksLeft = MOST_LINKS): string[] {
+  const link = outermostLink(path);
+  if (link === undefined || linksLeft === 0) return [path];
+  return [path, ...namesOf(resolve(dirname(link), readlinkSync(link), relative(link, path)), linksLeft - 1)];
+}
+
+function ownerOf(path: string): string | undefined {
   const folder = dirname(path);
-  if (path === realpathSync.native(homePaths(home).fill)) return "this home's own fill";
   if (basename(path).toLowerCase() !== "fill") return undefined;
   if (existsSync(join(dirname(folder), "authority"))) return "the authority's own copy";
-  return existsSync(homePaths(folder).store) ? "the key to the store beside it" : undefined;
+  if (existsSync(homePaths(folder).store)) return "the key to the store beside it";
+  // A stick may carry a fill beside wilco.yaml too, but not a link to one.
+  return isLink(path) && existsSync(homePaths(folder).config) ? "another home's fill" : undefined;
 }
 
 function isOnRemovableMedia(path: string, home: string): boolean {

@@ -47,6 +47,19 @@ test.skipIf(!mayMountDisks).each([
   ["in the authority's folder", `${USB}; cp -r net stick`, "the authority's own copy", "stick/net/alpha/fill"],
   ["if it is a hard link", `${USB}; cp -r net stick; ln stick/net/alpha/fill stick/f`, "hard link", "stick/f"],
   ["beside its store", `${USB}; mkdir stick/store; cp net/alpha/fill stick`, "the store beside it", "stick/fill"],
+  ["if a home links to it", `${USB}; mkdir -p k/store; ln -s ../stick/alpha.fill k/fill`, "store beside it", "k/fill"],
+  [
+    "if a home that has never run links to it",
+    `${USB}; cp -r net/alpha k; ln -sf ../stick/alpha.fill k/fill`,
+    "another home's fill",
+    "k/fill",
+  ],
+  [
+    "if the authority's folder links to it",
+    `${USB}; cp -r net n; mv n/alpha stick; ln -s ../stick/alpha n; ln -s n/alpha alias`,
+    "the authority's own copy",
+    "alias/fill",
+  ],
   ["if the home is in memory", `${USB}; mkdir home; mount -t tmpfs none home`, "home is on tmpfs"],
   ["on a read-only stick", `${USB}; mount -o remount,ro stick`, "was NOT erased"],
 ])("a fill stays, and the reason is given, %s", async (_what, prepare, reason, args?: string) => {
