@@ -106,6 +106,21 @@ test("a full disk and a full store are faults", () => {
   expect(checkRoom(1e9, { usedBytes: 9, maxBytes: 100 }, wilco).level).toBe("ok");
 });
 
+test.each([
+  ["outbox", "holds 900 B of its 1.0 MiB", ["outbox"]],
+  ["store", "holds 900 B of its 1.0 MiB", ["inbox", "outbox"]],
+  ["inbox", "a share of the store's 1.0 MiB, and holds 3 messages", ["inbox"]],
+  ["relay", "a share of the store's 1.0 MiB, and holds 2 parcels", ["info"]],
+  ["transfer", "transfers have a share of the store's 1.0 MiB", ["info"]],
+] as const)("refusals at the %s limit get its own figures and commands, once", (limit, figures, commands) => {
+  const refusals = ["alpha", "bravo"].map((station) => ({ station, limit, agoMs: 0, text: "" }));
+  const queues = { outbox: 4, inbox: 3, parcels: 5, relayed: 2 };
+  expect(checkRoom(1e9, { usedBytes: 900, maxBytes: 2 ** 20, refusals }, wilco, queues).advice).toEqual([
+    expect.stringContaining(figures),
+    ...commands.map((name) => `$ wilco ${name}`),
+  ]);
+});
+
 test("a device that was changed in wilco.yaml, and not reloaded, is not called missing", () => {
   const codeFor = (reason: string) =>
     diagnose({ state: { up: false, emcon: false, fault: "absent", reason }, port: { present: [], holders: [] } })[0]

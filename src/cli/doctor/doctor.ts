@@ -83,7 +83,7 @@ async function running(known: Case, client: Client): Promise<Finding[]> {
   if ("level" in info) return [info];
   const names = info.links.map(({ name }) => name);
   const findings = [
-    checkRoom(freeBytes(visit.home), info.store, wilco),
+    checkRoom(freeBytes(visit.home), info.store, wilco, info.queues),
     ...checkUnapproved(info.queues, wilco),
     finding("ok", "gateway", `The gateway has been running for ${span(info.uptimeMs)}, as ${visit.gatewayUser.name}.`),
     ...checkProgram(info),

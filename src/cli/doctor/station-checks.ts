@@ -1,6 +1,6 @@
 import { statfsSync } from "node:fs";
 import { join } from "node:path";
-import type { Info } from "../../../protocol/api/types.js";
+import type { Info, RoomLimit } from "../../../protocol/api/types.js";
 import type { Fill } from "../../../protocol/fill.js";
 import { readConfig, type Config } from "../../gateway/config.js";
 import { readFill, stationName } from "../../gateway/fill-file.js";
@@ -107,8 +107,36 @@ export function freeBytes(home: string): number {
   return bavail * bsize;
 }
 
-/** `store` is known only from a running gateway. */
-export function checkRoom(free: number, store: Info["store"] | undefined, wilco: WilcoCommand): Finding {
+/** The figures of one limit, and the commands that show what fills it. */
+function roomAdvice(limit: RoomLimit, store: Info["store"], wilco: WilcoCommand, queues?: Info["queues"]): string[] {
+  const use = `The store holds ${size(store.usedBytes)} of its ${size(store.maxBytes)}.`;
+  const share = `a share of the store's ${size(store.maxBytes)}`;
+  const count = (queue: "inbox" | "relayed", noun: string): string =>
+    queues ? counted(queues[queue], noun) : `${noun}s`;
+  switch (limit) {
+    case "outbox":
+      return [`${use} To see what waits to be sent:`, wilco("outbox")];
+    case "store":
+      return [`${use} To see what waits:`, wilco("inbox"), wilco("outbox")];
+    case "inbox":
+      return [`The inbox has ${share}, and holds ${count("inbox", "message")}. To see what waits:`, wilco("inbox")];
+    case "relay":
+      return [
+        `Relaying has ${share}, and holds ${count("relayed", "parcel")}. To see which stations are in reach:`,
+        wilco("info"),
+      ];
+    case "transfer":
+      return [`Unfinished transfers have ${share}. To see how the links fare:`, wilco("info")];
+  }
+}
+
+/** `store` and `queues` are known only from a running gateway. */
+export function checkRoom(
+  free: number,
+  store: Info["store"] | undefined,
+  wilco: WilcoCommand,
+  queues?: Info["queues"],
+): Finding {
   if (free < LEAST_FREE_BYTES)
     return finding(
       "fault",
@@ -118,8 +146,8 @@ export function checkRoom(free: number, store: Info["store"] | undefined, wilco:
     );
   if (store?.refusals) {
     const text = store.refusals.map((refusal) => refusal.text).join(" ");
-    const use = `The store holds ${size(store.usedBytes)} of its ${size(store.maxBytes)}. To see what waits:`;
-    return finding("fault", "no_room", text, use, wilco("inbox"), wilco("outbox"));
+    const limits = [...new Set(store.refusals.map(({ limit }) => limit))];
+    return finding("fault", "no_room", text, ...limits.flatMap((limit) => roomAdvice(limit, store, wilco, queues)));
   }
   if (store && store.usedBytes > STORE_FULL_SHARE * store.maxBytes) {
     const text = `The store holds ${size(store.usedBytes)} of its ${size(store.maxBytes)}.`;
