@@ -176,6 +176,7 @@ describe("the image's provisioning", () => {
     ["a fill cut short", "truncate -s 99 fill", "it is damaged"],
     ["a fill in a folder", "mkdir alpha; mv fill alpha", "There is a fill at alpha/fill"],
     ["UTF-16", "iconv -t UTF-16 <<<'relay: false' >wilco.yaml", "Save the file as UTF-8"],
+    ["UTF-16 without a BOM", "iconv -t UTF-16LE <<<'PGPASSWORD=a' >sql-a.env", "sql-a.env is not UTF-8"],
     ["a password in Windows-1252", "printf 'PGPASSWORD=Ger\\xe4t' >sql-a.env", "sql-a.env is not UTF-8"],
     ["a private key", "echo '-----BEGIN OPENSSH PRIVATE KEY-----' >authorized_keys", "Give the public one"],
   ])("%s is explained, and nothing is taken or erased", async (_fault, spoil, explanation) => {
