@@ -3,7 +3,15 @@ import { fstatSync, readSync, writeFileSync } from "node:fs";
 import { allBackupKeys, backupKeyOf, ownBackupKeys, sameBytes, type Fill } from "../../protocol/fill.js";
 import type { Work } from "../engine/salvage/remains.js";
 import { RecordCodec } from "./record-codec.js";
-import { ANOTHER_FILL, cipherKeyOf, identityOf, IDENTITY_PREFIX, newerStore, strangerOf } from "./store-identity.js";
+import {
+  ANOTHER_FILL,
+  cipherKeyOf,
+  CLOCK_KEY,
+  identityOf,
+  IDENTITY_PREFIX,
+  newerStore,
+  strangerOf,
+} from "./store-identity.js";
 import type { Entry } from "./store-reader.js";
 import { isReadableFormat } from "../engine/store.js";
 
@@ -17,6 +25,8 @@ const CHUNK_BYTES = 1 << 20;
 export interface Contents {
   records: number;
   isFromEarlierBox: boolean;
+  /** See `CLOCK_KEY`. */
+  clock: string | undefined;
 }
 
 export function* writeBackup(file: number, fill: Fill, entries: Iterable<Entry>): Work {
@@ -88,7 +98,11 @@ export function* readBackup(
       : "It can be restored only at the station that made it.";
   if (stranger) throw new Error(`The backup ${name} belongs to ${stranger}. ${advice}`);
   if (!isWhole) throw damaged;
-  return { records: count, isFromEarlierBox: !ownBackupKeys(fill).some((key) => sameBytes(key, keyed.storeKey)) };
+  return {
+    records: count,
+    isFromEarlierBox: !ownBackupKeys(fill).some((key) => sameBytes(key, keyed.storeKey)),
+    clock: identity.get(CLOCK_KEY),
+  };
 }
 
 const newerBackup = (name: string): Error => newerStore(`The backup ${name}`, "a later format");

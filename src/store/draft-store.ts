@@ -5,7 +5,7 @@ import { open } from "lmdb";
 import type { Fill } from "../../protocol/fill.js";
 import { OPTIONS, type Database } from "./lmdb-files.js";
 import { RecordCodec } from "./record-codec.js";
-import { cipherKeyOf, identityOf } from "./store-identity.js";
+import { cipherKeyOf, CLOCK_KEY, identityOf } from "./store-identity.js";
 import { syncDirectory } from "./sync-directory.js";
 
 const DRAFT = "data.mdb.new";
@@ -61,6 +61,11 @@ export class DraftStore {
     this.batch.push([key, this.codec.encode(key, value)]);
     this.batchBytes += key.length + value.length + 64;
     if (this.batchBytes > BATCH_BYTES) this.flush();
+  }
+
+  /** Says that this store's powered time goes on from that of a store whose clock had this name. */
+  nameClock(name: string | undefined): void {
+    if (name !== undefined) this.batch.push([CLOCK_KEY, Buffer.from(name)]);
   }
 
   /** Sets the present file aside, if there is one, and returns where. `noting` is called before it is replaced. */

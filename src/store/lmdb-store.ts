@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { statfsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
@@ -6,7 +7,7 @@ import { STORE_FORMAT, type Store, type Tx } from "../engine/store.js";
 import { DraftTx } from "./draft-tx.js";
 import { openDatabase, type Database, type StoreOptions } from "./lmdb-files.js";
 import { RecordCodec } from "./record-codec.js";
-import { cipherKeyOf, IDENTITY_PREFIX } from "./store-identity.js";
+import { cipherKeyOf, CLOCK_KEY, IDENTITY_PREFIX } from "./store-identity.js";
 import { StoreDamaged } from "./verify-store.js";
 
 const IDLE_AFTER_MS = 1000;
@@ -28,6 +29,7 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
   let commits = 0;
   const format = Buffer.from(String(STORE_FORMAT));
   let isOfEarlierFormat = !db.getBinary("!format")!.equals(format);
+  let lacksClock = !db.doesExist(CLOCK_KEY);
   async function commit<T>(work: (tx: Tx) => T): Promise<T> {
     const tx = new LmdbTx(db, codec, options.path);
     // A backup that was killed leaves its reader behind, and no page is reused until that is cleared.
@@ -39,6 +41,7 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
         result = work(tx);
         // Not sooner, so that a box whose update fails to start can still go back.
         if (tx.wrote && isOfEarlierFormat) db.putSync("!format", format);
+        if (tx.wrote && lacksClock) db.putSync(CLOCK_KEY, Buffer.from(randomUUID()));
         return tx.wrote ? undefined : ABORT;
       });
     } catch (error) {
@@ -46,7 +49,7 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
       await (error as { commitError?: Promise<never> } | undefined)?.commitError;
       throw error;
     }
-    if (tx.wrote) [wroteAtMs, isOfEarlierFormat] = [performance.now(), false];
+    if (tx.wrote) [wroteAtMs, isOfEarlierFormat, lacksClock] = [performance.now(), false, false];
     return result;
   }
   return {

@@ -10,6 +10,7 @@ import { PREFIXES } from "../engine/tables.js";
 import { describeDamage, noteDamage } from "./damage-report.js";
 import { DraftStore } from "./draft-store.js";
 import { pace } from "./pace.js";
+import { CLOCK_KEY } from "./store-identity.js";
 import { StoreReader } from "./store-reader.js";
 import { hasIdentity, UNNAMED } from "./verify-store.js";
 
@@ -48,6 +49,7 @@ export async function recoverStore(
       const { meta, headersAgree } = reader.file;
       const usedBytes = meta && records.readable > 0 ? meta.main.pages * meta.pageBytes : 0;
       draft = new DraftStore(path, fill, Math.min(usedBytes, statSync(dataFile).size));
+      draft.nameClock(reader.get(CLOCK_KEY)?.toString());
       const store = new Bundler(draft);
       const station = { station: fill.station, wallMs: Date.now() };
       const lost = await pace(

@@ -6,6 +6,12 @@ import { isReadableFormat, STORE_FORMAT } from "../engine/store.js";
 /** Starts the keys that the store keeps for itself. Their values are bare text, so that any release can read them. */
 export const IDENTITY_PREFIX = "!";
 
+/**
+ * Its value is a random name for the clock of powered time. Two readings can be compared only under the same name.
+ * A store that lacks one gets it with its next write.
+ */
+export const CLOCK_KEY = "!time";
+
 export type Identity = Record<"!format" | "!net" | "!station" | "!key", string>;
 
 const START_AFRESH = "move it aside to start with an empty store, which loses the messages in it";

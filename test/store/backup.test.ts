@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { STORE_FORMAT } from "../../src/engine/store.js";
 import { codec } from "../../src/engine/tables.js";
 import { openLmdbStore } from "../../src/store/lmdb-store.js";
-import { startNet, tempDir, until, wilco, type Station } from "../support/gateways.js";
+import { createStations, startNet, tempDir, until, wilco, type Station } from "../support/gateways.js";
 import { dataFile, fillOf, reading } from "./rig.js";
 
 const stored = (station: Station, key: string) => reading(station, (reader) => codec.decode(reader.get(key)!));
@@ -93,10 +93,54 @@ test("the roster, the airtime used and routing's number do not go back with a re
   await store.close();
   await hq.output(["store", "restore", file]);
   const { poweredMs, routeSeq } = stored(hq, "c");
-  expect([poweredMs < 5_000_000, routeSeq]).toEqual([true, 9]);
+  expect(routeSeq).toBe(9);
   expect(stored(hq, "aradio")).toEqual([{ untilMs: poweredMs + 100, usedMs: 30_000 }]);
   await hq.start();
   expect((await (await hq.connect()).info()).versions.roster).toBe(2);
+});
+
+/** Stops the gateway, and makes its store say that it ran for two hours more. */
+async function runOn(station: Station) {
+  await station.stop();
+  const counters = stored(station, "c");
+  const poweredMs = counters.poweredMs + 7_200_000;
+  const store = await openLmdbStore({ path: dirname(dataFile(station)), fill: fillOf(station), maxBytes: 1 << 26 });
+  await store.transact((tx) => tx.put("c", codec.encode({ ...counters, poweredMs })));
+  await store.close();
+  return poweredMs;
+}
+
+async function backUpOrder(hq: Station) {
+  const file = join(tempDir(), "hq.backup");
+  const { id } = JSON.parse(await hq.output(["send", "alpha", "--text", "go", "--retain", "--ttl", "1h", "--json"]));
+  await hq.output(["store", "backup", file]);
+  const restart = async () => (await hq.start(), (await (await hq.connect()).status(id)).recipients[0]!);
+  return { file, restart };
+}
+
+test("a lifetime that passed after a backup stays passed, however often that is restored", async () => {
+  const { hq } = await createStations(["hq", "alpha"]);
+  await hq.start();
+  const { file, restart } = await backUpOrder(hq);
+  const poweredMs = await runOn(hq);
+  for (let round = 0; round < 2; round++) await hq.output(["store", "restore", file]);
+  expect(stored(hq, "c")).toMatchObject({ poweredMs, idsLostAtMs: poweredMs });
+  expect(await restart()).toMatchObject({ status: "fail", cause: "expired" });
+});
+
+test("the powered time of another store ends no lifetime in a backup", async () => {
+  const { hq } = await createStations(["hq", "alpha"]);
+  await hq.start();
+  await runOn(hq);
+  await hq.start();
+  const older = await backUpOrder(hq);
+  await hq.stop();
+  rmSync(dirname(dataFile(hq)), { recursive: true });
+  await hq.start();
+  const newer = await backUpOrder(hq);
+  await hq.stop();
+  for (const { file } of [older, newer]) await hq.output(["store", "restore", file]);
+  expect(await newer.restart()).toMatchObject({ status: "pending" });
 });
 
 test("what a power cut leaves of a restore is the old store, and the restore can be done again", async () => {

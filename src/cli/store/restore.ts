@@ -10,7 +10,7 @@ import { homePaths, resolveHome } from "../../gateway/home.js";
 import { readBackup, type Contents } from "../../store/backup-file.js";
 import { DraftStore } from "../../store/draft-store.js";
 import { pace } from "../../store/pace.js";
-import { strangerOf } from "../../store/store-identity.js";
+import { CLOCK_KEY, strangerOf } from "../../store/store-identity.js";
 import { StoreReader } from "../../store/store-reader.js";
 import { syncDirectory } from "../../store/sync-directory.js";
 import { fileFault, parseKeyFileAt } from "../files.js";
@@ -42,12 +42,12 @@ async function restoreFrom(
   home: string,
   fill: Fill,
   show: (text: string) => void,
-): Promise<Contents & { setAside: string | undefined }> {
+): Promise<Omit<Contents, "clock"> & { setAside: string | undefined }> {
   const { store: path } = homePaths(home);
   const file = openBackup(name);
   let seen = 0;
   try {
-    const contents = await pace(
+    const { clock, ...contents } = await pace(
       readBackup(file, name, fill, () => seen++),
       () => show(`Verifying record ${seen}`),
     );
@@ -61,7 +61,7 @@ async function restoreFrom(
         () => show(`Restoring: ${seen} records to go`),
       );
       store.finish();
-      keepThePresent(path, fill, draft);
+      keepThePresent(path, fill, draft, clock);
       return { ...contents, setAside: await draft.install("replaced") };
     } catch (error) {
       throw new Error(`Cannot restore into ${path}: ${fileFault(error)}. Check the disk and its free space.`, {
@@ -95,18 +95,20 @@ function makeStoreFolder(home: string): void {
   syncDirectory(home);
 }
 
-function keepThePresent(path: string, fill: Fill, draft: DraftStore): void {
+function keepThePresent(path: string, fill: Fill, draft: DraftStore, clock: string | undefined): void {
   const dataFile = join(path, "data.mdb");
   if (!existsSync(dataFile)) return;
   const present = new StoreReader(dataFile, fill);
   try {
     const stored = (key: string): string | undefined => present.get(key)?.toString();
     if (!isReadableFormat(stored("!format")) || strangerOf(fill, stored)) return;
-    carryForward(
+    const isTimeCarried = carryForward(
       present,
+      clock !== undefined && clock === stored(CLOCK_KEY),
       (key) => draft.get(key),
       (key, value) => draft.put(key, value),
     );
+    if (isTimeCarried) draft.nameClock(clock);
   } finally {
     present.close();
   }
