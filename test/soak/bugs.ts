@@ -54,7 +54,7 @@ export const BUGS: Bug[] = [
   {
     name: "move a listener without its watermarks",
     file: "src/engine/events/migration.ts",
-    right: "delivery.listenerStreams.install(listener, streams);",
+    right: "delivery.listenerStreams.install(listener, streams, forgotten);",
     wrong: "",
   },
   {

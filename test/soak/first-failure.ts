@@ -6,7 +6,7 @@ const { mostSeeds, run } = CHECKS[process.argv[2] as Check];
 for (let seed = 1; seed <= mostSeeds; seed++) {
   // A planted bug that names something which is no longer there throws, and that shows nothing about the check.
   const [complaint] = await run(seed).catch(() => []);
-  if (complaint === undefined || /^\w*Error\b/.test(complaint)) continue;
+  if (complaint === undefined || /\n +at /.test(complaint)) continue;
   console.log(JSON.stringify({ seed, complaint }));
   break;
 }

@@ -22,7 +22,8 @@ export class Rosters implements Strand {
   }
 
   heal(): void {
-    this.approvals.approve();
+    const { sim, habits } = this.exercise;
+    sim.time.after(8 * habits.paceMs, () => this.approvals.approve());
   }
 
   /** An operator brings the update file only where the manual says so: when no laggard has a neighbour that can help. */
@@ -79,7 +80,8 @@ export class Rosters implements Strand {
     const crew = exercise.newCrew(guest);
     exercise.crews.push(crew);
     guest.powerOn();
-    // Enough that some may still wait when it is removed.
+    // Some of its messages should still wait when it is removed.
+    random.pick(exercise.crews).consumers[0]!.disconnect(exercise.warmUpMs + exercise.busyMs - sim.time.nowMs());
     for (let left = 6; left > 0; left--)
       crew.sendOne({ to: ["all"], topic: exercise.habits.topics[0]!, precedence: "routine" });
     if (random.chance(0.6))
