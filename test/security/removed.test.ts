@@ -222,3 +222,20 @@ describe("with its old key, a removed station cannot", () => {
     expect((counters.airtimeMs - beforeMs) / (600 * SECOND)).toBeLessThan(0.03);
   });
 });
+
+test("a station that is removed while a radio waits to answer it gets no receipt, and causes no fault", async () => {
+  const { hq, alpha, lost, world, time } = await netOf(NAMES, { on: "air" });
+  const { update } = world.amend(REMOVAL);
+  const clerk = hq.consume({
+    decide: () => {
+      hq.connection.request("apply", { update });
+      return "pass";
+    },
+  });
+  const id = await lost.send(hq, "last word");
+  await time.runFor(MINUTE);
+  expect(clerk.consumed()).toEqual(["last word"]);
+  expect(await lost.statusOf(id)).toMatchObject({ status: "pending" });
+  alpha.consume();
+  await expectPass(hq, await hq.send(alpha, "still here"));
+});

@@ -335,6 +335,8 @@ export class Delivery {
   /** Only receipts and pings. With `now`, also the receipts that were waiting for a verdict. */
   receiptsLoad(station: number, precedence: number, now = false): Load {
     const load = emptyLoad(station, precedence);
+    // A station can be removed while a radio waits to answer it, and then there is no key to seal for it.
+    if (!this.directory.has(station)) return load;
     if (now) this.inStreams.stopWaiting(station);
     this.receipts.fill(load);
     this.peers.fill(load);
