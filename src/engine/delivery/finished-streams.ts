@@ -49,8 +49,10 @@ export class FinishedStreams {
   }
 
   *queueAll(): Generator<void> {
-    for (const key of this.streams.keys())
-      yield void (this.queues.some((queue) => queue.has(key)) || this.requeue(key));
+    for (const key of this.streams.keys()) {
+      if (!this.queues.some((queue) => queue.has(key))) this.requeue(key);
+      yield;
+    }
   }
 
   private requeue(key: string): void {

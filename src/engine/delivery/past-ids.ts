@@ -62,8 +62,10 @@ export class PastIds {
   }
 
   *queueAll(): Generator<void> {
-    for (const key of this.table.walk())
-      yield void (this.queue.has(key) || !this.table.get(key) || this.changed.add(key));
+    for (const key of this.table.walk()) {
+      if (this.table.get(key) && !this.queue.has(key)) this.changed.add(key);
+      yield;
+    }
   }
 
   trim(storeBytes: number): void {

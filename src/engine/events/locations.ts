@@ -85,7 +85,8 @@ export class Locations {
   *queueAll(): Generator<void> {
     for (const key of this.table.walk()) {
       const stored = this.table.get(key);
-      yield void (stored && !this.queue.has(key) && this.store(key, stored));
+      if (stored && !this.queue.has(key)) this.store(key, stored);
+      yield;
     }
   }
 

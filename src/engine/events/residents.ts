@@ -83,7 +83,9 @@ export class Residents {
   }
 
   *queueAll(): Generator<void> {
-    for (const key of this.table.walk())
-      yield void (this.queue.has(key) || this.set(decodeURIComponent(key), this.table.get(key)));
+    for (const key of this.table.walk()) {
+      if (!this.queue.has(key)) this.set(decodeURIComponent(key), this.table.get(key));
+      yield;
+    }
   }
 }

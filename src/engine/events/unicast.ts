@@ -168,7 +168,10 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
     let turnAtMs = context.nowMs;
     for (const [listener, seek] of due) {
       if (seek.isIdle && turnAtMs > context.nowMs) continue;
-      if (this.streamsTo(listener).length === 0 && seeks.delete(listener)) continue;
+      if (this.streamsTo(listener).length === 0) {
+        seeks.delete(listener);
+        continue;
+      }
       const station = this.stationOf(listener);
       if (station === undefined || seek.isDisclaimed || !this.delivery.post.isReachable(station)) {
         if (seek.isIdle) turnAtMs = this.pacer.take(context.nowMs, IDLE_PACE.roundTrips * flood.roundTripMs);
@@ -196,7 +199,8 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
   *queueAll(): Generator<void> {
     for (const key of this.lanes.walk()) {
       const lane = this.lanes.get(key);
-      yield void (lane && !this.queue.has(key) && this.store(key, lane));
+      if (lane && !this.queue.has(key)) this.store(key, lane);
+      yield;
     }
   }
 
