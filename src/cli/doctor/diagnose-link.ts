@@ -134,7 +134,8 @@ function keyFaults(evidence: LinkEvidence, works: boolean, wilco: WilcoCommand):
   const foreign = [...having("bad_seal", "malformed"), ...(areFrames ? strangers : [])];
   const level = works ? "note" : "fault";
   const compare = ["Compare the net and the roster's version at both ends:", wilco("fill", "show")];
-  if (newer.length > 0)
+  // Another net's hails name the next key generation too, but they are fewer than its other frames.
+  if (newer.length > having("bad_seal").length)
     verdicts.push({
       level,
       code: "our_keys_stale",
