@@ -127,7 +127,7 @@ export const BUGS: Bug[] = [
     name: "keep no older verdicts",
     file: "src/engine/delivery/known-ids.ts",
     right: "this.past.add(idInScope(scope, number), known);",
-    wrong: "this.doubt(idInScope(scope, number));",
+    wrong: "this.forgotten.add(idInScope(scope, number));",
   },
   {
     name: "make a neighbour by reading a status",

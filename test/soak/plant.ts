@@ -24,10 +24,10 @@ async function plant({ name, file, right, wrong, check = "soak" }: Bug, scratch:
     source.replace(right, () => wrong),
   );
   const command = ["--import", "tsx", "test/soak/first-failure.ts", check];
-  const { stdout } = await promisify(execFile)(process.execPath, command, { cwd: scratch });
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, command, { cwd: scratch });
   writeFileSync(join(scratch, file), source);
   if (stdout === "") {
-    say(`MISSED by ${CHECKS[check].mostSeeds} seeds.`);
+    say(`MISSED by ${CHECKS[check].mostSeeds} seeds.\n${stderr}`);
     return false;
   }
   const { seed, complaint } = JSON.parse(stdout) as { seed: number; complaint: string };
