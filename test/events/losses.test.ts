@@ -186,3 +186,35 @@ test("an event for a moving listener is marked if another listener of that name 
   await time.runFor(HOUR);
   expect(rival.heard("event")).toMatchObject([{ id, redelivered: true }]);
 });
+
+test("events are marked at a first claim that was made elsewhere in ignorance", async () => {
+  const { hq, alpha, bravo, lan, time } = net();
+  lan.partition([bravo]);
+  const old = await listen(alpha, {}, false);
+  const id = await command(hq, "seen");
+  await time.runUntil(() => texts(old).length === 1);
+  alpha.powerOff();
+  const rival = await listen(bravo);
+  await time.runFor(MINUTE);
+  lan.mend();
+  await hq.settled(id);
+  expect(rival.heard("event")).toMatchObject([{ id, redelivered: true }]);
+});
+
+test("a station that loses its own listener to one that has moved marks the events that it had handed over", async () => {
+  const { hq, alpha, bravo, lan, time } = net();
+  lan.partition([hq]);
+  const loser = await listen(hq, {}, false);
+  const id = await command(hq, "in hand");
+  await time.runUntil(() => texts(loser).length === 1);
+  const mover = await listen(alpha);
+  await time.runFor(MINUTE);
+  await mover.call("migrate", { listener: "scout", to: "bravo" });
+  const winner = await listen(bravo);
+  await time.runFor(MINUTE);
+  lan.mend();
+  await hq.powerCycle();
+  await bravo.settled(await command(bravo, "prompts its claim"));
+  await hq.settled(id);
+  expect(winner.heard("event").find((event) => event.id === id)).toMatchObject({ redelivered: true });
+});

@@ -64,7 +64,6 @@ test("an old box's messages are approved in front of the new box's", async () =>
   spare.powerOn();
   const id = await spare.send(hq, "three");
   await time.runFor(MINUTE);
-  await expect(hq.call("migrate", { listener: "scout", to: "alpha" })).rejects.toMatchObject({ code: "busy" });
   await hq.call("approve", { from: "bravo" });
   await spare.settled(id);
   expect(consumer.consumed().filter((text) => text !== "loose")).toEqual(["friendly", "one", "two", "three"]);
@@ -116,4 +115,18 @@ test("a new box with its predecessor's backup replaces what that box changed aft
   spare.powerOn();
   expect((await spare.settled(id)).recipients[0].status).toBe("pass");
   expect(consumer.seen).toMatchObject([{ text: "hold position", redelivered: true }]);
+});
+
+test("a listener moves without the events that need approval, even one that it had in hand, and the log says so", async () => {
+  const { hq, alpha, bravo, time, amend } = await netOf(["hq", "alpha", "bravo"], { on: "lan" });
+  const crashed = await listen(hq, {}, false);
+  await command(bravo, "stop");
+  await time.runFor(MINUTE);
+  crashed.close();
+  await amend(hq, { remove: ["bravo"] });
+  await hq.call("migrate", { listener: "scout", to: "alpha" });
+  const moved = await listen(alpha);
+  await hq.settled(await command(hq, "friendly"));
+  expect(texts(moved)).toEqual(["friendly"]);
+  expect(hq.warnings).toEqual([expect.stringContaining("dropped unapproved: 1")]);
 });

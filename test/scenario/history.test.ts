@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { HOUR, MINUTE, TOPIC, type Station } from "../../src/sim/index.js";
 import { netOf } from "../security/net.js";
+import { carryStick } from "../property/courier.js";
 
 const RETAIN = { retain: true };
 const net = () => netOf(["hq", "alpha", "bravo"], { on: "lan", groups: { coy: ["alpha"], guns: ["bravo"] } });
@@ -77,4 +78,27 @@ test("a replay straight after a swap gives the new box what the old one had pass
   const consumer = spare.consume();
   await time.runFor(HOUR);
   expect(consumer.consumed()).toEqual(["schema"]);
+});
+
+test("a pass that the new store reported before its reset was confirmed is not replayed", async () => {
+  const { hq, alpha, lan, time } = await net();
+  alpha.consume();
+  await hq.settled(await hq.send(alpha, "before", RETAIN));
+  const watcher = hq.watch();
+  lan.cut();
+  alpha.wipe();
+  const id = await hq.send(alpha, "after", RETAIN);
+  for (const [from, to] of [
+    [hq, alpha],
+    [alpha, hq],
+  ]) {
+    await time.runFor(MINUTE);
+    carryStick(from, (records) => to.connection.request("import", { records }));
+  }
+  await hq.settled(id);
+  expect(watcher.resets).toEqual([]);
+  lan.mend();
+  await hq.send(alpha, "prompts the question");
+  await time.runUntil(() => watcher.resets.includes("alpha"));
+  expect(await replay(hq, ["alpha"])).toBe(1);
 });

@@ -22,7 +22,10 @@ export class Rosters implements Strand {
   }
 
   heal(): void {
-    const { sim, habits } = this.exercise;
+    const { exercise } = this;
+    const { sim, habits, layout } = exercise;
+    // A twin that was being made when its station was removed is shut out with it.
+    for (const box of exercise.live()) if (layout.net.removed?.includes(box.name)) exercise.retire(box);
     sim.time.after(8 * habits.paceMs, () => this.approvals.approve());
   }
 

@@ -23,6 +23,7 @@ const ROW = structOf<Row>({
   unanswered: null,
   again: null,
   seen: null,
+  passTag: null,
 });
 
 const MESSAGE = structOf<Message>({

@@ -259,7 +259,7 @@ export class Delivery {
       if (listener !== undefined && record.kind === "batch") this.markRepeats(listener, from, record);
       if (record.kind === "batch") this.inbox.takeBatch(from, precedence, record, record.places[rank]!, travelledMs);
       else if (record.kind === "notice") this.inbox.takeNotice(from, precedence, record);
-      else if (record.kind === "receipt") this.settlement.take(from, record);
+      else if (record.kind === "receipt") this.settlement.take(from, runTag, record);
       else if (record.kind === "ping") this.peers.heardPing(from, precedence, record, via);
       else if (record.kind === "pong" && this.peers.heardPong(from, record, runTag)) this.reportReset(from);
     }

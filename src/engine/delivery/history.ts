@@ -97,9 +97,7 @@ export class History {
       const row = rows.get(station);
       if (!row) return newRow(station);
       if (row.slots.length > 0) return [];
-      return (row.status === "pass" ? (row.resets ?? 0) < this.peers.resets(station) : row.cause === "expired")
-        ? row
-        : [];
+      return (row.status === "pass" ? this.peers.hasLost(row) : row.cause === "expired") ? row : [];
     });
   }
 

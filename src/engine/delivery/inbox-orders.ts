@@ -76,8 +76,15 @@ export class InboxOrders {
     return count;
   }
 
-  hasUnapproved(channel: string): boolean {
-    return [...this.streams.onTopic(channel)].some((stream) => this.unapprovedIn(stream).length > 0);
+  /** For a listener that is leaving, since waiting events do not move. Returns how many were dropped. */
+  dropUnapproved(channel: string): number {
+    let count = 0;
+    for (const stream of [...this.streams.onTopic(channel)]) {
+      const ranges = this.unapprovedIn(stream);
+      for (const { first, last } of ranges) for (let seq = first; seq <= last; seq++) this.outcomes.empty(stream, seq);
+      count += placesIn(ranges);
+    }
+    return count;
   }
 
   /** For what nothing else can free. It is a job on no application's topic, so no send waits for it. */

@@ -43,6 +43,8 @@ export interface Row {
   seen?: boolean;
   /** With a pass: how many times the recipient had lost its state by then. */
   resets?: number;
+  /** With `resets`: the tag of the recipient's run that reported the pass. */
+  passTag?: number;
   /** What it adds to its station's backlog. */
   charged?: number;
 }

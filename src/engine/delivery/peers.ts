@@ -10,6 +10,7 @@ import type { Directory } from "../net/directory.js";
 import { keyOf, type Table } from "../tables.js";
 import type { Load } from "./composer.js";
 import type { Paths } from "./transit.js";
+import type { Row } from "./message.js";
 
 /** A person waits for a ping. A challenge can go with routine traffic. */
 const PRECEDENCE = { ping: 1, challenge: 3 };
@@ -33,6 +34,8 @@ export type Whereabouts = EventRecord & { kind: "location" };
 interface Peer {
   runs: Run[];
   resets: number;
+  /** The run that showed the latest reset. */
+  resetTag?: number;
 }
 
 interface Question {
@@ -63,6 +66,12 @@ export class Peers {
     this.table = context.tables.table("peers");
   }
 
+  /** Whether the station has lost its state since that pass. Its new run can report one before the reset is confirmed. */
+  hasLost({ station, resets = 0, passTag }: Row): boolean {
+    const peer = this.peer(station);
+    return resets + Number(passTag !== undefined && passTag === peer.resetTag) < peer.resets;
+  }
+
   resets(station: number): number {
     return this.peer(station).resets;
   }
@@ -70,7 +79,7 @@ export class Peers {
   /** A new box has none of its predecessor's messages, so a replay need not wait until it is heard. */
   replaced(station: number): void {
     const peer = this.peer(station);
-    this.table.put(keyOf(station, 3), { ...peer, resets: peer.resets + 1 });
+    this.table.put(keyOf(station, 3), { ...peer, resets: peer.resets + 1, resetTag: undefined });
   }
 
   remove(station: number): void {
@@ -144,7 +153,7 @@ export class Peers {
       // Serials of the lost state say nothing about runs to come.
       if (lost && run.tag !== tag) run.highest = VOID;
     }
-    peer.resets += Number(lost);
+    if (lost) Object.assign(peer, { resets: peer.resets + 1, resetTag: tag });
     this.table.put(keyOf(station, 3), peer);
     return lost;
   }

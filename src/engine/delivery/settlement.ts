@@ -44,7 +44,7 @@ interface Case {
 
 /** Applies recipients' receipts to the sender's messages. Only a receipt makes a pass. */
 export class Settlement {
-  private readonly waiting: { from: number; receipt: Receipt }[] = [];
+  private readonly waiting: { from: number; tag: number; receipt: Receipt }[] = [];
   private placesLeft = PLACES_A_STEP;
 
   constructor(
@@ -58,9 +58,9 @@ export class Settlement {
     private readonly eventPassed: (stream: OutStream) => void,
   ) {}
 
-  take(from: number, receipt: Receipt): void {
+  take(from: number, tag: number, receipt: Receipt): void {
     // A receipt that is dropped is asked for again.
-    if (this.waiting.length < MOST_WAITING) this.waiting.push({ from, receipt });
+    if (this.waiting.length < MOST_WAITING) this.waiting.push({ from, tag, receipt });
     this.proceed();
   }
 
@@ -180,7 +180,7 @@ export class Settlement {
       if (row.cause) row.cause = undefined;
       const text = earlier ? REASONS.earlierPassed : detail.text;
       if (text !== row.text) row.text = text;
-      if (message.retain) row.resets = this.peers.resets(row.station);
+      if (message.retain) Object.assign(row, { resets: this.peers.resets(row.station), passTag: this.waiting[0]!.tag });
     }
     // Any later place that it was given is now only a gap to close.
     this.outbox.withdraw(row, "cancel");

@@ -127,11 +127,11 @@ export class Claims {
     }
   }
 
-  private replace(listener: string, location: Location, keep: boolean): void {
+  private replace(listener: string, location: Location, keep: boolean, isLost = false): void {
     const { locations, unicasts } = this.parts;
     const before = locations.of(listener);
     locations.set(listener, location, keep);
-    unicasts.relocated(listener, before, location);
+    unicasts.relocated(listener, before, location, isLost);
   }
 
   /** The station on record may deny that it has the listener. That can be late word, so its own claim undoes it. */
@@ -156,7 +156,7 @@ export class Claims {
       outbid();
     } else {
       // Even if that station has left the net, senders still prefer its claim to ours.
-      this.record(listener, claim);
+      this.replace(listener, claim, true, true);
       this.parts.lose(listener, claim.station);
     }
   }

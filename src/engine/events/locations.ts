@@ -15,6 +15,12 @@ export const lineOf = ({ epoch }: Pick<Location, "epoch">): number => Math.floor
 
 /** It rises with each move. A first claim goes from epoch 0 to 1 without one. */
 export const movesOf = ({ epoch }: Pick<Location, "epoch">): number => (epoch > 1 ? epoch % LINE_STEP : 0);
+/** Whether the same listener may have got from one claim to the other by moves, or by none. */
+export function followsByMoves(before: Location, after: Location): boolean {
+  if (lineOf(before) !== lineOf(after) || after.epoch < before.epoch) return false;
+  return before.station === after.station || movesOf(after) > movesOf(before);
+}
+
 export const nextTakeover = (known: Pick<Location, "epoch">, station: number): number =>
   (takeoversOf(known) + 1) * TAKEOVER_STEP + ((station * LINE_STEP) % TAKEOVER_STEP);
 

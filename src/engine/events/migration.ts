@@ -56,11 +56,6 @@ export class Migration {
       throw new Refusal("already_moving", `"${listener}" is already moving to ${directory.name(resident.other!)}.`);
     }
     if (station === directory.self) throw new Refusal("invalid_params", `"${listener}" is at ${to} already.`);
-    if (!moving && delivery.orders.hasUnapproved(eventTopic(listener, "")))
-      throw new Refusal(
-        "busy",
-        `"${listener}" has events from a box that was removed or replaced. Approve or discard them first.`,
-      );
     // Events still in hand may change the state, so a repeat renews it until the hand-off is sealed.
     if (!moving || (resident.stage === "leaving" && state !== undefined)) {
       delivery.post.admitOwn(state?.length ?? 0);
@@ -122,6 +117,7 @@ export class Migration {
     const { residents, delivery, directory } = this.parts;
     for (const listener of [...residents.moving]) {
       const resident = residents.get(listener)!;
+      if (resident.stage === "leaving") this.dropUnapproved(listener);
       if (resident.stage === "leaving" && !delivery.listenerStreams.hasInHand(listener))
         this.freeze(listener, resident);
       const outcome = resident.stage === "left" ? delivery.post.outcomeOf(resident.handOff!) : "pending";
@@ -133,6 +129,13 @@ export class Migration {
     }
   }
 
+  /** Waiting for an operator would stop the listener, and the box that sent them may have been captured. */
+  private dropUnapproved(listener: string): void {
+    const count = this.parts.delivery.orders.dropUnapproved(eventTopic(listener, ""));
+    const text = `"${listener}" is moving, so its events from a removed or replaced box were dropped unapproved: ${count}`;
+    if (count > 0) this.parts.context.output({ kind: "warn", text });
+  }
+
   private freeze(listener: string, resident: Resident): void {
     const { context, directory, locations, residents, delivery, claims, unicasts, multicasts } = this.parts;
     const { other: station = 0, state, unicastFrom } = resident;
@@ -140,7 +143,8 @@ export class Migration {
       residents.set(listener, { ...resident, stage: "live", other: undefined });
       return this.reply(listener, new Refusal("unknown_station", `${directory.name(station)} has left the net.`));
     }
-    const epoch = locations.of(listener)!.epoch + 1;
+    // Epochs 0 and 1 are a first claim's, and a sender takes one at another station for a rival.
+    const epoch = Math.max(locations.of(listener)!.epoch, 1) + 1;
     const streams = delivery.listenerStreams.snapshot(listener);
     const forgotten = delivery.listenerStreams.bounds(listener);
     const handOff: HandOff = {

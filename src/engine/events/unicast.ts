@@ -7,7 +7,7 @@ import type { Addressing, Delivery } from "../delivery/delivery.js";
 import type { Follows, OutStream } from "../delivery/out-streams.js";
 import type { Table } from "../tables.js";
 import { jittered } from "./jitter.js";
-import { lineOf, takeoversOf, type Locations } from "./locations.js";
+import { followsByMoves, takeoversOf, type Locations } from "./locations.js";
 import { footprint } from "../delivery/space.js";
 import { EvictionQueue } from "../eviction-queue.js";
 import { Pacer } from "../pacer.js";
@@ -117,15 +117,11 @@ export class Unicasts implements Pick<Addressing, "stationOf" | "originOf" | "pa
     seek.isDisclaimed = isDisclaimed;
   }
 
-  /** There is a later word on where a listener is. */
-  relocated(listener: string, before: Location | undefined, location: Location): void {
+  /** There is a later word on where a listener is. `isLost`: it was here, and has gone with no hand-off. */
+  relocated(listener: string, before: Location | undefined, location: Location, isLost = false): void {
     this.setDisclaimed(listener, false);
     // After a takeover the new station knows nothing of what was handed over, or of the streams that came before.
-    const unannounced =
-      before !== undefined &&
-      (lineOf(before) !== lineOf(location) ||
-        location.epoch < before.epoch ||
-        (before.epoch === location.epoch && before.station !== location.station));
+    const unannounced = isLost || (before !== undefined && !followsByMoves(before, location));
     for (const stream of this.streamsTo(listener)) this.delivery.post.redirect(stream, location.station, unannounced);
   }
 
