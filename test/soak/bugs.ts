@@ -84,7 +84,7 @@ export const BUGS: Bug[] = [
   {
     name: "replay what has passed since the store was lost",
     file: "src/engine/delivery/settlement.ts",
-    right: "if (message.retain) row.resets = this.peers.resets(row.station);",
+    right: "resets: this.peers.resets(row.station), passTag: this.waiting[0]!.tag",
     wrong: "",
   },
   {
