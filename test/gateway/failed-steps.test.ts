@@ -155,11 +155,11 @@ test("doctor names a fault in the program, while it lasts and afterwards", async
   writeFileSync(
     plant,
     `import { readFileSync } from "node:fs";
-    import { Station } from "${ROOT}dist/src/engine/station.js";
-    const { down } = Station.prototype;
-    Station.prototype.down = function () {
+    import { Engine } from "${ROOT}dist/src/engine/engine.js";
+    const { step } = Engine.prototype;
+    Engine.prototype.step = function (...inputs) {
       if (readFileSync("${switchFile}").length > 0) throw new Error("planted");
-      down.call(this);
+      return step.apply(this, inputs);
     };`,
   );
   const { output } = hq.spawn(["run"], { env: { NODE_OPTIONS: `--import ${plant}` } });
