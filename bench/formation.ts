@@ -6,7 +6,7 @@ import { BUSY_MS, campaign, WARM_UP_MS } from "../test/formation/campaign.js";
 /** Ascending, since the peak of memory is the whole process's. */
 const SIZES = (process.env.WILCO_STATIONS ?? "100,1000").split(",").map(Number);
 
-const MOST_CPU_MS = 1000 * Number(process.env.WILCO_CPU_SECONDS ?? 120);
+const MAX_CPU_MS = 1000 * Number(process.env.WILCO_CPU_SECONDS ?? 120);
 
 const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
 
@@ -16,7 +16,7 @@ async function measure(size: number): Promise<string[]> {
     const { user, system } = process.cpuUsage(began);
     return (user + system) / 1000;
   };
-  const result = await campaign({ size, seed: 1, surveyMs: 10 * MINUTE, isOutOfTime: () => cpuMs() > MOST_CPU_MS });
+  const result = await campaign({ size, seed: 1, surveyMs: 10 * MINUTE, isOutOfTime: () => cpuMs() > MAX_CPU_MS });
   const spentMs = cpuMs();
   const settled = result.unsettled > 0 ? `${result.unsettled} unsettled` : span(result.settleMs);
   const peakBytes = process.resourceUsage().maxRSS * 1024;

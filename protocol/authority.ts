@@ -66,7 +66,7 @@ export interface Amendment {
 }
 
 /** Their keys must fit in one parcel, to spread over the air. */
-const MOST_NEW_BOXES = 400;
+const MAX_NEW_BOXES = 400;
 /** A new box can take the backups of this many boxes before it. */
 const EARLIER_BOXES = 8;
 const NAME = /^[a-z0-9][a-z0-9_-]{0,31}$/;
@@ -106,8 +106,8 @@ export function amendNet(
   const kept = old.members.filter((member) => !removed.includes(member) && !replaced.includes(member));
   const fresh = [...new Set(replaced), ...added];
   checkCount(kept.length + fresh.length, lastNumber);
-  if (old.version > 0 && fresh.length > MOST_NEW_BOXES)
-    throw new Error(`One update can add or replace ${MOST_NEW_BOXES} stations. Let it spread, then add more.`);
+  if (old.version > 0 && fresh.length > MAX_NEW_BOXES)
+    throw new Error(`One update can add or replace ${MAX_NEW_BOXES} stations. Let it spread, then add more.`);
   const boxes = fresh.map(({ name, number }) => ({ name, box: newBox(number, randomBytes) }));
   const members = [...kept, ...boxes.map(({ name, box }) => memberFor(name, box, version))].sort(
     (a, b) => a.number - b.number,

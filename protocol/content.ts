@@ -4,8 +4,8 @@ import { asStation } from "./audience.js";
 import { FORMATS, MAX_TOPIC_BYTES, packEventRecord, unpackEventRecord } from "./event-records.js";
 import { MAX_RELAYS } from "./consignment.js";
 import { asArray, asBytes, asText, asUint, decodeSequence, encodeSequence, Malformed, trimmed, wide } from "./cbor.js";
-import { ACTIONS, FINDINGS, PART_BYTES, partCount, runTag } from "./records.js";
-import type { Content, Entry, ParcelRecord, Place, Span, StreamHead } from "./records.js";
+import { ACTIONS, RECEIPT_STATES, PART_BYTES, partCount, runTag } from "./records.js";
+import type { Content, Entry, ParcelRecord, StreamPosition, Span, StreamHead } from "./records.js";
 
 const CODES = { batch: 0, notice: 2, receipt: 4, ping: 6, pong: 7, offer: 8 };
 const RUN_BYTES = 6;
@@ -149,14 +149,14 @@ function unpackHead([code, run, number, topic]: unknown[], present: number | und
   };
 }
 
-function packPlace({ seq, floor, after }: Place): unknown[] {
+function packPlace({ seq, floor, after }: StreamPosition): unknown[] {
   const fields = [wide(seq), wide(seq - floor)];
   return after
     ? [...fields, packRun(after.run), after.number, wide(after.last), ...(after.from ? [after.from] : [])]
     : trimmed(fields);
 }
 
-function unpackPlace(value: unknown): Place {
+function unpackPlace(value: unknown): StreamPosition {
   const [first, back = 0, run, number, last, from = 0] = asArray(value);
   const seq = asUint(first, 2 ** 47, 1);
   const floor = seq - asUint(back, seq - 1);
@@ -192,7 +192,7 @@ function packEntry(entry: Entry, run: number, previous: Entry | undefined): unkn
     wide(entry.revision),
     entry.run === run ? 0 : packRun(entry.run),
     wide(entry.mark ?? 0),
-    wide(entry.line ?? 0),
+    wide(entry.takeoverLineage ?? 0),
     entry.moves ?? 0,
   ]);
   return fields.length === 3 && flags === 0 && entry.subject === undefined ? entry.bytes : fields;
@@ -213,7 +213,7 @@ function unpackEntry(value: unknown, streamRun: number, next: number): Entry {
     revision = 0,
     run = 0,
     mark = 0,
-    line = 0,
+    takeoverLineage = 0,
     moves = 0,
   ] = fields;
   const flags = asUint(packed, 0xffff);
@@ -235,20 +235,20 @@ function unpackEntry(value: unknown, streamRun: number, next: number): Entry {
     attempt: asUint(attempt, 2 ** 32 - 2),
     revision: asUint(revision),
     ...(mark === 0 ? {} : { mark: asUint(mark) }),
-    ...(line === 0 ? {} : { line: asUint(line) }),
+    ...(takeoverLineage === 0 ? {} : { takeoverLineage: asUint(takeoverLineage) }),
     ...(moves === 0 ? {} : { moves: asUint(moves, 0x3fff) }),
   };
 }
 
 function packSpan({ finding, count, detail }: Span): unknown {
-  const code = FINDINGS.indexOf(finding);
+  const code = RECEIPT_STATES.indexOf(finding);
   if (!detail) return wide((count - 1) * 16 + code);
   return trimmed([code, detail.text ?? 0, detail.attempt, wide(detail.revision), detail.part ?? 0]);
 }
 
 function unpackSpan(value: unknown): Span {
   if (!Array.isArray(value))
-    return { finding: oneOf(FINDINGS, asUint(value) % 16), count: Math.floor(asUint(value) / 16) + 1 };
+    return { finding: oneOf(RECEIPT_STATES, asUint(value) % 16), count: Math.floor(asUint(value) / 16) + 1 };
   const [code = 0, text = 0, attempt = 0, revision = 0, part = 0] = asArray(value);
   const detail = {
     attempt: asUint(attempt, 2 ** 32 - 2),
@@ -256,5 +256,5 @@ function unpackSpan(value: unknown): Span {
     text: text === 0 ? undefined : asText(text, LIMITS.textBytes),
     part: part === 0 ? undefined : asUint(part, partCount(LIMITS.bodyBytes) - 1),
   };
-  return { finding: oneOf(FINDINGS, code), count: 1, detail };
+  return { finding: oneOf(RECEIPT_STATES, code), count: 1, detail };
 }

@@ -21,7 +21,7 @@ export interface StreamHead extends StreamId {
 }
 
 /** Where a record belongs in one recipient's stream. */
-export interface Place {
+export interface StreamPosition {
   seq: number;
   /** The sender has settled everything below this. */
   floor: number;
@@ -57,7 +57,7 @@ export interface Entry {
   /** For an event: how many its source has sent to its listener. */
   mark?: number;
   /** On the first of a batch of events: the listener's line of succession, as the sender knew it. */
-  line?: number;
+  takeoverLineage?: number;
   /** With `line`: how far the listener had moved within it. */
   moves?: number;
 }
@@ -66,7 +66,7 @@ export interface Entry {
 export interface Batch {
   kind: "batch";
   stream: StreamHead;
-  places: Place[];
+  places: StreamPosition[];
   entries: Entry[];
 }
 
@@ -77,14 +77,14 @@ export type Action = (typeof ACTIONS)[number];
 export interface Notice {
   kind: "notice";
   stream: StreamHead;
-  place: Place;
+  place: StreamPosition;
   count: number;
   action: Action;
   /** With `hold`: the attempt that expired. With `probe`: 0, or one more than the size of a body that needs room. */
   attempt: number;
 }
 
-export const FINDINGS = [
+export const RECEIPT_STATES = [
   "unknown",
   "have",
   "pass",
@@ -96,7 +96,7 @@ export const FINDINGS = [
   "partial",
   "discarded",
 ] as const;
-export type Finding = (typeof FINDINGS)[number];
+export type ReceiptState = (typeof RECEIPT_STATES)[number];
 
 export interface Detail {
   attempt: number;
@@ -109,7 +109,7 @@ export interface Detail {
 
 /** What is true of `count` consecutive places. One with a detail covers one place. */
 export interface Span {
-  finding: Finding;
+  finding: ReceiptState;
   count: number;
   detail?: Detail;
 }

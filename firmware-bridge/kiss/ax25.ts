@@ -3,7 +3,7 @@
 
 const CALL_SIGN = /^([A-Z\d]{1,6})(?:-(\d|1[0-5]))?$/i;
 const ADDRESS_BYTES = 7;
-const MOST_ADDRESSES = 10;
+const MAX_ADDRESSES = 10;
 const RESERVED_BITS = 0x60;
 const COMMAND_BIT = 0x80;
 const LAST_ADDRESS_BIT = 0x01;
@@ -40,7 +40,7 @@ export function decodeAx25(frame: Uint8Array): Ax25Frame | undefined {
   let at = 0;
   do {
     const next = readAddress(frame.subarray(at, (at += ADDRESS_BYTES)));
-    if (next === undefined || addresses.push(next) > MOST_ADDRESSES) return undefined;
+    if (next === undefined || addresses.push(next) > MAX_ADDRESSES) return undefined;
   } while (!(frame[at - 1]! & LAST_ADDRESS_BIT));
   const [destination, source, ...repeaters] = addresses;
   if (destination === undefined || source === undefined || at >= frame.length) return undefined;

@@ -8,7 +8,7 @@ const ANSWER_MS = 2000;
 const ANSWER_GAP_MS = 300;
 const LEAVE_MS = 100;
 const REBOOT_MS = 2000;
-const MOST_TEXT = 8192;
+const MAX_TEXT = 8192;
 const KIND = "a SiK radio";
 
 /** The command mode of a SiK radio. */
@@ -23,7 +23,7 @@ export class AtConsole {
   ) {}
 
   hear(bytes: Uint8Array): void {
-    if (this.mode !== "data") this.text = (this.text + Buffer.from(bytes).toString("latin1")).slice(-MOST_TEXT);
+    if (this.mode !== "data") this.text = (this.text + Buffer.from(bytes).toString("latin1")).slice(-MAX_TEXT);
   }
 
   /** Resolves with false under EMCON, since the plus signs go on air. */

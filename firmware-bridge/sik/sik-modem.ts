@@ -6,7 +6,7 @@ import { wantedRegisters, type SikSettings } from "./sik-settings.js";
 
 const REGISTER = /\bS(\d{1,2}):\s*([\w/]+)[^=]*=\s*(\d+)/;
 const SIGNAL = /RSSI: *(\d+)\/\d+ +L\/R noise: *(\d+)\//;
-const MOST_MODEL_CHARACTERS = 60;
+const MAX_MODEL_CHARACTERS = 60;
 
 interface Change {
   name: string;
@@ -72,7 +72,7 @@ export class SikModem implements Modem {
     const { at } = this;
     if (!(await at.enter())) return false;
     const [banner = ""] = await at.ask("ATI");
-    this.host.learn({ model: banner.slice(0, MOST_MODEL_CHARACTERS) });
+    this.host.learn({ model: banner.slice(0, MAX_MODEL_CHARACTERS) });
     const changes = await this.readChanges();
     if (changes.length > 0) {
       await this.save(changes);

@@ -8,7 +8,7 @@ export const PAST_LIMIT = { pastLimit: true };
 
 const DEFAULT_PAGE = 100;
 const SETTING_BYTES = 32 * 1024;
-const MOST_NAMES = 256;
+const MAX_NAMES = 256;
 const LONGEST_AWAY_MS = 366 * 24 * 60 * 60 * 1000;
 const LONGEST_TEST_MS = 60 * 60 * 1000;
 const LONGEST_PING_MS = 24 * 60 * 60 * 1000;
@@ -45,8 +45,8 @@ const stations = z.array(name, "must be a name or a list of names").refine((list
   params: PAST_LIMIT,
 });
 const recipients = z.preprocess(asList, stations.min(1, "must name at least one station or group"));
-const names = z.array(name, "must be a list of names").refine((list) => list.length <= MOST_NAMES, {
-  error: `is too long. The limit is ${MOST_NAMES} names`,
+const names = z.array(name, "must be a list of names").refine((list) => list.length <= MAX_NAMES, {
+  error: `is too long. The limit is ${MAX_NAMES} names`,
   params: PAST_LIMIT,
 });
 const eventLimit = { error: `is too large. The limit is ${LIMITS.eventBytes} bytes`, params: PAST_LIMIT };

@@ -17,7 +17,7 @@ export interface Carried {
 /** A disk that holds any of these is the box's own, even if it is a card or on USB. */
 const SYSTEM = ["/", "/usr", "/var", "/boot", "/boot/efi", "/boot/firmware"];
 /** Linux follows no more in one path. */
-const MOST_LINKS = 40;
+const MAX_LINKS = 40;
 /** The image's provisioning leaves out a line that starts like this. */
 const BY_HAND = "Erase the copy that you carried: it holds this station's secret keys.";
 
@@ -46,7 +46,7 @@ function outermostLink(path: string): string | undefined {
 }
 
 /** The path, and what it becomes as each symbolic link in it is followed. A home may use the file by any of them. */
-function namesOf(path: string, linksLeft = MOST_LINKS): string[] {
+function namesOf(path: string, linksLeft = MAX_LINKS): string[] {
   const link = outermostLink(path);
   if (link === undefined || linksLeft === 0) return [path];
   return [path, ...namesOf(resolve(dirname(link), readlinkSync(link), relative(link, path)), linksLeft - 1)];

@@ -1,8 +1,8 @@
 import { Queue } from "./queue.js";
 import type { ReceivedEvent } from "./received-event.js";
 
-const MOST_EVENTS = 1024;
-const MOST_BYTES = 4 * 1024 * 1024;
+const MAX_EVENTS = 1024;
+const MAX_BYTES = 4 * 1024 * 1024;
 
 /** Unread multicast events. It loses the oldest, since pausing the socket would hold up unicast events and verdicts. */
 export class Backlog {
@@ -13,7 +13,7 @@ export class Backlog {
   add(event: ReceivedEvent, bytes: number): void {
     this.queue.push({ event, bytes });
     this.bytes += bytes;
-    while (this.queue.length > MOST_EVENTS || this.bytes > MOST_BYTES) this.dropped += 1 + (this.shift()?.dropped ?? 0);
+    while (this.queue.length > MAX_EVENTS || this.bytes > MAX_BYTES) this.dropped += 1 + (this.shift()?.dropped ?? 0);
   }
 
   take(): ReceivedEvent | undefined {

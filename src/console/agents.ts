@@ -5,8 +5,8 @@ import { Recent } from "../common/recent.js";
 import type { AgentAction, AgentRow } from "./api.js";
 import { badRequest } from "./http-error.js";
 
-const MOST_AGENTS = 1024;
-const MOST_SHOWN = 50;
+const MAX_AGENTS = 1024;
+const MAX_SHOWN = 50;
 /** Otherwise a command for an agent that has ended would wait for the next one of that name. */
 const ORDER_TTL_MS = 3_600_000;
 
@@ -18,7 +18,7 @@ interface Known {
 
 /** The latest word from each agent, and the answers to this console's commands. */
 export class Agents {
-  private readonly known = new Recent<Known>(MOST_AGENTS);
+  private readonly known = new Recent<Known>(MAX_AGENTS);
 
   take(report: AgentReport): void {
     const order = report.type === "agent.started" ? undefined : this.known.get(report.agent)?.order;
@@ -30,7 +30,7 @@ export class Agents {
       .filter(({ report }) => report.agent.toLowerCase().includes(filter.trim().toLowerCase()))
       .sort((a, b) => agentOrder(a.report, b.report));
     const rows = matching
-      .slice(0, MOST_SHOWN)
+      .slice(0, MAX_SHOWN)
       .map(({ report, heardAtMs, order }) => ({ ...report, order, ageMs: Math.round(performance.now() - heardAtMs) }));
     return { rows, total: matching.length };
   }

@@ -5,7 +5,7 @@ import type { Listing, OutboxQuery, OutboxRow } from "./api.js";
 
 const PAGE_ROWS = 25;
 const SHOWN_RECIPIENTS = 6;
-const MOST_KEPT = 32;
+const MAX_KEPT = 32;
 /** A search is repeated only after this many times as long as it took, which bounds its share of the gateway. */
 const REST_FACTOR = 20;
 const LONGEST_REST_MS = 30_000;
@@ -18,7 +18,7 @@ interface Search<Row> {
 
 /** Pages of the outbox and inbox. */
 export class Listings {
-  private readonly searches = new Recent<Search<unknown>>(MOST_KEPT);
+  private readonly searches = new Recent<Search<unknown>>(MAX_KEPT);
 
   async outbox(client: Client, { oldestFirst, page, ...filter }: OutboxQuery): Promise<Listing<OutboxRow>> {
     const { rows, next } = await this.paced(["outbox", filter, oldestFirst, page], () =>

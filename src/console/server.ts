@@ -33,7 +33,7 @@ interface Content {
   body: string | Buffer;
 }
 
-const MOST_CONNECTIONS = 128;
+const MAX_CONNECTIONS = 128;
 const REQUEST_BYTES = 1024 * 1024;
 const TIMEOUTS = { headersTimeout: 5000, requestTimeout: 30_000, connectionsCheckingInterval: 5000 };
 const TYPES: Record<string, string> = {
@@ -79,7 +79,7 @@ export async function serveConsole(options: ConsoleOptions): Promise<RunningCons
       (error: Error) => refuse(response, error, options.log),
     );
   });
-  server.maxConnections = MOST_CONNECTIONS;
+  server.maxConnections = MAX_CONNECTIONS;
   await once(server.listen(port, host), "listening").catch((error: NodeJS.ErrnoException) => {
     throw new Error(`Cannot listen on ${host}:${port} (${error.code}). Choose another address with --listen.`);
   });

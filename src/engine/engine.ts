@@ -1,7 +1,6 @@
-import { Context } from "./context.js";
-import type { Input, Random, Step } from "./io.js";
-import { Station, type StationOptions } from "./station.js";
-import type { Tx } from "./store.js";
+import { Context, type Input, type Random, type Step } from "./base/index.js";
+import { Station, type StationOptions } from "./step/modules.js";
+import type { Tx } from "./storage/index.js";
 
 export interface EngineOptions extends StationOptions {
   random: Random;

@@ -1,4 +1,4 @@
-import type { Input } from "../engine/io.js";
+import type { Input } from "../engine/base/index.js";
 
 export type CallInput = Extract<Input, { kind: "call" }>;
 

@@ -1,5 +1,4 @@
-import type { Tx } from "../engine/store.js";
-import { MissingRecord } from "../engine/tables.js";
+import { MissingRecord, type Tx } from "../engine/storage/index.js";
 
 /** JavaScript throws these at code that is wrong. No disk causes one. */
 const MISTAKES = [TypeError, RangeError, ReferenceError];

@@ -3,8 +3,8 @@ import { isSameEndpoint } from "../../firmware-bridge/endpoint.js";
 import type { Link } from "../../firmware-bridge/link.js";
 import type { Params } from "../../protocol/api/calls.js";
 import { Refusal } from "../../protocol/api/errors.js";
-import type { Input } from "../engine/io.js";
-import { unknownLink } from "../engine/link-tools.js";
+import type { Input } from "../engine/base/index.js";
+import { unknownLink } from "../engine/link/index.js";
 import type { Clock } from "./clock.js";
 import type { Answer } from "./session.js";
 

@@ -15,11 +15,11 @@ const OVERLAY = 0x794c7630;
 const MEMORY_DISKS = /^(zram|ram)\d+$/;
 const TMPFS_ENTRY_BYTES = 20;
 /** A mount can hide the file that it is made from, and then seems to lie on itself. */
-const MOST_LAYERS = 8;
+const MAX_LAYERS = 8;
 
 /** Where what is written at `path` goes, through overlays, partitions, volumes and loop devices. Empty if unknown. */
 export function mediaUnder(path: string, depth = 0): Medium[] {
-  if (depth > MOST_LAYERS) return [];
+  if (depth > MAX_LAYERS) return [];
   try {
     const type = Number(BigInt.asUintN(32, statfsSync(path, { bigint: true }).type));
     const memory = MEMORY_FILE_SYSTEMS.get(type);

@@ -7,7 +7,7 @@ import type { Log } from "../common/log.js";
 import { metricsText } from "./metrics-text.js";
 import type { SessionHost } from "./session.js";
 
-const MOST_CONNECTIONS = 16;
+const MAX_CONNECTIONS = 16;
 const IDLE_MS = 10_000;
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])(:\d+)?$/i;
 
@@ -37,7 +37,7 @@ export class Metrics {
   private async open(listen: string): Promise<Connection> {
     const { createServer } = await import("node:http");
     const server = createServer((request, response) => this.answer(request, response, LOOPBACK.test(listen)));
-    server.setTimeout(IDLE_MS).maxConnections = MOST_CONNECTIONS;
+    server.setTimeout(IDLE_MS).maxConnections = MAX_CONNECTIONS;
     await once(server.listen(parseAddress(listen)), "listening");
     server.on("error", (error) => this.log.warn({ err: error }, "a request for metrics failed"));
     return { close: () => new Promise((resolve) => server.close(() => resolve()).closeAllConnections()) };

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { Random } from "../engine/io.js";
+import type { Random } from "../engine/base/index.js";
 
 export const systemRandom: Random = {
   bytes: (length) => randomBytes(length),

@@ -1,4 +1,4 @@
-import type { Store, Tx } from "../engine/store.js";
+import type { Store, Tx } from "../engine/storage/index.js";
 import type { MemoryStore, Staged } from "../store/memory-store.js";
 import type { VirtualTime } from "./virtual-time.js";
 
@@ -13,7 +13,7 @@ export interface DiskEvents {
 }
 
 const STEP_MS = 0.02;
-const MOST_STEPS_WITHOUT_REST = 50_000;
+const MAX_STEPS_WITHOUT_REST = 50_000;
 
 /** A store as one boot of a box sees it: a sync takes time, may fail, and is lost if the power goes first. */
 export class Disk implements Store {
@@ -89,8 +89,8 @@ export class Disk implements Store {
 
   private watchForSpinning(): void {
     this.stepsWithoutRest = this.time.nowMs() === this.lastStepEndedMs ? this.stepsWithoutRest + 1 : 0;
-    if (this.stepsWithoutRest === MOST_STEPS_WITHOUT_REST) {
-      this.time.abort(new Error(`A gateway took ${MOST_STEPS_WITHOUT_REST} steps without a rest: it is spinning.`));
+    if (this.stepsWithoutRest === MAX_STEPS_WITHOUT_REST) {
+      this.time.abort(new Error(`A gateway took ${MAX_STEPS_WITHOUT_REST} steps without a rest: it is spinning.`));
     }
   }
 }

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Random } from "../engine/io.js";
+import type { Random } from "../engine/base/index.js";
 
 /** Repeatable chance (the sfc32 generator). Never for real keys. */
 export class SeededRandom implements Random {

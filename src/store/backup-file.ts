@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { fstatSync, readSync, writeFileSync } from "node:fs";
 import { allBackupKeys, backupKeyOf, ownBackupKeys, sameBytes, type Fill } from "../../protocol/fill.js";
-import type { Work } from "../engine/salvage/remains.js";
+import { isReadableFormat, type Work } from "../engine/storage/index.js";
 import { RecordCodec } from "./record-codec.js";
 import {
   ANOTHER_FILL,
@@ -13,7 +13,6 @@ import {
   strangerOf,
 } from "./store-identity.js";
 import type { Entry } from "./store-reader.js";
-import { isReadableFormat } from "../engine/store.js";
 
 // A backup is this line, each record behind the lengths of its key and itself, and a SHA-256. The records are as they
 // would lie in a store whose key was the backup key.

@@ -1,4 +1,4 @@
-import type { Tx } from "../engine/store.js";
+import type { Tx } from "../engine/storage/index.js";
 
 /** A transaction that keeps its writes in memory, over one that only reads. */
 export class DraftTx implements Tx {

@@ -3,7 +3,7 @@ import { statfsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { ABORT } from "lmdb";
-import { STORE_FORMAT, type Store, type Tx } from "../engine/store.js";
+import { STORE_FORMAT, type Store, type Tx } from "../engine/storage/index.js";
 import { DraftTx } from "./draft-tx.js";
 import { openDatabase, type Database, type StoreOptions } from "./lmdb-files.js";
 import { RecordCodec } from "./record-codec.js";

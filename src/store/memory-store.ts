@@ -1,4 +1,4 @@
-import type { Store, Tx } from "../engine/store.js";
+import type { Store, Tx } from "../engine/storage/index.js";
 
 /** A store's committed contents at one moment. */
 export type Snapshot = ReadonlyMap<string, Uint8Array>;

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { Work } from "../engine/salvage/remains.js";
+import type { Work } from "../engine/storage/index.js";
 
 const SLICE_MS = 50;
 

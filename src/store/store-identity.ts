@@ -1,7 +1,7 @@
 import { hkdf } from "@noble/hashes/hkdf.js";
 import { sha256 } from "@noble/hashes/sha2.js";
 import type { Fill } from "../../protocol/fill.js";
-import { isReadableFormat, STORE_FORMAT } from "../engine/store.js";
+import { isReadableFormat, STORE_FORMAT } from "../engine/storage/index.js";
 
 /** Starts the keys that the store keeps for itself. Their values are bare text, so that any release can read them. */
 export const IDENTITY_PREFIX = "!";

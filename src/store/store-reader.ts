@@ -1,6 +1,6 @@
 import type { Fill } from "../../protocol/fill.js";
-import { dropOldest } from "../engine/drop-oldest.js";
-import type { Gap, Remains, Work } from "../engine/salvage/remains.js";
+import { dropOldest } from "../engine/base/index.js";
+import type { DamagedStore, Gap, Work } from "../engine/storage/index.js";
 import { readFreePages, type FreePages } from "./free-pages.js";
 import { PageFile, type Branch, type Leaf } from "./lmdb-pages.js";
 import { RecordCodec } from "./record-codec.js";
@@ -42,7 +42,7 @@ export interface Survey {
  * Reads a store's last commit without LMDB, past any damage, and never writes. It follows the tree down from its
  * root, so the old pages that lie about in the file are not read.
  */
-export class StoreReader implements Remains {
+export class StoreReader implements DamagedStore {
   readonly file: PageFile;
   /** Known after a survey. They grow if a failing card later withholds more. */
   readonly gaps: Gap[] = [];

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Fill } from "../../protocol/fill.js";
-import { isReadableFormat } from "../engine/store.js";
+import { isReadableFormat } from "../engine/storage/index.js";
 import { checkIdentity, identityOf, IDENTITY_PREFIX, newerStore, strangerOf } from "./store-identity.js";
 import type { StoreReader } from "./store-reader.js";
 
@@ -19,7 +19,7 @@ export const isMarkedSuspect = (path: string): boolean => existsSync(join(path, 
 export const UNNAMED = "the records that name its owner are garbled";
 
 /** Of the 16 digits of a key's check, another fill's would differ in nearly all. */
-const MOST_DAMAGED_DIGITS = 4;
+const MAX_DAMAGED_DIGITS = 4;
 
 /** Throws a sentence for a store that is newer or not ours. False if it is ours, or may be, but no longer says so. */
 export function hasIdentity(reader: StoreReader, path: string, fill: Fill): boolean {
@@ -31,7 +31,7 @@ export function hasIdentity(reader: StoreReader, path: string, fill: Fill): bool
   if (Number(format) > Number(expected["!format"])) checkIdentity(path, fill, stored);
   if (check !== undefined) {
     const wrongDigits = [...expected["!key"]].filter((digit, at) => check[at] !== digit).length;
-    if (wrongDigits <= MOST_DAMAGED_DIGITS) return false;
+    if (wrongDigits <= MAX_DAMAGED_DIGITS) return false;
   }
   const [first] = reader.entries(IDENTITY_PREFIX);
   const isUnreadable = check === undefined && (!first || format !== "" || !reader.file.headersAgree);

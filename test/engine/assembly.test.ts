@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { SYMBOLS } from "../../protocol/erasure.js";
 import { blockSizes, cutSlice, slicing, symbolCount } from "../../protocol/slicing.js";
-import { Assembly } from "../../src/engine/transfer/assembly.js";
+import { Assembly } from "../../src/engine/link/assembly.js";
 import { SeededRandom } from "../../src/sim/seeded-random.js";
 import { check } from "../protocol/check.js";
 import { hex } from "../protocol/hex.js";

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { BundledTable, type Bundling } from "../../src/engine/bundled-table.js";
-import { BUNDLINGS } from "../../src/engine/delivery/bundlings.js";
-import { listOf, structOf } from "../../src/engine/forms.js";
-import { Bundler, Unbundled } from "../../src/engine/salvage/bundles.js";
-import { mayLack } from "../../src/engine/salvage/remains.js";
-import { codec, keyOf, PREFIXES, Tables } from "../../src/engine/tables.js";
+import { BUNDLINGS } from "../../src/engine/outbox/tables.js";
+import { BundledTable, type Bundling } from "../../src/engine/storage/bundled-table.js";
+import { Bundler, Unbundled } from "../../src/engine/storage/bundles.js";
+import { mayLack } from "../../src/engine/storage/rebuild-context.js";
+import { listOf, structOf } from "../../src/engine/storage/record-layout.js";
+import { codec, keyOf, PREFIXES, Tables } from "../../src/engine/storage/table.js";
 import { SeededRandom } from "../../src/sim/seeded-random.js";
 import { MemoryStore } from "../../src/store/memory-store.js";
 import { remainsOf } from "../store/remains.js";

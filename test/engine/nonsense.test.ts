@@ -7,14 +7,14 @@ import { Rogue } from "./rogue.js";
 
 const ROUNDS = 150;
 /** Far more than any run needs, so an engine that wakes itself without end fails instead of hanging the test. */
-const MOST_STEPS = 100_000;
+const MAX_STEPS = 100_000;
 
 function limitSteps(station: Station): void {
   const { store, time } = station;
   const stage = store.stage.bind(store);
   let steps = 0;
   store.stage = (work) => {
-    if (++steps === MOST_STEPS) time.abort(new Error(`${station.label} never comes to rest`));
+    if (++steps === MAX_STEPS) time.abort(new Error(`${station.label} never comes to rest`));
     return stage(work);
   };
 }

@@ -4,8 +4,8 @@ import { MAX_METRIC, MAX_SEQ, type BeaconItem, type RouteEntry } from "../../pro
 import { encode } from "../../protocol/cbor.js";
 import { encodeConsignment, MAX_RELAYS } from "../../protocol/consignment.js";
 import { parcelId, type Frame, type Item } from "../../protocol/frame.js";
-import { ACTIONS, FINDINGS, PART_BYTES, partCount } from "../../protocol/records.js";
-import type { Entry, ParcelRecord, Place, Span, StreamHead } from "../../protocol/records.js";
+import { ACTIONS, RECEIPT_STATES, PART_BYTES, partCount } from "../../protocol/records.js";
+import type { Entry, ParcelRecord, StreamPosition, Span, StreamHead } from "../../protocol/records.js";
 import { cutSlice, slicing, symbolCount } from "../../protocol/slicing.js";
 import { TOPIC, type SeededRandom } from "../../src/sim/index.js";
 import { RUN } from "../protocol/samples.js";
@@ -195,7 +195,7 @@ export class Nonsense {
     return { run: RUN, number: this.number(U32, 0, 8), topic, ordered: random.chance(0.6) };
   }
 
-  private place(): Place {
+  private place(): StreamPosition {
     const seq = this.number(2 ** 47, 1);
     const after = { run: RUN, number: this.number(U32, 0, 8), last: this.number(U48) };
     return { seq, floor: this.random.chance(0.1) ? seq : 1, after: this.random.chance(0.2) ? after : undefined };
@@ -225,7 +225,7 @@ export class Nonsense {
   }
 
   private span(): Span {
-    const finding = this.random.pick(FINDINGS);
+    const finding = this.random.pick(RECEIPT_STATES);
     if (this.random.chance(0.5)) return { finding, count: this.number(2 ** 44, 1) };
     const detail = { attempt: this.number(U32 - 1), revision: this.number(U48), part: this.number(511) };
     return { finding, count: 1, detail };

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { RangeMap, type Range } from "../../src/engine/delivery/range-map.js";
-import { Tables } from "../../src/engine/tables.js";
+import { Tables } from "../../src/engine/storage/table.js";
+import { RangeMap, type Range } from "../../src/engine/streams/range-map.js";
 import { MemoryStore } from "../../src/store/memory-store.js";
 import { check } from "../protocol/check.js";
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { framesToSend } from "../../src/engine/transfer/redundancy.js";
+import { framesToSend } from "../../src/engine/link/redundancy.js";
 import { check } from "../protocol/check.js";
 
 const ROUNDING = 1e-9;

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ReplayGuard } from "../../src/engine/net/replay-guard.js";
+import { ReplayGuard } from "../../src/engine/membership/replay-guard.js";
 import { check } from "../protocol/check.js";
 
 const WINDOW = 1024;

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { Refusal } from "../../protocol/api/errors.js";
 import { encode } from "../../protocol/cbor.js";
 import type { Batch, Entry, Notice, Receipt } from "../../protocol/records.js";
-import { formatId } from "../../src/engine/delivery/ids.js";
+import { formatId } from "../../src/engine/streams/ids.js";
 import { MINUTE, SECOND, simulate, TOPIC } from "../../src/sim/index.js";
 import { entryOf, RUN } from "../protocol/samples.js";
 import { Rogue } from "./rogue.js";

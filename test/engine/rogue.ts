@@ -5,7 +5,7 @@ import { decodeFrame, encodeFrame, parcelId, type Frame } from "../../protocol/f
 import { sealHop, WIRE_VERSION } from "../../protocol/hop-seal.js";
 import { openParcel, readParcelHeader, sealParcel, type ParcelHeader } from "../../protocol/parcel.js";
 import type { ParcelRecord } from "../../protocol/records.js";
-import { Keyring } from "../../src/engine/net/keyring.js";
+import { Keyring } from "../../src/engine/membership/keyring.js";
 import type { Station } from "../../src/sim/index.js";
 import type { Medium } from "../../src/sim/medium.js";
 import { hopKeyOf } from "../protocol/net.js";

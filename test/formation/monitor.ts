@@ -3,11 +3,11 @@ import { Malformed } from "../../protocol/cbor.js";
 import { decodeConsignment, MAX_RELAYS } from "../../protocol/consignment.js";
 import type { Fill } from "../../protocol/fill.js";
 import { decodeFrame, type Item } from "../../protocol/frame.js";
-import { Keyring } from "../../src/engine/net/keyring.js";
+import { Keyring } from "../../src/engine/membership/keyring.js";
 import type { Medium, SentFrame } from "../../src/sim/medium.js";
 
 /** A parcel may turn back when routes change under it. One that keeps coming to the same relay is going round. */
-const MOST_VISITS = 3;
+const MAX_VISITS = 3;
 
 /** A monitoring station with the net key. It reads the relays that each parcel names, and times the beacons. */
 export class Monitor {
@@ -25,7 +25,7 @@ export class Monitor {
   }
 
   /** Trails on which a parcel came to one relay more than `mostVisits` times, or ran out of hops. */
-  loops(mostVisits = MOST_VISITS): string[] {
+  loops(mostVisits = MAX_VISITS): string[] {
     const circles = (trail: string[]) =>
       trail.length >= MAX_RELAYS || trail.some((name) => trail.filter((other) => other === name).length > mostVisits);
     return [...this.trails].filter(([, trail]) => circles(trail)).map(([text]) => `a parcel went round: ${text}`);

@@ -15,7 +15,7 @@ import { applyUpdate } from "../../protocol/update.js";
 import { pack, unpack } from "../../src/adapters/tak/codec/body.js";
 import { factsOf } from "../../src/adapters/tak/cot.js";
 import { parseXml, toXml, XmlStream } from "../../src/adapters/tak/xml.js";
-import { Keyring } from "../../src/engine/net/keyring.js";
+import { Keyring } from "../../src/engine/membership/keyring.js";
 import { unhex } from "../protocol/hex.js";
 import { contents, frames, parcels, vectors } from "../protocol/vectors.js";
 import { chat, position } from "../tak/support.js";

@@ -33,7 +33,7 @@ const REFUSALS = {
   monitor: "unknown_link invalid_params",
   testLink: "unknown_link unknown_station invalid_params link_down emcon busy",
 };
-const MOST_EXTRA_SEEDS = 30;
+const MAX_EXTRA_SEEDS = 30;
 
 test("a call that only reads changes no frame", { timeout }, () => forSeeds(6, checkReading));
 
@@ -44,7 +44,7 @@ test("a refused call changes no state, whichever way it is refused", { timeout }
   const met = (way: string) => void unmet.delete(way);
   await forSeeds(4, (seed) => checkRefusals(seed, met));
   expect(await checkLimits(met)).toEqual([]);
-  for (let seed = 101; unmet.size > 0 && seed <= 100 + MOST_EXTRA_SEEDS; seed++)
+  for (let seed = 101; unmet.size > 0 && seed <= 100 + MAX_EXTRA_SEEDS; seed++)
     expect(await checkRefusals(seed, met), `WILCO_SEED=${seed}`).toEqual([]);
   expect([...unmet], "refusals that never came").toEqual([]);
 });

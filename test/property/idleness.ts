@@ -3,7 +3,7 @@ import type { Medium } from "../../src/sim/medium.js";
 
 const WATCHED_MS = { radio: 20 * MINUTE, ip: 5 * MINUTE };
 /** The shortest mean gap between one station's beacons. On IP each goes to every peer. */
-const LEAST_GAP_MS = { radio: 4 * MINUTE, ip: 6 * SECOND };
+const MIN_GAP_MS = { radio: 4 * MINUTE, ip: 6 * SECOND };
 const LONGEST_BEACON_BYTES = 128;
 
 /** Watches a net with nothing left to do, and complains of more than a trickle of beacons, or of any write. */
@@ -20,7 +20,7 @@ export async function watchIdleness(stations: Station[], media: Medium[]): Promi
     const frames = medium.total().frames - before[at]!.frames;
     const bytes = medium.total().bytes - before[at]!.bytes;
     const copies = kind === "ip" ? medium.size - 1 : 1;
-    const most = (stations.length * copies * watchedMs) / LEAST_GAP_MS[kind];
+    const most = (stations.length * copies * watchedMs) / MIN_GAP_MS[kind];
     if (frames > most || bytes > most * LONGEST_BEACON_BYTES) {
       complaints.push(`${frames} ${kind} frames of ${bytes} B in all with nothing left to do, where ${most} would do`);
     }

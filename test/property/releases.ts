@@ -1,6 +1,6 @@
-import { formatId, ID_SCOPE_LENGTH, idInScope } from "../../src/engine/delivery/ids.js";
-import type { Tx } from "../../src/engine/store.js";
-import { codec, PREFIXES } from "../../src/engine/tables.js";
+import type { Tx } from "../../src/engine/storage/store.js";
+import { codec, PREFIXES } from "../../src/engine/storage/table.js";
+import { formatId, ID_SCOPE_LENGTH, idInScope } from "../../src/engine/streams/ids.js";
 import { PRECEDENCES } from "../../protocol/api/types.js";
 import type { Station } from "../../src/sim/index.js";
 import type { Release } from "./oracle/losses.js";

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 
 const { WILCO_SEED, WILCO_SEEDS, WILCO_FIRST_SEED = "1", WILCO_TRACE } = process.env;
-const MOST_FAILURES_SHOWN = 8;
+const MAX_FAILURES_SHOWN = 8;
 
 export const trace = WILCO_TRACE ? (line: string) => void process.stdout.write(`${line}\n`) : undefined;
 
@@ -14,7 +14,7 @@ export async function forSeeds(usualCount: number, check: (seed: number) => Prom
   const count = WILCO_SEED ? 1 : Number(WILCO_SEEDS ?? usualCount);
   expect(first + count, "the WILCO_ seed variables must be whole numbers").toSatisfy(Number.isInteger);
   const failures: string[] = [];
-  for (let seed = first; seed < first + count && failures.length < MOST_FAILURES_SHOWN; seed++) {
+  for (let seed = first; seed < first + count && failures.length < MAX_FAILURES_SHOWN; seed++) {
     const complaints = await check(seed).catch((error: Error) => [((error.cause as Error) ?? error).stack!]);
     if (complaints.length > 0) failures.push(`WILCO_SEED=${seed}\n  ${complaints.slice(0, 3).join("\n  ")}`);
   }

@@ -3,8 +3,8 @@ import fc from "fast-check";
 import { LIMITS } from "../../protocol/api/limits.js";
 import type { BeaconItem, RouteEntry } from "../../protocol/beacon.js";
 import type { Frame, Item } from "../../protocol/frame.js";
-import { ACTIONS, FINDINGS, PART_BYTES, partCount } from "../../protocol/records.js";
-import type { Entry, ParcelRecord, Place, Span } from "../../protocol/records.js";
+import { ACTIONS, RECEIPT_STATES, PART_BYTES, partCount } from "../../protocol/records.js";
+import type { Entry, ParcelRecord, StreamPosition, Span } from "../../protocol/records.js";
 import { slicing, symbolCount } from "../../protocol/slicing.js";
 
 /** Often 0 or small, since those values have forms of their own. */
@@ -13,9 +13,9 @@ export const upTo = (max: number, min = 0) =>
 export const bytesOf = (minLength: number, maxLength: number) =>
   fc.uint8Array({ minLength, maxLength, size: "max" }).map((bytes) => Buffer.from(bytes));
 
-const record = <T>(model: { [K in keyof T]: fc.Arbitrary<T[K]> }) => fc.record<T>(model, { noNullPrototype: true });
-const optional = <T>(value: fc.Arbitrary<T>) => fc.option(value, { nil: undefined, freq: 2 });
-const kind = <const K>(name: K) => fc.constant(name);
+const record = <T,>(model: { [K in keyof T]: fc.Arbitrary<T[K]> }) => fc.record<T>(model, { noNullPrototype: true });
+const optional = <T,>(value: fc.Arbitrary<T>) => fc.option(value, { nil: undefined, freq: 2 });
+const kind = <const K,>(name: K) => fc.constant(name);
 const text = (maxBytes: number) => fc.string({ unit: "binary", maxLength: maxBytes / 4, size: "max" });
 const u32 = upTo(2 ** 32 - 1);
 const u48 = upTo(2 ** 48 - 1);
@@ -112,7 +112,7 @@ export const frame: fc.Arbitrary<Frame> = record({
 /** Often the same, since the present run is written differently. */
 const run = fc.oneof(fc.constant(0xa1a2a3a4a5a6), u48);
 const stream = record({ run, number: u32, topic: text(LIMITS.nameBytes), ordered: fc.boolean() });
-const place: fc.Arbitrary<Place> = upTo(2 ** 47, 1).chain((seq) =>
+const place: fc.Arbitrary<StreamPosition> = upTo(2 ** 47, 1).chain((seq) =>
   record({ seq: fc.constant(seq), floor: upTo(seq, 1), after: optional(record({ run, number: u32, last: u48 })) }),
 );
 
@@ -147,7 +147,7 @@ const entries: fc.Arbitrary<Entry[]> = fc
     return list.map(([fields, part, gap]) => ({ ...fields, ...part, number: (number += gap + 1) }));
   });
 
-const finding = fc.constantFrom(...FINDINGS);
+const finding = fc.constantFrom(...RECEIPT_STATES);
 const detail = record({ attempt, revision: u48, text: optional(text(LIMITS.textBytes)), part: optional(upTo(511, 1)) });
 const span: fc.Arbitrary<Span> = fc.oneof(
   record({ finding, count: upTo(2 ** 44, 1) }),

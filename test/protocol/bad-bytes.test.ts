@@ -10,7 +10,7 @@ import { formatFill, parseFill } from "../../protocol/fill.js";
 import { decodeFrame } from "../../protocol/frame.js";
 import { openParcel, readParcelHeader } from "../../protocol/parcel.js";
 import { applyUpdate } from "../../protocol/update.js";
-import { Keyring } from "../../src/engine/net/keyring.js";
+import { Keyring } from "../../src/engine/membership/keyring.js";
 import { bytesOf, upTo } from "./arbitraries.js";
 import { check } from "./check.js";
 import { unhex } from "./hex.js";

@@ -2,7 +2,7 @@ import { createSecretKey, type KeyObject } from "node:crypto";
 import type { Fill } from "../../protocol/fill.js";
 import { createNet } from "../../protocol/authority.js";
 import { hopKey } from "../../protocol/keys.js";
-import { Keyring } from "../../src/engine/net/keyring.js";
+import { Keyring } from "../../src/engine/membership/keyring.js";
 import { SeededRandom } from "../../src/sim/seeded-random.js";
 
 const PLAN = { stations: ["hq", "alpha", "bravo", "charlie", "delta"], groups: { coy: ["alpha", "bravo"] } };

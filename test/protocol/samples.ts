@@ -1,6 +1,6 @@
 // The values in vectors.json. A new item or record needs a sample here, and a case in reader/.
 import { parcelId, type Frame, type Item } from "../../protocol/frame.js";
-import { FINDINGS, PART_BYTES, type Entry, type ParcelRecord } from "../../protocol/records.js";
+import { RECEIPT_STATES, PART_BYTES, type Entry, type ParcelRecord } from "../../protocol/records.js";
 
 export const RUN = 0xa1a2a3a4a5a6;
 const EARLIER_RUN = 0x00b2b3b4b5b6;
@@ -161,7 +161,7 @@ export const CONTENTS: Record<string, ParcelRecord[]> = {
     { ...notice, action: "hold", attempt: 2 },
   ],
   "a receipt with every finding": [
-    { ...receipt, spans: FINDINGS.slice(0, -1).map((finding, at) => ({ finding, count: at + 1 })) },
+    { ...receipt, spans: RECEIPT_STATES.slice(0, -1).map((finding, at) => ({ finding, count: at + 1 })) },
   ],
   "a receipt with details from a full store": [
     {

@@ -17,8 +17,8 @@ import { openParcel, readParcelHeader, sealParcel } from "../../protocol/parcel.
 import { completeRoster, signRoster } from "../../protocol/roster.js";
 import { cutSlice, slicing } from "../../protocol/slicing.js";
 import { applyUpdate } from "../../protocol/update.js";
-import { HAIL, Keyring } from "../../src/engine/net/keyring.js";
-import { Assembly } from "../../src/engine/transfer/assembly.js";
+import { Assembly } from "../../src/engine/link/assembly.js";
+import { HAIL, Keyring } from "../../src/engine/membership/keyring.js";
 import { fromJson, hex, toJson, unhex } from "./hex.js";
 import { hopKeyOf } from "./net.js";
 import { contents, frames, hops, parcels, vectors } from "./vectors.js";

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { resolveSettings } from "../../firmware-bridge/settings/resolve.js";
 import { PRECEDENCES, type Precedence } from "../../protocol/api/types.js";
 import { decodeFrame } from "../../protocol/frame.js";
-import { Keyring } from "../../src/engine/net/keyring.js";
+import { Keyring } from "../../src/engine/membership/keyring.js";
 import { bodyOf, MINUTE, SECOND, SeededRandom, simulate, type Station } from "../../src/sim/index.js";
 
 type Kind = "message" | "multicast";

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { Station as Modules } from "../../src/engine/station.js";
+import { Station as Modules } from "../../src/engine/step/modules.js";
 import { bodyOf, DAY, HOUR, MINUTE, SECOND, SeededRandom, simulate } from "../../src/sim/index.js";
 
 const PEERS = Array.from({ length: 12 }, (_, at) => `peer${at}`);

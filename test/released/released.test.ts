@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { connect, type Status } from "../../src/client/index.js";
-import { STORE_FORMAT } from "../../src/engine/store.js";
+import { STORE_FORMAT } from "../../src/engine/storage/store.js";
 import { reading } from "../store/rig.js";
 import { freeUdpAddresses, ROOT, Station, tempDir, until } from "../support/gateways.js";
 import { BULK, PORTS } from "./story.js";

@@ -6,7 +6,7 @@ import type { Fill } from "../../protocol/fill.js";
 import { decodeFrame } from "../../protocol/frame.js";
 import { decodeIntroduction } from "../../protocol/introduction.js";
 import { openParcel, readParcelHeader, type ParcelKeys } from "../../protocol/parcel.js";
-import { HAIL, Keyring } from "../../src/engine/net/keyring.js";
+import { HAIL, Keyring } from "../../src/engine/membership/keyring.js";
 import type { Medium } from "../../src/sim/medium.js";
 
 function attempt<T>(read: () => T): T[] {

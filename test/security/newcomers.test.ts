@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { JOB_CHUNK } from "../../src/engine/delivery/jobs.js";
+import { JOB_CHUNK } from "../../src/engine/base/jobs.js";
 import { CUT_POINTS, MINUTE } from "../../src/sim/index.js";
 import { expectPass, netOf, spread } from "./net.js";
 

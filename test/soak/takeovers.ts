@@ -7,7 +7,7 @@ import { Sentries } from "./sentries.js";
 import { Doorman, Warden, WARDEN } from "./warden.js";
 
 /** A takeover can bid too low for each one before it that its station missed. More than that is a fight. */
-const MOST_RESCUES = 4;
+const MAX_RESCUES = 4;
 
 /**
  * Promise 9 for a listener that moves, is taken over with no warning, and lives on stores that get lost. Every event
@@ -42,7 +42,7 @@ export class Takeovers implements Strand {
   /** An operator takes the name over only when no program is left to listen. */
   settled(): boolean {
     const { exercise } = this;
-    if (this.onDuty().length === 0 && this.rescues++ < MOST_RESCUES)
+    if (this.onDuty().length === 0 && this.rescues++ < MAX_RESCUES)
       this.post(exercise.random.pick(exercise.live()), true);
     // A lost store can bring an old listener back, which nothing shows until events come to it.
     if (this.onDuty().length > 1 && exercise.history.some(({ kind }) => kind === "restore"))

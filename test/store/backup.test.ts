@@ -3,8 +3,8 @@ import { chownSync, cpSync, linkSync, readdirSync, readFileSync, rmSync, statSyn
 import { symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { STORE_FORMAT } from "../../src/engine/store.js";
-import { codec } from "../../src/engine/tables.js";
+import { STORE_FORMAT } from "../../src/engine/storage/store.js";
+import { codec } from "../../src/engine/storage/table.js";
 import { openLmdbStore } from "../../src/store/lmdb-store.js";
 import { createStations, startNet, tempDir, until, wilco, type Station } from "../support/gateways.js";
 import { dataFile, fillOf, reading } from "./rig.js";

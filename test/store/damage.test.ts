@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { open } from "lmdb";
 import { expect, test } from "vitest";
 import type { Client, Status } from "../../src/client/index.js";
-import { BUNDLE_RECORDS } from "../../src/engine/bundled-table.js";
-import { STORE_FORMAT } from "../../src/engine/store.js";
+import { BUNDLE_RECORDS } from "../../src/engine/storage/bundled-table.js";
+import { STORE_FORMAT } from "../../src/engine/storage/store.js";
 import { startNet, until, type Station } from "../support/gateways.js";
 import { dataFile, flipByte, garblePage, layOutInOrder, reading, recordOf, spoilAt } from "./rig.js";
 

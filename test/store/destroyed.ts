@@ -1,8 +1,8 @@
-import type { KnownId } from "../../src/engine/delivery/arrival.js";
-import { formatId, ID_SCOPE_LENGTH, placeKey } from "../../src/engine/delivery/ids.js";
-import type { Message } from "../../src/engine/delivery/message.js";
-import { Unbundled } from "../../src/engine/salvage/bundles.js";
-import { codec, keyOf, numberOf, PREFIXES } from "../../src/engine/tables.js";
+import type { KnownId } from "../../src/engine/inbox/inbox-message.js";
+import type { SentMessage } from "../../src/engine/outbox/message.js";
+import { Unbundled } from "../../src/engine/storage/bundles.js";
+import { codec, keyOf, numberOf, PREFIXES } from "../../src/engine/storage/table.js";
+import { formatId, ID_SCOPE_LENGTH, placeKey } from "../../src/engine/streams/ids.js";
 import type { Entry, Station } from "../../src/sim/index.js";
 import type { Snapshot } from "../../src/store/memory-store.js";
 import { remainsOf } from "./remains.js";
@@ -30,7 +30,7 @@ export class Destroyed {
     const all = new Unbundled(remainsOf(contents));
     const lost = new Unbundled(remainsOf(new Map([...contents].filter(([key]) => lostKeys.has(key)))));
     for (const [key, record] of all.scan(PREFIXES.messages)) {
-      const message = codec.decode(record) as Message;
+      const message = codec.decode(record) as SentMessage;
       if (lost.get(key) || [...lost.scan(PREFIXES.bodies + keyOf(message.number))].length > 0)
         this.sent.add(formatId({ ...message, station: station.fill.station }));
     }

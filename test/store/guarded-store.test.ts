@@ -2,8 +2,8 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { BUNDLE_RECORDS } from "../../src/engine/bundled-table.js";
-import { rebuild } from "../../src/engine/salvage/rebuild.js";
+import { rebuild } from "../../src/engine/recovery/rebuild.js";
+import { BUNDLE_RECORDS } from "../../src/engine/storage/bundled-table.js";
 import { readDamage } from "../../src/store/damage-report.js";
 import { GuardedStore } from "../../src/store/guarded-store.js";
 import { scriptArgs } from "../gateway/scratch.js";
@@ -69,7 +69,7 @@ test("a bad page that LMDB reaches first cannot end more than two starts", async
 
 test("what a failing card withholds only after the survey is reported as lost too", async () => {
   const hq = await filled();
-  const finish = <T>(work: Generator<void, T>): T => {
+  const finish = <T,>(work: Generator<void, T>): T => {
     for (;;) {
       const step = work.next();
       if (step.done) return step.value;

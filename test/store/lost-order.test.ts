@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { keyOf, PREFIXES } from "../../src/engine/tables.js";
+import { keyOf, PREFIXES } from "../../src/engine/storage/table.js";
 import { bodyOf, MINUTE, simulate, type Station } from "../../src/sim/index.js";
 import { recoverWithout } from "./remains.js";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { PREFIXES } from "../../src/engine/tables.js";
+import { PREFIXES } from "../../src/engine/storage/table.js";
 import { HOUR, MINUTE, simulate } from "../../src/sim/index.js";
 import { recoverWithout } from "./remains.js";
 

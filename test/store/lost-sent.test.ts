@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { BUNDLE_RECORDS } from "../../src/engine/bundled-table.js";
-import { numberOf, PREFIXES, type TableName } from "../../src/engine/tables.js";
+import { BUNDLE_RECORDS } from "../../src/engine/storage/bundled-table.js";
+import { numberOf, PREFIXES, type TableName } from "../../src/engine/storage/table.js";
 import { MINUTE, simulate } from "../../src/sim/index.js";
 import { recoverWithout } from "./remains.js";
 

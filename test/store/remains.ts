@@ -1,5 +1,5 @@
-import { rebuild } from "../../src/engine/salvage/rebuild.js";
-import type { Gap, Remains, Work } from "../../src/engine/salvage/remains.js";
+import { rebuild } from "../../src/engine/recovery/rebuild.js";
+import type { DamagedStore, Gap, Work } from "../../src/engine/storage/rebuild-context.js";
 import type { Station } from "../../src/sim/index.js";
 import type { Snapshot } from "../../src/store/memory-store.js";
 
@@ -11,7 +11,7 @@ export function finish<T>(work: Work<T>): T {
 }
 
 /** What a reader would find of a store that has lost some records. */
-export function remainsOf(contents: Snapshot, lost: ReadonlySet<string> = new Set()): Remains {
+export function remainsOf(contents: Snapshot, lost: ReadonlySet<string> = new Set()): DamagedStore {
   const all = [...contents.keys()].sort();
   const keys = all.filter((key) => !lost.has(key));
   const gaps = [...lost].map((key): Gap => [

@@ -1,5 +1,5 @@
 import { test } from "vitest";
-import { audit } from "../../src/engine/salvage/audit.js";
+import { audit } from "../../src/engine/recovery/audit.js";
 import { MINUTE, simulate, type Station } from "../../src/sim/index.js";
 import { Roamer } from "../events/roamer.js";
 import { forSeeds, timeout, trace } from "../property/seeds.js";

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { audit } from "../../src/engine/salvage/audit.js";
-import { Bundler } from "../../src/engine/salvage/bundles.js";
-import { rebuild } from "../../src/engine/salvage/rebuild.js";
-import { PREFIXES } from "../../src/engine/tables.js";
+import { audit } from "../../src/engine/recovery/audit.js";
+import { rebuild } from "../../src/engine/recovery/rebuild.js";
+import { Bundler } from "../../src/engine/storage/bundles.js";
+import { PREFIXES } from "../../src/engine/storage/table.js";
 import type { SeededRandom, Station } from "../../src/sim/index.js";
 import { exercise } from "../property/exercise.js";
 import { forSeeds, timeout, trace } from "../property/seeds.js";

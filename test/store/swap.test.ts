@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { amendNet, createNet, formatAuthority } from "../../protocol/authority.js";
 import { allBackupKeys, backupKeyOf } from "../../protocol/fill.js";
 import type { Client } from "../../src/client/index.js";
-import { PREFIXES } from "../../src/engine/tables.js";
+import { PREFIXES } from "../../src/engine/storage/table.js";
 import { createStations, freeUdpAddresses, joinByUdp, ROOT, Station } from "../support/gateways.js";
 import { tempDir, until, wilco } from "../support/gateways.js";
 import { dataFile, fillOf, reading } from "./rig.js";

@@ -1,4 +1,4 @@
-import { audit } from "../../src/engine/salvage/audit.js";
+import { audit } from "../../src/engine/recovery/audit.js";
 import { bodyOf, HOUR, MINUTE, simulate, type SimulationOptions, type Station } from "../../src/sim/index.js";
 import { finish, remainsOf } from "../store/remains.js";
 

@@ -14,11 +14,11 @@ export interface Published {
 
 const HEADERS = ["To", "Topic", "Subject", "Precedence", "Ttl-Ms", "Ordered", "Retain", "Hold-On-Expiry", "Format"];
 /** Escaped, it must fit in the server's longest protocol line. */
-const MOST_ID_BYTES = 256;
+const MAX_ID_BYTES = 256;
 
 const refusal = (message: string): WilcoError => new WilcoError("invalid_params", message);
 const givenId = ({ headers }: Published): string => headers?.get("Nats-Msg-Id", Match.IgnoreCase) ?? "";
-const isTooLong = (id: string): boolean => Buffer.byteLength(id) > MOST_ID_BYTES;
+const isTooLong = (id: string): boolean => Buffer.byteLength(id) > MAX_ID_BYTES;
 
 /** The publisher's own name for the message, if it gave one that can be used. */
 export function referenceOf(published: Published): string | undefined {
@@ -28,7 +28,7 @@ export function referenceOf(published: Published): string | undefined {
 
 /** Throws a WilcoError that says what is wrong. The gateway checks the names, sizes and precedence. */
 export function readRequest(published: Published, root: string): SendParams {
-  if (isTooLong(givenId(published))) throw refusal(`Nats-Msg-Id is too long. The limit is ${MOST_ID_BYTES} bytes.`);
+  if (isTooLong(givenId(published))) throw refusal(`Nats-Msg-Id is too long. The limit is ${MAX_ID_BYTES} bytes.`);
   const given = readHeaders(published.headers);
   const [toToken = "", ...topicTokens] = published.subject.slice(root.length + 1).split(".");
   const topic = given.get("Topic") ?? unescape(topicTokens.join("."));

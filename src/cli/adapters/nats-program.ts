@@ -2,7 +2,7 @@ import { InvalidArgumentError, type Command } from "commander";
 import { collect, names, positiveInteger } from "../arguments.js";
 import { add, lazy } from "../declare.js";
 
-const MOST_REPLICAS = 5;
+const MAX_REPLICAS = 5;
 
 function prefix(text: string): string {
   if (!/^[A-Za-z0-9-]{1,32}$/.test(text)) throw new InvalidArgumentError("Give up to 32 letters, digits and hyphens.");
@@ -10,7 +10,7 @@ function prefix(text: string): string {
 }
 
 function replicas(text: string): number {
-  if (positiveInteger(text) > MOST_REPLICAS) throw new InvalidArgumentError(`Give 1 to ${MOST_REPLICAS}.`);
+  if (positiveInteger(text) > MAX_REPLICAS) throw new InvalidArgumentError(`Give 1 to ${MAX_REPLICAS}.`);
   return Number(text);
 }
 

@@ -4,7 +4,7 @@ import { Recent } from "../../common/recent.js";
 import { table } from "../text/table.js";
 
 const HEADINGS = ["AGENT", "STATE", "ITINERARY", "LATEST"];
-const MOST_AGENTS = 4096;
+const MAX_AGENTS = 4096;
 
 const stateOf = ({ state, vocal }: AgentReport): string => (vocal ? state : `${state}, quiet`);
 
@@ -26,7 +26,7 @@ export const cellsOf = (report: AgentReport): string[] => [
 
 /** The latest word from each agent. */
 export class Board {
-  private readonly reports = new Recent<AgentReport>(MOST_AGENTS);
+  private readonly reports = new Recent<AgentReport>(MAX_AGENTS);
 
   take(report: AgentReport): void {
     this.reports.set(report.agent, report);

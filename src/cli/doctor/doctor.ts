@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { deviceOf } from "../../../firmware-bridge/endpoint.js";
-import { unknownLink } from "../../engine/link-tools.js";
+import { unknownLink } from "../../engine/link/index.js";
 import { emconFile } from "../../gateway/emcon-file.js";
 import { homeInMemory } from "../../gateway/home-in-memory.js";
 import { homePaths, resolveHome } from "../../gateway/home.js";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { LinkSettings } from "../../../firmware-bridge/settings/schema.js";
 import { traitsOf } from "../../../firmware-bridge/traits.js";
-import { timingOf } from "../../engine/channel/timing.js";
+import { timingOf } from "../../engine/neighbours/index.js";
 import { SAMPLE_MS, type Tap } from "../radios/tap.js";
 import { deniesHearingUs, standings, type LinkEvidence, type Standing } from "./evidence.js";
 
@@ -98,6 +98,6 @@ const hasNobodyToCall = ({ settings }: LinkEvidence, all: Standing[]): boolean =
 /** Our question takes a turn, and so does each answer. */
 function answerTimeMs(settings: LinkSettings | undefined, stations: number): number {
   if (!settings) return UNKNOWN_LINK_MS;
-  const { turnMs, holdMs } = timingOf(traitsOf(settings));
-  return SLACK_MS + holdMs + (settings.driver === "udp" ? 2 : 1 + stations) * turnMs;
+  const { turnMs, verdictWaitMs } = timingOf(traitsOf(settings));
+  return SLACK_MS + verdictWaitMs + (settings.driver === "udp" ? 2 : 1 + stations) * turnMs;
 }

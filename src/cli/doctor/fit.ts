@@ -5,7 +5,7 @@ import type { LinkSettings } from "../../../firmware-bridge/settings/schema.js";
 import { Splitter } from "../../../firmware-bridge/stream/splitter.js";
 import { decodeCobsFrame, DELIMITER } from "../../../firmware-bridge/transparent/cobs-framing.js";
 import type { Fill } from "../../../protocol/fill.js";
-import { Keyring } from "../../engine/net/keyring.js";
+import { Keyring } from "../../engine/membership/index.js";
 import { isSilenced } from "../../gateway/emcon.js";
 import { DeviceTap, type DeviceTerms } from "../radios/device-tap.js";
 import { SAMPLE_MS } from "../radios/tap.js";

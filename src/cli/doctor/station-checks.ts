@@ -13,7 +13,7 @@ import { accountOf, may, READ, statOf, WRITE, type Account } from "./accounts.js
 import { command, type Finding, type StationCode, type WilcoCommand } from "./finding.js";
 
 /** With less, the store can hardly grow, and a new fill or an order for EMCON may not be saved. */
-const LEAST_FREE_BYTES = 16 * 1024 ** 2;
+const MIN_FREE_BYTES = 16 * 1024 ** 2;
 const STORE_FULL_SHARE = 0.9;
 
 export const finding = (level: Finding["level"], code: StationCode, text: string, ...advice: string[]): Finding => ({
@@ -137,7 +137,7 @@ export function checkRoom(
   wilco: WilcoCommand,
   queues?: Info["queues"],
 ): Finding {
-  if (free < LEAST_FREE_BYTES)
+  if (free < MIN_FREE_BYTES)
     return finding(
       "fault",
       "disk",

@@ -9,9 +9,8 @@ import type { LoggedFrame } from "../../../protocol/api/link-types.js";
 import type { Fill } from "../../../protocol/fill.js";
 import { encodeFrame } from "../../../protocol/frame.js";
 import type { LinkEvent } from "../../../protocol/link-event.js";
-import { Keyring } from "../../engine/net/keyring.js";
-import { reportFrame } from "../../engine/transfer/frame-report.js";
-import { BLANK_FRAME } from "../../engine/transfer/outlet.js";
+import { BLANK_FRAME, reportFrame } from "../../engine/link/index.js";
+import { Keyring } from "../../engine/membership/index.js";
 import { isSilenced, type EmconState } from "../../gateway/emcon.js";
 import type { LinkState, Sample, Tap } from "./tap.js";
 

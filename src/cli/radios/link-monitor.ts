@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { unknownLink } from "../../engine/link-tools.js";
+import { unknownLink } from "../../engine/link/index.js";
 import { readConfig } from "../../gateway/config.js";
 import { emconFile } from "../../gateway/emcon-file.js";
 import { readFill } from "../../gateway/fill-file.js";

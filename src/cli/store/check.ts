@@ -1,4 +1,4 @@
-import { audit } from "../../engine/salvage/audit.js";
+import { audit } from "../../engine/recovery/index.js";
 import { resolveHome } from "../../gateway/home.js";
 import { readDamage } from "../../store/damage-report.js";
 import { pace } from "../../store/pace.js";

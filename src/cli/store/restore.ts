@@ -1,9 +1,8 @@
 import { closeSync, existsSync, fstatSync, lchownSync, mkdirSync, openSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { allBackupKeys, parseFill, type Fill } from "../../../protocol/fill.js";
-import { carryForward } from "../../engine/salvage/carry-forward.js";
-import { Restored } from "../../engine/salvage/restored.js";
-import { isReadableFormat } from "../../engine/store.js";
+import { carryForward, Restored } from "../../engine/recovery/index.js";
+import { isReadableFormat } from "../../engine/storage/index.js";
 import { readFill, stationName } from "../../gateway/fill-file.js";
 import { lockHome } from "../../gateway/home-lock.js";
 import { homePaths, resolveHome } from "../../gateway/home.js";

@@ -7,7 +7,7 @@ import { aside, ask, button, checkbox, edited, empty, facts, fault, field, quote
 import { counted, dayAndTime, size } from "./units.js";
 import { canResend, isOpen, titleOf, verdict } from "./verdicts.js";
 
-const MOST_NAMED = 8;
+const MAX_NAMED = 8;
 const FORMATS: [BodyFormat, string][] = [
   ["text", "Text"],
   ["json", "JSON"],
@@ -17,7 +17,7 @@ const FORMATS: [BodyFormat, string][] = [
 export const openMessage = (id: string, title: string): void => showDialog(new MessageDialog(id, title));
 
 const listed = (names: string[]): string =>
-  names.length > MOST_NAMED ? counted(names.length, "recipient") : names.join(", ");
+  names.length > MAX_NAMED ? counted(names.length, "recipient") : names.join(", ");
 
 /** Every recipient of one message, with resend and cancel. */
 class MessageDialog implements Dialog {

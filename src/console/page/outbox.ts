@@ -9,7 +9,7 @@ import { aside, button, field, input, named, quoted, segments, select, tableOf }
 import { dayAndTime, size } from "./units.js";
 import { canResend, precedenceMark, titleOf, verdict } from "./verdicts.js";
 
-const MOST_COLUMNS = 5;
+const MAX_COLUMNS = 5;
 const OUTCOMES: [Outcome | undefined, string][] = [
   [undefined, "All"],
   ["fail", "Failed"],
@@ -66,7 +66,7 @@ function toolbar({ stations, groups }: Info): Shape {
 function matrix(rows: OutboxRow[]): Content {
   const messages = rows.filter(({ source }) => source === undefined);
   const names = [...new Set(messages.flatMap(({ recipients }) => recipients.map(({ name }) => name)))].sort();
-  const columns = names.length <= MOST_COLUMNS ? names : [];
+  const columns = names.length <= MAX_COLUMNS ? names : [];
   const cellsOf = (row: OutboxRow): Content => {
     if (columns.length === 0 || row.source !== undefined)
       return h("td", { colspan: Math.max(columns.length, 1) }, crowd(row));

@@ -1,10 +1,9 @@
 import { parcelId } from "../../../protocol/frame.js";
-import { Agenda } from "../agenda.js";
-import type { Context } from "../context.js";
-import { keyOf, type Table } from "../tables.js";
+import { WorkQueue, type Context } from "../base/index.js";
+import { keyOf, type Table } from "../storage/index.js";
 
 /** Which places of a stream a parcel speaks of. Custody keeps these for delivery, and does not read them. */
-export interface Claim {
+export interface Cargo {
   station: number;
   stream: string;
   kind: "body" | "tombstone" | "probe" | "ping";
@@ -24,7 +23,7 @@ export interface Label {
   via: number[];
   /** In powered time. */
   sealedAtMs: number;
-  claims: Claim[];
+  claims: Cargo[];
 }
 
 interface ParcelRecord extends Label {
@@ -35,7 +34,7 @@ interface ParcelRecord extends Label {
 }
 
 /** A sealed parcel in this station's care. */
-export class Held {
+export class StoredParcel {
   /** Those for whom no neighbour has taken it over yet. */
   readonly recipients: Set<number>;
   /** Some of it may be at a neighbour already. */
@@ -63,38 +62,39 @@ export class Held {
     return this.table.need(this.key);
   }
 
-  claimsOf(station: number): Claim[] {
+  claimsOf(station: number): Cargo[] {
     return this.record.claims.filter((claim) => claim.station === station);
   }
 }
 
 /** The relayed parcels that one station sealed. */
 interface SendersParcels {
-  parcels: Agenda<Held>;
+  parcels: WorkQueue<StoredParcel>;
   bytes: number;
 }
 
 /** Every stored parcel, own or relayed, by recipient. Our own are sealed only when a link is about to send them. */
 export class Custody {
   /** Our own parcels, and other stations'. */
-  readonly own = new Agenda<Held>();
-  readonly relayed = new Agenda<Held>();
+  readonly own = new WorkQueue<StoredParcel>();
+  readonly relayed = new WorkQueue<StoredParcel>();
   /** Oldest first. */
-  readonly all = new Map<string, Held>();
-  readonly relayedByAge = new Set<Held>();
+  readonly all = new Map<string, StoredParcel>();
+  readonly relayedByAge = new Set<StoredParcel>();
   ownBytes = 0;
   relayedBytes = 0;
   /** Told of each recipient that a parcel gains or loses. */
-  onChange: (parcel: Held, station: number) => void = () => undefined;
+  onChange: (parcel: StoredParcel, station: number) => void = () => undefined;
   private readonly records: Table<ParcelRecord>;
   private readonly contents: Table<Uint8Array>;
-  private readonly byId = new Map<number, Held>();
+  private readonly byId = new Map<number, StoredParcel>();
   private readonly bySender = new Map<number, SendersParcels>();
 
   constructor(private readonly context: Context) {
     this.records = context.tables.table("parcels");
     this.contents = context.tables.table("parcelBytes");
-    for (const key of this.records.keys()) this.index(new Held(this.contents, key, this.records.peek(key)!, false));
+    for (const key of this.records.keys())
+      this.index(new StoredParcel(this.contents, key, this.records.peek(key)!, false));
   }
 
   get relayedCount(): number {
@@ -102,7 +102,7 @@ export class Custody {
   }
 
   relayedFrom(sender: number): SendersParcels {
-    return this.bySender.get(sender) ?? { parcels: new Agenda(), bytes: 0 };
+    return this.bySender.get(sender) ?? { parcels: new WorkQueue(), bytes: 0 };
   }
 
   add(bytes: Uint8Array, label: Label, recipients: number[]): void {
@@ -110,7 +110,7 @@ export class Custody {
     const record = { ...label, id: parcelId(bytes), size: bytes.length, recipients, takenAtMs: this.context.poweredMs };
     this.records.put(key, record);
     this.contents.put(key, bytes);
-    this.index(new Held(this.contents, key, record, true));
+    this.index(new StoredParcel(this.contents, key, record, true));
   }
 
   /** Those of the recipients for whom this very parcel is not here already. */
@@ -119,7 +119,7 @@ export class Custody {
     return recipients.filter((station) => held?.size !== bytes.length || !held.recipients.has(station));
   }
 
-  release(parcel: Held, station: number): void {
+  release(parcel: StoredParcel, station: number): void {
     if (!parcel.recipients.delete(station)) return;
     const { key, record } = parcel;
     for (const agenda of this.agendasOf(parcel)) agenda.remove(station, record.precedence, parcel);
@@ -132,15 +132,15 @@ export class Custody {
     this.tally(parcel, -1);
   }
 
-  drop(parcel: Held): void {
+  drop(parcel: StoredParcel): void {
     for (const station of [...parcel.recipients]) this.release(parcel, station);
   }
 
-  private agendasOf({ relayed, record }: Held): Agenda<Held>[] {
+  private agendasOf({ relayed, record }: StoredParcel): WorkQueue<StoredParcel>[] {
     return relayed ? [this.relayed, this.relayedFrom(record.from).parcels] : [this.own];
   }
 
-  private index(parcel: Held): void {
+  private index(parcel: StoredParcel): void {
     this.all.set(parcel.key, parcel);
     this.byId.set(parcel.record.id, parcel);
     this.tally(parcel, 1);
@@ -150,7 +150,7 @@ export class Custody {
     }
   }
 
-  private tally(parcel: Held, sign: number): void {
+  private tally(parcel: StoredParcel, sign: number): void {
     const { from, size } = parcel.record;
     if (!parcel.relayed) return void (this.ownBytes += sign * size);
     this.relayedBytes += sign * size;

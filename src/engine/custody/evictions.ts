@@ -1,19 +1,19 @@
-import type { Agenda } from "../agenda.js";
-import { PRECEDENCE_RANKS } from "../transfer/supply.js";
-import type { Held } from "./custody.js";
+import type { WorkQueue } from "../base/index.js";
+import { PRECEDENCE_RANKS } from "../link/index.js";
+import type { StoredParcel } from "./custody.js";
 
 /** So many of one recipient's parcels may be passed over because another of their recipients can be reached. */
-const MOST_PASSED_OVER = 64;
+const MAX_PASSED_OVER = 64;
 
 /**
  * The parcels that make way for a new one, in the order that they do: the least urgent, and among those the ones with no
  * route. One of its own precedence makes way only if it has no route and the new one has. A parcel may come twice.
  */
 export function* evictionOrder(
-  parcels: Agenda<Held>,
+  parcels: WorkQueue<StoredParcel>,
   wanted: { precedence: number; recipients: readonly number[] },
   hasRoute: (station: number) => boolean,
-): Generator<Held> {
+): Generator<StoredParcel> {
   for (const precedence of PRECEDENCE_RANKS.slice(wanted.precedence).reverse()) {
     const isLessUrgent = precedence > wanted.precedence;
     if (!isLessUrgent && !wanted.recipients.some(hasRoute)) return;
@@ -22,7 +22,7 @@ export function* evictionOrder(
       let passedOver = 0;
       for (const parcel of parcels.of(station, precedence)) {
         if (![...parcel.recipients].some(hasRoute)) yield parcel;
-        else if (++passedOver === MOST_PASSED_OVER) break;
+        else if (++passedOver === MAX_PASSED_OVER) break;
       }
     }
     if (isLessUrgent) for (const station of stations) yield* parcels.of(station, precedence);

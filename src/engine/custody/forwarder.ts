@@ -1,8 +1,7 @@
-import { Agenda } from "../agenda.js";
-import type { Context } from "../context.js";
-import type { Router, Way } from "../routing/router.js";
-import { PRECEDENCE_RANKS } from "../transfer/supply.js";
-import type { Custody, Held } from "./custody.js";
+import { WorkQueue, type Context } from "../base/index.js";
+import { PRECEDENCE_RANKS } from "../link/index.js";
+import type { Router, Way } from "../routing/index.js";
+import type { Custody, StoredParcel } from "./custody.js";
 import { Leg } from "./leg.js";
 
 /** How much of one recipient's relayed backlog is put before the links at once, so that others' parcels get between. */
@@ -19,14 +18,14 @@ interface Lane {
   /** The way that its parcels were last assigned by. */
   way: string;
   /** Its relayed parcels that go ahead of the rest. */
-  overtaking: Set<Held>;
-  assigned: Map<Held, { leg: Leg; hop: number }>;
+  overtaking: Set<StoredParcel>;
+  assigned: Map<StoredParcel, { leg: Leg; hop: number }>;
 }
 
 /** Gives each parcel in custody its next hops, and new ones when routes change. */
 export class Forwarder {
   /** By next hop. */
-  readonly legs = new Agenda<Leg>();
+  readonly legs = new WorkQueue<Leg>();
   private readonly lanes = new Map<number, Lane>();
   private readonly unsettled = new Set<Lane>();
   private readonly byId = new Map<number, Set<Leg>>();
@@ -47,7 +46,7 @@ export class Forwarder {
     return undefined;
   }
 
-  legOf(parcel: Held, station: number): { leg: Leg; hop: number } | undefined {
+  legOf(parcel: StoredParcel, station: number): { leg: Leg; hop: number } | undefined {
     return this.lanes.get(laneKey(station, parcel.record.precedence))?.assigned.get(parcel);
   }
 
@@ -72,21 +71,21 @@ export class Forwarder {
 
   /** The hop has taken the leg over. Returns the recipients that it did so for. */
   taken(leg: Leg, hop: number): number[] {
-    const stations = [...(leg.duties.get(hop) ?? [])];
+    const stations = [...(leg.recipientsByHop.get(hop) ?? [])];
     for (const station of stations) {
       this.refusals.delete(laneKey(station, leg.precedence));
       if (hop !== station && this.router.depotFor(station) !== undefined)
         this.deposited.set(station, (this.deposited.get(station) ?? 0) + leg.size);
-      this.custody.release(leg.held, station);
+      this.custody.release(leg.parcel, station);
     }
     return stations;
   }
 
   refused(leg: Leg, hop: number): void {
-    for (const station of [...(leg.duties.get(hop) ?? [])]) {
+    for (const station of [...(leg.recipientsByHop.get(hop) ?? [])]) {
       // The relay has opened its own copy.
       if (station === hop) {
-        this.custody.release(leg.held, station);
+        this.custody.release(leg.parcel, station);
         continue;
       }
       const key = laneKey(station, leg.precedence);
@@ -96,7 +95,7 @@ export class Forwarder {
           ? last.pauseMs
           : Math.min(2 * (last?.pauseMs ?? REFUSAL_PAUSE.firstMs / 2), REFUSAL_PAUSE.longestMs);
       this.refusals.set(key, { hop, untilMs: this.context.nowMs + pauseMs, pauseMs });
-      this.unassign(this.lanes.get(key)!, leg.held);
+      this.unassign(this.lanes.get(key)!, leg.parcel);
     }
     this.reroute();
   }
@@ -124,14 +123,14 @@ export class Forwarder {
     this.unsettled.clear();
   }
 
-  private changed(parcel: Held, station: number): void {
+  private changed(parcel: StoredParcel, station: number): void {
     const { precedence, overtakes } = parcel.record;
     const key = laneKey(station, precedence);
     const lane = this.lanes.get(key) ?? {
       station,
       precedence,
       way: "?",
-      overtaking: new Set<Held>(),
+      overtaking: new Set<StoredParcel>(),
       assigned: new Map(),
     };
     this.lanes.set(key, lane);
@@ -166,7 +165,7 @@ export class Forwarder {
   }
 
   /** One leg serves every recipient of the parcel that has none yet. */
-  private launch(parcel: Held, lead: number): void {
+  private launch(parcel: StoredParcel, lead: number): void {
     if (this.hopFor(parcel, lead) === undefined) return;
     const duties = new Map<number, Set<number>>();
     for (const station of parcel.recipients) {
@@ -182,22 +181,22 @@ export class Forwarder {
     }
   }
 
-  private unassign(lane: Lane, parcel: Held): void {
+  private unassign(lane: Lane, parcel: StoredParcel): void {
     const assignment = lane.assigned.get(parcel);
     if (!assignment) return;
     const { leg, hop } = assignment;
     lane.assigned.delete(parcel);
     this.unsettled.add(lane);
-    const stations = leg.duties.get(hop)!;
+    const stations = leg.recipientsByHop.get(hop)!;
     if (stations.delete(lane.station) && stations.size > 0) return;
-    leg.duties.delete(hop);
+    leg.recipientsByHop.delete(hop);
     leg.targets.delete(hop);
     this.legs.remove(hop, leg.precedence, leg);
     const namesakes = this.byId.get(leg.id)!;
     if (leg.targets.size === 0 && namesakes.delete(leg) && namesakes.size === 0) this.byId.delete(leg.id);
   }
 
-  private hopFor({ record, relayed, size }: Held, station: number): number | undefined {
+  private hopFor({ record, relayed, size }: StoredParcel, station: number): number | undefined {
     const way = this.wayTo(station, record.precedence);
     if (!way || way.live) return way?.hop;
     // Without a live route only the past says where to go, and that must not lead back.

@@ -1,8 +1,8 @@
 import { encodeConsignment } from "../../../protocol/consignment.js";
 import { parcelId } from "../../../protocol/frame.js";
-import type { Context } from "../context.js";
-import type { Parcel } from "../transfer/supply.js";
-import type { Held } from "./custody.js";
+import type { Context } from "../base/index.js";
+import type { Parcel } from "../link/index.js";
+import type { StoredParcel } from "./custody.js";
 
 /** A parcel on its way to its next hops, each of which takes it over for some of its recipients. */
 export class Leg implements Parcel {
@@ -14,30 +14,30 @@ export class Leg implements Parcel {
 
   constructor(
     private readonly context: Context,
-    readonly held: Held,
+    readonly parcel: StoredParcel,
     /** For each next hop, its recipients. */
-    readonly duties: Map<number, Set<number>>,
+    readonly recipientsByHop: Map<number, Set<number>>,
   ) {
-    const { via, addressed, precedence, id } = held.record;
+    const { via, addressed, precedence, id } = parcel.record;
     const onward = new Map<number, number[]>();
-    for (const [hop, stations] of addressed > 1 ? duties : []) {
+    for (const [hop, stations] of addressed > 1 ? recipientsByHop : []) {
       const others = [...stations].filter((station) => station !== hop).sort((a, b) => a - b);
       if (others.length > 0) onward.set(hop, others);
     }
-    const parcel = held.bytes();
-    this.consignment = encodeConsignment({ via, onward, parcel });
-    this.id = this.consignment === parcel ? id : parcelId(this.consignment);
+    const bytes = parcel.bytes();
+    this.consignment = encodeConsignment({ via, onward, parcel: bytes });
+    this.id = this.consignment === bytes ? id : parcelId(this.consignment);
     this.size = this.consignment.length;
     this.precedence = precedence;
-    this.targets = new Set(duties.keys());
+    this.targets = new Set(recipientsByHop.keys());
   }
 
   get tried(): boolean {
-    return this.held.tried;
+    return this.parcel.tried;
   }
 
   set tried(tried: boolean) {
-    this.held.tried = tried;
+    this.parcel.tried = tried;
   }
 
   bytes(): Uint8Array {
@@ -45,6 +45,6 @@ export class Leg implements Parcel {
   }
 
   ageSeconds(): number {
-    return Math.floor((this.context.poweredMs - this.held.record.sealedAtMs) / 1000);
+    return Math.floor((this.context.poweredMs - this.parcel.record.sealedAtMs) / 1000);
   }
 }

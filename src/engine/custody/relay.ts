@@ -1,21 +1,20 @@
 import { MAX_RELAYS, type Consignment } from "../../../protocol/consignment.js";
 import type { ParcelHeader } from "../../../protocol/parcel.js";
-import type { Agenda } from "../agenda.js";
-import type { Context } from "../context.js";
-import type { Directory } from "../net/directory.js";
-import type { Router } from "../routing/router.js";
-import type { Custody, Held } from "./custody.js";
+import type { Context, WorkQueue } from "../base/index.js";
+import type { Directory } from "../membership/index.js";
+import type { Router } from "../routing/index.js";
+import type { Custody, StoredParcel } from "./custody.js";
 import { evictionOrder } from "./evictions.js";
 
 /** Of the store, what other stations' parcels may take, in all and from one sender. Flash has the whole. */
 const SHARES = { total: 0.08, sender: 0.04 };
-const LEAST_BYTES = 160 * 1024;
-const MOST_PARCELS = 20_000;
+const MIN_BYTES = 160 * 1024;
+const MAX_PARCELS = 20_000;
 const KEPT_MS = 14 * 24 * 3_600_000;
 const SAVE_TIME_EVERY_MS = 3_600_000;
 const EXPIRIES_A_STEP = 256;
 /** So many free more than any parcel takes, so a relay whose room has shrunk gets there over several steps. */
-const MOST_EVICTIONS = 4096;
+const MAX_EVICTIONS = 4096;
 
 interface Wanted {
   from: number;
@@ -79,15 +78,15 @@ export class Relay {
   }
 
   /** The parcels that must go for this one to fit. Undefined if too few would make way. It changes nothing. */
-  private evictionsFor(wanted: Wanted): Set<Held> | undefined {
+  private evictionsFor(wanted: Wanted): Set<StoredParcel> | undefined {
     const { custody, router } = this;
-    const limit = (share: number): number => Math.max(share * this.storeBytes(), (LEAST_BYTES * share) / SHARES.total);
+    const limit = (share: number): number => Math.max(share * this.storeBytes(), (MIN_BYTES * share) / SHARES.total);
     const hasRoute = (station: number): boolean => router.wayTo(station, 1)?.live === true;
-    const evicted = new Set<Held>();
+    const evicted = new Set<StoredParcel>();
     let freedBytes = 0;
-    const free = (parcels: Agenda<Held>, excessBytes: number, excessCount: number): boolean => {
+    const free = (parcels: WorkQueue<StoredParcel>, excessBytes: number, excessCount: number): boolean => {
       const isEnough = (): boolean =>
-        (freedBytes >= excessBytes && evicted.size >= excessCount) || evicted.size >= MOST_EVICTIONS;
+        (freedBytes >= excessBytes && evicted.size >= excessCount) || evicted.size >= MAX_EVICTIONS;
       for (const parcel of isEnough() ? [] : evictionOrder(parcels, wanted, hasRoute)) {
         if (!evicted.has(parcel)) freedBytes += parcel.size;
         evicted.add(parcel);
@@ -101,7 +100,7 @@ export class Relay {
       free(
         custody.relayed,
         custody.relayedBytes + wanted.bytes - limit(SHARES.total),
-        custody.relayedCount + 1 - MOST_PARCELS,
+        custody.relayedCount + 1 - MAX_PARCELS,
       );
     return fits ? evicted : undefined;
   }

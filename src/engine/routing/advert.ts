@@ -1,5 +1,5 @@
 import type { RouteEntry } from "../../../protocol/beacon.js";
-import { withSpan, type Span } from "./spans.js";
+import { withSpan, type Span } from "../base/index.js";
 
 /** A metric is said again only when it has moved by more than this factor. */
 const METRIC_TOLERANCE = 1.25;

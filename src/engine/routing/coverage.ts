@@ -1,6 +1,5 @@
-import type { Context } from "../context.js";
-import type { LinkView } from "./links.js";
-import type { Neighbour } from "./neighbour.js";
+import type { Context } from "../base/index.js";
+import type { LinkView, Neighbour } from "../neighbours/index.js";
 import type { Route } from "./route-table.js";
 
 const FEW_NEIGHBOURS = 4;

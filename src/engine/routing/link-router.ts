@@ -2,16 +2,12 @@ import { frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
 import type { BeaconItem } from "../../../protocol/beacon.js";
 import type { Item } from "../../../protocol/frame.js";
 import { runTag } from "../../../protocol/records.js";
-import { seemsAbsent } from "../channel/backoff.js";
-import { timingOf } from "../channel/timing.js";
-import type { Context } from "../context.js";
-import type { Directory } from "../net/directory.js";
+import type { Context } from "../base/index.js";
+import type { Directory } from "../membership/index.js";
+import { Report, seemsAbsent, timingOf, type LinkView, type Neighbour } from "../neighbours/index.js";
 import { Advert, type Said } from "./advert.js";
 import { beaconFrames } from "./beacon-frames.js";
 import { Coverage } from "./coverage.js";
-import type { LinkView } from "./links.js";
-import type { Neighbour } from "./neighbour.js";
-import { Report } from "./report.js";
 import type { RouteTable } from "./route-table.js";
 import { longestIntervalMs, shortestIntervalMs, Trickle } from "./trickle.js";
 
@@ -28,7 +24,7 @@ const TYPICAL_MESSAGE_BYTES = 200;
 export const METRIC_MS = 10;
 /** Ten minutes of airtime, so that a relay which hears such a station now is preferred. */
 const FADED_COST = 600_000 / METRIC_MS;
-const MOST_MISSED_ITEMS = 12;
+const MAX_MISSED_ITEMS = 12;
 
 /** Routing on one link: which neighbours can be used, what they have said, and what and when to tell them. */
 export class LinkRouter {
@@ -103,18 +99,18 @@ export class LinkRouter {
     if (!this.advert.has(station) || (this.restatedAtMs.get(station) ?? -Infinity) + SOUGHT_MS > context.nowMs) return;
     this.restatedAtMs.set(station, context.nowMs);
     this.advert.restate(station);
-    this.stir();
+    this.resetTrickle();
   }
 
   setRelays(relays: boolean): void {
     if (relays === this.relays) return;
     this.relays = relays;
     this.reviewAll = true;
-    this.stir();
+    this.resetTrickle();
   }
 
-  stir(haste = 1): void {
-    if (this.link.traits) this.trickle.stir(shortestIntervalMs(this.link.traits, this.audible.size), haste);
+  resetTrickle(haste = 1): void {
+    if (this.link.traits) this.trickle.reset(shortestIntervalMs(this.link.traits, this.audible.size), haste);
   }
 
   startAfresh(): void {
@@ -125,14 +121,14 @@ export class LinkRouter {
       this.forget(neighbour);
       Object.assign(neighbour, { answeredAtMs: undefined, silent: false });
     }
-    this.stir();
+    this.resetTrickle();
   }
 
   /** The neighbour has restarted, and knows nothing of what it said before. */
   forget(neighbour: Neighbour): void {
     this.reconsider(neighbour);
     neighbour.report = undefined;
-    if (this.advert.version > 0 || this.directory.size > 2) this.stir();
+    if (this.advert.version > 0 || this.directory.size > 2) this.resetTrickle();
   }
 
   heard(neighbour: Neighbour, item: BeaconItem): void {
@@ -142,7 +138,7 @@ export class LinkRouter {
     if (item.kind === "routes") return this.heardRoutes(neighbour, item);
     if (item.kind === "missed" && item.station === self) {
       this.advert.repeat(item);
-      this.stir();
+      this.resetTrickle();
     }
     if (item.kind !== "hears" || !neighbour.report) return;
     neighbour.report.hearsAtMs = this.context.nowMs;
@@ -150,7 +146,7 @@ export class LinkRouter {
     if (self < item.first || self > item.last) return;
     const omissions = (neighbour.report.omissions = item.stations.includes(self) ? 0 : neighbour.report.omissions + 1);
     // One that goes on leaving us out cannot hear us, so ever fewer of its beacons hurry ours.
-    if (omissions > 0 && (omissions <= EAGER_OMISSIONS || Number.isInteger(Math.log2(omissions)))) this.stir();
+    if (omissions > 0 && (omissions <= EAGER_OMISSIONS || Number.isInteger(Math.log2(omissions)))) this.resetTrickle();
   }
 
   /** Looks at each neighbour, since transfers change what is known of them. Returns whether one is new or back. */
@@ -171,10 +167,10 @@ export class LinkRouter {
         else neighbour.lost();
         met ||= audible;
         this.audible[audible ? "add" : "delete"](station);
-        if (!audible || directory.size > 2) this.stir();
+        if (!audible || directory.size > 2) this.resetTrickle();
       }
       if (silent && audible && (expired || neighbour.mayBeReplayed)) this.faded.add(station);
-      else if (this.faded.size > 0 && this.faded.delete(station)) this.stir();
+      else if (this.faded.size > 0 && this.faded.delete(station)) this.resetTrickle();
       const usable =
         audible && !link.emcon && (neighbour.answeredAtMs !== undefined || report?.hears?.has(directory.self) === true);
       const relaying = usable && !silent && report?.relays === true && !table.isAway(station);
@@ -205,7 +201,7 @@ export class LinkRouter {
     this.context.wake(this.coverage.settledAtMs);
     // A station that turns up later asks for what it has missed.
     if (this.audible.size === 0 && own === undefined && this.candidates.size === 0) this.advert.unsent = [];
-    else if (news) this.stir(this.isRepair(changed, ownIsNews) ? REPAIR_HASTE : 1);
+    else if (news) this.resetTrickle(this.isRepair(changed, ownIsNews) ? REPAIR_HASTE : 1);
   }
 
   /** The next beacon, which is taken to be sent. */
@@ -221,7 +217,7 @@ export class LinkRouter {
       about,
       advert,
       hears: [...this.audible].filter((station) => !this.faded.has(station)).sort((a, b) => a - b),
-      others: [...others, ...loss, ...missed.slice(0, MOST_MISSED_ITEMS)],
+      others: [...others, ...loss, ...missed.slice(0, MAX_MISSED_ITEMS)],
     };
     for (const station of this.candidates) this.advertise(station);
     this.candidates.clear();
@@ -235,7 +231,7 @@ export class LinkRouter {
         advert.repeat({ after: this.repeated, through: advert.version });
       this.repeated = advert.version;
     }
-    if (advert.unsent.length > 0) this.stir();
+    if (advert.unsent.length > 0) this.resetTrickle();
     return frames;
   }
 
@@ -260,7 +256,8 @@ export class LinkRouter {
     const destination = table.of(neighbour.station);
     if (destination.rosterVersion < item.rosterVersion) table.reconsider(neighbour.station);
     destination.rosterVersion = Math.max(destination.rosterVersion, item.rosterVersion);
-    if ((report.missed.length > 0 && !this.hearsAll) || item.rosterVersion > directory.roster.version) this.stir();
+    if ((report.missed.length > 0 && !this.hearsAll) || item.rosterVersion > directory.roster.version)
+      this.resetTrickle();
   }
 
   private isRepair(changed: readonly number[], ownIsNews: boolean): boolean {

@@ -1,8 +1,7 @@
 import { MAX_METRIC, MAX_SEQ, type RouteEntry } from "../../../protocol/beacon.js";
-import type { Context } from "../context.js";
-import type { Directory } from "../net/directory.js";
-import type { Links, LinkView } from "./links.js";
-import type { Report } from "./report.js";
+import type { Context } from "../base/index.js";
+import type { Directory } from "../membership/index.js";
+import type { Links, LinkView, Report } from "../neighbours/index.js";
 
 /** An unsafe route must be cheaper than the safe one by this factor before a new `seq` is asked for. */
 const WORTH_ASKING = 1.5;

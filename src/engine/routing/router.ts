@@ -1,11 +1,9 @@
 import { MAX_SEQ, type BeaconItem } from "../../../protocol/beacon.js";
-import { seemsAbsent } from "../channel/backoff.js";
-import type { Context } from "../context.js";
-import type { Directory } from "../net/directory.js";
+import type { Context } from "../base/index.js";
+import type { Directory } from "../membership/index.js";
+import { seemsAbsent, type Links, type LinkView, type Neighbour } from "../neighbours/index.js";
 import type { Said } from "./advert.js";
 import { LinkRouter } from "./link-router.js";
-import type { Links, LinkView } from "./links.js";
-import type { Neighbour } from "./neighbour.js";
 import { RouteTable } from "./route-table.js";
 
 /** A station that nobody has heard of is tried directly for this long before a relay is asked to keep its parcels. */
@@ -147,7 +145,7 @@ export class Router {
   /** The roster has changed. */
   reconsiderAll(): void {
     for (const station of this.table.destinations.keys()) this.table.reconsider(station);
-    for (const router of this.onLinks.values()) router.stir();
+    for (const router of this.onLinks.values()) router.resetTrickle();
   }
 
   /** Forgets all that was said under the last net key. Each station does so as it takes the new one. */

@@ -1,6 +1,6 @@
 import { burstAirMs, frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
-import { timingOf } from "../channel/timing.js";
-import type { Context } from "../context.js";
+import type { Context } from "../base/index.js";
+import { timingOf } from "../neighbours/index.js";
 
 const GROWTH = { usual: 3, needed: 2 };
 const BEACON_BYTES = 40;
@@ -31,7 +31,7 @@ export class Trickle {
 
   constructor(private readonly context: Context) {}
 
-  stir(shortestMs: number, haste: number): void {
+  reset(shortestMs: number, haste: number): void {
     this.intervalMs = shortestMs;
     if (this.dueAtMs > this.context.nowMs + shortestMs / haste) this.schedule(haste);
   }

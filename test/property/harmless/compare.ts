@@ -26,7 +26,7 @@ export interface Trial {
 }
 
 /** A call that needs more steps than this has written, and waits for the disk. */
-const MOST_FREE_STEPS = 4;
+const MAX_FREE_STEPS = 4;
 
 const digestOf = (bytes: Uint8Array) => createHash("sha1").update(bytes).digest("base64");
 
@@ -62,7 +62,7 @@ async function run(trial: Trial, leftOut: Map<string, Reply<Method>>, isFirst: b
   };
   const idle = async (station: Station) => {
     for (let turns = 0; station.powered && !station.isIdle; turns++)
-      await new Promise<void>((resume) => time.after(turns < MOST_FREE_STEPS ? 0 : 1, resume));
+      await new Promise<void>((resume) => time.after(turns < MAX_FREE_STEPS ? 0 : 1, resume));
   };
 
   const schedule = new SeededRandom(`visits ${trial.orders.seed}`);

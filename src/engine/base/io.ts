@@ -1,0 +1,57 @@
+import type { Call, Method, SetupMethod } from "../../../protocol/api/calls.js";
+import type { Refusal } from "../../../protocol/api/errors.js";
+import type { Notification, Results } from "../../../protocol/api/types.js";
+import type { Fill } from "../../../protocol/fill.js";
+import type { LinkEvent } from "../../../protocol/link-event.js";
+
+/** Chance from outside: the system's generator in a gateway, a seeded one in the simulator. */
+export interface Random {
+  bytes(length: number): Uint8Array;
+  /** From 0 up to but not including 1. */
+  fraction(): number;
+}
+
+/** Where a call's reply goes. */
+export interface Caller {
+  connection: number;
+  ticket: number;
+}
+
+export type EngineCall = Call<Exclude<Method, "emcon" | "zeroize" | SetupMethod>>;
+
+/** What wilco.yaml decides. */
+export interface EngineSettings {
+  links: string[];
+  /** Whether it carries other stations' traffic. */
+  relay: boolean;
+  maxStoreBytes: number;
+}
+
+export type Input =
+  | { kind: "settings"; settings: EngineSettings }
+  | { kind: "call"; caller: Caller; call: EngineCall }
+  /** The connection has read everything up to the last `drain` output. */
+  | { kind: "drained"; connection: number }
+  | { kind: "closed"; connection: number }
+  | { kind: "link"; link: string; event: LinkEvent; atMs: number }
+  | { kind: "overrun"; link: string; frames: number }
+  | { kind: "emcon"; link: string; on: boolean; announce: boolean };
+
+export type Output =
+  | { kind: "reply"; caller: Caller; result: Results[Method] }
+  | { kind: "refusal"; caller: Caller; refusal: Refusal }
+  | { kind: "notify"; connection: number; notification: Notification }
+  /** No more notifications come for this connection until it answers `drained`. */
+  | { kind: "drain"; connection: number }
+  /** The driver calls `sent` if it passes the frames on. That only counts them, so it needs no step. */
+  | { kind: "transmit"; link: string; frames: Uint8Array[]; to?: string; sent: () => void }
+  /** The link has sent its last frame before radio silence. */
+  | { kind: "quiet"; link: string }
+  /** The roster or the net key has changed, and the fill's file must follow. */
+  | { kind: "fill"; fill: Fill }
+  | { kind: "warn"; text: string };
+
+export interface Step {
+  outputs: Output[];
+  wakeAtMs?: number;
+}

@@ -1,0 +1,29 @@
+const NONE: ReadonlySet<never> = new Set();
+
+/** Things that wait for a link, by precedence and station, in the order that they joined. */
+export class WorkQueue<Thing> {
+  private readonly ranks = [0, 1, 2, 3].map(() => new Map<number, Set<Thing>>());
+
+  /** Returns whether it is new. */
+  add(station: number, precedence: number, thing: Thing): boolean {
+    const rank = this.ranks[precedence]!;
+    const things = rank.get(station);
+    if (things?.has(thing)) return false;
+    rank.set(station, (things ?? new Set<Thing>()).add(thing));
+    return true;
+  }
+
+  remove(station: number, precedence: number, thing: Thing): void {
+    const rank = this.ranks[precedence]!;
+    const things = rank.get(station);
+    if (things?.delete(thing) && things.size === 0) rank.delete(station);
+  }
+
+  of(station: number, precedence: number): ReadonlySet<Thing> {
+    return this.ranks[precedence]!.get(station) ?? NONE;
+  }
+
+  stations(precedence: number): Iterable<number> {
+    return this.ranks[precedence]!.keys();
+  }
+}

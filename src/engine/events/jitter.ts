@@ -1,4 +1,0 @@
-import type { Context } from "../context.js";
-
-/** Nothing acknowledges a flood, so two stations that repeat theirs in step would collide for ever. */
-export const jittered = ({ random }: Context, waitMs: number): number => waitMs * (0.75 + random.fraction() / 2);

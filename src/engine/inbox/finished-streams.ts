@@ -1,0 +1,91 @@
+import { readEventTopic } from "../../../protocol/event-records.js";
+import type { Context } from "../base/index.js";
+import type { Directory } from "../membership/index.js";
+import { EvictionQueue, footprint } from "../storage/index.js";
+import type { Forgotten } from "./forgotten.js";
+import type { Handover } from "./handover.js";
+import type { InStream, InStreams } from "./in-streams.js";
+import type { InboxMessages } from "./inbox-messages.js";
+import type { KnownIds } from "./known-ids.js";
+import type { ListenerStreams } from "./listener-streams.js";
+
+/** A busy stream has many notes for a moment, until its sender's floor passes them. That must not evict it. */
+const DETAILS_COUNTED = 16;
+
+/**
+ * Evicts the recipient's streams that have nothing waiting, the longest unused first. If their sender asks again, it
+ * sends the body again, and the message's id then shows that it passed.
+ */
+export class FinishedStreams {
+  private readonly passed: EvictionQueue;
+  /** Streams that know more than ids do, such as withdrawals or notes. */
+  private readonly others: EvictionQueue;
+  /** Streams whose sender has yet to be told, as under EMCON. Its next message would wait behind those that it repeats. */
+  private readonly owing: EvictionQueue;
+  private readonly queues: EvictionQueue[];
+
+  constructor(
+    context: Context,
+    private readonly directory: Directory,
+    private readonly streams: InStreams,
+    private readonly arrivals: InboxMessages,
+    private readonly ids: KnownIds,
+    private readonly forgotten: Forgotten,
+    private readonly handover: Handover,
+    private readonly listenerStreams: ListenerStreams,
+  ) {
+    this.passed = new EvictionQueue(context, "passedStreams");
+    this.others = new EvictionQueue(context, "otherStreams");
+    this.owing = new EvictionQueue(context, "owingStreams");
+    this.queues = [this.passed, this.others, this.owing];
+  }
+
+  /** Saves the streams that have changed, and evicts what no longer fits. */
+  save(storeBytes: number): void {
+    for (const key of this.streams.save()) this.requeue(key);
+    for (const queue of this.queues) queue.trim(storeBytes, (key) => this.evict(key));
+    this.streams.save();
+  }
+
+  *queueAll(): Generator<void> {
+    for (const key of this.streams.keys()) {
+      if (!this.queues.some((queue) => queue.has(key))) this.requeue(key);
+      yield;
+    }
+  }
+
+  private requeue(key: string): void {
+    const stream = this.streams.load(key);
+    const queue = stream?.record.arrivals === 0 ? this.queueFor(stream) : undefined;
+    for (const other of this.queues) if (other !== queue) other.remove(key);
+    if (stream)
+      queue?.add(key, stream.record.charged + Math.min(stream.record.details, DETAILS_COUNTED) * footprint(200));
+  }
+
+  private queueFor({ record, ranges, head }: InStream): EvictionQueue {
+    if (record.owed.length > 0 && this.directory.has(record.from)) return this.owing;
+    const onlyPasses = ranges.placesIn("pass") + ranges.placesIn("forgotten") === head - 1 && !ranges.from(head);
+    return onlyPasses && record.details === 0 ? this.passed : this.others;
+  }
+
+  private evict(key: string): boolean {
+    const stream = this.streams.load(key);
+    if (!stream || stream.record.arrivals > 0) return true;
+    const { from: station, run, topic, highest } = stream.record;
+    if (this.directory.has(station)) {
+      // Format 2 kept no bound on a stream's ids, or on those that it dropped. A later message of the sender gives one.
+      const number = highest ?? this.ids.latestFrom(station);
+      if (number === undefined) return false;
+      if (highest === undefined) this.forgotten.add({ station, run, number });
+      const listener = readEventTopic(topic)?.listener;
+      if (listener !== undefined) this.listenerStreams.doubt(listener, { station, run, number });
+    }
+    // A stream that follows this one must not come to wait for it again.
+    for (const waiter of this.streams.onTopic(stream.channel))
+      if (waiter.record.after && !this.handover.awaited(waiter)) this.streams.stopFollowing(waiter);
+    this.arrivals.dropDetails(stream);
+    this.listenerStreams.unlist(stream);
+    this.streams.remove(stream);
+    return true;
+  }
+}

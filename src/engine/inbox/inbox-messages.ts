@@ -1,0 +1,106 @@
+import type { Body } from "../../../protocol/api/types.js";
+import { PART_BYTES, partCount, type Detail, type Entry } from "../../../protocol/records.js";
+import type { Context } from "../base/index.js";
+import { BUNDLINGS } from "../outbox/index.js";
+import { bodyFootprint, BundledTable, footprint, keyOf, numberOf, type Table } from "../storage/index.js";
+import { placeKey, STREAM_KEY_LENGTH, type MessageId } from "../streams/index.js";
+import type { InStream, InStreams } from "./in-streams.js";
+import type { InboxMessage } from "./inbox-message.js";
+
+export const idOf = (stream: InStream, { run, number }: InboxMessage | Entry): MessageId => ({
+  station: stream.record.from,
+  run,
+  number,
+});
+export const roomFor = ({ subject, size }: Pick<Entry, "subject" | "size">, withBody = true): number =>
+  withBody && size > PART_BYTES
+    ? footprint(1500) + bodyFootprint(size)
+    : footprint(200 + (subject?.length ?? 0) + (withBody ? size : 0));
+
+export const hasBody = ({ bytes, missing }: InboxMessage): boolean => bytes !== undefined || missing !== undefined;
+export const detailRoom = ({ text }: Detail): number => footprint(60 + (text?.length ?? 0));
+
+/** The recipient's messages and the details of its receipts, with the room that they take. */
+export class InboxMessages {
+  readonly table: BundledTable<InboxMessage>;
+  count = 0;
+  private readonly parts: Table<Uint8Array>;
+  private readonly details: Table<Detail>;
+
+  constructor(
+    private readonly context: Context,
+    private readonly streams: InStreams,
+  ) {
+    this.table = new BundledTable(context.tables, BUNDLINGS.arrivals);
+    this.parts = context.tables.table("arrivalParts");
+    this.details = context.tables.table("details");
+    for (const { record } of streams.all) this.count += record.arrivals;
+  }
+
+  at(stream: InStream, seq: number): InboxMessage | undefined {
+    return this.table.get(seq, stream.key);
+  }
+
+  add(stream: InStream, seq: number, arrival: InboxMessage): void {
+    this.charge(stream, 1, roomFor(arrival, hasBody(arrival)));
+    this.update(stream, seq, arrival);
+  }
+
+  update(stream: InStream, seq: number, arrival: InboxMessage): void {
+    this.table.put(seq, arrival, stream.key);
+  }
+
+  addPart(stream: InStream, seq: number, arrival: InboxMessage, { part, bytes }: Entry): void {
+    this.parts.put(placeKey(stream.key, seq) + keyOf(part, 3), bytes);
+    arrival.missing = arrival.missing!.filter((other) => other !== part);
+    this.update(stream, seq, arrival);
+  }
+
+  body(stream: InStream, seq: number, { format, size, bytes }: InboxMessage): Body {
+    const partAt = (_: unknown, part: number): Uint8Array =>
+      this.parts.peek(placeKey(stream.key, seq) + keyOf(part, 3))!;
+    return { format, bytes: bytes ?? Buffer.concat(Array.from({ length: partCount(size) }, partAt)) };
+  }
+
+  remove(stream: InStream, seq: number, arrival: InboxMessage): void {
+    for (let part = 0; arrival.missing && part < partCount(arrival.size); part++)
+      this.parts.delete(placeKey(stream.key, seq) + keyOf(part, 3));
+    this.table.delete(seq, stream.key);
+    this.charge(stream, -1, -roomFor(arrival, hasBody(arrival)));
+  }
+
+  detail(stream: InStream, seq: number): Detail | undefined {
+    return stream.record.details > 0 ? this.details.get(placeKey(stream.key, seq)) : undefined;
+  }
+
+  /** A detail that says nothing is not kept. */
+  setDetail(stream: InStream, seq: number, detail: Detail | undefined): void {
+    const old = this.detail(stream, seq);
+    const kept =
+      detail && (detail.attempt > 0 || detail.revision !== 0 || detail.text !== undefined) ? detail : undefined;
+    if (!old && !kept) return;
+    if (kept) this.details.put(placeKey(stream.key, seq), kept);
+    else this.details.delete(placeKey(stream.key, seq));
+    stream.record.details += Number(kept !== undefined) - Number(old !== undefined);
+    this.context.counters.usedBytes += (kept ? detailRoom(kept) : 0) - (old ? detailRoom(old) : 0);
+    this.streams.changed(stream);
+  }
+
+  dropDetails(stream: InStream): void {
+    for (const seq of this.detailed(stream, 1, Infinity)) this.setDetail(stream, seq, undefined);
+  }
+
+  /** Up to `limit` places from `first` on that have a detail. */
+  detailed(stream: InStream, first: number, limit: number): number[] {
+    if (stream.record.details === 0) return [];
+    return this.details.keys(stream.key, limit, keyOf(first)).map((key) => numberOf(key.slice(STREAM_KEY_LENGTH)));
+  }
+
+  private charge(stream: InStream, count: number, bytes: number): void {
+    stream.record.arrivals += count;
+    stream.record.bytes += bytes;
+    this.context.counters.usedBytes += bytes;
+    this.count += count;
+    this.streams.changed(stream);
+  }
+}

@@ -1,0 +1,86 @@
+import type { Params } from "../../../protocol/api/calls.js";
+import { Refusal } from "../../../protocol/api/errors.js";
+import type { InboxEntry, Page } from "../../../protocol/api/types.js";
+import type { Context } from "../base/index.js";
+import { numberOf } from "../storage/index.js";
+import { formatId, isOnTopic, placeKey, STREAM_KEY_LENGTH } from "../streams/index.js";
+import type { Handover } from "./handover.js";
+import type { InStream, InStreams } from "./in-streams.js";
+import { idOf, type InboxMessages } from "./inbox-messages.js";
+import { laneOf } from "./stream-order.js";
+
+/** How many messages one call looks at, however few of them match. */
+const SCAN = 5000;
+
+type Standing = Pick<InboxEntry, "state" | "reason" | "heldBy">;
+
+/** What waits in the inbox, stream by stream, and why. */
+export class InboxListing {
+  constructor(
+    private readonly context: Context,
+    private readonly streams: InStreams,
+    private readonly arrivals: InboxMessages,
+    private readonly handover: Handover,
+  ) {}
+
+  page({ topic, after, limit }: Params["inbox"]): Page<InboxEntry> {
+    if (after !== undefined && !/^[0-9a-f]{35}$/.test(after))
+      throw new Refusal("invalid_params", "`after` must be the `next` of an earlier page.");
+    let next = after ?? placeKey("0".repeat(STREAM_KEY_LENGTH), 0);
+    let left = SCAN;
+    const arrivals = this.arrivals.table.after(
+      numberOf(next.slice(STREAM_KEY_LENGTH)),
+      next.slice(0, STREAM_KEY_LENGTH),
+    );
+    const messages: InboxEntry[] = [];
+    for (const { scope, number: seq, value: arrival } of arrivals) {
+      if (left-- === 0 || messages.length === limit) return { messages, next };
+      next = placeKey(scope, seq);
+      const stream = this.streams.load(scope)!;
+      if (!isOnTopic(stream.record.topic, topic)) continue;
+      const expired = (arrival.deadlineMs ?? Infinity) <= this.context.poweredMs;
+      messages.push({
+        ...this.handover.head(stream, seq, arrival),
+        bytes: arrival.size,
+        ...this.standing(stream, seq, expired),
+      });
+    }
+    return { messages };
+  }
+
+  private isBehindUnapproved(stream: InStream): boolean {
+    return [...this.streams.onTopic(stream.channel)].some(
+      (other) =>
+        other !== stream &&
+        other.record.ordered &&
+        laneOf(other) === laneOf(stream) &&
+        other.record.arrivals > 0 &&
+        this.handover.needsApproval(other, other.head),
+    );
+  }
+
+  private standing(stream: InStream, seq: number, expired: boolean): Standing {
+    const state = stream.ranges.at(seq);
+    if (state === "rejected") return { state, reason: this.arrivals.detail(stream, seq)?.text };
+    if (state === "offered") return { state: "handed" };
+    if (this.handover.needsApproval(stream, seq)) {
+      const fate = stream.record.replaced ? "box was replaced" : "station was removed from the net";
+      return { state: "held", reason: `its sender's ${fate}, so an operator must approve or discard it` };
+    }
+    if (state === "orphaned") return { state: "waiting", reason: "its consumer left without a verdict" };
+    if (state === "lapsed" || expired) return { state: "expired" };
+    if (state === "partial") return { state: "arriving" };
+    if (!stream.record.ordered) return { state: "waiting" };
+    if (this.isBehindUnapproved(stream))
+      return { state: "held", reason: "its sender's earlier box left messages that need approval" };
+    const awaited = this.handover.awaited(stream);
+    for (const earlier of awaited && awaited !== "unheard" ? [awaited, stream] : [stream]) {
+      const hold = earlier.ranges.find(["rejected", "lapsed"])?.first;
+      if (hold === undefined || (earlier === stream && hold > seq)) continue;
+      const holder = this.arrivals.at(earlier, hold);
+      return { state: "held", heldBy: holder && formatId(idOf(earlier, holder)), reason: "an earlier message failed" };
+    }
+    const gap = awaited === "unheard" || stream.ranges.at(stream.head) === undefined;
+    return gap ? { state: "waiting", reason: "an earlier message has not come yet" } : { state: "waiting" };
+  }
+}

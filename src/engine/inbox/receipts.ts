@@ -1,0 +1,109 @@
+import type { Receipt, ReceiptState, Span } from "../../../protocol/records.js";
+import type { ParcelDraft } from "../outbox/index.js";
+import { isFinal, type InState, type InStream, type InStreams } from "./in-streams.js";
+import type { InboxMessages } from "./inbox-messages.js";
+import type { InboxRoom } from "./room.js";
+
+const MAX_RECEIPT_BYTES = 8192;
+const RECEIPT_BYTES = 24;
+const SPAN_BYTES = 24;
+const LONGEST_SPAN = 2 ** 40;
+
+function findingOf(state: InState | undefined): ReceiptState {
+  if (state === undefined) return "unknown";
+  return state === "waiting" || state === "seen" || state === "offered" || state === "orphaned" ? "have" : state;
+}
+
+/** Writes the receipts that are owed, from the streams' state at the moment that a link can take them. */
+export class ReceiptWriter {
+  constructor(
+    private readonly streams: InStreams,
+    private readonly arrivals: InboxMessages,
+    private readonly room: InboxRoom,
+  ) {}
+
+  fill(load: ParcelDraft): void {
+    for (const stream of [...this.streams.agenda.of(load.to[0]!, load.precedence)]) {
+      if (load.bytes >= MAX_RECEIPT_BYTES) return;
+      const { owed } = stream.record;
+      while (owed[0] && load.bytes < MAX_RECEIPT_BYTES) {
+        const span = owed[0];
+        span[0] = this.write(load, stream, this.freeStart(stream, span[0]), span[1]);
+        if (span[0] > span[1]) owed.shift();
+      }
+      // Each refusal is reported at least once, however quickly room has returned.
+      if (stream.record.refusedBytes && this.room.hasSpare(stream)) stream.record.refusedBytes = 0;
+      this.streams.paid(stream);
+    }
+  }
+
+  /** All that is owed to these stations, which stays owed: a courier's stick may be lost. */
+  copies(
+    stations: ReadonlySet<number>,
+    emptyLoad: (station: number, precedence: number) => ParcelDraft,
+  ): ParcelDraft[] {
+    const loads = new Map<number, ParcelDraft[]>();
+    for (const stream of [...this.streams.all].filter(({ record }) => stations.has(record.from))) {
+      const { from, precedence, owed, floor } = stream.record;
+      const kept = loads.get(from * 4 + precedence) ?? [];
+      loads.set(from * 4 + precedence, kept);
+      for (const [first, last] of owed) {
+        for (let seq = Math.max(first, floor); seq <= last; seq = this.write(kept.at(-1)!, stream, seq, last)) {
+          if ((kept.at(-1)?.bytes ?? Infinity) >= MAX_RECEIPT_BYTES) kept.push(emptyLoad(from, precedence));
+        }
+      }
+    }
+    return [...loads.values()].flat();
+  }
+
+  /** Settled places just before cost nothing to repeat, and make up for a receipt that was lost. */
+  private freeStart(stream: InStream, first: number): number {
+    const range = stream.ranges.from(first);
+    const plain = range && isFinal(range.state) && stream.record.details === 0;
+    return plain ? Math.min(Math.max(range.first, stream.record.floor), first) : first;
+  }
+
+  /** Returns the first place that it had no room for. */
+  private write(load: ParcelDraft, stream: InStream, first: number, last: number): number {
+    const receipt: Receipt = {
+      kind: "receipt",
+      stream: stream.record,
+      full: (stream.record.refusedBytes ?? 0) > 0,
+      first,
+      spans: [],
+    };
+    load.records.push(receipt);
+    load.bytes += RECEIPT_BYTES;
+    const detailed = this.arrivals.detailed(
+      stream,
+      first,
+      Math.min(last - first + 1, MAX_RECEIPT_BYTES / SPAN_BYTES + 1),
+    );
+    let seq = first;
+    do {
+      const span = this.spanAt(stream, seq, Math.min(last, (detailed[0] ?? Infinity) - 1), detailed[0] === seq);
+      if (detailed[0] === seq) detailed.shift();
+      const previous = receipt.spans.at(-1);
+      if (previous?.finding === span.finding && !previous.detail && !span.detail && previous.count < LONGEST_SPAN)
+        previous.count += span.count;
+      else receipt.spans.push(span);
+      load.bytes += SPAN_BYTES + Buffer.byteLength(span.detail?.text ?? "");
+      seq += span.count;
+    } while (seq <= last && load.bytes < MAX_RECEIPT_BYTES);
+    return seq;
+  }
+
+  private spanAt(stream: InStream, seq: number, last: number, hasDetail: boolean): Span {
+    const range = stream.ranges.from(seq);
+    if (!range || range.first > seq)
+      return { finding: "unknown", count: Math.min(last + 1, range?.first ?? Infinity, seq + LONGEST_SPAN) - seq };
+    if (range.state === "partial") {
+      const { attempt, revision, missing } = this.arrivals.at(stream, seq)!;
+      return { finding: "partial", count: 1, detail: { attempt, revision, part: missing![0] } };
+    }
+    const finding = findingOf(range.state);
+    return hasDetail
+      ? { finding, count: 1, detail: this.arrivals.detail(stream, seq) }
+      : { finding, count: Math.min(last, range.last, seq + LONGEST_SPAN) - seq + 1 };
+  }
+}

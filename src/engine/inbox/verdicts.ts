@@ -1,0 +1,82 @@
+import { Refusal } from "../../../protocol/api/errors.js";
+import { parseId } from "../streams/index.js";
+import { isInHand, type InStream, type InStreams } from "./in-streams.js";
+import type { InboxMessage } from "./inbox-message.js";
+import type { InboxMessages } from "./inbox-messages.js";
+import type { KnownIds } from "./known-ids.js";
+import type { Settling } from "./settling.js";
+
+interface InHand {
+  stream: InStream;
+  seq: number;
+  arrival: InboxMessage;
+}
+
+/** Takes the application's pass and fail, on whichever connection they come. */
+export class Verdicts {
+  constructor(
+    private readonly streams: InStreams,
+    private readonly arrivals: InboxMessages,
+    private readonly ids: KnownIds,
+    private readonly settling: Settling,
+  ) {}
+
+  pass(id: string, note: string | undefined): void {
+    const inHand = this.find(id, "pass");
+    if (inHand) this.settling.pass(inHand.stream, inHand.seq, inHand.arrival, note);
+  }
+
+  fail(id: string, reason: string): void {
+    const inHand = this.find(id, "fail");
+    if (!inHand) return;
+    const { stream, seq, arrival } = inHand;
+    const { withdrawn, attempt, revision } = arrival;
+    if (withdrawn && withdrawn !== "lapsed") this.settling.skip(stream, seq, withdrawn, "fail");
+    else if (withdrawn) this.settling.hold(stream, seq, withdrawn, { attempt, revision }, true);
+    else this.settling.hold(stream, seq, "rejected", { attempt, revision, text: reason }, true);
+    if (stream.record.ordered) this.takeBack(stream);
+  }
+
+  /** The application discards what it has of a stream when it fails one message. */
+  private takeBack(stream: InStream): void {
+    for (let range; (range = stream.ranges.find(["offered", "orphaned"], stream.head));) {
+      this.streams.set(stream, range.first, range.last, "seen");
+      for (let seq = range.first; seq <= range.last; seq++) {
+        const { withdrawn, attempt } = this.arrivals.at(stream, seq)!;
+        if (withdrawn) this.settling.withdraw(stream, seq, withdrawn, attempt);
+      }
+    }
+  }
+
+  /** Undefined if this verdict has been given already. */
+  private find(id: string, verdict: "pass" | "fail"): InHand | undefined {
+    const parsed = parseId(id);
+    const known = parsed && this.ids.get(parsed);
+    if (!known)
+      throw new Refusal("unknown_message", "No message with that id has come here, or it was settled long ago.");
+    if (known.verdict === verdict) return undefined;
+    if (known.verdict === "none")
+      throw new Refusal("already_settled", "That message was cancelled or expired, and takes no verdict.");
+    if (known.verdict) throw new Refusal("already_settled", `That message was already answered with ${known.verdict}.`);
+    const { seq } = known;
+    const stream = this.streams.load(known.stream)!;
+    const state = stream.ranges.at(seq);
+    const arrival = this.arrivals.at(stream, seq)!;
+    const inTurn = !stream.record.ordered || seq === stream.head;
+    if (isInHand(state) && inTurn) return { stream, seq, arrival };
+    if (!inTurn && (isInHand(state) || state === "seen")) {
+      throw new Refusal(
+        "out_of_order",
+        "An earlier message of this stream must pass first. After a fail, those behind it come again.",
+      );
+    }
+    // It failed, and may have been resent since.
+    if (arrival.failed && verdict === "fail") return undefined;
+    if (state === "rejected")
+      throw new Refusal("already_settled", "That message was already answered with fail. It waits for a resend.");
+    throw new Refusal(
+      "not_handed_over",
+      "That message has not been handed to an application yet. Consume its topic first.",
+    );
+  }
+}

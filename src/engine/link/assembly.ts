@@ -1,0 +1,89 @@
+import { recover } from "../../../protocol/erasure.js";
+import { blockSizes, blockSources, slicing, type Slicing } from "../../../protocol/slicing.js";
+import { dropOldest } from "../base/index.js";
+
+const CUTS_KEPT = 4;
+
+/** What has arrived of one parcel: ranges of its bytes, and repair slices for each way that it was cut. */
+export class Assembly {
+  readonly bytes: Uint8Array;
+  /** One flag for each byte, so that slices of any size add up. */
+  private readonly known: Uint8Array;
+  /** By slice size, then by index. */
+  private readonly repairs = new Map<number, Map<number, Uint8Array>>();
+  private offeredBytes = 0;
+
+  constructor(readonly size: number) {
+    this.bytes = Buffer.alloc(size);
+    this.known = new Uint8Array(size);
+  }
+
+  /** False if it had this already. */
+  add(index: number, slice: Uint8Array): boolean {
+    const cut = slicing(this.size, slice.length);
+    if (index < cut.sources) {
+      if (this.has(cut, index)) return false;
+      this.place(cut, index, slice);
+    } else {
+      const repairs = this.repairs.get(slice.length) ?? new Map<number, Uint8Array>();
+      if (repairs.has(index)) return false;
+      this.repairs.set(slice.length, repairs.set(index, slice));
+      dropOldest(this.repairs, CUTS_KEPT);
+    }
+    this.offeredBytes += slice.length;
+    return true;
+  }
+
+  complete(): boolean {
+    if (this.offeredBytes < this.size) return false;
+    this.repair();
+    return !this.known.includes(0);
+  }
+
+  /** How many more slices of this size each block needs. */
+  need(sliceBytes: number): number[] {
+    this.repair();
+    const cut = slicing(this.size, sliceBytes);
+    const counts = this.gaps(cut);
+    for (const index of this.repairs.get(sliceBytes)?.keys() ?? []) counts[index % cut.blocks]!--;
+    return counts.map((count) => Math.max(count, 0));
+  }
+
+  /** Bytes recovered under one cut may complete a block of another. */
+  private repair(): void {
+    while (
+      [...this.repairs].some(([sliceBytes, repairs]) => this.repairBlocks(slicing(this.size, sliceBytes), repairs))
+    );
+  }
+
+  private repairBlocks(cut: Slicing, repairs: ReadonlyMap<number, Uint8Array>): boolean {
+    const symbols = blockSizes(cut).map(() => new Map<number, Uint8Array>());
+    for (const [index, slice] of repairs) symbols[index % cut.blocks]!.set(Math.floor(index / cut.blocks), slice);
+    const ready = this.gaps(cut).flatMap((gaps, block) => (gaps > 0 && symbols[block]!.size >= gaps ? [block] : []));
+    for (const block of ready) {
+      const indexOf = (at: number): number => at * cut.blocks + block;
+      const sources = blockSources(this.bytes, cut, block).map((view, at) =>
+        this.has(cut, indexOf(at)) ? view : undefined,
+      );
+      recover(sources, symbols[block]!).forEach((slice, at) => sources[at] ?? this.place(cut, indexOf(at), slice));
+    }
+    return ready.length > 0;
+  }
+
+  private gaps(cut: Slicing): number[] {
+    const counts = blockSizes(cut).map(() => 0);
+    for (let index = 0; index < cut.sources; index++) if (!this.has(cut, index)) counts[index % cut.blocks]!++;
+    return counts;
+  }
+
+  private has({ sliceBytes }: Slicing, index: number): boolean {
+    const start = index * sliceBytes;
+    return this.known[start] === 1 && !this.known.subarray(start, start + sliceBytes).includes(0);
+  }
+
+  private place({ sliceBytes }: Slicing, index: number, slice: Uint8Array): void {
+    const start = index * sliceBytes;
+    this.bytes.set(start + sliceBytes > this.size ? slice.subarray(0, this.size - start) : slice, start);
+    this.known.fill(1, start, start + sliceBytes);
+  }
+}

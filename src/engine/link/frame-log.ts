@@ -1,0 +1,50 @@
+import { Refusal } from "../../../protocol/api/errors.js";
+import type { LoggedFrame, Monitored } from "../../../protocol/api/link-types.js";
+import type { Context } from "../base/index.js";
+import type { Directory, Keyring } from "../membership/index.js";
+import { reportFrame } from "./frame-report.js";
+
+export const FRAMES_KEPT = 128;
+
+interface Entry {
+  sealed: Uint8Array;
+  direction: LoggedFrame["direction"];
+  atMs: number;
+}
+
+/** One link's latest frames. They stay sealed until somebody asks, so keeping them costs next to nothing. */
+export class FrameLog {
+  private readonly ring: Entry[] = [];
+  private count = 0;
+  private oldest = 0;
+
+  constructor(
+    private readonly context: Context,
+    private readonly link: string,
+    /** Tells this log's cursors from those of an earlier one. */
+    private readonly tag: string,
+  ) {}
+
+  add(sealed: Uint8Array, direction: Entry["direction"], atMs: number): void {
+    this.ring[this.count++ % FRAMES_KEPT] = { sealed, direction, atMs };
+  }
+
+  /** After a change of key, frames that were good would be reported as behind. */
+  clear(): void {
+    this.oldest = this.count;
+  }
+
+  read(after: string | undefined, keyring: Keyring, directory: Directory): Monitored {
+    const [, tag, place] = /^(\w+)\.(\d+)$/.exec(after ?? "") ?? [];
+    if (after !== undefined && place === undefined)
+      throw new Refusal("invalid_params", 'after must be the "next" of an earlier answer.');
+    const wanted = tag === this.tag ? Number(place) : undefined;
+    const first = Math.max(wanted ?? 0, this.oldest, this.count - FRAMES_KEPT);
+    const frames = Array.from({ length: Math.max(this.count - first, 0) }, (_, offset): LoggedFrame => {
+      const { sealed, direction, atMs } = this.ring[(first + offset) % FRAMES_KEPT]!;
+      const ageMs = Math.round(this.context.nowMs - atMs);
+      return { link: this.link, direction, ageMs, ...reportFrame(sealed, keyring, directory.roster) };
+    });
+    return { frames, skipped: first - (wanted ?? first), next: `${this.tag}.${this.count}` };
+  }
+}

@@ -1,0 +1,89 @@
+import type { LinkCounters } from "../../../protocol/api/types.js";
+import { encodeFrame, type Frame } from "../../../protocol/frame.js";
+import type { Context } from "../base/index.js";
+import { HAIL, type Keyring } from "../membership/index.js";
+import { FrameLog } from "./frame-log.js";
+
+export const BLANK_FRAME: Frame = {
+  precedence: 3,
+  remainingMs: 0,
+  more: false,
+  repeat: false,
+  asked: [],
+  told: [],
+  items: [],
+};
+
+/** A frame to send, under the present net key unless it names another generation. */
+export type Outgoing = Frame & { generation?: number };
+
+/** Numbers and seals the frames of one link. */
+export class FrameWriter {
+  readonly counters: LinkCounters = {
+    framesSent: 0,
+    bytesSent: 0,
+    airtimeMs: 0,
+    repairsSent: 0,
+    unanswered: 0,
+    framesReceived: 0,
+    bytesReceived: 0,
+    damaged: 0,
+    foreign: 0,
+    replayed: 0,
+    overrun: 0,
+  };
+  readonly log: FrameLog;
+  /** Random, not stored: two boxes that boot from one disk image must not share nonces. */
+  private readonly firstCounter: bigint;
+  /** Frames under the hail key are numbered apart, or neighbours would take them for lost ones. */
+  private readonly sealed = { frames: 0, hails: 0 };
+  private repairs = 0;
+
+  constructor(
+    private readonly context: Context,
+    private readonly keyring: Keyring,
+    private readonly link: string,
+  ) {
+    this.firstCounter = Buffer.from(context.random.bytes(8)).readBigUInt64BE();
+    this.log = new FrameLog(context, link, (this.firstCounter >> 40n).toString(36));
+  }
+
+  /** Frames are numbered from 0 in each run. */
+  get nextFrame(): number {
+    return this.sealed.frames;
+  }
+
+  /** The number of the frame that an echo names, unless this run sent no such frame. */
+  echoed(counter: number): number | undefined {
+    const latest = this.nextFrame - 1;
+    const frame = latest - Number(BigInt.asUintN(16, this.firstCounter + BigInt(latest - counter)));
+    return frame < 0 ? undefined : frame;
+  }
+
+  seal(frame: Outgoing): Uint8Array {
+    const number = this.sealed[frame.generation === HAIL ? "hails" : "frames"]++;
+    return this.keyring.sealHop(encodeFrame(frame), this.firstCounter + BigInt(number), frame.generation);
+  }
+
+  /** The next frames to be transmitted hold one more slice that is a repair. */
+  repairing(): void {
+    this.repairs++;
+  }
+
+  /** Nothing is counted until the driver has passed the frames on. By then the link may be down or silent. */
+  transmit(frames: Uint8Array[], to?: string, airtimeMs = 0): void {
+    const { context, counters, log, repairs } = this;
+    const { nowMs } = context;
+    this.repairs = 0;
+    const sent = (): void => {
+      counters.airtimeMs += airtimeMs;
+      counters.repairsSent += repairs;
+      for (const frame of frames) {
+        counters.framesSent++;
+        counters.bytesSent += frame.length;
+        log.add(frame, "out", nowMs);
+      }
+    };
+    if (frames.length > 0) context.output({ kind: "transmit", link: this.link, frames, to, sent });
+  }
+}

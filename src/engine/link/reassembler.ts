@@ -1,0 +1,143 @@
+import { parcelId, type Item } from "../../../protocol/frame.js";
+import { blockSizes, slicing } from "../../../protocol/slicing.js";
+import type { Context } from "../base/index.js";
+import { keyOf, numberOf, type Table } from "../storage/index.js";
+import { Assembly } from "./assembly.js";
+
+const COMPLETED_KEPT = 8192;
+const MAX_PARTIAL_BYTES = 8 * 1024 * 1024;
+/** What a slice costs beyond its bytes, in the heap or the store. */
+const SLICE_OVERHEAD_BYTES = 64;
+/** A transfer that has brought no slice for this long is taken to have been given up. */
+const ACTIVE_MS = 10 * 60_000;
+
+interface Partial {
+  assembly: Assembly;
+  /** Keys of its slices in the table, and the slices that came in this step. */
+  slices: string[];
+  unsaved: { index: number; bytes: Uint8Array }[];
+  weight: number;
+  touchedAtMs: number;
+}
+
+const partialKey = (from: number, id: number, size: number): string => keyOf(from, 3) + keyOf(id, 8) + keyOf(size, 5);
+const PARTIAL_KEY_LENGTH = 16;
+
+/** Puts parcels together from slices, on whichever links they come. Unfinished ones are stored, and may be evicted. */
+export class Reassembler {
+  private readonly table: Table<Uint8Array>;
+  /** The least recently touched comes first. */
+  private readonly partials = new Map<string, Partial>();
+  private readonly completed = new Set<string>();
+  /** The slices of one parcel come in a row. */
+  private latest = { from: 0, id: 0, size: 0, key: "" };
+  private readonly unsaved = new Set<string>();
+  private weight = 0;
+
+  constructor(
+    private readonly context: Context,
+    private readonly maxStoreBytes: () => number,
+  ) {
+    this.table = context.tables.table("slices");
+    for (const key of this.table.keys()) {
+      const partial = this.partial(key.slice(0, PARTIAL_KEY_LENGTH), numberOf(key.slice(11, PARTIAL_KEY_LENGTH)));
+      const slice = this.table.peek(key)!;
+      partial.assembly.add(numberOf(key.slice(-5)), slice);
+      partial.slices.push(key);
+      this.charge(partial, slice);
+    }
+  }
+
+  /** Returns the parcel if this slice completes it. */
+  add(from: number, { id, size, index, bytes }: Item & { kind: "slice" }): Uint8Array | undefined {
+    const { latest } = this;
+    const isSame = latest.id === id && latest.from === from && latest.size === size;
+    const { key } = isSame ? latest : (this.latest = { from, id, size, key: partialKey(from, id, size) });
+    if (this.completed.has(key)) return undefined;
+    const partial = (isSame && this.partials.get(key)) || this.partial(key, size);
+    if (!partial.assembly.add(index, bytes)) return undefined;
+    if (partial.assembly.complete()) {
+      this.drop(key);
+      if (parcelId(partial.assembly.bytes) !== id) return undefined;
+      this.markComplete(from, id, size);
+      return partial.assembly.bytes;
+    }
+    partial.unsaved.push({ index, bytes });
+    partial.touchedAtMs = this.context.nowMs;
+    this.unsaved.add(key);
+    this.charge(partial, bytes);
+    const limitBytes = Math.max(Math.min(MAX_PARTIAL_BYTES, this.maxStoreBytes() / 32), 512 * 1024);
+    while (this.weight > limitBytes) this.evictOldest();
+    return undefined;
+  }
+
+  /** Returns whether that is news. */
+  markComplete(from: number, id: number, size: number): boolean {
+    const key = partialKey(from, id, size);
+    if (this.completed.has(key)) return false;
+    this.completed.add(key);
+    if (this.completed.size > COMPLETED_KEPT) this.completed.delete(this.completed.values().next().value!);
+    return true;
+  }
+
+  /** It was refused, so it must be taken afresh if it comes again. */
+  forget(from: number, id: number, size: number): void {
+    this.completed.delete(partialKey(from, id, size));
+  }
+
+  /** Undefined once the parcel has been taken. */
+  need(from: number, id: number, size: number, sliceBytes: number): number[] | undefined {
+    const key = partialKey(from, id, size);
+    if (this.completed.has(key)) return undefined;
+    const counts = this.partials.get(key)?.assembly.need(sliceBytes) ?? blockSizes(slicing(size, sliceBytes));
+    // Only slices that contradict each other leave nothing to ask for, so start again.
+    if (counts.some((count) => count > 0)) return counts;
+    this.drop(key);
+    return blockSizes(slicing(size, sliceBytes));
+  }
+
+  /** Most slices on a fast link join a parcel that is complete within the step, and never reach the disk. */
+  save(): void {
+    for (const key of this.unsaved) {
+      const { slices, unsaved } = this.partials.get(key)!;
+      for (const { index, bytes } of unsaved.splice(0)) {
+        slices.push(key + keyOf(bytes.length, 5) + keyOf(index, 5));
+        this.table.put(slices.at(-1)!, bytes);
+      }
+    }
+    this.unsaved.clear();
+  }
+
+  private partial(key: string, size: number): Partial {
+    let partial = this.partials.get(key);
+    if (!partial) {
+      partial = { assembly: new Assembly(size), slices: [], unsaved: [], weight: 2 * size, touchedAtMs: -Infinity };
+      this.weight += partial.weight;
+    }
+    this.partials.delete(key);
+    this.partials.set(key, partial);
+    return partial;
+  }
+
+  private charge(partial: Partial, slice: Uint8Array): void {
+    partial.weight += slice.length + SLICE_OVERHEAD_BYTES;
+    this.weight += slice.length + SLICE_OVERHEAD_BYTES;
+  }
+
+  private evictOldest(): void {
+    const { context } = this;
+    const [key, { touchedAtMs }] = this.partials.entries().next().value!;
+    this.drop(key);
+    const isGivenUp = (): boolean => touchedAtMs + ACTIVE_MS < context.nowMs;
+    if (!isGivenUp()) context.refusals.note(numberOf(key.slice(0, 3)), "transfer", isGivenUp);
+  }
+
+  private drop(key: string): void {
+    const partial = this.partials.get(key);
+    if (!partial) return;
+    this.partials.delete(key);
+    this.weight -= partial.weight;
+    this.unsaved.delete(key);
+    for (const sliceKey of partial.slices) this.table.delete(sliceKey);
+  }
+}

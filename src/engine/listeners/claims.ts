@@ -1,0 +1,234 @@
+import type { Location } from "../../../protocol/event-records.js";
+import { EVERYONE } from "../../../protocol/roster.js";
+import { dropOldest, type Context } from "../base/index.js";
+import type { Directory } from "../membership/index.js";
+import type { Flood } from "../multicast/index.js";
+import type { Delivery } from "../outbox/index.js";
+import { REPEAT_ROUND_TRIPS, type Announcer } from "./announcer.js";
+import { compareClaims, lineOf, nextTakeover, takeoversOf, type Locations } from "./locations.js";
+import type { Mailbox } from "./mailbox.js";
+import type { Residents } from "./residents.js";
+import type { Unicasts } from "./unicast.js";
+
+/** A first claim that has stood this long moves up an epoch, so that a station which missed it cannot win a tie. */
+const CONFIRM_AFTER_MS = 10_000;
+const MAX_CHECKS = 256;
+
+interface ClaimsParts {
+  context: Context;
+  directory: Directory;
+  delivery: Delivery;
+  flood: Flood;
+  mailbox: Mailbox;
+  announcer: Announcer;
+  locations: Locations;
+  residents: Residents;
+  unicasts: Unicasts;
+  /** One of ours now lives at another station, without having moved there. */
+  lose(listener: string, station: number): void;
+}
+
+/** The lowest claim that there is. With it a station says that it has no record of the name. */
+const isDisclaimer = ({ epoch, phase }: Location): boolean => epoch === 0 && phase === "vacant";
+
+/** Makes this station's claims to listeners, and weighs others' against them. Of two claims the later wins. */
+export class Claims {
+  private readonly unconfirmed = new Map<string, number>();
+  /** Stations that bid too low for a name freed here, and when to stop waiting for a better bid. */
+  private readonly claimants = new Map<string, { rival: number; atMs: number }>();
+  /** Names whose station has been asked, and until when its answer counts. */
+  private readonly checks = new Map<string, number>();
+
+  constructor(private readonly parts: ClaimsParts) {
+    const { context, locations, residents } = parts;
+    for (const listener of residents.all)
+      if (locations.of(listener)?.epoch === 0) this.unconfirmed.set(listener, context.nowMs + CONFIRM_AFTER_MS);
+  }
+
+  /** Records a change that this station makes, and tells the net. */
+  claim(listener: string, location: Location): void {
+    const { context, flood, locations, announcer } = this.parts;
+    const before = locations.of(listener);
+    this.record(listener, location, true);
+    announcer.changed(listener);
+    if (location.epoch === 0)
+      this.unconfirmed.set(listener, context.nowMs + Math.max(CONFIRM_AFTER_MS, 4 * flood.roundTripMs));
+    if (before && takeoversOf(before) < takeoversOf(location)) this.tellLoser(listener, before.station, location);
+  }
+
+  /** The listener that was taken over may be anywhere, and out of reach for any time. */
+  tellAll(listener: string, { epoch }: Location): void {
+    this.parts.mailbox.send({ kind: "takeover", listener, epoch }, EVERYONE);
+  }
+
+  record(listener: string, location: Location, keep = this.parts.unicasts.isAwaited(listener)): void {
+    const before = this.parts.locations.of(listener);
+    if (!before || compareClaims(location, before) > 0) this.replace(listener, location, keep);
+  }
+
+  /** The listener's program has connected again. */
+  returned(listener: string): void {
+    this.parts.announcer.sayOnce(listener);
+  }
+
+  /** Word of an `unlisten` can be missed, so the station on record is asked. It answers only if the record is wrong. */
+  check(listener: string): void {
+    const known = this.parts.locations.of(listener);
+    if (known?.phase !== "live") return;
+    this.tell(known.station, listener, known);
+    dropOldest(this.checks.set(listener, this.parts.context.nowMs + 2 * this.parts.flood.roundTripMs), MAX_CHECKS);
+  }
+
+  sought(listener: string): void {
+    if (this.parts.residents.owns(listener)) this.parts.announcer.sayAgain(listener);
+  }
+
+  /** It is stored, since it is said only once and an older hand-off may yet come. */
+  takenOver(listener: string, epoch: number, station: number): void {
+    this.heard(listener, { epoch, station, phase: "live" }, station);
+    this.parts.locations.keep(listener);
+  }
+
+  heard(listener: string, claim: Location, from: number): void {
+    const { directory, residents, locations, unicasts } = this.parts;
+    if (claim.station === directory.self && claim.phase === "live") this.answerCheck(listener, claim, from);
+    if (residents.owns(listener)) return this.weigh(listener, claim, locations.of(listener)!);
+    if (!directory.has(claim.station)) return;
+    const known = locations.of(listener);
+    if (known?.station === from && known.phase !== "moving") this.heardFromOwner(listener, claim, known);
+    if (known && known.station !== from && isDisclaimer(claim)) return;
+    if (known && claim.station === from && this.reusesName(listener, known, claim))
+      return this.replace(listener, claim, unicasts.isAwaited(listener));
+    this.correct(listener, claim);
+    this.record(listener, claim);
+  }
+
+  /** A sender whose events come to the wrong station is told what is known here. */
+  admits(listener: string, from: number): boolean {
+    const { residents, announcer } = this.parts;
+    if (residents.owns(listener)) {
+      // Others now rely on this claim.
+      this.confirm(listener);
+      announcer.eventsCame(listener);
+      return true;
+    }
+    this.tellAbsent(from, listener);
+    return false;
+  }
+
+  advance(): void {
+    const { context, locations, residents, announcer } = this.parts;
+    announcer.advance();
+    for (const [listener, atMs] of this.unconfirmed) if (context.reached(atMs)) this.confirm(listener);
+    for (const [listener, { rival, atMs }] of this.claimants) {
+      if (context.reached(atMs) && this.claimants.delete(listener) && residents.owns(listener))
+        this.tellLoser(listener, rival, locations.of(listener)!);
+    }
+  }
+
+  private replace(listener: string, location: Location, keep: boolean, isLost = false): void {
+    const { locations, unicasts } = this.parts;
+    const before = locations.of(listener);
+    locations.set(listener, location, keep);
+    unicasts.relocated(listener, before, location, isLost);
+  }
+
+  /** The station on record may deny that it has the listener. That can be late word, so its own claim undoes it. */
+  private heardFromOwner(listener: string, claim: Location, known: Location): void {
+    const { context, locations, unicasts } = this.parts;
+    const isDenial = claim.station !== known.station || isDisclaimer(claim);
+    if (isDenial || claim.epoch >= known.epoch) unicasts.setDisclaimed(listener, isDenial);
+    const isAnswer = context.nowMs < (this.checks.get(listener) ?? -Infinity) && !unicasts.isAwaited(listener);
+    if (isAnswer && isDisclaimer(claim)) locations.set(listener, { ...known, phase: "vacant" }, false);
+  }
+
+  private weigh(listener: string, claim: Location, ours: Location): void {
+    const { directory } = this.parts;
+    const outbid = (): void => this.claim(listener, { ...ours, epoch: nextTakeover(claim, directory.self) });
+    if (claim.station === directory.self) {
+      // A move here counts only once its hand-off has come. Any other later claim was made with a store that is lost.
+      if (claim.epoch > ours.epoch && claim.phase !== "moving") outbid();
+    } else if (compareClaims(claim, ours) < 0) {
+      if (directory.has(claim.station)) this.answerLower(listener, claim, ours);
+    } else if (ours.epoch === 0 && ours.phase === "live" && claim.phase === "vacant") {
+      // A first claim that meets a name freed elsewhere has no rival. It bids as it would have, had it known.
+      outbid();
+    } else {
+      // Even if that station has left the net, senders still prefer its claim to ours.
+      this.replace(listener, claim, true, true);
+      this.parts.lose(listener, claim.station);
+    }
+  }
+
+  private answerLower(listener: string, claim: Location, ours: Location): void {
+    const isRival =
+      lineOf(claim) < lineOf(ours) || claim.epoch === ours.epoch || (claim.epoch === 0 && claim.phase === "live");
+    if (isRival) this.contest(listener, claim.station, ours);
+    // Word of one of its earlier stations is only late, unless that station was restored.
+    else this.tell(claim.station, listener, ours);
+  }
+
+  private confirm(listener: string): void {
+    const { locations, residents } = this.parts;
+    const location = locations.of(listener);
+    this.unconfirmed.delete(listener);
+    if (location?.epoch === 0 && residents.owns(listener)) locations.set(listener, { ...location, epoch: 1 }, true);
+  }
+
+  /** An owner that is lost, or has lost its store, cannot contest a bid that was too low. A station with events waiting does. */
+  private correct(listener: string, bid: Location): void {
+    const { locations, unicasts } = this.parts;
+    const known = locations.of(listener);
+    // The very station on record has forgotten its claim, and would take all of our events for a rival's.
+    const hasForgotten = bid.station === known?.station && locations.isStored(listener);
+    if (bid.phase !== "live" || !known || !(hasForgotten || unicasts.isAwaited(listener))) return;
+    if (compareClaims(bid, known) < 0 && !this.reusesName(listener, known, bid))
+      this.tell(bid.station, listener, known);
+  }
+
+  /** A freed name's station evicts it in time, and the name's next claim then starts again from a low epoch. */
+  private reusesName(listener: string, known: Location, claim: Location): boolean {
+    const isFreed = known.phase === "vacant" || this.parts.unicasts.isDisclaimed(listener);
+    const isLate = claim.epoch === known.epoch && claim.station === known.station;
+    return isFreed && claim.phase === "live" && !isLate;
+  }
+
+  private contest(listener: string, rival: number, ours: Location): void {
+    const { context, flood, announcer } = this.parts;
+    const said = announcer.sayAgain(listener);
+    if (ours.phase !== "vacant") return void (said && this.tellLoser(listener, rival, ours));
+    // A takeover notice would end its listener, so first it has a chance to learn that the name is free.
+    this.tell(rival, listener, ours);
+    const atMs = context.nowMs + 2 * REPEAT_ROUND_TRIPS * flood.roundTripMs;
+    if (!this.claimants.has(listener)) this.claimants.set(listener, { rival, atMs });
+  }
+
+  /** Only a later claim or a disclaimer is sent back, so two stations cannot go on correcting each other. */
+  private answerCheck(listener: string, claim: Location, from: number): void {
+    const { locations } = this.parts;
+    const known = locations.of(listener);
+    if (known && compareClaims(known, claim) > 0) this.tell(from, listener, known);
+    else if (!locations.isStored(listener)) this.disclaim(from, listener);
+  }
+
+  private disclaim(station: number, listener: string): void {
+    this.tell(station, listener, { epoch: 0, station: this.parts.directory.self, phase: "vacant" });
+  }
+
+  private tellAbsent(station: number, listener: string): void {
+    const { directory, locations } = this.parts;
+    const known = locations.of(listener);
+    if (known && known.station !== directory.self) this.tell(station, listener, known);
+    else if (!locations.isStored(listener)) this.disclaim(station, listener);
+  }
+
+  private tell(station: number, listener: string, location: Location): void {
+    this.parts.delivery.post.tell(station, { kind: "location", listener, ...location });
+  }
+
+  private tellLoser(listener: string, station: number, { epoch }: Location): void {
+    const { directory, mailbox } = this.parts;
+    if (station !== directory.self && directory.has(station))
+      mailbox.send({ kind: "takeover", listener, epoch }, station);
+  }
+}

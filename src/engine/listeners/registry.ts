@@ -1,0 +1,93 @@
+import { Refusal } from "../../../protocol/api/errors.js";
+import type { Results } from "../../../protocol/api/types.js";
+import type { Location } from "../../../protocol/event-records.js";
+import type { Directory } from "../membership/index.js";
+import type { Delivery } from "../outbox/index.js";
+import type { Claims } from "./claims.js";
+import { nextTakeover, type Locations } from "./locations.js";
+import type { Migration } from "./migration.js";
+import type { Resident, Residents } from "./residents.js";
+
+/** Takes and frees the names of unicast listeners. */
+export class Registry {
+  constructor(
+    private readonly directory: Directory,
+    private readonly delivery: Delivery,
+    private readonly locations: Locations,
+    private readonly residents: Residents,
+    private readonly claims: Claims,
+    private readonly migration: Migration,
+  ) {}
+
+  register(listener: string, unicastFrom: string[], takeover: boolean): Results["listen"] {
+    const { residents } = this;
+    if (residents.owns(listener)) this.renew(listener, residents.get(listener)!, unicastFrom);
+    else this.bid(listener, unicastFrom, takeover);
+    const { stage, state, other } = residents.get(listener)!;
+    return { state, movingTo: stage === "leaving" ? this.directory.name(other!) : undefined };
+  }
+
+  free(listener: string): void {
+    const resident = this.residents.get(listener);
+    if (resident?.stage === "leaving" || resident?.stage === "left")
+      throw new Refusal("already_moving", `"${listener}" is moving, and cannot be removed until it has arrived.`);
+    const location = resident && this.locations.of(listener);
+    if (!location || location.phase === "vacant") return;
+    // Its streams stay, so that nothing is handed over twice if the name is used here again.
+    this.residents.set(listener, { stage: "live", unicastFrom: [] });
+    this.claims.claim(listener, { ...location, phase: "vacant" });
+  }
+
+  /** Evicts a name that no listener has, unless events or their receipts wait here. Returns whether it did. */
+  evictIfFree(listener: string): boolean {
+    const { residents, locations, delivery } = this;
+    const resident = residents.get(listener);
+    const isFree = resident?.stage === "live" && locations.of(listener)?.phase === "vacant" && !resident.unannounced;
+    if (resident && (!isFree || delivery.listenerStreams.hasOpen(listener))) return false;
+    delivery.listenerStreams.remove(listener);
+    residents.set(listener, undefined);
+    if (resident) locations.remove(listener);
+    return true;
+  }
+
+  /** For a name that this station answers for: its program is back, has arrived, or uses a freed name again. */
+  private renew(listener: string, resident: Resident, unicastFrom: string[]): void {
+    const { stage, state, unannounced } = resident;
+    const { epoch, phase } = this.locations.of(listener)!;
+    if (phase === "live") this.claims.returned(listener);
+    if (stage === "live" && phase === "live" && String(resident.unicastFrom) === String(unicastFrom)) return;
+    this.residents.set(
+      listener,
+      stage === "leaving" ? { ...resident, unicastFrom } : { stage: "live", unicastFrom, state, unannounced },
+    );
+    if (phase !== "live") this.claims.claim(listener, this.here(epoch + Number(phase === "vacant")));
+  }
+
+  private bid(listener: string, unicastFrom: string[], takeover: boolean): void {
+    const { directory, residents, claims } = this;
+    const known = this.locations.of(listener);
+    if (known && !takeover && this.isAnothers(known)) {
+      const where = `${known.phase === "moving" ? "is moving to" : "lives at"} ${directory.name(known.station)}`;
+      throw new Refusal(
+        "listener_exists",
+        `"${listener}" ${where}. Use takeover only if that station is lost, or has freed the name.`,
+      );
+    }
+    this.delivery.post.admitOwn(0);
+    const state = known?.phase === "moving" ? residents.stateSentTo(listener, known.station) : undefined;
+    if (residents.get(listener)) this.migration.evict(listener, directory.self);
+    residents.set(listener, { stage: "live", unicastFrom, state });
+    // A takeover of a name that was never heard of here must still beat its owner.
+    const location = this.here(known || takeover ? nextTakeover(known ?? { epoch: 0 }, directory.self) : 0);
+    claims.claim(listener, location);
+    if (takeover && known?.phase !== "vacant") claims.tellAll(listener, location);
+  }
+
+  private isAnothers({ station, phase }: Location): boolean {
+    return phase !== "vacant" && this.directory.has(station) && (station !== this.directory.self || phase === "moving");
+  }
+
+  private here(epoch: number): Location {
+    return { epoch, station: this.directory.self, phase: "live" };
+  }
+}

@@ -1,0 +1,125 @@
+import { createSecretKey, type KeyObject } from "node:crypto";
+import { Malformed } from "../../../protocol/cbor.js";
+import type { Fill } from "../../../protocol/fill.js";
+import {
+  GENERATIONS,
+  openHop,
+  readHopHeader,
+  sealHop,
+  WIRE_VERSION,
+  type HopHeader,
+} from "../../../protocol/hop-seal.js";
+import { everyoneKey, hailKey, hopKey, pairKey, privateKey, publicKey } from "../../../protocol/keys.js";
+import type { ParcelKeys } from "../../../protocol/parcel.js";
+import type { Member } from "../../../protocol/roster.js";
+
+/** Stands for the hail key where a generation of the net key is expected. */
+export const HAIL = -1;
+
+/** `generation` is the whole number, where the header has only its low bits. */
+export type Unsealed = { header: HopHeader; plain: Uint8Array; generation: number } | "damaged" | "foreign";
+
+/** This station's keys. Those that need a curve operation are made when first used. */
+export class Keyring implements ParcelKeys {
+  readonly net: Uint8Array;
+  readonly self: number;
+  private readonly hail: KeyObject;
+  private fill!: Fill;
+  private members!: Map<number, Member>;
+  /** By generation, the latest first. */
+  private netKeys!: Map<number, { key: Uint8Array; hop: KeyObject }>;
+  private readonly pairs = new Map<string, Uint8Array>();
+  private sealSecret?: KeyObject;
+  private signingKey?: KeyObject;
+
+  constructor(fill: Fill) {
+    this.net = fill.roster.net;
+    this.self = fill.station;
+    this.hail = createSecretKey(hailKey(fill.authorityKey, this.net));
+    this.adopt(fill);
+  }
+
+  get generation(): number {
+    return this.fill.roster.keyGeneration;
+  }
+
+  get signSecret(): KeyObject {
+    return (this.signingKey ??= privateKey("ed25519", this.fill.signSecret));
+  }
+
+  get publicSealKey(): Uint8Array {
+    return this.members.get(this.self)!.sealKey;
+  }
+
+  adopt(fill: Fill): void {
+    this.fill = fill;
+    this.members = new Map(fill.roster.members.map((member) => [member.number, member]));
+    const keys = [...fill.pastKeys, { generation: this.generation, key: fill.netKey }].reverse();
+    this.netKeys = new Map(
+      keys.map(({ generation, key }) => [generation, { key, hop: createSecretKey(hopKey(key, this.net)) }]),
+    );
+    this.pairs.clear();
+  }
+
+  hasGeneration(generation: number): boolean {
+    return this.netKeys.has(generation);
+  }
+
+  sealHop(plain: Uint8Array, counter: bigint, generation = this.generation): Uint8Array {
+    const header = { version: WIRE_VERSION, generation, station: this.self, counter };
+    // A hail names the next generation, so that a reader without the hail key does not count it as damaged.
+    return generation === HAIL
+      ? sealHop(this.hail, { ...header, generation: this.generation + 1 }, plain)
+      : sealHop(this.netKeys.get(generation)!.hop, header, plain);
+  }
+
+  /** Tries the present key, the past ones and the hail key. What any but the first opens may come from a removed station. */
+  openHop(sealed: Uint8Array): Unsealed {
+    const header = readHopHeader(sealed);
+    if (!header) return "damaged";
+    if (header.version !== WIRE_VERSION) return "foreign";
+    const isMember = this.members.has(header.station);
+    for (const [generation, { hop }] of isMember ? this.netKeys : []) {
+      const plain = generation % GENERATIONS === header.generation ? openHop(hop, sealed) : undefined;
+      if (plain) return { header, plain, generation };
+    }
+    const plain = openHop(this.hail, sealed);
+    if (plain) return { header, plain, generation: HAIL };
+    return isMember && header.generation === this.generation % GENERATIONS ? "damaged" : "foreign";
+  }
+
+  pair(from: number, to: number): Uint8Array | undefined {
+    const name = `${from}>${to}`;
+    const other = this.pairs.has(name) ? undefined : this.members.get(from === this.self ? to : from);
+    if (other) this.pairs.set(name, this.pairWith(other.sealKey, from, to));
+    return this.pairs.get(name);
+  }
+
+  /** The keys for one parcel from a box that the roster does not vouch for. */
+  withStranger(sealKey: Uint8Array): ParcelKeys {
+    const { net, self, signSecret } = this;
+    const pair = (from: number, to: number): Uint8Array => {
+      try {
+        return this.pairWith(sealKey, from, to);
+      } catch {
+        throw new Malformed("not a usable X25519 key");
+      }
+    };
+    return { net, self, signSecret, pair, everyone: () => undefined, signKey: () => undefined };
+  }
+
+  everyone(generation: number): Uint8Array | undefined {
+    const netKey = this.netKeys.get(generation)?.key;
+    return netKey && everyoneKey(netKey, this.net);
+  }
+
+  signKey(station: number): KeyObject | undefined {
+    const member = this.members.get(station);
+    return member && publicKey("ed25519", member.signKey);
+  }
+
+  private pairWith(sealKey: Uint8Array, from: number, to: number): Uint8Array {
+    this.sealSecret ??= privateKey("x25519", this.fill.sealSecret);
+    return pairKey(this.sealSecret, sealKey, this.net, from, to);
+  }
+}

@@ -1,0 +1,185 @@
+import type { Params } from "../../../protocol/api/calls.js";
+import { Refusal } from "../../../protocol/api/errors.js";
+import {
+  PRECEDENCES,
+  type Page,
+  type Progress,
+  type RecipientStatus,
+  type Status,
+} from "../../../protocol/api/types.js";
+import { readEventTopic } from "../../../protocol/event-records.js";
+import { PART_BYTES } from "../../../protocol/records.js";
+import type { Cargo, Custody } from "../custody/index.js";
+import type { Paths } from "../link/index.js";
+import type { Directory } from "../membership/index.js";
+import { keyOf, numberOf } from "../storage/index.js";
+import { isOnTopic } from "../streams/index.js";
+import type { RecipientState, SentMessage } from "./message.js";
+import type { Messages } from "./messages.js";
+import { HOLDING, type OutStream, type OutStreams } from "./out-streams.js";
+import type { Carrier, Transit } from "./transit.js";
+
+/** How many messages one call looks at, however few of them match. */
+const SCAN = 2000;
+const HIGHEST_NUMBER = 2 ** 48 - 1;
+const NO_ROOM =
+  "the recipient's inbox is full. Consume what waits there, or raise its store.maxBytes. wilco doctor there says which";
+const LATEST_DATE_MS = 8.64e15;
+
+type Pending = Pick<RecipientStatus, "stage" | "reason" | "heldBy" | "via" | "progress">;
+
+/** How much of a parcel, and of all that are ahead of it, has yet to reach one station. */
+interface Lack {
+  share: number;
+  queuedBytes: number;
+}
+
+/** What has been worked out for other statuses, with nothing sent or heard since. */
+export type Lacks = Map<Cargo, Lack>;
+
+let latest = { second: NaN, date: "" };
+
+/** To the second. Statuses come in runs with the same one, and formatting it is slow. */
+function dateOf(wallMs: number): string {
+  const second = Math.floor(Math.min(Math.max(wallMs, 0), LATEST_DATE_MS) / 1000);
+  if (second !== latest.second) latest = { second, date: new Date(second * 1000).toISOString().replace(".000", "") };
+  return latest.date;
+}
+
+/** Statuses as applications see them. A stage and its reason are worked out when asked for. */
+export class Statuses {
+  constructor(
+    private readonly directory: Directory,
+    private readonly messages: Messages,
+    private readonly streams: OutStreams,
+    private readonly custody: Custody,
+    private readonly transit: Transit,
+    private readonly paths: Paths,
+  ) {}
+
+  of(message: SentMessage, lacks: Lacks = new Map()): Status {
+    const event = readEventTopic(message.topic);
+    return {
+      id: this.messages.idOf(message),
+      topic: event?.listener ?? message.topic,
+      source: event?.source,
+      subject: message.subject,
+      precedence: PRECEDENCES[message.precedence]!,
+      sentAt: dateOf(message.sentAt),
+      bytes: message.size,
+      retained: message.retain,
+      recipients: message.rows.map((row) => this.recipient(message, row, lacks)),
+    };
+  }
+
+  page({ status, topic, to, after, limit, newestFirst }: Params["outbox"]): Page<Status> {
+    if (after !== undefined && !/^[0-9a-f]{12}$/.test(after))
+      throw new Refusal("invalid_params", "`after` must be the `next` of an earlier page.");
+    const stations = to === undefined ? undefined : new Set(this.directory.resolve([to]));
+    const matches = (row: RecipientState): boolean =>
+      (stations?.has(row.station) ?? true) && (status ?? row.status) === row.status;
+    const { table } = this.messages;
+    let last = after === undefined ? (newestFirst ? HIGHEST_NUMBER : -1) : numberOf(after);
+    let left = SCAN;
+    const messages: Status[] = [];
+    const lacks: Lacks = new Map();
+    for (const { value: message } of newestFirst ? table.before(last) : table.after(last)) {
+      if (left-- === 0 || messages.length === limit) return { messages, next: keyOf(last) };
+      last = message.number;
+      if (isOnTopic(message.topic, topic) && message.rows.some(matches)) messages.push(this.of(message, lacks));
+    }
+    return { messages };
+  }
+
+  private recipient(message: SentMessage, row: RecipientState, lacks: Lacks): RecipientStatus {
+    const { station, status, cause, text, attempts } = row;
+    const name = station === 0 ? readEventTopic(message.topic)!.listener : this.directory.name(station);
+    const lastAttemptAt = row.lastAttemptAt === undefined ? null : dateOf(row.lastAttemptAt);
+    if (status === "pass") return { name, status, note: text, attempts, lastAttemptAt };
+    if (status === "fail") return { name, status, cause, reason: text, attempts, lastAttemptAt };
+    const { stage, heldBy, via, reason, progress } = this.pending(message, row, lacks);
+    return { name, status, stage, heldBy, via, reason, progress, attempts, lastAttemptAt };
+  }
+
+  private pending(message: SentMessage, row: RecipientState, lacks: Lacks): Pending {
+    const slot = row.slots.at(-1)!;
+    const stream = this.streams.of(slot);
+    const state = stream.ranges.at(slot.seq);
+    const heldBy = this.holder(stream, slot.seq);
+    if (heldBy) return { stage: "held", heldBy, reason: "an earlier message failed" };
+    if (state === "stored") return { stage: "delivered", reason: "waiting for the application's verdict" };
+    const { station } = stream.record;
+    if (!this.directory.has(station)) return { stage: "queued", reason: "no station is known to have that listener" };
+    const obstacle = this.paths.obstacle(station, stream.record.precedence);
+    const { via } = stream.record;
+    if (state === "sent" && via !== undefined && this.transit.carriers(stream, slot.seq).length === 0) {
+      if (via === "courier") return { stage: "relayed", via, reason: "it went by courier" };
+      return {
+        stage: "relayed",
+        via: this.directory.name(via),
+        reason: obstacle ?? `on its way through ${this.directory.name(via)}`,
+      };
+    }
+    if (obstacle) return { stage: "queued", reason: obstacle };
+    if (state === "blocked") return { stage: "queued", reason: "waiting to hear whether the expired attempt passed" };
+    if (stream.full && (state === "due" || stream.refused === slot.seq)) return { stage: "queued", reason: NO_ROOM };
+    const part = stream.record.parts[slot.seq];
+    if (state === "due" && part === undefined) return { stage: "queued", reason: "waiting for its turn on the link" };
+    const { size } = message.versions.find(({ revision }) => revision === row.revision)!;
+    const undrawnBytes = part === undefined ? 0 : size - part * PART_BYTES;
+    const carriers = this.transit.carriers(stream, slot.seq);
+    const progress = this.progress(stream, size, undrawnBytes, carriers, lacks);
+    return {
+      stage: "sending",
+      reason: undrawnBytes + carriers.length > 0 ? "on its way" : "waiting for its receipt",
+      progress,
+    };
+  }
+
+  private holder(stream: OutStream, seq: number): string | undefined {
+    if (!stream.record.ordered) return undefined;
+    for (const earlier of this.streams.chain(stream)) {
+      const first = earlier.ranges.find(HOLDING)?.first;
+      if (first !== undefined && (earlier !== stream || first < seq)) {
+        return this.messages.idOf(this.messages.numbered(this.streams.messageAt(earlier, first)));
+      }
+    }
+    return undefined;
+  }
+
+  private progress(
+    { record }: OutStream,
+    totalBytes: number,
+    undrawnBytes: number,
+    carriers: Carrier[],
+    lacks: Lacks,
+  ): Progress {
+    const { station } = record;
+    let lackingBytes = undrawnBytes;
+    // Parts yet to be drawn are taken to compress as the latest did.
+    let airBytesEach = 1;
+    let queuedBytes = 0;
+    for (const carrier of carriers) {
+      const { parcel, claim } = carrier;
+      const lack = lacks.get(claim) ?? this.lackOf(carrier, lacks);
+      const partBytes = Math.min(totalBytes - claim.part * PART_BYTES, PART_BYTES);
+      lackingBytes += partBytes * lack.share;
+      queuedBytes = lack.queuedBytes;
+      if (partBytes === PART_BYTES) airBytesEach = parcel.size / PART_BYTES;
+    }
+    const airBytes = queuedBytes + undrawnBytes * airBytesEach;
+    const remainingMs = Math.round(airBytes / this.paths.bytesPerMs(station) + this.paths.roundTripMs(station));
+    return { sentBytes: Math.max(Math.floor(totalBytes - lackingBytes), 0), totalBytes, remainingMs };
+  }
+
+  /** Notes it for every claim in that station's queue. */
+  private lackOf({ parcel: { record }, claim }: Carrier, lacks: Lacks): Lack {
+    let queuedBytes = 0;
+    for (const parcel of this.custody.own.of(claim.station, record.precedence)) {
+      const share = 1 - this.paths.share(parcel, claim.station);
+      queuedBytes += parcel.size * share;
+      for (const each of parcel.claimsOf(claim.station)) lacks.set(each, { share, queuedBytes });
+    }
+    return lacks.get(claim)!;
+  }
+}

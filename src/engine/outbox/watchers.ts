@@ -1,0 +1,117 @@
+import type { Params } from "../../../protocol/api/calls.js";
+import { Refusal } from "../../../protocol/api/errors.js";
+import type { Connections, Context } from "../base/index.js";
+import { keyOf, numberOf, type Table } from "../storage/index.js";
+import { isOnTopic } from "../streams/index.js";
+import type { Messages } from "./messages.js";
+import type { Lacks, Statuses } from "./statuses.js";
+
+const CHANGES_A_STEP = 2048;
+const RUNS_KEPT = 64;
+const MAX_WATCHES = 64;
+const ROW_BYTES = 200;
+
+interface Watch {
+  topic: string | undefined;
+  /** The last change that it has been told of. */
+  change: number;
+}
+
+/** Tells watchers of status changes. Each follows the store's index of changes, so a slow one needs no queue. */
+export class Watchers {
+  private readonly watches = new Map<number, Watch[]>();
+  /** Recent runs that gave out cursors, each with its first change. */
+  private readonly runs: Table<[run: number, firstChange: number][]>;
+  private readonly firstChange: number;
+  private readonly runKey: string;
+  private noted = false;
+  private stepStartChange: number;
+
+  constructor(
+    private readonly context: Context,
+    private readonly connections: Connections,
+    private readonly messages: Messages,
+    private readonly statuses: Statuses,
+  ) {
+    this.runs = context.tables.table("pastRuns");
+    this.runKey = keyOf(context.run);
+    this.firstChange = this.stepStartChange = context.counters.nextChange;
+  }
+
+  get watching(): Iterable<number> {
+    return this.watches.keys();
+  }
+
+  /** Returns the cursor that it starts from. Watching a topic again starts that watch again. */
+  watch(connection: number, { topic, after }: Params["watch"]): string {
+    const others = (this.watches.get(connection) ?? []).filter((watch) => watch.topic !== topic);
+    if (others.length >= MAX_WATCHES)
+      throw new Refusal("busy", `A connection can have ${MAX_WATCHES} watches. Watch without a topic instead.`);
+    const change = after === undefined ? this.context.counters.nextChange - 1 : this.changeAt(after);
+    this.watches.set(connection, [...others, { topic, change }]);
+    this.noteRun();
+    return this.cursorOf(change);
+  }
+
+  /** The last change that may be forgotten. A watcher that has stopped reading is not waited for. */
+  toldThrough(): number {
+    let change = this.stepStartChange - 1;
+    for (const [connection, watches] of this.watches) {
+      if (!this.connections.isStuck(connection)) for (const watch of watches) change = Math.min(change, watch.change);
+    }
+    return change;
+  }
+
+  closed(connection: number): void {
+    this.watches.delete(connection);
+  }
+
+  tell(): void {
+    this.stepStartChange = this.context.counters.nextChange;
+    if (this.context.counters.nextChange > this.firstChange) this.noteRun();
+    for (const [connection, watches] of this.watches) for (const watch of watches) this.catchUp(connection, watch);
+  }
+
+  private catchUp(connection: number, watch: Watch): void {
+    const { context, connections, messages } = this;
+    const latest = context.counters.nextChange - 1;
+    if (watch.change >= latest || !connections.hasRoom(connection)) return;
+    let left = CHANGES_A_STEP;
+    const lacks: Lacks = new Map();
+    for (const { number: change, value: number } of messages.changes.after(watch.change)) {
+      if (!connections.hasRoom(connection)) return;
+      if (left-- === 0) return context.wake(context.nowMs);
+      watch.change = change;
+      const message = messages.numbered(number);
+      if (isOnTopic(message.topic, watch.topic)) {
+        const params = Object.assign(this.statuses.of(message, lacks), { cursor: this.cursorOf(change) });
+        connections.notify(connection, { method: "status", params }, message.rows.length * ROW_BYTES);
+      }
+      if (change === latest) break;
+    }
+    watch.change = latest;
+  }
+
+  private cursorOf(change: number): string {
+    return `${this.runKey}.${change}`;
+  }
+
+  private noteRun(): void {
+    if (this.noted) return;
+    this.noted = true;
+    this.runs.put("", [...(this.runs.get("") ?? []).slice(-RUNS_KEPT), [this.context.run, this.firstChange]]);
+  }
+
+  /** A restored store numbers its changes again, so a cursor counts only as far as this store followed its run. */
+  private changeAt(cursor: string): number {
+    if (cursor === "0") return 0;
+    const parts = /^([0-9a-f]{12})\.(\d{1,15})$/.exec(cursor);
+    if (!parts) throw new Refusal("invalid_params", '`after` must be a cursor from an earlier watch, or "0".');
+    const runs = this.runs.get("") ?? [];
+    const at = runs.findIndex(([run]) => run === numberOf(parts[1]!));
+    if (at < 0) return 0;
+    const end =
+      runs[at + 1]?.[1] ?? (runs[at]![0] === this.context.run ? this.context.counters.nextChange : this.firstChange);
+    return Math.min(Number(parts[2]), end - 1);
+  }
+}

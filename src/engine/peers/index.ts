@@ -1,0 +1,1 @@
+export { Peers, type Whereabouts } from "./peers.js";

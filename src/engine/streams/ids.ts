@@ -1,0 +1,40 @@
+import type { StreamId } from "../../../protocol/records.js";
+import { keyOf, numberOf } from "../storage/index.js";
+
+/** A message's id. It includes the run, because a wiped or restored store gives out the same numbers again. */
+export interface MessageId {
+  station: number;
+  run: number;
+  number: number;
+}
+
+let latest = { station: NaN, run: NaN, text: "", scope: "" };
+
+/** What an id starts with, as text and in a key. Ids come in long rows from one run of one station. */
+function startOf({ station, run }: MessageId): typeof latest {
+  if (station !== latest.station || run !== latest.run)
+    latest = { station, run, text: `${station}-${keyOf(run)}-`, scope: keyOf(station, 3) + keyOf(run) };
+  return latest;
+}
+
+export const formatId = (id: MessageId): string => startOf(id).text + id.number;
+export const scopeOf = (id: MessageId): string => startOf(id).scope;
+export const ID_SCOPE_LENGTH = 15;
+
+export const idInScope = (scope: string, number: number): MessageId => ({
+  station: numberOf(scope.slice(0, 3)),
+  run: numberOf(scope.slice(3)),
+  number,
+});
+
+export function parseId(text: string): MessageId | undefined {
+  const parts = /^([1-9]\d{0,3})-([0-9a-f]{12})-(0|[1-9]\d{0,13})$/.exec(text);
+  return parts ? { station: Number(parts[1]), run: numberOf(parts[2]!), number: Number(parts[3]) } : undefined;
+}
+
+/** `station` is the other end: the recipient of an outward stream, the sender of an inward one. */
+export const streamKey = (station: number, { run, number }: StreamId): string =>
+  keyOf(station, 3) + keyOf(run) + keyOf(number, 8);
+export const STREAM_KEY_LENGTH = 23;
+
+export const placeKey = (stream: string, seq: number): string => stream + keyOf(seq);
