@@ -1,7 +1,7 @@
 import { table } from "../src/cli/text/table.js";
 import { size as sizeText, span } from "../src/cli/text/units.js";
 import { MINUTE } from "../src/sim/index.js";
-import { BUSY_MS, campaign, WARM_UP_MS } from "../test/formation/campaign.js";
+import { BUSY_MS, campaign, WARM_UP_MS } from "../test/rigs/formation/campaign.js";
 
 /** Ascending, since the peak of memory is the whole process's. */
 const SIZES = (process.env.WILCO_STATIONS ?? "100,1000").split(",").map(Number);

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { AckPolicy, jetstream, jetstreamManager } from "@nats-io/jetstream";
 import { connect } from "@nats-io/transport-node";
-import { createNats } from "../test/support/nats.js";
+import { createNats } from "../test/rigs/nats/server.js";
 import { BODY_BYTES, MESSAGES, OUTSTANDING, WARM_UP, WINDOW } from "./load.js";
 
 /** Messages a second on one nats-server with a file store: each is published, consumed, and its acknowledgement confirmed. */

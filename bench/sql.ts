@@ -2,8 +2,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { postgresDb, sqliteDb, type Db } from "../test/sql/databases.js";
-import { Postgres } from "../test/support/postgres.js";
+import { postgresDb, sqliteDb, type Db } from "../test/rigs/sql/databases.js";
+import { Postgres } from "../test/rigs/sql/postgres.js";
 import { WILCO, withGateways } from "./gateways.js";
 
 const STATEMENTS = 10_000;

@@ -1,5 +1,5 @@
 import { DAY, HOUR } from "../src/sim/index.js";
-import { auditOf, contentsOf, routine } from "../test/years/routine.js";
+import { auditOf, contentsOf, routine } from "../test/rigs/sim/routine.js";
 
 const DAYS = 365;
 const REPORTED = [30, 90, 180, 270, DAYS];

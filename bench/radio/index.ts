@@ -1,9 +1,9 @@
 import { writeFileSync } from "node:fs";
 import type { SimulationOptions } from "../../src/sim/index.js";
 import { chart, type Bars } from "./chart.js";
-import { CASES, race, randomLoads } from "./race.js";
-import { absentShare, converge, flashDelay, saturate } from "./shared-channel.js";
-import { reports, statements } from "./traffic.js";
+import { CASES, race, randomLoads } from "../../test/rigs/radio/race.js";
+import { absentShare, converge, flashDelay, saturate } from "../../test/rigs/radio/shared-channel.js";
+import { reports, statements } from "../../test/rigs/radio/traffic.js";
 
 const CHART = new URL("../../docs/airtime.svg", import.meta.url);
 const SEEDS = Array.from({ length: 41 }, (_, at) => at + 1);

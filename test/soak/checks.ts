@@ -1,5 +1,5 @@
-import { checkRefusals } from "../property/harmless/blundering.js";
-import { checkReading } from "../property/harmless/reading.js";
+import { checkRefusals } from "../rigs/harmless/blundering.js";
+import { checkReading } from "../rigs/harmless/reading.js";
 import { soak } from "./soak.js";
 
 /** The seeded checks that a planted bug can be put to. Each gives one seed's complaints. */

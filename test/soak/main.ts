@@ -2,8 +2,8 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { InvalidArgumentError, program } from "commander";
 import "./reuse-keys.js";
-import { Report } from "./report.js";
-import { soak, type Outcome } from "./soak.js";
+import { Report, type Outcome } from "../rigs/soak/report.js";
+import { soak } from "./soak.js";
 
 const PROGRESS_EVERY = 100;
 /** A run of this many seeds fails unless it meets every kind of fault and outcome. */

@@ -1,0 +1,201 @@
+import { execFile } from "node:child_process";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { ROOT, start, tempDir } from "../../rigs/gateways/gateways.js";
+
+const VERSION = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).version;
+const [OWN, OTHER] = process.arch === "arm64" ? ["arm64", "amd64"] : ["amd64", "arm64"];
+const ELF_MACHINE = { arm64: 183, amd64: 62 };
+const dir = mkdtempSync(join(tmpdir(), "wilco-deb-test-"));
+const root = join(dir, "root");
+let deb: string;
+
+const run = async (command: string, ...args: string[]) =>
+  (await promisify(execFile)(command, args, { cwd: ROOT, maxBuffer: 2 ** 26 })).stdout.trim();
+
+const build = (...args: string[]) => run("npm", "run", "--silent", "package:deb", "--", "--out", ...args);
+
+/** A shell script in the scratch system, which has loopback and no other network. What it starts ends with it. */
+async function inside(script: string, readOnly?: string) {
+  const protect = readOnly ? `mount --bind -o ro "$0${readOnly}" "$0${readOnly}" && ` : "";
+  const enter = `${protect}ip link set lo up && mount -t proc proc "$0/proc" && exec chroot "$0" /usr/bin/env -i PATH=/usr/sbin:/usr/bin bash -euc "$1"`;
+  const namespaces = ["--net", "--mount", "--pid", "--fork", "--kill-child"];
+  const { code, stdout, stderr } = await start("unshare", [...namespaces, "sh", "-c", enter, root, script]).exited;
+  expect(code, `${script}\n${stdout}${stderr}`).toBe(0);
+  return stdout.trim();
+}
+
+/** Runs commands against a gateway started as the service starts it: as the wilco user. */
+const withGateway = (script: string) =>
+  inside(`setpriv --reuid wilco --regid wilco --init-groups wilco run & gateway=$!
+    until wilco info &>/dev/null; do kill -0 $gateway; sleep 0.1; done
+    ${script}
+    kill $gateway; wait $gateway`);
+
+// The scratch system is Debian's essential packages and passwd, and nothing else.
+beforeAll(async () => {
+  if (process.getuid!() !== 0) throw new Error("This test installs the package in a chroot, so it needs root.");
+  const apt = (await run("apt-config", "dump", "Acquire")).split("\n").filter((line) => /proxy|check-/i.test(line));
+  const options = ["--quiet", "--variant=essential", "--include=passwd,libstdc++6", ...apt.map((o) => `--aptopt=${o}`)];
+  [deb] = await Promise.all([build(root + "-debs"), run("mmdebstrap", ...options, "bookworm", root)]);
+  await run("cp", deb, join(root, "wilco.deb"));
+}, 900_000);
+
+afterAll(() => rmSync(dir, { recursive: true, force: true }));
+
+test("it installs, and runs the demo, with no network and no system Node", async () => {
+  expect(
+    await inside("command -v node nodejs || echo none; tail -n +3 /proc/net/dev | grep -c 'eth\\|en' || true"),
+  ).toBe("none\n0");
+  await inside("dpkg -i /wilco.deb");
+  expect(await inside("dpkg --verify wilco; wilco --version")).toBe(VERSION);
+  expect(await inside("id -Gn wilco; stat -c '%U:%G %a' /var/lib/wilco /etc/wilco")).toBe(
+    "wilco dialout\nwilco:wilco 750\nroot:root 700",
+  );
+  expect(await inside("cd /etc/systemd/system/multi-user.target.wants; echo wilco*")).toBe("wilco.service");
+  expect(await inside("setpriv --reuid nobody --regid nogroup --clear-groups wilco demo")).toContain("rejected");
+});
+
+test("what root sets up belongs to the service, and the store outlasts upgrade, downgrade, removal and purge", async () => {
+  await inside(`dpkg -i /wilco.deb
+    wilco net create /root/net --stations hq,alpha
+    wilco fill load /root/net/alpha/fill
+    wilco link add lan --profile udp --listen 127.0.0.1:4700 --peers 127.0.0.1:4701`);
+  expect(await inside("find /var/lib/wilco ! -user wilco; find /root/net ! -user root")).toBe("");
+  await withGateway("wilco send hq --text Hello --subject 'Still here'");
+
+  await inside(`dpkg-deb -R /wilco.deb /next
+    sed -i 's/^Version: .*/Version: 99/' /next/DEBIAN/control
+    dpkg-deb -Znone -b /next /next.deb`);
+  for (const change of ["-i /next.deb", "-i /wilco.deb", "--remove wilco", "--purge wilco"]) {
+    await inside(`dpkg ${change}`);
+    if (!change.startsWith("-i")) await inside("test ! -e /usr/lib/wilco; dpkg -i /wilco.deb");
+    expect(await withGateway("wilco outbox"), change).toContain("Still here");
+  }
+});
+
+test("a link that the service's user leaves in its home gains it no file of root's", async () => {
+  const owners = await inside(`dpkg -i /wilco.deb >/dev/null
+    touch /root/a /root/b; ln -s /root/a /var/lib/wilco/soft; ln /root/b /var/lib/wilco/hard
+    wilco --version >/dev/null
+    stat -c %U /root/a /root/b; rm /var/lib/wilco/{soft,hard}`);
+  expect(owners).toBe("root\nroot");
+});
+
+test("root's zeroize destroys the TAK adapter's key and the adapters' passwords, and the adapter ends", async () => {
+  const left = await inside(`dpkg -i /wilco.deb >/dev/null
+    rm -rf /var/lib/wilco/*
+    { wilco net create /root/doomed --stations hq,alpha; wilco fill load /root/doomed/alpha/fill; } >/dev/null
+    install -d -m 0700 -o wilco-nats -g wilco-nats /var/lib/wilco-nats
+    echo secret | tee /etc/wilco/nats.env >/var/lib/wilco-nats/user.creds
+    exec 3</etc/wilco/nats.env 4</var/lib/wilco-nats/user.creds
+    setpriv --reuid wilco --regid wilco --init-groups wilco tak >&2 & tak=$!
+    until [ -s /var/lib/wilco/tak.state ]; do kill -0 $tak; sleep 0.1; done
+    wilco zeroize --yes >/dev/null
+    if wait $tak; then exit 1; fi
+    cat <&3 | tr -d '\\0'; cat <&4 | tr -d '\\0'
+    find /etc/wilco /var/lib/wilco /var/lib/wilco-nats -type f`);
+  expect(left).toBe("/var/lib/wilco/wilco.yaml");
+});
+
+test("systemd accepts every unit, and rates each one's sandbox well", async () => {
+  await inside("dpkg -i /wilco.deb");
+  const units = readdirSync(join(root, "usr/lib/systemd/system")).filter((name) => name.startsWith("wilco"));
+  expect(units).toHaveLength(5);
+  // The scratch system has no systemd, and every service needs this target.
+  writeFileSync(join(root, "usr/lib/systemd/system/sysinit.target"), "[Unit]\n");
+  for (const unit of units) {
+    const options = [`--root=${root}`, unit.replace("@", "@x")];
+    const verified = await start("systemd-analyze", ["verify", "--man=no", ...options]).exited;
+    expect(verified, unit).toMatchObject({ code: 0, stderr: "" });
+    await run("systemd-analyze", "security", "--offline=yes", "--threshold=25", ...options);
+  }
+});
+
+test.each([OWN, OTHER])("the package for %s holds binaries for that architecture only", async (arch) => {
+  const tree = join(tempDir(), "tree");
+  mkdirSync(tree);
+  const file = arch === OWN ? deb : await build(dir, "--arch", arch);
+  expect(await run("dpkg-deb", "--field", file, "Architecture")).toBe(arch);
+  await run("dpkg-deb", "--extract", file, tree);
+  const binaries = (await run("find", tree, "-type", "f", "(", "-name", "*.node", "-o", "-name", "node", ")")).split(
+    "\n",
+  );
+  expect(new Set(binaries.map((path) => readFileSync(path).readUInt16LE(18)))).toEqual(new Set([ELF_MACHINE[arch]]));
+  for (const needed of ["bin/node", "lmdb-linux", "bindings-cpp", "sqlite"]) expect(binaries.join()).toContain(needed);
+  expect(readdirSync(join(tree, "usr/lib/wilco/node_modules"))).not.toContain("typescript");
+});
+
+describe("the image's provisioning", () => {
+  const PROVISION = "/usr/lib/wilco-box/provision";
+  const NEW_BOX = `rm -rf /card /var/lib/wilco/* /var/lib/wilco-box; mkdir /card /var/lib/wilco-box; cd /card
+    cp /net/alpha/fill .; echo 'relay: false' >wilco.yaml`;
+  const STATE = `echo $(wilco fill show --json | grep -o '"name":"[a-z]*"') $(cat /var/lib/wilco/wilco.yaml) $(ls /card)`;
+  const PROVISIONED = '"name":"alpha" relay: false wilco.yaml';
+
+  beforeAll(async () => {
+    await run("cp", "-r", join(ROOT, "deploy/image/root/usr/lib/wilco-box"), join(root, "usr/lib"));
+    await run("chroot", root, "sh", "-c", "dpkg -i /wilco.deb && wilco net create /net --stations hq,alpha");
+    // The scratch system has no systemd.
+    writeFileSync(join(root, "usr/bin/systemctl"), "#!/bin/sh\n", { mode: 0o755 });
+  });
+
+  test.each([
+    ["is erased", "true", "Erased fill from this stick", PROVISIONED],
+    ["is kept if it asks", "touch KEEP.txt", "Nothing was erased", "KEEP.txt fill wilco.yaml"],
+    ["is not called erased if it is read-only", "true", "NOT ERASED: fill", "fill wilco.yaml", "/card"],
+  ])("a stick's fill %s", async (_what, prepare, words, left, readOnly?: string) => {
+    await inside(`${NEW_BOX}; ${prepare}`);
+    const said = await inside(`${PROVISION} stick /card 2>&1; ${STATE}`, readOnly);
+    expect(said).toContain(words);
+    expect(said.split("\n").at(-1)).toMatch(new RegExp(`^(?="name":"alpha").*${left}$`));
+  });
+
+  test.each(["boot", "stick"])("stopped after any write, %s provisioning finishes at the next boot", async (medium) => {
+    const states = await inside(`mkdir -p /cut
+      for tool in sync shred; do
+        printf '#!/bin/bash\\n/usr/bin/%s "$@"; echo >>/cut/count; [ $(wc -l </cut/count) != $CUT ] || kill -9 0\\n' $tool >/cut/$tool
+        chmod +x /cut/$tool
+      done
+      for cut in {1..99}; do
+        ${NEW_BOX}; echo PGPASSWORD=secret >sql-a.env; rm -f /cut/count
+        if CUT=$cut PATH=/cut:$PATH setsid -w ${PROVISION} ${medium} /card >&2; then break; fi
+        ${medium === "stick" ? "[ -e /var/lib/wilco-box/provisioned ] || " : ""}${PROVISION} ${medium} /card >&2
+        test -e /var/lib/wilco-box/provisioned
+        ${STATE}
+      done`);
+    expect(states.split("\n").length).toBeGreaterThan(8);
+    expect(new Set(states.split("\n"))).toEqual(new Set([PROVISIONED]));
+  });
+
+  test.each([
+    ["two fills", "cp /net/hq/fill 'Fill (1).txt'", "could both be fill"],
+    ["a fill cut short", "truncate -s 99 fill", "it is damaged"],
+    ["a fill in a folder", "mkdir alpha; mv fill alpha", "There is a fill at alpha/fill"],
+    ["UTF-16", "iconv -t UTF-16 <<<'relay: false' >wilco.yaml", "Save the file as UTF-8"],
+    ["UTF-16 without a BOM", "iconv -t UTF-16LE <<<'PGPASSWORD=a' >sql-a.env", "sql-a.env is not UTF-8"],
+    ["a password in Windows-1252", "printf 'PGPASSWORD=Ger\\xe4t' >sql-a.env", "sql-a.env is not UTF-8"],
+    ["a private key", "echo '-----BEGIN OPENSSH PRIVATE KEY-----' >authorized_keys", "Give the public one"],
+  ])("%s is explained, and nothing is taken or erased", async (_fault, spoil, explanation) => {
+    const said = await inside(`${NEW_BOX}; ${spoil}; cp -rT /card /tmp/before
+      if ${PROVISION} boot /card 2>&1; then exit 1; fi
+      diff -r /card /tmp/before; rm -r /tmp/before; test -z "$(ls /var/lib/wilco)"`);
+    expect(said).toContain(explanation);
+  });
+
+  test("settings are taken again only when they change, and never with another station's fill", async () => {
+    const provision = `${PROVISION} boot /card >&2`;
+    const states = await inside(`${NEW_BOX}; ${provision}
+      echo 'relay: true' >/var/lib/wilco/wilco.yaml; ${provision}; ${STATE}
+      printf '\\xef\\xbb\\xbfrelay:  false\\r\\n' >wilco.yaml; ${provision}; ${STATE}
+      cp /net/hq/fill .; echo 'relay: true' >wilco.yaml; ${provision} || ${STATE}`);
+    expect(states.split("\n")).toEqual([
+      '"name":"alpha" relay: true wilco.yaml',
+      PROVISIONED,
+      '"name":"alpha" relay: false fill wilco.yaml',
+    ]);
+  });
+});

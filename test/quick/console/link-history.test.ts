@@ -1,0 +1,26 @@
+import { expect, test } from "vitest";
+import type { Info } from "../../../src/client/index.js";
+import { LinkHistory } from "../../../src/console/link-history.js";
+
+const info = (uptimeMs: number, airtimeMs: number) =>
+  ({
+    uptimeMs,
+    links: [{ name: "vhf", up: true, counters: { airtimeMs } }],
+    neighbours: [
+      { link: "vhf", loss: 0.1 },
+      { link: "vhf", loss: 0.3 },
+      { link: "hf", loss: 0.9 },
+    ],
+  }) as Info;
+
+test("a chart has airtime as a share, the worst loss, and a gap where the gateway was away", () => {
+  const history = new LinkHistory();
+  history.add(info(0, 0), 0);
+  history.add(info(5000, 1000), 5000);
+  history.add(info(1000, 1500), 25_000);
+  history.add(info(6000, 4000), 30_000);
+  expect(history.charts(40_000, 30_000)).toEqual([
+    { link: "vhf", airtime: [0.2, null, null, 0.5], loss: [0.3, null, null, 0.3] },
+  ]);
+  expect(history.charts(40_000, 50_000)[0]!.airtime).toEqual([null, 0.5, null, null]);
+});

@@ -1,0 +1,131 @@
+import { expect, test } from "vitest";
+import { checkRoom } from "../../../src/cli/doctor/station-checks.js";
+import { wilcoAt } from "../../../src/cli/doctor/finding.js";
+import { bodyOf, HOUR, MINUTE, SeededRandom, simulate, type Station } from "../../../src/sim/index.js";
+
+const SMALL = 2 ** 18;
+const noise = (bytes: number) => new SeededRandom(1).bytes(bytes);
+const doctor = async (station: Station) =>
+  checkRoom(2 ** 30, (await station.call("info", {})).store, wilcoAt(undefined));
+
+async function smallRecipient() {
+  const sim = simulate(["hq", "alpha"], { ip: {} });
+  sim.alpha.maxStoreBytes = SMALL;
+  await sim.alpha.powerCycle();
+  return sim;
+}
+
+const CURES = {
+  consuming: (alpha: Station) => void alpha.consume({ window: 8 }),
+  "a larger store": (alpha: Station) => ((alpha.maxStoreBytes *= 8), alpha.powerCycle()),
+};
+
+test.each(Object.entries(CURES))("a full inbox shows in the status, the log and doctor, until %s", async (_, cure) => {
+  const { hq, alpha, time } = await smallRecipient();
+  let id = "";
+  for (let left = 60; left > 0; left--) id = await hq.send(alpha, noise(3000));
+  for (let look = 0; look < 50; look++) {
+    await time.runFor(7000);
+    expect(await hq.statusOf(id)).toMatchObject({
+      stage: "queued",
+      reason: expect.stringMatching(/is full.*maxBytes/),
+    });
+  }
+  expect(alpha.warnings).toEqual([expect.stringMatching(/refuses messages from hq.*inbox/)]);
+  expect(await doctor(alpha)).toMatchObject({ level: "fault", code: "no_room", text: alpha.warnings[0] });
+  await cure(alpha);
+  await time.runFor(5 * MINUTE);
+  expect((await hq.statusOf(id)).stage).not.toBe("queued");
+  expect(await doctor(alpha)).toMatchObject({ level: "ok" });
+});
+
+test("many unconsumed topics leave room to send, for flash, and for a topic that gains a consumer", async () => {
+  const { hq, alpha, time } = await smallRecipient();
+  const ids = [];
+  for (let at = 0; at < 300; at++) ids.push(await hq.send(alpha, noise(500), { topic: `t${at}` }));
+  await time.runFor(HOUR);
+  expect(await hq.statusOf(ids[299])).toMatchObject({ stage: "queued", reason: expect.stringContaining("is full") });
+  await alpha.send(hq, "still here");
+  const flash = await hq.send(alpha, "contact", { topic: "alerts", precedence: "flash" });
+  await time.runFor(MINUTE);
+  expect(await hq.statusOf(flash)).toMatchObject({ stage: "delivered" });
+  alpha.consume({ topic: "t299" });
+  expect((await hq.settled(ids[299], MINUTE)).recipients[0].status).toBe("pass");
+});
+
+test("a full outbox shows in the log and doctor, until messages are cancelled", async () => {
+  const { hq, alpha } = await smallRecipient();
+  hq.powerOff();
+  const ids: string[] = [];
+  await expect(async () => {
+    for (;;) ids.push(await alpha.send(hq, noise(3000)));
+  }).rejects.toMatchObject({ code: "store_full" });
+  expect(alpha.warnings).toEqual([expect.stringContaining("refuses new messages")]);
+  expect(await doctor(alpha)).toMatchObject({ level: "fault", code: "no_room" });
+  for (const id of ids) await alpha.call("cancel", { id });
+  expect(await doctor(alpha)).toMatchObject({ level: "ok" });
+});
+
+test.each([
+  ["migrate", { listener: "nobody", to: "hq" }],
+  ["emit", { source: "s", type: "t", to: "scout", body: { format: "bytes", bytes: noise(60_000) } }],
+] as const)("a refused %s leaves an announced absence as it is", async (method, params) => {
+  const { alpha } = await smallRecipient();
+  await alpha.call("away", { forMs: HOUR });
+  await expect(alpha.call(method, params)).rejects.toThrow();
+  expect((await alpha.call("info", {})).awayForMs).toBeGreaterThan(0);
+});
+
+test("the inbox says handed only while a consumer has the message", async () => {
+  const { hq, alpha, time } = await smallRecipient();
+  const consumer = alpha.consume({ decide: () => "hold" });
+  const id = await hq.send(alpha, "x");
+  await time.runFor(MINUTE);
+  const listed = async () => (await alpha.call("inbox", {})).messages;
+  expect(await listed()).toMatchObject([{ state: "handed" }]);
+  consumer.stop();
+  await time.runFor(MINUTE);
+  expect(await listed()).toMatchObject([{ state: "waiting", redelivered: true }]);
+  expect(await alpha.call("discard", { id })).toEqual({ count: 1 });
+});
+
+async function slowAndSmall(maxStoreBytes: number) {
+  const sim = simulate(["hq", "alpha"], { radio: { settings: { bitRate: 1200 } } });
+  sim.alpha.maxStoreBytes = maxStoreBytes;
+  await sim.alpha.powerCycle();
+  return sim;
+}
+
+test("a correction goes at once, though the messages behind it were refused", async () => {
+  const { hq, alpha, time } = await slowAndSmall(2 ** 17);
+  const consumer = alpha.consume({ decide: ({ text }) => (text === "bad" ? { fail: "no" } : "pass") });
+  const id = await hq.send(alpha, "bad");
+  for (let at = 0; at < 60; at++) await hq.send(alpha, new SeededRandom(at).bytes(500));
+  await time.runFor(3 * HOUR);
+  await hq.call("resend", { id, body: bodyOf("good") });
+  await time.runUntil(() => consumer.applied.length > 0, MINUTE);
+  await time.runUntil(() => consumer.applied.length === 61, HOUR);
+});
+
+test.each([true, false])("a small message goes after a large one that was refused (ordered: %s)", async (ordered) => {
+  const { hq, alpha, time } = await slowAndSmall(2 ** 17);
+  let large = "";
+  for (const seed of [1, 2]) large = await hq.send(alpha, new SeededRandom(seed).bytes(20_000), { ordered });
+  await time.runFor(3 * HOUR);
+  if (ordered) await hq.call("cancel", { id: large });
+  await time.runFor(HOUR);
+  expect((await doctor(alpha)).level).toBe(ordered ? "ok" : "fault");
+  const id = await hq.send(alpha, "small", { ordered });
+  await time.runFor(MINUTE);
+  expect(await hq.statusOf(id)).toMatchObject({ stage: "delivered" });
+});
+
+test("many refused streams all go on soon after the store is made larger", async () => {
+  const { hq, alpha, time } = await slowAndSmall(2 ** 16);
+  for (let at = 0; at < 100; at++) await hq.send(alpha, new SeededRandom(at).bytes(200), { topic: `t${at}` });
+  await time.runFor(6 * HOUR);
+  alpha.maxStoreBytes = 2 ** 26;
+  await alpha.powerCycle();
+  await time.runFor(HOUR);
+  expect((await alpha.call("info", {})).queues.inbox).toBe(100);
+});

@@ -1,0 +1,32 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { describeProfile, listProfiles } from "../../../firmware-bridge/settings/catalogue.js";
+import { profileJsonSchema } from "../../../firmware-bridge/settings/profile-schema.js";
+import { DRIVERS } from "../../../firmware-bridge/settings/schema.js";
+import { scratchDir } from "../../rigs/system/scratch.js";
+import { withTables } from "./profile-manual.js";
+
+const manual = readFileSync("docs/profiles.md", "utf8");
+
+// After a change to the settings or the built-in profiles: npm run schema
+test("the editors' schema is the one that the gateway checks against", async () => {
+  await expect(profileJsonSchema()).toMatchFileSnapshot("../../../hw-profiles/profile.schema.json");
+});
+
+test("the manual has every built-in profile and every setting, as they are", async () => {
+  for (const table of ["profiles", ...DRIVERS]) expect(manual).toContain(`<!-- table: ${table} -->`);
+  await expect(withTables(manual, scratchDir())).toMatchFileSnapshot("../../../docs/profiles.md");
+});
+
+test("every built-in profile says what it is for and how far it was tested", () => {
+  for (const profile of listProfiles(scratchDir())) {
+    expect(profile, profile.name).toMatchObject({ description: expect.any(String), tested: expect.any(String) });
+  }
+});
+
+test("the manual's example is a working profile", () => {
+  const home = scratchDir();
+  writeFileSync(join(home, "truck.yaml"), /```yaml\n([^`]+)```/.exec(manual)![1]!);
+  expect(describeProfile("truck.yaml", home).values).toMatchObject({ bitRate: 2400, keying: "rts" });
+});

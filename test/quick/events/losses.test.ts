@@ -1,0 +1,220 @@
+import { expect, test } from "vitest";
+import { DAY, HOUR, MINUTE, type Station } from "../../../src/sim/index.js";
+import { settledChain } from "../../rigs/sim/chain.js";
+import { command, listen, net, texts } from "../../rigs/sim/scout.js";
+
+const register = (station: Station) => station.call("listen", { listener: "boss", unicastFrom: ["*"] });
+
+async function moveBoss(from: Station, to: Station): Promise<void> {
+  await register(from);
+  await from.call("migrate", { listener: "boss", to: to.name });
+  await register(to);
+}
+
+test("a listener that is out of reach for a day is told of a takeover by a station that never knew it", async () => {
+  const { alpha, bravo, lan, time } = net();
+  const old = await listen(alpha);
+  await time.runFor(MINUTE);
+  await bravo.powerCycle();
+  lan.partition([alpha]);
+  const heir = await listen(bravo, { takeover: true });
+  await time.runFor(DAY);
+  lan.mend();
+  await time.runFor(HOUR);
+  expect([old.heard("superseded"), heir.heard("superseded")]).toEqual([[{ listener: "scout", station: "bravo" }], []]);
+});
+
+test("an event that was rejected and resent is marked after a takeover", async () => {
+  const { hq, alpha, bravo, lan, time } = net();
+  const old = await listen(alpha, {}, false);
+  const id = await command(hq, "seen");
+  await time.runUntil(() => texts(old).length === 1);
+  bravo.powerOff();
+  await old.call("fail", { id, reason: "not now" });
+  await hq.settled(id);
+  lan.partition([alpha]);
+  await hq.call("emcon", { on: true });
+  await hq.call("resend", { id });
+  const heir = await listen(hq, { takeover: true });
+  await hq.settled(id, MINUTE);
+  expect(heir.heard("event")).toMatchObject([{ id, redelivered: true }]);
+});
+
+test("of two takeovers that missed each other, the winner's events are marked even if it has moved", async () => {
+  const { hq, alpha, bravo, lan, time } = net();
+  lan.partition([hq]);
+  const loser = await listen(hq, { takeover: true }, false);
+  const id = await command(hq, "in hand");
+  await (await listen(alpha, { takeover: true })).call("migrate", { listener: "scout", to: "bravo" });
+  const winner = await listen(bravo);
+  alpha.powerOff();
+  await time.runFor(MINUTE);
+  lan.mend();
+  await command(bravo, "brings a reminder");
+  await hq.settled(id, HOUR);
+  expect([texts(loser), winner.heard("event").at(-1)]).toMatchObject([["in hand"], { id, redelivered: true }]);
+});
+
+test("a parcel that was sealed before a takeover is marked when it comes late", async () => {
+  const { hq, alpha, bravo, lan, time } = net();
+  const first = await listen(alpha);
+  await hq.settled(await command(hq, "hq knows where it is"));
+  await time.runFor(MINUTE);
+  const mend = lan.dropWhen(({ from }, to) => from === "hq" && to === "alpha");
+  const id = await command(hq, "late");
+  await time.runUntil(() => lan.dropped.length > 0);
+  const [late] = lan.dropped;
+  await first.call("migrate", { listener: "scout", to: "bravo" });
+  const moved = await listen(bravo, {}, false);
+  await time.runUntil(() => texts(moved).length > 0);
+  lan.cut();
+  mend();
+  const heir = await listen(alpha, { takeover: true });
+  lan.inject(alpha, late!.bytes, "hq");
+  await time.runFor(MINUTE);
+  expect([moved.heard("event"), heir.heard("event")]).toMatchObject([
+    [{ id, redelivered: false }],
+    [{ id, redelivered: true }],
+  ]);
+});
+
+test("a listener that a backup brings back is told that it has moved on, once events come to it", async () => {
+  const { hq, alpha, bravo, lan, time } = net();
+  const first = await listen(alpha);
+  await time.runFor(MINUTE);
+  const backup = alpha.backup();
+  await first.call("migrate", { listener: "scout", to: "bravo" });
+  const moved = await listen(bravo);
+  await time.runFor(MINUTE);
+  lan.partition([alpha]);
+  alpha.restore(backup);
+  const ghost = await listen(alpha);
+  await time.runFor(DAY);
+  lan.mend();
+  await time.runFor(MINUTE);
+  await command(alpha, "to whichever");
+  await time.runFor(MINUTE);
+  expect(ghost.heard("superseded")).toEqual([{ listener: "scout", station: "bravo" }]);
+  for (const station of [alpha, hq]) await station.settled(await command(station, station.name), MINUTE);
+  expect(texts(moved).slice(-2)).toEqual(["alpha", "hq"]);
+});
+
+test("a listener that registers again at its wiped station can still move", async () => {
+  const { hq, alpha, bravo, time } = net();
+  await listen(alpha, { takeover: true });
+  await hq.settled(await command(hq, "before"));
+  alpha.wipe();
+  const waiting = await command(hq, "during");
+  const again = await listen(alpha);
+  await hq.settled(waiting, MINUTE);
+  await again.call("migrate", { listener: "scout", to: "bravo" });
+  const moved = await listen(bravo);
+  await time.runFor(MINUTE);
+  await hq.settled(await command(hq, "after"), 10 * MINUTE);
+  expect([texts(moved), moved.heard("superseded")]).toEqual([["after"], []]);
+});
+
+test.each(["wiped", "restored"])("a source that has moved is not waited for by a %s listener", async (fate) => {
+  const { hq, alpha, bravo, time } = net();
+  await listen(alpha);
+  await time.runFor(MINUTE);
+  const image = fate === "restored" ? alpha.backup() : undefined;
+  await hq.settled(await command(hq, "from hq"));
+  const inFlight = await command(hq, "as it leaves");
+  await moveBoss(hq, bravo);
+  await hq.settled(inFlight);
+  await time.runFor(MINUTE);
+  alpha.restore(image);
+  const again = await listen(alpha);
+  await time.runFor(MINUTE);
+  await bravo.settled(await command(bravo, "from bravo"), 10 * MINUTE);
+  expect(texts(again)).toEqual(["from bravo"]);
+});
+
+test("a source's events wait for those at its last station, until that station is wiped", async () => {
+  const { hq, alpha, bravo, lan, time } = net();
+  const scout = await listen(alpha);
+  await time.runFor(MINUTE);
+  lan.partition([alpha]);
+  await command(hq, "left behind");
+  await moveBoss(hq, bravo);
+  hq.powerOff();
+  lan.mend();
+  const id = await command(bravo, "from bravo");
+  await time.runFor(HOUR);
+  expect(texts(scout)).toEqual([]);
+  hq.wipe();
+  hq.powerOn();
+  await bravo.settled(id, HOUR);
+  expect(texts(scout)).toEqual(["from bravo"]);
+});
+
+test("two listeners of one name, out of range and getting events at the same moments, find each other out", async () => {
+  const { a, c, air, time } = await settledChain(["a", "b", "c"], { radio: { profile: "transparent" } });
+  air.cut();
+  const rivals = [await listen(a), await listen(c)];
+  await time.runFor(5 * MINUTE);
+  air.mend();
+  for (let round = 0; round < 3; round++) {
+    await time.runFor(HOUR);
+    await Promise.all([command(a, "tick"), command(c, "tick")]);
+  }
+  await time.runFor(MINUTE);
+  expect(rivals.flatMap((rival) => rival.heard("superseded"))).toHaveLength(1);
+});
+
+test("an event for a moving listener is marked if another listener of that name takes it at the destination", async () => {
+  const { hq, alpha, bravo, lan, time } = net();
+  const old = await listen(alpha, {}, false);
+  await time.runFor(MINUTE);
+  const id = await command(hq, "once");
+  await time.runUntil(() => texts(old).length === 1);
+  const image = hq.backup();
+  bravo.powerOff();
+  await old.call("pass", { id });
+  alpha.connect().request("migrate", { listener: "scout", to: "bravo" });
+  await time.runFor(MINUTE);
+  hq.restore(image);
+  await time.runFor(MINUTE);
+  expect(await hq.call("locate", { listener: "scout" })).toEqual({ station: "bravo", moving: true });
+  alpha.powerOff();
+  lan.partition([bravo]);
+  bravo.powerOn();
+  const rival = await listen(bravo);
+  await time.runFor(MINUTE);
+  lan.mend();
+  await time.runFor(HOUR);
+  expect(rival.heard("event")).toMatchObject([{ id, redelivered: true }]);
+});
+
+test("events are marked at a first claim that was made elsewhere in ignorance", async () => {
+  const { hq, alpha, bravo, lan, time } = net();
+  lan.partition([bravo]);
+  const old = await listen(alpha, {}, false);
+  const id = await command(hq, "seen");
+  await time.runUntil(() => texts(old).length === 1);
+  alpha.powerOff();
+  const rival = await listen(bravo);
+  await time.runFor(MINUTE);
+  lan.mend();
+  await hq.settled(id);
+  expect(rival.heard("event")).toMatchObject([{ id, redelivered: true }]);
+});
+
+test("a station that loses its own listener to one that has moved marks the events that it had handed over", async () => {
+  const { hq, alpha, bravo, lan, time } = net();
+  lan.partition([hq]);
+  const loser = await listen(hq, {}, false);
+  const id = await command(hq, "in hand");
+  await time.runUntil(() => texts(loser).length === 1);
+  const mover = await listen(alpha);
+  await time.runFor(MINUTE);
+  await mover.call("migrate", { listener: "scout", to: "bravo" });
+  const winner = await listen(bravo);
+  await time.runFor(MINUTE);
+  lan.mend();
+  await hq.powerCycle();
+  await bravo.settled(await command(bravo, "prompts its claim"));
+  await hq.settled(id);
+  expect(winner.heard("event").find((event) => event.id === id)).toMatchObject({ redelivered: true });
+});

@@ -1,0 +1,141 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { formatResult } from "../../../protocol/api/replies.js";
+import { readRequest } from "../../../protocol/api/request.js";
+import { encodeContent } from "../../../protocol/content.js";
+import { COURIER_KINDS, COURIER_MAGIC, encodeCarried } from "../../../protocol/courier.js";
+import { decodeFrame, encodeFrame } from "../../../protocol/frame.js";
+import { sealParcel } from "../../../protocol/parcel.js";
+import { readCourierFile } from "../../../src/cli/courier/courier-file.js";
+import { simulate, type SeededRandom } from "../../../src/sim/index.js";
+import { Nonsense } from "../../rigs/sim/nonsense.js";
+import { Rogue } from "../../rigs/sim/rogue.js";
+import { CONTENTS, frameOf, FRAMES, RUN } from "../../rigs/protocol/samples.js";
+import { tempDir } from "../../rigs/gateways/gateways.js";
+import { requestsAbout } from "./calls.js";
+import { fuzz, takes } from "./fuzz.js";
+import { mutateBytes, mutateCbor, mutateJson } from "./mutate.js";
+
+/** A running hq, with a store that is small enough to fill, and a member whose keys seal whatever it is given. */
+async function siege(random: SeededRandom) {
+  const seed = random.integer(0, 2 ** 30);
+  const { hq, alpha, mallory, lan, time } = simulate(["hq", "alpha", "mallory"], {
+    seed,
+    ip: {},
+    maxStoreBytes: 2 ** 22,
+  });
+  const rogue = new Rogue(mallory, hq, lan);
+  const nonsense = new Nonsense(rogue, random);
+  const clerks = [hq.consume(), alpha.consume()];
+  await time.runFor(5000);
+  let serial = 0;
+  return {
+    hq,
+    rogue,
+    frame: () => encodeFrame(frameOf(random.chance(0.3) ? random.pick(Object.values(FRAMES)) : nonsense.frame())),
+    sealHop: (plain: Uint8Array) => rogue.keys.sealHop(plain, 2n ** 40n + BigInt(serial++)),
+    inject: (frame: Uint8Array) => lan.inject(hq, frame, mallory.label),
+    /** Changed content behind a good seal. A new run now and then opens streams that no extreme number has ended. */
+    parcel() {
+      const good = encodeContent(RUN + (serial >> 7), serial++, random.pick(Object.values(CONTENTS)));
+      const header = { precedence: 3, overtakes: false, codec: 0, from: rogue.number, to: [rogue.target] };
+      return sealParcel(header, mutateCbor(random, [good]), rogue.keys, Buffer.alloc);
+    },
+    /** A step that throws ends the simulation here. What the test itself keeps must not count as growth. */
+    async carryOn() {
+      if (random.chance(0.2)) rogue.acknowledge();
+      await time.runFor(random.pick([5, 5, 50, 1000]));
+      if (random.chance(0.001)) await hq.powerCycle();
+      const kept = [rogue.heard, rogue.ids, hq.warnings, ...clerks.flatMap((c) => [c.seen, c.applied, c.withdrawn])];
+      for (const list of kept) list.splice(0, list.length - 20);
+    },
+    async finish() {
+      const topic = "afterwards";
+      hq.consume({ topic });
+      const id = await alpha.send(hq, "radio check", { topic });
+      expect((await alpha.settled(id)).recipients).toMatchObject([{ status: "pass" }]);
+    },
+  };
+}
+
+fuzz("frames behind a good seal, to a running engine", 20, async (random) => {
+  const net = await siege(random);
+  return {
+    async feed() {
+      const plain = mutateCbor(random, [net.frame()]);
+      net.inject(net.sealHop(plain));
+      await net.carryOn();
+      return takes(() => decodeFrame(plain));
+    },
+    finish: net.finish,
+  };
+});
+
+fuzz("parcels behind a good seal, to a running engine", 15, async (random) => {
+  const net = await siege(random);
+  return {
+    async feed() {
+      const { rogue } = net;
+      const answered = rogue.heard.at(-1);
+      rogue.transmit({ asked: [rogue.target], items: [{ kind: "whole", parcel: net.parcel(), ageSeconds: 0 }] });
+      await net.carryOn();
+      return rogue.heard.at(-1) !== answered;
+    },
+    finish: net.finish,
+  };
+});
+
+fuzz("socket lines, to a running engine", 10, async (random) => {
+  const net = await siege(random);
+  let connection = net.hq.connect();
+  let id = await net.hq.send("alpha", "first");
+  return {
+    async feed() {
+      if (!connection.open || random.chance(0.05)) {
+        connection.close();
+        connection = net.hq.connect();
+      }
+      const request = readRequest({ bytes: mutateJson(random, requestsAbout(id)), cut: false });
+      if ("refusal" in request) return false;
+      const { method, params } = request.call;
+      let taken = false;
+      connection.request(method, params as never, ({ result }) => {
+        if (!result) return;
+        taken = true;
+        id = JSON.parse(formatResult("1", result, method)).result.id ?? id;
+      });
+      await net.carryOn();
+      return taken;
+    },
+    finish: net.finish,
+  };
+});
+
+fuzz("courier files, to a running engine", 5, async (random) => {
+  const net = await siege(random);
+  const file = join(tempDir(), "mallory.courier");
+  const record = () => {
+    const carried = encodeCarried({ ageSeconds: 0, recipients: [1, 2], parcel: net.parcel() });
+    const sealed = net.sealHop(random.chance(0.5) ? carried : mutateCbor(random, [carried]));
+    return Buffer.concat([Buffer.of(COURIER_KINDS.sealed), sealed]);
+  };
+  const framed = (bytes: Uint8Array) => {
+    const length = Buffer.alloc(4);
+    length.writeUInt32BE(bytes.length);
+    return Buffer.concat([length, bytes]);
+  };
+  return {
+    async feed() {
+      const records = [record(), record(), Buffer.concat([Buffer.of(COURIER_KINDS.offer), net.parcel()]), Buffer.of()];
+      writeFileSync(file, mutateBytes(random, [Buffer.concat([Buffer.from(COURIER_MAGIC), ...records.map(framed)])]));
+      let taken = 0;
+      await readCourierFile(file, async (read) => {
+        taken += (await net.hq.call("import", { records: read.map((each) => each.toString("base64")) })).taken;
+      });
+      await net.carryOn();
+      return taken > 0;
+    },
+    finish: net.finish,
+  };
+});

@@ -1,0 +1,156 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { decodeCobsFrame, encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
+import { packAudience, unpackAudience } from "../../../protocol/audience.js";
+import { asUint, decode, encode, Malformed, wide } from "../../../protocol/cbor.js";
+import { decompress } from "../../../protocol/compression.js";
+import { decodeConsignment, encodeConsignment } from "../../../protocol/consignment.js";
+import { decodeContent, encodeContent } from "../../../protocol/content.js";
+import { decodeCarried, encodeCarried } from "../../../protocol/courier.js";
+import { GENERAL_DICTIONARY } from "../../../protocol/dictionary.js";
+import { formatFill, parseFill } from "../../../protocol/fill.js";
+import { decodeFrame, encodeFrame, parcelId } from "../../../protocol/frame.js";
+import { openHop, readHopHeader, sealHop } from "../../../protocol/hop-seal.js";
+import { decodeIntroduction } from "../../../protocol/introduction.js";
+import { contentKey } from "../../../protocol/keys.js";
+import { openParcel, readParcelHeader, sealParcel } from "../../../protocol/parcel.js";
+import { completeRoster, signRoster } from "../../../protocol/roster.js";
+import { cutSlice, slicing } from "../../../protocol/slicing.js";
+import { applyUpdate } from "../../../protocol/update.js";
+import { Assembly } from "../../../src/engine/link/assembly.js";
+import { HAIL, Keyring } from "../../../src/engine/membership/keyring.js";
+import { fromJson, hex, toJson, unhex } from "../../rigs/protocol/hex.js";
+import { hopKeyOf } from "../../rigs/protocol/net.js";
+import { contents, frames, hops, parcels, vectors } from "../../rigs/protocol/vectors.js";
+
+const fillOf = (station: number) => parseFill(JSON.stringify(vectors.fills[station - 1]));
+const keysOf = (station: number) => new Keyring(fillOf(station));
+const each = (section: string) => test.each([...vectors[section]]);
+
+each("integers")("the integer $value", ({ value, wire }) => {
+  expect(hex(encode(wide(value)))).toBe(wire);
+  expect(asUint(decode(unhex(wire)))).toBe(value);
+});
+
+each("fills")("the fill of station $station", (file) => {
+  const fill = fillOf(file.station);
+  expect(toJson(fill.roster)).toEqual(vectors.roster.roster);
+  expect(JSON.parse(formatFill(fill))).toEqual(file);
+});
+
+test("the signed roster", () => {
+  const { authoritySecret, wire, signature } = vectors.roster;
+  expect(toJson(signRoster(fillOf(1).roster, unhex(authoritySecret)))).toEqual({ bytes: wire, signature });
+});
+
+test.each([1, 2])("the keys, as station %i derives them", (station) => {
+  const keys = keysOf(station);
+  const { hop, everyone, pairs, content } = vectors.keys;
+  expect([hex(hopKeyOf(fillOf(station)).export()), hex(keys.everyone(0)!)]).toEqual([hop, everyone]);
+  for (const { from, to, key } of pairs) expect(hex(keys.pair(from, to)!)).toBe(key);
+  expect(hex(contentKey(unhex(content.seed), keys.net))).toBe(content.key);
+});
+
+test.each(hops)("hop seal %#", ({ header: shown, plain, wire }) => {
+  const header = { ...shown, counter: BigInt(`0x${shown.counter}`) };
+  expect(hex(sealHop(hopKeyOf(fillOf(1)), header, unhex(plain)))).toBe(wire);
+  expect(readHopHeader(unhex(wire))).toEqual(header);
+  expect(hex(openHop(hopKeyOf(fillOf(2)), unhex(wire))!)).toBe(plain);
+});
+
+each("audiences")("the audience $stations", ({ stations, wire }) => {
+  expect(hex(encode(packAudience(stations)))).toBe(wire);
+  expect(unpackAudience(decode(unhex(wire)))).toEqual(stations);
+});
+
+test.each(frames)("frame %#", ({ frame, wire }) => {
+  expect(hex(encodeFrame(fromJson(frame)))).toBe(wire);
+  expect(toJson(decodeFrame(unhex(wire)))).toEqual(frame);
+});
+
+each("slicings")("slicing %#", ({ parcel, slices, ...cut }) => {
+  expect(slicing(cut.size, cut.sliceBytes)).toEqual(cut);
+  const assembly = new Assembly(cut.size);
+  for (const { index, bytes } of slices) {
+    expect(hex(cutSlice(unhex(parcel), cut, index))).toBe(bytes);
+    assembly.add(index, unhex(bytes));
+  }
+  expect([assembly.complete(), hex(assembly.bytes)]).toEqual([true, parcel]);
+});
+
+test.each(parcels)("parcel %#", ({ header, seed, plain, id, wire }) => {
+  expect(hex(sealParcel(header, unhex(plain), keysOf(header.from), () => unhex(seed)))).toBe(wire);
+  expect([parcelId(unhex(wire)), readParcelHeader(unhex(wire))]).toEqual([id, header]);
+  for (const station of header.to) expect(hex(openParcel(unhex(wire), header, keysOf(station)))).toBe(plain);
+});
+
+each("consignments")("consignment %#", ({ via, onward, parcel, wire }) => {
+  const consignment = { via, onward: new Map<number, number[]>(onward), parcel: unhex(parcel) };
+  expect(hex(encodeConsignment(consignment))).toBe(wire);
+  expect(decodeConsignment(unhex(wire))).toEqual(consignment);
+});
+
+test("an update file and an offer bring the same roster", () => {
+  const { file, fill, offer } = vectors.update;
+  const updated = applyUpdate(fillOf(2), JSON.stringify(file));
+  expect(JSON.parse(formatFill(updated))).toEqual(fill);
+  const completed = completeRoster(unhex(offer.content.records[0].roster), fillOf(2).roster);
+  expect(hex(completed)).toBe(hex(updated.signedRoster.bytes));
+});
+
+test("a station opens a hail and an introduction from one that its roster lacks", () => {
+  const { frame, wire, introduction } = vectors.hail;
+  const keys = keysOf(2);
+  expect(keys.openHop(unhex(wire))).toMatchObject({ generation: HAIL, plain: unhex(frame.wire) });
+  const { parcel, header, sealKey } = decodeIntroduction(unhex(introduction));
+  expect(hex(openParcel(parcel, header, keys.withStranger(sealKey)))).toBe(vectors.update.offer.wire);
+});
+
+test("what a courier's record holds", () => {
+  const { carried, wire } = vectors.courier;
+  expect(hex(encodeCarried(fromJson(carried)))).toBe(wire);
+  expect(toJson(decodeCarried(unhex(wire)))).toEqual(carried);
+});
+
+test("the dictionary, and a vector for each codec", () => {
+  expect(hex(GENERAL_DICTIONARY)).toBe(vectors.dictionary);
+  expect(vectors.compressed).toMatchObject([{ codec: 0 }, { codec: 1 }, { codec: 2 }]);
+});
+
+each("compressed")("codec $codec", ({ codec, plain, wire }) => {
+  expect(hex(decompress({ codec, bytes: unhex(wire) }))).toBe(plain);
+});
+
+test.each(contents)("content %#", ({ run, recipients, content, wire }) => {
+  expect(hex(encodeContent(run, content.serial, fromJson(content.records)))).toBe(wire);
+  expect(toJson(decodeContent(unhex(wire), recipients))).toEqual(content);
+});
+
+each("transparent")("transparent framing %#", ({ frame, wire }) => {
+  expect(hex(encodeCobsFrame(unhex(frame)))).toBe(wire);
+  expect(hex(decodeCobsFrame(unhex(wire).subarray(1, -1))!)).toBe(frame);
+});
+
+test("unknown items, records and trailing fields are skipped", () => {
+  const { frame, content } = vectors.extended;
+  expect(toJson(decodeFrame(unhex(frame.wire)))).toEqual(frame.frame);
+  expect(decodeContent(unhex(content.wire), 1)).toEqual(content.content);
+});
+
+test.each([...vectors.malformed.frames])("a frame with $name is refused", ({ wire }) => {
+  expect(() => decodeFrame(unhex(wire))).toThrow(Malformed);
+});
+
+test.each([...vectors.malformed.contents])("content with $name is refused", ({ wire }) => {
+  expect(() => decodeContent(unhex(wire), 1)).toThrow(Malformed);
+});
+
+test("the bytes in wire.md's worked example are those of the vectors", () => {
+  const specification = readFileSync(new URL("../../../protocol/wire.md", import.meta.url), "utf8");
+  const example = specification.split("\n## ").find((section) => section.startsWith("A message and its pass"))!;
+  const listings = example.split("```").filter((_, at) => at % 2 === 1);
+  const shown = listings.map((listing) => listing.replace(/ {3}.*/g, "").replace(/\s/g, ""));
+  const { message, pass } = vectors.example;
+  const wires = [message.content, message.frame, pass.content, pass.frame].map(({ wire }) => wire);
+  expect(wires).toEqual(shown.map((bytes) => expect.stringMatching(`^${bytes.replace("...", ".+")}$`)));
+});

@@ -1,0 +1,64 @@
+import { expect, test } from "vitest";
+import { BUNDLE_RECORDS } from "../../../src/engine/storage/bundled-table.js";
+import { numberOf, PREFIXES, type TableName } from "../../../src/engine/storage/table.js";
+import { MINUTE, simulate } from "../../../src/sim/index.js";
+import { recoverWithout } from "../../rigs/sim/remains.js";
+
+const COUNT = 3 * BUNDLE_RECORDS;
+
+/** Three bundles of messages from hq, which wait in alpha's inbox. */
+async function delivered() {
+  const net = simulate(["hq", "alpha"], { ip: {} });
+  const ids: string[] = [];
+  for (let n = 0; n < COUNT; n++) ids.push(await net.hq.send(net.alpha, `${n}`));
+  await net.time.runFor(MINUTE);
+  return { ...net, ids };
+}
+
+const losing = (bundles: number[], tables: TableName[]) => (key: string) =>
+  key[0] === PREFIXES.messages
+    ? bundles.includes(numberOf(key.slice(1)))
+    : tables.some((table) => PREFIXES[table] === key[0]);
+
+test("lost messages at the end of a lost stream are cancelled, and hold nothing at their recipient", async () => {
+  const { hq, alpha, time, ids } = await delivered();
+  const losses = recoverWithout(hq, losing([1, 2], ["outStreams", "outRanges"]));
+  expect(losses.named).toEqual(ids.slice(BUNDLE_RECORDS));
+  const id = await hq.send(alpha, "new");
+  await time.runFor(MINUTE);
+  const clerk = alpha.consume();
+  await hq.settled(id);
+  expect(clerk.applied.map((message) => message.id)).toEqual([...ids.slice(0, BUNDLE_RECORDS), id]);
+  expect((await alpha.call("inbox", {})).messages).toEqual([]);
+});
+
+test("a pending message that is lost with its place is not reported as a settled status", async () => {
+  const { hq, ids } = await delivered();
+  expect(recoverWithout(hq, losing([1], ["slots", "outStreams", "outRanges"]))).toMatchObject({
+    sent: BUNDLE_RECORDS,
+    named: ids.slice(BUNDLE_RECORDS, 2 * BUNDLE_RECORDS),
+    statuses: 0,
+  });
+});
+
+test("a message that is lost with its place, but not with its stream, is counted once", async () => {
+  const { hq } = await delivered();
+  expect(recoverWithout(hq, losing([2], ["slots"]))).toMatchObject({ sent: BUNDLE_RECORDS, statuses: 0 });
+});
+
+test("a lost message that had passed is reported as a settled status", async () => {
+  const { hq, alpha, ids } = await delivered();
+  alpha.consume();
+  await hq.settled(ids.at(-1)!);
+  expect(recoverWithout(hq, losing([1], ["slots"]))).toMatchObject({ sent: 0, named: [], statuses: BUNDLE_RECORDS });
+});
+
+test("a lost message that was resent in a later run is named by its own id", async () => {
+  const { hq, alpha, time } = simulate(["hq", "alpha"], { ip: {} });
+  const id = await hq.send(alpha, "late", { ttlMs: MINUTE });
+  await time.runFor(10 * MINUTE);
+  await hq.powerCycle();
+  await hq.call("resend", { id });
+  expect(recoverWithout(hq, losing([0], [])).named).toEqual([id]);
+  expect(await hq.statusOf(id)).toMatchObject({ status: "fail", cause: "cancelled" });
+});

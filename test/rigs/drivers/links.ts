@@ -1,0 +1,59 @@
+import { once } from "node:events";
+import { createServer, type AddressInfo, type Socket } from "node:net";
+import { onTestFinished, vi } from "vitest";
+import { createLink } from "../../../firmware-bridge/drivers.js";
+import type { Link } from "../../../firmware-bridge/link.js";
+import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import type { LinkEvent } from "../../../protocol/link-event.js";
+
+export const hex = (bytes: Uint8Array) => Buffer.from(bytes).toString("hex");
+export const bytes = (text: string) => Buffer.from(text.replaceAll(" ", ""), "hex");
+
+/** The timeout only ends a hung test. */
+export const eventually = <T>(check: () => T | Promise<T>) => vi.waitFor(check, { timeout: 60_000, interval: 10 });
+
+/** Starts a link, records what it reports, and closes it after the test. */
+export function watch(link: Link) {
+  const events: LinkEvent[] = [];
+  link.start((event) => events.push(event));
+  onTestFinished(() => link.close());
+  const states = () => events.flatMap((event) => (event.kind === "up" ? "up" : "reason" in event ? event.reason : []));
+  return {
+    link,
+    events,
+    /** "up", or the reason for being down, in order. */
+    states,
+    frames: () => events.flatMap((event) => (event.kind === "frame" ? hex(event.bytes) : [])),
+    until: (state: RegExp) =>
+      eventually(() => {
+        if (!state.test(states().at(-1) ?? "")) throw new Error(`not ${state} after: ${states().join(", ")}`);
+      }),
+  };
+}
+
+export const linkFor = (profile: string, overrides: object, warn: (text: string) => void = () => {}) =>
+  createLink(resolveSettings(profile, overrides), warn);
+
+/** The far end of a TCP modem's cable, on loopback. */
+export async function fakeModem() {
+  let chunks: Buffer[] = [];
+  let cable: Socket | undefined;
+  const server = createServer((socket) => {
+    cable = socket.on("data", (chunk) => chunks.push(chunk)).on("error", () => {});
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const { port } = server.address() as AddressInfo;
+  const powerOff = () => {
+    cable?.destroy();
+    [cable, chunks] = [undefined, []];
+    return new Promise<void>((resolve) => server.close(() => resolve()));
+  };
+  onTestFinished(powerOff);
+  return {
+    address: `127.0.0.1:${port}`,
+    received: () => Buffer.concat(chunks),
+    send: (data: Uint8Array) => eventually(() => void cable!.write(data)),
+    powerOff,
+    powerOn: () => once(server.listen(port, "127.0.0.1"), "listening"),
+  };
+}

@@ -1,0 +1,213 @@
+// Rewrites protocol/vectors.json: npx tsx test/rigs/protocol/make-vectors.ts
+import { writeFileSync } from "node:fs";
+import { encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
+import { packAudience } from "../../../protocol/audience.js";
+import { amendNet } from "../../../protocol/authority.js";
+import { encode, encodeSequence, wide } from "../../../protocol/cbor.js";
+import { compress, type Effort } from "../../../protocol/compression.js";
+import { encodeConsignment } from "../../../protocol/consignment.js";
+import { encodeContent } from "../../../protocol/content.js";
+import { encodeCarried } from "../../../protocol/courier.js";
+import { GENERAL_DICTIONARY } from "../../../protocol/dictionary.js";
+import { formatFill } from "../../../protocol/fill.js";
+import { encodeFrame, parcelId, type Frame } from "../../../protocol/frame.js";
+import { sealHop, WIRE_VERSION } from "../../../protocol/hop-seal.js";
+import { encodeIntroduction } from "../../../protocol/introduction.js";
+import { contentKey, hailKey } from "../../../protocol/keys.js";
+import { sealParcel, type ParcelHeader } from "../../../protocol/parcel.js";
+import { runTag, type ParcelRecord } from "../../../protocol/records.js";
+import { encodeRoster } from "../../../protocol/roster.js";
+import { cutSlice, slicing } from "../../../protocol/slicing.js";
+import { applyUpdate, formatUpdate } from "../../../protocol/update.js";
+import { HAIL, Keyring } from "../../../src/engine/membership/keyring.js";
+import { SeededRandom } from "../../../src/sim/seeded-random.js";
+import { toJson, unhex } from "./hex.js";
+import { seededNet } from "./net.js";
+import * as samples from "./samples.js";
+
+const { authority, fills, hop, keysOf } = seededNet("vectors");
+const { roster, signedRoster } = fills[0];
+const noise = (length: number) => new SeededRandom(`noise ${length}`).bytes(length);
+const SEED = noise(16);
+const REPORT = Buffer.from('{"callsign":"alpha","position":{"lat":51.5,"lon":-0.12},"status":"ok"}');
+const TABLE = Buffer.from(Array.from({ length: 120 }, (_, row) => `${row},${(row * row) % 997}`).join("\n"));
+
+const named = <T>(values: Record<string, T>, vector: (value: T) => object) =>
+  Object.entries(values).map(([name, value]) => ({ name, ...vector(value) }));
+
+function hopVector(station: number, generation: number, counter: bigint, plain: Uint8Array) {
+  const header = { version: WIRE_VERSION, generation, station, counter };
+  const wire = sealHop(hop, header, plain);
+  return { header: { ...header, counter: counter.toString(16).padStart(16, "0") }, plain, wire };
+}
+
+function parcelVector(header: ParcelHeader, plain: Uint8Array) {
+  const wire = sealParcel(header, plain, keysOf(header.from), () => SEED);
+  const wrapped = header.to.length > 1 && header.generation === undefined;
+  return { header, seed: wrapped ? SEED : undefined, plain, id: parcelId(wire), wire };
+}
+
+function contentVector(run: number, serial: number, records: ParcelRecord[]) {
+  const recipients = records[0].kind === "batch" ? records[0].places.length : 1;
+  return {
+    run,
+    recipients,
+    content: { runTag: runTag(run), serial, records },
+    wire: encodeContent(run, serial, records),
+  };
+}
+
+const frameVector = (frame: Frame) => ({ frame, wire: encodeFrame(frame) });
+
+/** `indexes` are enough to recover the parcel. */
+function slicingVector(size: number, sliceBytes: number, indexes: number[]) {
+  const [parcel, cut] = [noise(size), slicing(size, sliceBytes)];
+  return { ...cut, parcel, slices: indexes.map((index) => ({ index, bytes: cutSlice(parcel, cut, index) })) };
+}
+
+function compressionVector(plain: Uint8Array, effort: Effort) {
+  const { codec, bytes } = compress(plain, effort);
+  return { codec, plain, wire: bytes };
+}
+
+/** One record through every layer. */
+function layers(from: number, to: number, counter: bigint, content: ReturnType<typeof contentVector>) {
+  const parcel = parcelVector({ precedence: 3, overtakes: false, codec: 0, from, to: [to] }, content.wire);
+  const frame = frameVector(
+    from === 1
+      ? samples.frameOf({ asked: [to], items: [{ kind: "whole", parcel: parcel.wire, ageSeconds: 0 }] })
+      : samples.frameOf({
+          told: [to],
+          items: [
+            { kind: "echo", counter: 0x0708 },
+            { kind: "rider", parcel: parcel.wire },
+          ],
+        }),
+  );
+  return { content, parcel, frame, hop: hopVector(from, 0, counter, frame.wire) };
+}
+
+function consignmentVector(via: number[], onward: [number, number[]][]) {
+  const parcel = parcelVector({ ...header, to: [2, 4, 5] }, noise(4)).wire;
+  return { via, onward, parcel, wire: encodeConsignment({ via, onward: new Map(onward), parcel }) };
+}
+
+/** Version 2 rekeys, and version 3 removes delta and adds echo. Station 2 still has version 1. */
+function updateVectors() {
+  const random = new SeededRandom("update");
+  const draw = (length: number) => random.bytes(length);
+  const second = amendNet(authority, { rekey: true }, draw).authority;
+  const { authority: third, fills: added } = amendNet(second, { remove: ["delta"], add: ["echo"] }, draw);
+  const file = formatUpdate(third, draw);
+  const offer = {
+    kind: "offer" as const,
+    roster: encodeRoster(third.roster, 1),
+    signature: third.signedRoster.signature,
+    netKey: third.netKey,
+    skipped: [{ generation: 1, key: second.netKey }],
+  };
+  const update = {
+    file: JSON.parse(file),
+    fill: JSON.parse(formatFill(applyUpdate(fills[1], file))),
+    offer: contentVector(samples.RUN, 300, [offer]),
+  };
+  const echo = new Keyring(added.get("echo")!);
+  const hail = frameVector(
+    samples.frameOf({
+      items: [{ kind: "routes", runTag: 0, relays: false, rosterVersion: 3, after: 0, through: 0, entries: [] }],
+    }),
+  );
+  const parcel = sealParcel({ ...header, from: echo.self, to: [2] }, update.offer.wire, echo, () => SEED);
+  return {
+    update,
+    hail: {
+      key: hailKey(fills[0].authorityKey, roster.net),
+      frame: hail,
+      wire: echo.sealHop(hail.wire, 7n, HAIL),
+      introduction: encodeIntroduction(echo.publicSealKey, parcel),
+    },
+  };
+}
+
+function carriedVector() {
+  const carried = {
+    ageSeconds: 90_000,
+    recipients: [4],
+    parcel: parcelVector({ ...header, to: [2, 4] }, noise(4)).wire,
+  };
+  return { carried, wire: encodeCarried(carried) };
+}
+
+const header = { precedence: 2, overtakes: false, codec: 0, from: 1 };
+const vectors = {
+  about: "Byte vectors for wire.md, which explains them under Vectors. The keys are public: never load them.",
+  integers: [0, 23, 24, 255, 256, 65_535, 65_536, 2 ** 32 - 1, 2 ** 32, 2 ** 48 - 1].map((value) => ({
+    value,
+    wire: encode(wide(value)),
+  })),
+  roster: { authoritySecret: authority.secret, roster, wire: signedRoster.bytes, signature: signedRoster.signature },
+  fills: fills.map((fill) => JSON.parse(formatFill(fill))),
+  keys: {
+    hop: hop.export(),
+    everyone: keysOf(1).everyone(0),
+    pairs: [
+      { from: 1, to: 2, key: keysOf(1).pair(1, 2) },
+      { from: 2, to: 1, key: keysOf(1).pair(2, 1) },
+    ],
+    content: { seed: SEED, key: contentKey(SEED, roster.net) },
+  },
+  hops: [hopVector(1, 0, 0n, unhex("0f")), hopVector(4095, 3, 2n ** 64n - 1n, noise(40))],
+  audiences: samples.AUDIENCES.map((stations) => ({ stations, wire: encode(packAudience(stations)) })),
+  frames: named(samples.FRAMES, frameVector),
+  slicings: [
+    slicingVector(30, 8, [0, 1, 2, 3]),
+    slicingVector(30, 8, [4, 5, 130, 255]),
+    slicingVector(1027, 8, [...Array.from({ length: 125 }, (_, at) => at + 3), 129, 130, 132, 510]),
+  ],
+  parcels: named<ParcelHeader>(
+    {
+      "one recipient": { ...header, to: [2] },
+      "one that overtakes": { ...header, overtakes: true, to: [2] },
+      "several recipients": { ...header, to: [2, 4] },
+      everyone: { ...header, to: [2, 3, 4, 5], generation: 0 },
+    },
+    (fields) => parcelVector(fields, noise(20)),
+  ),
+  consignments: [
+    consignmentVector([], []),
+    consignmentVector([3, 300], []),
+    consignmentVector(
+      [],
+      [
+        [2, [4]],
+        [3, [5]],
+      ],
+    ),
+  ],
+  ...updateVectors(),
+  courier: carriedVector(),
+  dictionary: GENERAL_DICTIONARY,
+  compressed: [compressionVector(REPORT, "none"), compressionVector(REPORT, "best"), compressionVector(TABLE, "best")],
+  contents: named(samples.CONTENTS, (records) => contentVector(samples.RUN, 300, records)),
+  transparent: [unhex("11002200"), Buffer.alloc(250, 1), Buffer.alloc(254, 1)].map((frame) => ({
+    frame,
+    wire: encodeCobsFrame(frame),
+  })),
+  extended: {
+    frame: { frame: samples.EXTENDED_FRAME.frame, wire: encodeSequence(samples.EXTENDED_FRAME.sequence) },
+    content: { content: samples.EXTENDED_CONTENT.content, wire: encodeSequence(samples.EXTENDED_CONTENT.sequence) },
+  },
+  malformed: {
+    frames: named(samples.MALFORMED_FRAMES, (wire) => ({ wire })),
+    contents: named(samples.MALFORMED_CONTENTS, (wire) => ({ wire })),
+  },
+  example: {
+    message: layers(1, 2, 0x0102030405060708n, contentVector(samples.RUN, 0, [samples.MESSAGE])),
+    pass: layers(2, 1, 0x1112131415161718n, contentVector(0xb1b2b3b4b5b6, 0, [samples.PASS])),
+  },
+};
+
+writeFileSync(
+  new URL("../../../protocol/vectors.json", import.meta.url),
+  `${JSON.stringify(toJson(vectors), null, 2)}\n`,
+);

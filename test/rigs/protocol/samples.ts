@@ -1,0 +1,251 @@
+// The values in vectors.json. A new item or record needs a sample here, and a case in reader/.
+import { parcelId, type Frame, type Item } from "../../../protocol/frame.js";
+import { RECEIPT_STATES, PART_BYTES, type Entry, type ParcelRecord } from "../../../protocol/records.js";
+
+export const RUN = 0xa1a2a3a4a5a6;
+const EARLIER_RUN = 0x00b2b3b4b5b6;
+const ID = 0x89abcdef;
+const OPAQUE = Buffer.from("0001020304050607", "hex");
+
+export function frameOf(fields: Partial<Frame>): Frame {
+  return { precedence: 3, remainingMs: 0, more: false, repeat: false, asked: [], told: [], items: [], ...fields };
+}
+
+export function entryOf(body: string, fields: Partial<Entry> = {}): Entry {
+  const bytes = Buffer.from(body);
+  const flags = { holdOnExpiry: false, remember: false, seen: false };
+  const counts = { part: 0, ageSeconds: 0, attempt: 0, revision: 0 };
+  return { run: RUN, number: 0, format: "bytes", size: bytes.length, bytes, ...flags, ...counts, ...fields };
+}
+
+const asking = (...items: Item[]): Frame => frameOf({ asked: [2], items });
+const answering = (...items: Item[]): Frame =>
+  frameOf({ told: [1], items: [{ kind: "echo", counter: 0x0708 }, ...items] });
+
+const routes = { kind: "routes", runTag: 0xa5a6, relays: true, rosterVersion: 3 } as const;
+const route = { seq: 0, metric: 0, rosterVersion: 1, awaySeconds: 0 };
+
+export const AUDIENCES = [[2], [4095], [2, 3], [2, 300], [1, 2, 3, 4, 9, 15]];
+
+export const FRAMES: Record<string, Frame> = {
+  "a whole parcel": asking({ kind: "whole", parcel: OPAQUE, ageSeconds: 0 }),
+  "a whole parcel with an age": asking({ kind: "whole", parcel: OPAQUE, ageSeconds: 300 }),
+  "an age in coarse steps": asking({ kind: "whole", parcel: OPAQUE, ageSeconds: 32_768 + 3 * 600 }),
+  "a slice": asking({ kind: "slice", id: ID, size: 30, index: 1, bytes: OPAQUE, ageSeconds: 0 }),
+  "a repair slice": asking({
+    kind: "slice",
+    id: ID,
+    size: 30,
+    index: 255,
+    bytes: OPAQUE,
+    ageSeconds: 0,
+  }),
+  "a question that reserves the channel": asking(
+    { kind: "ask", id: ID, size: 20_000, sliceBytes: 100 },
+    { kind: "reserve", ms: 9000 },
+  ),
+  "an answer with reports": answering({ kind: "taken", id: 24 }, { kind: "need", id: ID, counts: [0, 128] }),
+  "an answer with a rider": answering({ kind: "rider", parcel: OPAQUE }, { kind: "want", precedence: 0 }),
+  "an answer to a link test": answering({
+    kind: "tally",
+    test: 513,
+    heard: [70, 68, 67, 7],
+    spanFrames: 3,
+    spanMs: 1260,
+  }),
+  "a link test's frame": {
+    ...answering(),
+    asked: [2],
+    told: [],
+    items: [{ kind: "probe", test: 513, serial: 70, index: 3, paddingBytes: 4 }],
+  },
+  "an answer from a relay with no room": answering({ kind: "refused", id: ID }),
+  "a beacon with no news": frameOf({
+    items: [
+      { ...routes, after: 0, through: 0, entries: [] },
+      { kind: "hears", first: 1, last: Infinity, stations: [] },
+    ],
+  }),
+  "a beacon with a route, a withdrawal, an absence and a request": frameOf({
+    items: [
+      {
+        ...routes,
+        relays: false,
+        after: 26,
+        through: 30,
+        entries: [
+          { ...route, station: 3, metric: 45 },
+          { ...route, station: 4, metric: Infinity },
+          { ...route, station: 1, seq: 2, rosterVersion: 3, awaySeconds: 172_800 },
+          { ...route, station: 5, seq: 6, metric: Infinity, request: { seq: 7, from: 2 } },
+        ],
+      },
+      { kind: "hears", first: 2, last: 299, stations: [2, 3] },
+      { kind: "missed", station: 2, after: 4, through: 9 },
+      { kind: "loss", frames: 64, lost: 5 },
+    ],
+  }),
+  "a multicast parcel, and a slice of one": frameOf({
+    items: [
+      { kind: "cast", id: parcelId(OPAQUE), size: OPAQUE.length, index: 0, bytes: OPAQUE, ageSeconds: 2 },
+      { kind: "cast", id: ID, size: 30, index: 4, bytes: OPAQUE, ageSeconds: 0 },
+    ],
+  }),
+  "a hello": frameOf({ items: [{ kind: "hello", runTag: 0xa5a6, firstSerial: 2 ** 32 }] }),
+  "radio silence": frameOf({ items: [{ kind: "silent" }] }),
+  "every flag and both audiences": frameOf({
+    precedence: 1,
+    remainingMs: 30_000,
+    more: true,
+    repeat: true,
+    asked: [2, 3, 4],
+    told: [5, 300],
+  }),
+};
+
+const stream = { run: RUN, number: 0, topic: "orders", ordered: true };
+const earlier = { run: EARLIER_RUN, number: 7, topic: "posé", ordered: false };
+const start = { seq: 1, floor: 1 };
+const batchOf = (...entries: Entry[]): ParcelRecord => ({ kind: "batch", stream, places: [start], entries });
+const notice = { kind: "notice", stream, place: { seq: 9, floor: 4 }, count: 1, attempt: 0 } as const;
+const receipt = { kind: "receipt", stream: { run: EARLIER_RUN, number: 7 }, full: false, first: 1 } as const;
+
+export const CONTENTS: Record<string, ParcelRecord[]> = {
+  "bare entries, then a gap in the numbers": [
+    batchOf(entryOf("a", { number: 5 }), entryOf("", { number: 6 }), entryOf("c", { number: 9 })),
+  ],
+  "an entry with every field": [
+    batchOf(
+      entryOf("1]", {
+        run: EARLIER_RUN,
+        subject: "Route",
+        format: "json",
+        size: 2 * PART_BYTES + 2,
+        part: 2,
+        ageSeconds: 61,
+        ttlMs: 2 ** 33,
+        holdOnExpiry: true,
+        remember: true,
+        seen: true,
+        attempt: 3,
+        revision: 0xc1c2c3c4c5c6,
+      }),
+    ),
+  ],
+  "one entry for each flag": [
+    batchOf(
+      entryOf("t", { format: "text" }),
+      entryOf("h", { number: 1, holdOnExpiry: true }),
+      entryOf("r", { number: 2, remember: true }),
+      entryOf("s", { number: 3, seen: true }),
+    ),
+  ],
+  "a batch for two recipients, one with a predecessor": [
+    {
+      kind: "batch",
+      stream,
+      places: [
+        { seq: 40, floor: 38 },
+        { ...start, after: { run: EARLIER_RUN, number: 2, last: 17 } },
+      ],
+      entries: [entryOf("move")],
+    },
+  ],
+  "an unordered batch from an earlier run": [
+    { kind: "batch", stream: earlier, places: [start], entries: [entryOf("x", { run: EARLIER_RUN })] },
+  ],
+  "a probe and the three tombstones": [
+    { ...notice, action: "probe" },
+    { ...notice, action: "cancel", count: 30 },
+    { ...notice, action: "expire", stream: earlier },
+    { ...notice, action: "hold", attempt: 2 },
+  ],
+  "a receipt with every finding": [
+    { ...receipt, spans: RECEIPT_STATES.slice(0, -1).map((finding, at) => ({ finding, count: at + 1 })) },
+  ],
+  "a receipt with details from a full store": [
+    {
+      ...receipt,
+      full: true,
+      first: 300,
+      spans: [
+        { finding: "pass", count: 1, detail: { attempt: 0, revision: 0xc1c2c3c4c5c6, text: "row 12" } },
+        { finding: "rejected", count: 1, detail: { attempt: 1, revision: 0, text: "no such table: units" } },
+        { finding: "partial", count: 1, detail: { attempt: 0, revision: 0, part: 3 } },
+      ],
+    },
+  ],
+  "a unicast event from a source that has moved": [
+    {
+      kind: "batch",
+      stream: { ...stream, topic: "\0sentinel\0boss" },
+      places: [{ ...start, after: { run: EARLIER_RUN, number: 2, last: 17, from: 3 } }],
+      entries: [entryOf("halt", { subject: "order", mark: 18 })],
+    },
+  ],
+  "two multicast events": [
+    { kind: "event", source: "gps", type: "fix", seq: 1, epoch: 0, body: { format: "bytes", bytes: OPAQUE } },
+    {
+      kind: "event",
+      source: "gps",
+      type: "fix",
+      seq: 2,
+      epoch: 3,
+      body: { format: "json", bytes: Buffer.from("[1,2]") },
+      replaces: "position",
+      ttlMs: 5000,
+    },
+  ],
+  "a seek and a location": [
+    { kind: "seek", listener: "sentinel", serial: 1 },
+    { kind: "location", listener: "sentinel", epoch: 2 ** 24, station: 3, phase: "live", serial: 2 },
+  ],
+  "a ping and a pong": [
+    { kind: "ping", nonce: 0xdeadbeef },
+    { kind: "pong", nonce: 7, firstSerial: 1000, via: [3, 300] },
+  ],
+};
+
+export const MESSAGE = batchOf(entryOf("bridge is out", { format: "text" }));
+export const PASS: ParcelRecord = {
+  ...receipt,
+  stream: { run: RUN, number: 0 },
+  spans: [{ finding: "pass", count: 1 }],
+};
+
+/** What a later release might write, and the part of it that this one reads. */
+export const EXTENDED_FRAME = {
+  sequence: [3, 2, [23, "new"], [5, 1, "new"], [OPAQUE, 0, "new"]],
+  frame: asking({ kind: "want", precedence: 1 }, { kind: "whole", parcel: OPAQUE, ageSeconds: 0 }),
+};
+export const EXTENDED_CONTENT = {
+  sequence: [0xa5a6, 4, [23, "new"], [6, 7, "new"]],
+  content: { runTag: 0xa5a6, serial: 4, records: [{ kind: "ping", nonce: 7 }] },
+};
+
+export const MALFORMED_FRAMES: Record<string, string> = {
+  "a negative integer": "0f20",
+  "a map": "0fa0",
+  "a tag": "0fc100",
+  "a float": "0ff93c00",
+  "an indefinite length": "0f9f04ff",
+  "a string cut short": "0f4401",
+  "a missing audience": "03",
+  "an audience out of order": "03820302",
+  "station 0 in a bitmap": "034103",
+  "a parcel id below 24": "0f17",
+  "routes that start before version 0": "0f850800020102",
+  "routes with roster version 0": "0f850800010000",
+  "more frames lost than counted": "0f830b0102",
+  "a slice index past the last symbol": "0f841818181e190100480001020304050607",
+};
+
+export const MALFORMED_CONTENTS: Record<string, string> = {
+  "no serial": "01",
+  "the present run, with only a tag for a stamp": "0100850200006174" + "8101",
+  "a batch with no entries": "46a1a2a3a4a5a600860000006174" + "810100",
+  "a floor of 0": "46a1a2a3a4a5a600850200006174" + "820101",
+  "a pong with no relays field": "010083070000",
+  "an offer with a short signature": "0100850840404080",
+  "an unknown finding": "0100850446a1a2a3a4a5a600010f",
+};

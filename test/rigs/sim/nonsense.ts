@@ -1,0 +1,241 @@
+import { LIMITS } from "../../../protocol/api/limits.js";
+import { packAudience } from "../../../protocol/audience.js";
+import { MAX_METRIC, MAX_SEQ, type BeaconItem, type RouteEntry } from "../../../protocol/beacon.js";
+import { encode } from "../../../protocol/cbor.js";
+import { encodeConsignment, MAX_RELAYS } from "../../../protocol/consignment.js";
+import { parcelId, type Frame, type Item } from "../../../protocol/frame.js";
+import { ACTIONS, RECEIPT_STATES, PART_BYTES, partCount } from "../../../protocol/records.js";
+import type { Entry, ParcelRecord, StreamPosition, Span, StreamHead } from "../../../protocol/records.js";
+import { cutSlice, slicing, symbolCount } from "../../../protocol/slicing.js";
+import { TOPIC, type SeededRandom } from "../../../src/sim/index.js";
+import { RUN } from "../protocol/samples.js";
+import type { Rogue } from "./rogue.js";
+
+const U32 = 2 ** 32 - 1;
+const U48 = 2 ** 48 - 1;
+
+/** Well-formed frames that make no sense. Most numbers are tiny, so that they collide, and the rest are extreme. */
+export class Nonsense {
+  /** An extreme number tends to end its stream, so some runs have few. */
+  private readonly extremes: number;
+
+  constructor(
+    private readonly rogue: Rogue,
+    private readonly random: SeededRandom,
+  ) {
+    this.extremes = random.pick([0.002, 0.02, 0.1]);
+  }
+
+  frame(): Partial<Frame> {
+    const { random, rogue } = this;
+    const audience = () => random.pick([[rogue.target], [rogue.target], [], [1, 2, 3, 4095], [rogue.number]]);
+    return {
+      precedence: random.integer(0, 3),
+      remainingMs: random.chance(this.extremes / 10) ? 0xffff * 20 : 0,
+      more: random.chance(0.5),
+      repeat: random.chance(0.5),
+      asked: audience(),
+      told: audience(),
+      items: this.some(() => this.items()).flat(),
+    };
+  }
+
+  private items(): Item[] {
+    const { random, rogue } = this;
+    const journey = { ageSeconds: this.number(U32) };
+    const records = this.some(() => this.record());
+    const header = { precedence: random.integer(0, 3), overtakes: random.chance(0.2) };
+    const parcel = rogue.seal(records, header, random.pick([RUN, RUN, this.number(U48)]));
+    if (random.chance(0.15)) return this.some(() => this.beaconItem());
+    if (random.chance(0.1)) return [{ kind: "whole", parcel: this.consignment(), ...journey }];
+    if (random.chance(0.6)) return [{ kind: "whole", parcel, ...journey }];
+    const id = random.pick([24, U32, ...rogue.ids.slice(-3)]);
+    const size = random.pick([8, 100, 65_536]);
+    const cut = slicing(size, Math.min(random.pick([8, 9, 50]), size));
+    const index = this.number(symbolCount(cut) - 1);
+    return random.pick<() => Item[]>([
+      () => this.contradictorySlices(parcel),
+      () => [{ kind: "slice", id, size, index, bytes: random.bytes(cut.sliceBytes), ...journey }],
+      () => [{ kind: "rider", parcel }],
+      () => [{ kind: "ask", id, size, sliceBytes: cut.sliceBytes }],
+      () => [
+        { kind: "echo", counter: random.pick([rogue.echo, this.number(0xffff)]) },
+        random.chance(0.5)
+          ? { kind: random.pick(["taken", "refused"] as const), id }
+          : { kind: "need", id, counts: this.some(() => this.number(255)) },
+      ],
+      () => [{ kind: "hello", runTag: this.number(0xffff), firstSerial: this.number(U48) }],
+      () => [{ kind: "silent" }],
+      () => [{ kind: "want", precedence: this.number(3) }],
+      () => [{ kind: "reserve", ms: this.number(0xffff) * 20 }],
+    ])();
+  }
+
+  /** It claims no absence for others, which any member can do and which would hold up their messages. */
+  private beaconItem(): BeaconItem {
+    const { random } = this;
+    const through = this.number(U32, 0, 8);
+    const span = { after: this.number(through), through };
+    const frames = this.number(255);
+    return random.pick<BeaconItem>([
+      {
+        kind: "routes",
+        runTag: this.number(0xffff, 0, 1),
+        relays: random.chance(0.8),
+        rosterVersion: this.number(2 ** 31 - 1, 1),
+        ...span,
+        entries: this.some(() => this.route()),
+      },
+      {
+        kind: "hears",
+        first: this.station(),
+        last: random.pick([Infinity, this.station()]),
+        stations: this.stations(),
+      },
+      { kind: "missed", station: this.station(), after: this.number(U32), through },
+      { kind: "loss", frames, lost: this.number(frames) },
+    ]);
+  }
+
+  private route(): RouteEntry {
+    const { random } = this;
+    const station = this.station();
+    return {
+      station,
+      seq: this.number(MAX_SEQ),
+      metric: random.pick([Infinity, this.number(MAX_METRIC)]),
+      rosterVersion: this.number(U32, 1),
+      awaySeconds: station === this.rogue.number ? this.number(U32) : 0,
+      request: random.chance(0.3) ? { seq: this.number(MAX_SEQ), from: this.station() } : undefined,
+    };
+  }
+
+  /** Something to relay: a header that names anybody, and no true seal. */
+  private consignment(): Uint8Array {
+    const { random } = this;
+    const header = encode([this.number(2047, 0, 7), this.station(), packAudience(this.stations())]);
+    return encodeConsignment({
+      via: Array.from({ length: this.number(MAX_RELAYS) }, () => this.station()),
+      onward: new Map(this.some(() => [this.station(), this.stations()])),
+      parcel: Buffer.concat([header, random.bytes(random.pick([0, 20, 200]))]),
+    });
+  }
+
+  private station(): number {
+    return this.number(4095, 1);
+  }
+
+  private stations(): number[] {
+    return [...new Set(this.some(() => this.station()))].sort((a, b) => a - b);
+  }
+
+  /** A real parcel, cut two ways, with some slices false. */
+  private contradictorySlices(parcel: Uint8Array): Item[] {
+    const { random } = this;
+    const common = { kind: "slice", id: parcelId(parcel), size: parcel.length, ageSeconds: 0 } as const;
+    return Array.from({ length: 8 }, () => {
+      const cut = slicing(parcel.length, Math.max(Math.ceil(parcel.length / random.integer(2, 3)), 8));
+      const index = random.integer(0, 5);
+      return {
+        ...common,
+        index,
+        bytes: random.chance(0.2) ? random.bytes(cut.sliceBytes) : cutSlice(parcel, cut, index),
+      };
+    });
+  }
+
+  private record(): ParcelRecord {
+    const { random } = this;
+    const [stream, place] = [this.stream(), this.place()];
+    const kind = random.pick([
+      "batch",
+      "batch",
+      "batch",
+      "notice",
+      "receipt",
+      "receipt",
+      "ping",
+      "pong",
+      "offer",
+    ] as const);
+    const recent = this.rogue.heard.slice(-20);
+    switch (kind) {
+      case "batch": {
+        let number = this.number(2 ** 47, 0, 12);
+        return { kind, stream, places: [place], entries: this.some(() => this.entry(number++)) };
+      }
+      case "notice": {
+        const [count, attempt] = [this.number(U48, 1), this.number(U32 - 1)];
+        return { kind, stream, place, count, action: random.pick(ACTIONS), attempt };
+      }
+      case "receipt": {
+        const real = recent.flatMap((record) =>
+          record.kind === "batch" ? [{ stream: record.stream, first: record.places[0].floor }] : [],
+        );
+        const about = random.pick([{ stream, first: this.number(U48) }, ...real]);
+        return { kind, ...about, full: random.chance(0.2), spans: this.some(() => this.span()) };
+      }
+      case "ping":
+        return { kind, nonce: this.number(U32) };
+      case "pong": {
+        const nonce = recent.findLast((record) => record.kind === "ping")?.nonce ?? 0;
+        return { kind, nonce, firstSerial: this.number(U48), via: this.stations() };
+      }
+      case "offer": {
+        const roster = random.pick([random.bytes(20), encode([]), encode([0, 2, 1, 0, this.stations(), []])]);
+        const skipped = [{ generation: this.number(U32), key: random.bytes(32) }];
+        return { kind, roster, signature: random.bytes(64), netKey: random.bytes(32), skipped };
+      }
+    }
+  }
+
+  private stream(): StreamHead {
+    const { random } = this;
+    const topic = random.pick([TOPIC, TOPIC, TOPIC, "", "__proto__"]);
+    return { run: RUN, number: this.number(U32, 0, 8), topic, ordered: random.chance(0.6) };
+  }
+
+  private place(): StreamPosition {
+    const seq = this.number(2 ** 47, 1);
+    const after = { run: RUN, number: this.number(U32, 0, 8), last: this.number(U48) };
+    return { seq, floor: this.random.chance(0.1) ? seq : 1, after: this.random.chance(0.2) ? after : undefined };
+  }
+
+  private entry(number: number): Entry {
+    const { random } = this;
+    const size = random.chance(0.9)
+      ? random.integer(0, 3)
+      : random.pick([PART_BYTES + 1, LIMITS.bodyBytes - PART_BYTES + 1]);
+    const part = size === PART_BYTES + 1 ? random.integer(0, 1) : partCount(size) - 1;
+    return {
+      run: RUN,
+      number,
+      format: random.pick(["bytes", "bytes", "text", "json"] as const),
+      size,
+      part,
+      bytes: random.bytes(Math.min(size - part * PART_BYTES, PART_BYTES)),
+      ageSeconds: this.number(U32),
+      ttlMs: random.chance(0.2) ? this.number(U48, 1) : undefined,
+      holdOnExpiry: random.chance(0.5),
+      remember: random.chance(0.5),
+      seen: random.chance(0.5),
+      attempt: this.number(U32 - 1),
+      revision: this.number(U48, 0, 1),
+    };
+  }
+
+  private span(): Span {
+    const finding = this.random.pick(RECEIPT_STATES);
+    if (this.random.chance(0.5)) return { finding, count: this.number(2 ** 44, 1) };
+    const detail = { attempt: this.number(U32 - 1), revision: this.number(U48), part: this.number(511) };
+    return { finding, count: 1, detail };
+  }
+
+  private number(max: number, min = 0, spread = 3): number {
+    return this.random.chance(this.extremes) ? max : Math.min(this.random.integer(min, min + spread), max);
+  }
+
+  private some<T>(make: () => T): T[] {
+    return Array.from({ length: this.random.integer(1, 3) }, make);
+  }
+}
