@@ -1,5 +1,5 @@
-import { table } from "../src/cli/text/table.js";
-import { size as sizeText, span } from "../src/cli/text/units.js";
+import { table } from "../src/terminal/table.js";
+import { size as sizeText, span } from "../src/terminal/units.js";
 import { MINUTE } from "../src/sim/index.js";
 import { BUSY_MS, campaign, WARM_UP_MS } from "../test/rigs/formation/campaign.js";
 

@@ -1,10 +1,10 @@
 import type { z } from "zod";
 import { endpointOf } from "./endpoint.js";
 import { FAMILIES } from "./families.js";
-import type { RadioFamily } from "./family.js";
-import type { Link } from "./link.js";
+import type { RadioFamily } from "./link/family.js";
+import type { Link } from "./link/link.js";
 import type { LinkSettings, RadioSettings } from "./settings/schema.js";
-import { KnownDevice } from "./stream/known-device.js";
+import { KnownDevice } from "./link/known-device.js";
 import type { OpenPort } from "./stream/port.js";
 import type { Cable } from "./stream/radio-settings.js";
 import { serialPort } from "./stream/serial-port.js";

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { LinkTraits } from "../protocol/airtime.js";
 import { FAMILIES } from "./families.js";
-import type { Family } from "./family.js";
+import type { Family } from "./link/family.js";
 import type { LinkSettings } from "./settings/schema.js";
 
 /** From the settings alone. A device may refine them when it is set up. */

@@ -1,5 +1,5 @@
 import type { DutyLimit } from "../../protocol/airtime.js";
-import type { RadioFamily } from "../family.js";
+import type { RadioFamily } from "../link/family.js";
 import { SettingError } from "../settings/setting-error.js";
 import { radioTraits } from "../stream/radio-settings.js";
 import { UI_HEADER_BYTES } from "./ax25.js";

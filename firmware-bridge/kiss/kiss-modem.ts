@@ -1,4 +1,4 @@
-import { LinkError } from "../link-error.js";
+import { LinkError } from "../link/link-error.js";
 import type { Modem, ModemHost } from "../stream/modem.js";
 import { MAX_RADIO_MTU } from "../stream/radio-settings.js";
 import { Splitter } from "../stream/splitter.js";

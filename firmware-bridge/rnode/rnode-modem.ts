@@ -1,6 +1,6 @@
 import { frameAirMs } from "../../protocol/airtime.js";
 import { decodeKiss, encodeKiss, FEND } from "../kiss/kiss-framing.js";
-import { LinkError } from "../link-error.js";
+import { LinkError } from "../link/link-error.js";
 import type { Modem, ModemHost } from "../stream/modem.js";
 import { Splitter } from "../stream/splitter.js";
 import { DETECT, explainError, FATAL_ERRORS, READ, RESET, RNODE, toDbm } from "./commands.js";

@@ -1,4 +1,4 @@
-import { LinkError } from "../link-error.js";
+import { LinkError } from "../link/link-error.js";
 import { READ, RNODE } from "./commands.js";
 import type { RNodeSettings } from "./rnode-settings.js";
 

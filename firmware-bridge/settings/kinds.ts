@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { LIMITS } from "../../protocol/api/limits.js";
-import { parseAddress } from "../address.js";
+import { parseAddress } from "./address.js";
 
 // The kinds of value that settings take. Each error text completes "It must be ...".
 

@@ -1,4 +1,4 @@
-import { LinkError } from "../link-error.js";
+import { LinkError } from "../link/link-error.js";
 import type { ModemHost } from "../stream/modem.js";
 
 /** The radio wants a second of silence on each side of "+++". */

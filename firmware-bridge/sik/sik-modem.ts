@@ -1,4 +1,4 @@
-import { LinkError } from "../link-error.js";
+import { LinkError } from "../link/link-error.js";
 import type { Modem, ModemHost } from "../stream/modem.js";
 import { TransparentModem } from "../transparent/transparent-modem.js";
 import { AtConsole } from "./at-console.js";

@@ -1,6 +1,6 @@
 import { burstAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
 import { LIMITS } from "../../protocol/api/limits.js";
-import { LinkError } from "../link-error.js";
+import { LinkError } from "../link/link-error.js";
 import type { Modem, ModemHost } from "../stream/modem.js";
 import { encodeNodeAddress } from "./node-address.js";
 import { bindRequest, indicatedData, SIS, TTL_UNIT_MS, unidataRequest, type Service } from "./primitives.js";

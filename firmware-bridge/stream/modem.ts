@@ -1,6 +1,6 @@
 import type { LinkTraits } from "../../protocol/airtime.js";
 import type { DeviceReport } from "../../protocol/api/types.js";
-import type { LinkError } from "../link-error.js";
+import type { LinkError } from "../link/link-error.js";
 import type { Lines } from "./port.js";
 
 /** How one family of devices speaks over a byte stream. One lives as long as its port is open. */

@@ -1,4 +1,4 @@
-import type { Attempt, Connection } from "../reconnector.js";
+import type { Attempt, Connection } from "../link/reconnector.js";
 
 /** The control lines of a serial port. Both calls reject with a LinkError. */
 export interface Lines {

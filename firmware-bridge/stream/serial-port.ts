@@ -1,8 +1,8 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SerialPort } from "serialport";
-import type { Keying } from "../family.js";
-import { LinkError } from "../link-error.js";
+import type { Keying } from "../link/family.js";
+import { LinkError } from "../link/link-error.js";
 import type { Lines, OpenPort, Port } from "./port.js";
 
 const PROBE_MS = 250;

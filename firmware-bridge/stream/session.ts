@@ -1,10 +1,10 @@
 import type { LinkTraits } from "../../protocol/airtime.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
-import { LinkError } from "../link-error.js";
-import type { Attempt, Connection } from "../reconnector.js";
+import { LinkError } from "../link/link-error.js";
+import type { Attempt, Connection } from "../link/reconnector.js";
 import type { AirEstimate } from "./air-estimate.js";
 import type { DeviceTally } from "./device-tally.js";
-import type { KnownDevice } from "./known-device.js";
+import type { KnownDevice } from "../link/known-device.js";
 import type { CreateModem, DeviceFacts, Modem, ModemHost } from "./modem.js";
 import type { Lines, Port } from "./port.js";
 

@@ -1,12 +1,12 @@
 import type { LinkTraits } from "../../protocol/airtime.js";
 import type { DeviceReport } from "../../protocol/api/types.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
-import { LinkError } from "../link-error.js";
-import type { Link } from "../link.js";
-import { Reconnector, type Attempt } from "../reconnector.js";
+import { LinkError } from "../link/link-error.js";
+import type { Link } from "../link/link.js";
+import { Reconnector, type Attempt } from "../link/reconnector.js";
 import { AirEstimate } from "./air-estimate.js";
 import { DeviceTally } from "./device-tally.js";
-import type { KnownDevice } from "./known-device.js";
+import type { KnownDevice } from "../link/known-device.js";
 import type { CreateModem } from "./modem.js";
 import type { OpenPort } from "./port.js";
 import { Session, type SessionOwner } from "./session.js";

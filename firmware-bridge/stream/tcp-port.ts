@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect } from "node:net";
-import { parseAddress } from "../address.js";
-import { LinkError } from "../link-error.js";
+import { parseAddress } from "../settings/address.js";
+import { LinkError } from "../link/link-error.js";
 import type { OpenPort } from "./port.js";
 
 const CONNECT_MS = 5000;

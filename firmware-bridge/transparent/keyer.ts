@@ -1,4 +1,4 @@
-import { LinkError } from "../link-error.js";
+import { LinkError } from "../link/link-error.js";
 import type { ModemHost } from "../stream/modem.js";
 import type { Lines } from "../stream/port.js";
 import type { TransparentSettings } from "./transparent-settings.js";

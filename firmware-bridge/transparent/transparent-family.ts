@@ -1,5 +1,5 @@
 import { answerAirMs, burstAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
-import type { RadioFamily } from "../family.js";
+import type { RadioFamily } from "../link/family.js";
 import { SettingError } from "../settings/setting-error.js";
 import { radioTraits } from "../stream/radio-settings.js";
 import { cobsOverhead } from "./cobs-framing.js";

@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import { LinkError } from "../link-error.js";
+import { LinkError } from "../link/link-error.js";
 import type { Modem, ModemHost } from "../stream/modem.js";
 import type { Lines } from "../stream/port.js";
 import { MAX_RADIO_MTU } from "../stream/radio-settings.js";

@@ -1,4 +1,4 @@
-import { parseAddress, type Address } from "../address.js";
+import { parseAddress, type Address } from "../settings/address.js";
 import type { UdpSettings } from "./udp-settings.js";
 
 /** Where a link's socket is bound. One that only calls out takes any port, and IPv6 only if it has a use for it. */

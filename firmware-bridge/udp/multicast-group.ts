@@ -1,8 +1,8 @@
 import { createSocket, type Socket } from "node:dgram";
 import { once } from "node:events";
 import { networkInterfaces } from "node:os";
-import { formatAddress, type Address } from "../address.js";
-import { LinkError } from "../link-error.js";
+import { formatAddress, type Address } from "../settings/address.js";
+import { LinkError } from "../link/link-error.js";
 import type { UdpSocket } from "./udp-socket.js";
 
 const WILDCARDS = ["0.0.0.0", "::"];

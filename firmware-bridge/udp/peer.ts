@@ -1,6 +1,6 @@
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
-import { parseAddress, type Address } from "../address.js";
+import { parseAddress, type Address } from "../settings/address.js";
 
 const LOOK_AGAIN_MS = { found: 60_000, missing: 2000 };
 

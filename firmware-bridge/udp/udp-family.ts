@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import type { LinkTraits } from "../../protocol/airtime.js";
-import { parseAddress } from "../address.js";
-import type { Family } from "../family.js";
+import { parseAddress } from "../settings/address.js";
+import type { Family } from "../link/family.js";
 import { SettingError } from "../settings/setting-error.js";
 import { localAddress } from "./local-address.js";
 import { udpSettings, type UdpSettings } from "./udp-settings.js";

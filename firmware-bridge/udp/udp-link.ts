@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { LinkEvent } from "../../protocol/link-event.js";
-import { parseAddress, type Address } from "../address.js";
-import { LinkError } from "../link-error.js";
-import type { Link } from "../link.js";
-import { Reconnector, type Attempt } from "../reconnector.js";
+import { parseAddress, type Address } from "../settings/address.js";
+import { LinkError } from "../link/link-error.js";
+import type { Link } from "../link/link.js";
+import { Reconnector, type Attempt } from "../link/reconnector.js";
 import { localAddress } from "./local-address.js";
 import { MulticastGroup } from "./multicast-group.js";
 import { Peer } from "./peer.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { LIMITS } from "../../protocol/api/limits.js";
-import { parseGroup } from "../address.js";
+import { parseGroup } from "../settings/address.js";
 import { address, bitRate, mtu } from "../settings/kinds.js";
 
 const MAX_DATAGRAM = 65_507;

@@ -2,9 +2,9 @@ import { createSocket, type Socket } from "node:dgram";
 import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { isIPv4 } from "node:net";
-import { formatAddress, type Address } from "../address.js";
-import { LinkError } from "../link-error.js";
-import type { Attempt, Connection } from "../reconnector.js";
+import { formatAddress, type Address } from "../settings/address.js";
+import { LinkError } from "../link/link-error.js";
+import type { Attempt, Connection } from "../link/reconnector.js";
 
 /** Holds a window of datagrams while the gateway waits for its disk. The kernel may grant less. */
 const BUFFER_BYTES = 4 * 1024 * 1024;

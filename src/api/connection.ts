@@ -7,8 +7,8 @@ import { LineSplitter, type Line } from "../../protocol/api/lines.js";
 import { formatNotification, formatRefusal, formatResult } from "../../protocol/api/replies.js";
 import { readRequest } from "../../protocol/api/request.js";
 import type { Notification } from "../../protocol/api/types.js";
-import type { Answer, Application, Session, SessionHost } from "../gateway/session.js";
-import { LineWriter } from "./line-writer.js";
+import type { Answer, Application, Session, SessionHost } from "./session.js";
+import { LineWriter } from "../common/line-writer.js";
 
 /**
  * What a connection's unanswered calls and unread replies may occupy before it is read no further. Notifications do

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { lstatSync, unlinkSync } from "node:fs";
 import { createServer } from "node:net";
 import { socketPathFault } from "../../protocol/api/socket-path.js";
-import type { SessionHost } from "../gateway/session.js";
+import type { SessionHost } from "./session.js";
 import { Connection } from "./connection.js";
 
 export interface SocketOptions {

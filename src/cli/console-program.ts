@@ -1,6 +1,6 @@
 import { Option, type Command } from "commander";
-import { listenAddress, names } from "./arguments.js";
-import { add, lazy } from "./declare.js";
+import { listenAddress, names } from "./support/arguments.js";
+import { add, lazy } from "./support/declare.js";
 
 export function addConsole(program: Command): void {
   add(
@@ -19,5 +19,5 @@ export function addConsole(program: Command): void {
     .option("--allow-host <names>", "further host names that browsers use for this box, separated by commas", names)
     .option("--link", "print the link with the token, and exit")
     .option("--new-token", "replace the token, which signs every browser out, then do as --link")
-    .action(lazy(async () => (await import("./console.js")).runConsole));
+    .action(lazy(async () => (await import("./commands/console.js")).runConsole));
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { checkInvocation } from "./invocation.js";
 import { createProgram } from "./program.js";
-import { warn } from "./text/terminal.js";
+import { warn } from "../terminal/terminal.js";
 
 // As in `wilco outbox | head`. Whoever needs to know that a write arrived waits for its callback.
 process.stdout.on("error", () => undefined);

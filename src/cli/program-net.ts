@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { collect, names } from "./arguments.js";
-import { add, JSON_HELP, lazy } from "./declare.js";
+import { collect, names } from "./support/arguments.js";
+import { add, JSON_HELP, lazy } from "./support/declare.js";
 
 export function addNet(program: Command): void {
   const example = "wilco net create net --stations hq,alpha,bravo --group coy=alpha,bravo";

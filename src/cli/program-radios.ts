@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { collect, duration, names } from "./arguments.js";
-import { add, JSON_HELP, lazy } from "./declare.js";
+import { collect, duration, names } from "./support/arguments.js";
+import { add, JSON_HELP, lazy } from "./support/declare.js";
 
 export function addRadios(program: Command): void {
   const link = add(program, "link", "attach, test and watch radios and IP links", "wilco link list");

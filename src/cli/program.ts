@@ -6,12 +6,12 @@ import { addSql } from "./adapters/sql-program.js";
 import { addStore } from "./store/declare.js";
 import { addTak } from "./adapters/tak-program.js";
 import { addAgents } from "./agents/program.js";
-import { duration, listenAddress, names, positiveInteger, wholeNumber } from "./arguments.js";
+import { duration, listenAddress, names, positiveInteger, wholeNumber } from "./support/arguments.js";
 import { addConsole } from "./console-program.js";
-import { add, HOME_HELP, JSON_HELP, lazy } from "./declare.js";
+import { add, HOME_HELP, JSON_HELP, lazy } from "./support/declare.js";
 import { addFill, addNet } from "./program-net.js";
 import { addRadios } from "./program-radios.js";
-import { oneLine } from "./text/terminal.js";
+import { oneLine } from "../terminal/terminal.js";
 
 const DEFAULT_TOPIC = "messages";
 
@@ -74,12 +74,12 @@ function addTrials(program: Command): void {
         .argParser(listenAddress)
         .implies({ console: true }),
     )
-    .action(lazy(async () => (await import("./demo/run.js")).runDemo));
+    .action(lazy(async () => (await import("../demo/run.js")).runDemo));
   add(program, "sim <file>", "predict delivery times and channel use for a planned net", "wilco sim plan.yaml --seed 7")
     .option("--seed <n>", "seed for the channel's losses", wholeNumber)
     .option("--json", JSON_HELP, false)
     .action(async (file: string, { json, seed }: { json: boolean; seed?: number }) => {
-      await (await import("./sim/run.js")).runSim(file, { json, seed });
+      await (await import("../planner/run.js")).runSim(file, { json, seed });
     });
 }
 
@@ -235,7 +235,7 @@ function addOperating(program: Command): void {
     .option("--for <time>", "the longest to wait on a link, such as 2m (default: from its speed)", duration)
     .option("--passive", "only listen: do not ask the neighbours to answer")
     .option("--json", JSON_HELP)
-    .action(lazy(async () => (await import("./doctor/doctor.js")).doctor));
+    .action(lazy(async () => (await import("../doctor/doctor.js")).doctor));
   add(program, "reload", "apply a changed wilco.yaml without stopping", "wilco reload")
     .option("--json", JSON_HELP)
     .action(lazy(async () => (await import("./commands/reload.js")).reload));

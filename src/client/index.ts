@@ -1,7 +1,7 @@
 import { join, resolve } from "node:path";
-import { SocketClient } from "./client.js";
-import type { Client, ConnectOptions } from "./types.js";
-import { dial } from "./wire.js";
+import { SocketClient } from "./core/client.js";
+import type { Client, ConnectOptions } from "./core/types.js";
+import { dial } from "./core/wire.js";
 
 export { LIMITS } from "../../protocol/api/limits.js";
 export { decodeUtf8 } from "../../protocol/api/utf8.js";
@@ -20,9 +20,9 @@ export type { NeighbourInfo, Outcome, Page, Precedence, Progress } from "../../p
 export type { Imported, RecipientStatus, RosterStatus, RouteInfo, Stage, Status } from "../../protocol/api/types.js";
 export type * from "../../protocol/api/link-types.js";
 export * from "./agents/index.js";
-export { WilcoError, type WilcoErrorCode } from "./errors.js";
-export { JsonText } from "./json-text.js";
-export type * from "./types.js";
+export { WilcoError, type WilcoErrorCode } from "./core/errors.js";
+export { JsonText } from "./core/json-text.js";
+export type * from "./core/types.js";
 
 /** Connects to this box's gateway. Throws `no_gateway` if none is running; after that the client reconnects by itself. */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { z } from "zod";
 import { decodeUtf8 } from "../../protocol/api/utf8.js";
-import { writeFileAtomic } from "../store/atomic-file.js";
+import { writeFileAtomic } from "../common/files.js";
 import type { EmconRecord } from "./emcon.js";
 
 const emconState = z.strictObject({

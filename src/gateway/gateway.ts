@@ -1,29 +1,29 @@
 import { resolve } from "node:path";
 import { createLink } from "../../firmware-bridge/drivers.js";
-import type { Link } from "../../firmware-bridge/link.js";
+import type { Link } from "../../firmware-bridge/link/link.js";
 import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
 import { socketPathFault } from "../../protocol/api/socket-path.js";
 import { formatFill } from "../../protocol/fill.js";
 import { serveSocket } from "../api/server.js";
 import { readDamage } from "../store/damage-report.js";
 import { GuardedStore } from "../store/guarded-store.js";
-import { writeFileAtomic } from "../store/atomic-file.js";
+import { writeFileAtomic } from "../common/files.js";
 import { systemClock } from "./clock.js";
-import { readConfig } from "./config.js";
+import { readConfig } from "../config/config.js";
 import { Control } from "./control.js";
 import { removeDrafts } from "./drafts.js";
 import { emconFile } from "./emcon-file.js";
-import { readFill, stationName } from "./fill-file.js";
-import { DiskRequired, homeInMemory } from "./home-in-memory.js";
-import { lockHome } from "./home-lock.js";
-import { homePaths } from "./home.js";
+import { readFill, stationName } from "../home/fill-file.js";
+import { DiskRequired, homeInMemory } from "../home/home-in-memory.js";
+import { lockHome } from "../home/home-lock.js";
+import { homePaths } from "../home/home.js";
 import { createLog } from "./log.js";
 import { Loop } from "./loop.js";
 import { Metrics } from "./metrics.js";
 import { serveSystemd } from "./service-manager.js";
 import { systemRandom } from "./system-random.js";
 import { VERSION } from "./version.js";
-import { zeroizeHome } from "./zeroize.js";
+import { zeroizeHome } from "../home/zeroize.js";
 
 export interface Gateway {
   name: string;

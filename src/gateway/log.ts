@@ -1,7 +1,7 @@
 import { fstatSync } from "node:fs";
 import { destination, pino, stdTimeFunctions, type Logger, type LoggerOptions } from "pino";
 import { withoutLineBreaks } from "../../protocol/api/lines.js";
-import type { LogLevel } from "./config.js";
+import type { LogLevel } from "../config/config.js";
 import { LogThrottle } from "./log-throttle.js";
 
 const SYSLOG_PRIORITIES: Record<string, number> = { debug: 7, info: 6, warn: 4, error: 3 };

@@ -1,4 +1,4 @@
-import type { Link } from "../../firmware-bridge/link.js";
+import type { Link } from "../../firmware-bridge/link/link.js";
 import { isSetupCall, type Call } from "../../protocol/api/calls.js";
 import { Refusal } from "../../protocol/api/errors.js";
 import type { Damage, Info } from "../../protocol/api/types.js";
@@ -13,7 +13,7 @@ import { Blame } from "./blame.js";
 import type { Clock } from "./clock.js";
 import { Emcon, type EmconRecord } from "./emcon.js";
 import { Failures } from "./failures.js";
-import type { Answer, Application, Session, SessionHost } from "./session.js";
+import type { Answer, Application, Session, SessionHost } from "../api/session.js";
 
 export interface LoopOptions {
   fill: Fill;

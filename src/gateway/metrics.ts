@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { parseAddress } from "../../firmware-bridge/address.js";
-import { Reconnector, type Connection } from "../../firmware-bridge/reconnector.js";
+import { parseAddress } from "../../firmware-bridge/settings/address.js";
+import { Reconnector, type Connection } from "../../firmware-bridge/link/reconnector.js";
 import type { Info } from "../../protocol/api/types.js";
 import type { Log } from "../common/log.js";
 import { metricsText } from "./metrics-text.js";
-import type { SessionHost } from "./session.js";
+import type { SessionHost } from "../api/session.js";
 
 const MAX_CONNECTIONS = 16;
 const IDLE_MS = 10_000;

@@ -1,4 +1,4 @@
-import type { Link } from "../../firmware-bridge/link.js";
+import type { Link } from "../../firmware-bridge/link/link.js";
 import type { Fill } from "../../protocol/fill.js";
 import type { EmconState } from "../gateway/emcon.js";
 import type { Log } from "../common/log.js";

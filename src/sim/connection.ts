@@ -1,7 +1,7 @@
 import type { Method } from "../../protocol/api/calls.js";
 import type { Refusal } from "../../protocol/api/errors.js";
 import type { Notification, Notifications, Results } from "../../protocol/api/types.js";
-import type { Session, SessionHost } from "../gateway/session.js";
+import type { Session, SessionHost } from "../api/session.js";
 import { callOf, type Given } from "./calls.js";
 import type { Happening } from "./history.js";
 import type { VirtualTime } from "./virtual-time.js";

@@ -1,6 +1,6 @@
 import type { Call } from "../../protocol/api/calls.js";
 import type { Notification } from "../../protocol/api/types.js";
-import type { Answer } from "../gateway/session.js";
+import type { Answer } from "../api/session.js";
 
 /** Something that an application or an operator could see happen at a box. */
 export type Happening =

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Link } from "../../firmware-bridge/link.js";
+import type { Link } from "../../firmware-bridge/link/link.js";
 import type { LinkTraits } from "../../protocol/airtime.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
 import type { Clock } from "../gateway/clock.js";

@@ -1,4 +1,4 @@
-import { resolveSettings } from "../../firmware-bridge/settings/resolve.js";
+import { resolveSettings } from "../../firmware-bridge/profiles/resolve.js";
 import type { IpConditions, IpNetwork } from "./ip-network.js";
 import type { RadioChannel, RadioConditions } from "./radio-channel.js";
 import type { Station } from "./station.js";

@@ -4,7 +4,7 @@ import type { Message } from "../../client/index.js";
 import { toToken } from "./escape.js";
 import { wilcoHeaders } from "./headers.js";
 import { isTooLarge, type Stream } from "./stream.js";
-import { Turns } from "./turns.js";
+import { Turns } from "../../common/turns.js";
 
 export type Outcome = { stored: "now" | "before" } | { refused: string } | { error: Error };
 

@@ -8,7 +8,7 @@ import { toToken, unescape } from "./escape.js";
 import { wilcoHeaders } from "./headers.js";
 import { Patience } from "./patience.js";
 import { isTooLarge, type Stream } from "./stream.js";
-import { Turns } from "./turns.js";
+import { Turns } from "../../common/turns.js";
 
 /** What became of a message from NATS. `address` ends the subject on which its publisher looks for that. */
 export type Answer = { address: string } & ({ id: string } | { refused: { code: string; reason: string } });

@@ -2,7 +2,7 @@ import type { Message, Subscription } from "../../client/index.js";
 import type { Surroundings } from "../adapter.js";
 import type { ApplyLimits, Database } from "./database.js";
 import type { SendTerms } from "./hand-over.js";
-import { openDatabase } from "./open-database.js";
+import { openDatabase } from "../../cli/adapters/open-database.js";
 import { patiently } from "./patience.js";
 import { Receiver, WINDOW } from "./receiver.js";
 import { claimOutbox, runSender } from "./sender.js";

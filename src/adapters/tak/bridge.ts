@@ -13,7 +13,7 @@ import { MAX_POSITION_CHARACTERS, OWN_POSITION, Positions, POSITIONS } from "./p
 import { Recent } from "../../common/recent.js";
 import type { Handlers } from "./server.js";
 import type { Origin } from "./versions.js";
-import { toXml, type Element } from "./xml.js";
+import { toXml, type Element } from "./codec/xml.js";
 
 const REMEMBERED_EVENTS = 32_768;
 

@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
-import { attribute, child, childrenNamed, element, toXml, type Element } from "./xml.js";
+import { attribute, child, childrenNamed, element, toXml, type Element } from "./codec/xml.js";
 
 /** A person's device. The uid decides, if there is one. */
 export interface Contact {

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { isSame, notice, type Contact, type Facts } from "./cot.js";
 import { Recent } from "../../common/recent.js";
-import { toXml, type Element } from "./xml.js";
+import { toXml, type Element } from "./codec/xml.js";
 
 const DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n';
 const BUSY_BYTES = 256 * 1024;

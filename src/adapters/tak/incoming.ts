@@ -6,7 +6,7 @@ import type { Contact, Facts } from "./cot.js";
 import type { Device } from "./device.js";
 import type { Picture } from "./picture.js";
 import type { Origin } from "./versions.js";
-import { toXml } from "./xml.js";
+import { toXml } from "./codec/xml.js";
 
 /** The gateway hands over 4,096 of a sender's messages at most. Those for absent people must not take all of that. */
 const MAX_ADDRESSED_A_STATION = 1024;

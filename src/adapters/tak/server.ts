@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type AddressInfo, type Socket } from "node:net";
 import type { Log } from "../../common/log.js";
 import { Device } from "./device.js";
-import { XmlStream, type Element } from "./xml.js";
+import { XmlStream, type Element } from "./codec/xml.js";
 
 const MAX_DEVICES = 64;
 /** ATAK and WinTAK report their position as soon as they connect. */

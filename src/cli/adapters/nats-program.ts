@@ -1,6 +1,6 @@
 import { InvalidArgumentError, type Command } from "commander";
-import { collect, names, positiveInteger } from "../arguments.js";
-import { add, lazy } from "../declare.js";
+import { collect, names, positiveInteger } from "../support/arguments.js";
+import { add, lazy } from "../support/declare.js";
 
 const MAX_REPLICAS = 5;
 

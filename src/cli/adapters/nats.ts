@@ -1,9 +1,9 @@
 import { createSecureContext } from "node:tls";
 import { runBridge } from "../../adapters/nats/bridge.js";
 import { parseCredentials, type Access } from "../../adapters/nats/connection.js";
-import { splitNames } from "../arguments.js";
+import { splitNames } from "../support/arguments.js";
 import { parseKeyFileAt, readKeyFile } from "../files.js";
-import type { StationOptions } from "../station.js";
+import type { StationOptions } from "../support/station.js";
 import { runAdapter } from "./run-adapter.js";
 
 interface NatsOptions extends StationOptions {

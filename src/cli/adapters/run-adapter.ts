@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Surroundings } from "../../adapters/adapter.js";
 import { connect, type Client } from "../../client/index.js";
-import { homePaths, resolveHome } from "../../gateway/home.js";
+import { homePaths, resolveHome } from "../../home/home.js";
 import { createLog } from "../../gateway/log.js";
-import { isNotRunning, type StationOptions } from "../station.js";
-import { stopSignal } from "../stop-signal.js";
+import { isNotRunning, type StationOptions } from "../support/station.js";
+import { stopSignal } from "../../terminal/stop-signal.js";
 
 const RETRY_MS = 250;
 

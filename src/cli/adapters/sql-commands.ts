@@ -1,15 +1,15 @@
 import { cancelRecord, resendRecord } from "../../adapters/sql/amend.js";
 import type { Database } from "../../adapters/sql/database.js";
 import { listStatuses } from "../../adapters/sql/listing.js";
-import { openDatabase } from "../../adapters/sql/open-database.js";
+import { openDatabase } from "./open-database.js";
 import type { StatusRow } from "../../adapters/sql/records.js";
 import { runSql, type SqlOptions } from "../../adapters/sql/run.js";
 import { decodeUtf8, type Client } from "../../client/index.js";
-import { readBody } from "../read-body.js";
-import { withClient, type StationOptions } from "../station.js";
-import { table } from "../text/table.js";
-import { print, printJson } from "../text/terminal.js";
-import { dayAndTime } from "../text/units.js";
+import { readBody } from "../support/read-body.js";
+import { withClient, type StationOptions } from "../support/station.js";
+import { table } from "../../terminal/table.js";
+import { print, printJson } from "../../terminal/terminal.js";
+import { dayAndTime } from "../../terminal/units.js";
 import { runAdapter } from "./run-adapter.js";
 
 interface RecordOptions extends StationOptions {

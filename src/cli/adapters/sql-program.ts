@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { PRECEDENCES } from "../../../protocol/api/types.js";
-import { duration, names, positiveInteger } from "../arguments.js";
-import { add, JSON_HELP, lazy } from "../declare.js";
+import { duration, names, positiveInteger } from "../support/arguments.js";
+import { add, JSON_HELP, lazy } from "../support/declare.js";
 
 const DB_HELP = "a SQLite file, or a postgres:// address";
 const commands = (): Promise<typeof import("./sql-commands.js")> => import("./sql-commands.js");

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { duration, listenAddress, names } from "../arguments.js";
-import { add, lazy } from "../declare.js";
+import { duration, listenAddress, names } from "../support/arguments.js";
+import { add, lazy } from "../support/declare.js";
 
 export function addTak(program: Command): void {
   add(

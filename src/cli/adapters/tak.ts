@@ -1,8 +1,8 @@
-import type { Address } from "../../../firmware-bridge/address.js";
+import type { Address } from "../../../firmware-bridge/settings/address.js";
 import { runTak } from "../../adapters/tak/run.js";
-import { homePaths, resolveHome } from "../../gateway/home.js";
-import { ensureSecret } from "../home-secrets.js";
-import type { StationOptions } from "../station.js";
+import { homePaths, resolveHome } from "../../home/home.js";
+import { ensureSecret } from "../../home/secrets.js";
+import type { StationOptions } from "../support/station.js";
 import { runAdapter } from "./run-adapter.js";
 
 interface TakOptions extends StationOptions {

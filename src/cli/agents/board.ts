@@ -1,7 +1,7 @@
 import type { AgentReport } from "../../client/index.js";
 import { agentOrder } from "../../common/agent-order.js";
 import { Recent } from "../../common/recent.js";
-import { table } from "../text/table.js";
+import { table } from "../../terminal/table.js";
 
 const HEADINGS = ["AGENT", "STATE", "ITINERARY", "LATEST"];
 const MAX_AGENTS = 4096;

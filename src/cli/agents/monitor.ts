@@ -1,7 +1,7 @@
 import { followAgents, type AgentReport } from "../../client/index.js";
-import { withClient, type StationOptions } from "../station.js";
-import { stopSignal } from "../stop-signal.js";
-import { print, printJson, writeOut } from "../text/terminal.js";
+import { withClient, type StationOptions } from "../support/station.js";
+import { stopSignal } from "../../terminal/stop-signal.js";
+import { print, printJson, writeOut } from "../../terminal/terminal.js";
 import { Board, cellsOf } from "./board.js";
 
 const WRAP_OFF = "\u001b[?7l";

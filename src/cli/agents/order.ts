@@ -1,7 +1,7 @@
 import { controlAgent, JsonText, type Acknowledgement, type AgentControl } from "../../client/index.js";
-import { withClient, type StationOptions } from "../station.js";
-import { withLiveLine } from "../text/live-line.js";
-import { print, printJson } from "../text/terminal.js";
+import { withClient, type StationOptions } from "../support/station.js";
+import { withLiveLine } from "../../terminal/live-line.js";
+import { print, printJson } from "../../terminal/terminal.js";
 
 export type OrderOptions = StationOptions & { ttl?: number };
 

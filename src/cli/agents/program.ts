@@ -1,6 +1,6 @@
 import { Argument, InvalidArgumentError, type Command } from "commander";
-import { duration } from "../arguments.js";
-import { add, JSON_HELP, lazy } from "../declare.js";
+import { duration } from "../support/arguments.js";
+import { add, JSON_HELP, lazy } from "../support/declare.js";
 import type { OrderOptions } from "./order.js";
 
 const CONTROLS = [

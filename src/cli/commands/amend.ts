@@ -1,9 +1,9 @@
-import { splitNames } from "../arguments.js";
-import { readBody, type BodyOptions } from "../read-body.js";
-import { withClient, type StationOptions } from "../station.js";
-import { print, printJson } from "../text/terminal.js";
-import { counted } from "../text/units.js";
-import { waitForVerdicts } from "../wait.js";
+import { splitNames } from "../support/arguments.js";
+import { readBody, type BodyOptions } from "../support/read-body.js";
+import { withClient, type StationOptions } from "../support/station.js";
+import { print, printJson } from "../../terminal/terminal.js";
+import { counted } from "../../terminal/units.js";
+import { waitForVerdicts } from "../support/wait.js";
 import { printStatus } from "./records.js";
 
 interface AmendOptions extends StationOptions {

@@ -1,6 +1,6 @@
-import { withClient, type StationOptions } from "../station.js";
-import { print, printJson } from "../text/terminal.js";
-import { span } from "../text/units.js";
+import { withClient, type StationOptions } from "../support/station.js";
+import { print, printJson } from "../../terminal/terminal.js";
+import { span } from "../../terminal/units.js";
 
 const LONGEST_MS = 366 * 86_400_000;
 

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { WilcoError, type Client } from "../../client/index.js";
 import { courierFileName, readCourierFile, writeCourierFile } from "../courier/courier-file.js";
 import { fileFault } from "../files.js";
-import { withClient, type StationOptions } from "../station.js";
-import { withLiveLine } from "../text/live-line.js";
-import { print, printJson } from "../text/terminal.js";
-import { counted, size } from "../text/units.js";
+import { withClient, type StationOptions } from "../support/station.js";
+import { withLiveLine } from "../../terminal/live-line.js";
+import { print, printJson } from "../../terminal/terminal.js";
+import { counted, size } from "../../terminal/units.js";
 
 export function courierExport(path: string, options: StationOptions & { to?: string[] }): Promise<void> {
   return withClient(

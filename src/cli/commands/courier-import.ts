@@ -3,10 +3,10 @@ import { basename, join } from "node:path";
 import { WilcoError, type Client, type Imported } from "../../client/index.js";
 import { courierFileName, isCourierFileName, readCourierFile, type Ending } from "../courier/courier-file.js";
 import { fileFault } from "../files.js";
-import { withClient, type StationOptions } from "../station.js";
-import { withLiveLine } from "../text/live-line.js";
-import { print, printJson, warn } from "../text/terminal.js";
-import { counted } from "../text/units.js";
+import { withClient, type StationOptions } from "../support/station.js";
+import { withLiveLine } from "../../terminal/live-line.js";
+import { print, printJson, warn } from "../../terminal/terminal.js";
+import { counted } from "../../terminal/units.js";
 
 interface FileReport extends Imported {
   file: string;

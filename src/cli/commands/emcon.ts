@@ -1,5 +1,5 @@
-import { withClient, type StationOptions } from "../station.js";
-import { print, printJson } from "../text/terminal.js";
+import { withClient, type StationOptions } from "../support/station.js";
+import { print, printJson } from "../../terminal/terminal.js";
 
 interface EmconOptions extends StationOptions {
   link?: string;

@@ -1,7 +1,7 @@
 import type { Precedence } from "../../client/index.js";
-import { readBody, type BodyOptions } from "../read-body.js";
-import { withClient, type StationOptions } from "../station.js";
-import { reportAccepted } from "../wait.js";
+import { readBody, type BodyOptions } from "../support/read-body.js";
+import { withClient, type StationOptions } from "../support/station.js";
+import { reportAccepted } from "../support/wait.js";
 
 interface EmitOptions extends StationOptions, BodyOptions {
   source: string;

@@ -1,16 +1,16 @@
 import { existsSync } from "node:fs";
 import { socketPathFault } from "../../../protocol/api/socket-path.js";
 import { parseFill, sameBytes, type Fill } from "../../../protocol/fill.js";
-import { readFill, stationName } from "../../gateway/fill-file.js";
-import { lockHome } from "../../gateway/home-lock.js";
-import { homePaths, resolveHome } from "../../gateway/home.js";
-import { installFill, makeHome, retire } from "../../gateway/install-fill.js";
+import { readFill, stationName } from "../../home/fill-file.js";
+import { lockHome } from "../../home/home-lock.js";
+import { homePaths, resolveHome } from "../../home/home.js";
+import { installFill, makeHome, retire } from "../../home/install-fill.js";
 import { openLmdbStore } from "../../store/lmdb-store.js";
-import { clearCarriedFill } from "../carried-fill.js";
+import { clearCarriedFill } from "../../home/carried-fill.js";
 import { fileFault, parseKeyFileAt } from "../files.js";
-import type { StationOptions } from "../station.js";
-import { print, printJson, warn } from "../text/terminal.js";
-import { shellWord } from "../text/units.js";
+import type { StationOptions } from "../support/station.js";
+import { print, printJson, warn } from "../../terminal/terminal.js";
+import { shellWord } from "../../terminal/units.js";
 
 const STORE_BYTES = 1024 ** 3;
 

@@ -1,13 +1,13 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
 import { parseFill } from "../../../protocol/fill.js";
-import { readFill, stationName } from "../../gateway/fill-file.js";
-import { homePaths, resolveHome } from "../../gateway/home.js";
+import { readFill, stationName } from "../../home/fill-file.js";
+import { homePaths, resolveHome } from "../../home/home.js";
 import { parseKeyFileAt } from "../files.js";
 import { groupsOf } from "../net/groups.js";
-import type { StationOptions } from "../station.js";
-import { table } from "../text/table.js";
-import { print, printJson } from "../text/terminal.js";
+import type { StationOptions } from "../support/station.js";
+import { table } from "../../terminal/table.js";
+import { print, printJson } from "../../terminal/terminal.js";
 
 const fingerprint = (publicKey: Uint8Array): string => bytesToHex(sha256(publicKey).subarray(0, 8));
 

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { formatBody } from "../../../protocol/api/body.js";
 import type { WilcoEvent } from "../../client/index.js";
-import { OUTLASTING, withClient, type StationOptions } from "../station.js";
-import { stopSignal } from "../stop-signal.js";
-import { indented } from "../text/indented.js";
-import { print, printJsonText, warn, writeOut } from "../text/terminal.js";
-import { counted } from "../text/units.js";
+import { OUTLASTING, withClient, type StationOptions } from "../support/station.js";
+import { stopSignal } from "../../terminal/stop-signal.js";
+import { indented } from "../../terminal/indented.js";
+import { print, printJsonText, warn, writeOut } from "../../terminal/terminal.js";
+import { counted } from "../../terminal/units.js";
 
 interface ListenOptions extends StationOptions {
   types?: string[];

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { amendNet, type Amendment } from "../../../protocol/authority.js";
 import type { Roster } from "../../../protocol/roster.js";
-import { splitNames } from "../arguments.js";
+import { splitNames } from "../support/arguments.js";
 import { groupsOf } from "../net/groups.js";
 import { NetFolder } from "../net/net-folder.js";
-import { print, printJson } from "../text/terminal.js";
-import { shellWord } from "../text/units.js";
+import { print, printJson } from "../../terminal/terminal.js";
+import { shellWord } from "../../terminal/units.js";
 
 interface NetOptions {
   net: string;

@@ -2,13 +2,13 @@ import { randomBytes } from "node:crypto";
 import { lstatSync, mkdirSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { createNet, formatAuthority } from "../../../protocol/authority.js";
-import { writeFileAtomic } from "../../store/atomic-file.js";
-import { HOME_MODE, PRIVATE_FILE_MODE } from "../../gateway/home.js";
-import { installFill } from "../../gateway/install-fill.js";
+import { writeFileAtomic } from "../../common/files.js";
+import { HOME_MODE, PRIVATE_FILE_MODE } from "../../home/home.js";
+import { installFill } from "../../home/install-fill.js";
 import { syncDirectory } from "../../store/sync-directory.js";
-import { splitNames } from "../arguments.js";
-import { print, printJson } from "../text/terminal.js";
-import { counted, shellWord } from "../text/units.js";
+import { splitNames } from "../support/arguments.js";
+import { print, printJson } from "../../terminal/terminal.js";
+import { counted, shellWord } from "../../terminal/units.js";
 
 interface NetCreateOptions {
   stations: string[];

@@ -1,10 +1,10 @@
 import { formatBody } from "../../../protocol/api/body.js";
 import type { Message } from "../../client/index.js";
-import { runCommand } from "../exec.js";
-import { OUTLASTING, withClient, type StationOptions } from "../station.js";
-import { stopSignal } from "../stop-signal.js";
-import { indented } from "../text/indented.js";
-import { print, printJsonText, warn, writeOut } from "../text/terminal.js";
+import { runCommand } from "../support/exec.js";
+import { OUTLASTING, withClient, type StationOptions } from "../support/station.js";
+import { stopSignal } from "../../terminal/stop-signal.js";
+import { indented } from "../../terminal/indented.js";
+import { print, printJsonText, warn, writeOut } from "../../terminal/terminal.js";
 
 interface ReceiveOptions extends StationOptions {
   topic: string;

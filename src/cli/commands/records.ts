@@ -1,10 +1,10 @@
 import { LIMITS, type InboxEntry, type Outcome, type Status } from "../../client/index.js";
-import { withClient, type StationOptions } from "../station.js";
-import { predicate, sentence, sentences } from "../text/sentences.js";
-import { table } from "../text/table.js";
-import { print, printJson } from "../text/terminal.js";
-import { dayAndTime, size, span } from "../text/units.js";
-import { advice } from "../wait.js";
+import { withClient, type StationOptions } from "../support/station.js";
+import { predicate, sentence, sentences } from "../../terminal/sentences.js";
+import { table } from "../../terminal/table.js";
+import { print, printJson } from "../../terminal/terminal.js";
+import { dayAndTime, size, span } from "../../terminal/units.js";
+import { advice } from "../support/wait.js";
 
 interface ListOptions extends StationOptions {
   topic?: string;

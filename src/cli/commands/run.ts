@@ -1,9 +1,9 @@
 import { once } from "node:events";
-import { DiskRequired } from "../../gateway/home-in-memory.js";
-import { resolveHome } from "../../gateway/home.js";
+import { DiskRequired } from "../../home/home-in-memory.js";
+import { resolveHome } from "../../home/home.js";
 import { loadLean } from "../lean-heap.js";
-import { stopSignal } from "../stop-signal.js";
-import { warn } from "../text/terminal.js";
+import { stopSignal } from "../../terminal/stop-signal.js";
+import { warn } from "../../terminal/terminal.js";
 
 /** EX_CONFIG. The packaged service is not restarted after it. */
 const NEEDS_A_TECHNICIAN = 78;

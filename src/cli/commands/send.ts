@@ -1,8 +1,8 @@
 import type { Precedence } from "../../client/index.js";
-import { splitNames } from "../arguments.js";
-import { readBody, type BodyOptions } from "../read-body.js";
-import { withClient, type StationOptions } from "../station.js";
-import { reportAccepted } from "../wait.js";
+import { splitNames } from "../support/arguments.js";
+import { readBody, type BodyOptions } from "../support/read-body.js";
+import { withClient, type StationOptions } from "../support/station.js";
+import { reportAccepted } from "../support/wait.js";
 
 interface SendOptions extends StationOptions, BodyOptions {
   topic: string;

@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import { createInterface } from "node:readline/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "../../client/index.js";
-import { lockHome } from "../../gateway/home-lock.js";
-import { homePaths, resolveHome } from "../../gateway/home.js";
-import { zeroizeHome } from "../../gateway/zeroize.js";
+import { lockHome } from "../../home/home-lock.js";
+import { homePaths, resolveHome } from "../../home/home.js";
+import { zeroizeHome } from "../../home/zeroize.js";
 import { fileFault } from "../files.js";
-import { oneLine, print } from "../text/terminal.js";
+import { oneLine, print } from "../../terminal/terminal.js";
 
 const PATIENCE_MS = 5000;
 

@@ -6,14 +6,14 @@ import { formatAuthority, parseAuthority, type Amended, type Authority } from ".
 import { formatFill, parseFill, sameBytes, type Fill } from "../../../protocol/fill.js";
 import { formatKeyFile, parseKeyFile } from "../../../protocol/key-files.js";
 import { formatUpdate } from "../../../protocol/update.js";
-import { writeFileAtomic } from "../../store/atomic-file.js";
-import { stationName } from "../../gateway/fill-file.js";
-import { lockHome, type HomeLock } from "../../gateway/home-lock.js";
-import { homePaths, PRIVATE_FILE_MODE } from "../../gateway/home.js";
-import { installFill, makeHome, retire } from "../../gateway/install-fill.js";
+import { writeFileAtomic } from "../../common/files.js";
+import { stationName } from "../../home/fill-file.js";
+import { lockHome, type HomeLock } from "../../home/home-lock.js";
+import { homePaths, PRIVATE_FILE_MODE } from "../../home/home.js";
+import { installFill, makeHome, retire } from "../../home/install-fill.js";
 import { syncDirectory } from "../../store/sync-directory.js";
 import { fileFault, parseKeyFileAt } from "../files.js";
-import { warn } from "../text/terminal.js";
+import { warn } from "../../terminal/terminal.js";
 
 const UPDATE_NAME = /^roster-(\d+)\.update$/;
 const DRAFT_NAME = /^(authority|authority\.pending|roster-\d+\.update)\.[\da-f]{8}\.tmp$/;

@@ -1,9 +1,9 @@
 import { isAbsolute, relative, resolve } from "node:path";
 import { existsSync } from "node:fs";
 import { show, type Fields } from "../../../firmware-bridge/settings/fields.js";
-import { isProfilePath } from "../../../firmware-bridge/settings/profile-files.js";
-import { findSetting, valueFromText, type SettingInfo } from "../../../firmware-bridge/settings/setting-info.js";
-import { settleDevice } from "./ports.js";
+import { isProfilePath } from "../../../firmware-bridge/profiles/profile-files.js";
+import { findSetting, valueFromText, type SettingInfo } from "../../../firmware-bridge/profiles/setting-info.js";
+import { settleDevice } from "../../config/serial-ports.js";
 
 export type Assignment = [name: string, text: string];
 

@@ -1,11 +1,11 @@
-import { describeProfile } from "../../../firmware-bridge/settings/catalogue.js";
-import { isProfilePath } from "../../../firmware-bridge/settings/profile-files.js";
+import { describeProfile } from "../../../firmware-bridge/profiles/catalogue.js";
+import { isProfilePath } from "../../../firmware-bridge/profiles/profile-files.js";
 import { isUnplaced } from "../../../firmware-bridge/settings/setting-error.js";
-import { addLink, checkNewName, configOf, listLinks, writtenLinks } from "../../gateway/config-edit.js";
-import { checkWritable } from "../../gateway/config-file.js";
-import { resolveHome } from "../../gateway/home.js";
-import type { StationOptions } from "../station.js";
-import { warn } from "../text/terminal.js";
+import { addLink, checkNewName, configOf, listLinks, writtenLinks } from "../../config/config-edit.js";
+import { checkWritable } from "../../config/config-file.js";
+import { resolveHome } from "../../home/home.js";
+import type { StationOptions } from "../support/station.js";
+import { warn } from "../../terminal/terminal.js";
 import { profileFromHome, readAssignments, splitAssignment, type Assignment } from "./assignments.js";
 import { askChanges, askMissing, askName, askProfile, askSetting, type Draft } from "./link-interview.js";
 import { Questions } from "./questions.js";

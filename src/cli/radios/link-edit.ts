@@ -1,11 +1,11 @@
 import { takeField, type Fields } from "../../../firmware-bridge/settings/fields.js";
 import { sameName } from "../../../firmware-bridge/settings/names.js";
-import { loadProfile } from "../../../firmware-bridge/settings/profiles.js";
-import { describeSettings } from "../../../firmware-bridge/settings/setting-info.js";
-import { configOf, removeLink, setLink, writtenLink } from "../../gateway/config-edit.js";
-import { resolveHome } from "../../gateway/home.js";
-import type { StationOptions } from "../station.js";
-import { warn } from "../text/terminal.js";
+import { loadProfile } from "../../../firmware-bridge/profiles/profiles.js";
+import { describeSettings } from "../../../firmware-bridge/profiles/setting-info.js";
+import { configOf, removeLink, setLink, writtenLink } from "../../config/config-edit.js";
+import { resolveHome } from "../../home/home.js";
+import type { StationOptions } from "../support/station.js";
+import { warn } from "../../terminal/terminal.js";
 import { profileFromHome, readAssignments, splitAssignment } from "./assignments.js";
 import { applyChange } from "./running-gateway.js";
 

@@ -1,14 +1,14 @@
 import { resolve } from "node:path";
 import type { z } from "zod";
 import { realDevice } from "../../../firmware-bridge/endpoint.js";
-import { describeProfile, listProfiles, type ProfileInfo } from "../../../firmware-bridge/settings/catalogue.js";
+import { describeProfile, listProfiles, type ProfileInfo } from "../../../firmware-bridge/profiles/catalogue.js";
 import { checkFields, takeField, type Fields } from "../../../firmware-bridge/settings/fields.js";
 import { SETTINGS } from "../../../firmware-bridge/settings/schema.js";
-import { checkNewName, writtenLinks } from "../../gateway/config-edit.js";
-import { table } from "../text/table.js";
-import { warn } from "../text/terminal.js";
+import { checkNewName, writtenLinks } from "../../config/config-edit.js";
+import { table } from "../../terminal/table.js";
+import { warn } from "../../terminal/terminal.js";
 import { profileFromHome, readAssignments, splitAssignment, type Assignment } from "./assignments.js";
-import { listPorts } from "./ports.js";
+import { listPorts } from "../../config/serial-ports.js";
 import type { Questions } from "./questions.js";
 
 /** A link as far as it is known. */

@@ -3,12 +3,12 @@ import { deviceOf, realDevice } from "../../../firmware-bridge/endpoint.js";
 import type { Fields } from "../../../firmware-bridge/settings/fields.js";
 import { inline } from "../../../firmware-bridge/settings/yaml-edit.js";
 import type { LinkInfo } from "../../client/index.js";
-import { listLinks, type ListedLink } from "../../gateway/config-edit.js";
-import { homePaths, resolveHome } from "../../gateway/home.js";
-import type { StationOptions } from "../station.js";
-import { table } from "../text/table.js";
-import { print, printJson, warn } from "../text/terminal.js";
-import { listPorts } from "./ports.js";
+import { listLinks, type ListedLink } from "../../config/config-edit.js";
+import { homePaths, resolveHome } from "../../home/home.js";
+import type { StationOptions } from "../support/station.js";
+import { table } from "../../terminal/table.js";
+import { print, printJson, warn } from "../../terminal/terminal.js";
+import { listPorts } from "../../config/serial-ports.js";
 import { ifRunning } from "./running-gateway.js";
 
 const PLACES = ["device", "tcp", "listen"];

@@ -1,9 +1,9 @@
 import type { LinkTest, Share, Suggestion } from "../../client/index.js";
-import { withClient, type StationOptions } from "../station.js";
-import { withLiveLine } from "../text/live-line.js";
-import { table } from "../text/table.js";
-import { print, printJson } from "../text/terminal.js";
-import { shellWord, span } from "../text/units.js";
+import { withClient, type StationOptions } from "../support/station.js";
+import { withLiveLine } from "../../terminal/live-line.js";
+import { table } from "../../terminal/table.js";
+import { print, printJson } from "../../terminal/terminal.js";
+import { shellWord, span } from "../../terminal/units.js";
 
 export function linkTest(
   link: string,

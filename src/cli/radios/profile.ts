@@ -7,16 +7,16 @@ import {
   type Figures,
   type ProfileInfo,
   type ProfileSetting,
-} from "../../../firmware-bridge/settings/catalogue.js";
-import { profileFiles } from "../../../firmware-bridge/settings/profile-files.js";
-import { TESTED } from "../../../firmware-bridge/settings/profile-schema.js";
+} from "../../../firmware-bridge/profiles/catalogue.js";
+import { profileFiles } from "../../../firmware-bridge/profiles/profile-files.js";
+import { TESTED } from "../../../firmware-bridge/profiles/profile-schema.js";
 import { SettingError } from "../../../firmware-bridge/settings/setting-error.js";
 import { inline } from "../../../firmware-bridge/settings/yaml-edit.js";
-import { resolveHome } from "../../gateway/home.js";
-import type { StationOptions } from "../station.js";
-import { table } from "../text/table.js";
-import { print, printJson, warn } from "../text/terminal.js";
-import { span } from "../text/units.js";
+import { resolveHome } from "../../home/home.js";
+import type { StationOptions } from "../support/station.js";
+import { table } from "../../terminal/table.js";
+import { print, printJson, warn } from "../../terminal/terminal.js";
+import { span } from "../../terminal/units.js";
 import { profileFromHome } from "./assignments.js";
 
 const testedWith = ({ tested }: ProfileInfo): string => (tested ? TESTED[tested] : "not stated");

@@ -1,5 +1,5 @@
 import { createInterface, type Interface } from "node:readline";
-import { warn } from "../text/terminal.js";
+import { warn } from "../../terminal/terminal.js";
 
 /** Questions on a terminal. They go to standard error, which leaves standard output to the result. */
 export class Questions {

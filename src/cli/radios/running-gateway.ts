@@ -1,7 +1,7 @@
 import { connect, type Client } from "../../client/index.js";
-import { homePaths } from "../../gateway/home.js";
-import { isNotRunning } from "../station.js";
-import { print, printJson } from "../text/terminal.js";
+import { homePaths } from "../../home/home.js";
+import { isNotRunning } from "../support/station.js";
+import { print, printJson } from "../../terminal/terminal.js";
 
 /** Undefined if no gateway runs. One that runs and cannot be reached is an error. */
 export async function ifRunning<T>(socket: string, work: (client: Client) => Promise<T>): Promise<T | undefined> {

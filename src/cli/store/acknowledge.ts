@@ -1,10 +1,10 @@
 import { rmSync } from "node:fs";
-import { readFill } from "../../gateway/fill-file.js";
-import { homePaths, resolveHome } from "../../gateway/home.js";
+import { readFill } from "../../home/fill-file.js";
+import { homePaths, resolveHome } from "../../home/home.js";
 import { forgetDamage, readDamage } from "../../store/damage-report.js";
 import { copiesIn } from "../../store/draft-store.js";
-import type { StationOptions } from "../station.js";
-import { print, printJson } from "../text/terminal.js";
+import type { StationOptions } from "../support/station.js";
+import { print, printJson } from "../../terminal/terminal.js";
 
 export async function acknowledge(options: StationOptions & { delete?: boolean }): Promise<void> {
   const { store, fill } = homePaths(resolveHome(options.home));

@@ -1,12 +1,12 @@
 import { audit } from "../../engine/recovery/index.js";
-import { resolveHome } from "../../gateway/home.js";
+import { resolveHome } from "../../home/home.js";
 import { readDamage } from "../../store/damage-report.js";
 import { pace } from "../../store/pace.js";
 import { UNNAMED } from "../../store/verify-store.js";
-import type { StationOptions } from "../station.js";
-import { withLiveLine } from "../text/live-line.js";
-import { print, printJson } from "../text/terminal.js";
-import { counted, span } from "../text/units.js";
+import type { StationOptions } from "../support/station.js";
+import { withLiveLine } from "../../terminal/live-line.js";
+import { print, printJson } from "../../terminal/terminal.js";
+import { counted, span } from "../../terminal/units.js";
 import { withSnapshot, type Snapshot } from "./snapshot.js";
 
 interface Findings {

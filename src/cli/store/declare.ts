@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { add, JSON_HELP, lazy } from "../declare.js";
+import { add, JSON_HELP, lazy } from "../support/declare.js";
 
 export function addStore(program: Command): void {
   const store = add(program, "store", "check, back up or restore the store", "wilco store check");

@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { readFill } from "../../gateway/fill-file.js";
-import { lockHome } from "../../gateway/home-lock.js";
-import { homePaths, resolveHome } from "../../gateway/home.js";
+import { readFill } from "../../home/fill-file.js";
+import { lockHome } from "../../home/home-lock.js";
+import { homePaths, resolveHome } from "../../home/home.js";
 import { recoverStore } from "../../store/recover-store.js";
-import type { StationOptions } from "../station.js";
-import { withLiveLine } from "../text/live-line.js";
-import { print, printJson } from "../text/terminal.js";
-import { span } from "../text/units.js";
+import type { StationOptions } from "../support/station.js";
+import { withLiveLine } from "../../terminal/live-line.js";
+import { print, printJson } from "../../terminal/terminal.js";
+import { span } from "../../terminal/units.js";
 
 export async function recover(options: StationOptions): Promise<void> {
   const home = resolveHome(options.home);

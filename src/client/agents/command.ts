@@ -1,5 +1,5 @@
 import type { Precedence } from "../../../protocol/api/types.js";
-import type { Client } from "../types.js";
+import type { Client } from "../core/types.js";
 import type { Acknowledgement } from "./types.js";
 import { fromNote } from "./vocabulary.js";
 

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { Client, Subscription } from "../types.js";
+import type { Client, Subscription } from "../core/types.js";
 import type { AgentReport } from "./types.js";
 import { isStatus, ROLL_CALL } from "./vocabulary.js";
 

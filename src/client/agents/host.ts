@@ -1,5 +1,5 @@
-import { WilcoError } from "../errors.js";
-import type { Client, Listener, Subscription } from "../types.js";
+import { WilcoError } from "../core/errors.js";
+import type { Client, Listener, Subscription } from "../core/types.js";
 import { checkStation, type Place } from "./place.js";
 import { Runner } from "./runner.js";
 import type { AgentHost, AnyAgentKind, HostOptions, StartOptions } from "./types.js";

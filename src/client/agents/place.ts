@@ -1,5 +1,5 @@
-import { WilcoError } from "../errors.js";
-import type { Client } from "../types.js";
+import { WilcoError } from "../core/errors.js";
+import type { Client } from "../core/types.js";
 import type { StartOptions } from "./types.js";
 
 /** What a host gives the agents that it runs. */

@@ -1,7 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { WilcoError } from "../errors.js";
-import type { Listener, WilcoEvent } from "../types.js";
+import type { WilcoError } from "../core/errors.js";
+import type { Listener, WilcoEvent } from "../core/types.js";
 import { checkStation, type Place } from "./place.js";
 import { endsWithin } from "./time-limit.js";
 import type { Acknowledgement, Agent, AgentState, AgentStatus, AnyAgentKind } from "./types.js";

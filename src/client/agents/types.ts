@@ -1,5 +1,5 @@
 import type { Precedence } from "../../../protocol/api/types.js";
-import type { JsonValue, WilcoEvent } from "../types.js";
+import type { JsonValue, WilcoEvent } from "../core/types.js";
 
 export type JsonObject = { [name: string]: JsonValue };
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { writeFileAtomic } from "../../../src/store/atomic-file.js";
+import { writeFileAtomic } from "../../../src/common/files.js";
 import { createStations, joinByUdp, until, type Station } from "../../rigs/gateways/gateways.js";
 
 /** Gives the station's processes a wall clock of their own, and returns the way to set it. */

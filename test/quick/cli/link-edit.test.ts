@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { listPorts, settleDevice } from "../../../src/cli/radios/ports.js";
-import { listLinks } from "../../../src/gateway/config-edit.js";
+import { listPorts, settleDevice } from "../../../src/config/serial-ports.js";
+import { listLinks } from "../../../src/config/config-edit.js";
 import { createStations, freeUdpAddresses, tempDir, until, wilco, WILCO } from "../../rigs/gateways/gateways.js";
 
 function homeWith(text = "links:\n  old: {profile: kiss, device: /nowhere/old}\n") {

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import type { RecipientStatus } from "../../../protocol/api/types.js";
-import { duration } from "../../../src/cli/arguments.js";
-import { progressLine } from "../../../src/cli/text/progress-line.js";
-import { sentences } from "../../../src/cli/text/sentences.js";
-import { manyLines, oneLine } from "../../../src/cli/text/terminal.js";
+import { duration } from "../../../src/cli/support/arguments.js";
+import { progressLine } from "../../../src/terminal/progress-line.js";
+import { sentences } from "../../../src/terminal/sentences.js";
+import { manyLines, oneLine } from "../../../src/terminal/terminal.js";
 import { statusOf } from "../../rigs/gateways/fake-gateway.js";
 
 const progress = { sentBytes: 500, totalBytes: 1000, remainingMs: 12_000 };

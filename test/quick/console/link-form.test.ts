@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { checkLinkChange, profileListings, readLink, saveLinkChange } from "../../../src/gateway/link-form.js";
+import { checkLinkChange, profileListings, readLink, saveLinkChange } from "../../../src/config/link-form.js";
 import { createStations, freeUdpAddresses, tempDir } from "../../rigs/gateways/gateways.js";
 
 const YAML = `links:

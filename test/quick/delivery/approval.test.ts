@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { checkUnapproved } from "../../../src/cli/doctor/station-checks.js";
-import { wilcoAt } from "../../../src/cli/doctor/finding.js";
+import { checkUnapproved } from "../../../src/doctor/station-checks.js";
+import { wilcoAt } from "../../../src/doctor/finding.js";
 import { bodyOf, HOUR, MINUTE } from "../../../src/sim/index.js";
 import { command, listen, texts } from "../../rigs/sim/scout.js";
 import { netOf } from "../../rigs/sim/members.js";

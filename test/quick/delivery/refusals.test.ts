@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { checkRoom } from "../../../src/cli/doctor/station-checks.js";
-import { wilcoAt } from "../../../src/cli/doctor/finding.js";
+import { checkRoom } from "../../../src/doctor/station-checks.js";
+import { wilcoAt } from "../../../src/doctor/finding.js";
 import { bodyOf, HOUR, MINUTE, SeededRandom, simulate, type Station } from "../../../src/sim/index.js";
 
 const SMALL = 2 ** 18;

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
-import { diagnoseLink } from "../../../src/cli/doctor/diagnose-link.js";
-import type { LinkEvidence, SeenFrame } from "../../../src/cli/doctor/evidence.js";
-import { wilcoAt } from "../../../src/cli/doctor/finding.js";
-import { checkRoom } from "../../../src/cli/doctor/station-checks.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
+import { diagnoseLink } from "../../../src/doctor/diagnose-link.js";
+import type { LinkEvidence, SeenFrame } from "../../../src/doctor/evidence.js";
+import { wilcoAt } from "../../../src/doctor/finding.js";
+import { checkRoom } from "../../../src/doctor/station-checks.js";
 
 const wilco = wilcoAt(undefined);
 const QUIET: LinkEvidence = {

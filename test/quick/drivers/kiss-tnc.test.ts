@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { uiHeader } from "../../../firmware-bridge/kiss/ax25.js";
 import { decodeKiss, encodeKiss, FEND } from "../../../firmware-bridge/kiss/kiss-framing.js";
 import { pad, unpad } from "../../../firmware-bridge/kiss/padding.js";
-import { checkStationOwn, resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import { checkStationOwn, resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { Splitter } from "../../../firmware-bridge/stream/splitter.js";
 import { traitsOf } from "../../../firmware-bridge/traits.js";
 import { attach, FakeCable, pass, useVirtualTime } from "../../rigs/drivers/fake-cable.js";

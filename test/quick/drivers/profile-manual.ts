@@ -1,7 +1,7 @@
-import { listProfiles, type ProfileInfo } from "../../../firmware-bridge/settings/catalogue.js";
-import { TESTED } from "../../../firmware-bridge/settings/profile-schema.js";
+import { listProfiles, type ProfileInfo } from "../../../firmware-bridge/profiles/catalogue.js";
+import { TESTED } from "../../../firmware-bridge/profiles/profile-schema.js";
 import type { Driver } from "../../../firmware-bridge/settings/schema.js";
-import type { SettingInfo } from "../../../firmware-bridge/settings/setting-info.js";
+import type { SettingInfo } from "../../../firmware-bridge/profiles/setting-info.js";
 import { inline } from "../../../firmware-bridge/settings/yaml-edit.js";
 
 const row = (...cells: string[]) => `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { describeProfile, listProfiles } from "../../../firmware-bridge/settings/catalogue.js";
-import { profileJsonSchema } from "../../../firmware-bridge/settings/profile-schema.js";
+import { describeProfile, listProfiles } from "../../../firmware-bridge/profiles/catalogue.js";
+import { profileJsonSchema } from "../../../firmware-bridge/profiles/profile-schema.js";
 import { DRIVERS } from "../../../firmware-bridge/settings/schema.js";
 import { scratchDir } from "../../rigs/system/scratch.js";
 import { withTables } from "./profile-manual.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { HOUR, SeededRandom } from "../../../src/sim/index.js";
 import { World } from "../../../src/sim/world.js";
 

@@ -1,11 +1,11 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { describeProfile, listProfiles } from "../../../firmware-bridge/settings/catalogue.js";
-import { loadProfile } from "../../../firmware-bridge/settings/profiles.js";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
-import { describeSettings, findSetting, valueFromText } from "../../../firmware-bridge/settings/setting-info.js";
-import { readConfig } from "../../../src/gateway/config.js";
+import { describeProfile, listProfiles } from "../../../firmware-bridge/profiles/catalogue.js";
+import { loadProfile } from "../../../firmware-bridge/profiles/profiles.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
+import { describeSettings, findSetting, valueFromText } from "../../../firmware-bridge/profiles/setting-info.js";
+import { readConfig } from "../../../src/config/config.js";
 import { scratchDir } from "../../rigs/system/scratch.js";
 
 function homeWith(files: Record<string, string>) {

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { createRadioLink } from "../../../firmware-bridge/drivers.js";
 import { encodeKiss } from "../../../firmware-bridge/kiss/kiss-framing.js";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import type { RadioSettings } from "../../../firmware-bridge/settings/schema.js";
 import { encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
 import { bytes, hex, watch } from "../../rigs/drivers/links.js";

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { traitsOf } from "../../../firmware-bridge/traits.js";
 import { encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
 import { attach, FakeCable, pass, useVirtualTime } from "../../rigs/drivers/fake-cable.js";

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { FakeSisServer, sisMessage } from "../../rigs/drivers/fake-sis-server.js";
 import { bytes, hex } from "../../rigs/drivers/links.js";
 import { pass, wired } from "../../rigs/drivers/wired.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { traitsOf } from "../../../firmware-bridge/traits.js";
 
 const traits = (profile: string, overrides = {}) => traitsOf(resolveSettings(profile, overrides));

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import { profileNames } from "../../../firmware-bridge/settings/profiles.js";
+import { profileNames } from "../../../firmware-bridge/profiles/profiles.js";
 import { SeededRandom } from "../../../src/sim/index.js";
 import { FakeRNode } from "../../rigs/drivers/fake-rnode.js";
 import { bytes } from "../../rigs/drivers/links.js";

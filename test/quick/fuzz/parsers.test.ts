@@ -14,7 +14,7 @@ import { decodeRoster } from "../../../protocol/roster.js";
 import { applyUpdate } from "../../../protocol/update.js";
 import { pack, unpack } from "../../../src/adapters/tak/codec/body.js";
 import { factsOf } from "../../../src/adapters/tak/cot.js";
-import { parseXml, toXml, XmlStream } from "../../../src/adapters/tak/xml.js";
+import { parseXml, toXml, XmlStream } from "../../../src/adapters/tak/codec/xml.js";
 import { Keyring } from "../../../src/engine/membership/keyring.js";
 import { unhex } from "../../rigs/protocol/hex.js";
 import { contents, frames, parcels, vectors } from "../../rigs/protocol/vectors.js";

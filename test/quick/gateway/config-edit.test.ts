@@ -15,8 +15,8 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { SettingError } from "../../../firmware-bridge/settings/setting-error.js";
 import { editYaml } from "../../../firmware-bridge/settings/yaml-edit.js";
-import { addLink, listLinks, removeLink, setLink } from "../../../src/gateway/config-edit.js";
-import { STARTER_CONFIG } from "../../../src/gateway/starter-config.js";
+import { addLink, listLinks, removeLink, setLink } from "../../../src/config/config-edit.js";
+import { STARTER_CONFIG } from "../../../src/home/starter-config.js";
 import { scratchDir } from "../../rigs/system/scratch.js";
 
 function homeWith(text: string | Buffer) {

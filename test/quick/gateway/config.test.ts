@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readConfig } from "../../../src/gateway/config.js";
-import { STARTER_CONFIG } from "../../../src/gateway/starter-config.js";
+import { readConfig } from "../../../src/config/config.js";
+import { STARTER_CONFIG } from "../../../src/home/starter-config.js";
 import { scratchDir } from "../../rigs/system/scratch.js";
 
 function read(text: string | Buffer, otherFiles: Record<string, string> = {}) {

@@ -1,11 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import type { Link } from "../../../firmware-bridge/link.js";
+import type { Link } from "../../../firmware-bridge/link/link.js";
 import type { Input } from "../../../src/engine/base/io.js";
 import { Station } from "../../../src/engine/step/modules.js";
 import type { Tx } from "../../../src/engine/storage/store.js";
-import { readFill } from "../../../src/gateway/fill-file.js";
+import { readFill } from "../../../src/home/fill-file.js";
 import { Loop } from "../../../src/gateway/loop.js";
 import { systemRandom } from "../../../src/gateway/system-random.js";
 import { BoxClock } from "../../../src/sim/box-clock.js";

@@ -8,7 +8,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { createNet } from "../../../protocol/authority.js";
 import { formatFill } from "../../../protocol/fill.js";
 import { startGateway } from "../../../src/gateway/gateway.js";
-import { homePaths } from "../../../src/gateway/home.js";
+import { homePaths } from "../../../src/home/home.js";
 import { eventually, fakeModem } from "../../rigs/drivers/links.js";
 import { scratchDir } from "../../rigs/system/scratch.js";
 

@@ -4,10 +4,10 @@ import { join, resolve } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { createNet } from "../../../protocol/authority.js";
 import { formatFill } from "../../../protocol/fill.js";
-import { writeFileAtomic } from "../../../src/store/atomic-file.js";
+import { writeFileAtomic } from "../../../src/common/files.js";
 import { emconFile } from "../../../src/gateway/emcon-file.js";
-import { readFill } from "../../../src/gateway/fill-file.js";
-import { resolveHome } from "../../../src/gateway/home.js";
+import { readFill } from "../../../src/home/fill-file.js";
+import { resolveHome } from "../../../src/home/home.js";
 import { scratchDir } from "../../rigs/system/scratch.js";
 
 afterEach(() => vi.unstubAllEnvs());

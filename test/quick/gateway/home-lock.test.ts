@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { lockHome } from "../../../src/gateway/home-lock.js";
+import { lockHome } from "../../../src/home/home-lock.js";
 import { scratchDir, scriptArgs } from "../../rigs/system/scratch.js";
 
 const REFUSAL = /Another gateway is already running/;

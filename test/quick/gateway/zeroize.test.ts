@@ -15,7 +15,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { zeroizeHome } from "../../../src/gateway/zeroize.js";
+import { zeroizeHome } from "../../../src/home/zeroize.js";
 import { ROOT } from "../../rigs/gateways/gateways.js";
 import { scratchDir } from "../../rigs/system/scratch.js";
 

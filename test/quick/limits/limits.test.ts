@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { readRequest } from "../../../protocol/api/request.js";
 import { createNet } from "../../../protocol/authority.js";
 import { formatFill, parseFill } from "../../../protocol/fill.js";
-import { checkConfig } from "../../../src/gateway/config.js";
+import { checkConfig } from "../../../src/config/config.js";
 import { World } from "../../../src/sim/index.js";
 import { line } from "../../rigs/gateways/bare-socket.js";
 import { startNet, until } from "../../rigs/gateways/gateways.js";

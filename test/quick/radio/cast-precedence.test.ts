@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { PRECEDENCES, type Precedence } from "../../../protocol/api/types.js";
 import { decodeFrame } from "../../../protocol/frame.js";
 import { Keyring } from "../../../src/engine/membership/keyring.js";

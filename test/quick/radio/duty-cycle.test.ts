@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { traitsOf } from "../../../firmware-bridge/traits.js";
 import { inheritedKeys } from "../../../src/engine/link/radio/ledgers.js";
 import { Transmitter } from "../../../src/engine/link/radio/transmitter.js";

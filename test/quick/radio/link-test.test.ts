@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { traitsOf } from "../../../firmware-bridge/traits.js";
-import { adviseLink } from "../../../src/gateway/link-advice.js";
+import { adviseLink } from "../../../src/config/link-advice.js";
 import { MINUTE, SECOND, simulate } from "../../../src/sim/index.js";
 
 const VHF = { bitRate: 9600, keyUpMs: 100, mtu: 256, baud: 115_200 };

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { traitsOf } from "../../../firmware-bridge/traits.js";
 import { burstAirMs, frameAirMs } from "../../../protocol/airtime.js";
 import type { LinkEvent } from "../../../protocol/link-event.js";

@@ -2,10 +2,10 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { examplePlan } from "../../../src/cli/sim/example.js";
-import { forecast } from "../../../src/cli/sim/forecast.js";
-import { readPlan } from "../../../src/cli/sim/plan.js";
-import { reportLines } from "../../../src/cli/sim/report.js";
+import { examplePlan } from "../../../src/planner/example.js";
+import { forecast } from "../../../src/planner/forecast.js";
+import { readPlan } from "../../../src/planner/plan.js";
+import { reportLines } from "../../../src/planner/report.js";
 
 const folder = mkdtempSync(join(tmpdir(), "wilco-plan-"));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { MINUTE, simulate } from "../../../src/sim/index.js";
 
 test("an amendment gives an update that a box accepts, and fills for new and replaced boxes", async () => {

@@ -56,7 +56,7 @@ test("a bad page that LMDB reaches first cannot end more than two starts", async
   const hq = await filled();
   garblePage(hq, "M", -100);
   const args = scriptArgs(`
-    import { readFill } from "./src/gateway/fill-file.ts";
+    import { readFill } from "./src/home/fill-file.ts";
     import { GuardedStore } from "./src/store/guarded-store.ts";
     import { readDamage } from "./src/store/damage-report.ts";
     const [home, log] = [${JSON.stringify(hq.home)}, { warn() {}, error() {} }];
@@ -103,7 +103,7 @@ test("a disk that takes no more is not damage, and stops a recovery without harm
   const hq = await filled();
   const limited = (...args: string[]) => ["-c", 'ulimit -f 256 && exec "$@"', "sh", process.execPath, ...args];
   const script = scriptArgs(`
-    import { readFill } from "./src/gateway/fill-file.ts";
+    import { readFill } from "./src/home/fill-file.ts";
     import { GuardedStore } from "./src/store/guarded-store.ts";
     const [home, log] = [${JSON.stringify(hq.home)}, { warn: console.log, error: console.log }];
     const store = await GuardedStore.open({ path: home + "/store", fill: readFill(home + "/fill"), maxBytes: 1 << 26, log });

@@ -153,7 +153,7 @@ describe("in a process of its own", () => {
     const dir = scratchDir();
     writeFileSync(join(dir, "fill"), formatFill(hq));
     const args = scriptArgs(`
-      import { readFill } from "./src/gateway/fill-file.ts";
+      import { readFill } from "./src/home/fill-file.ts";
       import { openLmdbStore } from "./src/store/lmdb-store.ts";
       const dir = ${JSON.stringify(dir)};
       const store = await openLmdbStore({ path: dir + "/store", fill: readFill(dir + "/fill"), maxBytes: 1 << 26 });

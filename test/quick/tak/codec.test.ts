@@ -3,7 +3,7 @@ import { deflateRawSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { pack, unpack } from "../../../src/adapters/tak/codec/body.js";
-import { element, parseXml, toXml, XmlStream, type Element } from "../../../src/adapters/tak/xml.js";
+import { element, parseXml, toXml, XmlStream, type Element } from "../../../src/adapters/tak/codec/xml.js";
 import { chat, cot, position } from "../../rigs/tak/clients.js";
 
 const PLACE = { run: 513, count: 70_000 };

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { expect, test } from "vitest";
 import { pack } from "../../../src/adapters/tak/codec/body.js";
-import { parseXml, toXml, XmlStream } from "../../../src/adapters/tak/xml.js";
+import { parseXml, toXml, XmlStream } from "../../../src/adapters/tak/codec/xml.js";
 import type { Client } from "../../../src/client/index.js";
 import { createStations, joinByUdp, startNet, tempDir, until } from "../../rigs/gateways/gateways.js";
 import { chat, cot, deletion, joinedTak, position, receipt, startTak } from "../../rigs/tak/clients.js";

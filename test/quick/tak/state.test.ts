@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { factsOf } from "../../../src/adapters/tak/cot.js";
 import { Journal } from "../../../src/adapters/tak/journal.js";
-import { parseXml } from "../../../src/adapters/tak/xml.js";
+import { parseXml } from "../../../src/adapters/tak/codec/xml.js";
 import { tempDir } from "../../rigs/gateways/gateways.js";
 import { chat, cot, position } from "../../rigs/tak/clients.js";
 

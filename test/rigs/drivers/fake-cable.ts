@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, vi } from "vitest";
 import { createRadioLink } from "../../../firmware-bridge/drivers.js";
-import { LinkError } from "../../../firmware-bridge/link-error.js";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import { LinkError } from "../../../firmware-bridge/link/link-error.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import type { RadioSettings } from "../../../firmware-bridge/settings/schema.js";
 import type { OpenPort } from "../../../firmware-bridge/stream/port.js";
 import { watch } from "./links.js";

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { createServer, type AddressInfo, type Socket } from "node:net";
 import { onTestFinished, vi } from "vitest";
 import { createLink } from "../../../firmware-bridge/drivers.js";
-import type { Link } from "../../../firmware-bridge/link.js";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import type { Link } from "../../../firmware-bridge/link/link.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import type { LinkEvent } from "../../../protocol/link-event.js";
 
 export const hex = (bytes: Uint8Array) => Buffer.from(bytes).toString("hex");

@@ -1,6 +1,6 @@
 import { vi } from "vitest";
 import { createRadioLink } from "../../../firmware-bridge/drivers.js";
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import type { RadioSettings } from "../../../firmware-bridge/settings/schema.js";
 import { watch } from "./links.js";
 

@@ -1,4 +1,4 @@
-import { resolveSettings } from "../../../firmware-bridge/settings/resolve.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { World, type Station } from "../../../src/sim/index.js";
 import type { RadioChannel } from "../../../src/sim/radio-channel.js";
 

@@ -3,7 +3,7 @@ import { readdirSync, writeFileSync } from "node:fs";
 import { createServer, type AddressInfo, type Socket } from "node:net";
 import { join } from "node:path";
 import { expect } from "vitest";
-import type { Finding } from "../../../src/cli/doctor/finding.js";
+import type { Finding } from "../../../src/doctor/finding.js";
 import { createStations, type Exit, type Station } from "./gateways.js";
 import { onTestFinished } from "../system/side-by-side.js";
 

@@ -7,7 +7,7 @@ import { Refusal, type ErrorCode } from "../../../protocol/api/errors.js";
 import { LineSplitter } from "../../../protocol/api/lines.js";
 import type { Body, Notification, Notifications, Status } from "../../../protocol/api/types.js";
 import { serveSocket, type SocketServer } from "../../../src/api/server.js";
-import type { Application, SessionHost } from "../../../src/gateway/session.js";
+import type { Application, SessionHost } from "../../../src/api/session.js";
 import { tempDir, until } from "./gateways.js";
 
 export interface Taken {

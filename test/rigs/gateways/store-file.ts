@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readFill } from "../../../src/gateway/fill-file.js";
+import { readFill } from "../../../src/home/fill-file.js";
 import { DraftStore } from "../../../src/store/draft-store.js";
 import { StoreReader } from "../../../src/store/store-reader.js";
 import type { Station } from "./gateways.js";

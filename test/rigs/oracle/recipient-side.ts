@@ -1,5 +1,5 @@
 import type { Notifications } from "../../../protocol/api/types.js";
-import type { Answer } from "../../../src/gateway/session.js";
+import type { Answer } from "../../../src/api/session.js";
 import type { Entry } from "../../../src/sim/index.js";
 import { digestOf, type Ledger, type Letter, type Made } from "./ledger.js";
 import { between } from "./losses.js";

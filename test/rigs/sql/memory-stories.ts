@@ -2,7 +2,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { recall, remember } from "../../../src/adapters/sql/applied.js";
-import { openDatabase } from "../../../src/adapters/sql/open-database.js";
+import { openDatabase } from "../../../src/cli/adapters/open-database.js";
 import { until } from "../gateways/gateways.js";
 import type { NewDb } from "./databases.js";
 import { add, pair } from "./stories.js";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { onTestFinished } from "vitest";
-import { attribute, XmlStream, type Element } from "../../../src/adapters/tak/xml.js";
+import { attribute, XmlStream, type Element } from "../../../src/adapters/tak/codec/xml.js";
 import { until, type Station } from "../gateways/gateways.js";
 
 let tick = 0;

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { deflateRawSync, inflateRawSync } from "node:zlib";
-import { MAX_EVENT_BYTES, parseXml, toXml, type Element } from "../xml.js";
+import { MAX_EVENT_BYTES, parseXml, toXml, type Element } from "./xml.js";
 import { readBits, writeBits } from "./arithmetic.js";
 import { codeEvent } from "./tree.js";
 

@@ -1,4 +1,4 @@
-import { attribute, MAX_DEPTH, parseXml, type Element } from "../xml.js";
+import { attribute, MAX_DEPTH, parseXml, type Element } from "./xml.js";
 import type { CodeBit } from "./arithmetic.js";
 import { DICTIONARY, VARIES } from "./dictionary.js";
 import { Fields } from "./fields.js";

@@ -1,6 +1,6 @@
 // Reads a wilco.yaml as the gateway would, for the image to try one before it puts it in place.
 import process from "node:process";
-import { readConfig } from "../dist/src/gateway/config.js";
+import { readConfig } from "../dist/src/config/config.js";
 
 try {
   readConfig(process.argv[2]);

@@ -1,0 +1,27 @@
+import type { DeviceReport } from "../../protocol/api/types.js";
+import type { LinkEvent } from "../../protocol/link-event.js";
+import type { KnownDevice } from "./known-device.js";
+
+/** One radio or IP interface. It reconnects by itself, never throws, and knows nothing of messages. */
+export interface Link {
+  /** Its device or address, by which EMCON knows it under a new name. */
+  readonly endpoint?: string;
+  /** Of a radio. EMCON keeps its proof, so that it can be set up to receive after a restart. */
+  readonly known?: KnownDevice;
+  start(report: (event: LinkEvent) => void): void;
+  /**
+   * Sends the frames now, or drops them while down or silent. The caller paces a radio by airtime.
+   * `to` is the `from` of an earlier frame; without it, an IP link sends to every configured peer and its multicast group.
+   * `sent` is called once the frames are passed to the device or the network, and never for frames that are dropped.
+   */
+  transmit(frames: Uint8Array[], to?: string, sent?: () => void): void;
+  /** Resolves once the driver has passed on the frames that it keeps back, which `silence` would throw away. */
+  handedOver?(): Promise<void>;
+  /** May be called before `start`. With `on`, it resolves once what the radio already holds has left it. */
+  silence(on: boolean): Promise<void>;
+  /** How long the radio may yet take to send what it holds. Closing the link does not stop it. */
+  quietInMs?(): number;
+  /** Undefined for a link with no device of its own. */
+  device?(): DeviceReport;
+  close(): Promise<void>;
+}

@@ -1,0 +1,41 @@
+import { InvalidArgumentError } from "commander";
+import { parseAddress, type Address } from "../../../firmware-bridge/settings/address.js";
+
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, min: 60_000, h: 3_600_000, d: 86_400_000 };
+
+export function wholeNumber(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
+  return Number(text);
+}
+
+export function positiveInteger(text: string): number {
+  if (wholeNumber(text) === 0) throw new InvalidArgumentError("Give 1 or more.");
+  return Number(text);
+}
+
+/** Milliseconds. A bare number is refused, since one person's seconds are another's minutes. */
+export function duration(text: string): number {
+  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?(ms|s|min|m|h|d)$/.exec(text) ?? [];
+  const ms = Math.round(Number(amount) * (UNIT_MS[unit] ?? NaN));
+  if (!(ms >= 1)) throw new InvalidArgumentError("Give a time with its unit, such as 500ms, 90s, 15m, 2h or 7d.");
+  return ms;
+}
+
+/** On loopback unless it names a host. Port 0 is any free one. */
+export function listenAddress(text: string): Address {
+  const whole = text.trim().replace(/^(?=\d+$)/, "127.0.0.1:");
+  // No peer has port 0, so parseAddress refuses it.
+  const address = parseAddress(whole.replace(/:0$/, ":1"));
+  if (!address) throw new InvalidArgumentError("Give PORT or HOST:PORT, such as 192.168.1.10:4780.");
+  return whole.endsWith(":0") ? { ...address, port: 0 } : address;
+}
+
+export function splitNames(...lists: string[]): string[] {
+  return lists
+    .flatMap((list) => list.split(","))
+    .map((name) => name.trim())
+    .filter((name) => name !== "");
+}
+
+export const names = (text: string, earlier: string[] = []): string[] => [...earlier, ...splitNames(text)];
+export const collect = (text: string, earlier: string[] = []): string[] => [...earlier, text];

@@ -1,0 +1,162 @@
+import type { Socket } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Method } from "../../../protocol/api/calls.js";
+import type { Results } from "../../../protocol/api/types.js";
+import { WilcoError } from "./errors.js";
+import { formatParams } from "./json.js";
+import { dial, Wire, type Notice, type Reply } from "./wire.js";
+
+export interface Endpoint {
+  path: string;
+  reconnectForMs: number;
+}
+
+/** Called as the reply is read, so that it acts before any notification that follows it. */
+export interface Callbacks<T> {
+  resolve(result: T): void;
+  reject(error: WilcoError): void;
+}
+
+export interface PendingCall {
+  callbacks: Callbacks<unknown>;
+  method: Method;
+  params: string;
+  /** It is sent again on the next connection. Otherwise it is forgotten with this one. */
+  durable: boolean;
+}
+
+export interface ChannelOwner {
+  /** There is a new connection, and the unanswered calls have been sent on it. */
+  opened?(): void;
+  notice?(notice: Notice, line: Buffer): void;
+  lost?(): void;
+  /** No connection could be made in time. */
+  failed?(error: WilcoError): void;
+  /** The gateway hangs up on this owner after `store_failed`, so that error counts as a lost connection. */
+  subscribes: boolean;
+}
+
+const FIRST_RETRY_MS = 25;
+const LONGEST_RETRY_MS = 1000;
+
+export const closedError = (): WilcoError => new WilcoError("closed", "The client is closed.");
+
+/** A connection that outlasts the gateway: it dials again and repeats its unanswered calls in their order. */
+export class Channel {
+  private readonly pending = new Map<number, PendingCall>();
+  private readonly stopping = new AbortController();
+  private wire: Wire | undefined;
+  private dialling = false;
+  private retryMs = FIRST_RETRY_MS;
+  private serial = 0;
+
+  constructor(
+    private readonly endpoint: Endpoint,
+    private readonly owner: ChannelOwner,
+  ) {}
+
+  /** Starts on this socket, or dials for one. */
+  open(socket?: Socket): void {
+    if (socket) this.attach(socket);
+    else if (!this.wire && !this.dialling) void this.dialUntilAnswered(false);
+  }
+
+  call<M extends Method>(method: M, params: object): Promise<Results[M]> {
+    return new Promise((resolve, reject) => this.request(method, params, { resolve, reject }));
+  }
+
+  request<M extends Method>(method: M, params: object, callbacks: Callbacks<Results[M]>, durable = true): void {
+    let json: string;
+    try {
+      json = formatParams(params);
+    } catch (error) {
+      return callbacks.reject(error as WilcoError);
+    }
+    this.submit({ callbacks, method, params: json, durable });
+  }
+
+  submit(call: PendingCall): void {
+    if (this.stopping.signal.aborted) return call.callbacks.reject(closedError());
+    this.pending.set(++this.serial, call);
+    this.write(this.serial, call);
+    this.open();
+  }
+
+  setReading(on: boolean): void {
+    this.wire?.setReading(on);
+  }
+
+  /** Returns the durable calls that were still not answered. */
+  async close(): Promise<PendingCall[]> {
+    this.stopping.abort();
+    await this.wire?.end();
+    return this.takePending();
+  }
+
+  private takePending(): PendingCall[] {
+    const calls = [...this.pending.values()].filter((call) => call.durable);
+    this.pending.clear();
+    return calls;
+  }
+
+  private write(id: number, { method, params }: PendingCall): void {
+    this.wire?.write(`{"jsonrpc":"2.0","id":${id},"method":"${method}","params":${params}}\n`);
+  }
+
+  private attach(socket: Socket): void {
+    this.wire = new Wire(socket, {
+      reply: (reply) => this.answer(reply),
+      notice: (notice, line) => this.owner.notice?.(notice, line),
+      closed: () => this.detach(),
+    });
+    for (const [id, call] of this.pending) this.write(id, call);
+    this.owner.opened?.();
+  }
+
+  private detach(): void {
+    this.wire = undefined;
+    if (this.stopping.signal.aborted) return;
+    for (const [id, call] of this.pending) if (!call.durable) this.pending.delete(id);
+    void this.dialUntilAnswered(true);
+    this.owner.lost?.();
+  }
+
+  private answer({ id, result, error }: Reply): void {
+    if (error?.data.code === "store_failed" && this.owner.subscribes) return this.wire?.drop();
+    this.retryMs = FIRST_RETRY_MS;
+    const call = this.pending.get(id);
+    this.pending.delete(id);
+    if (error) call?.callbacks.reject(new WilcoError(error.data.code, error.message, { id: error.data.id }));
+    else call?.callbacks.resolve(result);
+  }
+
+  private async dialUntilAnswered(waitFirst: boolean): Promise<void> {
+    const { signal } = this.stopping;
+    const giveUpAtMs = performance.now() + this.endpoint.reconnectForMs;
+    this.dialling = true;
+    if (waitFirst) await this.backOff();
+    while (!signal.aborted) {
+      const outcome = await dial(this.endpoint.path).catch((error: WilcoError) => error);
+      if (outcome instanceof WilcoError && performance.now() < giveUpAtMs) {
+        await this.backOff();
+        continue;
+      }
+      this.dialling = false;
+      if (outcome instanceof WilcoError) this.giveUp(outcome);
+      else if (signal.aborted) outcome.destroy();
+      else this.attach(outcome);
+      return;
+    }
+  }
+
+  private giveUp(error: WilcoError): void {
+    for (const call of this.takePending()) call.callbacks.reject(error);
+    this.owner.failed?.(error);
+  }
+
+  private async backOff(): Promise<void> {
+    const waitMs = this.retryMs;
+    this.retryMs = Math.min(2 * waitMs, LONGEST_RETRY_MS);
+    await sleep(waitMs, undefined, { signal: this.stopping.signal }).catch(() => undefined);
+  }
+}

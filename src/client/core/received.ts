@@ -1,0 +1,81 @@
+import { JsonScanner } from "../../../protocol/api/json-scanner.js";
+import { WilcoError } from "./errors.js";
+import type { Message } from "./types.js";
+import type { WireEvent, WireMessage } from "./wire.js";
+
+export type Verdict = { method: "pass"; note: string | undefined } | { method: "fail"; reason: string };
+export type Answer = (message: Received, verdict: Verdict) => Promise<void>;
+
+/** One hand-over of a message or event. Its workings are in # fields so that printing it shows only what was sent. */
+export abstract class Received {
+  readonly id: string;
+  readonly stream: string;
+  readonly seq: number;
+  readonly redelivered: boolean;
+  withdrawn?: "cancelled" | "expired";
+  readonly format: Message["format"];
+  readonly body: Message["body"];
+  readonly #line: Buffer;
+  readonly #answer: Answer;
+  #controller: AbortController | undefined;
+  #verdict: { method: Verdict["method"]; saved: Promise<void> } | undefined;
+
+  constructor(params: WireMessage | WireEvent, line: Buffer, answer: Answer) {
+    this.id = params.id;
+    this.stream = params.stream ?? params.id;
+    this.seq = params.seq;
+    this.redelivered = params.redelivered;
+    const { body = null, bodyBase64 } = params;
+    this.body = bodyBase64 === undefined ? body : Buffer.from(bodyBase64, "base64");
+    const isText = typeof body === "string" && body.isWellFormed();
+    this.format = bodyBase64 !== undefined ? "bytes" : isText ? "text" : "json";
+    this.#line = line;
+    this.#answer = answer;
+    if (params.withdrawn) this.withdraw(params.withdrawn);
+  }
+
+  get bytes(): Uint8Array {
+    if (this.format === "bytes") return this.body as Uint8Array;
+    if (this.format === "text") return Buffer.from(this.body as string);
+    return member(member(this.#line, "params"), "body");
+  }
+
+  get signal(): AbortSignal {
+    return (this.#controller ??= new AbortController()).signal;
+  }
+
+  pass(note?: string): Promise<void> {
+    return this.#give({ method: "pass", note });
+  }
+
+  fail(reason: string): Promise<void> {
+    return this.#give({ method: "fail", reason });
+  }
+
+  withdraw(cause: "cancelled" | "expired"): void {
+    this.withdrawn = cause;
+    const what = cause === "expired" ? "expired" : "was cancelled by its sender";
+    this.abort(new WilcoError("withdrawn", `The message ${what}.`));
+  }
+
+  abort(reason: WilcoError): void {
+    (this.#controller ??= new AbortController()).abort(reason);
+  }
+
+  /** A verdict goes out once: sent again, it could land on the sender's next attempt, which has the same id. */
+  #give(verdict: Verdict): Promise<void> {
+    if (this.#verdict?.method === verdict.method) return this.#verdict.saved;
+    const saved = this.#answer(this, verdict).catch((error: unknown) => {
+      if (this.#verdict?.saved === saved) this.#verdict = undefined;
+      throw error;
+    });
+    this.#verdict ??= { method: verdict.method, saved };
+    return saved;
+  }
+}
+
+function member(object: Buffer, name: string): Buffer {
+  const span = new JsonScanner(object).members().get(name);
+  if (!span) throw new WilcoError("internal", `The gateway sent a message without "${name}".`);
+  return span.bytes;
+}

@@ -1,0 +1,198 @@
+import type { LinkChange } from "../../../protocol/api/link-types.js";
+import type { Body, EventHead, InboxEntry, Info, MessageHead, Outcome, Page } from "../../../protocol/api/types.js";
+import type { Precedence, Results, Status } from "../../../protocol/api/types.js";
+
+export interface ConnectOptions {
+  /** The station's home. Else `WILCO_HOME`, else /var/lib/wilco. */
+  home?: string;
+  /** The socket itself, in place of `home`. */
+  path?: string;
+  /** Use the home's admin.sock, which the methods that change the station need. */
+  admin?: boolean;
+  /** How long to keep trying after the gateway goes away, before failing with `no_gateway`. For ever by default. */
+  reconnectForMs?: number;
+  onDisconnect?: () => void;
+  onReconnect?: () => void;
+}
+
+export type JsonValue = null | boolean | number | bigint | string | JsonValue[] | { [name: string]: JsonValue };
+
+/** Stations, groups or `all`. */
+export type Recipients = string | readonly string[];
+
+export interface SendParams {
+  to: Recipients;
+  topic: string;
+  /** A Uint8Array, a JsonText, or any value that JSON.stringify takes, with bigints allowed. */
+  body: unknown;
+  subject?: string;
+  precedence?: Precedence;
+  ordered?: boolean;
+  ttlMs?: number;
+  holdOnExpiry?: boolean;
+  /** Without one the client makes its own, which covers a restart of the gateway but not of this program. */
+  key?: string;
+  /** Refuse it unless the message with this key was accepted on the topic. It keeps pipelined sends in order. */
+  afterKey?: string;
+  retain?: boolean;
+}
+
+export interface InboxQuery {
+  topic?: string;
+  after?: string;
+  limit?: number;
+}
+
+export interface OutboxQuery extends InboxQuery {
+  status?: Outcome;
+  to?: string;
+  newestFirst?: boolean;
+}
+
+/** What messages and events have in common. */
+export interface Delivered {
+  readonly body: JsonValue | Uint8Array;
+  readonly format: Body["format"];
+  /** The body as it was sent: its bytes, its text in UTF-8, or its JSON as written, on one line. */
+  readonly bytes: Uint8Array;
+  /** Aborts when the sender withdraws the message, or a `fail` in front of it takes it back. */
+  readonly signal: AbortSignal;
+  /** Resolves once the verdict is on disk. */
+  pass(note?: string): Promise<void>;
+  fail(reason: string): Promise<void>;
+}
+
+export interface Message extends Readonly<MessageHead>, Delivered {}
+
+/** A unicast event needs a verdict. On a multicast one, `pass` and `fail` do nothing and `signal` never aborts. */
+export interface WilcoEvent extends Readonly<EventHead>, Delivered {}
+
+export interface EmitParams {
+  source: string;
+  type: string;
+  /** As for `send`, up to 64 KiB. */
+  body: unknown;
+  /** A listener, which makes the event unicast. */
+  to?: string;
+  /** Multicast: every station by default, and only this one if empty. */
+  stations?: Recipients;
+  precedence?: Precedence;
+  ordered?: boolean;
+  ttlMs?: number;
+  /** Without one the client makes its own for a unicast event, as for `send`. */
+  key?: string;
+  /** Multicast: it replaces a queued event of this source that has the same value here. */
+  replaces?: string;
+}
+
+export interface ListenOptions {
+  types?: readonly string[];
+  sources?: readonly string[];
+  /** Sources, or `*`. It makes the name net-wide, and the name then outlives the connection. */
+  unicastFrom?: readonly string[];
+  takeover?: boolean;
+  window?: number;
+  /** Aborting it ends the `for await`. */
+  signal?: AbortSignal;
+}
+
+export interface Listener extends Subscription<WilcoEvent> {
+  /** What it carried here, if anything. Valid once `ready`. */
+  readonly state: JsonValue | undefined;
+  /** Where it is going or has gone, by a `migrate` of this program or of an earlier one. */
+  readonly movingTo: string | undefined;
+  /** Resolves, and ends the `for await`, once it has moved. Events in hand need their verdicts first: keep reading. */
+  migrate(to: string, state?: unknown): Promise<void>;
+  /** Frees the name across the net, and ends the `for await`. */
+  unlisten(): Promise<void>;
+}
+
+/** A listener that has moved here and waits for a program to `listen` as it. */
+export interface Arrival {
+  listener: string;
+  from: string;
+}
+
+export interface SubscribeOptions {
+  /** Aborting it ends the `for await`. */
+  signal?: AbortSignal;
+  /** A station lost its state. */
+  onReset?: (station: string) => void;
+}
+
+export interface ConsumeOptions extends SubscribeOptions {
+  window?: number;
+}
+
+export interface WatchOptions extends SubscribeOptions {
+  topic?: string;
+  after?: string;
+}
+
+export interface Subscription<T> extends AsyncIterable<T> {
+  /** Resolves once the gateway has accepted it. */
+  readonly ready: Promise<void>;
+  /** Leaving a `for await` does this too. */
+  close(): Promise<void>;
+}
+
+export type StatusChange = Status & { cursor: string };
+
+export interface Client {
+  send(params: SendParams): Promise<{ id: string }>;
+  status(id: string): Promise<Status>;
+  /** Waits until no recipient is pending. */
+  settled(id: string, options?: { signal?: AbortSignal }): Promise<Status>;
+  outbox(query?: OutboxQuery): Promise<Page<Status>>;
+  inbox(query?: InboxQuery): Promise<Page<InboxEntry>>;
+  /** Goes through every page; `limit` is the size of each. */
+  listOutbox(query?: OutboxQuery): AsyncIterable<Status>;
+  listInbox(query?: InboxQuery): AsyncIterable<InboxEntry>;
+  watch(options?: WatchOptions): Subscription<StatusChange>;
+  resend(id: string, options?: { to?: Recipients; body?: unknown }): Promise<Status>;
+  cancel(id: string, options?: { to?: Recipients }): Promise<Status>;
+  replay(params: { topic: string; to: Recipients; anyRecipient?: boolean }): Promise<{ count: number }>;
+  forget(params: { topic: string; before?: string }): Promise<{ count: number }>;
+  consume(topic: string, options?: ConsumeOptions): Subscription<Message>;
+  pass(id: string, note?: string): Promise<void>;
+  fail(id: string, reason: string): Promise<void>;
+  /** Each needs `admin`, and takes a message's id, or a station for all of its messages that need approval. */
+  discard(what: string | { from: string }): Promise<{ count: number }>;
+  approve(what: string | { from: string }): Promise<{ count: number }>;
+  emit(params: EmitParams): Promise<{ id: string }>;
+  listen(listener: string, options?: ListenOptions): Listener;
+  /** The listeners whose names start with `prefix`, as they arrive here. */
+  host(prefix: string, options?: { signal?: AbortSignal }): Subscription<Arrival>;
+  locate(listener: string): Promise<Results["locate"]>;
+  info(): Promise<Info>;
+  ping(to: string, options?: { timeoutMs?: number }): Promise<Results["ping"]>;
+  emcon(params: { on: boolean; link?: string; announce?: boolean }): Promise<Results["emcon"]>;
+  /** Applies a changed wilco.yaml. Needs `admin`. */
+  reload(): Promise<Results["reload"]>;
+  /** The headers of a link's latest frames. Needs `admin`. */
+  monitor(params: { link: string; after?: string }): Promise<Results["monitor"]>;
+  /** Sends test frames to a neighbour. Needs `admin`. */
+  testLink(params: { link: string; to?: string; forMs?: number }): Promise<Results["testLink"]>;
+  /** The profiles that have a name, with their settings. Needs `admin`. */
+  profiles(): Promise<Results["profiles"]>;
+  /** A link as wilco.yaml gives it. Needs `admin`. */
+  linkSettings(link: string): Promise<Results["linkSettings"]>;
+  /** What is wrong with a change, if anything. It saves nothing. Needs `admin`. */
+  checkLink(change: LinkChange): Promise<Results["checkLink"]>;
+  /** Writes the link to wilco.yaml, and reloads that. Needs `admin`. */
+  saveLink(change: LinkChange): Promise<Results["saveLink"]>;
+  /** Who has which version of the roster. */
+  roster(): Promise<Results["roster"]>;
+  /** Takes the text of an update file. Needs `admin`. */
+  apply(update: string): Promise<Results["apply"]>;
+  /** 0 ends an absence. Needs `admin`. */
+  away(forMs: number): Promise<Results["away"]>;
+  /** One page of records for a courier. Needs `admin`. */
+  export(query?: { to?: Recipients; after?: string }): Promise<Results["export"]>;
+  /** Records from `export`, up to 1 MiB of them at once. Needs `admin`. */
+  import(records: readonly string[]): Promise<Results["import"]>;
+  /** Destroys the station's keys and store, and the gateway exits. Needs `admin`. */
+  zeroize(): Promise<void>;
+  /** Ends every subscription and gives calls on their way a moment to be answered. The rest fail with `closed`. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,87 @@
+import { resolve } from "node:path";
+import { asFields, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
+import { nearestName } from "../../firmware-bridge/settings/names.js";
+import { loadLayers, profileNames } from "../../firmware-bridge/profiles/profiles.js";
+import { checkStationOwn, resolveSettings } from "../../firmware-bridge/profiles/resolve.js";
+import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
+import { isUnplaced, SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
+
+const LINK_NAME = /^[a-z0-9][\w.-]{0,31}$/i;
+
+/** The `links` section of wilco.yaml. Relative paths in it start at `home`. */
+export function checkLinks(section: unknown, home: string): Map<string, LinkSettings> {
+  const links = new Map<string, LinkSettings>();
+  const users = new Map<string, string>();
+  for (const [name, fields] of Object.entries(asFields(section))) {
+    under([name], () => {
+      const settings = checkLink(name, fields, home);
+      links.set(name, settings);
+      if (onlyCallsOut(settings)) return;
+      const [field, endpoint] = placeOf(name, settings);
+      const user = users.get(`${field} ${endpoint}`);
+      if (user) throw new SettingError([field], `Link "${user}" already uses ${endpoint}. Give each link its own.`);
+      users.set(`${field} ${endpoint}`, name);
+    });
+  }
+  return links;
+}
+
+export function checkLinkName(name: string): void {
+  if (LINK_NAME.test(name)) return;
+  throw new SettingError([], `${show(name)} cannot name a link. Use up to 32 of a-z, 0-9, "-", "_" and ".".`);
+}
+
+function checkLink(name: string, fields: unknown, home: string): LinkSettings {
+  checkLinkName(name);
+  if (typeof fields !== "object") {
+    throw new SettingError(
+      [],
+      `"${name}" stands where a link's name belongs. Indent settings under their link's name.`,
+    );
+  }
+  const [profile, overrides] = takeField(asFields(fields), "profile");
+  if (typeof profile !== "string") {
+    const misspelt = Object.keys(overrides).find((key) => nearestName(key, ["profile"]));
+    if (misspelt) throw new SettingError([misspelt], `${show(misspelt)} is not a setting. Did you mean "profile"?`);
+    const choices = `${profileNames(home).join(", ")}, or the path of a profile`;
+    throw new SettingError(["profile"], `Link "${name}" needs "profile:" indented under it, with one of: ${choices}.`);
+  }
+  const settings = resolveLink(profile, overrides, home);
+  if (!("device" in settings) || settings.device === undefined) return settings;
+  return { ...settings, device: resolve(home, settings.device) };
+}
+
+/** The link's line alone would not show a value that it takes from a profile of the user's own. */
+function resolveLink(profile: string, overrides: Fields, home: string): LinkSettings {
+  try {
+    return checkStationOwn(resolveSettings(profile, overrides, home));
+  } catch (error) {
+    if (!isUnplaced(error)) throw error;
+    const name = String(error.path[0]);
+    if (name === "profile" || takeField(overrides, name)[0] !== undefined) throw error;
+    const layer = loadLayers(profile, home).find(({ values }) => name in values);
+    if (!layer || layer.builtIn) throw error;
+    throw new SettingError(
+      error.path,
+      `${error.message} Its ${name} comes from ${layer.file}:${layer.lineOf([name])}.`,
+    );
+  }
+}
+
+function onlyCallsOut(settings: LinkSettings): boolean {
+  if (settings.driver !== "udp" || settings.listen !== undefined) return false;
+  return settings.peers.length > 0 || settings.multicast !== undefined;
+}
+
+function placeOf(name: string, settings: LinkSettings): [field: string, endpoint: string] {
+  if (settings.driver === "udp") {
+    if (settings.listen !== undefined) return ["listen", settings.listen];
+    throw new SettingError(
+      [],
+      `Link "${name}" needs an address. Add "listen: 0.0.0.0:4700" or the like, or peers for it to call.`,
+    );
+  }
+  if ("device" in settings && settings.device !== undefined) return ["device", settings.device];
+  if (settings.tcp !== undefined) return ["tcp", settings.tcp];
+  throw new SettingError([], `Link "${name}" needs its modem. Add "device: /dev/ttyUSB0" or "tcp: HOST:PORT".`);
+}

@@ -1,0 +1,173 @@
+import { createHash } from "node:crypto";
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { describeProfile, type ProfileInfo } from "../../firmware-bridge/profiles/catalogue.js";
+import { asFields, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
+import { sameName } from "../../firmware-bridge/settings/names.js";
+import { isProfilePath } from "../../firmware-bridge/profiles/profile-files.js";
+import { profileNames } from "../../firmware-bridge/profiles/profiles.js";
+import { SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
+import { findSetting, valueFromText, type SettingInfo } from "../../firmware-bridge/profiles/setting-info.js";
+import { Refusal } from "../../protocol/api/errors.js";
+import type { LinkChange, LinkCheck, ProfileListing } from "../../protocol/api/link-types.js";
+import type { SettingField, WrittenLink } from "../../protocol/api/link-types.js";
+import { addLink, checkNewName, writtenLinks } from "./config-edit.js";
+import { checkLinks } from "./config-links.js";
+
+// A link as a form sees it: a flat list of settings, each as text.
+
+/** One profile a turn, since reading them all at once would hold up the links. */
+export async function profileListings(home: string): Promise<ProfileListing[]> {
+  const listings: ProfileListing[] = [];
+  for (const name of refusing(() => profileNames(home))) {
+    await nextTurn();
+    try {
+      listings.push({ ...listingOf(describeProfile(name, home)), name });
+    } catch (error) {
+      if (!(error instanceof SettingError)) throw error;
+      listings.push({ name, fault: error.message, settings: [] });
+    }
+  }
+  return listings;
+}
+
+export function readLink(home: string, link: string): WrittenLink {
+  return refusing(() => {
+    const links = writtenLinks(home);
+    if (!Object.hasOwn(links, link)) throw new Refusal("unknown_link", `wilco.yaml has no link ${show(link)}.`);
+    const [name, own] = takeField(asFields(links[link]), "profile");
+    const profile = describeProfile(String(name), home);
+    return {
+      link,
+      profile: { ...listingOf(profile), name: String(name) },
+      settings: textsOf(profile.settings, own),
+      revision: revisionOf(links[link]),
+    };
+  });
+}
+
+export function checkLinkChange(home: string, change: LinkChange): LinkCheck {
+  try {
+    const fields = fieldsOf(home, change);
+    const others = Object.entries(writtenLinks(home)).filter(([name]) => name !== change.link);
+    under(["links"], () => checkLinks({ ...Object.fromEntries(others), [change.link]: fields }, home));
+    return {};
+  } catch (error) {
+    if (!(error instanceof SettingError)) throw error;
+    const [, link, ...steps] = error.path;
+    const setting = steps.filter((step) => typeof step === "string").join(".");
+    return { fault: { setting: (link === change.link && setting) || undefined, message: error.message } };
+  }
+}
+
+export function saveLinkChange(home: string, change: LinkChange): void {
+  refusing(() => addLink(home, change.link, fieldsOf(home, change), { replace: true }));
+}
+
+function refusing<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof SettingError ? new Refusal("bad_config", error.message) : error;
+  }
+}
+
+const revisionOf = (written: unknown): string =>
+  createHash("sha256").update(JSON.stringify(written)).digest("hex").slice(0, 16);
+
+function listingOf({ name, description, tested, settings, needs }: ProfileInfo): ProfileListing {
+  const fields = settings.flatMap((setting): SettingField[] => {
+    if (!setting.parts) return [fieldOf(setting, setting.value, needs.includes(setting.name))];
+    return setting.parts.map((part) => ({
+      ...fieldOf(part, takeField(asFields(setting.value), part.name)[0] ?? (setting.value && part.default), false),
+      name: `${setting.name}.${part.name}`,
+      description: part.description || setting.description,
+    }));
+  });
+  return { name, description, tested, settings: fields };
+}
+
+function fieldOf(setting: SettingInfo, value: unknown, required: boolean): SettingField {
+  const { name, description, type, minimum, maximum } = setting;
+  const choices = type === "boolean" ? ["true", "false"] : setting.choices?.map(String);
+  const inherited = value === undefined ? undefined : textOf(value);
+  return { name, description, type, required, choices, minimum, maximum, inherited };
+}
+
+function textOf(value: unknown): string {
+  const isWord = (entry: unknown): boolean => typeof entry === "string" && /^[\w.:-]+$/.test(entry);
+  if (Array.isArray(value) && value.length > 0 && value.every(isWord)) return value.join(", ");
+  return typeof value === "string" && value !== "" ? value : JSON.stringify(value);
+}
+
+function textsOf(settings: SettingInfo[], fields: Fields, prefix = ""): Record<string, string> {
+  const entries = Object.entries(fields).flatMap(([key, value]): [string, string][] => {
+    const { name = key, parts } = settings.find((setting) => sameName(setting.name, key)) ?? {};
+    if (!parts || typeof value !== "object") return [[prefix + name, textOf(value)]];
+    return Object.entries(textsOf(parts, asFields(value), `${name}.`));
+  });
+  return Object.fromEntries(entries);
+}
+
+/** The link as it is to be written. */
+function fieldsOf(home: string, { link, profile, settings, revision }: LinkChange): Fields {
+  const links = writtenLinks(home);
+  const written = Object.hasOwn(links, link) ? links[link] : undefined;
+  if (revision === undefined) checkNameIsFree(home, link, Object.keys(links));
+  else if (written === undefined || revisionOf(written) !== revision)
+    throw new SettingError([], `Link ${show(link)} has changed in wilco.yaml since it was read. Read it again.`);
+  return under(["links", link], () => {
+    const [oldProfile, old] = takeField(asFields(written), "profile");
+    // A caller that could name any file would learn what is in it from the errors.
+    if (profile !== oldProfile && isProfilePath(profile))
+      throw new SettingError(["profile"], "Choose a profile by its name. Put your own in the home's profiles folder.");
+    const fields = valuesOf(describeProfile(profile, home), settings, old);
+    const { device } = fields;
+    if (typeof device === "string" && device !== takeField(old, "device")[0]) checkIsDevice(resolve(home, device));
+    return { profile, ...fields };
+  });
+}
+
+function checkNameIsFree(home: string, link: string, taken: string[]): void {
+  const fault = (message: string): Error => new SettingError(["links", link, "link"], message);
+  if (taken.some((name) => name.toLowerCase() === link.toLowerCase()))
+    throw fault(`There is already a link ${show(link)}. Choose another name.`);
+  try {
+    checkNewName(home, link);
+  } catch (error) {
+    throw fault((error as Error).message);
+  }
+}
+
+/** A setting whose text is unchanged keeps the very value that it had. */
+function valuesOf({ settings, values }: ProfileInfo, texts: Record<string, string>, old: Fields): Fields {
+  const fields: Fields = {};
+  const given: Record<string, string> = {};
+  for (const [typed, text] of Object.entries(texts).filter(([, each]) => each.trim() !== "")) {
+    const path = findSetting(settings, typed);
+    const [name, part] = path.map((setting) => setting.name) as [string, string?];
+    const value = valueFromText(path.at(-1)!, text);
+    given[part === undefined ? name : `${name}.${part}`] = text;
+    // A link's section takes the place of its profile's, so it starts as a copy of that.
+    fields[name] = part === undefined ? value : { ...asFields(fields[name] ?? values[name]), [part]: value };
+  }
+  const before = textsOf(settings, old);
+  const names = Object.keys({ ...before, ...given });
+  for (const name of Object.keys(fields)) {
+    const own = names.filter((each) => each.split(".")[0] === name);
+    if (own.every((each) => before[each] === given[each])) fields[name] = takeField(old, name)[0];
+  }
+  return fields;
+}
+
+/** One that is unplugged may be missing from /dev. */
+function checkIsDevice(path: string): void {
+  let isDevice: boolean;
+  try {
+    isDevice = statSync(path).isCharacterDevice();
+  } catch {
+    isDevice = path.startsWith("/dev/");
+  }
+  if (!isDevice) throw new SettingError(["device"], "device must be a serial port, such as /dev/ttyUSB0.");
+}

@@ -1,0 +1,235 @@
+import { deviceOf } from "../../firmware-bridge/endpoint.js";
+import type { FrameVerdict } from "../../protocol/api/link-types.js";
+import { counted, size, span } from "../terminal/units.js";
+import { diagnosePort, type Verdict } from "./diagnose-port.js";
+import {
+  deniesHearingUs,
+  MISSES_THAT_COUNT,
+  RECENT_MS,
+  standings,
+  type LinkEvidence,
+  type SeenFrame,
+  type Standing,
+} from "./evidence.js";
+import type { Finding, WilcoCommand } from "./finding.js";
+
+/** Plugging a cable in makes a stray byte or two. */
+const STRAY_BYTES = 8;
+
+const namesOf = (stations: { name: string }[]): string => stations.map(({ name }) => name).join(", ");
+const isIp = ({ settings }: LinkEvidence): boolean => settings?.driver === "udp";
+
+/** From evidence to findings. It reads no clock, file or device. */
+export function diagnoseLink(evidence: LinkEvidence, wilco: WilcoCommand): Finding[] {
+  const { name, state } = evidence;
+  const port = diagnosePort(evidence, wilco);
+  const verdicts = port ? [port] : state?.up ? diagnoseTraffic(evidence, wilco) : [down(evidence, wilco)];
+  if (state?.emcon) verdicts.push(ourEmcon(name, wilco));
+  return verdicts.map((verdict) => ({ ...verdict, link: name }));
+}
+
+function down(evidence: LinkEvidence, wilco: WilcoCommand): Verdict {
+  const { state, tookMs } = evidence;
+  if (!state) {
+    const text = `It neither came up nor failed in ${span(tookMs)}.`;
+    return { level: "note", code: "unproven", text, advice: ["Give it longer:", wilco("doctor", "--for", "2m")] };
+  }
+  const text = state.reason ?? "It is down.";
+  if (state.fault === "emcon") {
+    const advice = state.emcon ? [] : ["--passive keeps radio silence. Check again without it."];
+    return { level: "note", code: "unproven", text, advice };
+  }
+  if (state.fault === "garbled") return { level: "fault", code: "no_frames", text, advice: fitAdvice(evidence, wilco) };
+  return { level: "fault", code: state.fault === "mute" ? "no_bytes" : "link_down", text, advice: [] };
+}
+
+function diagnoseTraffic(evidence: LinkEvidence, wilco: WilcoCommand): Verdict[] {
+  const all = standings(evidence);
+  const answered = all.filter((each) => each.answered);
+  const heard = all.filter((each) => each.heard);
+  const silent = all.filter((each) => each.silent);
+  const deaf = all.filter(
+    (each) =>
+      !each.silent &&
+      (each.missedSinceHeard >= MISSES_THAT_COUNT || (deniesHearingUs(each) && each.missed >= MISSES_THAT_COUNT)),
+  );
+  const works = heard.length > 0;
+  // Where the only known neighbours keep silence, stations that were never on this link prove nothing by theirs.
+  const unanswered = all.filter(
+    (each) => !each.silent && each.missed >= MISSES_THAT_COUNT && (silent.length === 0 || each.earlier),
+  );
+  const verdicts = [
+    ...(answered.length > 0 ? [good(evidence, answered)] : []),
+    ...(deaf.length > 0 ? [oneWay(evidence, deaf, answered.length > 0, wilco)] : []),
+    ...keyFaults(evidence, works, wilco),
+  ];
+  if (verdicts.length === 0 && !works && isNoisy(evidence))
+    verdicts.push(noise(evidence, unanswered.length > 0, wilco));
+  if (verdicts.length === 0 && !works && unanswered.length > 0) verdicts.push(nothing(evidence, unanswered, wilco));
+  if (verdicts.every(({ level }) => level === "note") && (silent.length === 0 || heard.some((each) => !each.silent)))
+    verdicts.push(unproven(evidence, heard, wilco));
+  if (silent.length > 0) verdicts.push(theirEmcon(silent));
+  return verdicts;
+}
+
+export const isNoisy = ({ noiseBytes }: LinkEvidence): boolean => noiseBytes > STRAY_BYTES;
+
+function good({ state }: LinkEvidence, answered: Standing[]): Verdict {
+  const { rssiDbm, snrDb } = state?.device ?? {};
+  const signal =
+    rssiDbm === undefined ? "" : ` Signal ${rssiDbm} dBm${snrDb === undefined ? "" : `, SNR ${snrDb} dB`}.`;
+  return { level: "ok", code: "good", text: `It works both ways: ${namesOf(answered)} answered.${signal}`, advice: [] };
+}
+
+function oneWay(evidence: LinkEvidence, deaf: Standing[], othersHearUs: boolean, wilco: WilcoCommand): Verdict {
+  const names = namesOf(deaf);
+  const causes = isIp(evidence)
+    ? "Check peers here, and listen and the firewall there."
+    : othersHearUs
+      ? "Others hear us, so look there: its receiver, squelch and antenna, and noise near it."
+      : "Here, check the transmit wire, PTT, power and transmit frequency. There, check the receiver and squelch.";
+  const keyUp = [
+    "A radio that is slow to key up loses short frames. Try:",
+    wilco("link", "set", evidence.name, "keyUpMs=1000"),
+  ];
+  const { settings } = evidence;
+  const mayBeKeyUp = !othersHearUs && settings && "keyUpMs" in settings && settings.keyUpMs < 1000;
+  return {
+    level: "fault",
+    code: "one_way",
+    text: `One way only: we hear ${names}, but are not heard there.`,
+    advice: [causes, ...(mayBeKeyUp ? keyUp : []), `At ${names}, wilco doctor shows the same fault as nothing heard.`],
+  };
+}
+
+/** Frames that do not open. Beside a link that works, those of another net are only a note. */
+function keyFaults(evidence: LinkEvidence, works: boolean, wilco: WilcoCommand): Verdict[] {
+  const recent = evidence.frames.filter(
+    ({ direction, atMs }) => direction === "in" && atMs >= (works ? 0 : -RECENT_MS),
+  );
+  const lastGood = recent.findLastIndex(({ verdict, from }) => verdict === "ok" && from !== evidence.self);
+  // What came before the last good frame does not explain why a link is quiet now.
+  const frames = works ? recent : recent.slice(lastGood + 1);
+  const having = (...verdicts: FrameVerdict[]): SeenFrame[] =>
+    frames.filter(({ verdict }) => verdicts.includes(verdict));
+  const behind = [...new Set(having("old_key").map(({ from }) => from))].filter(
+    (name) => frames.findLast(({ from }) => from === name)?.verdict === "old_key",
+  );
+  const verdicts: Verdict[] = [];
+  if (behind.length > 0)
+    verdicts.push({
+      level: "fault",
+      code: "their_keys_stale",
+      text: `The keys at ${behind.join(", ")} are behind ours: the frames from there are under a past key of this net.`,
+      advice: [
+        "A running gateway here brings them up to date over the air, if it is heard there and is not under EMCON.",
+        "Otherwise take the latest update file there, and run:",
+        "$ wilco net apply FILE",
+      ],
+    });
+  const newer = having("unknown_key");
+  const strangers = having("stranger");
+  // Noise can fall into the shape of a frame where the framing has no checksum.
+  const areFrames = strangers.reduce((sum, { bytes }) => sum + bytes, 0) >= evidence.noiseBytes;
+  const foreign = [...having("bad_seal", "malformed"), ...(areFrames ? strangers : [])];
+  const level = works ? "note" : "fault";
+  const compare = ["Compare the net and the roster's version at both ends:", wilco("fill", "show")];
+  // Another net's hails name the next key generation too, but they are fewer than its other frames.
+  if (newer.length > having("bad_seal").length)
+    verdicts.push({
+      level,
+      code: "our_keys_stale",
+      text: `We heard ${counted(newer.length, "frame")} under a key that we lack. Our keys are behind, or it is another net.`,
+      advice: [
+        ...compare,
+        "If ours is older, a neighbour that hears our gateway updates it, unless this station was removed. Or run:",
+        wilco("net", "apply", "FILE"),
+      ],
+    });
+  else if (foreign.length > 0)
+    verdicts.push({
+      level,
+      code: "another_net",
+      text: `We heard ${counted(foreign.length, "frame")} that failed authentication: another net is on this channel.`,
+      advice: works
+        ? ["They are dropped, and cost only airtime."]
+        : [
+            ...compare,
+            "If the nets differ, load the right fill at the end that is wrong:",
+            wilco("fill", "load", "FILE"),
+          ],
+    });
+  return verdicts;
+}
+
+function noise(evidence: LinkEvidence, asked: boolean, wilco: WilcoCommand): Verdict {
+  return {
+    // An open squelch on an idle net looks the same, until a question goes unanswered.
+    level: asked || evidence.fit ? "fault" : "note",
+    code: "no_frames",
+    text: `Bytes arrive, but no frames: ${size(evidence.noiseBytes)} in ${span(evidence.tookMs)}.`,
+    advice: fitAdvice(evidence, wilco),
+  };
+}
+
+function fitAdvice(evidence: LinkEvidence, wilco: WilcoCommand): string[] {
+  const { name, fit, settings } = evidence;
+  if (fit === "text")
+    return ["The bytes are text. The modem is in its command mode, or a console or a GPS is on this port."];
+  if (fit) {
+    const changes = Object.entries(fit).filter(([, value]) => value !== undefined);
+    const how = changes.map(([setting, value]) => `${setting} ${value}`).join(" and ");
+    return [`They make frames with ${how}:`, wilco("link", "set", name, ...changes.map((change) => change.join("=")))];
+  }
+  const baud = deviceOf(evidence.settings) && settings && "baud" in settings ? `baud (now ${settings.baud}) or ` : "";
+  return [
+    `Most likely the ${baud}profile is wrong, here or at the other end. An open squelch looks the same.`,
+    "With the gateway stopped and a neighbour sending, wilco doctor tries other bauds and framings. Profiles:",
+    wilco("profile", "list"),
+  ];
+}
+
+function nothing(evidence: LinkEvidence, unanswered: Standing[], wilco: WilcoCommand): Verdict {
+  const { name, tookMs, state, neighbours } = evidence;
+  const [latest] = neighbours.toSorted((a, b) => a.lastHeardMs - b.lastHeardMs);
+  const earlierNoise = latest ? 0 : (state?.device?.bytesUnframed ?? 0);
+  return {
+    level: "fault",
+    code: "no_bytes",
+    text: `Nothing was heard in ${span(tookMs)}, and ${namesOf(unanswered)} did not answer.`,
+    advice: [
+      ...(latest ? [`${latest.name} was last heard ${span(latest.lastHeardMs)} ago.`] : []),
+      ...(earlierNoise > STRAY_BYTES ? [`Earlier, ${size(earlierNoise)} made no frames. Check baud and profile.`] : []),
+      "Check that the other station's gateway is running, in this net, and not under EMCON.",
+      isIp(evidence)
+        ? "Check the network cable, listen and peers at both ends, and any firewall between."
+        : "Check the radio's power, frequency, antenna and squelch, the cable, and the baud.",
+      "Run wilco doctor at both ends at once. If that end says one way only, the fault is in what we receive.",
+      "To see whether anything arrives while that station sends:",
+      wilco("link", "monitor", name),
+    ],
+  };
+}
+
+function unproven({ state, hindrance, tookMs }: LinkEvidence, heard: Standing[], wilco: WilcoCommand): Verdict {
+  const text =
+    heard.length > 0
+      ? `We hear ${namesOf(heard)}. Nothing shows whether we are heard.`
+      : `It is open, and no station was heard in ${span(tookMs)}. An idle net is quiet, so that proves nothing.`;
+  const longer = ["There was too little time for answers. Give it longer:", wilco("doctor", "--for", "2m")];
+  return { level: "note", code: "unproven", text, advice: state?.emcon ? [] : hindrance ? [hindrance] : longer };
+}
+
+const ourEmcon = (link: string, wilco: WilcoCommand): Verdict => ({
+  level: "note",
+  code: "emcon",
+  text: "It is under EMCON: it receives, and sends nothing. Neither did this check.",
+  advice: ["When the silence is lifted, with the gateway running:", wilco("emcon", "off", "--link", link)],
+});
+
+const theirEmcon = (silent: Standing[]): Verdict => ({
+  level: "note",
+  code: "neighbour_emcon",
+  text: `${namesOf(silent)} announced EMCON, and will not answer until it ends.`,
+  advice: ["There is nothing to mend. Messages for it stay pending until then."],
+});

@@ -1,0 +1,56 @@
+import { shellWord } from "../terminal/units.js";
+
+export type StationCode =
+  | "no_home"
+  | "fill"
+  | "fill_mode"
+  | "config"
+  | "no_links"
+  | "not_reloaded"
+  | "ownership"
+  | "disk"
+  | "in_memory"
+  | "no_room"
+  | "unapproved"
+  | "store"
+  | "store_recovered"
+  | "gateway"
+  | "program"
+  | "socket_denied"
+  | "emcon_file";
+
+export type LinkCode =
+  | "good"
+  | "missing_device"
+  | "no_permission"
+  | "port_in_use"
+  | "link_down"
+  | "no_bytes"
+  | "no_frames"
+  | "another_net"
+  | "our_keys_stale"
+  | "their_keys_stale"
+  | "one_way"
+  | "emcon"
+  | "neighbour_emcon"
+  | "unproven";
+
+export interface Finding {
+  /** A note is worth knowing, and is no fault. */
+  level: "ok" | "note" | "fault";
+  code: StationCode | LinkCode;
+  link?: string;
+  text: string;
+  /** What to do. A line that starts with "$ " is a command. */
+  advice: string[];
+}
+
+export const command = (...words: string[]): string => `$ ${words.map(shellWord).join(" ")}`;
+
+/** Makes a wilco command that names the home if the technician did. */
+export type WilcoCommand = (...words: string[]) => string;
+
+export const wilcoAt =
+  (home: string | undefined): WilcoCommand =>
+  (...words) =>
+    command("wilco", ...words, ...(home ? ["--home", home] : []));

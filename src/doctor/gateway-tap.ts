@@ -1,0 +1,50 @@
+import type { Client } from "../client/index.js";
+import { dial, Wire } from "../client/core/wire.js";
+import { homePaths } from "../home/home.js";
+import type { Sample, Tap } from "./tap.js";
+
+/** A link as its running gateway sees it. The gateway keeps to EMCON and the duty cycle. */
+export class GatewayTap implements Tap {
+  readonly mostAsked = 1;
+  hindrance: string | undefined;
+  private after: string | undefined;
+  /** A link test ends with its connection, so each has one of its own. A client's `close` would wait for the test. */
+  private tester: Wire | undefined;
+
+  constructor(
+    private readonly client: Client,
+    private readonly home: string,
+    private readonly link: string,
+  ) {}
+
+  async sample(): Promise<Sample> {
+    const { client, link, after } = this;
+    const [{ frames, skipped, next }, { links }] = await Promise.all([client.monitor({ link, after }), client.info()]);
+    this.after = next;
+    const state = links.find(({ name }) => name === link);
+    return { state: state?.reason === "starting" ? undefined : state, frames, skipped };
+  }
+
+  async ask([to]: string[]): Promise<void> {
+    await this.close();
+    this.hindrance = undefined;
+    this.tester = new Wire(await dial(homePaths(this.home).adminSocket), {
+      // The station's answer is read from the frames, so only a refusal matters here.
+      reply: ({ error }) => {
+        if (error && error.data.code !== "no_answer") this.hindrance = error.message;
+      },
+      notice() {},
+      closed() {},
+    });
+    const params = { link: this.link, to, forMs: 1 };
+    this.tester.write(`${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "testLink", params })}\n`);
+  }
+
+  async close(): Promise<void> {
+    const { tester } = this;
+    this.tester = undefined;
+    if (!tester) return;
+    tester.drop();
+    await this.client.info();
+  }
+}

@@ -1,0 +1,39 @@
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { formatFill, type Fill } from "../../protocol/fill.js";
+import { syncDirectory } from "../store/sync-directory.js";
+import { writeFileAtomic } from "../common/files.js";
+import { HOME_MODE, homePaths, PRIVATE_FILE_MODE } from "./home.js";
+import { STARTER_CONFIG } from "./starter-config.js";
+
+const RETIRED = "retired-";
+
+export function makeHome(home: string): void {
+  mkdirSync(home, { recursive: true, mode: HOME_MODE });
+  syncDirectory(dirname(home));
+}
+
+/** An existing wilco.yaml is left as it is. */
+export function installFill(home: string, fill: Fill): void {
+  const paths = homePaths(home);
+  if (!existsSync(paths.config)) writeFileAtomic(paths.config, STARTER_CONFIG, PRIVATE_FILE_MODE);
+  rmSync(paths.zeroized, { force: true });
+  writeFileAtomic(paths.fill, formatFill(fill), PRIVATE_FILE_MODE);
+}
+
+/** Moves the store to a new folder in the home, with a copy of the fill that opens it. Returns that folder. */
+export function retire(home: string): string {
+  const folder = mkdtempSync(join(home, RETIRED));
+  const [from, to] = [homePaths(home), homePaths(folder)];
+  if (existsSync(from.fill)) writeFileAtomic(to.fill, readFileSync(from.fill, "utf8"), PRIVATE_FILE_MODE);
+  if (existsSync(from.store)) renameSync(from.store, to.store);
+  syncDirectory(folder);
+  syncDirectory(home);
+  return folder;
+}
+
+export function retiredHomes(home: string): string[] {
+  return readdirSync(home, { withFileTypes: true })
+    .filter((entry) => entry.isDirectory() && new RegExp(`^${RETIRED}\\w{6}$`).test(entry.name))
+    .map(({ name }) => join(home, name));
+}

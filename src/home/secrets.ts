@@ -1,0 +1,37 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, lchownSync, readFileSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import { PRIVATE_FILE_MODE } from "./home.js";
+import { writeFileAtomic } from "../common/files.js";
+
+const SECRET = /^[\w-]{32,256}$/;
+
+/** The console's token or the TAK adapter's key. None if the file is missing, or holds nothing fit to be one. */
+export function readSecret(path: string): string | undefined {
+  try {
+    return SECRET.exec(readFileSync(path, "utf8").trim())?.[0];
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === "ENOENT") return undefined;
+    throw new Error(`Cannot read ${path} (${code}). Run this as the gateway's user.`, { cause: error });
+  }
+}
+
+export function newSecret(path: string): string {
+  const home = dirname(path);
+  if (!existsSync(home))
+    throw new Error(`There is no station at ${home}. Name its home with --home, or make one with "wilco fill load".`);
+  const secret = randomBytes(24).toString("base64url");
+  try {
+    writeFileAtomic(path, `${secret}\n`, PRIVATE_FILE_MODE);
+    // One made with sudo must be readable by the service.
+    const { uid, gid } = statSync(home);
+    if (process.getuid?.() === 0) lchownSync(path, uid, gid);
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    throw new Error(`Cannot write ${path} (${code}). Run this as the gateway's user.`, { cause: error });
+  }
+  return secret;
+}
+
+export const ensureSecret = (path: string): string => readSecret(path) ?? newSecret(path);

@@ -1,0 +1,66 @@
+import type { Counters, Medium } from "../sim/medium.js";
+import { HOUR } from "../sim/virtual-time.js";
+import { World } from "../sim/world.js";
+import { Flow, type FlowResult } from "./flow.js";
+import type { ChannelPlan } from "./plan-channel.js";
+import type { Plan } from "./plan.js";
+
+/** `use` is airtime over the whole run. It can pass 1 where stations transmit at the same time. */
+export type Usage = Omit<Counters, "oversize"> & { name: string; use: number };
+
+export interface Forecast {
+  seed: number;
+  durationMs: number;
+  /** Until the last message settled, or the wait for it ended. */
+  elapsedMs: number;
+  traffic: FlowResult[];
+  channels: (Usage & { stations: Usage[] })[];
+}
+
+const PROGRESS_STEPS = 200;
+
+/** Runs a plan, and then waits for what is left: as long again, or an hour if that is more. */
+export async function forecast(plan: Plan, onProgress: (elapsedMs: number) => void = () => {}): Promise<Forecast> {
+  const { seed, durationMs, net } = plan;
+  const world = new World(net.stations, { seed, groups: net.groups });
+  const { time } = world;
+  const channels = plan.channels.map((channel) => ({ ...channel, medium: addChannel(world, channel) }));
+  const flows = plan.traffic.map((traffic, index) => new Flow(traffic, `t${index}`, world));
+  for (const name of plan.nonRelays) world.station(name).relay = false;
+  world.powerOn();
+  for (const flow of flows) flow.start(durationMs);
+
+  for (const [lengthMs, done] of [
+    [durationMs, () => false],
+    [Math.max(durationMs, HOUR), () => flows.every((flow) => flow.settled)],
+  ] as const) {
+    for (let step = 0; step < PROGRESS_STEPS && !(await time.runAtMost(lengthMs / PROGRESS_STEPS, done)); step++) {
+      onProgress(time.nowMs());
+    }
+  }
+
+  const elapsedMs = Math.round(time.nowMs());
+  return {
+    seed,
+    durationMs,
+    elapsedMs,
+    traffic: flows.map((flow) => flow.result()),
+    channels: channels.map(({ name, stations, medium }) => ({
+      ...usageOf(name, medium.total(), elapsedMs),
+      stations: stations.map((station) => usageOf(station, medium.port(station).counters, elapsedMs)),
+    })),
+  };
+}
+
+function addChannel(world: World, { name, stations, settings, conditions, range }: ChannelPlan): Medium {
+  const medium = world[settings.driver === "udp" ? "addIp" : "addRadio"](name, stations, settings, conditions);
+  medium.setRange(range);
+  return medium;
+}
+
+function usageOf(name: string, counters: Counters, elapsedMs: number): Usage {
+  const { frames, bytes, airBytes, bursts, airtimeMs, received, collisions, lost, corrupt } = counters;
+  const use = Number((airtimeMs / elapsedMs).toFixed(4));
+  const sent = { airtimeMs: Math.round(airtimeMs), bursts, frames, bytes, airBytes };
+  return { name, use, ...sent, received, collisions, lost, corrupt };
+}

@@ -1,0 +1,78 @@
+import { z } from "zod";
+import { asFields, checkFields, show, takeField, tidyFields } from "../../firmware-bridge/settings/fields.js";
+import { nearestName } from "../../firmware-bridge/settings/names.js";
+import { loadProfile, profileNames } from "../../firmware-bridge/profiles/profiles.js";
+import { resolveSettings } from "../../firmware-bridge/profiles/resolve.js";
+import { SETTINGS, type LinkSettings } from "../../firmware-bridge/settings/schema.js";
+import { SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
+import type { NetPlan } from "../../protocol/authority.js";
+import type { IpConditions } from "../sim/ip-network.js";
+import type { RadioConditions } from "../sim/radio-channel.js";
+import { readStations } from "./plan-net.js";
+import { delay, share, time } from "./quantities.js";
+
+export interface ChannelPlan {
+  name: string;
+  settings: LinkSettings;
+  stations: string[];
+  /** The pairs in range. Without it, all are. */
+  range?: [string, string][];
+  conditions: RadioConditions & IpConditions;
+}
+
+const BIT_ERRORS = "a number from 0 to 1, such as 0.00002 or 2e-5";
+const anyChannel = { stations: z.unknown().optional(), hears: z.unknown().optional(), loss: share.default(0) };
+const radioPath = z.object({
+  ...anyChannel,
+  bitErrorRate: z.number(BIT_ERRORS).min(0, BIT_ERRORS).max(1, BIT_ERRORS).default(0),
+  fading: z.object({ clear: time, fade: time }, "a section, such as {clear: 60s, fade: 5s}").optional(),
+});
+const ipPath = z.object({ ...anyChannel, delay: delay.default(5) });
+
+/** A link as in wilco.yaml, with the conditions on its path. */
+export function readChannel(name: string, section: unknown, net: NetPlan, baseDir: string): ChannelPlan {
+  const [profile, rest] = takeField(asFields(section), "profile");
+  if (typeof profile !== "string") throw missingProfile(name, Object.keys(rest));
+  const { driver } = loadProfile(profile, baseDir);
+  const linkSchema: z.ZodObject = SETTINGS[driver];
+  const pathSchema = driver === "udp" ? ipPath : radioPath;
+  const fields = Object.entries(tidyFields(linkSchema.omit({ driver: true }).extend(pathSchema.shape), rest));
+  const ofPath = Object.fromEntries(fields.filter(([field]) => field in pathSchema.shape));
+  const ofLink = Object.fromEntries(fields.filter(([field]) => !(field in pathSchema.shape)));
+  const path = checkFields(pathSchema, ofPath);
+  const stations = "stations" in ofPath ? under(["stations"], () => readStations(path.stations, net)) : net.stations;
+  return {
+    name,
+    settings: resolveSettings(profile, ofLink, baseDir),
+    stations,
+    range: "hears" in ofPath ? under(["hears"], () => readRange(path.hears, stations, net)) : undefined,
+    conditions: conditionsOf(path),
+  };
+}
+
+function missingProfile(channel: string, fields: string[]): SettingError {
+  const misspelt = fields.find((field) => nearestName(field, ["profile"]) && field !== "profile");
+  if (misspelt) return new SettingError([misspelt], `${show(misspelt)} is not a setting. Did you mean "profile"?`);
+  const choices = `${profileNames().join(", ")}, or the path of a profile`;
+  return new SettingError(["profile"], `Channel ${show(channel)} needs "profile:" under it, with one of: ${choices}.`);
+}
+
+function conditionsOf(path: z.output<typeof radioPath | typeof ipPath>): ChannelPlan["conditions"] {
+  if ("delay" in path) return { loss: path.loss, delayMs: path.delay };
+  const { loss, bitErrorRate, fading } = path;
+  return { loss, bitErrorRate, fading: fading && { clearMs: fading.clear, fadeMs: fading.fade }, cable: true };
+}
+
+function readRange(section: unknown, members: string[], net: NetPlan): [string, string][] {
+  const onChannel = (value: unknown): string[] => {
+    const stations = readStations(value, net);
+    const here = stations.filter((station) => members.includes(station));
+    if (here.length > 0) return here;
+    throw new SettingError([], `${stations.join(", ")} is not on this channel. Add it to the channel's "stations".`);
+  };
+  const pairs = Object.entries(asFields(section)).flatMap(([listener, heard]) =>
+    under([listener], () => onChannel(listener).flatMap((a) => onChannel(heard).map((b): [string, string] => [a, b]))),
+  );
+  if (pairs.length > 0) return pairs;
+  throw new SettingError([], 'hears needs lines such as "hq: [alpha, bravo]". Remove it if all hear each other.');
+}

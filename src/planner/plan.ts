@@ -1,0 +1,119 @@
+import { dirname } from "node:path";
+import { z } from "zod";
+import { asFields, checkFields } from "../../firmware-bridge/settings/fields.js";
+import { SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
+import { readYamlFile } from "../../firmware-bridge/settings/yaml-file.js";
+import { PRECEDENCES, type Precedence } from "../../protocol/api/types.js";
+import type { NetPlan } from "../../protocol/authority.js";
+import { MINUTE } from "../sim/virtual-time.js";
+import { size as sizeText } from "../terminal/units.js";
+import { readChannel, type ChannelPlan } from "./plan-channel.js";
+import { readNet, readNonRelays, readStations } from "./plan-net.js";
+import { delay, size, time } from "./quantities.js";
+
+export interface TrafficPlan {
+  name: string;
+  senders: { from: string; to: string[] }[];
+  bytes: number;
+  /** Messages sent together each time. */
+  count: number;
+  everyMs?: number;
+  startMs?: number;
+  precedence: Precedence;
+  ttlMs?: number;
+}
+
+export interface Plan {
+  net: NetPlan;
+  /** The stations that carry no traffic for others. */
+  nonRelays: string[];
+  seed: number;
+  /** How long traffic is offered for. */
+  durationMs: number;
+  channels: ChannelPlan[];
+  traffic: TrafficPlan[];
+}
+
+/** Every store is in memory. */
+const MOST = { deliveries: 200_000, bytes: 1024 ** 3 };
+const NAMES = "a station, a group, all, or a list of them";
+const required = (expected: string): z.ZodType =>
+  z.unknown().refine((value) => value !== undefined && value !== null, expected);
+const wholeFrom = (least: number): z.ZodNumber =>
+  z.number(`a whole number from ${least}`).int("a whole number").min(least, `a whole number from ${least}`);
+
+const planFile = z.object({
+  stations: required("a list, such as [hq, alpha, bravo]"),
+  groups: z.unknown().optional(),
+  relay: z.unknown().optional(),
+  channels: required("a section with a name for each channel, and its profile under that"),
+  traffic: required("a section with a name for each kind of message, and from, to and size under that"),
+  duration: time.default(10 * MINUTE),
+  seed: wholeFrom(0).default(1),
+});
+
+const trafficSection = z.object({
+  from: required(NAMES),
+  to: required(NAMES),
+  size,
+  count: wholeFrom(1).default(1),
+  every: time.optional(),
+  start: delay.optional(),
+  precedence: z.enum(PRECEDENCES, `one of: ${PRECEDENCES.join(", ")}`).default("routine"),
+  ttl: time.optional(),
+});
+
+/** Throws one line: the file, the line in it and what to change. */
+export function readPlan(file: string): Plan {
+  return readYamlFile(file, (content) => {
+    const { stations, groups, relay, channels, traffic, duration: durationMs, seed } = checkFields(planFile, content);
+    const net = readNet(stations, groups);
+    const plan = {
+      net,
+      nonRelays: under(["relay"], () => readNonRelays(relay, net)),
+      seed,
+      durationMs,
+      channels: readEach("channels", channels, (name, section) => readChannel(name, section, net, dirname(file))),
+      traffic: readEach("traffic", traffic, (name, section) => readTraffic(name, section, net, durationMs)),
+    };
+    checkLoad(plan);
+    return plan;
+  });
+}
+
+function readEach<T>(heading: string, section: unknown, read: (name: string, section: unknown) => T): T[] {
+  return under([heading], () => {
+    const entries = Object.entries(asFields(section));
+    if (entries.length === 0) throw new SettingError([], `${heading} is empty. Add at least one entry.`);
+    return entries.map(([name, entry]) => under([name], () => read(name, entry)));
+  });
+}
+
+function readTraffic(name: string, section: unknown, net: NetPlan, durationMs: number): TrafficPlan {
+  const { from, to, size: bytes, count, every, start, precedence, ttl } = checkFields(trafficSection, section);
+  const recipients = under(["to"], () => readStations(to, net));
+  const senders = under(["from"], () => readStations(from, net))
+    .map((sender) => ({ from: sender, to: recipients.filter((recipient) => recipient !== sender) }))
+    .filter((sender) => sender.to.length > 0);
+  if (senders.length === 0) throw new SettingError(["to"], "This sends only to its own sender. Name another station.");
+  if ((start ?? 0) >= durationMs) {
+    throw new SettingError(["start"], "This starts after the plan has ended. Start it sooner, or raise duration.");
+  }
+  return { name, senders, bytes, count, everyMs: every, startMs: start, precedence, ttlMs: ttl && Math.round(ttl) };
+}
+
+function checkLoad({ traffic, durationMs }: Plan): void {
+  const total = { deliveries: 0, bytes: 0 };
+  for (const { name, senders, count, bytes, everyMs, startMs = 0 } of traffic) {
+    const times = everyMs ? Math.ceil((durationMs - startMs) / everyMs) : 1;
+    const deliveries = times * count * senders.reduce((sum, { to }) => sum + to.length, 0);
+    total.deliveries += deliveries;
+    total.bytes += deliveries * bytes;
+    if (total.deliveries <= MOST.deliveries && total.bytes <= MOST.bytes) continue;
+    throw new SettingError(
+      ["traffic", name],
+      `With this the plan has ${total.deliveries} deliveries of ${sizeText(total.bytes)} in all, and the most is ` +
+        `${MOST.deliveries} or ${sizeText(MOST.bytes)}. Shorten duration, or send less.`,
+    );
+  }
+}
