@@ -1,28 +1,48 @@
 const forbid = (name, from, to) => ({ name, severity: "error", from: { path: from }, to: { path: to } });
 
+/** Matches every file of the project that is in none of these places. */
+const outside = (...places) => `^(?!${places.join("|")})(src|protocol|firmware-bridge)/`;
+const src = (...folders) => folders.map((folder) => `src/${folder}/`);
+const CORE = ["protocol/", "firmware-bridge/", "src/common/"];
+const CLIENT = "src/client/index";
+
+/** What each folder of src/ may use besides itself. src/cli may use any, and none may use it. */
+const USES = {
+  common: ["protocol/api/"],
+  terminal: ["protocol/api/", "src/common/"],
+  client: ["protocol/api/", "src/common/"],
+  api: ["protocol/api/", "src/common/"],
+  adapters: [CLIENT, "src/common/"],
+  console: [CLIENT, "src/common/"],
+  store: ["protocol/", ...src("common", "engine")],
+  home: CORE,
+  config: [...CORE, "src/home/"],
+  gateway: [...CORE, ...src("engine", "store", "api", "home", "config")],
+  doctor: [...CORE, ...src("terminal", "client", "engine", "store", "home", "config", "gateway")],
+  planner: [...CORE, ...src("terminal", "sim")],
+  demo: [...CORE, CLIENT, ...src("terminal", "home", "gateway", "sim", "console", "planner")],
+};
+const PAGE_USES = ["src/console/page/", "src/console/api", CLIENT];
+
 module.exports = {
   forbidden: [
     { name: "no-cycles", severity: "error", from: {}, to: { circular: true } },
+    {
+      name: "no-folder-cycles",
+      severity: "error",
+      scope: "folder",
+      from: { pathNot: "^src/engine/" },
+      to: { circular: true },
+    },
     forbid("protocol-stands-alone", "^protocol/", "^(src|firmware-bridge)/"),
     forbid("drivers-know-no-engine", "^firmware-bridge/", "^src/"),
     forbid("engine-uses-only-protocol", "^src/engine/", "^(firmware-bridge/|src/(?!engine/))"),
     forbid("no-io-in-the-core", "^(protocol|src/engine)/", "^(node:)?(fs|net|dgram|timers|child_process|os)(/|$)"),
-    forbid("store-serves-the-engine", "^src/store/", "^(firmware-bridge/|src/(?!engine/|store/))"),
-    forbid("gateway-knows-no-users", "^src/(gateway|api)/", "^src/(cli|client|sim)/"),
-    forbid("client-uses-only-the-socket", "^src/client/", "^(firmware-bridge/|src/(?!client/)|protocol/(?!api/))"),
-    forbid(
-      "adapters-use-only-the-client",
-      "^src/adapters/",
-      "^(firmware-bridge/|protocol/|src/(?!adapters/|common/|client/index))",
+    ...Object.entries(USES).map(([folder, others]) =>
+      forbid(`${folder}-uses-only-its-list`, `^src/${folder}/`, outside(`src/${folder}/`, ...others)),
     ),
-    forbid(
-      "console-uses-only-the-client",
-      "^src/console/",
-      "^(firmware-bridge/|protocol/|src/(?!console/|common/|client/index))",
-    ),
-    forbid("common-uses-only-the-client", "^src/common/", "^(firmware-bridge/|protocol/|src/(?!common/|client/index))"),
-    forbid("page-runs-in-a-browser", "^src/console/page/", "^(?!src/console/(page/|api\\.ts)|src/client/index)"),
-    forbid("sim-knows-no-commands", "^src/sim/", "^src/cli/"),
+    forbid("page-runs-in-a-browser", "^src/console/page/", `^(?!${PAGE_USES.join("|")})`),
+    forbid("sim-knows-no-commands", "^src/sim/", "^src/(cli|doctor|planner|demo)/"),
     forbid(
       "channel-calls-nothing-above",
       "^src/engine/(channel|routing|net)/",

@@ -1,4 +1,8 @@
+import type { z } from "zod";
+import type { LinkTraits } from "../protocol/airtime.js";
 import { kiss } from "./kiss/kiss-family.js";
+import type { Attachment, Family, LinkHooks } from "./link/family.js";
+import type { Link } from "./link/link.js";
 import { rnode } from "./rnode/rnode-family.js";
 import { sik } from "./sik/sik-family.js";
 import { stanag5066 } from "./stanag5066/stanag5066-family.js";
@@ -6,11 +10,20 @@ import { transparent } from "./transparent/transparent-family.js";
 import { udp } from "./udp/udp-family.js";
 
 /** Every driver, by the name that profiles give it. A new one is a folder, a line here and a profile of that name. */
-export const FAMILIES = {
-  kiss,
-  rnode,
-  sik,
-  stanag5066,
-  transparent,
-  udp,
-};
+export const FAMILIES = { kiss, rnode, sik, stanag5066, transparent, udp };
+
+export type Driver = keyof typeof FAMILIES;
+export const DRIVERS = Object.keys(FAMILIES) as Driver[];
+export type LinkSettings = z.output<(typeof FAMILIES)[Driver]["settings"]>;
+
+export const familyOf = (driver: Driver): Family<z.ZodObject> => FAMILIES[driver];
+export const traitsOf = (settings: LinkSettings): LinkTraits => familyOf(settings.driver).traits(settings);
+export const attachmentOf = (settings: LinkSettings): Attachment => familyOf(settings.driver).attachment(settings);
+
+export const deviceOf = (settings: LinkSettings | undefined): string | undefined =>
+  settings && "device" in settings ? settings.device : undefined;
+
+export function createLink(settings: LinkSettings, hooks: LinkHooks): Link {
+  const { endpoint } = attachmentOf(settings);
+  return Object.assign(familyOf(settings.driver).createLink(settings, hooks), { endpoint });
+}

@@ -1,7 +1,7 @@
 import type { DutyLimit } from "../../protocol/airtime.js";
-import type { RadioFamily } from "../link/family.js";
 import { SettingError } from "../settings/setting-error.js";
 import { radioTraits } from "../stream/radio-settings.js";
+import { streamFamily } from "../stream/stream-family.js";
 import { UI_HEADER_BYTES } from "./ax25.js";
 import { KissModem } from "./kiss-modem.js";
 import { kissSettings, NO_CALL_SIGN, tailToSetMs, type KissSettings } from "./kiss-settings.js";
@@ -26,7 +26,7 @@ function worstFrame(settings: KissSettings): DutyLimit["eachFrame"] {
   };
 }
 
-export const kiss: RadioFamily<typeof kissSettings> = {
+export const kiss = streamFamily({
   settings: kissSettings,
   modem: (settings, host) => new KissModem(settings, host),
 
@@ -69,4 +69,4 @@ export const kiss: RadioFamily<typeof kissSettings> = {
       );
     }
   },
-};
+});

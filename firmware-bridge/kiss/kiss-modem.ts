@@ -43,13 +43,13 @@ export class KissModem implements Modem {
       this.header = uiHeader(destination, callSign);
     }
     for (const line of startup) {
-      if (!this.host.emit(Buffer.from(`${line}\r`))) return false;
+      if (!this.host.writeOnAir(Buffer.from(`${line}\r`))) return false;
       this.stage = "starting";
       await this.host.pause(startupPauseMs);
       if (isBanner(this.splitter.unfinished) || isText(this.splitter.unfinished)) this.splitter.discard();
       this.stage = "found";
     }
-    if (!this.host.emit(this.parameters())) return false;
+    if (!this.host.writeOnAir(this.parameters())) return false;
     this.stage = "started";
     return true;
   }
@@ -59,7 +59,7 @@ export class KissModem implements Modem {
     const leastBytes = this.settings.minFrameBytes - header.length;
     const burst = frames.map((frame) => this.encode(KISS.data, Buffer.concat([header, pad(frame, leastBytes)])));
     if (performance.now() - this.parametersAtMs >= PARAMETERS_LAST_MS) burst.unshift(this.parameters());
-    this.host.emit(Buffer.concat(burst));
+    this.host.writeOnAir(Buffer.concat(burst));
   }
 
   hear(received: Uint8Array): void {

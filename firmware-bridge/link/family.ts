@@ -1,26 +1,40 @@
 import type { z } from "zod";
 import type { LinkTraits } from "../../protocol/airtime.js";
-import type { Modem, ModemHost } from "../stream/modem.js";
+import type { Link } from "./link.js";
 
-/** All that Wilco knows about one kind of link. */
+/** All that the rest of Wilco knows about one kind of link. No code outside a family's folder tests for its name. */
 export interface Family<Schema extends z.ZodObject> {
   /** Has `driver`, with the family's name. The built-in profile of that name fills what has no default. */
   settings: Schema;
+  medium: LinkTraits["medium"];
+  /** The link's traits, from its settings alone. A device may refine them when it is set up. */
   traits(settings: z.output<Schema>): LinkTraits;
   /** Throws a SettingError that says why, if the settings cannot work together. */
-  check?(settings: z.output<Schema>): void;
-  /** The same, for what a profile may leave open but a station's link may not. */
+  check(settings: z.output<Schema>): void;
+  /** Throws a SettingError for what a profile may leave open but a station's link may not. */
   checkAttached?(settings: z.output<Schema>): void;
+  attachment(settings: z.output<Schema>): Attachment;
+  /** Makes the driver, which opens nothing until `start`. */
+  createLink(settings: z.output<Schema>, hooks: LinkHooks): Link;
 }
 
-/** A family of devices behind a serial port or a TCP connection. */
-export interface RadioFamily<Schema extends z.ZodObject> extends Family<Schema> {
-  modem(settings: z.output<Schema>, host: ModemHost): Modem;
-  /** Whether the port's RTS line keys the transmitter. */
-  keying?(settings: z.output<Schema>): Keying | undefined;
+/** How a link is attached to its box. */
+export interface Attachment {
+  /** Names the device or address, whatever the link is called. EMCON stores this name. */
+  endpoint: string;
+  /** The device or address that no other link may use, and the setting that gives it. */
+  exclusive?: { setting: string; value: string };
+  /** Completes "Link NAME needs", if the settings attach the link to nothing. */
+  lacks?: string;
+  /** The UDP port that the link binds, if that is a fixed one. */
+  udpPort?: number;
+  /** The link knows no other station's address, so it can only answer. */
+  onlyAnswers?: boolean;
 }
 
-export interface Keying {
-  /** Opening the port raises RTS for a moment. Whether that may happen under EMCON. */
-  openUnderEmcon: boolean;
+export interface LinkHooks {
+  /** Gets a sentence about each fault that leaves the link up. */
+  warn: (text: string) => void;
+  /** Gets the bytes of a device that sends a stream, before they are cut into frames. */
+  onBytes?: (bytes: Uint8Array) => void;
 }

@@ -1,4 +1,4 @@
-import { isPassingName } from "../endpoint.js";
+import { isPassingName } from "./device-names.js";
 
 /** Long enough for a board to restart and come back on USB. */
 const RETURN_MS = 20_000;

@@ -1,14 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { z } from "zod";
 import { burstAirMs, chargedAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
-import { traitsOf } from "../traits.js";
+import { familyOf, traitsOf, type Driver } from "../families.js";
 import type { Fields } from "../settings/fields.js";
+import { FileError, isUnplaced, SettingError } from "../settings/setting-error.js";
 import { profileFiles, type ProfileFile } from "./profile-files.js";
 import type { Tested } from "./profile-schema.js";
 import { flatten, loadLayers, type Layer } from "./profiles.js";
 import { checkStationOwn, resolveSettings } from "./resolve.js";
-import { SETTINGS, type Driver } from "../settings/schema.js";
-import { FileError, isUnplaced, SettingError } from "../settings/setting-error.js";
 import { describeSettings, type SettingInfo } from "./setting-info.js";
 
 /** About what a message of 64 bytes comes to, with its headers and seals. */
@@ -116,7 +115,7 @@ function tryOut(
 }
 
 function samplesOf(driver: Driver, { name, minimum, maximum, choices = [] }: SettingInfo): unknown[] {
-  const schema: z.ZodObject = SETTINGS[driver];
+  const schema = familyOf(driver).settings;
   return [minimum, ...choices, ...SAMPLE_TEXTS, maximum].filter(
     (sample) => sample !== undefined && (schema.shape[name] as z.ZodType).safeParse(sample).success,
   );

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { DRIVERS, SETTINGS, type Driver } from "../settings/schema.js";
+import { DRIVERS, familyOf, type Driver } from "../families.js";
 
 /** How far a profile can have been tested, and what each word means. */
 export const TESTED = {
@@ -36,7 +36,7 @@ export type Heading = z.output<typeof HEADING>;
 
 /** One file. What it leaves out comes from the profile that it extends, and last from its driver's own. */
 export function profileSchema(driver: Driver): z.ZodObject {
-  const settings: z.ZodObject = SETTINGS[driver];
+  const settings = familyOf(driver).settings;
   return HEADING.extend(settings.partial().shape);
 }
 

@@ -1,12 +1,12 @@
 import { realpathSync } from "node:fs";
 import { basename, dirname } from "node:path";
+import { DRIVERS, type Driver } from "../families.js";
 import { asFields, checkFields, show, takeField, tidyFields, type Fields } from "../settings/fields.js";
 import { nearestName, sameName, suggest } from "../settings/names.js";
-import { findProfile, profileFiles, type ProfileFile } from "./profile-files.js";
-import { HEADING, profileSchema, type Heading } from "./profile-schema.js";
-import { DRIVERS, type Driver } from "../settings/schema.js";
 import { SettingError } from "../settings/setting-error.js";
 import { readYamlFile, type LineOf } from "../settings/yaml-file.js";
+import { findProfile, profileFiles, type ProfileFile } from "./profile-files.js";
+import { HEADING, profileSchema, type Heading } from "./profile-schema.js";
 
 export type Profile = Fields & { driver: Driver };
 

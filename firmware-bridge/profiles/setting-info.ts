@@ -1,8 +1,8 @@
 import { parse } from "yaml";
 import { z } from "zod";
+import { familyOf, type Driver } from "../families.js";
 import { show } from "../settings/fields.js";
 import { sameName, suggest } from "../settings/names.js";
-import { SETTINGS, type Driver } from "../settings/schema.js";
 import { SettingError } from "../settings/setting-error.js";
 
 type Json = z.core.JSONSchema.JSONSchema;
@@ -28,7 +28,7 @@ export interface SettingInfo {
 }
 
 export function describeSettings(driver: Driver): SettingInfo[] {
-  const schema = z.toJSONSchema(SETTINGS[driver], { io: "input", unrepresentable: "any" });
+  const schema = z.toJSONSchema(familyOf(driver).settings, { io: "input", unrepresentable: "any" });
   return partsOf(schema).filter(({ name }) => name !== "driver");
 }
 

@@ -1,7 +1,7 @@
 import { LIMITS } from "../../protocol/api/limits.js";
-import type { RadioFamily } from "../link/family.js";
 import { SettingError } from "../settings/setting-error.js";
 import { radioTraits } from "../stream/radio-settings.js";
+import { streamFamily } from "../stream/stream-family.js";
 import { airtimeLine, symbolMs } from "./lora-airtime.js";
 import { RNodeModem } from "./rnode-modem.js";
 import { rnodeSettings, type RNodeSettings } from "./rnode-settings.js";
@@ -13,7 +13,7 @@ const ACCESS_SLOTS = 9;
 
 const slotMs = (settings: RNodeSettings): number => Math.min(Math.max(12 * symbolMs(settings), 24), 100);
 
-export const rnode: RadioFamily<typeof rnodeSettings> = {
+export const rnode = streamFamily({
   settings: rnodeSettings,
   traits(settings) {
     // Every packet has its own preamble, so a burst costs nothing beyond its frames.
@@ -26,7 +26,7 @@ export const rnode: RadioFamily<typeof rnodeSettings> = {
     checkBand(settings);
   },
   modem: (settings, host) => new RNodeModem(settings, host),
-};
+});
 
 function checkRate(settings: RNodeSettings): void {
   const { bitRate } = airtimeLine(settings, settings.mtu);

@@ -74,13 +74,15 @@ export class RNodeModem implements Modem {
    */
   setUpAloud(): Promise<boolean> {
     const limits = [RNODE.shortAirtimeLimit, RNODE.longAirtimeLimit];
-    return Promise.resolve(this.host.emit(Buffer.concat(limits.map((limit) => encodeKiss(limit, Buffer.alloc(2))))));
+    return Promise.resolve(
+      this.host.writeOnAir(Buffer.concat(limits.map((limit) => encodeKiss(limit, Buffer.alloc(2))))),
+    );
   }
 
   /** An RNode drops what its queue has no room for, and says so only if asked. */
   send(frames: Uint8Array[]): void {
     const { traits } = this.host;
-    this.host.emit(Buffer.concat([...frames.map((frame) => encodeKiss(RNODE.data, frame)), READY_QUERY]));
+    this.host.writeOnAir(Buffer.concat([...frames.map((frame) => encodeKiss(RNODE.data, frame)), READY_QUERY]));
     const airMs = frames.reduce((sum, frame) => sum + frameAirMs(traits, frame.length), 0);
     this.drainedAtMs = Math.max(this.drainedAtMs, performance.now() + ACCESS_MARGIN * traits.accessMs) + airMs;
     if (this.isCatchingUp) this.host.hold(true);
@@ -95,7 +97,7 @@ export class RNodeModem implements Modem {
     this.close();
     if (!on || this.drainedAtMs === -Infinity) return;
     const purge = (): void => {
-      this.host.tell(encodeKiss(RNODE.reset, Uint8Array.of(RESET)));
+      this.host.writeLocal(encodeKiss(RNODE.reset, Uint8Array.of(RESET)));
       this.isPurged = true;
       this.purging = setTimeout(() => this.host.lost(this.restarted()), RESET_MS);
     };
@@ -192,7 +194,7 @@ export class RNodeModem implements Modem {
       if (await host.until(() => this.isFull, POLL_MS)) await host.pause(FULL_POLL_MS);
       const [state] = await this.ask(RNODE.radioState, Buffer.of(READ), patienceMs);
       if (state !== 1) throw this.restarted();
-      host.tell(READY_QUERY);
+      host.writeLocal(READY_QUERY);
     }
   }
 
@@ -200,7 +202,7 @@ export class RNodeModem implements Modem {
   private async ask(command: number, argument: Buffer, timeoutMs = REPLY_MS): Promise<Buffer> {
     this.replies.delete(command);
     for (let waitedMs = 0; waitedMs < timeoutMs; waitedMs += REPLY_MS) {
-      this.host.tell(encodeKiss(command, argument));
+      this.host.writeLocal(encodeKiss(command, argument));
       const reply = await this.host.until(() => this.replies.get(command), REPLY_MS);
       if (reply) return reply;
     }

@@ -31,7 +31,7 @@ export class AtConsole {
     for (const isLastTry of [false, true]) {
       await this.host.pause(GUARD_MS);
       this.text = "";
-      if (!this.host.emit(Buffer.from("+++"))) return false;
+      if (!this.host.writeOnAir(Buffer.from("+++"))) return false;
       this.mode = "calling";
       if (await this.host.until(() => this.text.includes("OK\r\n"), GUARD_MS + ANSWER_MS)) {
         this.mode = "command";
@@ -42,7 +42,7 @@ export class AtConsole {
       if (isLastTry || !this.text.endsWith("+++")) break;
       // An echo: it was left in command mode, perhaps with changes that were never saved.
       this.mode = "data";
-      if (!this.host.emit(Buffer.from("\rATZ\r"))) return false;
+      if (!this.host.writeOnAir(Buffer.from("\rATZ\r"))) return false;
       this.mode = "command";
       await this.host.pause(REBOOT_MS);
       this.mode = "data";
@@ -80,7 +80,7 @@ export class AtConsole {
 
   private write(command: string): void {
     this.text = "";
-    this.host.tell(Buffer.from(`${command}\r`));
+    this.host.writeLocal(Buffer.from(`${command}\r`));
   }
 
   private lines(command: string): string[] {

@@ -1,7 +1,7 @@
 import { LIMITS } from "../../protocol/api/limits.js";
-import type { RadioFamily } from "../link/family.js";
 import { SettingError } from "../settings/setting-error.js";
 import { radioTraits } from "../stream/radio-settings.js";
+import { streamFamily } from "../stream/stream-family.js";
 import { cobsOverhead } from "../transparent/cobs-framing.js";
 import { SikModem } from "./sik-modem.js";
 import { sikSettings, wantedRegisters, type SikSettings } from "./sik-settings.js";
@@ -24,7 +24,7 @@ function airBitRate(settings: SikSettings): number {
   return (settings.airSpeed * 10 * percent) / (settings.ecc ? 2 : 1);
 }
 
-export const sik: RadioFamily<typeof sikSettings> = {
+export const sik = streamFamily({
   settings: sikSettings,
   modem: (settings, host) => new SikModem(settings, host),
 
@@ -53,4 +53,4 @@ export const sik: RadioFamily<typeof sikSettings> = {
       );
     }
   },
-};
+});

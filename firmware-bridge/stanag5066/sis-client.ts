@@ -70,7 +70,7 @@ export class SisClient implements Modem {
     const { traits } = this.host;
     const lastAirMs = burstAirMs(traits, frameAirMs(traits, traits.mtu));
     this.drainedAtMs = performance.now() + this.settings.ttlMs + TTL_UNIT_MS + lastAirMs;
-    this.host.emit(Buffer.concat(frames.map((frame) => unidataRequest(this.service, frame))));
+    this.host.writeOnAir(Buffer.concat(frames.map((frame) => unidataRequest(this.service, frame))));
   }
 
   /** An ARQ server would acknowledge whatever came for this client, so the client leaves once its own frames have gone. */
@@ -78,7 +78,7 @@ export class SisClient implements Modem {
     this.close();
     if (!on || !this.settings.arq) return;
     const leave = (): void => {
-      this.host.tell(encodeSis(SIS.unbindRequest));
+      this.host.writeLocal(encodeSis(SIS.unbindRequest));
       this.host.lost(new LinkError(...ARQ_UNDER_EMCON));
     };
     this.leaving = setTimeout(leave, Math.max(this.drainedAtMs - performance.now(), 0));
@@ -151,7 +151,7 @@ export class SisClient implements Modem {
 
   private sendKeepAlive(): void {
     this.keepAliveSentAtMs = performance.now();
-    this.host.tell(encodeSis(SIS.keepAlive));
+    this.host.writeLocal(encodeSis(SIS.keepAlive));
   }
 
   /** The usual advice is about cables and baud. */

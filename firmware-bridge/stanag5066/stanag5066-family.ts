@@ -1,7 +1,7 @@
 import { burstAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
-import type { RadioFamily } from "../link/family.js";
 import { SettingError } from "../settings/setting-error.js";
 import { radioTraits } from "../stream/radio-settings.js";
+import { streamFamily } from "../stream/stream-family.js";
 import { SisClient } from "./sis-client.js";
 import { stanag5066Settings, type Stanag5066Settings } from "./stanag5066-settings.js";
 
@@ -15,7 +15,7 @@ function traits(settings: Stanag5066Settings): LinkTraits {
   };
 }
 
-export const stanag5066: RadioFamily<typeof stanag5066Settings> = {
+export const stanag5066 = streamFamily({
   settings: stanag5066Settings,
   traits,
   check(settings) {
@@ -23,7 +23,7 @@ export const stanag5066: RadioFamily<typeof stanag5066Settings> = {
     checkTtl(settings);
   },
   modem: (settings, host) => new SisClient(settings, host),
-};
+});
 
 function checkArq({ arq, peer, dutyCycle }: Stanag5066Settings): void {
   if (arq && peer === undefined) {

@@ -6,7 +6,7 @@ import type { Lines } from "./port.js";
 /** How one family of devices speaks over a byte stream. One lives as long as its port is open. */
 export interface Modem {
   /**
-   * The dialogue before the link is up. It runs under EMCON too, so it writes only with `greet` and `tell`. It rejects with a
+   * The dialogue before the link is up. It runs under EMCON too, so it writes only with `greet` and `writeLocal`. It rejects with a
    * LinkError, or resolves with the traits that the device has corrected.
    */
   setUp?(): Promise<Partial<LinkTraits> | void>;
@@ -15,7 +15,7 @@ export interface Modem {
    * false if a silence cut it short, and then runs again after that silence.
    */
   setUpAloud?(): Promise<boolean>;
-  /** Writes one burst with `emit`. Never called under EMCON, on hold or during set-up. */
+  /** Writes one burst with `writeOnAir`. Never called under EMCON, on hold or during set-up. */
   send(frames: Uint8Array[]): void;
   /** `onAir`: this station is transmitting, so the bytes are no other station's signal. */
   hear(bytes: Uint8Array, onAir: boolean): void;
@@ -52,9 +52,9 @@ export interface ModemHost {
   /** The device has said something that only one of this family says. */
   recognised(): void;
   /** Writes what stays in a device of this family, such as a query. Under EMCON only a known device gets it. */
-  tell(bytes: Uint8Array): void;
+  writeLocal(bytes: Uint8Array): void;
   /** Writes what could go on air. Under EMCON it writes nothing and returns false. */
-  emit(bytes: Uint8Array, taken?: () => void): boolean;
+  writeOnAir(bytes: Uint8Array, taken?: () => void): boolean;
   /** While on, a bounded amount of frames waits for a bounded time, and the rest are dropped. */
   hold(on: boolean): void;
 

@@ -1,7 +1,6 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SerialPort } from "serialport";
-import type { Keying } from "../link/family.js";
 import { LinkError } from "../link/link-error.js";
 import type { Lines, OpenPort, Port } from "./port.js";
 
@@ -10,6 +9,11 @@ const PROBE_MS = 250;
 const UNKEY_MS = 500;
 /** libuv's readable and writable flags. */
 const READ_AND_WRITE = 0b11;
+
+export interface Keying {
+  /** Opening the port raises RTS for a moment. Whether that may happen under EMCON. */
+  openUnderEmcon: boolean;
+}
 
 // The same words for a port that vanishes and for one that is then not found, so that it is reported once.
 const absent = (device: string): LinkError =>

@@ -1,10 +1,11 @@
 import type { LinkTraits } from "../../protocol/airtime.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
+import type { LinkHooks } from "../link/family.js";
+import type { KnownDevice } from "../link/known-device.js";
 import { LinkError } from "../link/link-error.js";
 import type { Attempt, Connection } from "../link/reconnector.js";
 import type { AirEstimate } from "./air-estimate.js";
 import type { DeviceTally } from "./device-tally.js";
-import type { KnownDevice } from "../link/known-device.js";
 import type { CreateModem, DeviceFacts, Modem, ModemHost } from "./modem.js";
 import type { Lines, Port } from "./port.js";
 
@@ -20,7 +21,7 @@ const ANNOUNCE_MS = 5000;
 const GREETING_MS = 2000;
 
 /** The part of a link that outlives its connections. */
-export interface SessionOwner {
+export interface SessionOwner extends LinkHooks {
   traits: LinkTraits;
   known: KnownDevice;
   air: AirEstimate;
@@ -28,7 +29,6 @@ export interface SessionOwner {
   createModem: CreateModem;
   isSilent(): boolean;
   report(event: LinkEvent): void;
-  warn(text: string): void;
 }
 
 const bytesIn = (frames: Uint8Array[]): number => frames.reduce((sum, frame) => sum + frame.length, 0);
@@ -37,7 +37,7 @@ const bytesIn = (frames: Uint8Array[]): number => frames.reduce((sum, frame) => 
 export class Session implements ModemHost, Connection {
   traits: LinkTraits;
   private waitingBytes = 0;
-  private unfinishedEmits = 0;
+  private unfinishedOnAirWrites = 0;
   private readonly modem: Modem;
   private readonly stallTimers = new Set<NodeJS.Timeout>();
   private readonly waiters = new Set<() => void>();
@@ -88,8 +88,8 @@ export class Session implements ModemHost, Connection {
   }
 
   /** Whether the port has yet to take something that could go on air. */
-  get isEmitting(): boolean {
-    return this.unfinishedEmits > 0;
+  get isWritingOnAir(): boolean {
+    return this.unfinishedOnAirWrites > 0;
   }
 
   async setUp(): Promise<void> {
@@ -132,8 +132,8 @@ export class Session implements ModemHost, Connection {
   }
 
   async greet(bytes: Uint8Array, kind: string): Promise<void> {
-    while (!this.mayTell) {
-      if (await this.until(() => this.mayTell, ANNOUNCE_MS)) continue;
+    while (!this.mayWriteLocal) {
+      if (await this.until(() => this.mayWriteLocal, ANNOUNCE_MS)) continue;
       const why = `${this.name} is not known to be ${kind}, and a radio of another kind would transmit the question.`;
       this.attempt.delayed(new LinkError("emcon", `${why} It is set up when the radio silence ends.`));
     }
@@ -146,16 +146,16 @@ export class Session implements ModemHost, Connection {
     this.owner.known.seen();
   }
 
-  tell(bytes: Uint8Array): void {
-    if (this.mayTell) this.write(bytes);
+  writeLocal(bytes: Uint8Array): void {
+    if (this.mayWriteLocal) this.write(bytes);
   }
 
-  emit(bytes: Uint8Array, taken?: () => void): boolean {
+  writeOnAir(bytes: Uint8Array, taken?: () => void): boolean {
     if (this.silent || this.ended) return false;
     const isBurst = this.aloud === "done";
-    this.unfinishedEmits++;
+    this.unfinishedOnAirWrites++;
     this.write(bytes, () => {
-      this.unfinishedEmits--;
+      this.unfinishedOnAirWrites--;
       if (isBurst) this.owner.air.taken(bytes.length, performance.now());
       taken?.();
     });
@@ -238,12 +238,13 @@ export class Session implements ModemHost, Connection {
     this.owner.warn(text);
   }
 
-  private get mayTell(): boolean {
+  private get mayWriteLocal(): boolean {
     return !this.silent || this.isRecognised || this.owner.known.isKnown;
   }
 
   private hear(bytes: Uint8Array): void {
     if (this.ended) return;
+    this.owner.onBytes?.(bytes);
     this.modem.hear(bytes, this.onAir);
     this.owner.tally.read(bytes.length, this.ended ? 0 : (this.modem.unfinishedBytes ?? 0));
     this.recheck();

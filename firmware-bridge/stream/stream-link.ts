@@ -1,12 +1,13 @@
 import type { LinkTraits } from "../../protocol/airtime.js";
 import type { DeviceReport } from "../../protocol/api/types.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
+import type { LinkHooks } from "../link/family.js";
+import type { KnownDevice } from "../link/known-device.js";
 import { LinkError } from "../link/link-error.js";
 import type { Link } from "../link/link.js";
 import { Reconnector, type Attempt } from "../link/reconnector.js";
 import { AirEstimate } from "./air-estimate.js";
 import { DeviceTally } from "./device-tally.js";
-import type { KnownDevice } from "../link/known-device.js";
 import type { CreateModem } from "./modem.js";
 import type { OpenPort } from "./port.js";
 import { Session, type SessionOwner } from "./session.js";
@@ -28,7 +29,7 @@ export class StreamLink implements Link {
     readonly known: KnownDevice,
     private readonly openPort: OpenPort,
     createModem: CreateModem,
-    warn: (text: string) => void,
+    hooks: LinkHooks,
   ) {
     this.owner = {
       traits,
@@ -38,7 +39,7 @@ export class StreamLink implements Link {
       createModem,
       isSilent: () => this.silent,
       report: (event) => this.report(event),
-      warn,
+      ...hooks,
     };
     this.sessions = new Reconnector({
       open: (attempt) => this.open(attempt),
@@ -75,11 +76,11 @@ export class StreamLink implements Link {
     const isBusy = (nowMs: number): boolean =>
       nowMs < this.owner.air.quietAtMs ||
       Boolean(this.session?.busy) ||
-      (nowMs < writesDueAtMs && Boolean(this.session?.isEmitting));
+      (nowMs < writesDueAtMs && Boolean(this.session?.isWritingOnAir));
     while (this.silent && !this.closed && isBusy(performance.now())) {
       await new Promise((resolve) => setTimeout(resolve, QUIET_CHECK_MS));
     }
-    if (this.silent && this.session?.isEmitting) await this.session.abandon();
+    if (this.silent && this.session?.isWritingOnAir) await this.session.abandon();
   }
 
   quietInMs(): number {

@@ -60,7 +60,7 @@ export class Keyer {
   send(frames: Uint8Array[]): void {
     const { keying, leadInBytes, bufferBytes, maxKeyDownMs } = this.settings;
     if (keying === "data" && leadInBytes === 0 && bufferBytes === undefined && maxKeyDownMs === undefined) {
-      return void this.host.emit(Buffer.concat(frames));
+      return void this.host.writeOnAir(Buffer.concat(frames));
     }
     if (this.queue.reduce((sum, frame) => sum + frame.length, 0) > MAX_QUEUED_BYTES) return;
     this.queue.push(...frames);
@@ -182,7 +182,7 @@ export class Keyer {
       }
       const heldBytes = Math.ceil((keyUp.dryAtMs - Math.max(nowMs, keyUp.firstBitAtMs)) / byteMs);
       const piece = bytes.subarray(at, at + Math.max(bufferBytes - Math.max(heldBytes, 0), 0));
-      if (piece.length > 0 && this.host.emit(piece, () => this.taken())) this.untakenWrites++;
+      if (piece.length > 0 && this.host.writeOnAir(piece, () => this.taken())) this.untakenWrites++;
       keyUp.dryAtMs += piece.length * byteMs;
       at += piece.length;
       if (at < bytes.length) await this.doze(keyUp.dryAtMs - (bufferBytes / 2) * byteMs, () => this.cancelled);

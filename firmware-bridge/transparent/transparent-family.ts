@@ -1,7 +1,7 @@
 import { answerAirMs, burstAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
-import type { RadioFamily } from "../link/family.js";
 import { SettingError } from "../settings/setting-error.js";
 import { radioTraits } from "../stream/radio-settings.js";
+import { streamFamily } from "../stream/stream-family.js";
 import { cobsOverhead } from "./cobs-framing.js";
 import { ADAPTER_MS } from "./keyer.js";
 import { TransparentModem } from "./transparent-modem.js";
@@ -18,7 +18,7 @@ const REFILL_MS = 20;
 const keyDownLimit = ({ maxKeyDownMs, keying }: TransparentSettings): number | undefined =>
   maxKeyDownMs ?? (keying === "data" ? undefined : RTS_KEY_DOWN_MS);
 
-export const transparent: RadioFamily<typeof transparentSettings> = {
+export const transparent = streamFamily({
   settings: transparentSettings,
   traits,
   modem: (settings, host) => new TransparentModem({ ...settings, maxKeyDownMs: keyDownLimit(settings) }, host),
@@ -28,7 +28,7 @@ export const transparent: RadioFamily<typeof transparentSettings> = {
     checkKeyDown(settings);
     checkBuffer(settings);
   },
-};
+});
 
 function traits(settings: TransparentSettings): LinkTraits {
   const { blockMs, endBits, leadInBytes } = settings;

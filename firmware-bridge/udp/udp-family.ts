@@ -1,21 +1,39 @@
 import { isIP } from "node:net";
 import type { LinkTraits } from "../../protocol/airtime.js";
+import type { Attachment, Family } from "../link/family.js";
 import { parseAddress } from "../settings/address.js";
-import type { Family } from "../link/family.js";
 import { SettingError } from "../settings/setting-error.js";
 import { localAddress } from "./local-address.js";
+import { UdpLink } from "./udp-link.js";
 import { udpSettings, type UdpSettings } from "./udp-settings.js";
 
 const IP_HEADER_BYTES = { v4: 28, v6: 48 };
 
 export const udp: Family<typeof udpSettings> = {
   settings: udpSettings,
+  medium: "ip",
   traits: udpTraits,
+  attachment: udpAttachment,
+  createLink: (settings, { warn }) => new UdpLink(settings, udpTraits(settings), warn),
   check(settings) {
     checkFamilies(settings);
     checkMulticast(settings);
   },
 };
+
+function udpAttachment({ listen, multicast, peers }: UdpSettings): Attachment {
+  const endpoint = `udp ${listen ?? multicast ?? peers.join(" ")}`;
+  const onlyAnswers = peers.length === 0 && multicast === undefined;
+  if (listen !== undefined)
+    return {
+      endpoint,
+      onlyAnswers,
+      exclusive: { setting: "listen", value: listen },
+      udpPort: parseAddress(listen)!.port,
+    };
+  const lacks = 'an address. Add "listen: 0.0.0.0:4700" or the like, or peers for it to call.';
+  return onlyAnswers ? { endpoint, lacks } : { endpoint };
+}
 
 function udpTraits(settings: UdpSettings): LinkTraits {
   const { mtu, bitRate } = settings;

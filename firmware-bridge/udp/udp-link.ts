@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { LinkTraits } from "../../protocol/airtime.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
-import { parseAddress, type Address } from "../settings/address.js";
 import { LinkError } from "../link/link-error.js";
 import type { Link } from "../link/link.js";
 import { Reconnector, type Attempt } from "../link/reconnector.js";
+import { parseAddress, type Address } from "../settings/address.js";
 import { localAddress } from "./local-address.js";
 import { MulticastGroup } from "./multicast-group.js";
 import { Peer } from "./peer.js";
-import { udp } from "./udp-family.js";
 import type { UdpSettings } from "./udp-settings.js";
 import { UdpSocket } from "./udp-socket.js";
 
@@ -23,14 +23,14 @@ export class UdpLink implements Link {
   private report: (event: LinkEvent) => void = () => {};
   private silent = false;
 
-  constructor(settings: UdpSettings, warn: (text: string) => void) {
+  constructor(settings: UdpSettings, traits: LinkTraits, warn: (text: string) => void) {
     const group = settings.multicast === undefined ? undefined : parseAddress(settings.multicast)!;
     this.group = group && new MulticastGroup(group, (bytes, from) => this.report({ kind: "frame", bytes, from }));
     this.peers = settings.peers.map((peer) => new Peer(peer, warn));
     this.sockets = new Reconnector({
       open: (attempt) => this.open(localAddress(settings), attempt),
       up: (socket) => {
-        this.report({ kind: "up", traits: udp.traits(settings) });
+        this.report({ kind: "up", traits });
         socket.onDatagram((bytes, from) => this.report({ kind: "frame", bytes, from }));
       },
       down: (reason, fault) => {

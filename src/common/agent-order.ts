@@ -1,7 +1,7 @@
-import type { AgentReport } from "../client/index.js";
+type Listed = { agent: string; state: string };
 
-const hasEnded = ({ state }: AgentReport): boolean => ["stopped", "finished", "failed"].includes(state);
+const hasEnded = ({ state }: Listed): boolean => ["stopped", "finished", "failed"].includes(state);
 
-/** By name, with the agents that have ended last. */
-export const agentOrder = (a: AgentReport, b: AgentReport): number =>
+/** Sorts agents by name, with those that have ended last. */
+export const agentOrder = (a: Listed, b: Listed): number =>
   Number(hasEnded(a)) - Number(hasEnded(b)) || a.agent.localeCompare(b.agent);

@@ -1,6 +1,6 @@
-import { LIMITS } from "../client/index.js";
+import { LIMITS } from "../../protocol/api/limits.js";
 
-/** As much of it as a subject or a reason may hold, cut between characters. */
+/** Cuts text to what a subject, a note or a reason may hold, between characters. */
 export function clipped(text: string): string {
   const { read } = new TextEncoder().encodeInto(text, new Uint8Array(LIMITS.textBytes));
   return text.slice(0, read).toWellFormed();

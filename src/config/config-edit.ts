@@ -1,17 +1,17 @@
 import { existsSync } from "node:fs";
-import { deviceOf, realDevice } from "../../firmware-bridge/endpoint.js";
+import { deviceOf, type LinkSettings } from "../../firmware-bridge/families.js";
+import { realDevice } from "../../firmware-bridge/link/device-names.js";
+import { loadProfile } from "../../firmware-bridge/profiles/profiles.js";
+import { describeSettings, findSetting } from "../../firmware-bridge/profiles/setting-info.js";
 import { asFields, isSection, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
 import { sameName, suggest } from "../../firmware-bridge/settings/names.js";
-import { loadProfile } from "../../firmware-bridge/profiles/profiles.js";
-import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
 import { FileError, isUnplaced, SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
-import { describeSettings, findSetting } from "../../firmware-bridge/profiles/setting-info.js";
 import type { Edit } from "../../firmware-bridge/settings/yaml-edit.js";
 import { readYamlFile } from "../../firmware-bridge/settings/yaml-file.js";
-import { checkConfig } from "./config.js";
+import { homePaths } from "../home/home.js";
 import { rewriteConfig } from "./config-file.js";
 import { checkLinkName } from "./config-links.js";
-import { homePaths } from "../home/home.js";
+import { checkConfig } from "./config.js";
 
 // Each change checks the whole resulting wilco.yaml first, and throws a SettingError with the file left as it was.
 // The error's path is ["links", name, setting] if the fault lies in the link itself.

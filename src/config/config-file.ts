@@ -7,8 +7,7 @@ import { asFields, type Fields } from "../../firmware-bridge/settings/fields.js"
 import { FileError } from "../../firmware-bridge/settings/setting-error.js";
 import { editYaml, type Edit } from "../../firmware-bridge/settings/yaml-edit.js";
 import { readText, readYamlFile, withLineFeeds, YAML_OPTIONS } from "../../firmware-bridge/settings/yaml-file.js";
-import { syncDirectory } from "../store/sync-directory.js";
-import { writeFileAtomic } from "../common/files.js";
+import { syncDirectory, writeFileAtomic } from "../common/files.js";
 
 /** `links`, and each link in it, get a line for each entry. */
 const BLOCK_DEPTH = 2;

@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
-import { asFields, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
-import { nearestName } from "../../firmware-bridge/settings/names.js";
+import { attachmentOf, type LinkSettings } from "../../firmware-bridge/families.js";
 import { loadLayers, profileNames } from "../../firmware-bridge/profiles/profiles.js";
 import { checkStationOwn, resolveSettings } from "../../firmware-bridge/profiles/resolve.js";
-import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
+import { asFields, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
+import { nearestName } from "../../firmware-bridge/settings/names.js";
 import { isUnplaced, SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
 
 const LINK_NAME = /^[a-z0-9][\w.-]{0,31}$/i;
@@ -16,11 +16,13 @@ export function checkLinks(section: unknown, home: string): Map<string, LinkSett
     under([name], () => {
       const settings = checkLink(name, fields, home);
       links.set(name, settings);
-      if (onlyCallsOut(settings)) return;
-      const [field, endpoint] = placeOf(name, settings);
-      const user = users.get(`${field} ${endpoint}`);
-      if (user) throw new SettingError([field], `Link "${user}" already uses ${endpoint}. Give each link its own.`);
-      users.set(`${field} ${endpoint}`, name);
+      const { exclusive, lacks } = attachmentOf(settings);
+      if (lacks) throw new SettingError([], `Link "${name}" needs ${lacks}`);
+      if (!exclusive) return;
+      const { setting, value } = exclusive;
+      const user = users.get(`${setting} ${value}`);
+      if (user) throw new SettingError([setting], `Link "${user}" already uses ${value}. Give each link its own.`);
+      users.set(`${setting} ${value}`, name);
     });
   }
   return links;
@@ -66,22 +68,4 @@ function resolveLink(profile: string, overrides: Fields, home: string): LinkSett
       `${error.message} Its ${name} comes from ${layer.file}:${layer.lineOf([name])}.`,
     );
   }
-}
-
-function onlyCallsOut(settings: LinkSettings): boolean {
-  if (settings.driver !== "udp" || settings.listen !== undefined) return false;
-  return settings.peers.length > 0 || settings.multicast !== undefined;
-}
-
-function placeOf(name: string, settings: LinkSettings): [field: string, endpoint: string] {
-  if (settings.driver === "udp") {
-    if (settings.listen !== undefined) return ["listen", settings.listen];
-    throw new SettingError(
-      [],
-      `Link "${name}" needs an address. Add "listen: 0.0.0.0:4700" or the like, or peers for it to call.`,
-    );
-  }
-  if ("device" in settings && settings.device !== undefined) return ["device", settings.device];
-  if (settings.tcp !== undefined) return ["tcp", settings.tcp];
-  throw new SettingError([], `Link "${name}" needs its modem. Add "device: /dev/ttyUSB0" or "tcp: HOST:PORT".`);
 }

@@ -1,8 +1,8 @@
 import { dirname } from "node:path";
 import { z } from "zod";
+import type { LinkSettings } from "../../firmware-bridge/families.js";
 import { checkFields } from "../../firmware-bridge/settings/fields.js";
 import { address } from "../../firmware-bridge/settings/kinds.js";
-import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
 import { under } from "../../firmware-bridge/settings/setting-error.js";
 import { readYamlFile } from "../../firmware-bridge/settings/yaml-file.js";
 import { checkLinks } from "./config-links.js";

@@ -1,7 +1,6 @@
+import { traitsOf, type LinkSettings } from "../../firmware-bridge/families.js";
 import { checkSettings } from "../../firmware-bridge/profiles/resolve.js";
-import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
 import { SettingError } from "../../firmware-bridge/settings/setting-error.js";
-import { traitsOf } from "../../firmware-bridge/traits.js";
 import type { LinkTraits } from "../../protocol/airtime.js";
 import { LIMITS } from "../../protocol/api/limits.js";
 import type { LinkMeasurement, Share, Suggestion } from "../../protocol/api/link-types.js";

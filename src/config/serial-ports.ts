@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { isPassingName, realDevice } from "../../firmware-bridge/endpoint.js";
+import { isPassingName, realDevice } from "../../firmware-bridge/link/device-names.js";
 
 export interface SerialPortName {
   /** The name to write down. */

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { controlAgent, hostAgents, type AgentKind } from "../client/index.js";
-import type { RunningConsole } from "../console/server.js";
 import type { Address } from "../../firmware-bridge/settings/address.js";
-import { consoleLinks, startConsole } from "../cli/commands/console.js";
+import { controlAgent, hostAgents, type AgentKind } from "../client/index.js";
+import { serveConsole, type RunningConsole } from "../console/server.js";
+import { consoleAccess, consoleLinks } from "../home/console-access.js";
 import { print } from "../terminal/terminal.js";
 import { shellWord } from "../terminal/units.js";
 import type { GatewayProcess } from "./gateway-process.js";
@@ -37,10 +37,8 @@ export class Exhibit {
 
   /** Before the story, so that the charts include it. */
   async serve(address: Address = { host: "127.0.0.1", port: 0 }): Promise<void> {
-    this.served = await startConsole(this.hq.home, address, {
-      hostNames: [],
-      log: { info: ignore, warn: ignore, error: ignore },
-    });
+    const log = { info: ignore, warn: ignore, error: ignore };
+    this.served = await serveConsole({ ...consoleAccess(this.hq.home), address, hostNames: [], log });
   }
 
   async stage(): Promise<void> {

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { createServer, type AddressInfo, type Server, type Socket } from "node:net";
+import { traitsOf } from "../../firmware-bridge/families.js";
 import { decodeKissData, encodeKiss, FEND, KISS } from "../../firmware-bridge/kiss/kiss-framing.js";
 import { resolveSettings } from "../../firmware-bridge/profiles/resolve.js";
 import { Splitter } from "../../firmware-bridge/stream/splitter.js";
-import { traitsOf } from "../../firmware-bridge/traits.js";
 import { systemClock } from "../gateway/clock.js";
 import { accessOf, RadioChannel } from "../sim/radio-channel.js";
 import { SeededRandom } from "../sim/seeded-random.js";

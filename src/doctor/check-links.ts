@@ -1,16 +1,15 @@
-import { endpointOf } from "../../firmware-bridge/endpoint.js";
-import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
+import { attachmentOf, type LinkSettings } from "../../firmware-bridge/families.js";
 import type { Info } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
 import type { Client } from "../client/index.js";
 import { isSilenced, type EmconState } from "../gateway/emcon.js";
 import { stationName } from "../home/fill-file.js";
 import { DeviceTap } from "./device-tap.js";
-import { GatewayTap } from "./gateway-tap.js";
 import { isNoisy } from "./diagnose-link.js";
 import { standings, type LinkEvidence } from "./evidence.js";
 import { examine } from "./examine.js";
 import { findFit } from "./fit.js";
+import { GatewayTap } from "./gateway-tap.js";
 import { portFacts, type Surroundings } from "./port-facts.js";
 
 export interface Visit extends Surroundings {
@@ -52,7 +51,7 @@ export async function examineDevice(
   // Opening a port would disturb the program that has it. And root can open what the gateway cannot.
   const isDenied = port?.access?.userMay === false && process.getuid!() !== visit.gatewayUser.uid;
   if (isDenied || port?.holders.length) {
-    const emcon = isSilenced(silence, name, endpointOf(settings));
+    const emcon = isSilenced(silence, name, attachmentOf(settings).endpoint);
     const state = { up: false, emcon, fault: isDenied ? ("denied" as const) : ("busy" as const) };
     return { ...known, port, state, frames: [], noiseBytes: 0, tookMs: 0, answerMs: 0 };
   }

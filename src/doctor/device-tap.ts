@@ -1,10 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { createLink, createRadioLink, portOf } from "../../firmware-bridge/drivers.js";
-import { endpointOf } from "../../firmware-bridge/endpoint.js";
+import { attachmentOf, createLink, traitsOf, type LinkSettings } from "../../firmware-bridge/families.js";
 import type { Link } from "../../firmware-bridge/link/link.js";
-import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
-import type { OpenPort } from "../../firmware-bridge/stream/port.js";
-import { traitsOf } from "../../firmware-bridge/traits.js";
 import type { LoggedFrame } from "../../protocol/api/link-types.js";
 import type { Fill } from "../../protocol/fill.js";
 import { encodeFrame } from "../../protocol/frame.js";
@@ -45,13 +41,10 @@ export class DeviceTap implements Tap {
 
   private constructor(private readonly terms: DeviceTerms) {
     const { name, settings, fill, silence } = terms;
-    this.emcon = isSilenced(silence, name, endpointOf(settings));
+    this.emcon = isSilenced(silence, name, attachmentOf(settings).endpoint);
     this.hindrance = traitsOf(settings).dutyCycle && LEDGER;
     this.keyring = new Keyring(fill);
-    this.link =
-      settings.driver === "udp"
-        ? createLink(settings, () => {})
-        : createRadioLink(settings, this.recording(portOf(settings)));
+    this.link = createLink(settings, { warn: () => {}, onBytes: (bytes) => this.keepRaw(bytes) });
   }
 
   static async open(terms: DeviceTerms): Promise<DeviceTap> {
@@ -103,16 +96,7 @@ export class DeviceTap implements Tap {
     return frame;
   }
 
-  private recording(open: OpenPort): OpenPort {
-    return async (...given) => {
-      const port = await open(...given);
-      const onData = port.onData.bind(port);
-      port.onData = (hear) =>
-        onData((bytes) => {
-          if (this.raw.length < RAW_BYTES_KEPT) this.raw = Buffer.concat([this.raw, bytes]);
-          hear(bytes);
-        });
-      return port;
-    };
+  private keepRaw(bytes: Uint8Array): void {
+    if (this.raw.length < RAW_BYTES_KEPT) this.raw = Buffer.concat([this.raw, bytes]);
   }
 }

@@ -1,4 +1,4 @@
-import { deviceOf } from "../../firmware-bridge/endpoint.js";
+import { deviceOf, traitsOf } from "../../firmware-bridge/families.js";
 import type { FrameVerdict } from "../../protocol/api/link-types.js";
 import { counted, size, span } from "../terminal/units.js";
 import { diagnosePort, type Verdict } from "./diagnose-port.js";
@@ -17,7 +17,7 @@ import type { Finding, WilcoCommand } from "./finding.js";
 const STRAY_BYTES = 8;
 
 const namesOf = (stations: { name: string }[]): string => stations.map(({ name }) => name).join(", ");
-const isIp = ({ settings }: LinkEvidence): boolean => settings?.driver === "udp";
+const isIp = ({ settings }: LinkEvidence): boolean => settings !== undefined && traitsOf(settings).medium === "ip";
 
 /** From evidence to findings. It reads no clock, file or device. */
 export function diagnoseLink(evidence: LinkEvidence, wilco: WilcoCommand): Finding[] {

@@ -1,4 +1,4 @@
-import { deviceOf } from "../../firmware-bridge/endpoint.js";
+import { attachmentOf, deviceOf } from "../../firmware-bridge/families.js";
 import type { LinkEvidence } from "./evidence.js";
 import { command, type Finding, type WilcoCommand } from "./finding.js";
 
@@ -74,7 +74,8 @@ function busy(evidence: LinkEvidence): Verdict {
       text: state!.reason!,
       advice: ["Run as root, wilco doctor can name a program of another user."],
     };
-  const what = settings?.driver === "udp" ? `UDP port ${settings.listen}` : deviceOf(evidence.settings);
+  const { udpPort, exclusive } = attachmentOf(settings!);
+  const what = udpPort === undefined ? exclusive?.value : `UDP port ${exclusive?.value}`;
   return {
     ...fault,
     text: `${what} is in use by ${holders.map(({ program, pid }) => `${program} (pid ${pid})`).join(" and ")}.`,

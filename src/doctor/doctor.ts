@@ -1,14 +1,12 @@
 import { existsSync } from "node:fs";
-import { deviceOf } from "../../firmware-bridge/endpoint.js";
+import { deviceOf } from "../../firmware-bridge/families.js";
+import type { Client } from "../client/index.js";
 import { unknownLink } from "../engine/link/index.js";
 import { emconFile } from "../gateway/emcon-file.js";
 import { homeInMemory } from "../home/home-in-memory.js";
 import { homePaths, resolveHome } from "../home/home.js";
-import type { Client } from "../client/index.js";
-import { reachHome } from "./home-access.js";
-import type { StationOptions } from "../cli/support/station.js";
-import { stopSignal } from "../terminal/stop-signal.js";
 import { withLiveLine } from "../terminal/live-line.js";
+import { stopSignal } from "../terminal/stop-signal.js";
 import { print, printJson } from "../terminal/terminal.js";
 import { counted, span } from "../terminal/units.js";
 import { accountOf, statOf } from "./accounts.js";
@@ -18,10 +16,13 @@ import type { LinkEvidence } from "./evidence.js";
 import { wilcoAt, type Finding, type WilcoCommand } from "./finding.js";
 import { checkProgram, explainRefusal } from "./gateway-checks.js";
 import { OpenFiles } from "./holders.js";
+import { reachHome } from "./home-access.js";
 import { findingLines, lastWord } from "./report.js";
 import { asUser, checkHome, checkRoom, checkUnapproved, finding, freeBytes, type HomeCheck } from "./station-checks.js";
 
-interface DoctorOptions extends StationOptions {
+interface DoctorOptions {
+  home?: string;
+  json?: boolean;
   link?: string;
   for?: number;
   passive?: boolean;

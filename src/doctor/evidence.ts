@@ -1,4 +1,4 @@
-import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
+import type { LinkSettings } from "../../firmware-bridge/families.js";
 import type { LoggedFrame } from "../../protocol/api/link-types.js";
 import type { NeighbourInfo } from "../../protocol/api/types.js";
 import type { LinkState } from "./tap.js";

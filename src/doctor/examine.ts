@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
-import { traitsOf } from "../../firmware-bridge/traits.js";
+import { attachmentOf, traitsOf, type LinkSettings } from "../../firmware-bridge/families.js";
 import { timingOf } from "../engine/neighbours/index.js";
-import { SAMPLE_MS, type Tap } from "./tap.js";
 import { deniesHearingUs, standings, type LinkEvidence, type Standing } from "./evidence.js";
+import { SAMPLE_MS, type Tap } from "./tap.js";
 
 /** A link that loses one frame in five each way fails this many times running in one case of sixty. */
 const ASKS_EACH = 4;
@@ -90,14 +89,14 @@ function whomToAsk(all: Standing[], others: string[]): string[] {
 }
 
 const hasNobodyToCall = ({ settings }: LinkEvidence, all: Standing[]): boolean =>
-  settings?.driver === "udp" &&
-  settings.peers.length === 0 &&
-  settings.multicast === undefined &&
+  settings !== undefined &&
+  attachmentOf(settings).onlyAnswers === true &&
   !all.some(({ heard, earlier }) => heard || earlier);
 
 /** Our question takes a turn, and so does each answer. */
 function answerTimeMs(settings: LinkSettings | undefined, stations: number): number {
   if (!settings) return UNKNOWN_LINK_MS;
-  const { turnMs, verdictWaitMs } = timingOf(traitsOf(settings));
-  return SLACK_MS + verdictWaitMs + (settings.driver === "udp" ? 2 : 1 + stations) * turnMs;
+  const traits = traitsOf(settings);
+  const { turnMs, verdictWaitMs } = timingOf(traits);
+  return SLACK_MS + verdictWaitMs + (traits.medium === "ip" ? 2 : 1 + stations) * turnMs;
 }

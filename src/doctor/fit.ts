@@ -1,15 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { deviceOf, endpointOf } from "../../firmware-bridge/endpoint.js";
+import { attachmentOf, deviceOf, type LinkSettings } from "../../firmware-bridge/families.js";
 import { decodeKissData, FEND } from "../../firmware-bridge/kiss/kiss-framing.js";
-import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
 import { Splitter } from "../../firmware-bridge/stream/splitter.js";
 import { decodeCobsFrame, DELIMITER } from "../../firmware-bridge/transparent/cobs-framing.js";
 import type { Fill } from "../../protocol/fill.js";
 import { Keyring } from "../engine/membership/index.js";
 import { isSilenced } from "../gateway/emcon.js";
 import { DeviceTap, type DeviceTerms } from "./device-tap.js";
-import { SAMPLE_MS } from "./tap.js";
 import type { Fit } from "./evidence.js";
+import { SAMPLE_MS } from "./tap.js";
 
 /** The commonest first. */
 const BAUDS = [9600, 115_200, 57_600, 19_200, 38_400, 4800, 2400, 1200];
@@ -43,7 +42,8 @@ export async function findFit(terms: DeviceTerms, raw: Buffer, stopped: AbortSig
   if (profile || deviceOf(settings) === undefined || !("baud" in settings)) return undefined;
   // Other drivers speak to their device as they open it, and at a wrong baud that could come out as anything.
   const onlyListens = FRAMINGS.some((framing) => framing.profile === settings.driver);
-  if (!onlyListens && (terms.passive || isSilenced(terms.silence, terms.name, endpointOf(settings)))) return undefined;
+  if (!onlyListens && (terms.passive || isSilenced(terms.silence, terms.name, attachmentOf(settings).endpoint)))
+    return undefined;
   for (const baud of BAUDS.filter((each) => each !== settings.baud)) {
     if (stopped.aborted) break;
     const fit = await listenAt({ ...terms, settings: { ...settings, baud } satisfies LinkSettings, passive: true });

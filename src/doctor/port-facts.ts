@@ -1,6 +1,5 @@
-import { parseAddress } from "../../firmware-bridge/settings/address.js";
-import { deviceOf, realDevice } from "../../firmware-bridge/endpoint.js";
-import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
+import { attachmentOf, deviceOf, type LinkSettings } from "../../firmware-bridge/families.js";
+import { realDevice } from "../../firmware-bridge/link/device-names.js";
 import { listPorts } from "../config/serial-ports.js";
 import { groupName, may, READ, statOf, WRITE, type Account } from "./accounts.js";
 import type { PortFacts } from "./evidence.js";
@@ -16,10 +15,8 @@ export interface Surroundings {
 /** `isBusy`: the driver could not have the port. Two programs may share a UDP port's number on different addresses. */
 export function portFacts(settings: LinkSettings, around: Surroundings, isBusy: boolean): PortFacts | undefined {
   const { gatewayUser, openFiles, taken } = around;
-  if (settings.driver === "udp") {
-    const port = isBusy && settings.listen ? parseAddress(settings.listen)?.port : undefined;
-    return port === undefined ? undefined : { present: [], holders: openFiles.ofUdpPort(port) };
-  }
+  const { udpPort } = attachmentOf(settings);
+  if (isBusy && udpPort !== undefined) return { present: [], holders: openFiles.ofUdpPort(udpPort) };
   const device = deviceOf(settings);
   if (device === undefined) return undefined;
   const stats = statOf(device);

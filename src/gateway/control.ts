@@ -1,18 +1,18 @@
 import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import type { LinkSettings } from "../../firmware-bridge/families.js";
 import type { Link } from "../../firmware-bridge/link/link.js";
-import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
 import { isSetupCall, type Call, type SetupMethod } from "../../protocol/api/calls.js";
 import { Refusal } from "../../protocol/api/errors.js";
 import type { LinkMeasurement, Reloaded } from "../../protocol/api/link-types.js";
 import type { Results } from "../../protocol/api/types.js";
+import type { Answer, Application, Session, SessionHost } from "../api/session.js";
+import type { Log } from "../common/log.js";
 import { readConfig, type Config } from "../config/config.js";
 import { adviseLink } from "../config/link-advice.js";
 import { checkLinkChange, profileListings, readLink, saveLinkChange } from "../config/link-form.js";
-import type { Log } from "../common/log.js";
 import type { Loop } from "./loop.js";
 import type { Metrics } from "./metrics.js";
-import type { Answer, Application, Session, SessionHost } from "../api/session.js";
 
 export interface ControlOptions {
   configFile: string;

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { isSameEndpoint } from "../../firmware-bridge/endpoint.js";
+import { isSameEndpoint } from "../../firmware-bridge/link/device-names.js";
 import type { Link } from "../../firmware-bridge/link/link.js";
 import type { Params } from "../../protocol/api/calls.js";
 import { Refusal } from "../../protocol/api/errors.js";
+import type { Answer } from "../api/session.js";
 import type { Input } from "../engine/base/index.js";
 import { unknownLink } from "../engine/link/index.js";
 import type { Clock } from "./clock.js";
-import type { Answer } from "../api/session.js";
 
 /** `station` also silences links that are configured later. */
 export interface EmconState {

@@ -1,29 +1,28 @@
 import { resolve } from "node:path";
-import { createLink } from "../../firmware-bridge/drivers.js";
+import { createLink, type LinkSettings } from "../../firmware-bridge/families.js";
 import type { Link } from "../../firmware-bridge/link/link.js";
-import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
 import { socketPathFault } from "../../protocol/api/socket-path.js";
 import { formatFill } from "../../protocol/fill.js";
 import { serveSocket } from "../api/server.js";
-import { readDamage } from "../store/damage-report.js";
-import { GuardedStore } from "../store/guarded-store.js";
 import { writeFileAtomic } from "../common/files.js";
-import { systemClock } from "./clock.js";
 import { readConfig } from "../config/config.js";
-import { Control } from "./control.js";
-import { removeDrafts } from "./drafts.js";
-import { emconFile } from "./emcon-file.js";
 import { readFill, stationName } from "../home/fill-file.js";
 import { DiskRequired, homeInMemory } from "../home/home-in-memory.js";
 import { lockHome } from "../home/home-lock.js";
 import { homePaths } from "../home/home.js";
+import { zeroizeHome } from "../home/zeroize.js";
+import { readDamage } from "../store/damage-report.js";
+import { GuardedStore } from "../store/guarded-store.js";
+import { systemClock } from "./clock.js";
+import { Control } from "./control.js";
+import { removeDrafts } from "./drafts.js";
+import { emconFile } from "./emcon-file.js";
 import { createLog } from "./log.js";
 import { Loop } from "./loop.js";
 import { Metrics } from "./metrics.js";
 import { serveSystemd } from "./service-manager.js";
 import { systemRandom } from "./system-random.js";
 import { VERSION } from "./version.js";
-import { zeroizeHome } from "../home/zeroize.js";
 
 export interface Gateway {
   name: string;
@@ -78,11 +77,12 @@ async function openStation(
   const inMemory = homeInMemory(home);
   if (inMemory && requireDisk) throw new DiskRequired(`${inMemory.cause} ${inMemory.cure}`);
   if (inMemory) log.warn(`${inMemory.cause} ${inMemory.cure}`);
-  const store = await GuardedStore.open({ path: paths.store, fill, maxBytes: config.store.maxBytes, log });
+  const onReplaced = (): void => loop.wake();
+  const store = await GuardedStore.open({ path: paths.store, fill, maxBytes: config.store.maxBytes, log, onReplaced });
   closers.push(() => store.close());
 
   const linkFor = (link: string, settings: LinkSettings): Link =>
-    createLink(settings, (text) => log.warn({ link }, text));
+    createLink(settings, { warn: (text) => log.warn({ link }, text) });
   const links = new Map([...config.links].map(([link, settings]) => [link, linkFor(link, settings)]));
   const loop = new Loop({
     fill,
@@ -105,7 +105,6 @@ async function openStation(
     version: VERSION,
   });
   closers.push(() => loop.stop().then(() => loop.closeLinks()));
-  store.onReplaced = () => loop.wake();
   loop.start();
   const metrics = new Metrics(loop, log);
   closers.push(() => metrics.listenOn(undefined));

@@ -1,12 +1,11 @@
 import { existsSync, lstatSync, readlinkSync, realpathSync, statSync, unlinkSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
+import { fileFault, syncDirectory } from "../common/files.js";
 import { homeInMemory } from "./home-in-memory.js";
 import { homePaths } from "./home.js";
 import { isRemovable, mediaUnder } from "./media.js";
 import { mountOf } from "./mounts.js";
 import { overwrite } from "./overwrite.js";
-import { syncDirectory } from "../store/sync-directory.js";
-import { fileFault } from "../cli/files.js";
 
 /** What became of the file that a fill was loaded from, and the sentences that say so. */
 export interface Carried {

@@ -1,8 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { formatFill, type Fill } from "../../protocol/fill.js";
-import { syncDirectory } from "../store/sync-directory.js";
-import { writeFileAtomic } from "../common/files.js";
+import { syncDirectory, writeFileAtomic } from "../common/files.js";
 import { HOME_MODE, homePaths, PRIVATE_FILE_MODE } from "./home.js";
 import { STARTER_CONFIG } from "./starter-config.js";
 

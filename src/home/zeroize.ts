@@ -1,6 +1,6 @@
 import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { syncDirectory } from "../store/sync-directory.js";
+import { syncDirectory } from "../common/files.js";
 import { homePaths } from "./home.js";
 import { retiredHomes } from "./install-fill.js";
 import { overwrite } from "./overwrite.js";

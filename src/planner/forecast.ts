@@ -1,3 +1,4 @@
+import { familyOf } from "../../firmware-bridge/families.js";
 import type { Counters, Medium } from "../sim/medium.js";
 import { HOUR } from "../sim/virtual-time.js";
 import { World } from "../sim/world.js";
@@ -53,7 +54,12 @@ export async function forecast(plan: Plan, onProgress: (elapsedMs: number) => vo
 }
 
 function addChannel(world: World, { name, stations, settings, conditions, range }: ChannelPlan): Medium {
-  const medium = world[settings.driver === "udp" ? "addIp" : "addRadio"](name, stations, settings, conditions);
+  const medium = world[familyOf(settings.driver).medium === "ip" ? "addIp" : "addRadio"](
+    name,
+    stations,
+    settings,
+    conditions,
+  );
   medium.setRange(range);
   return medium;
 }

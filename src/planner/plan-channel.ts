@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { asFields, checkFields, show, takeField, tidyFields } from "../../firmware-bridge/settings/fields.js";
-import { nearestName } from "../../firmware-bridge/settings/names.js";
+import { familyOf, type LinkSettings } from "../../firmware-bridge/families.js";
 import { loadProfile, profileNames } from "../../firmware-bridge/profiles/profiles.js";
 import { resolveSettings } from "../../firmware-bridge/profiles/resolve.js";
-import { SETTINGS, type LinkSettings } from "../../firmware-bridge/settings/schema.js";
+import { asFields, checkFields, show, takeField, tidyFields } from "../../firmware-bridge/settings/fields.js";
+import { nearestName } from "../../firmware-bridge/settings/names.js";
 import { SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
 import type { NetPlan } from "../../protocol/authority.js";
 import type { IpConditions } from "../sim/ip-network.js";
@@ -34,8 +34,8 @@ export function readChannel(name: string, section: unknown, net: NetPlan, baseDi
   const [profile, rest] = takeField(asFields(section), "profile");
   if (typeof profile !== "string") throw missingProfile(name, Object.keys(rest));
   const { driver } = loadProfile(profile, baseDir);
-  const linkSchema: z.ZodObject = SETTINGS[driver];
-  const pathSchema = driver === "udp" ? ipPath : radioPath;
+  const { settings: linkSchema, medium } = familyOf(driver);
+  const pathSchema = medium === "ip" ? ipPath : radioPath;
   const fields = Object.entries(tidyFields(linkSchema.omit({ driver: true }).extend(pathSchema.shape), rest));
   const ofPath = Object.fromEntries(fields.filter(([field]) => field in pathSchema.shape));
   const ofLink = Object.fromEntries(fields.filter(([field]) => !(field in pathSchema.shape)));

@@ -5,7 +5,7 @@ import { SettingError, under } from "../../firmware-bridge/settings/setting-erro
 import { LIMITS } from "../../protocol/api/limits.js";
 import { createNet, type NetPlan } from "../../protocol/authority.js";
 import { EVERYONE } from "../../protocol/roster.js";
-import { splitNames } from "../cli/support/arguments.js";
+import { splitNames } from "../common/names.js";
 
 /** Reads a list of names, or names with commas between them. `check` throws a SettingError for one that will not do. */
 function readNames(value: unknown, check: (name: string) => void): string[] {

@@ -1,4 +1,4 @@
-import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
+import type { LinkSettings } from "../../firmware-bridge/families.js";
 import { frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
 import type { Clock } from "../gateway/clock.js";
 import { FadingPath, type Fading } from "./fading.js";

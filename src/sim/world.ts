@@ -1,5 +1,4 @@
-import type { LinkSettings } from "../../firmware-bridge/settings/schema.js";
-import { traitsOf } from "../../firmware-bridge/traits.js";
+import { traitsOf, type LinkSettings } from "../../firmware-bridge/families.js";
 import { amendNet, createNet, type Amendment, type Authority } from "../../protocol/authority.js";
 import type { Fill } from "../../protocol/fill.js";
 import { formatUpdate } from "../../protocol/update.js";

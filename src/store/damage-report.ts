@@ -1,8 +1,7 @@
 import { lchownSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Damage, Losses } from "../../protocol/api/types.js";
-import { writeFileAtomic } from "../common/files.js";
-import { syncDirectory } from "./sync-directory.js";
+import { syncDirectory, writeFileAtomic } from "../common/files.js";
 
 const REPORTS_KEPT = 16;
 const reportFile = (path: string): string => join(path, "damage.json");

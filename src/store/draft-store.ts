@@ -1,12 +1,12 @@
-import { closeSync, existsSync, fsyncSync, lchownSync, linkSync, openSync } from "node:fs";
-import { readdirSync, renameSync, rmSync, statfsSync, statSync } from "node:fs";
+import { closeSync, existsSync, fsyncSync, lchownSync, linkSync, openSync, readdirSync, renameSync } from "node:fs";
+import { rmSync, statfsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { open } from "lmdb";
 import type { Fill } from "../../protocol/fill.js";
+import { syncDirectory } from "../common/files.js";
 import { OPTIONS, type Database } from "./lmdb-files.js";
 import { RecordCodec } from "./record-codec.js";
 import { cipherKeyOf, CLOCK_KEY, identityOf } from "./store-identity.js";
-import { syncDirectory } from "./sync-directory.js";
 
 const DRAFT = "data.mdb.new";
 const BATCH_BYTES = 8 << 20;

@@ -2,6 +2,7 @@ import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Damage } from "../../protocol/api/types.js";
+import type { Log } from "../common/log.js";
 import { MissingRecord, type Tx } from "../engine/storage/index.js";
 import { readDamage } from "./damage-report.js";
 import { removeDraft } from "./draft-store.js";
@@ -21,7 +22,9 @@ const RETRY_MS = 30_000;
 const LMDB_FAULTS: unknown[] = [-30797, -30796, -30787, -30782];
 
 export interface GuardOptions extends StoreOptions {
-  log: Record<"warn" | "error", (fields: object, text: string) => void>;
+  log: Log;
+  /** Called when a recovery has replaced the store. The next transaction fails, so that a new engine starts. */
+  onReplaced?(): void;
   /** How long the start may be held up. The rest of the store is read while the gateway runs. */
   readBeforeStartMs?: number;
   /** Likewise for a recovery. Transactions fail until it is done. */
@@ -33,8 +36,6 @@ export interface GuardOptions extends StoreOptions {
  * does ends the process, so after two starts that ended early all of the store is read before the next.
  */
 export class GuardedStore implements LmdbStore {
-  /** The next transaction fails, so that the engine forgets what it knew of the old store. */
-  onReplaced: () => void = () => undefined;
   private store: LmdbStore | undefined;
   private refusal: Error | undefined;
   private recovering: Promise<void> | undefined;
@@ -157,7 +158,7 @@ export class GuardedStore implements LmdbStore {
         else log.warn({}, "the store is whole. If this recurs without power cuts, check the disk and the memory");
         this.store = await openLmdbStore(this.options);
         this.mark(0);
-        this.onReplaced();
+        this.options.onReplaced?.();
       } catch (error) {
         firstTry = undefined;
         this.refusal = error as Error;

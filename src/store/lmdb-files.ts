@@ -2,9 +2,9 @@ import { accessSync, chmodSync, constants, existsSync, mkdirSync, renameSync, rm
 import { dirname, join } from "node:path";
 import { open, type RootDatabase, type RootDatabaseOptionsWithPath } from "lmdb";
 import type { Fill } from "../../protocol/fill.js";
+import { syncDirectory } from "../common/files.js";
 import { identityOf } from "./store-identity.js";
 import { StoreReader } from "./store-reader.js";
-import { syncDirectory } from "./sync-directory.js";
 import { hasIdentity, StoreDamaged } from "./verify-store.js";
 
 export type Database = RootDatabase<Buffer, string>;

@@ -2,21 +2,19 @@ import type { Message, Subscription } from "../../client/index.js";
 import type { Surroundings } from "../adapter.js";
 import type { ApplyLimits, Database } from "./database.js";
 import type { SendTerms } from "./hand-over.js";
-import { openDatabase } from "../../cli/adapters/open-database.js";
 import { patiently } from "./patience.js";
 import { Receiver, WINDOW } from "./receiver.js";
 import { claimOutbox, runSender } from "./sender.js";
 
 export interface SqlOptions extends SendTerms, ApplyLimits {
-  db: string;
   acceptFrom: string[];
   receiveOnly: boolean;
 }
 
-export async function runSql(given: Surroundings, options: SqlOptions): Promise<void> {
+export async function runSql(given: Surroundings, database: Database, options: SqlOptions): Promise<void> {
   const failed = new AbortController();
   const surroundings = { ...given, signal: AbortSignal.any([given.signal, failed.signal]) };
-  const database = await openDatabase(options.db, true);
+
   try {
     await replicate(surroundings, database, options);
   } catch (error) {
@@ -24,7 +22,6 @@ export async function runSql(given: Surroundings, options: SqlOptions): Promise<
     if (!given.signal.aborted) throw error;
   } finally {
     failed.abort();
-    await database.close();
   }
 }
 

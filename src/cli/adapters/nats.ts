@@ -1,8 +1,8 @@
 import { createSecureContext } from "node:tls";
 import { runBridge } from "../../adapters/nats/bridge.js";
 import { parseCredentials, type Access } from "../../adapters/nats/connection.js";
-import { splitNames } from "../support/arguments.js";
-import { parseKeyFileAt, readKeyFile } from "../files.js";
+import { splitNames } from "../../common/names.js";
+import { parseKeyFileAt, readKeyFile } from "../../home/key-files.js";
 import type { StationOptions } from "../support/station.js";
 import { runAdapter } from "./run-adapter.js";
 

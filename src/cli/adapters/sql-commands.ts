@@ -17,7 +17,7 @@ interface RecordOptions extends StationOptions {
   to?: string[];
 }
 
-type RunOptions = StationOptions & Omit<SqlOptions, "db" | "topic" | "acceptFrom" | "timeoutMs"> & Partial<SqlOptions>;
+type RunOptions = RecordOptions & Omit<SqlOptions, "topic" | "acceptFrom" | "timeoutMs"> & Partial<SqlOptions>;
 
 function needed(value: string | undefined, option: string): string {
   if (!value) throw new Error(`Give ${option}. See --help.`);
@@ -27,9 +27,12 @@ function needed(value: string | undefined, option: string): string {
 export function sql(options: RunOptions & { timeout: number; ttl?: number }): Promise<void> {
   const { acceptFrom = [], timeout: timeoutMs, ttl: ttlMs } = options;
   const [db, topic] = [needed(options.db, "--db"), needed(options.topic, "--topic")];
-  return runAdapter("sql", options, (surroundings) =>
-    runSql(surroundings, { ...options, db, topic, acceptFrom, timeoutMs, ttlMs }),
-  );
+  return runAdapter("sql", options, async (surroundings) => {
+    const database = await openDatabase(db, true);
+    await runSql(surroundings, database, { ...options, topic, acceptFrom, timeoutMs, ttlMs }).finally(() =>
+      database.close(),
+    );
+  });
 }
 
 async function withDatabase<T>({ db }: RecordOptions, work: (database: Database) => Promise<T>): Promise<T> {

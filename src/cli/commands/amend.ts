@@ -1,8 +1,8 @@
-import { splitNames } from "../support/arguments.js";
-import { readBody, type BodyOptions } from "../support/read-body.js";
-import { withClient, type StationOptions } from "../support/station.js";
+import { splitNames } from "../../common/names.js";
 import { print, printJson } from "../../terminal/terminal.js";
 import { counted } from "../../terminal/units.js";
+import { readBody, type BodyOptions } from "../support/read-body.js";
+import { withClient, type StationOptions } from "../support/station.js";
 import { waitForVerdicts } from "../support/wait.js";
 import { printStatus } from "./records.js";
 

@@ -1,12 +1,12 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { WilcoError, type Client } from "../../client/index.js";
-import { courierFileName, readCourierFile, writeCourierFile } from "../courier/courier-file.js";
-import { fileFault } from "../files.js";
-import { withClient, type StationOptions } from "../support/station.js";
+import { fileFault } from "../../common/files.js";
 import { withLiveLine } from "../../terminal/live-line.js";
 import { print, printJson } from "../../terminal/terminal.js";
 import { counted, size } from "../../terminal/units.js";
+import { courierFileName, readCourierFile, writeCourierFile } from "../courier/courier-file.js";
+import { withClient, type StationOptions } from "../support/station.js";
 
 export function courierExport(path: string, options: StationOptions & { to?: string[] }): Promise<void> {
   return withClient(

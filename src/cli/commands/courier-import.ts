@@ -1,12 +1,12 @@
 import { readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { WilcoError, type Client, type Imported } from "../../client/index.js";
-import { courierFileName, isCourierFileName, readCourierFile, type Ending } from "../courier/courier-file.js";
-import { fileFault } from "../files.js";
-import { withClient, type StationOptions } from "../support/station.js";
+import { fileFault } from "../../common/files.js";
 import { withLiveLine } from "../../terminal/live-line.js";
 import { print, printJson, warn } from "../../terminal/terminal.js";
 import { counted } from "../../terminal/units.js";
+import { courierFileName, isCourierFileName, readCourierFile, type Ending } from "../courier/courier-file.js";
+import { withClient, type StationOptions } from "../support/station.js";
 
 interface FileReport extends Imported {
   file: string;

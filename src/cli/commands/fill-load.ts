@@ -1,16 +1,17 @@
 import { existsSync } from "node:fs";
 import { socketPathFault } from "../../../protocol/api/socket-path.js";
 import { parseFill, sameBytes, type Fill } from "../../../protocol/fill.js";
+import { fileFault } from "../../common/files.js";
+import { clearCarriedFill } from "../../home/carried-fill.js";
 import { readFill, stationName } from "../../home/fill-file.js";
 import { lockHome } from "../../home/home-lock.js";
 import { homePaths, resolveHome } from "../../home/home.js";
 import { installFill, makeHome, retire } from "../../home/install-fill.js";
+import { parseKeyFileAt } from "../../home/key-files.js";
 import { openLmdbStore } from "../../store/lmdb-store.js";
-import { clearCarriedFill } from "../../home/carried-fill.js";
-import { fileFault, parseKeyFileAt } from "../files.js";
-import type { StationOptions } from "../support/station.js";
 import { print, printJson, warn } from "../../terminal/terminal.js";
 import { shellWord } from "../../terminal/units.js";
+import type { StationOptions } from "../support/station.js";
 
 const STORE_BYTES = 1024 ** 3;
 

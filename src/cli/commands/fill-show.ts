@@ -3,11 +3,11 @@ import { bytesToHex } from "@noble/hashes/utils.js";
 import { parseFill } from "../../../protocol/fill.js";
 import { readFill, stationName } from "../../home/fill-file.js";
 import { homePaths, resolveHome } from "../../home/home.js";
-import { parseKeyFileAt } from "../files.js";
-import { groupsOf } from "../net/groups.js";
-import type { StationOptions } from "../support/station.js";
+import { parseKeyFileAt } from "../../home/key-files.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson } from "../../terminal/terminal.js";
+import { groupsOf } from "../net/groups.js";
+import type { StationOptions } from "../support/station.js";
 
 const fingerprint = (publicKey: Uint8Array): string => bytesToHex(sha256(publicKey).subarray(0, 8));
 

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { amendNet, type Amendment } from "../../../protocol/authority.js";
 import type { Roster } from "../../../protocol/roster.js";
-import { splitNames } from "../support/arguments.js";
-import { groupsOf } from "../net/groups.js";
-import { NetFolder } from "../net/net-folder.js";
+import { splitNames } from "../../common/names.js";
 import { print, printJson } from "../../terminal/terminal.js";
 import { shellWord } from "../../terminal/units.js";
+import { groupsOf } from "../net/groups.js";
+import { NetFolder } from "../net/net-folder.js";
 
 interface NetOptions {
   net: string;

@@ -2,11 +2,10 @@ import { randomBytes } from "node:crypto";
 import { lstatSync, mkdirSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { createNet, formatAuthority } from "../../../protocol/authority.js";
-import { writeFileAtomic } from "../../common/files.js";
+import { syncDirectory, writeFileAtomic } from "../../common/files.js";
+import { splitNames } from "../../common/names.js";
 import { HOME_MODE, PRIVATE_FILE_MODE } from "../../home/home.js";
 import { installFill } from "../../home/install-fill.js";
-import { syncDirectory } from "../../store/sync-directory.js";
-import { splitNames } from "../support/arguments.js";
 import { print, printJson } from "../../terminal/terminal.js";
 import { counted, shellWord } from "../../terminal/units.js";
 

@@ -1,8 +1,8 @@
 import type { RosterStatus, WilcoError } from "../../client/index.js";
-import { readKeyFile } from "../files.js";
-import { withClient, type StationOptions } from "../support/station.js";
+import { readKeyFile } from "../../home/key-files.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson } from "../../terminal/terminal.js";
+import { withClient, type StationOptions } from "../support/station.js";
 
 const ADVICE = "Give the latest .update file from the authority's folder.";
 

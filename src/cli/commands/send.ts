@@ -1,5 +1,5 @@
 import type { Precedence } from "../../client/index.js";
-import { splitNames } from "../support/arguments.js";
+import { splitNames } from "../../common/names.js";
 import { readBody, type BodyOptions } from "../support/read-body.js";
 import { withClient, type StationOptions } from "../support/station.js";
 import { reportAccepted } from "../support/wait.js";

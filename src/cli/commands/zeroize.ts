@@ -2,10 +2,10 @@ import { existsSync } from "node:fs";
 import { createInterface } from "node:readline/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "../../client/index.js";
+import { fileFault } from "../../common/files.js";
 import { lockHome } from "../../home/home-lock.js";
 import { homePaths, resolveHome } from "../../home/home.js";
 import { zeroizeHome } from "../../home/zeroize.js";
-import { fileFault } from "../files.js";
 import { oneLine, print } from "../../terminal/terminal.js";
 
 const PATIENCE_MS = 5000;

@@ -4,7 +4,7 @@ import { open, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { COURIER_MAGIC, MAX_COURIER_RECORD_BYTES } from "../../../protocol/courier.js";
 import type { Info } from "../../client/index.js";
-import { syncDirectory } from "../../store/sync-directory.js";
+import { syncDirectory } from "../../common/files.js";
 
 const MAGIC = Buffer.from(COURIER_MAGIC);
 const LENGTH_BYTES = 4;

@@ -6,13 +6,12 @@ import { formatAuthority, parseAuthority, type Amended, type Authority } from ".
 import { formatFill, parseFill, sameBytes, type Fill } from "../../../protocol/fill.js";
 import { formatKeyFile, parseKeyFile } from "../../../protocol/key-files.js";
 import { formatUpdate } from "../../../protocol/update.js";
-import { writeFileAtomic } from "../../common/files.js";
+import { fileFault, syncDirectory, writeFileAtomic } from "../../common/files.js";
 import { stationName } from "../../home/fill-file.js";
 import { lockHome, type HomeLock } from "../../home/home-lock.js";
 import { homePaths, PRIVATE_FILE_MODE } from "../../home/home.js";
 import { installFill, makeHome, retire } from "../../home/install-fill.js";
-import { syncDirectory } from "../../store/sync-directory.js";
-import { fileFault, parseKeyFileAt } from "../files.js";
+import { parseKeyFileAt } from "../../home/key-files.js";
 import { warn } from "../../terminal/terminal.js";
 
 const UPDATE_NAME = /^roster-(\d+)\.update$/;

@@ -1,14 +1,13 @@
 import { resolve } from "node:path";
-import type { z } from "zod";
-import { realDevice } from "../../../firmware-bridge/endpoint.js";
+import { familyOf } from "../../../firmware-bridge/families.js";
+import { realDevice } from "../../../firmware-bridge/link/device-names.js";
 import { describeProfile, listProfiles, type ProfileInfo } from "../../../firmware-bridge/profiles/catalogue.js";
 import { checkFields, takeField, type Fields } from "../../../firmware-bridge/settings/fields.js";
-import { SETTINGS } from "../../../firmware-bridge/settings/schema.js";
 import { checkNewName, writtenLinks } from "../../config/config-edit.js";
+import { listPorts } from "../../config/serial-ports.js";
 import { table } from "../../terminal/table.js";
 import { warn } from "../../terminal/terminal.js";
 import { profileFromHome, readAssignments, splitAssignment, type Assignment } from "./assignments.js";
-import { listPorts } from "../../config/serial-ports.js";
 import type { Questions } from "./questions.js";
 
 /** A link as far as it is known. */
@@ -128,7 +127,7 @@ function userOf({ home, name }: Draft, port: string): string | undefined {
 /** Takes all of the values or, if one is wrong in itself, none. */
 function accept(draft: Draft, assignments: Assignment[]): void {
   const { fields, notes } = readAssignments(draft.profile.settings, assignments);
-  const schema: z.ZodObject = SETTINGS[draft.profile.driver];
+  const schema = familyOf(draft.profile.driver).settings;
   checkFields(schema.partial(), Object.fromEntries(Object.entries(fields).filter(([name]) => name in schema.shape)));
   tell(...notes);
   if ("device" in fields) delete draft.fields.tcp;

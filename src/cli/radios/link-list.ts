@@ -1,14 +1,15 @@
 import { existsSync } from "node:fs";
-import { deviceOf, realDevice } from "../../../firmware-bridge/endpoint.js";
+import { deviceOf } from "../../../firmware-bridge/families.js";
+import { realDevice } from "../../../firmware-bridge/link/device-names.js";
 import type { Fields } from "../../../firmware-bridge/settings/fields.js";
 import { inline } from "../../../firmware-bridge/settings/yaml-edit.js";
 import type { LinkInfo } from "../../client/index.js";
 import { listLinks, type ListedLink } from "../../config/config-edit.js";
+import { listPorts } from "../../config/serial-ports.js";
 import { homePaths, resolveHome } from "../../home/home.js";
-import type { StationOptions } from "../support/station.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson, warn } from "../../terminal/terminal.js";
-import { listPorts } from "../../config/serial-ports.js";
+import type { StationOptions } from "../support/station.js";
 import { ifRunning } from "./running-gateway.js";
 
 const PLACES = ["device", "tcp", "listen"];

@@ -1,18 +1,17 @@
 import { randomBytes } from "node:crypto";
 import { closeSync, fstatSync, fsyncSync, lstatSync, openSync, readSync, renameSync, rmSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { fileFault, syncDirectory } from "../../common/files.js";
 import { stationName } from "../../home/fill-file.js";
 import { PRIVATE_FILE_MODE, resolveHome } from "../../home/home.js";
 import { readBackup, writeBackup } from "../../store/backup-file.js";
 import { pace } from "../../store/pace.js";
 import type { Entry } from "../../store/store-reader.js";
-import { syncDirectory } from "../../store/sync-directory.js";
-import { fileFault } from "../files.js";
-import type { StationOptions } from "../support/station.js";
-import { stopSignal } from "../../terminal/stop-signal.js";
 import { withLiveLine } from "../../terminal/live-line.js";
+import { stopSignal } from "../../terminal/stop-signal.js";
 import { print, printJson } from "../../terminal/terminal.js";
 import { counted, size } from "../../terminal/units.js";
+import type { StationOptions } from "../support/station.js";
 import { withSnapshot, type Snapshot } from "./snapshot.js";
 
 export async function backup(name: string, options: StationOptions): Promise<void> {

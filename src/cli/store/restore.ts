@@ -1,22 +1,22 @@
 import { closeSync, existsSync, fstatSync, lchownSync, mkdirSync, openSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { allBackupKeys, parseFill, type Fill } from "../../../protocol/fill.js";
+import { fileFault, syncDirectory } from "../../common/files.js";
 import { carryForward, Restored } from "../../engine/recovery/index.js";
 import { isReadableFormat } from "../../engine/storage/index.js";
 import { readFill, stationName } from "../../home/fill-file.js";
 import { lockHome } from "../../home/home-lock.js";
 import { homePaths, resolveHome } from "../../home/home.js";
+import { parseKeyFileAt } from "../../home/key-files.js";
 import { readBackup, type Contents } from "../../store/backup-file.js";
 import { DraftStore } from "../../store/draft-store.js";
 import { pace } from "../../store/pace.js";
 import { CLOCK_KEY, strangerOf } from "../../store/store-identity.js";
 import { StoreReader } from "../../store/store-reader.js";
-import { syncDirectory } from "../../store/sync-directory.js";
-import { fileFault, parseKeyFileAt } from "../files.js";
-import type { StationOptions } from "../support/station.js";
 import { withLiveLine } from "../../terminal/live-line.js";
 import { print, printJson } from "../../terminal/terminal.js";
 import { counted } from "../../terminal/units.js";
+import type { StationOptions } from "../support/station.js";
 
 export async function restore(name: string, options: StationOptions & { fill?: string }): Promise<void> {
   const home = resolveHome(options.home);

@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Fill } from "../../../protocol/fill.js";
+import { fileFault } from "../../common/files.js";
 import { readFill } from "../../home/fill-file.js";
 import { homePaths } from "../../home/home.js";
 import { holdingSnapshot } from "../../store/hold-snapshot.js";
 import { StoreReader } from "../../store/store-reader.js";
 import { hasIdentity } from "../../store/verify-store.js";
-import { fileFault } from "../files.js";
 
 export interface Snapshot {
   reader: StoreReader;

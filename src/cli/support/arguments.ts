@@ -1,5 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { parseAddress, type Address } from "../../../firmware-bridge/settings/address.js";
+import { splitNames } from "../../common/names.js";
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, min: 60_000, h: 3_600_000, d: 86_400_000 };
 
@@ -28,13 +29,6 @@ export function listenAddress(text: string): Address {
   const address = parseAddress(whole.replace(/:0$/, ":1"));
   if (!address) throw new InvalidArgumentError("Give PORT or HOST:PORT, such as 192.168.1.10:4780.");
   return whole.endsWith(":0") ? { ...address, port: 0 } : address;
-}
-
-export function splitNames(...lists: string[]): string[] {
-  return lists
-    .flatMap((list) => list.split(","))
-    .map((name) => name.trim())
-    .filter((name) => name !== "");
 }
 
 export const names = (text: string, earlier: string[] = []): string[] => [...earlier, ...splitNames(text)];

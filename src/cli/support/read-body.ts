@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { decodeUtf8, JsonText, LIMITS } from "../../client/index.js";
-import { fileFault } from "../files.js";
+import { fileFault } from "../../common/files.js";
 import { warn } from "../../terminal/terminal.js";
 
 export interface BodyOptions {

@@ -1,11 +1,12 @@
 import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { clipped } from "../../common/clipped.js";
 import type { WilcoError } from "../core/errors.js";
 import type { Listener, WilcoEvent } from "../core/types.js";
 import { checkStation, type Place } from "./place.js";
 import { endsWithin } from "./time-limit.js";
 import type { Acknowledgement, Agent, AgentState, AgentStatus, AnyAgentKind } from "./types.js";
-import { isObject, reasonOf, ROLL_CALL, shorten, toNote, type Luggage } from "./vocabulary.js";
+import { isObject, reasonOf, ROLL_CALL, toNote, type Luggage } from "./vocabulary.js";
 
 /** After one of these the agent may be alive elsewhere, so it must not be reported as failed. */
 const OUT_OF_OUR_HANDS = ["superseded", "listener_exists", "no_gateway", "closed"];
@@ -223,7 +224,7 @@ export class Runner {
   private async report(what: string, { note, command }: Pick<AgentStatus, "note" | "command"> = {}): Promise<void> {
     const { mode, itinerary, stop, vocal, parent } = this.luggage;
     const state: AgentState = this.ending?.state ?? (mode === "stopping" || this.moving ? "moving" : mode);
-    const body: AgentStatus = { state, itinerary, stop, vocal, parent, note: note && shorten(note), command };
+    const body: AgentStatus = { state, itinerary, stop, vocal, parent, note: note && clipped(note), command };
     const replaces = what === "present" ? ROLL_CALL : undefined;
     await this.place.client.emit({ source: this.name, type: `agent.${what}`, body, replaces });
   }

@@ -1,4 +1,4 @@
-import { LIMITS } from "../../../protocol/api/limits.js";
+import { clipped } from "../../common/clipped.js";
 import type { Acknowledgement, AgentState, AgentStatus, JsonObject } from "./types.js";
 
 /** Multicast. Every agent that hears it answers with `agent.present`. */
@@ -49,15 +49,9 @@ function isAnswered(command: unknown): boolean {
   return typeof command.id === "string" && typeof command.type === "string" && typeof command.obeyed === "boolean";
 }
 
-/** Cut to what a verdict can carry. */
-export function shorten(text: string): string {
-  const room = new Uint8Array(LIMITS.textBytes);
-  return Buffer.from(room.buffer, 0, new TextEncoder().encodeInto(text, room).written).toString();
-}
-
 /** A refusal is the note of a pass, because a fail would hold the sender's later commands. */
 export function toNote({ obeyed, note }: Acknowledgement): string | undefined {
-  return obeyed && note === undefined ? undefined : shorten(`${obeyed ? OBEYED : REFUSED}${note}`);
+  return obeyed && note === undefined ? undefined : clipped(`${obeyed ? OBEYED : REFUSED}${note}`);
 }
 
 export function fromNote(note: string | undefined): Acknowledgement {

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { traitsOf } from "../../../firmware-bridge/families.js";
 import { uiHeader } from "../../../firmware-bridge/kiss/ax25.js";
 import { decodeKiss, encodeKiss, FEND } from "../../../firmware-bridge/kiss/kiss-framing.js";
 import { pad, unpad } from "../../../firmware-bridge/kiss/padding.js";
 import { checkStationOwn, resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { Splitter } from "../../../firmware-bridge/stream/splitter.js";
-import { traitsOf } from "../../../firmware-bridge/traits.js";
 import { attach, FakeCable, pass, useVirtualTime } from "../../rigs/drivers/fake-cable.js";
 import { bytes, hex } from "../../rigs/drivers/links.js";
 

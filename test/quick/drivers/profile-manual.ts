@@ -1,6 +1,6 @@
+import type { Driver } from "../../../firmware-bridge/families.js";
 import { listProfiles, type ProfileInfo } from "../../../firmware-bridge/profiles/catalogue.js";
 import { TESTED } from "../../../firmware-bridge/profiles/profile-schema.js";
-import type { Driver } from "../../../firmware-bridge/settings/schema.js";
 import type { SettingInfo } from "../../../firmware-bridge/profiles/setting-info.js";
 import { inline } from "../../../firmware-bridge/settings/yaml-edit.js";
 

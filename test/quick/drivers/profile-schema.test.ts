@@ -1,9 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { DRIVERS } from "../../../firmware-bridge/families.js";
 import { describeProfile, listProfiles } from "../../../firmware-bridge/profiles/catalogue.js";
 import { profileJsonSchema } from "../../../firmware-bridge/profiles/profile-schema.js";
-import { DRIVERS } from "../../../firmware-bridge/settings/schema.js";
 import { scratchDir } from "../../rigs/system/scratch.js";
 import { withTables } from "./profile-manual.js";
 

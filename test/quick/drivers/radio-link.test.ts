@@ -1,10 +1,8 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import { createRadioLink } from "../../../firmware-bridge/drivers.js";
 import { encodeKiss } from "../../../firmware-bridge/kiss/kiss-framing.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
-import type { RadioSettings } from "../../../firmware-bridge/settings/schema.js";
 import { encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
-import { bytes, hex, watch } from "../../rigs/drivers/links.js";
+import { createRadioLink, bytes, hex, watch } from "../../rigs/drivers/links.js";
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
@@ -25,7 +23,7 @@ async function radio(profile: string, overrides = {}, { silent = false } = {}) {
     onData: (hear: (data: Uint8Array) => void) => void (port.deliver = hear),
     close: async () => void (port.closed = true),
   };
-  const link = createRadioLink(resolveSettings(profile, overrides) as RadioSettings, async () => port);
+  const link = createRadioLink(resolveSettings(profile, overrides), async () => port);
   if (silent) await link.silence(true);
   const watched = watch(link);
   await pass(0);

@@ -1,8 +1,8 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { traitsOf } from "../../../firmware-bridge/families.js";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { rnodeFrameMs } from "../../../firmware-bridge/rnode/lora-airtime.js";
 import type { RNodeSettings } from "../../../firmware-bridge/rnode/rnode-settings.js";
-import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
-import { traitsOf } from "../../../firmware-bridge/traits.js";
 import { frameAirMs } from "../../../protocol/airtime.js";
 import { FakeRNode } from "../../rigs/drivers/fake-rnode.js";
 import { bytes, hex } from "../../rigs/drivers/links.js";

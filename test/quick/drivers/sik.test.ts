@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
+import { traitsOf } from "../../../firmware-bridge/families.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
-import { traitsOf } from "../../../firmware-bridge/traits.js";
 import { encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
 import { attach, FakeCable, pass, useVirtualTime } from "../../rigs/drivers/fake-cable.js";
 import { FakeSik } from "../../rigs/drivers/fake-sik.js";

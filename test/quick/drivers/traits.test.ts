@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { traitsOf } from "../../../firmware-bridge/families.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
-import { traitsOf } from "../../../firmware-bridge/traits.js";
 
 const traits = (profile: string, overrides = {}) => traitsOf(resolveSettings(profile, overrides));
 

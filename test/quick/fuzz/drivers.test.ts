@@ -1,13 +1,11 @@
 import assert from "node:assert/strict";
 import { expect, onTestFinished } from "vitest";
-import { createRadioLink } from "../../../firmware-bridge/drivers.js";
 import { uiHeader } from "../../../firmware-bridge/kiss/ax25.js";
 import { encodeKiss } from "../../../firmware-bridge/kiss/kiss-framing.js";
 import { pad } from "../../../firmware-bridge/kiss/padding.js";
 import { LinkError } from "../../../firmware-bridge/link/link-error.js";
 import { RNODE } from "../../../firmware-bridge/rnode/commands.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
-import type { RadioSettings } from "../../../firmware-bridge/settings/schema.js";
 import type { OpenPort } from "../../../firmware-bridge/stream/port.js";
 import { encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
 import type { SeededRandom } from "../../../src/sim/seeded-random.js";
@@ -17,6 +15,7 @@ import { FakeSik } from "../../rigs/drivers/fake-sik.js";
 import { FakeSisServer, sisMessage } from "../../rigs/drivers/fake-sis-server.js";
 import { fuzz } from "./fuzz.js";
 import { mutateBytes } from "./mutate.js";
+import { createRadioLink } from "../../rigs/drivers/links.js";
 
 useVirtualTime();
 
@@ -52,7 +51,7 @@ function fuzzDriver(name: string, profile: string, overrides: object, build: () 
         close: async () => void (hear = () => {}),
       };
     };
-    const link = createRadioLink(resolveSettings(profile, overrides) as RadioSettings, open);
+    const link = createRadioLink(resolveSettings(profile, overrides), open);
     onTestFinished(() => link.close());
     link.start((event) => {
       if (event.kind === "frame") [latest, frames] = [event.bytes, frames + 1];

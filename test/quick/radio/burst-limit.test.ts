@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { traitsOf } from "../../../firmware-bridge/families.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
-import { traitsOf } from "../../../firmware-bridge/traits.js";
 import { HOUR, SECOND, SeededRandom, simulate } from "../../../src/sim/index.js";
 
 const noise = (bytes: number) => new SeededRandom(bytes).bytes(bytes);

@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { traitsOf } from "../../../firmware-bridge/families.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
-import { traitsOf } from "../../../firmware-bridge/traits.js";
 import { inheritedKeys } from "../../../src/engine/link/radio/ledgers.js";
 import { Transmitter } from "../../../src/engine/link/radio/transmitter.js";
 import { timingOf } from "../../../src/engine/neighbours/timing.js";

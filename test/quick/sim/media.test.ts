@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { traitsOf } from "../../../firmware-bridge/families.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
-import { traitsOf } from "../../../firmware-bridge/traits.js";
 import { burstAirMs, frameAirMs } from "../../../protocol/airtime.js";
 import type { LinkEvent } from "../../../protocol/link-event.js";
 import { IpNetwork, type IpConditions } from "../../../src/sim/ip-network.js";

@@ -14,8 +14,15 @@ const log = { info() {}, warn() {}, error() {} };
 const folderOf = ({ home }: Station) => join(home, "store");
 
 /** As a store that is too large to read before the start. */
-const openLarge = (station: Station) =>
-  GuardedStore.open({ path: folderOf(station), fill: fillOf(station), maxBytes: 1 << 26, log, readBeforeStartMs: 0 });
+const openLarge = (station: Station, onReplaced?: () => void) =>
+  GuardedStore.open({
+    path: folderOf(station),
+    fill: fillOf(station),
+    maxBytes: 1 << 26,
+    log,
+    onReplaced,
+    readBeforeStartMs: 0,
+  });
 
 const BUNDLES = Math.ceil(3000 / BUNDLE_RECORDS);
 
@@ -31,10 +38,11 @@ async function filled() {
 test("the patrol finds a bad page that no step has read, and the engine is made to start again", async () => {
   const hq = await filled();
   garblePage(hq, "M", -100);
-  const store = await openLarge(hq);
+  let isReplaced = false;
+  const store = await openLarge(hq, () => (isReplaced = true));
   onTestFinished(() => store.close());
   expect(readDamage(folderOf(hq))).toEqual([]);
-  await new Promise<void>((resolve) => (store.onReplaced = resolve));
+  await until(() => isReplaced);
   await expect(store.transact(() => "stale")).rejects.toThrow(/being read in full/);
   expect(await store.transact((tx) => tx.keys("M", "N", Infinity).length)).toBe(BUNDLES);
   expect(readDamage(folderOf(hq))[0]!.lost.sent).toBeGreaterThan(0);

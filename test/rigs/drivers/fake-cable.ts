@@ -1,10 +1,8 @@
 import { afterEach, beforeEach, vi } from "vitest";
-import { createRadioLink } from "../../../firmware-bridge/drivers.js";
 import { LinkError } from "../../../firmware-bridge/link/link-error.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
-import type { RadioSettings } from "../../../firmware-bridge/settings/schema.js";
 import type { OpenPort } from "../../../firmware-bridge/stream/port.js";
-import { watch } from "./links.js";
+import { createRadioLink, watch } from "./links.js";
 
 export function useVirtualTime() {
   beforeEach(() => void vi.useFakeTimers());
@@ -74,7 +72,7 @@ export class FakeCable {
 
 export async function attach(cable: FakeCable, profile: string, overrides = {}, { silent = false } = {}) {
   const warnings: string[] = [];
-  const settings = resolveSettings(profile, overrides) as RadioSettings;
+  const settings = resolveSettings(profile, overrides);
   const link = createRadioLink(settings, cable.open, (text) => warnings.push(text));
   if (silent) await link.silence(true);
   const watched = watch(link);

@@ -1,9 +1,12 @@
 import { once } from "node:events";
 import { createServer, type AddressInfo, type Socket } from "node:net";
 import { onTestFinished, vi } from "vitest";
-import { createLink } from "../../../firmware-bridge/drivers.js";
+import type { ZodObject } from "zod";
+import { createLink, familyOf, type LinkSettings } from "../../../firmware-bridge/families.js";
 import type { Link } from "../../../firmware-bridge/link/link.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
+import type { OpenPort } from "../../../firmware-bridge/stream/port.js";
+import type { StreamFamily } from "../../../firmware-bridge/stream/stream-family.js";
 import type { LinkEvent } from "../../../protocol/link-event.js";
 
 export const hex = (bytes: Uint8Array) => Buffer.from(bytes).toString("hex");
@@ -32,7 +35,12 @@ export function watch(link: Link) {
 }
 
 export const linkFor = (profile: string, overrides: object, warn: (text: string) => void = () => {}) =>
-  createLink(resolveSettings(profile, overrides), warn);
+  createLink(resolveSettings(profile, overrides), { warn });
+
+/** A radio's driver on a port that the test provides. */
+export function createRadioLink(settings: LinkSettings, openPort: OpenPort, warn: (text: string) => void = () => {}) {
+  return (familyOf(settings.driver) as StreamFamily<ZodObject>).createLink(settings, { warn }, openPort);
+}
 
 /** The far end of a TCP modem's cable, on loopback. */
 export async function fakeModem() {

@@ -1,8 +1,6 @@
 import { vi } from "vitest";
-import { createRadioLink } from "../../../firmware-bridge/drivers.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
-import type { RadioSettings } from "../../../firmware-bridge/settings/schema.js";
-import { watch } from "./links.js";
+import { createRadioLink, watch } from "./links.js";
 
 export const pass = (ms: number) => vi.advanceTimersByTimeAsync(ms);
 
@@ -19,7 +17,7 @@ export async function wired(
   const warnings: string[] = [];
   const port = { opened: 0 };
   const link = createRadioLink(
-    resolveSettings(profile, overrides) as RadioSettings,
+    resolveSettings(profile, overrides),
     async () => {
       port.opened++;
       let hear: (bytes: Uint8Array) => void = () => {};

@@ -1,27 +1,14 @@
 import { readFileSync, statSync } from "node:fs";
 import { decodeUtf8 } from "../../protocol/api/utf8.js";
-
-const FILE_FAULTS: Record<string, string> = {
-  ENOENT: "there is no such file or folder",
-  EISDIR: "it is a folder",
-  EACCES: "this user may not use it",
-  EROFS: "the disk is read-only",
-  ENOSPC: "the disk is full",
-};
+import { fileFault } from "../common/files.js";
 
 /** Several times what a net of the most stations needs. */
-const KEY_FILE_BYTES = 1_000_000;
-
-/** A clause that says what went wrong. */
-export function fileFault(error: unknown): string {
-  const { code = "", message } = error as NodeJS.ErrnoException;
-  return FILE_FAULTS[code] ?? message;
-}
+const MAX_KEY_FILE_BYTES = 1_000_000;
 
 /** The text of a fill, an update or an authority. `advice` ends the sentence that is thrown. */
 export function readKeyFile(path: string, advice: string): string {
   try {
-    if (statSync(path).size > KEY_FILE_BYTES) throw new Error("it is too large");
+    if (statSync(path).size > MAX_KEY_FILE_BYTES) throw new Error("it is too large");
     const text = decodeUtf8(readFileSync(path));
     if (text === undefined) throw new Error("it is not UTF-8 text");
     return text;
