@@ -3,12 +3,11 @@ import { execFile } from "node:child_process";
 import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { ROOT } from "../rigs/system/paths.js";
 import { BUGS, type Bug } from "./bugs.js";
 import { CHECKS } from "./checks.js";
 
-const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const COPIED = ["package.json", "tsconfig.json", "protocol", "firmware-bridge", "hw-profiles", "src", "test"];
 
 /** Says whether it was caught, by a seed that passes without it. */

@@ -1,6 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ROOT, start, startNet } from "../../rigs/gateways/gateways.js";
+import { startNet } from "../../rigs/gateways/gateways.js";
+import { ROOT } from "../../rigs/system/paths.js";
+import { start } from "../../rigs/system/processes.js";
 
 const python = (...args: string[]) =>
   start("python3", [join(ROOT, "docs/examples/client.py"), ...args], { env: { PYTHONUTF8: "1" } });

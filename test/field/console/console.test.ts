@@ -7,7 +7,10 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { hostAgents, type AgentKind } from "../../../src/client/index.js";
 import { startConsole } from "../../rigs/gateways/console.js";
 import { flipByte, spoilBeyondRecovery } from "../../rigs/gateways/store-file.js";
-import { startNet, tempDir, until, WILCO } from "../../rigs/gateways/gateways.js";
+import { startNet } from "../../rigs/gateways/gateways.js";
+import { WILCO } from "../../rigs/system/paths.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
+import { until } from "../../rigs/system/waiting.js";
 
 let browser: Browser;
 

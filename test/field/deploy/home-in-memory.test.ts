@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ROOT } from "../../rigs/gateways/gateways.js";
 import { mayMount, mayMountDisks, withMounts } from "../../rigs/system/mounts.js";
+import { ROOT } from "../../rigs/system/paths.js";
 
 const UNIT = readFileSync(join(ROOT, "deploy/deb/usr/lib/systemd/system/wilco.service"), "utf8");
 const SERVICE = /^ExecStart=\/usr\/bin\/(.*)$/m.exec(UNIT)![1];

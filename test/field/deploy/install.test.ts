@@ -1,7 +1,10 @@
 import { cpSync, existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ROOT, start, startNet, tempDir } from "../../rigs/gateways/gateways.js";
+import { startNet } from "../../rigs/gateways/gateways.js";
+import { ROOT } from "../../rigs/system/paths.js";
+import { start } from "../../rigs/system/processes.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 
 const APPLICATION = `
 import { connect, WilcoError, type Message, type Status } from "wilco-gateway/client";

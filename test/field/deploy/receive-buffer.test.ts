@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { ROOT } from "../../rigs/gateways/gateways.js";
 import { mayMount, withMounts } from "../../rigs/system/mounts.js";
+import { ROOT } from "../../rigs/system/paths.js";
 
 /** The package's own script runs, with files in place of the kernel's settings and nothing in place of other programs. */
 test.skipIf(!mayMount).each([

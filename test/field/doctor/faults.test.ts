@@ -4,15 +4,10 @@ import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { bringUp, doctor, keepCalling, MODES, radioPair, repeat } from "../../rigs/gateways/doctor.js";
-import {
-  createStations,
-  freeUdpAddresses,
-  joinByUdp,
-  until,
-  wilco,
-  type Station,
-} from "../../rigs/gateways/gateways.js";
+import { createStations, joinByUdp, wilco, type Station } from "../../rigs/gateways/gateways.js";
+import { freeUdpAddresses } from "../../rigs/system/ports.js";
 import { onTestFinished, runSideBySide } from "../../rigs/system/side-by-side.js";
+import { until } from "../../rigs/system/waiting.js";
 
 runSideBySide();
 

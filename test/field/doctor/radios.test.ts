@@ -6,8 +6,10 @@ import { bringUp, doctor, MODES } from "../../rigs/gateways/doctor.js";
 import { FakeRNode, plugIn } from "../../rigs/drivers/fake-rnode.js";
 import { FakeSik } from "../../rigs/drivers/fake-sik.js";
 import { FakeSisServer, serve } from "../../rigs/drivers/fake-sis-server.js";
-import { createStations, tempDir, until } from "../../rigs/gateways/gateways.js";
+import { createStations } from "../../rigs/gateways/gateways.js";
 import { onTestFinished, runSideBySide } from "../../rigs/system/side-by-side.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
+import { until } from "../../rigs/system/waiting.js";
 
 runSideBySide();
 

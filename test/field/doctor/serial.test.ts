@@ -10,9 +10,13 @@ import { encodeFrame } from "../../../protocol/frame.js";
 import { BLANK_FRAME } from "../../../src/engine/link/frame-writer.js";
 import { Keyring } from "../../../src/engine/membership/keyring.js";
 import { bringUp, doctor, FAST_RADIO, MODES, readVerdict, repeat } from "../../rigs/gateways/doctor.js";
-import { createStations, start, tempDir, until, WILCO } from "../../rigs/gateways/gateways.js";
+import { createStations } from "../../rigs/gateways/gateways.js";
 import { kissChannel } from "../../rigs/drivers/kiss-relay.js";
+import { WILCO } from "../../rigs/system/paths.js";
+import { start } from "../../rigs/system/processes.js";
 import { onTestFinished, runSideBySide } from "../../rigs/system/side-by-side.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
+import { until } from "../../rigs/system/waiting.js";
 
 runSideBySide();
 

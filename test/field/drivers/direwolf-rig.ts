@@ -3,7 +3,8 @@ import { once } from "node:events";
 import { closeSync, constants, lstatSync, openSync, readlinkSync, readSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { tempDir, until } from "../../rigs/gateways/gateways.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
+import { until } from "../../rigs/system/waiting.js";
 
 const SAMPLE_RATE = 48_000;
 /** The channel cuts a full-scale tone to a quarter, which leaves room for noise. */

@@ -4,7 +4,10 @@ import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { Client } from "../../../src/client/index.js";
-import { createStations, start, until, WILCO } from "../../rigs/gateways/gateways.js";
+import { createStations } from "../../rigs/gateways/gateways.js";
+import { WILCO } from "../../rigs/system/paths.js";
+import { start } from "../../rigs/system/processes.js";
+import { until } from "../../rigs/system/waiting.js";
 import { direWolfPair } from "./direwolf-rig.js";
 
 const permitted = spawnSync("unshare", ["-rn", "ip", "link", "set", "lo", "up"]).status === 0;

@@ -2,7 +2,10 @@ import { spawnSync } from "node:child_process";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { createStations, start, until, WILCO, type Station } from "../../rigs/gateways/gateways.js";
+import { createStations, type Station } from "../../rigs/gateways/gateways.js";
+import { WILCO } from "../../rigs/system/paths.js";
+import { start } from "../../rigs/system/processes.js";
+import { until } from "../../rigs/system/waiting.js";
 
 const permitted =
   spawnSync("unshare", ["-rn", "ip", "link", "add", "left", "type", "veth", "peer", "name", "right"]).status === 0;

@@ -5,7 +5,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { FakeRNode, plugIn } from "../../rigs/drivers/fake-rnode.js";
 import { FakeSisServer, serve } from "../../rigs/drivers/fake-sis-server.js";
-import { createStations, tempDir, until } from "../../rigs/gateways/gateways.js";
+import { createStations } from "../../rigs/gateways/gateways.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
+import { until } from "../../rigs/system/waiting.js";
 
 interface Device {
   link: object;

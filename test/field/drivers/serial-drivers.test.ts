@@ -9,8 +9,10 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { serialPort } from "../../../firmware-bridge/stream/serial-port.js";
 import { encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
 import { FakeSik } from "../../rigs/drivers/fake-sik.js";
-import { eventually, hex, linkFor, watch } from "../../rigs/drivers/links.js";
-import { scratchDir } from "../../rigs/system/scratch.js";
+import { linkFor, watch } from "../../rigs/drivers/links.js";
+import { hex } from "../../rigs/protocol/hex.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
+import { eventually } from "../../rigs/system/waiting.js";
 
 const UP = /^up$/;
 const ABSENT = /is not there/;
@@ -29,7 +31,7 @@ async function expectNoSpin() {
 
 /** A null-modem cable between two ptys. */
 function cable() {
-  const dir = scratchDir();
+  const dir = tempDir();
   const ends = [join(dir, "a"), join(dir, "b")] as const;
   async function plugIn() {
     const socat = spawn(

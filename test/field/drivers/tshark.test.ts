@@ -2,10 +2,13 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { FakeSisServer, serve } from "../../rigs/drivers/fake-sis-server.js";
-import { bytes, fakeModem, hex, linkFor, watch } from "../../rigs/drivers/links.js";
-import { start, tempDir, until } from "../../rigs/gateways/gateways.js";
+import { fakeModem, linkFor, watch } from "../../rigs/drivers/links.js";
+import { hex, unhex } from "../../rigs/protocol/hex.js";
+import { start } from "../../rigs/system/processes.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
+import { until } from "../../rigs/system/waiting.js";
 
-const PAYLOAD = bytes("00 c0 db dc 90 eb 00 ff 68 69");
+const PAYLOAD = unhex("00 c0 db dc 90 eb 00 ff 68 69");
 
 async function run(command: string, args: string[], cwd: string) {
   const { code, stdout, stderr } = await start(command, args, { cwd }).exited;

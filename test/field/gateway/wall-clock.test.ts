@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { writeFileAtomic } from "../../../src/common/files.js";
-import { createStations, joinByUdp, until, type Station } from "../../rigs/gateways/gateways.js";
+import { createStations, joinByUdp, type Station } from "../../rigs/gateways/gateways.js";
+import { until } from "../../rigs/system/waiting.js";
 
 /** Gives the station's processes a wall clock of their own, and returns the way to set it. */
 function ownClock(station: Station) {

@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { LIMITS } from "../../../src/client/index.js";
-import { createStations, until } from "../../rigs/gateways/gateways.js";
+import { createStations } from "../../rigs/gateways/gateways.js";
 import { bareSocket, line } from "../../rigs/gateways/bare-socket.js";
+import { until } from "../../rigs/system/waiting.js";
 
 const MIB = 1024 * 1024;
 

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { startNet, until } from "../../rigs/gateways/gateways.js";
+import { startNet } from "../../rigs/gateways/gateways.js";
+import { until } from "../../rigs/system/waiting.js";
 import { application, collect, kill, logged, natsFor, numbers, persist, startBridge, textsOf } from "./nats-rig.js";
 
 test.each(["in", "out"])("nothing is lost, doubled or reordered when the leader of %s is killed", async (kind) => {

@@ -3,8 +3,10 @@ import { jetstreamManager, type JetStreamManager, type StoredMsg } from "@nats-i
 import { connect, headers, type NodeConnectionOptions } from "@nats-io/transport-node";
 import { onTestFailed, onTestFinished } from "vitest";
 import type { Client, Message, Status } from "../../../src/client/index.js";
-import { until, type Running, type Station } from "../../rigs/gateways/gateways.js";
+import { type Station } from "../../rigs/gateways/gateways.js";
 import { createNats, type NatsCluster } from "../../rigs/nats/server.js";
+import type { Running } from "../../rigs/system/processes.js";
+import { until } from "../../rigs/system/waiting.js";
 
 export const NO_LOGIN = { NATS_CREDS: "", NATS_USER: "", NATS_PASSWORD: "", NATS_TOKEN: "" };
 

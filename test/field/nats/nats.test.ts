@@ -9,7 +9,10 @@ import { Archive } from "../../../src/adapters/nats/archive.js";
 import { toToken, unescape } from "../../../src/adapters/nats/escape.js";
 import { Stream } from "../../../src/adapters/nats/stream.js";
 import { JsonText, type Message } from "../../../src/client/index.js";
-import { createStations, start, startNet, tempDir, until } from "../../rigs/gateways/gateways.js";
+import { createStations, startNet } from "../../rigs/gateways/gateways.js";
+import { start } from "../../rigs/system/processes.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
+import { until } from "../../rigs/system/waiting.js";
 import { application, collect, kill, logged, logOf, natsFor, numbers, startBridge, textsOf } from "./nats-rig.js";
 
 const IN = { name: "wilco_hq_in", subjects: ["wilco.hq.in.>"] };

@@ -3,8 +3,11 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { carryThroughKills } from "../../rigs/gateways/kill-story.js";
-import { createStations, start, tempDir, WILCO } from "../../rigs/gateways/gateways.js";
+import { createStations } from "../../rigs/gateways/gateways.js";
 import { kissChannel } from "../../rigs/drivers/kiss-relay.js";
+import { WILCO } from "../../rigs/system/paths.js";
+import { start } from "../../rigs/system/processes.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 
 async function onRadio(loss: number) {
   const { hq, alpha } = await createStations(["hq", "alpha"]);

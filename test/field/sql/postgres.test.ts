@@ -3,8 +3,9 @@ import { postgresDb, session } from "../../rigs/sql/databases.js";
 import { Site } from "../../rigs/sql/site.js";
 import { memoryStories } from "../../rigs/sql/memory-stories.js";
 import { add, expectRefused, pair, sqlStories, TABLE } from "../../rigs/sql/stories.js";
-import { startNet, until } from "../../rigs/gateways/gateways.js";
+import { startNet } from "../../rigs/gateways/gateways.js";
 import { Postgres } from "../../rigs/sql/postgres.js";
+import { until } from "../../rigs/system/waiting.js";
 
 let postgres: Postgres;
 beforeAll(async () => void (postgres = await Postgres.create()));

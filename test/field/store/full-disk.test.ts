@@ -4,7 +4,11 @@ import { cpSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { Client, WilcoError } from "../../../src/client/index.js";
-import { createStations, joinByUdp, start, Station, tempDir, until, WILCO } from "../../rigs/gateways/gateways.js";
+import { createStations, joinByUdp, Station } from "../../rigs/gateways/gateways.js";
+import { WILCO } from "../../rigs/system/paths.js";
+import { start } from "../../rigs/system/processes.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
+import { until } from "../../rigs/system/waiting.js";
 
 const MOUNT = 'mount -t tmpfs -o size=16m card "$0"';
 const permitted = spawnSync("unshare", ["-rm", "sh", "-c", MOUNT, "/mnt"]).status === 0;

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { SeededRandom } from "../../../src/sim/seeded-random.js";
-import { startNet, until, type Station } from "../../rigs/gateways/gateways.js";
+import { startNet, type Station } from "../../rigs/gateways/gateways.js";
 import { bareSocket, line } from "../../rigs/gateways/bare-socket.js";
+import { until } from "../../rigs/system/waiting.js";
 
 const KILLS = Number(process.env.WILCO_KILLS ?? 10);
 const UNSETTLED = 200;

@@ -1,6 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { start, tempDir, WILCO, type Station } from "../../rigs/gateways/gateways.js";
+import { type Station } from "../../rigs/gateways/gateways.js";
+import { WILCO } from "../../rigs/system/paths.js";
+import { start } from "../../rigs/system/processes.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 
 const TRACED = "/^(openat|read|p?write(v|v2|64)?|f(data)?sync|rename(at2?)?)$";
 

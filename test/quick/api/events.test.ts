@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { event, FakeGateway, rawConnection, request } from "../../rigs/gateways/fake-gateway.js";
+import { rawConnection, request } from "../../rigs/gateways/bare-socket.js";
+import { event, FakeGateway } from "../../rigs/gateways/fake-gateway.js";
 
 test("a state goes in and comes out as written", async () => {
   const gateway = await FakeGateway.start();

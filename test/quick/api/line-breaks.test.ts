@@ -1,8 +1,9 @@
-import { once } from "node:events";
-import { createConnection } from "node:net";
-import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
-import { ROOT, start, startNet, until, type Station } from "../../rigs/gateways/gateways.js";
+import { expect, test } from "vitest";
+import { bareSocket } from "../../rigs/gateways/bare-socket.js";
+import { startNet, type Station } from "../../rigs/gateways/gateways.js";
+import { ROOT } from "../../rigs/system/paths.js";
+import { start } from "../../rigs/system/processes.js";
+import { until } from "../../rigs/system/waiting.js";
 
 const BREAKS = /[\r\u0085\u2028\u2029]/;
 const TEXT = "a\u2028b\u2029c\u0085d\re";
@@ -10,20 +11,15 @@ const TEXT = "a\u2028b\u2029c\u0085d\re";
 const JSON_TEXT = `{"n":\r1.10,\r"t":${JSON.stringify(TEXT)}}`;
 const VALUE = { n: 1.1, t: TEXT };
 
-async function bareSocket({ home }: Station) {
-  const socket = createConnection(join(home, "wilco.sock")).setEncoding("utf8");
-  onTestFinished(() => void socket.destroy());
-  await once(socket, "connect");
+async function bareClient({ home }: Station) {
+  const { socket, read } = await bareSocket(home);
+  const items = [];
   let text = "";
+  read((item) => items.push(item));
   socket.on("data", (more) => (text += more));
-  const items = () =>
-    text
-      .split("\n")
-      .slice(0, -1)
-      .map((line) => JSON.parse(line));
   const next = async (matches: (item) => unknown) => {
-    await until(() => items().some(matches));
-    return items().find(matches);
+    await until(() => items.some(matches));
+    return items.find(matches);
   };
   let calls = 0;
   const call = (method: string, params: object, raw = "") => {
@@ -38,7 +34,7 @@ async function bareSocket({ home }: Station) {
 
 test("no line break is inside a line of the socket, whatever was sent, and every value is kept", async () => {
   const { hq, alpha } = await startNet(["hq", "alpha"]);
-  const [near, far] = [await bareSocket(hq), await bareSocket(alpha)];
+  const [near, far] = [await bareClient(hq), await bareClient(alpha)];
   await near.call("watch", {});
   await far.call("consume", { topic: "t", window: 2 });
   await near.call("send", { to: "alpha", topic: "t", subject: TEXT }, `,"body":${JSON_TEXT}`);

@@ -3,7 +3,8 @@ import { LIMITS } from "../../../protocol/api/limits.js";
 import { formatNotification } from "../../../protocol/api/replies.js";
 import { readRequest } from "../../../protocol/api/request.js";
 import type { Params } from "../../../protocol/api/calls.js";
-import { message, request } from "../../rigs/gateways/fake-gateway.js";
+import { request } from "../../rigs/gateways/bare-socket.js";
+import { message } from "../../rigs/gateways/fake-gateway.js";
 
 function read(line: string | Buffer) {
   const result = readRequest({ bytes: Buffer.from(line), cut: false });

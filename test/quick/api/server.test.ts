@@ -5,8 +5,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { LIMITS } from "../../../protocol/api/limits.js";
 import { serveSocket } from "../../../src/api/server.js";
-import { until } from "../../rigs/gateways/gateways.js";
-import { FakeGateway, message, rawConnection, request, text } from "../../rigs/gateways/fake-gateway.js";
+import { rawConnection, request } from "../../rigs/gateways/bare-socket.js";
+import { FakeGateway, message, text } from "../../rigs/gateways/fake-gateway.js";
+import { until } from "../../rigs/system/waiting.js";
 
 async function connected() {
   const gateway = await FakeGateway.start();

@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { Notification } from "../../../protocol/api/types.js";
 import { FakeGateway, message, text } from "../../rigs/gateways/fake-gateway.js";
-import { startWilco, until } from "../../rigs/gateways/gateways.js";
+import { startWilco } from "../../rigs/gateways/gateways.js";
+import { until } from "../../rigs/system/waiting.js";
 
 async function receiving(args: string[], ...messages: Notification[]) {
   const gateway = await FakeGateway.start();

@@ -4,7 +4,9 @@ import type { Command } from "commander";
 import { expect, test } from "vitest";
 import { parseFill } from "../../../protocol/fill.js";
 import { createProgram } from "../../../src/cli/program.js";
-import { ROOT, tempDir, wilco } from "../../rigs/gateways/gateways.js";
+import { wilco } from "../../rigs/gateways/gateways.js";
+import { ROOT } from "../../rigs/system/paths.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 
 const leaves = (command: Command): Command[] =>
   command.commands.length ? command.commands.flatMap(leaves) : [command];
@@ -35,30 +37,4 @@ test("net create writes private homes, and never overwrites them", async () => {
   expect(again).toMatchObject({ code: 1, stderr: expect.stringContaining("exists already") });
   expect(readdirSync(dir)).not.toContain("charlie");
   expect(readFileSync(join(dir, "alpha/fill"), "utf8")).toBe(fill);
-});
-
-test.each([
-  ["net create n --stations hq,../up", "cannot be a name"],
-  ["net create n --stations hq --group coy", "coy=alpha,bravo"],
-  ["net create n --stations hq --group coy=zulu", "not one of the stations"],
-  ["net create n", "--stations"],
-  ["net add charlie", "--net"],
-  ["net group coy", "--delete"],
-  ["net apply missing.update", "no such file"],
-  ["fill load missing", "no such file"],
-  ["fill show", "wilco fill load"],
-  ["away", "--for 2d"],
-  ["away --for 2d --end", "cannot be used with"],
-  ["zeroize --yes", "not a station's home"],
-  ["sned", "Did you mean send?"],
-  ["send alpha --ttl 5", "unit"],
-  ["send alpha --text a --file b", "cannot be used with"],
-  ["emcon maybe", "on, off"],
-  ["info --home .", "wilco run"],
-  ["--home elsewhere info", "elsewhere/wilco.sock"],
-])("wilco %s fails with one line", async (line, words) => {
-  const cwd = tempDir();
-  const { code, stdout, stderr } = await wilco(line.split(" "), { cwd, env: { WILCO_HOME: cwd } });
-  expect({ code, stdout, files: readdirSync(cwd) }).toEqual({ code: 1, stdout: "", files: [] });
-  expect(stderr.trimEnd().split("\n")).toEqual([expect.stringContaining(words)]);
 });

@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { connect, JsonText, type ConnectOptions } from "../../../src/client/index.js";
 import { FakeGateway, statusOf } from "../../rigs/gateways/fake-gateway.js";
-import { tempDir, until } from "../../rigs/gateways/gateways.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
+import { until } from "../../rigs/system/waiting.js";
 
 async function connected(options: ConnectOptions = {}) {
   const gateway = await FakeGateway.start();

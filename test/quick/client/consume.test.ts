@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { connect, type ConsumeOptions, type Message } from "../../../src/client/index.js";
 import { FakeGateway, message, text } from "../../rigs/gateways/fake-gateway.js";
-import { until } from "../../rigs/gateways/gateways.js";
+import { until } from "../../rigs/system/waiting.js";
 
 async function consuming(options: ConsumeOptions = { window: 8 }) {
   const gateway = await FakeGateway.start();

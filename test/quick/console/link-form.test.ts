@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { checkLinkChange, profileListings, readLink, saveLinkChange } from "../../../src/config/link-form.js";
-import { createStations, freeUdpAddresses, tempDir } from "../../rigs/gateways/gateways.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 
 const YAML = `links:
   vhf: # the roof aerial
@@ -85,16 +85,4 @@ test("every value that a profile shows can be typed back into its form", async (
     const shown = Object.fromEntries(settings.map(({ name, inherited = "" }) => [name, inherited]));
     expect(check(shown), name).toEqual(check({}));
   }
-});
-
-test("saveLink adds a link to the running gateway, on admin.sock only", async () => {
-  const { hq } = await createStations(["hq", "alpha"]);
-  await hq.start();
-  const [admin, plain] = [await hq.connect({ admin: true }), await hq.connect()];
-  const change = { link: "lan", profile: "udp", settings: { listen: (await freeUdpAddresses(1))[0]! } };
-  const calls = [plain.profiles(), plain.linkSettings("lan"), plain.checkLink(change), plain.saveLink(change)];
-  await Promise.all(calls.map((call) => expect(call).rejects.toMatchObject({ code: "admin_only" })));
-  await expect(admin.linkSettings("lan")).rejects.toMatchObject({ code: "unknown_link" });
-  expect(await admin.saveLink(change)).toEqual({ added: ["lan"], changed: [], removed: [] });
-  expect((await admin.linkSettings("lan")).settings).toEqual(change.settings);
 });

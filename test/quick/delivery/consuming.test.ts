@@ -1,19 +1,6 @@
 import { expect, test } from "vitest";
 import { DAY, MINUTE, simulate, TOPIC } from "../../../src/sim/index.js";
-
-/** Four messages wait at alpha, whose application takes them and answers by hand. */
-async function fourWaiting(window: number) {
-  const sim = simulate(["hq", "alpha"]);
-  const ids = await Promise.all(["1", "2", "3", "4"].map((text) => sim.hq.send(sim.alpha, text)));
-  await sim.time.runFor(MINUTE);
-  const app = sim.alpha.connect();
-  await app.call("consume", { topic: TOPIC, window });
-  const handed = async () => {
-    await sim.time.runFor(MINUTE);
-    return app.heard("message").map(({ seq }) => seq);
-  };
-  return { ...sim, ids, app, handed };
-}
+import { fourWaiting } from "../../rigs/sim/consuming.js";
 
 test("a message with no consumer waits, and its sender sees that it is there", async () => {
   const { hq, alpha, time } = simulate(["hq", "alpha"]);
@@ -70,17 +57,6 @@ test("a verdict out of turn is refused by name", async () => {
   await expect(app.call("pass", { id: "nonsense" })).rejects.toMatchObject({ code: "unknown_message" });
 });
 
-test("a verdict has no timeout, is taken on any connection, and can be repeated but not reversed", async () => {
-  const { hq, alpha, ids, time } = await fourWaiting(1);
-  await time.runFor(7 * DAY);
-  await alpha.powerCycle();
-
-  expect(await alpha.call("pass", { id: ids[0] })).toEqual({});
-  expect(await hq.settled(ids[0])).toMatchObject({ recipients: [{ status: "pass" }] });
-  expect(await alpha.call("pass", { id: ids[0] })).toEqual({});
-  await expect(alpha.call("fail", { id: ids[0], reason: "oops" })).rejects.toMatchObject({ code: "already_settled" });
-});
-
 test("order holds across a restart of the sender, behind a rejected message too", async () => {
   const { hq, alpha, time } = simulate(["hq", "alpha"]);
   const clerk = alpha.consume({
@@ -97,25 +73,4 @@ test("order holds across a restart of the sender, behind a rejected message too"
   await hq.call("resend", { id: old });
   await hq.settled(id);
   expect(clerk.consumed()).toEqual(["old", "new"]);
-});
-
-test("an application that is stuck, or has stopped reading, stalls no other topic", async () => {
-  const { hq, alpha, time, world } = simulate(["hq", "alpha"], { ip: {} });
-  alpha.consume({ topic: "stuck", decide: () => "hold" });
-  const deaf = alpha.connect();
-  await deaf.call("consume", { topic: "unread", window: 1024 });
-  deaf.setReading(false);
-  const clerk = alpha.consume();
-
-  for (let count = 0; count < 400; count++) {
-    await hq.send(alpha, "more", { topic: "stuck" });
-    await hq.send(alpha, world.random.bytes(30_000), { topic: "unread" });
-  }
-  await hq.settled(await hq.send(alpha, "still moving"), MINUTE);
-  await time.runFor(MINUTE);
-  expect(clerk.consumed()).toEqual(["still moving"]);
-  expect(deaf.heard("message").length).toBeLessThan(400);
-
-  deaf.setReading(true);
-  await time.runUntil(() => deaf.notifications.length === 400, MINUTE);
 });

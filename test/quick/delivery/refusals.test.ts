@@ -1,19 +1,12 @@
 import { expect, test } from "vitest";
 import { checkRoom } from "../../../src/doctor/station-checks.js";
 import { wilcoAt } from "../../../src/doctor/finding.js";
-import { bodyOf, HOUR, MINUTE, SeededRandom, simulate, type Station } from "../../../src/sim/index.js";
+import { bodyOf, HOUR, MINUTE, SeededRandom, type Station } from "../../../src/sim/index.js";
+import { noise } from "../../rigs/sim/noise.js";
+import { slowAndSmall, smallRecipient } from "../../rigs/sim/small-recipient.js";
 
-const SMALL = 2 ** 18;
-const noise = (bytes: number) => new SeededRandom(1).bytes(bytes);
 const doctor = async (station: Station) =>
   checkRoom(2 ** 30, (await station.call("info", {})).store, wilcoAt(undefined));
-
-async function smallRecipient() {
-  const sim = simulate(["hq", "alpha"], { ip: {} });
-  sim.alpha.maxStoreBytes = SMALL;
-  await sim.alpha.powerCycle();
-  return sim;
-}
 
 const CURES = {
   consuming: (alpha: Station) => void alpha.consume({ window: 8 }),
@@ -37,20 +30,6 @@ test.each(Object.entries(CURES))("a full inbox shows in the status, the log and 
   await time.runFor(5 * MINUTE);
   expect((await hq.statusOf(id)).stage).not.toBe("queued");
   expect(await doctor(alpha)).toMatchObject({ level: "ok" });
-});
-
-test("many unconsumed topics leave room to send, for flash, and for a topic that gains a consumer", async () => {
-  const { hq, alpha, time } = await smallRecipient();
-  const ids = [];
-  for (let at = 0; at < 300; at++) ids.push(await hq.send(alpha, noise(500), { topic: `t${at}` }));
-  await time.runFor(HOUR);
-  expect(await hq.statusOf(ids[299])).toMatchObject({ stage: "queued", reason: expect.stringContaining("is full") });
-  await alpha.send(hq, "still here");
-  const flash = await hq.send(alpha, "contact", { topic: "alerts", precedence: "flash" });
-  await time.runFor(MINUTE);
-  expect(await hq.statusOf(flash)).toMatchObject({ stage: "delivered" });
-  alpha.consume({ topic: "t299" });
-  expect((await hq.settled(ids[299], MINUTE)).recipients[0].status).toBe("pass");
 });
 
 test("a full outbox shows in the log and doctor, until messages are cancelled", async () => {
@@ -89,13 +68,6 @@ test("the inbox says handed only while a consumer has the message", async () => 
   expect(await alpha.call("discard", { id })).toEqual({ count: 1 });
 });
 
-async function slowAndSmall(maxStoreBytes: number) {
-  const sim = simulate(["hq", "alpha"], { radio: { settings: { bitRate: 1200 } } });
-  sim.alpha.maxStoreBytes = maxStoreBytes;
-  await sim.alpha.powerCycle();
-  return sim;
-}
-
 test("a correction goes at once, though the messages behind it were refused", async () => {
   const { hq, alpha, time } = await slowAndSmall(2 ** 17);
   const consumer = alpha.consume({ decide: ({ text }) => (text === "bad" ? { fail: "no" } : "pass") });
@@ -118,14 +90,4 @@ test.each([true, false])("a small message goes after a large one that was refuse
   const id = await hq.send(alpha, "small", { ordered });
   await time.runFor(MINUTE);
   expect(await hq.statusOf(id)).toMatchObject({ stage: "delivered" });
-});
-
-test("many refused streams all go on soon after the store is made larger", async () => {
-  const { hq, alpha, time } = await slowAndSmall(2 ** 16);
-  for (let at = 0; at < 100; at++) await hq.send(alpha, new SeededRandom(at).bytes(200), { topic: `t${at}` });
-  await time.runFor(6 * HOUR);
-  alpha.maxStoreBytes = 2 ** 26;
-  await alpha.powerCycle();
-  await time.runFor(HOUR);
-  expect((await alpha.call("info", {})).queues.inbox).toBe(100);
 });

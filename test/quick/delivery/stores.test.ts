@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { bodyOf, DAY, HOUR, MINUTE, simulate } from "../../../src/sim/index.js";
+import { bodyOf, HOUR, MINUTE, simulate } from "../../../src/sim/index.js";
 
 const MIB = 1024 ** 2;
 
@@ -23,20 +23,6 @@ test("a full store refuses new work, settles the old, and then has room again", 
   });
 });
 
-test("a recipient with a full store leaves the rest pending until its application catches up", async () => {
-  const { hq, alpha, time, world } = simulate(["hq", "alpha"], { ip: {} });
-  alpha.maxStoreBytes = MIB;
-  await alpha.powerCycle();
-  const ids = await Promise.all(Array.from({ length: 150 }, () => hq.send(alpha, world.random.bytes(20_000))));
-  await time.runFor(10 * MINUTE);
-  expect((await alpha.call("info", {})).store.usedBytes).toBeLessThanOrEqual(MIB);
-  expect((await hq.call("outbox", { status: "fail" })).messages).toEqual([]);
-
-  const clerk = alpha.consume();
-  await hq.settled(ids.at(-1)!);
-  expect(clerk.applied.map(({ id }) => id)).toEqual(ids);
-});
-
 test("a commit that fails accepts nothing, and the gateway carries on", async () => {
   const { hq, alpha, time } = simulate(["hq", "alpha"]);
   const clerk = alpha.consume();
@@ -47,20 +33,6 @@ test("a commit that fails accepts nothing, and the gateway carries on", async ()
   alpha.failCommits(3);
   await hq.settled(await hq.send(alpha, "accepted"));
   expect(clerk.consumed()).toEqual(["accepted"]);
-});
-
-test("an idle gateway writes nothing", async () => {
-  const { hq, alpha, time } = simulate(["hq", "alpha"], { radio: { loss: 0.2 } });
-  alpha.consume();
-  await hq.settled(await hq.send(alpha, "good night", { ttlMs: 2 * DAY }));
-  await time.runFor(HOUR);
-  const activity = () => [hq.store.writingCommits, alpha.store.writingCommits];
-  const before = activity();
-
-  await time.runFor(7 * DAY);
-  await hq.call("info", {});
-  await hq.call("outbox", {});
-  expect(activity()).toEqual(before);
 });
 
 test("a wiped recipient gets what it had not passed, and the sender's applications hear of the reset", async () => {

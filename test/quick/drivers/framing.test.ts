@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { decodeKissData, encodeKiss, FEND } from "../../../firmware-bridge/kiss/kiss-framing.js";
 import { Splitter } from "../../../firmware-bridge/stream/splitter.js";
 import { cobsOverhead, decodeCobsFrame, encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
-import { bytes, hex } from "../../rigs/drivers/links.js";
+import { hex, unhex } from "../../rigs/protocol/hex.js";
 
 const awkwardByte = fc.oneof(fc.constantFrom(0, 0xc0, 0xdb, 0xdc, 0xdd, 0xff), fc.nat(255));
 const frame = fc.array(awkwardByte, { minLength: 1, maxLength: 600, size: "max" }).map((all) => Uint8Array.from(all));
@@ -18,7 +18,7 @@ function receive(stream: Uint8Array, chunkBytes: number, delimiter: number, deco
 }
 
 test("known bytes", () => {
-  expect(hex(encodeKiss(0, bytes("68 c0 db 69")))).toBe("c00068dbdcdbdd69c0");
+  expect(hex(encodeKiss(0, unhex("68 c0 db 69")))).toBe("c00068dbdcdbdd69c0");
   // cbf43926 is CRC-32's published check value, for "123456789".
   expect(hex(encodeCobsFrame(Buffer.from("123456789")))).toBe("000e313233343536373839cbf4392600");
 });
@@ -33,7 +33,7 @@ test("KISS frames survive any chunking", () => {
 });
 
 test("KISS commands, other ports, empty frames, bad escapes and endless frames are skipped", () => {
-  const stream = bytes(`c0c0 0601 c0 1055 c0 00 c0 00db01 c0 0011db c0 00${"55".repeat(5000)} c0 00aa c0`);
+  const stream = unhex(`c0c0 0601 c0 1055 c0 00 c0 00db01 c0 0011db c0 00${"55".repeat(5000)} c0 00aa c0`);
   expect(receive(stream, 7, FEND, decodeKissData)).toEqual(["aa"]);
 });
 
@@ -57,7 +57,7 @@ test("frames with no zero, the worst case, round-trip at every length within the
 });
 
 test("a bit error costs its own frame and no other", () => {
-  const [before, hit, after] = ["0100", "02000300ff", "04"].map((text) => encodeCobsFrame(bytes(text)));
+  const [before, hit, after] = ["0100", "02000300ff", "04"].map((text) => encodeCobsFrame(unhex(text)));
   for (let bit = 8; bit < (hit!.length - 1) * 8; bit++) {
     const damaged = Buffer.from(hit!);
     damaged[bit >> 3]! ^= 1 << (bit & 7);

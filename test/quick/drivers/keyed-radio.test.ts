@@ -3,8 +3,9 @@ import { traitsOf } from "../../../firmware-bridge/families.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
 import { burstAirMs, frameAirMs, framesWithinMs } from "../../../protocol/airtime.js";
-import { attach, FakeCable, pass, useVirtualTime } from "../../rigs/drivers/fake-cable.js";
-import { bytes } from "../../rigs/drivers/links.js";
+import { attach, FakeCable } from "../../rigs/drivers/fake-cable.js";
+import { pass, useVirtualTime } from "../../rigs/drivers/virtual-time.js";
+import { unhex } from "../../rigs/protocol/hex.js";
 
 useVirtualTime();
 
@@ -61,7 +62,7 @@ class DataKeyedRadio extends FakeCable {
 
 const burst = (count: number, length = 113) => Array.from({ length: count }, (_, n) => Buffer.alloc(length, n + 1));
 const encoded = (frames: Uint8Array[]) => Buffer.concat(frames.map(encodeCobsFrame));
-const LEAD_IN = bytes("55555555");
+const LEAD_IN = unhex("55555555");
 const withoutLeadIns = (air: Buffer) => Buffer.from(air.toString("latin1").replaceAll("UUUU", ""), "latin1");
 
 test.each(["rts", "rts-cts"])("%s: key, wait, lead in, feed, hold the tail, unkey", async (keying) => {
@@ -211,7 +212,7 @@ test("a lead-in, whole or clipped, is not noise, and dribble is", async () => {
   const { link, frames } = await attach(cable, "transparent");
   cable.say(Buffer.concat([LEAD_IN, encoded(burst(1)), LEAD_IN.subarray(3), encoded(burst(1))]));
   expect([frames().length, link.device().bytesUnframed]).toEqual([2, 0]);
-  cable.say(bytes("9c"));
+  cable.say(unhex("9c"));
   await pass(2000);
   expect(link.device().bytesUnframed).toBe(1);
 });

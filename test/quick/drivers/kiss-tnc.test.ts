@@ -6,8 +6,9 @@ import { decodeKiss, encodeKiss, FEND } from "../../../firmware-bridge/kiss/kiss
 import { pad, unpad } from "../../../firmware-bridge/kiss/padding.js";
 import { checkStationOwn, resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { Splitter } from "../../../firmware-bridge/stream/splitter.js";
-import { attach, FakeCable, pass, useVirtualTime } from "../../rigs/drivers/fake-cable.js";
-import { bytes, hex } from "../../rigs/drivers/links.js";
+import { attach, FakeCable } from "../../rigs/drivers/fake-cable.js";
+import { pass, useVirtualTime } from "../../rigs/drivers/virtual-time.js";
+import { hex, unhex } from "../../rigs/protocol/hex.js";
 
 useVirtualTime();
 
@@ -36,7 +37,7 @@ class Tnc extends FakeCable {
       return this.say(this.inKiss ? "RESTART\r\n" : `${text.startsWith("KISS") ? "KISS was OFF" : "?EH"}\r\ncmd:`);
     }
     this.splitter.push(data, (piece) => {
-      const { type, payload } = decodeKiss(piece.subarray(0, 2047)) ?? { type: -1, payload: bytes("") };
+      const { type, payload } = decodeKiss(piece.subarray(0, 2047)) ?? { type: -1, payload: unhex("") };
       if (type & 0x0f) this.parameters[type] = payload[0]!;
       else if (payload.length >= 15) this.onAir.push(hex(payload));
     });
@@ -51,8 +52,8 @@ const data = (...parts: Uint8Array[]) => encodeKiss(0, Buffer.concat(parts));
 test("parameters and data go to the chosen radio port, whose type byte may need escaping", async () => {
   const tnc = new Tnc();
   const { link, frames } = await attach(tnc, "kiss", { radioPort: 12, fullDuplex: true });
-  link.transmit([bytes("01")]);
-  tnc.say(bytes("c0 00 aa c0 c0 dbdc bb c0"));
+  link.transmit([unhex("01")]);
+  tnc.say(unhex("c0 00 aa c0 c0 dbdc bb c0"));
   await pass(0);
   expect(tnc.parameters).toEqual({ 0xc1: 30, 0xc2: 63, 0xc3: 2, 0xc5: 1 });
   expect(hex(tnc.written)).toMatch(/c0dbdc01c0$/);
@@ -88,7 +89,7 @@ test.each(["Packet TNC version 1.1\r\ncmd:", "\xff\xfeTNC version 1.1\r\n", ""])
     const { link, story } = await attach(tnc, "kiss", STARTUP);
     await pass(3000);
     tnc.restart(banner);
-    link.transmit([bytes("01")]);
+    link.transmit([unhex("01")]);
     await pass(5000);
     link.transmit([sealed]);
     await pass(0);
@@ -129,7 +130,7 @@ test("short frames are padded to the modem's minimum, and any receiver strips th
   const sent = Array.from({ length: 20 }, (_, n) => Buffer.alloc(n + 1, n % 2));
   a.link.transmit(sent);
   await pass(0);
-  for (const frame of near.onAir) far.say(data(bytes(frame)));
+  for (const frame of near.onAir) far.say(data(unhex(frame)));
   expect(b.frames()).toEqual(sent.map(hex));
   expect(near.onAir.at(-1)).toBe(hex(sent.at(-1)!));
   fc.assert(
@@ -153,7 +154,7 @@ test("the AX.25 header is the one that Dire Wolf decodes, and counts as airtime"
   const tnc = new Tnc();
   const { link } = await attach(tnc, "kiss-ax25", AX25);
   link.transmit([Buffer.from("hi")]);
-  expect(tnc.written.subarray(12)).toEqual(bytes("C0 00 88 82 A8 82 40 40 E0 A8 8A A6 A8 82 40 61 03 F0 68 69 C0"));
+  expect(tnc.written.subarray(12)).toEqual(unhex("C0 00 88 82 A8 82 40 40 E0 A8 8A A6 A8 82 40 61 03 F0 68 69 C0"));
   expect(traitsOf(resolveSettings("kiss-ax25", AX25)).framingBytes).toBe(20);
 });
 
@@ -170,7 +171,7 @@ test("AX.25 is received through repeaters and with any top bits; other traffic i
     `${to}e0 ${them}61 03cc cc`, // IP
     `${to}e0 ${us}60 ${repeater}e3 03f0 dd`, // our own, repeated
   ]) {
-    tnc.say(data(bytes(frame)));
+    tnc.say(data(unhex(frame)));
   }
   expect([frames(), link.device().bytesUnframed]).toEqual([["01", "02"], 0]);
   tnc.say(data(sealed));

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { DRIVERS } from "../../../firmware-bridge/families.js";
 import { describeProfile, listProfiles } from "../../../firmware-bridge/profiles/catalogue.js";
 import { profileJsonSchema } from "../../../firmware-bridge/profiles/profile-schema.js";
-import { scratchDir } from "../../rigs/system/scratch.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 import { withTables } from "./profile-manual.js";
 
 const manual = readFileSync("docs/profiles.md", "utf8");
@@ -16,17 +16,17 @@ test("the editors' schema is the one that the gateway checks against", async () 
 
 test("the manual has every built-in profile and every setting, as they are", async () => {
   for (const table of ["profiles", ...DRIVERS]) expect(manual).toContain(`<!-- table: ${table} -->`);
-  await expect(withTables(manual, scratchDir())).toMatchFileSnapshot("../../../docs/profiles.md");
+  await expect(withTables(manual, tempDir())).toMatchFileSnapshot("../../../docs/profiles.md");
 });
 
 test("every built-in profile says what it is for and how far it was tested", () => {
-  for (const profile of listProfiles(scratchDir())) {
+  for (const profile of listProfiles(tempDir())) {
     expect(profile, profile.name).toMatchObject({ description: expect.any(String), tested: expect.any(String) });
   }
 });
 
 test("the manual's example is a working profile", () => {
-  const home = scratchDir();
+  const home = tempDir();
   writeFileSync(join(home, "truck.yaml"), /```yaml\n([^`]+)```/.exec(manual)![1]!);
   expect(describeProfile("truck.yaml", home).values).toMatchObject({ bitRate: 2400, keying: "rts" });
 });

@@ -1,24 +1,14 @@
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { describeProfile, listProfiles } from "../../../firmware-bridge/profiles/catalogue.js";
 import { loadProfile } from "../../../firmware-bridge/profiles/profiles.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { describeSettings, findSetting, valueFromText } from "../../../firmware-bridge/profiles/setting-info.js";
 import { readConfig } from "../../../src/config/config.js";
-import { scratchDir } from "../../rigs/system/scratch.js";
-
-function homeWith(files: Record<string, string>) {
-  const home = scratchDir();
-  for (const [name, text] of Object.entries(files)) {
-    mkdirSync(dirname(join(home, name)), { recursive: true });
-    writeFileSync(join(home, name), text);
-  }
-  return home;
-}
+import { tempDir, tempDirWith } from "../../rigs/system/temp-dir.js";
 
 test("a chain gives the nearest value, and says where each came from", () => {
-  const home = homeWith({
+  const home = tempDirWith({
     "profiles/Truck.YML": "\ufeffExtends: ..\\fleet\\slow.yaml\r\n\r\nmtu: '100'\r\ndevice: /dev/ttyS1\r\n",
     "fleet/slow.yaml": "extends: base.yaml\ntested: software\ndescription: Slow\nmtu: 200\nbitRate: 300\n",
     "fleet/base.yaml": "driver: transparent\ntcp: 127.0.0.1:4001\n",
@@ -42,18 +32,20 @@ test("a chain gives the nearest value, and says where each came from", () => {
 });
 
 test("a default does not hide what a parent gives", () => {
-  const home = homeWith({ "a.yaml": "extends: b.yaml\n", "b.yaml": "driver: udp\npeers: [192.0.2.1:4700]\n" });
+  const home = tempDirWith({ "a.yaml": "extends: b.yaml\n", "b.yaml": "driver: udp\npeers: [192.0.2.1:4700]\n" });
   expect(loadProfile("a.yaml", home).peers).toEqual(["192.0.2.1:4700"]);
 });
 
 test("a home's profile can take a built-in one's name and extend it", () => {
-  const home = homeWith({ "profiles/kiss.yaml": "extends: kiss\nmtu: 128\n", "other.yaml": "driver: kiss\n" });
+  const home = tempDirWith({ "profiles/kiss.yaml": "extends: kiss\nmtu: 128\n", "other.yaml": "driver: kiss\n" });
   expect(loadProfile("kiss", home)).toMatchObject({ mtu: 128, bitRate: 1200 });
   expect(loadProfile("other.yaml", home).mtu).toBe(256);
 });
 
 test("airtimes follow from the values", () => {
-  const home = homeWith({ "a.yaml": "driver: kiss\nbitRate: 1000\nmtu: 246\nkeyUpMs: 500\ndutyCycle: {percent: 1}" });
+  const home = tempDirWith({
+    "a.yaml": "driver: kiss\nbitRate: 1000\nmtu: 246\nkeyUpMs: 500\ndutyCycle: {percent: 1}",
+  });
   const figures = { fullFrameMs: 500 + 250 * 8, shortMessageMs: 500 + 154 * 8, fullFramesPerHour: 13 };
   expect(describeProfile("a.yaml", home).figures).toMatchObject(figures);
 });
@@ -76,17 +68,17 @@ test.each([
   ["", 'a.yaml:1: A profile needs "driver:"'],
 ])("%j is refused with its file and line", (text, words) => {
   const others = { "back.yaml": "mtu: 99\nextends: a.yaml", "short.yaml": "driver: kiss\nmaxBurstMs: 5000" };
-  expect(() => describeProfile("a.yaml", homeWith({ "a.yaml": text, ...others }))).toThrow(words);
+  expect(() => describeProfile("a.yaml", tempDirWith({ "a.yaml": text, ...others }))).toThrow(words);
 });
 
 test("a broken profile is listed with its fault, beside the good ones", () => {
-  const [bad, ...rest] = listProfiles(homeWith({ "profiles/bad.yaml": "driver: kis" }));
+  const [bad, ...rest] = listProfiles(tempDirWith({ "profiles/bad.yaml": "driver: kis" }));
   expect(bad).toMatchObject({ name: "bad", fault: expect.stringContaining('Did you mean "kiss"?') });
   expect(rest.filter((profile) => "fault" in profile)).toEqual([]);
 });
 
 test("a link's fault names the line of the profile that it comes from", () => {
-  const home = homeWith({
+  const home = tempDirWith({
     "profiles/short.yaml": "driver: kiss\nmaxBurstMs: 5000",
     "wilco.yaml": "links:\n  hf: {profile: short, device: /dev/ttyS0, bitRate: 75}",
   });
@@ -99,16 +91,16 @@ test.each([
   ["kiss-ax25", ["callSign"]],
   ["stanag5066", ["tcp"]],
 ])("%s leaves %j to the link, and still has airtimes", (name, needs) => {
-  expect(describeProfile(name, scratchDir())).toMatchObject({ needs, figures: { fullFrameMs: expect.any(Number) } });
+  expect(describeProfile(name, tempDir())).toMatchObject({ needs, figures: { fullFrameMs: expect.any(Number) } });
 });
 
 test("a profile that leaves a setting open is still checked", () => {
-  const home = homeWith({ "a.yaml": "extends: rnode\nspreadingFactor: 12\ndutyCycle: {percent: 0.01}" });
+  const home = tempDirWith({ "a.yaml": "extends: rnode\nspreadingFactor: 12\ndutyCycle: {percent: 0.01}" });
   expect(() => describeProfile("a.yaml", home)).toThrow("a.yaml:3: This duty cycle allows");
 });
 
 test("two files with one name are refused", () => {
-  const home = homeWith({ "profiles/my-tnc.yaml": "driver: kiss", "profiles/MyTnc.yml": "driver: udp" });
+  const home = tempDirWith({ "profiles/my-tnc.yaml": "driver: kiss", "profiles/MyTnc.yml": "driver: udp" });
   expect(() => loadProfile("my-tnc", home)).toThrow("Rename one of them");
 });
 

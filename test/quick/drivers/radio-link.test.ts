@@ -1,12 +1,12 @@
-import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { encodeKiss } from "../../../firmware-bridge/kiss/kiss-framing.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
-import { createRadioLink, bytes, hex, watch } from "../../rigs/drivers/links.js";
+import { createRadioLink, watch } from "../../rigs/drivers/links.js";
+import { pass, useVirtualTime } from "../../rigs/drivers/virtual-time.js";
+import { hex, unhex } from "../../rigs/protocol/hex.js";
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
-const pass = (ms: number) => vi.advanceTimersByTimeAsync(ms);
+useVirtualTime();
 
 /** A link on a fake port, in virtual time. */
 async function radio(profile: string, overrides = {}, { silent = false } = {}) {
@@ -34,18 +34,18 @@ async function radio(profile: string, overrides = {}, { silent = false } = {}) {
 describe("kiss", () => {
   test("the modem gets its parameters first, then each burst in one write", async () => {
     const { link, port } = await radio("kiss");
-    link.transmit([bytes("01"), bytes("c0")]);
+    link.transmit([unhex("01"), unhex("c0")]);
     expect(port.writes).toEqual(["c0011ec0" + "c0023fc0" + "c00302c0", "c00001c0" + "c000dbdcc0"]);
   });
 
   test("frames are said to be sent only if the modem was given them", async () => {
     const { link } = await radio("kiss", {}, { silent: true });
     const sent: string[] = [];
-    link.transmit([bytes("01")], undefined, () => sent.push("in silence"));
+    link.transmit([unhex("01")], undefined, () => sent.push("in silence"));
     await link.silence(false);
-    link.transmit([bytes("02")], undefined, () => sent.push("up"));
+    link.transmit([unhex("02")], undefined, () => sent.push("up"));
     await link.close();
-    link.transmit([bytes("03")], undefined, () => sent.push("down"));
+    link.transmit([unhex("03")], undefined, () => sent.push("down"));
     expect(sent).toEqual(["up"]);
   });
 
@@ -56,8 +56,8 @@ describe("kiss", () => {
 
   test("silence keeps every byte from the port, goes on receiving, and sets the modem up when it ends", async () => {
     const { link, port, frames } = await radio("kiss", {}, { silent: true });
-    link.transmit([bytes("01")]);
-    port.deliver(bytes("c0 00 aa c0"));
+    link.transmit([unhex("01")]);
+    port.deliver(unhex("c0 00 aa c0"));
     await pass(60_000);
     expect([port.writes, frames()]).toEqual([[], ["aa"]]);
     await link.silence(false);
@@ -88,7 +88,7 @@ describe.each(["kiss", "transparent"])("%s", (profile) => {
     const writes = port.writes.length;
     const quiet = vi.fn();
     void link.silence(true).then(quiet);
-    link.transmit([bytes("01")]);
+    link.transmit([unhex("01")]);
     await pass(5300);
     expect(quiet).not.toHaveBeenCalled();
     await pass(3000);
@@ -99,7 +99,7 @@ describe.each(["kiss", "transparent"])("%s", (profile) => {
   test("a stalled write is thrown away before silence is confirmed", async () => {
     const { link, port } = await radio(profile);
     port.stalled = true;
-    link.transmit([bytes("01")]);
+    link.transmit([unhex("01")]);
     const closedWhenQuiet = link.silence(true).then(() => port.closed);
     await pass(5000);
     expect(await closedWhenQuiet).toBe(true);
@@ -117,7 +117,7 @@ describe.each(["kiss", "transparent"])("%s", (profile) => {
 });
 
 describe("transparent", () => {
-  const frame = encodeCobsFrame(bytes("aa00bb"));
+  const frame = encodeCobsFrame(unhex("aa00bb"));
 
   test("the carrier starts with the first byte and ends after the frame", async () => {
     const { port, story, frames } = await radio("transparent");
@@ -142,7 +142,7 @@ describe("transparent", () => {
   test("endless noise frees the channel, and frames still come through it", async () => {
     const { port, story } = await radio("transparent");
     for (let tick = 0; tick < 3000; tick++) {
-      port.deliver(tick % 200 === 199 ? frame : bytes("5a17"));
+      port.deliver(tick % 200 === 199 ? frame : unhex("5a17"));
       await pass(10);
     }
     expect(story().filter((event) => event !== "frame")).toEqual(["busy", "clear"]);
@@ -161,9 +161,9 @@ describe("transparent", () => {
 
   test("our own echo is neither a frame nor a carrier", async () => {
     const { link, port, story, frames } = await radio("transparent");
-    link.transmit([bytes("0102"), bytes("0304")]);
+    link.transmit([unhex("0102"), unhex("0304")]);
     expect(port.writes).toHaveLength(1);
-    port.deliver(bytes(port.writes[0]!));
+    port.deliver(unhex(port.writes[0]!));
     await pass(2000);
     expect(story()).toEqual([]);
     port.deliver(frame);

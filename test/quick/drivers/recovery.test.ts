@@ -1,9 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { encodeKiss } from "../../../firmware-bridge/kiss/kiss-framing.js";
 import { encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
-import { attach, FakeCable, pass, useVirtualTime } from "../../rigs/drivers/fake-cable.js";
+import { attach, FakeCable } from "../../rigs/drivers/fake-cable.js";
 import { FakeSik } from "../../rigs/drivers/fake-sik.js";
-import { bytes } from "../../rigs/drivers/links.js";
+import { pass, useVirtualTime } from "../../rigs/drivers/virtual-time.js";
+import { unhex } from "../../rigs/protocol/hex.js";
 
 useVirtualTime();
 
@@ -19,18 +20,18 @@ describe.each(["kiss", "transparent", "vhf-rts", "hf-110-short", "sik"])("%s", (
     cable.pluggedIn = true;
     await pass(15_000);
     link.transmit(Array.from({ length: 20 }, () => Buffer.alloc(200, 0xee)));
-    cable.say(encode(bytes("010203")).subarray(0, 4));
+    cable.say(encode(unhex("010203")).subarray(0, 4));
     await pass(400);
     cable.unplug();
     await pass(5000);
     const { bytesRead } = link.device();
     [cable.pluggedIn, cable.written] = [true, Buffer.alloc(0)];
     await pass(15_000);
-    link.transmit([bytes("aa")]);
-    cable.say(encode(bytes("bb")));
+    link.transmit([unhex("aa")]);
+    cable.say(encode(unhex("bb")));
     await pass(5000);
     expect([story(), frames()]).toEqual([["absent", "up", "absent", "up"], ["bb"]]);
-    expect([cable.written.includes(encode(bytes("aa"))), cable.written.includes(bytes("eeee"))]).toEqual([true, false]);
+    expect([cable.written.includes(encode(unhex("aa"))), cable.written.includes(unhex("eeee"))]).toEqual([true, false]);
     expect(link.device().bytesRead).toBeGreaterThan(bytesRead);
     expect(link.device().bytesUnframed).toBe(3);
   });
@@ -39,7 +40,7 @@ describe.each(["kiss", "transparent", "vhf-rts", "hf-110-short", "sik"])("%s", (
     const cable = device();
     const { frames, story } = await attach(cable, profile);
     await pass(15_000);
-    cable.say(Buffer.concat([encode(bytes("c0c0")).subarray(0, 3), bytes("ff fe"), encode(bytes("bb"))]));
+    cable.say(Buffer.concat([encode(unhex("c0c0")).subarray(0, 3), unhex("ff fe"), encode(unhex("bb"))]));
     expect([story(), frames()]).toEqual([["up"], ["bb"]]);
   });
 
@@ -51,10 +52,10 @@ describe.each(["kiss", "transparent", "vhf-rts", "hf-110-short", "sik"])("%s", (
     const cable = device();
     const { link } = await attach(cable, profile);
     await pass(15_000);
-    cable.say(bytes(byte.repeat(40)));
+    cable.say(unhex(byte.repeat(40)));
     await pass(3000);
     expect(link.device().bytesUnframed).toBeGreaterThanOrEqual(36);
-    cable.say(bytes(byte.repeat(2000)));
+    cable.say(unhex(byte.repeat(2000)));
     expect(link.device().bytesUnframed).toBeGreaterThanOrEqual(2036);
   });
 

@@ -1,15 +1,15 @@
-import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { traitsOf } from "../../../firmware-bridge/families.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { rnodeFrameMs } from "../../../firmware-bridge/rnode/lora-airtime.js";
 import type { RNodeSettings } from "../../../firmware-bridge/rnode/rnode-settings.js";
 import { frameAirMs } from "../../../protocol/airtime.js";
 import { FakeRNode } from "../../rigs/drivers/fake-rnode.js";
-import { bytes, hex } from "../../rigs/drivers/links.js";
-import { pass, wired } from "../../rigs/drivers/wired.js";
+import { pass, useVirtualTime } from "../../rigs/drivers/virtual-time.js";
+import { wired } from "../../rigs/drivers/wired.js";
+import { hex, unhex } from "../../rigs/protocol/hex.js";
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+useVirtualTime();
 
 async function attach(quirks: Partial<FakeRNode> = {}, overrides = {}, options = {}) {
   const radio = Object.assign(new FakeRNode(), quirks);
@@ -83,7 +83,7 @@ describe("set-up", () => {
     const written = new Set<string>();
     const { state } = await wired("rnode-eu869", {}, (toHost) => (data) => {
       written.add(hex(data));
-      toHost(bytes(answer));
+      toHost(unhex(answer));
     });
     await pass(10_000);
     expect([state(), [...written]]).toEqual([down(fault, "an RNode"), ["c00873c0"]]);
@@ -94,8 +94,8 @@ describe("once up", () => {
   test("reports the signal, and passes over commands that it does not know", async () => {
     const { radio, link, frames } = await attach();
     radio.say(0x27, 1, 80);
-    radio.hear(bytes("aa"), -121, -16);
-    link.transmit([bytes("01")]);
+    radio.hear(unhex("aa"), -121, -16);
+    link.transmit([unhex("01")]);
     await pass(1000);
     const facts = { model: "RNode 1.86", rssiDbm: -121, snrDb: -16, noiseDbm: -112, bytesUnframed: 0 };
     expect([link.device(), frames()]).toMatchObject([facts, ["aa"]]);
@@ -106,7 +106,7 @@ describe("once up", () => {
     radio.restart({ announce });
     await pass(announce ? 600 : 6000);
     expect(states()).toEqual(["up", expect.stringContaining("restarted"), "up"]);
-    link.transmit([bytes("01")]);
+    link.transmit([unhex("01")]);
     await pass(1000);
     expect(radio.transmitted.map(hex)).toEqual(["01"]);
   });
@@ -161,15 +161,15 @@ describe("once up", () => {
 describe("under EMCON", () => {
   test("it is tuned, receives, and comes back from a restart, with nothing on air", async () => {
     const { radio, link, frames, state } = await attach({ airtimeLimit: 100 }, {}, { silent: true });
-    link.transmit([bytes("01")]);
+    link.transmit([unhex("01")]);
     radio.restart();
     await pass(60_000);
-    radio.hear(bytes("aa"));
+    radio.hear(unhex("aa"));
     await pass(0);
     expect([state(), frames(), radio.airtimeLimit]).toMatchObject([UP, ["aa"], 100]);
     expect(radio.commands).not.toContain(0);
     await link.silence(false);
-    link.transmit([bytes("02")]);
+    link.transmit([unhex("02")]);
     await pass(1000);
     expect(radio.transmitted.map(hex)).toEqual(["02"]);
   });

@@ -1,6 +1,8 @@
 import { EventEmitter } from "node:events";
 import { beforeEach, expect, test, vi } from "vitest";
-import { bytes, eventually, linkFor, watch } from "../../rigs/drivers/links.js";
+import { linkFor, watch } from "../../rigs/drivers/links.js";
+import { unhex } from "../../rigs/protocol/hex.js";
+import { eventually } from "../../rigs/system/waiting.js";
 
 // A pty has no control lines, so the library is replaced here to see what it is asked.
 const library = vi.hoisted(() => ({ calls: [] as unknown[], openError: undefined as Error | undefined }));
@@ -20,7 +22,7 @@ const [KEYED, UNKEYED] = [true, false].map((rts) => ({ rts, dtr: true }));
 test("RTS is lowered after opening and before closing, always with both flags", async () => {
   const { link, until } = watch(linkFor("vhf-rts", { device, keyUpMs: 20_000 }));
   await until(/^up$/);
-  link.transmit([bytes("01")]);
+  link.transmit([unhex("01")]);
   await eventually(() => expect(library.calls).toContainEqual(KEYED));
   await link.close();
   expect(library.calls).toEqual(["open", UNKEYED, KEYED, UNKEYED, "close"]);

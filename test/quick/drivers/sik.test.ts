@@ -2,13 +2,14 @@ import { expect, test, vi } from "vitest";
 import { traitsOf } from "../../../firmware-bridge/families.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
-import { attach, FakeCable, pass, useVirtualTime } from "../../rigs/drivers/fake-cable.js";
+import { attach, FakeCable } from "../../rigs/drivers/fake-cable.js";
 import { FakeSik } from "../../rigs/drivers/fake-sik.js";
-import { bytes } from "../../rigs/drivers/links.js";
+import { pass, useVirtualTime } from "../../rigs/drivers/virtual-time.js";
+import { unhex } from "../../rigs/protocol/hex.js";
 
 useVirtualTime();
 const SET_UP_MS = 20_000;
-const frame = encodeCobsFrame(bytes("aa00bb"));
+const frame = encodeCobsFrame(unhex("aa00bb"));
 const orders = (radio: FakeSik) => radio.commands.filter((command) => !command.startsWith("ATI"));
 
 test("only registers that differ are written, then saved and read back after a restart", async () => {
@@ -85,7 +86,7 @@ test("no answer is mute, and an answer at another baud is garbled", async () => 
   const cable = new FakeCable();
   const { story } = await attach(cable, "sik");
   await pass(7000);
-  cable.say(bytes("f8 80 78"));
+  cable.say(unhex("f8 80 78"));
   await pass(3000);
   expect(story()).toEqual(["mute", "garbled"]);
 });
@@ -93,12 +94,12 @@ test("no answer is mute, and an answer at another baud is garbled", async () => 
 test("under EMCON it writes nothing, receives, warns of beacons, and is set up before the first frame after", async () => {
   const radio = new FakeSik();
   const { link, frames, warnings } = await attach(radio, "sik", {}, { silent: true });
-  link.transmit([bytes("01")]);
+  link.transmit([unhex("01")]);
   radio.fromAir(frame);
   await pass(60_000);
   expect([radio.written.length, frames(), warnings]).toEqual([0, ["aa00bb"], [expect.stringMatching(/by itself/)]]);
   await link.silence(false);
-  link.transmit([bytes("aa00bb")]);
+  link.transmit([unhex("aa00bb")]);
   await pass(SET_UP_MS);
   expect(radio.onAir).toEqual(Buffer.concat([Buffer.from("++++++"), frame]));
 });

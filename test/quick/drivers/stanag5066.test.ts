@@ -1,16 +1,16 @@
-import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { FakeSisServer, sisMessage } from "../../rigs/drivers/fake-sis-server.js";
-import { bytes, hex } from "../../rigs/drivers/links.js";
-import { pass, wired } from "../../rigs/drivers/wired.js";
+import { pass, useVirtualTime } from "../../rigs/drivers/virtual-time.js";
+import { wired } from "../../rigs/drivers/wired.js";
+import { hex, unhex } from "../../rigs/protocol/hex.js";
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+useVirtualTime();
 
 /** Never dialled: these links have a fake port. */
 const tcp = "127.0.0.1:5066";
 const ARQ = { peer: "1.2.3.4", arq: true };
-const HI = bytes("6869");
+const HI = unhex("6869");
 const INDICATION = "90 EB 00 00 0F 15 5D E1 02 03 04 1D E1 02 03 05 00 02 68 69";
 const down = (fault: string, words: string) => ({ kind: "down", fault, reason: expect.stringContaining(words) });
 
@@ -32,7 +32,7 @@ describe("binding", () => {
   ])("with %j", async (overrides, bind, request) => {
     const { server, link } = await attach({}, overrides);
     link.transmit([HI]);
-    expect(server.received).toEqual([bytes(`90 EB 00 00 04 ${bind}`), bytes(`90 EB 00 00 0E ${request} 00 02 68 69`)]);
+    expect(server.received).toEqual([unhex(`90 EB 00 00 04 ${bind}`), unhex(`90 EB 00 00 0E ${request} 00 02 68 69`)]);
   });
 
   test.each([
@@ -87,8 +87,8 @@ describe("binding", () => {
 describe("receiving", () => {
   test("messages may be cut anywhere, among noise and types that it does not know", async () => {
     const { server, link, frames } = await attach();
-    const unknown = sisMessage(99, ...bytes(INDICATION));
-    const stream = Buffer.concat([bytes("90 90 EB 01"), bytes(INDICATION), unknown, bytes("90 EB"), bytes(INDICATION)]);
+    const unknown = sisMessage(99, ...unhex(INDICATION));
+    const stream = Buffer.concat([unhex("90 90 EB 01"), unhex(INDICATION), unknown, unhex("90 EB"), unhex(INDICATION)]);
     for (let cut = 0; cut < stream.length; cut++)
       [stream.subarray(0, cut), stream.subarray(cut)].forEach(server.toClient);
     for (const byte of stream) server.toClient(Uint8Array.of(byte));
@@ -101,7 +101,7 @@ describe("receiving", () => {
     "data that looks like block counts is kept whole (Rockwell Collins: %s)",
     async (rockwell) => {
       const { server, frames } = await attach({ rockwell });
-      server.indicate(bytes("00000000 90eb00"));
+      server.indicate(unhex("00000000 90eb00"));
       await pass(0);
       expect(frames()).toEqual(["0000000090eb00"]);
     },
@@ -110,13 +110,13 @@ describe("receiving", () => {
   test("data with damaged blocks or a wrong size is dropped, and no short message does harm", async () => {
     const { server, frames, states } = await attach();
     const indication = (mode: string, rest: string) =>
-      server.say(21, ...bytes(`5D E1020304 ${mode}D E1020305 ${rest}`));
+      server.say(21, ...unhex(`5D E1020304 ${mode}D E1020305 ${rest}`));
     indication("3", "0002 0001 00000001 0000 6869");
     indication("2", "0003 6869");
     indication("2", "0000");
     indication("3", "0002 0000 0000 aabb");
     for (const type of [3, 14, 21, 22, 23]) server.say(type);
-    server.toClient(bytes("90 EB 00 00 00"));
+    server.toClient(unhex("90 EB 00 00 00"));
     server.indicate(HI);
     await pass(0);
     expect([frames(), states()]).toEqual([["aabb", "6869"], ["up"]]);
@@ -124,7 +124,7 @@ describe("receiving", () => {
 
   test("a damaged length ends in a new connection, not a wait for ever", async () => {
     const { server, frames, states } = await attach({ answersKeepAlives: true });
-    server.toClient(bytes("90 EB 00 FF FF"));
+    server.toClient(unhex("90 EB 00 FF FF"));
     await pass(50_000);
     server.indicate(HI);
     await pass(0);
@@ -137,9 +137,9 @@ describe("sending", () => {
     const { server, link } = await attach({ answersKeepAlives: true });
     server.flow(false);
     await pass(0);
-    link.transmit([bytes("01")]);
+    link.transmit([unhex("01")]);
     await pass(40_000);
-    link.transmit([bytes("02"), bytes("03")]);
+    link.transmit([unhex("02"), unhex("03")]);
     expect(server.data).toEqual([]);
     server.flow(true);
     await pass(0);
@@ -152,7 +152,7 @@ describe("sending", () => {
     server.flow(true);
     server.indicate(HI);
     await pass(0);
-    link.transmit([bytes("01")]);
+    link.transmit([unhex("01")]);
     expect([server.data, frames(), warnings]).toEqual([[], ["6869"], [expect.stringContaining("radio silence")]]);
     server.say(14, 3, 0);
     await pass(0);
@@ -168,7 +168,7 @@ describe("sending", () => {
 
   test("each reason for dropping a frame is a warning, once", async () => {
     const { server, warnings, states } = await attach();
-    for (const reason of [1, 1, 2, 3, 4, 5, 1]) server.say(23, ...bytes(`${reason}D E1020304 0002 6869`));
+    for (const reason of [1, 1, 2, 3, 4, 5, 1]) server.say(23, ...unhex(`${reason}D E1020304 0002 6869`));
     await pass(0);
     const words = ["ttlMs", "same sap", "did not respond", "Lower mtu", "Change arq"];
     expect([warnings, states()]).toEqual([words.map((each) => expect.stringContaining(each)), ["up"]]);

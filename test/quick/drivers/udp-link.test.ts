@@ -3,7 +3,9 @@ import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { networkInterfaces } from "node:os";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { bytes, eventually, hex, linkFor, watch } from "../../rigs/drivers/links.js";
+import { linkFor, watch } from "../../rigs/drivers/links.js";
+import { hex, unhex } from "../../rigs/protocol/hex.js";
+import { eventually } from "../../rigs/system/waiting.js";
 
 // Names never reach a name server.
 vi.mock("node:dns/promises", () => ({
@@ -42,11 +44,11 @@ test.for(["127.0.0.1", "::1"])("on %s, frames go to every peer, or back to one c
   const [a, b, caller, own] = [await peer(host), await peer(host), await peer(host), await freeAddress(host)];
   const { link, until, events } = watch(linkFor("udp", { listen: own.address, peers: [a.address, b.address] }));
   await until(/^up$/);
-  caller.socket.send(bytes("0a"), own.port, host);
-  await eventually(() => expect(events.at(-1)).toEqual({ kind: "frame", bytes: bytes("0a"), from: caller.address }));
-  link.transmit([bytes("0b")], caller.address);
-  link.transmit([bytes("ee")], "not an address");
-  link.transmit([bytes("01"), bytes("02")]);
+  caller.socket.send(unhex("0a"), own.port, host);
+  await eventually(() => expect(events.at(-1)).toEqual({ kind: "frame", bytes: unhex("0a"), from: caller.address }));
+  link.transmit([unhex("0b")], caller.address);
+  link.transmit([unhex("ee")], "not an address");
+  link.transmit([unhex("01"), unhex("02")]);
   await eventually(() => expect([a.got, b.got, caller.got]).toEqual([["01", "02"], ["01", "02"], ["0b"]]));
 });
 
@@ -56,7 +58,7 @@ test("a peer's name is looked up, and one that is not found is warned of and sto
   const peers = ["nowhere.test:4700", `alpha.test:${alpha.port}`];
   const { link, until } = watch(linkFor("udp", { listen: own.address, peers }, warn));
   await until(/^up$/);
-  link.transmit([bytes("01")]);
+  link.transmit([unhex("01")]);
   await eventually(() => expect(alpha.got).toEqual(["01"]));
   expect(warn.mock.calls).toEqual([[expect.stringContaining("nowhere.test")]]);
 });
@@ -83,22 +85,22 @@ test("a silent link sends nothing, asks for no peer's name, and still hears", as
   await link.silence(true);
   const { until, frames } = watch(link);
   await until(/^up$/);
-  link.transmit([bytes("ee")]);
-  link.transmit([bytes("ee")], alpha.address);
-  alpha.socket.send(bytes("0a"), own.port, "127.0.0.1");
+  link.transmit([unhex("ee")]);
+  link.transmit([unhex("ee")], alpha.address);
+  alpha.socket.send(unhex("0a"), own.port, "127.0.0.1");
   await eventually(() => expect(frames()).toEqual(["0a"]));
   expect(lookup).not.toHaveBeenCalledWith("alpha.test", expect.anything());
   await link.silence(false);
-  link.transmit([bytes("01")], alpha.address);
+  link.transmit([unhex("01")], alpha.address);
   await eventually(() => expect(alpha.got).toEqual(["01"]));
 });
 
 test("with no listen, a link calls out and hears the answer", async () => {
   const hq = await peer();
-  hq.socket.on("message", (_, { port, address }) => hq.socket.send(bytes("0b"), port, address));
+  hq.socket.on("message", (_, { port, address }) => hq.socket.send(unhex("0b"), port, address));
   const { link, until, frames } = watch(linkFor("udp", { peers: [hq.address] }));
   await until(/^up$/);
-  link.transmit([bytes("01")]);
+  link.transmit([unhex("01")]);
   await eventually(() => expect(frames()).toEqual(["0b"]));
 });
 
@@ -121,9 +123,9 @@ test("frames are said to be sent only if a datagram left", async () => {
   const { link, until } = watch(linkFor("udp", { listen: (await freeAddress()).address, peers: ["nowhere.test:1"] }));
   await until(/^up$/);
   const sent: string[] = [];
-  link.transmit([bytes("01")], undefined, () => sent.push("to no address"));
-  link.transmit([bytes("02")], far.address, () => sent.push("to an address"));
+  link.transmit([unhex("01")], undefined, () => sent.push("to no address"));
+  link.transmit([unhex("02")], far.address, () => sent.push("to an address"));
   await link.silence(true);
-  link.transmit([bytes("03")], far.address, () => sent.push("in silence"));
+  link.transmit([unhex("03")], far.address, () => sent.push("in silence"));
   expect(sent).toEqual(["to an address"]);
 });

@@ -1,12 +1,12 @@
-import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { profileNames } from "../../../firmware-bridge/profiles/profiles.js";
 import { SeededRandom } from "../../../src/sim/index.js";
 import { FakeRNode } from "../../rigs/drivers/fake-rnode.js";
-import { bytes } from "../../rigs/drivers/links.js";
-import { pass, wired } from "../../rigs/drivers/wired.js";
+import { pass, useVirtualTime } from "../../rigs/drivers/virtual-time.js";
+import { wired } from "../../rigs/drivers/wired.js";
+import { unhex } from "../../rigs/protocol/hex.js";
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+useVirtualTime();
 
 const NEEDS: Record<string, object> = {
   kiss: { startup: ["KISS ON"] },
@@ -71,13 +71,13 @@ describe("an RNode that is not known under EMCON", () => {
 
   test.each([
     ["announces a restart", (radio: FakeRNode) => radio.restart()],
-    ["is still tuned and hears a frame", (radio: FakeRNode) => ((radio.tuning.on = true), radio.hear(bytes("aa")))],
+    ["is still tuned and hears a frame", (radio: FakeRNode) => ((radio.tuning.on = true), radio.hear(unhex("aa")))],
   ])("is set up if it %s", async (_what, act) => {
     const { radio, frames } = await attach("/dev/ttyUSB0", STRANGER);
     await pass(60_000);
     act(radio);
     await pass(1000);
-    radio.hear(bytes("bb"));
+    radio.hear(unhex("bb"));
     await pass(0);
     expect(frames()).toEqual(["bb"]);
   });

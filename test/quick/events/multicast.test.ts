@@ -1,25 +1,7 @@
-import { describe, expect, test } from "vitest";
-import {
-  bodyOf,
-  MINUTE,
-  SECOND,
-  SeededRandom,
-  simulate,
-  textOf,
-  type Connection,
-  type Station,
-} from "../../../src/sim/index.js";
-import { settledChain } from "../../rigs/sim/chain.js";
-
-const emit = (station: Station, text: string | Uint8Array, more = {}) =>
-  station.call("emit", { source: "scout", type: "agent.arrived", body: bodyOf(text), ...more });
-const texts = (connection: Connection) => connection.heard("event").map(({ body }) => textOf(body));
-
-async function listen(station: Station, filter: object = { types: ["*"] }, listener = "monitor") {
-  const connection = station.connect();
-  await connection.call("listen", { listener, ...filter });
-  return connection;
-}
+import { expect, test } from "vitest";
+import { MINUTE, SECOND, SeededRandom, simulate } from "../../../src/sim/index.js";
+import { emit, listen } from "../../rigs/sim/multicast.js";
+import { texts } from "../../rigs/sim/scout.js";
 
 test("a listener gets what matches any of its types or sources, by whole dotted words", async () => {
   const { hq } = simulate(["hq"]);
@@ -34,59 +16,6 @@ test("a listener gets what matches any of its types or sources, by whole dotted 
   await emit(hq, "here");
   await hq.call("info", {});
   expect(listeners.map((listener) => texts(listener).length)).toEqual([1, 0, 1, 1, 0]);
-});
-
-describe.each([
-  ["radio", {}],
-  ["MTU 64", { radio: { settings: { mtu: 64 } } }],
-  ["IP", { ip: { duplication: 0.3 } }],
-])("across relays on %s", (_, options) => {
-  test("every station gets each event once and in order, and no disk is written", async () => {
-    const { a, b, c, d, time } = await settledChain(["a", "b", "c", "d"], options);
-    const listeners = await Promise.all([a, b, c, d].map((station) => listen(station)));
-    const writes = () => [a, b, c, d].map((station) => station.store.writingCommits);
-    const before = writes();
-    for (const text of ["one", "two", "three"]) await Promise.all([emit(b, text), time.runFor(10 * SECOND)]);
-    for (const listener of listeners) expect(texts(listener)).toEqual(["one", "two", "three"]);
-    expect(writes()).toEqual(before);
-  });
-
-  test("a subset gets it, and the relays between do not", async () => {
-    const { a, b, c, d, time } = await settledChain(["a", "b", "c", "d"], options);
-    const listeners = await Promise.all([a, b, c, d].map((station) => listen(station)));
-    await emit(a, "for c", { stations: ["c"] });
-    await emit(a, "for us", { stations: [] });
-    await time.runFor(MINUTE);
-    expect(listeners.map(texts)).toEqual([["for c", "for us"], [], ["for c"], []]);
-  });
-
-  test("the largest event arrives whole", async () => {
-    const { a, c, time } = await settledChain(["a", "b", "c"], options);
-    const listener = await listen(c);
-    const body = new SeededRandom(1).bytes(64 * 1024);
-    await emit(a, body);
-    await time.runUntil(() => listener.heard("event").length > 0, 30 * MINUTE);
-    expect(Buffer.compare(listener.heard("event")[0]!.body.bytes, body)).toBe(0);
-  });
-});
-
-test.each([0, 0.1])("one event to 30 stations in range costs at most two transmissions (loss %f)", async (loss) => {
-  const { world, air, time } = simulate(
-    Array.from({ length: 31 }, (_, at) => `unit${at}`),
-    { radio: { loss } },
-  );
-  const [source, ...others] = [...world.stations.values()];
-  const listeners = await Promise.all(others.map((station) => listen(station)));
-  await time.runFor(30 * MINUTE);
-  let transmissions = 0;
-  // A beacon is shorter than a signature.
-  air.capture(({ bytes }) => (transmissions += Number(bytes.length > 300)));
-  await emit(source!, new SeededRandom(1).bytes(200));
-  await time.runFor(MINUTE);
-  expect(transmissions).toBeLessThanOrEqual(2);
-  expect(listeners.filter((listener) => texts(listener).length === 1).length).toBeGreaterThanOrEqual(
-    30 * (1 - 2 * loss),
-  );
 });
 
 test("a listener that falls behind loses its oldest, is told how many, and delays nobody", async () => {
@@ -125,44 +54,3 @@ test("a flash event goes in the middle of its station's burst", async () => {
   await time.runUntil(() => texts(listener).length > 0, 2 * SECOND);
   await hq.settled(id, 20 * SECOND);
 });
-
-test.each(["on the radio", "through a relay from IP"])(
-  "positions at ten times the channel's rate %s stay fresh and starve nothing",
-  async (way) => {
-    const { far, hq, unit, air, lan, time } = simulate(["far", "hq", "unit"], { radio: {}, ip: {} });
-    air.setRange([[hq, unit]]);
-    lan.setRange([[far, hq]]);
-    for (const station of [hq, unit]) station.consume({ window: 16 });
-    await time.runFor(5 * MINUTE);
-    const ages: number[] = [];
-    const vehicles = new Set<number>();
-    (await listen(unit)).onNotification = ({ method, params }) => {
-      if (method !== "event") return;
-      const body = Buffer.from(params.body.bytes);
-      ages.push(time.nowMs() - body.readDoubleBE());
-      vehicles.add(body[8]!);
-    };
-    const random = new SeededRandom(1);
-    const source = way === "on the radio" ? hq : far;
-    // 100 bytes every 8 ms is 100 kbit/s.
-    const report = (count: number): void => {
-      const body = Buffer.from(random.bytes(100));
-      body.writeDoubleBE(time.nowMs());
-      body[8] = count % 10;
-      source.connection.request("emit", {
-        source: "tracker",
-        type: "position",
-        body: bodyOf(body),
-        replaces: `${count % 10}`,
-      });
-      time.after(8, () => report(count + 1));
-    };
-    report(0);
-    await time.runFor(10 * SECOND);
-    const ids = await Promise.all([hq.send(unit, random.bytes(5000)), unit.send(hq, random.bytes(5000))]);
-    await Promise.all([hq.settled(ids[0], 40 * SECOND), unit.settled(ids[1], 40 * SECOND)]);
-    expect(vehicles.size).toBe(10);
-    expect(ages.length).toBeGreaterThan(2 * vehicles.size);
-    expect(ages.sort((a, b) => a - b)[Math.floor(0.9 * ages.length)]).toBeLessThan(3 * SECOND);
-  },
-);

@@ -12,7 +12,7 @@ import { simulate, type SeededRandom } from "../../../src/sim/index.js";
 import { Nonsense } from "../../rigs/sim/nonsense.js";
 import { Rogue } from "../../rigs/sim/rogue.js";
 import { CONTENTS, frameOf, FRAMES, RUN } from "../../rigs/protocol/samples.js";
-import { tempDir } from "../../rigs/gateways/gateways.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 import { requestsAbout } from "./calls.js";
 import { fuzz, takes } from "./fuzz.js";
 import { mutateBytes, mutateCbor, mutateJson } from "./mutate.js";

@@ -17,10 +17,10 @@ import { SettingError } from "../../../firmware-bridge/settings/setting-error.js
 import { editYaml } from "../../../firmware-bridge/settings/yaml-edit.js";
 import { addLink, listLinks, removeLink, setLink } from "../../../src/config/config-edit.js";
 import { STARTER_CONFIG } from "../../../src/home/starter-config.js";
-import { scratchDir } from "../../rigs/system/scratch.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 
 function homeWith(text: string | Buffer) {
-  const home = scratchDir();
+  const home = tempDir();
   const file = join(home, "wilco.yaml");
   writeFileSync(file, text);
   return { home, file, text: () => readFileSync(file, "utf8") };
@@ -174,7 +174,7 @@ test("a port that another link has under another name is refused", () => {
 });
 
 test("the file keeps its mode, its owner and a symbolic link to it", () => {
-  const [{ file, text }, home] = [homeWith(""), scratchDir()];
+  const [{ file, text }, home] = [homeWith(""), tempDir()];
   symlinkSync(file, join(home, "wilco.yaml"));
   chmodSync(file, 0o660);
   if (process.getuid!() === 0) chownSync(file, 1234, 2345);

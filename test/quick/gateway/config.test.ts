@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readConfig } from "../../../src/config/config.js";
 import { STARTER_CONFIG } from "../../../src/home/starter-config.js";
-import { scratchDir } from "../../rigs/system/scratch.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 
 function read(text: string | Buffer, otherFiles: Record<string, string> = {}) {
-  const home = scratchDir();
+  const home = tempDir();
   for (const [name, content] of Object.entries({ "wilco.yaml": text, ...otherFiles })) {
     writeFileSync(join(home, name), content);
   }

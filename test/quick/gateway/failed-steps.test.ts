@@ -1,4 +1,3 @@
-import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import type { Link } from "../../../firmware-bridge/link/link.js";
@@ -13,8 +12,7 @@ import { bodyOf, callOf } from "../../../src/sim/calls.js";
 import { Disk } from "../../../src/sim/disk.js";
 import { VirtualTime } from "../../../src/sim/virtual-time.js";
 import { MemoryStore } from "../../../src/store/memory-store.js";
-import { doctor } from "../../rigs/gateways/doctor.js";
-import { createStations, ROOT, tempDir, until } from "../../rigs/gateways/gateways.js";
+import { createStations } from "../../rigs/gateways/gateways.js";
 
 afterEach(() => void vi.restoreAllMocks());
 
@@ -146,29 +144,4 @@ test("a bad frame that keeps coming starves the watchdog, and no call", async ()
   expect([answers, state!.fed]).toEqual([Array(300).fill("ok"), false]);
   await time.runFor(10_000);
   expect(state!.fed).toBe(true);
-});
-
-test("doctor names a fault in the program, while it lasts and afterwards", async () => {
-  const { hq } = await createStations(["hq"]);
-  const [switchFile, plant] = ["switch", "plant.mjs"].map((name) => join(tempDir(), name));
-  writeFileSync(switchFile, "");
-  writeFileSync(
-    plant,
-    `import { readFileSync } from "node:fs";
-    import { Engine } from "${ROOT}dist/src/engine/engine.js";
-    const { step } = Engine.prototype;
-    Engine.prototype.step = function (...inputs) {
-      if (readFileSync("${switchFile}").length > 0) throw new Error("planted");
-      return step.apply(this, inputs);
-    };`,
-  );
-  const { output } = hq.spawn(["run"], { env: { NODE_OPTIONS: `--import ${plant}` } });
-  await until(() => output.stderr.includes("gateway is ready"));
-  for (const setting of ["on", ""]) {
-    writeFileSync(switchFile, setting);
-    const { faults, words } = await doctor(hq);
-    expect(faults).toEqual(["no_links", "program"]);
-    expect(words).toMatch(/fault in the Wilco program.*planted/);
-    expect(words).not.toContain("Check the disk");
-  }
 });

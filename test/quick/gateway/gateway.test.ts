@@ -9,10 +9,11 @@ import { createNet } from "../../../protocol/authority.js";
 import { formatFill } from "../../../protocol/fill.js";
 import { startGateway } from "../../../src/gateway/gateway.js";
 import { homePaths } from "../../../src/home/home.js";
-import { eventually, fakeModem } from "../../rigs/drivers/links.js";
-import { scratchDir } from "../../rigs/system/scratch.js";
+import { fakeModem } from "../../rigs/drivers/links.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
+import { eventually } from "../../rigs/system/waiting.js";
 
-function newHome(links = {}, home = scratchDir()) {
+function newHome(links = {}, home = tempDir()) {
   const paths = homePaths(home);
   mkdirSync(home, { recursive: true });
   const { fills } = createNet({ stations: ["hq", "alpha"], groups: {} }, randomBytes);
@@ -55,7 +56,7 @@ test("a start that fails holds nothing, so the next can succeed", async () => {
 });
 
 test("a home too deep for a socket is refused before anything is made", async () => {
-  const { home } = newHome({}, join(scratchDir(), "deep".repeat(25)));
+  const { home } = newHome({}, join(tempDir(), "deep".repeat(25)));
   await expect(start(home)).rejects.toThrow(/107 bytes/);
   expect(readdirSync(home)).toEqual(["fill", "wilco.yaml"]);
 });

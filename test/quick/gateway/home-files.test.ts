@@ -8,7 +8,7 @@ import { writeFileAtomic } from "../../../src/common/files.js";
 import { emconFile } from "../../../src/gateway/emcon-file.js";
 import { readFill } from "../../../src/home/fill-file.js";
 import { resolveHome } from "../../../src/home/home.js";
-import { scratchDir } from "../../rigs/system/scratch.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -21,7 +21,7 @@ test("the home is the flag, else the variable, else the default", () => {
 });
 
 test("an atomic write replaces text and mode, and leaves no draft even when it fails", () => {
-  const dir = scratchDir();
+  const dir = tempDir();
   writeFileSync(join(dir, "file"), "a longer old text", { mode: 0o644 });
   writeFileAtomic(join(dir, "file"), "new", 0o600);
   expect(readFileSync(join(dir, "file"), "utf8")).toBe("new");
@@ -32,7 +32,7 @@ test("an atomic write replaces text and mode, and leaves no draft even when it f
 });
 
 test("radio silence is off until ordered, and then outlives the process", () => {
-  const path = join(scratchDir(), "emcon");
+  const path = join(tempDir(), "emcon");
   const warn = vi.fn();
   expect(emconFile(path, warn).read()).toEqual({ station: false, links: [] });
   emconFile(path, warn).write({ station: false, links: ["hf"] });
@@ -46,7 +46,7 @@ test.each([
   ["of another shape", (path: string) => writeFileSync(path, "{}")],
   ["unreadable", (path: string) => mkdirSync(path)],
 ])("an EMCON record that is %s means silence", (_name, damage) => {
-  const path = join(scratchDir(), "emcon");
+  const path = join(tempDir(), "emcon");
   damage(path);
   const warn = vi.fn();
   expect(emconFile(path, warn).read().station).toBe(true);
@@ -54,7 +54,7 @@ test.each([
 });
 
 test("a fill that went through Windows is read; a missing or damaged one gets a sentence", () => {
-  const path = join(scratchDir(), "fill");
+  const path = join(tempDir(), "fill");
   const text = formatFill(createNet({ stations: ["hq", "alpha"], groups: {} }, randomBytes).fills.get("alpha")!);
   expect(() => readFill(path)).toThrow(/There is no fill at .*wilco net create/);
   writeFileSync(path, `\ufeff${text.replaceAll("\n", "\r\n")}`);

@@ -4,12 +4,13 @@ import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { lockHome } from "../../../src/home/home-lock.js";
-import { scratchDir, scriptArgs } from "../../rigs/system/scratch.js";
+import { scriptArgs } from "../../rigs/system/processes.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 
 const REFUSAL = /Another gateway is already running/;
 
 async function holderProcess(home: string) {
-  const script = `import { lockHome } from "./src/gateway/home-lock.ts";
+  const script = `import { lockHome } from "./src/home/home-lock.ts";
     await lockHome(${JSON.stringify(home)});
     console.log("held");
     process.stdin.resume();`;
@@ -20,8 +21,8 @@ async function holderProcess(home: string) {
 }
 
 test("a held home is refused by any path, and is free once released", async () => {
-  const home = scratchDir();
-  const alias = join(scratchDir(), "alias");
+  const home = tempDir();
+  const alias = join(tempDir(), "alias");
   symlinkSync(home, alias);
   const lock = await lockHome(home);
   await expect(lockHome(home)).rejects.toThrow(REFUSAL);
@@ -32,7 +33,7 @@ test("a held home is refused by any path, and is free once released", async () =
 });
 
 test("a frozen holder keeps the home; after SIGKILL exactly one of many starters gets it", async () => {
-  const home = scratchDir();
+  const home = tempDir();
   const holder = await holderProcess(home);
   holder.kill("SIGSTOP");
   await expect(lockHome(home)).rejects.toThrow(REFUSAL);
@@ -49,9 +50,9 @@ test("a frozen holder keeps the home; after SIGKILL exactly one of many starters
 });
 
 test("a copy of a held home can be taken, and the original stays held", async () => {
-  const home = scratchDir();
+  const home = tempDir();
   await holderProcess(home);
-  const copy = join(scratchDir(), "copy");
+  const copy = join(tempDir(), "copy");
   execFileSync("cp", ["-a", home, copy]);
   await (await lockHome(copy)).release();
   await expect(lockHome(home)).rejects.toThrow(REFUSAL);

@@ -16,8 +16,8 @@ import {
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { zeroizeHome } from "../../../src/home/zeroize.js";
-import { ROOT } from "../../rigs/gateways/gateways.js";
-import { scratchDir } from "../../rigs/system/scratch.js";
+import { ROOT } from "../../rigs/system/paths.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 
 const FINISH = join(ROOT, "deploy/deb/usr/lib/wilco/bin/finish-zeroize");
 const NOBODY = 65534;
@@ -43,7 +43,7 @@ const KEPT = [
 
 /** The files of a box that was filled over ssh, in a scratch folder. */
 function box() {
-  const root = scratchDir();
+  const root = tempDir();
   for (const path of [...SECRETS, ...UNITS, ...KEPT]) {
     mkdirSync(dirname(join(root, path)), { recursive: true });
     writeFileSync(join(root, path), "secret");
@@ -60,7 +60,7 @@ test.runIf(isRoot)("on a box, the secrets outside the home go too, and no stick 
   execFileSync(FINISH, [root]);
   expect(files()).toEqual(before);
 
-  const blocks = scratchDir();
+  const blocks = tempDir();
   for (const [at, path] of SECRETS.entries()) linkSync(join(root, path), join(blocks, String(at)));
   symlinkSync(join(home, "wilco.yaml"), join(root, "var/lib/wilco-nats/link"));
   zeroizeHome(home);

@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { nkeys } from "@nats-io/transport-node";
 import { expect, test } from "vitest";
 import { parseCredentials } from "../../../src/adapters/nats/connection.js";
-import { tempDir, wilco } from "../../rigs/gateways/gateways.js";
+import { wilco } from "../../rigs/gateways/gateways.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 
 const user = nkeys.createUser();
 const seed = Buffer.from(user.getSeed()).toString();

@@ -2,14 +2,13 @@ import { aessiv } from "@noble/ciphers/aes.js";
 import { expect, test } from "vitest";
 import { aesSiv } from "../../../protocol/aes-siv.js";
 import { SeededRandom } from "../../../src/sim/index.js";
-
-const hex = (text: string) => Buffer.from(text, "hex");
+import { unhex } from "../../rigs/protocol/hex.js";
 
 test("it gives RFC 5297's example A.1", () => {
-  const key = hex("fffefdfcfbfaf9f8f7f6f5f4f3f2f1f0f0f1f2f3f4f5f6f7f8f9fafbfcfdfeff");
+  const key = unhex("fffefdfcfbfaf9f8f7f6f5f4f3f2f1f0f0f1f2f3f4f5f6f7f8f9fafbfcfdfeff");
   const sealed = aesSiv(key).seal(
-    hex("101112131415161718191a1b1c1d1e1f2021222324252627"),
-    hex("112233445566778899aabbccddee"),
+    unhex("101112131415161718191a1b1c1d1e1f2021222324252627"),
+    unhex("112233445566778899aabbccddee"),
   );
   expect(sealed.toString("hex")).toBe("85632d07c6e8f37f950acd320a2ecc9340c02b9690c4dc04daef7f6afe5c");
 });
@@ -25,7 +24,7 @@ test("it agrees with another implementation at every length, changes no input, a
       const sealed = siv.seal(associated, plain);
       expect(sealed.equals(aessiv(key, associated).encrypt(plain))).toBe(true);
       expect(siv.open(associated, sealed).equals(plain)).toBe(true);
-      expect(() => siv.open(Buffer.concat([associated, hex("00")]), sealed)).toThrow("the seal");
+      expect(() => siv.open(Buffer.concat([associated, unhex("00")]), sealed)).toThrow("the seal");
       expect(() => siv.open(associated, sealed.subarray(0, -1))).toThrow("the seal");
       sealed[random.integer(0, sealed.length - 1)] ^= 1 << random.integer(0, 7);
       expect(() => siv.open(associated, sealed)).toThrow("the seal");

@@ -2,9 +2,9 @@ import { describe, expect, test } from "vitest";
 import { CASES, race, randomLoads } from "../../rigs/radio/race.js";
 import { absentShare } from "../../rigs/radio/shared-channel.js";
 import { reports } from "../../rigs/radio/traffic.js";
-import { HOUR, MINUTE, SECOND, SeededRandom, simulate } from "../../../src/sim/index.js";
+import { HOUR, MINUTE, SECOND, simulate } from "../../../src/sim/index.js";
+import { noise } from "../../rigs/sim/noise.js";
 
-const noise = (bytes: number) => new SeededRandom(bytes).bytes(bytes);
 const HF = { blockMs: 4800, keyUpMs: 4800 };
 
 describe("bytes on air", () => {

@@ -1,5 +1,3 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { traitsOf } from "../../../firmware-bridge/families.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
@@ -7,8 +5,6 @@ import { inheritedKeys } from "../../../src/engine/link/radio/ledgers.js";
 import { Transmitter } from "../../../src/engine/link/radio/transmitter.js";
 import { timingOf } from "../../../src/engine/neighbours/timing.js";
 import { HOUR, MINUTE, SECOND, SeededRandom, simulate, World } from "../../../src/sim/index.js";
-import { fakeModem, hex } from "../../rigs/drivers/links.js";
-import { createStations, until } from "../../rigs/gateways/gateways.js";
 
 const dutyCycle = { percent: 1 };
 const BUDGET_MS = 36 * SECOND;
@@ -100,23 +96,4 @@ test.each([
   ["another radio that was renamed", "a@X", ["a", "c"], ["b@Y", "c@Y"], []],
 ])("which ledgers count, with %s", (_case, own, links, stored, counted) => {
   expect(inheritedKeys(stored, own, links)).toEqual(counted);
-});
-
-test("a renamed link keeps the airtime that it has used, and a KISS modem is told its tail", async () => {
-  const { hq } = await createStations(["hq", "alpha"]);
-  const modem = await fakeModem();
-  const link = (hq.links.vhf = { profile: "kiss", tcp: modem.address, dutyCycle });
-  await hq.start();
-  const client = await hq.connect({ admin: true });
-  const state = async () => (await client.info()).links[0]!;
-  await until(async () => (await state()).counters.framesSent > 0);
-  await hq.output(["emcon", "on"]);
-  const { airtimeLeftMs } = await state();
-  expect(airtimeLeftMs).toBeLessThan(BUDGET_MS);
-  expect(hex(modem.received())).toContain("c0040ac0");
-
-  writeFileSync(join(hq.home, "wilco.yaml"), JSON.stringify({ links: { radio: link } }));
-  await client.reload();
-  await until(async () => (await state()).up);
-  expect(await state()).toMatchObject({ name: "radio", airtimeLeftMs });
 });

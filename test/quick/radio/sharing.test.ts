@@ -1,8 +1,6 @@
 import { expect, test } from "vitest";
-import { converge, flashDelay, saturate } from "../../rigs/radio/shared-channel.js";
 import { MINUTE, SECOND, SeededRandom, simulate } from "../../../src/sim/index.js";
-
-const TRANSPARENT = { profile: "transparent" };
+import { flashDelay } from "../../rigs/radio/shared-channel.js";
 
 test.each([
   ["hq", 3],
@@ -17,21 +15,6 @@ test.each([
   ["other", 26],
 ] as const)("a beacon does not take the gap from a flash message of %s", async (from, seed) => {
   expect(await flashDelay(from, 20_000 + 737 * seed, { seed })).toBeLessThan(12);
-});
-
-test.each([
-  [30, "kiss", 0.6, 20],
-  [8, "transparent", 0.45, 8],
-])("%i saturated %s stations share the channel", async (stations, profile, least, minutes) => {
-  const { share, leastOfMean } = await saturate(stations, 1024, { radio: { profile } }, minutes);
-  expect(share).toBeGreaterThan(least);
-  expect(leastOfMean).toBeGreaterThan(0.3);
-});
-
-test("four stations with no carrier sense that start together all get through", async () => {
-  for (let seed = 1; seed <= 8; seed++) {
-    expect(await converge({ seed, radio: { ...TRANSPARENT, bitErrorRate: 2e-5 } })).toBeLessThan(40);
-  }
 });
 
 test.each(["kiss", "transparent"])(

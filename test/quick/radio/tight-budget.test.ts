@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { HOUR, MINUTE, SeededRandom, simulate } from "../../../src/sim/index.js";
+import { HOUR, MINUTE, simulate } from "../../../src/sim/index.js";
+import { noise } from "../../rigs/sim/noise.js";
 
-const noise = (bytes: number) => new SeededRandom(bytes).bytes(bytes);
 const dutyCycle = { percent: 1, windowMs: MINUTE };
 
 test("a burst under a duty cycle pays for its key-up once", async () => {

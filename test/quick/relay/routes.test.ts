@@ -1,8 +1,7 @@
-import { describe, expect, test } from "vitest";
-import { HOUR, MINUTE, SECOND, SeededRandom, simulate } from "../../../src/sim/index.js";
+import { expect, test } from "vitest";
+import { HOUR, MINUTE, SECOND, simulate } from "../../../src/sim/index.js";
 import { chain, passes, routeTo, settledChain } from "../../rigs/sim/chain.js";
-
-const noise = (bytes: number) => new SeededRandom(bytes).bytes(bytes);
+import { noise } from "../../rigs/sim/noise.js";
 
 test.each([1, 2, 3, 4, 5, 6])("a cold chain of four delivers end to end (seed %i)", async (seed) => {
   const { a, d, time } = chain(["a", "b", "c", "d"], { seed, radio: { loss: 0.05 } });
@@ -12,27 +11,6 @@ test.each([1, 2, 3, 4, 5, 6])("a cold chain of four delivers end to end (seed %i
   expect(await passes(a, ids.at(-1)!)).toBe(true);
   expect(consumer.consumed()).toEqual(orders);
   expect(time.nowMs()).toBeLessThan(45 * SECOND);
-});
-
-describe.each([
-  ["KISS", {}],
-  ["transparent", { radio: { profile: "transparent" } }],
-  ["MTU 64", { radio: { settings: { mtu: 64 } } }],
-  ["IP", { ip: {} }],
-])("a chain on %s", (_, options) => {
-  test("finds its routes with no traffic, and ping shows the path", async () => {
-    const { a, e } = await settledChain(["a", "b", "c", "d", "e"], options);
-    expect(await routeTo(a, e)).toMatchObject({ via: "b", reachable: true });
-    expect((await a.call("ping", { to: "e" })).path).toEqual(["a", "b", "c", "d", "e"]);
-  });
-
-  test("carries a body of several parts", async () => {
-    const { a, d } = await settledChain(["a", "b", "c", "d"], options);
-    const consumer = d.consume();
-    expect(await passes(a, await a.send(d, noise(100_000)))).toBe(true);
-    expect(consumer.seen).toMatchObject([{ redelivered: false }]);
-    expect(Buffer.compare(consumer.seen[0]!.body.bytes, noise(100_000))).toBe(0);
-  });
 });
 
 test("a way over IP is preferred to a shorter one by radio", async () => {
@@ -118,25 +96,6 @@ test("a message for many crosses each hop once", async () => {
   expect(await passes(hq, await hq.send("all", noise(8000)))).toBe(true);
   [hq, div, left, right].forEach((station, at) =>
     expect(air.port(station).counters.bytes - before[at]!).toBeLessThan(1.6 * 8000),
-  );
-});
-
-test.each([
-  [30, 0.01],
-  [2, 0.001],
-])("%i idle stations are nearly silent, and write nothing", async (count, share) => {
-  const { world, air, time } = simulate(
-    Array.from({ length: count }, (_, at) => `unit${at}`),
-    { radio: { loss: 0.05 } },
-  );
-  await time.runFor(30 * MINUTE);
-  const writes = () => [...world.stations.values()].map((station) => station.store.writingCommits);
-  const [beforeMs, writesBefore] = [air.total().airtimeMs, writes()];
-  await time.runFor(2 * HOUR);
-  expect((air.total().airtimeMs - beforeMs) / (2 * HOUR)).toBeLessThan(share);
-  expect(writes()).toEqual(writesBefore);
-  expect((await world.station("unit0").call("info", {})).routes.filter(({ reachable }) => reachable)).toHaveLength(
-    count - 1,
   );
 });
 

@@ -1,46 +1,11 @@
-import { chmodSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { connect, type Status } from "../../../src/client/index.js";
+import type { Status } from "../../../src/client/index.js";
 import { STORE_FORMAT } from "../../../src/engine/storage/store.js";
 import { reading } from "../../rigs/gateways/store-file.js";
-import { freeUdpAddresses, ROOT, Station, tempDir, until } from "../../rigs/gateways/gateways.js";
-import { BULK, PORTS } from "../../rigs/released/story.js";
-
-const FIXTURES = join(ROOT, "test/rigs/released");
-const RELEASES = readdirSync(FIXTURES).filter((name) => /^\d/.test(name));
-
-async function unpackNet(release: string) {
-  const [net, addresses, ports] = [tempDir(), await freeUdpAddresses(3), Object.values(PORTS)];
-  return Object.keys(PORTS).map((name) => {
-    const home = join(net, name);
-    const [config, store] = [join(home, "wilco.yaml"), join(home, "data.mdb.gz")];
-    cpSync(join(FIXTURES, release, name), home, { recursive: true });
-    chmodSync(join(home, "fill"), 0o600);
-    const text = readFileSync(config, "utf8");
-    writeFileSync(
-      config,
-      text.replace(/127\.0\.0\.1:(\d+)/g, (_, port) => addresses[ports.indexOf(Number(port))]!),
-    );
-    mkdirSync(join(home, "store"));
-    if (existsSync(store)) writeFileSync(join(home, "store/data.mdb"), gunzipSync(readFileSync(store)));
-    return new Station(name, home);
-  }) as [Station, Station, Station];
-}
-
-/** `Station.start` would write a wilco.yaml of its own. */
-async function run(station: Station) {
-  const { child, output } = station.spawn(["run"]);
-  await until(async () => {
-    if (child.exitCode !== null) throw new Error(output.stderr);
-    return connect({ home: station.home }).then(
-      (client) => client.close().then(() => true),
-      () => false,
-    );
-  });
-  return station.connect();
-}
+import { FIXTURES, lasting, RELEASES, run, unpackNet } from "../../rigs/released/homes.js";
+import { BULK } from "../../rigs/released/story.js";
 
 async function first<T>(items: AsyncIterable<T>, act: (item: T) => Promise<void>): Promise<T | undefined> {
   for await (const item of items) return await act(item).then(() => item);
@@ -48,16 +13,6 @@ async function first<T>(items: AsyncIterable<T>, act: (item: T) => Promise<void>
 
 const pass = (item: { pass(): Promise<void> }) => item.pass();
 const outcome = ({ recipients }: Status) => recipients.map(({ status }) => status).join();
-
-/** Leaves out what depends on the moment: where a pending message is, and how old. */
-function lasting(listing: unknown): object[] {
-  const passing = ["stage", "via", "ageMs", "state", "redelivered", "attempts", "lastAttemptAt"];
-  return JSON.parse(
-    JSON.stringify(listing, function (name, value) {
-      return passing.includes(name) || (name === "reason" && this.status === "pending") ? undefined : value;
-    }),
-  );
-}
 
 test.each(RELEASES)("the homes that %s wrote open whole, and their work goes on", async (release) => {
   const { ids, outbox, inbox } = JSON.parse(readFileSync(join(FIXTURES, release, "seen.json"), "utf8"));
@@ -100,15 +55,4 @@ test.each(RELEASES)("the homes that %s wrote open whole, and their work goes on"
   for (const station of stations) expect(await station.output(["store", "check"])).toMatch(/^The store is whole/);
   // An older release must now refuse it.
   expect(reading(stations[0], (reader) => reader.get("!format")?.toString())).toBe(String(STORE_FORMAT));
-});
-
-test.each(RELEASES)("a backup of a store that %s wrote is restored whole", async (release) => {
-  const { outbox, inbox } = JSON.parse(readFileSync(join(FIXTURES, release, "seen.json"), "utf8"));
-  const [station] = await unpackNet(release);
-  const backup = join(station.home, "backup");
-  await station.output(["store", "backup", backup]);
-  await station.output(["store", "restore", backup]);
-  const hq = await run(station);
-  expect((await hq.outbox()).messages).toMatchObject(lasting(outbox));
-  expect((await hq.inbox()).messages).toMatchObject(lasting(inbox));
 });

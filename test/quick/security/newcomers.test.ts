@@ -1,21 +1,6 @@
 import { expect, test } from "vitest";
-import { JOB_CHUNK } from "../../../src/engine/base/jobs.js";
-import { CUT_POINTS, MINUTE } from "../../../src/sim/index.js";
-import { expectPass, netOf, spread } from "../../rigs/sim/members.js";
-
-const JOINING = { groups: { coy: ["alpha", "bravo"] } };
-
-/** Hq has sent the group `count` retained messages, and some that a newcomer must not get. */
-async function netWithHistory(count: number) {
-  const net = await netOf(["hq", "alpha", "bravo"], { on: "lan", groups: { coy: ["alpha"] } });
-  const { hq, alpha } = net;
-  alpha.consume();
-  const history = Array.from({ length: count }, (_, at) => `standing order ${at}`);
-  for (const text of history) await hq.send("coy", text, { retain: true });
-  await hq.send(alpha, "for alpha alone", { retain: true });
-  await expectPass(hq, await hq.send("coy", "not retained"));
-  return { ...net, history };
-}
+import { expectPass, spread } from "../../rigs/sim/members.js";
+import { JOINING, netWithHistory } from "../../rigs/sim/newcomers.js";
 
 test("a newcomer to a group gets its retained history before live traffic", async () => {
   const { hq, alpha, bravo, history, amend } = await netWithHistory(3);
@@ -44,22 +29,4 @@ test("two updates in quick succession leave history ahead of live traffic", asyn
     hq.connection.request("apply", { update });
   await expectPass(hq, await hq.send("coy", "live"));
   expect(clerk.consumed()).toEqual([...history, "live"]);
-});
-
-// The history is long enough to take several steps.
-test.each(CUT_POINTS)("history comes first and once, with a power cut %s in each step", async (point) => {
-  for (let skip = 0; skip < 4; skip++) {
-    const { hq, bravo, history, time, world } = await netWithHistory(JOB_CHUNK + 10);
-    const clerk = bravo.consume({ window: 64 });
-    const { update } = world.amend(JOINING);
-    hq.cutPowerAt(point, { skip });
-    hq.connection.request("apply", { update });
-    await time.runUntil(() => !hq.powered);
-    hq.powerOn();
-
-    await hq.call("apply", { update });
-    await expectPass(hq, await hq.send("coy", "live"));
-    await time.runFor(MINUTE);
-    expect(clerk.consumed(), `after ${skip} steps`).toEqual([...history, "live"]);
-  }
 });

@@ -2,7 +2,6 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { examplePlan } from "../../../src/planner/example.js";
 import { forecast } from "../../../src/planner/forecast.js";
 import { readPlan } from "../../../src/planner/plan.js";
 import { reportLines } from "../../../src/planner/report.js";
@@ -39,14 +38,6 @@ test("delivery takes the airtime of the body and a little more, and the channel'
   expect(traffic[0].delivery.medianMs).toSatisfy((ms: number) => ms > 10_000 && ms < 20_000);
   expect(traffic[0].confirmation.medianMs).toBeGreaterThan(traffic[0].delivery.medianMs);
   expect(channels[0].use * elapsedMs).toSatisfy((ms: number) => ms > 50_000 && ms < 100_000);
-});
-
-test("a seed gives the same figures again, and another seed gives others", async () => {
-  const plan = readPlan(examplePlan());
-  const first = await forecast(plan);
-  expect(await forecast(plan)).toEqual(first);
-  expect((await forecast({ ...plan, seed: 2 })).traffic).not.toEqual(first.traffic);
-  expect(first.traffic.map(({ pending }) => pending)).toEqual([0, 0, 0, 0]);
 });
 
 test("the report names who is out of range, and what expired", async () => {

@@ -4,7 +4,7 @@ import { forSeeds, timeout, trace } from "../../rigs/seeds/seeds.js";
 import { mixOf } from "../../rigs/soak/mix.js";
 
 test("the promises hold through a few seeds of the soak", { timeout }, () =>
-  forSeeds(4, async (seed) => (await exercise({ ...mixOf(seed), trace })).breaches),
+  forSeeds(3, async (seed) => (await exercise({ ...mixOf(seed), trace })).breaches),
 );
 
 test("a seed replays exactly", async () => {

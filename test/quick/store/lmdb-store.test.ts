@@ -10,7 +10,8 @@ import { createNet } from "../../../protocol/authority.js";
 import { formatFill, type Fill } from "../../../protocol/fill.js";
 import { openLmdbStore } from "../../../src/store/lmdb-store.js";
 import { RecordCodec } from "../../../src/store/record-codec.js";
-import { scratchDir, scriptArgs } from "../../rigs/system/scratch.js";
+import { scriptArgs } from "../../rigs/system/processes.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 
 const newNet = () => createNet({ stations: ["hq", "alpha"], groups: {} }, randomBytes).fills;
 const fills = newNet();
@@ -24,7 +25,7 @@ async function openAt(path: string, fill: Fill = hq) {
 }
 
 async function closedStore(records: Record<string, Uint8Array | string>) {
-  const path = join(scratchDir(), "store");
+  const path = join(tempDir(), "store");
   const store = await openAt(path);
   await store.transact((tx) => Object.entries(records).forEach(([key, value]) => tx.put(key, Buffer.from(value))));
   await store.close();
@@ -32,7 +33,7 @@ async function closedStore(records: Record<string, Uint8Array | string>) {
 }
 
 test("it behaves as an ordered map whose failed transactions leave no trace", async () => {
-  const store = await openAt(join(scratchDir(), "store"));
+  const store = await openAt(join(tempDir(), "store"));
   const key = fc.string({ unit: fc.constantFrom("A", "a", "b", " ", "~"), minLength: 1, maxLength: 3 });
   const step = fc.tuple(key, fc.option(fc.uint8Array()), fc.oneof(key, fc.constant("")), key, fc.nat(5));
   let committed = new Map<string, Uint8Array>();
@@ -150,7 +151,7 @@ describe("a store that cannot be used is refused and left as it is", () => {
 
 describe("in a process of its own", () => {
   function writer(script: string) {
-    const dir = scratchDir();
+    const dir = tempDir();
     writeFileSync(join(dir, "fill"), formatFill(hq));
     const args = scriptArgs(`
       import { readFill } from "./src/home/fill-file.ts";

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { factsOf } from "../../../src/adapters/tak/cot.js";
 import { Journal } from "../../../src/adapters/tak/journal.js";
 import { parseXml } from "../../../src/adapters/tak/codec/xml.js";
-import { tempDir } from "../../rigs/gateways/gateways.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 import { chat, cot, position } from "../../rigs/tak/clients.js";
 
 test("the journal survives a torn line, stays small, seals an unsealed file and leaves other files alone", () => {

@@ -1,15 +1,8 @@
-import { afterEach, beforeEach, vi } from "vitest";
 import { LinkError } from "../../../firmware-bridge/link/link-error.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import type { OpenPort } from "../../../firmware-bridge/stream/port.js";
 import { createRadioLink, watch } from "./links.js";
-
-export function useVirtualTime() {
-  beforeEach(() => void vi.useFakeTimers());
-  afterEach(() => void vi.useRealTimers());
-}
-
-export const pass = (ms: number) => vi.advanceTimersByTimeAsync(ms);
+import { pass } from "./virtual-time.js";
 
 /** A serial port as Linux gives it, with a device at the far end. RTS rises when it opens and falls when it closes. */
 export class FakeCable {

@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
-import { start, until } from "../gateways/gateways.js";
+import { start } from "../system/processes.js";
 import { onTestFinished } from "../system/side-by-side.js";
+import { until } from "../system/waiting.js";
 
 const u32 = (value: number) => [value >>> 24, (value >> 16) & 0xff, (value >> 8) & 0xff, value & 0xff];
 const escaped = (byte: number) => (byte === 0xc0 ? [0xdb, 0xdc] : byte === 0xdb ? [0xdb, 0xdd] : [byte]);

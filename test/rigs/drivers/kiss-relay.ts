@@ -2,8 +2,10 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
-import { start, tempDir, until } from "../gateways/gateways.js";
+import { start } from "../system/processes.js";
 import { onTestFinished } from "../system/side-by-side.js";
+import { tempDir } from "../system/temp-dir.js";
+import { until } from "../system/waiting.js";
 
 const FEND = 0xc0;
 

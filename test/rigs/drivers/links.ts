@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { createServer, type AddressInfo, type Socket } from "node:net";
-import { onTestFinished, vi } from "vitest";
+import { onTestFinished } from "vitest";
 import type { ZodObject } from "zod";
 import { createLink, familyOf, type LinkSettings } from "../../../firmware-bridge/families.js";
 import type { Link } from "../../../firmware-bridge/link/link.js";
@@ -8,12 +8,8 @@ import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import type { OpenPort } from "../../../firmware-bridge/stream/port.js";
 import type { StreamFamily } from "../../../firmware-bridge/stream/stream-family.js";
 import type { LinkEvent } from "../../../protocol/link-event.js";
-
-export const hex = (bytes: Uint8Array) => Buffer.from(bytes).toString("hex");
-export const bytes = (text: string) => Buffer.from(text.replaceAll(" ", ""), "hex");
-
-/** The timeout only ends a hung test. */
-export const eventually = <T>(check: () => T | Promise<T>) => vi.waitFor(check, { timeout: 60_000, interval: 10 });
+import { hex } from "../protocol/hex.js";
+import { eventually } from "../system/waiting.js";
 
 /** Starts a link, records what it reports, and closes it after the test. */
 export function watch(link: Link) {

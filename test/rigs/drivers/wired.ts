@@ -1,8 +1,6 @@
-import { vi } from "vitest";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { createRadioLink, watch } from "./links.js";
-
-export const pass = (ms: number) => vi.advanceTimersByTimeAsync(ms);
+import { pass } from "./virtual-time.js";
 
 /** Called for each opening of the port with the way to the host. Returns the way to the device. */
 type Connect = (toHost: (bytes: Uint8Array) => void) => (bytes: Uint8Array) => void;

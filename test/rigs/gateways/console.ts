@@ -1,5 +1,6 @@
 import { request } from "node:http";
-import { until, type Station } from "./gateways.js";
+import { until } from "../system/waiting.js";
+import { type Station } from "./gateways.js";
 
 /** A real `wilco console` on a free loopback port, or on the one given. */
 export async function startConsole(station: Station, flags: string[] = [], wanted = 0) {

@@ -1,10 +1,10 @@
 import { once } from "node:events";
-import { readdirSync, writeFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { createServer, type AddressInfo, type Socket } from "node:net";
-import { join } from "node:path";
 import { expect } from "vitest";
 import type { Finding } from "../../../src/doctor/finding.js";
-import { createStations, type Exit, type Station } from "./gateways.js";
+import type { Exit } from "../system/processes.js";
+import { createStations, type Station } from "./gateways.js";
 import { onTestFinished } from "../system/side-by-side.js";
 
 export const MODES = ["a gateway", "no gateway"] as const;
@@ -14,7 +14,7 @@ export const FAST_RADIO = { bitRate: 100_000, keyUpMs: 0, tailMs: 0 };
 
 export async function bringUp(station: Station, mode: Mode) {
   if (mode === "a gateway") await station.start();
-  else writeFileSync(join(station.home, "wilco.yaml"), JSON.stringify({ links: station.links }));
+  else station.writeConfig();
 }
 
 export function readVerdict({ code, stdout, stderr }: Exit) {

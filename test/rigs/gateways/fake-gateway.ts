@@ -1,14 +1,12 @@
-import { once } from "node:events";
-import { createConnection } from "node:net";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import type { Call } from "../../../protocol/api/calls.js";
 import { Refusal, type ErrorCode } from "../../../protocol/api/errors.js";
-import { LineSplitter } from "../../../protocol/api/lines.js";
 import type { Body, Notification, Notifications, Status } from "../../../protocol/api/types.js";
 import { serveSocket, type SocketServer } from "../../../src/api/server.js";
 import type { Application, SessionHost } from "../../../src/api/session.js";
-import { tempDir, until } from "./gateways.js";
+import { tempDir } from "../system/temp-dir.js";
+import { until } from "../system/waiting.js";
 
 export interface Taken {
   method: Call["method"];
@@ -78,34 +76,6 @@ export function statusOf(id: string, ...recipients: Partial<Status["recipients"]
   const usual = { name: "bravo", status: "pending", attempts: 1, lastAttemptAt: null } as const;
   return { ...head, retained: false, recipients: recipients.map((recipient) => ({ ...usual, ...recipient })) };
 }
-
-/** A connection that reads and writes plain lines. */
-export async function rawConnection(path: string) {
-  const socket = createConnection({ path, allowHalfOpen: true });
-  onTestFinished(() => void socket.destroy());
-  await once(socket, "connect");
-  const splitter = new LineSplitter(Infinity);
-  const lines: string[] = [];
-  let looked = 0;
-  socket.on("error", () => undefined);
-  socket.on("data", (chunk) => {
-    splitter.push(chunk);
-    for (let line = splitter.next(); line; line = splitter.next()) lines.push(line.bytes.toString());
-  });
-  const nextLine = async () => {
-    await until(() => lines.length > looked);
-    return lines[looked++]!;
-  };
-  const ask = async (line: string | Buffer) => {
-    socket.write(line);
-    socket.write("\n");
-    return JSON.parse(await nextLine());
-  };
-  return { socket, lines, nextLine, ask };
-}
-
-export const request = (method: string, params?: object, id: unknown = 1) =>
-  JSON.stringify({ jsonrpc: "2.0", id, method, params });
 
 export function event(seq: number, fields: Partial<Notifications["event"]> = {}): Notification {
   const head = { id: `e${seq}`, listener: "l", source: "s", station: "hq", type: "t", seq, redelivered: false };

@@ -1,68 +1,13 @@
-import { spawn, type ChildProcess } from "node:child_process";
-import { createSocket } from "node:dgram";
-import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
 import { connect, type Client, type ConnectOptions } from "../../../src/client/index.js";
+import { WILCO } from "../system/paths.js";
+import { freeUdpAddresses } from "../system/ports.js";
+import { start, type Exit, type Running, type RunOptions } from "../system/processes.js";
 import { onTestFinished } from "../system/side-by-side.js";
-
-export const ROOT = fileURLToPath(new URL("../../../", import.meta.url));
-export const WILCO = join(ROOT, "dist/src/cli/main.js");
-
-export interface Exit {
-  code: number | null;
-  stdout: string;
-  stderr: string;
-}
-
-export interface RunOptions {
-  input?: string | Uint8Array;
-  env?: Record<string, string>;
-  cwd?: string;
-}
-
-export interface Running {
-  child: ChildProcess;
-  /** Grows as the program prints. */
-  output: { stdout: string; stderr: string };
-  exited: Promise<Exit>;
-}
-
-/** Removed when the test ends. */
-export function tempDir(): string {
-  const dir = mkdtempSync(join(tmpdir(), "wilco-"));
-  onTestFinished(() => rmSync(dir, { recursive: true, force: true }));
-  return dir;
-}
-
-/** The test's own timeout ends a wait that is hopeless. */
-export async function until(holds: () => unknown): Promise<void> {
-  let over = false;
-  onTestFinished(() => void (over = true));
-  while (!(await holds())) {
-    if (over) throw new Error("The test ended first.");
-    await sleep(10);
-  }
-}
-
-/** Killed when the test ends, if it is still running. */
-export function start(command: string, args: string[], { input, env, cwd }: RunOptions = {}): Running {
-  const child = spawn(command, args, { cwd, env: { ...process.env, WILCO_HOME: "", ...env } });
-  const output = { stdout: "", stderr: "" };
-  child.stdout.setEncoding("utf8").on("data", (text) => (output.stdout += text));
-  child.stderr.setEncoding("utf8").on("data", (text) => (output.stderr += text));
-  child.stdin.on("error", () => undefined).end(input);
-  const exited = once(child, "close").then(([code]) => ({ code, ...output }));
-  onTestFinished(async () => {
-    child.kill("SIGKILL");
-    await exited;
-  });
-  return { child, output, exited };
-}
+import { tempDir } from "../system/temp-dir.js";
+import { until } from "../system/waiting.js";
 
 export const startWilco = (args: string[], options?: RunOptions) => start(process.execPath, [WILCO, ...args], options);
 export const wilco = (args: string[], options?: RunOptions) => startWilco(args, options).exited;
@@ -83,8 +28,17 @@ export class Station {
     return this.runs.map(({ output }) => output.stdout + output.stderr).join("");
   }
 
-  async start(): Promise<void> {
+  writeConfig(): void {
     writeFileSync(join(this.home, "wilco.yaml"), JSON.stringify({ links: this.links, ...this.settings }, null, 2));
+  }
+
+  async start(): Promise<void> {
+    this.writeConfig();
+    await this.startAsConfigured();
+  }
+
+  /** Starts the gateway on the wilco.yaml that the home already has. */
+  async startAsConfigured(): Promise<void> {
     const run = this.spawn(["run"]);
     this.runs.push(run);
     await until(async () => {
@@ -146,14 +100,6 @@ export async function createStations<const N extends string>(
   const { code, stderr } = await wilco(["net", "create", dir, "--stations", names.join(","), ...groupFlags]);
   if (code !== 0) throw new Error(stderr);
   return Object.fromEntries(names.map((name) => [name, new Station(name, join(dir, name))])) as Record<N, Station>;
-}
-
-export async function freeUdpAddresses(count: number): Promise<string[]> {
-  const sockets = Array.from({ length: count }, () => createSocket("udp4").bind(0, "127.0.0.1"));
-  await Promise.all(sockets.map((socket) => once(socket, "listening")));
-  const addresses = sockets.map((socket) => `127.0.0.1:${socket.address().port}`);
-  await Promise.all(sockets.map((socket) => once(socket.close(), "close")));
-  return addresses;
 }
 
 /** Joins the stations by a link on UDP loopback. */

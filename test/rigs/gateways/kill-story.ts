@@ -1,5 +1,6 @@
 import { expect } from "vitest";
-import { until, type Station } from "./gateways.js";
+import { until } from "../system/waiting.js";
+import { type Station } from "./gateways.js";
 
 /** Sends `count` statements while each gateway is killed twice, and checks that each passes once and in order. */
 export async function carryThroughKills(sender: Station, recipient: Station, count: number): Promise<void> {

@@ -1,20 +1,11 @@
 import { spawn, type ChildProcess } from "node:child_process";
-import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { createServer, type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { freeTcpPorts } from "../system/ports.js";
 
 /** Debian puts nats-server where only root's PATH looks. */
 const PATH = `${process.env.PATH}:/usr/sbin`;
-
-async function freePorts(count: number): Promise<number[]> {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
-  await Promise.all(servers.map((server) => once(server, "listening")));
-  const ports = servers.map((server) => (server.address() as AddressInfo).port);
-  await Promise.all(servers.map((server) => once(server.close(), "close")));
-  return ports;
-}
 
 /** A real nats-server on loopback, which keeps its store across restarts. */
 export class NatsServer {
@@ -57,7 +48,7 @@ export interface NatsCluster {
 /** JetStream servers, not yet started, and clustered if there are several. `extra` goes into each one's configuration. */
 export async function createNats(count = 1, extra = ""): Promise<NatsCluster> {
   const dir = mkdtempSync(join(tmpdir(), "wilco-nats-"));
-  const addresses = (await freePorts(count * 2)).map((port) => `127.0.0.1:${port}`);
+  const addresses = (await freeTcpPorts(count * 2)).map((port) => `127.0.0.1:${port}`);
   const routes = addresses.splice(count);
   const servers = addresses.map((address, at) => {
     const name = `n${at + 1}`;

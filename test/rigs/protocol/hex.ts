@@ -1,5 +1,6 @@
 export const hex = (bytes: Uint8Array): string => Buffer.from(bytes).toString("hex");
-export const unhex = (text: string): Buffer => Buffer.from(text, "hex");
+/** Spaces may part the bytes. */
+export const unhex = (text: string): Buffer => Buffer.from(text.replaceAll(" ", ""), "hex");
 
 /** A value as vectors.json shows it: bytes in hex, `null` for no limit, and no absent fields. */
 export function toJson(value: unknown) {

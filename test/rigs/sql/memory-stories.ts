@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { recall, remember } from "../../../src/adapters/sql/applied.js";
 import { openDatabase } from "../../../src/cli/adapters/open-database.js";
-import { until } from "../gateways/gateways.js";
+import { until } from "../system/waiting.js";
 import type { NewDb } from "./databases.js";
 import { add, pair } from "./stories.js";
 import { applyRecords } from "../../../src/adapters/sql/apply-records.js";

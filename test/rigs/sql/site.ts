@@ -1,4 +1,6 @@
-import { until, type Running, type Station } from "../gateways/gateways.js";
+import { type Station } from "../gateways/gateways.js";
+import type { Running } from "../system/processes.js";
+import { until } from "../system/waiting.js";
 import type { Db } from "./databases.js";
 
 /** A station's database, and the `wilco sql` on it. */

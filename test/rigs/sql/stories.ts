@@ -3,7 +3,9 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { SeededRandom } from "../../../src/sim/index.js";
-import { createStations, joinByUdp, startNet, Station, tempDir, until, wilco } from "../gateways/gateways.js";
+import { createStations, joinByUdp, startNet, Station, wilco } from "../gateways/gateways.js";
+import { tempDir } from "../system/temp-dir.js";
+import { until } from "../system/waiting.js";
 import type { NewDb } from "./databases.js";
 import { Site } from "./site.js";
 

@@ -1,6 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { expect } from "vitest";
-import { start, tempDir, WILCO } from "../gateways/gateways.js";
+import { WILCO } from "./paths.js";
+import { start } from "./processes.js";
+import { tempDir } from "./temp-dir.js";
 
 const succeeds = (...args: string[]) => spawnSync("unshare", args).status === 0;
 export const mayMount = succeeds("-rm", "mount", "-t", "tmpfs", "none", "/mnt");

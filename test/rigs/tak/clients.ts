@@ -2,7 +2,8 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import { onTestFinished } from "vitest";
 import { attribute, XmlStream, type Element } from "../../../src/adapters/tak/codec/xml.js";
-import { until, type Station } from "../gateways/gateways.js";
+import { type Station } from "../gateways/gateways.js";
+import { until } from "../system/waiting.js";
 
 let tick = 0;
 

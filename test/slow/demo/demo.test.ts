@@ -1,0 +1,24 @@
+import { expect, test } from "vitest";
+import { demo, expectCleanInterruptAt } from "../../rigs/demo/demo.js";
+
+test("the demo shows a pass, a rejection put right, a power cut and a moving agent, and says what to try next", async () => {
+  const { stdout, ...rest } = await demo();
+  expect(rest).toEqual({ code: 0, stderr: "", leftBehind: [] });
+  const scenes = [
+    "was passed by alpha",
+    "was rejected by bravo: no such table: units",
+    "is held for bravo",
+    '"Collation structure change" of \\d+ \\w+ was passed by bravo',
+    "bravo loses power",
+    "marked as redelivered",
+    "applied all 4 messages, once each and in order",
+    "sentinel/bridge counts 2 vehicles at hq",
+    "has left hq",
+    "acknowledges from alpha",
+    "Alert to alpha's duty officer: 7 vehicles",
+    "Try next",
+  ];
+  expect(stdout).toMatch(new RegExp(scenes.join(".*"), "s"));
+});
+
+test.each(["has left hq"])("Ctrl-C at %j leaves nothing behind", (line) => expectCleanInterruptAt(line));
