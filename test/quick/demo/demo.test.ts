@@ -1,6 +1,4 @@
 import { test } from "vitest";
 import { expectCleanInterruptAt } from "../../rigs/demo/demo.js";
 
-test.each(["Three gateways share", "hq sends to both"])("Ctrl-C at %j leaves nothing behind", (line) =>
-  expectCleanInterruptAt(line),
-);
+test.each(["Three gateways share"])("Ctrl-C at %j leaves nothing behind", (line) => expectCleanInterruptAt(line));

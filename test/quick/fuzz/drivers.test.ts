@@ -13,8 +13,8 @@ import { FakeRNode } from "../../rigs/drivers/fake-rnode.js";
 import { FakeSik } from "../../rigs/drivers/fake-sik.js";
 import { FakeSisServer, sisMessage } from "../../rigs/drivers/fake-sis-server.js";
 import { pass, useVirtualTime } from "../../rigs/drivers/virtual-time.js";
-import { fuzz } from "./fuzz.js";
-import { mutateBytes } from "./mutate.js";
+import { fuzz } from "../../rigs/fuzz/fuzz.js";
+import { mutateBytes } from "../../rigs/fuzz/mutate.js";
 import { createRadioLink } from "../../rigs/drivers/links.js";
 
 useVirtualTime();

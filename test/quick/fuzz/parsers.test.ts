@@ -19,9 +19,9 @@ import { Keyring } from "../../../src/engine/membership/keyring.js";
 import { unhex } from "../../rigs/protocol/hex.js";
 import { contents, frames, parcels, vectors } from "../../rigs/protocol/vectors.js";
 import { chat, position } from "../../rigs/tak/clients.js";
-import { requestsAbout } from "./calls.js";
-import { fuzz, isPlainError, takes } from "./fuzz.js";
-import { mutateBytes, mutateCbor, mutateJson } from "./mutate.js";
+import { requestsAbout } from "../../rigs/fuzz/calls.js";
+import { fuzz, isPlainError, takes } from "../../rigs/fuzz/fuzz.js";
+import { mutateBytes, mutateCbor, mutateJson } from "../../rigs/fuzz/mutate.js";
 
 const wires = (samples: { wire: string }[]) => samples.map(({ wire }) => unhex(wire));
 const fill = parseFill(JSON.stringify(vectors.fills[1]));

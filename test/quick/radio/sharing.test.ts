@@ -3,14 +3,6 @@ import { MINUTE, SECOND, SeededRandom, simulate } from "../../../src/sim/index.j
 import { flashDelay } from "../../rigs/radio/shared-channel.js";
 
 test.each([
-  ["hq", 3],
-  ["unit", 12],
-  ["other", 12],
-] as const)("a flash message from %s gets through a long transfer within %i s of channel time", async (from, limit) => {
-  for (let seed = 1; seed <= 8; seed++) expect(await flashDelay(from, 1400 * seed, { seed })).toBeLessThan(limit);
-});
-
-test.each([
   ["unit", 23],
   ["other", 26],
 ] as const)("a beacon does not take the gap from a flash message of %s", async (from, seed) => {

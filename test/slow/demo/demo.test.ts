@@ -21,4 +21,6 @@ test("the demo shows a pass, a rejection put right, a power cut and a moving age
   expect(stdout).toMatch(new RegExp(scenes.join(".*"), "s"));
 });
 
-test.each(["has left hq"])("Ctrl-C at %j leaves nothing behind", (line) => expectCleanInterruptAt(line));
+test.each(["hq sends to both", "has left hq"])("Ctrl-C at %j leaves nothing behind", (line) =>
+  expectCleanInterruptAt(line),
+);

@@ -13,9 +13,9 @@ import { Nonsense } from "../../rigs/sim/nonsense.js";
 import { Rogue } from "../../rigs/sim/rogue.js";
 import { CONTENTS, frameOf, FRAMES, RUN } from "../../rigs/protocol/samples.js";
 import { tempDir } from "../../rigs/system/temp-dir.js";
-import { requestsAbout } from "./calls.js";
-import { fuzz, takes } from "./fuzz.js";
-import { mutateBytes, mutateCbor, mutateJson } from "./mutate.js";
+import { requestsAbout } from "../../rigs/fuzz/calls.js";
+import { fuzz, takes } from "../../rigs/fuzz/fuzz.js";
+import { mutateBytes, mutateCbor, mutateJson } from "../../rigs/fuzz/mutate.js";
 
 /** A running hq, with a store that is small enough to fill, and a member whose keys seal whatever it is given. */
 async function siege(random: SeededRandom) {
