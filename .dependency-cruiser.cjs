@@ -22,6 +22,27 @@ const USES = {
   planner: [...CORE, ...src("terminal", "sim")],
   demo: [...CORE, CLIENT, ...src("terminal", "home", "gateway", "sim", "console", "planner")],
 };
+
+/** What each folder of src/engine/ may use besides itself. A folder uses only those above it here. */
+const ENGINE_USES = {
+  base: [],
+  storage: ["base"],
+  membership: ["base", "storage"],
+  streams: ["base", "storage", "membership"],
+  neighbours: ["base"],
+  routing: ["base", "storage", "membership", "neighbours"],
+  custody: ["base", "storage", "membership", "routing"],
+  link: ["base", "storage", "membership", "neighbours", "routing", "custody"],
+  multicast: ["base", "storage", "membership", "streams", "neighbours", "routing", "link"],
+  peers: ["base", "membership", "custody", "link"],
+  outbox: ["base", "storage", "membership", "streams", "custody", "link"],
+  inbox: ["base", "storage", "membership", "streams", "custody", "outbox"],
+  listeners: ["base", "storage", "membership", "streams", "custody", "link", "multicast", "peers", "outbox", "inbox"],
+  recovery: ["base", "storage", "membership", "custody", "link", "outbox", "inbox", "listeners"],
+};
+const MODULES = Object.keys(ENGINE_USES);
+ENGINE_USES.step = MODULES;
+const entries = (modules) => modules.map((module) => `${module}/index`);
 const PAGE_USES = ["src/console/page/", "src/console/api", CLIENT];
 
 module.exports = {
@@ -31,7 +52,7 @@ module.exports = {
       name: "no-folder-cycles",
       severity: "error",
       scope: "folder",
-      from: { pathNot: "^src/engine/" },
+      from: {},
       to: { circular: true },
     },
     forbid("protocol-stands-alone", "^protocol/", "^(src|firmware-bridge)/"),
@@ -43,13 +64,16 @@ module.exports = {
     ),
     forbid("page-runs-in-a-browser", "^src/console/page/", `^(?!${PAGE_USES.join("|")})`),
     forbid("sim-knows-no-commands", "^src/sim/", "^src/(cli|doctor|planner|demo)/"),
-    forbid(
-      "channel-calls-nothing-above",
-      "^src/engine/(channel|routing|net)/",
-      "^src/engine/(transfer|custody|delivery)/",
+    ...Object.entries(ENGINE_USES).map(([folder, others]) =>
+      forbid(
+        `engine-${folder}-uses-only-its-list`,
+        `^src/engine/${folder}/`,
+        `^src/engine/(?!${[`${folder}/`, ...entries(others)].join("|")})`,
+      ),
     ),
-    forbid("transfer-calls-nothing-above", "^src/engine/transfer/", "^src/engine/(custody|delivery)/"),
-    forbid("custody-calls-nothing-above", "^src/engine/custody/", "^src/engine/delivery/"),
+    forbid("every-engine-folder-is-listed", `^src/engine/(?!engine.ts|(${Object.keys(ENGINE_USES).join("|")})/)`, "."),
+    forbid("modules-have-one-entry", "^src/(?!engine/[^/]+/)", `^src/engine/(${MODULES.join("|")})/(?!index)`),
+    forbid("the-step-is-private", "^src/(?!engine/)", "^src/engine/step/"),
   ],
   options: {
     doNotFollow: { path: "node_modules" },

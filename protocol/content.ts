@@ -1,11 +1,12 @@
 // wire.md, "Records".
 import { LIMITS } from "./api/limits.js";
 import { asStation } from "./audience.js";
-import { FORMATS, MAX_TOPIC_BYTES, packEventRecord, unpackEventRecord } from "./event-records.js";
+import { FORMATS, packEventRecord, unpackEventRecord } from "./event-records.js";
 import { MAX_RELAYS } from "./consignment.js";
 import { asArray, asBytes, asText, asUint, decodeSequence, encodeSequence, Malformed, trimmed, wide } from "./cbor.js";
 import { ACTIONS, RECEIPT_STATES, PART_BYTES, partCount, runTag } from "./records.js";
 import type { Content, Entry, ParcelRecord, StreamPosition, Span, StreamHead } from "./records.js";
+import { MAX_TOPIC_BYTES } from "./topic.js";
 
 const CODES = { batch: 0, notice: 2, receipt: 4, ping: 6, pong: 7, offer: 8 };
 const RUN_BYTES = 6;
@@ -191,7 +192,7 @@ function packEntry(entry: Entry, run: number, previous: Entry | undefined): unkn
     entry.attempt,
     wide(entry.revision),
     entry.run === run ? 0 : packRun(entry.run),
-    wide(entry.mark ?? 0),
+    wide(entry.eventSeq ?? 0),
     wide(entry.takeoverLineage ?? 0),
     entry.moves ?? 0,
   ]);
@@ -212,7 +213,7 @@ function unpackEntry(value: unknown, streamRun: number, next: number): Entry {
     attempt = 0,
     revision = 0,
     run = 0,
-    mark = 0,
+    eventSeq = 0,
     takeoverLineage = 0,
     moves = 0,
   ] = fields;
@@ -234,7 +235,7 @@ function unpackEntry(value: unknown, streamRun: number, next: number): Entry {
     seen: (flags & 16) !== 0,
     attempt: asUint(attempt, 2 ** 32 - 2),
     revision: asUint(revision),
-    ...(mark === 0 ? {} : { mark: asUint(mark) }),
+    ...(eventSeq === 0 ? {} : { eventSeq: asUint(eventSeq) }),
     ...(takeoverLineage === 0 ? {} : { takeoverLineage: asUint(takeoverLineage) }),
     ...(moves === 0 ? {} : { moves: asUint(moves, 0x3fff) }),
   };

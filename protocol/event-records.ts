@@ -40,18 +40,7 @@ const EVENT_CODES = { event: 9, location: 10, seek: 11 };
 export const isEventRecord = (record: { kind: string }): record is EventRecord =>
   Object.hasOwn(EVENT_CODES, record.kind);
 
-/** Topics that start with this are the gateway's own. Alone, it is the topic of hand-offs. */
-export const RESERVED = "\0";
-export const MAX_TOPIC_BYTES = 2 * LIMITS.nameBytes + 2;
 
-/** A stream of unicast events has a topic that names its listener and source. */
-export const eventTopic = (listener: string, source: string): string => RESERVED + listener + RESERVED + source;
-
-export function readEventTopic(topic: string): { listener: string; source: string } | undefined {
-  if (!topic.startsWith(RESERVED)) return undefined;
-  const [, listener, source] = topic.split(RESERVED);
-  return listener && source ? { listener, source } : undefined;
-}
 
 export function packEventRecord(record: EventRecord): unknown[] {
   if (record.kind === "seek") return [EVENT_CODES.seek, record.listener, wide(record.serial ?? 0)];

@@ -55,7 +55,7 @@ export interface Entry {
   /** 0 for the first body, else a digest of the corrected one. */
   revision: number;
   /** For an event: how many its source has sent to its listener. */
-  mark?: number;
+  eventSeq?: number;
   /** On the first of a batch of events: the listener's line of succession, as the sender knew it. */
   takeoverLineage?: number;
   /** With `line`: how far the listener had moved within it. */

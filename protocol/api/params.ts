@@ -1,17 +1,18 @@
 import type { z } from "zod";
 import { readBody } from "./body.js";
-import type { Call, Method } from "./calls.js";
+import type { Call, Method } from "./methods.js";
 import { Refusal } from "./errors.js";
 import type { JsonSpan, Members } from "./json-scanner.js";
 import { LIMITS } from "./limits.js";
-import { PAST_LIMIT, SCHEMAS } from "./schemas.js";
+import { PAST_LIMIT } from "./fields.js";
+import { METHODS } from "./methods.js";
 
 /** Far above any valid parameter but a body. It keeps a huge one from being built in memory only to be refused. */
 const PARAMETER_BYTES = 1024 * 1024;
 const BULK_PARAMETERS = ["records", "update"];
 const QUOTED_CHARACTERS = 64;
 
-export const isMethod = (name: string): name is Method => Object.hasOwn(SCHEMAS, name);
+export const isMethod = (name: string): name is Method => Object.hasOwn(METHODS, name);
 
 /** The caller's own word, short enough to repeat in an error. */
 export const quote = (word: string): string => JSON.stringify(word.slice(0, QUOTED_CHARACTERS));
@@ -20,7 +21,7 @@ export const quote = (word: string): string => JSON.stringify(word.slice(0, QUOT
 export function readCall(method: Method, params: JsonSpan | undefined): Call {
   if (params && !params.members) throw new Refusal("invalid_params", '"params" must be an object.');
   const spans: Members = params?.members ?? new Map<string, JsonSpan>();
-  const schema = SCHEMAS[method];
+  const schema = METHODS[method].params;
   const values: Record<string, unknown> = {};
   for (const [name, span] of spans) {
     const isBody = name === "body" || name === "bodyBase64";
@@ -57,7 +58,7 @@ function readValue(name: string, span: JsonSpan): unknown {
 }
 
 function unknownParameter(method: Method, name: string): Refusal {
-  const known = Object.keys(SCHEMAS[method].shape).flatMap((key) => (key === "body" ? [key, "bodyBase64"] : key));
+  const known = Object.keys(METHODS[method].params.shape).flatMap((key) => (key === "body" ? [key, "bodyBase64"] : key));
   const takes = known.join(", ") || "none";
   return new Refusal("invalid_params", `${method} has no parameter ${quote(name)}. It takes ${takes}.`);
 }

@@ -1,8 +1,9 @@
 import { bodyPieces } from "./body.js";
-import type { Method } from "./calls.js";
+import type { Method } from "./methods.js";
 import type { ErrorCode, Refusal } from "./errors.js";
 import { withoutLineBreaks } from "./lines.js";
-import type { Notification, Results } from "./types.js";
+import type { Results } from "./methods.js";
+import type { Notification } from "./types.js";
 
 /** JSON-RPC 2.0, section 5.1. */
 const NUMERIC_CODES: Partial<Record<ErrorCode, number>> = {

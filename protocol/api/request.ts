@@ -1,11 +1,11 @@
 import { isUtf8 } from "node:buffer";
-import type { Call } from "./calls.js";
+import type { Call } from "./methods.js";
 import { Refusal } from "./errors.js";
 import { JsonScanner, type JsonSpan, type Members } from "./json-scanner.js";
 import { LIMITS } from "./limits.js";
 import type { Line } from "./lines.js";
 import { isMethod, quote, readCall } from "./params.js";
-import { SCHEMAS } from "./schemas.js";
+import { METHODS } from "./methods.js";
 
 /** `id` is JSON text, to be given back as it was written. Without one the caller wants no reply. */
 export type Request = { id: string | undefined } & ({ call: Call } | { refusal: Refusal });
@@ -25,7 +25,7 @@ export function readRequest(line: Line): Request {
     : (fault ?? checkEnvelope(line.bytes, members, id));
   if (malformed) return { id: fault && !line.cut ? NO_ID : (id ?? NO_ID), refusal: malformed };
   if (!isMethod(method)) {
-    const known = Object.keys(SCHEMAS).join(", ");
+    const known = Object.keys(METHODS).join(", ");
     return { id, refusal: new Refusal("unknown_method", `There is no method ${quote(method)}. Methods: ${known}.`) };
   }
   try {

@@ -1,4 +1,4 @@
-import type { LinkCheck, LinkTest, Monitored, ProfileListing, Reloaded, WrittenLink } from "./link-types.js";
+
 
 /** Most urgent first. A precedence's index here is its rank on air. */
 export const PRECEDENCES = ["flash", "immediate", "priority", "routine"] as const;
@@ -277,48 +277,7 @@ export interface Info {
   programFaults?: { count: number; latest: string; agoMs: number };
 }
 
-export interface Results {
-  send: { id: string };
-  status: Status;
-  outbox: Page<Status>;
-  inbox: Page<InboxEntry>;
-  /** `cursor` is where the watch starts: pass it as `after` to miss nothing across a reconnection. */
-  watch: { cursor: string };
-  resend: Status;
-  cancel: Status;
-  replay: { count: number };
-  forget: { count: number };
-  consume: Record<string, never>;
-  pass: Record<string, never>;
-  fail: Record<string, never>;
-  discard: { count: number };
-  approve: { count: number };
-  /** `state` is JSON text here, and that value on the socket. `movingTo` is set if it was leaving when its connection ended. */
-  listen: { state?: string; movingTo?: string };
-  unlisten: Record<string, never>;
-  emit: { id: string };
-  migrate: Record<string, never>;
-  host: Record<string, never>;
-  locate: { station: string; moving: boolean };
-  info: Info;
-  ping: { roundTripMs: number; path: string[] };
-  roster: RosterStatus;
-  /** `applied` is false if the station had that very roster already. */
-  apply: { version: number; applied: boolean };
-  /** The links on which it was announced. */
-  away: { announced: string[] };
-  export: { records: string[]; next?: string };
-  import: Imported;
-  zeroize: Record<string, never>;
-  emcon: { silent: string[] };
-  reload: Reloaded;
-  monitor: Monitored;
-  testLink: LinkTest;
-  profiles: { profiles: ProfileListing[] };
-  linkSettings: WrittenLink;
-  checkLink: LinkCheck;
-  saveLink: Reloaded;
-}
+
 
 export interface Notifications {
   message: MessageHead & { body: Body };

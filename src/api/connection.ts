@@ -1,5 +1,5 @@
 import type { Socket } from "node:net";
-import { ADMIN_METHODS, type Call, type Method } from "../../protocol/api/calls.js";
+import { METHODS, type Call, type Method } from "../../protocol/api/methods.js";
 import { Refusal } from "../../protocol/api/errors.js";
 import { isSpace } from "../../protocol/api/json-scanner.js";
 import { LIMITS } from "../../protocol/api/limits.js";
@@ -92,7 +92,7 @@ export class Connection implements Application {
     const { id } = request;
     if ("refusal" in request) return this.reply(id, request);
     const { call } = request;
-    if (!this.admin && ADMIN_METHODS.includes(call.method)) {
+    if (!this.admin && METHODS[call.method].admin) {
       const refusal = new Refusal("admin_only", `${call.method} changes the station. Call it on admin.sock.`);
       return this.reply(id, { refusal });
     }

@@ -1,38 +1,174 @@
-import { Context, type Input, type Random, type Step } from "./base/index.js";
-import { Station, type StationOptions } from "./step/modules.js";
-import type { Tx } from "./storage/index.js";
+import { Refusal } from "../../protocol/api/errors.js";
+import { METHODS, type Method, type Results } from "../../protocol/api/methods.js";
+import type { LinkEvent } from "../../protocol/link-event.js";
+import { runTag } from "../../protocol/records.js";
+import {
+  PRECEDENCE_RANKS,
+  refusalOr,
+  type Caller,
+  type EngineCall,
+  type EngineOptions,
+  type EngineSettings,
+  type Handlers,
+  type Input,
+  type Step,
+} from "./base/index.js";
+import type { Port } from "./link/index.js";
+import { LinkView } from "./neighbours/index.js";
+import type { ParcelRoom } from "./outbox/index.js";
+import { Courier } from "./step/courier.js";
+import { Drafts } from "./step/drafts.js";
+import { handlersOf } from "./step/handlers.js";
+import { Modules } from "./step/modules.js";
+import { Pull } from "./step/pull.js";
+import { Receiver } from "./step/receive.js";
+import { followRoster, reconcileStore } from "./step/roster-change.js";
+import { Sweep, type Tx } from "./storage/index.js";
 
-export interface EngineOptions extends StationOptions {
-  random: Random;
-  /** Shown to people and used for nothing else. */
-  wallMs: () => number;
-}
+const LOCAL_ROOM: ParcelRoom = { contentBytes: 1024 * 1024, shares: () => false };
 
-const READING = new Set(["status", "outbox", "inbox", "info", "roster", "monitor", "watch"]);
-const onlyReads = (input: Input): boolean => input.kind === "call" && READING.has(input.call.method);
+const readsOnly = (input: Input): boolean => input.kind === "call" && METHODS[input.call.method].readsOnly === true;
+
+/** A station that sends wants its receipts, so these calls end an announced absence. */
+const awaitsAnswer = ({ method, params }: EngineCall): boolean =>
+  method === "send" || method === "ping" || method === "migrate" || (method === "emit" && params.to !== undefined);
 
 /**
  * A gateway's whole behaviour, with no sockets, timers, clock or randomness of its own. One engine is one run.
- * It loads what it needs in its first step, and must be thrown away if a step's transaction does not commit.
+ * It is made in the transaction of its first step, and must be thrown away if a step's transaction does not commit.
  */
 export class Engine {
-  private station: Station | undefined;
+  private readonly modules: Modules;
+  private readonly receiver: Receiver;
+  private readonly drafts: Drafts;
+  private readonly pull: Pull;
+  private readonly sweep: Sweep;
+  private readonly handlers: Handlers;
   private wakeAtMs = -Infinity;
 
-  constructor(private readonly options: EngineOptions) {}
+  constructor(
+    tx: Tx,
+    nowMs: number,
+    private readonly options: EngineOptions,
+  ) {
+    const modules = (this.modules = new Modules(tx, nowMs, options));
+    this.receiver = new Receiver(modules);
+    this.drafts = new Drafts(modules);
+    this.pull = new Pull(modules, this.drafts);
+    this.sweep = new Sweep(modules.storage, modules.all);
+    this.handlers = handlersOf(modules, new Courier(modules, this.drafts, this.receiver), options.version);
+    this.configure(options);
+    reconcileStore(modules);
+  }
 
+  /** Runs up through the modules with each input, then down once. */
   step(tx: Tx, nowMs: number, inputs: Input[]): Step {
-    const { options } = this;
-    const station = (this.station ??= new Station(new Context(tx, nowMs, options.random, options.wallMs), options));
-    station.context.begin(tx, nowMs);
-    for (const input of inputs) station.up(input);
+    const { context, storage, membership, all } = this.modules;
+    const { timers, outputs } = context;
+    storage.begin(tx);
+    timers.nowMs = nowMs;
+    for (const input of inputs) this.up(input);
     // Some of the work on the way down is done at whatever step comes next, and a reader must not bring it forward.
-    if (nowMs < this.wakeAtMs && inputs.every(onlyReads)) {
-      station.delivery.finish();
-      station.context.wake(this.wakeAtMs);
-    } else station.down();
-    const step = station.context.finish();
-    this.wakeAtMs = step.wakeAtMs ?? Infinity;
-    return step;
+    if (nowMs < this.wakeAtMs && inputs.every(readsOnly)) timers.wakeAt(this.wakeAtMs);
+    else this.down();
+    for (const module of all) module.finish?.();
+    for (const text of storage.refusals.takeWarnings((station) => membership.directory.name(station)))
+      outputs.warn(text);
+    if (this.options.checksInvariants) for (const module of all) module.check?.();
+    storage.write();
+    this.wakeAtMs = timers.takeWakeTime();
+    return { outputs: outputs.take(), wakeAtMs: this.wakeAtMs };
+  }
+
+  private up(input: Input): void {
+    if (this.modules.jobs.deferIfBlocked(input)) return;
+    this.take(input);
+    followRoster(this.modules);
+  }
+
+  /** Deadlines and hand-over first, so that the links then pull all that those have made due. */
+  private down(): void {
+    const { context, jobs, router, custody, links, multicast, peers, outbox, inbox, listeners } = this.modules;
+    for (const input of jobs.advance()) this.up(input);
+    for (const station of router.advance()) {
+      custody.forwarder.found(station);
+      outbox.prober.returned(station);
+    }
+    this.sweep.advance();
+    custody.relay.advance();
+    outbox.advance();
+    this.modules.followEvents();
+    peers.advance();
+    listeners.advance(inbox.advance());
+    multicast.subscriptions.catchUp();
+    this.deliverLocally();
+    this.pull.prepare();
+    links.pull();
+    // A link may have just given up on a neighbour, or freed a stream that has more to send.
+    if (router.isUnsettled() || this.pull.isUnsettled()) context.timers.wakeNow();
+  }
+
+  private take(input: Input): void {
+    const { connections, links, inbox, all } = this.modules;
+    switch (input.kind) {
+      case "settings":
+        return this.configure(input.settings);
+      case "call":
+        return this.call(input.caller, input.call);
+      case "drained":
+        connections.clear(input.connection);
+        return inbox.handover.drained(input.connection);
+      case "closed":
+        connections.clear(input.connection);
+        return all.forEach((module) => module.closed?.(input.connection));
+      case "link":
+        return this.hear(links.ports.get(input.link)!, input.event, input.atMs);
+      case "overrun":
+        return links.ports.get(input.link)?.overran(input.frames);
+      case "emcon":
+        return links.ports.get(input.link)!.setEmcon(input.on, input.announce);
+    }
+  }
+
+  private call(caller: Caller, call: EngineCall): void {
+    const handle = this.handlers[call.method] as (params: unknown, caller: Caller) => Results[Method] | void;
+    const result = refusalOr(() => handle(call.params, caller));
+    if (awaitsAnswer(call) && !(result instanceof Refusal)) this.modules.router.setAway(0);
+    if (result) this.modules.context.outputs.reply(caller, result);
+  }
+
+  private hear(port: Port, event: LinkEvent, atMs: number): void {
+    if (event.kind === "frame") this.receiver.takeFrame(port, event.bytes, event.from, atMs);
+    else if (event.kind === "carrier") port.sender?.carrier(event.busy, atMs);
+    else if (event.kind === "up") port.up(event.traits);
+    else port.down(event.reason, event.fault);
+  }
+
+  /** What this station sends to itself needs no parcel. */
+  private deliverLocally(): void {
+    const { context, membership, outbox } = this.modules;
+    const { self } = membership.directory;
+    for (const precedence of PRECEDENCE_RANKS) {
+      if (!this.drafts.hasWork(self, precedence)) continue;
+      const { records, cargo } = this.drafts.addMessages(this.drafts.takeReceipts(self, precedence), LOCAL_ROOM);
+      const origin = { from: self, precedence, rank: 0, travelledMs: 0, via: [] };
+      this.receiver.takeContent({ runTag: runTag(context.run), serial: 0, records }, origin);
+      outbox.released(cargo, self);
+      context.timers.wakeNow();
+    }
+  }
+
+  private configure({ links: names, relay, maxStoreBytes }: EngineSettings): void {
+    const { storage, router, links, multicast } = this.modules;
+    storage.budget.configuredBytes = maxStoreBytes;
+    router.setRelays(relay);
+    for (const port of [...links.ports.values()].filter(({ link }) => !names.includes(link.name))) {
+      links.remove(port);
+      multicast.flood.remove(port.link);
+    }
+    for (const link of names.filter((name) => !links.ports.has(name)).map((name) => new LinkView(name))) {
+      multicast.flood.add(link);
+      links.add(link, this.pull, multicast.flood);
+    }
   }
 }

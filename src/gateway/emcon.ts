@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { isSameEndpoint } from "../../firmware-bridge/link/device-names.js";
 import type { Link } from "../../firmware-bridge/link/link.js";
-import type { Params } from "../../protocol/api/calls.js";
+import type { Params } from "../../protocol/api/methods.js";
 import { Refusal } from "../../protocol/api/errors.js";
 import type { Answer } from "../api/session.js";
 import type { Input } from "../engine/base/index.js";

@@ -1,13 +1,13 @@
 import type { Link } from "../../firmware-bridge/link/link.js";
-import { isSetupCall, type Call } from "../../protocol/api/calls.js";
+import { isSetupCall, METHODS, type Call } from "../../protocol/api/methods.js";
 import { Refusal } from "../../protocol/api/errors.js";
 import type { Damage, Info } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
 import type { Log } from "../common/log.js";
-import type { EngineSettings, Input, Output, Random, Step } from "../engine/base/index.js";
+import type { EngineOptions, EngineSettings, Input, Output, Random, Step } from "../engine/base/index.js";
 import { Engine } from "../engine/engine.js";
-import type { Store } from "../engine/storage/index.js";
+import type { Store, Tx } from "../engine/storage/index.js";
 import { BATCH_INPUTS, carefulBatchSize, groupOf, isCall, type CallInput } from "./batches.js";
 import { Blame } from "./blame.js";
 import type { Clock } from "./clock.js";
@@ -33,6 +33,7 @@ export interface LoopOptions {
   random: Random;
   log: Log;
   version: string;
+  checksInvariants?: boolean;
 }
 
 export interface Reconfiguration extends Omit<EngineSettings, "links"> {
@@ -53,7 +54,9 @@ interface Connection {
 
 /** The one loop: a batch of inputs is applied in one transaction, and its outputs leave after the commit. */
 export class Loop implements SessionHost {
-  private engine: Engine;
+  /** Made in its first step, with the settings that it was given before the inputs that wait. */
+  private engine: Engine | undefined;
+  private engineOptions: EngineOptions;
   private engineHasStepped = false;
   private readonly blame = new Blame();
   private readonly failures = new Failures();
@@ -77,7 +80,7 @@ export class Loop implements SessionHost {
   constructor(private readonly options: LoopOptions) {
     this.links = new Map(options.links);
     this.settings = { links: [...this.links.keys()], relay: options.relay, maxStoreBytes: options.maxStoreBytes };
-    this.engine = this.newEngine();
+    this.engineOptions = this.optionsForEngine();
     this.emcon = new Emcon(options.emcon, this.links, options.clock, (input) => this.push(input));
   }
 
@@ -156,7 +159,7 @@ export class Loop implements SessionHost {
     if (call.method === "emcon") return this.emcon.call(call.params, answer);
     if (call.method === "zeroize") return void this.zeroize(answer);
     if (isSetupCall(call)) return answer({ refusal: new Refusal("bad_config", "This station has no wilco.yaml.") });
-    connection.subscribed ||= ["consume", "watch", "listen", "host"].includes(call.method);
+    connection.subscribed ||= METHODS[call.method].subscribes === true;
     const ticket = ++this.serial;
     connection.answers.set(ticket, call.method === "info" ? (given) => answer(this.completeInfo(given)) : answer);
     this.push({ kind: "call", caller: { connection: id, ticket }, call });
@@ -225,7 +228,7 @@ export class Loop implements SessionHost {
       let batch: Input[] = [];
       try {
         step = await store.transact((stored) =>
-          this.blame.engine(stored, (tx) => this.engine.step(tx, clock.nowMs(), (batch = this.takeBatch()))),
+          this.blame.engine(stored, (tx) => this.step(tx, clock.nowMs(), (batch = this.takeBatch()))),
         );
       } catch (error) {
         if (this.stopped) break;
@@ -234,12 +237,17 @@ export class Loop implements SessionHost {
         break;
       }
       this.engineHasStepped = true;
-      const wakeAtMs = Math.min(step.wakeAtMs ?? Infinity, this.endTurn());
+      const wakeAtMs = Math.min(step.wakeAtMs, this.endTurn());
       for (const output of step.outputs) if (!this.stopped) this.release(output);
       if (wakeAtMs <= clock.nowMs()) this.due = true;
       else this.setAlarm(wakeAtMs);
     } while (this.due && !this.stopped);
     this.turning = undefined;
+  }
+
+  private step(tx: Tx, nowMs: number, inputs: Input[]): Step {
+    this.engine ??= new Engine(tx, nowMs, this.engineOptions);
+    return this.engine.step(tx, nowMs, inputs);
   }
 
   /** Returns when another turn is needed for those who are left waiting for one. */
@@ -331,7 +339,8 @@ export class Loop implements SessionHost {
     causeIsGone: boolean,
   ): void {
     const nowMs = this.options.clock.nowMs();
-    this.engine = this.newEngine();
+    this.engine = undefined;
+    this.engineOptions = this.optionsForEngine();
     this.engineHasStepped = false;
     this.paused = true;
     this.inputs.length = 0;
@@ -355,16 +364,9 @@ export class Loop implements SessionHost {
     this.setAlarm(nowMs + this.failures.pauseMs(nowMs, causeIsGone));
   }
 
-  private newEngine(): Engine {
-    const { fill, store, random, clock, version } = this.options;
+  private optionsForEngine(): EngineOptions {
+    const { fill, store, random, clock, version, checksInvariants } = this.options;
     const diskBytes = (): number => this.blame.store(() => store.diskBytes?.() ?? Infinity);
-    return new Engine({
-      ...this.settings,
-      fill,
-      diskBytes,
-      random,
-      wallMs: () => clock.wallMs(),
-      version,
-    });
+    return { ...this.settings, fill, diskBytes, random, wallMs: () => clock.wallMs(), version, checksInvariants };
   }
 }

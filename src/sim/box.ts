@@ -111,6 +111,7 @@ export class Box {
       random,
       log: this.newLog(),
       version: "simulated",
+      checksInvariants: true,
     });
     this.running = { loop, disk };
     this.record({ kind: "power", on: true });

@@ -1,4 +1,4 @@
-import type { Call, Method, Params } from "../../protocol/api/calls.js";
+import type { Call, Method, Params } from "../../protocol/api/methods.js";
 import type { Body } from "../../protocol/api/types.js";
 
 const DEFAULTS = {

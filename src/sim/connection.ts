@@ -1,6 +1,7 @@
-import type { Method } from "../../protocol/api/calls.js";
+import type { Method } from "../../protocol/api/methods.js";
 import type { Refusal } from "../../protocol/api/errors.js";
-import type { Notification, Notifications, Results } from "../../protocol/api/types.js";
+import type { Results } from "../../protocol/api/methods.js";
+import type { Notification, Notifications } from "../../protocol/api/types.js";
 import type { Session, SessionHost } from "../api/session.js";
 import { callOf, type Given } from "./calls.js";
 import type { Happening } from "./history.js";

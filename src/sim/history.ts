@@ -1,4 +1,4 @@
-import type { Call } from "../../protocol/api/calls.js";
+import type { Call } from "../../protocol/api/methods.js";
 import type { Notification } from "../../protocol/api/types.js";
 import type { Answer } from "../api/session.js";
 

@@ -1,5 +1,6 @@
-import type { Method } from "../../protocol/api/calls.js";
-import type { RecipientStatus, Results, Status } from "../../protocol/api/types.js";
+import type { Method } from "../../protocol/api/methods.js";
+import type { Results } from "../../protocol/api/methods.js";
+import type { RecipientStatus, Status } from "../../protocol/api/types.js";
 import { Box } from "./box.js";
 import { bodyOf, type Content, type Given } from "./calls.js";
 import type { Connection } from "./connection.js";

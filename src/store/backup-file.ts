@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 import { fstatSync, readSync, writeFileSync } from "node:fs";
 import { allBackupKeys, backupKeyOf, ownBackupKeys, sameBytes, type Fill } from "../../protocol/fill.js";
-import { isReadableFormat, type Work } from "../engine/storage/index.js";
+import type { Work } from "../engine/base/index.js";
+import { isReadableFormat } from "../engine/storage/index.js";
 import { RecordCodec } from "./record-codec.js";
 import {
   ANOTHER_FILL,

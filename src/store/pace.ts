@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { Work } from "../engine/storage/index.js";
+import type { Work } from "../engine/base/index.js";
 
 const SLICE_MS = 50;
 

@@ -2,8 +2,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import type { Damage } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
-import { audit, rebuild } from "../engine/recovery/index.js";
-import { Bundler, mayLack, PREFIXES } from "../engine/storage/index.js";
+import { audit, mayHaveUncountedLosses, rebuildStore } from "../engine/recovery/index.js";
 import { describeDamage, noteDamage } from "./damage-report.js";
 import { DraftStore } from "./draft-store.js";
 import { pace } from "./pace.js";
@@ -47,14 +46,8 @@ export async function recoverStore(
       const usedBytes = meta && records.readable > 0 ? meta.main.pages * meta.pageBytes : 0;
       draft = new DraftStore(path, fill, Math.min(usedBytes, statSync(dataFile).size));
       draft.nameClock(reader.get(CLOCK_KEY)?.toString());
-      const store = new Bundler(draft);
-      const station = { station: fill.station, wallMs: Date.now() };
-      const lost = await pace(
-        rebuild(reader, (key, value) => store.put(key, value), station),
-        between,
-      );
-      store.finish();
-      const isMoreLost = !headersAgree || (mayLack(reader, PREFIXES.messages) && mayLack(reader, PREFIXES.slots));
+      const lost = await pace(rebuildStore(reader, draft, { station: fill.station, wallMs: Date.now() }), between);
+      const isMoreLost = !headersAgree || mayHaveUncountedLosses(reader);
       const text = describeDamage(faults, lost, isMoreLost);
       let damage: Damage | undefined;
       await draft.install("damaged", (setAside) =>

@@ -1,6 +1,6 @@
 import type { Fill } from "../../protocol/fill.js";
-import { dropOldest } from "../engine/base/index.js";
-import type { DamagedStore, Gap, Work } from "../engine/storage/index.js";
+import { BoundedMap, type Work } from "../engine/base/index.js";
+import type { DamagedStore, Gap } from "../engine/storage/index.js";
 import { readFreePages, type FreePages } from "./free-pages.js";
 import { PageFile, type Branch, type Leaf } from "./lmdb-pages.js";
 import { RecordCodec } from "./record-codec.js";
@@ -47,7 +47,7 @@ export class StoreReader implements DamagedStore {
   /** Known after a survey. They grow if a failing card later withholds more. */
   readonly gaps: Gap[] = [];
   private readonly codec: RecordCodec;
-  private readonly nodes = new Map<number, Branch | Leaf | undefined>();
+  private readonly nodes = new BoundedMap<number, Branch | Leaf | undefined>(PAGES_KEPT);
   private isSurveyed = false;
   private unused = new Set<number>();
   /** Every present leaf, in order, once a branch has been found damaged. */
@@ -193,7 +193,7 @@ export class StoreReader implements DamagedStore {
     if (!this.nodes.has(page)) {
       const node = this.unused.has(page) ? undefined : this.file.node(page);
       const isInOrder = !node || "values" in node || node.keys.every((key, at) => at === 0 || key > node.keys[at - 1]!);
-      dropOldest(this.nodes.set(page, isInOrder ? node : undefined), PAGES_KEPT);
+      this.nodes.set(page, isInOrder ? node : undefined);
     }
     const node = this.nodes.get(page);
     const isInPlace = !node || "values" in node || ((node.keys[1] ?? high) > low && node.keys.at(-1)! < high);

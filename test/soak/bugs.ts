@@ -14,9 +14,9 @@ export const BUGS: Bug[] = [
   {
     name: "acknowledge before the commit",
     file: "src/gateway/loop.ts",
-    right: "this.engine.step(tx, clock.nowMs(), (batch = this.takeBatch()))",
+    right: "this.step(tx, clock.nowMs(), (batch = this.takeBatch()))",
     wrong: `{
-      const early = this.engine.step(tx, clock.nowMs(), (batch = this.takeBatch()));
+      const early = this.step(tx, clock.nowMs(), (batch = this.takeBatch()));
       queueMicrotask(() => early.outputs.forEach((output) => this.stopped || this.release(output)));
       return { ...early, outputs: [] };
     }`,
@@ -35,7 +35,7 @@ export const BUGS: Bug[] = [
   },
   {
     name: "leave the run out of ids",
-    file: "src/engine/base/context.ts",
+    file: "src/engine/step/modules.ts",
     right: "unpackRun(random.bytes(6))",
     wrong: "unpackRun(Buffer.alloc(6, 1))",
   },
@@ -48,13 +48,13 @@ export const BUGS: Bug[] = [
   {
     name: "let a new stream overtake the last run's",
     file: "src/engine/inbox/handover.ts",
-    right: "if (this.awaited(stream)) return;",
+    right: "if (this.awaitedStream(stream)) return;",
     wrong: "",
   },
   {
     name: "move a listener without its watermarks",
     file: "src/engine/listeners/migration.ts",
-    right: "delivery.listenerStreams.install(listener, streams, forgotten);",
+    right: "inbox.listenerStreams.install(listener, streams, forgotten);",
     wrong: "",
   },
   {
@@ -65,15 +65,15 @@ export const BUGS: Bug[] = [
   },
   {
     name: "tell no listener that it was taken over",
-    file: "src/engine/listeners/migration.ts",
-    right: "this.parts.sessions.supersede(listener, station);",
-    wrong: "this.parts.sessions.disconnect(listener);",
+    file: "src/engine/listeners/departures.ts",
+    right: "this.sessions.supersede(listener, station);",
+    wrong: "this.sessions.disconnect(listener);",
   },
   {
     name: "pass no new roster on",
     file: "src/engine/membership/membership.ts",
-    right: "this.adopt(fill);\n    return true;",
-    wrong: "return false;",
+    right: "this.adopt(fill, giver);",
+    wrong: "",
   },
   {
     name: "hand over a replayed message that has passed",
@@ -84,14 +84,14 @@ export const BUGS: Bug[] = [
   {
     name: "replay what has passed since the store was lost",
     file: "src/engine/outbox/receipts.ts",
-    right: "resets: this.peers.resets(row.station), passTag: this.waiting[0]!.tag",
+    right: "resets: this.peerRuns.of(from).resets, passTag: tag",
     wrong: "",
   },
   {
     name: "stay full once the disk has been",
-    file: "src/engine/step/modules.ts",
-    right: "Math.min(this.maxStoreBytes, this.options.diskBytes()",
-    wrong: "Math.min(this.limit.bytes || this.maxStoreBytes, this.options.diskBytes()",
+    file: "src/engine/storage/budget.ts",
+    right: "bytes: this.diskBytes()",
+    wrong: "bytes: Math.min(this.disk.bytes || Infinity, this.diskBytes())",
   },
   {
     name: "replay what was meant for others",
@@ -102,7 +102,7 @@ export const BUGS: Bug[] = [
   {
     name: "give a replayed message a new lifetime",
     file: "src/engine/outbox/history.ts",
-    right: "if (endMs !== undefined) row.deadlineMs = endMs;",
+    right: "if (endMs !== undefined) recipient.deadlineMs = endMs;",
     wrong: "",
   },
   {
@@ -133,14 +133,14 @@ export const BUGS: Bug[] = [
     name: "make a neighbour by reading a status",
     file: "src/engine/link/paths.ts",
     right: "link.about(station)",
-    wrong: "Object.assign(link.neighbour(station), { servedAtMs: this.context.nowMs })",
+    wrong: "Object.assign(link.neighbour(station), { servedAtMs: this.context.timers.nowMs })",
     check: "reading",
   },
   {
     name: "end an absence by a refused call",
-    file: "src/engine/step/modules.ts",
-    right: "if (!(error instanceof Refusal)) throw error;",
-    wrong: 'if (!(error instanceof Refusal)) throw error; if (call.method === "migrate") this.router.setAway(0);',
+    file: "src/engine/engine.ts",
+    right: "if (awaitsAnswer(call) && !(result instanceof Refusal))",
+    wrong: 'if (awaitsAnswer(call) && (call.method === "migrate" || !(result instanceof Refusal)))',
     check: "refusals",
   },
 ];

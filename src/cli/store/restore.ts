@@ -101,12 +101,7 @@ function keepThePresent(path: string, fill: Fill, draft: DraftStore, clock: stri
   try {
     const stored = (key: string): string | undefined => present.get(key)?.toString();
     if (!isReadableFormat(stored("!format")) || strangerOf(fill, stored)) return;
-    const isTimeCarried = carryForward(
-      present,
-      clock !== undefined && clock === stored(CLOCK_KEY),
-      (key) => draft.get(key),
-      (key, value) => draft.put(key, value),
-    );
+    const isTimeCarried = carryForward(present, clock !== undefined && clock === stored(CLOCK_KEY), draft);
     if (isTimeCarried) draft.nameClock(clock);
   } finally {
     present.close();

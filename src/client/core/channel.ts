@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Method } from "../../../protocol/api/calls.js";
-import type { Results } from "../../../protocol/api/types.js";
+import type { Method } from "../../../protocol/api/methods.js";
+import type { Results } from "../../../protocol/api/methods.js";
 import { WilcoError } from "./errors.js";
 import { formatParams } from "./json.js";
 import { dial, Wire, type Notice, type Reply } from "./wire.js";

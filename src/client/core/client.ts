@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import type { Socket } from "node:net";
 import type { LinkChange } from "../../../protocol/api/link-types.js";
-import type { InboxEntry, Info, Page, Results, Status } from "../../../protocol/api/types.js";
+import type { Results } from "../../../protocol/api/methods.js";
+import type { InboxEntry, Info, Page, Status } from "../../../protocol/api/types.js";
 import { Channel, closedError, type Endpoint } from "./channel.js";
 import { Consumer } from "./consumer.js";
 import { Host } from "./host.js";

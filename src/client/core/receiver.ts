@@ -1,5 +1,5 @@
-import type { Method } from "../../../protocol/api/calls.js";
-import type { Results } from "../../../protocol/api/types.js";
+import type { Method } from "../../../protocol/api/methods.js";
+import type { Results } from "../../../protocol/api/methods.js";
 import { Channel, type Callbacks, type Endpoint } from "./channel.js";
 import type { WilcoError } from "./errors.js";
 import { Feed } from "./feed.js";

@@ -1,6 +1,7 @@
 import type { LinkChange } from "../../../protocol/api/link-types.js";
 import type { Body, EventHead, InboxEntry, Info, MessageHead, Outcome, Page } from "../../../protocol/api/types.js";
-import type { Precedence, Results, Status } from "../../../protocol/api/types.js";
+import type { Results } from "../../../protocol/api/methods.js";
+import type { Precedence, Status } from "../../../protocol/api/types.js";
 
 export interface ConnectOptions {
   /** The station's home. Else `WILCO_HOME`, else /var/lib/wilco. */

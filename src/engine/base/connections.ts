@@ -1,5 +1,6 @@
 import type { Notification } from "../../../protocol/api/types.js";
-import type { Context } from "./context.js";
+import type { Outputs } from "./outputs.js";
+import type { Timers } from "./timers.js";
 
 /** What may be given to a connection before it must have read it. */
 const UNREAD_BYTES = 1024 * 1024;
@@ -11,23 +12,26 @@ export class Connections {
   private readonly unread = new Map<number, number>();
   private readonly pausedAtMs = new Map<number, number>();
 
-  constructor(private readonly context: Context) {}
+  constructor(
+    private readonly timers: Timers,
+    private readonly outputs: Outputs,
+  ) {}
 
   hasRoom(connection: number): boolean {
     return (this.unread.get(connection) ?? 0) < UNREAD_BYTES;
   }
 
   isStuck(connection: number): boolean {
-    return (this.pausedAtMs.get(connection) ?? Infinity) + STUCK_AFTER_MS < this.context.nowMs;
+    return (this.pausedAtMs.get(connection) ?? Infinity) + STUCK_AFTER_MS < this.timers.nowMs;
   }
 
   notify(connection: number, notification: Notification, extraBytes = 0): void {
     const hadRoom = this.hasRoom(connection);
     this.unread.set(connection, (this.unread.get(connection) ?? 0) + NOTIFICATION_BYTES + extraBytes);
-    this.context.output({ kind: "notify", connection, notification });
+    this.outputs.add({ kind: "notify", connection, notification });
     if (!hadRoom || this.hasRoom(connection)) return;
-    this.pausedAtMs.set(connection, this.context.nowMs);
-    this.context.output({ kind: "drain", connection });
+    this.pausedAtMs.set(connection, this.timers.nowMs);
+    this.outputs.add({ kind: "drain", connection });
   }
 
   /** The connection has read everything, or has closed. */

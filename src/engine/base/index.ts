@@ -1,9 +1,13 @@
+// What every module uses: time, outputs, the inputs of a step, long jobs, and small collections.
+export { BoundedMap } from "./bounded-map.js";
 export { Connections } from "./connections.js";
-export { Context, FRESH, type Counters } from "./context.js";
-export { dropOldest } from "./drop-oldest.js";
-export type { Caller, EngineCall, EngineSettings, Input, Output, Random, Step } from "./io.js";
+export { refusalOr, wellFormed } from "./expected-errors.js";
+export { countIn, numbersIn, withInterval, withoutInterval, type Interval } from "./intervals.js";
+export type { Caller, EngineCall, EngineOptions, EngineSettings, Input, Output, Random, Step } from "./io.js";
 export { JOB_CHUNK, Jobs, type Work } from "./jobs.js";
+export { sample, type Context, type Handlers, type Module } from "./module.js";
+export { Outputs } from "./outputs.js";
 export { Pacer } from "./pacer.js";
 export { withoutSpan, withSpan, type Span } from "./spans.js";
-export { wellFormed } from "./well-formed.js";
-export { WorkQueue } from "./work-queue.js";
+export { Deadlines, Timers } from "./timers.js";
+export { PRECEDENCE_RANKS, WorkQueue } from "./work-queue.js";

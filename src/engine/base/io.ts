@@ -1,6 +1,6 @@
-import type { Call, Method, SetupMethod } from "../../../protocol/api/calls.js";
 import type { Refusal } from "../../../protocol/api/errors.js";
-import type { Notification, Results } from "../../../protocol/api/types.js";
+import type { Call, EngineMethod, Method, Results } from "../../../protocol/api/methods.js";
+import type { Notification } from "../../../protocol/api/types.js";
 import type { Fill } from "../../../protocol/fill.js";
 import type { LinkEvent } from "../../../protocol/link-event.js";
 
@@ -17,7 +17,7 @@ export interface Caller {
   ticket: number;
 }
 
-export type EngineCall = Call<Exclude<Method, "emcon" | "zeroize" | SetupMethod>>;
+export type EngineCall = Call<EngineMethod>;
 
 /** What wilco.yaml decides. */
 export interface EngineSettings {
@@ -25,6 +25,17 @@ export interface EngineSettings {
   /** Whether it carries other stations' traffic. */
   relay: boolean;
   maxStoreBytes: number;
+}
+
+export interface EngineOptions extends EngineSettings {
+  fill: Fill;
+  random: Random;
+  wallMs: () => number;
+  /** The most that the store's file could grow to on its disk. */
+  diskBytes: () => number;
+  version: string;
+  /** Whether each step ends by checking the modules' invariants, as in the simulator. */
+  checksInvariants?: boolean;
 }
 
 export type Input =
@@ -53,5 +64,6 @@ export type Output =
 
 export interface Step {
   outputs: Output[];
-  wakeAtMs?: number;
+  /** When the next step is needed even if no input comes, or Infinity. */
+  wakeAtMs: number;
 }

@@ -1,69 +1,66 @@
 import { Refusal } from "../../../protocol/api/errors.js";
-import type { Results } from "../../../protocol/api/types.js";
-import type { Context } from "./context.js";
+import { refusalOr } from "./expected-errors.js";
 import type { Caller, Input } from "./io.js";
+import type { Outputs } from "./outputs.js";
+import type { Timers } from "./timers.js";
 
 /** How many messages a job goes through in one step. */
 export const JOB_CHUNK = 512;
 
-/** Work on a whole history. It pauses at each `yield`, so it must not hold a record across one. */
-export type Work = Generator<void, Results["replay"], void>;
+/** Long work. It pauses at each `yield`, so it must not keep a record across one. */
+export type Work<Result = void> = Generator<void, Result, void>;
 
 interface Job {
-  /** Undefined for every topic. */
-  topic: string | undefined;
-  caller: Caller | undefined;
-  work: Work;
+  work: Work<{ count: number }>;
+  caller?: Caller;
+  /** Whether a `send` on that topic must wait for the job. */
+  blocks?(topic: string): boolean;
 }
 
 /** Spreads long work over many steps. Calls that must come after it wait, and nothing else does. */
 export class Jobs {
   private readonly jobs: Job[] = [];
-  private waiting: Input[] = [];
+  private readonly deferred: Input[] = [];
   private readonly blocked = new Set<number>();
 
-  constructor(private readonly context: Context) {}
+  constructor(
+    private readonly timers: Timers,
+    private readonly outputs: Outputs,
+  ) {}
 
-  add(topic: string | undefined, caller: Caller | undefined, work: Work): void {
-    this.jobs.push({ topic, caller, work });
-    if (caller) this.blocked.add(caller.connection);
+  add(job: Job): void {
+    this.jobs.push(job);
+    if (job.caller) this.blocked.add(job.caller.connection);
   }
 
-  /** True if the input has to wait. A connection's calls take effect in order, so those behind it wait too. */
-  defers(input: Input): boolean {
+  /** Keeps the input if it has to wait, and returns whether it did. A connection's later calls then wait behind it. */
+  deferIfBlocked(input: Input): boolean {
     if (this.jobs.length === 0 || (input.kind !== "call" && input.kind !== "closed")) return false;
     const connection = input.kind === "call" ? input.caller.connection : input.connection;
     const topic = input.kind === "call" && input.call.method === "send" ? input.call.params.topic : undefined;
-    const behind = topic !== undefined && this.jobs.some((job) => (job.topic ?? topic) === topic);
-    if (!behind && !this.blocked.has(connection)) return false;
+    const isBehindJob = topic !== undefined && this.jobs.some((job) => job.blocks?.(topic));
+    if (!isBehindJob && !this.blocked.has(connection)) return false;
     this.blocked.add(connection);
-    this.waiting.push(input);
+    this.deferred.push(input);
     return true;
   }
 
-  /** Does one step's worth. Returns the inputs that no longer wait. */
+  /** Does one step's worth of the first job. Returns the inputs that no longer wait. */
   advance(): Input[] {
     const [job] = this.jobs;
     if (!job) return [];
-    if (this.finishes(job)) this.jobs.shift();
-    this.context.wake(this.context.nowMs);
+    this.continue(job);
+    this.timers.wakeNow();
     if (this.jobs.length > 0) return [];
-    const released = this.waiting;
-    this.waiting = [];
     this.blocked.clear();
-    return released;
+    return this.deferred.splice(0);
   }
 
-  private finishes({ caller, work }: Job): boolean {
-    const { context } = this;
-    try {
-      const { done, value } = work.next();
-      if (done && caller) context.output({ kind: "reply", caller, result: value });
-      return done === true;
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      context.output(caller ? { kind: "refusal", caller, refusal: error } : { kind: "warn", text: error.message });
-      return true;
-    }
+  private continue({ caller, work }: Job): void {
+    const next = refusalOr(() => work.next());
+    if (!(next instanceof Refusal) && !next.done) return;
+    this.jobs.shift();
+    if (caller) this.outputs.reply(caller, next instanceof Refusal ? next : next.value);
+    else if (next instanceof Refusal) this.outputs.warn(next.message);
   }
 }

@@ -1,8 +1,11 @@
+/** Precedences as numbers, flash first. */
+export const PRECEDENCE_RANKS = [0, 1, 2, 3] as const;
+
 const NONE: ReadonlySet<never> = new Set();
 
 /** Things that wait for a link, by precedence and station, in the order that they joined. */
 export class WorkQueue<Thing> {
-  private readonly ranks = [0, 1, 2, 3].map(() => new Map<number, Set<Thing>>());
+  private readonly ranks = PRECEDENCE_RANKS.map(() => new Map<number, Set<Thing>>());
 
   /** Returns whether it is new. */
   add(station: number, precedence: number, thing: Thing): boolean {

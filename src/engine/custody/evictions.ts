@@ -1,6 +1,5 @@
-import type { WorkQueue } from "../base/index.js";
-import { PRECEDENCE_RANKS } from "../link/index.js";
-import type { StoredParcel } from "./custody.js";
+import { PRECEDENCE_RANKS, type WorkQueue } from "../base/index.js";
+import type { StoredParcel } from "./parcel-store.js";
 
 /** So many of one recipient's parcels may be passed over because another of their recipients can be reached. */
 const MAX_PASSED_OVER = 64;

@@ -1,8 +1,8 @@
-import { WorkQueue, type Context } from "../base/index.js";
-import { PRECEDENCE_RANKS } from "../link/index.js";
+import { PRECEDENCE_RANKS, WorkQueue, type Context } from "../base/index.js";
 import type { Router, Way } from "../routing/index.js";
-import type { Custody, StoredParcel } from "./custody.js";
 import { Leg } from "./leg.js";
+import type { ParcelStore, StoredParcel } from "./parcel-store.js";
+import type { Label } from "./tables.js";
 
 /** How much of one recipient's relayed backlog is put before the links at once, so that others' parcels get between. */
 const WINDOW = { bytes: 64 * 1024, parcels: 32, looked: 512 };
@@ -34,11 +34,27 @@ export class Forwarder {
 
   constructor(
     private readonly context: Context,
-    private readonly custody: Custody,
+    private readonly parcels: ParcelStore,
     private readonly router: Router,
   ) {
-    custody.onChange = (parcel, station) => this.changed(parcel, station);
-    for (const parcel of custody.all.values()) for (const station of parcel.recipients) this.changed(parcel, station);
+    for (const parcel of parcels.all.values()) for (const station of parcel.recipients) this.changed(parcel, station);
+  }
+
+  /** Takes a parcel into parcels. */
+  add(bytes: Uint8Array, label: Label, recipients: number[]): void {
+    const parcel = this.parcels.add(bytes, label, recipients);
+    for (const station of parcel.recipients) this.changed(parcel, station);
+  }
+
+  /** Stops keeping a parcel for one of its recipients. */
+  release(parcel: StoredParcel, station: number): void {
+    if (!parcel.recipients.has(station)) return;
+    this.parcels.release(parcel, station);
+    this.changed(parcel, station);
+  }
+
+  drop(parcel: StoredParcel): void {
+    for (const station of [...parcel.recipients]) this.release(parcel, station);
   }
 
   find(id: number, hop: number): Leg | undefined {
@@ -53,9 +69,9 @@ export class Forwarder {
   /** The way for new parcels. Undefined while the station is away, or its next hop has no room. */
   wayTo(station: number, precedence: number): Way | undefined {
     const way = this.router.wayTo(station, precedence);
-    if (!way) this.context.wake(this.router.table.of(station).awayUntilMs);
+    if (!way) this.context.timers.wakeAt(this.router.table.of(station).awayUntilMs);
     const refusal = this.refusals.get(laneKey(station, precedence));
-    return refusal && refusal.hop === way?.hop && !this.context.reached(refusal.untilMs) ? undefined : way;
+    return refusal && refusal.hop === way?.hop && !this.context.timers.reached(refusal.untilMs) ? undefined : way;
   }
 
   /** There is a new way to the station, so an old refusal or deposit no longer counts. */
@@ -76,7 +92,7 @@ export class Forwarder {
       this.refusals.delete(laneKey(station, leg.precedence));
       if (hop !== station && this.router.depotFor(station) !== undefined)
         this.deposited.set(station, (this.deposited.get(station) ?? 0) + leg.size);
-      this.custody.release(leg.parcel, station);
+      this.release(leg.parcel, station);
     }
     return stations;
   }
@@ -85,16 +101,16 @@ export class Forwarder {
     for (const station of [...(leg.recipientsByHop.get(hop) ?? [])]) {
       // The relay has opened its own copy.
       if (station === hop) {
-        this.custody.release(leg.parcel, station);
+        this.release(leg.parcel, station);
         continue;
       }
       const key = laneKey(station, leg.precedence);
       const last = this.refusals.get(key);
       const pauseMs =
-        last && last.untilMs > this.context.nowMs
+        last && last.untilMs > this.context.timers.nowMs
           ? last.pauseMs
           : Math.min(2 * (last?.pauseMs ?? REFUSAL_PAUSE.firstMs / 2), REFUSAL_PAUSE.longestMs);
-      this.refusals.set(key, { hop, untilMs: this.context.nowMs + pauseMs, pauseMs });
+      this.refusals.set(key, { hop, untilMs: this.context.timers.nowMs + pauseMs, pauseMs });
       this.unassign(this.lanes.get(key)!, leg.parcel);
     }
     this.reroute();
@@ -103,7 +119,7 @@ export class Forwarder {
   /** Once a step, and whenever a way may have changed. */
   reroute(): void {
     for (const [key, { untilMs, pauseMs }] of this.refusals)
-      if (!this.lanes.has(key) && this.context.reached(untilMs + pauseMs)) this.refusals.delete(key);
+      if (!this.lanes.has(key) && this.context.timers.reached(untilMs + pauseMs)) this.refusals.delete(key);
     for (const lane of this.lanes.values()) {
       const way = this.wayTo(lane.station, lane.precedence);
       const described = way ? `${way.hop} ${way.live || this.router.depotFor(lane.station)}` : "";
@@ -142,7 +158,7 @@ export class Forwarder {
 
   private fill(lane: Lane): void {
     const { station, precedence, assigned } = lane;
-    const [own, relayed] = [this.custody.own.of(station, precedence), this.custody.relayed.of(station, precedence)];
+    const [own, relayed] = [this.parcels.own.of(station, precedence), this.parcels.relayed.of(station, precedence)];
     if (own.size + relayed.size === 0) return void this.lanes.delete(laneKey(station, precedence));
     // A tombstone must reach the recipient before the message that it withdraws, if that is still here.
     if ([...lane.overtaking].some((parcel) => !assigned.has(parcel))) {

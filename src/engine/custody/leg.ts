@@ -1,11 +1,10 @@
 import { encodeConsignment } from "../../../protocol/consignment.js";
 import { parcelId } from "../../../protocol/frame.js";
 import type { Context } from "../base/index.js";
-import type { Parcel } from "../link/index.js";
-import type { StoredParcel } from "./custody.js";
+import type { StoredParcel } from "./parcel-store.js";
 
 /** A parcel on its way to its next hops, each of which takes it over for some of its recipients. */
-export class Leg implements Parcel {
+export class Leg {
   readonly id: number;
   readonly size: number;
   readonly precedence: number;
@@ -45,6 +44,6 @@ export class Leg implements Parcel {
   }
 
   ageSeconds(): number {
-    return Math.floor((this.context.poweredMs - this.parcel.record.sealedAtMs) / 1000);
+    return Math.floor((this.context.timers.poweredMs - this.parcel.record.sealedAtMs) / 1000);
   }
 }

@@ -1,10 +1,12 @@
 import { MAX_RELAYS, type Consignment } from "../../../protocol/consignment.js";
 import type { ParcelHeader } from "../../../protocol/parcel.js";
-import type { Context, WorkQueue } from "../base/index.js";
+import type { WorkQueue } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Router } from "../routing/index.js";
-import type { Custody, StoredParcel } from "./custody.js";
+import type { Storage } from "../storage/index.js";
 import { evictionOrder } from "./evictions.js";
+import type { Forwarder } from "./forwarder.js";
+import type { ParcelStore, StoredParcel } from "./parcel-store.js";
 
 /** Of the store, what other stations' parcels may take, in all and from one sender. Flash has the whole. */
 const SHARES = { total: 0.08, sender: 0.04 };
@@ -26,11 +28,11 @@ interface Wanted {
 /** Takes other stations' parcels into custody, within quotas. Its sender's probes replace any that are let go. */
 export class Relay {
   constructor(
-    private readonly context: Context,
+    private readonly storage: Storage,
     private readonly directory: Directory,
-    private readonly custody: Custody,
+    private readonly custody: ParcelStore,
+    private readonly forwarder: Forwarder,
     private readonly router: Router,
-    private readonly storeBytes: () => number,
   ) {}
 
   /** False if there is no room, or this station does not relay. One that can go nowhere is taken and dropped. */
@@ -47,40 +49,46 @@ export class Relay {
     );
     const recipients = custody.lacks(parcel, named);
     if (recipients.length === 0 || !directory.has(from) || via.length >= MAX_RELAYS) return true;
-    // A way that has changed can bring one of our own back, which is no favour to anybody.
+    // A route change can return our own parcel. Take it even with `relay: false`.
     if (!this.router.relays && from !== directory.self) return false;
     const wanted = { from, precedence, recipients, bytes: parcel.length };
     const evicted = this.evictionsFor(wanted);
     if (!evicted) {
-      this.context.refusals.note(from, "relay", () => this.evictionsFor(wanted) !== undefined);
+      this.storage.refusals.note(from, "relay", () => this.evictionsFor(wanted) !== undefined);
       return false;
     }
-    for (const held of evicted) custody.drop(held);
-    const sealedAtMs = this.context.poweredMs - ageSeconds * 1000;
-    custody.add(
+    for (const held of evicted) this.forwarder.drop(held);
+    const sealedAtMs = this.storage.timers.poweredMs - ageSeconds * 1000;
+    this.forwarder.add(
       parcel,
-      { from, precedence, overtakes, addressed: to.length, via: [...via, directory.self], sealedAtMs, claims: [] },
+      { from, precedence, overtakes, addressed: to.length, via: [...via, directory.self], sealedAtMs, cargo: [] },
       recipients,
     );
     return true;
   }
 
   /** Lets go of what has waited too long. */
-  expire(): void {
-    const { context, custody } = this;
+  advance(): void {
+    const { storage, custody } = this;
+    const { timers } = storage;
     let left = EXPIRIES_A_STEP;
     for (const parcel of custody.relayedByAge) {
-      // An idle relay that is restarted every day must still count the days.
-      if (!context.reachedPowered(parcel.record.takenAtMs + KEPT_MS)) return context.keepTime(SAVE_TIME_EVERY_MS);
-      if (left-- === 0) return context.wake(context.nowMs);
-      custody.drop(parcel);
+      const endMs = parcel.record.takenAtMs + KEPT_MS;
+      if (timers.poweredMs < endMs) {
+        timers.wakeAtPowered(endMs);
+        // An idle relay that is restarted every day must still count the days.
+        return storage.saveTimeEvery(SAVE_TIME_EVERY_MS);
+      }
+      if (left-- === 0) return timers.wakeNow();
+      this.forwarder.drop(parcel);
     }
   }
 
   /** The parcels that must go for this one to fit. Undefined if too few would make way. It changes nothing. */
   private evictionsFor(wanted: Wanted): Set<StoredParcel> | undefined {
     const { custody, router } = this;
-    const limit = (share: number): number => Math.max(share * this.storeBytes(), (MIN_BYTES * share) / SHARES.total);
+    const limit = (share: number): number =>
+      Math.max(share * this.storage.budget.maxBytes, (MIN_BYTES * share) / SHARES.total);
     const hasRoute = (station: number): boolean => router.wayTo(station, 1)?.live === true;
     const evicted = new Set<StoredParcel>();
     let freedBytes = 0;

@@ -1,29 +1,16 @@
-import type { Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
-import { RESERVED } from "../../../protocol/event-records.js";
-import { JOB_CHUNK, type Caller, type Jobs, type Work } from "../base/index.js";
+import type { Params } from "../../../protocol/api/methods.js";
+import { countIn, JOB_CHUNK, numbersIn, withoutInterval, type Interval, type Work } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
-import { parseId, type Range } from "../streams/index.js";
+import { LAST_PLACE, parseId } from "../streams/index.js";
 import type { Handover } from "./handover.js";
-import { isFinal, type InState, type InStream, type InStreams } from "./in-streams.js";
+import { consumerKey, isFinal, type InState, type InStream } from "./in-stream.js";
+import type { InStreams } from "./in-streams.js";
 import type { KnownIds } from "./known-ids.js";
 import type { Settling } from "./settling.js";
 
-const EVERY_PLACE = 2 ** 47;
-
 const STUCK: readonly InState[] = ["partial", "rejected", "lapsed"];
 const isStuck = (state: InState | undefined): boolean => state === undefined || STUCK.includes(state);
-
-function without(range: Range<InState>, seq: number): Range<InState>[] {
-  if (seq < range.first || seq > range.last) return [range];
-  return [
-    { ...range, last: seq - 1 },
-    { ...range, first: seq + 1 },
-  ].filter(({ first, last }) => first <= last);
-}
-
-const placesIn = (ranges: Range<InState>[]): number =>
-  ranges.reduce((count, { first, last }) => count + last - first + 1, 0);
 
 /** What an operator does to the inbox: approving the messages of a box that was shut out, and discarding messages. */
 export class Approvals {
@@ -33,7 +20,6 @@ export class Approvals {
     private readonly ids: KnownIds,
     private readonly settling: Settling,
     private readonly handover: Handover,
-    private readonly jobs: Jobs,
   ) {}
 
   /** The station's box was removed or replaced, so what it left here needs approval. */
@@ -52,7 +38,7 @@ export class Approvals {
   unapproved(): Record<string, number> | undefined {
     const counts = new Map<string, number>();
     for (const stream of this.streams.all) {
-      const [name, count] = [this.directory.name(stream.record.from), placesIn(this.unapprovedIn(stream))];
+      const [name, count] = [this.directory.name(stream.record.from), countIn(this.unapprovedIn(stream))];
       if (count > 0) counts.set(name, (counts.get(name) ?? 0) + count);
     }
     return counts.size > 0 ? Object.fromEntries(counts) : undefined;
@@ -60,56 +46,54 @@ export class Approvals {
 
   approve({ id, from }: Params["approve"]): number {
     const places =
-      id === undefined ? this.streamsFrom(from!).map((stream) => ({ stream, seq: EVERY_PLACE })) : [this.placeOf(id)];
+      id === undefined ? this.streamsFrom(from!).map((stream) => ({ stream, seq: LAST_PLACE })) : [this.placeOf(id)];
     let count = 0;
     for (const { stream, seq } of places.filter(({ stream, seq }) => this.handover.needsApproval(stream, seq))) {
       const { record, ranges } = stream;
-      const before = placesIn(this.unapprovedIn(stream));
+      const before = countIn(this.unapprovedIn(stream));
       if (record.ordered || id === undefined) record.approved = seq;
       else
         record.approvedPlaces = [...(record.approvedPlaces ?? []).filter((other) => !isFinal(ranges.at(other))), seq];
-      count += before - placesIn(this.unapprovedIn(stream));
+      count += before - countIn(this.unapprovedIn(stream));
       this.streams.changed(stream);
     }
     return count;
   }
 
   /** For a listener that is leaving, since waiting events do not move. Returns how many were dropped. */
-  dropUnapproved(channel: string): number {
+  dropUnapproved(listener: string): number {
     let count = 0;
-    for (const stream of [...this.streams.onTopic(channel)]) {
-      const ranges = this.unapprovedIn(stream);
-      for (const { first, last } of ranges) for (let seq = first; seq <= last; seq++) this.settling.empty(stream, seq);
-      count += placesIn(ranges);
+    for (const stream of [...this.streams.forConsumer(consumerKey("event", listener))]) {
+      const places = this.unapprovedIn(stream);
+      for (const seq of numbersIn(places)) this.settling.empty(stream, seq);
+      count += countIn(places);
     }
     return count;
   }
 
-  /** For what nothing else can free. It is a job on no application's topic, so no send waits for it. */
-  discard(caller: Caller, { id, from }: Params["discard"]): undefined {
-    if (id === undefined) {
-      const held = this.streamsFrom(from!).map((stream) => ({ key: stream.key, ranges: this.unapprovedIn(stream) }));
-      return void this.jobs.add(RESERVED, caller, this.skip(held));
-    }
+  /** Drops messages that nothing else can free. */
+  discard({ id, from }: Params["discard"]): Work<{ count: number }> {
+    if (id === undefined)
+      return this.skip(
+        this.streamsFrom(from!).map((stream) => ({ key: stream.key, places: this.unapprovedIn(stream) })),
+      );
     const { stream, seq } = this.placeOf(id);
-    const ranges = stream.ranges
-      .within(seq, stream.record.ordered ? Infinity : seq)
-      .filter(({ state }) => !isFinal(state));
-    if (ranges.some(({ state }) => state === "offered"))
+    const last = stream.record.ordered ? Infinity : seq;
+    if (stream.ranges.within(seq, last).some(({ state }) => state === "handed"))
       throw new Refusal("busy", "An application has that message, or one behind it, in hand. Wait for its verdict.");
-    this.jobs.add(RESERVED, caller, this.skip([{ key: stream.key, ranges }]));
+    return this.skip([{ key: stream.key, places: stream.unsettled(seq, last) }]);
   }
 
   /** The last goes first, so that none becomes ready for hand-over while the work pauses. */
-  private *skip(streams: { key: string; ranges: Range<InState>[] }[]): Work {
+  private *skip(streams: { key: string; places: Interval[] }[]): Work<{ count: number }> {
     let [count, looked] = [0, 0];
-    for (const { key, ranges } of streams) {
-      for (const { first, last } of ranges.toReversed()) {
+    for (const { key, places } of streams) {
+      for (const [first, last] of places.toReversed()) {
         for (let seq = last; seq >= first; seq--) {
           if (++looked % JOB_CHUNK === 0) yield;
           const stream = this.streams.load(key);
           const state = stream?.ranges.at(seq);
-          if (!stream || !state || isFinal(state) || state === "offered") continue;
+          if (!stream || !state || isFinal(state) || state === "handed") continue;
           this.settling.skip(stream, seq, "discarded");
           count++;
         }
@@ -119,21 +103,24 @@ export class Approvals {
   }
 
   /** The places that wait for an operator. Approval cannot free those that only their lost sender could. */
-  private unapprovedIn(stream: InStream): Range<InState>[] {
+  private unapprovedIn(stream: InStream): Interval[] {
     const { record, ranges, head } = stream;
     const { approved = 0, approvedPlaces = [] } = record;
     if (!record.replaced && this.directory.has(record.from)) return [];
-    const isAllApproved = approved === EVERY_PLACE;
+    const isAllApproved = approved === LAST_PLACE;
     const first = isAllApproved ? this.stuckFrom(stream) : Math.max(head, approved + 1);
-    const left = ranges.within(first, Infinity).filter(({ state }) => !isFinal(state) && state !== "offered");
-    if (isAllApproved) return record.ordered ? left : left.filter(({ state }) => STUCK.includes(state));
-    return approvedPlaces.reduce((rest, seq) => rest.flatMap((range) => without(range, seq)), left);
+    const needsOperator = (state: InState): boolean =>
+      isAllApproved && !record.ordered ? STUCK.includes(state) : !isFinal(state) && state !== "handed";
+    const places = ranges
+      .within(first, Infinity)
+      .flatMap((range): Interval[] => (needsOperator(range.state) ? [[range.first, range.last]] : []));
+    return isAllApproved ? places : approvedPlaces.reduce((rest, seq) => withoutInterval(rest, [seq, seq]), places);
   }
 
   /** The first place that cannot be handed over unless its sender acts. */
   private stuckFrom(stream: InStream): number {
     const { record, ranges, head } = stream;
-    const awaited = this.handover.awaited(stream);
+    const awaited = this.handover.awaitedStream(stream);
     if (!record.ordered || awaited === "unheard" || (awaited && isStuck(awaited.ranges.at(awaited.head)))) return head;
     let seq = head;
     while (!isStuck(ranges.at(seq))) seq = ranges.from(seq)!.last + 1;

@@ -1,10 +1,10 @@
-import { readEventTopic } from "../../../protocol/event-records.js";
-import type { Context } from "../base/index.js";
+import type { Work } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
-import { EvictionQueue, footprint } from "../storage/index.js";
+import { EvictionQueue, footprint, type Storage } from "../storage/index.js";
 import type { Forgotten } from "./forgotten.js";
 import type { Handover } from "./handover.js";
-import type { InStream, InStreams } from "./in-streams.js";
+import type { InStream } from "./in-stream.js";
+import type { InStreams } from "./in-streams.js";
 import type { InboxMessages } from "./inbox-messages.js";
 import type { KnownIds } from "./known-ids.js";
 import type { ListenerStreams } from "./listener-streams.js";
@@ -25,29 +25,29 @@ export class FinishedStreams {
   private readonly queues: EvictionQueue[];
 
   constructor(
-    context: Context,
+    storage: Storage,
     private readonly directory: Directory,
     private readonly streams: InStreams,
-    private readonly arrivals: InboxMessages,
+    private readonly messages: InboxMessages,
     private readonly ids: KnownIds,
     private readonly forgotten: Forgotten,
     private readonly handover: Handover,
     private readonly listenerStreams: ListenerStreams,
   ) {
-    this.passed = new EvictionQueue(context, "passedStreams");
-    this.others = new EvictionQueue(context, "otherStreams");
-    this.owing = new EvictionQueue(context, "owingStreams");
+    this.passed = new EvictionQueue(storage, "passedStreams");
+    this.others = new EvictionQueue(storage, "otherStreams");
+    this.owing = new EvictionQueue(storage, "owingStreams");
     this.queues = [this.passed, this.others, this.owing];
   }
 
   /** Saves the streams that have changed, and evicts what no longer fits. */
-  save(storeBytes: number): void {
+  save(): void {
     for (const key of this.streams.save()) this.requeue(key);
-    for (const queue of this.queues) queue.trim(storeBytes, (key) => this.evict(key));
+    for (const queue of this.queues) queue.trim((key) => this.evict(key));
     this.streams.save();
   }
 
-  *queueAll(): Generator<void> {
+  *queueAll(): Work {
     for (const key of this.streams.keys()) {
       if (!this.queues.some((queue) => queue.has(key))) this.requeue(key);
       yield;
@@ -77,14 +77,13 @@ export class FinishedStreams {
       const number = highest ?? this.ids.latestFrom(station);
       if (number === undefined) return false;
       if (highest === undefined) this.forgotten.add({ station, run, number });
-      const listener = readEventTopic(topic)?.listener;
-      if (listener !== undefined) this.listenerStreams.doubt(listener, { station, run, number });
+      if (topic.kind === "event") this.listenerStreams.doubt(topic.listener, { station, run, number });
     }
     // A stream that follows this one must not come to wait for it again.
-    for (const waiter of this.streams.onTopic(stream.channel))
-      if (waiter.record.after && !this.handover.awaited(waiter)) this.streams.stopFollowing(waiter);
-    this.arrivals.dropDetails(stream);
-    this.listenerStreams.unlist(stream);
+    for (const waiter of this.streams.forConsumer(stream.consumerKey))
+      if (waiter.record.after && !this.handover.awaitedStream(waiter)) this.streams.stopFollowing(waiter);
+    this.messages.dropDetails(stream);
+
     this.streams.remove(stream);
     return true;
   }

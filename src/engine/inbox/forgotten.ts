@@ -1,7 +1,7 @@
 import type { ForgottenBound } from "../../../protocol/hand-off.js";
-import type { Context } from "../base/index.js";
-import { keyOf, numberOf, type Table } from "../storage/index.js";
+import { numberOf, stationKey, type Storage, type Table } from "../storage/index.js";
 import type { MessageId } from "../streams/index.js";
+import { INBOX_TABLES } from "./tables.js";
 
 const RUN_TAGS = 2 ** 24;
 /** A bound with this many tags covers every run. */
@@ -17,12 +17,12 @@ type Bound = Omit<ForgottenBound, "from">;
 export class Forgotten {
   private readonly table: Table<Bound>;
 
-  constructor(context: Context) {
-    this.table = context.tables.table("forgotten");
+  constructor(storage: Storage) {
+    this.table = storage.open(INBOX_TABLES.forgotten);
   }
 
   covers({ station, run, number }: MessageId, owner = ""): boolean {
-    const bound = this.table.get(owner + keyOf(station, 3));
+    const bound = this.table.get(owner + stationKey(station));
     if (!bound || number > bound.highest) return false;
     return bound.runTags.length >= MAX_TAGS || bound.runTags.includes(run % RUN_TAGS);
   }
@@ -33,7 +33,7 @@ export class Forgotten {
   }
 
   merge({ from, highest, runTags }: ForgottenBound, owner: string): void {
-    const key = owner + keyOf(from, 3);
+    const key = owner + stationKey(from);
     const old = this.table.get(key) ?? { highest: 0, runTags: [] };
     this.table.put(key, {
       highest: Math.max(old.highest, highest),
@@ -46,6 +46,6 @@ export class Forgotten {
   }
 
   remove(station: number, owner = ""): void {
-    this.table.delete(owner + keyOf(station, 3));
+    this.table.delete(owner + stationKey(station));
   }
 }

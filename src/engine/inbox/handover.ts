@@ -1,12 +1,13 @@
-import type { Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
+import type { Params, Results } from "../../../protocol/api/methods.js";
 import { PRECEDENCES, type Body, type MessageHead } from "../../../protocol/api/types.js";
-import { readEventTopic } from "../../../protocol/event-records.js";
-import type { Connections, Context } from "../base/index.js";
+import type { Topic } from "../../../protocol/topic.js";
+import type { Connections, Timers } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import { keyOf } from "../storage/index.js";
 import { formatId, isWellFormed, shownTopic } from "../streams/index.js";
-import { isFinal, isInHand, type InState, type InStream, type InStreams, type Skip } from "./in-streams.js";
+import { consumerKey, isFinal, isInHand, type InState, type InStream, type Skip } from "./in-stream.js";
+import type { InStreams } from "./in-streams.js";
 import type { InboxMessage, KnownId } from "./inbox-message.js";
 import { idOf, type InboxMessages } from "./inbox-messages.js";
 import type { KnownIds } from "./known-ids.js";
@@ -20,131 +21,144 @@ const PLACES_A_STEP = 4096;
 /** Unordered messages have no window. One waits only if this many of its sender's, or of its size, are unanswered. */
 const UNORDERED_IN_HAND = { count: 4096, bytes: 256 * 1024 * 1024 };
 
-/** A message as it is handed over. `source` and `mark` are an event's. */
-export interface Offered {
-  head: MessageHead;
-  body: Body;
+/** A message that another gateway sent to this one. It needs a verdict like any other. */
+export interface GatewayDelivery {
+  id: string;
   from: number;
-  source: string;
-  mark: number;
+  body: Body;
 }
 
-interface Consumer {
-  connection: number;
+export interface Consumer {
+  /** Undefined for the gateway itself. */
+  connection: number | undefined;
   window: number;
-  /** While this is true, it is given only what it had in hand before. */
-  closing?(): boolean;
-  /** Returns a reason to reject the message unseen. */
-  take(offered: Offered): string | undefined;
+  /** For a listener: the sources whose events it takes, or `*` for any. */
+  sources?: readonly string[];
+  /** A listener that is about to move is given only what it had in hand before. */
+  isClosing?: boolean;
 }
 
 const causeOf = (withdrawn: Skip | "lapsed"): "cancelled" | "expired" =>
   withdrawn === "expired" || withdrawn === "lapsed" ? "expired" : "cancelled";
 
+/** Undefined if the consumer may be given the message. */
+function reasonToReject({ sources = [] }: Consumer, topic: Topic, body: Body): string | undefined {
+  if (!isWellFormed(body)) return "the body is not valid JSON";
+  const isTaken = topic.kind !== "event" || sources.includes("*") || sources.includes(topic.source);
+  return isTaken ? undefined : "the listener takes no unicast events from this source";
+}
+
 /** Hands messages to their topic's consumer: in order, within its window, and never past a hold. */
 export class Handover {
-  private readonly consumers = new Map<string, Consumer>();
+  private readonly consumers = new Map<string, Consumer>([
+    [consumerKey("gateway"), { connection: undefined, window: 1 }],
+  ]);
+  private readonly forGateway: GatewayDelivery[] = [];
   private readonly latest = new Map<number, { stream: InStream; atMs: number }>();
   private placesLeft = 0;
   /** Settling a place can free a stream that was looked at already. */
   private settledHere = false;
 
   constructor(
-    private readonly context: Context,
+    private readonly timers: Timers,
     private readonly directory: Directory,
     private readonly connections: Connections,
     private readonly streams: InStreams,
-    private readonly arrivals: InboxMessages,
+    private readonly messages: InboxMessages,
     private readonly ids: KnownIds,
     private readonly settling: Settling,
   ) {}
 
   get consuming(): number[] {
-    return [...this.consumers.values()].map(({ connection }) => connection).filter((connection) => connection >= 0);
+    return [...this.consumers.values()].flatMap(({ connection }) => connection ?? []);
   }
 
-  isConsumed(topic: string): boolean {
-    return this.consumers.has(topic);
+  isConsumed(key: string): boolean {
+    return this.consumers.has(key);
   }
 
-  consume(connection: number, { topic, window }: Params["consume"]): void {
-    if (this.consumers.has(topic))
+  consume(connection: number, { topic, window }: Params["consume"]): Results["consume"] {
+    const key = consumerKey("application", topic);
+    if (this.consumers.has(key))
       throw new Refusal("topic_busy", "This topic already has a consumer. Stop that one first.");
-    const take = ({ head, body }: Offered): undefined =>
-      void this.connections.notify(
-        connection,
-        { method: "message", params: Object.assign(head, { body }) },
-        body.bytes.length,
-      );
-    this.attach(topic, { connection, window, take });
+    this.attach(key, { connection, window });
+    return {};
   }
 
-  attach(channel: string, consumer: Consumer): void {
-    this.consumers.set(channel, consumer);
-    this.streams.stirred.add(channel);
-    this.streams.invite(channel);
+  attach(key: string, consumer: Consumer): void {
+    this.consumers.set(key, consumer);
+    this.streams.toServe.add(key);
+    this.streams.invite(key);
   }
 
-  detach(channel: string): void {
-    if (this.consumers.delete(channel)) for (const stream of this.streams.onTopic(channel)) this.streams.orphan(stream);
+  detach(key: string): void {
+    this.consumers.delete(key);
+    for (const stream of this.streams.forConsumer(key)) this.streams.orphan(stream);
+  }
+
+  setClosing(key: string, isClosing: boolean): void {
+    const consumer = this.consumers.get(key);
+    if (consumer) consumer.isClosing = isClosing;
+    if (!isClosing) this.streams.toServe.add(key);
   }
 
   drained(connection: number): void {
-    for (const [topic, consumer] of this.consumers)
-      if (consumer.connection === connection) this.streams.stirred.add(topic);
+    for (const [key, consumer] of this.consumers) if (consumer.connection === connection) this.streams.toServe.add(key);
   }
 
   closed(connection: number): void {
-    for (const [channel, consumer] of this.consumers) if (consumer.connection === connection) this.detach(channel);
+    for (const [key, consumer] of this.consumers) if (consumer.connection === connection) this.detach(key);
   }
 
   handedAtMs(station: number): number | undefined {
     const latest = this.latest.get(station);
-    return latest?.stream.ranges.has("offered") ? latest.atMs : undefined;
+    return latest?.stream.ranges.has("handed") ? latest.atMs : undefined;
   }
 
   /** Marks a message that is in hand, and tells its consumer. Only the verdict settles it. */
   withdraw(stream: InStream, seq: number, how: Skip | "lapsed"): void {
-    const arrival = this.arrivals.at(stream, seq)!;
+    const message = this.messages.need(stream, seq);
     const topic = shownTopic(stream.record.topic);
-    const before = arrival.withdrawn;
+    const before = message.withdrawn;
     if (before !== undefined && (before !== "lapsed" || how === "lapsed")) return;
-    this.arrivals.update(stream, seq, Object.assign(arrival, { withdrawn: how }));
-    const consumer = this.consumers.get(stream.channel);
-    if (!consumer || stream.ranges.at(seq) !== "offered") return;
-    this.connections.notify(consumer.connection, {
+    this.messages.update(stream, seq, Object.assign(message, { withdrawn: how }));
+    const connection = this.consumers.get(stream.consumerKey)?.connection;
+    if (connection === undefined || stream.ranges.at(seq) !== "handed") return;
+    this.connections.notify(connection, {
       method: "withdrawn",
-      params: { id: formatId(idOf(stream, arrival)), topic, cause: causeOf(how) },
+      params: { id: formatId(idOf(stream, message)), topic, cause: causeOf(how) },
     });
   }
 
-  run(): void {
+  /** Hands over what has become ready. Returns the messages that are for the gateway itself. */
+  advance(): GatewayDelivery[] {
     this.placesLeft = PLACES_A_STEP;
-    const { stirred } = this.streams;
-    for (const topic of [...stirred]) {
-      const consumer = this.consumers.get(topic);
+    const { toServe } = this.streams;
+    for (const key of [...toServe]) {
+      const consumer = this.consumers.get(key);
       this.settledHere = false;
-      if (consumer) this.serve(topic, consumer);
-      if (this.placesLeft > 0 && !this.settledHere) stirred.delete(topic);
-      else this.context.wake(this.context.nowMs);
+      if (consumer) this.serve(key, consumer);
+      if (this.placesLeft > 0 && !this.settledHere) toServe.delete(key);
+      else this.timers.wakeNow();
     }
+    return this.forGateway.splice(0);
   }
 
-  head(stream: InStream, seq: number, arrival: InboxMessage): MessageHead {
+  head(stream: InStream, seq: number, message: InboxMessage): MessageHead {
     const { from, run, number, topic, precedence, ordered } = stream.record;
-    const id = formatId(idOf(stream, arrival));
+    const id = formatId(idOf(stream, message));
     const state = stream.ranges.at(seq);
     return {
       id,
       from: this.directory.name(from),
       topic: shownTopic(topic),
-      subject: arrival.subject,
+      subject: message.subject,
       precedence: PRECEDENCES[precedence]!,
       stream: ordered ? `${from}-${keyOf(run)}-s${number}` : id,
       seq: ordered ? seq : 1,
-      ageMs: this.context.poweredMs - arrival.bornAtMs,
-      redelivered: arrival.seen || state === "seen" || state === "orphaned",
-      withdrawn: arrival.withdrawn && causeOf(arrival.withdrawn),
+      ageMs: this.timers.poweredMs - message.bornAtMs,
+      redelivered: message.seen || state === "seen" || state === "orphaned",
+      withdrawn: message.withdrawn && causeOf(message.withdrawn),
     };
   }
 
@@ -155,7 +169,7 @@ export class Handover {
   }
 
   /** The earlier stream that this one waits for, if there is one. */
-  awaited({ record }: InStream): InStream | "unheard" | undefined {
+  awaitedStream({ record }: InStream): InStream | "unheard" | undefined {
     const visited = new Set<InStream>();
     let waitsFor: InStream | undefined;
     for (let { after, from } = record; after;) {
@@ -171,8 +185,8 @@ export class Handover {
     return waitsFor;
   }
 
-  private serve(topic: string, consumer: Consumer): void {
-    const all = this.streams.onTopic(topic);
+  private serve(key: string, consumer: Consumer): void {
+    const all = this.streams.forConsumer(key);
     const behind = behindEarlierStreams(all, (stream) => this.canGoOn(stream));
     const ready = [...all].filter((stream) => !behind.has(stream) && READY.some((state) => stream.ranges.has(state)));
     for (const stream of ready.sort((a, b) => a.record.precedence - b.record.precedence)) {
@@ -187,92 +201,114 @@ export class Handover {
   /** One that needs approval counts, or approving it would hand old messages over after newer ones. */
   private canGoOn(stream: InStream): boolean {
     const state = stream.ranges.at(stream.head);
-    return state !== undefined && (state === "offered" || READY.includes(state)) && !this.awaited(stream);
+    return state !== undefined && (state === "handed" || READY.includes(state)) && !this.awaitedStream(stream);
   }
 
   private hasRoom({ connection }: Consumer): boolean {
-    return this.placesLeft > 0 && this.connections.hasRoom(connection);
+    return this.placesLeft > 0 && (connection === undefined || this.connections.hasRoom(connection));
   }
 
   private serveInOrder(stream: InStream, consumer: Consumer): void {
-    if (this.awaited(stream)) return;
+    if (this.awaitedStream(stream)) return;
     let inHand = 0;
     for (let seq = stream.head; inHand < consumer.window && this.hasRoom(consumer);) {
       const range = stream.ranges.from(seq);
       if (!range || range.first > seq) return;
-      if (range.state === "offered") inHand += range.last - seq + 1;
-      if (range.state === "offered" || isFinal(range.state)) seq = range.last + 1;
-      else if (!READY.includes(range.state) || !this.offer(stream, seq, consumer)) return;
+      if (range.state === "handed") inHand += range.last - seq + 1;
+      if (range.state === "handed" || isFinal(range.state)) seq = range.last + 1;
+      else if (!READY.includes(range.state) || !this.handOver(stream, seq, consumer)) return;
     }
   }
 
   private serveAny(stream: InStream, consumer: Consumer): void {
     const { ranges } = stream;
-    let inHand = ranges.placesIn("offered");
+    let inHand = ranges.placesIn("handed");
     for (let range = ranges.find(READY, stream.head); range && this.hasRoom(consumer);) {
       const weight = Math.max(
-        this.arrivals.at(stream, range.first)!.size / UNORDERED_IN_HAND.bytes,
+        this.messages.need(stream, range.first).size / UNORDERED_IN_HAND.bytes,
         1 / UNORDERED_IN_HAND.count,
       );
       if (inHand > 0 && (inHand + 1) * weight > 1) return;
       if (this.needsApproval(stream, range.first)) return this.serveApproved(stream, consumer);
-      this.offer(stream, range.first, consumer);
-      if (ranges.at(range.first) === "offered") inHand++;
+      this.handOver(stream, range.first, consumer);
+      if (ranges.at(range.first) === "handed") inHand++;
       range = ranges.find(READY, range.first + 1);
     }
   }
 
   private serveApproved(stream: InStream, consumer: Consumer): void {
     for (const seq of stream.record.approvedPlaces ?? [])
-      if (READY.includes(stream.ranges.at(seq)!) && this.hasRoom(consumer)) this.offer(stream, seq, consumer);
+      if (READY.includes(stream.ranges.at(seq)!) && this.hasRoom(consumer)) this.handOver(stream, seq, consumer);
   }
 
   /** Hands a message over, or settles it if it must not be. False if it has to wait. */
-  private offer(stream: InStream, seq: number, consumer: Consumer): boolean {
+  private handOver(stream: InStream, seq: number, consumer: Consumer): boolean {
     if (this.needsApproval(stream, seq)) return false;
-    if (consumer.closing?.() && stream.ranges.at(seq) !== "orphaned") return false;
-    const arrival = this.arrivals.at(stream, seq)!;
-    const id = idOf(stream, arrival);
+    if (consumer.isClosing && stream.ranges.at(seq) !== "orphaned") return false;
+    const message = this.messages.need(stream, seq);
+    const id = idOf(stream, message);
     const known = this.ids.get(id);
     const elsewhere = known?.stream !== stream.key || known.seq !== seq;
     // Two copies of a sender's store can give one message two places. A verdict names only the id.
     if (known && elsewhere && !known.verdict && isInHand(this.streams.load(known.stream)?.ranges.at(known.seq)))
       return false;
     this.placesLeft--;
-    const expired = (arrival.deadlineMs ?? Infinity) <= this.context.poweredMs;
-    const how = arrival.holdOnExpiry ? "lapsed" : "expired";
+    const expired = (message.deadlineMs ?? Infinity) <= this.timers.poweredMs;
+    const how = message.holdOnExpiry ? "lapsed" : "expired";
     const orphaned = stream.ranges.at(seq) === "orphaned";
     if (known?.verdict === "pass") this.settling.passedBefore(stream, seq, known.revision ?? 0);
-    else if (expired && !orphaned) this.settling.withdraw(stream, seq, how, arrival.attempt);
+    else if (expired && !orphaned) this.settling.withdraw(stream, seq, how, message.attempt);
     else {
       if (expired) this.withdraw(stream, seq, how);
       if (known && elsewhere && this.wasSeen(known))
-        this.arrivals.update(stream, seq, Object.assign(arrival, { seen: true }));
-      const body = this.arrivals.body(stream, seq, arrival);
+        this.messages.update(stream, seq, Object.assign(message, { seen: true }));
+      const body = this.messages.body(stream, seq, message);
       const { from, topic } = stream.record;
-      const offered = {
-        head: this.head(stream, seq, arrival),
-        body,
-        from,
-        source: readEventTopic(topic)?.source ?? "",
-        mark: arrival.mark ?? seq,
-      };
-      const text = isWellFormed(body) ? consumer.take(offered) : "the body is not valid JSON";
+      const text = reasonToReject(consumer, topic, body);
       if (text === undefined) {
+        this.give(consumer, stream, this.head(stream, seq, message), body, message.eventSeq ?? seq);
         if (elsewhere) this.ids.put(id, { stream: stream.key, seq });
-        this.streams.set(stream, seq, seq, "offered");
-        this.latest.set(from, { stream, atMs: this.context.nowMs });
+        this.streams.set(stream, seq, seq, "handed");
+        this.latest.set(from, { stream, atMs: this.timers.nowMs });
         return true;
       }
-      this.settling.hold(stream, seq, "rejected", { attempt: arrival.attempt, revision: arrival.revision, text });
+      this.settling.hold(stream, seq, "rejected", { attempt: message.attempt, revision: message.revision, text });
     }
     return (this.settledHere = true);
+  }
+
+  private give({ connection }: Consumer, { record }: InStream, head: MessageHead, body: Body, eventSeq: number): void {
+    const { topic, from } = record;
+    if (connection === undefined) this.forGateway.push({ id: head.id, from, body });
+    else if (topic.kind === "event") {
+      const { id, from: station, subject: type = "", redelivered, stream, withdrawn } = head;
+      const { listener, source } = topic;
+      const params = {
+        id,
+        listener,
+        source,
+        station,
+        type,
+        seq: eventSeq,
+        unicast: true,
+        redelivered,
+        stream,
+        withdrawn,
+        body,
+      };
+      this.connections.notify(connection, { method: "event", params }, body.bytes.length);
+    } else
+      this.connections.notify(
+        connection,
+        { method: "message", params: Object.assign(head, { body }) },
+        body.bytes.length,
+      );
   }
 
   /** A store that was restored or cloned can get a message's new place before it hears the end of the old one. */
   private wasSeen({ stream: key, seq, verdict, seen }: KnownId): boolean {
     if (verdict) return seen === true;
     const stream = this.streams.load(key);
-    return stream !== undefined && (stream.ranges.at(seq) === "seen" || this.arrivals.at(stream, seq)?.seen === true);
+    return stream !== undefined && (stream.ranges.at(seq) === "seen" || this.messages.at(stream, seq)?.seen === true);
   }
 }

@@ -1,6 +1,6 @@
 import type { Body } from "../../../protocol/api/types.js";
-import type { PlaceRef } from "../outbox/index.js";
-import type { Skip } from "./in-streams.js";
+import type { Place } from "../streams/index.js";
+import type { Skip } from "./in-stream.js";
 
 /** A message in the inbox. */
 export interface InboxMessage {
@@ -24,17 +24,25 @@ export interface InboxMessage {
   failed?: boolean;
   attempt: number;
   revision: number;
-  mark?: number;
+  eventSeq?: number;
   /** What becomes of it unless the application, which has it in hand, says pass. */
   withdrawn?: Skip | "lapsed";
 }
 
 /** Where a received message is, and once it is settled, how. */
-export interface KnownId extends PlaceRef {
+export interface KnownId extends Place {
   verdict?: "pass" | "fail" | "none";
   revision?: number;
   /** It was withdrawn after an application had seen it. */
   seen?: boolean;
   /** Once it is settled: its turn to move to `PastIds`. */
   turn?: number;
+}
+
+/** The verdicts on consecutive message numbers from one run of one sender (see `PastIds`). */
+export interface VerdictBlock {
+  words: number[];
+  /** The corrections that passed, by position in the block. */
+  revisions: Record<number, number>;
+  highest: number;
 }

@@ -1,11 +1,11 @@
 import type { Body } from "../../../protocol/api/types.js";
 import { PART_BYTES, partCount, type Detail, type Entry } from "../../../protocol/records.js";
-import type { Context } from "../base/index.js";
-import { BUNDLINGS } from "../outbox/index.js";
-import { bodyFootprint, BundledTable, footprint, keyOf, numberOf, type Table } from "../storage/index.js";
-import { placeKey, STREAM_KEY_LENGTH, type MessageId } from "../streams/index.js";
-import type { InStream, InStreams } from "./in-streams.js";
+import { bodyFootprint, footprint, keyOf, type NumberedTable, type Storage, type Table } from "../storage/index.js";
+import { partKey, placeKey, readPlaceKey, type MessageId } from "../streams/index.js";
+import type { InStream } from "./in-stream.js";
+import type { InStreams } from "./in-streams.js";
 import type { InboxMessage } from "./inbox-message.js";
+import { INBOX_TABLES } from "./tables.js";
 
 export const idOf = (stream: InStream, { run, number }: InboxMessage | Entry): MessageId => ({
   station: stream.record.from,
@@ -22,18 +22,18 @@ export const detailRoom = ({ text }: Detail): number => footprint(60 + (text?.le
 
 /** The recipient's messages and the details of its receipts, with the room that they take. */
 export class InboxMessages {
-  readonly table: BundledTable<InboxMessage>;
+  readonly table: NumberedTable<InboxMessage>;
   count = 0;
   private readonly parts: Table<Uint8Array>;
   private readonly details: Table<Detail>;
 
   constructor(
-    private readonly context: Context,
+    private readonly storage: Storage,
     private readonly streams: InStreams,
   ) {
-    this.table = new BundledTable(context.tables, BUNDLINGS.arrivals);
-    this.parts = context.tables.table("arrivalParts");
-    this.details = context.tables.table("details");
+    this.table = storage.openNumbered(INBOX_TABLES.arrivals);
+    this.parts = storage.open(INBOX_TABLES.arrivalParts);
+    this.details = storage.open(INBOX_TABLES.details);
     for (const { record } of streams.all) this.count += record.arrivals;
   }
 
@@ -41,32 +41,36 @@ export class InboxMessages {
     return this.table.get(seq, stream.key);
   }
 
-  add(stream: InStream, seq: number, arrival: InboxMessage): void {
-    this.charge(stream, 1, roomFor(arrival, hasBody(arrival)));
-    this.update(stream, seq, arrival);
+  /** For a place whose state says that it has a message. */
+  need(stream: InStream, seq: number): InboxMessage {
+    return this.table.need(seq, stream.key);
   }
 
-  update(stream: InStream, seq: number, arrival: InboxMessage): void {
-    this.table.put(seq, arrival, stream.key);
+  add(stream: InStream, seq: number, message: InboxMessage): void {
+    this.charge(stream, 1, roomFor(message, hasBody(message)));
+    this.update(stream, seq, message);
   }
 
-  addPart(stream: InStream, seq: number, arrival: InboxMessage, { part, bytes }: Entry): void {
-    this.parts.put(placeKey(stream.key, seq) + keyOf(part, 3), bytes);
-    arrival.missing = arrival.missing!.filter((other) => other !== part);
-    this.update(stream, seq, arrival);
+  update(stream: InStream, seq: number, message: InboxMessage): void {
+    this.table.put(seq, message, stream.key);
+  }
+
+  addPart(stream: InStream, seq: number, message: InboxMessage, { part, bytes }: Entry): void {
+    this.parts.put(partKey(placeKey(stream.key, seq), part), bytes);
+    message.missing = message.missing!.filter((other) => other !== part);
+    this.update(stream, seq, message);
   }
 
   body(stream: InStream, seq: number, { format, size, bytes }: InboxMessage): Body {
-    const partAt = (_: unknown, part: number): Uint8Array =>
-      this.parts.peek(placeKey(stream.key, seq) + keyOf(part, 3))!;
+    const partAt = (_: unknown, part: number): Uint8Array => this.parts.peek(partKey(placeKey(stream.key, seq), part))!;
     return { format, bytes: bytes ?? Buffer.concat(Array.from({ length: partCount(size) }, partAt)) };
   }
 
-  remove(stream: InStream, seq: number, arrival: InboxMessage): void {
-    for (let part = 0; arrival.missing && part < partCount(arrival.size); part++)
-      this.parts.delete(placeKey(stream.key, seq) + keyOf(part, 3));
+  remove(stream: InStream, seq: number, message: InboxMessage): void {
+    for (let part = 0; message.missing && part < partCount(message.size); part++)
+      this.parts.delete(partKey(placeKey(stream.key, seq), part));
     this.table.delete(seq, stream.key);
-    this.charge(stream, -1, -roomFor(arrival, hasBody(arrival)));
+    this.charge(stream, -1, -roomFor(message, hasBody(message)));
   }
 
   detail(stream: InStream, seq: number): Detail | undefined {
@@ -82,7 +86,7 @@ export class InboxMessages {
     if (kept) this.details.put(placeKey(stream.key, seq), kept);
     else this.details.delete(placeKey(stream.key, seq));
     stream.record.details += Number(kept !== undefined) - Number(old !== undefined);
-    this.context.counters.usedBytes += (kept ? detailRoom(kept) : 0) - (old ? detailRoom(old) : 0);
+    this.storage.counters.usedBytes += (kept ? detailRoom(kept) : 0) - (old ? detailRoom(old) : 0);
     this.streams.changed(stream);
   }
 
@@ -93,13 +97,13 @@ export class InboxMessages {
   /** Up to `limit` places from `first` on that have a detail. */
   detailed(stream: InStream, first: number, limit: number): number[] {
     if (stream.record.details === 0) return [];
-    return this.details.keys(stream.key, limit, keyOf(first)).map((key) => numberOf(key.slice(STREAM_KEY_LENGTH)));
+    return this.details.keys(stream.key, limit, keyOf(first)).map((key) => readPlaceKey(key).seq);
   }
 
   private charge(stream: InStream, count: number, bytes: number): void {
     stream.record.arrivals += count;
     stream.record.bytes += bytes;
-    this.context.counters.usedBytes += bytes;
+    this.storage.counters.usedBytes += bytes;
     this.count += count;
     this.streams.changed(stream);
   }

@@ -1,16 +1,6 @@
-export { Approvals } from "./approvals.js";
-export { FinishedStreams } from "./finished-streams.js";
-export { Forgotten } from "./forgotten.js";
-export { Handover, type Offered } from "./handover.js";
-export { InStreams } from "./in-streams.js";
-export type { InboxMessage, KnownId } from "./inbox-message.js";
-export { InboxMessages } from "./inbox-messages.js";
-export { KnownIds } from "./known-ids.js";
-export { ListenerStreams } from "./listener-streams.js";
-export { InboxListing } from "./listing.js";
-export { rebuildReceived } from "./rebuild.js";
-export { ReceiptWriter } from "./receipts.js";
-export { Receiving } from "./receiving.js";
-export { InboxRoom } from "./room.js";
-export { Settling } from "./settling.js";
-export { Verdicts } from "./verdicts.js";
+// The recipient's half of certified delivery: hand-over, verdicts, receipts to send, and known ids.
+export { Handover, type GatewayDelivery } from "./handover.js";
+export { consumerKey } from "./in-stream.js";
+export { Inbox } from "./inbox.js";
+export { mayHaveLostIds, rebuildInbox } from "./rebuild.js";
+export { INBOX_TABLES } from "./tables.js";

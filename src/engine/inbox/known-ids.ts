@@ -1,10 +1,10 @@
-import type { Context } from "../base/index.js";
-import { BUNDLINGS } from "../outbox/index.js";
-import { BundledTable, footprint, keyOf, numberOf } from "../storage/index.js";
-import { ID_SCOPE_LENGTH, idInScope, scopeOf, type MessageId } from "../streams/index.js";
+import type { Work } from "../base/index.js";
+import { footprint, numberOf, type NumberedTable, type Storage } from "../storage/index.js";
+import { ID_SCOPE_LENGTH, idInScope, idKey, scopeOf, type MessageId } from "../streams/index.js";
 import type { Forgotten } from "./forgotten.js";
 import type { KnownId } from "./inbox-message.js";
 import { PastIds } from "./past-ids.js";
+import { INBOX_TABLES } from "./tables.js";
 
 export const ID_BYTES = footprint(140);
 const MAX_SETTLED_KEPT = 65_536;
@@ -14,15 +14,13 @@ const AGE_DOUBT_MS = 24 * 3_600_000;
 /** Each hop rounds an age down to whole seconds. */
 const AGE_ROUNDING_MS = 10_000;
 
-export const keyFor = (id: MessageId): string => scopeOf(id) + keyOf(id.number);
-
 /**
  * Received messages by id. The latest that were settled keep their place, older ones only their verdict (`PastIds`),
  * and the oldest only a bound (`Forgotten`).
  */
 export class KnownIds {
-  private readonly table: BundledTable<KnownId>;
-  private readonly turns: BundledTable<string>;
+  private readonly table: NumberedTable<KnownId>;
+  private readonly turns: NumberedTable<string>;
   private readonly past: PastIds;
   /** By sender, the highest number that has come in this run. */
   private readonly latest = new Map<number, number>();
@@ -30,12 +28,12 @@ export class KnownIds {
   private readonly firstAtMs = new Map<number, number>();
 
   constructor(
-    private readonly context: Context,
+    private readonly storage: Storage,
     private readonly forgotten: Forgotten,
   ) {
-    this.table = new BundledTable(context.tables, BUNDLINGS.ids);
-    this.turns = new BundledTable(context.tables, BUNDLINGS.idLog);
-    this.past = new PastIds(context, forgotten);
+    this.table = storage.openNumbered(INBOX_TABLES.ids);
+    this.turns = storage.openNumbered(INBOX_TABLES.idLog);
+    this.past = new PastIds(storage, forgotten);
   }
 
   get(id: MessageId): KnownId | undefined {
@@ -44,7 +42,8 @@ export class KnownIds {
 
   /** Whether a message that is not known may have been, before its record was evicted or the store was damaged. */
   mayHaveLost(id: MessageId, bornAtMs: number, mayComeAgain: boolean): boolean {
-    const { counters, poweredMs } = this.context;
+    const { counters } = this.storage;
+    const { poweredMs } = this.storage.timers;
     const isInDoubt = bornAtMs < (counters.idsLostAtMs ?? -Infinity) + AGE_DOUBT_MS;
     // A frame that is replayed keeps its age, but not its place among the sender's numbers.
     const mayBeOlder =
@@ -59,34 +58,34 @@ export class KnownIds {
   }
 
   arrived({ station, number }: MessageId): void {
-    if (!this.firstAtMs.has(station)) this.firstAtMs.set(station, this.context.poweredMs);
+    if (!this.firstAtMs.has(station)) this.firstAtMs.set(station, this.storage.timers.poweredMs);
     if (number > (this.latest.get(station) ?? -1)) this.latest.set(station, number);
   }
 
   put(id: MessageId, known: KnownId): void {
     const scope = scopeOf(id);
-    if (!this.table.get(id.number, scope)) this.context.counters.usedBytes += ID_BYTES;
+    if (!this.table.get(id.number, scope)) this.storage.counters.usedBytes += ID_BYTES;
     this.table.put(id.number, known, scope);
   }
 
   settle(id: MessageId, known: KnownId): void {
-    const turn = this.context.counters.nextSettledId++;
+    const turn = this.storage.counters.nextSettledId++;
     this.put(id, { ...known, turn });
-    this.turns.put(turn, keyFor(id));
+    this.turns.put(turn, idKey(id));
   }
 
-  trim(storeBytes: number): void {
-    const { counters, nowMs } = this.context;
-    const kept = Math.min(Math.floor(storeBytes / 16 / ID_BYTES), MAX_SETTLED_KEPT);
+  trim(): void {
+    const { counters, timers, budget } = this.storage;
+    const kept = Math.min(Math.floor(budget.maxBytes / 16 / ID_BYTES), MAX_SETTLED_KEPT);
     for (let left = TURNS_A_STEP; left > 0 && counters.nextSettledId - counters.oldestSettledId > kept; left--) {
       this.endTurn(counters.oldestSettledId++);
-      if (left === 1) this.context.wake(nowMs);
+      if (left === 1) timers.wakeNow();
     }
-    this.past.trim(storeBytes);
+    this.past.trim();
   }
 
   /** Format 2 kept retained ids with no turn, and a recovery leaves some so. */
-  *queueAll(): Generator<void> {
+  *queueAll(): Work {
     for (let last = { scope: "0".repeat(ID_SCOPE_LENGTH), number: -1 }; ; yield) {
       const [next] = this.table.after(last.number, last.scope);
       if (!next) break;
@@ -110,6 +109,6 @@ export class KnownIds {
   private moveToPast(scope: string, number: number, known: KnownId): void {
     this.past.add(idInScope(scope, number), known);
     this.table.delete(number, scope);
-    this.context.counters.usedBytes -= ID_BYTES;
+    this.storage.counters.usedBytes -= ID_BYTES;
   }
 }

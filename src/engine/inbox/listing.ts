@@ -1,11 +1,11 @@
-import type { Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
+import type { Params } from "../../../protocol/api/methods.js";
 import type { InboxEntry, Page } from "../../../protocol/api/types.js";
-import type { Context } from "../base/index.js";
-import { numberOf } from "../storage/index.js";
-import { formatId, isOnTopic, placeKey, STREAM_KEY_LENGTH } from "../streams/index.js";
+import type { Timers } from "../base/index.js";
+import { formatId, isOnTopic, placeKey, readPlaceKey, STREAM_KEY_LENGTH } from "../streams/index.js";
 import type { Handover } from "./handover.js";
-import type { InStream, InStreams } from "./in-streams.js";
+import type { InStream } from "./in-stream.js";
+import type { InStreams } from "./in-streams.js";
 import { idOf, type InboxMessages } from "./inbox-messages.js";
 import { laneOf } from "./stream-order.js";
 
@@ -17,9 +17,9 @@ type Standing = Pick<InboxEntry, "state" | "reason" | "heldBy">;
 /** What waits in the inbox, stream by stream, and why. */
 export class InboxListing {
   constructor(
-    private readonly context: Context,
+    private readonly timers: Timers,
     private readonly streams: InStreams,
-    private readonly arrivals: InboxMessages,
+    private readonly messages: InboxMessages,
     private readonly handover: Handover,
   ) {}
 
@@ -28,20 +28,18 @@ export class InboxListing {
       throw new Refusal("invalid_params", "`after` must be the `next` of an earlier page.");
     let next = after ?? placeKey("0".repeat(STREAM_KEY_LENGTH), 0);
     let left = SCAN;
-    const arrivals = this.arrivals.table.after(
-      numberOf(next.slice(STREAM_KEY_LENGTH)),
-      next.slice(0, STREAM_KEY_LENGTH),
-    );
+    const start = readPlaceKey(next);
+    const stored = this.messages.table.after(start.seq, start.stream);
     const messages: InboxEntry[] = [];
-    for (const { scope, number: seq, value: arrival } of arrivals) {
+    for (const { scope, number: seq, value: message } of stored) {
       if (left-- === 0 || messages.length === limit) return { messages, next };
       next = placeKey(scope, seq);
       const stream = this.streams.load(scope)!;
       if (!isOnTopic(stream.record.topic, topic)) continue;
-      const expired = (arrival.deadlineMs ?? Infinity) <= this.context.poweredMs;
+      const expired = (message.deadlineMs ?? Infinity) <= this.timers.poweredMs;
       messages.push({
-        ...this.handover.head(stream, seq, arrival),
-        bytes: arrival.size,
+        ...this.handover.head(stream, seq, message),
+        bytes: message.size,
         ...this.standing(stream, seq, expired),
       });
     }
@@ -49,7 +47,7 @@ export class InboxListing {
   }
 
   private isBehindUnapproved(stream: InStream): boolean {
-    return [...this.streams.onTopic(stream.channel)].some(
+    return [...this.streams.forConsumer(stream.consumerKey)].some(
       (other) =>
         other !== stream &&
         other.record.ordered &&
@@ -61,8 +59,8 @@ export class InboxListing {
 
   private standing(stream: InStream, seq: number, expired: boolean): Standing {
     const state = stream.ranges.at(seq);
-    if (state === "rejected") return { state, reason: this.arrivals.detail(stream, seq)?.text };
-    if (state === "offered") return { state: "handed" };
+    if (state === "rejected") return { state, reason: this.messages.detail(stream, seq)?.text };
+    if (state === "handed") return { state: "handed" };
     if (this.handover.needsApproval(stream, seq)) {
       const fate = stream.record.replaced ? "box was replaced" : "station was removed from the net";
       return { state: "held", reason: `its sender's ${fate}, so an operator must approve or discard it` };
@@ -73,11 +71,11 @@ export class InboxListing {
     if (!stream.record.ordered) return { state: "waiting" };
     if (this.isBehindUnapproved(stream))
       return { state: "held", reason: "its sender's earlier box left messages that need approval" };
-    const awaited = this.handover.awaited(stream);
+    const awaited = this.handover.awaitedStream(stream);
     for (const earlier of awaited && awaited !== "unheard" ? [awaited, stream] : [stream]) {
       const hold = earlier.ranges.find(["rejected", "lapsed"])?.first;
       if (hold === undefined || (earlier === stream && hold > seq)) continue;
-      const holder = this.arrivals.at(earlier, hold);
+      const holder = this.messages.at(earlier, hold);
       return { state: "held", heldBy: holder && formatId(idOf(earlier, holder)), reason: "an earlier message failed" };
     }
     const gap = awaited === "unheard" || stream.ranges.at(stream.head) === undefined;

@@ -1,42 +1,31 @@
-import type { Context } from "../base/index.js";
-import { EvictionQueue, footprint, keyOf, numberOf, type Table } from "../storage/index.js";
+import type { Work } from "../base/index.js";
+import { EvictableTable, footprint, keyOf, numberOf, type Storage } from "../storage/index.js";
 import { ID_SCOPE_LENGTH, idInScope, scopeOf, type MessageId } from "../streams/index.js";
 import type { Forgotten } from "./forgotten.js";
-import type { KnownId } from "./inbox-message.js";
+import type { KnownId, VerdictBlock } from "./inbox-message.js";
+import { INBOX_TABLES } from "./tables.js";
 
 const BLOCK_IDS = 1024;
 const WORD_IDS = 16;
 /** An id's two bits. 0 is for one that no application saw. */
 const VERDICTS = [undefined, "none", "fail", "pass"] as const;
 
-/** Consecutive message numbers from one run of one sender. */
-interface Block {
-  words: number[];
-  /** The corrections that passed, by position in the block. */
-  revisions: Record<number, number>;
-  highest: number;
-}
-
-const keyFor = (id: MessageId): string => scopeOf(id) + keyOf(Math.floor(id.number / BLOCK_IDS), 10);
-const roomFor = ({ revisions }: Block): number => footprint(360) + 16 * Object.keys(revisions).length;
+const blockKey = (id: MessageId): string => scopeOf(id) + keyOf(Math.floor(id.number / BLOCK_IDS), 10);
+const roomFor = (_: string, { revisions }: VerdictBlock): number => footprint(360) + 16 * Object.keys(revisions).length;
 
 /** How older messages ended, in two bits each, so that a replay or a late copy is known for years. */
 export class PastIds {
-  private readonly table: Table<Block>;
-  private readonly queue: EvictionQueue;
-  /** The blocks that have changed in this step. */
-  private readonly changed = new Set<string>();
+  private readonly table: EvictableTable<VerdictBlock>;
 
   constructor(
-    context: Context,
+    storage: Storage,
     private readonly forgotten: Forgotten,
   ) {
-    this.table = context.tables.table("pastIds");
-    this.queue = new EvictionQueue(context, "pastIds");
+    this.table = new EvictableTable(storage, INBOX_TABLES.pastIds, "pastIds", roomFor);
   }
 
   get(id: MessageId): KnownId | undefined {
-    const block = this.table.get(keyFor(id));
+    const block = this.table.get(blockKey(id));
     const at = id.number % BLOCK_IDS;
     const verdict = block && VERDICTS[(block.words[Math.floor(at / WORD_IDS)]! >>> (2 * (at % WORD_IDS))) & 3];
     return verdict && { stream: "", seq: 0, verdict, seen: true, revision: block.revisions[at] };
@@ -44,7 +33,7 @@ export class PastIds {
 
   add(id: MessageId, { verdict, seen, revision }: KnownId): void {
     if (verdict === "none" && !seen) return;
-    const key = keyFor(id);
+    const key = blockKey(id);
     const block = this.table.get(key) ?? {
       words: new Array<number>(BLOCK_IDS / WORD_IDS).fill(0),
       revisions: {},
@@ -56,23 +45,17 @@ export class PastIds {
     if (revision) block.revisions[at] = revision;
     block.highest = Math.max(block.highest, id.number);
     this.table.put(key, block);
-    this.changed.add(key);
   }
 
-  *queueAll(): Generator<void> {
-    for (const key of this.table.walk()) {
-      if (this.table.get(key) && !this.queue.has(key)) this.changed.add(key);
-      yield;
-    }
+  queueAll(): Work {
+    return this.table.queueAll();
   }
 
-  trim(storeBytes: number): void {
-    for (const key of this.changed) this.queue.add(key, roomFor(this.table.need(key)));
-    this.changed.clear();
-    this.queue.trim(storeBytes, (key) => {
+  trim(): void {
+    this.table.trim((key) => {
       const lastInBlock = (numberOf(key.slice(ID_SCOPE_LENGTH)) + 1) * BLOCK_IDS - 1;
       this.forgotten.add(idInScope(key.slice(0, ID_SCOPE_LENGTH), this.table.get(key)?.highest ?? lastInBlock));
-      this.table.delete(key);
+
       return true;
     });
   }

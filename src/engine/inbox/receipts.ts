@@ -1,6 +1,7 @@
 import type { Receipt, ReceiptState, Span } from "../../../protocol/records.js";
-import type { ParcelDraft } from "../outbox/index.js";
-import { isFinal, type InState, type InStream, type InStreams } from "./in-streams.js";
+import { emptyDraft, type ParcelDraft } from "../custody/index.js";
+import { isFinal, type InState, type InStream } from "./in-stream.js";
+import type { InStreams } from "./in-streams.js";
 import type { InboxMessages } from "./inbox-messages.js";
 import type { InboxRoom } from "./room.js";
 
@@ -9,51 +10,48 @@ const RECEIPT_BYTES = 24;
 const SPAN_BYTES = 24;
 const LONGEST_SPAN = 2 ** 40;
 
-function findingOf(state: InState | undefined): ReceiptState {
+function receiptStateOf(state: InState | undefined): ReceiptState {
   if (state === undefined) return "unknown";
-  return state === "waiting" || state === "seen" || state === "offered" || state === "orphaned" ? "have" : state;
+  return state === "waiting" || state === "seen" || state === "handed" || state === "orphaned" ? "have" : state;
 }
 
 /** Writes the receipts that are owed, from the streams' state at the moment that a link can take them. */
 export class ReceiptWriter {
   constructor(
     private readonly streams: InStreams,
-    private readonly arrivals: InboxMessages,
+    private readonly messages: InboxMessages,
     private readonly room: InboxRoom,
   ) {}
 
-  fill(load: ParcelDraft): void {
-    for (const stream of [...this.streams.agenda.of(load.to[0]!, load.precedence)]) {
-      if (load.bytes >= MAX_RECEIPT_BYTES) return;
+  fill(draft: ParcelDraft): void {
+    for (const stream of [...this.streams.owing.of(draft.to[0]!, draft.precedence)]) {
+      if (draft.bytes >= MAX_RECEIPT_BYTES) return;
       const { owed } = stream.record;
-      while (owed[0] && load.bytes < MAX_RECEIPT_BYTES) {
+      while (owed[0] && draft.bytes < MAX_RECEIPT_BYTES) {
         const span = owed[0];
-        span[0] = this.write(load, stream, this.freeStart(stream, span[0]), span[1]);
+        span[0] = this.write(draft, stream, this.freeStart(stream, span[0]), span[1]);
         if (span[0] > span[1]) owed.shift();
       }
       // Each refusal is reported at least once, however quickly room has returned.
       if (stream.record.refusedBytes && this.room.hasSpare(stream)) stream.record.refusedBytes = 0;
-      this.streams.paid(stream);
+      this.streams.reported(stream);
     }
   }
 
   /** All that is owed to these stations, which stays owed: a courier's stick may be lost. */
-  copies(
-    stations: ReadonlySet<number>,
-    emptyLoad: (station: number, precedence: number) => ParcelDraft,
-  ): ParcelDraft[] {
-    const loads = new Map<number, ParcelDraft[]>();
+  copies(stations: ReadonlySet<number>): ParcelDraft[] {
+    const drafts = new Map<number, ParcelDraft[]>();
     for (const stream of [...this.streams.all].filter(({ record }) => stations.has(record.from))) {
       const { from, precedence, owed, floor } = stream.record;
-      const kept = loads.get(from * 4 + precedence) ?? [];
-      loads.set(from * 4 + precedence, kept);
+      const kept = drafts.get(from * 4 + precedence) ?? [];
+      drafts.set(from * 4 + precedence, kept);
       for (const [first, last] of owed) {
         for (let seq = Math.max(first, floor); seq <= last; seq = this.write(kept.at(-1)!, stream, seq, last)) {
-          if ((kept.at(-1)?.bytes ?? Infinity) >= MAX_RECEIPT_BYTES) kept.push(emptyLoad(from, precedence));
+          if ((kept.at(-1)?.bytes ?? Infinity) >= MAX_RECEIPT_BYTES) kept.push(emptyDraft(from, precedence));
         }
       }
     }
-    return [...loads.values()].flat();
+    return [...drafts.values()].flat();
   }
 
   /** Settled places just before cost nothing to repeat, and make up for a receipt that was lost. */
@@ -64,7 +62,7 @@ export class ReceiptWriter {
   }
 
   /** Returns the first place that it had no room for. */
-  private write(load: ParcelDraft, stream: InStream, first: number, last: number): number {
+  private write(draft: ParcelDraft, stream: InStream, first: number, last: number): number {
     const receipt: Receipt = {
       kind: "receipt",
       stream: stream.record,
@@ -72,9 +70,9 @@ export class ReceiptWriter {
       first,
       spans: [],
     };
-    load.records.push(receipt);
-    load.bytes += RECEIPT_BYTES;
-    const detailed = this.arrivals.detailed(
+    draft.records.push(receipt);
+    draft.bytes += RECEIPT_BYTES;
+    const detailed = this.messages.detailed(
       stream,
       first,
       Math.min(last - first + 1, MAX_RECEIPT_BYTES / SPAN_BYTES + 1),
@@ -87,9 +85,9 @@ export class ReceiptWriter {
       if (previous?.finding === span.finding && !previous.detail && !span.detail && previous.count < LONGEST_SPAN)
         previous.count += span.count;
       else receipt.spans.push(span);
-      load.bytes += SPAN_BYTES + Buffer.byteLength(span.detail?.text ?? "");
+      draft.bytes += SPAN_BYTES + Buffer.byteLength(span.detail?.text ?? "");
       seq += span.count;
-    } while (seq <= last && load.bytes < MAX_RECEIPT_BYTES);
+    } while (seq <= last && draft.bytes < MAX_RECEIPT_BYTES);
     return seq;
   }
 
@@ -98,12 +96,12 @@ export class ReceiptWriter {
     if (!range || range.first > seq)
       return { finding: "unknown", count: Math.min(last + 1, range?.first ?? Infinity, seq + LONGEST_SPAN) - seq };
     if (range.state === "partial") {
-      const { attempt, revision, missing } = this.arrivals.at(stream, seq)!;
+      const { attempt, revision, missing } = this.messages.need(stream, seq);
       return { finding: "partial", count: 1, detail: { attempt, revision, part: missing![0] } };
     }
-    const finding = findingOf(range.state);
+    const finding = receiptStateOf(range.state);
     return hasDetail
-      ? { finding, count: 1, detail: this.arrivals.detail(stream, seq) }
+      ? { finding, count: 1, detail: this.messages.detail(stream, seq) }
       : { finding, count: Math.min(last, range.last, seq + LONGEST_SPAN) - seq + 1 };
   }
 }

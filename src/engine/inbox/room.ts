@@ -1,9 +1,9 @@
 import type { RoomLimit } from "../../../protocol/api/types.js";
-import type { Context } from "../base/index.js";
 import type { StoreRoom } from "../outbox/index.js";
-import { footprint, INBOX_SHARES, SHARES } from "../storage/index.js";
+import { footprint, INBOX_SHARES, SHARES, type Storage } from "../storage/index.js";
 import type { Handover } from "./handover.js";
-import type { InStream, InStreams } from "./in-streams.js";
+import type { InStream } from "./in-stream.js";
+import type { InStreams } from "./in-streams.js";
 
 /** A stream that holds less than this share of the store is admitted past the quotas, so a stuck topic slows no other. */
 const SHORT_STREAM_SHARE = 1 / 256;
@@ -12,7 +12,7 @@ const TOMBSTONE_BYTES = footprint(400);
 /** Decides whether there is room for what arrives, and reports each refusal. */
 export class InboxRoom {
   constructor(
-    private readonly context: Context,
+    private readonly storage: Storage,
     private readonly streams: InStreams,
     private readonly handover: Handover,
     private readonly store: StoreRoom,
@@ -39,7 +39,7 @@ export class InboxRoom {
   makeForTombstone(stream: InStream): boolean {
     const { station, favoured } = INBOX_SHARES;
     const withinQuota = (): boolean =>
-      this.streams.bytesFrom(stream.record.from) < this.store.maxBytes * (station + 2 * favoured);
+      this.streams.bytesFrom(stream.record.from) < this.storage.budget.maxBytes * (station + 2 * favoured);
     if (withinQuota() && this.store.make(TOMBSTONE_BYTES, SHARES.streamRecord)) return true;
     const hasRoom = (): boolean => withinQuota() && this.fits(TOMBSTONE_BYTES, SHARES.streamRecord);
     this.note(stream, withinQuota() ? "store" : "inbox", hasRoom);
@@ -49,15 +49,18 @@ export class InboxRoom {
   /** Whether a stream that was refused has room again, with some to spare. */
   hasSpare(stream: InStream): boolean {
     const bytes = 2 * (stream.record.refusedBytes ?? 0);
-    return this.fits(bytes, this.shareFor(stream, bytes + (this.store.maxBytes * SHORT_STREAM_SHARE) / 2, false));
+    return this.fits(
+      bytes,
+      this.shareFor(stream, bytes + (this.storage.budget.maxBytes * SHORT_STREAM_SHARE) / 2, false),
+    );
   }
 
   private fits(bytes: number, share: number | undefined): boolean {
-    return share !== undefined && bytes <= this.store.leftIn(share);
+    return share !== undefined && bytes <= this.storage.budget.leftIn(share);
   }
 
   private note({ key, record }: InStream, limit: RoomLimit, hasRoom: (stream: InStream) => boolean): void {
-    this.context.refusals.note(record.from, limit, () => {
+    this.storage.refusals.note(record.from, limit, () => {
       const stream = this.streams.load(key);
       return !stream || hasRoom(stream);
     });
@@ -72,20 +75,21 @@ export class InboxRoom {
     const isResent = stream.ranges.at(seq) !== undefined;
     if (ordered ? seq !== stream.head : arrivals > 0 && !isResent) return false;
     if (isResent || precedence === 0 || this.withinQuotas(stream, 0, INBOX_SHARES.favoured)) return true;
-    return this.handover.isConsumed(stream.channel) && !this.handover.awaited(stream);
+    return this.handover.isConsumed(stream.consumerKey) && !this.handover.awaitedStream(stream);
   }
 
   /** How full the store may be for this stream to add so much. Undefined if a quota forbids it. */
   private shareFor(stream: InStream, bytes: number, isUrgent: boolean): number | undefined {
     if (isUrgent) return SHARES.streamHead;
     const { record } = stream;
-    const isFavoured = record.precedence === 0 || record.bytes + bytes <= this.store.maxBytes * SHORT_STREAM_SHARE;
+    const isFavoured =
+      record.precedence === 0 || record.bytes + bytes <= this.storage.budget.maxBytes * SHORT_STREAM_SHARE;
     if (!this.withinQuotas(stream, bytes, isFavoured ? INBOX_SHARES.favoured : 0)) return undefined;
     return isFavoured ? SHARES.shortStream : SHARES.receive;
   }
 
   private withinQuotas({ record }: InStream, bytes: number, extraShare: number): boolean {
-    const { maxBytes } = this.store;
+    const { maxBytes } = this.storage.budget;
     return (
       this.streams.bytes + bytes <= maxBytes * (INBOX_SHARES.total + extraShare) &&
       this.streams.bytesFrom(record.from) + bytes <= maxBytes * (INBOX_SHARES.station + extraShare)

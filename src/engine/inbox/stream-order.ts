@@ -1,6 +1,6 @@
-import type { InStream } from "./in-streams.js";
+import type { InStream } from "./in-stream.js";
 
-export const laneOf = ({ record }: InStream): string => `${record.from} ${record.precedence} ${record.topic}`;
+export const laneOf = ({ record }: InStream): string => `${record.from} ${record.precedence} ${record.topic.encoded}`;
 const heardAtMs = ({ record }: InStream): number => record.heardAtMs ?? 0;
 
 /**

@@ -1,6 +1,8 @@
 import { Refusal } from "../../../protocol/api/errors.js";
+import type { Results } from "../../../protocol/api/methods.js";
 import { parseId } from "../streams/index.js";
-import { isInHand, type InStream, type InStreams } from "./in-streams.js";
+import { isInHand, type InStream } from "./in-stream.js";
+import type { InStreams } from "./in-streams.js";
 import type { InboxMessage } from "./inbox-message.js";
 import type { InboxMessages } from "./inbox-messages.js";
 import type { KnownIds } from "./known-ids.js";
@@ -9,40 +11,42 @@ import type { Settling } from "./settling.js";
 interface InHand {
   stream: InStream;
   seq: number;
-  arrival: InboxMessage;
+  message: InboxMessage;
 }
 
 /** Takes the application's pass and fail, on whichever connection they come. */
 export class Verdicts {
   constructor(
     private readonly streams: InStreams,
-    private readonly arrivals: InboxMessages,
+    private readonly messages: InboxMessages,
     private readonly ids: KnownIds,
     private readonly settling: Settling,
   ) {}
 
-  pass(id: string, note: string | undefined): void {
+  pass(id: string, note: string | undefined): Results["pass"] {
     const inHand = this.find(id, "pass");
-    if (inHand) this.settling.pass(inHand.stream, inHand.seq, inHand.arrival, note);
+    if (inHand) this.settling.pass(inHand.stream, inHand.seq, inHand.message, note);
+    return {};
   }
 
-  fail(id: string, reason: string): void {
+  fail(id: string, reason: string): Results["fail"] {
     const inHand = this.find(id, "fail");
-    if (!inHand) return;
-    const { stream, seq, arrival } = inHand;
-    const { withdrawn, attempt, revision } = arrival;
+    if (!inHand) return {};
+    const { stream, seq, message } = inHand;
+    const { withdrawn, attempt, revision } = message;
     if (withdrawn && withdrawn !== "lapsed") this.settling.skip(stream, seq, withdrawn, "fail");
     else if (withdrawn) this.settling.hold(stream, seq, withdrawn, { attempt, revision }, true);
     else this.settling.hold(stream, seq, "rejected", { attempt, revision, text: reason }, true);
     if (stream.record.ordered) this.takeBack(stream);
+    return {};
   }
 
   /** The application discards what it has of a stream when it fails one message. */
   private takeBack(stream: InStream): void {
-    for (let range; (range = stream.ranges.find(["offered", "orphaned"], stream.head));) {
+    for (let range; (range = stream.ranges.find(["handed", "orphaned"], stream.head));) {
       this.streams.set(stream, range.first, range.last, "seen");
       for (let seq = range.first; seq <= range.last; seq++) {
-        const { withdrawn, attempt } = this.arrivals.at(stream, seq)!;
+        const { withdrawn, attempt } = this.messages.need(stream, seq);
         if (withdrawn) this.settling.withdraw(stream, seq, withdrawn, attempt);
       }
     }
@@ -61,9 +65,9 @@ export class Verdicts {
     const { seq } = known;
     const stream = this.streams.load(known.stream)!;
     const state = stream.ranges.at(seq);
-    const arrival = this.arrivals.at(stream, seq)!;
+    const message = this.messages.need(stream, seq);
     const inTurn = !stream.record.ordered || seq === stream.head;
-    if (isInHand(state) && inTurn) return { stream, seq, arrival };
+    if (isInHand(state) && inTurn) return { stream, seq, message };
     if (!inTurn && (isInHand(state) || state === "seen")) {
       throw new Refusal(
         "out_of_order",
@@ -71,7 +75,7 @@ export class Verdicts {
       );
     }
     // It failed, and may have been resent since.
-    if (arrival.failed && verdict === "fail") return undefined;
+    if (message.failed && verdict === "fail") return undefined;
     if (state === "rejected")
       throw new Refusal("already_settled", "That message was already answered with fail. It waits for a resend.");
     throw new Refusal(

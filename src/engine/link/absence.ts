@@ -22,7 +22,7 @@ export class Absence {
   begin(caller: Caller, forMs: number): void {
     this.router.setAway(forMs);
     const waiting = [...this.ports.values()].filter(({ link }) => link.traits && !link.emcon);
-    const untilMs = this.context.nowMs + 2 * Math.max(0, ...waiting.map((port) => port.longestWaitMs));
+    const untilMs = this.context.timers.nowMs + 2 * Math.max(0, ...waiting.map((port) => port.longestWaitMs));
     this.announcements.push({ caller, waiting, announced: [], untilMs });
   }
 
@@ -32,8 +32,8 @@ export class Absence {
       announcement.waiting = announcement.waiting.filter(
         (port) => !(port.beaconNow() && announced.push(port.link.name)),
       );
-      if (announcement.waiting.length > 0 && !this.context.reached(untilMs)) return true;
-      this.context.output({ kind: "reply", caller, result: { announced } });
+      if (announcement.waiting.length > 0 && !this.context.timers.reached(untilMs)) return true;
+      this.context.outputs.add({ kind: "reply", caller, result: { announced } });
       return false;
     });
   }

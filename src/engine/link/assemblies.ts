@@ -1,14 +1,16 @@
 import { parcelId, type Item } from "../../../protocol/frame.js";
-import { dropOldest } from "../base/index.js";
+import { BoundedMap } from "../base/index.js";
 import { Assembly } from "./assembly.js";
 
 type Slice = Pick<Item & { kind: "slice" }, "id" | "size" | "index" | "bytes">;
 
 /** Puts together, in memory alone, the latest few parcels that nobody acknowledges. */
 export class Assemblies {
-  private readonly latest = new Map<string, Assembly | "done">();
+  private readonly latest: BoundedMap<string, Assembly | "done">;
 
-  constructor(private readonly most: number) {}
+  constructor(max: number) {
+    this.latest = new BoundedMap(max);
+  }
 
   /** Returns the parcel if this slice completes it. */
   add(station: number, { id, size, index, bytes }: Slice): Uint8Array | undefined {
@@ -19,7 +21,7 @@ export class Assemblies {
     const isRight = complete && parcelId(assembly.bytes) === id;
     // One false slice must not shut the true ones out.
     if (complete && !isRight) this.latest.delete(key);
-    else dropOldest(this.latest.set(key, complete ? "done" : assembly), this.most);
+    else this.latest.set(key, complete ? "done" : assembly);
     return isRight ? assembly.bytes : undefined;
   }
 

@@ -1,6 +1,6 @@
 import { recover } from "../../../protocol/erasure.js";
 import { blockSizes, blockSources, slicing, type Slicing } from "../../../protocol/slicing.js";
-import { dropOldest } from "../base/index.js";
+import { BoundedMap } from "../base/index.js";
 
 const CUTS_KEPT = 4;
 
@@ -10,7 +10,7 @@ export class Assembly {
   /** One flag for each byte, so that slices of any size add up. */
   private readonly known: Uint8Array;
   /** By slice size, then by index. */
-  private readonly repairs = new Map<number, Map<number, Uint8Array>>();
+  private readonly repairs = new BoundedMap<number, Map<number, Uint8Array>>(CUTS_KEPT);
   private offeredBytes = 0;
 
   constructor(readonly size: number) {
@@ -28,7 +28,6 @@ export class Assembly {
       const repairs = this.repairs.get(slice.length) ?? new Map<number, Uint8Array>();
       if (repairs.has(index)) return false;
       this.repairs.set(slice.length, repairs.set(index, slice));
-      dropOldest(this.repairs, CUTS_KEPT);
     }
     this.offeredBytes += slice.length;
     return true;

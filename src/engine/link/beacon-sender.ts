@@ -25,6 +25,7 @@ export class BeaconSender {
   constructor(
     private readonly context: Context,
     private readonly directory: Directory,
+private readonly firstSerial: number,
     private readonly router: LinkRouter,
     private readonly rosterSync: RosterSync,
     private readonly hails: Hails,
@@ -66,7 +67,7 @@ export class BeaconSender {
         const roomBytes = frameBytes - frameOverhead([], [station], Infinity);
         return { frames: rosterSync.offer(station, roomBytes, this.mostFrames(traits, frameBytes), pauseMs), address };
       });
-      if (sent) context.wake(context.nowMs);
+      if (sent) context.timers.wakeAt(context.timers.nowMs);
     }
     const reply = hails.dueReply();
     if (reply) sender.announce("normal", () => ({ frames: [hails.takeReply(pauseMs)], address: reply.address }));
@@ -75,20 +76,20 @@ export class BeaconSender {
       router.skipBeacon(traits);
     }
     const { dueAtMs } = router.trickle;
-    if (!context.reached(dueAtMs)) return;
+    if (!context.timers.reached(dueAtMs)) return;
     // A beacon waits for a lull, unless it is needed or there has been none for long.
     const overdue =
-      traits.medium === "ip" || router.isAwaited || context.reached(dueAtMs + 2 * timingOf(traits).burstMs);
+      traits.medium === "ip" || router.isAwaited || context.timers.reached(dueAtMs + 2 * timingOf(traits).burstMs);
     sender.announce(overdue ? "normal" : "patient", (frameBytes) => ({
       frames: [...hails.beforeBeacon(traits), ...this.beacon(traits, frameBytes)],
     }));
-    context.reached(router.trickle.dueAtMs);
+    context.timers.reached(router.trickle.dueAtMs);
   }
 
   private beacon(traits: LinkTraits, frameBytes: number): Frame[] {
     const { context } = this;
     const hello: Item[] = this.helloDue
-      ? [{ kind: "hello", runTag: runTag(context.run), firstSerial: context.firstSerial }]
+      ? [{ kind: "hello", runTag: runTag(context.run), firstSerial: this.firstSerial }]
       : [];
     this.helloDue = this.spoken = false;
     return this.router

@@ -1,12 +1,12 @@
 import { headBytes } from "../../../protocol/cbor.js";
 import { AGE_BYTES, type Item } from "../../../protocol/frame.js";
-import type { Context } from "../base/index.js";
+import { PRECEDENCE_RANKS, type Context } from "../base/index.js";
 import type { LinkView, Neighbour } from "../neighbours/index.js";
 import { Flight, sum, type Progress } from "./flight.js";
 import type { FrameWriter } from "./frame-writer.js";
 import { isSmall, type PlannedFrame } from "./packing.js";
 import { framesToSend } from "./redundancy.js";
-import { PRECEDENCE_RANKS, type Parcel, type Supply, type Terms } from "./supply.js";
+import type { Parcel, Supply, Terms } from "./supply.js";
 
 /** A silent station cannot ask for more, so it is sent enough for a bad channel. */
 const SILENT = { loss: 0.25, risk: 0.01 };
@@ -60,7 +60,7 @@ export class Flights {
         progress.unsure = false;
       }
       if (block === undefined) return flight.askItem();
-      flight.sentAtMs = this.context.nowMs;
+      flight.sentAtMs = this.context.timers.nowMs;
       if (flight.slicesSent >= flight.cut.sources) this.writer.repairing();
       if (flight.whole && flight.carriedIn.push(this.writer.nextFrame) > 8) flight.carriedIn.shift();
       return flight.nextItem(block);

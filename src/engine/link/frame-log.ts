@@ -42,7 +42,7 @@ export class FrameLog {
     const first = Math.max(wanted ?? 0, this.oldest, this.count - FRAMES_KEPT);
     const frames = Array.from({ length: Math.max(this.count - first, 0) }, (_, offset): LoggedFrame => {
       const { sealed, direction, atMs } = this.ring[(first + offset) % FRAMES_KEPT]!;
-      const ageMs = Math.round(this.context.nowMs - atMs);
+      const ageMs = Math.round(this.context.timers.nowMs - atMs);
       return { link: this.link, direction, ageMs, ...reportFrame(sealed, keyring, directory.roster) };
     });
     return { frames, skipped: first - (wanted ?? first), next: `${this.tag}.${this.count}` };

@@ -73,7 +73,7 @@ export class FrameWriter {
   /** Nothing is counted until the driver has passed the frames on. By then the link may be down or silent. */
   transmit(frames: Uint8Array[], to?: string, airtimeMs = 0): void {
     const { context, counters, log, repairs } = this;
-    const { nowMs } = context;
+    const { nowMs } = context.timers;
     this.repairs = 0;
     const sent = (): void => {
       counters.airtimeMs += airtimeMs;
@@ -84,6 +84,6 @@ export class FrameWriter {
         log.add(frame, "out", nowMs);
       }
     };
-    if (frames.length > 0) context.output({ kind: "transmit", link: this.link, frames, to, sent });
+    if (frames.length > 0) context.outputs.add({ kind: "transmit", link: this.link, frames, to, sent });
   }
 }

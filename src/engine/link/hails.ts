@@ -49,13 +49,13 @@ export class Hails {
 
   /** A hail has named a later roster than ours. Several stations may have heard it, so each waits its own while. */
   heardLater(address: string | undefined, spreadMs: number): void {
-    const dueAtMs = this.reply?.dueAtMs ?? this.context.nowMs + this.context.random.fraction() * spreadMs;
+    const dueAtMs = this.reply?.dueAtMs ?? this.context.timers.nowMs + this.context.random.fraction() * spreadMs;
     this.reply = { dueAtMs, address };
   }
 
   dueReply(): { address: string | undefined } | undefined {
     const { reply } = this;
-    return reply && this.context.reached(Math.max(reply.dueAtMs, this.replies.notBeforeMs)) ? reply : undefined;
+    return reply && this.context.timers.reached(Math.max(reply.dueAtMs, this.replies.notBeforeMs)) ? reply : undefined;
   }
 
   /** Each reply that brings no new roster doubles the pause before the next. */
@@ -63,7 +63,7 @@ export class Hails {
     const { count } = this.replies;
     this.replies = {
       count: count + 1,
-      notBeforeMs: this.context.nowMs + Math.min(pauseMs * 2 ** count, LONGEST_PAUSE_MS),
+      notBeforeMs: this.context.timers.nowMs + Math.min(pauseMs * 2 ** count, LONGEST_PAUSE_MS),
     };
     this.reply = undefined;
     return this.hail();
@@ -71,7 +71,7 @@ export class Hails {
 
   /** Returns the introduction that this item completes. */
   collect(station: number, item: Item): Uint8Array | undefined {
-    const { nowMs } = this.context;
+    const { nowMs } = this.context.timers;
     if (nowMs < this.openedAtMs + BETWEEN_OPENINGS_MS) return undefined;
     const bytes =
       item.kind === "slice" ? this.introductions.add(station, item) : item.kind === "whole" ? item.parcel : undefined;

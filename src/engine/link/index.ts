@@ -1,11 +1,10 @@
-export { Absence } from "./absence.js";
+// Frames: receiving them, and cutting, sending and acknowledging parcels on radios and IP.
 export { reportFrame } from "./frame-report.js";
 export { BLANK_FRAME } from "./frame-writer.js";
-export { beginTest, portNamed, unknownLink } from "./link-tools.js";
+export { LinkLayer } from "./link-layer.js";
+export { unknownLink } from "./link-tools.js";
 export type { Cast, CastSupply, NextCast } from "./multicast-sender.js";
 export { Paths } from "./paths.js";
-export { Port, type PortParts } from "./port.js";
-export type { Ledger } from "./radio/ledgers.js";
-export { Reassembler } from "./reassembler.js";
-export type { OfferMaker } from "./roster-sync.js";
-export { PRECEDENCE_RANKS, type Parcel, type ReceivedParcel, type Supply, type Terms } from "./supply.js";
+export { Port } from "./port.js";
+export type { ReceivedParcel, Supply, Terms } from "./supply.js";
+export { LINK_TABLES, onClock, rebuildAirtime } from "./tables.js";

@@ -51,9 +51,9 @@ export class LinkTest {
   ) {
     this.record = new LinkTestRecord(terms.traits);
     this.test = Math.floor(context.random.fraction() * 2 ** 16);
-    this.startedAtMs = context.nowMs;
+    this.startedAtMs = context.timers.nowMs;
     this.airLeftMs = DUTY_SHARE * (terms.duty?.leftMs() ?? Infinity);
-    this.dueAtMs = context.nowMs;
+    this.dueAtMs = context.timers.nowMs;
   }
 
   heard(station: number, tally: Item & { kind: "tally" }, atMs: number): void {
@@ -71,7 +71,7 @@ export class LinkTest {
   /** Returns false once the caller has been answered. */
   pull(sender: Sender): boolean {
     const { context, record, terms } = this;
-    if (!context.reached(this.dueAtMs)) return true;
+    if (!context.timers.reached(this.dueAtMs)) return true;
     const round = this.plan(sender.largestFrameBytes);
     const frameMs = frameAirMs(terms.traits, round.frameBytes);
     const airMs = terms.traits.dutyCycle?.eachFrame
@@ -85,25 +85,25 @@ export class LinkTest {
     const enough = record.answered && rounds.length >= FEWEST_ROUNDS && this.isTimeUp;
     if (hopeless || enough || rounds.length >= MAX_ROUNDS) return this.finish();
     if (!sender.announce("patient", () => ({ frames: this.frames(round), address: terms.neighbour.address }))) {
-      const starved = context.reached(this.dueAtMs + STARVED_BURSTS * timingOf(terms.traits).burstMs);
+      const starved = context.timers.reached(this.dueAtMs + STARVED_BURSTS * timingOf(terms.traits).burstMs);
       return !starved || this.finish("The channel is too busy for a test. Try later.");
     }
     rounds.push(round);
     this.airLeftMs -= airMs;
     const sendingMs = round.count * this.frameMs(round.frameBytes);
-    this.dueAtMs = context.nowMs + 2 * (sendingMs + this.roundTripMs) + PATIENCE_MS;
-    context.wake(this.dueAtMs);
+    this.dueAtMs = context.timers.nowMs + 2 * (sendingMs + this.roundTripMs) + PATIENCE_MS;
+    context.timers.wakeAt(this.dueAtMs);
     return true;
   }
 
   refuse(refusal: Refusal): void {
-    this.context.output({ kind: "refusal", caller: this.terms.caller, refusal });
+    this.context.outputs.add({ kind: "refusal", caller: this.terms.caller, refusal });
   }
 
   private get isTimeUp(): boolean {
     const { forMs, traits } = this.terms;
     const usualMs = this.record.nextSerial < SAMPLE.frames ? SAMPLE.withinMs : DEFAULT_MS[traits.medium];
-    return this.context.nowMs >= this.startedAtMs + (forMs ?? usualMs);
+    return this.context.timers.nowMs >= this.startedAtMs + (forMs ?? usualMs);
   }
 
   private get roundTripMs(): number {
@@ -135,7 +135,7 @@ export class LinkTest {
       accessMs + (2 * cableMs * bytes) / traits.mtu + burstAirMs(traits, frames * frameAirMs(traits, bytes));
     const expectedMs = Math.max(legMs(count, frameBytes) + legMs(1, ANSWER_FRAME_BYTES), IP_ROUND_TRIP_MS);
     const dataBytes = frameBytes - overheadBytes;
-    return { first: record.nextSerial, count, frameBytes, dataBytes, sentAtMs: context.nowMs, expectedMs };
+    return { first: record.nextSerial, count, frameBytes, dataBytes, sentAtMs: context.timers.nowMs, expectedMs };
   }
 
   private frames({ first, count, dataBytes }: Round): Frame[] {
@@ -151,7 +151,7 @@ export class LinkTest {
     const { caller, names } = this.terms;
     const silence = `${names.to} did not answer on ${names.link}. Check that it is on, and run wilco doctor at both ends.`;
     if (this.record.answered)
-      this.context.output({ kind: "reply", caller, result: { ...names, ...this.record.measure(), suggestions: [] } });
+      this.context.outputs.add({ kind: "reply", caller, result: { ...names, ...this.record.measure(), suggestions: [] } });
     else this.refuse(hindrance ? new Refusal("busy", hindrance) : new Refusal("no_answer", silence));
     return false;
   }

@@ -1,5 +1,5 @@
-import type { Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
+import type { Params } from "../../../protocol/api/methods.js";
 import type { Caller } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Port } from "./port.js";

@@ -2,12 +2,12 @@ import { frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
 import { headBytes } from "../../../protocol/cbor.js";
 import { AGE_BYTES, frameOverhead, parcelId, type Frame, type Item } from "../../../protocol/frame.js";
 import { blockSizes, cutSlice, slicing, symbolCount } from "../../../protocol/slicing.js";
-import type { Context } from "../base/index.js";
+import { PRECEDENCE_RANKS, type Context } from "../base/index.js";
 import { timingOf, type LinkView } from "../neighbours/index.js";
 import { Assemblies } from "./assemblies.js";
 import { BLANK_FRAME } from "./frame-writer.js";
 import { framesToSend } from "./redundancy.js";
-import { PRECEDENCE_RANKS, type ReceivedParcel } from "./supply.js";
+import type { ReceivedParcel } from "./supply.js";
 
 const FRAME_HEAD_BYTES = frameOverhead([], [], 10_000);
 /** All but the field for the parcel's size. */
@@ -82,14 +82,14 @@ export class MulticastSender {
 
   /** Returns the parcel if this completes it. */
   heard(station: number, item: Item & { kind: "cast" }): ReceivedParcel | undefined {
-    this.others.set(station, this.context.nowMs);
+    this.others.set(station, this.context.timers.nowMs);
     const bytes = item.bytes.length === item.size ? item.bytes : this.assemblies.add(station, item);
     return bytes && { bytes, ageSeconds: item.ageSeconds, again: false };
   }
 
   /** If not, there will be a step when it is. */
   isDue({ precedence, dueAtMs }: Omit<NextCast, "isOwn">): boolean {
-    return this.context.reached(Math.max(dueAtMs, this.lanes[precedence]!.restUntilMs));
+    return this.context.timers.reached(Math.max(dueAtMs, this.lanes[precedence]!.restUntilMs));
   }
 
   /** The frames that could go now, most urgent first. Each stays until `sent` is called for it. */
@@ -110,7 +110,7 @@ export class MulticastSender {
         next = supply.next(link);
       }
       for (const { kind, id, size, index, bytes, bornAtMs } of pieces.slice(0, wanted)) {
-        const ageSeconds = Math.floor((context.nowMs - bornAtMs) / 1000);
+        const ageSeconds = Math.floor((context.timers.nowMs - bornAtMs) / 1000);
         frames.push({ ...BLANK_FRAME, precedence, items: [{ kind, id, size, index, bytes, ageSeconds }] });
       }
       if (next?.precedence === precedence) break;
@@ -123,7 +123,7 @@ export class MulticastSender {
     const lane = this.lanes[precedence]!;
     const { bytes } = lane.pieces.shift()!;
     if (!counts) return;
-    this.burstAtMs ??= this.context.nowMs;
+    this.burstAtMs ??= this.context.timers.nowMs;
     lane.spentMs += frameAirMs(traits, bytes.length + FRAME_HEAD_BYTES);
   }
 
@@ -133,7 +133,7 @@ export class MulticastSender {
     if (burstAtMs === undefined) return;
     this.burstAtMs = undefined;
     for (const [station, atMs] of this.others)
-      if (atMs + Math.max(RIVAL_MS, 2 * this.pauseMs) < this.context.nowMs) this.others.delete(station);
+      if (atMs + Math.max(RIVAL_MS, 2 * this.pauseMs) < this.context.timers.nowMs) this.others.delete(station);
     const radio = traits.medium === "radio";
     let framesMs = 0;
     for (const [precedence, lane] of this.lanes.entries()) {

@@ -1,10 +1,9 @@
-import type { Context } from "../base/index.js";
+import { PRECEDENCE_RANKS, type Context } from "../base/index.js";
 import type { Forwarder, StoredParcel } from "../custody/index.js";
 import type { Directory } from "../membership/index.js";
 import { METRIC_MS, type Router, type Way } from "../routing/index.js";
 import type { Port } from "./port.js";
 import type { Pace } from "./sender.js";
-import { PRECEDENCE_RANKS } from "./supply.js";
 
 const NO_LINK: Pace = { roundTripMs: 1000, bytesPerMs: 1 };
 /** One lost answer is no news. */
@@ -50,7 +49,7 @@ export class Paths {
     if (station === directory.self) return undefined;
     const destination = router.table.destinations.get(station);
     const way = router.wayTo(station, 1);
-    if (!way) return `it is away, and is due back in ${duration(destination!.awayUntilMs - context.nowMs)}`;
+    if (!way) return `it is away, and is due back in ${duration(destination!.awayUntilMs - context.timers.nowMs)}`;
     const fault = this.linkFault();
     if (fault) return fault;
     const faults = [this.wayFault(station, way), this.refusal(station, precedence)];
@@ -85,7 +84,7 @@ export class Paths {
 
   private wayFault(station: number, { hop, live }: Way): string | undefined {
     if (hop === station) return this.hopFault(station);
-    const { nowMs, startedAtMs } = this.context;
+    const { nowMs, startedAtMs } = this.context.timers;
     const via = this.directory.name(hop);
     const heardAtMs = this.router.table.destinations.get(station)?.heardAtMs ?? startedAtMs;
     if (!live) return `last heard via ${via} ${duration(nowMs - heardAtMs)} ago`;
@@ -115,7 +114,7 @@ export class Paths {
     )
       return undefined;
     if (neighbours.some(({ silent }) => silent)) return "it announced radio silence";
-    const { nowMs, startedAtMs } = this.context;
+    const { nowMs, startedAtMs } = this.context.timers;
     const heardAtMs = Math.max(...neighbours.map((neighbour) => neighbour.heardAtMs ?? -Infinity));
     if (heardAtMs === -Infinity) return `not heard in the ${duration(nowMs - startedAtMs)} since this gateway started`;
     const heardSince = neighbours.some(({ failingSinceMs }) => heardAtMs > failingSinceMs);

@@ -5,10 +5,17 @@ import { Malformed } from "../../../protocol/cbor.js";
 import { decodeFrame, isAnswer, parcelId, type Frame, type Item } from "../../../protocol/frame.js";
 import type { HopHeader } from "../../../protocol/hop-seal.js";
 import type { Caller, Context } from "../base/index.js";
-import { HAIL, type Directory, type Freshness, type Keyring, type ReplayGuard } from "../membership/index.js";
+import {
+  HAIL,
+  type Directory,
+  type Freshness,
+  type Keyring,
+  type Membership,
+  type ReplayGuard,
+} from "../membership/index.js";
 import { ReturnDetector, timingOf, type Links, type LinkView, type Neighbour } from "../neighbours/index.js";
 import { shortestIntervalMs, type Router } from "../routing/index.js";
-import type { Table } from "../storage/index.js";
+import type { Storage, Table } from "../storage/index.js";
 import { Answers } from "./answers.js";
 import { BeaconSender } from "./beacon-sender.js";
 import { FrameWriter } from "./frame-writer.js";
@@ -17,16 +24,19 @@ import { IpSender } from "./ip/ip-sender.js";
 import { LinkTest } from "./link-test.js";
 import { MulticastSender, type CastSupply } from "./multicast-sender.js";
 import { DutyCycle } from "./radio/duty-cycle.js";
-import { releaseLedgers, type Ledger } from "./radio/ledgers.js";
+import { releaseLedgers } from "./radio/ledgers.js";
 import { RadioSender } from "./radio/radio-sender.js";
 import type { Reassembler } from "./reassembler.js";
-import { RosterSync, type OfferMaker } from "./roster-sync.js";
+import { RosterSync } from "./roster-sync.js";
 import type { Sender } from "./sender.js";
 import type { ReceivedParcel, Supply } from "./supply.js";
+import type { Ledger } from "./tables.js";
 
 /** What all links have in common. */
 export interface PortParts {
   context: Context;
+  storage: Storage;
+  membership: Membership;
   directory: Directory;
   keyring: Keyring;
   links: Links;
@@ -35,7 +45,7 @@ export interface PortParts {
   reassembler: Reassembler;
   supply: Supply;
   ledgers: Table<Ledger>;
-  makeOffer: OfferMaker;
+
   casts: CastSupply;
 }
 
@@ -72,10 +82,17 @@ export class Port {
     const { context, keyring, directory, router } = parts;
     this.writer = new FrameWriter(context, keyring, link.name);
     this.answers = new Answers(parts.reassembler);
-    this.rosterSync = new RosterSync(context, directory, keyring, parts.makeOffer);
+    this.rosterSync = new RosterSync(context, directory, keyring, parts.membership);
     this.hails = new Hails(context, directory, router.table, router.on(link));
     this.caster = new MulticastSender(context, link, parts.casts);
-    this.beaconSender = new BeaconSender(context, directory, router.on(link), this.rosterSync, this.hails);
+    this.beaconSender = new BeaconSender(
+      context,
+      directory,
+      parts.membership.sealer.firstSerial,
+      router.on(link),
+      this.rosterSync,
+      this.hails,
+    );
   }
 
   /** How long an urgent word may have to wait for the channel. */
@@ -90,11 +107,13 @@ export class Port {
     this.abandonTest();
     link.traits = traits;
     const names = parts.links.all.map(({ name }) => name);
-    this.duty = traits.dutyCycle && new DutyCycle(parts.context, parts.ledgers, link.name, names, traits.dutyCycle);
+    this.duty =
+      traits.dutyCycle &&
+      new DutyCycle(parts.context, parts.storage, parts.ledgers, link.name, names, traits.dutyCycle);
     releaseLedgers(
       parts.ledgers,
       names.filter((name) => name !== link.name),
-      parts.context.poweredMs,
+      parts.context.timers.poweredMs,
     );
     this.sender = traits.medium === "ip" ? new IpSender(parts) : new RadioSender(parts, this.duty);
     this.resume();
@@ -109,7 +128,7 @@ export class Port {
   setEmcon(on: boolean, announce: boolean): void {
     this.link.emcon = on;
     this.sender?.stop();
-    this.silenceByMs = on && announce ? this.parts.context.nowMs + this.longestWaitMs : undefined;
+    this.silenceByMs = on && announce ? this.parts.context.timers.nowMs + this.longestWaitMs : undefined;
     if (on) this.abandonTest();
     else this.resume();
   }
@@ -218,10 +237,10 @@ export class Port {
     const { sender, link } = this;
     if (
       this.silenceByMs !== undefined &&
-      (!sender || this.beaconSender.saySilent(sender) || context.reached(this.silenceByMs))
+      (!sender || this.beaconSender.saySilent(sender) || context.timers.reached(this.silenceByMs))
     ) {
       this.silenceByMs = undefined;
-      context.output({ kind: "quiet", link: link.name });
+      context.outputs.add({ kind: "quiet", link: link.name });
     }
     if (!sender || !link.traits || link.emcon) return;
     this.beaconSender.pull(sender, link.traits);

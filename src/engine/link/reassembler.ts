@@ -1,8 +1,8 @@
 import { parcelId, type Item } from "../../../protocol/frame.js";
 import { blockSizes, slicing } from "../../../protocol/slicing.js";
-import type { Context } from "../base/index.js";
-import { keyOf, numberOf, type Table } from "../storage/index.js";
+import { keyOf, numberOf, type Storage, type Table } from "../storage/index.js";
 import { Assembly } from "./assembly.js";
+import { LINK_TABLES } from "./tables.js";
 
 const COMPLETED_KEPT = 8192;
 const MAX_PARTIAL_BYTES = 8 * 1024 * 1024;
@@ -34,11 +34,8 @@ export class Reassembler {
   private readonly unsaved = new Set<string>();
   private weight = 0;
 
-  constructor(
-    private readonly context: Context,
-    private readonly maxStoreBytes: () => number,
-  ) {
-    this.table = context.tables.table("slices");
+  constructor(private readonly storage: Storage) {
+    this.table = storage.open(LINK_TABLES.slices);
     for (const key of this.table.keys()) {
       const partial = this.partial(key.slice(0, PARTIAL_KEY_LENGTH), numberOf(key.slice(11, PARTIAL_KEY_LENGTH)));
       const slice = this.table.peek(key)!;
@@ -63,10 +60,10 @@ export class Reassembler {
       return partial.assembly.bytes;
     }
     partial.unsaved.push({ index, bytes });
-    partial.touchedAtMs = this.context.nowMs;
+    partial.touchedAtMs = this.storage.timers.nowMs;
     this.unsaved.add(key);
     this.charge(partial, bytes);
-    const limitBytes = Math.max(Math.min(MAX_PARTIAL_BYTES, this.maxStoreBytes() / 32), 512 * 1024);
+    const limitBytes = Math.max(Math.min(MAX_PARTIAL_BYTES, this.storage.budget.configuredBytes / 32), 512 * 1024);
     while (this.weight > limitBytes) this.evictOldest();
     return undefined;
   }
@@ -125,11 +122,11 @@ export class Reassembler {
   }
 
   private evictOldest(): void {
-    const { context } = this;
+    const { timers, refusals } = this.storage;
     const [key, { touchedAtMs }] = this.partials.entries().next().value!;
     this.drop(key);
-    const isGivenUp = (): boolean => touchedAtMs + ACTIVE_MS < context.nowMs;
-    if (!isGivenUp()) context.refusals.note(numberOf(key.slice(0, 3)), "transfer", isGivenUp);
+    const isGivenUp = (): boolean => touchedAtMs + ACTIVE_MS < timers.nowMs;
+    if (!isGivenUp()) refusals.note(numberOf(key.slice(0, 3)), "transfer", isGivenUp);
   }
 
   private drop(key: string): void {

@@ -3,16 +3,13 @@ import { encodeIntroduction } from "../../../protocol/introduction.js";
 import { MAX_PARCEL_BYTES } from "../../../protocol/parcel.js";
 import { cutSlice, slicing, symbolCount } from "../../../protocol/slicing.js";
 import type { Context } from "../base/index.js";
-import { HAIL, type Directory, type Keyring } from "../membership/index.js";
+import { HAIL, type Directory, type Keyring, type Membership } from "../membership/index.js";
 import { BLANK_FRAME, type Outgoing } from "./frame-writer.js";
 
 const SLICE_HEAD_BYTES = 15 + AGE_BYTES;
 const TRIES = 4;
 const YIELDS = 2;
 export const LONGEST_PAUSE_MS = 3_600_000;
-
-/** Makes the parcel that brings a station from that roster version and key generation to ours. */
-export type OfferMaker = (station: number, version: number, generation: number) => Uint8Array;
 
 export interface StalePeer {
   station: number;
@@ -43,13 +40,13 @@ export class RosterSync {
     private readonly context: Context,
     private readonly directory: Directory,
     private readonly keyring: Keyring,
-    private readonly makeOffer: OfferMaker,
+    private readonly membership: Membership,
   ) {}
 
   /** Several stations may have heard it, so each waits its own while. */
   noticed(stalePeer: StalePeer, spreadMs: number): void {
     const known = this.cases.get(stalePeer.station);
-    const dueAtMs = this.context.nowMs + this.context.random.fraction() * spreadMs;
+    const dueAtMs = this.context.timers.nowMs + this.context.random.fraction() * spreadMs;
     // A station that hails may also be heard under a net key, and the slices sent under that must go on adding up.
     const isSameKey =
       known?.generation === stalePeer.generation || (stalePeer.generation === HAIL && !!known?.triesLeft);
@@ -72,7 +69,7 @@ export class RosterSync {
   overheard(station: number, waitMs: number): void {
     const known = this.cases.get(station);
     if (known && this.effortOn(station).yielded++ < YIELDS)
-      known.dueAtMs = Math.max(known.dueAtMs, this.context.nowMs + waitMs);
+      known.dueAtMs = Math.max(known.dueAtMs, this.context.timers.nowMs + waitMs);
   }
 
   /** It was heard under this generation of the key, and perhaps with our version of the roster. */
@@ -89,7 +86,7 @@ export class RosterSync {
   due(): StalePeer | undefined {
     return [...this.cases.values()].find(
       ({ station, triesLeft, dueAtMs }) =>
-        triesLeft > 0 && this.context.reached(Math.max(dueAtMs, this.effortOn(station).notBeforeMs)),
+        triesLeft > 0 && this.context.timers.reached(Math.max(dueAtMs, this.effortOn(station).notBeforeMs)),
     );
   }
 
@@ -102,12 +99,12 @@ export class RosterSync {
     const frameOf = (item: Item): Outgoing => ({ ...BLANK_FRAME, told: [station], items: [item], generation });
     const size = parcel.length;
     if (size > MAX_PARCEL_BYTES) {
-      this.context.output({
+      this.context.outputs.add({
         kind: "warn",
         text: `station ${station} is too many additions behind to catch up over the air: use wilco net apply there`,
       });
       known.triesLeft = 0;
-      this.effortOn(station).notBeforeMs = this.context.nowMs + LONGEST_PAUSE_MS;
+      this.effortOn(station).notBeforeMs = this.context.timers.nowMs + LONGEST_PAUSE_MS;
       return [];
     }
     const whole = size + 4 <= roomBytes;
@@ -118,7 +115,7 @@ export class RosterSync {
     if (known.nextSlice % round === 0) {
       known.triesLeft--;
       const effort = this.effortOn(station);
-      effort.notBeforeMs = this.context.nowMs + Math.min(pauseMs * 2 ** effort.offers++, LONGEST_PAUSE_MS);
+      effort.notBeforeMs = this.context.timers.nowMs + Math.min(pauseMs * 2 ** effort.offers++, LONGEST_PAUSE_MS);
     }
     if (whole) return [frameOf({ kind: "whole", parcel, ageSeconds: 0 })];
     return indexes.map((index) =>
@@ -134,7 +131,7 @@ export class RosterSync {
   }
 
   private parcelFor({ station, version, generation }: StalePeer, sentUnder: number): Uint8Array {
-    const offer = this.makeOffer(station, version, generation);
+    const offer = this.membership.sealOffer(station, version, generation);
     return sentUnder === HAIL ? encodeIntroduction(this.keyring.publicSealKey, offer) : offer;
   }
 

@@ -1,6 +1,6 @@
 import type { Effort } from "../../../protocol/compression.js";
 
-export const PRECEDENCE_RANKS = [0, 1, 2, 3] as const;
+
 
 /** A sealed parcel that some neighbours have yet to take. */
 export interface Parcel {

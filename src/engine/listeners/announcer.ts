@@ -1,4 +1,4 @@
-import { dropOldest, type Context } from "../base/index.js";
+import { BoundedMap, Deadlines, type Context } from "../base/index.js";
 import type { Flood } from "../multicast/index.js";
 import { jittered } from "./jitter.js";
 import type { Locations } from "./locations.js";
@@ -12,8 +12,8 @@ const REMINDER = { firstRoundTrips: 30, longestMs: 60 * 60_000 };
 
 /** Decides when the net is told where this station's listeners are. */
 export class Announcer {
-  private readonly repeats = new Map<string, number>();
-  private readonly latest = new Map<string, { atMs: number; reminders: number }>();
+  private readonly repeats: Deadlines<string>;
+  private readonly latest = new BoundedMap<string, { atMs: number; reminders: number }>(MAX_REMEMBERED);
 
   constructor(
     private readonly context: Context,
@@ -21,6 +21,7 @@ export class Announcer {
     private readonly locations: Locations,
     private readonly residents: Residents,
   ) {
+    this.repeats = new Deadlines(context.timers);
     // The last run may have ended before its word got out.
     for (const listener of residents.all) if (residents.get(listener)?.unannounced) this.sayOnce(listener);
   }
@@ -28,18 +29,19 @@ export class Announcer {
   changed(listener: string): void {
     this.markUnannounced(listener, true);
     this.say(listener, 0);
-    this.repeats.set(listener, this.context.nowMs + this.pauseMs());
+    this.repeats.set(listener, this.context.timers.nowMs + this.pauseMs());
   }
 
   /** Once in a run, since the store may have been restored, and another station may have the name now. */
   sayOnce(listener: string): void {
     if (this.latest.has(listener) || this.repeats.has(listener)) return;
-    this.repeats.set(listener, this.context.nowMs + jittered(this.context, RESTART_WAIT_MS));
+    this.repeats.set(listener, this.context.timers.nowMs + jittered(this.context, RESTART_WAIT_MS));
   }
 
   /** Many may ask at once, and one answer serves them all. Returns whether it was said. */
   sayAgain(listener: string): boolean {
-    if ((this.latest.get(listener)?.atMs ?? -Infinity) + this.flood.roundTripMs / 2 > this.context.nowMs) return false;
+    if ((this.latest.get(listener)?.atMs ?? -Infinity) + this.flood.roundTripMs / 2 > this.context.timers.nowMs)
+      return false;
     this.say(listener);
     return true;
   }
@@ -50,7 +52,7 @@ export class Announcer {
     if (!latest || this.repeats.has(listener)) return this.sayOnce(listener);
     const firstMs = REMINDER.firstRoundTrips * this.flood.roundTripMs;
     const waitMs = Math.min(firstMs * 2 ** latest.reminders, Math.max(REMINDER.longestMs, firstMs));
-    const { nowMs } = this.context;
+    const { nowMs } = this.context.timers;
     if (latest.atMs + waitMs > nowMs) return;
     latest.reminders++;
     // Both may get their events at the same moments, and be out of each other's range.
@@ -58,9 +60,7 @@ export class Announcer {
   }
 
   advance(): void {
-    for (const [listener, atMs] of this.repeats) {
-      if (!this.context.reached(atMs)) continue;
-      this.repeats.delete(listener);
+    for (const listener of this.repeats.takeDue()) {
       this.markUnannounced(listener, false);
       this.say(listener);
     }
@@ -80,7 +80,6 @@ export class Announcer {
     const location = this.locations.of(listener);
     if (location) this.flood.announce({ kind: "location", listener, ...location });
     this.latest.delete(listener);
-    if (this.residents.owns(listener))
-      dropOldest(this.latest.set(listener, { atMs: this.context.nowMs, reminders }), MAX_REMEMBERED);
+    if (this.residents.owns(listener)) this.latest.set(listener, { atMs: this.context.timers.nowMs, reminders });
   }
 }

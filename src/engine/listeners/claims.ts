@@ -1,13 +1,15 @@
 import type { Location } from "../../../protocol/event-records.js";
 import { EVERYONE } from "../../../protocol/roster.js";
-import { dropOldest, type Context } from "../base/index.js";
+import { BoundedMap, Deadlines, type Context } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Flood } from "../multicast/index.js";
-import type { Delivery } from "../outbox/index.js";
+import type { EventPost } from "../outbox/index.js";
+import type { Peers } from "../peers/index.js";
 import { REPEAT_ROUND_TRIPS, type Announcer } from "./announcer.js";
-import { compareClaims, lineOf, nextTakeover, takeoversOf, type Locations } from "./locations.js";
-import type { Mailbox } from "./mailbox.js";
+import type { Departures } from "./departures.js";
+import { compareClaims, lineageOf, nextTakeover, takeoversOf, type Locations } from "./locations.js";
 import type { Residents } from "./residents.js";
+import type { Seeker } from "./seeker.js";
 import type { Unicasts } from "./unicast.js";
 
 /** A first claim that has stood this long moves up an epoch, so that a station which missed it cannot win a tie. */
@@ -17,15 +19,15 @@ const MAX_CHECKS = 256;
 interface ClaimsParts {
   context: Context;
   directory: Directory;
-  delivery: Delivery;
+  peers: Peers;
+  post: EventPost;
   flood: Flood;
-  mailbox: Mailbox;
   announcer: Announcer;
   locations: Locations;
   residents: Residents;
   unicasts: Unicasts;
-  /** One of ours now lives at another station, without having moved there. */
-  lose(listener: string, station: number): void;
+  seeker: Seeker;
+  departures: Departures;
 }
 
 /** The lowest claim that there is. With it a station says that it has no record of the name. */
@@ -33,16 +35,17 @@ const isDisclaimer = ({ epoch, phase }: Location): boolean => epoch === 0 && pha
 
 /** Makes this station's claims to listeners, and weighs others' against them. Of two claims the later wins. */
 export class Claims {
-  private readonly unconfirmed = new Map<string, number>();
+  private readonly unconfirmed: Deadlines<string>;
   /** Stations that bid too low for a name freed here, and when to stop waiting for a better bid. */
   private readonly claimants = new Map<string, { rival: number; atMs: number }>();
   /** Names whose station has been asked, and until when its answer counts. */
-  private readonly checks = new Map<string, number>();
+  private readonly checks = new BoundedMap<string, number>(MAX_CHECKS);
 
   constructor(private readonly parts: ClaimsParts) {
     const { context, locations, residents } = parts;
+    this.unconfirmed = new Deadlines(context.timers);
     for (const listener of residents.all)
-      if (locations.of(listener)?.epoch === 0) this.unconfirmed.set(listener, context.nowMs + CONFIRM_AFTER_MS);
+      if (locations.of(listener)?.epoch === 0) this.unconfirmed.set(listener, context.timers.nowMs + CONFIRM_AFTER_MS);
   }
 
   /** Records a change that this station makes, and tells the net. */
@@ -52,16 +55,16 @@ export class Claims {
     this.record(listener, location, true);
     announcer.changed(listener);
     if (location.epoch === 0)
-      this.unconfirmed.set(listener, context.nowMs + Math.max(CONFIRM_AFTER_MS, 4 * flood.roundTripMs));
+      this.unconfirmed.set(listener, context.timers.nowMs + Math.max(CONFIRM_AFTER_MS, 4 * flood.roundTripMs));
     if (before && takeoversOf(before) < takeoversOf(location)) this.tellLoser(listener, before.station, location);
   }
 
   /** The listener that was taken over may be anywhere, and out of reach for any time. */
   tellAll(listener: string, { epoch }: Location): void {
-    this.parts.mailbox.send({ kind: "takeover", listener, epoch }, EVERYONE);
+    this.parts.post.sendToGateway(EVERYONE, { kind: "takeover", listener, epoch });
   }
 
-  record(listener: string, location: Location, keep = this.parts.unicasts.isAwaited(listener)): void {
+  record(listener: string, location: Location, keep = this.parts.seeker.isAwaited(listener)): void {
     const before = this.parts.locations.of(listener);
     if (!before || compareClaims(location, before) > 0) this.replace(listener, location, keep);
   }
@@ -76,21 +79,21 @@ export class Claims {
     const known = this.parts.locations.of(listener);
     if (known?.phase !== "live") return;
     this.tell(known.station, listener, known);
-    dropOldest(this.checks.set(listener, this.parts.context.nowMs + 2 * this.parts.flood.roundTripMs), MAX_CHECKS);
+    this.checks.set(listener, this.parts.context.timers.nowMs + 2 * this.parts.flood.roundTripMs);
   }
 
   sought(listener: string): void {
     if (this.parts.residents.owns(listener)) this.parts.announcer.sayAgain(listener);
   }
 
-  /** It is stored, since it is said only once and an older hand-off may yet come. */
+  /** Persists the takeover. Its notice is sent once, and a delayed hand-off must not undo it. */
   takenOver(listener: string, epoch: number, station: number): void {
     this.heard(listener, { epoch, station, phase: "live" }, station);
     this.parts.locations.keep(listener);
   }
 
   heard(listener: string, claim: Location, from: number): void {
-    const { directory, residents, locations, unicasts } = this.parts;
+    const { directory, residents, locations, seeker } = this.parts;
     if (claim.station === directory.self && claim.phase === "live") this.answerCheck(listener, claim, from);
     if (residents.owns(listener)) return this.weigh(listener, claim, locations.of(listener)!);
     if (!directory.has(claim.station)) return;
@@ -98,31 +101,29 @@ export class Claims {
     if (known?.station === from && known.phase !== "moving") this.heardFromOwner(listener, claim, known);
     if (known && known.station !== from && isDisclaimer(claim)) return;
     if (known && claim.station === from && this.reusesName(listener, known, claim))
-      return this.replace(listener, claim, unicasts.isAwaited(listener));
+      return this.replace(listener, claim, seeker.isAwaited(listener));
     this.correct(listener, claim);
     this.record(listener, claim);
   }
 
-  /** A sender whose events come to the wrong station is told what is known here. */
-  admits(listener: string, from: number): boolean {
-    const { residents, announcer } = this.parts;
-    if (residents.owns(listener)) {
-      // Others now rely on this claim.
-      this.confirm(listener);
-      announcer.eventsCame(listener);
-      return true;
-    }
-    this.tellAbsent(from, listener);
-    return false;
+  /** Events for the listener have come from that station. If it does not live here, their sender is told what is known. */
+  eventsCame(listener: string, from: number): void {
+    if (!this.parts.residents.owns(listener)) return this.tellAbsent(from, listener);
+    // Others now rely on this claim.
+    this.confirm(listener);
+    this.parts.announcer.eventsCame(listener);
   }
 
   advance(): void {
     const { context, locations, residents, announcer } = this.parts;
     announcer.advance();
-    for (const [listener, atMs] of this.unconfirmed) if (context.reached(atMs)) this.confirm(listener);
+    for (const listener of this.unconfirmed.takeDue()) this.confirm(listener);
     for (const [listener, { rival, atMs }] of this.claimants) {
-      if (context.reached(atMs) && this.claimants.delete(listener) && residents.owns(listener))
-        this.tellLoser(listener, rival, locations.of(listener)!);
+      if (context.timers.nowMs < atMs) context.timers.wakeAt(atMs);
+      else {
+        this.claimants.delete(listener);
+        if (residents.owns(listener)) this.tellLoser(listener, rival, locations.of(listener)!);
+      }
     }
   }
 
@@ -135,10 +136,10 @@ export class Claims {
 
   /** The station on record may deny that it has the listener. That can be late word, so its own claim undoes it. */
   private heardFromOwner(listener: string, claim: Location, known: Location): void {
-    const { context, locations, unicasts } = this.parts;
+    const { context, locations, seeker } = this.parts;
     const isDenial = claim.station !== known.station || isDisclaimer(claim);
-    if (isDenial || claim.epoch >= known.epoch) unicasts.setDisclaimed(listener, isDenial);
-    const isAnswer = context.nowMs < (this.checks.get(listener) ?? -Infinity) && !unicasts.isAwaited(listener);
+    if (isDenial || claim.epoch >= known.epoch) seeker.setDisclaimed(listener, isDenial);
+    const isAnswer = context.timers.nowMs < (this.checks.get(listener) ?? -Infinity) && !seeker.isAwaited(listener);
     if (isAnswer && isDisclaimer(claim)) locations.set(listener, { ...known, phase: "vacant" }, false);
   }
 
@@ -156,13 +157,13 @@ export class Claims {
     } else {
       // Even if that station has left the net, senders still prefer its claim to ours.
       this.replace(listener, claim, true, true);
-      this.parts.lose(listener, claim.station);
+      this.parts.departures.lose(listener, claim.station);
     }
   }
 
   private answerLower(listener: string, claim: Location, ours: Location): void {
     const isRival =
-      lineOf(claim) < lineOf(ours) || claim.epoch === ours.epoch || (claim.epoch === 0 && claim.phase === "live");
+      lineageOf(claim) < lineageOf(ours) || claim.epoch === ours.epoch || (claim.epoch === 0 && claim.phase === "live");
     if (isRival) this.contest(listener, claim.station, ours);
     // Word of one of its earlier stations is only late, unless that station was restored.
     else this.tell(claim.station, listener, ours);
@@ -177,18 +178,18 @@ export class Claims {
 
   /** An owner that is lost, or has lost its store, cannot contest a bid that was too low. A station with events waiting does. */
   private correct(listener: string, bid: Location): void {
-    const { locations, unicasts } = this.parts;
+    const { locations, seeker } = this.parts;
     const known = locations.of(listener);
     // The very station on record has forgotten its claim, and would take all of our events for a rival's.
     const hasForgotten = bid.station === known?.station && locations.isStored(listener);
-    if (bid.phase !== "live" || !known || !(hasForgotten || unicasts.isAwaited(listener))) return;
+    if (bid.phase !== "live" || !known || !(hasForgotten || seeker.isAwaited(listener))) return;
     if (compareClaims(bid, known) < 0 && !this.reusesName(listener, known, bid))
       this.tell(bid.station, listener, known);
   }
 
   /** A freed name's station evicts it in time, and the name's next claim then starts again from a low epoch. */
   private reusesName(listener: string, known: Location, claim: Location): boolean {
-    const isFreed = known.phase === "vacant" || this.parts.unicasts.isDisclaimed(listener);
+    const isFreed = known.phase === "vacant" || this.parts.seeker.isDisclaimed(listener);
     const isLate = claim.epoch === known.epoch && claim.station === known.station;
     return isFreed && claim.phase === "live" && !isLate;
   }
@@ -199,7 +200,7 @@ export class Claims {
     if (ours.phase !== "vacant") return void (said && this.tellLoser(listener, rival, ours));
     // A takeover notice would end its listener, so first it has a chance to learn that the name is free.
     this.tell(rival, listener, ours);
-    const atMs = context.nowMs + 2 * REPEAT_ROUND_TRIPS * flood.roundTripMs;
+    const atMs = context.timers.nowMs + 2 * REPEAT_ROUND_TRIPS * flood.roundTripMs;
     if (!this.claimants.has(listener)) this.claimants.set(listener, { rival, atMs });
   }
 
@@ -223,12 +224,12 @@ export class Claims {
   }
 
   private tell(station: number, listener: string, location: Location): void {
-    this.parts.delivery.post.tell(station, { kind: "location", listener, ...location });
+    this.parts.peers.sendLocation(station, listener, location);
   }
 
   private tellLoser(listener: string, station: number, { epoch }: Location): void {
-    const { directory, mailbox } = this.parts;
+    const { directory, post } = this.parts;
     if (station !== directory.self && directory.has(station))
-      mailbox.send({ kind: "takeover", listener, epoch }, station);
+      post.sendToGateway(station, { kind: "takeover", listener, epoch });
   }
 }

@@ -1,5 +1,5 @@
 import { Refusal } from "../../../protocol/api/errors.js";
-import type { Caller, Connections, Context } from "../base/index.js";
+import type { Caller, Connections, Outputs } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Residents } from "./residents.js";
 
@@ -13,7 +13,7 @@ export class Hosts {
   private readonly prefixes = new Map<number, Set<string>>();
 
   constructor(
-    private readonly context: Context,
+    private readonly outputs: Outputs,
     private readonly directory: Directory,
     private readonly connections: Connections,
     private readonly residents: Residents,
@@ -25,7 +25,7 @@ export class Hosts {
     if (known.size >= MAX_PREFIXES && !known.has(prefix))
       throw new Refusal("busy", `A connection can host ${MAX_PREFIXES} prefixes. Use shorter ones.`);
     // The reply comes first, as with any subscription.
-    this.context.output({ kind: "reply", caller, result: {} });
+    this.outputs.reply(caller, {});
     for (const listener of this.residents.moving)
       if (listener.startsWith(prefix) && !covers(known, listener)) this.announce(connection, listener);
     this.prefixes.set(connection, known.add(prefix));

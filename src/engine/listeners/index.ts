@@ -1,3 +1,3 @@
+// Named listeners: locations, claims, unicast events and moves.
 export { Listeners } from "./listeners.js";
-export { Locations } from "./locations.js";
-export type { Resident } from "./residents.js";
+export { LISTENER_TABLES, rebuildListeners } from "./tables.js";

@@ -1,10 +1,10 @@
 import type { Inquiry } from "../../../protocol/hand-off.js";
-import type { Context } from "../base/index.js";
+import { Deadlines, type Timers } from "../base/index.js";
+import type { Inbox } from "../inbox/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Flood } from "../multicast/index.js";
-import type { Delivery } from "../outbox/index.js";
+import type { EventPost } from "../outbox/index.js";
 import { streamKey } from "../streams/index.js";
-import type { Mailbox } from "./mailbox.js";
 
 const PATIENCE_ROUND_TRIPS = 30;
 const MAX_UNDER_WAY = 256;
@@ -14,29 +14,30 @@ const MAX_UNDER_WAY = 256;
  * never come, so a listener's station that is kept waiting asks whether any are left.
  */
 export class Inquiries {
-  private readonly checks = new Map<string, number>();
+  private readonly checks: Deadlines<string>;
   /** The ids of the inquiries and answers that were sent, so that none is repeated while it is still pending. */
   private readonly underWay = new Map<string, string>();
 
   constructor(
-    private readonly context: Context,
+    private readonly timers: Timers,
     private readonly directory: Directory,
-    private readonly delivery: Delivery,
+    private readonly inbox: Inbox,
+    private readonly post: EventPost,
     private readonly flood: Flood,
-    private readonly mailbox: Mailbox,
-  ) {}
+  ) {
+    this.checks = new Deadlines(timers);
+  }
 
   /** A sender goes on probing events that wait, which brings the next check. */
   eventsCame(listener: string): void {
     if (!this.checks.has(listener))
-      this.checks.set(listener, this.context.nowMs + PATIENCE_ROUND_TRIPS * this.flood.roundTripMs);
+      this.checks.set(listener, this.timers.nowMs + PATIENCE_ROUND_TRIPS * this.flood.roundTripMs);
   }
 
   heard({ kind, listener, end }: Inquiry, station: number): void {
-    const { outStreams, listenerStreams } = this.delivery;
+    const { listenerStreams } = this.inbox;
     if (kind === "awaited") {
-      const floor = outStreams.open.get(streamKey(0, end))?.floor ?? Infinity;
-      if (floor > end.last) this.send({ kind: "settled", listener, end }, station);
+      if (this.post.isSettled(end)) this.send({ kind: "settled", listener, end }, station);
       return;
     }
     for (const gap of listenerStreams.gaps(listener)) {
@@ -47,20 +48,18 @@ export class Inquiries {
   }
 
   advance(): void {
-    for (const [listener, atMs] of this.checks) {
-      if (!this.context.reached(atMs)) continue;
-      this.checks.delete(listener);
-      for (const { from, end } of this.delivery.listenerStreams.gaps(listener))
+    for (const listener of this.checks.takeDue()) {
+      for (const { from, end } of this.inbox.listenerStreams.gaps(listener))
         this.send({ kind: "awaited", listener, end }, from);
     }
   }
 
   private send(inquiry: Inquiry, station: number): void {
     const { underWay } = this;
-    for (const [key, id] of underWay) if (this.delivery.post.outcomeOf(id) !== "pending") underWay.delete(key);
+    for (const [key, id] of underWay) if (this.post.outcomeOf(id) !== "pending") underWay.delete(key);
     const key = `${inquiry.kind} ${streamKey(station, inquiry.end)}`;
     if (underWay.has(key) || underWay.size >= MAX_UNDER_WAY || !this.directory.has(station)) return;
-    const id = this.mailbox.send(inquiry, station);
+    const id = this.post.sendToGateway(station, inquiry);
     if (id !== undefined) underWay.set(key, id);
   }
 }

@@ -1,124 +1,131 @@
-import type { Call, Params } from "../../../protocol/api/calls.js";
-import type { Results } from "../../../protocol/api/types.js";
-import type { EventRecord } from "../../../protocol/event-records.js";
-import type { GatewayMessage } from "../../../protocol/hand-off.js";
-import type { Caller, Context } from "../base/index.js";
+import assert from "node:assert";
+import type { Params, Results } from "../../../protocol/api/methods.js";
+import { readGatewayMessage } from "../../../protocol/hand-off.js";
+import type { Batch, Notice } from "../../../protocol/records.js";
+import { sample, type Connections, type Context, type Handlers, type Module, type Work } from "../base/index.js";
+import type { GatewayDelivery, Inbox } from "../inbox/index.js";
+import type { Paths } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
-import { Multicasts, Subscriptions, type Flood } from "../multicast/index.js";
-import type { Delivery } from "../outbox/index.js";
+import type { Multicast } from "../multicast/index.js";
+import type { EventPost } from "../outbox/index.js";
+import type { Peers } from "../peers/index.js";
+import type { Storage } from "../storage/index.js";
 import { Announcer } from "./announcer.js";
 import { Claims } from "./claims.js";
+import { Departures } from "./departures.js";
 import { Hosts } from "./hosts.js";
 import { Inquiries } from "./inquiries.js";
-import { lineOf, Locations, movesOf } from "./locations.js";
+import { Locations } from "./locations.js";
 import { Locator } from "./locator.js";
-import { Mailbox } from "./mailbox.js";
 import { Migration } from "./migration.js";
 import { Registry } from "./registry.js";
 import { Residents } from "./residents.js";
+import { Seeker } from "./seeker.js";
 import { Sessions } from "./sessions.js";
 import { Unicasts } from "./unicast.js";
 
-export type EventCall = Call<"listen" | "unlisten" | "emit" | "migrate" | "host" | "locate">;
+export interface ListenersNeeds {
+  context: Context;
+  storage: Storage;
+  connections: Connections;
+  directory: Directory;
+  paths: Paths;
+  peers: Peers;
+  post: EventPost;
+  inbox: Inbox;
+  multicast: Multicast;
+}
 
-/** Joins the parts of events, and gives each the calls and records that are its own. */
-export class Listeners {
+/** Named listeners: where each one is, which station answers for it, the events for it, and its moves. */
+export class Listeners implements Module {
+  readonly methods = {
+    listen: (params, { connection }) => this.listen(connection, params),
+    unlisten: ({ listener }) => {
+      this.registry.free(listener);
+      this.sessions.disconnect(listener);
+      return {};
+    },
+    emit: (params) => ({ id: params.to === undefined ? this.publish(params) : this.unicasts.emit(params, params.to) }),
+    migrate: (params, caller) => this.migration.migrate(caller, params),
+    host: ({ prefix }, caller) => this.hosts.add(caller, prefix),
+    locate: ({ listener }, caller) => {
+      this.locator.locate(caller, listener);
+      this.claims.check(listener);
+    },
+  } satisfies Partial<Handlers>;
+  readonly unicasts: Unicasts;
+  readonly claims: Claims;
   private readonly locations: Locations;
   private readonly residents: Residents;
-  private readonly mailbox: Mailbox;
-  private readonly subscriptions: Subscriptions;
   private readonly sessions: Sessions;
   private readonly hosts: Hosts;
-  private readonly locator: Locator;
-  private readonly multicasts: Multicasts;
-  private readonly unicasts: Unicasts;
-  private readonly inquiries: Inquiries;
-  private readonly claims: Claims;
+  private readonly seeker: Seeker;
+  private readonly departures: Departures;
   private readonly migration: Migration;
   private readonly registry: Registry;
+  private readonly locator: Locator;
+  private readonly inquiries: Inquiries;
 
-  constructor(context: Context, directory: Directory, delivery: Delivery, flood: Flood) {
-    const locations = (this.locations = new Locations(context));
-    const residents = (this.residents = new Residents(context));
-    const mailbox = (this.mailbox = new Mailbox(context, delivery));
-    const subscriptions = (this.subscriptions = new Subscriptions(context, delivery.connections));
-    const sessions = (this.sessions = new Sessions(directory, delivery, residents, subscriptions));
-    const hosts = (this.hosts = new Hosts(context, directory, delivery.connections, residents));
-    const multicasts = (this.multicasts = new Multicasts(context, directory, locations, subscriptions, flood));
-    const unicasts = (this.unicasts = new Unicasts(context, directory.self, delivery, locations, flood));
+  constructor(private readonly needs: ListenersNeeds) {
+    const { context, storage, connections, directory, paths, post, inbox } = needs;
+    const { flood, subscriptions, publisher } = needs.multicast;
+    const locations = (this.locations = new Locations(storage));
+    const residents = (this.residents = new Residents(storage));
+    const sessions = (this.sessions = new Sessions(directory, connections, inbox.handover, residents, subscriptions));
+    const hosts = (this.hosts = new Hosts(context.outputs, directory, connections, residents));
+    const seeker = (this.seeker = new Seeker(context, directory, paths, post, locations, flood));
+    const unicasts = (this.unicasts = new Unicasts(storage, directory.self, post, locations, seeker));
+    const departures = (this.departures = new Departures(context.outputs, directory, inbox, residents, sessions));
     const announcer = new Announcer(context, flood, locations, residents);
-    const shared = { context, directory, delivery, mailbox, locations, residents, unicasts };
-    const lose = (listener: string, station: number): void => this.migration.lose(listener, station);
-    const claims = (this.claims = new Claims({ ...shared, flood, announcer, lose }));
-    this.migration = new Migration({ ...shared, claims, multicasts, sessions, hosts });
-    this.registry = new Registry(directory, delivery, locations, residents, claims, this.migration);
+    const parts = { ...needs, locations, residents, unicasts, departures };
+    const claims = (this.claims = new Claims({ ...parts, flood, announcer, seeker }));
+    this.migration = new Migration({ ...parts, claims, publisher, sessions, hosts });
+    this.registry = new Registry(directory, inbox, post, locations, residents, claims, departures);
     this.locator = new Locator(context, directory, flood, locations, residents, subscriptions);
-    this.inquiries = new Inquiries(context, directory, delivery, flood, mailbox);
-    delivery.addressing = {
-      stationOf: (listener) => unicasts.stationOf(listener),
-      claimOf: (listener) => {
-        const location = locations.of(listener) ?? { epoch: 0 };
-        return { line: lineOf(location), moves: movesOf(location) };
-      },
-      originOf: (listener, source, precedence) => unicasts.originOf(listener, source, precedence),
-      passed: (stream) => unicasts.passed(stream),
-      admits: (listener, from) => this.admits(listener, from),
-    };
+    this.inquiries = new Inquiries(context.timers, directory, inbox, post, flood);
   }
 
-  /** Throws a `Refusal` before it writes anything. Undefined means that the reply comes later. */
-  call(caller: Caller, { method, params }: EventCall): Results[EventCall["method"]] | undefined {
-    switch (method) {
-      case "listen":
-        return this.listen(caller.connection, params);
-      case "unlisten":
-        this.registry.free(params.listener);
-        this.sessions.disconnect(params.listener);
-        return {};
-      case "emit":
-        return { id: params.to === undefined ? this.multicasts.emit(params) : this.unicasts.emit(params, params.to) };
-      case "migrate":
-        return this.migration.migrate(caller, params) ? {} : undefined;
-      case "host":
-        return void this.hosts.add(caller, params.prefix);
-      case "locate":
-        this.locator.locate(caller, params.listener);
-        return void this.claims.check(params.listener);
-    }
+  /** Takes note of a record in one of a listener's streams. Returns whether the listener lives here, to be given it. */
+  admit(listener: string, from: number, record: Batch | Notice): boolean {
+    this.claims.eventsCame(listener, from);
+    if (!this.residents.owns(listener)) return false;
+    this.inquiries.eventsCame(listener);
+    if (record.kind === "batch") this.markRepeats(listener, from, record);
+    return true;
+  }
+
+  /** Runs after the inbox has handed over, since a hand-off comes that way and a move waits for verdicts. */
+  advance(forGateway: GatewayDelivery[]): void {
+    for (const delivery of forGateway) this.take(delivery);
+    this.migration.advance();
+    this.claims.advance();
+    this.seeker.advance();
+    this.inquiries.advance();
+    this.locator.advance();
+    this.trim();
   }
 
   closed(connection: number): void {
-    this.subscriptions.closed(connection);
     this.hosts.closed(connection);
-    this.migration.closed(connection);
+    this.departures.closed(connection);
   }
 
-  heard(record: EventRecord, from: number, tag: number, ageMs: number): void {
-    if (record.kind === "event") this.multicasts.heard(record, from, tag, ageMs);
-    else if (record.kind === "seek") this.claims.sought(record.listener);
-    else this.claims.heard(record.listener, record, from);
+  *queueAll(): Work {
+    for (const table of [this.residents.table, this.locations.table, this.unicasts.counts]) yield* table.queueAll();
   }
 
-  /** After hand-over, since a hand-off comes by it and a move waits for it. */
-  advance(): void {
-    this.mailbox.read((message, from) => this.take(message, from));
-    this.migration.advance();
-    this.claims.advance();
-    this.unicasts.advance();
-    this.inquiries.advance();
-    this.subscriptions.catchUp();
-    this.locator.advance();
-  }
-
-  trim(storeBytes: number): void {
-    const { residents, unicasts } = this;
-    residents.trim(storeBytes, (listener) => this.registry.evictIfFree(listener));
-    this.locations.trim(storeBytes, (listener) => residents.has(listener) || unicasts.isAwaited(listener));
-    unicasts.trim(storeBytes, (source) => residents.owns(source));
-  }
-
-  *queueAll(): Generator<void> {
-    for (const part of [this.residents, this.locations, this.unicasts]) yield* part.queueAll();
+  check(): void {
+    for (const listener of sample(this.residents.moving)) {
+      const resident = this.residents.get(listener);
+      assert(
+        resident?.other !== undefined && this.locations.isStored(listener),
+        "a move has a location and another end",
+      );
+      assert(
+        (resident.stage === "left") === (resident.handOff !== undefined),
+        "a listener has left once its hand-off is sent",
+      );
+    }
   }
 
   private listen(connection: number, params: Params["listen"]): Results["listen"] {
@@ -129,15 +136,42 @@ export class Listeners {
     return result;
   }
 
-  private admits(listener: string, from: number): boolean {
-    const admitted = this.claims.admits(listener, from);
-    if (admitted) this.inquiries.eventsCame(listener);
-    return admitted;
+  private publish(params: Params["emit"]): string {
+    const location = this.locations.of(params.source);
+    return this.needs.multicast.publisher.emit(
+      params,
+      location?.station === this.needs.directory.self ? location.epoch : 0,
+    );
   }
 
-  private take(message: GatewayMessage, from: number): void {
-    if (message.kind === "hand-off") this.migration.arrive(from, message);
-    else if (message.kind === "takeover") this.claims.takenOver(message.listener, message.epoch, from);
-    else this.inquiries.heard(message, from);
+  /**
+   * A parcel that was sealed before its sender knew of a takeover can arrive after the old listener has had a copy.
+   * A parcel for a later move than is known here was meant for another listener of that name.
+   */
+  private markRepeats(listener: string, station: number, { stream: { run }, entries }: Batch): void {
+    const [{ takeoverLineage = 0, moves = 0 } = {}] = entries;
+    const ours = this.locations.successionOf(listener);
+    const isStale = takeoverLineage !== ours.takeoverLineage || moves > ours.moves;
+    for (const entry of entries)
+      entry.seen ||=
+        isStale || this.needs.inbox.listenerStreams.mayHaveSeen(listener, { station, run, number: entry.number });
+  }
+
+  /** Acts on another gateway's message, and passes it in the same transaction. */
+  private take({ id, from, body }: GatewayDelivery): void {
+    const message = body.format === "json" ? readGatewayMessage(Buffer.from(body.bytes).toString()) : undefined;
+    if (message?.kind === "hand-off") this.migration.arrive(from, message);
+    else if (message?.kind === "takeover") this.claims.takenOver(message.listener, message.epoch, from);
+    else if (message) this.inquiries.heard(message, from);
+    this.needs.inbox.verdicts.pass(id, undefined);
+    this.needs.context.timers.wakeNow();
+  }
+
+  private trim(): void {
+    const { residents, seeker } = this;
+    const isNeeded = (listener: string): boolean => residents.has(listener) || seeker.isAwaited(listener);
+    residents.table.trim((key) => this.registry.evictIfFree(decodeURIComponent(key)));
+    this.locations.table.trim((key) => !isNeeded(decodeURIComponent(key)));
+    this.unicasts.trim(residents);
   }
 }

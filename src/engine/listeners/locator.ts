@@ -15,7 +15,7 @@ interface Search {
 
 /** Answers `locate`, and asks the net if it must. */
 export class Locator {
-  private searches: Search[] = [];
+  private readonly searches: Search[] = [];
 
   constructor(
     private readonly context: Context,
@@ -26,37 +26,32 @@ export class Locator {
     private readonly subscriptions: Subscriptions,
   ) {}
 
-  locate(caller: Caller, listener: string): undefined {
+  locate(caller: Caller, listener: string): void {
     if (this.searches.length >= MAX_LOCATES)
       throw new Refusal("busy", `${MAX_LOCATES} listeners are being looked for. Wait for one to be found.`);
-    const search = { caller, listener, untilMs: this.context.nowMs + 2 * this.flood.roundTripMs };
-    if (this.answer(search)) return;
+    const search = { caller, listener, untilMs: this.context.timers.nowMs + 2 * this.flood.roundTripMs };
+    if (this.tryToAnswer(search)) return;
     this.flood.announce({ kind: "seek", listener });
     this.searches.push(search);
   }
 
   advance(): void {
-    this.searches = this.searches.filter((search) => !this.answer(search));
+    for (const search of this.searches.splice(0)) if (!this.tryToAnswer(search)) this.searches.push(search);
   }
 
-  private answer({ caller, listener, untilMs }: Search): boolean {
+  private tryToAnswer({ caller, listener, untilMs }: Search): boolean {
     const location = this.locations.of(listener);
     const local = !location && this.subscriptions.byName.has(listener);
     if (local || (location && location.phase !== "vacant")) {
       const moving = location?.phase === "moving" || this.residents.get(listener)?.stage === "leaving";
-      this.context.output({
-        kind: "reply",
-        caller,
-        result: { station: this.directory.name(location?.station ?? this.directory.self), moving },
-      });
+      this.context.outputs.reply(caller, { station: this.directory.name(location?.station ?? this.directory.self), moving });
       return true;
     }
-    if (!this.context.reached(untilMs)) return false;
-    this.context.output({
-      kind: "refusal",
-      caller,
-      refusal: new Refusal("unknown_listener", `No station in reach has a listener "${listener}".`),
-    });
+    if (this.context.timers.nowMs < untilMs) {
+this.context.timers.wakeAt(untilMs);
+return false;
+}
+this.context.outputs.reply(caller, new Refusal("unknown_listener", `No station in reach has a listener "${listener}".`));
     return true;
   }
 }

@@ -1,22 +1,25 @@
 import { Refusal } from "../../../protocol/api/errors.js";
-import type { Results } from "../../../protocol/api/types.js";
+import type { Results } from "../../../protocol/api/methods.js";
 import type { Location } from "../../../protocol/event-records.js";
+import type { Inbox } from "../inbox/index.js";
 import type { Directory } from "../membership/index.js";
-import type { Delivery } from "../outbox/index.js";
+import type { EventPost } from "../outbox/index.js";
 import type { Claims } from "./claims.js";
+import type { Departures } from "./departures.js";
 import { nextTakeover, type Locations } from "./locations.js";
-import type { Migration } from "./migration.js";
-import type { Resident, Residents } from "./residents.js";
+import type { Residents } from "./residents.js";
+import type { Resident } from "./tables.js";
 
 /** Takes and frees the names of unicast listeners. */
 export class Registry {
   constructor(
     private readonly directory: Directory,
-    private readonly delivery: Delivery,
+    private readonly inbox: Inbox,
+    private readonly post: EventPost,
     private readonly locations: Locations,
     private readonly residents: Residents,
     private readonly claims: Claims,
-    private readonly migration: Migration,
+    private readonly departures: Departures,
   ) {}
 
   register(listener: string, unicastFrom: string[], takeover: boolean): Results["listen"] {
@@ -40,11 +43,11 @@ export class Registry {
 
   /** Evicts a name that no listener has, unless events or their receipts wait here. Returns whether it did. */
   evictIfFree(listener: string): boolean {
-    const { residents, locations, delivery } = this;
+    const { residents, locations, inbox } = this;
     const resident = residents.get(listener);
     const isFree = resident?.stage === "live" && locations.of(listener)?.phase === "vacant" && !resident.unannounced;
-    if (resident && (!isFree || delivery.listenerStreams.hasOpen(listener))) return false;
-    delivery.listenerStreams.remove(listener);
+    if (resident && (!isFree || inbox.listenerStreams.hasOpen(listener))) return false;
+    inbox.listenerStreams.remove(listener);
     residents.set(listener, undefined);
     if (resident) locations.remove(listener);
     return true;
@@ -73,9 +76,9 @@ export class Registry {
         `"${listener}" ${where}. Use takeover only if that station is lost, or has freed the name.`,
       );
     }
-    this.delivery.post.admitOwn(0);
+    this.post.admitListener(0);
     const state = known?.phase === "moving" ? residents.stateSentTo(listener, known.station) : undefined;
-    if (residents.get(listener)) this.migration.evict(listener, directory.self);
+    if (residents.get(listener)) this.departures.evict(listener, directory.self);
     residents.set(listener, { stage: "live", unicastFrom, state });
     // A takeover of a name that was never heard of here must still beat its owner.
     const location = this.here(known || takeover ? nextTakeover(known ?? { epoch: 0 }, directory.self) : 0);

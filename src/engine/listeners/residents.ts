@@ -1,41 +1,26 @@
-import type { Context } from "../base/index.js";
-import { EvictionQueue, footprint, type Table } from "../storage/index.js";
+import { EvictableTable, footprint, type Storage } from "../storage/index.js";
+import { LISTENER_TABLES, type Resident } from "./tables.js";
 
-/**
- * A unicast listener that this station answers for. `arrived`: its events are kept until it registers here.
- * `leaving`: the verdicts in hand are awaited. `left`: it is frozen, and its hand-off is on its way.
- * `stranded`: the hand-off failed, and only its state is kept, for a takeover here.
- */
-export interface Resident {
-  stage: "arrived" | "live" | "leaving" | "left" | "stranded";
-  unicastFrom: string[];
-  /** JSON text: what it brought, or while it leaves, what it takes. */
-  state?: string;
-  /** Where it came from, or is going. */
-  other?: number;
-  /** The id of its hand-off. */
-  handOff?: string;
-  /** Its latest claim may not have reached the net yet. */
-  unannounced?: boolean;
-}
+const roomFor = (key: string, { unicastFrom, state = "" }: Resident): number =>
+  footprint(80 + key.length + String(unicastFrom).length + state.length);
 
 const isMoving = (resident?: Resident): boolean =>
   !!resident && resident.stage !== "live" && resident.stage !== "stranded";
 
+/** The unicast listeners that this station answers for. */
 export class Residents {
   /** Those in a move, which need looking at in every step. */
   readonly moving = new Set<string>();
-  private readonly table: Table<Resident>;
-  private readonly queue: EvictionQueue;
+  readonly table: EvictableTable<Resident>;
 
-  constructor(context: Context) {
-    this.table = context.tables.table("residents");
-    this.queue = new EvictionQueue(context, "residents");
-    for (const key of this.table.keys()) if (isMoving(this.table.need(key))) this.moving.add(decodeURIComponent(key));
+  constructor(storage: Storage) {
+    this.table = new EvictableTable(storage, LISTENER_TABLES.residents, "residents", roomFor);
+    for (const [key, resident] of this.table.entries())
+      if (isMoving(resident)) this.moving.add(decodeURIComponent(key));
   }
 
   get all(): string[] {
-    return this.table.keys().map(decodeURIComponent);
+    return this.table.entries().map(([key]) => decodeURIComponent(key));
   }
 
   get(listener: string): Resident | undefined {
@@ -62,28 +47,9 @@ export class Residents {
 
   set(listener: string, resident: Resident | undefined): void {
     const key = encodeURIComponent(listener);
-    if (resident) {
-      this.table.put(key, resident);
-      this.queue.add(
-        key,
-        footprint(80 + key.length + String(resident.unicastFrom).length + (resident.state?.length ?? 0)),
-      );
-    } else {
-      this.table.delete(key);
-      this.queue.remove(key);
-    }
-    this.moving[isMoving(resident) ? "add" : "delete"](listener);
-  }
-
-  /** `evict` returns false for a listener that must stay. */
-  trim(storeBytes: number, evict: (listener: string) => boolean): void {
-    this.queue.trim(storeBytes, (key) => evict(decodeURIComponent(key)));
-  }
-
-  *queueAll(): Generator<void> {
-    for (const key of this.table.walk()) {
-      if (!this.queue.has(key)) this.set(decodeURIComponent(key), this.table.get(key));
-      yield;
-    }
+    if (resident) this.table.put(key, resident);
+    else this.table.delete(key);
+    if (isMoving(resident)) this.moving.add(listener);
+    else this.moving.delete(listener);
   }
 }

@@ -1,10 +1,9 @@
-import type { Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
-import { eventTopic } from "../../../protocol/event-records.js";
-import type { Offered } from "../inbox/index.js";
+import type { Params } from "../../../protocol/api/methods.js";
+import type { Connections } from "../base/index.js";
+import { consumerKey, type Handover } from "../inbox/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Subscriptions } from "../multicast/index.js";
-import type { Delivery } from "../outbox/index.js";
 import type { Residents } from "./residents.js";
 
 const MAX_LISTENERS = 4096;
@@ -13,7 +12,8 @@ const MAX_LISTENERS = 4096;
 export class Sessions {
   constructor(
     private readonly directory: Directory,
-    private readonly delivery: Delivery,
+    private readonly connections: Connections,
+    private readonly handover: Handover,
     private readonly residents: Residents,
     private readonly subscriptions: Subscriptions,
   ) {}
@@ -38,18 +38,14 @@ export class Sessions {
     else if (!unicastFrom) this.disconnect(listener);
     this.subscriptions.add(listener, connection, types, sources);
     if (!unicastFrom) return;
-    this.delivery.handover.attach(eventTopic(listener, ""), {
-      connection,
-      window,
-      closing: () => this.residents.get(listener)?.stage === "leaving",
-      take: (offered) => this.handOver(listener, connection, offered),
-    });
+    const isClosing = this.residents.get(listener)?.stage === "leaving";
+    this.handover.attach(consumerKey("event", listener), { connection, window, sources: unicastFrom, isClosing });
   }
 
   supersede(listener: string, station: number): void {
     const connection = this.subscriptions.byName.get(listener)?.connection;
     if (connection !== undefined)
-      this.delivery.connections.notify(connection, {
+      this.connections.notify(connection, {
         method: "superseded",
         params: { listener, station: this.directory.name(station) },
       });
@@ -58,29 +54,11 @@ export class Sessions {
 
   disconnect(listener: string): void {
     this.subscriptions.remove(listener);
-    this.delivery.handover.detach(eventTopic(listener, ""));
+    this.handover.detach(consumerKey("event", listener));
   }
 
-  /** Returns a reason if the listener does not take it. */
-  private handOver(listener: string, connection: number, { head, body, source, mark }: Offered): string | undefined {
-    const { unicastFrom } = this.residents.get(listener)!;
-    if (!unicastFrom.includes("*") && !unicastFrom.includes(source))
-      return "the listener takes no unicast events from this source";
-    const { id, from: station, subject: type = "", redelivered, stream, withdrawn } = head;
-    const params = {
-      id,
-      listener,
-      source,
-      station,
-      type,
-      seq: mark,
-      unicast: true,
-      redelivered,
-      stream,
-      withdrawn,
-      body,
-    };
-    this.delivery.connections.notify(connection, { method: "event", params }, body.bytes.length);
-    return undefined;
+  /** A listener that is about to move is given no further events. */
+  setClosing(listener: string, isClosing: boolean): void {
+    this.handover.setClosing(consumerKey("event", listener), isClosing);
   }
 }

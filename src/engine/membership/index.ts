@@ -1,5 +1,9 @@
+// The roster and keys, sealing and opening parcels, and noticing that a peer has lost its store.
 export { Directory } from "./directory.js";
 export { HAIL, Keyring } from "./keyring.js";
-export { Membership } from "./membership.js";
+export { Membership, type RosterChange } from "./membership.js";
+export { PeerRuns } from "./peer-runs.js";
 export { ReplayGuard, type Freshness } from "./replay-guard.js";
+export { groupsOf } from "./roster-log.js";
 export { Sealer, type ParcelContents } from "./sealer.js";
+export { MEMBERSHIP_TABLES, type PeerRun } from "./tables.js";

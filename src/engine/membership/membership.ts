@@ -1,38 +1,64 @@
 import { Refusal } from "../../../protocol/api/errors.js";
-import type { Results } from "../../../protocol/api/types.js";
+import type { Results } from "../../../protocol/api/methods.js";
 import { advanceFill, formatFill, openNextRoster, parseFill, type Fill } from "../../../protocol/fill.js";
 import type { Offer } from "../../../protocol/records.js";
 import { completeRoster, encodeRoster } from "../../../protocol/roster.js";
 import { applyUpdate } from "../../../protocol/update.js";
-import type { Context } from "../base/index.js";
-import type { Table } from "../storage/index.js";
+import type { Context, Handlers, Module } from "../base/index.js";
+import type { Storage, Table } from "../storage/index.js";
 import { Directory } from "./directory.js";
 import { Keyring } from "./keyring.js";
+import { PeerRuns } from "./peer-runs.js";
+import { RosterLog } from "./roster-log.js";
+import { Sealer } from "./sealer.js";
+import { MEMBERSHIP_TABLES } from "./tables.js";
+
+export interface RosterChange {
+  /** The station whose offer brought it, if one did. */
+  giver: number | undefined;
+  isRekeyed: boolean;
+}
 
 /**
  * This station's roster and keys, and taking newer ones. A new fill is committed to the store before it is written to
  * its file, and the newer of the two counts at a start, so neither a power cut nor a wiped store brings an old key back.
  */
-export class Membership {
+export class Membership implements Module {
+  readonly methods = { apply: ({ update }) => this.apply(update) } satisfies Partial<Handlers>;
   readonly directory: Directory;
   readonly keyring: Keyring;
+  readonly sealer: Sealer;
+  readonly peerRuns: PeerRuns;
+  readonly rosterLog: RosterLog;
   private readonly table: Table<string>;
+  private change: RosterChange | undefined;
   private fill: Fill;
 
   constructor(
     private readonly context: Context,
+    storage: Storage,
     loaded: Fill,
   ) {
-    this.table = context.tables.table("fill");
+    this.table = storage.open(MEMBERSHIP_TABLES.fill);
     const text = this.table.get("");
     const stored = text === undefined ? loaded : parseFill(text);
     this.fill = stored.roster.version > loaded.roster.version ? stored : loaded;
-    if (this.fill !== loaded) context.output({ kind: "fill", fill: this.fill });
+    if (this.fill !== loaded) context.outputs.add({ kind: "fill", fill: this.fill });
     this.directory = new Directory(this.fill.station, this.fill.roster);
     this.keyring = new Keyring(this.fill);
+    this.sealer = new Sealer(context, storage.counters, this.keyring);
+    this.peerRuns = new PeerRuns(storage);
+    this.rosterLog = new RosterLog(storage, this.directory);
   }
 
-  apply(update: string): Results["apply"] {
+  /** Returns each change of the roster once. */
+  takeChange(): RosterChange | undefined {
+    const { change } = this;
+    this.change = undefined;
+    return change;
+  }
+
+  private apply(update: string): Results["apply"] {
     let fill: Fill;
     try {
       fill = applyUpdate(this.fill, update);
@@ -44,31 +70,41 @@ export class Membership {
     return { version: fill.roster.version, applied };
   }
 
-  /** For a station that has that version of the roster and that generation of the key. */
-  offerFor(version: number, generation: number): Offer {
+  /** The parcel that brings a station from that version of the roster, and that generation of the key, to ours. */
+  sealOffer(station: number, version: number, generation: number): Uint8Array {
     const { roster, signedRoster, netKey, pastKeys } = this.fill;
     const skipped = pastKeys.filter((past) => past.generation > generation).slice(-8);
-    return { kind: "offer", roster: encodeRoster(roster, version), signature: signedRoster.signature, netKey, skipped };
+    const offer: Offer = {
+      kind: "offer",
+      roster: encodeRoster(roster, version),
+      signature: signedRoster.signature,
+      netKey,
+      skipped,
+    };
+    return this.sealer.seal(
+      { to: [station], precedence: 1, overtakes: false, everyone: false, records: [offer] },
+      "best",
+    );
   }
 
-  /** Returns whether it was taken. One that is old, or was abridged for another version, is no fault. */
-  takeOffer({ roster: abridged, signature, netKey, skipped }: Offer): boolean {
+  /** Ignores an offer that is old, or was abridged for another version. */
+  takeOffer({ roster: abridged, signature, netKey, skipped }: Offer, giver: number): void {
     let fill: Fill;
     try {
       const signed = { bytes: completeRoster(abridged, this.fill.roster), signature };
       fill = advanceFill(this.fill, signed, openNextRoster(this.fill, signed), netKey, skipped);
     } catch {
-      return false;
+      return;
     }
-    this.adopt(fill);
-    return true;
+    this.adopt(fill, giver);
   }
 
-  private adopt(fill: Fill): void {
+  private adopt(fill: Fill, giver?: number): void {
+    this.change = { giver, isRekeyed: this.change?.isRekeyed || fill.roster.keyGeneration !== this.keyring.generation };
     this.fill = fill;
     this.directory.adopt(fill.roster);
     this.keyring.adopt(fill);
     this.table.put("", formatFill(fill));
-    this.context.output({ kind: "fill", fill });
+    this.context.outputs.add({ kind: "fill", fill });
   }
 }

@@ -3,6 +3,7 @@ import { decodeContent, encodeContent } from "../../../protocol/content.js";
 import { openParcel, sealParcel, type ParcelHeader } from "../../../protocol/parcel.js";
 import type { Content, ParcelRecord } from "../../../protocol/records.js";
 import type { Context } from "../base/index.js";
+import type { Counters } from "../storage/index.js";
 import type { Keyring } from "./keyring.js";
 
 /** A signature costs as much as two wrapped keys and a little more. */
@@ -22,14 +23,20 @@ export interface ParcelContents {
 
 /** Turns records into parcels and back. */
 export class Sealer {
+  /** The serial of this run's first parcel. */
+  readonly firstSerial: number;
+
   constructor(
     private readonly context: Context,
+    private readonly counters: Pick<Counters, "nextSerial">,
     private readonly keyring: Keyring,
-  ) {}
+  ) {
+    this.firstSerial = counters.nextSerial;
+  }
 
   seal({ to, precedence, overtakes, records, everyone }: ParcelContents, effort: Effort): Uint8Array {
     const { context, keyring } = this;
-    const { codec, bytes } = compress(encodeContent(context.run, context.counters.nextSerial++, records), effort);
+    const { codec, bytes } = compress(encodeContent(context.run, this.counters.nextSerial++, records), effort);
     const generation = everyone && to.length >= SIGN_FROM_RECIPIENTS ? keyring.generation : undefined;
     return sealParcel({ precedence, overtakes, codec, from: keyring.self, to, generation }, bytes, keyring, (length) =>
       context.random.bytes(length),

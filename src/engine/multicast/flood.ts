@@ -3,7 +3,7 @@ import { isEventRecord, type CastEvent, type EventRecord } from "../../../protoc
 import { parcelId } from "../../../protocol/frame.js";
 import { readParcelHeader, type ParcelHeader } from "../../../protocol/parcel.js";
 import type { Content } from "../../../protocol/records.js";
-import { dropOldest, wellFormed, type Context } from "../base/index.js";
+import { BoundedMap, wellFormed, type Context } from "../base/index.js";
 import type { Cast, CastSupply, NextCast, ReceivedParcel } from "../link/index.js";
 import type { Directory, Sealer } from "../membership/index.js";
 import { timingOf, type LinkView } from "../neighbours/index.js";
@@ -27,7 +27,7 @@ function replacementKey(from: number, record: EventRecord): string | undefined {
  */
 export class Flood implements CastSupply {
   private readonly queues = new Map<LinkView, CastQueue>();
-  private readonly seen = new Set<number>();
+  private readonly seen = new BoundedMap<number, true>(SEEN_KEPT);
   private serial = 0;
 
   constructor(
@@ -59,7 +59,7 @@ export class Flood implements CastSupply {
   }
 
   send(record: EventRecord, precedence: number, to?: number[]): void {
-    const { nowMs } = this.context;
+    const { nowMs } = this.context.timers;
     const event = record.kind === "event" ? record : undefined;
     const bytes = RECORD_BYTES + (event?.body.bytes.length ?? 0);
     const untilMs = nowMs + Math.min(event?.ttlMs ?? Infinity, LONGEST_WAIT_MS);
@@ -106,7 +106,7 @@ export class Flood implements CastSupply {
     const content =
       (to?.includes(directory.self) ?? true) ? (wellFormed(() => this.sealer.open(bytes, header)) ?? null) : undefined;
     if (content === null) return undefined;
-    dropOldest(this.seen.add(id), SEEN_KEPT);
+    this.seen.set(id, true);
     if (router.relays)
       this.passOn({ id, parcel: bytes, header, to, content }, covered.add(header.from), ageSeconds * 1000);
     return content && { header, content };
@@ -120,7 +120,7 @@ export class Flood implements CastSupply {
   }
 
   take(link: LinkView, contentBytes: number): Cast {
-    const { nowMs } = this.context;
+    const { nowMs } = this.context.timers;
     const [first, ...rest] = this.queueOf(link).mostUrgent() as [Entry, ...Entry[]];
     const taken = [first];
     let leftBytes = contentBytes - first.bytes;
@@ -164,7 +164,7 @@ export class Flood implements CastSupply {
       records.length > 0
         ? Math.max(...records.map((record) => (record.kind === "event" ? (record.ttlMs ?? Infinity) : Infinity)))
         : Infinity;
-    const bornAtMs = context.nowMs - ageMs;
+    const bornAtMs = context.timers.nowMs - ageMs;
     for (const link of this.router.links.open) {
       const lacking = new Set(
         [...link.usable]
@@ -178,7 +178,7 @@ export class Flood implements CastSupply {
       const times = {
         bornAtMs,
         untilMs: bornAtMs + Math.min(lifeMs, LONGEST_WAIT_MS),
-        notBeforeMs: context.nowMs + context.random.fraction() * spreadMs,
+        notBeforeMs: context.timers.nowMs + context.random.fraction() * spreadMs,
       };
       // One that replaces another takes over its wait, or a fast source would never be passed on.
       times.notBeforeMs = this.queueOf(link).turnOf(keys) ?? times.notBeforeMs;

@@ -44,7 +44,7 @@ export class CastQueue {
   /** Those of the most urgent precedence, oldest first. */
   mostUrgent(): Entry[] {
     if (this.entries.length === 0) return this.entries;
-    this.removeIf(({ untilMs }) => untilMs <= this.context.nowMs);
+    this.removeIf(({ untilMs }) => untilMs <= this.context.timers.nowMs);
     const most = Math.min(...this.entries.map(({ precedence }) => precedence));
     return this.entries.filter(({ precedence }) => precedence === most);
   }

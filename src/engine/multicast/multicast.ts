@@ -1,104 +1,23 @@
-import type { Params } from "../../../protocol/api/calls.js";
-import { PRECEDENCES } from "../../../protocol/api/types.js";
-import type { CastEvent } from "../../../protocol/event-records.js";
-import { runTag } from "../../../protocol/records.js";
-import { dropOldest, type Context } from "../base/index.js";
-import type { Locations } from "../listeners/index.js";
-import type { Directory } from "../membership/index.js";
-import { keyOf } from "../storage/index.js";
-import { isWellFormed } from "../streams/index.js";
-import type { Flood } from "./flood.js";
-import type { Subscriptions } from "./subscriptions.js";
+import type { Connections, Context, Module } from "../base/index.js";
+import type { Membership } from "../membership/index.js";
+import type { Router } from "../routing/index.js";
+import { Flood } from "./flood.js";
+import { Publisher } from "./publisher.js";
+import { Subscriptions } from "./subscriptions.js";
 
-const MAX_REMEMBERED = 16_384;
-const PAST_RUNS_KEPT = 4;
+/** Best-effort events for whoever listens. Nothing of them is stored, and nothing waits for a listener. */
+export class Multicast implements Module {
+  readonly flood: Flood;
+  readonly subscriptions: Subscriptions;
+  readonly publisher: Publisher;
 
-/** The latest event that was handed over from one source at one station. */
-interface Latest {
-  tag: number;
-  seq: number;
-  pastTags: number[];
-}
-
-function remember<Value>(map: Map<string, Value>, key: string, value: Value): void {
-  map.delete(key);
-  dropOldest(map.set(key, value), MAX_REMEMBERED);
-}
-
-/** Best-effort events for whoever listens. One that comes again, or after a later one of its source, is dropped. */
-export class Multicasts {
-  private readonly seqs = new Map<string, number>();
-  private readonly keyed = new Map<string, string>();
-  private readonly latest = new Map<string, Latest>();
-  private readonly epochs = new Map<string, number>();
-  /** Where a source that has been forgotten goes on from. */
-  private highestSeq = 0;
-
-  constructor(
-    private readonly context: Context,
-    private readonly directory: Directory,
-    private readonly locations: Locations,
-    private readonly subscriptions: Subscriptions,
-    private readonly flood: Flood,
-  ) {}
-
-  seqOf(source: string): number {
-    return this.seqs.get(source) ?? (this.seqs.size < MAX_REMEMBERED ? 0 : this.highestSeq);
+  constructor(context: Context, connections: Connections, { directory, sealer }: Membership, router: Router) {
+    this.flood = new Flood(context, directory, router, sealer);
+    this.subscriptions = new Subscriptions(context.timers, connections);
+    this.publisher = new Publisher(context, directory, this.subscriptions, this.flood);
   }
 
-  /** A source has arrived, and counts on from where it was. */
-  resume(source: string, seq: number): void {
-    remember(this.seqs, source, Math.max(seq, this.seqOf(source)));
-  }
-
-  emit({ source, type, body, stations, precedence, ttlMs, key, replaces }: Params["emit"]): string {
-    const { self } = this.directory;
-    const to = stations && this.directory.resolve(stations).filter((station) => station !== self);
-    const earlier = key === undefined ? undefined : this.keyed.get(`${source}\0${key}`);
-    if (earlier !== undefined) return earlier;
-    const seq = this.seqOf(source) + 1;
-    remember(this.seqs, source, seq);
-    this.highestSeq = Math.max(this.highestSeq, seq);
-    const location = this.locations.of(source);
-    const event: CastEvent = {
-      kind: "event",
-      source,
-      type,
-      seq,
-      epoch: location?.station === self ? location.epoch : 0,
-      body,
-      ttlMs,
-      replaces,
-    };
-    const id = this.publish(event, self, runTag(this.context.run), 0);
-    if (key !== undefined) remember(this.keyed, `${source}\0${key}`, id);
-    if (to?.length !== 0) this.flood.send(event, PRECEDENCES.indexOf(precedence), to);
-    return id;
-  }
-
-  heard(event: CastEvent, from: number, tag: number, ageMs: number): void {
-    const { source, seq, epoch } = event;
-    const key = `${from} ${source}`;
-    const latest = this.latest.get(key);
-    const stale = latest && (latest.tag === tag ? seq <= latest.seq : latest.pastTags.includes(tag));
-    // A source that has moved on must not be followed by what it left behind.
-    if (stale || (epoch > 0 && epoch < (this.epochs.get(source) ?? 0)) || !isWellFormed(event.body)) return;
-    const pastTags =
-      latest?.tag === tag ? latest.pastTags : (latest ? [latest.tag, ...latest.pastTags] : []).slice(0, PAST_RUNS_KEPT);
-    remember(this.latest, key, { tag, seq, pastTags });
-    this.publish(event, from, tag, ageMs);
-  }
-
-  private publish(
-    { source, type, seq, epoch, body, ttlMs, replaces }: CastEvent,
-    from: number,
-    tag: number,
-    ageMs: number,
-  ): string {
-    if (epoch > 0) remember(this.epochs, source, epoch);
-    const id = `${from}-${keyOf(tag, 4)}-e${seq}-${source}`;
-    const head = { id, source, station: this.directory.name(from), type, seq, unicast: false, redelivered: false };
-    this.subscriptions.publish({ head, body, replaces, untilMs: this.context.nowMs + (ttlMs ?? Infinity) - ageMs });
-    return id;
+  closed(connection: number): void {
+    this.subscriptions.closed(connection);
   }
 }

@@ -1,21 +1,21 @@
 import type { Body, EventHead } from "../../../protocol/api/types.js";
-import type { Connections, Context } from "../base/index.js";
+import type { Connections, Timers } from "../base/index.js";
 
 const QUEUE = { events: 1024, bytes: 4 * 1024 * 1024 };
 
 /** A multicast event as every listener gets it. */
-export interface Multicast {
+export interface QueuedEvent {
   head: Omit<EventHead, "listener">;
   body: Body;
   replaces: string | undefined;
   untilMs: number;
 }
 
-export interface Subscription {
+interface Subscription {
   connection: number;
   types: readonly string[];
   sources: ReadonlySet<string>;
-  queue: Multicast[];
+  queue: QueuedEvent[];
   bytes: number;
   dropped: number;
 }
@@ -29,7 +29,7 @@ export class Subscriptions {
   private readonly waiting = new Set<string>();
 
   constructor(
-    private readonly context: Context,
+    private readonly timers: Timers,
     private readonly connections: Connections,
   ) {}
 
@@ -47,7 +47,7 @@ export class Subscriptions {
       if (subscription.connection === connection) this.remove(listener);
   }
 
-  publish(event: Multicast): void {
+  publish(event: QueuedEvent): void {
     const { source, type } = event.head;
     for (const [listener, subscription] of this.byName) {
       const { sources, types, queue } = subscription;
@@ -81,7 +81,7 @@ export class Subscriptions {
     while (queue.length > 0 && this.connections.hasRoom(connection)) {
       const { head, body, untilMs } = queue.shift()!;
       subscription.bytes -= body.bytes.length;
-      if (untilMs <= this.context.nowMs) continue;
+      if (untilMs <= this.timers.nowMs) continue;
       const params = { ...head, listener, body, dropped: subscription.dropped || undefined };
       subscription.dropped = 0;
       this.connections.notify(connection, { method: "event", params }, body.bytes.length);

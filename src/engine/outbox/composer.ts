@@ -1,11 +1,13 @@
+import assert from "node:assert";
 import { PART_BYTES, partCount, type Action, type Entry, type ParcelRecord } from "../../../protocol/records.js";
 import { EVERYONE } from "../../../protocol/roster.js";
-import type { Context } from "../base/index.js";
-import type { Cargo } from "../custody/index.js";
-import type { ParcelContents } from "../membership/index.js";
-import { rowFor, type RecipientState, type SentMessage } from "./message.js";
+import type { Timers } from "../base/index.js";
+import type { ParcelDraft } from "../custody/index.js";
+import { fixedStation } from "../streams/index.js";
+import { recipientFor, versionFor, type RecipientState, type SentMessage } from "./message.js";
 import type { Messages } from "./messages.js";
-import { TOMBSTONES, type OutStream, type OutStreams } from "./out-streams.js";
+import { TOMBSTONES, type OutStream } from "./out-stream.js";
+import type { OutStreams } from "./out-streams.js";
 
 /** With these, a parcel stays within its size limit whatever its entries and places turn out to need. */
 const MAX_RECIPIENTS = 256;
@@ -17,15 +19,7 @@ const MAX_NOTICE_BYTES = 8192;
 const RECORD_BYTES = 56;
 const ENTRY_BYTES = 12;
 
-/** A parcel being filled. */
-export interface ParcelDraft extends ParcelContents {
-  claims: Cargo[];
-  bytes: number;
-  /** How many messages it carries or withdraws. */
-  places: number;
-}
-
-export interface Room {
+export interface ParcelRoom {
   contentBytes: number;
   /** Whether this other station can be served by the same parcel. */
   shares(station: number): boolean;
@@ -33,7 +27,8 @@ export interface Room {
 
 /** One recipient's place for the message that is being added. */
 interface Target {
-  row: RecipientState;
+  station: number;
+  recipient: RecipientState;
   stream: OutStream;
   seq: number;
 }
@@ -41,101 +36,104 @@ interface Target {
 /** Fills parcels with what the sender's streams have due. */
 export class Composer {
   constructor(
-    private readonly context: Context,
+    private readonly timers: Timers,
     private readonly messages: Messages,
     private readonly streams: OutStreams,
   ) {}
 
-  /** `load` is for one station. If it is still empty, it may become a parcel for several. */
-  fill(load: ParcelDraft, room: Room): void {
-    const [station] = load.to as [number];
-    const { agenda } = this.streams;
-    const streams = [...agenda.of(station, load.precedence)];
-    for (const stream of streams) if (stream.noticeDue) this.addNotices(load, stream);
+  /** `draft` is for one station. If it is still empty, it may become a parcel for several. */
+  fill(draft: ParcelDraft, room: ParcelRoom): void {
+    const [station] = draft.to as [number];
+    const { due } = this.streams;
+    const streams = [...due.of(station, draft.precedence)];
+    for (const stream of streams) if (stream.noticeDue) this.addNotices(draft, stream);
     for (const stream of streams) {
-      const before = load.bytes;
-      while (stream.bodyDue && this.addMessage(load, stream, room));
+      const before = draft.bytes;
+      while (stream.bodyDue && this.addMessage(draft, stream, room));
       // To the back of the line, so that one long backlog does not keep the other topics waiting.
-      if (load.bytes > before) agenda.remove(station, load.precedence, stream);
+      if (draft.bytes > before) due.remove(station, draft.precedence, stream);
       this.streams.refresh(stream);
-      if (load.bytes >= room.contentBytes) return;
+      if (draft.bytes >= room.contentBytes) return;
     }
   }
 
-  private addNotices(load: ParcelDraft, stream: OutStream): void {
+  private addNotices(draft: ParcelDraft, stream: OutStream): void {
     const { record, ranges, probe } = stream;
+    const [station] = draft.to as [number];
     const add = (action: Action, first: number, count: number, attempt: number): void => {
-      load.records.push({
+      draft.records.push({
         kind: "notice",
-        stream: record,
-        place: this.streams.place(stream, first),
+        stream: stream.head,
+        place: this.streams.positionOf(stream, first),
         count,
         action,
         attempt,
       });
-      load.claims.push({
-        station: record.station,
+      draft.cargo.push({
+        station,
         stream: stream.key,
         kind: action === "probe" ? "probe" : "tombstone",
         first,
         count,
         part: 0,
       });
-      load.bytes += RECORD_BYTES + Buffer.byteLength(record.topic);
+      draft.bytes += RECORD_BYTES + Buffer.byteLength(record.topic.encoded);
     };
     for (
       let range;
-      load.bytes < MAX_NOTICE_BYTES && load.places < MAX_TOMBSTONE_PLACES && (range = ranges.find(TOMBSTONES));
+      draft.bytes < MAX_NOTICE_BYTES && draft.placeCount < MAX_TOMBSTONE_PLACES && (range = ranges.find(TOMBSTONES));
     ) {
       const action = range.state as (typeof TOMBSTONES)[number];
       const last = action === "hold" ? range.first : Math.min(range.last, range.first + MAX_TOMBSTONE_PLACES - 1);
-      load.overtakes = true;
-      load.places += last - range.first + 1;
+      draft.overtakes = true;
+      draft.placeCount += last - range.first + 1;
       add(
         action,
         range.first,
         last - range.first + 1,
-        action === "hold" ? this.target(stream, range.first).row.attempt : 0,
+        action === "hold" ? this.target(stream, range.first).recipient.attempt : 0,
       );
       this.streams.set(stream, range.first, last, `${action}Sent`);
     }
-    if (probe && load.bytes < MAX_NOTICE_BYTES) {
+    if (probe && draft.bytes < MAX_NOTICE_BYTES) {
       const first = Math.max(probe.first, stream.floor);
       if (first < probe.first + probe.count) add("probe", first, probe.first + probe.count - first, 0);
       stream.probe = undefined;
     }
     if (stream.asksForRoom && ranges.has("due")) {
-      const { message, row, seq } = this.target(stream, stream.nextDue);
-      add("probe", seq, 1, message.versions.find(({ revision }) => revision === row.revision)!.size + 1);
+      const { message, recipient, seq } = this.target(stream, stream.nextDue);
+      add("probe", seq, 1, versionFor(message, recipient).size + 1);
     }
     stream.asksForRoom = false;
     this.streams.refresh(stream);
   }
 
   private target(stream: OutStream, seq: number): Target & { message: SentMessage } {
-    const message = this.messages.numbered(this.streams.messageAt(stream, seq));
-    return { message, row: rowFor(message, stream.record.station), stream, seq };
+    const message = this.messages.at(stream, seq);
+    const { station } = stream.record;
+    assert(station !== undefined, "only a stream with a station is due");
+    return { message, station, recipient: recipientFor(message, station), stream, seq };
   }
 
   /** Adds the stream's first due message, or its next part, if it belongs in this parcel. */
-  private addMessage(load: ParcelDraft, stream: OutStream, room: Room): boolean {
+  private addMessage(draft: ParcelDraft, stream: OutStream, room: ParcelRoom): boolean {
     const lead = this.target(stream, stream.nextDue);
-    const { message, row } = lead;
+    const { message, recipient } = lead;
     const part = stream.record.parts[lead.seq] ?? 0;
-    const version = message.versions.find(({ revision }) => revision === row.revision)!;
+    const version = versionFor(message, recipient);
     const bytes =
       Math.min(version.size - part * PART_BYTES, PART_BYTES) + Buffer.byteLength(message.subject ?? "") + ENTRY_BYTES;
-    const empty = load.records.length === 0;
-    if (!empty && (load.bytes + bytes > room.contentBytes || load.places >= MAX_ENTRIES)) return false;
-    const targets = message.rows.length === 1 ? [lead] : this.companions(message, lead, part, room);
-    const to = targets.map((target) => target.stream.record.station);
-    if (!empty && (to.length !== load.to.length || to.some((station, at) => station !== load.to[at]))) return false;
-    load.to = to;
-    load.everyone = message.groups?.includes(EVERYONE) === true && (empty || load.everyone);
-    load.bytes += bytes;
-    load.places++;
-    const { poweredMs } = this.context;
-    this.addEntry(load, targets, {
+    const empty = draft.records.length === 0;
+    if (!empty && (draft.bytes + bytes > room.contentBytes || draft.placeCount >= MAX_ENTRIES)) return false;
+    const targets = message.recipients.length === 1 ? [lead] : this.companions(message, lead, part, room);
+    const to = targets.map(({ station }) => station);
+    if (!empty && (to.length !== draft.to.length || to.some((station, at) => station !== draft.to[at]))) return false;
+    draft.to = to;
+    draft.everyone = message.groups?.includes(EVERYONE) === true && (empty || draft.everyone);
+    draft.bytes += bytes;
+    draft.placeCount++;
+    const { poweredMs } = this.timers;
+    this.addEntry(draft, targets, {
       run: message.run,
       number: message.number,
       subject: message.subject,
@@ -144,76 +142,77 @@ export class Composer {
       part,
       bytes: this.messages.bodyPart(message, version, part),
       ageSeconds: Math.floor((poweredMs - message.acceptedAtMs) / 1000),
-      ttlMs: row.deadlineMs === undefined ? undefined : Math.max(row.deadlineMs - poweredMs, 1),
+      ttlMs: recipient.deadlineMs === undefined ? undefined : Math.max(recipient.deadlineMs - poweredMs, 1),
       holdOnExpiry: message.holdOnExpiry,
-      remember: message.retain || row.again === true,
-      seen: row.seen === true || lead.seq <= (stream.record.seenThrough ?? 0),
-      mark: message.mark,
-      attempt: row.attempt,
-      revision: row.revision,
+      remember: message.retain || recipient.again === true,
+      seen: recipient.seen === true || lead.seq <= (stream.record.seenThrough ?? 0),
+      eventSeq: message.eventSeq,
+      attempt: recipient.attempt,
+      revision: recipient.revision,
     });
     const done = part + 1 === partCount(version.size);
     for (const target of targets) {
-      if (done) target.stream.trial = false;
+      if (done) target.stream.mayTryOne = false;
       this.streams.set(target.stream, target.seq, target.seq, done ? "sent" : "due", done ? 0 : part + 1);
       if (part > 0) continue;
-      target.row.attempts++;
-      target.row.lastAttemptAt = this.context.wallMs();
+      target.recipient.attempts++;
+      target.recipient.lastAttemptAt = this.timers.wallMs();
     }
     if (part === 0) this.messages.save(message, false);
     return true;
   }
 
   /** The lead and the other recipients for whom the very same entry is due, by station. */
-  private companions(message: SentMessage, lead: Target, part: number, room: Room): Target[] {
+  private companions(message: SentMessage, lead: Target, part: number, room: ParcelRoom): Target[] {
     const targets = [lead];
     const same = (["attempt", "revision", "deadlineMs", "again", "seen"] as const).map(
-      (field) => (row: RecipientState) => row[field] === lead.row[field],
+      (field) => (recipient: RecipientState) => recipient[field] === lead.recipient[field],
     );
-    for (const row of message.rows) {
-      const slot = row.slots.at(-1);
-      if (row === lead.row || !slot || !room.shares(row.station) || !same.every((holds) => holds(row))) continue;
-      const stream = this.streams.of(slot);
+    for (const recipient of message.recipients) {
+      const place = recipient.places.at(-1);
+      const station = fixedStation(recipient.to);
+      if (
+        recipient === lead.recipient ||
+        !place ||
+        station === undefined ||
+        !room.shares(station) ||
+        !same.every((holds) => holds(recipient))
+      )
+        continue;
+      const stream = this.streams.of(place);
       const { run, number, parts } = stream.record;
       const sameStream = run === lead.stream.record.run && number === lead.stream.record.number;
-      if (sameStream && !stream.full && stream.ranges.at(slot.seq) === "due" && (parts[slot.seq] ?? 0) === part) {
-        if (targets.push({ row, stream, seq: slot.seq }) === MAX_RECIPIENTS) break;
+      if (sameStream && !stream.full && stream.ranges.at(place.seq) === "due" && (parts[place.seq] ?? 0) === part) {
+        if (targets.push({ station, recipient, stream, seq: place.seq }) === MAX_RECIPIENTS) break;
       }
     }
-    return targets.sort((a, b) => a.row.station - b.row.station);
+    return targets.sort((a, b) => a.station - b.station);
   }
 
-  private addEntry(load: ParcelDraft, targets: Target[], entry: Entry): void {
-    const batch: ParcelRecord | undefined = load.records.at(-1);
-    const claims = load.claims.slice(-targets.length);
+  private addEntry(draft: ParcelDraft, targets: Target[], entry: Entry): void {
+    const batch: ParcelRecord | undefined = draft.records.at(-1);
+    const cargo = draft.cargo.slice(-targets.length);
     const follows = ({ stream, seq }: Target, at: number): boolean =>
-      claims[at]?.stream === stream.key && claims[at].first + claims[at].count === seq;
+      cargo[at]?.stream === stream.key && cargo[at].first + cargo[at].count === seq;
     const previous = batch?.kind === "batch" ? batch.entries.at(-1)! : undefined;
-    // A part of a large body has a claim to itself, so that it can be sent again alone.
+    // A part of a large body has a item to itself, so that it can be sent again alone.
     const joins = previous && previous.size <= PART_BYTES && entry.size <= PART_BYTES && entry.number > previous.number;
     if (batch?.kind === "batch" && joins && targets.every(follows)) {
       batch.entries.push(entry);
-      for (const claim of claims) claim.count++;
+      for (const item of cargo) item.count++;
       return;
     }
-    const head = targets[0]!.stream.record;
-    load.records.push({
+    const { head } = targets[0]!.stream;
+    draft.records.push({
       kind: "batch",
       stream: head,
-      places: targets.map(({ stream, seq }) => this.streams.place(stream, seq)),
+      places: targets.map(({ stream, seq }) => this.streams.positionOf(stream, seq)),
       entries: [entry],
     });
-    for (const { stream, seq } of targets) {
-      load.claims.push({
-        station: stream.record.station,
-        stream: stream.key,
-        kind: "body",
-        first: seq,
-        count: 1,
-        part: entry.part,
-      });
+    for (const { station, stream, seq } of targets) {
+      draft.cargo.push({ station, stream: stream.key, kind: "body", first: seq, count: 1, part: entry.part });
     }
-    load.bytes +=
+    draft.bytes +=
       RECORD_BYTES +
       Buffer.byteLength(head.topic) +
       (this.streams.chain(targets[0]!.stream).length > 1 ? 40 : 16) * (targets.length - 1);

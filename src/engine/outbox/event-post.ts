@@ -1,88 +1,135 @@
-import type { Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
-import type { Body, Outcome } from "../../../protocol/api/types.js";
+import type { Params } from "../../../protocol/api/methods.js";
+import type { Outcome } from "../../../protocol/api/types.js";
+import type { GatewayMessage, StreamEnd } from "../../../protocol/hand-off.js";
 import { EVERYONE } from "../../../protocol/roster.js";
+import { eventTopic, GATEWAY_TOPIC, type EventTopic } from "../../../protocol/topic.js";
+import { refusalOr } from "../base/index.js";
 import type { Paths } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
-import type { Peers, Whereabouts } from "../peers/index.js";
 import { SHARES } from "../storage/index.js";
+import { streamKey } from "../streams/index.js";
 import type { Messages } from "./messages.js";
-import type { OutStream, OutStreams } from "./out-streams.js";
+import type { OutStream, OutStreamRecord } from "./out-stream.js";
+import type { OutStreams } from "./out-streams.js";
 import type { Prober } from "./prober.js";
-import type { Sending } from "./sending.js";
+import type { ReceiptReader } from "./receipts.js";
+import type { NewMessage, Sending } from "./sending.js";
 import type { Transit } from "./transit.js";
 
-/** What the events module sends through certified delivery: unicast events, and the gateways' own messages. */
+/** A stream of unicast events. */
+export type EventStream = OutStream & { record: { topic: EventTopic } };
+
+export const isEventStream = (stream: OutStream): stream is EventStream => stream.record.topic.kind === "event";
+
+/** The new streams that need `direct`, and the streams in which an event has passed. */
+export interface EventNews {
+  opened: EventStream[];
+  passed: EventStream[];
+}
+
+/** What listeners send through certified delivery: unicast events, and the gateways' own messages. */
 export class EventPost {
   constructor(
     private readonly directory: Directory,
     private readonly messages: Messages,
     private readonly streams: OutStreams,
-    private readonly outbox: Sending,
+    private readonly sending: Sending,
     private readonly transit: Transit,
     private readonly prober: Prober,
-    private readonly peers: Peers,
+    private readonly receipts: ReceiptReader,
     private readonly paths: Paths,
   ) {}
 
-  /** `mark` is given to a new event. One that its key shows to be a repeat keeps its own. */
-  sendEvent(params: Params["send"], mark: number): { id: string; mark: number } {
-    const message = this.outbox.send(params, { mark });
-    return { id: this.messages.idOf(message), mark: message.mark! };
+  /** The streams of events that have unsettled places. */
+  get open(): EventStream[] {
+    return [...this.streams.open.values()].filter(isEventStream).filter(({ ranges }) => ranges.length > 0);
   }
 
-  /** A message from this gateway to another, or in no hurry to all. It settles old work, so it has the room kept for that. */
-  sendOwn(topic: string, station: number | typeof EVERYONE, body: Body): string {
-    const params = {
-      to: [station === EVERYONE ? EVERYONE : this.directory.name(station)],
+  streamsTo(listener: string): EventStream[] {
+    return this.open.filter(({ record }) => record.topic.listener === listener);
+  }
+
+  /** A new event gets `eventSeq`. One that its key shows to be a repeat keeps its own. */
+  sendEvent(
+    { source, type, ...params }: Params["emit"],
+    listener: string,
+    eventSeq: number,
+  ): { id: string; eventSeq: number } {
+    const topic = eventTopic(listener, source);
+    const message = this.sending.send({
+      ...params,
+      to: [],
       topic,
-      body,
+      subject: type,
+      holdOnExpiry: false,
+      retain: false,
+      eventSeq,
+    });
+    return { id: this.messages.idOf(message), eventSeq: message.eventSeq! };
+  }
+
+  /**
+   * Sends a message to another gateway, or in no hurry to all. It settles old work, so it has the room kept for that.
+   * Returns its id, or undefined if the store has no room even so.
+   */
+  sendToGateway(station: number | typeof EVERYONE, message: GatewayMessage): string | undefined {
+    const params: NewMessage = {
+      to: [station === EVERYONE ? EVERYONE : this.directory.name(station)],
+      topic: GATEWAY_TOPIC,
+      body: { format: "json", bytes: Buffer.from(JSON.stringify(message)) },
       precedence: station === EVERYONE ? "routine" : "immediate",
       ordered: false,
       holdOnExpiry: false,
       retain: false,
-    } as const;
-    return this.messages.idOf(this.outbox.send({ ...params, to: [...params.to] }, { share: SHARES.streamHead }));
+    };
+    const sent = refusalOr(() => this.sending.send(params, SHARES.streamHead));
+    return sent instanceof Refusal ? undefined : this.messages.idOf(sent);
   }
 
-  /** Undefined if the store has no room for it. */
-  tryOwn(send: () => string): string | undefined {
-    try {
-      return send();
-    } catch (error) {
-      if (error instanceof Refusal) return undefined;
-      throw error;
-    }
+  /** Refuses unless the store has room for a listener with that much state, and for its hand-off. */
+  admitListener(stateBytes: number): void {
+    this.sending.admit(2 * stateBytes + 4096, SHARES.receive);
   }
 
-  admitOwn(bytes: number): void {
-    this.outbox.admit(2 * bytes + 4096, SHARES.receive);
-  }
-
-  /** One that has made way for newer statuses had been settled. */
+  /** Returns "pass" for an unknown id, because only settled statuses are evicted. */
   outcomeOf(id: string): Outcome {
-    return this.messages.find(id)?.rows[0]!.status ?? "pass";
+    return this.messages.find(id)?.recipients[0]!.status ?? "pass";
   }
 
-  tell(station: number, record: Whereabouts): void {
-    if (station !== this.directory.self) this.peers.tell(station, record);
+  /** Whether the places of a listener's stream are settled up to that one. */
+  isSettled(end: StreamEnd): boolean {
+    return (this.streams.open.get(streamKey(undefined, end))?.floor ?? Infinity) > end.last;
   }
 
-  isReachable(station: number): boolean {
-    return this.directory.has(station) && this.paths.obstacle(station) === undefined;
+  takeNews(): EventNews {
+    const passed = [...this.receipts.passedEvents].filter(isEventStream);
+    this.receipts.passedEvents.clear();
+    return { opened: this.streams.undirected.splice(0).filter(isEventStream), passed };
   }
 
-  /** Sends a listener's stream to where the listener now is, or again if it has only now got there. */
-  redirect(stream: OutStream, station: number, unannounced: boolean): void {
+  /** Says where a new stream goes, and what it comes after. */
+  direct(stream: EventStream, station: number | undefined, origin: Pick<OutStreamRecord, "stay" | "follows">): void {
+    Object.assign(stream.record, origin);
+    if (station !== undefined) this.streams.retarget(stream, station);
+  }
+
+  /** Sends a stream to where its listener now is. `unannounced`: the listener got there with no hand-off. */
+  redirect(stream: EventStream, station: number, unannounced: boolean): void {
     const { record, ranges } = stream;
     // Even a place that is due may have been sent before, to a station that the listener then left.
     if (unannounced) Object.assign(record, { follows: undefined, seenThrough: record.last });
     if (record.station === station && !unannounced) return this.prober.hurry(stream, this.paths.roundTripMs(station));
-    for (const { parcel } of this.transit.carriers(stream)) this.transit.takeBack(parcel, record.station);
+    for (const { parcel, item } of this.transit.carriers(stream)) this.transit.takeBack(parcel, item.station);
     this.streams.retarget(stream, station);
     for (const { first, last, state } of ranges.within(1, Infinity))
       if (state === "stored") this.streams.set(stream, first, last, "due");
     this.transit.sendAgain(stream);
     this.prober.review(stream);
+  }
+
+  /** The source's next event for that listener starts a new stream. */
+  endStream(listener: string, source: string): void {
+    this.streams.endLanes(eventTopic(listener, source));
   }
 }

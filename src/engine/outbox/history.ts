@@ -1,42 +1,34 @@
-import type { Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
-import { EVERYONE, type Roster } from "../../../protocol/roster.js";
-import { JOB_CHUNK, type Context, type Work } from "../base/index.js";
-import type { Directory } from "../membership/index.js";
-import type { Peers } from "../peers/index.js";
-import { parseId } from "../streams/index.js";
-import { lifetimeEnd, type RecipientState, type SentMessage } from "./message.js";
-import { ROW_BYTES, type Messages } from "./messages.js";
-import { newRow, type Sending } from "./sending.js";
-
-/** Each group's members, with `all` among the groups. */
-export const groupsOf = (roster: Roster): Map<string, number[]> =>
-  new Map([
-    [EVERYONE, roster.members.map(({ number }) => number)],
-    ...roster.groups.map(({ name, members }) => [name, members] as const),
-  ]);
+import type { Params } from "../../../protocol/api/methods.js";
+import { applicationTopic } from "../../../protocol/topic.js";
+import { JOB_CHUNK, type Timers, type Work } from "../base/index.js";
+import { groupsOf, type Directory, type PeerRuns } from "../membership/index.js";
+import { fixedStation, parseId, stationAddress } from "../streams/index.js";
+import { lifetimeEnd, newRecipient, RECIPIENT_BYTES, type RecipientState, type SentMessage } from "./message.js";
+import type { Messages } from "./messages.js";
+import type { Sending } from "./sending.js";
 
 /** Those of the stations that the message named, or that are now in a group which it named. */
 function addressees(message: SentMessage, stations: number[], members: Map<string, Set<number>>): number[] {
-  const { groups = [], rows } = message;
-  // Before format 3 only its rows show whom it named, and a replay may have added any but the first.
-  const original = groups.length > 0 ? [] : rows.filter(({ again }, at) => at === 0 || !again);
-  const named = new Set(message.named ?? original.map(({ station }) => station));
+  const { groups = [], recipients } = message;
+  // Before format 3 only its recipients show whom it named, and a replay may have added any but the first.
+  const original = groups.length > 0 ? [] : recipients.filter(({ again }, at) => at === 0 || !again);
+  const named = new Set(message.named ?? original.map(({ to }) => fixedStation(to)));
   return stations.filter((station) => named.has(station) || groups.some((group) => members.get(group)?.has(station)));
 }
 
 /** Retained messages: sending them to a station that lacks them, and letting them go. */
 export class History {
   constructor(
-    private readonly context: Context,
+    private readonly timers: Timers,
     private readonly directory: Directory,
     private readonly messages: Messages,
-    private readonly outbox: Sending,
-    private readonly peers: Peers,
+    private readonly sending: Sending,
+    private readonly peerRuns: PeerRuns,
   ) {}
 
   /** It counts first, so that a store without room refuses before anything has changed. */
-  *replay({ topic, to, anyRecipient }: Params["replay"]): Work {
+  *replay({ topic, to, anyRecipient }: Params["replay"]): Work<{ count: number }> {
     const named = this.directory.resolve(to);
     const groups = new Map<string, Set<number>>();
     for (const [name, members] of groupsOf(this.directory.roster)) groups.set(name, new Set(members));
@@ -44,14 +36,14 @@ export class History {
     let count = 0;
     yield* this.each(topic, (message) => (count += this.lacking(message, stationsFor(message)).length));
     if (count === 0) return { count };
-    this.outbox.admit(count * ROW_BYTES);
+    this.sending.admit(count * RECIPIENT_BYTES);
     count = 0;
     yield* this.each(topic, (message) => (count += this.sendTo(message, stationsFor(message))));
     return { count };
   }
 
   /** Sends each group's newcomers what was retained for that group. Returns how many messages that is. */
-  *welcome(newcomers: ReadonlyMap<string, number[]>): Generator<void, number, void> {
+  *welcome(newcomers: ReadonlyMap<string, number[]>): Work<number> {
     let count = 0;
     yield* this.each(undefined, (message) => {
       const stations = new Set(message.groups?.flatMap((group) => newcomers.get(group) ?? []));
@@ -63,7 +55,7 @@ export class History {
     return count;
   }
 
-  *forget({ topic, before }: Params["forget"]): Work {
+  *forget({ topic, before }: Params["forget"]): Work<{ count: number }> {
     const id = before === undefined ? undefined : parseId(before);
     if (before !== undefined && id?.station !== this.directory.self) {
       throw new Refusal("unknown_message", "`before` must be the id of a message that this station sent.");
@@ -79,9 +71,9 @@ export class History {
   }
 
   /** Oldest first within a topic. */
-  private *each(topic: string | undefined, visit: (message: SentMessage) => unknown): Generator<void, void, void> {
+  private *each(topic: string | undefined, visit: (message: SentMessage) => unknown): Work {
     for (let after: string | undefined; ; yield) {
-      const page = this.messages.history(topic, after, JOB_CHUNK);
+      const page = this.messages.history(topic === undefined ? topic : applicationTopic(topic), after, JOB_CHUNK);
       for (const { number } of page) visit(this.messages.numbered(number));
       if (page.length < JOB_CHUNK) return;
       after = page.at(-1)!.key;
@@ -89,31 +81,35 @@ export class History {
   }
 
   private lacking(message: SentMessage, stations: readonly number[]): RecipientState[] {
-    if (message.rows.every((row) => row.cause === "cancelled")) return [];
-    if ((lifetimeEnd(message) ?? Infinity) <= this.context.poweredMs) return [];
-    const rows = new Map(message.rows.map((row) => [row.station, row]));
+    if (message.recipients.every((recipient) => recipient.cause === "cancelled")) return [];
+    if ((lifetimeEnd(message) ?? Infinity) <= this.timers.poweredMs) return [];
+    const recipients = new Map(message.recipients.map((recipient) => [fixedStation(recipient.to), recipient]));
     return stations.flatMap((station) => {
-      const row = rows.get(station);
-      if (!row) return newRow(station);
-      if (row.slots.length > 0) return [];
-      return (row.status === "pass" ? this.peers.hasLost(row) : row.cause === "expired") ? row : [];
+      const recipient = recipients.get(station);
+      if (!recipient) return newRecipient(stationAddress(station));
+      if (recipient.places.length > 0) return [];
+      return (
+        recipient.status === "pass" ? this.peerRuns.hasResetSince(station, recipient) : recipient.cause === "expired"
+      )
+        ? recipient
+        : [];
     });
   }
 
   private sendTo(message: SentMessage, stations: readonly number[]): number {
-    const rows = this.lacking(message, stations);
+    const recipients = this.lacking(message, stations);
     const endMs = lifetimeEnd(message);
-    for (const row of rows) {
-      const isNew = row.status === "pending";
-      if (isNew) message.rows.push(row);
-      if (row.status === "pass") row.seen = true;
-      row.again = true;
-      row.unanswered = isNew ? undefined : [row.revision];
-      row.revision = message.versions.at(-1)!.revision;
-      this.outbox.enqueue(message, row);
-      if (endMs !== undefined) row.deadlineMs = endMs;
+    for (const recipient of recipients) {
+      const isNew = recipient.status === "pending";
+      if (isNew) message.recipients.push(recipient);
+      if (recipient.status === "pass") recipient.seen = true;
+      recipient.again = true;
+      recipient.unanswered = isNew ? undefined : [recipient.revision];
+      recipient.revision = message.versions.at(-1)!.revision;
+      this.sending.enqueue(message, recipient);
+      if (endMs !== undefined) recipient.deadlineMs = endMs;
     }
-    if (rows.length > 0) this.messages.save(message, true);
-    return rows.length;
+    if (recipients.length > 0) this.messages.save(message, true);
+    return recipients.length;
   }
 }

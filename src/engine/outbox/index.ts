@@ -1,7 +1,7 @@
-export type { ParcelDraft } from "./composer.js";
-export type { PlaceRef, RecipientState } from "./message.js";
-export { OutStream, type Follows } from "./out-streams.js";
-export { Delivery, type Addressing } from "./outbox.js";
-export { Sent } from "./rebuild.js";
+// The sender's half of certified delivery: messages, statuses, probes and receipts that arrive.
+export type { ParcelRoom } from "./composer.js";
+export { EventPost, type EventNews, type EventStream } from "./event-post.js";
+export { Outbox } from "./outbox.js";
+export { rebuildOutbox } from "./rebuild.js";
 export { StoreRoom } from "./room.js";
-export { BUNDLINGS } from "./tables.js";
+export { OUTBOX_TABLES } from "./tables.js";

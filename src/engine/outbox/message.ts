@@ -1,15 +1,13 @@
+import assert from "node:assert";
 import type { Body, Cause, Outcome } from "../../../protocol/api/types.js";
 import { runTag } from "../../../protocol/records.js";
+import type { Topic } from "../../../protocol/topic.js";
+import { bodyFootprint, footprint, type Counters } from "../storage/index.js";
+import { fixedStation, type Address, type Place } from "../streams/index.js";
 
 const TAGS = 0x1_0000;
 /** From here attempts count in ones, so that they never run out. */
 const LAST_TAGGED_ATTEMPT = 2 ** 30;
-
-/** A message's place in one recipient's stream. */
-export interface PlaceRef {
-  stream: string;
-  seq: number;
-}
 
 /** The number of the message at a place, with the message's run if that is not the stream's. Recovery names it by these. */
 export type Owner = number | [number: number, run: number];
@@ -19,14 +17,13 @@ export const numberIn = (owner: Owner): number => (typeof owner === "number" ? o
 
 /** One recipient's part of a message. */
 export interface RecipientState {
-  /** 0 for a listener: its stream knows where that is. */
-  station: number;
+  to: Address;
   status: Outcome;
   cause?: Cause;
   /** The note of a pass, or the reason of a fail. */
   text?: string;
   /** Its places that the recipient has not settled. The last is the live one; any before it are being withdrawn. */
-  slots: PlaceRef[];
+  places: Place[];
   /** How often the body was handed to a link, and when last, by the wall clock. */
   attempts: number;
   lastAttemptAt?: number;
@@ -58,11 +55,20 @@ export interface Version {
   bytes?: Uint8Array;
 }
 
+export interface Indexed {
+  /** The number of its latest change, which watchers follow. */
+  change: number;
+  bytes: number;
+  settled: boolean;
+  evictable: boolean;
+  deadlineMs?: number;
+}
+
 /** What the sender keeps of a message. */
 export interface SentMessage {
   run: number;
   number: number;
-  topic: string;
+  topic: Topic;
   subject?: string;
   precedence: number;
   ordered: boolean;
@@ -71,10 +77,10 @@ export interface SentMessage {
   retain: boolean;
   /** The groups that it was addressed to, `all` among them. */
   groups?: string[];
-  /** If it is retained: the stations that it named. Before format 3, only its rows showed them. */
+  /** If it is retained: the stations that it named. Before format 3, only its recipients showed them. */
   named?: number[];
   /** For an event: how many its source has sent to its listener. */
-  mark?: number;
+  eventSeq?: number;
   key?: string;
   /** With a key: a digest of the call, to tell a repeat from a conflict. */
   digest?: string;
@@ -85,13 +91,34 @@ export interface SentMessage {
   size: number;
   /** The bodies that are still needed, oldest first. */
   versions: Version[];
-  rows: RecipientState[];
+  recipients: RecipientState[];
   /** What the indexes and counters say of it now. */
-  filed?: { change: number; bytes: number; settled: boolean; evictable: boolean; deadlineMs?: number };
+  indexed?: Indexed;
 }
 
-export function rowFor({ rows }: SentMessage, station: number): RecipientState {
-  return rows.length === 1 ? rows[0]! : rows.find((row) => row.station === station)!;
+export const newRecipient = (to: Address): RecipientState => ({
+  to,
+  status: "pending",
+  places: [],
+  attempts: 0,
+  attempt: 0,
+  revision: 0,
+});
+
+/** The recipient whose stream goes to that station. */
+export function recipientFor({ recipients }: SentMessage, station: number | undefined): RecipientState {
+  return recipients.length === 1 ? recipients[0]! : recipients.find(({ to }) => fixedStation(to) === station)!;
+}
+
+/** The body that this recipient is to get. */
+export function versionFor({ versions }: SentMessage, recipient: RecipientState): Version {
+  const version = versions.find(({ revision }) => revision === recipient.revision);
+  assert(version, "a recipient that can still be sent to has its body");
+  return version;
+}
+
+export function removePlace(recipient: RecipientState, stream: string, seq: number): void {
+  recipient.places = recipient.places.filter((place) => place.stream !== stream || place.seq !== seq);
 }
 
 /** It ends in the run's tag, so that two copies of one store do not take each other's attempts for their own. */
@@ -100,22 +127,66 @@ export function nextAttempt(attempt: number, run: number): number {
 }
 
 /** In powered time: when a retained message stops being sent as history. A resend starts its lifetime again. */
-export function lifetimeEnd({ retain, ttlMs, holdOnExpiry, rows }: SentMessage): number | undefined {
+export function lifetimeEnd({ retain, ttlMs, holdOnExpiry, recipients }: SentMessage): number | undefined {
   if (!retain || ttlMs === undefined || holdOnExpiry) return undefined;
-  return rows.reduce((latest, { deadlineMs = 0 }) => Math.max(latest, deadlineMs), 0);
+  return recipients.reduce((latest, { deadlineMs = 0 }) => Math.max(latest, deadlineMs), 0);
 }
 
 /** Whether it could still be sent to this recipient. */
-export function isLive(row: RecipientState): boolean {
-  if (row.status !== "fail") return row.status === "pending";
-  return row.cause === "expired" || (row.cause === "rejected" && row.slots.length > 0);
+export function isLive(recipient: RecipientState): boolean {
+  if (recipient.status !== "fail") return recipient.status === "pending";
+  return recipient.cause === "expired" || (recipient.cause === "rejected" && recipient.places.length > 0);
 }
 
-/** Whether the message must be kept for this row. A tombstone alone goes on without it. */
-export function pins({ holdOnExpiry }: SentMessage, { slots, cause }: RecipientState): boolean {
-  return slots.length > 0 && cause !== "cancelled" && (cause !== "expired" || holdOnExpiry);
+/** Whether the message must be kept for this recipient. A tombstone alone goes on without it. */
+export function pins({ holdOnExpiry }: SentMessage, { places, cause }: RecipientState): boolean {
+  return places.length > 0 && cause !== "cancelled" && (cause !== "expired" || holdOnExpiry);
 }
 
-export function fail(row: RecipientState, cause: Cause, text?: string): void {
-  Object.assign(row, { status: "fail", cause, text });
+export function fail(recipient: RecipientState, cause: Cause, text?: string): void {
+  Object.assign(recipient, { status: "fail", cause, text });
+}
+
+/** The end of a retained message's lifetime is a deadline too, so that a power cut does not give it that time back. */
+function earliestDeadline(message: SentMessage, poweredMs: number): number | undefined {
+  if (message.ttlMs === undefined) return undefined;
+  const deadlines = message.recipients.flatMap((recipient) =>
+    recipient.status === "pending" ? (recipient.deadlineMs ?? []) : [],
+  );
+  const endMs = lifetimeEnd(message) ?? 0;
+  if (endMs > poweredMs) deadlines.push(endMs);
+  return deadlines.length > 0 ? Math.min(...deadlines) : undefined;
+}
+
+/** A recipient, with its place while it is unsettled. */
+export const RECIPIENT_BYTES = 260;
+
+export function footprintOf({ topic, subject, key, recipients, versions }: SentMessage): number {
+  const { length } = topic.encoded;
+  const names = length + (subject?.length ?? 0) + (key === undefined ? 0 : 2 * key.length + length + 64);
+  const recipientBytes = recipients.reduce(
+    (sum, recipient) =>
+      sum + RECIPIENT_BYTES / 2 + (RECIPIENT_BYTES / 2) * recipient.places.length + (recipient.text?.length ?? 0),
+    0,
+  );
+  return footprint(300 + names) + recipientBytes + versions.reduce((sum, { size }) => sum + bodyFootprint(size), 0);
+}
+
+/** What the indexes and counters must say of the message as it now is. */
+export function indexedAs(message: SentMessage, change: number, poweredMs = Infinity): Indexed {
+  const { recipients, retain } = message;
+  return {
+    change,
+    bytes: footprintOf(message),
+    settled: recipients.every(({ places }) => places.length === 0),
+    evictable: !retain && !recipients.some((recipient) => pins(message, recipient)),
+    deadlineMs: earliestDeadline(message, poweredMs),
+  };
+}
+
+/** Adds a message to the store's counters, or with a `sign` of -1 takes it out. */
+export function countMessage(counters: Counters, { settled, bytes, evictable }: Indexed, sign: 1 | -1): void {
+  if (!settled) counters.unsettledMessages += sign;
+  counters.usedBytes += sign * bytes;
+  if (evictable) counters.evictableBytes += sign * bytes;
 }

@@ -1,31 +1,35 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Body } from "../../../protocol/api/types.js";
-import { RESERVED } from "../../../protocol/event-records.js";
-import { PART_BYTES, partCount } from "../../../protocol/records.js";
-import type { Context } from "../base/index.js";
-import { bodyFootprint, BundledTable, footprint, keyOf, numberOf, type Table } from "../storage/index.js";
-import { formatId, parseId } from "../streams/index.js";
-import { isLive, lifetimeEnd, pins, type RecipientState, type SentMessage, type Version } from "./message.js";
+import { PART_BYTES } from "../../../protocol/records.js";
+import type { Topic } from "../../../protocol/topic.js";
+import { bodyFootprint, nameKey, numberOf, type NumberedTable, type Storage, type Table } from "../storage/index.js";
+import { addressKey, formatId, parseId, type Address } from "../streams/index.js";
+import {
+  countMessage,
+  indexedAs,
+  isLive,
+  pins,
+  RECIPIENT_BYTES,
+  type RecipientState,
+  type SentMessage,
+  type Version,
+} from "./message.js";
+import type { OutStream } from "./out-stream.js";
 import type { OutStreams } from "./out-streams.js";
-import { BUNDLINGS } from "./tables.js";
+import { bodyKey, bodyKeys, expiryKey, OUTBOX_TABLES, retainedKey, sendKey } from "./tables.js";
 
 const SHORT_BODY_BYTES = 512;
 
-export const bodyKey = (number: number, revision: number, part: number): string =>
-  keyOf(number) + keyOf(revision) + keyOf(part, 3);
-export const topicKey = (topic: string): string => `${encodeURIComponent(topic)}/`;
-export const sendKey = (topic: string, key: string): string => topicKey(topic) + encodeURIComponent(key);
-
 /** The sender's messages and bodies, with their indexes and the room that they take. */
 export class Messages {
-  readonly table: BundledTable<SentMessage>;
+  readonly table: NumberedTable<SentMessage>;
   /** Each message once, under the number of its latest change. */
-  readonly changes: BundledTable<number>;
+  readonly changes: NumberedTable<number>;
   private readonly bodies: Table<Uint8Array>;
   private readonly sendKeys: Table<number>;
   private readonly expiries: Table<true>;
   /** The messages that could go, under the number of their latest change. */
-  private readonly evictable: BundledTable<number>;
+  private readonly evictable: NumberedTable<number>;
   /** None of them is under an earlier change than this. */
   private firstEvictable = 0;
   private readonly backlogs: Table<number>;
@@ -34,19 +38,18 @@ export class Messages {
   nextDeadlineMs = 0;
 
   constructor(
-    private readonly context: Context,
+    private readonly storage: Storage,
     private readonly self: number,
     private readonly streams: OutStreams,
   ) {
-    const { tables } = context;
-    this.table = new BundledTable(tables, BUNDLINGS.messages);
-    this.changes = new BundledTable(tables, BUNDLINGS.changes);
-    this.bodies = tables.table("bodies");
-    this.sendKeys = tables.table("sendKeys");
-    this.expiries = tables.table("expiries");
-    this.evictable = new BundledTable(tables, BUNDLINGS.settled);
-    this.backlogs = tables.table("backlogs");
-    this.retained = tables.table("retained");
+    this.table = storage.openNumbered(OUTBOX_TABLES.messages);
+    this.changes = storage.openNumbered(OUTBOX_TABLES.changes);
+    this.bodies = storage.open(OUTBOX_TABLES.bodies);
+    this.sendKeys = storage.open(OUTBOX_TABLES.sendKeys);
+    this.expiries = storage.open(OUTBOX_TABLES.expiries);
+    this.evictable = storage.openNumbered(OUTBOX_TABLES.settled);
+    this.backlogs = storage.open(OUTBOX_TABLES.backlogs);
+    this.retained = storage.open(OUTBOX_TABLES.retained);
   }
 
   idOf({ run, number }: SentMessage): string {
@@ -57,6 +60,11 @@ export class Messages {
     return this.table.need(number);
   }
 
+  /** The message at an unsettled place that is not a tombstone. */
+  at(stream: OutStream, seq: number): SentMessage {
+    return this.numbered(this.streams.messageAt(stream, seq));
+  }
+
   find(id: string): SentMessage | undefined {
     const parsed = parseId(id);
     const message = parsed?.station === this.self ? this.table.get(parsed.number) : undefined;
@@ -65,34 +73,34 @@ export class Messages {
 
   named(id: string): SentMessage {
     const message = this.find(id);
-    if (message && message.topic !== RESERVED) return message;
+    if (message && message.topic.kind !== "gateway") return message;
     throw new Refusal(
       "unknown_message",
       "This station sent no message with that id, or its status has made way for newer ones.",
     );
   }
 
-  keyed(topic: string, key: string): SentMessage | undefined {
+  keyed(topic: Topic, key: string): SentMessage | undefined {
     const number = this.sendKeys.get(sendKey(topic, key));
     return number === undefined ? undefined : this.numbered(number);
   }
 
   /** A page of the retained messages of one topic or of all, oldest first within a topic. */
-  history(topic: string | undefined, after: string | undefined, limit: number): { key: string; number: number }[] {
-    const within = topic === undefined ? "" : topicKey(topic);
+  history(topic: Topic | undefined, after: string | undefined, limit: number): { key: string; number: number }[] {
+    const within = topic === undefined ? "" : nameKey(topic.encoded);
     const keys = this.retained.keys(within, limit, after === undefined ? "" : `${after.slice(within.length)} `);
     return keys.map((key) => ({ key, number: numberOf(key.slice(-12)) }));
   }
 
   create(message: SentMessage, body: Body): void {
     if (message.key !== undefined) this.sendKeys.put(sendKey(message.topic, message.key), message.number);
-    if (message.retain) this.retained.put(topicKey(message.topic) + keyOf(message.number), true);
+    if (message.retain) this.retained.put(retainedKey(message), true);
     this.addVersion(message, 0, body);
   }
 
   stopRetaining(message: SentMessage): void {
     message.retain = false;
-    this.retained.delete(topicKey(message.topic) + keyOf(message.number));
+    this.retained.delete(retainedKey(message));
   }
 
   addVersion(message: SentMessage, revision: number, { format, bytes }: Body): void {
@@ -106,58 +114,48 @@ export class Messages {
       bytes: bytes.length <= SHORT_BODY_BYTES ? bytes : undefined,
     };
     message.versions = [...others, version];
-    for (let part = 0; !version.bytes && part < partCount(bytes.length); part++) {
-      this.bodies.put(
-        bodyKey(message.number, revision, part),
-        bytes.subarray(part * PART_BYTES, (part + 1) * PART_BYTES),
-      );
-    }
+    for (const [part, key] of bodyKeys(message, version).entries())
+      this.bodies.put(key, bytes.subarray(part * PART_BYTES, (part + 1) * PART_BYTES));
   }
 
   bodyPart(message: SentMessage, { revision, bytes }: Version, part: number): Uint8Array {
     return bytes ?? this.bodies.need(bodyKey(message.number, revision, part));
   }
 
-  /** Call after any change. `news` is a change that watchers are told of. */
-  save(message: SentMessage, news: boolean): void {
-    const { counters } = this.context;
-    const { number, rows, filed } = message;
+  /** Writes a message that has changed, with its indexes. `isNews`: watchers are told of the change. */
+  save(message: SentMessage, isNews: boolean): void {
+    const { counters, timers } = this.storage;
+    const { number, indexed: old } = message;
     this.dropUnusedBodies(message);
-    let settled = true;
-    let evictable = !message.retain;
-    for (const row of rows) {
-      const isPinned = pins(message, row);
-      settled &&= row.slots.length === 0;
-      evictable &&= !isPinned;
-      this.chargeBacklog(row, isPinned ? row.charged || bodyFootprint(message.size) + 2 * ROW_BYTES : 0);
-    }
-    const bytes = footprintOf(message);
-    const deadlineMs = earliestDeadline(message, this.context.poweredMs);
-    const change = news || !filed ? counters.nextChange++ : filed.change;
-    if (change !== filed?.change) {
-      if (filed) this.changes.delete(filed.change);
+    for (const recipient of message.recipients)
+      this.chargeBacklog(
+        recipient,
+        pins(message, recipient) ? recipient.charged || bodyFootprint(message.size) + 2 * RECIPIENT_BYTES : 0,
+      );
+    message.indexed = indexedAs(message, isNews || !old ? counters.nextChange++ : old.change, timers.poweredMs);
+    const { change, deadlineMs, evictable } = message.indexed;
+    if (change !== old?.change) {
+      if (old) this.changes.delete(old.change);
       this.changes.put(change, number);
     }
-    if (deadlineMs !== filed?.deadlineMs) {
-      if (filed?.deadlineMs !== undefined) this.expiries.delete(keyOf(filed.deadlineMs) + keyOf(number));
-      if (deadlineMs !== undefined) this.expiries.put(keyOf(deadlineMs) + keyOf(number), true);
+    if (deadlineMs !== old?.deadlineMs) {
+      if (old?.deadlineMs !== undefined) this.expiries.delete(expiryKey(old.deadlineMs, number));
+      if (deadlineMs !== undefined) this.expiries.put(expiryKey(deadlineMs, number), true);
       this.nextDeadlineMs = 0;
     }
-    if (filed?.evictable) this.evictable.delete(filed.change);
+    if (old?.evictable) this.evictable.delete(old.change);
     if (evictable) {
       this.evictable.put(change, number);
       this.firstEvictable = Math.min(this.firstEvictable, change);
     }
-    counters.unsettledMessages += Number(!settled) - Number(filed?.settled === false);
-    counters.usedBytes += bytes - (filed?.bytes ?? 0);
-    counters.evictableBytes += (evictable ? bytes : 0) - (filed?.evictable ? filed.bytes : 0);
-    message.filed = { change, bytes, settled, evictable, deadlineMs };
+    if (old) countMessage(counters, old, -1);
+    countMessage(counters, message.indexed, 1);
     this.table.put(number, message);
   }
 
   /** Up to `limit` messages with a deadline that has passed. */
-  overdue(limit: number): SentMessage[] {
-    const { poweredMs } = this.context;
+  takeOverdue(limit: number): SentMessage[] {
+    const { poweredMs } = this.storage.timers;
     if (poweredMs < this.nextDeadlineMs) return [];
     const first = this.expiries.keys("", 1)[0];
     this.nextDeadlineMs = first === undefined ? Infinity : numberOf(first.slice(0, 12));
@@ -167,8 +165,8 @@ export class Messages {
   }
 
   /** The bytes that are kept because this station has yet to settle them. */
-  backlog(station: number): number {
-    return this.backlogs.get(keyOf(station, 3)) ?? 0;
+  backlog(address: Address): number {
+    return this.backlogs.get(addressKey(address)) ?? 0;
   }
 
   /** Those that may make way, the longest settled first. */
@@ -181,58 +179,34 @@ export class Messages {
   }
 
   remove(message: SentMessage): void {
-    const { counters } = this.context;
-    const { change, bytes, settled } = message.filed!;
+    const indexed = message.indexed!;
+    const { change } = indexed;
     for (const version of message.versions) this.dropBody(message, version);
     if (message.key !== undefined) this.sendKeys.delete(sendKey(message.topic, message.key));
     this.changes.delete(change);
     this.evictable.delete(change);
-    for (const row of message.rows) for (const slot of row.slots) this.streams.disown(slot);
-    counters.unsettledMessages -= Number(!settled);
+    for (const recipient of message.recipients) for (const place of recipient.places) this.streams.disown(place);
     this.table.delete(message.number);
-    counters.usedBytes -= bytes;
-    counters.evictableBytes -= bytes;
+    countMessage(this.storage.counters, indexed, -1);
   }
 
-  private chargeBacklog(row: RecipientState, bytes: number): void {
-    if (bytes === (row.charged ?? 0)) return;
-    this.backlogs.put(keyOf(row.station, 3), this.backlog(row.station) + bytes - (row.charged ?? 0));
-    row.charged = bytes;
+  private chargeBacklog(recipient: RecipientState, bytes: number): void {
+    if (bytes === (recipient.charged ?? 0)) return;
+    this.backlogs.put(addressKey(recipient.to), this.backlog(recipient.to) + bytes - (recipient.charged ?? 0));
+    recipient.charged = bytes;
   }
 
   private dropUnusedBodies(message: SentMessage): void {
-    const { versions, rows, retain } = message;
+    const { versions, recipients, retain } = message;
     for (let at = versions.length - 1 - Number(retain); at >= 0; at--) {
       const version = versions[at]!;
-      if (rows.some((row) => row.revision === version.revision && isLive(row))) continue;
+      if (recipients.some((recipient) => recipient.revision === version.revision && isLive(recipient))) continue;
       this.dropBody(message, version);
       versions.splice(at, 1);
     }
   }
 
-  private dropBody(message: SentMessage, { revision, size, bytes }: Version): void {
-    for (let part = 0; !bytes && part < partCount(size); part++)
-      this.bodies.delete(bodyKey(message.number, revision, part));
+  private dropBody(message: SentMessage, version: Version): void {
+    for (const key of bodyKeys(message, version)) this.bodies.delete(key);
   }
-}
-
-/** The end of a retained message's lifetime is a deadline too, so that a power cut does not give it that time back. */
-export function earliestDeadline(message: SentMessage, poweredMs = Infinity): number | undefined {
-  if (message.ttlMs === undefined) return undefined;
-  const deadlines = message.rows.flatMap((row) => (row.status === "pending" ? (row.deadlineMs ?? []) : []));
-  const endMs = lifetimeEnd(message) ?? 0;
-  if (endMs > poweredMs) deadlines.push(endMs);
-  return deadlines.length > 0 ? Math.min(...deadlines) : undefined;
-}
-
-/** A row, with its slot while it is unsettled. */
-export const ROW_BYTES = 260;
-
-export function footprintOf({ topic, subject, key, rows, versions }: SentMessage): number {
-  const names = topic.length + (subject?.length ?? 0) + (key === undefined ? 0 : 2 * key.length + topic.length + 64);
-  const recipients = rows.reduce(
-    (sum, row) => sum + ROW_BYTES / 2 + (ROW_BYTES / 2) * row.slots.length + (row.text?.length ?? 0),
-    0,
-  );
-  return footprint(300 + names) + recipients + versions.reduce((sum, { size }) => sum + bodyFootprint(size), 0);
 }

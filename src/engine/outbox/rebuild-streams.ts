@@ -1,14 +1,12 @@
-import { readEventTopic, type Location } from "../../../protocol/event-records.js";
-import { numberOf, type RebuildContext } from "../storage/index.js";
-import { holesIn, lastPlace, noPlaces, placeKey, readPlaces, writePlaces, type RangeMap } from "../streams/index.js";
-import { ownerFor, type PlaceRef, type RecipientState, type SentMessage } from "./message.js";
-import { WITHDRAWN, type OutState, type OutStream } from "./out-streams.js";
+import type { RebuildContext } from "../storage/index.js";
+import { placeKey, RangeMap, readRanges, readStreamKey, writeRanges, type Place } from "../streams/index.js";
+import { ownerFor, type RecipientState, type SentMessage } from "./message.js";
+import { recipientLaneKey, WITHDRAWN, type OutState, type OutStreamRecord } from "./out-stream.js";
 import { REASONS } from "./receipts.js";
+import { OUTBOX_TABLES } from "./tables.js";
 
-type StreamRecord = OutStream["record"];
-
-interface Draft {
-  record: StreamRecord;
+interface RebuiltStream {
+  record: OutStreamRecord;
   /** Its record was lost, and with it its position among the streams of its lane. */
   rebuilt: boolean;
   stored: RangeMap<OutState>;
@@ -20,79 +18,76 @@ interface Draft {
 const NEEDS_BODY: readonly OutState[] = ["due", "sent", "stored", "blocked"];
 
 /** The sender's streams, rebuilt around the messages that are kept. No place changes its number. */
-export class SentStreams {
-  private readonly drafts = new Map<string, Draft>();
+export class RebuiltStreams {
+  private readonly streams = new Map<string, RebuiltStream>();
 
-  constructor(private readonly site: RebuildContext) {
-    for (const [key, record] of site.scan<StreamRecord>("outStreams")) this.add(key, record, false);
+  constructor(private readonly rebuild: RebuildContext) {
+    for (const [key, record] of rebuild.scan(OUTBOX_TABLES.outStreams)) this.add(key, record, false);
   }
 
-  recordOf(stream: string): StreamRecord | undefined {
-    return this.drafts.get(stream)?.record;
+  recordOf(stream: string): OutStreamRecord | undefined {
+    return this.streams.get(stream)?.record;
   }
 
-  stateOf({ stream, seq }: PlaceRef): OutState | undefined {
-    return this.drafts.get(stream)?.stored.at(seq);
+  stateOf({ stream, seq }: Place): OutState | undefined {
+    return this.streams.get(stream)?.stored.at(seq);
   }
 
-  /** Keeps the row's places. `withdrawn`: the row has only now been given up. */
-  keep(message: SentMessage, row: RecipientState, withdrawn: boolean): void {
-    for (const slot of row.slots) {
-      const draft = this.drafts.get(slot.stream) ?? this.add(slot.stream, this.recordFor(slot.stream, message), true);
-      const stored = draft.stored.at(slot.seq);
+  /** Keeps the recipient's places. `withdrawn`: the recipient has only now been given up. */
+  keep(message: SentMessage, recipient: RecipientState, withdrawn: boolean): void {
+    for (const place of recipient.places) {
+      const stream =
+        this.streams.get(place.stream) ?? this.add(place.stream, this.recordFor(place.stream, message), true);
+      const stored = stream.stored.at(place.seq);
       const isTrusted =
-        stored && (withdrawn ? WITHDRAWN.includes(stored) : row.status === "pending" || !NEEDS_BODY.includes(stored));
-      draft.kept.set(slot.seq, slot.seq, isTrusted ? stored : stateFrom(message, row, slot));
-      if (!row.again) draft.oldestFresh ??= message.number;
-      const place = placeKey(slot.stream, slot.seq);
+        stored &&
+        (withdrawn ? WITHDRAWN.includes(stored) : recipient.status === "pending" || !NEEDS_BODY.includes(stored));
+      stream.kept.set(place.seq, place.seq, isTrusted ? stored : stateFrom(message, recipient, place));
+      if (!recipient.again) stream.oldestFresh ??= message.number;
+      const key = placeKey(place.stream, place.seq);
       // Format 2 kept the number alone, whatever the run.
-      const isPlain = this.site.get("slots", place) === message.number;
-      this.site.put("slots", place, isPlain ? message.number : ownerFor(message, draft.record.run));
+      const isPlain = this.rebuild.get(OUTBOX_TABLES.owners, key) === message.number;
+      this.rebuild.put(OUTBOX_TABLES.owners, key, isPlain ? message.number : ownerFor(message, stream.record.run));
     }
   }
 
   /** For a place whose message and state are both lost. It may hold the stream, and new messages must follow it. */
-  cancel({ stream, seq }: PlaceRef): void {
-    this.drafts.get(stream)?.kept.set(seq, seq, "cancel");
+  cancel({ stream, seq }: Place): void {
+    this.streams.get(stream)?.kept.set(seq, seq, "cancel");
   }
 
   /** Returns how many places were still to be settled for messages that are gone. */
   finish(): number {
     let orphans = 0;
     this.order();
-    for (const [key, { record, rebuilt, stored, kept }] of this.drafts) {
+    for (const [key, { record, rebuilt, stored, kept }] of this.streams) {
       for (const { first, last, state } of stored.within(1, Infinity)) {
-        for (const [from, to] of holesIn(kept, first, last)) {
-          const next = orphaned(state, key);
+        for (const [from, to] of kept.gapsWithin(first, last)) {
+          const next = orphaned(state, record);
           if (next !== state) orphans += to - from + 1;
           kept.set(from, to, next);
         }
       }
       if (kept.length === 0) continue;
-      record.last = Math.max(record.last, lastPlace(kept));
-      if (rebuilt && readEventTopic(record.topic)) record.seenThrough = record.last;
+      record.last = Math.max(record.last, kept.lastPlace);
+      if (rebuilt && record.topic.kind === "event") record.seenThrough = record.last;
       for (const seq in record.parts) if (kept.at(Number(seq)) !== "due") delete record.parts[seq];
-      this.site.put("outStreams", key, record);
-      writePlaces(this.site, "outRanges", key, kept);
+      this.rebuild.put(OUTBOX_TABLES.outStreams, key, record);
+      writeRanges(this.rebuild, OUTBOX_TABLES.outRanges, key, kept);
     }
     return orphans;
   }
 
-  private add(key: string, record: StreamRecord, rebuilt: boolean): Draft {
-    const stored = readPlaces<OutState>(this.site, "outRanges", key);
-    const draft = { record, rebuilt, stored, kept: noPlaces<OutState>() };
-    this.drafts.set(key, draft);
-    return draft;
+  private add(key: string, record: OutStreamRecord, rebuilt: boolean): RebuiltStream {
+    const stored = readRanges(this.rebuild, OUTBOX_TABLES.outRanges, key);
+    const stream = { record, rebuilt, stored, kept: new RangeMap<OutState>() };
+    this.streams.set(key, stream);
+    return stream;
   }
 
-  private recordFor(key: string, { topic, precedence, ordered }: SentMessage): StreamRecord {
-    const listener = readEventTopic(topic)?.listener;
-    const station =
-      listener === undefined
-        ? numberOf(key.slice(0, 3))
-        : (this.site.get<Location>("locations", encodeURIComponent(listener))?.station ?? 0);
-    const [run, number] = [numberOf(key.slice(3, 15)), numberOf(key.slice(15))];
-    return { run, number, station, topic, precedence, ordered, order: 0, last: 0, parts: {} };
+  private recordFor(key: string, { topic, precedence, ordered }: SentMessage): OutStreamRecord {
+    // A listener's stream gets its station again when the engine starts.
+    return { ...readStreamKey(key), topic, precedence, ordered, order: 0, last: 0, parts: {} };
   }
 
   /**
@@ -100,21 +95,20 @@ export class SentStreams {
    * number to go by is put late. Put too early, it would stop waiting, and so free those that the recipient has behind it.
    */
   private order(): void {
-    const lanes = new Map<string, Draft[]>();
-    for (const [key, draft] of this.drafts) {
-      const { precedence, ordered, topic } = draft.record;
-      const name = `${key.slice(0, 3)}${precedence}${Number(ordered)}${topic}`;
-      lanes.set(name, [...(lanes.get(name) ?? []), draft]);
+    const lanes = new Map<string, RebuiltStream[]>();
+    for (const [key, stream] of this.streams) {
+      const name = recipientLaneKey(key, stream.record);
+      lanes.set(name, [...(lanes.get(name) ?? []), stream]);
     }
-    for (const drafts of lanes.values()) {
-      if (!drafts.some(({ rebuilt }) => rebuilt)) continue;
-      const lane = drafts.filter(({ rebuilt }) => !rebuilt).sort((a, b) => a.record.order - b.record.order);
-      for (const draft of drafts.filter(({ rebuilt }) => rebuilt)) {
-        const { oldestFresh } = draft;
+    for (const streams of lanes.values()) {
+      if (!streams.some(({ rebuilt }) => rebuilt)) continue;
+      const lane = streams.filter(({ rebuilt }) => !rebuilt).sort((a, b) => a.record.order - b.record.order);
+      for (const stream of streams.filter(({ rebuilt }) => rebuilt)) {
+        const { oldestFresh } = stream;
         const earlier = lane.findLastIndex(
           (other) => oldestFresh === undefined || (other.oldestFresh ?? Infinity) < oldestFresh,
         );
-        lane.splice(earlier + 1, 0, draft);
+        lane.splice(earlier + 1, 0, stream);
       }
       lane.forEach(({ record }, at) => (record.order = at + 1));
     }
@@ -124,18 +118,18 @@ export class SentStreams {
 /** Sending a body or a tombstone twice changes nothing, so each place starts again from there. */
 function stateFrom(
   { holdOnExpiry }: SentMessage,
-  { status, cause, text, slots }: RecipientState,
-  slot: PlaceRef,
+  { status, cause, text, places }: RecipientState,
+  place: Place,
 ): OutState {
-  const isLatest = slot === slots.at(-1);
+  const isLatest = place === places.at(-1);
   if (status === "pass" || cause === "cancelled" || text === REASONS.otherPassed) return "cancel";
   if (!isLatest) return "expire";
-  if (status === "pending") return slots.length > 1 ? "blocked" : "due";
+  if (status === "pending") return places.length > 1 ? "blocked" : "due";
   return cause === "rejected" ? "failed" : holdOnExpiry ? "hold" : "expire";
 }
 
 /** A place with no message. What may have arrived is left to be handed over, unless its listener could move away. */
-function orphaned(state: OutState, stream: string): OutState {
+function orphaned(state: OutState, { topic }: OutStreamRecord): OutState {
   if (WITHDRAWN.includes(state)) return state;
-  return (state === "sent" || state === "stored") && !stream.startsWith("000") ? "stored" : "cancel";
+  return (state === "sent" || state === "stored") && topic.kind !== "event" ? "stored" : "cancel";
 }

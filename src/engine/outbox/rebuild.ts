@@ -1,60 +1,75 @@
-import { partCount } from "../../../protocol/records.js";
-import { keyOf, numberOf, type RebuildContext, type Work } from "../storage/index.js";
-import { formatId, STREAM_KEY_LENGTH } from "../streams/index.js";
-import { fail, isLive, numberIn, pins, type Owner, type RecipientState, type SentMessage } from "./message.js";
-import { bodyKey, earliestDeadline, footprintOf, sendKey, topicKey } from "./messages.js";
-import { WITHDRAWN } from "./out-streams.js";
-import { SentStreams } from "./rebuild-streams.js";
-import { newRow } from "./sending.js";
+import { applicationTopic } from "../../../protocol/topic.js";
+import type { Work } from "../base/index.js";
+import { COUNTERS, keyOf, type RebuildContext } from "../storage/index.js";
+import {
+  addressKey,
+  fixedStation,
+  formatId,
+  listenerAddress,
+  readPlaceKey,
+  readStreamKey,
+  stationAddress,
+} from "../streams/index.js";
+import {
+  countMessage,
+  fail,
+  indexedAs,
+  isLive,
+  newRecipient,
+  numberIn,
+  pins,
+  type Owner,
+  type SentMessage,
+} from "./message.js";
+import { WITHDRAWN } from "./out-stream.js";
+import { RebuiltStreams } from "./rebuild-streams.js";
+import { bodyKeys, expiryKey, OUTBOX_TABLES, retainedKey, sendKey } from "./tables.js";
 
-export const LOST = "it was lost when this station's store was damaged, and may or may not have arrived";
+const LOST = "it was lost when this station's store was damaged, and may or may not have arrived";
 const MAX_NAMED = 100;
 
+export function* rebuildOutbox(rebuild: RebuildContext): Work {
+  // Without the counters, changes may be numbered again, so no old cursor can be trusted.
+  if (rebuild.has(COUNTERS, "")) rebuild.copyAll(OUTBOX_TABLES.pastRuns, [""]);
+  yield* new OutboxRebuilder(rebuild).run();
+}
+
 /** What this station has sent. A message that can no longer be sent fails, so that its sender is told. */
-export class Sent {
-  private readonly streams: SentStreams;
+class OutboxRebuilder {
+  private readonly streams: RebuiltStreams;
   private readonly backlogs = new Map<string, number>();
-  /** They are filed last, as the latest changes. */
+  /** These are indexed last, as the latest changes. */
   private readonly altered: SentMessage[] = [];
   private readonly runs: { run: number; first: number; last: number }[] = [];
 
-  constructor(
-    private readonly site: RebuildContext,
-    private readonly self: number,
-    private readonly wallMs: number,
-  ) {
-    this.streams = new SentStreams(site);
-    for (const [key] of site.scan("backlogs")) this.backlogs.set(key, 0);
+  constructor(private readonly rebuild: RebuildContext) {
+    this.streams = new RebuiltStreams(rebuild);
+    for (const [key] of rebuild.scan(OUTBOX_TABLES.backlogs)) this.backlogs.set(key, 0);
   }
 
-  *rebuild(): Work {
-    const { site } = this;
-    for (const [, message, bytes] of site.scan<SentMessage>("messages")) yield this.take(message, bytes);
-    const counted = site.mayLack("messages") ? yield* this.findGone() : 0;
-    for (const message of this.altered) yield this.file(this.refile(message));
-    site.losses.sent += Math.max(this.streams.finish() - counted, 0);
-    for (const [key, bytes] of this.backlogs) site.put("backlogs", key, bytes);
+  *run(): Work {
+    const { rebuild } = this;
+    for (const [, message] of rebuild.scan(OUTBOX_TABLES.messages)) yield this.take(message);
+    const counted = rebuild.mayLack(OUTBOX_TABLES.messages) ? yield* this.findGone() : 0;
+    for (const message of this.altered) yield this.write(this.reindex(message));
+    rebuild.losses.sent += Math.max(this.streams.finish() - counted, 0);
+    for (const [key, bytes] of this.backlogs) rebuild.put(OUTBOX_TABLES.backlogs, key, bytes);
   }
 
-  private take(message: SentMessage, record: Uint8Array): void {
-    const { site, runs } = this;
+  private take(message: SentMessage): void {
+    const { rebuild, runs } = this;
     const { run, number, versions } = message;
     if (runs.at(-1)?.run === run) runs.at(-1)!.last = number;
     else runs.push({ run, first: number, last: number });
-    site.reach("nextChange", message.filed!.change + 1);
-    site.reach("poweredMs", message.acceptedAtMs);
-    const whole = versions.filter(({ revision, size, bytes }) => {
-      if (bytes) return true;
-      const keys = Array.from({ length: partCount(size) }, (_, part) => bodyKey(number, revision, part));
-      const parts = keys.map((key) => site.bytes("bodies", key));
-      if (parts.includes(undefined)) return false;
-      keys.forEach((key, part) => site.keep("bodies", key, parts[part]!));
-      return true;
-    });
-    const lost = message.rows.filter((row) => isLive(row) && !whole.some(({ revision }) => revision === row.revision));
-    for (const row of lost) fail(row, "cancelled", LOST);
-    for (const row of message.rows) this.streams.keep(message, row, lost.includes(row));
-    if (lost.length === 0 && whole.length === versions.length) return this.file(message, record);
+    rebuild.raise("nextChange", message.indexed!.change + 1);
+    rebuild.raise("poweredMs", message.acceptedAtMs);
+    const whole = versions.filter((version) => rebuild.copyAll(OUTBOX_TABLES.bodies, bodyKeys(message, version)));
+    const lost = message.recipients.filter(
+      (recipient) => isLive(recipient) && !whole.some(({ revision }) => revision === recipient.revision),
+    );
+    for (const recipient of lost) fail(recipient, "cancelled", LOST);
+    for (const recipient of message.recipients) this.streams.keep(message, recipient, lost.includes(recipient));
+    if (lost.length === 0 && whole.length === versions.length) return this.write(message);
     message.retain &&= whole.at(-1) === versions.at(-1);
     message.versions = whole;
     this.altered.push(message);
@@ -63,24 +78,25 @@ export class Sent {
 
   /** Makes a status for each lost message whose places still name it. Returns how many places it has counted as lost. */
   private *findGone(): Work<number> {
-    const { site, streams } = this;
+    const { rebuild, streams } = this;
     const gone = new Map<number, SentMessage>();
     let places = 0;
-    for (const [key, owner] of site.scan<Owner>("slots")) {
+    for (const [key, owner] of rebuild.scan(OUTBOX_TABLES.owners)) {
       yield;
       const number = numberIn(owner);
-      const slot = { stream: key.slice(0, STREAM_KEY_LENGTH), seq: numberOf(key.slice(STREAM_KEY_LENGTH)) };
-      if (site.bytes("messages", keyOf(number))) continue;
-      const state = streams.stateOf(slot);
+      const place = readPlaceKey(key);
+      if (rebuild.has(OUTBOX_TABLES.messages, keyOf(number))) continue;
+      const state = streams.stateOf(place);
       if (state && WITHDRAWN.includes(state)) continue;
-      if (!state) streams.cancel(slot);
-      const message = gone.get(number) ?? this.standIn(owner, slot.stream);
-      const station = numberOf(key.slice(0, 3));
-      const row: RecipientState = { ...newRow(station), status: "fail", cause: "cancelled", text: LOST };
-      // An event's row is named after its topic.
-      const isNamed = station !== 0 || message.topic !== "";
-      if (isNamed && message.rows.every((other) => other.station !== station)) message.rows.push(row);
-      if (message.rows.length > 0) gone.set(number, message);
+      if (!state) streams.cancel(place);
+      const message = gone.get(number) ?? this.standIn(owner, place.stream);
+      const { station } = readStreamKey(place.stream);
+      const { topic, recipients } = message;
+      // Only an event's topic names its listener, and that may be lost too.
+      const to = topic.kind === "event" ? listenerAddress(topic.listener) : station && stationAddress(station);
+      if (to && recipients.every((other) => fixedStation(other.to) !== station))
+        recipients.push({ ...newRecipient(to), status: "fail", cause: "cancelled", text: LOST });
+      if (message.recipients.length > 0) gone.set(number, message);
       if (state && state !== "stored") places++;
     }
     for (const message of gone.values()) {
@@ -92,12 +108,13 @@ export class Sent {
 
   /** Counts the lost messages that only the index of changes names. Returns how many may not have been settled. */
   private *findUnplaced(placed: ReadonlyMap<number, SentMessage>): Work<number> {
-    const { site } = this;
+    const { rebuild } = this;
     let count = 0;
-    for (const [change, number] of site.scan<number>("changes")) {
+    for (const [change, number] of rebuild.scan(OUTBOX_TABLES.changes)) {
       yield;
-      if (placed.has(number) || site.bytes("messages", keyOf(number))) continue;
-      if (site.bytes("settled", change) || !site.mayLack("slots")) site.losses.statuses++;
+      if (placed.has(number) || rebuild.has(OUTBOX_TABLES.messages, keyOf(number))) continue;
+      if (rebuild.has(OUTBOX_TABLES.settled, change) || !rebuild.mayLack(OUTBOX_TABLES.owners))
+        rebuild.losses.statuses++;
       else {
         this.noteLoss(this.runAround(number), number);
         count++;
@@ -113,9 +130,9 @@ export class Sent {
   /** It owns no place, since a receipt could not be matched with a body that is unknown. So it never passes. */
   private standIn(owner: Owner, stream: string): SentMessage {
     const [number, run = this.runAround(number)] = [owner].flat() as [number, number?];
-    const { topic = "", precedence = 3, ordered = true } = this.streams.recordOf(stream) ?? {};
+    const { topic = applicationTopic(""), precedence = 3, ordered = true } = this.streams.recordOf(stream) ?? {};
     return {
-      run: run ?? numberOf(stream.slice(3, 15)),
+      run: run ?? readStreamKey(stream).run,
       number,
       topic,
       precedence,
@@ -123,50 +140,41 @@ export class Sent {
       holdOnExpiry: false,
       retain: false,
       acceptedAtMs: 0,
-      sentAt: this.wallMs,
+      sentAt: this.rebuild.wallMs,
       size: 0,
       versions: [],
-      rows: [],
+      recipients: [],
     };
   }
 
   /** Without its run, a message can be counted but not named. */
   private noteLoss(run: number | undefined, number: number): void {
-    const { losses } = this.site;
+    const { losses } = this.rebuild;
     losses.sent++;
     if (run !== undefined && losses.named.length < MAX_NAMED)
-      losses.named.push(formatId({ station: this.self, run, number }));
+      losses.named.push(formatId({ station: this.rebuild.self, run, number }));
   }
 
-  private refile(message: SentMessage): SentMessage {
-    for (const row of message.rows) if (!pins(message, row)) row.charged = 0;
-    message.filed = {
-      change: this.site.counters.nextChange++,
-      bytes: footprintOf(message),
-      settled: message.rows.every(({ slots }) => slots.length === 0),
-      evictable: !message.retain && !message.rows.some((row) => pins(message, row)),
-      deadlineMs: earliestDeadline(message),
-    };
+  private reindex(message: SentMessage): SentMessage {
+    for (const recipient of message.recipients) if (!pins(message, recipient)) recipient.charged = 0;
+    message.indexed = indexedAs(message, this.rebuild.counters.nextChange++);
     return message;
   }
 
   /** Writes the message, with all that the indexes and counters say of it. */
-  private file(message: SentMessage, unchanged?: Uint8Array): void {
-    const { site, backlogs } = this;
-    const { number, topic, key, retain, rows } = message;
-    const { change, bytes, settled, evictable, deadlineMs } = message.filed!;
-    if (unchanged) site.keep("messages", keyOf(number), unchanged);
-    else site.put("messages", keyOf(number), message);
-    site.put("changes", keyOf(change), number);
-    if (evictable) site.put("settled", keyOf(change), number);
-    if (deadlineMs !== undefined) site.put("expiries", keyOf(deadlineMs) + keyOf(number), true);
-    if (key !== undefined) site.put("sendKeys", sendKey(topic, key), number);
-    if (retain) site.put("retained", topicKey(topic) + keyOf(number), true);
-    for (const { station, charged } of rows)
-      if (charged) backlogs.set(keyOf(station, 3), (backlogs.get(keyOf(station, 3)) ?? 0) + charged);
-    site.reach("nextMessage", number + 1);
-    site.counters.unsettledMessages += Number(!settled);
-    site.counters.usedBytes += bytes;
-    site.counters.evictableBytes += evictable ? bytes : 0;
+  private write(message: SentMessage): void {
+    const { rebuild, backlogs } = this;
+    const { number, topic, key, retain, recipients } = message;
+    const { change, evictable, deadlineMs } = message.indexed!;
+    rebuild.put(OUTBOX_TABLES.messages, keyOf(number), message);
+    rebuild.put(OUTBOX_TABLES.changes, keyOf(change), number);
+    if (evictable) rebuild.put(OUTBOX_TABLES.settled, keyOf(change), number);
+    if (deadlineMs !== undefined) rebuild.put(OUTBOX_TABLES.expiries, expiryKey(deadlineMs, number), true);
+    if (key !== undefined) rebuild.put(OUTBOX_TABLES.sendKeys, sendKey(topic, key), number);
+    if (retain) rebuild.put(OUTBOX_TABLES.retained, retainedKey(message), true);
+    for (const { to, charged } of recipients)
+      if (charged) backlogs.set(addressKey(to), (backlogs.get(addressKey(to)) ?? 0) + charged);
+    rebuild.raise("nextMessage", number + 1);
+    countMessage(rebuild.counters, message.indexed!, 1);
   }
 }

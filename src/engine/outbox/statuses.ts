@@ -1,5 +1,5 @@
-import type { Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
+import type { Params } from "../../../protocol/api/methods.js";
 import {
   PRECEDENCES,
   type Page,
@@ -7,16 +7,16 @@ import {
   type RecipientStatus,
   type Status,
 } from "../../../protocol/api/types.js";
-import { readEventTopic } from "../../../protocol/event-records.js";
 import { PART_BYTES } from "../../../protocol/records.js";
-import type { Cargo, Custody } from "../custody/index.js";
+import type { CargoItem, Custody } from "../custody/index.js";
 import type { Paths } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import { keyOf, numberOf } from "../storage/index.js";
-import { isOnTopic } from "../streams/index.js";
-import type { RecipientState, SentMessage } from "./message.js";
+import { fixedStation, isOnTopic, nameOf, shownTopic } from "../streams/index.js";
+import { versionFor, type RecipientState, type SentMessage } from "./message.js";
 import type { Messages } from "./messages.js";
-import { HOLDING, type OutStream, type OutStreams } from "./out-streams.js";
+import { HOLDING, type OutStream } from "./out-stream.js";
+import type { OutStreams } from "./out-streams.js";
 import type { Carrier, Transit } from "./transit.js";
 
 /** How many messages one call looks at, however few of them match. */
@@ -35,7 +35,7 @@ interface Lack {
 }
 
 /** What has been worked out for other statuses, with nothing sent or heard since. */
-export type Lacks = Map<Cargo, Lack>;
+export type Lacks = Map<CargoItem, Lack>;
 
 let latest = { second: NaN, date: "" };
 
@@ -58,26 +58,26 @@ export class Statuses {
   ) {}
 
   of(message: SentMessage, lacks: Lacks = new Map()): Status {
-    const event = readEventTopic(message.topic);
+    const { topic } = message;
     return {
       id: this.messages.idOf(message),
-      topic: event?.listener ?? message.topic,
-      source: event?.source,
+      topic: shownTopic(topic),
+      source: topic.kind === "event" ? topic.source : undefined,
       subject: message.subject,
       precedence: PRECEDENCES[message.precedence]!,
       sentAt: dateOf(message.sentAt),
       bytes: message.size,
       retained: message.retain,
-      recipients: message.rows.map((row) => this.recipient(message, row, lacks)),
+      recipients: message.recipients.map((recipient) => this.recipient(message, recipient, lacks)),
     };
   }
 
   page({ status, topic, to, after, limit, newestFirst }: Params["outbox"]): Page<Status> {
     if (after !== undefined && !/^[0-9a-f]{12}$/.test(after))
       throw new Refusal("invalid_params", "`after` must be the `next` of an earlier page.");
-    const stations = to === undefined ? undefined : new Set(this.directory.resolve([to]));
-    const matches = (row: RecipientState): boolean =>
-      (stations?.has(row.station) ?? true) && (status ?? row.status) === row.status;
+    const stations = to === undefined ? undefined : new Set<number | undefined>(this.directory.resolve([to]));
+    const matches = (recipient: RecipientState): boolean =>
+      (stations?.has(fixedStation(recipient.to)) ?? true) && (status ?? recipient.status) === recipient.status;
     const { table } = this.messages;
     let last = after === undefined ? (newestFirst ? HIGHEST_NUMBER : -1) : numberOf(after);
     let left = SCAN;
@@ -86,33 +86,34 @@ export class Statuses {
     for (const { value: message } of newestFirst ? table.before(last) : table.after(last)) {
       if (left-- === 0 || messages.length === limit) return { messages, next: keyOf(last) };
       last = message.number;
-      if (isOnTopic(message.topic, topic) && message.rows.some(matches)) messages.push(this.of(message, lacks));
+      if (isOnTopic(message.topic, topic) && message.recipients.some(matches)) messages.push(this.of(message, lacks));
     }
     return { messages };
   }
 
-  private recipient(message: SentMessage, row: RecipientState, lacks: Lacks): RecipientStatus {
-    const { station, status, cause, text, attempts } = row;
-    const name = station === 0 ? readEventTopic(message.topic)!.listener : this.directory.name(station);
-    const lastAttemptAt = row.lastAttemptAt === undefined ? null : dateOf(row.lastAttemptAt);
+  private recipient(message: SentMessage, recipient: RecipientState, lacks: Lacks): RecipientStatus {
+    const { to, status, cause, text, attempts } = recipient;
+    const name = nameOf(to, this.directory);
+    const lastAttemptAt = recipient.lastAttemptAt === undefined ? null : dateOf(recipient.lastAttemptAt);
     if (status === "pass") return { name, status, note: text, attempts, lastAttemptAt };
     if (status === "fail") return { name, status, cause, reason: text, attempts, lastAttemptAt };
-    const { stage, heldBy, via, reason, progress } = this.pending(message, row, lacks);
+    const { stage, heldBy, via, reason, progress } = this.pending(message, recipient, lacks);
     return { name, status, stage, heldBy, via, reason, progress, attempts, lastAttemptAt };
   }
 
-  private pending(message: SentMessage, row: RecipientState, lacks: Lacks): Pending {
-    const slot = row.slots.at(-1)!;
-    const stream = this.streams.of(slot);
-    const state = stream.ranges.at(slot.seq);
-    const heldBy = this.holder(stream, slot.seq);
+  private pending(message: SentMessage, recipient: RecipientState, lacks: Lacks): Pending {
+    const place = recipient.places.at(-1)!;
+    const stream = this.streams.of(place);
+    const state = stream.ranges.at(place.seq);
+    const heldBy = this.holder(stream, place.seq);
     if (heldBy) return { stage: "held", heldBy, reason: "an earlier message failed" };
     if (state === "stored") return { stage: "delivered", reason: "waiting for the application's verdict" };
     const { station } = stream.record;
-    if (!this.directory.has(station)) return { stage: "queued", reason: "no station is known to have that listener" };
+    if (station === undefined || !this.directory.has(station))
+      return { stage: "queued", reason: "no station is known to have that listener" };
     const obstacle = this.paths.obstacle(station, stream.record.precedence);
     const { via } = stream.record;
-    if (state === "sent" && via !== undefined && this.transit.carriers(stream, slot.seq).length === 0) {
+    if (state === "sent" && via !== undefined && this.transit.carriers(stream, place.seq).length === 0) {
       if (via === "courier") return { stage: "relayed", via, reason: "it went by courier" };
       return {
         stage: "relayed",
@@ -122,13 +123,13 @@ export class Statuses {
     }
     if (obstacle) return { stage: "queued", reason: obstacle };
     if (state === "blocked") return { stage: "queued", reason: "waiting to hear whether the expired attempt passed" };
-    if (stream.full && (state === "due" || stream.refused === slot.seq)) return { stage: "queued", reason: NO_ROOM };
-    const part = stream.record.parts[slot.seq];
+    if (stream.full && (state === "due" || stream.refused === place.seq)) return { stage: "queued", reason: NO_ROOM };
+    const part = stream.record.parts[place.seq];
     if (state === "due" && part === undefined) return { stage: "queued", reason: "waiting for its turn on the link" };
-    const { size } = message.versions.find(({ revision }) => revision === row.revision)!;
+    const { size } = versionFor(message, recipient);
     const undrawnBytes = part === undefined ? 0 : size - part * PART_BYTES;
-    const carriers = this.transit.carriers(stream, slot.seq);
-    const progress = this.progress(stream, size, undrawnBytes, carriers, lacks);
+    const carriers = this.transit.carriers(stream, place.seq);
+    const progress = this.progress(station, size, undrawnBytes, carriers, lacks);
     return {
       stage: "sending",
       reason: undrawnBytes + carriers.length > 0 ? "on its way" : "waiting for its receipt",
@@ -141,28 +142,27 @@ export class Statuses {
     for (const earlier of this.streams.chain(stream)) {
       const first = earlier.ranges.find(HOLDING)?.first;
       if (first !== undefined && (earlier !== stream || first < seq)) {
-        return this.messages.idOf(this.messages.numbered(this.streams.messageAt(earlier, first)));
+        return this.messages.idOf(this.messages.at(earlier, first));
       }
     }
     return undefined;
   }
 
   private progress(
-    { record }: OutStream,
+    station: number,
     totalBytes: number,
     undrawnBytes: number,
     carriers: Carrier[],
     lacks: Lacks,
   ): Progress {
-    const { station } = record;
     let lackingBytes = undrawnBytes;
     // Parts yet to be drawn are taken to compress as the latest did.
     let airBytesEach = 1;
     let queuedBytes = 0;
     for (const carrier of carriers) {
-      const { parcel, claim } = carrier;
-      const lack = lacks.get(claim) ?? this.lackOf(carrier, lacks);
-      const partBytes = Math.min(totalBytes - claim.part * PART_BYTES, PART_BYTES);
+      const { parcel, item } = carrier;
+      const lack = lacks.get(item) ?? this.lackOf(carrier, lacks);
+      const partBytes = Math.min(totalBytes - item.part * PART_BYTES, PART_BYTES);
       lackingBytes += partBytes * lack.share;
       queuedBytes = lack.queuedBytes;
       if (partBytes === PART_BYTES) airBytesEach = parcel.size / PART_BYTES;
@@ -172,14 +172,14 @@ export class Statuses {
     return { sentBytes: Math.max(Math.floor(totalBytes - lackingBytes), 0), totalBytes, remainingMs };
   }
 
-  /** Notes it for every claim in that station's queue. */
-  private lackOf({ parcel: { record }, claim }: Carrier, lacks: Lacks): Lack {
+  /** Notes it for every item in that station's queue. */
+  private lackOf({ parcel: { record }, item }: Carrier, lacks: Lacks): Lack {
     let queuedBytes = 0;
-    for (const parcel of this.custody.own.of(claim.station, record.precedence)) {
-      const share = 1 - this.paths.share(parcel, claim.station);
+    for (const parcel of this.custody.parcels.own.of(item.station, record.precedence)) {
+      const share = 1 - this.paths.share(parcel, item.station);
       queuedBytes += parcel.size * share;
-      for (const each of parcel.claimsOf(claim.station)) lacks.set(each, { share, queuedBytes });
+      for (const each of parcel.cargoFor(item.station)) lacks.set(each, { share, queuedBytes });
     }
-    return lacks.get(claim)!;
+    return lacks.get(item)!;
   }
 }

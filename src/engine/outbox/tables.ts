@@ -1,112 +1,127 @@
-import type { InboxMessage, KnownId } from "../inbox/index.js";
-import { asIs, listOf, SMALL_BYTES, structOf, type Bundling, type TableName } from "../storage/index.js";
-import { ID_SCOPE_LENGTH, STREAM_KEY_LENGTH } from "../streams/index.js";
-import type { Owner, PlaceRef, RecipientState, SentMessage, Version } from "./message.js";
+import { partCount } from "../../../protocol/records.js";
+import { decodeTopic, type Topic } from "../../../protocol/topic.js";
+import { defineTable, keyOf, listOf, nameKey, storedAs, structOf } from "../storage/index.js";
+import {
+  listenerAddress,
+  packAddress,
+  packStation,
+  partKey,
+  stationAddress,
+  STREAM_KEY_LENGTH,
+  TOPIC_LAYOUT,
+  unpackStation,
+  type Place,
+  type StoredRange,
+} from "../streams/index.js";
+import type { Indexed, Owner, RecipientState, SentMessage, Version } from "./message.js";
+import type { OutState, OutStreamRecord } from "./out-stream.js";
 
-const PACKED_ROW_BYTES = 64;
+const PACKED_RECIPIENT_BYTES = 64;
 
-const ROW = structOf<RecipientState>({
-  station: null,
-  status: null,
-  slots: listOf(structOf<PlaceRef>({ stream: null, seq: null })),
-  attempts: null,
-  attempt: null,
-  revision: null,
-  charged: null,
-  lastAttemptAt: null,
-  deadlineMs: null,
-  text: null,
-  cause: null,
-  resets: null,
-  unanswered: null,
-  again: null,
-  seen: null,
-  passTag: null,
-});
-
-const MESSAGE = structOf<SentMessage>({
-  run: null,
-  number: null,
-  topic: null,
-  precedence: null,
-  ordered: null,
-  holdOnExpiry: null,
-  retain: null,
-  acceptedAtMs: null,
-  sentAt: null,
-  size: null,
-  versions: listOf(structOf<Version>({ revision: null, format: null, size: null, bytes: null })),
-  rows: listOf(ROW),
-  filed: structOf<NonNullable<SentMessage["filed"]>>({
-    change: null,
-    bytes: null,
-    settled: null,
-    evictable: null,
+const RECIPIENT = structOf<RecipientState>(
+  {
+    to: storedAs(packAddress, stationAddress),
+    status: null,
+    places: listOf(structOf<Place>({ stream: null, seq: null })),
+    attempts: null,
+    attempt: null,
+    revision: null,
+    charged: null,
+    lastAttemptAt: null,
     deadlineMs: null,
-  }),
-  key: null,
-  digest: null,
-  subject: null,
-  ttlMs: null,
-  groups: null,
-  mark: null,
-  named: null,
-});
+    text: null,
+    cause: null,
+    resets: null,
+    unanswered: null,
+    again: null,
+    seen: null,
+    passTag: null,
+  },
+  { to: "station", places: "slots" },
+);
 
-const ARRIVAL = structOf<InboxMessage>({
-  run: null,
-  number: null,
-  format: null,
-  size: null,
-  bornAtMs: null,
-  holdOnExpiry: null,
-  remember: null,
-  seen: null,
-  attempt: null,
-  revision: null,
-  bytes: null,
-  subject: null,
-  deadlineMs: null,
-  mark: null,
-  failed: null,
-  withdrawn: null,
-  missing: null,
-});
+const MESSAGE = structOf<SentMessage>(
+  {
+    run: null,
+    number: null,
+    topic: TOPIC_LAYOUT,
+    precedence: null,
+    ordered: null,
+    holdOnExpiry: null,
+    retain: null,
+    acceptedAtMs: null,
+    sentAt: null,
+    size: null,
+    versions: listOf(structOf<Version>({ revision: null, format: null, size: null, bytes: null })),
+    recipients: listOf(RECIPIENT),
+    indexed: structOf<Indexed>({ change: null, bytes: null, settled: null, evictable: null, deadlineMs: null }),
+    key: null,
+    digest: null,
+    subject: null,
+    ttlMs: null,
+    groups: null,
+    eventSeq: null,
+    named: null,
+  },
+  { recipients: "rows", indexed: "filed", eventSeq: "mark" },
+);
 
-function isSmallMessage({ subject = "", versions, rows }: SentMessage): boolean {
-  let bytes = subject.length + rows.length * PACKED_ROW_BYTES;
-  for (const version of versions) bytes += version.bytes?.length ?? 0;
-  for (let at = 0; at < rows.length && bytes <= SMALL_BYTES; at++) bytes += rows[at]!.text?.length ?? 0;
-  return bytes <= SMALL_BYTES;
+/** An event's recipient is the listener that its topic names. */
+function unpackMessage(stored: unknown): SentMessage {
+  const message = MESSAGE.unpack(stored);
+  const { topic, recipients } = message;
+  if (topic.kind === "event") for (const recipient of recipients) recipient.to = listenerAddress(topic.listener);
+  return message;
 }
 
-const index = <Value,>(name: TableName, scopeLength = 0): Bundling<Value> => ({
-  name,
-  scopeLength,
-  form: asIs(),
-  isSmall: () => true,
-});
+function sizeOfMessage({ subject = "", versions, recipients }: SentMessage): number {
+  let bytes = subject.length;
+  for (const version of versions) bytes += version.bytes?.length ?? 0;
+  for (const { text = "" } of recipients) bytes += PACKED_RECIPIENT_BYTES + text.length;
+  return bytes;
+}
 
-/** The tables that are kept in bundles. */
-export const BUNDLINGS = {
-  messages: {
-    name: "messages",
+type StoredStream = Omit<OutStreamRecord, "topic" | "station"> & { topic: string; station: number };
+
+const STREAM = storedAs<OutStreamRecord, StoredStream>(
+  (record) => ({ ...record, topic: record.topic.encoded, station: packStation(record.station) }),
+  (stored) => ({ ...stored, topic: decodeTopic(stored.topic), station: unpackStation(stored.station) }),
+);
+
+export const OUTBOX_TABLES = {
+  messages: defineTable<SentMessage>({
+    prefix: "M",
+    rebuild: "module",
     scopeLength: 0,
-    form: MESSAGE,
-    isSmall: isSmallMessage,
-  } satisfies Bundling<SentMessage>,
-  changes: index<number>("changes"),
-  settled: index<number>("settled"),
-  slots: index<Owner>("slots", STREAM_KEY_LENGTH),
-  arrivals: {
-    name: "arrivals",
-    scopeLength: STREAM_KEY_LENGTH,
-    form: ARRIVAL,
-    isSmall: ({ subject = "", bytes, missing }) => !missing && subject.length + (bytes?.length ?? 0) <= SMALL_BYTES,
-  } satisfies Bundling<InboxMessage>,
-  ids: {
-    ...index<KnownId>("ids", ID_SCOPE_LENGTH),
-    form: structOf<KnownId>({ stream: null, seq: null, verdict: null, revision: null, turn: null, seen: null }),
-  },
-  idLog: index<string>("idLog"),
+    layout: { ...MESSAGE, unpack: unpackMessage },
+    sizeOf: sizeOfMessage,
+  }),
+  /** The parts of long bodies, by `bodyKeys`. */
+  bodies: defineTable<Uint8Array>({ prefix: "B", rebuild: "module" }),
+  /** Each message's number, under the number of its latest change. */
+  changes: defineTable<number>({ prefix: "w", rebuild: "module", scopeLength: 0 }),
+  /** The same, for the messages that could be evicted. */
+  settled: defineTable<number>({ prefix: "z", rebuild: "module", scopeLength: 0 }),
+  sendKeys: defineTable<number>({ prefix: "k", rebuild: "module" }),
+  expiries: defineTable<true>({ prefix: "e", rebuild: "module" }),
+  retained: defineTable<true>({ prefix: "r", rebuild: "module" }),
+  /** The bytes that are kept for each station. All listeners count as one. */
+  backlogs: defineTable<number>({ prefix: "t", rebuild: "module" }),
+  outStreams: defineTable({ prefix: "o", rebuild: "module", layout: STREAM }),
+  outRanges: defineTable<StoredRange<OutState>>({ prefix: "q", rebuild: "module" }),
+  /** The message at each place. */
+  owners: defineTable<Owner>({ prefix: "n", rebuild: "module", scopeLength: STREAM_KEY_LENGTH }),
+  /** The recent runs that gave out watch cursors, each with its first change. */
+  pastRuns: defineTable<[run: number, firstChange: number][]>({ prefix: "u", rebuild: "module" }),
 };
+
+export const sendKey = (topic: Topic, key: string): string => nameKey(topic.encoded) + encodeURIComponent(key);
+export const retainedKey = ({ topic, number }: SentMessage): string => nameKey(topic.encoded) + keyOf(number);
+export const expiryKey = (deadlineMs: number, number: number): string => keyOf(deadlineMs) + keyOf(number);
+export const bodyKey = (number: number, revision: number, part: number): string =>
+  partKey(keyOf(number) + keyOf(revision), part);
+
+/** None for a body that lies in its message's record. */
+export function bodyKeys({ number }: SentMessage, { revision, size, bytes }: Version): string[] {
+  return bytes ? [] : Array.from({ length: partCount(size) }, (_, part) => bodyKey(number, revision, part));
+}

@@ -1,12 +1,13 @@
-import type { Cargo, Custody, StoredParcel } from "../custody/index.js";
-import { SENT_TOMBSTONES, type OutStream, type OutStreams } from "./out-streams.js";
+import type { CargoItem, Custody, StoredParcel } from "../custody/index.js";
+import { SENT_TOMBSTONES, type OutStream } from "./out-stream.js";
+import type { OutStreams } from "./out-streams.js";
 
 export interface Carrier {
   parcel: StoredParcel;
-  claim: Cargo;
+  item: CargoItem;
 }
 
-const hasBody = ({ kind, first, count }: Cargo, seq: number): boolean =>
+const hasBody = ({ kind, first, count }: CargoItem, seq: number): boolean =>
   seq >= first && seq < first + count && kind === "body";
 
 /** Which places of a stream are in parcels that a link is still trying to send. */
@@ -19,9 +20,10 @@ export class Transit {
   /** With `seq`, only those that have its body. */
   carriers({ key, record }: OutStream, seq?: number): Carrier[] {
     const carriers: Carrier[] = [];
-    for (const parcel of this.custody.own.of(record.station, record.precedence)) {
-      for (const claim of parcel.record.claims)
-        if ((seq === undefined || hasBody(claim, seq)) && claim.stream === key) carriers.push({ parcel, claim });
+    if (record.station === undefined) return carriers;
+    for (const parcel of this.custody.parcels.own.of(record.station, record.precedence)) {
+      for (const item of parcel.record.cargo)
+        if ((seq === undefined || hasBody(item, seq)) && item.stream === key) carriers.push({ parcel, item });
     }
     return carriers;
   }
@@ -31,23 +33,25 @@ export class Transit {
    * With `unlessShared`, a parcel that still carries something wanted is left to finish.
    */
   recall(stream: OutStream, seq: number, unlessShared: boolean): void {
-    const { station } = stream.record;
-    for (const { parcel } of this.carriers(stream, seq)) {
-      const claims = parcel.claimsOf(station);
-      if (unlessShared && claims.some((claim) => this.isWanted(claim))) continue;
+    for (const {
+      parcel,
+      item: { station },
+    } of this.carriers(stream, seq)) {
+      const cargo = parcel.cargoFor(station);
+      if (unlessShared && cargo.some((item) => this.isWanted(item))) continue;
       this.takeBack(parcel, station);
     }
   }
 
   takeBack(parcel: StoredParcel, station: number): void {
-    this.custody.release(parcel, station);
-    for (const claim of parcel.claimsOf(station)) this.requeue(claim);
+    this.custody.forwarder.release(parcel, station);
+    for (const item of parcel.cargoFor(station)) this.requeue(item);
   }
 
   /** Makes all that is unanswered due again from its start, and asks about what the recipient has. */
   sendAgain(stream: OutStream): void {
     for (const { first, last, state } of stream.ranges.within(stream.floor, Infinity)) {
-      const due = state === "sent" || state === "due" ? "due" : SENT_TOMBSTONES[state as keyof typeof SENT_TOMBSTONES];
+      const due = state === "sent" || state === "due" ? "due" : SENT_TOMBSTONES[state];
       if (due) this.streams.set(stream, first, last, due);
     }
     this.streams.setFull(stream, false);
@@ -60,7 +64,7 @@ export class Transit {
     this.streams.refresh(stream);
   }
 
-  private isWanted({ stream, kind, first, count }: Cargo): boolean {
+  private isWanted({ stream, kind, first, count }: CargoItem): boolean {
     return (
       kind === "body" &&
       (this.streams.open.get(stream)?.ranges.within(first, first + count - 1) ?? []).some(
@@ -69,18 +73,18 @@ export class Transit {
     );
   }
 
-  private requeue(claim: Cargo): void {
-    const stream = this.streams.open.get(claim.stream);
+  private requeue(item: CargoItem): void {
+    const stream = this.streams.open.get(item.stream);
     if (!stream) return;
-    if (claim.kind === "probe") {
-      stream.probe = { first: claim.first, count: claim.count };
+    if (item.kind === "probe") {
+      stream.probe = { first: item.first, count: item.count };
       return this.streams.refresh(stream);
     }
-    for (const { first, last, state } of stream.ranges.within(claim.first, claim.first + claim.count - 1)) {
-      if (claim.kind === "tombstone" && state in SENT_TOMBSTONES) {
-        this.streams.set(stream, first, last, SENT_TOMBSTONES[state as keyof typeof SENT_TOMBSTONES]);
-      } else if (claim.kind === "body" && (state === "sent" || claim.part < (stream.record.parts[first] ?? 0))) {
-        this.streams.set(stream, first, last, "due", claim.part);
+    for (const { first, last, state } of stream.ranges.within(item.first, item.first + item.count - 1)) {
+      if (item.kind === "tombstone" && SENT_TOMBSTONES[state]) {
+        this.streams.set(stream, first, last, SENT_TOMBSTONES[state]);
+      } else if (item.kind === "body" && (state === "sent" || item.part < (stream.record.parts[first] ?? 0))) {
+        this.streams.set(stream, first, last, "due", item.part);
       }
     }
   }

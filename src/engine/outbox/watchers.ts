@@ -1,15 +1,16 @@
-import type { Params } from "../../../protocol/api/calls.js";
 import { Refusal } from "../../../protocol/api/errors.js";
-import type { Connections, Context } from "../base/index.js";
-import { keyOf, numberOf, type Table } from "../storage/index.js";
+import type { Params } from "../../../protocol/api/methods.js";
+import type { Connections } from "../base/index.js";
+import { keyOf, numberOf, type Storage, type Table } from "../storage/index.js";
 import { isOnTopic } from "../streams/index.js";
 import type { Messages } from "./messages.js";
 import type { Lacks, Statuses } from "./statuses.js";
+import { OUTBOX_TABLES } from "./tables.js";
 
 const CHANGES_A_STEP = 2048;
 const RUNS_KEPT = 64;
 const MAX_WATCHES = 64;
-const ROW_BYTES = 200;
+const STATUS_RECIPIENT_BYTES = 200;
 
 interface Watch {
   topic: string | undefined;
@@ -28,14 +29,15 @@ export class Watchers {
   private stepStartChange: number;
 
   constructor(
-    private readonly context: Context,
+    private readonly run: number,
+    private readonly storage: Storage,
     private readonly connections: Connections,
     private readonly messages: Messages,
     private readonly statuses: Statuses,
   ) {
-    this.runs = context.tables.table("pastRuns");
-    this.runKey = keyOf(context.run);
-    this.firstChange = this.stepStartChange = context.counters.nextChange;
+    this.runs = storage.open(OUTBOX_TABLES.pastRuns);
+    this.runKey = keyOf(run);
+    this.firstChange = this.stepStartChange = storage.counters.nextChange;
   }
 
   get watching(): Iterable<number> {
@@ -47,7 +49,7 @@ export class Watchers {
     const others = (this.watches.get(connection) ?? []).filter((watch) => watch.topic !== topic);
     if (others.length >= MAX_WATCHES)
       throw new Refusal("busy", `A connection can have ${MAX_WATCHES} watches. Watch without a topic instead.`);
-    const change = after === undefined ? this.context.counters.nextChange - 1 : this.changeAt(after);
+    const change = after === undefined ? this.storage.counters.nextChange - 1 : this.changeAt(after);
     this.watches.set(connection, [...others, { topic, change }]);
     this.noteRun();
     return this.cursorOf(change);
@@ -66,26 +68,30 @@ export class Watchers {
     this.watches.delete(connection);
   }
 
-  tell(): void {
-    this.stepStartChange = this.context.counters.nextChange;
-    if (this.context.counters.nextChange > this.firstChange) this.noteRun();
+  notify(): void {
+    this.stepStartChange = this.storage.counters.nextChange;
+    if (this.storage.counters.nextChange > this.firstChange) this.noteRun();
     for (const [connection, watches] of this.watches) for (const watch of watches) this.catchUp(connection, watch);
   }
 
   private catchUp(connection: number, watch: Watch): void {
-    const { context, connections, messages } = this;
-    const latest = context.counters.nextChange - 1;
+    const { storage, connections, messages } = this;
+    const latest = storage.counters.nextChange - 1;
     if (watch.change >= latest || !connections.hasRoom(connection)) return;
     let left = CHANGES_A_STEP;
     const lacks: Lacks = new Map();
     for (const { number: change, value: number } of messages.changes.after(watch.change)) {
       if (!connections.hasRoom(connection)) return;
-      if (left-- === 0) return context.wake(context.nowMs);
+      if (left-- === 0) return storage.timers.wakeNow();
       watch.change = change;
       const message = messages.numbered(number);
       if (isOnTopic(message.topic, watch.topic)) {
         const params = Object.assign(this.statuses.of(message, lacks), { cursor: this.cursorOf(change) });
-        connections.notify(connection, { method: "status", params }, message.rows.length * ROW_BYTES);
+        connections.notify(
+          connection,
+          { method: "status", params },
+          message.recipients.length * STATUS_RECIPIENT_BYTES,
+        );
       }
       if (change === latest) break;
     }
@@ -99,7 +105,7 @@ export class Watchers {
   private noteRun(): void {
     if (this.noted) return;
     this.noted = true;
-    this.runs.put("", [...(this.runs.get("") ?? []).slice(-RUNS_KEPT), [this.context.run, this.firstChange]]);
+    this.runs.put("", [...(this.runs.get("") ?? []).slice(-RUNS_KEPT), [this.run, this.firstChange]]);
   }
 
   /** A restored store numbers its changes again, so a cursor counts only as far as this store followed its run. */
@@ -110,8 +116,7 @@ export class Watchers {
     const runs = this.runs.get("") ?? [];
     const at = runs.findIndex(([run]) => run === numberOf(parts[1]!));
     if (at < 0) return 0;
-    const end =
-      runs[at + 1]?.[1] ?? (runs[at]![0] === this.context.run ? this.context.counters.nextChange : this.firstChange);
+    const end = runs[at + 1]?.[1] ?? (runs[at]![0] === this.run ? this.storage.counters.nextChange : this.firstChange);
     return Math.min(Number(parts[2]), end - 1);
   }
 }

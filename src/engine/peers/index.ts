@@ -1,1 +1,2 @@
-export { Peers, type Whereabouts } from "./peers.js";
+// Records between two gateways outside any stream: pings, challenges, and where a listener is.
+export { Peers } from "./peers.js";

@@ -1,25 +1,26 @@
 import { isDeepStrictEqual } from "node:util";
-import { codec, PREFIXES, Unbundled, type DamagedStore, type Work } from "../storage/index.js";
-import { rebuild } from "./rebuild.js";
+import type { Work } from "../base/index.js";
+import { decodeRecord, OLD_STREAM_ROOM, Unbundled, type DamagedStore } from "../storage/index.js";
+import { rebuildRecords } from "./rebuild.js";
+import { NAMED_TABLES, TABLES } from "./tables.js";
 
-/** The tables that disagree with the others: those that a rebuild would change. */
+/** The names of the tables that disagree with the others: those that a rebuild would change. */
 export function* audit(store: DamagedStore, station: number): Work<string[]> {
-  const remains = new Unbundled(store);
-  const written = new Map<string, number>();
-  const differing = new Set<string>();
+  const records = new Unbundled(store, TABLES);
+  const results = new Map(
+    NAMED_TABLES.map(([name, table]) => [table.prefix, { name, table, count: 0, differs: false }]),
+  );
   const compare = (key: string, value: Uint8Array): void => {
-    const prefix = key[0]!;
-    const stored = remains.get(key);
-    written.set(prefix, (written.get(prefix) ?? 0) + 1);
+    const result = results.get(key[0]!)!;
+    const stored = records.get(key);
+    result.count++;
     if (stored && Buffer.compare(stored, value) === 0) return;
-    if (!stored || !isDeepStrictEqual(codec.decode(stored), codec.decode(value))) differing.add(prefix);
+    result.differs ||=
+      !stored || !isDeepStrictEqual(decodeRecord(result.table, stored), decodeRecord(result.table, value));
   };
-  yield* rebuild(store, compare, { station, wallMs: 0 });
-  const tables: string[] = [];
-  for (const [table, prefix] of Object.entries(PREFIXES)) {
-    let count = 0;
-    for (const records = remains.scan(prefix)[Symbol.iterator](); !records.next().done; count++) yield;
-    if (differing.has(prefix) || count !== (written.get(prefix) ?? 0)) tables.push(table);
-  }
-  return tables;
+  yield* rebuildRecords(store, compare, { station, wallMs: 0 });
+  results.delete(OLD_STREAM_ROOM.prefix);
+  for (const [prefix, result] of results)
+    for (const stored = records.scan(prefix); !stored.next().done; result.count--) yield;
+  return [...results.values()].filter(({ count, differs }) => differs || count !== 0).map(({ name }) => name);
 }

@@ -1,4 +1,5 @@
+// The list of all tables, and rebuilding, checking and restoring a whole store.
 export { audit } from "./audit.js";
-export { carryForward } from "./carry-forward.js";
-export { rebuild } from "./rebuild.js";
-export { Restored } from "./restored.js";
+export { mayHaveUncountedLosses, rebuildStore } from "./rebuild.js";
+export { carryForward, Restored } from "./restore.js";
+export { TABLES } from "./tables.js";

@@ -54,8 +54,8 @@ export class Coverage {
       const calmAtMs =
         few || stated ? metAtMs : Math.min(Math.max(this.link.crowdedAtMs, metAtMs), metAtMs + LONGEST_DOUBT_MS);
       const settledAtMs = calmAtMs + settleMs;
-      if (settledAtMs > this.context.nowMs) this.settledAtMs = Math.min(this.settledAtMs, settledAtMs);
-      return settledAtMs <= this.context.nowMs;
+      if (settledAtMs > this.context.timers.nowMs) this.settledAtMs = Math.min(this.settledAtMs, settledAtMs);
+      return settledAtMs <= this.context.timers.nowMs;
     });
     this.deaf.set(hop.station, deaf);
     return deaf;

@@ -1,3 +1,4 @@
+// The next hop to each station, its cost, and what beacons say.
 export { LinkRouter, METRIC_MS } from "./link-router.js";
 export { RouteTable } from "./route-table.js";
 export { Router, type Way } from "./router.js";

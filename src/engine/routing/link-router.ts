@@ -70,7 +70,7 @@ export class LinkRouter {
   /** Whether somebody may be waiting for the next beacon: it has routes, or a station is being called in vain. */
   get isAwaited(): boolean {
     for (const [station, atMs] of this.sought) {
-      if (atMs + SOUGHT_MS < this.context.nowMs || this.audible.has(station)) this.sought.delete(station);
+      if (atMs + SOUGHT_MS < this.context.timers.nowMs || this.audible.has(station)) this.sought.delete(station);
     }
     return this.sought.size > 0 || this.hasNews;
   }
@@ -86,7 +86,7 @@ export class LinkRouter {
   called(station: number, caller?: Neighbour, again = false): void {
     const { context, directory, table } = this;
     if (station === directory.self || !directory.has(station)) return;
-    if (!this.audible.has(station)) this.sought.set(station, context.nowMs);
+    if (!this.audible.has(station)) this.sought.set(station, context.timers.nowMs);
     const hop = table.destinations.get(station)?.route?.hop;
     if (
       !again ||
@@ -96,8 +96,8 @@ export class LinkRouter {
       caller?.report?.hears?.has(station) !== false
     )
       return;
-    if (!this.advert.has(station) || (this.restatedAtMs.get(station) ?? -Infinity) + SOUGHT_MS > context.nowMs) return;
-    this.restatedAtMs.set(station, context.nowMs);
+    if (!this.advert.has(station) || (this.restatedAtMs.get(station) ?? -Infinity) + SOUGHT_MS > context.timers.nowMs) return;
+    this.restatedAtMs.set(station, context.timers.nowMs);
     this.advert.restate(station);
     this.resetTrickle();
   }
@@ -141,7 +141,7 @@ export class LinkRouter {
       this.resetTrickle();
     }
     if (item.kind !== "hears" || !neighbour.report) return;
-    neighbour.report.hearsAtMs = this.context.nowMs;
+    neighbour.report.hearsAtMs = this.context.timers.nowMs;
     if (neighbour.report.takeHears(item) || this.coverage.settledAtMs < Infinity) this.reviewAll = true;
     if (self < item.first || self > item.last) return;
     const omissions = (neighbour.report.omissions = item.stations.includes(self) ? 0 : neighbour.report.omissions + 1);
@@ -158,12 +158,12 @@ export class LinkRouter {
     link.crowd = 0;
     for (const neighbour of link.neighbours.values()) {
       const { station, silent, report } = neighbour;
-      if (neighbour.failures > 0 && neighbour.servedAtMs + SOUGHT_MS > context.nowMs) this.called(station);
-      const expired = context.reached((neighbour.heardAtMs ?? -Infinity) + keptMs);
+      if (neighbour.failures > 0 && neighbour.servedAtMs + SOUGHT_MS > context.timers.nowMs) this.called(station);
+      const expired = context.timers.reached((neighbour.heardAtMs ?? -Infinity) + keptMs);
       const recent = neighbour.heardAtMs !== undefined && traits !== undefined && (silent || !expired);
       const audible = recent && directory.has(station) && (silent || !seemsAbsent(neighbour));
       if (audible !== this.audible.has(station)) {
-        if (audible) neighbour.met(context.nowMs, (table.destinations.get(station)?.route?.hop ?? station) !== station);
+        if (audible) neighbour.met(context.timers.nowMs, (table.destinations.get(station)?.route?.hop ?? station) !== station);
         else neighbour.lost();
         met ||= audible;
         this.audible[audible ? "add" : "delete"](station);
@@ -177,7 +177,7 @@ export class LinkRouter {
       const cost = usable
         ? this.costOf(neighbour, traits) + (this.faded.has(station) ? FADED_COST : 0)
         : neighbour.cost;
-      if (!expired || !context.reached(neighbour.servedAtMs + keptMs)) link.crowd++;
+      if (!expired || !context.timers.reached(neighbour.servedAtMs + keptMs)) link.crowd++;
       if (!directory.has(station)) link.forget(station);
       if (usable === link.usable.has(neighbour) && relaying === neighbour.relaying && cost === neighbour.cost) continue;
       link.usable[usable ? "add" : "delete"](neighbour);
@@ -190,7 +190,7 @@ export class LinkRouter {
   /** Brings the advertisement up to date with the routes to these stations. */
   review(changed: readonly number[], own: Said | undefined): void {
     const { traits } = this.link;
-    if (this.context.reached(this.coverage.settledAtMs)) this.reviewAll = true;
+    if (this.context.timers.reached(this.coverage.settledAtMs)) this.reviewAll = true;
     if (this.reviewAll) this.coverage.reset();
     const ownIsNews = own !== undefined && this.advert.say(own);
     let news = ownIsNews;
@@ -198,7 +198,7 @@ export class LinkRouter {
     for (const station of this.reviewAll ? this.table.destinations.keys() : changed)
       news = this.say(station, settleMs) || news;
     this.reviewAll = false;
-    this.context.wake(this.coverage.settledAtMs);
+    this.context.timers.wakeAt(this.coverage.settledAtMs);
     // A station that turns up later asks for what it has missed.
     if (this.audible.size === 0 && own === undefined && this.candidates.size === 0) this.advert.unsent = [];
     else if (news) this.resetTrickle(this.isRepair(changed, ownIsNews) ? REPAIR_HASTE : 1);
@@ -222,7 +222,7 @@ export class LinkRouter {
     for (const station of this.candidates) this.advertise(station);
     this.candidates.clear();
     const hadNews = advert.unsent.length > 0;
-    const frames = beaconFrames(content, context.nowMs, roomBytes, mostFrames);
+    const frames = beaconFrames(content, context.timers.nowMs, roomBytes, mostFrames);
     const longestMs = longestIntervalMs(traits, this.audible.size);
     const settled = this.hearsAll && !hadNews && missed.length === 0;
     this.trickle.sent(settled ? longestMs / 3 : 0, longestMs, this.sought.size > 0);

@@ -58,7 +58,7 @@ export class RouteTable {
   }
 
   isAway(station: number): boolean {
-    return (this.destinations.get(station)?.awayUntilMs ?? -Infinity) > this.context.nowMs;
+    return (this.destinations.get(station)?.awayUntilMs ?? -Infinity) > this.context.timers.nowMs;
   }
 
   reconsider(station: number): void {
@@ -80,7 +80,7 @@ export class RouteTable {
     destination.hasBeenAway ||= awaySeconds > 0;
     if (seq > destination.awaySeq) {
       destination.awaySeq = seq;
-      destination.awayUntilMs = awaySeconds > 0 ? this.context.nowMs + awaySeconds * 1000 : -Infinity;
+      destination.awayUntilMs = awaySeconds > 0 ? this.context.timers.nowMs + awaySeconds * 1000 : -Infinity;
     }
     if (request?.from === this.directory.self) destination.requested = Math.max(destination.requested, request.seq);
     this.reconsider(station);
@@ -128,7 +128,7 @@ export class RouteTable {
     destination.route = best && { ...best, seq: Math.max(best.seq, best.hop === station ? (destination.seq ?? 0) : 0) };
     if (!destination.route) return false;
     const { hop, seq } = destination.route;
-    if (seq > (destination.seq ?? -1)) [destination.seq, destination.heardAtMs] = [seq, this.context.nowMs];
+    if (seq > (destination.seq ?? -1)) [destination.seq, destination.heardAtMs] = [seq, this.context.timers.nowMs];
     destination.lastVia = hop;
     return hop !== before?.hop;
   }

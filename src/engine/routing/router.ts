@@ -2,6 +2,7 @@ import { MAX_SEQ, type BeaconItem } from "../../../protocol/beacon.js";
 import type { Context } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import { seemsAbsent, type Links, type LinkView, type Neighbour } from "../neighbours/index.js";
+import type { Counters } from "../storage/index.js";
 import type { Said } from "./advert.js";
 import { LinkRouter } from "./link-router.js";
 import { RouteTable } from "./route-table.js";
@@ -27,15 +28,16 @@ export class Router {
 
   constructor(
     private readonly context: Context,
+    private readonly counters: Pick<Counters, "routeSeq" | "saidAway">,
     private readonly directory: Directory,
     readonly links: Links,
   ) {
     this.table = new RouteTable(context, directory, links);
-    if (context.counters.saidAway) this.setAway(0);
+    if (counters.saidAway) this.setAway(0);
   }
 
   get awayForMs(): number {
-    return Math.max(this.away.untilMs - this.context.nowMs, 0);
+    return Math.max(this.away.untilMs - this.context.timers.nowMs, 0);
   }
 
   on(link: LinkView): LinkRouter {
@@ -61,7 +63,8 @@ export class Router {
 
   /** 0 ends an absence. */
   setAway(forMs: number): void {
-    const { counters, nowMs } = this.context;
+    const { counters } = this;
+    const { nowMs } = this.context.timers;
     if (forMs === 0 && !counters.saidAway) return;
     this.away = { sinceMs: nowMs, untilMs: forMs > 0 ? nowMs + forMs : -Infinity };
     counters.saidAway = Number(forMs > 0);
@@ -72,7 +75,7 @@ export class Router {
     const { self } = this.directory;
     for (const { station, seq, request } of item.kind === "routes" ? item.entries : []) {
       const wanted = Math.max(seq, request?.seq ?? 0);
-      if (station === self && wanted > this.context.counters.routeSeq) this.raiseSeq(wanted);
+      if (station === self && wanted > this.counters.routeSeq) this.raiseSeq(wanted);
     }
     this.on(link).heard(neighbour, item);
   }
@@ -80,7 +83,7 @@ export class Router {
   /** A parcel or a frame from `station` came by way of the neighbour `hop`, which shows a way back. */
   heardFrom(station: number, hop: number, ageMs: number): void {
     const destination = this.table.of(station);
-    const atMs = this.context.nowMs - ageMs;
+    const atMs = this.context.timers.nowMs - ageMs;
     if (atMs < (destination.heardAtMs ?? -Infinity)) return;
     destination.heardAtMs = atMs;
     if (!destination.route) destination.lastVia = hop;
@@ -98,7 +101,7 @@ export class Router {
     const { context, table } = this;
     const routers = [...this.onLinks.values()];
     const met = routers.filter((router) => router.survey()).length > 0;
-    if (met && context.nowMs > this.away.sinceMs + LEAVING_MS) this.setAway(0);
+    if (met && context.timers.nowMs > this.away.sinceMs + LEAVING_MS) this.setAway(0);
     const { changed, found } = table.select();
     const own = this.ownEntry();
     for (const router of routers) router.review(changed, own);
@@ -129,13 +132,16 @@ export class Router {
     const tried = this.links.open.map((link) => link.about(station));
     if (
       !tried.every(
-        (neighbour) => seemsAbsent(neighbour) && neighbour.failingSinceMs + DEPOT_AFTER_MS <= this.context.nowMs,
+        (neighbour) => seemsAbsent(neighbour) && neighbour.failingSinceMs + DEPOT_AFTER_MS <= this.context.timers.nowMs,
       )
     )
       return undefined;
     // On a crowded channel, silence is more likely to be collisions.
-    const crowded = this.links.all.some((link) => link.crowdedAtMs + DEPOT_AFTER_MS > this.context.nowMs);
-    if (crowded && tried.some(({ failingSinceMs }) => failingSinceMs + CROWDED_DEPOT_AFTER_MS > this.context.nowMs))
+    const crowded = this.links.all.some((link) => link.crowdedAtMs + DEPOT_AFTER_MS > this.context.timers.nowMs);
+    if (
+      crowded &&
+      tried.some(({ failingSinceMs }) => failingSinceMs + CROWDED_DEPOT_AFTER_MS > this.context.timers.nowMs)
+    )
       return undefined;
     const reach = ({ report }: Neighbour): number => (report?.entries.size ?? 0) + (report?.hears?.size ?? 0);
     const relays = this.links.all.flatMap((link) => [...link.usable].filter(({ relaying }) => relaying));
@@ -150,7 +156,7 @@ export class Router {
 
   /** Forgets all that was said under the last net key. Each station does so as it takes the new one. */
   startAfresh(): void {
-    const { counters } = this.context;
+    const { counters } = this;
     counters.routeSeq = counters.saidAway = Number(this.awayForMs > 0);
     this.table.forgetHearsay();
     for (const router of this.onLinks.values()) router.startAfresh();
@@ -161,12 +167,12 @@ export class Router {
   }
 
   private raiseSeq(above: number): void {
-    this.context.counters.routeSeq = Math.min(above + 1, MAX_SEQ);
+    this.counters.routeSeq = Math.min(above + 1, MAX_SEQ);
   }
 
   /** Hearing a station says all that there is to say of it, until it has raised its `seq`. */
   private ownEntry(): Said | undefined {
-    const { routeSeq: seq } = this.context.counters;
+    const { routeSeq: seq } = this.counters;
     const { self: station, roster } = this.directory;
     return seq === 0
       ? undefined

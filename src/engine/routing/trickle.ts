@@ -33,7 +33,7 @@ export class Trickle {
 
   reset(shortestMs: number, haste: number): void {
     this.intervalMs = shortestMs;
-    if (this.dueAtMs > this.context.nowMs + shortestMs / haste) this.schedule(haste);
+    if (this.dueAtMs > this.context.timers.nowMs + shortestMs / haste) this.schedule(haste);
   }
 
   sent(leastMs: number, longestMs: number, needed: boolean): void {
@@ -42,6 +42,6 @@ export class Trickle {
   }
 
   private schedule(haste = 1): void {
-    this.dueAtMs = this.context.nowMs + (this.intervalMs * (1 + this.context.random.fraction())) / 2 / haste;
+    this.dueAtMs = this.context.timers.nowMs + (this.intervalMs * (1 + this.context.random.fraction())) / 2 / haste;
   }
 }

@@ -1,57 +1,39 @@
-import { runTag } from "../../../protocol/records.js";
-import type { Context } from "../base/index.js";
-import type { Custody, Forwarder, Leg } from "../custody/index.js";
-import { PRECEDENCE_RANKS, type Supply, type Terms } from "../link/index.js";
-import type { Sealer } from "../membership/index.js";
-import type { Delivery, ParcelDraft } from "../outbox/index.js";
-import type { Router } from "../routing/index.js";
+import { PRECEDENCE_RANKS } from "../base/index.js";
+import type { Custody, Forwarder, Leg, ParcelDraft } from "../custody/index.js";
+import type { Supply, Terms } from "../link/index.js";
+import type { Drafts } from "./drafts.js";
+import type { Modules } from "./modules.js";
 
 /** Past this share of the store in our own parcels, a station gets a new one only when it has none. */
 const CUSTODY_SHARE = 1 / 16;
-const LOCAL_CONTENT_BYTES = 1024 * 1024;
+
 const MAX_LEGS = 256;
 /** A route that costs this much has a radio on it. */
 const RADIO_METRIC = 10;
 
 /** What links pull from: parcels in custody by next hop, and new ones sealed from what delivery has due. */
-export class Dispatch implements Supply {
+export class Pull implements Supply {
   /** For each precedence and next hop, the recipients that had something due when a link last looked. */
   private readonly due = PRECEDENCE_RANKS.map(() => new Map<number, number[]>());
   private readonly seen = PRECEDENCE_RANKS.map(() => new Set<number>());
   private readonly drawnAt = new Map<number, number>();
   private draws = 0;
 
-  constructor(
-    private readonly context: Context,
-    private readonly self: number,
-    private readonly delivery: Delivery,
-    private readonly custody: Custody,
-    private readonly forwarder: Forwarder,
-    private readonly router: Router,
-    private readonly sealer: Sealer,
-    private readonly maxStoreBytes: () => number,
-  ) {}
+  private readonly self: number;
+  private readonly parcels: Custody["parcels"];
+  private readonly forwarder: Forwarder;
 
-  get lastWorkAtMs(): number {
-    return this.delivery.lastWorkAtMs;
+  constructor(
+    private readonly modules: Modules,
+    private readonly drafts: Drafts,
+  ) {
+    this.self = modules.membership.directory.self;
+    this.parcels = modules.custody.parcels;
+    this.forwarder = modules.custody.forwarder;
   }
 
-  /** What this station sends to itself needs no parcel. */
-  deliverLocally(): void {
-    const { context, delivery, self } = this;
-    for (const precedence of PRECEDENCE_RANKS) {
-      if (!delivery.hasWork(self, precedence)) continue;
-      const { records, claims } = delivery.load(self, precedence, {
-        contentBytes: LOCAL_CONTENT_BYTES,
-        shares: () => false,
-      });
-      delivery.take(
-        { runTag: runTag(context.run), serial: 0, records },
-        { from: self, precedence, rank: 0, travelledMs: 0, via: [] },
-      );
-      delivery.released(claims, { to: self });
-      context.wake(context.nowMs);
-    }
+  get lastWorkAtMs(): number {
+    return this.drafts.lastWorkAtMs;
   }
 
   /** Before the links pull. */
@@ -60,7 +42,7 @@ export class Dispatch implements Supply {
     for (const precedence of PRECEDENCE_RANKS) {
       const due = this.due[precedence]!;
       due.clear();
-      this.seen[precedence] = new Set(this.delivery.stations(precedence));
+      this.seen[precedence] = new Set(this.drafts.stationsWithWork(precedence));
       for (const station of this.seen[precedence]) {
         const hop = station === this.self ? undefined : this.forwarder.wayTo(station, precedence)?.hop;
         if (hop !== undefined && !due.get(hop)?.push(station)) due.set(hop, [station]);
@@ -71,7 +53,7 @@ export class Dispatch implements Supply {
   /** Whether a station has come to have something due since `prepare`. */
   isUnsettled(): boolean {
     return PRECEDENCE_RANKS.some((precedence) =>
-      this.delivery.stations(precedence).some((station) => !this.seen[precedence]!.has(station)),
+      this.drafts.stationsWithWork(precedence).some((station) => !this.seen[precedence]!.has(station)),
     );
   }
 
@@ -79,8 +61,8 @@ export class Dispatch implements Supply {
     const hops = new Set(this.forwarder.legs.stations(precedence));
     for (const [hop, stations] of this.due[precedence]!) {
       // With no leg for this hop, a recipient that holds parcels has them on another way, and they go first.
-      const idle = (station: number): boolean => this.custody.own.of(station, precedence).size === 0;
-      if (!hops.has(hop) && stations.some((station) => this.delivery.hasWork(station, precedence) && idle(station)))
+      const idle = (station: number): boolean => this.parcels.own.of(station, precedence).size === 0;
+      if (!hops.has(hop) && stations.some((station) => this.drafts.hasWork(station, precedence) && idle(station)))
         hops.add(hop);
     }
     return hops;
@@ -110,10 +92,16 @@ export class Dispatch implements Supply {
       // A station that lags a little stays in the group, rather than needing every later parcel to itself.
       return next !== undefined && (next === hop || terms.shares(next)) && this.hasRoom(other, precedence, terms, 2);
     };
-    const load = this.delivery.load(station, precedence, { contentBytes: terms.contentBytes, shares });
-    const byRadio = load.to.some((to) => (this.router.table.destinations.get(to)?.route?.metric ?? 0) >= RADIO_METRIC);
-    if (load.records.length > 0) this.keep(load, this.sealer.seal(load, byRadio ? "best" : terms.effort));
-    return load.records.length > 0;
+    const draft = this.drafts.addMessages(this.drafts.takeReceipts(station, precedence), {
+      contentBytes: terms.contentBytes,
+      shares,
+    });
+    const byRadio = draft.to.some(
+      (to) => (this.modules.router.table.destinations.get(to)?.route?.metric ?? 0) >= RADIO_METRIC,
+    );
+    if (draft.records.length > 0)
+      this.keep(draft, this.modules.membership.sealer.seal(draft, byRadio ? "best" : terms.effort));
+    return draft.records.length > 0;
   }
 
   riders(station: number, roomBytes: number, eachBytes: number): Uint8Array[] {
@@ -121,50 +109,51 @@ export class Dispatch implements Supply {
     let leftBytes = roomBytes;
     for (const precedence of PRECEDENCE_RANKS) {
       // Receipts that wait their turn in custody are not to pile up there.
-      if (this.custody.own.of(station, precedence).size >= 64) continue;
-      const load = this.delivery.receiptsLoad(station, precedence, true);
-      if (load.records.length === 0) continue;
-      const parcel = this.sealer.seal(load, "best");
-      if (parcel.length > Math.min(leftBytes - 2, eachBytes)) this.keep(load, parcel);
+      if (this.parcels.own.of(station, precedence).size >= 64) continue;
+      this.modules.inbox.streams.stopWaiting(station);
+      const draft = this.drafts.takeReceipts(station, precedence);
+      if (draft.records.length === 0) continue;
+      const parcel = this.modules.membership.sealer.seal(draft, "best");
+      if (parcel.length > Math.min(leftBytes - 2, eachBytes)) this.keep(draft, parcel);
       else leftBytes -= riders[riders.push(parcel) - 1]!.length + 2;
     }
     return riders;
   }
 
   isBackedUp(station: number, precedence: number, terms: Terms): boolean {
-    return this.delivery.hasWork(station, precedence) && !this.hasRoom(station, precedence, terms, 1);
+    return this.drafts.hasWork(station, precedence) && !this.hasRoom(station, precedence, terms, 1);
   }
 
   release(leg: Leg, hop: number, unheard = false): void {
     // Only a recipient can be taken to have heard something in silence.
     if (unheard && [...(leg.recipientsByHop.get(hop) ?? [])].some((station) => station !== hop)) return;
     for (const station of this.forwarder.taken(leg, hop))
-      this.delivery.released(leg.parcel.claimsOf(station), { to: hop, unheard });
+      this.modules.outbox.released(leg.parcel.cargoFor(station), hop, unheard);
     this.forwarder.assign();
   }
 
   refused(leg: Leg, hop: number): void {
     const own = leg.recipientsByHop.get(hop)?.has(hop);
     this.forwarder.refused(leg, hop);
-    if (own) this.delivery.released(leg.parcel.claimsOf(hop), { to: hop });
+    if (own) this.modules.outbox.released(leg.parcel.cargoFor(hop), hop);
   }
 
   handedAtMs(station: number): number | undefined {
-    return this.delivery.handedAtMs(station);
+    return this.modules.inbox.handover.handedAtMs(station);
   }
 
-  private keep(load: ParcelDraft, parcel: Uint8Array): void {
-    const { precedence, to, claims, overtakes } = load;
+  private keep(draft: ParcelDraft, parcel: Uint8Array): void {
+    const { precedence, to, cargo, overtakes } = draft;
     const label = {
       from: this.self,
       precedence,
       overtakes,
       addressed: to.length,
       via: [],
-      sealedAtMs: this.context.poweredMs,
-      claims,
+      sealedAtMs: this.modules.context.timers.poweredMs,
+      cargo,
     };
-    this.custody.add(parcel, label, to);
+    this.forwarder.add(parcel, label, to);
     this.forwarder.assign();
   }
 
@@ -172,15 +161,19 @@ export class Dispatch implements Supply {
     if (this.forwarder.legs.of(hop, precedence).size >= MAX_LEGS) return [];
     const stations = this.due[precedence]!.get(hop) ?? [];
     return stations.filter(
-      (station) => this.delivery.hasWork(station, precedence) && this.hasRoom(station, precedence, terms, 1),
+      (station) => this.drafts.hasWork(station, precedence) && this.hasRoom(station, precedence, terms, 1),
     );
   }
 
   private hasRoom(station: number, precedence: number, terms: Terms, windows: number): boolean {
-    const held = this.custody.own.of(station, precedence);
+    const held = this.parcels.own.of(station, precedence);
     if (held.size === 0) return true;
-    const { ownBytes } = this.custody;
-    if (held.size >= windows * terms.windowParcels || ownBytes > CUSTODY_SHARE * this.maxStoreBytes()) return false;
+    const { ownBytes } = this.parcels;
+    if (
+      held.size >= windows * terms.windowParcels ||
+      ownBytes > CUSTODY_SHARE * this.modules.storage.budget.configuredBytes
+    )
+      return false;
     let bytes = 0;
     for (const parcel of held) bytes += parcel.size;
     return bytes < windows * terms.windowBytes;

@@ -1,88 +1,72 @@
 import { decodeConsignment, type Consignment } from "../../../protocol/consignment.js";
-import { isEventRecord } from "../../../protocol/event-records.js";
 import { decodeIntroduction, type Introduction } from "../../../protocol/introduction.js";
 import { readParcelHeader, type ParcelHeader } from "../../../protocol/parcel.js";
+import type { Batch, Content, Notice } from "../../../protocol/records.js";
+import { decodeTopic } from "../../../protocol/topic.js";
 import { wellFormed } from "../base/index.js";
-import type { Relay } from "../custody/index.js";
-import type { ReceivedParcel } from "../link/index.js";
-import type { Listeners } from "../listeners/index.js";
-import type { Membership, Sealer } from "../membership/index.js";
-import type { Flood } from "../multicast/index.js";
+import type { Port, ReceivedParcel } from "../link/index.js";
 import type { LinkView } from "../neighbours/index.js";
-import type { Delivery } from "../outbox/index.js";
-import type { Router } from "../routing/index.js";
+import type { Modules } from "./modules.js";
 
-/** Where complete parcels go: to delivery if they are for this station, and into custody if they are for others. */
-export class Reception {
-  /** Set when a parcel has brought a new roster: the station that gave it. */
-  rosterGiver: number | undefined;
+/** Who sent a parcel's content, and how it came. */
+export interface Origin {
+  from: number;
+  precedence: number;
+  /** This station's position among the parcel's recipients. */
+  rank: number;
+  travelledMs: number;
+  /** The relays that it came through. */
+  via: number[];
+}
 
-  constructor(
-    private readonly membership: Membership,
-    private readonly sealer: Sealer,
-    private readonly delivery: Delivery,
-    private readonly relay: Relay,
-    private readonly router: Router,
-    private readonly events: Listeners,
-    private readonly flood: Flood,
-  ) {}
+/** The way up. A link returns what a frame brought, and this hands each part of that to the module that it is for. */
+export class Receiver {
+  constructor(private readonly modules: Modules) {}
 
-  fromNeighbour(
-    hop: number,
-    { bytes, ageSeconds, again, isIntroduction }: ReceivedParcel,
-  ): "taken" | "refused" | "damaged" {
-    if (isIntroduction) {
-      const introduction = wellFormed(() => decodeIntroduction(bytes));
-      return introduction && this.openIntroduction(introduction) ? "taken" : "damaged";
+  takeFrame(port: Port, bytes: Uint8Array, address: string | undefined, atMs: number): void {
+    const { peers, outbox } = this.modules;
+    const news = port.receive(bytes, address, atMs);
+    if (!news) return;
+    const { station, hello } = news;
+    for (const parcel of news.parcels) {
+      const result = this.takeParcel(station, parcel);
+      if (result === "damaged") port.writer.counters.damaged++;
+      if (result === "refused") port.refuse(station, parcel);
     }
-    const { self } = this.membership.directory;
-    const consignment = wellFormed(() => decodeConsignment(bytes));
-    const header = consignment && wellFormed(() => readParcelHeader(consignment.parcel));
-    if (!consignment || !header) return "damaged";
-    const { from, to } = header;
-    if (to.includes(self) && !this.open(consignment, header, ageSeconds, ageSeconds === 0)) return "damaged";
-    if (from !== self && this.membership.directory.has(from)) this.router.heardFrom(from, hop, ageSeconds * 1000);
-    const onward = to.length === 1 ? to : (consignment.onward.get(self) ?? []);
-    return again || this.relay.take(consignment, header, onward, ageSeconds) ? "taken" : "refused";
-  }
-
-  multicast(link: LinkView, hop: number, arrived: ReceivedParcel): void {
-    const cast = this.flood.heard(link, hop, arrived);
-    for (const record of cast?.content.records ?? []) {
-      if (!isEventRecord(record)) continue;
-      this.events.heard(record, cast!.header.from, cast!.content.runTag, arrived.ageSeconds * 1000);
-    }
+    for (const parcel of news.casts) this.takeMulticast(port.link, station, parcel);
+    if (hello) peers.heardHello(station, hello.runTag, hello.firstSerial);
+    if (news.returned) outbox.prober.returned(station);
   }
 
   /** False unless it opens. Nothing proves who sent it, so only an offer counts, which the authority has signed. */
   openIntroduction({ parcel, header, sealKey }: Introduction): boolean {
-    const content = wellFormed(() => this.sealer.open(parcel, header, sealKey));
+    const { membership } = this.modules;
+    const content = wellFormed(() => membership.sealer.open(parcel, header, sealKey));
     const [record] = content?.records ?? [];
-    if (record?.kind === "offer" && this.membership.takeOffer(record)) this.rosterGiver = header.from;
+    if (record?.kind === "offer") membership.takeOffer(record, header.from);
     return content !== undefined;
   }
 
-  /** False unless a member sealed it for this station, and it is well formed. A `fresh` one shows its sender at work. */
-  open(
+  /** False unless a member sealed it for this station, and it is well formed. A fresh one shows its sender at work. */
+  openParcel(
     { parcel, via }: Pick<Consignment, "parcel" | "via">,
     header: ParcelHeader,
     ageSeconds: number,
-    fresh: boolean,
+    isFresh: boolean,
   ): boolean {
+    const { membership, router, listeners } = this.modules;
+    const { directory, sealer } = membership;
     const { from, precedence, to } = header;
-    const content = to.includes(this.membership.directory.self)
-      ? wellFormed(() => this.sealer.open(parcel, header))
-      : undefined;
+    const content = wellFormed(() => sealer.open(parcel, header));
     if (!content) return false;
     for (const record of content.records) {
-      if (record.kind === "location") this.events.heard(record, from, content.runTag, 0);
-      if (record.kind === "offer" && this.membership.takeOffer(record)) this.rosterGiver = from;
-      if ((record.kind === "batch" || record.kind === "ping") && fresh) this.router.heardAtWork(from);
+      if (record.kind === "location") listeners.claims.heard(record.listener, record, from);
+      if (record.kind === "offer") membership.takeOffer(record, from);
+      if ((record.kind === "batch" || record.kind === "ping") && isFresh) router.heardAtWork(from);
     }
     // The roster that it brought may no longer list its sender.
-    const { directory } = this.membership;
     if (directory.has(from))
-      this.delivery.take(content, {
+      this.takeContent(content, {
         from,
         precedence,
         rank: to.indexOf(directory.self),
@@ -90,5 +74,74 @@ export class Reception {
         via,
       });
     return true;
+  }
+
+  takeContent({ runTag, serial, records }: Content, origin: Origin): void {
+    const { membership, peers, outbox } = this.modules;
+    const { from, precedence, via } = origin;
+    if (from !== membership.directory.self) peers.heardParcel(from, runTag, serial);
+    for (const record of records) {
+      if (record.kind === "batch" || record.kind === "notice") this.takeStreamRecord(record, origin);
+      else if (record.kind === "ping") peers.heardPing(from, precedence, record, via);
+      else if (record.kind === "pong") {
+        const isReset = peers.heardPong(from, record, runTag);
+        if (isReset) this.reportReset(from);
+      } else if (record.kind === "receipt") {
+        outbox.receipts.take(from, runTag, record);
+        this.modules.followEvents();
+      }
+    }
+  }
+
+  /** A parcel is opened if it is for this station, and goes into custody if it is for others. */
+  private takeParcel(
+    hop: number,
+    { bytes, ageSeconds, again, isIntroduction }: ReceivedParcel,
+  ): "taken" | "refused" | "damaged" {
+    const { membership, router, custody } = this.modules;
+    const { directory } = membership;
+    if (isIntroduction) {
+      const introduction = wellFormed(() => decodeIntroduction(bytes));
+      return introduction && this.openIntroduction(introduction) ? "taken" : "damaged";
+    }
+    const consignment = wellFormed(() => decodeConsignment(bytes));
+    const header = consignment && wellFormed(() => readParcelHeader(consignment.parcel));
+    if (!consignment || !header) return "damaged";
+    const { from, to } = header;
+    if (to.includes(directory.self) && !this.openParcel(consignment, header, ageSeconds, ageSeconds === 0))
+      return "damaged";
+    if (from !== directory.self && directory.has(from)) router.heardFrom(from, hop, ageSeconds * 1000);
+    const onward = to.length === 1 ? to : (consignment.onward.get(directory.self) ?? []);
+    return again || custody.relay.take(consignment, header, onward, ageSeconds) ? "taken" : "refused";
+  }
+
+  private takeStreamRecord(record: Batch | Notice, { from, precedence, rank, travelledMs }: Origin): void {
+    const { listeners, inbox } = this.modules;
+    const topic = decodeTopic(record.stream.topic);
+    if (topic.kind === "event" && !listeners.admit(topic.listener, from, record)) return;
+    if (record.kind === "batch") inbox.receiving.takeBatch(from, precedence, record, record.places[rank]!, travelledMs);
+    else inbox.receiving.takeNotice(from, precedence, record);
+  }
+
+  private takeMulticast(link: LinkView, hop: number, parcel: ReceivedParcel): void {
+    const { multicast, listeners } = this.modules;
+    const opened = multicast.flood.heard(link, hop, parcel);
+    if (!opened) return;
+    const { header, content } = opened;
+    for (const record of content.records) {
+      if (record.kind === "event")
+        multicast.publisher.heard(record, header.from, content.runTag, parcel.ageSeconds * 1000);
+      else if (record.kind === "seek") listeners.claims.sought(record.listener);
+      else if (record.kind === "location") listeners.claims.heard(record.listener, record, header.from);
+    }
+  }
+
+  private reportReset(station: number): void {
+    const { context, connections, membership, outbox, inbox } = this.modules;
+    const name = membership.directory.name(station);
+    context.outputs.warn(`${name} has lost its state: its store was wiped, restored or cloned`);
+    for (const connection of new Set([...outbox.watchers.watching, ...inbox.handover.consuming]))
+      connections.notify(connection, { method: "reset", params: { station: name } });
+    outbox.prober.recheck(station);
   }
 }

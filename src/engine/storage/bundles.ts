@@ -1,62 +1,65 @@
-import { dropOldest } from "../base/index.js";
-import { BUNDLINGS } from "../outbox/index.js";
-import { BUNDLE_RECORDS, NUMBER_DIGITS, unbundle, type Bundling } from "./bundled-table.js";
-import type { DamagedStore, Gap } from "./rebuild-context.js";
-import { codec, END, numberOf, PREFIXES } from "./table.js";
+import { BoundedMap } from "../base/index.js";
+import type { DamagedStore, Gap, NewStore } from "./damaged-store.js";
+import { END, numberOf } from "./keys.js";
+import { BUNDLE_RECORDS, isSmallRecord, NUMBER_DIGITS, packBundled, unbundle } from "./numbered-table.js";
+import { codec, decodeRecord, encodeRecord, type TableSpec } from "./table-spec.js";
 
 const BUNDLES_KEPT = 256;
 
-const BY_PREFIX = new Map<string, Bundling<unknown>>(
-  Object.values(BUNDLINGS).map((bundling) => [PREFIXES[bundling.name], bundling]),
-);
+/** The table that a key belongs to, if that is kept in bundles. */
+const bundledTable = (tables: readonly TableSpec[], key: string): TableSpec | undefined =>
+  tables.find(({ prefix, scopeLength }) => prefix === key[0] && scopeLength !== undefined);
 
 /** Of a bundle's key, with its table's prefix. */
-const keyLength = ({ scopeLength }: Bundling<unknown>): number => scopeLength + NUMBER_DIGITS;
+const keyLength = ({ scopeLength = 0 }: TableSpec): number => scopeLength + NUMBER_DIGITS;
 
 /** A store's records as if each lay alone. */
 export class Unbundled implements DamagedStore {
-  private readonly opened = new Map<string, Map<string, Uint8Array>>();
+  private readonly opened = new BoundedMap<string, Map<string, Uint8Array>>(BUNDLES_KEPT);
   private widened: Gap[] = [];
 
-  constructor(private readonly stored: DamagedStore) {}
+  constructor(
+    private readonly stored: DamagedStore,
+    private readonly tables: readonly TableSpec[],
+  ) {}
 
   /** A bundle's key sorts before the lone records among its numbers, so a gap that ends at one goes on past them. */
   get gaps(): Gap[] {
     const { gaps } = this.stored;
     if (this.widened.length !== gaps.length) {
       this.widened = gaps.map(([after, before]) => {
-        const bundling = BY_PREFIX.get(before[0]!);
-        const isAmong = bundling && before.length > keyLength(bundling);
-        return [after, isAmong ? before.slice(0, keyLength(bundling)) + END : before];
+        const table = bundledTable(this.tables, before);
+        const isAmong = table && before.length > keyLength(table);
+        return [after, isAmong ? before.slice(0, keyLength(table)) + END : before];
       });
     }
     return this.widened;
   }
 
   get(key: string): Uint8Array | undefined {
-    const bundling = BY_PREFIX.get(key[0]!);
-    if (!bundling) return this.stored.get(key);
+    const table = bundledTable(this.tables, key);
+    if (!table) return this.stored.get(key);
     const bundleKey = key.slice(0, -1);
-    const members = this.opened.get(bundleKey) ?? membersOf(bundling, bundleKey, this.stored.get(bundleKey));
-    dropOldest(this.opened.set(bundleKey, members), BUNDLES_KEPT);
+    const members = this.opened.get(bundleKey) ?? membersOf(table, bundleKey, this.stored.get(bundleKey));
+    this.opened.set(bundleKey, members);
     return members.get(key) ?? this.stored.get(key);
   }
 
   *scan(prefix: string): Generator<[string, Uint8Array]> {
-    const bundling = BY_PREFIX.get(prefix[0]!);
+    const table = bundledTable(this.tables, prefix);
     let waiting: [string, Uint8Array][] = [];
     for (const [key, bytes] of this.stored.scan(prefix)) {
       while (waiting[0] && waiting[0][0] < key) yield waiting.shift()!;
-      if (bundling && key.length === keyLength(bundling)) waiting = [...membersOf(bundling, key, bytes)];
+      if (table && key.length === keyLength(table)) waiting = [...membersOf(table, key, bytes)];
       else yield [key, bytes];
     }
     yield* waiting;
   }
 }
 
-function membersOf(bundling: Bundling<unknown>, key: string, bytes: Uint8Array | undefined): Map<string, Uint8Array> {
-  const members = bytes ? [...unbundle(bundling, bytes)] : [];
-  return new Map(members.map(([at, value]) => [key + at.toString(16), Buffer.from(codec.encode(value))]));
+function membersOf(table: TableSpec, key: string, bytes: Uint8Array | undefined): Map<string, Uint8Array> {
+  const members = bytes ? [...unbundle(table, bytes)] : [];
+  return new Map(members.map(([at, value]) => [key + at.toString(16), Buffer.from(encodeRecord(table, value))]));
 }
 
 /** Takes each record of a new store once, in any order, and writes the small ones in bundles. */
@@ -64,15 +67,18 @@ export class Bundler {
   private readonly open = new Map<string, unknown[]>();
   private readonly written = new Set<string>();
 
-  constructor(private readonly store: Pick<DamagedStore, "get"> & { put(key: string, value: Uint8Array): void }) {}
+  constructor(
+    private readonly store: NewStore,
+    private readonly tables: readonly TableSpec[],
+  ) {}
 
   put(key: string, bytes: Uint8Array): void {
-    const bundling = BY_PREFIX.get(key[0]!);
-    const value: unknown = bundling && codec.decode(Buffer.from(bytes));
-    if (!bundling?.isSmall(value)) return this.store.put(key, bytes);
+    const table = bundledTable(this.tables, key);
+    const value = table && decodeRecord(table, Buffer.from(bytes));
+    if (!table || !isSmallRecord(table, value)) return this.store.put(key, bytes);
     const bundleKey = key.slice(0, -1);
     const packed = this.open.get(bundleKey) ?? this.reopen(bundleKey);
-    packed[numberOf(key.slice(-1))] = bundling.form.pack(value);
+    packed[numberOf(key.slice(-1))] = packBundled(table, value);
     if (this.open.set(bundleKey, packed).size > BUNDLES_KEPT) this.finish();
   }
 

@@ -1,19 +1,25 @@
+// Tables on the store, the budget for room, eviction, and reading a damaged store.
 export {
   BACKLOG_TO_ROOM,
   bodyFootprint,
+  Budget,
   footprint,
   INBOX_SHARES,
   RECEIVED_BODY_SHARE,
   SENT_BODY_SHARE,
-  SETTLED_SHARE,
   SHARES,
 } from "./budget.js";
-export { BundledTable, SMALL_BYTES, type Bundling } from "./bundled-table.js";
 export { Bundler, Unbundled } from "./bundles.js";
-export { EvictionQueue, QUEUES } from "./eviction-queue.js";
-export { mayLack, RebuildContext, type DamagedStore, type Gap, type Work } from "./rebuild-context.js";
-export { asIs, listOf, structOf } from "./record-layout.js";
-export { Refusals } from "./refusals.js";
+export { COUNTERS, readCounters, type Counters } from "./counters.js";
+export { mayLack, type DamagedStore, type Gap, type NewStore } from "./damaged-store.js";
+export { EvictableTable } from "./evictable-table.js";
+export { EVICTION_QUEUES, EvictionQueue, rebuildEvictionQueues } from "./eviction-queue.js";
+export { keyOf, nameKey, numberOf, stationKey } from "./keys.js";
+export { NumberedTable } from "./numbered-table.js";
+export { RebuildContext, type StoredModule } from "./rebuild-context.js";
+export { listOf, storedAs, structOf } from "./record-layout.js";
+export { Storage } from "./storage.js";
 export { isReadableFormat, STORE_FORMAT, type Store, type Tx } from "./store.js";
-export { Sweep } from "./sweep.js";
-export { codec, keyOf, MissingRecord, numberOf, PREFIXES, Table, Tables, type TableName } from "./table.js";
+export { OLD_STREAM_ROOM, Sweep } from "./sweep.js";
+export { decodeRecord, defineTable, encodeRecord, type TableSpec } from "./table-spec.js";
+export { MissingRecord, Table } from "./table.js";

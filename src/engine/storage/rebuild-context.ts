@@ -1,63 +1,66 @@
 import type { Losses } from "../../../protocol/api/types.js";
-import type { Counters } from "../base/index.js";
-import { codec, PREFIXES, type TableName } from "./table.js";
+import type { Work } from "../base/index.js";
+import type { Counters } from "./counters.js";
+import { mayLack, type DamagedStore } from "./damaged-store.js";
+import { decodeRecord, encodeRecord, type TableSpec } from "./table-spec.js";
 
-/** Records may be missing between these two keys, which are themselves whole. */
-export type Gap = [after: string, before: string];
-
-/** What can be read of a store. Each record is as it was last committed. */
-export interface DamagedStore {
-  readonly gaps: readonly Gap[];
-  get(key: string): Uint8Array | undefined;
-  /** In the order of their keys. */
-  scan(prefix: string): Iterable<[key: string, value: Uint8Array]>;
+/** What one module keeps in the store. */
+export interface StoredModule {
+  tables: Record<string, TableSpec>;
+  /** Writes the tables that are not copied, and adds to the counters and the losses. */
+  rebuild?(this: void, rebuild: RebuildContext): Work;
 }
 
-/** Whether a record whose key starts so may have been lost. */
-export const mayLack = ({ gaps }: DamagedStore, start: string): boolean =>
-  gaps.some(([after, before]) => start < before && after < `${start}\x7f`);
-
-/** Long work. It yields often, so that its caller can let other things run. */
-export type Work<Result = void> = Generator<void, Result, void>;
-
-/** The tables of a store that is being rebuilt: read from the remains, written once each to a new store. */
+/** A store that is being rebuilt: records are read from the damaged store, and written once each to a new one. */
 export class RebuildContext {
   readonly losses: Losses = { sent: 0, named: [], statuses: 0, received: 0, streams: 0, parcels: 0, listeners: [] };
 
   constructor(
-    private readonly remains: DamagedStore,
+    private readonly damaged: DamagedStore,
     private readonly write: (key: string, value: Uint8Array) => void,
     readonly counters: Counters,
+    readonly self: number,
+    readonly wallMs: number,
   ) {}
 
-  get<Value>(table: TableName, key: string): Value | undefined {
-    const bytes = this.bytes(table, key);
-    return bytes && (codec.decode(bytes) as Value);
+  get<Value>(table: TableSpec<Value>, key: string): Value | undefined {
+    const bytes = this.damaged.get(table.prefix + key);
+    return bytes && decodeRecord(table, bytes);
   }
 
-  bytes(table: TableName, key: string): Uint8Array | undefined {
-    return this.remains.get(PREFIXES[table] + key);
+  has(table: TableSpec, key: string): boolean {
+    return this.damaged.get(table.prefix + key) !== undefined;
   }
 
-  *scan<Value>(table: TableName, within = ""): Generator<[key: string, value: Value, bytes: Uint8Array]> {
-    for (const [key, bytes] of this.remains.scan(PREFIXES[table] + within))
-      yield [key.slice(1), codec.decode(bytes) as Value, bytes];
+  *scan<Value>(table: TableSpec<Value>, within = ""): Generator<[key: string, value: Value]> {
+    for (const [key, bytes] of this.damaged.scan(table.prefix + within))
+      yield [key.slice(1), decodeRecord(table, bytes)];
   }
 
-  mayLack(table: TableName, within = ""): boolean {
-    return mayLack(this.remains, PREFIXES[table] + within);
+  /** Whether a record whose key starts so may have been lost. */
+  mayLack(table: TableSpec, within = ""): boolean {
+    return mayLack(this.damaged, table.prefix + within);
   }
 
-  put(table: TableName, key: string, value: unknown): void {
-    this.keep(table, key, codec.encode(value));
+  /** Whether the record is missing, and damage may be why. */
+  hasLost(table: TableSpec, key: string): boolean {
+    return !this.has(table, key) && this.mayLack(table, key);
   }
 
-  keep(table: TableName, key: string, bytes: Uint8Array): void {
-    this.write(PREFIXES[table] + key, bytes);
+  put<Value>(table: TableSpec<Value>, key: string, value: NoInfer<Value>): void {
+    this.write(table.prefix + key, encodeRecord(table, value));
   }
 
-  /** A counter that was lost, or is behind, must be at least this. */
-  reach(counter: Exclude<keyof Counters, "idsLostAtMs" | "swept">, least: number): void {
-    this.counters[counter] = Math.max(this.counters[counter], least);
+  /** Copies all of these records, or none if one is missing. Returns whether it did. */
+  copyAll(table: TableSpec, keys: string[]): boolean {
+    const records = keys.map((key) => this.damaged.get(table.prefix + key));
+    if (!records.every((bytes) => bytes !== undefined)) return false;
+    records.forEach((bytes, at) => this.write(table.prefix + keys[at]!, bytes));
+    return true;
+  }
+
+  /** A counter that was lost, or is behind, must be at least `min`. */
+  raise(counter: Exclude<keyof Counters, "idsLostAtMs" | "swept">, min: number): void {
+    this.counters[counter] = Math.max(this.counters[counter], min);
   }
 }

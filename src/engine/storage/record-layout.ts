@@ -1,44 +1,45 @@
-/** How a value is written without the names of its fields. */
+/** How a value is stored, where that differs from its form in the engine. */
 export interface RecordLayout<Value> {
-  pack(this: void, value: Value): unknown;
-  unpack(this: void, packed: unknown): Value;
+  /** A `compact` struct is the list of its values, without their names. */
+  pack(value: Value, compact: boolean): unknown;
+  unpack(stored: unknown): Value;
 }
 
-/** Null for a field that is written as it is. */
+/** Null for a field that is stored as it is. */
 type Fields<Value> = { [Name in keyof Required<Value>]: RecordLayout<NonNullable<Value[Name]>> | null };
 
-export const asIs = <Value,>(): RecordLayout<Value> => ({
-  pack: (value) => value,
-  unpack: (packed) => packed as Value,
+export const storedAs = <Value, Stored>(pack: (value: Value) => Stored, unpack: (stored: Stored) => Value): RecordLayout<Value> => ({ pack, unpack });
+
+export const listOf = <Value>(layout: RecordLayout<Value>): RecordLayout<Value[]> => ({
+  pack: (values, compact) => values.map((value) => layout.pack(value, compact)),
+  unpack: (stored) => (stored as unknown[]).map((each) => layout.unpack(each)),
 });
 
-export const listOf = <Value,>(form: RecordLayout<Value>): RecordLayout<Value[]> => ({
-  pack: (values) => values.map(form.pack),
-  unpack: (packed) => (packed as unknown[]).map(form.unpack),
-});
-
-/**
- * An object as the list of its values, up to the last that it has. Stores depend on the order of `fields`, so a new
- * one goes at the end.
- */
-export function structOf<Value extends object>(fields: Fields<Value>): RecordLayout<Value> {
-  const names = Object.keys(fields) as (keyof Value)[];
-  const forms = Object.values<RecordLayout<unknown> | null>(fields);
+/** Stores depend on the order of `fields`, so a new field goes at the end. `storedNames` has those that differ. */
+export function structOf<Value extends object>(
+  fields: Fields<Value>,
+  storedNames: Partial<Record<keyof Value, string>> = {},
+): RecordLayout<Value> {
+  const names = Object.keys(fields) as (keyof Value & string)[];
+  const keys = names.map((name) => storedNames[name] ?? name);
+  const layouts = Object.values<RecordLayout<unknown> | null>(fields);
   return {
-    pack(value) {
+    pack(value, compact) {
       let length = names.length;
       while (length > 0 && value[names[length - 1]!] === undefined) length--;
       const packed = new Array<unknown>(length);
       for (let at = 0; at < length; at++) {
         const field = value[names[at]!];
-        packed[at] = field !== undefined && forms[at] ? forms[at]!.pack(field) : field;
+        packed[at] = field !== undefined && layouts[at] ? layouts[at]!.pack(field, compact) : field;
       }
-      return packed;
+      if (compact) return packed;
+      return Object.fromEntries(packed.flatMap((field, at) => (field === undefined ? [] : [[keys[at]!, field]])));
     },
-    unpack(packed) {
+    unpack(stored) {
+      const packed: unknown[] = Array.isArray(stored) ? stored : keys.map((key) => (stored as Record<string, unknown>)[key]);
       const value: Partial<Record<keyof Value, unknown>> = {};
-      (packed as unknown[]).forEach((field, at) => {
-        if (field !== undefined) value[names[at]!] = forms[at] ? forms[at].unpack(field) : field;
+      packed.forEach((field, at) => {
+        if (field !== undefined) value[names[at]!] = layouts[at] ? layouts[at].unpack(field) : field;
       });
       return value as Value;
     },

@@ -1,4 +1,5 @@
 import type { RoomLimit, RoomRefusal } from "../../../protocol/api/types.js";
+import type { Timers } from "../base/index.js";
 
 const LOG_EVERY_MS = 10 * 60_000;
 
@@ -28,13 +29,13 @@ interface Noted {
 export class Refusals {
   private readonly noted = new Map<string, Noted>();
 
-  constructor(private readonly clock: { readonly nowMs: number }) {}
+  constructor(private readonly timers: Timers) {}
 
   /** `hasRoom` says whether the same work would now be taken. It must change nothing. */
   note(station: number, limit: RoomLimit, hasRoom: () => boolean): void {
     const key = `${station} ${limit}`;
     const loggedAtMs = this.noted.get(key)?.loggedAtMs ?? -Infinity;
-    this.noted.set(key, { station, limit, atMs: this.clock.nowMs, loggedAtMs, hasRoom });
+    this.noted.set(key, { station, limit, atMs: this.timers.nowMs, loggedAtMs, hasRoom });
   }
 
   /** The log lines that are due. */
@@ -55,7 +56,7 @@ export class Refusals {
       .map(({ station, limit, atMs }) => ({
         station: nameOf(station),
         limit,
-        agoMs: Math.round(this.clock.nowMs - atMs),
+        agoMs: Math.round(this.timers.nowMs - atMs),
         text: WORDS[limit](nameOf(station)),
       }));
   }

@@ -1,4 +1,3 @@
-import type { StreamId } from "../../../protocol/records.js";
 import { keyOf, numberOf } from "../storage/index.js";
 
 /** A message's id. It includes the run, because a wiped or restored store gives out the same numbers again. */
@@ -32,9 +31,4 @@ export function parseId(text: string): MessageId | undefined {
   return parts ? { station: Number(parts[1]), run: numberOf(parts[2]!), number: Number(parts[3]) } : undefined;
 }
 
-/** `station` is the other end: the recipient of an outward stream, the sender of an inward one. */
-export const streamKey = (station: number, { run, number }: StreamId): string =>
-  keyOf(station, 3) + keyOf(run) + keyOf(number, 8);
-export const STREAM_KEY_LENGTH = 23;
-
-export const placeKey = (stream: string, seq: number): string => stream + keyOf(seq);
+export const idKey = (id: MessageId): string => scopeOf(id) + keyOf(id.number);

@@ -1,15 +1,21 @@
+// What both ends of a stream share: ids, addresses, topics, and the states of places.
+export { fixedStation, listenerAddress, nameOf, stationAddress, type Address } from "./address.js";
 export { isWellFormed } from "./body.js";
+export { formatId, ID_SCOPE_LENGTH, idInScope, idKey, parseId, scopeOf, type MessageId } from "./ids.js";
+export { RangeMap, readRanges, writeRanges, type StoredRange } from "./range-map.js";
 export {
-  formatId,
-  ID_SCOPE_LENGTH,
-  idInScope,
-  parseId,
+  addressKey,
+  LAST_PLACE,
+  packAddress,
+  packStation,
+  partKey,
   placeKey,
-  scopeOf,
+  readPlaceKey,
+  readStreamKey,
   STREAM_KEY_LENGTH,
   streamKey,
-  type MessageId,
-} from "./ids.js";
-export { RangeMap, type Range } from "./range-map.js";
-export { holesIn, lastPlace, noPlaces, readPlaces, writePlaces } from "./rebuild-places.js";
-export { channelOf, isOnTopic, shownTopic } from "./topic.js";
+  TOPIC_LAYOUT,
+  unpackStation,
+  type Place,
+} from "./stored-form.js";
+export { isOnTopic, shownTopic } from "./topic.js";

@@ -1,4 +1,7 @@
-import { keyOf, numberOf, type Table } from "../storage/index.js";
+import assert from "node:assert";
+import type { Interval } from "../base/index.js";
+import type { RebuildContext, Table, TableSpec } from "../storage/index.js";
+import { placeKey, readPlaceKey } from "./stored-form.js";
 
 export interface Range<State> {
   first: number;
@@ -6,22 +9,20 @@ export interface Range<State> {
   state: State;
 }
 
-/** The state of every place in a stream, as runs of equal states. A long backlog is one run. */
+/** A range is stored under its stream and first place. */
+export type StoredRange<State> = [last: number, state: State];
+
+/** The state of every place in a stream, as ranges of equal states. A long backlog is one range. */
 export class RangeMap<State extends string> {
   private readonly ranges: Range<State>[] = [];
   private readonly counts = new Map<State, number>();
-  /** Runs are stored under their first place. */
+  /** The first places of the ranges that are stored, and of those that have changed since. */
   private readonly stored = new Set<number>();
   private readonly touched = new Set<number>();
 
-  constructor(
-    private readonly table: Table<[number, State]>,
-    private readonly stream: string,
-    exists: boolean,
-  ) {
-    for (const key of exists ? table.keys(stream) : []) {
-      const [last, state] = table.peek(key)!;
-      const first = numberOf(key.slice(stream.length));
+  constructor(stored: Iterable<[key: string, range: StoredRange<State>]> = []) {
+    for (const [key, [last, state]] of stored) {
+      const { seq: first } = readPlaceKey(key);
       this.ranges.push({ first, last, state });
       this.stored.add(first);
       this.count(state, last - first + 1);
@@ -32,6 +33,11 @@ export class RangeMap<State extends string> {
     return this.ranges.length;
   }
 
+  /** The highest place that has a state, or 0. */
+  get lastPlace(): number {
+    return this.ranges.at(-1)?.last ?? 0;
+  }
+
   placesIn(state: State): number {
     return this.counts.get(state) ?? 0;
   }
@@ -40,12 +46,12 @@ export class RangeMap<State extends string> {
     return this.placesIn(state) > 0;
   }
 
-  /** The run with this many before it. */
+  /** The range with this many before it. */
   nth(index: number): Range<State> | undefined {
     return this.ranges[index];
   }
 
-  /** The first run that ends at or after `seq`. */
+  /** The first range that ends at or after `seq`. */
   from(seq: number): Range<State> | undefined {
     return this.ranges[this.indexFrom(seq)];
   }
@@ -65,7 +71,7 @@ export class RangeMap<State extends string> {
     return undefined;
   }
 
-  /** Copies of the runs between two places, so the map can change while they are walked. */
+  /** Copies of the ranges between two places, so the map can change while they are walked. */
   within(first: number, last: number): Range<State>[] {
     const found: Range<State>[] = [];
     for (let index = this.indexFrom(first); index < this.ranges.length; index++) {
@@ -74,6 +80,17 @@ export class RangeMap<State extends string> {
       found.push({ first: Math.max(range.first, first), last: Math.min(range.last, last), state: range.state });
     }
     return found;
+  }
+
+  /** The places between two that have no state. */
+  gapsWithin(first: number, last: number): Interval[] {
+    const gaps: Interval[] = [];
+    let next = first;
+    for (const range of first <= last ? this.within(first, last) : []) {
+      if (range.first > next) gaps.push([next, range.first - 1]);
+      next = range.last + 1;
+    }
+    return next <= last ? [...gaps, [next, last]] : gaps;
   }
 
   set(first: number, last: number, state: State | undefined): void {
@@ -97,18 +114,19 @@ export class RangeMap<State extends string> {
     for (const range of fresh) this.note(range, 1);
   }
 
-  save(): void {
+  /** Writes the ranges that have changed. */
+  save(table: Table<StoredRange<State>>, stream: string): void {
     for (const first of this.touched) {
       const range = this.from(first);
       if (range?.first === first) {
-        this.table.put(this.stream + keyOf(first), [range.last, range.state]);
+        table.put(placeKey(stream, first), [range.last, range.state]);
         this.stored.add(first);
-      } else if (this.stored.delete(first)) this.table.delete(this.stream + keyOf(first));
+      } else if (this.stored.delete(first)) table.delete(placeKey(stream, first));
     }
     this.touched.clear();
   }
 
-  /** Most changes only lengthen one run, shorten the start of the next, or both. False for any other change. */
+  /** Most changes only lengthen one range, shorten the start of the next, or both. False for any other change. */
   private moveBorder(first: number, last: number, state: State | undefined): boolean {
     const index = this.indexFrom(first);
     const previous = index > 0 ? this.ranges[index - 1] : undefined;
@@ -129,6 +147,15 @@ export class RangeMap<State extends string> {
     return true;
   }
 
+  check(): void {
+    let previous: Range<State> | undefined;
+    for (const range of this.ranges) {
+      const minFirst = (previous?.last ?? 0) + (previous?.state === range.state ? 2 : 1);
+      assert(minFirst <= range.first && range.first <= range.last, "ranges are in order, and equal ones are joined");
+      previous = range;
+    }
+  }
+
   private note(range: Range<State>, change: number): void {
     this.touched.add(range.first);
     this.count(range.state, change * (range.last - range.first + 1));
@@ -147,4 +174,25 @@ export class RangeMap<State extends string> {
     }
     return low;
   }
+}
+
+/** Reads a stream's ranges from a damaged store. They are set one by one, in case what is left of them overlaps. */
+export function readRanges<State extends string>(
+  rebuild: RebuildContext,
+  table: TableSpec<StoredRange<State>>,
+  stream: string,
+): RangeMap<State> {
+  const ranges = new RangeMap<State>();
+  for (const [key, [last, state]] of rebuild.scan(table, stream)) ranges.set(readPlaceKey(key).seq, last, state);
+  return ranges;
+}
+
+export function writeRanges<State extends string>(
+  rebuild: RebuildContext,
+  table: TableSpec<StoredRange<State>>,
+  stream: string,
+  ranges: RangeMap<State>,
+): void {
+  for (const { first, last, state } of ranges.within(1, Infinity))
+    rebuild.put(table, placeKey(stream, first), [last, state]);
 }

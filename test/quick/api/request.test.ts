@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { LIMITS } from "../../../protocol/api/limits.js";
 import { formatNotification } from "../../../protocol/api/replies.js";
 import { readRequest } from "../../../protocol/api/request.js";
-import type { Params } from "../../../protocol/api/calls.js";
+import type { Params } from "../../../protocol/api/methods.js";
 import { request } from "../../rigs/gateways/bare-socket.js";
 import { message } from "../../rigs/gateways/fake-gateway.js";
 

@@ -1,7 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Tables } from "../../../src/engine/storage/table.js";
+import { OUTBOX_TABLES } from "../../../src/engine/outbox/tables.js";
+import { Table } from "../../../src/engine/storage/table.js";
 import { RangeMap, type Range } from "../../../src/engine/streams/range-map.js";
+import { streamKey } from "../../../src/engine/streams/stored-form.js";
 import { MemoryStore } from "../../../src/store/memory-store.js";
 import { check } from "../../rigs/seeds/check.js";
 
@@ -10,6 +12,7 @@ type State = (typeof STATES)[number];
 /** The state of each place, by seq. */
 type Model = (State | undefined)[];
 
+const STREAM = streamKey(2, { run: 7, number: 0 });
 const PLACES = 24;
 const place = fc.integer({ min: 1, max: PLACES });
 const span = fc.tuple(place, place).map((ends) => ends.sort((a, b) => a - b));
@@ -37,12 +40,13 @@ function expectSame(map: RangeMap<State>, model: Model, [first, last] = [1, PLAC
 /** Opens the map from the store alone, as after a restart, and saves it whenever `work` says. */
 function session(store: MemoryStore, work: (map: RangeMap<State>, save: () => void) => void): void {
   const staged = store.stage((tx) => {
-    const tables = new Tables();
-    tables.begin(tx);
-    const map = new RangeMap<State>(tables.table("outRanges"), "stream", true);
+    const table = new Table({ tx, isWritten: false }, OUTBOX_TABLES.outRanges);
+    const map = new RangeMap<State>(table.entries(STREAM));
     work(map, () => {
-      map.save();
-      tables.flush();
+      map.check();
+      map.save(table, STREAM);
+      table.write();
+      table.endStep();
     });
   });
   staged.commit();

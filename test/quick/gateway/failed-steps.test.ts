@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import type { Link } from "../../../firmware-bridge/link/link.js";
 import type { Input } from "../../../src/engine/base/io.js";
-import { Station } from "../../../src/engine/step/modules.js";
+import { Engine } from "../../../src/engine/engine.js";
 import type { Tx } from "../../../src/engine/storage/store.js";
 import { readFill } from "../../../src/home/fill-file.js";
 import { Loop } from "../../../src/gateway/loop.js";
@@ -21,12 +21,12 @@ async function rig() {
   const { hq } = await createStations(["hq", "alpha"]);
   const time = new VirtualTime();
   const faults = { isBad: (() => false) as (input: Input) => boolean, everyStep: false, commit: false, put: false };
-  const { up, down } = Station.prototype;
-  vi.spyOn(Station.prototype, "up").mockImplementation(function (this: Station, input) {
+  const { up, down } = Engine.prototype;
+  vi.spyOn(Engine.prototype, "up").mockImplementation(function (this: Engine, input) {
     if (faults.isBad(input)) throw new Error("planted");
     if (input.kind !== "link") up.call(this, input);
   });
-  vi.spyOn(Station.prototype, "down").mockImplementation(function (this: Station) {
+  vi.spyOn(Engine.prototype, "down").mockImplementation(function (this: Engine) {
     if (faults.everyStep) throw new Error("planted");
     down.call(this);
   });

@@ -1,4 +1,4 @@
-import type { Method } from "../../../protocol/api/calls.js";
+import type { Method } from "../../../protocol/api/methods.js";
 import { Refusal, type ErrorCode } from "../../../protocol/api/errors.js";
 import type { RecipientStatus } from "../../../protocol/api/types.js";
 import { callOf, type Given } from "../../../src/sim/calls.js";

@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
-import { BUNDLE_RECORDS } from "../../../src/engine/storage/bundled-table.js";
-import { numberOf, PREFIXES, type TableName } from "../../../src/engine/storage/table.js";
+import { numberOf } from "../../../src/engine/storage/keys.js";
+import { BUNDLE_RECORDS } from "../../../src/engine/storage/numbered-table.js";
 import { MINUTE, simulate } from "../../../src/sim/index.js";
 import { recoverWithout } from "../../rigs/sim/remains.js";
+import { PREFIXES } from "../../rigs/sim/prefixes.js";
 
 const COUNT = 3 * BUNDLE_RECORDS;
 
@@ -15,7 +16,7 @@ async function delivered() {
   return { ...net, ids };
 }
 
-const losing = (bundles: number[], tables: TableName[]) => (key: string) =>
+const losing = (bundles: number[], tables: string[]) => (key: string) =>
   key[0] === PREFIXES.messages
     ? bundles.includes(numberOf(key.slice(1)))
     : tables.some((table) => PREFIXES[table] === key[0]);
@@ -34,7 +35,7 @@ test("lost messages at the end of a lost stream are cancelled, and hold nothing 
 
 test("a pending message that is lost with its place is not reported as a settled status", async () => {
   const { hq, ids } = await delivered();
-  expect(recoverWithout(hq, losing([1], ["slots", "outStreams", "outRanges"]))).toMatchObject({
+  expect(recoverWithout(hq, losing([1], ["owners", "outStreams", "outRanges"]))).toMatchObject({
     sent: BUNDLE_RECORDS,
     named: ids.slice(BUNDLE_RECORDS, 2 * BUNDLE_RECORDS),
     statuses: 0,
@@ -43,14 +44,14 @@ test("a pending message that is lost with its place is not reported as a settled
 
 test("a message that is lost with its place, but not with its stream, is counted once", async () => {
   const { hq } = await delivered();
-  expect(recoverWithout(hq, losing([2], ["slots"]))).toMatchObject({ sent: BUNDLE_RECORDS, statuses: 0 });
+  expect(recoverWithout(hq, losing([2], ["owners"]))).toMatchObject({ sent: BUNDLE_RECORDS, statuses: 0 });
 });
 
 test("a lost message that had passed is reported as a settled status", async () => {
   const { hq, alpha, ids } = await delivered();
   alpha.consume();
   await hq.settled(ids.at(-1)!);
-  expect(recoverWithout(hq, losing([1], ["slots"]))).toMatchObject({ sent: 0, named: [], statuses: BUNDLE_RECORDS });
+  expect(recoverWithout(hq, losing([1], ["owners"]))).toMatchObject({ sent: 0, named: [], statuses: BUNDLE_RECORDS });
 });
 
 test("a lost message that was resent in a later run is named by its own id", async () => {

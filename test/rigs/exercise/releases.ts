@@ -1,9 +1,10 @@
 import type { Tx } from "../../../src/engine/storage/store.js";
-import { codec, PREFIXES } from "../../../src/engine/storage/table.js";
+import { codec } from "../../../src/engine/storage/table-spec.js";
 import { formatId, ID_SCOPE_LENGTH, idInScope } from "../../../src/engine/streams/ids.js";
 import { PRECEDENCES } from "../../../protocol/api/types.js";
 import type { Station } from "../../../src/sim/index.js";
 import type { Release } from "../oracle/losses.js";
+import { PREFIXES } from "../sim/prefixes.js";
 
 /** No application is told when a recipient gives up a memory, so this watches its store for the deletions. */
 export function recordReleases(box: Station, releases: Release[]): void {

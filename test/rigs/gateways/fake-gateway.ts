@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import type { Call } from "../../../protocol/api/calls.js";
+import type { Call } from "../../../protocol/api/methods.js";
 import { Refusal, type ErrorCode } from "../../../protocol/api/errors.js";
 import type { Body, Notification, Notifications, Status } from "../../../protocol/api/types.js";
 import { serveSocket, type SocketServer } from "../../../src/api/server.js";

@@ -1,4 +1,4 @@
-import type { Method } from "../../../protocol/api/calls.js";
+import type { Method } from "../../../protocol/api/methods.js";
 import { PRECEDENCES } from "../../../protocol/api/types.js";
 import type { Given } from "../../../src/sim/calls.js";
 import { bodyOf, HOUR, type SeededRandom } from "../../../src/sim/index.js";

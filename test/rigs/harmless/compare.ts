@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Method } from "../../../protocol/api/calls.js";
+import type { Method } from "../../../protocol/api/methods.js";
 import type { Given } from "../../../src/sim/calls.js";
 import type { Reply } from "../../../src/sim/connection.js";
 import { lineOf, SeededRandom, type Connection, type Station } from "../../../src/sim/index.js";

@@ -1,4 +1,4 @@
-import type { Method } from "../../../protocol/api/calls.js";
+import type { Method } from "../../../protocol/api/methods.js";
 import { bodyOf, MINUTE } from "../../../src/sim/index.js";
 import { Broadcasts } from "../soak/broadcasts.js";
 import { Silence } from "../soak/silence.js";

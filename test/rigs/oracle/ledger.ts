@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Call, Params } from "../../../protocol/api/calls.js";
+import type { Call, Params } from "../../../protocol/api/methods.js";
 import type { Body } from "../../../protocol/api/types.js";
 import type { Entry } from "../../../src/sim/index.js";
 import { between, type Losses, type Release, type Span } from "./losses.js";

@@ -1,4 +1,5 @@
-import type { RecipientStatus, Results, Status } from "../../../protocol/api/types.js";
+import type { Results } from "../../../protocol/api/methods.js";
+import type { RecipientStatus, Status } from "../../../protocol/api/types.js";
 import type { Answer } from "../../../src/api/session.js";
 import type { Entry } from "../../../src/sim/index.js";
 import { digestOf, type Ledger, type Letter, type Made, type MadeCall } from "./ledger.js";

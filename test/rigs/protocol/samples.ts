@@ -180,7 +180,7 @@ export const CONTENTS: Record<string, ParcelRecord[]> = {
       kind: "batch",
       stream: { ...stream, topic: "\0sentinel\0boss" },
       places: [{ ...start, after: { run: EARLIER_RUN, number: 2, last: 17, from: 3 } }],
-      entries: [entryOf("halt", { subject: "order", mark: 18 })],
+      entries: [entryOf("halt", { subject: "order", eventSeq: 18 })],
     },
   ],
   "two multicast events": [

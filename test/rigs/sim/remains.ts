@@ -1,5 +1,6 @@
-import { rebuild } from "../../../src/engine/recovery/rebuild.js";
-import type { DamagedStore, Gap, Work } from "../../../src/engine/storage/rebuild-context.js";
+import type { Work } from "../../../src/engine/base/jobs.js";
+import { rebuildRecords } from "../../../src/engine/recovery/rebuild.js";
+import type { DamagedStore, Gap } from "../../../src/engine/storage/damaged-store.js";
 import type { Station } from "../../../src/sim/index.js";
 import type { Snapshot } from "../../../src/store/memory-store.js";
 
@@ -31,7 +32,7 @@ export function recoverWithout(station: Station, isLost: (key: string) => boolea
   const salvaged = new Map<string, Uint8Array>();
   const write = (key: string, value: Uint8Array) => void salvaged.set(key, Buffer.from(value));
   const remains = remainsOf(contents, new Set([...contents.keys()].filter(isLost)));
-  const losses = finish(rebuild(remains, write, { station: station.fill.station, wallMs: 0 }));
+  const losses = finish(rebuildRecords(remains, write, { station: station.fill.station, wallMs: 0 }));
   station.restore({ number, contents: salvaged });
   return losses;
 }

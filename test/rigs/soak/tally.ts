@@ -1,5 +1,5 @@
-import type { Call } from "../../../protocol/api/calls.js";
-import type { Results } from "../../../protocol/api/types.js";
+import type { Call } from "../../../protocol/api/methods.js";
+import type { Results } from "../../../protocol/api/methods.js";
 import { PART_BYTES } from "../../../protocol/records.js";
 import type { Entry } from "../../../src/sim/index.js";
 import type { Exercise } from "../exercise/exercise.js";

@@ -1,26 +1,31 @@
 import { expect, test } from "vitest";
-import { BUNDLINGS } from "../../../src/engine/outbox/tables.js";
-import { BundledTable, type Bundling } from "../../../src/engine/storage/bundled-table.js";
+import { INBOX_TABLES } from "../../../src/engine/inbox/tables.js";
+import { TABLES } from "../../../src/engine/recovery/tables.js";
 import { Bundler, Unbundled } from "../../../src/engine/storage/bundles.js";
-import { mayLack } from "../../../src/engine/storage/rebuild-context.js";
+import { mayLack } from "../../../src/engine/storage/damaged-store.js";
+import { keyOf } from "../../../src/engine/storage/keys.js";
+import { NumberedTable } from "../../../src/engine/storage/numbered-table.js";
 import { listOf, structOf } from "../../../src/engine/storage/record-layout.js";
-import { codec, keyOf, PREFIXES, Tables } from "../../../src/engine/storage/table.js";
+import { codec, type TableSpec } from "../../../src/engine/storage/table-spec.js";
+import type { Transaction } from "../../../src/engine/storage/table.js";
 import { SeededRandom } from "../../../src/sim/seeded-random.js";
 import { MemoryStore } from "../../../src/store/memory-store.js";
 import { remainsOf } from "../../rigs/sim/remains.js";
+import { PREFIXES } from "../../rigs/sim/prefixes.js";
 
-const bundling = BUNDLINGS.arrivals as Bundling<{ number: number; bytes: Buffer }>;
+const bundling = INBOX_TABLES.arrivals as TableSpec<{ number: number; bytes: Buffer }>;
 const SCOPES = ["a", "b", "c"].map((digit) => digit.repeat(bundling.scopeLength));
 const recordOf = (number: number, size: number) => ({ number, bytes: Buffer.alloc(size, number) });
 
 function open(store: MemoryStore) {
-  const tables = new Tables();
-  const table = new BundledTable(tables, bundling);
+  const transaction = { isWritten: false } as Transaction;
+  const table = new NumberedTable(transaction, bundling);
   const step = (work: () => void) =>
     store.transact((tx) => {
-      tables.begin(tx);
+      transaction.tx = tx;
       work();
-      tables.flush();
+      table.write();
+      table.endStep();
     });
   return { table, step };
 }
@@ -59,7 +64,7 @@ const decoded = (remains: Unbundled) =>
 
 test.for([1, 2, 3, 4])("a bundled table acts as a map, and a recovery reads the same (seed %i)", async (seed) => {
   const { store, records } = await churn(seed);
-  const remains = new Unbundled(remainsOf(store.snapshot()));
+  const remains = new Unbundled(remainsOf(store.snapshot()), TABLES);
   expect(decoded(remains)).toEqual(records);
   for (const [key, value] of records) expect(codec.decode(remains.get(key)!)).toEqual(value);
   expect(store.snapshot().size).toBeLessThan(records.length / 2);
@@ -68,7 +73,7 @@ test.for([1, 2, 3, 4])("a bundled table acts as a map, and a recovery reads the 
 test("every record of a lost bundle counts as one that may be lost", async () => {
   const { store, records } = await churn(5);
   for (const lost of store.snapshot().keys()) {
-    const remains = new Unbundled(remainsOf(store.snapshot(), new Set([lost])));
+    const remains = new Unbundled(remainsOf(store.snapshot(), new Set([lost])), TABLES);
     const missing = records.filter(([key]) => !remains.get(key));
     expect(missing.length).toBeGreaterThan(0);
     expect(missing.filter(([key]) => !mayLack(remains, key))).toEqual([]);
@@ -77,10 +82,13 @@ test("every record of a lost bundle counts as one that may be lost", async () =>
 
 test("a new store is bundled whatever the order of its records", () => {
   const stored = new Map<string, Uint8Array>();
-  const bundler = new Bundler({
-    get: (key) => stored.get(key),
-    put: (key, bytes) => stored.set(key, Buffer.from(bytes)),
-  });
+  const bundler = new Bundler(
+    {
+      get: (key) => stored.get(key),
+      put: (key, bytes) => stored.set(key, Buffer.from(bytes)),
+    },
+    TABLES,
+  );
   const records = Array.from({ length: 9600 }, (_, at) => [PREFIXES.arrivals + SCOPES[0] + keyOf(at), recordOf(at, 3)]);
   for (let at = 0; at < records.length; at++) {
     const [key, value] = records[(at * 17) % records.length];
@@ -88,7 +96,7 @@ test("a new store is bundled whatever the order of its records", () => {
   }
   bundler.finish();
   expect(stored.size).toBe(600);
-  expect(decoded(new Unbundled(remainsOf(stored)))).toEqual(records);
+  expect(decoded(new Unbundled(remainsOf(stored), TABLES))).toEqual(records);
 });
 
 test("a bundle that has left memory is read again, though its place was once seen to be empty", async () => {
@@ -106,9 +114,9 @@ test("a table that has been emptied leaves nothing in the store", async () => {
   expect(store.snapshot().size).toBe(0);
 });
 
-test("a form keeps null, false and 0, and ends at the last field that is set", () => {
-  const form = structOf<object>({ a: null, b: null, c: listOf(structOf({ d: null })), e: null, f: null });
+test("a layout keeps null, false and 0, and ends at the last field that is set", () => {
+  const layout = structOf<object>({ a: null, b: null, c: listOf(structOf({ d: null })), e: null, f: null });
   const value = { b: null, c: [{ d: 0 }, {}], e: false };
-  expect(form.pack(value)).toEqual([undefined, null, [[0], []], false]);
-  expect(form.unpack(codec.decode(codec.encode(form.pack(value))))).toStrictEqual(value);
+  expect(layout.pack(value, true)).toEqual([undefined, null, [[0], []], false]);
+  expect(layout.unpack(codec.decode(codec.encode(layout.pack(value, true))))).toStrictEqual(value);
 });

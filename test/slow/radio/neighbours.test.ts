@@ -1,6 +1,7 @@
 import { expect, test, vi } from "vitest";
-import { Station as Modules } from "../../../src/engine/step/modules.js";
 import { bodyOf, DAY, HOUR, MINUTE, SECOND, SeededRandom, simulate } from "../../../src/sim/index.js";
+import { Engine } from "../../../src/engine/engine.js";
+import type { Modules } from "../../../src/engine/step/modules.js";
 
 const PEERS = Array.from({ length: 12 }, (_, at) => `peer${at}`);
 
@@ -16,10 +17,10 @@ async function mixedNet() {
 
 /** The modules of the running gateway with that name. */
 async function modulesOf({ name, time }: { name: string; time: { runFor(ms: number): Promise<void> } }) {
-  const down = vi.spyOn(Modules.prototype, "down");
+  const down = vi.spyOn(Engine.prototype, "down");
   await time.runFor(MINUTE);
-  const all = down.mock.contexts as Modules[];
-  const found = all.findLast(({ directory }) => directory.name(directory.self) === name)!;
+  const all = down.mock.contexts.map(({ modules }) => modules as Modules);
+  const found = all.findLast(({ membership: { directory } }) => directory.name(directory.self) === name)!;
   down.mockRestore();
   return found;
 }
@@ -38,7 +39,7 @@ test("watching and reading the statuses of messages to IP peers changes nothing 
       await hq.call("emit", { source: "scout", type: "position", body: bodyOf(`${turn}`) });
       await time.runFor(10 * SECOND);
     }
-    return { times, neighbours: [...modules.ports.get("air")!.link.neighbours.keys()].sort() };
+    return { times, neighbours: [...modules.links.ports.get("air")!.link.neighbours.keys()].sort() };
   }
   const [watched, unwatched] = [await radioTimes(true), await radioTimes(false)];
   expect(watched.neighbours).toEqual([2, 3]);
@@ -48,7 +49,7 @@ test("watching and reading the statuses of messages to IP peers changes nothing 
 
 test("stations that were once called on a radio stop counting as its crowd", async () => {
   const { hq, world, time } = await mixedNet();
-  const { link } = (await modulesOf(hq)).ports.get("air")!;
+  const { link } = (await modulesOf(hq)).links.ports.get("air")!;
   for (const name of PEERS) world.station(name).powerOff();
   const id = await hq.send(PEERS, "anyone there?");
   await time.runFor(5 * MINUTE);
@@ -66,7 +67,7 @@ test("stations that were once called on a radio stop counting as its crowd", asy
 
 test("a removed station leaves no neighbour or route behind", async () => {
   const { hq, world, time } = simulate(["hq", "alpha", "lost"], { radio: {}, ip: {} });
-  const { ports, router } = await modulesOf(hq);
+  const { links: { ports }, router } = await modulesOf(hq);
   const known = () => [router.table.destinations, ...[...ports.values()].map(({ link }) => link.neighbours)];
   expect(known().map((stations) => stations.has(3))).toEqual([true, true, true]);
   await hq.call("apply", { update: world.amend({ remove: ["lost"] }).update });

@@ -4,7 +4,7 @@ import { symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { STORE_FORMAT } from "../../../src/engine/storage/store.js";
-import { codec } from "../../../src/engine/storage/table.js";
+import { codec } from "../../../src/engine/storage/table-spec.js";
 import { openLmdbStore } from "../../../src/store/lmdb-store.js";
 import { createStations, startNet, wilco, type Station } from "../../rigs/gateways/gateways.js";
 import { dataFile, fillOf, reading } from "../../rigs/gateways/store-file.js";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { open } from "lmdb";
 import { expect, test } from "vitest";
 import type { Client, Status } from "../../../src/client/index.js";
-import { BUNDLE_RECORDS } from "../../../src/engine/storage/bundled-table.js";
+import { BUNDLE_RECORDS } from "../../../src/engine/storage/numbered-table.js";
 import { STORE_FORMAT } from "../../../src/engine/storage/store.js";
 import { startNet, type Station } from "../../rigs/gateways/gateways.js";
 import {

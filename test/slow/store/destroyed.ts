@@ -1,11 +1,15 @@
 import type { KnownId } from "../../../src/engine/inbox/inbox-message.js";
 import type { SentMessage } from "../../../src/engine/outbox/message.js";
+import { TABLES } from "../../../src/engine/recovery/tables.js";
 import { Unbundled } from "../../../src/engine/storage/bundles.js";
-import { codec, keyOf, numberOf, PREFIXES } from "../../../src/engine/storage/table.js";
-import { formatId, ID_SCOPE_LENGTH, placeKey } from "../../../src/engine/streams/ids.js";
+import { keyOf, numberOf } from "../../../src/engine/storage/keys.js";
+import { codec } from "../../../src/engine/storage/table-spec.js";
+import { formatId, ID_SCOPE_LENGTH } from "../../../src/engine/streams/ids.js";
+import { placeKey } from "../../../src/engine/streams/stored-form.js";
 import type { Entry, Station } from "../../../src/sim/index.js";
 import type { Snapshot } from "../../../src/store/memory-store.js";
 import { remainsOf } from "../../rigs/sim/remains.js";
+import { PREFIXES } from "../../rigs/sim/prefixes.js";
 
 const ID = /\d+-[0-9a-f]{12}-\d+/g;
 
@@ -27,8 +31,8 @@ export class Destroyed {
 
   note(station: Station, contents: Snapshot, lostKeys: ReadonlySet<string>): void {
     const [box, nowMs] = [station.label, station.time.nowMs()];
-    const all = new Unbundled(remainsOf(contents));
-    const lost = new Unbundled(remainsOf(new Map([...contents].filter(([key]) => lostKeys.has(key)))));
+    const all = new Unbundled(remainsOf(contents), TABLES);
+    const lost = new Unbundled(remainsOf(new Map([...contents].filter(([key]) => lostKeys.has(key)))), TABLES);
     for (const [key, record] of all.scan(PREFIXES.messages)) {
       const message = codec.decode(record) as SentMessage;
       if (lost.get(key) || [...lost.scan(PREFIXES.bodies + keyOf(message.number))].length > 0)

@@ -2,8 +2,8 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { rebuild } from "../../../src/engine/recovery/rebuild.js";
-import { BUNDLE_RECORDS } from "../../../src/engine/storage/bundled-table.js";
+import { rebuildRecords } from "../../../src/engine/recovery/rebuild.js";
+import { BUNDLE_RECORDS } from "../../../src/engine/storage/numbered-table.js";
 import { readDamage } from "../../../src/store/damage-report.js";
 import { GuardedStore } from "../../../src/store/guarded-store.js";
 import { createStations, type Station } from "../../rigs/gateways/gateways.js";
@@ -79,7 +79,7 @@ test("a bad page that LMDB reaches first cannot end more than two starts", async
 
 test("what a failing card withholds only after the survey is reported as lost too", async () => {
   const hq = await filled();
-  const finish = <T>(work: Generator<void, T>): T => {
+  const finish = <T,>(work: Generator<void, T>): T => {
     for (;;) {
       const step = work.next();
       if (step.done) return step.value;
@@ -94,7 +94,7 @@ test("what a failing card withholds only after the survey is reported as lost to
       reader.refresh();
       let messages = 0;
       const count = (key: string) => void (messages += Number(key.startsWith("M")));
-      const lost = finish(rebuild(reader, count, { station: fillOf(hq).station, wallMs: 0 }));
+      const lost = finish(rebuildRecords(reader, count, { station: fillOf(hq).station, wallMs: 0 }));
       expect([messages, lost.named.length > 0]).toEqual([3000, true]);
     });
   }

@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
-import { keyOf, PREFIXES } from "../../../src/engine/storage/table.js";
+import { keyOf } from "../../../src/engine/storage/keys.js";
 import { bodyOf, MINUTE, simulate, type Station } from "../../../src/sim/index.js";
 import { recoverWithout } from "../../rigs/sim/remains.js";
+import { PREFIXES } from "../../rigs/sim/prefixes.js";
 
-const { messages, slots, outStreams, outRanges } = PREFIXES;
+const { messages, owners: slots, outStreams, outRanges } = PREFIXES;
 const OLD = Array.from({ length: 40 }, (_, n) => `${n}`);
 const among = (tables: string[], key: string) => tables.includes(key[0]!);
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { PREFIXES } from "../../../src/engine/storage/table.js";
 import { HOUR, MINUTE, simulate } from "../../../src/sim/index.js";
 import { recoverWithout } from "../../rigs/sim/remains.js";
+import { PREFIXES } from "../../rigs/sim/prefixes.js";
 
 test("a wiped recipient gets the messages that it had stored, though new ones never stop coming", async () => {
   const { hq, alpha, time } = simulate(["hq", "alpha"], { ip: {} });

@@ -1,13 +1,14 @@
 import { expect, test } from "vitest";
 import { audit } from "../../../src/engine/recovery/audit.js";
-import { rebuild } from "../../../src/engine/recovery/rebuild.js";
+import { rebuildRecords } from "../../../src/engine/recovery/rebuild.js";
+import { TABLES } from "../../../src/engine/recovery/tables.js";
 import { Bundler } from "../../../src/engine/storage/bundles.js";
-import { PREFIXES } from "../../../src/engine/storage/table.js";
 import type { SeededRandom, Station } from "../../../src/sim/index.js";
 import { exercise } from "../../rigs/exercise/exercise.js";
 import { forSeeds, timeout, trace } from "../../rigs/seeds/seeds.js";
 import { Destroyed } from "./destroyed.js";
 import { finish, remainsOf } from "../../rigs/sim/remains.js";
+import { PREFIXES } from "../../rigs/sim/prefixes.js";
 
 const disagreeing = ({ store, fill }: Station) => finish(audit(remainsOf(store.snapshot()), fill.station));
 
@@ -49,11 +50,11 @@ test.for([
       const salvaged = new Map<string, Uint8Array>();
       const self = { station: station.fill.station, wallMs: 0 };
       const put = (key: string, value: Uint8Array) => void salvaged.set(key, Buffer.from(value));
-      const bundler = new Bundler({ get: (key) => salvaged.get(key), put });
+      const bundler = new Bundler({ get: (key) => salvaged.get(key), put }, TABLES);
       // Records that lie alone are what the first format has, so the net must go on from those too.
       const write = seed % 2 ? put : (key: string, value: Uint8Array) => bundler.put(key, value);
       destroyed.note(station, contents, lost);
-      const { named } = finish(rebuild(remainsOf(contents, lost), write, self));
+      const { named } = finish(rebuildRecords(remainsOf(contents, lost), write, self));
       complaints.push(...named.filter((id) => !destroyed.sent.has(id)).map((id) => `${id} is named, but was not lost`));
       bundler.finish();
       complaints.push(...finish(audit(remainsOf(salvaged), self.station)).map((table) => `salvaged ${table} disagree`));

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { amendNet, createNet, formatAuthority } from "../../../protocol/authority.js";
 import { allBackupKeys, backupKeyOf } from "../../../protocol/fill.js";
 import type { Client } from "../../../src/client/index.js";
-import { PREFIXES } from "../../../src/engine/storage/table.js";
+import { PREFIXES } from "../../rigs/sim/prefixes.js";
 import { createStations, joinByUdp, Station } from "../../rigs/gateways/gateways.js";
 import { wilco } from "../../rigs/gateways/gateways.js";
 import { dataFile, fillOf, reading } from "../../rigs/gateways/store-file.js";

@@ -1,11 +1,12 @@
 import { frameOverhead } from "../../../../protocol/frame.js";
 import { PART_BYTES } from "../../../../protocol/records.js";
+import { PRECEDENCE_RANKS } from "../../base/index.js";
 import type { Neighbour } from "../../neighbours/index.js";
 import { Flights } from "../flights.js";
 import { BLANK_FRAME, type Outgoing } from "../frame-writer.js";
 import { loadOf, packFrames, packQuestions, type PlannedFrame } from "../packing.js";
 import type { Announcement, Hearing, Pace, Sender, SenderParts } from "../sender.js";
-import { PRECEDENCE_RANKS, type Terms } from "../supply.js";
+import type { Terms } from "../supply.js";
 import { statedRate } from "./bottleneck.js";
 import { Congestion } from "./congestion.js";
 import { Uplink } from "./uplink.js";
@@ -74,7 +75,7 @@ export class IpSender implements Sender {
     this.toReview.clear();
     for (const [neighbour, window] of this.windows) {
       if (!link.neighbours.has(neighbour.station)) this.windows.delete(neighbour);
-      else if (window.deadlineMs <= context.nowMs) this.timeOut(neighbour);
+      else if (window.deadlineMs <= context.timers.nowMs) this.timeOut(neighbour);
     }
     for (const precedence of PRECEDENCE_RANKS) {
       const casts = caster.next?.precedence === precedence ? [MULTICAST] : [];
@@ -83,7 +84,7 @@ export class IpSender implements Sender {
         else if (links.serves(link, station)) this.serve(link.neighbour(station), precedence);
       }
     }
-    for (const window of this.windows.values()) context.wake(window.deadlineMs);
+    for (const window of this.windows.values()) context.timers.wakeAt(window.deadlineMs);
   }
 
   announce(_: unknown, make: (frameBytes: number) => Announcement): boolean {
@@ -109,7 +110,7 @@ export class IpSender implements Sender {
   private knownAddresses(): Set<string | undefined> {
     const { context, link } = this.parts;
     const known = [...link.neighbours.values()].filter(
-      ({ heardAtMs = -Infinity }) => heardAtMs + ADDRESS_KEPT_MS > context.nowMs,
+      ({ heardAtMs = -Infinity }) => heardAtMs + ADDRESS_KEPT_MS > context.timers.nowMs,
     );
     return new Set(known.map(({ address }) => address));
   }
@@ -127,7 +128,7 @@ export class IpSender implements Sender {
     const { context, caster, traits } = this.parts;
     const known = this.knownAddresses();
     const isPaced = statedRate(traits) < Infinity;
-    for (let left = CAST_FRAMES_A_STEP; left > 0 && this.uplink.roomBytes(context.nowMs) >= 0; left--) {
+    for (let left = CAST_FRAMES_A_STEP; left > 0 && this.uplink.roomBytes(context.timers.nowMs) >= 0; left--) {
       const [frame] = caster.plan(traits, { frameBytes: traits.mtu, mostFrames: 1, above: precedence + 1 });
       if (!frame) break;
       this.sendEach([frame], known.size > 0 ? known : [undefined]);
@@ -136,7 +137,7 @@ export class IpSender implements Sender {
     }
     caster.rest(traits);
     const { next } = caster;
-    if (next && caster.isDue(next)) context.wake(Math.max(this.uplink.refillAtMs, context.nowMs));
+    if (next && caster.isDue(next)) context.timers.wakeAt(Math.max(this.uplink.refillAtMs, context.timers.nowMs));
   }
 
   private window(neighbour: Neighbour): Congestion {
@@ -160,13 +161,13 @@ export class IpSender implements Sender {
 
   private timeOut(neighbour: Neighbour): void {
     const { context, writer } = this.parts;
-    this.window(neighbour).timedOut(context.nowMs);
+    this.window(neighbour).timedOut(context.timers.nowMs);
     this.flights.doubtAll(neighbour.station);
     if (neighbour.silent) return;
-    neighbour.unanswered(context.nowMs);
+    neighbour.unanswered(context.timers.nowMs);
     writer.counters.unanswered++;
     const pauseMs = Math.min(20 * 1.6 ** neighbour.failures, LONGEST_RETRY_MS);
-    const atMs = context.nowMs + pauseMs * (0.5 + context.random.fraction() / 2);
+    const atMs = context.timers.nowMs + pauseMs * (0.5 + context.random.fraction() / 2);
     const slotMs = 2 ** Math.floor(Math.log2(pauseMs / 4));
     neighbour.askAtMs = this.windows.size > CROWD ? Math.ceil(atMs / slotMs) * slotMs : atMs;
   }
@@ -176,7 +177,7 @@ export class IpSender implements Sender {
     const { station, failures } = neighbour;
     const window = this.window(neighbour);
     const failing = failures > 0 && !neighbour.silent;
-    if (failing && !(window.idle && context.reached(neighbour.askAtMs))) return;
+    if (failing && !(window.idle && context.timers.reached(neighbour.askAtMs))) return;
     const terms = this.terms(neighbour);
     const overheadBytes = frameOverhead([station], [], 0);
     const blind = failing && failures % BLIND_EVERY === 0;
@@ -205,11 +206,11 @@ export class IpSender implements Sender {
       this.send(neighbour, precedence, frames);
     } while (!failing && window.room > 0 && this.roomBytes(window) >= 0 && supply.draw(station, precedence, terms));
     if (window.room > 0 && this.roomBytes(window) < 0)
-      context.reached(Math.max(window.bottleneck.refillAtMs, this.uplink.refillAtMs));
+      context.timers.reached(Math.max(window.bottleneck.refillAtMs, this.uplink.refillAtMs));
   }
 
   private roomBytes(window: Congestion): number {
-    const { nowMs } = this.parts.context;
+    const { nowMs } = this.parts.context.timers;
     return Math.min(window.roomBytes(nowMs), this.uplink.roomBytes(nowMs));
   }
 
@@ -222,7 +223,12 @@ export class IpSender implements Sender {
       const frame = writer.nextFrame;
       const items = this.flights.fill(plan, frame);
       const sealed = writer.seal({ precedence, remainingMs: 0, more: false, repeat: false, asked, told, items });
-      window.sent({ frame, atMs: context.nowMs, bytes: sealed.length + traits.framingBytes, loadBytes: loadOf(plan) });
+      window.sent({
+        frame,
+        atMs: context.timers.nowMs,
+        bytes: sealed.length + traits.framingBytes,
+        loadBytes: loadOf(plan),
+      });
       return sealed;
     });
     this.uplink.served(neighbour.station);
@@ -231,7 +237,7 @@ export class IpSender implements Sender {
   }
 
   private transmit(frames: Uint8Array[], to: string | undefined): void {
-    this.uplink.sent(frames, this.parts.context.nowMs);
+    this.uplink.sent(frames, this.parts.context.timers.nowMs);
     this.parts.writer.transmit(frames, to);
   }
 

@@ -57,7 +57,7 @@ export class Burst {
     if (!first) return 0;
     this.audience = first.waiting.filter((station) => this.sizing.terms.shares(station));
     const answers = (neighbour: Neighbour): boolean =>
-      !neighbour.silent && (neighbour === lead || neighbour.askAtMs <= context.nowMs);
+      !neighbour.silent && (neighbour === lead || neighbour.askAtMs <= context.timers.nowMs);
     this.asked = this.audience.filter((station) => answers(link.neighbour(station)));
     this.told = this.audience.filter((station) => !this.asked.includes(station));
     for (const station of this.asked) this.flights.doubtAll(station);

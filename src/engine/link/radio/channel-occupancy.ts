@@ -112,7 +112,7 @@ export class ChannelOccupancy {
       busySinceMs,
       Math.max(this.ownUntilMs, ...ends, ...this.onAir.values(), this.reserved?.untilMs ?? -Infinity),
     );
-    const pastMs = this.context.nowMs - this.timing.turnMs;
+    const pastMs = this.context.timers.nowMs - this.timing.turnMs;
     for (const [asker, exchange] of this.exchanges)
       if (exchange.endAtMs < pastMs && !this.owes(exchange)) this.exchanges.delete(asker);
     for (const [station, atMs] of this.onAir) if (atMs < pastMs) this.onAir.delete(station);

@@ -27,7 +27,7 @@ export class Contenders {
   }
 
   heard(station: number, hadTurn: boolean, waiting: number | undefined): void {
-    const { nowMs } = this.context;
+    const { nowMs } = this.context.timers;
     const turnAtMs = hadTurn ? nowMs : (this.contenders.get(station)?.turnAtMs ?? -Infinity);
     this.contenders.set(station, { heardAtMs: nowMs, turnAtMs, waiting });
   }
@@ -47,7 +47,7 @@ export class Contenders {
     const roundMs = this.contenders.size * (burstMs + 4 * exchangeMs);
     for (const [station, { heardAtMs, waiting }] of this.contenders) {
       const keptMs = waiting === undefined ? burstMs : ROUNDS * roundMs + burstMs;
-      if (heardAtMs + keptMs < this.context.nowMs) this.contenders.delete(station);
+      if (heardAtMs + keptMs < this.context.timers.nowMs) this.contenders.delete(station);
     }
   }
 }

@@ -1,7 +1,8 @@
 import type { DutyLimit } from "../../../../protocol/airtime.js";
 import type { Context } from "../../base/index.js";
-import type { Table } from "../../storage/index.js";
-import { inheritedKeys, keyOfLedger, RESERVED, settledLedger, type Ledger } from "./ledgers.js";
+import type { Storage, Table } from "../../storage/index.js";
+import type { Ledger } from "../tables.js";
+import { inheritedKeys, keyOfLedger, RESERVED, settledLedger } from "./ledgers.js";
 
 const BUCKETS = 60;
 /** An idle link's beacons take less of the budget than this, which is what a restart may cost it. */
@@ -29,6 +30,7 @@ export class DutyCycle {
   /** `links` are the names of all the station's links. */
   constructor(
     private readonly context: Context,
+    private readonly storage: Storage,
     private readonly table: Table<Ledger>,
     link: string,
     links: readonly string[],
@@ -37,8 +39,8 @@ export class DutyCycle {
     this.budgetMs = limit.share * limit.windowMs;
     this.bucketMs = limit.windowMs / BUCKETS;
     this.key = keyOfLedger(link, limit.radio);
-    this.spentAtMs = context.nowMs;
-    const read = (key: string): Ledger => settledLedger(table, key, context.poweredMs, this.bucketMs);
+    this.spentAtMs = context.timers.nowMs;
+    const read = (key: string): Ledger => settledLedger(table, key, context.timers.poweredMs, this.bucketMs);
     this.ledger = read(this.key);
     this.inherited = inheritedKeys(table.keys(), this.key, links).flatMap(read);
   }
@@ -51,13 +53,13 @@ export class DutyCycle {
   allows(airMs: number): boolean {
     if (this.leftMs() >= airMs) return true;
     const oldestMs = Math.min(...this.current([...this.ledger, ...this.inherited]).map(({ untilMs }) => untilMs));
-    this.context.reachedPowered(oldestMs + this.limit.windowMs);
-    this.context.keepTime(this.bucketMs);
+    this.context.timers.wakeAtPowered(oldestMs + this.limit.windowMs);
+    this.storage.saveTimeEvery(this.bucketMs);
     return false;
   }
 
   spend(usedMs: number, overInMs: number): void {
-    const { nowMs, poweredMs } = this.context;
+    const { nowMs, poweredMs } = this.context.timers;
     this.ledger = this.current(this.ledger);
     this.inherited = this.current(this.inherited);
     this.unsaved = this.current(this.unsaved);
@@ -75,18 +77,18 @@ export class DutyCycle {
   /** The radio is waiting for the channel, so what it was last given will be over later than was reckoned. */
   postpone(overInMs: number): void {
     const last = this.ledger.at(-1);
-    if (!last || last.untilMs >= this.context.poweredMs + overInMs) return;
+    if (!last || last.untilMs >= this.context.timers.poweredMs + overInMs) return;
     last.untilMs = this.bucketEndMs(overInMs);
     this.save();
   }
 
   private current(entries: Ledger): Ledger {
-    return entries.filter(({ untilMs }) => untilMs + this.limit.windowMs > this.context.poweredMs);
+    return entries.filter(({ untilMs }) => untilMs + this.limit.windowMs > this.context.timers.poweredMs);
   }
 
   /** Drawn, or stations that collided would come out of their rest together and collide again. */
   private bucketEndMs(overInMs: number): number {
-    return Math.ceil(this.context.poweredMs + overInMs + this.bucketMs * (0.5 + this.context.random.fraction()));
+    return Math.ceil(this.context.timers.poweredMs + overInMs + this.bucketMs * (0.5 + this.context.random.fraction()));
   }
 
   private save(): void {

@@ -1,7 +1,5 @@
 import type { Table } from "../../storage/index.js";
-
-/** Airtime used, by the powered time at which it was over. Time without power does not count as rest. */
-export type Ledger = { untilMs: number; usedMs: number }[];
+import type { Ledger } from "../tables.js";
 
 /** The `untilMs` of a first entry that is a reserve: airtime that may have been used at any time since it was stored. */
 export const RESERVED = Infinity;

@@ -37,7 +37,7 @@ export class Meter {
 
   /** `dryAtMs` is as it was before this frame, and `endAtMs` as it is with it. */
   charge(frameMs: number, dryAtMs: number, endAtMs: number): void {
-    const { nowMs } = this.context;
+    const { nowMs } = this.context.timers;
     const joinedMs = this.joinedMs(dryAtMs);
     this.framesMs = joinedMs + frameMs;
     const chargeMs = this.costMs(this.framesMs) - this.costMs(joinedMs);
@@ -48,12 +48,12 @@ export class Meter {
 
   postpone(byMs: number): void {
     this.overAtMs += byMs;
-    this.duty.postpone(this.overAtMs - this.context.nowMs);
+    this.duty.postpone(this.overAtMs - this.context.timers.nowMs);
   }
 
   private joinedMs(dryAtMs: number): number {
     const { context, traits } = this;
-    const isInTime = context.nowMs === this.chargedAtMs || context.nowMs + traits.cableMs + LATE_MS < dryAtMs;
+    const isInTime = context.timers.nowMs === this.chargedAtMs || context.timers.nowMs + traits.cableMs + LATE_MS < dryAtMs;
     return isInTime && !traits.dutyCycle?.eachFrame ? this.framesMs : 0;
   }
 

@@ -2,6 +2,7 @@ import { burstAirMs, frameAirMs } from "../../../../protocol/airtime.js";
 import { LIMITS } from "../../../../protocol/api/limits.js";
 import { encodeFrame, isAnswer, type Frame } from "../../../../protocol/frame.js";
 import { HOP_SEAL_BYTES } from "../../../../protocol/hop-seal.js";
+import { PRECEDENCE_RANKS } from "../../base/index.js";
 import {
   ORDINARY_FAILURES,
   pauseMs,
@@ -15,7 +16,6 @@ import { Flights } from "../flights.js";
 import type { Outgoing } from "../frame-writer.js";
 import { castBurstFrames } from "../multicast-sender.js";
 import type { Announcement, Hearing, Pace, Sender, SenderParts, Urgency } from "../sender.js";
-import { PRECEDENCE_RANKS } from "../supply.js";
 import { Burst, type BurstKind } from "./burst.js";
 import { ChannelOccupancy } from "./channel-occupancy.js";
 import type { DutyCycle } from "./duty-cycle.js";
@@ -71,7 +71,7 @@ export class RadioSender implements Sender {
   ) {
     const { context, traits, link, supply, writer, directory } = parts;
     const timing = (this.timing = timingOf(traits));
-    this.upAtMs = context.nowMs;
+    this.upAtMs = context.timers.nowMs;
     this.patience = context.random.fraction();
     this.sizing = new RadioFrameSizing(parts, timing);
     this.flights = new Flights(context, link, supply, writer, this.sizing);
@@ -179,7 +179,7 @@ export class RadioSender implements Sender {
     // In front of a burst that has the channel already, it needs no key-up and meets no rival.
     const leading = inBurst || (turns.reserved && this.choose() !== undefined);
     const isTime = leading
-      ? inBurst || (context.reached(turns.quietAtMs) && !turns.carrierBusy)
+      ? inBurst || (context.timers.reached(turns.quietAtMs) && !turns.carrierBusy)
       : this.mayAnnounce(urgency, frameMs);
     return !isTime ? undefined : leading ? "leading" : "alone";
   }
@@ -232,7 +232,7 @@ export class RadioSender implements Sender {
       caster.rest(traits);
       if (planned.length === 0 && work) this.open(work, false);
       else if (planned[0] && !frame) this.transmitter.allows(this.airMsOf(planned[0]));
-      else if (caster.next) context.wake(this.transmitter.endAtMs);
+      else if (caster.next) context.timers.wakeAt(this.transmitter.endAtMs);
     }
   }
 
@@ -263,7 +263,7 @@ export class RadioSender implements Sender {
     const { context, traits, link, directory } = this.parts;
     const { turns, timing } = this;
     // Until the link has been up for a while, there may be many more in range than have been heard.
-    const unknown = context.nowMs < this.upAtMs + NEWLY_UP_MS ? Math.min(directory.size, LIKELY_CROWD) : 0;
+    const unknown = context.timers.nowMs < this.upAtMs + NEWLY_UP_MS ? Math.min(directory.size, LIKELY_CROWD) : 0;
     const crowd = Math.max(link.crowd + 1, unknown);
     if (urgency === "urgent") return turns.mayAnnounce(0, frameMs);
     if (urgency === "normal") return turns.mayAnnounce(crowd * (turns.contended && this.choose() ? crowd : 1), frameMs);
@@ -272,7 +272,9 @@ export class RadioSender implements Sender {
       timing.leadMs + (traits.carrierSense ? frameMs : 0) + (2 + this.patience * (crowd + 1)) * timing.slotMs;
     const queueMs = turns.contended ? crowd * timing.slotMs : 0;
     return (
-      context.reached(turns.quietAtMs + lullMs + queueMs) && !turns.carrierBusy && this.choose()?.lead.failures !== 0
+      context.timers.reached(turns.quietAtMs + lullMs + queueMs) &&
+      !turns.carrierBusy &&
+      this.choose()?.lead.failures !== 0
     );
   }
 
@@ -297,7 +299,7 @@ export class RadioSender implements Sender {
       this.turns.othersMayWant(exchange) &&
       !(complete && link.allHear(exchange.order));
     this.occupancy.occupyUntil(Math.max(sent.dueAtMs, hidden ? exchange.latestEndAtMs : -Infinity));
-    if (!context.reached(sent.dueAtMs) || (!complete && this.turns.carrierBusy)) return true;
+    if (!context.timers.reached(sent.dueAtMs) || (!complete && this.turns.carrierBusy)) return true;
     sent.over = true;
     for (const neighbour of exchange.order.map((station) => link.neighbour(station))) {
       const answered = exchange.answered.has(neighbour.station);
@@ -310,7 +312,7 @@ export class RadioSender implements Sender {
 
   private unanswered(neighbour: Neighbour, burst: Burst): void {
     const { context, writer, link, traits } = this.parts;
-    const { nowMs } = context;
+    const { nowMs } = context.timers;
     neighbour.unanswered(nowMs, this.turns.contended && neighbour.heardAtMs !== undefined);
     writer.counters.unanswered++;
     this.flights.discount(neighbour.station);
@@ -335,10 +337,10 @@ export class RadioSender implements Sender {
     const { context, traits } = this.parts;
     for (const exchange of this.occupancy.owed) {
       const dueAtMs = Math.max(this.answerer.dueAtMs(exchange), this.occupancy.clearAtMs);
-      if (!context.reached(dueAtMs) || this.turns.carrierBusy) continue;
+      if (!context.timers.reached(dueAtMs) || this.turns.carrierBusy) continue;
       if (this.transmitter.allows(frameAirMs(traits, LIMITS.minMtu))) this.answer(exchange);
       else this.overdue.set(exchange.asker, exchange);
-      this.occupancy.answered(exchange, Math.max(this.transmitter.endAtMs, context.nowMs));
+      this.occupancy.answered(exchange, Math.max(this.transmitter.endAtMs, context.timers.nowMs));
     }
     return this.occupancy.owed.length > 0;
   }
@@ -354,7 +356,7 @@ export class RadioSender implements Sender {
     exchange.reserveMs = 0;
     this.answer(exchange);
     this.occupancy.occupyUntil(this.transmitter.endAtMs);
-    context.wake(this.transmitter.endAtMs);
+    context.timers.wakeAt(this.transmitter.endAtMs);
     return true;
   }
 
@@ -379,7 +381,8 @@ export class RadioSender implements Sender {
       for (const station of supply.stations(precedence)) {
         if (!links.serves(link, station)) continue;
         const neighbour = link.neighbour(station);
-        const due = neighbour.silent || this.isNewFlash(station, precedence) || context.reached(neighbour.askAtMs);
+        const due =
+          neighbour.silent || this.isNewFlash(station, precedence) || context.timers.reached(neighbour.askAtMs);
         if (due && (!lead || neighbour === granted || (lead !== granted && neighbour.servedAtMs < lead.servedAtMs)))
           lead = neighbour;
       }
@@ -404,9 +407,9 @@ export class RadioSender implements Sender {
     const { lead, precedence } = work;
     const held = supply.held(lead.station, precedence);
     if (held.length === 0) {
-      this.gatheringSinceMs ??= context.nowMs;
+      this.gatheringSinceMs ??= context.timers.nowMs;
       const { gatherMs, exchangeMs } = this.timing;
-      if (!context.reached(Math.min(supply.lastWorkAtMs + gatherMs, this.gatheringSinceMs + exchangeMs))) return;
+      if (!context.timers.reached(Math.min(supply.lastWorkAtMs + gatherMs, this.gatheringSinceMs + exchangeMs))) return;
     }
     const undrawn = supply.canDraw(lead.station, precedence, this.sizing.terms);
     const quotaMs = this.flights
@@ -429,8 +432,8 @@ export class RadioSender implements Sender {
     const limitMs = Math.min(kind === "blind" ? BLIND_EXCHANGES * exchangeMs : dataMs, burstMs);
     const burst = new Burst(this.parts, this.flights, this.sizing, lead, precedence, kind, limitMs);
     const airMs = burst.prepare();
-    lead.servedAtMs = this.parts.context.nowMs;
-    if (airMs === 0) return this.parts.context.wake(this.parts.context.nowMs + this.timing.gatherMs);
+    lead.servedAtMs = this.parts.context.timers.nowMs;
+    if (airMs === 0) return this.parts.context.timers.wakeAt(this.parts.context.timers.nowMs + this.timing.gatherMs);
     const mayOpen = mayReserve && this.turns.contended && !this.turns.reserved && burst.asked.length > 0;
     const wantedMs = kind === "question" && mayOpen ? burst.dataAirMs() : airMs;
     const dataAirMs = Math.min(wantedMs, this.transmitter.allowanceMs() - exchangeMs);
@@ -450,7 +453,7 @@ export class RadioSender implements Sender {
     const oneLostAnswer = lead.failures === 1 && lead.answeredAtMs !== undefined && !this.turns.contended;
     if (lead.failures === 0 || lead.silent || oneLostAnswer) return "data";
     const blindDue =
-      lead.failures > ORDINARY_FAILURES && seemsAbsent(lead) && lead.blindAtMs <= this.parts.context.nowMs;
+      lead.failures > ORDINARY_FAILURES && seemsAbsent(lead) && lead.blindAtMs <= this.parts.context.timers.nowMs;
     return blindDue || this.isNewFlash(lead.station, precedence) ? "blind" : "question";
   }
 
@@ -481,7 +484,7 @@ export class RadioSender implements Sender {
     this.turns.follow(exchange);
     this.sent = { burst, exchange, over: false, dueAtMs: exchange.endAtMs };
     this.burst = undefined;
-    if (!finished) this.parts.context.wake(this.parts.context.nowMs + this.timing.gatherMs);
+    if (!finished) this.parts.context.timers.wakeAt(this.parts.context.timers.nowMs + this.timing.gatherMs);
   }
 
   private transmit(frames: Outgoing[]): void {

@@ -29,7 +29,7 @@ export class Transmitter {
   }
 
   hasRoom(): boolean {
-    return this.context.reached(this.dryAtMs - this.timing.lookaheadMs);
+    return this.context.timers.reached(this.dryAtMs - this.timing.lookaheadMs);
   }
 
   /** How much more airtime the duty cycle leaves for frames. */
@@ -39,7 +39,7 @@ export class Transmitter {
 
   /** How much more airtime `maxBurstMs` leaves for frames in the present key-up, whatever has filled it. */
   keyUpLeftMs(): number {
-    return (framesLimitMs(this.traits) ?? Infinity) - (this.context.nowMs < this.dryAtMs ? this.framesMs : 0);
+    return (framesLimitMs(this.traits) ?? Infinity) - (this.context.timers.nowMs < this.dryAtMs ? this.framesMs : 0);
   }
 
   /** Whether the duty cycle allows a burst of this much. If not, there will be a step when it may. */
@@ -49,7 +49,7 @@ export class Transmitter {
 
   /** Returns the airtime that the frame adds. */
   give(frameBytes: number): number {
-    const { nowMs } = this.context;
+    const { nowMs } = this.context.timers;
     const { traits, dryAtMs } = this;
     const keyed = nowMs < dryAtMs;
     const beforeMs = keyed ? burstAirMs(traits, this.framesMs) : 0;

@@ -79,7 +79,7 @@ export class Turns {
     if (reserveMs === 0 && (asker === this.self || more)) this.granted = undefined;
     if (asker === this.self) {
       this.own = exchange;
-      if (reserveMs === 0) this.turn = { exchange, atMs: this.context.nowMs };
+      if (reserveMs === 0) this.turn = { exchange, atMs: this.context.timers.nowMs };
     } else if (order.length > 0 || more) this.contenders.heard(asker, reserveMs === 0, more ? precedence : undefined);
   }
 
@@ -94,8 +94,8 @@ export class Turns {
     const first = this.hasFirstClaim(bid);
     const { newcomer, backoffSlots } = (this.drawn ??= this.draw(bid.failures));
     const slots = first ? backoffSlots : this.place(bid, 1 + Math.floor(newcomer * this.newcomerSlots) + backoffSlots);
-    if (!this.context.reached(this.quietAtMs + slots * this.timing.slotMs)) return false;
-    if (!(first && this.last === this.own)) this.heldSinceMs = this.context.nowMs;
+    if (!this.context.timers.reached(this.quietAtMs + slots * this.timing.slotMs)) return false;
+    if (!(first && this.last === this.own)) this.heldSinceMs = this.context.timers.nowMs;
     this.drawn = undefined;
     return true;
   }
@@ -108,7 +108,7 @@ export class Turns {
     const { context, last } = this;
     const { slotMs } = this.timing;
     const repairing = window > 0 && last?.unfinished === true && !last.more && !this.contended;
-    if (this.carrierBusy || (repairing && !context.reached(this.quietAtMs + frameMs + 2 * slotMs))) return false;
+    if (this.carrierBusy || (repairing && !context.timers.reached(this.quietAtMs + frameMs + 2 * slotMs))) return false;
     this.announceSlots ??= context.random.fraction() * window;
     const alone =
       window === 0 || (last === this.own && !this.contended && (window <= FEW_STATIONS || last?.answered.size !== 0));
@@ -119,7 +119,7 @@ export class Turns {
       : 1 +
         this.announceSlots +
         (this.announceSlots < this.newcomerSlots ? 0 : 1 + this.contenders.ahead(Infinity, Infinity));
-    if (!context.reached(this.quietAtMs + slots * slotMs)) return false;
+    if (!context.timers.reached(this.quietAtMs + slots * slotMs)) return false;
     this.announceSlots = undefined;
     return true;
   }
@@ -155,7 +155,7 @@ export class Turns {
       return soleAnswerer && (precedence <= last.precedence || !last.more);
     }
     if (last.want <= precedence || (last.want < Infinity && !last.more)) return false;
-    const withinOneBurst = this.context.nowMs + airMs - this.heldSinceMs <= this.timing.burstMs;
+    const withinOneBurst = this.context.timers.nowMs + airMs - this.heldSinceMs <= this.timing.burstMs;
     return !bystanders || (withinOneBurst && !this.contended);
   }
 

@@ -1,23 +1,19 @@
-import type { RecordLayout } from "./record-layout.js";
-import { codec, END, keyOf, MissingRecord, numberOf, PREFIXES, Table, type TableName, type Tables } from "./table.js";
+import { END, keyOf, numberOf } from "./keys.js";
+import { codec, type TableSpec } from "./table-spec.js";
+import { MissingRecord, Table, type Transaction } from "./table.js";
 
 /** A bundle's key is that of its records without their last hexadecimal digit. */
 export const BUNDLE_RECORDS = 16;
 export const NUMBER_DIGITS = 12;
 /** A record with more than about this in it lies alone, or it would be written again whenever a neighbour is. */
-export const SMALL_BYTES = 640;
+const SMALL_BYTES = 640;
 /** A message is touched in several steps in a row. The limit in steps frees a quiet station's memory. */
 const KEPT = { bundles: 320, steps: 1024 };
 
 const bundleKey = (scope: string, first: number): string => scope + keyOf(first / BUNDLE_RECORDS, NUMBER_DIGITS - 1);
 
-/** A table whose keys are a scope of fixed length, then a number. */
-export interface Bundling<Value> {
-  name: TableName;
-  scopeLength: number;
-  form: RecordLayout<Value>;
-  isSmall(value: Value): boolean;
-}
+export const isSmallRecord = <Value,>(spec: TableSpec<Value>, value: Value): boolean =>
+  (spec.sizeOf?.(value) ?? 0) <= SMALL_BYTES;
 
 export interface Numbered<Value> {
   scope: string;
@@ -41,7 +37,7 @@ interface Bundle<Value> {
  * busy step encrypts and writes a sixteenth as many. Any record may instead lie alone under its own key, as all did in
  * format 1. Call `put` again after changing one.
  */
-export class BundledTable<Value> {
+export class NumberedTable<Value> {
   private readonly prefix: string;
   private readonly alone: Table<Value>;
   /** The least recently used comes first. */
@@ -53,12 +49,11 @@ export class BundledTable<Value> {
   private empty = { after: "", before: "" };
 
   constructor(
-    private readonly tables: Tables,
-    private readonly bundling: Bundling<Value>,
+    private readonly transaction: Transaction,
+    private readonly spec: TableSpec<Value>,
   ) {
-    this.prefix = PREFIXES[bundling.name];
-    this.alone = new Table(tables, this.prefix);
-    tables.add(this);
+    this.prefix = spec.prefix;
+    this.alone = new Table(transaction, spec);
   }
 
   get(number: number, scope = ""): Value | undefined {
@@ -77,7 +72,7 @@ export class BundledTable<Value> {
   put(number: number, value: Value | undefined, scope = ""): void {
     const bundle = this.bundleOf(number, scope);
     const at = number - bundle.first;
-    const isAlone = value !== undefined && !this.bundling.isSmall(value);
+    const isAlone = value !== undefined && !isSmallRecord(this.spec, value);
     if (isAlone) this.alone.put(scope + keyOf(number), value);
     else if (bundle.aloneBits & (1 << at)) this.alone.delete(scope + keyOf(number));
     bundle.aloneBits = isAlone ? bundle.aloneBits | (1 << at) : bundle.aloneBits & ~(1 << at);
@@ -103,20 +98,19 @@ export class BundledTable<Value> {
   }
 
   write(): void {
-    const { form } = this.bundling;
     this.alone.write();
     for (let bundle; (bundle = this.dirty.pop()); bundle.isDirty = false) {
       const key = this.prefix + bundle.key;
-      const packed = bundle.values.map((value) => (value === undefined ? value : form.pack(value)));
-      if (packed.some((each) => each !== undefined)) this.tables.tx.put(key, codec.encode(packed));
-      else this.tables.tx.delete(key);
-      this.tables.written = true;
+      const packed = bundle.values.map((value) => (value === undefined ? value : packBundled(this.spec, value)));
+      if (packed.some((each) => each !== undefined)) this.transaction.tx.put(key, codec.encode(packed));
+      else this.transaction.tx.delete(key);
+      this.transaction.isWritten = true;
     }
   }
 
-  forget(): void {
+  endStep(): void {
     const { bundles } = this;
-    this.alone.forget();
+    this.alone.endStep();
     this.latest = undefined;
     if (++this.step % 64 !== 0 && bundles.size <= KEPT.bundles) return;
     for (const { key, usedInStep } of bundles.values()) {
@@ -142,7 +136,7 @@ export class BundledTable<Value> {
   }
 
   private nextTo(bundle: Bundle<Value>, backwards: boolean): Bundle<Value> | undefined {
-    const { scopeLength } = this.bundling;
+    const { scopeLength = 0 } = this.spec;
     const first = bundle.first + (backwards ? -BUNDLE_RECORDS : BUNDLE_RECORDS);
     if (this.bundles.get(bundleKey(bundle.scope, first))?.first === first) return this.bundleOf(first, bundle.scope);
     this.write();
@@ -166,20 +160,20 @@ export class BundledTable<Value> {
   }
 
   private load(key: string, scope: string, first: number): Bundle<Value> {
-    const { tx } = this.tables;
+    const { tx } = this.transaction;
     const start = this.prefix + key;
     const values = new Array<Value | undefined>(BUNDLE_RECORDS).fill(undefined);
     let aloneBits = 0;
     for (const stored of this.storedKeys(start)) {
       if (stored !== start) aloneBits |= 1 << numberOf(stored.slice(-1));
-      else for (const [at, value] of unbundle(this.bundling, tx.get(start)!)) values[at] = value;
+      else for (const [at, value] of unbundle(this.spec, tx.get(start)!)) values[at] = value;
     }
     return { key, scope, first, values, aloneBits, isDirty: false, usedInStep: -1 };
   }
 
   /** For a bundle that is being loaded, which `empty` then begins after. */
   private storedKeys(start: string): string[] {
-    const { tx } = this.tables;
+    const { tx } = this.transaction;
     const end = start + END;
     if (start < this.empty.after || end > this.empty.before) {
       const [next = this.prefix + END] = tx.keys(start, this.prefix + END, 1);
@@ -192,7 +186,10 @@ export class BundledTable<Value> {
 }
 
 /** The records that a stored bundle has, each with its position. */
-export function* unbundle<Value>({ form }: Bundling<Value>, bytes: Uint8Array): Generator<[number, Value]> {
+export function* unbundle<Value>({ layout }: TableSpec<Value>, bytes: Uint8Array): Generator<[number, Value]> {
   for (const [at, packed] of (codec.decode(bytes) as unknown[]).entries())
-    if (packed !== undefined) yield [at, form.unpack(packed)];
+    if (packed !== undefined) yield [at, layout ? layout.unpack(packed) : (packed as Value)];
 }
+
+export const packBundled = <Value,>({ layout }: TableSpec<Value>, value: Value): unknown =>
+  layout ? layout.pack(value, true) : value;

@@ -1,0 +1,63 @@
+// The kinds of parameter that methods.ts is made of.
+import { z } from "zod";
+import { LIMITS } from "./limits.js";
+import type { Body } from "./types.js";
+
+/** Marks an issue that is answered with `too_large`. */
+export const PAST_LIMIT = { pastLimit: true };
+
+const DEFAULT_PAGE = 100;
+const SETTING_BYTES = 32 * 1024;
+const MAX_NAMES = 256;
+
+const text = (maxBytes: number): z.ZodString =>
+  z.string("must be a string").check((payload) => {
+    // Text read from a file can start with a byte order mark, which is no part of it.
+    const input = (payload.value = payload.value.replace(/^\ufeff+/, ""));
+    if (!input.isWellFormed())
+      payload.issues.push({ code: "custom", input, message: "must be Unicode text, with no lone surrogate" });
+    if (Buffer.byteLength(input) > maxBytes) {
+      const message = `is too long. The limit is ${maxBytes} bytes`;
+      payload.issues.push({ code: "custom", input, message, params: PAST_LIMIT });
+    }
+  });
+
+export const count = (max: number): z.ZodNumber =>
+  z
+    .int("must be a whole number")
+    .min(1, "must be 1 or more")
+    .refine((value) => value <= max, { error: `is too large. The limit is ${max}`, params: PAST_LIMIT });
+
+export const oneOf = <const T extends readonly string[]>(values: T): z.ZodType<T[number]> =>
+  z.enum(values, `must be one of ${values.join(", ")}`);
+
+export const label = text(LIMITS.nameBytes).regex(/^[^\0]*$/, "must not contain a NUL character");
+export const name = label.min(1, "must not be empty");
+export const remark = text(LIMITS.textBytes);
+export const flag = z.boolean("must be true or false");
+export const body = z.custom<Body>((value) => value !== undefined);
+export const asList = (value: unknown): unknown => (typeof value === "string" ? [value] : value);
+export const stations = z.array(name, "must be a name or a list of names").refine((list) => list.length <= LIMITS.stations, {
+  error: `is too long. The limit is ${LIMITS.stations} names`,
+  params: PAST_LIMIT,
+});
+export const recipients = z.preprocess(asList, stations.min(1, "must name at least one station or group"));
+export const names = z.array(name, "must be a list of names").refine((list) => list.length <= MAX_NAMES, {
+  error: `is too long. The limit is ${MAX_NAMES} names`,
+  params: PAST_LIMIT,
+});
+export const eventLimit = { error: `is too large. The limit is ${LIMITS.eventBytes} bytes`, params: PAST_LIMIT };
+export const page = { topic: name.optional(), after: remark.optional(), limit: count(LIMITS.page).default(DEFAULT_PAGE) };
+export const idOrStation = z
+  .object({ id: name.optional(), from: name.optional() })
+  .refine(({ id, from }) => (id === undefined) !== (from === undefined), {
+    path: ["id"],
+    error: 'or "from" must be given, and not both',
+  });
+export const linkChange = z.object({
+  link: name,
+  profile: text(SETTING_BYTES),
+  settings: z.record(name, text(SETTING_BYTES), "must be an object of names and texts"),
+  revision: name.optional(),
+});
+

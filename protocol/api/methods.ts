@@ -1,0 +1,195 @@
+import { z } from "zod";
+import { asList, body, count, eventLimit, flag, idOrStation, label, linkChange, name, names, oneOf, page, recipients, remark, stations } from "./fields.js";
+import { LIMITS } from "./limits.js";
+import type { LinkCheck, LinkTest, Monitored, ProfileListing, Reloaded, WrittenLink } from "./link-types.js";
+import { PRECEDENCES, type Imported, type InboxEntry, type Info, type Page, type RosterStatus, type Status } from "./types.js";
+
+const MAX_AWAY_MS = 366 * 24 * 60 * 60 * 1000;
+const MAX_TEST_MS = 60 * 60 * 1000;
+const MAX_PING_MS = 24 * 60 * 60 * 1000;
+
+export interface Declaration {
+  /** `body` arrives here already read from `body` or `bodyBase64`. */
+  params: z.ZodObject;
+  /** Only its type is used. Without it, the result is an empty object. */
+  result?: unknown;
+  /** The engine answers unless this names the loop, or the part that reads and writes wilco.yaml. */
+  answeredBy?: "loop" | "setup";
+  /** Only the admin socket takes it. */
+  admin?: true;
+  /** The call changes nothing that another application or station could see. */
+  readsOnly?: true;
+  /** The connection gets notifications from then on. */
+  subscribes?: true;
+}
+
+const returns = <Result>(): Result => undefined as Result;
+
+const precedence = oneOf(PRECEDENCES).default("routine");
+const ttlMs = count(Number.MAX_SAFE_INTEGER).optional();
+const window = count(LIMITS.window).default(1);
+const none = z.object({});
+const setup = { answeredBy: "setup", admin: true } as const;
+
+/** Every method of the socket. A new one needs an entry here, and a handler in the module that owns its state. */
+const TABLE = {
+  send: {
+    params: z.object({
+      to: recipients,
+      topic: name,
+      body,
+      subject: remark.optional(),
+      precedence,
+      ordered: flag.default(true),
+      ttlMs,
+      holdOnExpiry: flag.default(false),
+      key: name.optional(),
+      afterKey: name.optional(),
+      retain: flag.default(false),
+    }),
+    result: returns<{ id: string }>(),
+  },
+  status: { params: z.object({ id: name }), result: returns<Status>(), readsOnly: true },
+  /** `to` is one station or group. A message matches if one of those recipients has `status`. */
+  outbox: {
+    params: z.object({
+      status: oneOf(["pending", "pass", "fail"]).optional(),
+      to: name.optional(),
+      newestFirst: flag.optional(),
+      ...page,
+    }),
+    result: returns<Page<Status>>(),
+    readsOnly: true,
+  },
+  inbox: { params: z.object(page), result: returns<Page<InboxEntry>>(), readsOnly: true },
+  /** `after` is "0" for the oldest status kept, or an earlier `cursor`, to miss nothing across a reconnection. */
+  watch: {
+    params: z.object({ topic: name.optional(), after: remark.optional() }),
+    result: returns<{ cursor: string }>(),
+    readsOnly: true,
+    subscribes: true,
+  },
+  resend: { params: z.object({ id: name, to: recipients.optional(), body: body.optional() }), result: returns<Status>() },
+  cancel: { params: z.object({ id: name, to: recipients.optional() }), result: returns<Status>() },
+  /** `anyRecipient` also sends what was addressed only to others. */
+  replay: { params: z.object({ topic: name, to: recipients, anyRecipient: flag.default(false) }), result: returns<{ count: number }>() },
+  /** `before` is a message id. Without it the topic's whole history goes. */
+  forget: { params: z.object({ topic: name, before: name.optional() }), result: returns<{ count: number }>() },
+  consume: { params: z.object({ topic: name, window }), subscribes: true },
+  pass: { params: z.object({ id: name, note: remark.optional() }) },
+  fail: { params: z.object({ id: name, reason: remark.min(1, "must say why") }) },
+  /** Drops a message from the inbox, with those behind it in its stream, or all of a station's that need approval. */
+  discard: { params: idOrStation, result: returns<{ count: number }>(), admin: true },
+  /** Lets a message from a removed or replaced box be handed over, with those in front of it, or all of a station's. */
+  approve: { params: idOrStation, result: returns<{ count: number }>(), admin: true },
+  /** `*` matches any type or source. `state` is JSON text here, and the value itself on the socket. */
+  listen: {
+    params: z.object({
+      listener: name,
+      types: names.default([]),
+      sources: names.default([]),
+      unicastFrom: names.optional(),
+      takeover: flag.default(false),
+      window,
+    }),
+    result: returns<{ state?: string; movingTo?: string }>(),
+    subscribes: true,
+  },
+  unlisten: { params: z.object({ listener: name }) },
+  emit: {
+    params: z
+      .object({
+        source: name,
+        type: name,
+        body,
+        to: name.optional(),
+        stations: z.preprocess(asList, stations).optional(),
+        precedence,
+        ordered: flag.default(true),
+        ttlMs,
+        key: name.optional(),
+        replaces: name.optional(),
+      })
+      .superRefine((params, context) => {
+        for (const field of params.to === undefined ? [] : (["stations", "replaces"] as const)) {
+          if (params[field] !== undefined)
+            context.addIssue({ code: "custom", path: [field], message: 'is for multicast, so it cannot go with "to"' });
+        }
+      }),
+    result: returns<{ id: string }>(),
+  },
+  /** `state` is the JSON text that the application wrote. */
+  migrate: {
+    params: z.object({
+      listener: name,
+      to: name,
+      state: z.string().refine((json) => Buffer.byteLength(json) <= LIMITS.eventBytes, eventLimit).optional(),
+    }),
+  },
+  host: { params: z.object({ prefix: label }), subscribes: true },
+  locate: { params: z.object({ listener: name }), result: returns<{ station: string; moving: boolean }>() },
+  info: { params: none, result: returns<Info>(), readsOnly: true },
+  /** Without `timeoutMs` the gateway picks one from the link's speed. */
+  ping: {
+    params: z.object({ to: name, timeoutMs: count(MAX_PING_MS).optional() }),
+    result: returns<{ roundTripMs: number; path: string[] }>(),
+  },
+  roster: { params: none, result: returns<RosterStatus>(), readsOnly: true },
+  /** `applied` is false if the station had that very roster already. */
+  apply: {
+    params: z.object({ update: z.string("must be the text of an update file") }),
+    result: returns<{ version: number; applied: boolean }>(),
+    admin: true,
+  },
+  /** 0 ends an absence. `announced` names the links on which it was announced. */
+  away: {
+    params: z.object({ forMs: z.union([z.literal(0), count(MAX_AWAY_MS)], `must be a whole number from 0 to ${MAX_AWAY_MS}`) }),
+    result: returns<{ announced: string[] }>(),
+    admin: true,
+  },
+  /** One page of records for a courier. `to` must be the same for each page. */
+  export: {
+    params: z.object({ to: recipients.optional(), after: remark.optional() }),
+    result: returns<{ records: string[]; next?: string }>(),
+    admin: true,
+  },
+  import: {
+    params: z.object({ records: z.array(z.base64("must be base64"), "must be a list of records") }),
+    result: returns<Imported>(),
+    admin: true,
+  },
+  zeroize: { params: none, answeredBy: "loop", admin: true },
+  emcon: {
+    params: z.object({ on: flag, link: name.optional(), announce: flag.default(false) }),
+    result: returns<{ silent: string[] }>(),
+    answeredBy: "loop",
+    admin: true,
+  },
+  reload: { params: none, result: returns<Reloaded>(), ...setup },
+  monitor: { params: z.object({ link: name, after: remark.optional() }), result: returns<Monitored>(), admin: true, readsOnly: true },
+  /** Without `to`, the test is with the station last heard on the link, or the only other one. */
+  testLink: {
+    params: z.object({ link: name, to: name.optional(), forMs: count(MAX_TEST_MS).optional() }),
+    result: returns<LinkTest>(),
+    admin: true,
+  },
+  profiles: { params: none, result: returns<{ profiles: ProfileListing[] }>(), ...setup },
+  linkSettings: { params: z.object({ link: name }), result: returns<WrittenLink>(), ...setup },
+  checkLink: { params: linkChange, result: returns<LinkCheck>(), ...setup },
+  saveLink: { params: linkChange, result: returns<Reloaded>(), ...setup },
+} as const satisfies Record<string, Declaration>;
+
+type Table = typeof TABLE;
+export type Method = keyof Table;
+export const METHODS: Record<Method, Declaration> = TABLE;
+
+/** Each method's parameters once they are validated, with defaults filled in and the body as bytes. */
+export type Params = { [M in Method]: z.output<Table[M]["params"]> };
+export type Results = { [M in Method]: Table[M] extends { result: infer Result } ? Result : Record<string, never> };
+export type Call<M extends Method = Method> = { [Each in M]: { method: Each; params: Params[Each] } }[M];
+
+type AnsweredBy<Part> = { [M in Method]: Table[M] extends { answeredBy: Part } ? M : never }[Method];
+export type SetupMethod = AnsweredBy<"setup">;
+export type EngineMethod = Exclude<Method, AnsweredBy<string>>;
+
+export const isSetupCall = (call: Call): call is Call<SetupMethod> => METHODS[call.method].answeredBy === "setup";

@@ -1,0 +1,39 @@
+import type { EngineMethod, Params, Results } from "../../../protocol/api/methods.js";
+import type { Caller, Random } from "./io.js";
+import type { Work } from "./jobs.js";
+import type { Outputs } from "./outputs.js";
+import type { Timers } from "./timers.js";
+
+/** What the step lends to a module. A part of a module takes only the members that it uses. */
+export interface Context {
+  timers: Timers;
+  outputs: Outputs;
+  random: Random;
+  /** A random number that is drawn at each start. */
+  run: number;
+}
+
+/** A handler throws a `Refusal` before it writes anything. If it returns nothing, it replies later through `Outputs`. */
+export type Handlers = { [M in EngineMethod]: (params: Params[M], caller: Caller) => Results[M] | void };
+
+/** What the step does with every module in turn. */
+export interface Module {
+  readonly methods?: Partial<Handlers>;
+  /** An application's connection has ended. */
+  closed?(connection: number): void;
+  /** Ends a step: evicts what no longer fits, and writes what has changed. */
+  finish?(): void;
+  /** Puts each record that can be evicted in its queue, for a store that is old or recovered. */
+  queueAll?(): Work;
+  /** Throws if an invariant is broken. The simulator calls this after each step. */
+  check?(): void;
+}
+
+/** The first few of many things. Checking them all in every step would make a long simulation take its square. */
+export function* sample<Thing>(things: Iterable<Thing>): Generator<Thing> {
+  let left = 32;
+  for (const thing of things) {
+    if (left-- === 0) return;
+    yield thing;
+  }
+}

@@ -1,0 +1,29 @@
+import { Refusal } from "../../../protocol/api/errors.js";
+import type { Method, Results } from "../../../protocol/api/methods.js";
+import type { Caller, Output } from "./io.js";
+
+/** What the step has to say. Nothing here leaves the gateway until the step is committed. */
+export class Outputs {
+  private outputs: Output[] = [];
+
+  add(output: Output): void {
+    this.outputs.push(output);
+  }
+
+  /** Answers a call with its result or a refusal. */
+  reply(caller: Caller, result: Results[Method] | Refusal): void {
+    this.add(
+      result instanceof Refusal ? { kind: "refusal", caller, refusal: result } : { kind: "reply", caller, result },
+    );
+  }
+
+  warn(text: string): void {
+    this.add({ kind: "warn", text });
+  }
+
+  take(): Output[] {
+    const { outputs } = this;
+    this.outputs = [];
+    return outputs;
+  }
+}

@@ -1,0 +1,24 @@
+import type { ParcelContents } from "../membership/index.js";
+import type { CargoItem } from "./tables.js";
+
+/** A parcel that is being filled. The inbox, the peers and the outbox each add what they have due. */
+export interface ParcelDraft extends ParcelContents {
+  cargo: CargoItem[];
+  /** About how large its content is. */
+  bytes: number;
+  /** How many messages it carries or withdraws. */
+  placeCount: number;
+}
+
+export function emptyDraft(station: number, precedence: number): ParcelDraft {
+  return {
+    to: [station],
+    precedence,
+    overtakes: false,
+    records: [],
+    everyone: false,
+    cargo: [],
+    bytes: 0,
+    placeCount: 0,
+  };
+}

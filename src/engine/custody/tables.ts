@@ -1,0 +1,62 @@
+import type { Work } from "../base/index.js";
+import { defineTable, numberOf, storedAs, type RebuildContext } from "../storage/index.js";
+
+/** Which places of a stream a parcel speaks of. Custody keeps these for delivery, and does not read them. */
+export interface CargoItem {
+  station: number;
+  stream: string;
+  kind: "body" | "tombstone" | "probe" | "ping";
+  first: number;
+  count: number;
+  /** With `body`: which part of a large one. */
+  part: number;
+}
+
+export interface Label {
+  from: number;
+  precedence: number;
+  overtakes: boolean;
+  /** How many recipients its header names. */
+  addressed: number;
+  /** The relays that it has been through, this station included. Empty for one of our own. */
+  via: number[];
+  /** In powered time. */
+  sealedAtMs: number;
+  cargo: CargoItem[];
+}
+
+export interface ParcelRecord extends Label {
+  id: number;
+  size: number;
+  recipients: number[];
+  takenAtMs: number;
+}
+
+export const CUSTODY_TABLES = {
+  parcels: defineTable<ParcelRecord>({
+    prefix: "h",
+    rebuild: "module",
+    needsBoxKeys: true,
+    layout: storedAs(
+      ({ cargo, ...rest }) => ({ ...rest, claims: cargo }),
+      ({ claims, ...rest }: Omit<ParcelRecord, "cargo"> & { claims: CargoItem[] }) => ({ ...rest, cargo: claims }),
+    ),
+  }),
+  parcelBytes: defineTable<Uint8Array>({ prefix: "b", rebuild: "module", needsBoxKeys: true }),
+};
+
+/** A parcel is kept if both of its records are. The sender of one that is lost probes for it, and sends it again. */
+export function* rebuildCustody(rebuild: RebuildContext): Work {
+  const { parcels, parcelBytes } = CUSTODY_TABLES;
+  for (const [key, record] of rebuild.scan(parcels)) {
+    rebuild.raise("nextParcel", numberOf(key) + 1);
+    rebuild.raise("poweredMs", record.takenAtMs);
+    if (rebuild.copyAll(parcelBytes, [key])) rebuild.put(parcels, key, record);
+    else rebuild.losses.parcels++;
+    yield;
+  }
+  for (const [key] of rebuild.scan(parcelBytes)) {
+    if (!rebuild.has(parcels, key)) rebuild.losses.parcels++;
+    yield;
+  }
+}

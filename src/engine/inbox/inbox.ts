@@ -1,0 +1,124 @@
+import assert from "node:assert";
+import { countIn, sample, type Connections, type Handlers, type Jobs, type Module, type Work } from "../base/index.js";
+import type { Directory } from "../membership/index.js";
+import type { StoreRoom } from "../outbox/index.js";
+import type { Storage } from "../storage/index.js";
+import { Approvals } from "./approvals.js";
+import { FinishedStreams } from "./finished-streams.js";
+import { Forgotten } from "./forgotten.js";
+import { Handover, type GatewayDelivery } from "./handover.js";
+import { isHolding } from "./in-stream.js";
+import { InStreams } from "./in-streams.js";
+import { hasBody, idOf, InboxMessages } from "./inbox-messages.js";
+import { KnownIds } from "./known-ids.js";
+import { ListenerStreams } from "./listener-streams.js";
+import { InboxListing } from "./listing.js";
+import { ReceiptWriter } from "./receipts.js";
+import { Receiving } from "./receiving.js";
+import { InboxRoom } from "./room.js";
+import { Settling } from "./settling.js";
+import { Verdicts } from "./verdicts.js";
+
+export interface InboxNeeds {
+  storage: Storage;
+  connections: Connections;
+  jobs: Jobs;
+  directory: Directory;
+  storeRoom: StoreRoom;
+}
+
+/** The recipient's half of certified delivery: it hands each message over once and in order, and reports the verdict. */
+export class Inbox implements Module {
+  readonly methods = {
+    consume: (params, { connection }) => this.handover.consume(connection, params),
+    pass: ({ id, note }) => this.verdicts.pass(id, note),
+    fail: ({ id, reason }) => this.verdicts.fail(id, reason),
+    inbox: (params) => this.listing.page(params),
+    approve: (params) => ({ count: this.approvals.approve(params) }),
+    discard: (params, caller) => this.needs.jobs.add({ work: this.approvals.discard(params), caller }),
+  } satisfies Partial<Handlers>;
+  readonly streams: InStreams;
+  readonly messages: InboxMessages;
+  readonly receiving: Receiving;
+  readonly handover: Handover;
+  readonly verdicts: Verdicts;
+  readonly receipts: ReceiptWriter;
+  readonly approvals: Approvals;
+  readonly listenerStreams: ListenerStreams;
+  private readonly listing: InboxListing;
+  private readonly ids: KnownIds;
+  private readonly forgotten: Forgotten;
+  private readonly finished: FinishedStreams;
+
+  constructor(private readonly needs: InboxNeeds) {
+    const { storage, connections, directory, storeRoom } = needs;
+    const { timers } = storage;
+    const streams = (this.streams = new InStreams(storage));
+    const messages = (this.messages = new InboxMessages(storage, streams));
+    const forgotten = (this.forgotten = new Forgotten(storage));
+    const ids = (this.ids = new KnownIds(storage, forgotten));
+    const settling = new Settling(timers, streams, messages, ids);
+    const handover = (this.handover = new Handover(timers, directory, connections, streams, messages, ids, settling));
+    const room = new InboxRoom(storage, streams, handover, storeRoom);
+    this.receiving = new Receiving(storage, streams, messages, ids, settling, handover, room);
+    this.verdicts = new Verdicts(streams, messages, ids, settling);
+    this.receipts = new ReceiptWriter(streams, messages, room);
+    this.approvals = new Approvals(directory, streams, ids, settling, handover);
+    this.listenerStreams = new ListenerStreams(streams, messages, settling, forgotten);
+    this.listing = new InboxListing(timers, streams, messages, handover);
+    this.finished = new FinishedStreams(
+      storage,
+      directory,
+      streams,
+      messages,
+      ids,
+      forgotten,
+      handover,
+      this.listenerStreams,
+    );
+  }
+
+  /** The station's box was removed or replaced. */
+  shutOut(station: number): void {
+    this.approvals.shutOut(station);
+    if (!this.needs.directory.has(station)) this.forgotten.remove(station);
+  }
+
+  /** Returns the messages that are for the gateway itself. */
+  advance(): GatewayDelivery[] {
+    const forGateway = this.handover.advance();
+    this.streams.stopWaiting();
+    return forGateway;
+  }
+
+  closed(connection: number): void {
+    this.handover.closed(connection);
+  }
+
+  finish(): void {
+    this.finished.save();
+    this.ids.trim();
+  }
+
+  *queueAll(): Work {
+    yield* this.ids.queueAll();
+    yield* this.finished.queueAll();
+  }
+
+  check(): void {
+    for (const stream of sample(this.streams.all)) {
+      const { record, ranges, head } = stream;
+      ranges.check();
+      assert(stream.isOpen, "only a stream with work is kept open");
+      assert(this.streams.isReceiptQueued(stream) === record.owed.length > 0, "a receipt is queued while it is owed");
+      assert(!ranges.has("handed") || this.handover.isConsumed(stream.consumerKey), "a handed message has a consumer");
+      const unsettled = countIn(stream.unsettled());
+      const holds = ranges.placesIn("rejected") + ranges.placesIn("lapsed");
+      assert(unsettled - holds <= record.arrivals && record.arrivals <= unsettled, "only a hold can lack its message");
+      const message = this.messages.at(stream, head);
+      if (!message) continue;
+      assert(hasBody(message) !== isHolding(ranges.at(head)), "a message has its body unless it has failed");
+      assert(this.ids.get(idOf(stream, message)), "a waiting message's id is known");
+    }
+  }
+}

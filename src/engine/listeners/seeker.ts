@@ -1,0 +1,95 @@
+import { Pacer, type Context } from "../base/index.js";
+import type { Paths } from "../link/index.js";
+import type { Directory } from "../membership/index.js";
+import type { Flood } from "../multicast/index.js";
+import type { EventPost } from "../outbox/index.js";
+import { jittered } from "./jitter.js";
+import type { Locations } from "./locations.js";
+
+const SEEK = { firstMs: 2000, longestMs: 15 * 60_000, idleAfterMs: 16_000 };
+/** After a burst, all searches for listeners that stay missing together take one round trip in so many. */
+const IDLE_PACE = { burst: 16, roundTrips: 40 };
+
+interface Seek {
+  atMs: number;
+  waitMs: number;
+  isIdle: boolean;
+  /** The station where it was said to be does not have it. */
+  isDisclaimed?: boolean;
+}
+
+/** Asks the net about listeners whose events are not getting through, since word of a move can be lost. */
+export class Seeker {
+  private readonly pacer = new Pacer(IDLE_PACE.burst);
+  /** The listeners that have unsettled events. */
+  private readonly seeks = new Map<string, Seek>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly directory: Directory,
+    private readonly paths: Paths,
+    private readonly post: EventPost,
+    private readonly locations: Locations,
+    private readonly flood: Flood,
+  ) {
+    for (const { record } of post.open) this.await(record.topic.listener, true);
+  }
+
+  isAwaited(listener: string): boolean {
+    return this.seeks.has(listener);
+  }
+
+  isDisclaimed(listener: string): boolean {
+    return this.seeks.get(listener)?.isDisclaimed === true;
+  }
+
+  await(listener: string, isIdle = false): void {
+    if (this.seeks.has(listener)) return;
+    const waitMs = this.locations.of(listener) ? 4 * SEEK.firstMs : 0;
+    this.seeks.set(listener, { atMs: this.context.timers.nowMs + waitMs, waitMs: SEEK.firstMs, isIdle });
+  }
+
+  /** An event has passed, so the wait starts again. */
+  passed(listener: string): void {
+    this.seeks.delete(listener);
+    this.await(listener);
+  }
+
+  setDisclaimed(listener: string, isDisclaimed: boolean): void {
+    const seek = this.seeks.get(listener);
+    if (!seek) return;
+    if (isDisclaimed && !seek.isDisclaimed) Object.assign(seek, { atMs: this.context.timers.nowMs, isIdle: false });
+    seek.isDisclaimed = isDisclaimed;
+  }
+
+  advance(): void {
+    const { context, flood, seeks } = this;
+    const { timers } = context;
+    const { nowMs } = timers;
+    for (const { atMs } of seeks.values()) if (nowMs < atMs) timers.wakeAt(atMs);
+    const due = [...seeks].filter(([, { atMs }]) => atMs <= nowMs).sort(([, a], [, b]) => a.atMs - b.atMs);
+    let turnAtMs = nowMs;
+    for (const [listener, seek] of due) {
+      if (seek.isIdle && turnAtMs > nowMs) continue;
+      if (this.post.streamsTo(listener).length === 0) {
+        seeks.delete(listener);
+        continue;
+      }
+      if (seek.isDisclaimed || !this.isReachable(listener)) {
+        if (seek.isIdle) turnAtMs = this.pacer.take(nowMs, IDLE_PACE.roundTrips * flood.roundTripMs);
+        if (seek.isIdle && turnAtMs > nowMs) continue;
+        flood.announce({ kind: "seek", listener });
+      }
+      seek.waitMs = Math.min(2 * seek.waitMs, SEEK.longestMs);
+      seek.isIdle ||= seek.waitMs > SEEK.idleAfterMs;
+      seek.atMs = nowMs + jittered(context, Math.max(seek.waitMs, flood.roundTripMs));
+      timers.wakeAt(seek.atMs);
+    }
+    if (turnAtMs > nowMs) timers.wakeAt(turnAtMs);
+  }
+
+  private isReachable(listener: string): boolean {
+    const station = this.locations.of(listener)?.station;
+    return station !== undefined && this.directory.has(station) && this.paths.obstacle(station) === undefined;
+  }
+}

@@ -1,0 +1,55 @@
+import type { Location } from "../../../protocol/event-records.js";
+import type { SourceLane } from "../../../protocol/hand-off.js";
+import type { Work } from "../base/index.js";
+import { INBOX_TABLES } from "../inbox/index.js";
+import { OUTBOX_TABLES } from "../outbox/index.js";
+import { defineTable, keyOf, type RebuildContext } from "../storage/index.js";
+import { parseId } from "../streams/index.js";
+
+/**
+ * A unicast listener that this station answers for. `arrived`: its events are kept until it registers here.
+ * `leaving`: the verdicts in hand are awaited. `left`: it is frozen, and its hand-off is on its way.
+ * `stranded`: the hand-off failed, and only its state is kept, for a takeover here.
+ */
+export interface Resident {
+  stage: "arrived" | "live" | "leaving" | "left" | "stranded";
+  unicastFrom: string[];
+  /** JSON text: what it brought, or while it leaves, what it takes. */
+  state?: string;
+  /** Where it came from, or is going. */
+  other?: number;
+  /** The id of its hand-off. */
+  handOff?: string;
+  /** Its latest claim may not have reached the net yet. */
+  unannounced?: boolean;
+}
+
+/** `wentTo` is the station that took the listener from this one, until there is word of it from anywhere else. */
+export type StoredLocation = Location & { wentTo?: number };
+
+/** What one source has sent to one listener. `stay` counts the source's arrivals here, and a stream belongs to one stay. */
+export type SourceCount = Omit<SourceLane, "listener"> & { stay: number };
+
+export const LISTENER_TABLES = {
+  residents: defineTable<Resident>({ prefix: "R", rebuild: "module" }),
+  locations: defineTable<StoredLocation>({ prefix: "y", rebuild: "copy" }),
+  sourceLanes: defineTable<SourceCount>({ prefix: "1", rebuild: "copy" }),
+};
+
+/** A listener is lost with either of its records. It must then register again, as after a wipe. */
+export function* rebuildListeners(rebuild: RebuildContext): Work {
+  const { residents, locations } = LISTENER_TABLES;
+  const lost = new Set<string>();
+  for (const [key, resident] of rebuild.scan(residents)) {
+    const handOff = resident.stage === "left" ? parseId(resident.handOff!) : undefined;
+    if (handOff && rebuild.hasLost(OUTBOX_TABLES.messages, keyOf(handOff.number))) resident.stage = "stranded";
+    if (rebuild.hasLost(locations, key)) lost.add(decodeURIComponent(key));
+    else yield rebuild.put(residents, key, resident);
+  }
+  for (const [, { topic }] of rebuild.mayLack(residents) ? rebuild.scan(INBOX_TABLES.inStreams) : []) {
+    if (topic.kind === "event" && rebuild.hasLost(residents, encodeURIComponent(topic.listener)))
+      lost.add(topic.listener);
+    yield;
+  }
+  rebuild.losses.listeners = [...lost];
+}

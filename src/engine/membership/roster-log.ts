@@ -1,0 +1,68 @@
+import { sameBytes } from "../../../protocol/fill.js";
+import { decodeRoster, encodeRoster, EVERYONE, type Roster } from "../../../protocol/roster.js";
+import { numberOf, stationKey, type Storage, type Table } from "../storage/index.js";
+import type { Directory } from "./directory.js";
+import { MEMBERSHIP_TABLES } from "./tables.js";
+
+/** Each group's members, with `all` among the groups. */
+export const groupsOf = (roster: Roster): Map<string, number[]> =>
+  new Map([
+    [EVERYONE, roster.members.map(({ number }) => number)],
+    ...roster.groups.map(({ name, members }) => [name, members] as const),
+  ]);
+
+/** The stations that were removed, or have new keys. */
+function boxesGone(before: Roster, roster: Roster): Set<number> {
+  const keys = new Map(roster.members.map(({ number, sealKey }) => [number, sealKey]));
+  const gone = before.members.filter(
+    ({ number, sealKey }) => !keys.has(number) || !sameBytes(keys.get(number)!, sealKey),
+  );
+  return new Set(gone.map(({ number }) => number));
+}
+
+/** Remembers the last roster that the store was brought into line with. Work that a power cut interrupts is done again. */
+export class RosterLog {
+  private readonly reconciled: Table<Uint8Array>;
+  private readonly formerNames: Table<string>;
+
+  constructor(
+    storage: Storage,
+    private readonly directory: Directory,
+  ) {
+    this.reconciled = storage.open(MEMBERSHIP_TABLES.reconciled);
+    this.formerNames = storage.open(MEMBERSHIP_TABLES.formerNames);
+    for (const [key, name] of this.formerNames.entries()) directory.former.set(numberOf(key), name);
+    if (!this.reconciled.get("")) this.finish(directory.roster);
+  }
+
+  /** Starts on the present roster. Returns the stations whose boxes have gone, or undefined if the roster is not new. */
+  begin(): Set<number> | undefined {
+    const { directory, before } = this;
+    if (before.version === directory.roster.version) return undefined;
+    for (const { number, name } of before.members.filter((member) => !directory.has(member.number))) {
+      this.formerNames.put(stationKey(number), name);
+      directory.former.set(number, name);
+    }
+    return boxesGone(before, directory.roster);
+  }
+
+  /** The stations that have joined each group. */
+  newcomersIn(roster: Roster): Map<string, number[]> {
+    const before = groupsOf(this.before);
+    const newcomers = new Map<string, number[]>();
+    for (const [name, members] of groupsOf(roster)) {
+      const had = new Set([...(before.get(name) ?? []), this.directory.self]);
+      const joined = members.filter((station) => !had.has(station));
+      if (joined.length > 0) newcomers.set(name, joined);
+    }
+    return newcomers;
+  }
+
+  finish(roster: Roster): void {
+    this.reconciled.put("", encodeRoster(roster));
+  }
+
+  private get before(): Roster {
+    return decodeRoster(this.reconciled.need(""));
+  }
+}

@@ -1,0 +1,25 @@
+import { defineTable } from "../storage/index.js";
+
+/** The highest parcel serial seen from one run of a peer. `checked`: it is known how that run relates to the others. */
+export interface PeerRun {
+  tag: number;
+  highest: number;
+  checked: boolean;
+}
+
+export interface Peer {
+  runs: PeerRun[];
+  /** How many times it has lost its state, and the tag of the run that showed the latest loss. */
+  resets: number;
+  resetTag?: number;
+}
+
+export const MEMBERSHIP_TABLES = {
+  /** The text of the latest fill, once that is newer than the one that was loaded. */
+  fill: defineTable<string>({ prefix: "F", rebuild: "copy", needsBoxKeys: true }),
+  /** The last roster that the rest of the store was brought into line with. */
+  reconciled: defineTable<Uint8Array>({ prefix: "v", rebuild: "copy" }),
+  /** The names of stations that have left the roster, by number. */
+  formerNames: defineTable<string>({ prefix: "x", rebuild: "copy" }),
+  peers: defineTable<Peer>({ prefix: "p", rebuild: "copy" }),
+};

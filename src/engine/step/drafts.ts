@@ -1,0 +1,45 @@
+import type { WorkQueue } from "../base/index.js";
+import { emptyDraft, type ParcelDraft } from "../custody/index.js";
+import type { ParcelRoom } from "../outbox/index.js";
+import type { Modules } from "./modules.js";
+
+/** Gathers what the inbox, the peers and the outbox have due, as drafts of parcels. */
+export class Drafts {
+  private readonly queues: Pick<WorkQueue<unknown>, "of" | "stations">[];
+
+  constructor(private readonly modules: Modules) {
+    this.queues = [modules.inbox.streams.owing, modules.peers.due, modules.outbox.streams.due];
+  }
+
+  /** When a message or a receipt last became due. */
+  get lastWorkAtMs(): number {
+    return Math.max(this.modules.outbox.streams.lastWorkAtMs, this.modules.inbox.streams.lastWorkAtMs);
+  }
+
+  stationsWithWork(precedence: number): number[] {
+    const { directory } = this.modules.membership;
+    return this.queues.flatMap((queue) => [...queue.stations(precedence)]).filter((station) => directory.has(station));
+  }
+
+  hasWork(station: number, precedence: number): boolean {
+    return this.queues.some((queue) => queue.of(station, precedence).size > 0);
+  }
+
+  /** Starts a draft with the receipts and pings that are due. */
+  takeReceipts(station: number, precedence: number): ParcelDraft {
+    const { membership, inbox, peers } = this.modules;
+    const draft = emptyDraft(station, precedence);
+    // A station can be removed while a radio waits to answer it, and then there is no key to seal for it.
+    if (!membership.directory.has(station)) return draft;
+    inbox.receipts.fill(draft);
+    peers.fill(draft);
+    return draft;
+  }
+
+  /** Adds the messages, tombstones and probes that are due. */
+  addMessages(draft: ParcelDraft, room: ParcelRoom): ParcelDraft {
+    this.modules.outbox.composer.fill(draft, room);
+    this.modules.listeners.unicasts.stamp(draft);
+    return draft;
+  }
+}

@@ -1,0 +1,26 @@
+import type { Handlers } from "../base/index.js";
+import type { Courier } from "./courier.js";
+import { describe, describeRoster } from "./info.js";
+import type { Modules } from "./modules.js";
+
+/** A handler for each method: its module's, or one here if it needs several modules. A missing one does not compile. */
+export function handlersOf(modules: Modules, courier: Courier, version: string): Handlers {
+  const { membership, links, peers, outbox, inbox, listeners } = modules;
+  return {
+    ...membership.methods,
+    ...links.methods,
+    ...peers.methods,
+    ...outbox.methods,
+    ...inbox.methods,
+    ...listeners.methods,
+    info: () => describe(modules, version),
+    roster: () => describeRoster(modules),
+    export: (params) => courier.export(params),
+    import: (params) => courier.import(params),
+    resend: (params) => {
+      const message = outbox.sending.resend(params);
+      modules.followEvents();
+      return outbox.statuses.of(message);
+    },
+  };
+}
