@@ -103,9 +103,10 @@ export class Engine {
     multicast.subscriptions.catchUp();
     this.deliverLocally();
     this.pull.prepare();
-    links.pull();
+    const givenUp = links.pull();
+    this.receiver.endLegs(givenUp);
     // A link may have just given up on a neighbour, or freed a stream that has more to send.
-    if (router.isUnsettled() || this.pull.isUnsettled()) context.timers.wakeNow();
+    if (givenUp.length > 0 || router.isUnsettled() || this.pull.isUnsettled()) context.timers.wakeNow();
   }
 
   private take(input: Input): void {

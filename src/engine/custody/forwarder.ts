@@ -1,6 +1,6 @@
 import { PRECEDENCE_RANKS, WorkQueue, type Context } from "../base/index.js";
 import type { Router, Way } from "../routing/index.js";
-import { Leg } from "./leg.js";
+import { Leg, type HopResult } from "./leg.js";
 import type { ParcelStore, StoredParcel } from "./parcel-store.js";
 import type { Label } from "./tables.js";
 
@@ -9,6 +9,9 @@ const WINDOW = { bytes: 64 * 1024, parcels: 32, looked: 512 };
 /** How much is left with a relay for a station that nobody has heard of. */
 const DEPOSIT_BYTES = 16 * 1024;
 const REFUSAL_PAUSE = { firstMs: 2000, longestMs: 600_000 };
+
+/** A link looks at no more than this many legs for one next hop and precedence. */
+export const MAX_LEGS = 256;
 
 const laneKey = (station: number, precedence: number): number => station * PRECEDENCE_RANKS.length + precedence;
 
@@ -85,35 +88,32 @@ export class Forwarder {
     return this.refusals.get(laneKey(station, precedence))?.hop;
   }
 
-  /** The hop has taken the leg over. Returns the recipients that it did so for. */
-  taken(leg: Leg, hop: number): number[] {
+  /** Ends a leg at one next hop. Returns the recipients for which the parcel has left custody. */
+  endLeg({ leg, hop, kind }: HopResult): number[] {
     const stations = [...(leg.recipientsByHop.get(hop) ?? [])];
+    // A relay that refuses a parcel has still opened its own copy.
+    const released = stations.filter((station) => kind !== "refused" || station === hop);
     for (const station of stations) {
-      this.refusals.delete(laneKey(station, leg.precedence));
-      if (hop !== station && this.router.depotFor(station) !== undefined)
+      const key = laneKey(station, leg.precedence);
+      if (kind !== "refused") this.refusals.delete(key);
+      if (!released.includes(station)) this.pause(key, hop, leg.parcel);
+      else if (hop !== station && this.router.depotFor(station) !== undefined)
         this.deposited.set(station, (this.deposited.get(station) ?? 0) + leg.size);
-      this.release(leg.parcel, station);
     }
-    return stations;
+    for (const station of released) this.release(leg.parcel, station);
+    if (kind === "refused") this.reroute();
+    else this.assign();
+    return released;
   }
 
-  refused(leg: Leg, hop: number): void {
-    for (const station of [...(leg.recipientsByHop.get(hop) ?? [])]) {
-      // The relay has opened its own copy.
-      if (station === hop) {
-        this.release(leg.parcel, station);
-        continue;
-      }
-      const key = laneKey(station, leg.precedence);
-      const last = this.refusals.get(key);
-      const pauseMs =
-        last && last.untilMs > this.context.timers.nowMs
-          ? last.pauseMs
-          : Math.min(2 * (last?.pauseMs ?? REFUSAL_PAUSE.firstMs / 2), REFUSAL_PAUSE.longestMs);
-      this.refusals.set(key, { hop, untilMs: this.context.timers.nowMs + pauseMs, pauseMs });
-      this.unassign(this.lanes.get(key)!, leg.parcel);
-    }
-    this.reroute();
+  private pause(key: number, hop: number, parcel: StoredParcel): void {
+    const last = this.refusals.get(key);
+    const pauseMs =
+      last && last.untilMs > this.context.timers.nowMs
+        ? last.pauseMs
+        : Math.min(2 * (last?.pauseMs ?? REFUSAL_PAUSE.firstMs / 2), REFUSAL_PAUSE.longestMs);
+    this.refusals.set(key, { hop, untilMs: this.context.timers.nowMs + pauseMs, pauseMs });
+    this.unassign(this.lanes.get(key)!, parcel);
   }
 
   /** Once a step, and whenever a way may have changed. */

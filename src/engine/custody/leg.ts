@@ -47,3 +47,10 @@ export class Leg {
     return Math.floor((this.context.timers.poweredMs - this.parcel.record.sealedAtMs) / 1000);
   }
 }
+
+/** How a leg ended at one next hop. `unheard`: the hop is silent, and has been sent the leg often enough. */
+export interface HopResult {
+  leg: Leg;
+  hop: number;
+  kind: "taken" | "refused" | "unheard";
+}

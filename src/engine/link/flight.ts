@@ -1,7 +1,7 @@
 import { SYMBOLS } from "../../../protocol/erasure.js";
 import type { Item } from "../../../protocol/frame.js";
 import { blockSizes, cutSlice, slicing, type Slicing } from "../../../protocol/slicing.js";
-import type { Parcel } from "./supply.js";
+import type { Leg } from "../custody/index.js";
 
 export const sum = (numbers: readonly number[]): number => numbers.reduce((total, number) => total + number, 0);
 
@@ -35,7 +35,7 @@ export class Flight {
   private readonly cursors: number[];
 
   constructor(
-    readonly parcel: Parcel,
+    readonly parcel: Leg,
     readonly members: readonly number[],
     sliceBytes: number,
     /** Size of one of its items, and of the frames that they were cut for. */

@@ -1,12 +1,13 @@
 import { headBytes } from "../../../protocol/cbor.js";
 import { AGE_BYTES, type Item } from "../../../protocol/frame.js";
 import { PRECEDENCE_RANKS, type Context } from "../base/index.js";
+import { MAX_LEGS, type Forwarder, type HopResult, type Leg } from "../custody/index.js";
 import type { LinkView, Neighbour } from "../neighbours/index.js";
 import { Flight, sum, type Progress } from "./flight.js";
 import type { FrameWriter } from "./frame-writer.js";
 import { isSmall, type PlannedFrame } from "./packing.js";
 import { framesToSend } from "./redundancy.js";
-import type { Parcel, Supply, Terms } from "./supply.js";
+import type { Supply, Terms } from "./supply.js";
 
 /** A silent station cannot ask for more, so it is sent enough for a bad channel. */
 const SILENT = { loss: 0.25, risk: 0.01 };
@@ -25,6 +26,7 @@ export interface FrameSizing {
 
 /** What an answer showed. */
 export interface AnswerSummary {
+  results: HopResult[];
   /** The latest frame after which a loss was reported, if any was. */
   lostAfter: number | undefined;
   /** Of items that were not known to have arrived. */
@@ -33,23 +35,43 @@ export interface AnswerSummary {
 
 /** What one link has sent of each parcel, and what its neighbours have said about it. */
 export class Flights {
-  private readonly byParcel = new WeakMap<Parcel, Map<number, Flight>>();
+  private readonly byParcel = new WeakMap<Leg, Map<number, Flight>>();
   /** Slices lacking at the latest word, even one that came while more were on their way. */
   private readonly lacking = new WeakMap<Progress, number>();
+  /** The legs that were given up in this pull. They stay in custody until the step has been told. */
+  readonly givenUp: HopResult[] = [];
 
   constructor(
     private readonly context: Context,
     private readonly link: LinkView,
     private readonly supply: Supply,
+    private readonly forwarder: Forwarder,
     private readonly writer: FrameWriter,
     private readonly sizing: FrameSizing,
   ) {}
 
   /** Oldest first. */
+  legs(station: number, precedence: number): Leg[] {
+    const legs: Leg[] = [];
+    for (const leg of this.forwarder.legs.of(station, precedence)) {
+      if (!this.givenUp.some((result) => result.leg === leg && result.hop === station)) legs.push(leg);
+      if (legs.length === MAX_LEGS) break;
+    }
+    return legs;
+  }
+
   to(station: number, precedence: number): Flight[] {
-    return this.supply
-      .held(station, precedence)
-      .map((parcel) => this.find(parcel, station) ?? this.launch(parcel, station));
+    return this.legs(station, precedence).map((parcel) => this.find(parcel, station) ?? this.launch(parcel, station));
+  }
+
+  /** Draws a parcel from the supply. Legs that were given up leave their room in the window to it. */
+  draw(station: number, precedence: number, terms: Terms): boolean {
+    const leaving = this.givenUp.filter(({ leg, hop }) => hop === station && leg.precedence === precedence);
+    return this.supply.draw(station, precedence, {
+      ...terms,
+      windowParcels: terms.windowParcels + leaving.length,
+      windowBytes: terms.windowBytes + sum(leaving.map(({ leg }) => leg.parcel.size)),
+    });
   }
 
   /** Turns a planned frame into items. `awaitedFrom` is the first frame whose echo covers them. */
@@ -71,27 +93,29 @@ export class Flights {
   answered(neighbour: Neighbour, items: readonly Item[], echo: number): AnswerSummary {
     const { station } = neighbour;
     let arrivedBytes = 0;
+    const ended = new Map<Leg, HopResult["kind"]>();
     let lostAfter: number | undefined;
     for (const item of items) {
       const parcel =
         item.kind === "taken" || item.kind === "need" || item.kind === "refused"
-          ? this.supply.find(item.id, station)
+          ? this.forwarder.find(item.id, station)
           : undefined;
-      if (!parcel) continue;
+      if (!parcel || ended.has(parcel)) continue;
       const flight = this.find(parcel, station);
       if (flight) arrivedBytes += this.arrived(flight, station, item.kind === "need" ? item.counts : [0]);
       if (item.kind === "taken") this.taken(parcel, neighbour);
-      else if (item.kind === "refused") this.supply.refused(parcel, station);
+      if (item.kind === "taken" || item.kind === "refused") ended.set(parcel, item.kind);
       else if (item.kind === "need" && flight && echo >= (flight.of(station).awaitedFrom ?? Infinity)) {
         if (this.needs(flight, neighbour, item.counts)) lostAfter = echo;
       }
     }
     for (const flight of this.launched(station)) {
-      if (!flight.carriedIn.includes(echo)) continue;
+      if (!flight.carriedIn.includes(echo) || ended.has(flight.parcel)) continue;
+      ended.set(flight.parcel, "taken");
       arrivedBytes += flight.itemBytes;
       this.taken(flight.parcel, neighbour);
     }
-    return { lostAfter, arrivedBytes };
+    return { results: [...ended].map(([leg, kind]) => ({ leg, hop: station, kind })), lostAfter, arrivedBytes };
   }
 
   /** After a whole answer: it had no news of these flights, so what was sent of them was lost, or the news was. */
@@ -120,7 +144,7 @@ export class Flights {
   makeWay(station: number, precedence: number, terms: Terms): void {
     const [oldest] = this.to(station, precedence);
     const spent = oldest && oldest.slicesSent >= framesToSend(oldest.cut.sources, SILENT.loss, SILENT.risk);
-    if (spent && this.supply.isBackedUp(station, precedence, terms)) this.supply.release(oldest.parcel, station, true);
+    if (spent && this.supply.isBackedUp(station, precedence, terms)) this.giveUp(oldest.parcel, station);
   }
 
   /** Some fresh repair for a station that may be listening without answering. */
@@ -136,13 +160,13 @@ export class Flights {
       const progress = flight.of(station);
       const loss = Math.max(neighbour.loss.share, SILENT.loss);
       if (!progress.budgeted) progress.quota = progress.need.map((need) => framesToSend(need, loss, SILENT.risk));
-      else if (sum(progress.quota) === 0) this.supply.release(flight.parcel, station, true);
+      else if (sum(progress.quota) === 0) this.giveUp(flight.parcel, station);
       progress.budgeted = true;
     }
   }
 
   /** The share of a parcel that has probably reached the station. */
-  share(parcel: Parcel, station: number): number {
+  share(parcel: Leg, station: number): number {
     const flight = this.find(parcel, station);
     if (!flight) return 0;
     const { need, sent } = flight.of(station);
@@ -152,17 +176,23 @@ export class Flights {
     return 1 - Math.max(lacking, 0.5) / flight.cut.sources;
   }
 
-  private find(parcel: Parcel, station: number): Flight | undefined {
+  /** Only a recipient can be taken to have heard a parcel in silence. A relay must acknowledge it. */
+  private giveUp(leg: Leg, hop: number): void {
+    const recipients = leg.recipientsByHop.get(hop);
+    if (recipients?.size === 1 && recipients.has(hop)) this.givenUp.push({ leg, hop, kind: "unheard" });
+  }
+
+  private find(parcel: Leg, station: number): Flight | undefined {
     return this.byParcel.get(parcel)?.get(station);
   }
 
   private launched(station: number): Flight[] {
     return PRECEDENCE_RANKS.flatMap((rank) =>
-      this.supply.held(station, rank).flatMap((parcel) => this.find(parcel, station) ?? []),
+      this.legs(station, rank).flatMap((parcel) => this.find(parcel, station) ?? []),
     );
   }
 
-  private launch(parcel: Parcel, station: number): Flight {
+  private launch(parcel: Leg, station: number): Flight {
     const flights = this.byParcel.get(parcel) ?? new Map<number, Flight>();
     this.byParcel.set(parcel, flights);
     const others = [...parcel.targets].filter((target) => target !== station && !flights.has(target));
@@ -228,19 +258,18 @@ export class Flights {
     return lost > 0;
   }
 
-  private taken(parcel: Parcel, neighbour: Neighbour): void {
+  private taken(parcel: Leg, neighbour: Neighbour): void {
     const flight = this.find(parcel, neighbour.station);
     if (flight && !flight.of(neighbour.station).discounted) {
       const { need, sent } = flight.of(neighbour.station);
       const spare = Math.max(sum(sent) - sum(need), 0);
       neighbour.loss.reported(sum(sent), Math.min(spare, neighbour.loss.share * sum(sent)), flight.itemBytes);
     }
-    this.supply.release(parcel, neighbour.station);
   }
 }
 
 /** Equal slices, so that the last one is hardly padded. */
-function cutToFit(parcel: Parcel, roomBytes: number): { sliceBytes: number; itemBytes: number } {
+function cutToFit(parcel: Leg, roomBytes: number): { sliceBytes: number; itemBytes: number } {
   const { size } = parcel;
   const wholeBytes = 1 + headBytes(size) + size + AGE_BYTES;
   if (wholeBytes <= roomBytes) return { sliceBytes: size, itemBytes: wholeBytes };

@@ -1,5 +1,5 @@
 import type { Context, Handlers, Module } from "../base/index.js";
-import type { Custody } from "../custody/index.js";
+import type { Custody, HopResult } from "../custody/index.js";
 import { ReplayGuard, type Membership, type RosterChange } from "../membership/index.js";
 import type { LinkView } from "../neighbours/index.js";
 import type { Router } from "../routing/index.js";
@@ -49,6 +49,7 @@ export class LinkLayer implements Module {
       directory,
       keyring,
       links: router.links,
+      forwarder: custody.forwarder,
       router,
       guard,
       reassembler,
@@ -67,10 +68,11 @@ export class LinkLayer implements Module {
     this.ports.delete(port.link.name);
   }
 
-  /** Each link with room pulls its most urgent work. */
-  pull(): void {
+  /** Each link with room pulls its most urgent work. Returns the legs that were given up unheard. */
+  pull(): HopResult[] {
     this.absence.announce();
     for (const port of this.ports.values()) port.pull();
+    return [...this.ports.values()].flatMap(({ sender }) => sender?.flights.givenUp.splice(0) ?? []);
   }
 
   rosterChanged({ giver, isRekeyed }: RosterChange): void {

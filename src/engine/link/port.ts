@@ -5,6 +5,7 @@ import { Malformed } from "../../../protocol/cbor.js";
 import { decodeFrame, isAnswer, parcelId, type Frame, type Item } from "../../../protocol/frame.js";
 import type { HopHeader } from "../../../protocol/hop-seal.js";
 import type { Caller, Context } from "../base/index.js";
+import type { Forwarder, HopResult } from "../custody/index.js";
 import {
   HAIL,
   type Directory,
@@ -44,6 +45,7 @@ export interface PortParts {
   guard: ReplayGuard;
   reassembler: Reassembler;
   supply: Supply;
+  forwarder: Forwarder;
   ledgers: Table<Ledger>;
 
   casts: CastSupply;
@@ -52,6 +54,7 @@ export interface PortParts {
 /** What one frame brought. */
 export interface News {
   station: number;
+  acknowledgements: HopResult[];
   parcels: ReceivedParcel[];
   casts: ReceivedParcel[];
   /** The station is back after a restart, a silence or an absence. */
@@ -214,11 +217,12 @@ export class Port {
     }
     const counter = mine ? frame.items.find((item) => item.kind === "echo")?.counter : undefined;
     const echo = counter === undefined ? undefined : this.writer.echoed(counter);
-    this.sender?.heard({ neighbour, frame, bytes: bytes.length, atMs, missed: freshness.missed, echo });
+    const acknowledgements =
+      this.sender?.heard({ neighbour, frame, bytes: bytes.length, atMs, missed: freshness.missed, echo }) ?? [];
     const casts = frame.items
       .filter((item) => item.kind === "cast")
       .flatMap((item) => this.caster.heard(station, item) ?? []);
-    return { station, parcels, casts, returned, hello };
+    return { station, acknowledgements, parcels, casts, returned, hello };
   }
 
   overran(frames: number): void {
@@ -327,7 +331,7 @@ export class Port {
     const [item] = frame.told.includes(self) ? frame.items : [];
     const bytes = item && this.hails.collect(station, item);
     const parcels = bytes ? [{ bytes, ageSeconds: 0, again: false, isIntroduction: true }] : [];
-    return { station, parcels, casts: [], returned: false };
+    return { station, acknowledgements: [], parcels, casts: [], returned: false };
   }
 
   /** Returns whether the station is back. */

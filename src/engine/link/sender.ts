@@ -1,6 +1,7 @@
 import type { LinkTraits } from "../../../protocol/airtime.js";
 import type { Frame } from "../../../protocol/frame.js";
 import type { Context } from "../base/index.js";
+import type { Forwarder, HopResult } from "../custody/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Links, LinkView, Neighbour } from "../neighbours/index.js";
 import type { Answers } from "./answers.js";
@@ -16,6 +17,7 @@ export interface SenderParts {
   link: LinkView;
   traits: LinkTraits;
   supply: Supply;
+  forwarder: Forwarder;
   writer: FrameWriter;
   answers: Answers;
   caster: MulticastSender;
@@ -50,7 +52,8 @@ export interface Pace {
 export interface Sender {
   readonly flights: Flights;
   readonly largestFrameBytes: number;
-  heard(hearing: Hearing): void;
+  /** Returns the acknowledgements in the frame. */
+  heard(hearing: Hearing): HopResult[];
   carrier(busy: boolean, atMs: number): void;
   /** Sends the parcels and multicast that are due, and arranges a step for when more will be. */
   pull(): void;

@@ -1,19 +1,5 @@
 import type { Effort } from "../../../protocol/compression.js";
 
-
-
-/** A sealed parcel that some neighbours have yet to take. */
-export interface Parcel {
-  readonly id: number;
-  readonly size: number;
-  readonly precedence: number;
-  readonly targets: ReadonlySet<number>;
-  /** Some of it may be there already: it is older than this run, or another link has sent from it. */
-  tried: boolean;
-  bytes(): Uint8Array;
-  ageSeconds(): number;
-}
-
 /** What kind of parcel suits a link. */
 export interface Terms {
   /** Messages are added until their content is this large. */
@@ -26,23 +12,19 @@ export interface Terms {
   shares(station: number): boolean;
 }
 
-/** Where a link with room pulls its work from. A station here is a next hop. */
+/** Where a link with room pulls its work from. A station here is a next hop. Links call it only in `pull`. */
 export interface Supply {
   /** When something last became ready to be put in a parcel. */
   readonly lastWorkAtMs: number;
   /** Those with parcels in custody, or with something that could be drawn. */
   stations(precedence: number): Iterable<number>;
-  held(station: number, precedence: number): readonly Parcel[];
-  find(id: number, station: number): Parcel | undefined;
+
   canDraw(station: number, precedence: number, terms: Terms): boolean;
   /** Seals one more parcel into custody. False if there was nothing to put in it. */
   draw(station: number, precedence: number, terms: Terms): boolean;
   /** Seals the receipts owed to a station. Those that would not fit go into custody instead. */
-  riders(station: number, roomBytes: number, eachBytes: number): Uint8Array[];
-  /** The station has taken it, or with `unheard`, was sent it often enough without a word. */
-  release(parcel: Parcel, station: number, unheard?: boolean): void;
-  /** The station has no room to relay it. */
-  refused(parcel: Parcel, station: number): void;
+  drawReceipts(station: number, roomBytes: number, eachBytes: number): Uint8Array[];
+
   /** Whether something could be drawn but for the parcels that are held. */
   isBackedUp(station: number, precedence: number, terms: Terms): boolean;
   /** When an application was last handed a message from this station, if it has yet to answer. */

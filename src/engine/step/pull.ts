@@ -1,5 +1,5 @@
 import { PRECEDENCE_RANKS } from "../base/index.js";
-import type { Custody, Forwarder, Leg, ParcelDraft } from "../custody/index.js";
+import { MAX_LEGS, type Custody, type Forwarder, type ParcelDraft } from "../custody/index.js";
 import type { Supply, Terms } from "../link/index.js";
 import type { Drafts } from "./drafts.js";
 import type { Modules } from "./modules.js";
@@ -7,7 +7,6 @@ import type { Modules } from "./modules.js";
 /** Past this share of the store in our own parcels, a station gets a new one only when it has none. */
 const CUSTODY_SHARE = 1 / 16;
 
-const MAX_LEGS = 256;
 /** A route that costs this much has a radio on it. */
 const RADIO_METRIC = 10;
 
@@ -68,16 +67,6 @@ export class Pull implements Supply {
     return hops;
   }
 
-  held(hop: number, precedence: number): Leg[] {
-    const legs: Leg[] = [];
-    for (const leg of this.forwarder.legs.of(hop, precedence)) if (legs.push(leg) === MAX_LEGS) break;
-    return legs;
-  }
-
-  find(id: number, hop: number): Leg | undefined {
-    return this.forwarder.find(id, hop);
-  }
-
   canDraw(hop: number, precedence: number, terms: Terms): boolean {
     return this.drawable(hop, precedence, terms).length > 0;
   }
@@ -104,7 +93,7 @@ export class Pull implements Supply {
     return draft.records.length > 0;
   }
 
-  riders(station: number, roomBytes: number, eachBytes: number): Uint8Array[] {
+  drawReceipts(station: number, roomBytes: number, eachBytes: number): Uint8Array[] {
     const riders: Uint8Array[] = [];
     let leftBytes = roomBytes;
     for (const precedence of PRECEDENCE_RANKS) {
@@ -122,20 +111,6 @@ export class Pull implements Supply {
 
   isBackedUp(station: number, precedence: number, terms: Terms): boolean {
     return this.drafts.hasWork(station, precedence) && !this.hasRoom(station, precedence, terms, 1);
-  }
-
-  release(leg: Leg, hop: number, unheard = false): void {
-    // Only a recipient can be taken to have heard something in silence.
-    if (unheard && [...(leg.recipientsByHop.get(hop) ?? [])].some((station) => station !== hop)) return;
-    for (const station of this.forwarder.taken(leg, hop))
-      this.modules.outbox.released(leg.parcel.cargoFor(station), hop, unheard);
-    this.forwarder.assign();
-  }
-
-  refused(leg: Leg, hop: number): void {
-    const own = leg.recipientsByHop.get(hop)?.has(hop);
-    this.forwarder.refused(leg, hop);
-    if (own) this.modules.outbox.released(leg.parcel.cargoFor(hop), hop);
   }
 
   handedAtMs(station: number): number | undefined {

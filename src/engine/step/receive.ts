@@ -4,6 +4,7 @@ import { readParcelHeader, type ParcelHeader } from "../../../protocol/parcel.js
 import type { Batch, Content, Notice } from "../../../protocol/records.js";
 import { decodeTopic } from "../../../protocol/topic.js";
 import { wellFormed } from "../base/index.js";
+import type { HopResult } from "../custody/index.js";
 import type { Port, ReceivedParcel } from "../link/index.js";
 import type { LinkView } from "../neighbours/index.js";
 import type { Modules } from "./modules.js";
@@ -28,6 +29,7 @@ export class Receiver {
     const news = port.receive(bytes, address, atMs);
     if (!news) return;
     const { station, hello } = news;
+    this.endLegs(news.acknowledgements);
     for (const parcel of news.parcels) {
       const result = this.takeParcel(station, parcel);
       if (result === "damaged") port.writer.counters.damaged++;
@@ -36,6 +38,16 @@ export class Receiver {
     for (const parcel of news.casts) this.takeMulticast(port.link, station, parcel);
     if (hello) peers.heardHello(station, hello.runTag, hello.firstSerial);
     if (news.returned) outbox.prober.returned(station);
+  }
+
+  /** Tells custody how legs have ended, and the outbox which of its parcels have left custody. */
+  endLegs(results: HopResult[]): void {
+    const { custody, outbox } = this.modules;
+    for (const result of results) {
+      const { leg, hop, kind } = result;
+      const released = custody.forwarder.endLeg(result);
+      for (const station of released) outbox.released(leg.parcel.cargoFor(station), hop, kind === "unheard");
+    }
   }
 
   /** False unless it opens. Nothing proves who sent it, so only an offer counts, which the authority has signed. */

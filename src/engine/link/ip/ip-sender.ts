@@ -1,6 +1,7 @@
 import { frameOverhead } from "../../../../protocol/frame.js";
 import { PART_BYTES } from "../../../../protocol/records.js";
 import { PRECEDENCE_RANKS } from "../../base/index.js";
+import type { HopResult } from "../../custody/index.js";
 import type { Neighbour } from "../../neighbours/index.js";
 import { Flights } from "../flights.js";
 import { BLANK_FRAME, type Outgoing } from "../frame-writer.js";
@@ -35,7 +36,7 @@ export class IpSender implements Sender {
   constructor(private readonly parts: SenderParts) {
     const { context, link, supply, writer, traits } = parts;
     this.uplink = new Uplink(traits);
-    this.flights = new Flights(context, link, supply, writer, {
+    this.flights = new Flights(context, link, supply, parts.forwarder, writer, {
       audience: (station) => [station],
       overheadBytes: (audience) => frameOverhead(audience, [], 0),
       frameBytes: () => traits.mtu,
@@ -48,11 +49,11 @@ export class IpSender implements Sender {
     return this.parts.traits.mtu;
   }
 
-  heard({ neighbour, frame, atMs, echo }: Hearing): void {
+  heard({ neighbour, frame, atMs, echo }: Hearing): HopResult[] {
     if (frame.asked.includes(this.parts.directory.self)) this.toAnswer.add(neighbour);
-    if (echo === undefined) return;
+    if (echo === undefined) return [];
     neighbour.answered(atMs);
-    const { lostAfter, arrivedBytes } = this.flights.answered(neighbour, frame.items, echo);
+    const { results, lostAfter, arrivedBytes } = this.flights.answered(neighbour, frame.items, echo);
     this.noteLoss(neighbour, lostAfter);
     const earlier = this.toReview.get(neighbour);
     this.toReview.set(neighbour, {
@@ -60,6 +61,7 @@ export class IpSender implements Sender {
       atMs,
       arrivedBytes: arrivedBytes + (earlier?.arrivedBytes ?? 0),
     });
+    return results;
   }
 
   carrier(): void {}
@@ -173,7 +175,7 @@ export class IpSender implements Sender {
   }
 
   private serve(neighbour: Neighbour, precedence: number): void {
-    const { context, supply, traits } = this.parts;
+    const { context, traits } = this.parts;
     const { station, failures } = neighbour;
     const window = this.window(neighbour);
     const failing = failures > 0 && !neighbour.silent;
@@ -182,7 +184,8 @@ export class IpSender implements Sender {
     const overheadBytes = frameOverhead([station], [], 0);
     const blind = failing && failures % BLIND_EVERY === 0;
     if (blind) this.flights.makeWay(station, precedence, terms);
-    if (failing && (blind || supply.held(station, precedence).length === 0)) supply.draw(station, precedence, terms);
+    if (failing && (blind || this.flights.legs(station, precedence).length === 0))
+      this.flights.draw(station, precedence, terms);
     if (failing && !blind) {
       const frame = packQuestions(this.flights.to(station, precedence), overheadBytes, traits.mtu, true);
       return this.send(neighbour, precedence, frame.pieces.length > 0 ? [frame] : []);
@@ -204,7 +207,12 @@ export class IpSender implements Sender {
         if (window.bottleneck.needsSounding(long)) frames.unshift({ pieces: [], bytes: overheadBytes });
       }
       this.send(neighbour, precedence, frames);
-    } while (!failing && window.room > 0 && this.roomBytes(window) >= 0 && supply.draw(station, precedence, terms));
+    } while (
+      !failing &&
+      window.room > 0 &&
+      this.roomBytes(window) >= 0 &&
+      this.flights.draw(station, precedence, terms)
+    );
     if (window.room > 0 && this.roomBytes(window) < 0)
       context.timers.reached(Math.max(window.bottleneck.refillAtMs, this.uplink.refillAtMs));
   }

@@ -47,12 +47,13 @@ export class Burst {
 
   /** Chooses the audience and draws enough work. Returns the airtime wanted, 0 if there is nothing to send. */
   prepare(): number {
-    const { supply, link, context } = this.parts;
+    const { link, context } = this.parts;
     const { lead, precedence } = this;
-    const draw = (plannedMs = 0): boolean => supply.draw(lead.station, precedence, this.sizing.termsWithin(plannedMs));
+    const draw = (plannedMs = 0): boolean =>
+      this.flights.draw(lead.station, precedence, this.sizing.termsWithin(plannedMs));
     if (lead.silent) this.flights.budget(lead, precedence);
     if (this.kind === "blind") this.flights.makeWay(lead.station, precedence, this.sizing.terms);
-    if (this.kind === "blind" || supply.held(lead.station, precedence).length === 0) draw();
+    if (this.kind === "blind" || this.flights.legs(lead.station, precedence).length === 0) draw();
     const first = this.ordered()[0];
     if (!first) return 0;
     this.audience = first.waiting.filter((station) => this.sizing.terms.shares(station));
@@ -79,7 +80,12 @@ export class Burst {
     const { terms } = this.sizing;
     let plan = this.plan(allowanceMs);
     // Drawing late packs what came meanwhile into one parcel.
-    if (this.kind === "data" && plan.frames.length <= 1 && !plan.more && supply.draw(lead.station, precedence, terms)) {
+    if (
+      this.kind === "data" &&
+      plan.frames.length <= 1 &&
+      !plan.more &&
+      this.flights.draw(lead.station, precedence, terms)
+    ) {
       plan = this.plan(allowanceMs);
     }
     const [frame, ...rest] = [...plan.frames, ...this.padding(plan.frames, allowanceMs)];

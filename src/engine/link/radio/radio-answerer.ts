@@ -77,7 +77,7 @@ export class RadioAnswerer {
     const sizeOf = (parcels: Uint8Array[]): number => sum(parcels.map((parcel) => parcel.length + 2));
     const riders = this.riders.get(station) ?? [];
     while (sizeOf(riders) > roomBytes && riders.length > 0) riders.shift();
-    riders.push(...this.parts.supply.riders(station, roomBytes - sizeOf(riders), eachBytes - 2));
+    riders.push(...this.parts.supply.drawReceipts(station, roomBytes - sizeOf(riders), eachBytes - 2));
     this.riders.set(station, riders);
     return riders.map((parcel) => ({ kind: "rider", parcel }));
   }

@@ -3,6 +3,7 @@ import { LIMITS } from "../../../../protocol/api/limits.js";
 import { encodeFrame, isAnswer, type Frame } from "../../../../protocol/frame.js";
 import { HOP_SEAL_BYTES } from "../../../../protocol/hop-seal.js";
 import { PRECEDENCE_RANKS } from "../../base/index.js";
+import type { HopResult } from "../../custody/index.js";
 import {
   ORDINARY_FAILURES,
   pauseMs,
@@ -74,7 +75,7 @@ export class RadioSender implements Sender {
     this.upAtMs = context.timers.nowMs;
     this.patience = context.random.fraction();
     this.sizing = new RadioFrameSizing(parts, timing);
-    this.flights = new Flights(context, link, supply, writer, this.sizing);
+    this.flights = new Flights(context, link, supply, parts.forwarder, writer, this.sizing);
     this.answerer = new RadioAnswerer(parts, timing, this.sizing);
     this.transmitter = new Transmitter(context, traits, timing, duty);
     this.turns = new Turns(
@@ -91,7 +92,7 @@ export class RadioSender implements Sender {
     return this.sizing.largestFrameBytes;
   }
 
-  heard({ neighbour, frame, bytes, atMs, missed, echo }: Hearing): void {
+  heard({ neighbour, frame, bytes, atMs, missed, echo }: Hearing): HopResult[] {
     const { sent } = this;
     // Between bursts on a busy or unsensed channel, missed frames were collisions, which no redundancy cures.
     // So too, among three or more, were beacons that went missing before a beacon.
@@ -110,9 +111,9 @@ export class RadioSender implements Sender {
       sent?.exchange.postpone(delayMs);
     } else if (sent.over) this.slackMs = Math.min(this.slackMs + Math.max(atMs - sent.dueAtMs, 0), this.timing.burstMs);
     else this.slackMs *= 0.99;
-    if (echo === undefined) return;
+    if (echo === undefined) return [];
     neighbour.answered(atMs);
-    this.flights.answered(neighbour, frame.items, echo);
+    return this.flights.answered(neighbour, frame.items, echo).results;
   }
 
   carrier(busy: boolean, atMs: number): void {
@@ -405,7 +406,7 @@ export class RadioSender implements Sender {
       return this.turns.grant(undefined);
     }
     const { lead, precedence } = work;
-    const held = supply.held(lead.station, precedence);
+    const held = this.flights.legs(lead.station, precedence);
     if (held.length === 0) {
       this.gatheringSinceMs ??= context.timers.nowMs;
       const { gatherMs, exchangeMs } = this.timing;
