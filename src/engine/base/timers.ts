@@ -29,12 +29,7 @@ export class Timers {
     this.wakeAt(this.nowMs + poweredMs - this.poweredMs);
   }
 
-  reached(atMs: number): boolean {
-if (atMs > this.nowMs) this.wakeAt(atMs);
-return atMs <= this.nowMs;
-}
-
-/** Ends the step. Returns the earliest deadline that was named in it, or Infinity. */
+  /** Ends the step. Returns the earliest deadline that was named in it, or Infinity. */
   takeWakeTime(): number {
     const { wakeAtMs } = this;
     this.wakeAtMs = Infinity;

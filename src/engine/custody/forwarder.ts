@@ -72,9 +72,17 @@ export class Forwarder {
   /** The way for new parcels. Undefined while the station is away, or its next hop has no room. */
   wayTo(station: number, precedence: number): Way | undefined {
     const way = this.router.wayTo(station, precedence);
-    if (!way) this.context.timers.wakeAt(this.router.table.of(station).awayUntilMs);
     const refusal = this.refusals.get(laneKey(station, precedence));
-    return refusal && refusal.hop === way?.hop && !this.context.timers.reached(refusal.untilMs) ? undefined : way;
+    return refusal && refusal.hop === way?.hop && this.context.timers.nowMs < refusal.untilMs ? undefined : way;
+  }
+
+  /** For a station that has no way: when its absence ends, or the pause after a refusal. */
+  reopensAtMs(station: number, precedence: number): number {
+    const isAway = this.router.wayTo(station, precedence) === undefined;
+    const untilMs = isAway
+      ? this.router.table.destinations.get(station)?.awayUntilMs
+      : this.refusals.get(laneKey(station, precedence))?.untilMs;
+    return untilMs ?? Infinity;
   }
 
   /** There is a new way to the station, so an old refusal or deposit no longer counts. */
@@ -118,10 +126,15 @@ export class Forwarder {
 
   /** Once a step, and whenever a way may have changed. */
   reroute(): void {
-    for (const [key, { untilMs, pauseMs }] of this.refusals)
-      if (!this.lanes.has(key) && this.context.timers.reached(untilMs + pauseMs)) this.refusals.delete(key);
+    const { timers } = this.context;
+    for (const [key, { untilMs, pauseMs }] of this.refusals) {
+      if (this.lanes.has(key)) continue;
+      if (timers.nowMs < untilMs + pauseMs) timers.wakeAt(untilMs + pauseMs);
+      else this.refusals.delete(key);
+    }
     for (const lane of this.lanes.values()) {
       const way = this.wayTo(lane.station, lane.precedence);
+      if (!way) timers.wakeAt(this.reopensAtMs(lane.station, lane.precedence));
       const described = way ? `${way.hop} ${way.live || this.router.depotFor(lane.station)}` : "";
       if (described !== lane.way) this.unsettled.add(lane);
       lane.way = described;

@@ -32,7 +32,10 @@ export class Absence {
       announcement.waiting = announcement.waiting.filter(
         (port) => !(port.beaconNow() && announced.push(port.link.name)),
       );
-      if (announcement.waiting.length > 0 && !this.context.timers.reached(untilMs)) return true;
+      if (announcement.waiting.length > 0 && this.context.timers.nowMs < untilMs) {
+        this.context.timers.wakeAt(untilMs);
+        return true;
+      }
       this.context.outputs.add({ kind: "reply", caller, result: { announced } });
       return false;
     });

@@ -59,6 +59,7 @@ export class Answers {
     const items = [...owed.refused].map((id): Item => ({ kind: "refused", id }));
     for (const [id, { size, sliceBytes, echoed }] of owed.news) {
       if (owed.refused.has(id)) continue;
+      if (!echoed) this.reassembler.repair(station, id, size);
       const counts = echoed ? undefined : this.reassembler.need(station, id, size, sliceBytes);
       if (!echoed) items.push(counts ? needItem(id, counts, eachBytes) : { kind: "taken", id });
     }

@@ -17,7 +17,7 @@ export class Assemblies {
     const key = `${station} ${id} ${size}`;
     const assembly = this.latest.get(key) ?? new Assembly(size);
     if (assembly === "done") return undefined;
-    const complete = assembly.add(index, bytes) && assembly.complete();
+    const complete = assembly.add(index, bytes) && assembly.isComplete;
     const isRight = complete && parcelId(assembly.bytes) === id;
     // One false slice must not shut the true ones out.
     if (complete && !isRight) this.latest.delete(key);

@@ -30,18 +30,16 @@ export class Assembly {
       this.repairs.set(slice.length, repairs.set(index, slice));
     }
     this.offeredBytes += slice.length;
+    if (this.offeredBytes >= this.size) this.repair();
     return true;
   }
 
-  complete(): boolean {
-    if (this.offeredBytes < this.size) return false;
-    this.repair();
-    return !this.known.includes(0);
+  get isComplete(): boolean {
+    return this.offeredBytes >= this.size && !this.known.includes(0);
   }
 
   /** How many more slices of this size each block needs. */
   need(sliceBytes: number): number[] {
-    this.repair();
     const cut = slicing(this.size, sliceBytes);
     const counts = this.gaps(cut);
     for (const index of this.repairs.get(sliceBytes)?.keys() ?? []) counts[index % cut.blocks]!--;
@@ -49,7 +47,7 @@ export class Assembly {
   }
 
   /** Bytes recovered under one cut may complete a block of another. */
-  private repair(): void {
+  repair(): void {
     while (
       [...this.repairs].some(([sliceBytes, repairs]) => this.repairBlocks(slicing(this.size, sliceBytes), repairs))
     );

@@ -25,7 +25,7 @@ export class BeaconSender {
   constructor(
     private readonly context: Context,
     private readonly directory: Directory,
-private readonly firstSerial: number,
+    private readonly firstSerial: number,
     private readonly router: LinkRouter,
     private readonly rosterSync: RosterSync,
     private readonly hails: Hails,
@@ -60,30 +60,37 @@ private readonly firstSerial: number,
   pull(sender: Sender, traits: LinkTraits): void {
     const { context, router, rosterSync, hails } = this;
     const pauseMs = 3 * shortestIntervalMs(traits, router.link.usable.size);
-    const stalePeer = rosterSync.due();
-    if (stalePeer) {
+    const { timers } = context;
+    const stalePeer = rosterSync.nextOffer;
+    if (stalePeer && timers.nowMs < stalePeer.dueAtMs) timers.wakeAt(stalePeer.dueAtMs);
+    else if (stalePeer) {
       const { station, address } = stalePeer;
       const sent = sender.announce("normal", (frameBytes) => {
         const roomBytes = frameBytes - frameOverhead([], [station], Infinity);
-        return { frames: rosterSync.offer(station, roomBytes, this.mostFrames(traits, frameBytes), pauseMs), address };
+        return {
+          frames: rosterSync.takeOffer(station, roomBytes, this.mostFrames(traits, frameBytes), pauseMs),
+          address,
+        };
       });
       if (sent) context.timers.wakeAt(context.timers.nowMs);
     }
-    const reply = hails.dueReply();
-    if (reply) sender.announce("normal", () => ({ frames: [hails.takeReply(pauseMs)], address: reply.address }));
+    const reply = hails.nextReply;
+    if (reply && timers.nowMs < reply.dueAtMs) timers.wakeAt(reply.dueAtMs);
+    else if (reply) sender.announce("normal", () => ({ frames: [hails.takeReply(pauseMs)], address: reply.address }));
     if (this.spoken && traits.medium === "radio" && this.directory.size === 2 && router.hearsAll && !router.hasNews) {
       this.helloDue = this.spoken = false;
       router.skipBeacon(traits);
     }
     const { dueAtMs } = router.trickle;
-    if (!context.timers.reached(dueAtMs)) return;
+    if (timers.nowMs < dueAtMs) return timers.wakeAt(dueAtMs);
     // A beacon waits for a lull, unless it is needed or there has been none for long.
-    const overdue =
-      traits.medium === "ip" || router.isAwaited || context.timers.reached(dueAtMs + 2 * timingOf(traits).burstMs);
-    sender.announce(overdue ? "normal" : "patient", (frameBytes) => ({
-      frames: [...hails.beforeBeacon(traits), ...this.beacon(traits, frameBytes)],
+    const overdueAtMs = dueAtMs + 2 * timingOf(traits).burstMs;
+    const overdue = router.isAwaited || timers.nowMs >= overdueAtMs;
+    const isSent = sender.announce(overdue ? "normal" : "patient", (frameBytes) => ({
+      frames: [...hails.takeHail(traits), ...this.beacon(traits, frameBytes)],
     }));
-    context.timers.reached(router.trickle.dueAtMs);
+    if (isSent) timers.wakeAt(router.trickle.dueAtMs);
+    else if (!overdue) timers.wakeAt(overdueAtMs);
   }
 
   private beacon(traits: LinkTraits, frameBytes: number): Frame[] {

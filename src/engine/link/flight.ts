@@ -85,7 +85,7 @@ export class Flight {
     if (this.slicesSent === 0 && sum(progress.need) < this.cut.sources) this.cursors.splice(0, Infinity, ...this.sizes);
   }
 
-  nextItem(block: number): Item {
+  takeItem(block: number): Item {
     const { parcel, cut } = this;
     this.slicesSent++;
     parcel.tried = true;

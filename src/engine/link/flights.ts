@@ -61,6 +61,11 @@ export class Flights {
   }
 
   to(station: number, precedence: number): Flight[] {
+    return this.legs(station, precedence).flatMap((leg) => this.find(leg, station) ?? []);
+  }
+
+  /** Gives each leg a flight, unless it has one. Returns them all. */
+  launchAll(station: number, precedence: number): Flight[] {
     return this.legs(station, precedence).map((parcel) => this.find(parcel, station) ?? this.launch(parcel, station));
   }
 
@@ -85,7 +90,7 @@ export class Flights {
       flight.sentAtMs = this.context.timers.nowMs;
       if (flight.slicesSent >= flight.cut.sources) this.writer.repairing();
       if (flight.whole && flight.carriedIn.push(this.writer.nextFrame) > 8) flight.carriedIn.shift();
-      return flight.nextItem(block);
+      return flight.takeItem(block);
     });
   }
 
@@ -102,11 +107,11 @@ export class Flights {
           : undefined;
       if (!parcel || ended.has(parcel)) continue;
       const flight = this.find(parcel, station);
-      if (flight) arrivedBytes += this.arrived(flight, station, item.kind === "need" ? item.counts : [0]);
+      if (flight) arrivedBytes += this.noteArrival(flight, station, item.kind === "need" ? item.counts : [0]);
       if (item.kind === "taken") this.taken(parcel, neighbour);
       if (item.kind === "taken" || item.kind === "refused") ended.set(parcel, item.kind);
       else if (item.kind === "need" && flight && echo >= (flight.of(station).awaitedFrom ?? Infinity)) {
-        if (this.needs(flight, neighbour, item.counts)) lostAfter = echo;
+        if (this.takeNeed(flight, neighbour, item.counts)) lostAfter = echo;
       }
     }
     for (const flight of this.launched(station)) {
@@ -125,7 +130,7 @@ export class Flights {
       const progress = flight.of(neighbour.station);
       if (echo < (progress.awaitedFrom ?? Infinity)) continue;
       lostAfter = progress.awaitedFrom;
-      if (sum(progress.need) <= 2 && sum(progress.sent) > 0) this.needs(flight, neighbour, progress.need);
+      if (sum(progress.need) <= 2 && sum(progress.sent) > 0) this.takeNeed(flight, neighbour, progress.need);
       else this.doubt(flight, neighbour.station);
     }
     return lostAfter;
@@ -142,7 +147,7 @@ export class Flights {
 
   /** A station that may be listening in silence must not be stuck behind parcels that it has long had. */
   makeWay(station: number, precedence: number, terms: Terms): void {
-    const [oldest] = this.to(station, precedence);
+    const [oldest] = this.launchAll(station, precedence);
     const spent = oldest && oldest.slicesSent >= framesToSend(oldest.cut.sources, SILENT.loss, SILENT.risk);
     if (spent && this.supply.isBackedUp(station, precedence, terms)) this.giveUp(oldest.parcel, station);
   }
@@ -156,7 +161,7 @@ export class Flights {
   /** Gives a silent station its fixed budget of each parcel, and lets go of those whose budget is spent. */
   budget(neighbour: Neighbour, precedence: number): void {
     const { station } = neighbour;
-    for (const flight of this.to(station, precedence)) {
+    for (const flight of this.launchAll(station, precedence)) {
       const progress = flight.of(station);
       const loss = Math.max(neighbour.loss.share, SILENT.loss);
       if (!progress.budgeted) progress.quota = progress.need.map((need) => framesToSend(need, loss, SILENT.risk));
@@ -187,9 +192,7 @@ export class Flights {
   }
 
   private launched(station: number): Flight[] {
-    return PRECEDENCE_RANKS.flatMap((rank) =>
-      this.legs(station, rank).flatMap((parcel) => this.find(parcel, station) ?? []),
-    );
+    return PRECEDENCE_RANKS.flatMap((rank) => this.to(station, rank));
   }
 
   private launch(parcel: Leg, station: number): Flight {
@@ -211,7 +214,7 @@ export class Flights {
 
   private plan(flight: Flight, station: number): void {
     const progress = flight.of(station);
-    const loss = Math.min(this.link.neighbour(station).loss.share, this.sizing.mostLoss?.(station) ?? 1);
+    const loss = Math.min(this.link.about(station).loss.share, this.sizing.mostLoss?.(station) ?? 1);
     // Any block that falls short costs the next round, and so does any station that needs as much as this one.
     const { waiting } = flight;
     const alike = waiting.filter((other) => sum(flight.of(other).need) === sum(progress.need)).length;
@@ -229,7 +232,7 @@ export class Flights {
   }
 
   /** Returns the bytes that have arrived since the station last said what it lacks. */
-  private arrived(flight: Flight, station: number, counts: readonly number[]): number {
+  private noteArrival(flight: Flight, station: number, counts: readonly number[]): number {
     const progress = flight.of(station);
     const before = this.lacking.get(progress) ?? flight.cut.sources;
     const lacking = sum(progress.need.map((need, block) => Math.min(counts[block] ?? counts.at(-1)!, need)));
@@ -238,7 +241,7 @@ export class Flights {
   }
 
   /** Returns whether any slice was lost. */
-  private needs(flight: Flight, neighbour: Neighbour, counts: readonly number[]): boolean {
+  private takeNeed(flight: Flight, neighbour: Neighbour, counts: readonly number[]): boolean {
     const progress = flight.of(neighbour.station);
     const before = progress.need;
     const sent = progress.sent.map((count) => (progress.discounted ? 0 : count));

@@ -32,7 +32,7 @@ export class Hails {
   ) {}
 
   /** What goes in front of the next beacon: a hail, or nothing. */
-  beforeBeacon(traits: LinkTraits): Outgoing[] {
+  takeHail(traits: LinkTraits): Outgoing[] {
     const { directory, table } = this;
     const others = directory.roster.members.filter(({ number }) => number !== directory.self);
     const ours = directory.since(directory.self);
@@ -53,9 +53,9 @@ export class Hails {
     this.reply = { dueAtMs, address };
   }
 
-  dueReply(): { address: string | undefined } | undefined {
+  get nextReply(): { dueAtMs: number; address: string | undefined } | undefined {
     const { reply } = this;
-    return reply && this.context.timers.reached(Math.max(reply.dueAtMs, this.replies.notBeforeMs)) ? reply : undefined;
+    return reply && { ...reply, dueAtMs: Math.max(reply.dueAtMs, this.replies.notBeforeMs) };
   }
 
   /** Each reply that brings no new roster doubles the pause before the next. */

@@ -71,7 +71,10 @@ export class LinkTest {
   /** Returns false once the caller has been answered. */
   pull(sender: Sender): boolean {
     const { context, record, terms } = this;
-    if (!context.timers.reached(this.dueAtMs)) return true;
+    if (context.timers.nowMs < this.dueAtMs) {
+      context.timers.wakeAt(this.dueAtMs);
+      return true;
+    }
     const round = this.plan(sender.largestFrameBytes);
     const frameMs = frameAirMs(terms.traits, round.frameBytes);
     const airMs = terms.traits.dutyCycle?.eachFrame
@@ -85,8 +88,10 @@ export class LinkTest {
     const enough = record.answered && rounds.length >= FEWEST_ROUNDS && this.isTimeUp;
     if (hopeless || enough || rounds.length >= MAX_ROUNDS) return this.finish();
     if (!sender.announce("patient", () => ({ frames: this.frames(round), address: terms.neighbour.address }))) {
-      const starved = context.timers.reached(this.dueAtMs + STARVED_BURSTS * timingOf(terms.traits).burstMs);
-      return !starved || this.finish("The channel is too busy for a test. Try later.");
+      const starvedAtMs = this.dueAtMs + STARVED_BURSTS * timingOf(terms.traits).burstMs;
+      if (context.timers.nowMs >= starvedAtMs) return this.finish("The channel is too busy for a test. Try later.");
+      context.timers.wakeAt(starvedAtMs);
+      return true;
     }
     rounds.push(round);
     this.airLeftMs -= airMs;
@@ -151,7 +156,11 @@ export class LinkTest {
     const { caller, names } = this.terms;
     const silence = `${names.to} did not answer on ${names.link}. Check that it is on, and run wilco doctor at both ends.`;
     if (this.record.answered)
-      this.context.outputs.add({ kind: "reply", caller, result: { ...names, ...this.record.measure(), suggestions: [] } });
+      this.context.outputs.add({
+        kind: "reply",
+        caller,
+        result: { ...names, ...this.record.measure(), suggestions: [] },
+      });
     else this.refuse(hindrance ? new Refusal("busy", hindrance) : new Refusal("no_answer", silence));
     return false;
   }

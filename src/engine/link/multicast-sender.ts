@@ -87,9 +87,9 @@ export class MulticastSender {
     return bytes && { bytes, ageSeconds: item.ageSeconds, again: false };
   }
 
-  /** If not, there will be a step when it is. */
-  isDue({ precedence, dueAtMs }: Omit<NextCast, "isOwn">): boolean {
-    return this.context.timers.reached(Math.max(dueAtMs, this.lanes[precedence]!.restUntilMs));
+  /** When both the multicast's own wait and the pause after the last burst are over. */
+  readyAtMs({ precedence, dueAtMs }: Omit<NextCast, "isOwn">): number {
+    return Math.max(dueAtMs, this.lanes[precedence]!.restUntilMs);
   }
 
   /** The frames that could go now, most urgent first. Each stays until `sent` is called for it. */
@@ -99,7 +99,8 @@ export class MulticastSender {
     const roomBytes = frameBytes - FRAME_HEAD_BYTES;
     const frames: Frame[] = [];
     for (const [precedence, { pieces }] of this.lanes.slice(0, above).entries()) {
-      const mayGo = (dueAtMs: number): boolean => displaces || this.isDue({ precedence, dueAtMs });
+      const mayGo = (dueAtMs: number): boolean =>
+        displaces || this.readyAtMs({ precedence, dueAtMs }) <= context.timers.nowMs;
       if (pieces.length > 0 && !mayGo(-Infinity)) break;
       const wanted = mostFrames - frames.length;
       let next = supply.next(link);

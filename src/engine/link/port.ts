@@ -144,7 +144,7 @@ export class Port {
     const names = { link: link.name, to: directory.name(station) };
     this.test = new LinkTest(context, {
       caller,
-      neighbour: link.neighbour(station),
+      neighbour: link.ensureNeighbour(station),
       names,
       forMs,
       traits: link.traits,
@@ -199,7 +199,7 @@ export class Port {
     if (generation !== keyring.generation) return void this.writer.counters.foreign++;
     this.writer.counters.framesReceived++;
     this.writer.counters.bytesReceived += bytes.length;
-    const neighbour = this.link.neighbour(station);
+    const neighbour = this.link.ensureNeighbour(station);
     const hello = frame.items.find((item) => item.kind === "hello");
     if (freshness.newRun) router.on(this.link).forget(neighbour);
     const returned =
@@ -239,10 +239,9 @@ export class Port {
   pull(): void {
     const { context } = this.parts;
     const { sender, link } = this;
-    if (
-      this.silenceByMs !== undefined &&
-      (!sender || this.beaconSender.saySilent(sender) || context.timers.reached(this.silenceByMs))
-    ) {
+    if (this.silenceByMs !== undefined) {
+      const isSaid = !sender || this.beaconSender.saySilent(sender);
+      if (!isSaid && context.timers.nowMs < this.silenceByMs) return context.timers.wakeAt(this.silenceByMs);
       this.silenceByMs = undefined;
       context.outputs.add({ kind: "quiet", link: link.name });
     }
@@ -346,9 +345,8 @@ export class Port {
     const silent = frame.items.some((item) => item.kind === "silent");
     // Only radio frames say whether they are a repeat.
     const callsAfresh = this.link.traits?.medium === "radio" && !frame.repeat && frame.asked.includes(directory.self);
-    const away =
-      this.returnDetector.isBack(neighbour, atMs, callsAfresh) ||
-      (neighbour.failures > 0 && neighbour.generation !== keyring.generation);
+    const isBack = this.returnDetector.hear(neighbour, atMs, callsAfresh);
+    const away = isBack || (neighbour.failures > 0 && neighbour.generation !== keyring.generation);
     const returned = !silent && (restarted || away || neighbour.silent);
     Object.assign(neighbour, { silent, heardAtMs: atMs, address, generation: keyring.generation });
     if (returned) neighbour.forgive();

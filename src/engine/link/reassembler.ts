@@ -37,7 +37,7 @@ export class Reassembler {
   constructor(private readonly storage: Storage) {
     this.table = storage.open(LINK_TABLES.slices);
     for (const key of this.table.keys()) {
-      const partial = this.partial(key.slice(0, PARTIAL_KEY_LENGTH), numberOf(key.slice(11, PARTIAL_KEY_LENGTH)));
+      const partial = this.touch(key.slice(0, PARTIAL_KEY_LENGTH), numberOf(key.slice(11, PARTIAL_KEY_LENGTH)));
       const slice = this.table.peek(key)!;
       partial.assembly.add(numberOf(key.slice(-5)), slice);
       partial.slices.push(key);
@@ -51,9 +51,9 @@ export class Reassembler {
     const isSame = latest.id === id && latest.from === from && latest.size === size;
     const { key } = isSame ? latest : (this.latest = { from, id, size, key: partialKey(from, id, size) });
     if (this.completed.has(key)) return undefined;
-    const partial = (isSame && this.partials.get(key)) || this.partial(key, size);
+    const partial = (isSame && this.partials.get(key)) || this.touch(key, size);
     if (!partial.assembly.add(index, bytes)) return undefined;
-    if (partial.assembly.complete()) {
+    if (partial.assembly.isComplete) {
       this.drop(key);
       if (parcelId(partial.assembly.bytes) !== id) return undefined;
       this.markComplete(from, id, size);
@@ -86,11 +86,15 @@ export class Reassembler {
   need(from: number, id: number, size: number, sliceBytes: number): number[] | undefined {
     const key = partialKey(from, id, size);
     if (this.completed.has(key)) return undefined;
-    const counts = this.partials.get(key)?.assembly.need(sliceBytes) ?? blockSizes(slicing(size, sliceBytes));
-    // Only slices that contradict each other leave nothing to ask for, so start again.
-    if (counts.some((count) => count > 0)) return counts;
-    this.drop(key);
-    return blockSizes(slicing(size, sliceBytes));
+    return this.partials.get(key)?.assembly.need(sliceBytes) ?? blockSizes(slicing(size, sliceBytes));
+  }
+
+  /** Uses the repair slices that have come. Slices that are complete and still unfinished contradict each other, and are dropped. */
+  repair(from: number, id: number, size: number): void {
+    const key = partialKey(from, id, size);
+    const assembly = this.partials.get(key)?.assembly;
+    assembly?.repair();
+    if (assembly?.isComplete) this.drop(key);
   }
 
   /** Most slices on a fast link join a parcel that is complete within the step, and never reach the disk. */
@@ -105,7 +109,7 @@ export class Reassembler {
     this.unsaved.clear();
   }
 
-  private partial(key: string, size: number): Partial {
+  private touch(key: string, size: number): Partial {
     let partial = this.partials.get(key);
     if (!partial) {
       partial = { assembly: new Assembly(size), slices: [], unsaved: [], weight: 2 * size, touchedAtMs: -Infinity };

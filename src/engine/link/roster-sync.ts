@@ -68,7 +68,7 @@ export class RosterSync {
   /** Somebody else has made it an offer. Anybody with a past key can pretend so, which is why it works only twice. */
   overheard(station: number, waitMs: number): void {
     const known = this.cases.get(station);
-    if (known && this.effortOn(station).yielded++ < YIELDS)
+    if (known && this.ensureEffort(station).yielded++ < YIELDS)
       known.dueAtMs = Math.max(known.dueAtMs, this.context.timers.nowMs + waitMs);
   }
 
@@ -83,15 +83,23 @@ export class RosterSync {
     this.efforts.clear();
   }
 
-  due(): StalePeer | undefined {
-    return [...this.cases.values()].find(
-      ({ station, triesLeft, dueAtMs }) =>
-        triesLeft > 0 && this.context.timers.reached(Math.max(dueAtMs, this.effortOn(station).notBeforeMs)),
-    );
+  /** The first station that is due an offer, or else the one that will be due soonest. */
+  get nextOffer(): (StalePeer & { dueAtMs: number }) | undefined {
+    const open = [...this.cases.values()].filter(({ triesLeft }) => triesLeft > 0);
+    return open
+      .map((peer) => ({
+        ...peer,
+        dueAtMs: Math.max(
+          peer.dueAtMs,
+          this.efforts.get(peer.station)?.notBeforeMs ?? -Infinity,
+          this.context.timers.nowMs,
+        ),
+      }))
+      .sort((a, b) => a.dueAtMs - b.dueAtMs)[0];
   }
 
   /** The frames of the next offer. A repeat brings fresh slices, which add up. */
-  offer(station: number, roomBytes: number, mostFrames: number, pauseMs: number): Outgoing[] {
+  takeOffer(station: number, roomBytes: number, mostFrames: number, pauseMs: number): Outgoing[] {
     const known = this.cases.get(station)!;
     // A station whose roster lacks our keys would drop our frames under any net key.
     const generation = this.directory.listedUsAt(known.version) ? known.generation : HAIL;
@@ -104,7 +112,7 @@ export class RosterSync {
         text: `station ${station} is too many additions behind to catch up over the air: use wilco net apply there`,
       });
       known.triesLeft = 0;
-      this.effortOn(station).notBeforeMs = this.context.timers.nowMs + LONGEST_PAUSE_MS;
+      this.ensureEffort(station).notBeforeMs = this.context.timers.nowMs + LONGEST_PAUSE_MS;
       return [];
     }
     const whole = size + 4 <= roomBytes;
@@ -114,7 +122,7 @@ export class RosterSync {
     const indexes = Array.from({ length: count }, () => known.nextSlice++ % symbolCount(cut));
     if (known.nextSlice % round === 0) {
       known.triesLeft--;
-      const effort = this.effortOn(station);
+      const effort = this.ensureEffort(station);
       effort.notBeforeMs = this.context.timers.nowMs + Math.min(pauseMs * 2 ** effort.offers++, LONGEST_PAUSE_MS);
     }
     if (whole) return [frameOf({ kind: "whole", parcel, ageSeconds: 0 })];
@@ -135,7 +143,7 @@ export class RosterSync {
     return sentUnder === HAIL ? encodeIntroduction(this.keyring.publicSealKey, offer) : offer;
   }
 
-  private effortOn(station: number): { offers: number; yielded: number; notBeforeMs: number } {
+  private ensureEffort(station: number): { offers: number; yielded: number; notBeforeMs: number } {
     const effort = this.efforts.get(station) ?? { offers: 0, yielded: 0, notBeforeMs: -Infinity };
     this.efforts.set(station, effort);
     return effort;

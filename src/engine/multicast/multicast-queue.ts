@@ -26,6 +26,7 @@ export class CastQueue {
   constructor(private readonly context: Context) {}
 
   add(entry: Entry): void {
+    this.removeIf(({ untilMs }) => untilMs <= this.context.timers.nowMs);
     const keys = new Set(entry.keys.filter((key) => key !== undefined));
     if (keys.size > 0) {
       for (const old of this.entries) old.keys = old.keys.filter((key) => key === undefined || !keys.has(key));
@@ -43,10 +44,9 @@ export class CastQueue {
 
   /** Those of the most urgent precedence, oldest first. */
   mostUrgent(): Entry[] {
-    if (this.entries.length === 0) return this.entries;
-    this.removeIf(({ untilMs }) => untilMs <= this.context.timers.nowMs);
-    const most = Math.min(...this.entries.map(({ precedence }) => precedence));
-    return this.entries.filter(({ precedence }) => precedence === most);
+    const live = this.entries.filter(({ untilMs }) => untilMs > this.context.timers.nowMs);
+    const most = Math.min(...live.map(({ precedence }) => precedence));
+    return live.filter(({ precedence }) => precedence === most);
   }
 
   /** When another station's parcel that these keys would replace was to go. */

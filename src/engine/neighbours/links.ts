@@ -29,7 +29,7 @@ export class LinkView {
   }
 
   /** For a station that is heard or called here. */
-  neighbour(station: number): Neighbour {
+  ensureNeighbour(station: number): Neighbour {
     let neighbour = this.neighbours.get(station);
     if (!neighbour) this.neighbours.set(station, (neighbour = new Neighbour(station, this.loss)));
     return neighbour;

@@ -14,8 +14,7 @@ export class Neighbour {
   failingSinceMs = 0;
   /** Others were using the channel at the latest failure. */
   crowded = false;
-  /** Bursts of data in a row that it has not answered, whatever became of the questions between them. */
-  burstsLost = 0;
+
   /** It announced radio silence, and has not been heard since. */
   silent = false;
   address: string | undefined;

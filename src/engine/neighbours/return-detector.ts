@@ -12,7 +12,7 @@ export class ReturnDetector {
   private readonly latest = new WeakMap<Neighbour, { atMs: number; awayMs: number }>();
 
   /** Call before the frame is noted. `callsAfresh`: it asks us, and has no unanswered call to us behind it. */
-  isBack(neighbour: Neighbour, atMs: number, callsAfresh: boolean): boolean {
+  hear(neighbour: Neighbour, atMs: number, callsAfresh: boolean): boolean {
     const { failures, heardAtMs = -Infinity, answeredAtMs = -Infinity } = neighbour;
     if (failures === 0) return false;
     const latest = this.latest.get(neighbour);

@@ -53,7 +53,7 @@ export class Advert {
   }
 
   /** Takes the first unsent versions, for as long as `fits` takes their entries. */
-  next(nowMs: number, fits: (entry: RouteEntry) => boolean): Span & { entries: RouteEntry[] } {
+  takeUnsent(nowMs: number, fits: (entry: RouteEntry) => boolean): Span & { entries: RouteEntry[] } {
     const span = this.unsent[0];
     if (!span) return { after: this.version, through: this.version, entries: [] };
     const { after } = span;

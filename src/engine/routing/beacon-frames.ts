@@ -41,7 +41,7 @@ export function beaconFrames(
   const addRoutes = (): void => {
     let entryBytes = (leftBytes >= headBytes + LONGEST_ENTRY_BYTES ? leftBytes : roomBytes) - headBytes;
     let count = 0;
-    const part = advert.next(nowMs, (entry) => {
+    const part = advert.takeUnsent(nowMs, (entry) => {
       entryBytes -= encode(packEntry(entry)).length;
       return count++ === 0 || entryBytes >= 0;
     });

@@ -23,10 +23,9 @@ export class Coverage {
     this.settledAtMs = Infinity;
   }
 
-  needs(station: number, route: Route, settleMs: number): boolean {
-    const { usable, neighbours } = this.link;
-    const hop = neighbours.get(route.hop);
-    const unserved = hop && usable.has(hop) ? this.deafTo(hop, settleMs) : [...usable];
+  needs(station: number, route: Route): boolean {
+    const { usable } = this.link;
+    const unserved = this.deaf.get(route.hop) ?? [...usable];
     const deaf = unserved.filter((neighbour) => neighbour.station !== station);
     if (deaf.length === 0) return false;
     const others = [...usable].filter(({ station: other, relaying, report }) => {
@@ -39,10 +38,11 @@ export class Coverage {
     return deaf.some((neighbour) => !others.some((other) => covers(other, neighbour)));
   }
 
-  private deafTo(hop: Neighbour, settleMs: number): Neighbour[] {
-    let deaf = this.deaf.get(hop.station);
-    if (deaf) return deaf;
-    deaf = [...this.link.usable].filter((neighbour) => {
+  /** Works out which neighbours do not hear this next hop. */
+  assess(station: number, settleMs: number): void {
+    const hop = this.link.neighbours.get(station);
+    if (!hop || !this.link.usable.has(hop) || this.deaf.has(station)) return;
+    const deaf = [...this.link.usable].filter((neighbour) => {
       if (neighbour === hop || neighbour.report?.hears?.has(hop.station) !== false) return false;
       // Among many, somebody always misses a frame or two, and on a crowded channel its word comes late.
       const few = this.link.usable.size <= FEW_NEIGHBOURS;
@@ -58,6 +58,5 @@ export class Coverage {
       return settledAtMs <= this.context.timers.nowMs;
     });
     this.deaf.set(hop.station, deaf);
-    return deaf;
   }
 }

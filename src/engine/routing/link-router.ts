@@ -44,7 +44,6 @@ export class LinkRouter {
   /** How far the advertisement had been said twice. */
   private repeated = 0;
   private reviewAll: boolean;
-  private baseCost: { traits: LinkTraits; cost: number } | undefined;
 
   constructor(
     private readonly context: Context,
@@ -69,9 +68,6 @@ export class LinkRouter {
 
   /** Whether somebody may be waiting for the next beacon: it has routes, or a station is being called in vain. */
   get isAwaited(): boolean {
-    for (const [station, atMs] of this.sought) {
-      if (atMs + SOUGHT_MS < this.context.timers.nowMs || this.audible.has(station)) this.sought.delete(station);
-    }
     return this.sought.size > 0 || this.hasNews;
   }
 
@@ -96,7 +92,8 @@ export class LinkRouter {
       caller?.report?.hears?.has(station) !== false
     )
       return;
-    if (!this.advert.has(station) || (this.restatedAtMs.get(station) ?? -Infinity) + SOUGHT_MS > context.timers.nowMs) return;
+    if (!this.advert.has(station) || (this.restatedAtMs.get(station) ?? -Infinity) + SOUGHT_MS > context.timers.nowMs)
+      return;
     this.restatedAtMs.set(station, context.timers.nowMs);
     this.advert.restate(station);
     this.resetTrickle();
@@ -159,11 +156,13 @@ export class LinkRouter {
     for (const neighbour of link.neighbours.values()) {
       const { station, silent, report } = neighbour;
       if (neighbour.failures > 0 && neighbour.servedAtMs + SOUGHT_MS > context.timers.nowMs) this.called(station);
-      const expired = context.timers.reached((neighbour.heardAtMs ?? -Infinity) + keptMs);
+      const expiresAtMs = (neighbour.heardAtMs ?? -Infinity) + keptMs;
+      const expired = context.timers.nowMs >= expiresAtMs;
       const recent = neighbour.heardAtMs !== undefined && traits !== undefined && (silent || !expired);
       const audible = recent && directory.has(station) && (silent || !seemsAbsent(neighbour));
       if (audible !== this.audible.has(station)) {
-        if (audible) neighbour.met(context.timers.nowMs, (table.destinations.get(station)?.route?.hop ?? station) !== station);
+        if (audible)
+          neighbour.met(context.timers.nowMs, (table.destinations.get(station)?.route?.hop ?? station) !== station);
         else neighbour.lost();
         met ||= audible;
         this.audible[audible ? "add" : "delete"](station);
@@ -177,20 +176,26 @@ export class LinkRouter {
       const cost = usable
         ? this.costOf(neighbour, traits) + (this.faded.has(station) ? FADED_COST : 0)
         : neighbour.cost;
-      if (!expired || !context.timers.reached(neighbour.servedAtMs + keptMs)) link.crowd++;
+      const countedUntilMs = expired ? neighbour.servedAtMs + keptMs : expiresAtMs;
+      if (context.timers.nowMs < countedUntilMs) {
+        link.crowd++;
+        context.timers.wakeAt(countedUntilMs);
+      }
       if (!directory.has(station)) link.forget(station);
       if (usable === link.usable.has(neighbour) && relaying === neighbour.relaying && cost === neighbour.cost) continue;
       link.usable[usable ? "add" : "delete"](neighbour);
       Object.assign(neighbour, { relaying, cost });
       this.reconsider(neighbour);
     }
+    for (const [station, atMs] of this.sought)
+      if (atMs + SOUGHT_MS < context.timers.nowMs || this.audible.has(station)) this.sought.delete(station);
     return met;
   }
 
   /** Brings the advertisement up to date with the routes to these stations. */
   review(changed: readonly number[], own: Said | undefined): void {
     const { traits } = this.link;
-    if (this.context.timers.reached(this.coverage.settledAtMs)) this.reviewAll = true;
+    if (this.context.timers.nowMs >= this.coverage.settledAtMs) this.reviewAll = true;
     if (this.reviewAll) this.coverage.reset();
     const ownIsNews = own !== undefined && this.advert.say(own);
     let news = ownIsNews;
@@ -253,7 +258,7 @@ export class LinkRouter {
       if (entry.request?.from === directory.self)
         this.asked.set(entry.station, Math.max(entry.request.seq, this.asked.get(entry.station) ?? 0));
     }
-    const destination = table.of(neighbour.station);
+    const destination = table.ensure(neighbour.station);
     if (destination.rosterVersion < item.rosterVersion) table.reconsider(neighbour.station);
     destination.rosterVersion = Math.max(destination.rosterVersion, item.rosterVersion);
     if ((report.missed.length > 0 && !this.hearsAll) || item.rosterVersion > directory.roster.version)
@@ -261,7 +266,9 @@ export class LinkRouter {
   }
 
   private isRepair(changed: readonly number[], ownIsNews: boolean): boolean {
-    return changed.some((station) => this.asked.has(station) || this.table.of(station).request) || ownIsNews;
+    return (
+      changed.some((station) => this.asked.has(station) || this.table.destinations.get(station)?.request) || ownIsNews
+    );
   }
 
   private reconsider({ station, report }: Neighbour): void {
@@ -272,19 +279,21 @@ export class LinkRouter {
 
   /** Returns whether there is news. */
   private say(station: number, settleMs: number): boolean {
-    const { route, request } = this.table.of(station);
+    const { route, request } = this.table.ensure(station);
     const offered = this.relays ? route : undefined;
     const wasCandidate = this.candidates.delete(station);
     const asking = request !== undefined && this.audible.has(request.from);
     if (asking || this.advert.has(station) || (offered && this.asked.has(station))) return this.advertise(station);
-    if (!offered || !this.coverage.needs(station, offered, settleMs)) return false;
+    if (!offered) return false;
+    this.coverage.assess(offered.hop, settleMs);
+    if (!this.coverage.needs(station, offered)) return false;
     this.candidates.add(station);
     return !wasCandidate;
   }
 
   /** Returns whether it is news. */
   private advertise(station: number): boolean {
-    const destination = this.table.of(station);
+    const destination = this.table.ensure(station);
     const { request, rosterVersion, awayUntilMs } = destination;
     const route = this.relays ? destination.route : undefined;
     const said = {
@@ -303,13 +312,11 @@ export class LinkRouter {
 
   /** The airtime of a short message and its answer, with the repeats that loss takes. Small changes are ignored. */
   private costOf({ cost, loss }: Neighbour, traits: LinkTraits): number {
-    if (this.baseCost?.traits !== traits) {
-      const ms =
-        frameAirMs(traits, TYPICAL_MESSAGE_BYTES) + (traits.medium === "radio" ? timingOf(traits).exchangeMs : 0);
-      this.baseCost = { traits, cost: ms / METRIC_MS };
-    }
-    const measured = Math.ceil(this.baseCost.cost / (1 - loss.share) ** 2);
-    if (cost === 0) return Math.ceil(this.baseCost.cost);
+    const baseCost =
+      (frameAirMs(traits, TYPICAL_MESSAGE_BYTES) + (traits.medium === "radio" ? timingOf(traits).exchangeMs : 0)) /
+      METRIC_MS;
+    const measured = Math.ceil(baseCost / (1 - loss.share) ** 2);
+    if (cost === 0) return Math.ceil(baseCost);
     return measured > cost * COST_TOLERANCE || cost > measured * COST_TOLERANCE ? measured : cost;
   }
 }

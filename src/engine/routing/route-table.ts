@@ -51,7 +51,7 @@ export class RouteTable {
     private readonly links: Links,
   ) {}
 
-  of(station: number): Destination {
+  ensure(station: number): Destination {
     let destination = this.destinations.get(station);
     if (!destination) this.destinations.set(station, (destination = new Destination(station)));
     return destination;
@@ -75,7 +75,7 @@ export class RouteTable {
 
   /** Takes what an entry says of its station, whichever way the route goes. */
   learn({ station, seq, rosterVersion, awaySeconds, request }: RouteEntry): void {
-    const destination = this.of(station);
+    const destination = this.ensure(station);
     destination.rosterVersion = Math.max(destination.rosterVersion, rosterVersion);
     destination.hasBeenAway ||= awaySeconds > 0;
     if (seq > destination.awaySeq) {
@@ -96,11 +96,11 @@ export class RouteTable {
   select(): { changed: number[]; found: number[] } {
     const changed = [...this.stale];
     this.stale.clear();
-    return { changed, found: changed.filter((station) => this.choose(this.of(station))) };
+    return { changed, found: changed.filter((station) => this.selectRoute(this.ensure(station))) };
   }
 
   /** Returns whether it now goes another way. */
-  private choose(destination: Destination): boolean {
+  private selectRoute(destination: Destination): boolean {
     const { station, route: before, feasible } = destination;
     let best: Route | undefined;
     let unsafe: Route | undefined;

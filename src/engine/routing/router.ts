@@ -82,7 +82,7 @@ export class Router {
 
   /** A parcel or a frame from `station` came by way of the neighbour `hop`, which shows a way back. */
   heardFrom(station: number, hop: number, ageMs: number): void {
-    const destination = this.table.of(station);
+    const destination = this.table.ensure(station);
     const atMs = this.context.timers.nowMs - ageMs;
     if (atMs < (destination.heardAtMs ?? -Infinity)) return;
     destination.heardAtMs = atMs;
@@ -92,7 +92,7 @@ export class Router {
   /** The station has restarted or is sending, so whatever it said, it is not away. */
   heardAtWork(station: number): void {
     if (!this.table.isAway(station)) return;
-    this.table.of(station).awayUntilMs = -Infinity;
+    this.table.ensure(station).awayUntilMs = -Infinity;
     this.table.reconsider(station);
   }
 

@@ -43,8 +43,10 @@ export class Pull implements Supply {
       due.clear();
       this.seen[precedence] = new Set(this.drafts.stationsWithWork(precedence));
       for (const station of this.seen[precedence]) {
-        const hop = station === this.self ? undefined : this.forwarder.wayTo(station, precedence)?.hop;
-        if (hop !== undefined && !due.get(hop)?.push(station)) due.set(hop, [station]);
+        if (station === this.self) continue;
+        const hop = this.forwarder.wayTo(station, precedence)?.hop;
+        if (hop === undefined) this.modules.context.timers.wakeAt(this.forwarder.reopensAtMs(station, precedence));
+        else if (!due.get(hop)?.push(station)) due.set(hop, [station]);
       }
     }
   }

@@ -21,11 +21,11 @@ test("a parcel completes with exactly k slices of each block, whichever they are
         return [...symbols].map((symbol) => symbol * cut.blocks + block);
       });
       for (const index of indexes) {
-        expect(assembly.complete()).toBe(false);
+        expect(assembly.isComplete).toBe(false);
         const slice = cutSlice(parcel, cut, index);
         expect([assembly.add(index, slice), assembly.add(index, slice)]).toEqual([true, false]);
       }
-      expect([assembly.complete(), hex(assembly.bytes)]).toEqual([true, hex(parcel)]);
+      expect([assembly.isComplete, hex(assembly.bytes)]).toEqual([true, hex(parcel)]);
     }),
     60,
   );
@@ -49,7 +49,7 @@ test("after slices of mixed sizes, what it says it needs is enough", () => {
           if (assembly.add(index, cutSlice(parcel, cut, index))) count--;
         }
       });
-      expect([assembly.complete(), hex(assembly.bytes)]).toEqual([true, hex(parcel)]);
+      expect([assembly.isComplete, hex(assembly.bytes)]).toEqual([true, hex(parcel)]);
     }),
     100,
   );

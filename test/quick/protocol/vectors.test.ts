@@ -75,7 +75,7 @@ each("slicings")("slicing %#", ({ parcel, slices, ...cut }) => {
     expect(hex(cutSlice(unhex(parcel), cut, index))).toBe(bytes);
     assembly.add(index, unhex(bytes));
   }
-  expect([assembly.complete(), hex(assembly.bytes)]).toEqual([true, parcel]);
+  expect([assembly.isComplete, hex(assembly.bytes)]).toEqual([true, parcel]);
 });
 
 test.each(parcels)("parcel %#", ({ header, seed, plain, id, wire }) => {

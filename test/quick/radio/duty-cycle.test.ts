@@ -43,7 +43,7 @@ test.each([
     const context = { nowMs: 0 };
     let spentMs = 0;
     const duty = { spend: (ms: number) => (spentMs += ms) };
-    const transmitter = new Transmitter(context as never, traits, timingOf(traits), duty as never);
+    const transmitter = new Transmitter({ timers: context } as never, traits, timingOf(traits), duty as never);
     // 120 bytes with framing, so 1 s each.
     transmitter.give(120 - traits.framingBytes);
     context.nowMs = atMs;

@@ -41,7 +41,7 @@ export class IpSender implements Sender {
       overheadBytes: (audience) => frameOverhead(audience, [], 0),
       frameBytes: () => traits.mtu,
       risk: () => 0.3,
-      mostLoss: (station) => this.window(link.neighbour(station)).bottleneck.lossShare,
+      mostLoss: (station) => this.windows.get(link.about(station))?.bottleneck.lossShare ?? 0,
     });
   }
 
@@ -70,7 +70,7 @@ export class IpSender implements Sender {
     const { context, supply, links, link, caster } = this.parts;
     for (const neighbour of this.toAnswer) this.answer(neighbour);
     for (const [neighbour, { echo, atMs, arrivedBytes }] of this.toReview) {
-      this.window(neighbour).answered(echo, arrivedBytes, atMs);
+      this.ensureWindow(neighbour).answered(echo, arrivedBytes, atMs);
       this.noteLoss(neighbour, this.flights.review(neighbour, echo));
     }
     this.toAnswer.clear();
@@ -83,7 +83,7 @@ export class IpSender implements Sender {
       const casts = caster.next?.precedence === precedence ? [MULTICAST] : [];
       for (const station of this.uplink.inTurn([...casts, ...supply.stations(precedence)])) {
         if (station === MULTICAST) this.cast(precedence);
-        else if (links.serves(link, station)) this.serve(link.neighbour(station), precedence);
+        else if (links.serves(link, station)) this.serve(link.ensureNeighbour(station), precedence);
       }
     }
     for (const window of this.windows.values()) context.timers.wakeAt(window.deadlineMs);
@@ -139,17 +139,20 @@ export class IpSender implements Sender {
     }
     caster.rest(traits);
     const { next } = caster;
-    if (next && caster.isDue(next)) context.timers.wakeAt(Math.max(this.uplink.refillAtMs, context.timers.nowMs));
+    if (!next) return;
+    const { timers } = context;
+    const readyAtMs = caster.readyAtMs(next);
+    timers.wakeAt(timers.nowMs < readyAtMs ? readyAtMs : Math.max(this.uplink.refillAtMs, timers.nowMs));
   }
 
-  private window(neighbour: Neighbour): Congestion {
+  private ensureWindow(neighbour: Neighbour): Congestion {
     let window = this.windows.get(neighbour);
     if (!window) this.windows.set(neighbour, (window = new Congestion(this.parts.traits)));
     return window;
   }
 
   private noteLoss(neighbour: Neighbour, frame: number | undefined): void {
-    if (frame !== undefined) this.window(neighbour).lost(frame, this.parts.writer.nextFrame - 1);
+    if (frame !== undefined) this.ensureWindow(neighbour).lost(frame, this.parts.writer.nextFrame - 1);
   }
 
   private answer({ station, address }: Neighbour): void {
@@ -163,7 +166,7 @@ export class IpSender implements Sender {
 
   private timeOut(neighbour: Neighbour): void {
     const { context, writer } = this.parts;
-    this.window(neighbour).timedOut(context.timers.nowMs);
+    this.ensureWindow(neighbour).timedOut(context.timers.nowMs);
     this.flights.doubtAll(neighbour.station);
     if (neighbour.silent) return;
     neighbour.unanswered(context.timers.nowMs);
@@ -177,9 +180,10 @@ export class IpSender implements Sender {
   private serve(neighbour: Neighbour, precedence: number): void {
     const { context, traits } = this.parts;
     const { station, failures } = neighbour;
-    const window = this.window(neighbour);
+    const window = this.ensureWindow(neighbour);
     const failing = failures > 0 && !neighbour.silent;
-    if (failing && !(window.idle && context.timers.reached(neighbour.askAtMs))) return;
+    if (failing && !window.idle) return;
+    if (failing && context.timers.nowMs < neighbour.askAtMs) return context.timers.wakeAt(neighbour.askAtMs);
     const terms = this.terms(neighbour);
     const overheadBytes = frameOverhead([station], [], 0);
     const blind = failing && failures % BLIND_EVERY === 0;
@@ -187,12 +191,12 @@ export class IpSender implements Sender {
     if (failing && (blind || this.flights.legs(station, precedence).length === 0))
       this.flights.draw(station, precedence, terms);
     if (failing && !blind) {
-      const frame = packQuestions(this.flights.to(station, precedence), overheadBytes, traits.mtu, true);
+      const frame = packQuestions(this.flights.launchAll(station, precedence), overheadBytes, traits.mtu, true);
       return this.send(neighbour, precedence, frame.pieces.length > 0 ? [frame] : []);
     }
     do {
       if (neighbour.silent) this.flights.budget(neighbour, precedence);
-      const flights = this.flights.to(station, precedence);
+      const flights = this.flights.launchAll(station, precedence);
       if (blind)
         for (const flight of flights.sort((a, b) => a.sentAtMs - b.sentAtMs)) this.flights.topUp(flight, station);
       let roomBytes = this.roomBytes(window);
@@ -213,8 +217,9 @@ export class IpSender implements Sender {
       this.roomBytes(window) >= 0 &&
       this.flights.draw(station, precedence, terms)
     );
-    if (window.room > 0 && this.roomBytes(window) < 0)
-      context.timers.reached(Math.max(window.bottleneck.refillAtMs, this.uplink.refillAtMs));
+    const refillAtMs = Math.max(window.bottleneck.refillAtMs, this.uplink.refillAtMs);
+    if (window.room > 0 && this.roomBytes(window) < 0 && context.timers.nowMs < refillAtMs)
+      context.timers.wakeAt(refillAtMs);
   }
 
   private roomBytes(window: Congestion): number {
@@ -225,7 +230,7 @@ export class IpSender implements Sender {
   private send(neighbour: Neighbour, precedence: number, planned: PlannedFrame[]): void {
     if (planned.length === 0) return;
     const { context, writer, traits } = this.parts;
-    const window = this.window(neighbour);
+    const window = this.ensureWindow(neighbour);
     const [asked, told] = [[neighbour.station], []];
     const frames = planned.map((plan) => {
       const frame = writer.nextFrame;

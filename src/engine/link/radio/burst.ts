@@ -37,6 +37,7 @@ export class Burst {
     readonly precedence: number,
     public kind: BurstKind,
     private readonly limitMs: number,
+    private readonly wasLastLost: boolean,
   ) {
     this.firstFrame = parts.writer.nextFrame;
   }
@@ -54,12 +55,13 @@ export class Burst {
     if (lead.silent) this.flights.budget(lead, precedence);
     if (this.kind === "blind") this.flights.makeWay(lead.station, precedence, this.sizing.terms);
     if (this.kind === "blind" || this.flights.legs(lead.station, precedence).length === 0) draw();
+    this.flights.launchAll(lead.station, precedence);
     const first = this.ordered()[0];
     if (!first) return 0;
     this.audience = first.waiting.filter((station) => this.sizing.terms.shares(station));
     const answers = (neighbour: Neighbour): boolean =>
       !neighbour.silent && (neighbour === lead || neighbour.askAtMs <= context.timers.nowMs);
-    this.asked = this.audience.filter((station) => answers(link.neighbour(station)));
+    this.asked = this.audience.filter((station) => answers(link.about(station)));
     this.told = this.audience.filter((station) => !this.asked.includes(station));
     for (const station of this.asked) this.flights.doubtAll(station);
     if (this.kind === "blind") for (const flight of this.carried()) this.flights.topUp(flight, lead.station);
@@ -69,12 +71,12 @@ export class Burst {
   }
 
   /** The airtime of the data that could follow a question. */
-  dataAirMs(): number {
+  planDataMs(): number {
     return this.airMsOf(this.planData(Infinity).frames);
   }
 
   /** Undefined if all that was left to send has gone away. */
-  next(allowanceMs: number): Frame | undefined {
+  takeFrame(allowanceMs: number): Frame | undefined {
     const { supply, link, traits } = this.parts;
     const { lead, precedence, asked, told } = this;
     const { terms } = this.sizing;
@@ -97,7 +99,7 @@ export class Burst {
     this.airMs += frameAirMs(traits, frame.bytes);
     this.ended = rest.length === 0;
     this.more = plan.more || this.reserveMs > 0 || supply.canDraw(lead.station, precedence, terms);
-    const repeat = asked.some((station) => link.neighbour(station).failures > 0);
+    const repeat = asked.some((station) => link.about(station).failures > 0);
     return { precedence, remainingMs: this.airMsOf(rest), more: this.more, repeat, asked, told, items };
   }
 
@@ -105,7 +107,7 @@ export class Burst {
   private padding(planned: readonly PlannedFrame[], allowanceMs: number): PlannedFrame[] {
     const frames = this.frames + planned.length;
     // If only the long frames are being lost, a short one gets the answer that shows it.
-    const sounding = this.kind === "data" && this.lead.burstsLost > 0 && !this.asking;
+    const sounding = this.kind === "data" && this.wasLastLost && !this.asking;
     if (frames === 0 || (frames >= MAX_COPIES && !sounding) || this.asked.length === 0 || seemsAbsent(this.lead))
       return [];
     const question = this.question();
@@ -148,6 +150,7 @@ export class Burst {
 
   private plan(allowanceMs: number): Plan {
     if (this.kind !== "question") return this.planData(allowanceMs);
+    this.flights.launchAll(this.lead.station, this.precedence);
     const frame = this.question();
     const goes = this.frames === 0 && frame.pieces.length > 0 && this.airMsOf([frame]) <= allowanceMs;
     return { frames: goes ? [frame] : [], more: false };
@@ -158,8 +161,9 @@ export class Burst {
     const { lead, audience } = this;
     const overheadBytes = frameOverhead(this.asked, this.told, this.limitMs);
     const frameBytes = this.sizing.frameBytes(audience);
-    const neighbours = audience.map((station) => link.neighbour(station));
+    const neighbours = audience.map((station) => link.about(station));
     for (const neighbour of neighbours) if (neighbour.silent) this.flights.budget(neighbour, this.precedence);
+    this.flights.launchAll(lead.station, this.precedence);
     const served = neighbours.filter((neighbour) => neighbour === lead || neighbour.silent || neighbour.failures < 2);
     const admits = (frames: readonly PlannedFrame[], bytes: number): boolean => {
       const plannedMs = this.airMsOf(frames) + frameAirMs(traits, bytes);

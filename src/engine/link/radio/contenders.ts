@@ -5,6 +5,7 @@ import type { Timing } from "../../neighbours/index.js";
 const ROUNDS = 2;
 
 interface Contender {
+  station: number;
   heardAtMs: number;
   /** When it last had the channel for a burst. */
   turnAtMs: number;
@@ -14,7 +15,7 @@ interface Contender {
 
 /** The other stations that compete for a radio channel. All who hear each other see the same queue. */
 export class Contenders {
-  private readonly contenders = new Map<number, Contender>();
+  private contenders: Contender[] = [];
 
   constructor(
     private readonly context: Context,
@@ -22,32 +23,36 @@ export class Contenders {
   ) {}
 
   get count(): number {
-    this.forget();
-    return this.contenders.size;
+    return this.active().length;
   }
 
   heard(station: number, hadTurn: boolean, waiting: number | undefined): void {
     const { nowMs } = this.context.timers;
-    const turnAtMs = hadTurn ? nowMs : (this.contenders.get(station)?.turnAtMs ?? -Infinity);
-    this.contenders.set(station, { heardAtMs: nowMs, turnAtMs, waiting });
+    const active = this.active();
+    const turnAtMs = hadTurn ? nowMs : (active.find((other) => other.station === station)?.turnAtMs ?? -Infinity);
+    this.contenders = [
+      ...active.filter((other) => other.station !== station),
+      { station, heardAtMs: nowMs, turnAtMs, waiting },
+    ];
   }
 
   /** How many wait with something more urgent, or as urgent and for longer than since `turnAtMs`. */
   ahead(precedence: number, turnAtMs: number): number {
-    this.forget();
     let count = 0;
-    for (const { waiting, turnAtMs: theirs } of this.contenders.values()) {
+    for (const { waiting, turnAtMs: theirs } of this.active()) {
       if (waiting !== undefined && (waiting < precedence || (waiting === precedence && theirs < turnAtMs))) count++;
     }
     return count;
   }
 
-  private forget(): void {
+  /** Leaves out the stations that have been quiet for too long. Each of those shortens the round for the rest. */
+  private active(contenders = this.contenders): Contender[] {
     const { burstMs, exchangeMs } = this.timing;
-    const roundMs = this.contenders.size * (burstMs + 4 * exchangeMs);
-    for (const [station, { heardAtMs, waiting }] of this.contenders) {
-      const keptMs = waiting === undefined ? burstMs : ROUNDS * roundMs + burstMs;
-      if (heardAtMs + keptMs < this.context.timers.nowMs) this.contenders.delete(station);
-    }
+    const roundMs = contenders.length * (burstMs + 4 * exchangeMs);
+    const kept = contenders.filter(
+      ({ heardAtMs, waiting }) =>
+        heardAtMs + (waiting === undefined ? burstMs : ROUNDS * roundMs + burstMs) >= this.context.timers.nowMs,
+    );
+    return kept.length < contenders.length ? this.active(kept) : kept;
   }
 }

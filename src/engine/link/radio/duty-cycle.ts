@@ -49,13 +49,11 @@ export class DutyCycle {
     return Math.max(this.budgetMs - total(this.current(this.ledger)) - total(this.current(this.inherited)), 0);
   }
 
-  /** If not, there will be a step when more is free. */
-  allows(airMs: number): boolean {
-    if (this.leftMs() >= airMs) return true;
+  /** Arranges a step for when more airtime is free. */
+  awaitAirtime(): void {
     const oldestMs = Math.min(...this.current([...this.ledger, ...this.inherited]).map(({ untilMs }) => untilMs));
     this.context.timers.wakeAtPowered(oldestMs + this.limit.windowMs);
     this.storage.saveTimeEvery(this.bucketMs);
-    return false;
   }
 
   spend(usedMs: number, overInMs: number): void {

@@ -32,7 +32,7 @@ export class Meter {
   }
 
   allows(framesMs: number): boolean {
-    return this.duty.allows(this.costMs(framesMs));
+    return this.duty.leftMs() >= this.costMs(framesMs);
   }
 
   /** `dryAtMs` is as it was before this frame, and `endAtMs` as it is with it. */
@@ -53,7 +53,8 @@ export class Meter {
 
   private joinedMs(dryAtMs: number): number {
     const { context, traits } = this;
-    const isInTime = context.timers.nowMs === this.chargedAtMs || context.timers.nowMs + traits.cableMs + LATE_MS < dryAtMs;
+    const isInTime =
+      context.timers.nowMs === this.chargedAtMs || context.timers.nowMs + traits.cableMs + LATE_MS < dryAtMs;
     return isInTime && !traits.dutyCycle?.eachFrame ? this.framesMs : 0;
   }
 

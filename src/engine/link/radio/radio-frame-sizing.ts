@@ -78,7 +78,7 @@ export class RadioFrameSizing implements FrameSizing {
     const { link, traits } = this.parts;
     const { turnMs, verdictWaitMs, exchangeMs } = this.timing;
     const risk = worthwhileRisk(frameAirMs(traits, bytes), turns * turnMs + verdictWaitMs + exchangeMs);
-    const { loss } = link.neighbour(station);
+    const { loss } = link.about(station);
     return Math.min(framesToSend(1, turns > 1 ? loss.cautiousShare : loss.share, risk), MAX_COPIES);
   }
 }

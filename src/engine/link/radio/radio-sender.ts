@@ -54,6 +54,7 @@ export class RadioSender implements Sender {
   private readonly occupancy: ChannelOccupancy;
   /** Answers that the duty cycle had no room for in their turn, by asker. They go before anything of our own. */
   private readonly overdue = new Map<number, Exchange>();
+  private readonly burstsLost = new WeakMap<Neighbour, number>();
   private burst: Burst | undefined;
   /** A burst of multicast. The radio gets it a frame at a time, so that something more urgent can take over. */
   private casting: { access: Access; framesLeft: number; precedence?: number } | undefined;
@@ -68,7 +69,7 @@ export class RadioSender implements Sender {
 
   constructor(
     private readonly parts: SenderParts,
-    duty: DutyCycle | undefined,
+    private readonly duty: DutyCycle | undefined,
   ) {
     const { context, traits, link, supply, writer, directory } = parts;
     const timing = (this.timing = timingOf(traits));
@@ -130,10 +131,11 @@ export class RadioSender implements Sender {
     if (!this.burst && !this.casting) this.begin();
     this.feed();
     if (!this.burst) this.awaitAnswers();
+    if (this.burst || this.casting) this.parts.context.timers.wakeAt(this.transmitter.roomAtMs);
   }
 
   announce(urgency: Urgency, make: (frameBytes: number) => Announcement): boolean {
-    const access = this.access(urgency);
+    const access = this.tryToAccess(urgency);
     if (!access) return false;
     const { frames } = make(this.sizing.largestFrameBytes);
     const sent = this.timed(frames, access);
@@ -168,20 +170,21 @@ export class RadioSender implements Sender {
   }
 
   /** Undefined while it must wait for the channel. */
-  private access(urgency: Urgency): Access | undefined {
-    const { context, traits, link } = this.parts;
+  private tryToAccess(urgency: Urgency): Access | undefined {
+    const { traits, link } = this.parts;
     const { turns } = this;
     const frameMs = frameAirMs(traits, this.sizing.largestFrameBytes);
     const isOnAir = this.burst !== undefined || this.casting !== undefined;
     const inBurst = isOnAir && urgency === "urgent" && !link.emcon;
     if (!inBurst && (isOnAir || this.awaitAnswers() || this.occupancy.owed.length > 0)) return undefined;
     if (urgency !== "urgent" && this.overdue.size > 0) return undefined;
-    if (!this.transmitter.allows(Math.min(frameMs, frameAirMs(traits, 3 * LIMITS.minMtu)))) return undefined;
+    if (!this.transmitter.allows(Math.min(frameMs, frameAirMs(traits, 3 * LIMITS.minMtu)))) {
+      this.duty?.awaitAirtime();
+      return undefined;
+    }
     // In front of a burst that has the channel already, it needs no key-up and meets no rival.
     const leading = inBurst || (turns.reserved && this.choose() !== undefined);
-    const isTime = leading
-      ? inBurst || (context.timers.reached(turns.quietAtMs) && !turns.carrierBusy)
-      : this.mayAnnounce(urgency, frameMs);
+    const isTime = leading ? inBurst || turns.tryAfterLull(0) : this.tryToAnnounce(urgency, frameMs);
     return !isTime ? undefined : leading ? "leading" : "alone";
   }
 
@@ -200,17 +203,20 @@ export class RadioSender implements Sender {
   private beginCasts(): void {
     const { caster, traits } = this.parts;
     const { next } = caster;
-    if (!next || !caster.isDue(next) || this.choose(next.precedence)) return;
+    if (!next) return;
+    const { timers } = this.parts.context;
+    if (timers.nowMs < caster.readyAtMs(next)) return timers.wakeAt(caster.readyAtMs(next));
+    if (this.choose(next.precedence)) return;
     // Several relays may hold the same parcel, and would meet in slot 0.
     const isUrgent = next.precedence === 0 || (next.isOwn && this.turns.outranks(next.precedence));
-    const access = this.access(isUrgent ? "urgent" : "normal");
+    const access = this.tryToAccess(isUrgent ? "urgent" : "normal");
     this.casting = access && { access, framesLeft: castBurstFrames(traits, this.sizing.largestFrameBytes) };
     this.feedCasts();
   }
 
   private feedCasts(): void {
     const { context, caster, traits } = this.parts;
-    while (this.casting && this.transmitter.hasRoom()) {
+    while (this.casting && this.parts.context.timers.nowMs >= this.transmitter.roomAtMs) {
       const { access, framesLeft, precedence = 0 } = this.casting;
       const work = this.choose();
       const displaces = (caster.next?.precedence ?? Infinity) < precedence;
@@ -232,7 +238,7 @@ export class RadioSender implements Sender {
       if (this.casting) continue;
       caster.rest(traits);
       if (planned.length === 0 && work) this.open(work, false);
-      else if (planned[0] && !frame) this.transmitter.allows(this.airMsOf(planned[0]));
+      else if (planned[0] && !frame) this.duty?.awaitAirtime();
       else if (caster.next) context.timers.wakeAt(this.transmitter.endAtMs);
     }
   }
@@ -260,23 +266,20 @@ export class RadioSender implements Sender {
     return true;
   }
 
-  private mayAnnounce(urgency: Urgency, frameMs: number): boolean {
+  private tryToAnnounce(urgency: Urgency, frameMs: number): boolean {
     const { context, traits, link, directory } = this.parts;
     const { turns, timing } = this;
     // Until the link has been up for a while, there may be many more in range than have been heard.
     const unknown = context.timers.nowMs < this.upAtMs + NEWLY_UP_MS ? Math.min(directory.size, LIKELY_CROWD) : 0;
     const crowd = Math.max(link.crowd + 1, unknown);
-    if (urgency === "urgent") return turns.mayAnnounce(0, frameMs);
-    if (urgency === "normal") return turns.mayAnnounce(crowd * (turns.contended && this.choose() ? crowd : 1), frameMs);
+    if (urgency === "urgent") return turns.tryToAnnounce(0, frameMs);
+    if (urgency === "normal")
+      return turns.tryToAnnounce(crowd * (turns.contended && this.choose() ? crowd : 1), frameMs);
     // Long enough to have heard the first frame of anybody who began after the last exchange.
     const lullMs =
       timing.leadMs + (traits.carrierSense ? frameMs : 0) + (2 + this.patience * (crowd + 1)) * timing.slotMs;
     const queueMs = turns.contended ? crowd * timing.slotMs : 0;
-    return (
-      context.timers.reached(turns.quietAtMs + lullMs + queueMs) &&
-      !turns.carrierBusy &&
-      this.choose()?.lead.failures !== 0
-    );
+    return turns.tryAfterLull(lullMs + queueMs) && this.choose()?.lead.failures !== 0;
   }
 
   /** True while answers to our last burst may still come. */
@@ -300,11 +303,13 @@ export class RadioSender implements Sender {
       this.turns.othersMayWant(exchange) &&
       !(complete && link.allHear(exchange.order));
     this.occupancy.occupyUntil(Math.max(sent.dueAtMs, hidden ? exchange.latestEndAtMs : -Infinity));
-    if (!context.timers.reached(sent.dueAtMs) || (!complete && this.turns.carrierBusy)) return true;
+    if (context.timers.nowMs < sent.dueAtMs) context.timers.wakeAt(sent.dueAtMs);
+    if (context.timers.nowMs < sent.dueAtMs || (!complete && this.turns.carrierBusy)) return true;
     sent.over = true;
-    for (const neighbour of exchange.order.map((station) => link.neighbour(station))) {
+    for (const neighbour of exchange.order.map((station) => link.ensureNeighbour(station))) {
       const answered = exchange.answered.has(neighbour.station);
-      if (burst.kind === "data") neighbour.burstsLost = answered ? 0 : neighbour.burstsLost + 1;
+      if (burst.kind === "data")
+        this.burstsLost.set(neighbour, answered ? 0 : (this.burstsLost.get(neighbour) ?? 0) + 1);
       if (answered) this.flights.review(neighbour, burst.firstFrame);
       else this.unanswered(neighbour, burst);
     }
@@ -338,9 +343,13 @@ export class RadioSender implements Sender {
     const { context, traits } = this.parts;
     for (const exchange of this.occupancy.owed) {
       const dueAtMs = Math.max(this.answerer.dueAtMs(exchange), this.occupancy.clearAtMs);
-      if (!context.timers.reached(dueAtMs) || this.turns.carrierBusy) continue;
+      if (context.timers.nowMs < dueAtMs) context.timers.wakeAt(dueAtMs);
+      if (context.timers.nowMs < dueAtMs || this.turns.carrierBusy) continue;
       if (this.transmitter.allows(frameAirMs(traits, LIMITS.minMtu))) this.answer(exchange);
-      else this.overdue.set(exchange.asker, exchange);
+      else {
+        this.overdue.set(exchange.asker, exchange);
+        this.duty?.awaitAirtime();
+      }
       this.occupancy.answered(exchange, Math.max(this.transmitter.endAtMs, context.timers.nowMs));
     }
     return this.occupancy.owed.length > 0;
@@ -353,7 +362,8 @@ export class RadioSender implements Sender {
     const { context, traits, link } = this.parts;
     const frameMs = frameAirMs(traits, LIMITS.minMtu);
     link.resting = !this.transmitter.allows(frameMs);
-    if (link.resting || !this.turns.mayAnnounce(link.crowd + 1, frameMs)) return true;
+    if (link.resting) this.duty?.awaitAirtime();
+    if (link.resting || !this.turns.tryToAnnounce(link.crowd + 1, frameMs)) return true;
     exchange.reserveMs = 0;
     this.answer(exchange);
     this.occupancy.occupyUntil(this.transmitter.endAtMs);
@@ -369,7 +379,10 @@ export class RadioSender implements Sender {
   /** The precedence of what we have to send. Multicast asks for the gap only if it is more urgent than the exchange. */
   private want({ precedence }: Exchange): number | undefined {
     const { next } = this.parts.caster;
-    const cast = next && next.precedence < precedence && this.parts.caster.isDue(next) ? next.precedence : undefined;
+    const cast =
+      next && next.precedence < precedence && this.parts.caster.readyAtMs(next) <= this.parts.context.timers.nowMs
+        ? next.precedence
+        : undefined;
     return this.choose(cast)?.precedence ?? cast;
   }
 
@@ -381,15 +394,18 @@ export class RadioSender implements Sender {
       let lead: Neighbour | undefined;
       for (const station of supply.stations(precedence)) {
         if (!links.serves(link, station)) continue;
-        const neighbour = link.neighbour(station);
-        const due =
-          neighbour.silent || this.isNewFlash(station, precedence) || context.timers.reached(neighbour.askAtMs);
+        const neighbour = link.about(station);
+        const due = this.dueAtMs(neighbour, precedence) <= context.timers.nowMs;
         if (due && (!lead || neighbour === granted || (lead !== granted && neighbour.servedAtMs < lead.servedAtMs)))
           lead = neighbour;
       }
       if (lead) return { lead, precedence };
     }
     return undefined;
+  }
+
+  private dueAtMs({ station, silent, askAtMs }: Neighbour, precedence: number): number {
+    return silent || this.isNewFlash(station, precedence) ? -Infinity : askAtMs;
   }
 
   /** A flash message is tried at once, however long its station has been away. */
@@ -400,6 +416,12 @@ export class RadioSender implements Sender {
   private begin(): void {
     const { context, supply, traits, link } = this.parts;
     const work = this.choose();
+    for (const precedence of PRECEDENCE_RANKS.filter((rank) => rank <= (work?.precedence ?? Infinity))) {
+      for (const station of supply.stations(precedence)) {
+        const dueAtMs = this.dueAtMs(link.about(station), precedence);
+        if (context.timers.nowMs < dueAtMs && this.parts.links.serves(link, station)) context.timers.wakeAt(dueAtMs);
+      }
+    }
     link.resting = false;
     if (!work) {
       this.gatheringSinceMs = undefined;
@@ -410,33 +432,47 @@ export class RadioSender implements Sender {
     if (held.length === 0) {
       this.gatheringSinceMs ??= context.timers.nowMs;
       const { gatherMs, exchangeMs } = this.timing;
-      if (!context.timers.reached(Math.min(supply.lastWorkAtMs + gatherMs, this.gatheringSinceMs + exchangeMs))) return;
+      const gatheredAtMs = Math.min(supply.lastWorkAtMs + gatherMs, this.gatheringSinceMs + exchangeMs);
+      if (context.timers.nowMs < gatheredAtMs) return context.timers.wakeAt(gatheredAtMs);
     }
     const undrawn = supply.canDraw(lead.station, precedence, this.sizing.terms);
     const quotaMs = this.flights
-      .to(lead.station, precedence)
+      .launchAll(lead.station, precedence)
       .map((flight) => sum(flight.quotaFor([lead.station])) * frameAirMs(traits, flight.itemBytes));
     const airMs = undrawn && held.length > 0 ? this.timing.burstMs : sum(quotaMs);
     link.resting = !this.transmitter.allows(frameAirMs(traits, this.sizing.largestFrameBytes));
-    if (link.resting) return;
-    if (!this.turns.mayBegin({ precedence, failures: lead.silent ? 0 : lead.failures, airMs })) return;
+    if (link.resting) return this.duty?.awaitAirtime();
+    if (!this.turns.tryToBegin({ precedence, failures: lead.silent ? 0 : lead.failures, airMs })) return;
     this.gatheringSinceMs = undefined;
     this.open(work, true);
   }
 
-  private open({ lead, precedence }: Work, mayReserve: boolean): void {
+  private open({ lead: { station }, precedence }: Work, mayReserve: boolean): void {
+    const lead = this.parts.link.ensureNeighbour(station);
     const { exchangeMs, burstMs } = this.timing;
 
     const kind = this.kindFor(lead, precedence);
     // One lost answer is ordinary. When whole bursts keep vanishing, shorter ones waste less.
-    const dataMs = Math.max(burstMs / 2 ** Math.max(lead.burstsLost - 1, 0), OPEN_ABOVE_EXCHANGES * exchangeMs);
+    const dataMs = Math.max(
+      burstMs / 2 ** Math.max((this.burstsLost.get(lead) ?? 0) - 1, 0),
+      OPEN_ABOVE_EXCHANGES * exchangeMs,
+    );
     const limitMs = Math.min(kind === "blind" ? BLIND_EXCHANGES * exchangeMs : dataMs, burstMs);
-    const burst = new Burst(this.parts, this.flights, this.sizing, lead, precedence, kind, limitMs);
+    const burst = new Burst(
+      this.parts,
+      this.flights,
+      this.sizing,
+      lead,
+      precedence,
+      kind,
+      limitMs,
+      (this.burstsLost.get(lead) ?? 0) > 0,
+    );
     const airMs = burst.prepare();
     lead.servedAtMs = this.parts.context.timers.nowMs;
     if (airMs === 0) return this.parts.context.timers.wakeAt(this.parts.context.timers.nowMs + this.timing.gatherMs);
     const mayOpen = mayReserve && this.turns.contended && !this.turns.reserved && burst.asked.length > 0;
-    const wantedMs = kind === "question" && mayOpen ? burst.dataAirMs() : airMs;
+    const wantedMs = kind === "question" && mayOpen ? burst.planDataMs() : airMs;
     const dataAirMs = Math.min(wantedMs, this.transmitter.allowanceMs() - exchangeMs);
     if (
       mayOpen &&
@@ -459,12 +495,12 @@ export class RadioSender implements Sender {
   }
 
   private feed(): void {
-    while (this.burst && this.transmitter.hasRoom()) {
+    while (this.burst && this.parts.context.timers.nowMs >= this.transmitter.roomAtMs) {
       const urgent = this.burst.airMs + this.burst.lentMs > 0 ? this.choose(this.burst.precedence) : undefined;
       if (urgent) this.open(urgent, false);
       const { burst } = this;
       if (this.castWithin(burst)) continue;
-      const frame = burst.next(Math.min(this.transmitter.allowanceMs(), this.transmitter.keyUpLeftMs()));
+      const frame = burst.takeFrame(Math.min(this.transmitter.allowanceMs(), this.transmitter.keyUpLeftMs()));
       if (frame) this.transmit([frame]);
       if (!frame || burst.ended) this.end(burst, frame !== undefined);
     }

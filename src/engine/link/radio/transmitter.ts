@@ -28,8 +28,8 @@ export class Transmitter {
     return this.firstBitAtMs + this.framesMs;
   }
 
-  hasRoom(): boolean {
-    return this.context.timers.reached(this.dryAtMs - this.timing.lookaheadMs);
+  get roomAtMs(): number {
+    return this.dryAtMs - this.timing.lookaheadMs;
   }
 
   /** How much more airtime the duty cycle leaves for frames. */
@@ -42,7 +42,7 @@ export class Transmitter {
     return (framesLimitMs(this.traits) ?? Infinity) - (this.context.timers.nowMs < this.dryAtMs ? this.framesMs : 0);
   }
 
-  /** Whether the duty cycle allows a burst of this much. If not, there will be a step when it may. */
+  /** Whether the duty cycle allows a burst of this much.  */
   allows(framesMs: number): boolean {
     return this.meter?.allows(framesMs) ?? true;
   }

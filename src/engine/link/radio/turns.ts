@@ -89,26 +89,29 @@ export class Turns {
   }
 
   /** If not, there will be a step when it may. */
-  mayBegin(bid: Bid): boolean {
+  tryToBegin(bid: Bid): boolean {
     if (this.carrierBusy) return false;
     const first = this.hasFirstClaim(bid);
     const { newcomer, backoffSlots } = (this.drawn ??= this.draw(bid.failures));
     const slots = first ? backoffSlots : this.place(bid, 1 + Math.floor(newcomer * this.newcomerSlots) + backoffSlots);
-    if (!this.context.timers.reached(this.quietAtMs + slots * this.timing.slotMs)) return false;
+    const atMs = this.quietAtMs + slots * this.timing.slotMs;
+    if (this.context.timers.nowMs < atMs) return this.waitUntil(atMs);
     if (!(first && this.last === this.own)) this.heldSinceMs = this.context.timers.nowMs;
     this.drawn = undefined;
     return true;
   }
 
   /**
-   * Like `mayBegin`, for a short burst that nobody answers. No failure would ever show a collision, so it always
+   * Like `tryToBegin`, for a short burst that nobody answers. No failure would ever show a collision, so it always
    * counts down a draw from `window` slots. With no window it is urgent.
    */
-  mayAnnounce(window: number, frameMs: number): boolean {
+  tryToAnnounce(window: number, frameMs: number): boolean {
     const { context, last } = this;
     const { slotMs } = this.timing;
     const repairing = window > 0 && last?.unfinished === true && !last.more && !this.contended;
-    if (this.carrierBusy || (repairing && !context.timers.reached(this.quietAtMs + frameMs + 2 * slotMs))) return false;
+    if (this.carrierBusy) return false;
+    const repairedAtMs = this.quietAtMs + frameMs + 2 * slotMs;
+    if (repairing && context.timers.nowMs < repairedAtMs) return this.waitUntil(repairedAtMs);
     this.announceSlots ??= context.random.fraction() * window;
     const alone =
       window === 0 || (last === this.own && !this.contended && (window <= FEW_STATIONS || last?.answered.size !== 0));
@@ -119,9 +122,21 @@ export class Turns {
       : 1 +
         this.announceSlots +
         (this.announceSlots < this.newcomerSlots ? 0 : 1 + this.contenders.ahead(Infinity, Infinity));
-    if (!context.timers.reached(this.quietAtMs + slots * slotMs)) return false;
+    const atMs = this.quietAtMs + slots * slotMs;
+    if (context.timers.nowMs < atMs) return this.waitUntil(atMs);
     this.announceSlots = undefined;
     return true;
+  }
+
+  /** Takes the channel without a slot, once it has been quiet for `lullMs`. */
+  tryAfterLull(lullMs: number): boolean {
+    const atMs = this.quietAtMs + lullMs;
+    return this.context.timers.nowMs < atMs ? this.waitUntil(atMs) : !this.carrierBusy;
+  }
+
+  private waitUntil(atMs: number): false {
+    this.context.timers.wakeAt(atMs);
+    return false;
   }
 
   private get newcomerSlots(): number {
