@@ -25,7 +25,8 @@ type Interpret<T> = (content: unknown, lineOf: LineOf) => T;
 
 /** Gives a YAML file's content to `interpret`. Any fault, its SettingErrors too, is thrown as `file:line: sentence`. */
 export function readYamlFile<T>(file: string, interpret: Interpret<T>): T {
-  const text = withLineFeeds(readText(file));
+  // YAML lets a bare CR end a line. The library does not, and would take a whole file for its first comment.
+  const text = readText(file).replace(/\r(?!\n)/g, "\n");
   const lineCounter = new LineCounter();
   const lineAt = (offset: number): number => Math.max(lineCounter.linePos(offset).line, 1);
   const fault = (offset: number, sentence: string): Error => new FileError(`${file}:${lineAt(offset)}: ${sentence}`);
@@ -54,9 +55,6 @@ export function readYamlFile<T>(file: string, interpret: Interpret<T>): T {
     throw error;
   }
 }
-
-/** YAML lets a bare CR end a line. The library does not, and would take a whole file for its first comment. */
-export const withLineFeeds = (text: string): string => text.replace(/\r(?!\n)/g, "\n");
 
 /** Throws a FileError. */
 export function readText(file: string, options?: { keepBom: boolean }): string {

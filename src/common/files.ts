@@ -1,30 +1,85 @@
 import { randomBytes } from "node:crypto";
-import { closeSync, fchmodSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import {
+  closeSync,
+  fchmodSync,
+  fchownSync,
+  fsyncSync,
+  lchownSync,
+  openSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statfsSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
 
-/** After a power cut the file holds all of the old text or all of the new. Durable when it returns. */
-export function writeFileAtomic(path: string, text: string, mode: number): void {
-  const draft = `${path}.${randomBytes(4).toString("hex")}.tmp`;
-  const file = openSync(draft, "wx", mode);
-  try {
-    fchmodSync(file, mode);
-    writeFileSync(file, text);
-    fsyncSync(file);
-    renameSync(draft, path);
-  } finally {
-    closeSync(file);
-    rmSync(draft, { force: true });
+/** A file that replaces `path` only when it is installed, so a power cut leaves all of the old file or all of the new. */
+export class DraftFile {
+  readonly fd: number;
+  private readonly draft: string;
+
+  constructor(
+    private readonly path: string,
+    mode?: number,
+  ) {
+    this.draft = `${path}.${randomBytes(4).toString("hex")}.tmp`;
+    this.fd = openSync(this.draft, "wx+", mode);
   }
-  syncDirectory(dirname(path));
+
+  /** The file is durable when this returns. */
+  install(): void {
+    fsyncSync(this.fd);
+    renameSync(this.draft, this.path);
+    syncPath(dirname(this.path));
+  }
+
+  /** Deletes the draft, unless it was installed. */
+  close(): void {
+    closeSync(this.fd);
+    rmSync(this.draft, { force: true });
+  }
 }
 
-/** A new or renamed file survives a power cut only once its directory is synced. */
-export function syncDirectory(path: string): void {
-  const directory = openSync(path, "r");
+export function writeFileAtomic(path: string, text: string, mode: number, owner?: { uid: number; gid: number }): void {
+  const draft = new DraftFile(path, mode);
   try {
-    fsyncSync(directory);
+    fchmodSync(draft.fd, mode);
+    if (owner) fchownSync(draft.fd, owner.uid, owner.gid);
+    writeFileSync(draft.fd, text);
+    draft.install();
   } finally {
-    closeSync(directory);
+    draft.close();
+  }
+}
+
+/** Deletes the drafts that power cuts have left in a folder, of the files that are the caller's own. */
+export function removeDrafts(folder: string, isOwn: (name: string) => boolean): void {
+  for (const name of readdirSync(folder)) {
+    const file = /^(.+)\.[\da-f]{8}\.tmp$/.exec(name)?.[1];
+    if (file !== undefined && isOwn(file)) rmSync(join(folder, name), { force: true });
+  }
+}
+
+/** Gives a file that root has made to the owner of `model`, so that the gateway's user can use it. */
+export function chownLike(path: string, model: string): void {
+  const { uid, gid } = statSync(model);
+  if (process.getuid!() === 0) lchownSync(path, uid, gid);
+}
+
+export function freeBytes(path: string): number {
+  const { bavail, bsize } = statfsSync(path);
+  return bavail * bsize;
+}
+
+/** Syncs a file or a directory. A new or renamed file survives a power cut only once its directory is synced. */
+export function syncPath(path: string): void {
+  const fd = openSync(path, "r");
+  try {
+    fsyncSync(fd);
+  } finally {
+    closeSync(fd);
   }
 }
 
@@ -41,3 +96,7 @@ export function fileFault(error: unknown): string {
   const { code = "", message } = error as NodeJS.ErrnoException;
   return FILE_FAULTS[code] ?? message;
 }
+
+/** Makes the error "`failed`: what went wrong. `advice`". */
+export const fileError = (failed: string, cause: unknown, advice: string): Error =>
+  new Error(`${failed}: ${fileFault(cause)}. ${advice}`, { cause });

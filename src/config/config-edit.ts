@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
 import { deviceOf, type LinkSettings } from "../../firmware-bridge/families.js";
 import { realDevice } from "../../firmware-bridge/link/device-names.js";
 import { loadProfile } from "../../firmware-bridge/profiles/profiles.js";
 import { describeSettings, findSetting } from "../../firmware-bridge/profiles/setting-info.js";
-import { asFields, isSection, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
+import { asFields, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
 import { sameName, suggest } from "../../firmware-bridge/settings/names.js";
 import { FileError, isUnplaced, SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
-import type { Edit } from "../../firmware-bridge/settings/yaml-edit.js";
 import { readYamlFile } from "../../firmware-bridge/settings/yaml-file.js";
 import { homePaths } from "../home/home.js";
 import { rewriteConfig } from "./config-file.js";
@@ -145,25 +145,18 @@ function save(home: string, name: string, link: Fields | undefined): void {
   const written = linksIn(content);
   const old = Object.hasOwn(written, name) ? written[name] : undefined;
   const others = Object.fromEntries(Object.entries(written).filter(([key]) => key !== name));
-  rewriteConfig(file, editsFor([heading, name], old, link), (wanted) => {
-    // The link comes last, so that a clash with another is laid at it.
-    const links = link ? { ...others, [name]: link } : others;
-    try {
-      checkOwnPort(name, checkConfig({ ...wanted, [heading]: links }, home).links);
-    } catch (error) {
-      if (!isUnplaced(error) || (error.path[0] === "links" && error.path[1] === name)) throw error;
-      readYamlFile(file, () => {
-        throw error;
-      });
-    }
-  });
-}
-
-/** Entry by entry where there are entries, so that the comments beside the others stay. */
-function editsFor(path: string[], old: unknown, value: unknown): Edit[] {
-  if (JSON.stringify(old) === JSON.stringify(value)) return [];
-  if (!isSection(old) || !isSection(value)) return [{ path, value }];
-  return Object.keys({ ...value, ...old }).flatMap((key) => editsFor([...path, key], old[key], value[key]));
+  // The link is checked last, so that a clash with another link is reported as this one's fault.
+  const links = link ? { ...others, [name]: link } : others;
+  try {
+    checkOwnPort(name, checkConfig({ ...content, [heading]: links }, home).links);
+  } catch (error) {
+    if (!isUnplaced(error) || (error.path[0] === "links" && error.path[1] === name)) throw error;
+    // A fault elsewhere in the file gets its line number.
+    readYamlFile(file, () => {
+      throw error;
+    });
+  }
+  if (!isDeepStrictEqual(old, link)) rewriteConfig(file, { ...content, [heading]: { ...written, [name]: link } });
 }
 
 /** A port has several names under /dev. */

@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { statSync, type Stats } from "node:fs";
+import { orUndefined } from "../common/or-undefined.js";
 
 export const READ = 4;
 export const WRITE = 2;
@@ -30,12 +31,4 @@ export function may(account: Account, path: string, rights: number): boolean {
 }
 
 /** Undefined for what is absent or out of this user's reach. */
-export const statOf = (path: string): Stats | undefined => attempt(() => statSync(path));
-
-export function attempt<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}
+export const statOf = (path: string): Stats | undefined => orUndefined(() => statSync(path));

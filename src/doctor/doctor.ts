@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { deviceOf } from "../../firmware-bridge/families.js";
 import type { Client } from "../client/index.js";
+import { freeBytes } from "../common/files.js";
 import { unknownLink } from "../engine/link/index.js";
 import { emconFile } from "../gateway/emcon-file.js";
 import { homeInMemory } from "../home/home-in-memory.js";
@@ -18,7 +19,7 @@ import { checkProgram, explainRefusal } from "./gateway-checks.js";
 import { OpenFiles } from "./holders.js";
 import { reachHome } from "./home-access.js";
 import { findingLines, lastWord } from "./report.js";
-import { asUser, checkHome, checkRoom, checkUnapproved, finding, freeBytes, type HomeCheck } from "./station-checks.js";
+import { asUser, checkHome, checkRoom, checkUnapproved, finding, type HomeCheck } from "./station-checks.js";
 
 interface DoctorOptions {
   home?: string;

@@ -1,13 +1,13 @@
 import { readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { basename } from "node:path";
-import { attempt } from "./accounts.js";
+import { orUndefined } from "../common/or-undefined.js";
 import type { Holder } from "./evidence.js";
 
-const read = (path: string): string => attempt(() => readFileSync(path, "utf8")) ?? "";
-const list = (path: string): string[] => attempt(() => readdirSync(path)) ?? [];
-const real = (path: string): string | undefined => attempt(() => realpathSync(path));
+const read = (path: string): string => orUndefined(() => readFileSync(path, "utf8")) ?? "";
+const list = (path: string): string[] => orUndefined(() => readdirSync(path)) ?? [];
+const real = (path: string): string | undefined => orUndefined(() => realpathSync(path));
 const filesOf = (pid: number): string[] =>
-  list(`/proc/${pid}/fd`).flatMap((fd) => attempt(() => readlinkSync(`/proc/${pid}/fd/${fd}`)) ?? []);
+  list(`/proc/${pid}/fd`).flatMap((fd) => orUndefined(() => readlinkSync(`/proc/${pid}/fd/${fd}`)) ?? []);
 const rows = (table: string): string[][] =>
   read(`/proc/net/${table}`)
     .split("\n")

@@ -1,4 +1,3 @@
-import { statfsSync } from "node:fs";
 import { join } from "node:path";
 import type { Info, RoomLimit } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
@@ -101,11 +100,6 @@ function checkStore(path: string, fill: Fill, wilco: WilcoCommand): Finding[] {
 
 export const asUser = ({ name }: Account, wilco: WilcoCommand): string =>
   `${command("sudo", "-u", name)}${wilco("doctor").slice(1)}`;
-
-export function freeBytes(home: string): number {
-  const { bavail, bsize } = statfsSync(home);
-  return bavail * bsize;
-}
 
 /** The figures of one limit, and the commands that show what fills it. */
 function roomAdvice(limit: RoomLimit, store: Info["store"], wilco: WilcoCommand, queues?: Info["queues"]): string[] {

@@ -4,7 +4,7 @@ import type { Link } from "../../firmware-bridge/link/link.js";
 import { socketPathFault } from "../../protocol/api/socket-path.js";
 import { formatFill } from "../../protocol/fill.js";
 import { serveSocket } from "../api/server.js";
-import { writeFileAtomic } from "../common/files.js";
+import { removeDrafts, writeFileAtomic } from "../common/files.js";
 import { readConfig } from "../config/config.js";
 import { readFill, stationName } from "../home/fill-file.js";
 import { DiskRequired, homeInMemory } from "../home/home-in-memory.js";
@@ -15,7 +15,6 @@ import { readDamage } from "../store/damage-report.js";
 import { GuardedStore } from "../store/guarded-store.js";
 import { systemClock } from "./clock.js";
 import { Control } from "./control.js";
-import { removeDrafts } from "./drafts.js";
 import { emconFile } from "./emcon-file.js";
 import { createLog } from "./log.js";
 import { Loop } from "./loop.js";
@@ -71,7 +70,8 @@ async function openStation(
   const lock = await lockHome(home);
   closers.push(() => lock.release());
   const fill = readFill(paths.fill);
-  removeDrafts(home);
+  // Only the holder of the home's lock writes these two files, so no other process is writing their drafts.
+  removeDrafts(home, (file) => file === "fill" || file === "emcon");
   const name = stationName(fill);
   const log = createLog({ station: name }, config.log.level);
   const inMemory = homeInMemory(home);

@@ -1,6 +1,6 @@
 import { existsSync, lstatSync, readlinkSync, realpathSync, statSync, unlinkSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { fileFault, syncDirectory } from "../common/files.js";
+import { fileFault, syncPath } from "../common/files.js";
 import { homeInMemory } from "./home-in-memory.js";
 import { homePaths } from "./home.js";
 import { isRemovable, mediaUnder } from "./media.js";
@@ -75,7 +75,7 @@ function erase(path: string): Carried {
     overwrite(path);
     state = "was overwritten, but not deleted";
     unlinkSync(path);
-    syncDirectory(dirname(path));
+    syncPath(dirname(path));
     return { outcome: "erased", text: `Erased ${path} from the removable media.` };
   } catch (error) {
     return { outcome: "failed", text: `${path} ${state}: ${fileFault(error)}. Erase it yourself.` };

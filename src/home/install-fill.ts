@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { formatFill, type Fill } from "../../protocol/fill.js";
-import { syncDirectory, writeFileAtomic } from "../common/files.js";
+import { syncPath, writeFileAtomic } from "../common/files.js";
 import { HOME_MODE, homePaths, PRIVATE_FILE_MODE } from "./home.js";
 import { STARTER_CONFIG } from "./starter-config.js";
 
@@ -9,7 +9,7 @@ const RETIRED = "retired-";
 
 export function makeHome(home: string): void {
   mkdirSync(home, { recursive: true, mode: HOME_MODE });
-  syncDirectory(dirname(home));
+  syncPath(dirname(home));
 }
 
 /** An existing wilco.yaml is left as it is. */
@@ -26,8 +26,8 @@ export function retire(home: string): string {
   const [from, to] = [homePaths(home), homePaths(folder)];
   if (existsSync(from.fill)) writeFileAtomic(to.fill, readFileSync(from.fill, "utf8"), PRIVATE_FILE_MODE);
   if (existsSync(from.store)) renameSync(from.store, to.store);
-  syncDirectory(folder);
-  syncDirectory(home);
+  syncPath(folder);
+  syncPath(home);
   return folder;
 }
 

@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 import { decodeUtf8 } from "../../protocol/api/utf8.js";
-import { fileFault } from "../common/files.js";
+import { fileError } from "../common/files.js";
 
 /** Several times what a net of the most stations needs. */
 const MAX_KEY_FILE_BYTES = 1_000_000;
@@ -13,7 +13,7 @@ export function readKeyFile(path: string, advice: string): string {
     if (text === undefined) throw new Error("it is not UTF-8 text");
     return text;
   } catch (error) {
-    throw new Error(`Cannot read ${path}: ${fileFault(error)}. ${advice}`, { cause: error });
+    throw fileError(`Cannot read ${path}`, error, advice);
   }
 }
 

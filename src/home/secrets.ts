@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, lchownSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { chownLike, writeFileAtomic } from "../common/files.js";
 import { PRIVATE_FILE_MODE } from "./home.js";
-import { writeFileAtomic } from "../common/files.js";
 
 const SECRET = /^[\w-]{32,256}$/;
 
@@ -24,9 +24,7 @@ export function newSecret(path: string): string {
   const secret = randomBytes(24).toString("base64url");
   try {
     writeFileAtomic(path, `${secret}\n`, PRIVATE_FILE_MODE);
-    // One made with sudo must be readable by the service.
-    const { uid, gid } = statSync(home);
-    if (process.getuid?.() === 0) lchownSync(path, uid, gid);
+    chownLike(path, home);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     throw new Error(`Cannot write ${path} (${code}). Run this as the gateway's user.`, { cause: error });

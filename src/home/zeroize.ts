@@ -1,6 +1,6 @@
 import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { syncDirectory } from "../common/files.js";
+import { syncPath } from "../common/files.js";
 import { homePaths } from "./home.js";
 import { retiredHomes } from "./install-fill.js";
 import { overwrite } from "./overwrite.js";
@@ -31,11 +31,11 @@ export function zeroizeHome(home: string): void {
         attempt(() => overwrite(path));
         attempt(() => rmSync(path));
       }
-      syncDirectory(folder);
+      syncPath(folder);
     });
   }
   for (const path of [store, ...retired]) attempt(() => rmSync(path, { recursive: true, force: true }));
-  syncDirectory(home);
+  syncPath(home);
   if (failures.length > 0) throw failures[0];
 }
 

@@ -1,7 +1,7 @@
-import { lchownSync, readFileSync, rmSync, statSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Damage, Losses } from "../../protocol/api/types.js";
-import { syncDirectory, writeFileAtomic } from "../common/files.js";
+import { chownLike, syncPath, writeFileAtomic } from "../common/files.js";
 
 const REPORTS_KEPT = 16;
 const reportFile = (path: string): string => join(path, "damage.json");
@@ -24,13 +24,12 @@ export function noteDamage(path: string, damage: Damage): void {
   const reports = [...readDamage(path).filter(({ setAside }) => setAside !== damage.setAside), damage];
   reports.splice(1, Math.max(reports.length - REPORTS_KEPT, 0));
   writeFileAtomic(reportFile(path), `${JSON.stringify(reports, null, 2)}\n`, 0o600);
-  const { uid, gid } = statSync(path);
-  if (process.getuid!() === 0) lchownSync(reportFile(path), uid, gid);
+  chownLike(reportFile(path), path);
 }
 
 export function forgetDamage(path: string): void {
   rmSync(reportFile(path), { force: true });
-  syncDirectory(path);
+  syncPath(path);
 }
 
 export function describeDamage(faults: string[], lost: Losses, isMoreLost: boolean): string {

@@ -1,9 +1,8 @@
-import { closeSync, existsSync, fsyncSync, lchownSync, linkSync, openSync, readdirSync, renameSync } from "node:fs";
-import { rmSync, statfsSync, statSync } from "node:fs";
+import { existsSync, linkSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { open } from "lmdb";
 import type { Fill } from "../../protocol/fill.js";
-import { syncDirectory } from "../common/files.js";
+import { chownLike, freeBytes, syncPath } from "../common/files.js";
 import { OPTIONS, type Database } from "./lmdb-files.js";
 import { RecordCodec } from "./record-codec.js";
 import { cipherKeyOf, CLOCK_KEY, identityOf } from "./store-identity.js";
@@ -36,8 +35,7 @@ export class DraftStore {
   ) {
     this.file = join(path, DRAFT);
     removeDraft(path);
-    const { bavail, bsize } = statfsSync(path);
-    const shortBytes = expectedBytes + SPARE_BYTES - bavail * bsize;
+    const shortBytes = expectedBytes + SPARE_BYTES - freeBytes(path);
     if (shortBytes > 0)
       throw new Error(`the disk needs ${Math.ceil(shortBytes / 2 ** 20)} MiB more free space for a new store`);
     this.codec = new RecordCodec(cipherKeyOf(fill));
@@ -73,21 +71,15 @@ export class DraftStore {
     const { path, file } = this;
     this.flush();
     await this.db.close();
-    const { uid, gid } = statSync(path);
-    if (process.getuid!() === 0) lchownSync(file, uid, gid);
-    const draft = openSync(file, "r");
-    try {
-      fsyncSync(draft);
-    } finally {
-      closeSync(draft);
-    }
+    chownLike(file, path);
+    syncPath(file);
     const present = join(path, "data.mdb");
     const aside = existsSync(present) ? setAside(path, present, kind) : undefined;
     if (aside) noting(aside);
     // It describes the old file, and a reader may still hold it.
     rmSync(join(path, "lock.mdb"), { force: true });
     renameSync(file, present);
-    syncDirectory(path);
+    syncPath(path);
     // Nobody may be there to clear up after a failing card. The first has the most that was lost.
     if (kind === "damaged") for (const copy of copiesIn(path, kind).slice(1, -1)) rmSync(copy);
     return aside;
@@ -119,6 +111,6 @@ function setAside(path: string, present: string, kind: AsideKind): string {
   if (latest && statSync(latest).ino === statSync(present).ino) return latest;
   const aside = join(path, `${kind}-${Number(/(\d+)\.mdb$/.exec(latest ?? "")?.[1] ?? 0) + 1}.mdb`);
   linkSync(present, aside);
-  syncDirectory(path);
+  syncPath(path);
   return aside;
 }

@@ -1,8 +1,8 @@
-import { accessSync, chmodSync, constants, existsSync, mkdirSync, renameSync, rmSync, statfsSync } from "node:fs";
+import { accessSync, chmodSync, constants, existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { open, type RootDatabase, type RootDatabaseOptionsWithPath } from "lmdb";
 import type { Fill } from "../../protocol/fill.js";
-import { syncDirectory } from "../common/files.js";
+import { freeBytes, syncPath } from "../common/files.js";
 import { identityOf } from "./store-identity.js";
 import { StoreReader } from "./store-reader.js";
 import { hasIdentity, StoreDamaged } from "./verify-store.js";
@@ -79,8 +79,7 @@ export function prepareDirectory(path: string, files: string[]): void {
 
 /** LMDB dies of SIGBUS if the disk cannot hold the files that it creates. */
 function checkRoom(path: string): void {
-  const { bavail, bsize } = statfsSync(path);
-  if (bavail * bsize < ROOM_TO_CREATE_BYTES) {
+  if (freeBytes(path) < ROOM_TO_CREATE_BYTES) {
     throw new Error(`The disk that holds ${path} is full. Free some space and start the gateway again.`);
   }
 }
@@ -100,6 +99,6 @@ async function create(dataFile: string, fill: Fill): Promise<void> {
   }
   rmSync(draftLock);
   renameSync(draft, dataFile);
-  syncDirectory(dirname(dataFile));
-  syncDirectory(dirname(dirname(dataFile)));
+  syncPath(dirname(dataFile));
+  syncPath(dirname(dirname(dataFile)));
 }

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { statfsSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { ABORT } from "lmdb";
+import { freeBytes } from "../common/files.js";
 import { STORE_FORMAT, type Store, type Tx } from "../engine/storage/index.js";
 import { DraftTx } from "./draft-tx.js";
 import { openDatabase, type Database, type StoreOptions } from "./lmdb-files.js";
@@ -62,10 +63,7 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
       if (!draft.isEmpty) await commit((tx) => draft.applyTo(tx));
       return result;
     },
-    diskBytes() {
-      const { bavail, bsize } = statfsSync(options.path);
-      return bavail * bsize + statSync(join(options.path, "data.mdb")).size;
-    },
+    diskBytes: () => freeBytes(options.path) + statSync(join(options.path, "data.mdb")).size,
     close: () => db.close(),
   };
 }

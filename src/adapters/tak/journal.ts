@@ -3,14 +3,13 @@ import {
   existsSync,
   fdatasyncSync,
   fstatSync,
-  fsyncSync,
   openSync,
   readFileSync,
   realpathSync,
-  renameSync,
   writeFileSync,
 } from "node:fs";
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
+import { removeDrafts, writeFileAtomic } from "../../common/files.js";
 import { Recent } from "../../common/recent.js";
 import { LineSeal } from "./line-seal.js";
 
@@ -56,6 +55,8 @@ export class Journal {
     const seal = (this.seal = new LineSeal(state.key));
     this.file = openSync(state.path, "a+", MODE);
     if (!fstatSync(this.file).isFile()) throw new Error("it is not a file");
+    const real = realpathSync(state.path);
+    removeDrafts(dirname(real), (name) => name === basename(real));
     const text = readFileSync(this.file, "utf8");
     this.bytes = text.length;
     const [heading = "", ...lines] = text.split("\n");
@@ -119,15 +120,10 @@ export class Journal {
     // Replacing a link would leave the old text behind it.
     const path = realpathSync(this.state.path);
     const text = HEADING + this.seal.seal("") + lines.map((line) => this.format(line)).join("");
-    const draft = openSync(`${path}.tmp`, "w", MODE);
-    writeFileSync(draft, text);
-    fsyncSync(draft);
-    renameSync(`${path}.tmp`, path);
-    closeSync(this.file);
-    this.file = draft;
-    const directory = openSync(dirname(path), "r");
-    fsyncSync(directory);
-    closeSync(directory);
+    writeFileAtomic(path, text, MODE);
+    const replaced = this.file;
+    this.file = openSync(path, "a");
+    closeSync(replaced);
     this.bytes = text.length;
     this.rewriteAtBytes = 2 * text.length + SLACK_BYTES;
   }

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { WilcoError, type Client } from "../../client/index.js";
-import { fileFault } from "../../common/files.js";
+import { fileError } from "../../common/files.js";
 import { withLiveLine } from "../../terminal/live-line.js";
 import { print, printJson } from "../../terminal/terminal.js";
 import { counted, size } from "../../terminal/units.js";
@@ -16,9 +16,7 @@ export function courierExport(path: string, options: StationOptions & { to?: str
       const file = isFolder ? join(path, courierFileName(await client.info())) : path;
       const { records, bytes } = await exportTo(file, client, options.to).catch((error: unknown) => {
         if (error instanceof WilcoError) throw error;
-        throw new Error(`Cannot write ${file}: ${fileFault(error)}. Check the stick, or give another path.`, {
-          cause: error,
-        });
+        throw fileError(`Cannot write ${file}`, error, "Check the stick, or give another path.");
       });
       if (options.json) return printJson({ file, records, bytes });
       if (records === 0) return print(`There is nothing to carry, so ${file} holds no records.`);

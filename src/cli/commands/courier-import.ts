@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { WilcoError, type Client, type Imported } from "../../client/index.js";
-import { fileFault } from "../../common/files.js";
+import { fileError, fileFault } from "../../common/files.js";
 import { withLiveLine } from "../../terminal/live-line.js";
 import { print, printJson, warn } from "../../terminal/terminal.js";
 import { counted } from "../../terminal/units.js";
@@ -49,7 +49,7 @@ function filesAt(path: string, ownName: string): string[] {
     if (!statSync(path).isDirectory()) return [path];
     names = readdirSync(path).filter((name) => isCourierFileName(name) && name.toLowerCase() !== ownName);
   } catch (error) {
-    throw new Error(`Cannot read ${path}: ${fileFault(error)}. Check that the stick is mounted.`, { cause: error });
+    throw fileError(`Cannot read ${path}`, error, "Check that the stick is mounted.");
   }
   if (names.length > 0) return names.sort().map((name) => join(path, name));
   throw new Error(`${path} has no .courier file from another station. Check that the stick is mounted there.`);

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { socketPathFault } from "../../../protocol/api/socket-path.js";
 import { parseFill, sameBytes, type Fill } from "../../../protocol/fill.js";
-import { fileFault } from "../../common/files.js";
+import { fileError } from "../../common/files.js";
 import { clearCarriedFill } from "../../home/carried-fill.js";
 import { readFill, stationName } from "../../home/fill-file.js";
 import { lockHome } from "../../home/home-lock.js";
@@ -58,7 +58,7 @@ function prepareHome(home: string): void {
   try {
     makeHome(home);
   } catch (error) {
-    throw new Error(`Cannot make ${home}: ${fileFault(error)}. Choose another --home.`, { cause: error });
+    throw fileError(`Cannot make ${home}`, error, "Choose another --home.");
   }
 }
 

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { lstatSync, mkdirSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { createNet, formatAuthority } from "../../../protocol/authority.js";
-import { syncDirectory, writeFileAtomic } from "../../common/files.js";
+import { syncPath, writeFileAtomic } from "../../common/files.js";
 import { splitNames } from "../../common/names.js";
 import { HOME_MODE, PRIVATE_FILE_MODE } from "../../home/home.js";
 import { installFill } from "../../home/install-fill.js";
@@ -69,5 +69,5 @@ function write(dir: string, net: Net): void {
     for (const home of made) rmSync(home, { recursive: true, force: true });
     throw error;
   }
-  syncDirectory(dirname(resolve(dir)));
+  syncPath(dirname(resolve(dir)));
 }

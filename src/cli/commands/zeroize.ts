@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { createInterface } from "node:readline/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "../../client/index.js";
-import { fileFault } from "../../common/files.js";
+import { fileError } from "../../common/files.js";
 import { lockHome } from "../../home/home-lock.js";
 import { homePaths, resolveHome } from "../../home/home.js";
 import { zeroizeHome } from "../../home/zeroize.js";
@@ -54,7 +54,7 @@ async function zeroizeFiles(home: string): Promise<void> {
     zeroizeHome(home);
   } catch (error) {
     const advice = "Run it as the user who owns that folder, or destroy the disk.";
-    throw new Error(`The keys in ${home} may not all be destroyed: ${fileFault(error)}. ${advice}`, { cause: error });
+    throw fileError(`The keys in ${home} may not all be destroyed`, error, advice);
   } finally {
     await lock?.release();
   }

@@ -1,10 +1,7 @@
-import { randomBytes } from "node:crypto";
-import { createReadStream } from "node:fs";
-import { open, rename, rm } from "node:fs/promises";
-import { dirname } from "node:path";
+import { createReadStream, fstatSync, writeFileSync } from "node:fs";
 import { COURIER_MAGIC, MAX_COURIER_RECORD_BYTES } from "../../../protocol/courier.js";
 import type { Info } from "../../client/index.js";
-import { syncDirectory } from "../../common/files.js";
+import { DraftFile } from "../../common/files.js";
 
 const MAGIC = Buffer.from(COURIER_MAGIC);
 const LENGTH_BYTES = 4;
@@ -26,19 +23,15 @@ function withLength(record: Uint8Array): Buffer {
 
 /** The file is whole and durable when this resolves, and is left as it was if it rejects. Returns its size. */
 export async function writeCourierFile(path: string, pages: AsyncIterable<Uint8Array[]>): Promise<number> {
-  const draft = `${path}.${randomBytes(4).toString("hex")}.tmp`;
-  const file = await open(draft, "wx");
+  const draft = new DraftFile(path);
   try {
-    await file.writeFile(MAGIC);
-    for await (const records of pages) await file.writeFile(Buffer.concat(records.map(withLength)));
-    await file.writeFile(Buffer.alloc(LENGTH_BYTES));
-    await file.sync();
-    await rename(draft, path);
-    syncDirectory(dirname(path));
-    return (await file.stat()).size;
+    writeFileSync(draft.fd, MAGIC);
+    for await (const records of pages) writeFileSync(draft.fd, Buffer.concat(records.map(withLength)));
+    writeFileSync(draft.fd, Buffer.alloc(LENGTH_BYTES));
+    draft.install();
+    return fstatSync(draft.fd).size;
   } finally {
-    await file.close();
-    await rm(draft, { force: true });
+    draft.close();
   }
 }
 

@@ -6,8 +6,9 @@ import { formatAuthority, parseAuthority, type Amended, type Authority } from ".
 import { formatFill, parseFill, sameBytes, type Fill } from "../../../protocol/fill.js";
 import { formatKeyFile, parseKeyFile } from "../../../protocol/key-files.js";
 import { formatUpdate } from "../../../protocol/update.js";
-import { fileFault, syncDirectory, writeFileAtomic } from "../../common/files.js";
-import { stationName } from "../../home/fill-file.js";
+import { fileError, removeDrafts, syncPath, writeFileAtomic } from "../../common/files.js";
+import { orUndefined } from "../../common/or-undefined.js";
+import { readFill, stationName } from "../../home/fill-file.js";
 import { lockHome, type HomeLock } from "../../home/home-lock.js";
 import { homePaths, PRIVATE_FILE_MODE } from "../../home/home.js";
 import { installFill, makeHome, retire } from "../../home/install-fill.js";
@@ -15,7 +16,7 @@ import { parseKeyFileAt } from "../../home/key-files.js";
 import { warn } from "../../terminal/terminal.js";
 
 const UPDATE_NAME = /^roster-(\d+)\.update$/;
-const DRAFT_NAME = /^(authority|authority\.pending|roster-\d+\.update)\.[\da-f]{8}\.tmp$/;
+const OWN_FILES = /^(authority|authority\.pending|roster-\d+\.update)$/;
 const UPDATE_MODE = 0o644;
 const pendingFile = z.object({ authority: z.string(), fills: z.array(z.string()) });
 
@@ -56,14 +57,8 @@ export class NetFolder {
 
   /** The copy of a station's fill in its home here, unless that was moved away, or is damaged or another's. */
   fillOf(name: string, { roster }: Authority): Fill | undefined {
-    const path = homePaths(this.homeOf(name)).fill;
-    let fill: Fill;
-    try {
-      fill = parseKeyFileAt(path, parseFill, "");
-    } catch {
-      return undefined;
-    }
-    return sameBytes(fill.roster.net, roster.net) && stationName(fill) === name ? fill : undefined;
+    const fill = orUndefined(() => readFill(homePaths(this.homeOf(name)).fill));
+    return fill && sameBytes(fill.roster.net, roster.net) && stationName(fill) === name ? fill : undefined;
   }
 
   async commit(change: Amended): Promise<string> {
@@ -74,9 +69,7 @@ export class NetFolder {
       return this.finish(change);
     } catch (error) {
       const next = existsSync(this.pendingPath) ? 'finish the change with "wilco net update"' : "try again";
-      throw new Error(`Cannot write in ${this.dir}: ${fileFault(error)}. Put that right, then ${next}.`, {
-        cause: error,
-      });
+      throw fileError(`Cannot write in ${this.dir}`, error, `Put that right, then ${next}.`);
     }
   }
 
@@ -102,7 +95,7 @@ export class NetFolder {
   }
 
   private async recover(): Promise<void> {
-    for (const name of readdirSync(this.dir)) if (DRAFT_NAME.test(name)) rmSync(join(this.dir, name));
+    removeDrafts(this.dir, (name) => OWN_FILES.test(name));
     if (!existsSync(this.pendingPath)) return;
     const change = readPending(this.pendingPath);
     const { version } = change.authority.roster;
@@ -135,7 +128,7 @@ export class NetFolder {
     }
     const update = this.writeUpdate(authority);
     rmSync(this.pendingPath);
-    syncDirectory(this.dir);
+    syncPath(this.dir);
     return update;
   }
 }
@@ -149,6 +142,6 @@ function readPending(path: string): Amended {
     };
   } catch (error) {
     const advice = 'Move it away, and run "wilco net replace" for any station that it left without a fill.';
-    throw new Error(`Cannot use ${path}: ${fileFault(error)}. ${advice}`, { cause: error });
+    throw fileError(`Cannot use ${path}`, error, advice);
   }
 }

@@ -1,7 +1,6 @@
-import { randomBytes } from "node:crypto";
-import { closeSync, fstatSync, fsyncSync, lstatSync, openSync, readSync, renameSync, rmSync } from "node:fs";
-import { dirname, resolve } from "node:path";
-import { fileFault, syncDirectory } from "../../common/files.js";
+import { closeSync, fstatSync, fsyncSync, lstatSync, openSync, readSync } from "node:fs";
+import { resolve } from "node:path";
+import { DraftFile, fileError } from "../../common/files.js";
 import { stationName } from "../../home/fill-file.js";
 import { PRIVATE_FILE_MODE, resolveHome } from "../../home/home.js";
 import { readBackup, writeBackup } from "../../store/backup-file.js";
@@ -19,7 +18,7 @@ export async function backup(name: string, options: StationOptions): Promise<voi
   const made = await withLiveLine((show) => makeBackup(resolveHome(options.home), target, show)).catch(
     (error: NodeJS.ErrnoException) => {
       if (error.code === undefined) throw error;
-      throw new Error(`Cannot write ${target}: ${fileFault(error)}. Choose another file.`, { cause: error });
+      throw fileError(`Cannot write ${target}`, error, "Choose another file.");
     },
   );
   if (options.json) return printJson({ file: target, ...made });
@@ -37,8 +36,8 @@ async function makeBackup(
   if (lstatSync(target, { throwIfNoEntry: false }) && !isBackup(target))
     throw new Error(`${target} exists and is not a backup, so it was left alone. Choose another file.`);
   const stopped = stopSignal();
-  const draft = `${target}.${randomBytes(4).toString("hex")}.tmp`;
-  const file = openSync(draft, "wx+", PRIVATE_FILE_MODE);
+  const draft = new DraftFile(target, PRIVATE_FILE_MODE);
+  const file = draft.fd;
   const saying = (text: string) => (): void => {
     if (stopped.aborted) throw new Error("The backup was stopped before its end. Run it again.");
     show(`${text} ${size(fstatSync(file).size)}`);
@@ -53,12 +52,10 @@ async function makeBackup(
       readBackup(file, target, fill, () => undefined),
       saying("Verifying"),
     );
-    renameSync(draft, target);
-    syncDirectory(dirname(target));
+    draft.install();
     return { station: stationName(fill), records, bytes: fstatSync(file).size };
   } finally {
-    closeSync(file);
-    rmSync(draft, { force: true });
+    draft.close();
   }
 }
 

@@ -1,7 +1,7 @@
-import { closeSync, existsSync, fstatSync, lchownSync, mkdirSync, openSync, statSync } from "node:fs";
+import { closeSync, existsSync, fstatSync, mkdirSync, openSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { allBackupKeys, parseFill, type Fill } from "../../../protocol/fill.js";
-import { fileFault, syncDirectory } from "../../common/files.js";
+import { chownLike, fileError, syncPath } from "../../common/files.js";
 import { carryForward, Restored } from "../../engine/recovery/index.js";
 import { isReadableFormat } from "../../engine/storage/index.js";
 import { readFill, stationName } from "../../home/fill-file.js";
@@ -63,9 +63,7 @@ async function restoreFrom(
       keepThePresent(path, fill, draft, clock);
       return { ...contents, setAside: await draft.install("replaced") };
     } catch (error) {
-      throw new Error(`Cannot restore into ${path}: ${fileFault(error)}. Check the disk and its free space.`, {
-        cause: error,
-      });
+      throw fileError(`Cannot restore into ${path}`, error, "Check the disk and its free space.");
     } finally {
       await draft?.close();
     }
@@ -79,19 +77,16 @@ function openBackup(name: string): number {
     if (!statSync(name).isFile()) throw new Error("it is not a file");
     return openSync(name, "r");
   } catch (error) {
-    throw new Error(`Cannot read ${name}: ${fileFault(error)}. Give a file that "wilco store backup" made.`, {
-      cause: error,
-    });
+    throw fileError(`Cannot read ${name}`, error, 'Give a file that "wilco store backup" made.');
   }
 }
 
 /** For the gateway's user, who owns the fill. */
 function makeStoreFolder(home: string): void {
   const { store, fill } = homePaths(home);
-  const { uid, gid } = statSync(fill);
   mkdirSync(store, { recursive: true, mode: 0o700 });
-  if (process.getuid!() === 0) lchownSync(store, uid, gid);
-  syncDirectory(home);
+  chownLike(store, fill);
+  syncPath(home);
 }
 
 function keepThePresent(path: string, fill: Fill, draft: DraftStore, clock: string | undefined): void {

@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { decodeUtf8, JsonText, LIMITS } from "../../client/index.js";
-import { fileFault } from "../../common/files.js";
+import { fileError } from "../../common/files.js";
 import { warn } from "../../terminal/terminal.js";
 
 export interface BodyOptions {
@@ -38,7 +38,7 @@ async function readSource(file: string): Promise<Buffer> {
       if (length > LIMITS.bodyBytes) break;
     }
   } catch (error) {
-    throw new Error(`Cannot read ${file}: ${fileFault(error)}. Check --file.`, { cause: error });
+    throw fileError(`Cannot read ${file}`, error, "Check --file.");
   }
   if (length > LIMITS.bodyBytes) throw new Error("The body is over the limit of 16 MiB. Send it in parts.");
   return Buffer.concat(chunks);

@@ -2,7 +2,7 @@ import type { Driver } from "../../../firmware-bridge/families.js";
 import { listProfiles, type ProfileInfo } from "../../../firmware-bridge/profiles/catalogue.js";
 import { TESTED } from "../../../firmware-bridge/profiles/profile-schema.js";
 import type { SettingInfo } from "../../../firmware-bridge/profiles/setting-info.js";
-import { inline } from "../../../firmware-bridge/settings/yaml-edit.js";
+import { inline } from "../../../src/config/yaml-edit.js";
 
 const row = (...cells: string[]) => `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
 const table = (heads: string[], rows: string[]) =>

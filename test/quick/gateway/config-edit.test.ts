@@ -10,12 +10,11 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { SettingError } from "../../../firmware-bridge/settings/setting-error.js";
-import { editYaml } from "../../../firmware-bridge/settings/yaml-edit.js";
 import { addLink, listLinks, removeLink, setLink } from "../../../src/config/config-edit.js";
+import { editYaml } from "../../../src/config/yaml-edit.js";
 import { STARTER_CONFIG } from "../../../src/home/starter-config.js";
 import { tempDir } from "../../rigs/system/temp-dir.js";
 
@@ -117,7 +116,7 @@ test("any text is written so that it reads back the same", () => {
   const text = fc.string({ unit: fc.constantFrom(..."a1 :#,[]{}&*!|>'\"%@-~\\\n\r\té") });
   fc.assert(
     fc.property(fc.oneof(text, fc.array(text)), fc.constantFrom("a:\n  b: 1 # c\n", "a: {b: 1}"), (value, file) => {
-      expect(parse(editYaml(file, { path: ["a", "b"], value }, 2))).toEqual({ a: { b: value } });
+      expect(parse(editYaml(file, { a: { b: value } })!)).toEqual({ a: { b: value } });
     }),
     { seed: 6, numRuns: 500 },
   );
@@ -183,4 +182,10 @@ test("the file keeps its mode, its owner and a symbolic link to it", () => {
   expect(statSync(file)).toMatchObject({ mode, uid, gid });
   expect(lstatSync(join(home, "wilco.yaml")).isSymbolicLink()).toBe(true);
   expect(text()).toContain("lan:");
+});
+
+test.each(["a", "b"])("removing link %s leaves the comment lines around it as they are", (name) => {
+  const link = (name: string) => `  ${name}:\n    profile: udp\n    peers: [192.0.2.1:1]\n`;
+  const text = `links:\n  # first\n${link("a")}    # mtu: 100\n#   old:\n#     profile: kiss\n${link("b")}    # last\n`;
+  expect(after(text, (home) => removeLink(home, name))).toBe(text.replace(link(name), ""));
 });
