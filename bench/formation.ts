@@ -1,6 +1,6 @@
-import { table } from "../src/terminal/table.js";
-import { size as sizeText, span } from "../src/terminal/units.js";
+import { size as sizeText, span } from "../protocol/api/units.js";
 import { MINUTE } from "../src/sim/index.js";
+import { table } from "../src/terminal/table.js";
 import { BUSY_MS, campaign, WARM_UP_MS } from "../test/rigs/formation/campaign.js";
 
 /** Ascending, since the peak of memory is the whole process's. */

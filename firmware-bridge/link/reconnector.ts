@@ -1,3 +1,4 @@
+import { backoffMs } from "../../protocol/api/backoff.js";
 import type { LinkFault } from "../../protocol/api/types.js";
 import { LinkError } from "./link-error.js";
 
@@ -23,8 +24,7 @@ export interface ReconnectorHooks<C> {
   down(reason: string, fault: LinkFault): void;
 }
 
-const RETRY_MS = 500;
-const SLOWEST_RETRY_MS = 30_000;
+const BACKOFF = { firstMs: 500, maxMs: 30_000 };
 /** A connection that lasted this long wipes out the failures before it. */
 const SETTLED_MS = 60_000;
 /** Retrying these disturbs no device. After any other, a retry may reset a radio or key it, so retries slow down. */
@@ -68,7 +68,7 @@ export class Reconnector<C extends Connection> {
     while (!this.closed) {
       const { fault } = await this.connectOnce();
       this.failures = HARMLESS.includes(fault) ? 0 : this.failures + 1;
-      if (!this.closed) await this.rest(Math.min(RETRY_MS * 2 ** Math.max(this.failures - 1, 0), SLOWEST_RETRY_MS));
+      if (!this.closed) await this.rest(backoffMs(BACKOFF, Math.max(this.failures - 1, 0)));
     }
   }
 

@@ -1,16 +1,16 @@
-import { Option, type Command } from "commander";
+import { Option } from "commander";
 import { listenAddress, names } from "./support/arguments.js";
-import { add, lazy } from "./support/declare.js";
+import { Declaration } from "./support/declare.js";
 
-export function addConsole(program: Command): void {
-  add(
-    program,
-    "console",
-    "serve a web console for a tablet or laptop",
-    "wilco console",
-    "wilco console --listen 192.168.1.10:4780",
-    "wilco console --link",
-  )
+export function addConsole(program: Declaration): void {
+  program
+    .add(
+      "console",
+      "serve a web console for a tablet or laptop",
+      "wilco console",
+      "wilco console --listen 192.168.1.10:4780",
+      "wilco console --link",
+    )
     .addOption(
       new Option("--listen <address>", "PORT or HOST:PORT, with no TLS")
         .argParser(listenAddress)
@@ -19,5 +19,5 @@ export function addConsole(program: Command): void {
     .option("--allow-host <names>", "further host names that browsers use for this box, separated by commas", names)
     .option("--link", "print the link with the token, and exit")
     .option("--new-token", "replace the token, which signs every browser out, then do as --link")
-    .action(lazy(async () => (await import("./commands/console.js")).runConsole));
+    .runs(async () => (await import("./commands/console.js")).runConsole);
 }

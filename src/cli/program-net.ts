@@ -1,47 +1,44 @@
-import type { Command } from "commander";
 import { collect, names } from "./support/arguments.js";
-import { add, JSON_HELP, lazy } from "./support/declare.js";
+import { Declaration, JSON_HELP } from "./support/declare.js";
 
-export function addNet(program: Command): void {
+export function addNet(program: Declaration): void {
   const example = "wilco net create net --stations hq,alpha,bravo --group coy=alpha,bravo";
-  const net = add(program, "net", "manage the net", example);
-  add(net.commandsGroup("On the authority's machine:"), "create <dir>", "make a home for each station", example)
+  const net = program.add("net", "manage the net", example);
+  net
+    .commandsGroup("On the authority's machine:")
+    .add("create <dir>", "make a home for each station", example)
     .requiredOption("--stations <names>", "the stations, separated by commas", names)
     .option("--group <name=members>", "a group of stations; repeat it for more", collect)
-    .option("--json", JSON_HELP)
-    .action(lazy(async () => (await import("./commands/net-create.js")).netCreate));
+    .reports(async () => (await import("./commands/net-create.js")).netCreate);
   addAmendments(net);
   const roster = (): Promise<typeof import("./commands/net-roster.js")> => import("./commands/net-roster.js");
-  add(
-    net.commandsGroup("At a station:"),
-    "apply <file>",
-    "take an update and spread it",
-    "wilco net apply roster-2.update",
-  )
-    .option("--json", JSON_HELP)
-    .action(lazy(async () => (await roster()).netApply));
-  add(net, "status", "show who has which version of the roster", "wilco net status")
-    .option("--json", JSON_HELP)
-    .action(lazy(async () => (await roster()).netStatus));
+  net
+    .commandsGroup("At a station:")
+    .add("apply <file>", "take an update and spread it", "wilco net apply roster-2.update")
+    .reports(async () => (await roster()).netApply);
+  net
+    .add("status", "show who has which version of the roster", "wilco net status")
+    .reports(async () => (await roster()).netStatus);
 }
 
-function addAmendments(net: Command): void {
+function addAmendments(net: Declaration): void {
   const amend = (): Promise<typeof import("./commands/net-amend.js")> => import("./commands/net-amend.js");
-  const signing = (usage: string, description: string, ...examples: string[]): Command =>
-    add(net, usage, description, ...examples)
+  const signing = (usage: string, description: string, ...examples: string[]): Declaration =>
+    net
+      .add(usage, description, ...examples)
       .option("--net <dir>", "the folder that net create made", ".")
       .option("--json", JSON_HELP);
   signing("add <names...>", "add stations, and make a home for each", "wilco net add charlie --group coy")
     .option("--group <names>", "groups that they join, separated by commas", names)
-    .action(lazy(async () => (await amend()).netAdd));
-  signing("remove <names...>", "shut stations out, and change the net key", "wilco net remove bravo").action(
-    lazy(async () => (await amend()).netRemove),
+    .runs(async () => (await amend()).netAdd);
+  signing("remove <names...>", "shut stations out, and change the net key", "wilco net remove bravo").runs(
+    async () => (await amend()).netRemove,
   );
   signing(
     "replace <name>",
     "make keys for a station's new box, and shut the old one out",
     "wilco net replace alpha",
-  ).action(lazy(async () => (await amend()).netReplace));
+  ).runs(async () => (await amend()).netReplace);
   signing(
     "group <name> [members...]",
     "make, change or delete a group",
@@ -51,21 +48,21 @@ function addAmendments(net: Command): void {
     .option("--add <names>", "stations that join it", names)
     .option("--remove <names>", "stations that leave it", names)
     .option("--delete", "delete the group")
-    .action(lazy(async () => (await amend()).netGroup));
-  signing("rekey", "change the net key", "wilco net rekey").action(lazy(async () => (await amend()).netRekey));
-  signing("update", "write the latest update file again", "wilco net update").action(
-    lazy(async () => (await amend()).netUpdate),
+    .runs(async () => (await amend()).netGroup);
+  signing("rekey", "change the net key", "wilco net rekey").runs(async () => (await amend()).netRekey);
+  signing("update", "write the latest update file again", "wilco net update").runs(
+    async () => (await amend()).netUpdate,
   );
 }
 
-export function addFill(program: Command): void {
-  const fill = add(program, "fill", "load or look at a station's keys", "wilco fill show");
-  add(fill, "load <file>", "make this box a station", "wilco fill load /media/stick/alpha/fill")
+export function addFill(program: Declaration): void {
+  const fill = program.add("fill", "load or look at a station's keys", "wilco fill show");
+  fill
+    .add("load <file>", "make this box a station", "wilco fill load /media/stick/alpha/fill")
     .option("--force", "set aside another station's or a newer fill, and its store")
     .option("--keep", "do not erase the file from removable media")
-    .option("--json", JSON_HELP)
-    .action(lazy(async () => (await import("./commands/fill-load.js")).fillLoad));
-  add(fill, "show [file]", "show whose fill it is and its roster, and no secret", "wilco fill show")
-    .option("--json", JSON_HELP)
-    .action(lazy(async () => (await import("./commands/fill-show.js")).fillShow));
+    .reports(async () => (await import("./commands/fill-load.js")).fillLoad);
+  fill
+    .add("show [file]", "show whose fill it is and its roster, and no secret", "wilco fill show")
+    .reports(async () => (await import("./commands/fill-show.js")).fillShow);
 }

@@ -1,23 +1,22 @@
-import type { Command } from "commander";
 import { collect, duration, names } from "./support/arguments.js";
-import { add, JSON_HELP, lazy } from "./support/declare.js";
+import { Declaration } from "./support/declare.js";
 
-export function addRadios(program: Command): void {
-  const link = add(program, "link", "attach, test and watch radios and IP links", "wilco link list");
+export function addRadios(program: Declaration): void {
+  const link = program.add("link", "attach, test and watch radios and IP links", "wilco link list");
   addLinkEditing(link);
   addLinkTools(link);
-  addProfiles(add(program, "profile", "list, show and check kinds of radio", "wilco profile list"));
+  addProfiles(program.add("profile", "list, show and check kinds of radio", "wilco profile list"));
 }
 
-function addLinkEditing(link: Command): void {
-  add(
-    link,
-    "add [name]",
-    "attach a radio or an IP network; on a terminal it asks for what is left out",
-    "wilco link add",
-    "wilco link add vhf --profile kiss --device /dev/ttyUSB0 --baud 38400 --set bitRate=9600",
-    "wilco link add lan --profile udp --listen 0.0.0.0:4700 --peers 192.0.2.11:4700",
-  )
+function addLinkEditing(link: Declaration): void {
+  link
+    .add(
+      "add [name]",
+      "attach a radio or an IP network; on a terminal it asks for what is left out",
+      "wilco link add",
+      "wilco link add vhf --profile kiss --device /dev/ttyUSB0 --baud 38400 --set bitRate=9600",
+      "wilco link add lan --profile udp --listen 0.0.0.0:4700 --peers 192.0.2.11:4700",
+    )
     .option("--profile <name>", 'a name from "wilco profile list", or a file')
     .option("--device <port>", "the serial port; saved under its stable name if it has one")
     .option("--tcp <host:port>", "a modem on the network, in place of --device")
@@ -28,48 +27,46 @@ function addLinkEditing(link: Command): void {
     .option("--baud <speed>", "speed of the serial port")
     .option("--set <name=value>", 'any setting from "wilco profile show"; can be repeated', collect)
     .option("--replace", "replace a link of this name")
-    .option("--json", JSON_HELP)
-    .action(lazy(async () => (await import("./radios/link-add.js")).linkAdd));
-  add(
-    link,
-    "set <link> [name=value...]",
-    "change a link's settings",
-    "wilco link set vhf keyUpMs=400 dutyCycle.percent=10",
-    "wilco link set vhf --unset keyUpMs",
-  )
+    .reports(async () => (await import("./radios/link-add.js")).linkAdd);
+  link
+    .add(
+      "set <link> [name=value...]",
+      "change a link's settings",
+      "wilco link set vhf keyUpMs=400 dutyCycle.percent=10",
+      "wilco link set vhf --unset keyUpMs",
+    )
     .option("--unset <names>", "go back to the profile's value", names)
-    .option("--json", JSON_HELP)
-    .action(lazy(async () => (await import("./radios/link-edit.js")).linkSet));
-  add(link, "remove <link>", "take a link out of wilco.yaml", "wilco link remove vhf")
-    .option("--json", JSON_HELP)
-    .action(lazy(async () => (await import("./radios/link-edit.js")).linkRemove));
-  add(link, "list", "list the links, and their state if a gateway runs", "wilco link list")
-    .option("--json", JSON_HELP)
-    .action(lazy(async () => (await import("./radios/link-list.js")).linkList));
-  add(link, "ports", "list this box's serial ports by their stable names", "wilco link ports")
-    .option("--json", JSON_HELP)
-    .action(lazy(async () => (await import("./radios/link-list.js")).linkPorts));
+    .reports(async () => (await import("./radios/link-edit.js")).linkSet);
+  link
+    .add("remove <link>", "take a link out of wilco.yaml", "wilco link remove vhf")
+    .reports(async () => (await import("./radios/link-edit.js")).linkRemove);
+  link
+    .add("list", "list the links, and their state if a gateway runs", "wilco link list")
+    .reports(async () => (await import("./radios/link-list.js")).linkList);
+  link
+    .add("ports", "list this box's serial ports by their stable names", "wilco link ports")
+    .reports(async () => (await import("./radios/link-list.js")).linkPorts);
 }
 
-function addProfiles(profile: Command): void {
-  add(profile, "list", "list the built-in profiles and those in the home", "wilco profile list")
-    .option("--json", JSON_HELP)
-    .action(lazy(async () => (await import("./radios/profile.js")).profileList));
-  add(profile, "show <profile>", "show each value, its source and meaning, and airtimes", "wilco profile show kiss")
-    .option("--json", JSON_HELP)
-    .action(lazy(async () => (await import("./radios/profile.js")).profileShow));
-  add(profile, "check [profiles...]", "check profiles, by name or file (default: all)", "wilco profile check ./my.yaml")
-    .option("--json", JSON_HELP)
-    .action(lazy(async () => (await import("./radios/profile.js")).profileCheck));
+function addProfiles(profile: Declaration): void {
+  profile
+    .add("list", "list the built-in profiles and those in the home", "wilco profile list")
+    .reports(async () => (await import("./radios/profile.js")).profileList);
+  profile
+    .add("show <profile>", "show each value, its source and meaning, and airtimes", "wilco profile show kiss")
+    .reports(async () => (await import("./radios/profile.js")).profileShow);
+  profile
+    .add("check [profiles...]", "check profiles, by name or file (default: all)", "wilco profile check ./my.yaml")
+    .reports(async () => (await import("./radios/profile.js")).profileCheck);
 }
 
-function addLinkTools(link: Command): void {
-  add(link, "test <link> [station]", "measure the way to a neighbour, and suggest settings", "wilco link test vhf hq")
+function addLinkTools(link: Declaration): void {
+  link
+    .add("test <link> [station]", "measure the way to a neighbour, and suggest settings", "wilco link test vhf hq")
     .option("--for <time>", "how long to test, such as 2m (default: 30s on a radio)", duration)
-    .option("--json", JSON_HELP)
-    .action(lazy(async () => (await import("./radios/link-test.js")).linkTest));
-  add(link, "monitor <link>", "show each frame's header, and transmit nothing", "wilco link monitor vhf")
+    .reports(async () => (await import("./radios/link-test.js")).linkTest);
+  link
+    .add("monitor <link>", "show each frame's header, and transmit nothing", "wilco link monitor vhf")
     .option("--for <time>", "stop after this long, such as 30s (default: until Ctrl-C)", duration)
-    .option("--json", "print JSON, one frame a line")
-    .action(lazy(async () => (await import("./radios/link-monitor.js")).linkMonitor));
+    .reports(async () => (await import("./radios/link-monitor.js")).linkMonitor, "print JSON, one frame a line");
 }

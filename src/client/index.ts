@@ -1,5 +1,5 @@
 import { join, resolve } from "node:path";
-import { SocketClient } from "./core/client.js";
+import { createClient } from "./core/client.js";
 import type { Client, ConnectOptions } from "./core/types.js";
 import { dial } from "./core/wire.js";
 
@@ -29,5 +29,5 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
   const home = options.home ?? (process.env.WILCO_HOME || "/var/lib/wilco");
   const path = options.path ?? join(home, options.admin ? "admin.sock" : "wilco.sock");
   const endpoint = { path: resolve(path), reconnectForMs: options.reconnectForMs ?? Infinity };
-  return new SocketClient(endpoint, await dial(endpoint.path), options);
+  return createClient(endpoint, await dial(endpoint.path), options);
 }

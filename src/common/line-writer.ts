@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 
-const FLUSH_AT_CHARACTERS = 1024 * 1024;
+const FLUSH_AT_CHARACTERS = 64 * 1024;
 
 /** Gathers the lines of one tick into one write. */
 export class LineWriter {
@@ -10,7 +10,7 @@ export class LineWriter {
 
   constructor(private readonly socket: Socket) {}
 
-  /** `taken` is called once the kernel has this line and all before it, and never if the connection ends first. */
+  /** Calls `taken` once the kernel has this line and all before it. Never calls it if the connection ends first. */
   write(line: string, taken?: () => void): void {
     if (line.length >= FLUSH_AT_CHARACTERS) this.flush();
     this.text += line;
@@ -18,7 +18,7 @@ export class LineWriter {
     if (this.text.length >= FLUSH_AT_CHARACTERS) return this.flush();
     if (this.scheduled) return;
     this.scheduled = true;
-    queueMicrotask(() => {
+    process.nextTick(() => {
       this.scheduled = false;
       this.flush();
     });

@@ -5,6 +5,7 @@ import { checkFields } from "../../firmware-bridge/settings/fields.js";
 import { address } from "../../firmware-bridge/settings/kinds.js";
 import { under } from "../../firmware-bridge/settings/setting-error.js";
 import { readYamlFile } from "../../firmware-bridge/settings/yaml-file.js";
+import { BYTES, parseQuantity } from "../common/quantities.js";
 import { checkLinks } from "./config-links.js";
 
 const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
@@ -19,26 +20,7 @@ export interface Config {
 }
 
 const MIB = 1024 ** 2;
-const UNIT_BYTES: Record<string, number> = {
-  "": 1,
-  b: 1,
-  kb: 1e3,
-  mb: 1e6,
-  gb: 1e9,
-  tb: 1e12,
-  kib: 1024,
-  mib: MIB,
-  gib: 1024 ** 3,
-  tib: 1024 ** 4,
-};
-
-/** NaN for anything but a count of bytes or a number and a unit. */
-function bytesIn(size: unknown): number {
-  if (typeof size === "number") return Math.floor(size);
-  // "1.500 MB" is a thousand times more in some countries than in others, so three decimals are not taken.
-  const [, amount, unit = ""] = (typeof size === "string" && /^(\d+(?:\.\d\d?)?)\s*([a-z]{0,3})$/i.exec(size)) || [];
-  return Math.floor(Number(amount) * (UNIT_BYTES[unit.toLowerCase()] ?? NaN));
-}
+const bytesIn = (size: unknown): number => Math.floor(typeof size === "number" ? size : parseQuantity(size, BYTES));
 
 const storeSize = z
   .unknown()

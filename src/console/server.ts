@@ -102,6 +102,8 @@ function readPage(): Map<string, Content> {
       const type = TYPES[extname(name)];
       if (type) files.set(`/${name}`, { type, body: readFileSync(new URL(name, folder)) });
     }
+    const units = new URL("../../protocol/api/units.js", import.meta.url);
+    files.set("/units.js", { type: TYPES[".js"]!, body: readFileSync(units) });
   } catch (error) {
     throw new Error('The console\'s page is missing. Build it with "npm run build".', { cause: error });
   }

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { connect, followAgents, WilcoError, type Client, type Info } from "../client/index.js";
 import type { Log } from "../common/log.js";
+import { pause } from "../common/retry.js";
 import { Agents } from "./agents.js";
 import { LinkHistory, SAMPLE_MS } from "./link-history.js";
 import { Listings } from "./listings.js";
@@ -61,7 +61,7 @@ export class Station {
         if (message !== this.absence && !signal.aborted) this.log.warn({ reason: message }, "waiting for the gateway");
         this.absence = message;
       });
-      await sleep(RETRY_MS, undefined, { signal }).catch(() => undefined);
+      await pause(RETRY_MS, signal);
     }
   }
 

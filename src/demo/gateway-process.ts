@@ -1,10 +1,9 @@
 import { spawn, type ChildProcess } from "node:child_process";
-import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { connect, WilcoError, type Client } from "../client/index.js";
+import { connect, type Client } from "../client/index.js";
+import { waitForGateway } from "../common/wait-for-gateway.js";
 
 const WILCO = fileURLToPath(new URL("../cli/main.js", import.meta.url));
-const POLL_MS = 50;
 
 /** One `wilco run`, and the application's connection to it. If it ends unasked, it aborts the demo. */
 export class GatewayProcess {
@@ -32,7 +31,7 @@ export class GatewayProcess {
         this.demo.abort(new Error(`the gateway of ${this.name} stopped: ${lastWords}`));
     });
     const running: typeof this.running = (this.running = { child, ended });
-    running.client = await this.connectWhenReady();
+    running.client = await waitForGateway(() => connect({ home: this.home }), this.demo.signal);
     if (this.running !== running) await running.client.close();
   }
 
@@ -43,16 +42,5 @@ export class GatewayProcess {
     running?.child.kill("SIGKILL");
     await running?.ended;
     await running?.client?.close();
-  }
-
-  private async connectWhenReady(): Promise<Client> {
-    for (;;) {
-      try {
-        return await connect({ home: this.home });
-      } catch (error) {
-        if (!(error instanceof WilcoError && error.code === "no_gateway")) throw error;
-      }
-      await sleep(POLL_MS, undefined, { signal: this.demo.signal });
-    }
   }
 }

@@ -1,6 +1,6 @@
 import { deviceOf, traitsOf } from "../../firmware-bridge/families.js";
 import type { FrameVerdict } from "../../protocol/api/link-types.js";
-import { counted, size, span } from "../terminal/units.js";
+import { counted, size, span } from "../../protocol/api/units.js";
 import { diagnosePort, type Verdict } from "./diagnose-port.js";
 import {
   deniesHearingUs,

@@ -1,15 +1,15 @@
 import { existsSync } from "node:fs";
 import { deviceOf } from "../../firmware-bridge/families.js";
+import { counted, span } from "../../protocol/api/units.js";
 import type { Client } from "../client/index.js";
 import { freeBytes } from "../common/files.js";
 import { unknownLink } from "../engine/link/index.js";
 import { emconFile } from "../gateway/emcon-file.js";
 import { homeInMemory } from "../home/home-in-memory.js";
 import { homePaths, resolveHome } from "../home/home.js";
-import { withLiveLine } from "../terminal/live-line.js";
+import { withTimerLine } from "../terminal/live-line.js";
 import { stopSignal } from "../terminal/stop-signal.js";
 import { print, printJson } from "../terminal/terminal.js";
-import { counted, span } from "../terminal/units.js";
 import { accountOf, statOf } from "./accounts.js";
 import { examineDevice, examineThroughGateway, type Visit } from "./check-links.js";
 import { diagnoseLink } from "./diagnose-link.js";
@@ -34,8 +34,6 @@ interface Case extends HomeCheck {
   only: string | undefined;
   wilco: WilcoCommand;
 }
-
-const PROGRESS_MS = 250;
 
 export async function doctor(options: DoctorOptions): Promise<void> {
   const stopped = stopSignal();
@@ -119,21 +117,15 @@ async function idle(known: Case): Promise<Finding[]> {
 }
 
 /** All at the same time. */
-function checkLinks(
+async function checkLinks(
   { only, wilco }: Case,
   names: string[],
   examineOne: (name: string) => Promise<LinkEvidence>,
 ): Promise<Finding[]> {
   if (only !== undefined && !names.includes(only)) throw unknownLink(only, names);
   const waiting = new Set(only === undefined ? names : [only]);
-  return withLiveLine(async (show) => {
-    const startedAtMs = performance.now();
-    const progress = (): void => show(`Checking ${[...waiting].join(", ")}: ${span(performance.now() - startedAtMs)}`);
-    const ticker = setInterval(progress, PROGRESS_MS);
-    const exams = [...waiting].map((name) => examineOne(name).finally(() => waiting.delete(name)));
-    // Every port is closed before the lock goes, even if one examination fails.
-    await Promise.allSettled(exams);
-    clearInterval(ticker);
-    return (await Promise.all(exams)).flatMap((evidence) => diagnoseLink(evidence, wilco));
-  });
+  const exams = [...waiting].map((name) => examineOne(name).finally(() => waiting.delete(name)));
+  // Every port is closed before the lock goes, even if one examination fails.
+  await withTimerLine(() => `Checking ${[...waiting].join(", ")}`, Promise.allSettled(exams));
+  return (await Promise.all(exams)).flatMap((evidence) => diagnoseLink(evidence, wilco));
 }

@@ -1,5 +1,5 @@
+import { counted, span } from "../../protocol/api/units.js";
 import { WilcoError, type Info } from "../client/index.js";
-import { counted, span } from "../terminal/units.js";
 import type { Finding } from "./finding.js";
 import { finding } from "./station-checks.js";
 

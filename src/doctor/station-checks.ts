@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { Info, RoomLimit } from "../../protocol/api/types.js";
+import { counted, size } from "../../protocol/api/units.js";
 import type { Fill } from "../../protocol/fill.js";
 import { readConfig, type Config } from "../config/config.js";
 import { readFill, stationName } from "../home/fill-file.js";
@@ -7,7 +8,6 @@ import { homePaths } from "../home/home.js";
 import { readDamage } from "../store/damage-report.js";
 import { StoreReader } from "../store/store-reader.js";
 import { hasIdentity, isMarkedSuspect } from "../store/verify-store.js";
-import { counted, size } from "../terminal/units.js";
 import { accountOf, may, READ, statOf, WRITE, type Account } from "./accounts.js";
 import { command, type Finding, type StationCode, type WilcoCommand } from "./finding.js";
 

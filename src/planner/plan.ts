@@ -4,12 +4,12 @@ import { asFields, checkFields } from "../../firmware-bridge/settings/fields.js"
 import { SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
 import { readYamlFile } from "../../firmware-bridge/settings/yaml-file.js";
 import { PRECEDENCES, type Precedence } from "../../protocol/api/types.js";
+import { size as sizeText } from "../../protocol/api/units.js";
 import type { NetPlan } from "../../protocol/authority.js";
 import { MINUTE } from "../sim/virtual-time.js";
-import { size as sizeText } from "../terminal/units.js";
 import { readChannel, type ChannelPlan } from "./plan-channel.js";
 import { readNet, readNonRelays, readStations } from "./plan-net.js";
-import { delay, size, time } from "./quantities.js";
+import { bodySize, delay, time } from "./quantities.js";
 
 export interface TrafficPlan {
   name: string;
@@ -55,7 +55,7 @@ const planFile = z.object({
 const trafficSection = z.object({
   from: required(NAMES),
   to: required(NAMES),
-  size,
+  size: bodySize,
   count: wholeFrom(1).default(1),
   every: time.optional(),
   start: delay.optional(),

@@ -1,5 +1,5 @@
+import { counted, size, span } from "../../protocol/api/units.js";
 import { table } from "../terminal/table.js";
-import { counted, size, span } from "../terminal/units.js";
 import type { FlowResult, Spread } from "./flow.js";
 import type { Forecast, Usage } from "./forecast.js";
 

@@ -1,6 +1,6 @@
+import { span } from "../../protocol/api/units.js";
 import { withLiveLine } from "../terminal/live-line.js";
 import { print, printJson } from "../terminal/terminal.js";
-import { span } from "../terminal/units.js";
 import { forecast } from "./forecast.js";
 import { readPlan } from "./plan.js";
 import { reportLines } from "./report.js";

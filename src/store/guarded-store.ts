@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Damage } from "../../protocol/api/types.js";
 import type { Log } from "../common/log.js";
+import { pause } from "../common/retry.js";
 import { MissingRecord, type Tx } from "../engine/storage/index.js";
 import { readDamage } from "./damage-report.js";
 import { removeDraft } from "./draft-store.js";
@@ -163,7 +164,7 @@ export class GuardedStore implements LmdbStore {
         firstTry = undefined;
         this.refusal = error as Error;
         if (!signal.aborted) log.error({}, this.refusal.message);
-        await sleep(RETRY_MS, undefined, { signal }).catch(() => undefined);
+        await pause(RETRY_MS, signal);
       }
     }
   }

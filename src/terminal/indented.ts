@@ -1,6 +1,6 @@
 import type { Body } from "../../protocol/api/types.js";
+import { size } from "../../protocol/api/units.js";
 import { manyLines } from "./terminal.js";
-import { size } from "./units.js";
 
 /** Indented, so that a body cannot pass for another's heading. */
 export function indented({ format, bytes }: Body): string {

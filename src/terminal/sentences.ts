@@ -1,5 +1,6 @@
 import type { Progress, RecipientStatus, Status } from "../../protocol/api/types.js";
-import { day, span } from "./units.js";
+import { span } from "../../protocol/api/units.js";
+import { day } from "./units.js";
 
 /** What people call a message: its subject if it has one. For an event that is its type. */
 export function title({ id, subject, source, sentAt }: Status): string {

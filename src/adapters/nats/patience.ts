@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { retry } from "../../common/retry.js";
 import type { Surroundings } from "../adapter.js";
 
 const RETRY_MS = 250;
@@ -16,17 +17,11 @@ export class Patience {
   ) {}
 
   async until<T>(attempt: () => Promise<T>): Promise<T> {
-    for (;;) {
-      this.around.signal.throwIfAborted();
-      try {
-        const result = await attempt();
-        this.succeeded();
-        return result;
-      } catch (error) {
-        if (error instanceof Hopeless) throw error;
-        await this.wait(error as Error);
-      }
-    }
+    const { signal } = this.around;
+    signal.throwIfAborted();
+    const result = await retry({ firstMs: RETRY_MS, maxMs: RETRY_MS, signal }, attempt, (error) => this.failed(error));
+    this.succeeded();
+    return result;
   }
 
   succeeded(): void {
@@ -34,13 +29,17 @@ export class Patience {
     this.reasons.clear();
   }
 
-  async wait({ message, name }: Error): Promise<void> {
-    const { log, signal } = this.around;
-    signal.throwIfAborted();
-    const reason = message || name;
+  async wait(error: Error): Promise<void> {
+    this.failed(error);
+    await sleep(RETRY_MS, undefined, { signal: this.around.signal });
+  }
+
+  private failed(error: Error): void {
+    if (error instanceof Hopeless) throw error;
+    this.around.signal.throwIfAborted();
+    const reason = error.message || error.name;
     const kind = reason.replace(/\d+/g, "");
-    if (!this.reasons.has(kind)) log.warn({ reason }, `${this.job} waits`);
+    if (!this.reasons.has(kind)) this.around.log.warn({ reason }, `${this.job} waits`);
     this.reasons.add(kind);
-    await sleep(RETRY_MS, undefined, { signal });
   }
 }

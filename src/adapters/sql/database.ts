@@ -1,3 +1,6 @@
+import { retry } from "../../common/retry.js";
+import type { Surroundings } from "../adapter.js";
+
 export type Value = string | number | null;
 export type Row = Record<string, unknown>;
 
@@ -45,6 +48,24 @@ export interface Applier {
 
 /** The database is locked, full or away. That is no record's fault, so it is waited for. */
 export class Unavailable extends Error {}
+
+const BACKOFF = { firstMs: 20, maxMs: 2000 };
+/** A lock that is held for less than this is ordinary, and is not logged. */
+const QUIET_MS = 2000;
+
+/** Repeats `work` for as long as it throws Unavailable. */
+export async function whenAvailable<T>({ log, signal }: Surroundings, work: () => Promise<T>): Promise<T> {
+  const logAtMs = performance.now() + QUIET_MS;
+  let logged: string | undefined;
+  const result = await retry({ ...BACKOFF, signal }, work, (error) => {
+    if (!(error instanceof Unavailable)) throw error;
+    if (logged === error.message || performance.now() < logAtMs) return;
+    logged = error.message;
+    log.warn({}, `waiting: ${logged}`);
+  });
+  if (logged) log.info({}, "the wait is over");
+  return result;
+}
 
 /** The database will not take a statement. */
 export class Rejected extends Error {

@@ -1,11 +1,10 @@
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { decodeUtf8, WilcoError, type Message, type Subscription } from "../../client/index.js";
+import { clipped } from "../../common/clipped.js";
 import type { Surroundings } from "../adapter.js";
 import { Intake } from "../intake.js";
-import type { Applier, Failure, Incoming } from "./database.js";
-import { patiently } from "./patience.js";
-import { clipped } from "../../common/clipped.js";
+import { whenAvailable, type Applier, type Failure, type Incoming } from "./database.js";
 
 export const WINDOW = 1024;
 /** Bounds how long the application waits for its own database. */
@@ -48,7 +47,7 @@ export class Receiver {
 
   private async settle(batch: Message[]): Promise<void> {
     let messages: Message[] = [];
-    const failure = await patiently(this.surroundings, async (): Promise<Failure | undefined> => {
+    const failure = await whenAvailable(this.surroundings, async (): Promise<Failure | undefined> => {
       messages = batch.filter((message) => !this.isTakenBack(message));
       return messages.length > 0 ? this.applier.apply(messages.map(incoming)) : undefined;
     });

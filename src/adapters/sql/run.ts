@@ -1,8 +1,7 @@
 import type { Message, Subscription } from "../../client/index.js";
 import type { Surroundings } from "../adapter.js";
-import type { ApplyLimits, Database } from "./database.js";
+import { whenAvailable, type ApplyLimits, type Database } from "./database.js";
 import type { SendTerms } from "./hand-over.js";
-import { patiently } from "./patience.js";
 import { Receiver, WINDOW } from "./receiver.js";
 import { claimOutbox, runSender } from "./sender.js";
 
@@ -34,9 +33,9 @@ async function replicate(surroundings: Surroundings, database: Database, options
   const stopped = new Promise<void>((resolve) => signal.addEventListener("abort", () => resolve()));
   try {
     // A role that may not apply is refused before it makes any table.
-    if (acceptFrom.size > 0) await patiently(surroundings, () => applier.apply([]));
+    if (acceptFrom.size > 0) await whenAvailable(surroundings, () => applier.apply([]));
     // The application needs the tables even while the gateway is down.
-    await patiently(surroundings, () => database.query("SELECT 1"));
+    await whenAvailable(surroundings, () => database.query("SELECT 1"));
     const client = await surroundings.connect();
     const { name, stations, groups } = await client.info();
     const group = [...acceptFrom].find((accepted) => Object.hasOwn(groups, accepted) || accepted === "all");
@@ -50,7 +49,7 @@ async function replicate(surroundings: Surroundings, database: Database, options
     const subscribe = (): Subscription<Message> => client.consume(topic, { window: WINDOW, signal });
     const messages = subscribe();
     await messages.ready;
-    const after = receiveOnly ? undefined : await patiently(surroundings, () => claimOutbox(database, name, terms));
+    const after = receiveOnly ? undefined : await whenAvailable(surroundings, () => claimOutbox(database, name, terms));
     log.info({ topic, database: database.name }, "adapter is ready");
     await Promise.race([
       stopped,

@@ -1,9 +1,8 @@
 import type { Client } from "../../client/index.js";
 import type { Surroundings } from "../adapter.js";
 import { Intake } from "../intake.js";
-import type { Database } from "./database.js";
+import { whenAvailable, type Database } from "./database.js";
 import { handOver, type SendTerms } from "./hand-over.js";
-import { patiently } from "./patience.js";
 import { releaseRecords } from "./release.js";
 import { refreshPending, writeStatuses } from "./statuses.js";
 
@@ -60,14 +59,14 @@ export async function runSender(
     const resting = refusedAtMs !== undefined && performance.now() < refusedAtMs + REFUSED_PAUSE_MS;
     const { count, refusal } = resting
       ? { count: 0 }
-      : await patiently(surroundings, () => handOver(database, client, terms));
+      : await whenAvailable(surroundings, () => handOver(database, client, terms));
     if (refusal && refusedAtMs === undefined) log.warn({}, `the outbox waits: ${refusal.message}`);
     if (!resting) refusedAtMs = refusal && performance.now();
 
     const statuses = await changes.take(count > 0 ? 0 : POLL_MS);
     if (!statuses) return;
     if (statuses.length > 0) {
-      await patiently(surroundings, () =>
+      await whenAvailable(surroundings, () =>
         database.atomically(async (query) => {
           await writeStatuses(query, statuses);
           await query("UPDATE wilco_state SET watched_to = $1", [statuses.at(-1)!.cursor]);
@@ -76,12 +75,12 @@ export async function runSender(
     }
 
     if (performance.now() >= release.dueAtMs) {
-      release.after = await patiently(surroundings, () => releaseRecords(database, client, release.after));
+      release.after = await whenAvailable(surroundings, () => releaseRecords(database, client, release.after));
       if (release.after === 0) release.dueAtMs = performance.now() + RELEASE_MS;
     }
 
     if (performance.now() < refresh.dueAtMs) continue;
-    refresh.after = await patiently(surroundings, () => refreshPending(database, client, refresh.after));
+    refresh.after = await whenAvailable(surroundings, () => refreshPending(database, client, refresh.after));
     refresh.dueAtMs = performance.now() + (refresh.after > 0 ? NEXT_PAGE_MS : REFRESH_MS);
   }
 }

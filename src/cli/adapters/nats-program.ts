@@ -1,6 +1,6 @@
-import { InvalidArgumentError, type Command } from "commander";
+import { InvalidArgumentError } from "commander";
 import { collect, names, positiveInteger } from "../support/arguments.js";
-import { add, lazy } from "../support/declare.js";
+import { Declaration } from "../support/declare.js";
 
 const MAX_REPLICAS = 5;
 
@@ -14,13 +14,13 @@ function replicas(text: string): number {
   return Number(text);
 }
 
-export function addNats(program: Command): void {
-  add(
-    program,
-    "nats",
-    "bridge messages, statuses and events to NATS JetStream",
-    "wilco nats --server nats://127.0.0.1:4222 --topic reports --events position",
-  )
+export function addNats(program: Declaration): void {
+  program
+    .add(
+      "nats",
+      "bridge messages, statuses and events to NATS JetStream",
+      "wilco nats --server nats://127.0.0.1:4222 --topic reports --events position",
+    )
     .option("--server <urls>", "NATS servers, with commas (default: $NATS_URL, else nats://127.0.0.1:4222)", names)
     .option("--topic <topic>", "a topic to publish to NATS; repeat it for more", collect)
     .option("--events <types>", "types of multicast event to publish, with commas, or '*'", names)
@@ -31,5 +31,5 @@ export function addNats(program: Command): void {
     .option("--tls-cert <file>", "require TLS, and show this certificate")
     .option("--tls-key <file>", "the key of --tls-cert")
     .addHelpText("after", "\nA password or token comes from NATS_USER and NATS_PASSWORD, or NATS_TOKEN.")
-    .action(lazy(async () => (await import("./nats.js")).nats));
+    .runs(async () => (await import("./nats.js")).nats);
 }

@@ -1,12 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Surroundings } from "../../adapters/adapter.js";
 import { connect, type Client } from "../../client/index.js";
-import { homePaths, resolveHome } from "../../home/home.js";
+import { waitForGateway } from "../../common/wait-for-gateway.js";
 import { createLog } from "../../gateway/log.js";
-import { isNotRunning, type StationOptions } from "../support/station.js";
+import { homePaths, resolveHome } from "../../home/home.js";
 import { stopSignal } from "../../terminal/stop-signal.js";
-
-const RETRY_MS = 250;
+import type { StationOptions } from "../support/station.js";
 
 /** Runs an adapter until SIGINT or SIGTERM. It may start before its gateway, and outlives that gateway's restarts. */
 export async function runAdapter(
@@ -26,16 +24,10 @@ export async function runAdapter(
     onReconnect: () => log.info({}, "the gateway is back"),
   };
   const connectWhenRunning = async (): Promise<Client> => {
-    for (let tries = 0; ; tries++) {
-      try {
-        clients.push(await connect(options));
-        return clients.at(-1)!;
-      } catch (error) {
-        if (!isNotRunning(error)) throw error;
-        if (tries === 0) log.warn({}, `no gateway is running at ${options.path} yet, so it is waited for`);
-      }
-      await sleep(RETRY_MS, undefined, { signal: waiting });
-    }
+    const onWait = (): void => log.warn({}, `no gateway is running at ${options.path} yet, so it is waited for`);
+    const client = await waitForGateway(() => connect(options), waiting, onWait);
+    clients.push(client);
+    return client;
   };
   try {
     await run({ connect: connectWhenRunning, log, signal });

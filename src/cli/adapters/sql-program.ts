@@ -1,7 +1,7 @@
-import { InvalidArgumentError, Option, type Command } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 import { PRECEDENCES } from "../../../protocol/api/types.js";
 import { duration, names, positiveInteger } from "../support/arguments.js";
-import { add, JSON_HELP, lazy } from "../support/declare.js";
+import { Declaration, JSON_HELP } from "../support/declare.js";
 
 const DB_HELP = "a SQLite file, or a postgres:// address";
 const commands = (): Promise<typeof import("./sql-commands.js")> => import("./sql-commands.js");
@@ -12,14 +12,14 @@ function timeout(text: string): number {
   return duration(text);
 }
 
-export function addSql(program: Command): void {
-  const sql = add(
-    program,
-    "sql",
-    "replicate SQL statements between databases",
-    "wilco sql --db master.db --topic master-data",
-    "wilco sql --db postgres://app@localhost/unit --topic master-data --accept-from hq",
-  )
+export function addSql(program: Declaration): void {
+  const sql = program
+    .add(
+      "sql",
+      "replicate SQL statements between databases",
+      "wilco sql --db master.db --topic master-data",
+      "wilco sql --db postgres://app@localhost/unit --topic master-data --accept-from hq",
+    )
     .option("--db <target>", DB_HELP)
     .option("--topic <name>", "the topic, the same at every station")
     .option("--accept-from <names>", "the stations whose statements are applied here (default: none)", names)
@@ -30,28 +30,22 @@ export function addSql(program: Command): void {
     )
     .option("--no-foreign-keys", "on SQLite, do not enforce foreign keys")
     .option("--receive-only", "leave the outbox alone", false)
-    .action(lazy(async () => (await commands()).sql));
-  const withDb = (usage: string, description: string, example: string): Command =>
-    add(sql, usage, description, example)
-      .option("--db <target>", DB_HELP)
-      .option("--json", JSON_HELP)
-      .hook(
-        "preAction",
-        (command) => void command.setOptionValue("db", command.getOptionValue("db") ?? sql.getOptionValue("db")),
-      );
+    .runs(async () => (await commands()).sql);
+  const withDb = (usage: string, description: string, example: string): Declaration =>
+    sql.add(usage, description, example).option("--db <target>", DB_HELP).option("--json", JSON_HELP).inherits("db");
   withDb("status", "show the records that have not passed, or one record", "wilco sql status --db master.db")
     .argument("[record]", "a record number", positiveInteger)
     .option("--all", "those that have passed too", false)
     .option("--limit <n>", "list at most this many", positiveInteger, 100)
-    .action(lazy(async () => (await commands()).status));
+    .runs(async () => (await commands()).status);
   withDb("resend", "send a failed record again", "wilco sql resend 12 --db master.db --file fixed.sql")
     .argument("<record>", "its record number", positiveInteger)
     .addOption(new Option("--statement <sql>", "a corrected statement").conflicts("file"))
     .option("--file <path>", "take the corrected statement from a file, or - for standard input")
     .option("--to <names>", "only to these, or the right recipient of a record that was never sent", names)
-    .action(lazy(async () => (await commands()).resend));
+    .runs(async () => (await commands()).resend);
   withDb("cancel", "give up on a record, and release those behind it", "wilco sql cancel 12 --db master.db")
     .argument("<record>", "its record number", positiveInteger)
     .option("--to <names>", "only for these, separated by commas", names)
-    .action(lazy(async () => (await commands()).cancel));
+    .runs(async () => (await commands()).cancel);
 }

@@ -1,6 +1,6 @@
-import { Argument, InvalidArgumentError, type Command } from "commander";
+import { Argument, InvalidArgumentError } from "commander";
 import { duration } from "../support/arguments.js";
-import { add, JSON_HELP, lazy } from "../support/declare.js";
+import { Declaration, JSON_HELP } from "../support/declare.js";
 import type { OrderOptions } from "./order.js";
 
 const CONTROLS = [
@@ -12,23 +12,18 @@ const CONTROLS = [
 
 const orders = (): Promise<typeof import("./order.js")> => import("./order.js");
 
-export function addAgents(program: Command): void {
-  const agents = add(
-    program,
-    "agents",
-    "watch agents, or command one",
-    "wilco agents",
-    "wilco agents pause sentinel/bridge",
-  )
+export function addAgents(program: Declaration): void {
+  const agents = program
+    .add("agents", "watch agents, or command one", "wilco agents", "wilco agents pause sentinel/bridge")
     .option("--for <time>", "stop watching after this long, such as 10s", duration)
     .option("--no-roll-call", "transmit nothing; agents appear with their next event")
-    .option("--json", "print JSON, one event a line")
-    .action(lazy(async () => (await import("./monitor.js")).monitor));
-  const addOrder = (name: string, description: string, rest = ""): Command =>
-    add(agents, `${name} <agent>`, description, `wilco agents ${name} sentinel/bridge${rest}`)
+    .reports(async () => (await import("./monitor.js")).monitor, "print JSON, one event a line");
+  const addOrder = (name: string, description: string, rest = ""): Declaration =>
+    agents
+      .add(`${name} <agent>`, description, `wilco agents ${name} sentinel/bridge${rest}`)
       .option("--ttl <time>", "let the command expire after this long, such as 90s", duration)
       .option("--json", JSON_HELP)
-      .hook("preAction", (command) => void command.setOptionValue("json", command.optsWithGlobals().json));
+      .inherits("json");
   for (const [action, description] of CONTROLS) {
     addOrder(action, description).action(async (agent: string, options: OrderOptions) => {
       await (await orders()).order(agent, action, options, (control) => control[action]());
@@ -41,7 +36,7 @@ export function addAgents(program: Command): void {
     });
   addOrder("retask", "change some of an agent's parameters", ` '{"threshold":5}'`)
     .argument("<params>", "a JSON object", jsonObjectText)
-    .action(lazy(async () => (await orders()).retask));
+    .runs(async () => (await orders()).retask);
 }
 
 /** Kept as text, so that no number is rounded. */

@@ -1,8 +1,8 @@
+import { counted } from "../../../protocol/api/units.js";
 import { splitNames } from "../../common/names.js";
 import { print, printJson } from "../../terminal/terminal.js";
-import { counted } from "../../terminal/units.js";
 import { readBody, type BodyOptions } from "../support/read-body.js";
-import { withClient, type StationOptions } from "../support/station.js";
+import { withAdminClient, withClient, type StationOptions } from "../support/station.js";
 import { waitForVerdicts } from "../support/wait.js";
 import { printStatus } from "./records.js";
 
@@ -14,14 +14,10 @@ export async function resend(id: string, options: AmendOptions & BodyOptions & {
   const { to, text, file, as, wait, json } = options;
   const corrected = text !== undefined || file !== undefined;
   if (as && !corrected) throw new Error("--as describes a corrected body. Give one with --text or --file.");
-  await withClient(
-    options,
-    async (client) => {
-      const status = await client.resend(id, { to, body: corrected ? await readBody(options) : undefined });
-      await (wait ? waitForVerdicts(client, id, json) : printStatus(status, options));
-    },
-    wait ? { reconnectForMs: Infinity } : {},
-  );
+  await withClient(options, async (client) => {
+    const status = await client.resend(id, { to, body: corrected ? await readBody(options) : undefined });
+    await (wait ? waitForVerdicts(client, id, json) : printStatus(status, options));
+  });
 }
 
 export function cancel(id: string, options: AmendOptions): Promise<void> {
@@ -56,14 +52,10 @@ const inboxOrder =
   async (id, options) => {
     const { from, json } = options;
     if ((id === undefined) === (from === undefined)) throw new Error("Give either a message's id or --from.");
-    await withClient(
-      options,
-      async (client) => {
-        const { count } = await client[method](id ?? { from: from! });
-        await (json ? printJson({ count }) : print(`${done} ${counted(count, "message")}.`));
-      },
-      { admin: true },
-    );
+    await withAdminClient(options, async (client) => {
+      const { count } = await client[method](id ?? { from: from! });
+      await (json ? printJson({ count }) : print(`${done} ${counted(count, "message")}.`));
+    });
   };
 
 export const discard = inboxOrder("discard", "Discarded");

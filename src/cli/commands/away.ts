@@ -1,6 +1,6 @@
-import { withClient, type StationOptions } from "../support/station.js";
+import { span } from "../../../protocol/api/units.js";
 import { print, printJson } from "../../terminal/terminal.js";
-import { span } from "../../terminal/units.js";
+import { withAdminClient, type StationOptions } from "../support/station.js";
 
 const LONGEST_MS = 366 * 86_400_000;
 
@@ -8,18 +8,14 @@ export function away(options: StationOptions & { for?: number; end?: boolean }):
   const forMs = options.end ? 0 : options.for;
   if (forMs === undefined) throw new Error("Say for how long, as in --for 2d, or end an absence with --end.");
   if (forMs > LONGEST_MS) throw new Error("An absence lasts at most 366 days. Give a shorter --for.");
-  return withClient(
-    options,
-    async (client) => {
-      const { announced } = await client.away(forMs);
-      if (options.json) return printJson({ announced });
-      const state = forMs > 0 ? `This station is away for ${span(forMs)}.` : "This station is back.";
-      const told =
-        announced.length > 0
-          ? `It was announced on ${announced.join(", ")}.`
-          : 'No link could announce it, so other stations do not know. Check "wilco info".';
-      await print(`${state} ${told}`);
-    },
-    { admin: true },
-  );
+  return withAdminClient(options, async (client) => {
+    const { announced } = await client.away(forMs);
+    if (options.json) return printJson({ announced });
+    const state = forMs > 0 ? `This station is away for ${span(forMs)}.` : "This station is back.";
+    const told =
+      announced.length > 0
+        ? `It was announced on ${announced.join(", ")}.`
+        : 'No link could announce it, so other stations do not know. Check "wilco info".';
+    await print(`${state} ${told}`);
+  });
 }

@@ -1,10 +1,10 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { counted, size } from "../../../protocol/api/units.js";
 import { WilcoError, type Client } from "../../client/index.js";
 import { fileError } from "../../common/files.js";
 import { withLiveLine } from "../../terminal/live-line.js";
 import { print, printJson } from "../../terminal/terminal.js";
-import { counted, size } from "../../terminal/units.js";
 import { courierFileName, readCourierFile, writeCourierFile } from "../courier/courier-file.js";
 import { withClient, type StationOptions } from "../support/station.js";
 

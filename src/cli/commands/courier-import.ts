@@ -1,12 +1,12 @@
 import { readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
+import { counted } from "../../../protocol/api/units.js";
 import { WilcoError, type Client, type Imported } from "../../client/index.js";
 import { fileError, fileFault } from "../../common/files.js";
 import { withLiveLine } from "../../terminal/live-line.js";
 import { print, printJson, warn } from "../../terminal/terminal.js";
-import { counted } from "../../terminal/units.js";
 import { courierFileName, isCourierFileName, readCourierFile, type Ending } from "../courier/courier-file.js";
-import { withClient, type StationOptions } from "../support/station.js";
+import { withAdminClient, type StationOptions } from "../support/station.js";
 
 interface FileReport extends Imported {
   file: string;
@@ -17,30 +17,26 @@ const COUNTS = ["taken", "relayed", "skipped", "unreadable"] as const;
 const readable = ({ taken, relayed, skipped }: Imported): number => taken + relayed + skipped;
 
 export function courierImport(paths: string[], options: StationOptions): Promise<void> {
-  return withClient(
-    options,
-    async (client) => {
-      const before = await client.info();
-      const reports: FileReport[] = [];
-      for (const file of paths.flatMap((path) => filesAt(path, courierFileName(before)))) {
-        reports.push(await importFile(client, file));
+  return withAdminClient(options, async (client) => {
+    const before = await client.info();
+    const reports: FileReport[] = [];
+    for (const file of paths.flatMap((path) => filesAt(path, courierFileName(before)))) {
+      reports.push(await importFile(client, file));
+    }
+    // A later file may have brought the key to an earlier one.
+    if ((await client.roster()).version > before.versions.roster) {
+      for (const [at, { file, unreadable }] of reports.entries()) {
+        if (unreadable > 0) reports[at] = await importFile(client, file);
       }
-      // A later file may have brought the key to an earlier one.
-      if ((await client.roster()).version > before.versions.roster) {
-        for (const [at, { file, unreadable }] of reports.entries()) {
-          if (unreadable > 0) reports[at] = await importFile(client, file);
-        }
-      }
-      await (options.json ? printJson({ files: reports }) : print(...reports.filter(readable).map(summary)));
-      const faults = reports.flatMap((report) => fault(report) ?? []);
-      const useless = reports.every((report) => readable(report) === 0 && fault(report) !== undefined);
-      const last = useless ? faults.pop() : undefined;
-      for (const line of faults) warn(line);
-      if (last !== undefined) throw new Error(last);
-      if (!options.json && !reports.some(readable)) await print("The courier carried nothing.");
-    },
-    { admin: true },
-  );
+    }
+    await (options.json ? printJson({ files: reports }) : print(...reports.filter(readable).map(summary)));
+    const faults = reports.flatMap((report) => fault(report) ?? []);
+    const useless = reports.every((report) => readable(report) === 0 && fault(report) !== undefined);
+    const last = useless ? faults.pop() : undefined;
+    for (const line of faults) warn(line);
+    if (last !== undefined) throw new Error(last);
+    if (!options.json && !reports.some(readable)) await print("The courier carried nothing.");
+  });
 }
 
 function filesAt(path: string, ownName: string): string[] {

@@ -23,12 +23,8 @@ export async function emit(type: string, options: EmitOptions): Promise<void> {
   }
   if (stations?.length === 0) throw new Error("--stations names nobody. To keep the event here, use --local.");
   const settings = { to, stations: local ? [] : stations, replaces, precedence, ttlMs: ttl, key, ordered: !unordered };
-  await withClient(
-    options,
-    async (client) => {
-      const { id } = await client.emit({ source, type, body: await readBody(options), ...settings });
-      await reportAccepted(client, id, options);
-    },
-    wait ? { reconnectForMs: Infinity } : {},
-  );
+  await withClient(options, async (client) => {
+    const { id } = await client.emit({ source, type, body: await readBody(options), ...settings });
+    await reportAccepted(client, id, options);
+  });
 }

@@ -1,9 +1,9 @@
 import type { DeviceReport } from "../../../protocol/api/types.js";
+import { counted, size, span } from "../../../protocol/api/units.js";
 import type { Info, LinkInfo, NeighbourInfo, RouteInfo } from "../../client/index.js";
-import { withClient, type StationOptions } from "../support/station.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson } from "../../terminal/terminal.js";
-import { counted, size, span } from "../../terminal/units.js";
+import { withClient, type StationOptions } from "../support/station.js";
 
 export function info(options: StationOptions): Promise<void> {
   return withClient(options, async (client) => {

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { formatBody } from "../../../protocol/api/body.js";
+import { counted } from "../../../protocol/api/units.js";
 import type { WilcoEvent } from "../../client/index.js";
-import { OUTLASTING, withClient, type StationOptions } from "../support/station.js";
-import { stopSignal } from "../../terminal/stop-signal.js";
 import { indented } from "../../terminal/indented.js";
+import { stopSignal } from "../../terminal/stop-signal.js";
 import { print, printJsonText, warn, writeOut } from "../../terminal/terminal.js";
-import { counted } from "../../terminal/units.js";
+import { withLastingClient, type StationOptions } from "../support/station.js";
 
 interface ListenOptions extends StationOptions {
   types?: string[];
@@ -23,28 +23,24 @@ export async function listen(options: ListenOptions): Promise<void> {
   }
   const types = options.types ?? (sources || unicastFrom ? [] : ["*"]);
   const signal = stopSignal();
-  await withClient(
-    options,
-    async (client) => {
-      const events = client.listen(name, { types, sources, unicastFrom, takeover, signal });
-      await events.ready;
-      if (process.stderr.isTTY) warn(`Listening as ${name}. Press Ctrl-C to stop.`);
-      let remaining = options.count ?? Infinity;
-      for await (const event of events) {
-        if (event.withdrawn) {
-          await event.fail(`it was ${event.withdrawn} before a verdict was given`);
-          warn(`Skipped "${event.type}" from ${event.source}, which was ${event.withdrawn}.`);
-          continue;
-        }
-        await (options.json ? printJsonText(asJson(event)) : show(event));
-        // Leaving first keeps the next event from being handed over to nobody, and so marked redelivered.
-        if (--remaining === 0) await events.close();
-        await event.pass();
+  await withLastingClient(options, async (client) => {
+    const events = client.listen(name, { types, sources, unicastFrom, takeover, signal });
+    await events.ready;
+    if (process.stderr.isTTY) warn(`Listening as ${name}. Press Ctrl-C to stop.`);
+    let remaining = options.count ?? Infinity;
+    for await (const event of events) {
+      if (event.withdrawn) {
+        await event.fail(`it was ${event.withdrawn} before a verdict was given`);
+        warn(`Skipped "${event.type}" from ${event.source}, which was ${event.withdrawn}.`);
+        continue;
       }
-      if (events.movingTo !== undefined) warn(`${name} is moving to ${events.movingTo}. Listen there.`);
-    },
-    OUTLASTING,
-  );
+      await (options.json ? printJsonText(asJson(event)) : show(event));
+      // Leaving first keeps the next event from being handed over to nobody, and so marked redelivered.
+      if (--remaining === 0) await events.close();
+      await event.pass();
+    }
+    if (events.movingTo !== undefined) warn(`${name} is moving to ${events.movingTo}. Listen there.`);
+  });
 }
 
 async function show(event: WilcoEvent): Promise<void> {

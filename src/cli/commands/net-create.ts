@@ -1,13 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { lstatSync, mkdirSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { counted } from "../../../protocol/api/units.js";
 import { createNet, formatAuthority } from "../../../protocol/authority.js";
 import { syncPath, writeFileAtomic } from "../../common/files.js";
 import { splitNames } from "../../common/names.js";
 import { HOME_MODE, PRIVATE_FILE_MODE } from "../../home/home.js";
 import { installFill } from "../../home/install-fill.js";
 import { print, printJson } from "../../terminal/terminal.js";
-import { counted, shellWord } from "../../terminal/units.js";
+import { shellWord } from "../../terminal/units.js";
 
 interface NetCreateOptions {
   stations: string[];

@@ -2,25 +2,21 @@ import type { RosterStatus, WilcoError } from "../../client/index.js";
 import { readKeyFile } from "../../home/key-files.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson } from "../../terminal/terminal.js";
-import { withClient, type StationOptions } from "../support/station.js";
+import { withAdminClient, withClient, type StationOptions } from "../support/station.js";
 
 const ADVICE = "Give the latest .update file from the authority's folder.";
 
 export function netApply(file: string, options: StationOptions): Promise<void> {
   const update = readKeyFile(file, ADVICE);
-  return withClient(
-    options,
-    async (client) => {
-      const { version, applied } = await client.apply(update).catch((error: WilcoError) => {
-        const saysWhatToDo = error.code !== "bad_roster" || error.message.includes("another station");
-        throw saysWhatToDo ? error : new Error(`${error.message} ${ADVICE}`);
-      });
-      if (options.json) return printJson({ version, applied });
-      if (!applied) return print(`This station already has roster ${version}.`);
-      await print(`Applied roster ${version}. It now spreads by itself: "wilco net status" shows who lacks it.`);
-    },
-    { admin: true },
-  );
+  return withAdminClient(options, async (client) => {
+    const { version, applied } = await client.apply(update).catch((error: WilcoError) => {
+      const saysWhatToDo = error.code !== "bad_roster" || error.message.includes("another station");
+      throw saysWhatToDo ? error : new Error(`${error.message} ${ADVICE}`);
+    });
+    if (options.json) return printJson({ version, applied });
+    if (!applied) return print(`This station already has roster ${version}.`);
+    await print(`Applied roster ${version}. It now spreads by itself: "wilco net status" shows who lacks it.`);
+  });
 }
 
 export function netStatus(options: StationOptions): Promise<void> {

@@ -1,6 +1,6 @@
-import { withClient, type StationOptions } from "../support/station.js";
+import { span } from "../../../protocol/api/units.js";
 import { print, printJson } from "../../terminal/terminal.js";
-import { span } from "../../terminal/units.js";
+import { withClient, type StationOptions } from "../support/station.js";
 
 export function ping(station: string, options: StationOptions & { timeout?: number }): Promise<void> {
   return withClient(options, async (client) => {

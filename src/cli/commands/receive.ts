@@ -1,10 +1,10 @@
 import { formatBody } from "../../../protocol/api/body.js";
 import type { Message } from "../../client/index.js";
-import { runCommand } from "../support/exec.js";
-import { OUTLASTING, withClient, type StationOptions } from "../support/station.js";
-import { stopSignal } from "../../terminal/stop-signal.js";
 import { indented } from "../../terminal/indented.js";
+import { stopSignal } from "../../terminal/stop-signal.js";
 import { print, printJsonText, warn, writeOut } from "../../terminal/terminal.js";
+import { runCommand } from "../support/exec.js";
+import { withLastingClient, type StationOptions } from "../support/station.js";
 
 interface ReceiveOptions extends StationOptions {
   topic: string;
@@ -16,29 +16,25 @@ interface ReceiveOptions extends StationOptions {
 export async function receive(options: ReceiveOptions): Promise<void> {
   if (options.raw && process.stdout.isTTY) throw new Error("--raw is not for a terminal. Redirect it to a file.");
   const stopping = stopSignal();
-  await withClient(
-    options,
-    async (client) => {
-      const messages = client.consume(options.topic, { signal: stopping });
-      await messages.ready;
-      if (process.stderr.isTTY) warn(`Receiving on topic ${options.topic}. Press Ctrl-C to stop.`);
-      let remaining = options.count ?? Infinity;
-      for await (const message of messages) {
-        if (message.withdrawn) {
-          await decline(message);
-          continue;
-        }
-        const reason = await handle(message, options);
-        // Ctrl-C reaches the command too. That is no fault of the message, which is left to be handed over again.
-        if (reason !== undefined && stopping.aborted) return;
-        // Leaving first keeps the next message from being handed over to nobody, and so marked redelivered.
-        if (--remaining === 0) await messages.close();
-        await (reason === undefined ? message.pass() : message.fail(reason));
-        if (reason !== undefined) warn(`Rejected ${describe(message)}: ${reason}`);
+  await withLastingClient(options, async (client) => {
+    const messages = client.consume(options.topic, { signal: stopping });
+    await messages.ready;
+    if (process.stderr.isTTY) warn(`Receiving on topic ${options.topic}. Press Ctrl-C to stop.`);
+    let remaining = options.count ?? Infinity;
+    for await (const message of messages) {
+      if (message.withdrawn) {
+        await decline(message);
+        continue;
       }
-    },
-    OUTLASTING,
-  );
+      const reason = await handle(message, options);
+      // Ctrl-C reaches the command too. That is no fault of the message, which is left to be handed over again.
+      if (reason !== undefined && stopping.aborted) return;
+      // Leaving first keeps the next message from being handed over to nobody, and so marked redelivered.
+      if (--remaining === 0) await messages.close();
+      await (reason === undefined ? message.pass() : message.fail(reason));
+      if (reason !== undefined) warn(`Rejected ${describe(message)}: ${reason}`);
+    }
+  });
 }
 
 async function decline(message: Message): Promise<void> {

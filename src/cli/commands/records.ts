@@ -1,9 +1,10 @@
+import { size, span } from "../../../protocol/api/units.js";
 import { LIMITS, type InboxEntry, type Outcome, type Status } from "../../client/index.js";
-import { withClient, type StationOptions } from "../support/station.js";
 import { predicate, sentence, sentences } from "../../terminal/sentences.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson } from "../../terminal/terminal.js";
-import { dayAndTime, size, span } from "../../terminal/units.js";
+import { dayAndTime } from "../../terminal/units.js";
+import { withClient, type StationOptions } from "../support/station.js";
 import { advice } from "../support/wait.js";
 
 interface ListOptions extends StationOptions {

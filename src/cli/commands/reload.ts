@@ -1,17 +1,13 @@
-import { withClient, type StationOptions } from "../support/station.js";
 import { print, printJson } from "../../terminal/terminal.js";
+import { withAdminClient, type StationOptions } from "../support/station.js";
 
 export function reload(options: StationOptions): Promise<void> {
-  return withClient(
-    options,
-    async (client) => {
-      const result = await client.reload();
-      const changes = (["added", "changed", "removed"] as const)
-        .filter((change) => result[change].length > 0)
-        .map((change) => `${change} ${result[change].join(", ")}`);
-      const links = changes.length > 0 ? `Links: ${changes.join("; ")}.` : "No link has changed.";
-      await (options.json ? printJson(result) : print(`wilco.yaml is in force. ${links}`));
-    },
-    { admin: true },
-  );
+  return withAdminClient(options, async (client) => {
+    const result = await client.reload();
+    const changes = (["added", "changed", "removed"] as const)
+      .filter((change) => result[change].length > 0)
+      .map((change) => `${change} ${result[change].join(", ")}`);
+    const links = changes.length > 0 ? `Links: ${changes.join("; ")}.` : "No link has changed.";
+    await (options.json ? printJson(result) : print(`wilco.yaml is in force. ${links}`));
+  });
 }

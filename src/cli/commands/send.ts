@@ -20,12 +20,8 @@ export async function send(to: string[], options: SendOptions): Promise<void> {
   const { topic, subject, precedence, unordered, ttl, holdOnExpiry, key, retain, wait } = options;
   if (holdOnExpiry && ttl === undefined) throw new Error("--hold-on-expiry does nothing without --ttl. Add one.");
   const settings = { topic, subject, precedence, ordered: !unordered, ttlMs: ttl, holdOnExpiry, key, retain };
-  await withClient(
-    options,
-    async (client) => {
-      const { id } = await client.send({ to: splitNames(...to), body: await readBody(options), ...settings });
-      await reportAccepted(client, id, options);
-    },
-    wait ? { reconnectForMs: Infinity } : {},
-  );
+  await withClient(options, async (client) => {
+    const { id } = await client.send({ to: splitNames(...to), body: await readBody(options), ...settings });
+    await reportAccepted(client, id, options);
+  });
 }

@@ -1,18 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { unknownLink } from "../../engine/link/index.js";
+import { counted, size, span } from "../../../protocol/api/units.js";
 import { readConfig } from "../../config/config.js";
-import { emconFile } from "../../gateway/emcon-file.js";
-import { readFill } from "../../home/fill-file.js";
-import { homePaths, resolveHome } from "../../home/home.js";
-import type { StationOptions } from "../support/station.js";
-import { stopSignal } from "../../terminal/stop-signal.js";
-import { print, printJson, warn } from "../../terminal/terminal.js";
-import { counted, size, span } from "../../terminal/units.js";
 import { DeviceTap } from "../../doctor/device-tap.js";
-import { frameLine } from "./frame-line.js";
 import { GatewayTap } from "../../doctor/gateway-tap.js";
 import { reachHome } from "../../doctor/home-access.js";
 import { SAMPLE_MS, type LinkState, type Tap } from "../../doctor/tap.js";
+import { unknownLink } from "../../engine/link/index.js";
+import { emconFile } from "../../gateway/emcon-file.js";
+import { readFill } from "../../home/fill-file.js";
+import { homePaths, resolveHome } from "../../home/home.js";
+import { stopSignal } from "../../terminal/stop-signal.js";
+import { print, printJson, warn } from "../../terminal/terminal.js";
+import type { StationOptions } from "../support/station.js";
+import { frameLine } from "./frame-line.js";
 
 type MonitorOptions = StationOptions & { for?: number };
 

@@ -1,27 +1,20 @@
+import { span } from "../../../protocol/api/units.js";
 import type { LinkTest, Share, Suggestion } from "../../client/index.js";
-import { withClient, type StationOptions } from "../support/station.js";
-import { withLiveLine } from "../../terminal/live-line.js";
+import { withTimerLine } from "../../terminal/live-line.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson } from "../../terminal/terminal.js";
-import { shellWord, span } from "../../terminal/units.js";
+import { shellWord } from "../../terminal/units.js";
+import { withAdminClient, type StationOptions } from "../support/station.js";
 
 export function linkTest(
   link: string,
   to: string | undefined,
   options: StationOptions & { for?: number },
 ): Promise<void> {
-  return withClient(
-    options,
-    async (client) => {
-      const result = await withLiveLine(async (show) => {
-        const startedAtMs = performance.now();
-        const ticker = setInterval(() => show(`Testing ${link}: ${span(performance.now() - startedAtMs)}`), 500);
-        return client.testLink({ link, to, forMs: options.for }).finally(() => clearInterval(ticker));
-      });
-      await (options.json ? printJson(result) : print(...report(result, options.home)));
-    },
-    { admin: true },
-  );
+  return withAdminClient(options, async (client) => {
+    const result = await withTimerLine(() => `Testing ${link}`, client.testLink({ link, to, forMs: options.for }));
+    await (options.json ? printJson(result) : print(...report(result, options.home)));
+  });
 }
 
 function report(result: LinkTest, home: string | undefined): string[] {

@@ -11,11 +11,11 @@ import {
 import { profileFiles } from "../../../firmware-bridge/profiles/profile-files.js";
 import { TESTED } from "../../../firmware-bridge/profiles/profile-schema.js";
 import { SettingError } from "../../../firmware-bridge/settings/setting-error.js";
+import { span } from "../../../protocol/api/units.js";
 import { inline } from "../../config/yaml-edit.js";
 import { resolveHome } from "../../home/home.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson, warn } from "../../terminal/terminal.js";
-import { span } from "../../terminal/units.js";
 import type { StationOptions } from "../support/station.js";
 import { profileFromHome } from "./assignments.js";
 

@@ -1,6 +1,6 @@
 import { connect, type Client } from "../../client/index.js";
+import { isNotRunning } from "../../common/wait-for-gateway.js";
 import { homePaths } from "../../home/home.js";
-import { isNotRunning } from "../support/station.js";
 import { print, printJson } from "../../terminal/terminal.js";
 
 /** Undefined if no gateway runs. One that runs and cannot be reached is an error. */
@@ -12,11 +12,7 @@ export async function ifRunning<T>(socket: string, work: (client: Client) => Pro
     if (isNotRunning(error)) return undefined;
     throw error;
   }
-  try {
-    return await work(client);
-  } finally {
-    await client.close();
-  }
+  return work(client).finally(() => client.close());
 }
 
 /** Hands a saved change to the gateway, and says what came of it. */

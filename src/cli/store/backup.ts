@@ -1,5 +1,6 @@
 import { closeSync, fstatSync, fsyncSync, lstatSync, openSync, readSync } from "node:fs";
 import { resolve } from "node:path";
+import { counted, size } from "../../../protocol/api/units.js";
 import { DraftFile, fileError } from "../../common/files.js";
 import { stationName } from "../../home/fill-file.js";
 import { PRIVATE_FILE_MODE, resolveHome } from "../../home/home.js";
@@ -9,7 +10,6 @@ import type { Entry } from "../../store/store-reader.js";
 import { withLiveLine } from "../../terminal/live-line.js";
 import { stopSignal } from "../../terminal/stop-signal.js";
 import { print, printJson } from "../../terminal/terminal.js";
-import { counted, size } from "../../terminal/units.js";
 import type { StationOptions } from "../support/station.js";
 import { withSnapshot, type Snapshot } from "./snapshot.js";
 

@@ -1,12 +1,12 @@
+import { counted, span } from "../../../protocol/api/units.js";
 import { audit } from "../../engine/recovery/index.js";
 import { resolveHome } from "../../home/home.js";
 import { readDamage } from "../../store/damage-report.js";
 import { pace } from "../../store/pace.js";
 import { UNNAMED } from "../../store/verify-store.js";
-import type { StationOptions } from "../support/station.js";
 import { withLiveLine } from "../../terminal/live-line.js";
 import { print, printJson } from "../../terminal/terminal.js";
-import { counted, span } from "../../terminal/units.js";
+import type { StationOptions } from "../support/station.js";
 import { withSnapshot, type Snapshot } from "./snapshot.js";
 
 interface Findings {

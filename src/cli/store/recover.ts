@@ -4,10 +4,9 @@ import { readFill } from "../../home/fill-file.js";
 import { lockHome } from "../../home/home-lock.js";
 import { homePaths, resolveHome } from "../../home/home.js";
 import { recoverStore } from "../../store/recover-store.js";
-import type { StationOptions } from "../support/station.js";
-import { withLiveLine } from "../../terminal/live-line.js";
+import { withTimerLine } from "../../terminal/live-line.js";
 import { print, printJson } from "../../terminal/terminal.js";
-import { span } from "../../terminal/units.js";
+import type { StationOptions } from "../support/station.js";
 
 export async function recover(options: StationOptions): Promise<void> {
   const home = resolveHome(options.home);
@@ -16,11 +15,8 @@ export async function recover(options: StationOptions): Promise<void> {
   if (!existsSync(join(store, "data.mdb")))
     throw new Error(`There is no store at ${store}. The gateway makes one at its first start.`);
   const lock = await lockHome(home, `A gateway is running on ${home}. Stop it, then recover the store.`);
-  const startedAtMs = performance.now();
-  const damage = await withLiveLine((show) => {
-    const between = (): void => show(`Reading the store: ${span(performance.now() - startedAtMs)}`);
-    return recoverStore(store, fill, { compare: true, between });
-  }).finally(() => lock.release());
+  const recovery = recoverStore(store, fill, { compare: true }).finally(() => lock.release());
+  const damage = await withTimerLine(() => "Reading the store", recovery);
   if (options.json) return printJson({ recovered: damage !== undefined, damage });
   if (!damage) return print("The store is whole, and was left as it is.");
   await print(damage.text, `The damaged store is now ${damage.setAside}.`);

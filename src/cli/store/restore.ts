@@ -1,5 +1,6 @@
 import { closeSync, existsSync, fstatSync, mkdirSync, openSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { counted } from "../../../protocol/api/units.js";
 import { allBackupKeys, parseFill, type Fill } from "../../../protocol/fill.js";
 import { chownLike, fileError, syncPath } from "../../common/files.js";
 import { carryForward, Restored } from "../../engine/recovery/index.js";
@@ -15,7 +16,6 @@ import { CLOCK_KEY, strangerOf } from "../../store/store-identity.js";
 import { StoreReader } from "../../store/store-reader.js";
 import { withLiveLine } from "../../terminal/live-line.js";
 import { print, printJson } from "../../terminal/terminal.js";
-import { counted } from "../../terminal/units.js";
 import type { StationOptions } from "../support/station.js";
 
 export async function restore(name: string, options: StationOptions & { fill?: string }): Promise<void> {

@@ -1,8 +1,7 @@
 import { InvalidArgumentError } from "commander";
 import { parseAddress, type Address } from "../../../firmware-bridge/settings/address.js";
 import { splitNames } from "../../common/names.js";
-
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, min: 60_000, h: 3_600_000, d: 86_400_000 };
+import { MILLISECONDS, parseQuantity } from "../../common/quantities.js";
 
 export function wholeNumber(text: string): number {
   if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
@@ -16,8 +15,8 @@ export function positiveInteger(text: string): number {
 
 /** Milliseconds. A bare number is refused, since one person's seconds are another's minutes. */
 export function duration(text: string): number {
-  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?(ms|s|min|m|h|d)$/.exec(text) ?? [];
-  const ms = Math.round(Number(amount) * (UNIT_MS[unit] ?? NaN));
+  // A capital is refused too, since "5M" may mean months.
+  const ms = /[A-Z]/.test(text) ? NaN : Math.round(parseQuantity(text, MILLISECONDS));
   if (!(ms >= 1)) throw new InvalidArgumentError("Give a time with its unit, such as 500ms, 90s, 15m, 2h or 7d.");
   return ms;
 }

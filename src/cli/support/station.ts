@@ -1,5 +1,5 @@
 import { connect, type Client, type ConnectOptions } from "../../client/index.js";
-import { homePaths, resolveHome } from "../../home/home.js";
+import { resolveHome } from "../../home/home.js";
 import { warn } from "../../terminal/terminal.js";
 
 export interface StationOptions {
@@ -7,33 +7,32 @@ export interface StationOptions {
   json?: boolean;
 }
 
+type Work = (client: Client) => Promise<void>;
+
 /** Long enough for a service manager to restart the gateway. */
 const RECONNECT_FOR_MS = 30_000;
 
-/** For a command that runs until it is stopped. */
-export const OUTLASTING: ConnectOptions = {
-  reconnectForMs: Infinity,
-  onDisconnect: () => warn("The gateway has gone away. Waiting for it to come back."),
-  onReconnect: () => warn("The gateway is back."),
-};
-
-/** Tells a gateway that is not running from one that this user may not reach. */
-export function isNotRunning(error: unknown): boolean {
-  const { code } = ((error as Error).cause ?? {}) as NodeJS.ErrnoException;
-  return code === "ENOENT" || code === "ECONNREFUSED";
-}
-
+/** Runs `work` with a connection to the station's gateway. With --wait, the gateway is waited for without limit. */
 export async function withClient(
-  { home }: StationOptions,
-  work: (client: Client) => Promise<void>,
-  { admin, ...options }: ConnectOptions = {},
+  { home, wait }: StationOptions & { wait?: boolean },
+  work: Work,
+  terms?: ConnectOptions,
 ): Promise<void> {
-  const paths = homePaths(resolveHome(home));
-  const path = admin ? paths.adminSocket : paths.socket;
-  const client = await connect({ path, reconnectForMs: RECONNECT_FOR_MS, ...options });
-  try {
-    await work(client);
-  } finally {
-    await client.close();
-  }
+  const client = await connect({
+    home: resolveHome(home),
+    reconnectForMs: wait ? Infinity : RECONNECT_FOR_MS,
+    ...terms,
+  });
+  await work(client).finally(() => client.close());
 }
+
+export const withAdminClient = (options: StationOptions, work: Work): Promise<void> =>
+  withClient(options, work, { admin: true });
+
+/** For a command that runs until it is stopped. */
+export const withLastingClient = (options: StationOptions, work: Work): Promise<void> =>
+  withClient(options, work, {
+    reconnectForMs: Infinity,
+    onDisconnect: () => warn("The gateway has gone away. Waiting for it to come back."),
+    onReconnect: () => warn("The gateway is back."),
+  });

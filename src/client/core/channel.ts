@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Method } from "../../../protocol/api/methods.js";
-import type { Results } from "../../../protocol/api/methods.js";
+import { backoffMs } from "../../../protocol/api/backoff.js";
+import type { Method, Results } from "../../../protocol/api/methods.js";
+import { pause } from "../../common/retry.js";
 import { WilcoError } from "./errors.js";
 import { formatParams } from "./json.js";
 import { dial, Wire, type Notice, type Reply } from "./wire.js";
@@ -36,8 +36,7 @@ export interface ChannelOwner {
   subscribes: boolean;
 }
 
-const FIRST_RETRY_MS = 25;
-const LONGEST_RETRY_MS = 1000;
+const BACKOFF = { firstMs: 25, maxMs: 1000 };
 
 export const closedError = (): WilcoError => new WilcoError("closed", "The client is closed.");
 
@@ -47,7 +46,7 @@ export class Channel {
   private readonly stopping = new AbortController();
   private wire: Wire | undefined;
   private dialling = false;
-  private retryMs = FIRST_RETRY_MS;
+  private retries = 0;
   private serial = 0;
 
   constructor(
@@ -123,7 +122,7 @@ export class Channel {
 
   private answer({ id, result, error }: Reply): void {
     if (error?.data.code === "store_failed" && this.owner.subscribes) return this.wire?.drop();
-    this.retryMs = FIRST_RETRY_MS;
+    this.retries = 0;
     const call = this.pending.get(id);
     this.pending.delete(id);
     if (error) call?.callbacks.reject(new WilcoError(error.data.code, error.message, { id: error.data.id }));
@@ -154,9 +153,7 @@ export class Channel {
     this.owner.failed?.(error);
   }
 
-  private async backOff(): Promise<void> {
-    const waitMs = this.retryMs;
-    this.retryMs = Math.min(2 * waitMs, LONGEST_RETRY_MS);
-    await sleep(waitMs, undefined, { signal: this.stopping.signal }).catch(() => undefined);
+  private backOff(): Promise<void> {
+    return pause(backoffMs(BACKOFF, this.retries++), this.stopping.signal);
   }
 }

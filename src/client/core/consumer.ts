@@ -1,5 +1,5 @@
-import type { Channel, Endpoint } from "./channel.js";
 import type { WilcoError } from "./errors.js";
+import type { FeedOwner } from "./feed.js";
 import { ReceivedMessage } from "./received-message.js";
 import { Receiver } from "./receiver.js";
 import type { ConsumeOptions } from "./types.js";
@@ -10,27 +10,25 @@ export class Consumer extends Receiver<ReceivedMessage> {
   private hadTopic = false;
 
   constructor(
-    endpoint: Endpoint,
-    main: Channel,
+    owner: FeedOwner,
     private readonly topic: string,
     private readonly options: ConsumeOptions,
-    onClosed: () => void,
   ) {
-    super(endpoint, main, options.signal, onClosed);
+    super(owner, options.signal);
   }
 
   protected subscribe(): void {
     const resolve = (): void => {
       this.hadTopic = true;
-      this.feed.started();
+      this.started();
     };
     const reject = (error: WilcoError): void => {
-      if (error.code !== "topic_busy" || !this.hadTopic || !this.subscribeAgainSoon()) this.feed.fail(error);
+      if (error.code !== "topic_busy" || !this.hadTopic || !this.subscribeAgainSoon()) this.fail(error);
     };
     this.channel.request("consume", { topic: this.topic, window: this.options.window }, { resolve, reject }, false);
   }
 
-  protected hear(notice: Notice, line: Buffer): void {
+  protected receive(notice: Notice, line: Buffer): void {
     if (notice.method === "message") this.hand.add(new ReceivedMessage(notice.params, line, this.answer));
     if (notice.method === "reset") this.options.onReset?.(notice.params.station);
   }

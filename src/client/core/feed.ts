@@ -1,22 +1,30 @@
+import { Channel, type Endpoint } from "./channel.js";
 import type { Subscription } from "./types.js";
+import type { Notice } from "./wire.js";
 
 interface Reader<T> {
   resolve: (result: IteratorResult<T>) => void;
   reject: (error: Error) => void;
 }
 
-export interface FeedSource<T> {
-  /** The next item, if there is one now. */
-  take(): T | undefined;
-  /** Gives up the connection. Called once. */
-  release(): Promise<void>;
+/** What a client gives its subscriptions. */
+export interface FeedOwner {
+  endpoint: Endpoint;
+  /** The connection for calls, which outlives each subscription. */
+  main: Channel;
+  /** The subscriptions that are open. */
+  feeds: Set<Subscription<unknown>>;
 }
 
 const DONE = { done: true, value: undefined } as const;
 
-/** The `for await` side of a consumer or watcher. Unlike a generator, it can be ended while it waits. */
-export class Feed<T> implements Subscription<T> {
+/**
+ * A subscription: a connection of its own, which subscribes again each time that it is made, and a `for await` over
+ * what arrives. Unlike a generator, it can be ended while it waits.
+ */
+export abstract class Feed<T> implements Subscription<T> {
   readonly ready: Promise<void>;
+  protected readonly channel: Channel;
   private settleReady: (error?: Error) => void = () => undefined;
   private readonly readers: Reader<T>[] = [];
   private released: Promise<void> | undefined;
@@ -24,7 +32,7 @@ export class Feed<T> implements Subscription<T> {
   private readonly onAbort = (): void => void this.close();
 
   constructor(
-    private readonly source: FeedSource<T>,
+    protected readonly owner: FeedOwner,
     private readonly signal: AbortSignal | undefined,
   ) {
     this.ready = new Promise((resolve, reject) => {
@@ -34,38 +42,62 @@ export class Feed<T> implements Subscription<T> {
     this.ready.catch(() => undefined);
     if (signal?.aborted) queueMicrotask(this.onAbort);
     else signal?.addEventListener("abort", this.onAbort);
+    this.channel = new Channel(owner.endpoint, {
+      subscribes: true,
+      opened: () => this.subscribe(),
+      notice: (notice, line) => {
+        this.hear(notice, line);
+        this.wake();
+      },
+      lost: () => this.connectionLost?.(),
+      failed: (error) => this.fail(error),
+    });
+    this.channel.open();
+    owner.feeds.add(this);
   }
 
-  get closed(): boolean {
+  protected abstract subscribe(): void;
+  protected abstract hear(notice: Notice, line: Buffer): void;
+  /** Returns the next item, if there is one now. */
+  protected abstract take(): T | undefined;
+  protected connectionLost?(): void;
+
+  /** Gives up the connection. Called once. */
+  protected release(): Promise<unknown> {
+    return this.channel.close();
+  }
+
+  protected get closed(): boolean {
     return this.released !== undefined;
   }
 
-  started(): void {
+  protected started(): void {
     this.settleReady();
   }
 
-  /** The source may have something new. */
-  wake(): void {
+  /** Serves the waiting readers, since `take` may have something new. */
+  protected wake(): void {
     while (this.readers.length > 0 && !this.closed) {
-      const value = this.source.take();
+      const value = this.take();
       if (value === undefined) return;
       this.readers.shift()?.resolve({ done: false, value });
     }
   }
 
-  fail(error: Error): void {
+  protected fail(error: Error): void {
     if (this.closed) return;
     this.error = error;
     void this.close();
   }
 
-  throwIfFailed(): void {
+  protected throwIfFailed(): void {
     if (this.error) throw this.error;
   }
 
   close(): Promise<void> {
     this.signal?.removeEventListener("abort", this.onAbort);
-    this.released ??= this.source.release().then(() => {
+    this.released ??= this.release().then(() => {
+      this.owner.feeds.delete(this);
       this.settleReady(this.error);
       for (const { resolve, reject } of this.readers.splice(0)) this.finish().then(resolve, reject);
     });

@@ -1,9 +1,9 @@
 import { Backlog } from "./backlog.js";
-import type { Channel, Endpoint } from "./channel.js";
 import { WilcoError } from "./errors.js";
+import type { FeedOwner } from "./feed.js";
 import { ReceivedEvent } from "./received-event.js";
 import { Receiver } from "./receiver.js";
-import type { JsonValue, Listener, ListenOptions, WilcoEvent } from "./types.js";
+import type { JsonValue, Listener, ListenOptions } from "./types.js";
 import type { Notice } from "./wire.js";
 
 /** The events of one listener, and its moving or leaving. */
@@ -19,29 +19,15 @@ export class SocketListener extends Receiver<ReceivedEvent> implements Listener 
   private owesListen = false;
 
   constructor(
-    endpoint: Endpoint,
-    main: Channel,
+    owner: FeedOwner,
     private readonly name: string,
     private readonly options: ListenOptions,
-    onClosed: () => void,
   ) {
-    super(endpoint, main, options.signal, onClosed);
-  }
-
-  get ready(): Promise<void> {
-    return this.feed.ready;
+    super(owner, options.signal);
   }
 
   get movingTo(): string | undefined {
     return this.movedTo ?? this.moves[0];
-  }
-
-  [Symbol.asyncIterator](): AsyncIterator<WilcoEvent> {
-    return this.feed[Symbol.asyncIterator]();
-  }
-
-  close(): Promise<void> {
-    return this.feed.close();
   }
 
   async migrate(to: string, state?: unknown): Promise<void> {
@@ -82,17 +68,17 @@ export class SocketListener extends Receiver<ReceivedEvent> implements Listener 
     this.hasAsked = true;
     const resolve = ({ state, movingTo }: { state?: JsonValue; movingTo?: string }): void => {
       this.state = state;
-      this.feed.started();
+      this.started();
       // Only the answer to `migrate` tells when an earlier program's move is over.
       if (movingTo !== undefined && this.moves.length === 0)
-        this.migrate(movingTo).catch((error: Error) => this.feed.fail(error));
+        this.migrate(movingTo).catch((error: Error) => this.fail(error));
     };
     const reject = (error: WilcoError): void => {
-      if (error.code !== "listener_exists" || !isRepeat) return this.feed.fail(error);
+      if (error.code !== "listener_exists" || !isRepeat) return this.fail(error);
       if (this.subscribeAgainSoon()) return;
       // It may have left already, which the answer to `migrate` will tell.
       if (this.moves.length > 0) this.owesListen = true;
-      else this.feed.fail(error);
+      else this.fail(error);
     };
     const { types, sources, unicastFrom, takeover, window } = this.options;
     // A second bid could unseat whoever has taken the name over since the first.
@@ -107,9 +93,9 @@ export class SocketListener extends Receiver<ReceivedEvent> implements Listener 
     this.channel.request("listen", params, { resolve, reject }, false);
   }
 
-  protected hear({ method, params }: Notice, line: Buffer): void {
+  protected receive({ method, params }: Notice, line: Buffer): void {
     if (method === "superseded") {
-      this.feed.fail(new WilcoError("superseded", `"${this.name}" was taken over at ${params.station}.`));
+      this.fail(new WilcoError("superseded", `"${this.name}" was taken over at ${params.station}.`));
     }
     if (method !== "event") return;
     const event = new ReceivedEvent(params, line, this.answer);
@@ -124,28 +110,28 @@ export class SocketListener extends Receiver<ReceivedEvent> implements Listener 
   /** On the main connection it stays behind this program's emits, and does not hold up a close. */
   private askToMove(to: string, state: unknown): Promise<unknown> {
     const ours = this.stillOurs();
-    const moved = ours.then(() => this.main.call("migrate", { listener: this.name, to, state }));
+    const moved = ours.then(() => this.owner.main.call("migrate", { listener: this.name, to, state }));
     // A verdict that overtook the move would bring another event, which `state` knows nothing of. Calls take effect in
     // order, so the answer to `locate` shows that hand-over has stopped.
-    this.deferVerdicts(ours.then(() => this.main.call("locate", { listener: this.name })));
+    this.deferVerdicts(ours.then(() => this.owner.main.call("locate", { listener: this.name })));
     return moved;
   }
 
   /** The gateway takes these calls from anyone, so a listener that has lost its name must not move its successor. */
   private async stillOurs(): Promise<void> {
     await this.ready;
-    this.feed.throwIfFailed();
+    this.throwIfFailed();
   }
 
   private listenIfOwed(): void {
-    if (this.owesListen && !this.feed.closed) this.subscribe();
+    if (this.owesListen && !this.closed) this.subscribe();
   }
 
   /** Most refusals leave the listener where it was. Those that come after it has left must end the loop. */
   private async failIfLost(error: WilcoError): Promise<void> {
-    if (error.code === "listener_exists") this.feed.fail(new WilcoError("superseded", error.message));
+    if (error.code === "listener_exists") this.fail(new WilcoError("superseded", error.message));
     if (error.code !== "unknown_station" || this.moves.length > 1) return;
-    const location = await this.main.call("locate", { listener: this.name }).catch(() => undefined);
-    if (location?.moving) this.feed.fail(error);
+    const location = await this.owner.main.call("locate", { listener: this.name }).catch(() => undefined);
+    if (location?.moving) this.fail(error);
   }
 }

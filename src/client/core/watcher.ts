@@ -1,5 +1,4 @@
-import { Channel, type Endpoint } from "./channel.js";
-import { Feed } from "./feed.js";
+import { Feed, type FeedOwner } from "./feed.js";
 import { Queue } from "./queue.js";
 import type { StatusChange, WatchOptions } from "./types.js";
 import type { Notice } from "./wire.js";
@@ -8,48 +7,36 @@ import type { Notice } from "./wire.js";
 const UNREAD_CHANGES = 4096;
 
 /** A `watch` that goes on from its cursor after each reconnection. */
-export class Watcher {
-  readonly feed: Feed<StatusChange>;
-  private readonly channel: Channel;
+export class Watcher extends Feed<StatusChange> {
   private readonly unread = new Queue<StatusChange>();
   private cursor: string | undefined;
 
   constructor(
-    endpoint: Endpoint,
+    owner: FeedOwner,
     private readonly options: WatchOptions,
-    onClosed: () => void,
   ) {
+    super(owner, options.signal);
     this.cursor = options.after;
-    const release = (): Promise<void> => this.channel.close().then(onClosed);
-    this.feed = new Feed({ take: () => this.take(), release }, options.signal);
-    this.channel = new Channel(endpoint, {
-      subscribes: true,
-      opened: () => this.subscribe(),
-      notice: (notice) => this.hear(notice),
-      failed: (error) => this.feed.fail(error),
-    });
-    this.channel.open();
   }
 
-  private subscribe(): void {
+  protected subscribe(): void {
     const resolve = ({ cursor }: { cursor: string }): void => {
       this.cursor = cursor;
-      this.feed.started();
+      this.started();
     };
     const params = { topic: this.options.topic, after: this.cursor };
-    this.channel.request("watch", params, { resolve, reject: (error) => this.feed.fail(error) }, false);
+    this.channel.request("watch", params, { resolve, reject: (error) => this.fail(error) }, false);
   }
 
-  private hear(notice: Notice): void {
+  protected hear(notice: Notice): void {
     if (notice.method === "reset") this.options.onReset?.(notice.params.station);
-    if (notice.method !== "status" || this.feed.closed) return;
+    if (notice.method !== "status" || this.closed) return;
     this.cursor = notice.params.cursor;
     this.unread.push(notice.params);
     if (this.unread.length >= UNREAD_CHANGES) this.channel.setReading(false);
-    this.feed.wake();
   }
 
-  private take(): StatusChange | undefined {
+  protected take(): StatusChange | undefined {
     if (this.unread.length === UNREAD_CHANGES / 2) this.channel.setReading(true);
     return this.unread.shift();
   }

@@ -5,6 +5,7 @@ import { LIMITS } from "../../../protocol/api/limits.js";
 import { LineSplitter } from "../../../protocol/api/lines.js";
 import { socketPathFault } from "../../../protocol/api/socket-path.js";
 import type { EventHead, MessageHead, Notification } from "../../../protocol/api/types.js";
+import { LineWriter } from "../../common/line-writer.js";
 import { WilcoError } from "./errors.js";
 import { parseJson } from "./json.js";
 import type { JsonValue } from "./types.js";
@@ -32,28 +33,26 @@ export interface WireListener {
   closed(): void;
 }
 
-const FLUSH_AT_CHARACTERS = 64 * 1024;
 const GOODBYE_MS = 5000;
 
 /** One socket to the gateway, for as long as it lasts. */
 export class Wire {
   /** A message is a little longer than the line that sent it. */
   private readonly lines = new LineSplitter(2 * LIMITS.lineBytes);
-  private unwritten = "";
+  private readonly writer: LineWriter;
 
   constructor(
     private readonly socket: Socket,
     private readonly listener: WireListener,
   ) {
+    this.writer = new LineWriter(socket);
     socket.on("data", (chunk) => this.read(chunk));
     socket.on("error", () => socket.destroy());
     socket.on("close", () => listener.closed());
   }
 
   write(line: string): void {
-    if (this.unwritten === "") process.nextTick(() => this.flush());
-    this.unwritten += line;
-    if (this.unwritten.length >= FLUSH_AT_CHARACTERS) this.flush();
+    this.writer.write(line);
   }
 
   setReading(on: boolean): void {
@@ -64,7 +63,7 @@ export class Wire {
   /** The gateway answers what it has been sent, frees what the connection held, and only then closes its end. */
   async end(): Promise<void> {
     if (this.socket.closed) return;
-    this.flush();
+    this.writer.flush();
     const patience = setTimeout(() => this.drop(), GOODBYE_MS);
     await new Promise((resolve) => this.socket.once("close", resolve).resume().end());
     clearTimeout(patience);
@@ -72,11 +71,6 @@ export class Wire {
 
   drop(): void {
     this.socket.destroy();
-  }
-
-  private flush(): void {
-    if (this.unwritten !== "" && this.socket.writable) this.socket.write(this.unwritten);
-    this.unwritten = "";
   }
 
   private read(chunk: Buffer): void {

@@ -3,8 +3,8 @@ import type { AgentAction, AgentRow } from "../api.js";
 import { Action, app, type View } from "./app.js";
 import { call } from "./calls.js";
 import { h, type Content, type Shape } from "./dom.js";
+import { ago, capital } from "./format.js";
 import { aside, ask, badge, button, edited, empty, fault, field, input, quoted, TYPED, type Tone } from "./parts.js";
-import { ago, capital } from "./units.js";
 
 const STATES: Record<AgentState, [Tone, sign: string]> = {
   running: ["wait", "►"],

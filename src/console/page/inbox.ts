@@ -2,9 +2,10 @@ import type { InboxEntry } from "../../client/index.js";
 import type { View } from "./app.js";
 import { call } from "./calls.js";
 import { h, type Content } from "./dom.js";
+import { capital } from "./format.js";
 import { Pager } from "./pager.js";
 import { aside, badge, field, input, quoted, table, type Tone } from "./parts.js";
-import { capital, size, span } from "./units.js";
+import { size, span } from "./units.js";
 import { precedenceMark, titleOf } from "./verdicts.js";
 
 const STATES: Record<InboxEntry["state"], [Tone, string]> = {

@@ -2,8 +2,9 @@ import type { Info, LinkTest, Share, Suggestion } from "../../client/index.js";
 import { Action } from "./app.js";
 import { call } from "./calls.js";
 import { h, type Content } from "./dom.js";
+import { percent, rate } from "./format.js";
 import { aside, button, facts, fault, field, named, select } from "./parts.js";
-import { percent, rate, span } from "./units.js";
+import { span, wholeSpan } from "./units.js";
 
 const LENGTHS: [string, string][] = [
   ["", "Up to 2 min"],
@@ -35,7 +36,7 @@ export class LinkTester {
   draw({ name, stations }: Info, unsaved: boolean): Content {
     const { action, result } = this;
     const peers: [string, string][] = [["", "Last heard"], ...named(stations.filter((each) => each !== name))];
-    const elapsed = span(Math.ceil((performance.now() - this.startedAtMs) / 1000) * 1000);
+    const elapsed = wholeSpan(performance.now() - this.startedAtMs, Math.ceil);
     return h(
       "section",
       { class: "card tester", "aria-label": "Link test" },

@@ -4,8 +4,9 @@ import { app, type View } from "./app.js";
 import { call } from "./calls.js";
 import { h, type Content, type Shape } from "./dom.js";
 import { askEmcon } from "./emcon.js";
+import { percent, rate } from "./format.js";
 import { badge, button, empty, facts, quoted, segments } from "./parts.js";
-import { counted, percent, rate, size, span } from "./units.js";
+import { counted, size, span } from "./units.js";
 
 const SPANS: [number, string][] = [
   [300_000, "5 min"],

@@ -4,6 +4,7 @@ import { app, closeDialog, type Dialog, type View } from "./app.js";
 import { call, forgetToken, hasToken, keepToken, type CallError } from "./calls.js";
 import { h, patch, plain, type Content } from "./dom.js";
 import { emconBanner, emconSwitch } from "./emcon.js";
+import { ago, capital } from "./format.js";
 import { inbox } from "./inbox.js";
 import { links } from "./links.js";
 import { net } from "./net.js";
@@ -12,7 +13,7 @@ import { button, empty, fault, quoted } from "./parts.js";
 import { radio } from "./radio.js";
 import { signIn } from "./sign-in.js";
 import { followTheme, themeSwitch } from "./theme.js";
-import { ago, capital, size, span } from "./units.js";
+import { size, span } from "./units.js";
 
 const VIEWS = new Map(Object.entries({ outbox, inbox, links, net, agents, radio }));
 const POLL_MS = 1000;

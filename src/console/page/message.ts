@@ -3,8 +3,9 @@ import type { BodyFormat } from "../api.js";
 import { Action, closeDialog, showDialog, type Dialog } from "./app.js";
 import { call } from "./calls.js";
 import { h, type Content } from "./dom.js";
+import { dayAndTime } from "./format.js";
 import { aside, ask, button, checkbox, edited, empty, facts, fault, field, quoted, select, TYPED } from "./parts.js";
-import { counted, dayAndTime, size } from "./units.js";
+import { counted, size } from "./units.js";
 import { canResend, isOpen, titleOf, verdict } from "./verdicts.js";
 
 const MAX_NAMED = 8;

@@ -1,8 +1,9 @@
 import type { Info, NeighbourInfo, RouteInfo } from "../../client/index.js";
 import type { View } from "./app.js";
 import { h, type Content, type Shape } from "./dom.js";
+import { ago, percent } from "./format.js";
 import { badge, quoted, SIGNS, table, type Tone } from "./parts.js";
-import { ago, percent, span } from "./units.js";
+import { span } from "./units.js";
 
 /** Across the graph, in percent: this station, its neighbours, and those beyond them. */
 const COLUMNS = [11, 50, 86];

@@ -3,10 +3,11 @@ import type { OutboxRow } from "../api.js";
 import type { View } from "./app.js";
 import { call } from "./calls.js";
 import { h, type Content, type Shape } from "./dom.js";
+import { dayAndTime } from "./format.js";
 import { openMessage } from "./message.js";
 import { Pager } from "./pager.js";
 import { aside, button, field, input, named, quoted, segments, select, tableOf } from "./parts.js";
-import { dayAndTime, size } from "./units.js";
+import { size } from "./units.js";
 import { canResend, precedenceMark, titleOf, verdict } from "./verdicts.js";
 
 const MAX_COLUMNS = 5;

@@ -1,7 +1,8 @@
 import type { Precedence, RecipientStatus, Status } from "../../client/index.js";
 import { h, type Content } from "./dom.js";
+import { capital } from "./format.js";
 import { aside, badge, quoted, type Tone } from "./parts.js";
-import { capital, span } from "./units.js";
+import { span } from "./units.js";
 
 export const titleOf = ({ id, subject }: Pick<Status, "id" | "subject">): string => subject || `Message ${id}`;
 

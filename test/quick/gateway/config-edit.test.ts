@@ -59,7 +59,7 @@ test.each([
   expectChange((home) => setLink(home, "vhf", { keyupms: null }), /.*KEY_UP.*\n/, "");
   expectChange((home) => setLink(home, "hf", { baud: 1200 }), '4001"', '4001", baud: 1200');
   expectChange((home) => setLink(home, "hf", { device: "/dev/ttyS1" }), 'tcp: "127.0.0.1:4001"', "device: /dev/ttyS1");
-  expectChange((home) => removeLink(home, "hf"), /.*# spare\n/, "");
+  expectChange((home) => removeLink(home, "hf"), /\n.*# spare\n/, "");
   expectChange((home) => removeLink(home, "vhf"), / {4}vhf:.*relay\n/s, "");
   expectChange(
     (home) => addLink(home, "vhf", { profile: "kiss", device: "/dev/ttyS0" }, { replace: true }),
