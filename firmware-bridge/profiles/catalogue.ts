@@ -3,7 +3,7 @@ import type { z } from "zod";
 import { burstAirMs, chargedAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
 import { familyOf, traitsOf, type Driver } from "../families.js";
 import type { Fields } from "../settings/fields.js";
-import { FileError, isUnplaced, SettingError } from "../settings/setting-error.js";
+import { FileError, isUnplaced, orSettingError, SettingError } from "../settings/setting-error.js";
 import { profileFiles, type ProfileFile } from "./profile-files.js";
 import type { Tested } from "./profile-schema.js";
 import { flatten, loadLayers, type Layer } from "./profiles.js";
@@ -51,12 +51,8 @@ export type CatalogueEntry = ProfileInfo | (ProfileFile & { fault: string });
 /** Every profile that has a name. One that is broken is listed with its fault. */
 export function listProfiles(home: string): CatalogueEntry[] {
   return profileFiles(home).map((source) => {
-    try {
-      return describeProfile(source.file, home);
-    } catch (error) {
-      if (error instanceof SettingError) return { ...source, fault: error.message };
-      throw error;
-    }
+    const profile = orSettingError(() => describeProfile(source.file, home));
+    return profile instanceof SettingError ? { ...source, fault: profile.message } : profile;
   });
 }
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { DRIVERS, familyOf, type Driver } from "../families.js";
+import { familyOf, type Driver } from "../families.js";
 
 /** How far a profile can have been tested, and what each word means. */
 export const TESTED = {
@@ -38,13 +38,4 @@ export type Heading = z.output<typeof HEADING>;
 export function profileSchema(driver: Driver): z.ZodObject {
   const settings = familyOf(driver).settings;
   return HEADING.extend(settings.partial().shape);
-}
-
-/** The text of hw-profiles/profile.schema.json, for editors. */
-export function profileJsonSchema(): string {
-  const schema = z.union(DRIVERS.map(profileSchema)).meta({
-    title: "Wilco hardware profile",
-    allOf: [{ anyOf: [{ required: ["driver"] }, { required: ["extends"] }] }],
-  });
-  return `${JSON.stringify(z.toJSONSchema(schema, { io: "input" }), null, 2)}\n`;
 }

@@ -36,14 +36,26 @@ export function loadLayers(profile: string, baseDir: string, home = baseDir): La
 
 export function flatten(layers: Layer[]): Profile {
   const profile: Profile = { driver: layers[0]!.driver };
-  for (const { values } of [...layers].reverse()) {
-    if ("device" in values || "tcp" in values) {
-      delete profile.device;
-      delete profile.tcp;
-    }
-    Object.assign(profile, values);
-  }
+  for (const { values } of layers.toReversed()) overlay(profile, values);
   return profile;
+}
+
+/** Lays `own` over `base`. A modem is on a serial port or on the network, so either setting replaces both. */
+export function overlay<Base extends Fields>(base: Base, own: Fields): Base {
+  if ("device" in own || "tcp" in own) for (const name of ["device", "tcp"]) delete base[name];
+  return Object.assign(base, own);
+}
+
+/** Splits a link's or a channel's settings into its profile and the rest. `needs` starts the sentence if it has none. */
+export function takeProfile(section: unknown, needs: string, home?: string): [profile: string, rest: Fields] {
+  const [profile, rest] = takeField(asFields(section), "profile");
+  if (typeof profile === "string") return [profile, rest];
+  const misspelt = Object.keys(rest).find((key) => nearestName(key, ["profile"]));
+  if (misspelt) throw new SettingError([misspelt], `${show(misspelt)} is not a setting. Did you mean "profile"?`);
+  throw new SettingError(
+    ["profile"],
+    `${needs}, with one of: ${profileNames(home).join(", ")}, or the path of a profile.`,
+  );
 }
 
 /** `children` are the files that led here. */

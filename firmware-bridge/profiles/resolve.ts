@@ -1,6 +1,6 @@
 import { familyOf, type LinkSettings } from "../families.js";
 import { checkFields, tidyFields } from "../settings/fields.js";
-import { loadProfile } from "./profiles.js";
+import { loadProfile, overlay } from "./profiles.js";
 
 /**
  * A profile with a link's own settings laid over it. It opens no device and does not ask for one. Faults in the
@@ -8,11 +8,8 @@ import { loadProfile } from "./profiles.js";
  */
 export function resolveSettings(profile: string, overrides: unknown = {}, baseDir = "."): LinkSettings {
   const base = loadProfile(profile, baseDir);
-  const schema = familyOf(base.driver).settings;
-  const own = tidyFields(schema.omit({ driver: true }), overrides);
-  if ("device" in own) delete base.tcp;
-  if ("tcp" in own) delete base.device;
-  return checkSettings({ ...base, ...own });
+  const own = tidyFields(familyOf(base.driver).settings.omit({ driver: true }), overrides);
+  return checkSettings(overlay(base, own));
 }
 
 export function checkSettings(fields: Pick<LinkSettings, "driver">): LinkSettings {

@@ -68,7 +68,13 @@ export function findSetting(settings: SettingInfo[], typed: string): SettingInfo
   return found;
 }
 
-/** What a person typed for a setting. Text that does not fit is kept, for the check to explain. */
+/** Reads a setting as a person typed it, into its right name, such as `dutyCycle.percent`, and its value. */
+export function readSetting(settings: SettingInfo[], typed: string, text: string): [name: string, value: unknown] {
+  const path = findSetting(settings, typed);
+  return [path.map(({ name }) => name).join("."), valueFromText(path.at(-1)!, text)];
+}
+
+/** Text that does not fit the setting is kept, for the check to explain. */
 export function valueFromText(setting: SettingInfo, typed: string): unknown {
   const text = typed.trim();
   const value = asYaml(text);

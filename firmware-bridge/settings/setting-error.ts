@@ -30,3 +30,13 @@ export function under<T>(prefix: SettingPath, check: () => T): T {
     throw isUnplaced(error) ? new SettingError([...prefix, ...error.path], error.message) : error;
   }
 }
+
+/** Returns what `check` returns, or the SettingError that it throws. */
+export function orSettingError<T>(check: () => T): T | SettingError {
+  try {
+    return check();
+  } catch (error) {
+    if (error instanceof SettingError) return error;
+    throw error;
+  }
+}

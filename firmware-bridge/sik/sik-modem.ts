@@ -1,5 +1,5 @@
 import { LinkError } from "../link/link-error.js";
-import type { Modem, ModemHost } from "../stream/modem.js";
+import type { ModemHost } from "../stream/modem.js";
 import { TransparentModem } from "../transparent/transparent-modem.js";
 import { AtConsole } from "./at-console.js";
 import { wantedRegisters, type SikSettings } from "./sik-settings.js";
@@ -18,27 +18,19 @@ interface Change {
 const inDbm = (level: number): number => Math.round(level / 1.9 - 127);
 
 /** A SiK or RFD900 radio: a transparent radio that is first set up with AT commands. */
-export class SikModem implements Modem {
-  private readonly data: TransparentModem;
+export class SikModem extends TransparentModem {
   private readonly at: AtConsole;
 
   constructor(
-    private readonly settings: SikSettings,
-    private readonly host: ModemHost,
+    private readonly radio: SikSettings,
+    host: ModemHost,
   ) {
-    const { keyUpMs, bufferBytes } = settings;
+    const { keyUpMs, bufferBytes } = radio;
     const plain = { tailMs: 0, blockMs: 0, endBits: 0, leadInBytes: 0, framingBytes: 0, ctsTimeoutMs: 0, dcd: false };
-    this.data = new TransparentModem({ ...plain, keying: "data", keyUpMs, bufferBytes }, host);
-    this.at = new AtConsole(host, () => this.data.discardUnfinished());
+    super({ ...plain, keying: "data", keyUpMs, bufferBytes }, host);
+    // What came since the last frame was the radio's answer to the plus signs.
+    this.at = new AtConsole(host, () => this.splitter.discard());
     if (host.silent) this.warnOfBeacons();
-  }
-
-  get unfinishedBytes(): number {
-    return this.data.unfinishedBytes;
-  }
-
-  get busy(): boolean {
-    return this.data.busy;
   }
 
   async setUpAloud(): Promise<boolean> {
@@ -50,22 +42,14 @@ export class SikModem implements Modem {
     }
   }
 
-  send(frames: Uint8Array[]): void {
-    this.data.send(frames);
-  }
-
-  hear(bytes: Uint8Array, onAir: boolean): void {
-    if (this.at.mode !== "command") this.data.hear(bytes, onAir);
+  override hear(bytes: Uint8Array, onAir: boolean): void {
+    if (this.at.mode !== "command") super.hear(bytes, onAir);
     this.at.hear(bytes);
   }
 
-  silence(on: boolean): void {
-    this.data.silence(on);
+  override silence(on: boolean): void {
+    super.silence(on);
     if (on) this.warnOfBeacons();
-  }
-
-  close(): void {
-    this.data.close();
   }
 
   private async configure(): Promise<boolean> {
@@ -99,7 +83,7 @@ export class SikModem implements Modem {
         `${this.host.name} takes AT commands, but lists no SiK registers. Check the profile.`,
       );
     }
-    return [...wantedRegisters(this.settings)].flatMap(([name, wanted]) => {
+    return [...wantedRegisters(this.radio)].flatMap(([name, wanted]) => {
       const register = registers.get(name);
       if (register) return register.found === wanted ? [] : { name, wanted, ...register };
       // A firmware without one of these features has it off.

@@ -1,73 +1,39 @@
 import type { LinkFault } from "../../protocol/api/types.js";
+import { LinkError } from "../link/link-error.js";
 
-export type Trouble = [fault: LinkFault, sentence: string];
+/** Why a link is down. The words complete "The STANAG 5066 server". */
+type Reason = [fault: LinkFault, words: string];
 
-const NO_ARQ: Trouble = [
-  "refused",
-  "The STANAG 5066 server is broadcasting, and takes no ARQ client. Set arq to false.",
-];
+const NO_ARQ: Reason = ["refused", "is broadcasting, and takes no ARQ client. Set arq to false."];
+const OTHER_SAP = "or set another sap on every station.";
 
-export function bindRejected(code: number | undefined, sap: number): Trouble {
-  switch (code) {
-    case 1:
-      return ["busy", "The STANAG 5066 server has no room for another client. Stop one of the others."];
-    case 2:
-      return [
-        "refused",
-        `The STANAG 5066 server does not allow SAP ${sap}. Allow it there, or set another sap on every station.`,
-      ];
-    case 3:
-      return [
-        "busy",
-        `Another program has SAP ${sap} on the STANAG 5066 server. Stop it, or set another sap on every station.`,
-      ];
-    case 4:
-      return NO_ARQ;
-    default:
-      return [
-        "refused",
-        `The STANAG 5066 server turned this client away (reason ${code ?? "not given"}). Look in the server's log.`,
-      ];
-  }
+const ofServer = ([fault, words]: Reason): LinkError => new LinkError(fault, `The STANAG 5066 server ${words}`);
+const seeLog = (code: number | undefined): string => `(reason ${code ?? "not given"}). Look in the server's log.`;
+const sapTaken = (by: string, sap: number): LinkError =>
+  new LinkError("busy", `${by} SAP ${sap} on the STANAG 5066 server. Stop it, ${OTHER_SAP}`);
+
+export function bindRejected(code: number | undefined, sap: number): LinkError {
+  if (code === 1) return ofServer(["busy", "has no room for another client. Stop one of the others."]);
+  if (code === 2) return ofServer(["refused", `does not allow SAP ${sap}. Allow it there, ${OTHER_SAP}`]);
+  if (code === 3) return sapTaken("Another program has", sap);
+  return ofServer(code === 4 ? NO_ARQ : ["refused", `turned this client away ${seeLog(code)}`]);
 }
 
-export function unbound(code: number | undefined, sap: number): Trouble {
-  switch (code) {
-    case 1:
-      return [
-        "busy",
-        `A client of higher rank took SAP ${sap} on the STANAG 5066 server. Stop it, or set another sap on every station.`,
-      ];
-    case 2:
-      return [
-        "stalled",
-        "The STANAG 5066 server got no answer to a keep-alive in time. Check the network between it and this box.",
-      ];
-    case 3:
-      return [
-        "garbled",
-        "The STANAG 5066 server did not understand this client. Check that it speaks edition 2 or later.",
-      ];
-    case 4:
-      return [
-        "refused",
-        "The STANAG 5066 server counted too many expedited requests. Check that no other program uses this SAP.",
-      ];
-    case 5:
-      return NO_ARQ;
-    default:
-      return [
-        "other",
-        `The STANAG 5066 server dropped this client (reason ${code ?? "not given"}). Look in the server's log.`,
-      ];
-  }
+const UNBOUND: Record<number, Reason> = {
+  2: ["stalled", "got no answer to a keep-alive in time. Check the network between it and this box."],
+  3: ["garbled", "did not understand this client. Check that it speaks edition 2 or later."],
+  4: ["refused", "counted too many expedited requests. Check that no other program uses this SAP."],
+  5: NO_ARQ,
+};
+
+export function unbound(code: number | undefined, sap: number): LinkError {
+  if (code === 1) return sapTaken("A client of higher rank took", sap);
+  return ofServer(UNBOUND[code ?? 0] ?? ["other", `dropped this client ${seeLog(code)}`]);
 }
 
-export const ARQ_UNDER_EMCON: Trouble = [
-  "emcon",
+export const ARQ_UNDER_EMCON =
   "With arq the STANAG 5066 server acknowledges by itself, so this link is closed during EMCON. " +
-    "The server may still answer calls: silence it too. To receive during EMCON, set arq to false on both stations.",
-];
+  "The server may still answer calls: silence it too. To receive during EMCON, set arq to false on both stations.";
 
 export function unavailable(state: string, code: number | undefined): string {
   const why = code === 1 ? ": it is under radio silence" : code === 2 ? ": other traffic has pre-empted it" : "";

@@ -51,7 +51,7 @@ export class SisClient implements Modem {
 
   async setUp(): Promise<Partial<LinkTraits>> {
     const { host, settings } = this;
-    if (settings.arq && host.silent) throw new LinkError(...ARQ_UNDER_EMCON);
+    if (settings.arq && host.silent) throw new LinkError("emcon", ARQ_UNDER_EMCON);
     await host.greet(bindRequest(this.service), KIND);
     const mtu = await host.until(() => this.serverMtu, REPLY_MS);
     if (mtu === undefined) throw this.noAnswer();
@@ -79,7 +79,7 @@ export class SisClient implements Modem {
     if (!on || !this.settings.arq) return;
     const leave = (): void => {
       this.host.writeLocal(encodeSis(SIS.unbindRequest));
-      this.host.lost(new LinkError(...ARQ_UNDER_EMCON));
+      this.host.lost(new LinkError("emcon", ARQ_UNDER_EMCON));
     };
     this.leaving = setTimeout(leave, Math.max(this.drainedAtMs - performance.now(), 0));
   }
@@ -101,9 +101,9 @@ export class SisClient implements Modem {
         if (body.length >= 3) this.serverMtu = body.readUInt16BE(1);
         return;
       case SIS.bindRejected:
-        return host.lost(new LinkError(...bindRejected(body[0], this.settings.sap)));
+        return host.lost(bindRejected(body[0], this.settings.sap));
       case SIS.unbindIndication:
-        return host.lost(new LinkError(...unbound(body[0], this.settings.sap)));
+        return host.lost(unbound(body[0], this.settings.sap));
       case SIS.subnetAvailability:
         return this.subnetIs(body[0], body[1]);
       case SIS.flowOn:

@@ -1,5 +1,6 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 import type { SerialPort } from "serialport";
 import { LinkError } from "../link/link-error.js";
 import type { Lines, OpenPort, Port } from "./port.js";
@@ -57,7 +58,7 @@ async function open(path: string, baudRate: number, mayRaiseRts: () => boolean):
   }
   // With hupcl the kernel lowers RTS when the process ends, however it ends.
   const port = new SerialPort({ path, baudRate, hupcl: true, rtscts: false, autoOpen: false });
-  await new Promise<void>((resolve, reject) => port.open((error) => (error ? reject(error) : resolve())));
+  await promisify(port.open.bind(port))();
   return port;
 }
 

@@ -19,7 +19,7 @@ const isFiller = (piece: Uint8Array): boolean => piece.every((byte) => byte === 
 /** A radio that passes bytes through, with whatever loss, errors, noise and echo the channel adds. */
 export class TransparentModem implements Modem {
   // Not this link's own MTU: a neighbour may have a larger one.
-  private readonly splitter = new Splitter(DELIMITER, MAX_RADIO_MTU + cobsOverhead(MAX_RADIO_MTU));
+  protected readonly splitter = new Splitter(DELIMITER, MAX_RADIO_MTU + cobsOverhead(MAX_RADIO_MTU));
   private readonly carrier: CarrierDetector;
   private readonly keyer: Keyer;
   /** Checksums of the latest frames sent. Sealed frames never repeat, so a match is our own echo. */
@@ -27,7 +27,7 @@ export class TransparentModem implements Modem {
 
   constructor(
     private readonly settings: KeyerSettings & { dcd: boolean },
-    private readonly host: ModemHost,
+    protected readonly host: ModemHost,
   ) {
     this.carrier = new CarrierDetector(host.traits, (busy) => host.carrier(busy));
     this.keyer = new Keyer(settings, host);
@@ -70,11 +70,6 @@ export class TransparentModem implements Modem {
       return true;
     });
     this.host.unframed(noise);
-  }
-
-  /** The bytes since the last frame turned out to be the radio's own words. */
-  discardUnfinished(): void {
-    this.splitter.discard();
   }
 
   silence(on: boolean): void {

@@ -1,16 +1,16 @@
 import { Option } from "commander";
 import { listenAddress, names } from "./support/arguments.js";
-import { Declaration } from "./support/declare.js";
+import { add, Declaration } from "./support/declare.js";
 
 export function addConsole(program: Declaration): void {
-  program
-    .add(
-      "console",
-      "serve a web console for a tablet or laptop",
-      "wilco console",
-      "wilco console --listen 192.168.1.10:4780",
-      "wilco console --link",
-    )
+  add(
+    program,
+    "console",
+    "serve a web console for a tablet or laptop",
+    "wilco console",
+    "wilco console --listen 192.168.1.10:4780",
+    "wilco console --link",
+  )
     .addOption(
       new Option("--listen <address>", "PORT or HOST:PORT, with no TLS")
         .argParser(listenAddress)

@@ -1,31 +1,30 @@
 import { collect, names } from "./support/arguments.js";
-import { Declaration, JSON_HELP } from "./support/declare.js";
+import { add, Declaration, JSON_HELP } from "./support/declare.js";
 
 export function addNet(program: Declaration): void {
   const example = "wilco net create net --stations hq,alpha,bravo --group coy=alpha,bravo";
-  const net = program.add("net", "manage the net", example);
-  net
-    .commandsGroup("On the authority's machine:")
-    .add("create <dir>", "make a home for each station", example)
+  const net = add(program, "net", "manage the net", example);
+  add(net.commandsGroup("On the authority's machine:"), "create <dir>", "make a home for each station", example)
     .requiredOption("--stations <names>", "the stations, separated by commas", names)
     .option("--group <name=members>", "a group of stations; repeat it for more", collect)
     .reports(async () => (await import("./commands/net-create.js")).netCreate);
   addAmendments(net);
   const roster = (): Promise<typeof import("./commands/net-roster.js")> => import("./commands/net-roster.js");
-  net
-    .commandsGroup("At a station:")
-    .add("apply <file>", "take an update and spread it", "wilco net apply roster-2.update")
-    .reports(async () => (await roster()).netApply);
-  net
-    .add("status", "show who has which version of the roster", "wilco net status")
-    .reports(async () => (await roster()).netStatus);
+  add(
+    net.commandsGroup("At a station:"),
+    "apply <file>",
+    "take an update and spread it",
+    "wilco net apply roster-2.update",
+  ).reports(async () => (await roster()).netApply);
+  add(net, "status", "show who has which version of the roster", "wilco net status").reports(
+    async () => (await roster()).netStatus,
+  );
 }
 
 function addAmendments(net: Declaration): void {
   const amend = (): Promise<typeof import("./commands/net-amend.js")> => import("./commands/net-amend.js");
   const signing = (usage: string, description: string, ...examples: string[]): Declaration =>
-    net
-      .add(usage, description, ...examples)
+    add(net, usage, description, ...examples)
       .option("--net <dir>", "the folder that net create made", ".")
       .option("--json", JSON_HELP);
   signing("add <names...>", "add stations, and make a home for each", "wilco net add charlie --group coy")
@@ -56,13 +55,12 @@ function addAmendments(net: Declaration): void {
 }
 
 export function addFill(program: Declaration): void {
-  const fill = program.add("fill", "load or look at a station's keys", "wilco fill show");
-  fill
-    .add("load <file>", "make this box a station", "wilco fill load /media/stick/alpha/fill")
+  const fill = add(program, "fill", "load or look at a station's keys", "wilco fill show");
+  add(fill, "load <file>", "make this box a station", "wilco fill load /media/stick/alpha/fill")
     .option("--force", "set aside another station's or a newer fill, and its store")
     .option("--keep", "do not erase the file from removable media")
     .reports(async () => (await import("./commands/fill-load.js")).fillLoad);
-  fill
-    .add("show [file]", "show whose fill it is and its roster, and no secret", "wilco fill show")
-    .reports(async () => (await import("./commands/fill-show.js")).fillShow);
+  add(fill, "show [file]", "show whose fill it is and its roster, and no secret", "wilco fill show").reports(
+    async () => (await import("./commands/fill-show.js")).fillShow,
+  );
 }

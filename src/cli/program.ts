@@ -1,4 +1,4 @@
-import { Option } from "commander";
+import { Argument, Option } from "commander";
 import { PRECEDENCES } from "../../protocol/api/types.js";
 import { VERSION } from "../gateway/version.js";
 import { oneLine } from "../terminal/terminal.js";
@@ -11,7 +11,7 @@ import { addFill, addNet } from "./program-net.js";
 import { addRadios } from "./program-radios.js";
 import { addStore } from "./store/declare.js";
 import { duration, listenAddress, names, positiveInteger, wholeNumber } from "./support/arguments.js";
-import { Declaration, HOME_HELP, JSON_HELP } from "./support/declare.js";
+import { add, Declaration, HOME_HELP } from "./support/declare.js";
 
 const DEFAULT_TOPIC = "messages";
 
@@ -56,18 +56,11 @@ function withBody(command: Declaration): Declaration {
   return command
     .addOption(new Option("--text <text>", "the body").conflicts("file"))
     .option("--file <path>", "take the body from a file, or - for standard input")
-    .addOption(
-      new Option("--as <format>", "how the body arrives (default: bytes with --file, else text)").choices([
-        "text",
-        "json",
-        "bytes",
-      ]),
-    );
+    .choice("--as <format>", "how the body arrives (default: bytes with --file, else text)", ["text", "json", "bytes"]);
 }
 
 function addTrials(program: Declaration): void {
-  program
-    .add("demo", "run three gateways on a lossy radio channel", "wilco demo", "wilco demo --console")
+  add(program, "demo", "run three gateways on a lossy radio channel", "wilco demo", "wilco demo --console")
     .option("--console", "then keep the net running, with a web console to explore it")
     .addOption(
       new Option("--listen <address>", "PORT or HOST:PORT of that console (default: a free port on 127.0.0.1)")
@@ -75,15 +68,14 @@ function addTrials(program: Declaration): void {
         .implies({ console: true }),
     )
     .runs(async () => (await import("../demo/run.js")).runDemo);
-  program
-    .add("sim <file>", "predict delivery times and channel use for a planned net", "wilco sim plan.yaml --seed 7")
+  add(program, "sim <file>", "predict delivery times and channel use for a planned net", "wilco sim plan.yaml --seed 7")
     .option("--seed <n>", "seed for the channel's losses", wholeNumber)
-    .option("--json", JSON_HELP, false)
-    .runs(async () => (await import("../planner/run.js")).runSim);
+    .reports(async () => (await import("../planner/run.js")).runSim);
 }
 
 function addSending(program: Declaration): void {
-  const send = program.add(
+  const send = add(
+    program,
     "send <to...>",
     "send a message to stations, groups or all",
     'wilco send alpha --text "Bridge is out" --wait',
@@ -93,7 +85,7 @@ function addSending(program: Declaration): void {
   withBody(send)
     .option("--topic <name>", "the topic", DEFAULT_TOPIC)
     .option("--subject <text>", "what reports call this message")
-    .addOption(new Option("--precedence <level>", "a higher one overtakes").choices(PRECEDENCES).default("routine"))
+    .choice("--precedence <level>", "a higher one overtakes", PRECEDENCES, "routine")
     .option("--unordered", "neither wait for nor hold other messages")
     .option("--ttl <time>", "expire after this long, such as 90s, 15m, 2h or 7d", duration)
     .option("--hold-on-expiry", "if it expires, hold the messages behind it")
@@ -101,14 +93,14 @@ function addSending(program: Declaration): void {
     .option("--retain", "keep it for replay to other stations")
     .option("--wait", "wait for every verdict, and fail unless all are passes")
     .reports(async () => (await import("./commands/send.js")).send);
-  program
-    .add(
-      "receive",
-      "print each message and pass it, or let a command decide",
-      "wilco receive",
-      "wilco receive --topic reports --exec 'cat >> reports.txt'",
-      "wilco receive --topic maps --count 1 --raw > route.png",
-    )
+  add(
+    program,
+    "receive",
+    "print each message and pass it, or let a command decide",
+    "wilco receive",
+    "wilco receive --topic reports --exec 'cat >> reports.txt'",
+    "wilco receive --topic maps --count 1 --raw > route.png",
+  )
     .option("--topic <name>", "the topic", DEFAULT_TOPIC)
     .option("--exec <command>", "run this with the body on standard input; exit 0 passes, anything else fails")
     .option("--count <n>", "stop after this many messages", positiveInteger)
@@ -119,59 +111,52 @@ function addSending(program: Declaration): void {
 function addRecords(program: Declaration): void {
   const records = (): Promise<typeof import("./commands/records.js")> => import("./commands/records.js");
   const amend = (): Promise<typeof import("./commands/amend.js")> => import("./commands/amend.js");
-  program
-    .add("outbox", "list sent messages", "wilco outbox --status fail")
-    .addOption(new Option("--status <status>", "only those with this status").choices(["pending", "pass", "fail"]))
+  add(program, "outbox", "list sent messages", "wilco outbox --status fail")
+    .choice("--status <status>", "only those with this status", ["pending", "pass", "fail"])
     .option("--topic <name>", "only this topic")
     .option("--to <name>", "only this station or group")
     .option("--limit <n>", "list at most this many", positiveInteger)
     .reports(async () => (await records()).outbox);
-  program
-    .add("inbox", "list messages that wait here", "wilco inbox --topic orders")
+  add(program, "inbox", "list messages that wait here", "wilco inbox --topic orders")
     .option("--topic <name>", "only this topic")
     .option("--limit <n>", "list at most this many", positiveInteger)
     .reports(async () => (await records()).inbox);
-  program
-    .add("status <id>", "show what became of a message", "wilco status ID")
-    .reports(async () => (await records()).status);
-  withBody(program.add("resend <id>", "send a failed message again", "wilco resend ID --file fixed.sql --as text"))
+  add(program, "status <id>", "show what became of a message", "wilco status ID").reports(
+    async () => (await records()).status,
+  );
+  withBody(add(program, "resend <id>", "send a failed message again", "wilco resend ID --file fixed.sql --as text"))
     .option("--to <names>", "only to these, separated by commas", names)
     .option("--wait", "wait for every verdict, and fail unless all are passes")
     .reports(async () => (await amend()).resend);
-  program
-    .add("cancel <id>", "give up on a message and release those behind it", "wilco cancel ID --to bravo")
+  add(program, "cancel <id>", "give up on a message and release those behind it", "wilco cancel ID --to bravo")
     .option("--to <names>", "only for these, separated by commas", names)
     .reports(async () => (await amend()).cancel);
-  program
-    .add("replay <to...>", "send a topic's retained history", "wilco replay charlie --topic master-data")
+  add(program, "replay <to...>", "send a topic's retained history", "wilco replay charlie --topic master-data")
     .option("--topic <name>", "the topic", DEFAULT_TOPIC)
     .option("--any-recipient", "also send what was addressed only to others")
     .reports(async () => (await amend()).replay);
-  program
-    .add("forget", "drop a topic's retained history", "wilco forget --topic master-data --before ID")
+  add(program, "forget", "drop a topic's retained history", "wilco forget --topic master-data --before ID")
     .requiredOption("--topic <name>", "the topic")
     .option("--before <id>", "only what was sent before this message")
     .reports(async () => (await amend()).forget);
-  program
-    .add("discard", "drop a message from the inbox, with those behind it", "wilco discard ID")
+  add(program, "discard", "drop a message from the inbox, with those behind it", "wilco discard ID")
     .argument("[id]", "the message's id, from wilco inbox")
     .option("--from <station>", "instead, all of this station's messages that need approval")
     .reports(async () => (await amend()).discard);
-  program
-    .add("approve", "let a removed or replaced box's messages be consumed", "wilco approve --from bravo")
+  add(program, "approve", "let a removed or replaced box's messages be consumed", "wilco approve --from bravo")
     .argument("[id]", "a message's id, from wilco inbox. Those in front of it in its stream go too")
     .option("--from <station>", "instead, all of this station's messages")
     .reports(async () => (await amend()).approve);
 }
 
 function addEvents(program: Declaration): void {
-  program
-    .add(
-      "listen",
-      "print events, and pass the unicast ones",
-      "wilco listen --types agent,position",
-      "wilco listen --name duty-officer --unicast-from '*'",
-    )
+  add(
+    program,
+    "listen",
+    "print events, and pass the unicast ones",
+    "wilco listen --types agent,position",
+    "wilco listen --name duty-officer --unicast-from '*'",
+  )
     .option(
       "--types <names>",
       "multicast events of these types, separated by commas (default: all, if nothing else is chosen)",
@@ -183,7 +168,8 @@ function addEvents(program: Declaration): void {
     .option("--takeover", "take the name from whoever has it")
     .option("--count <n>", "stop after this many events", positiveInteger)
     .reports(async () => (await import("./commands/listen.js")).listen, "print JSON, one event a line");
-  const emit = program.add(
+  const emit = add(
+    program,
     "emit <type>",
     "emit an event to whoever listens, or to one listener",
     "wilco emit position --source truck-7 --text 'NK 123 456' --replaces position --ttl 1m",
@@ -201,7 +187,7 @@ function addEvents(program: Declaration): void {
     .option("--stations <names>", "only to these stations or groups, separated by commas", names)
     .addOption(new Option("--local", "only to this station's listeners").conflicts("stations"))
     .option("--replaces <key>", "replace this source's queued event that has the same key")
-    .addOption(new Option("--precedence <level>", "a higher one overtakes").choices(PRECEDENCES).default("routine"))
+    .choice("--precedence <level>", "a higher one overtakes", PRECEDENCES, "routine")
     .option("--ttl <time>", "expire after this long, such as 90s, 15m, 2h or 7d", duration)
     .option("--key <key>", "the same key again emits nothing new")
     .option("--unordered", "with --to: neither wait for nor hold other events")
@@ -210,54 +196,57 @@ function addEvents(program: Declaration): void {
 }
 
 function addOperating(program: Declaration): void {
-  program
-    .add("run", "run this station's gateway in the foreground", "wilco run --home net/hq")
+  add(program, "run", "run this station's gateway in the foreground", "wilco run --home net/hq")
     .option("--require-disk", "refuse a home that is kept in memory, with exit status 78")
     .runs(async () => (await import("./commands/run.js")).run);
-  program
-    .add("info", "show links, neighbours, routes and queues", "wilco info")
-    .reports(async () => (await import("./commands/info.js")).info);
-  program
-    .add("doctor", "find what is wrong with this station and its links", "wilco doctor", "wilco doctor --link vhf")
+  add(program, "info", "show links, neighbours, routes and queues", "wilco info").reports(
+    async () => (await import("./commands/info.js")).info,
+  );
+  add(
+    program,
+    "doctor",
+    "find what is wrong with this station and its links",
+    "wilco doctor",
+    "wilco doctor --link vhf",
+  )
     .option("--link <name>", "only this link (default: all)")
     .option("--for <time>", "the longest to wait on a link, such as 2m (default: from its speed)", duration)
     .option("--passive", "only listen: do not ask the neighbours to answer")
     .reports(async () => (await import("../doctor/doctor.js")).doctor);
-  program
-    .add("reload", "apply a changed wilco.yaml without stopping", "wilco reload")
-    .reports(async () => (await import("./commands/reload.js")).reload);
-  program
-    .add("ping <station>", "show the path to a station, and the round trip", "wilco ping alpha")
+  add(program, "reload", "apply a changed wilco.yaml without stopping", "wilco reload").reports(
+    async () => (await import("./commands/reload.js")).reload,
+  );
+  add(program, "ping <station>", "show the path to a station, and the round trip", "wilco ping alpha")
     .option("--timeout <time>", "how long to wait, such as 30s (default: from the link's speed)", duration)
     .reports(async () => (await import("./commands/ping.js")).ping);
-  const emcon = program.add("emcon", "start or end radio silence", "wilco emcon on --link hf --announce");
-  emcon
-    .addArgument(emcon.createArgument("<state>").choices(["on", "off"]))
+  add(program, "emcon", "start or end radio silence", "wilco emcon on --link hf --announce")
+    .addArgument(new Argument("<state>").choices(["on", "off"]))
     .option("--link <name>", "only this link (default: the whole station)")
     .option("--announce", "tell the neighbours first")
     .reports(async () => (await import("./commands/emcon.js")).emcon);
-  program
-    .add("away", "tell the net that this station will be off the air", "wilco away --for 2d", "wilco away --end")
+  add(program, "away", "tell the net that this station will be off the air", "wilco away --for 2d", "wilco away --end")
     .addOption(new Option("--for <time>", "for how long, such as 6h or 2d").argParser(duration).conflicts("end"))
     .option("--end", "it is back")
     .reports(async () => (await import("./commands/away.js")).away);
-  program
-    .add("zeroize", "destroy this station's keys and messages", "wilco zeroize --yes")
+  add(program, "zeroize", "destroy this station's keys and messages", "wilco zeroize --yes")
     .option("--yes", "do not ask first")
     .runs(async () => (await import("./commands/zeroize.js")).zeroize);
 }
 
 function addCourier(program: Declaration): void {
-  const courier = program.add("courier", "carry messages by hand", "wilco courier export /media/stick");
-  courier
-    .add(
-      "export <path>",
-      "write all that is unsettled to a file or folder",
-      "wilco courier export /media/stick --to alpha",
-    )
+  const courier = add(program, "courier", "carry messages by hand", "wilco courier export /media/stick");
+  add(
+    courier,
+    "export <path>",
+    "write all that is unsettled to a file or folder",
+    "wilco courier export /media/stick --to alpha",
+  )
     .option("--to <names>", "only for these stations or groups, separated by commas", names)
     .reports(async () => (await import("./commands/courier-export.js")).courierExport);
-  courier
-    .add("import <paths...>", "read courier files, or those in a folder", "wilco courier import /media/stick")
-    .reports(async () => (await import("./commands/courier-import.js")).courierImport);
+  add(
+    courier,
+    "import <paths...>",
+    "read courier files, or those in a folder",
+    "wilco courier import /media/stick",
+  ).reports(async () => (await import("./commands/courier-import.js")).courierImport);
 }

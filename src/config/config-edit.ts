@@ -56,21 +56,15 @@ export function checkNewName(home: string, name: string, replace = false): void 
 /** `fields` are `profile` and the settings that differ from it. Names are as for `setLink`. */
 export function addLink(home: string, name: string, fields: Fields, { replace = false } = {}): void {
   checkNewName(home, name, replace);
-  save(
-    home,
-    name,
-    under(["links", name], () => changed(home, {}, fields)),
-  );
+  const link = under(["links", name], () => withChanges(home, {}, fields));
+  save(home, name, link);
 }
 
 /** A name may reach into a section, as `dutyCycle.percent` does. Null hands a setting back to the profile. */
 export function setLink(home: string, name: string, fields: Fields): void {
   const old = writtenLink(home, name);
-  save(
-    home,
-    name,
-    under(["links", name], () => changed(home, asFields(old), fields)),
-  );
+  const link = under(["links", name], () => withChanges(home, asFields(old), fields));
+  save(home, name, link);
 }
 
 export function removeLink(home: string, name: string): void {
@@ -98,7 +92,8 @@ function linksIn(content: unknown): Fields {
   return under(["links"], () => asFields(section));
 }
 
-function changed(home: string, old: Fields, changes: Fields): Fields {
+/** Returns a link's settings with the changes made, under the names that the file already uses. */
+export function withChanges(home: string, old: Fields, changes: Fields): Fields {
   const link = structuredClone(old);
   const [newProfile, rest] = takeField(changes, "profile");
   const profile = newProfile === undefined ? link[keyIn(link, "profile")] : newProfile;

@@ -1,9 +1,8 @@
 import { resolve } from "node:path";
 import { attachmentOf, type LinkSettings } from "../../firmware-bridge/families.js";
-import { loadLayers, profileNames } from "../../firmware-bridge/profiles/profiles.js";
+import { loadLayers, takeProfile } from "../../firmware-bridge/profiles/profiles.js";
 import { checkStationOwn, resolveSettings } from "../../firmware-bridge/profiles/resolve.js";
 import { asFields, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
-import { nearestName } from "../../firmware-bridge/settings/names.js";
 import { isUnplaced, SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
 
 const LINK_NAME = /^[a-z0-9][\w.-]{0,31}$/i;
@@ -41,13 +40,7 @@ function checkLink(name: string, fields: unknown, home: string): LinkSettings {
       `"${name}" stands where a link's name belongs. Indent settings under their link's name.`,
     );
   }
-  const [profile, overrides] = takeField(asFields(fields), "profile");
-  if (typeof profile !== "string") {
-    const misspelt = Object.keys(overrides).find((key) => nearestName(key, ["profile"]));
-    if (misspelt) throw new SettingError([misspelt], `${show(misspelt)} is not a setting. Did you mean "profile"?`);
-    const choices = `${profileNames(home).join(", ")}, or the path of a profile`;
-    throw new SettingError(["profile"], `Link "${name}" needs "profile:" indented under it, with one of: ${choices}.`);
-  }
+  const [profile, overrides] = takeProfile(fields, `Link "${name}" needs "profile:" indented under it`, home);
   const settings = resolveLink(profile, overrides, home);
   if (!("device" in settings) || settings.device === undefined) return settings;
   return { ...settings, device: resolve(home, settings.device) };

@@ -11,13 +11,7 @@ import { checkLinks } from "./config-links.js";
 const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
-export interface Config {
-  links: Map<string, LinkSettings>;
-  relay: boolean;
-  store: { maxBytes: number };
-  log: { level: LogLevel };
-  metrics: { listen?: string };
-}
+export type Config = Omit<z.output<typeof configFile>, "links"> & { links: Map<string, LinkSettings> };
 
 const MIB = 1024 ** 2;
 const bytesIn = (size: unknown): number => Math.floor(typeof size === "number" ? size : parseQuantity(size, BYTES));

@@ -1,6 +1,6 @@
 import { traitsOf, type LinkSettings } from "../../firmware-bridge/families.js";
 import { checkSettings } from "../../firmware-bridge/profiles/resolve.js";
-import { SettingError } from "../../firmware-bridge/settings/setting-error.js";
+import { orSettingError, SettingError } from "../../firmware-bridge/settings/setting-error.js";
 import type { LinkTraits } from "../../protocol/airtime.js";
 import { LIMITS } from "../../protocol/api/limits.js";
 import type { LinkMeasurement, Share, Suggestion } from "../../protocol/api/link-types.js";
@@ -38,15 +38,8 @@ export function adviseLink(settings: LinkSettings, measured: LinkMeasurement): S
 }
 
 /** Not every driver has every setting, and some values cannot go with the rest. */
-function isPossible(settings: LinkSettings, { setting, value }: Suggestion): boolean {
-  try {
-    if (setting) checkSettings({ ...settings, [setting]: value });
-    return true;
-  } catch (error) {
-    if (error instanceof SettingError) return false;
-    throw error;
-  }
-}
+const isPossible = (settings: LinkSettings, { setting, value }: Suggestion): boolean =>
+  !setting || !(orSettingError(() => checkSettings({ ...settings, [setting]: value })) instanceof SettingError);
 
 /** Fisher's exact test, one-sided: whether `suspect` lost more than `others` by more than chance. */
 function losesMore(suspect: Share, others: Share): boolean {

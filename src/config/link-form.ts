@@ -3,16 +3,17 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { describeProfile, type ProfileInfo } from "../../firmware-bridge/profiles/catalogue.js";
-import { asFields, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
-import { sameName } from "../../firmware-bridge/settings/names.js";
 import { isProfilePath } from "../../firmware-bridge/profiles/profile-files.js";
 import { profileNames } from "../../firmware-bridge/profiles/profiles.js";
-import { SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
-import { findSetting, valueFromText, type SettingInfo } from "../../firmware-bridge/profiles/setting-info.js";
+import { readSetting, type SettingInfo } from "../../firmware-bridge/profiles/setting-info.js";
+import { asFields, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
+import { sameName } from "../../firmware-bridge/settings/names.js";
+import { orSettingError, SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
 import { Refusal } from "../../protocol/api/errors.js";
-import type { LinkChange, LinkCheck, ProfileListing } from "../../protocol/api/link-types.js";
-import type { SettingField, WrittenLink } from "../../protocol/api/link-types.js";
-import { addLink, checkNewName, writtenLinks } from "./config-edit.js";
+import type { LinkChange, LinkCheck, ProfileListing, SettingField } from "../../protocol/api/link-types.js";
+import type { WrittenLink } from "../../protocol/api/link-types.js";
+import { orUndefined } from "../common/or-undefined.js";
+import { addLink, checkNewName, withChanges, writtenLinks } from "./config-edit.js";
 import { checkLinks } from "./config-links.js";
 
 // A link as a form sees it: a flat list of settings, each as text.
@@ -22,12 +23,12 @@ export async function profileListings(home: string): Promise<ProfileListing[]> {
   const listings: ProfileListing[] = [];
   for (const name of refusing(() => profileNames(home))) {
     await nextTurn();
-    try {
-      listings.push({ ...listingOf(describeProfile(name, home)), name });
-    } catch (error) {
-      if (!(error instanceof SettingError)) throw error;
-      listings.push({ name, fault: error.message, settings: [] });
-    }
+    const profile = orSettingError(() => describeProfile(name, home));
+    listings.push(
+      profile instanceof SettingError
+        ? { name, fault: profile.message, settings: [] }
+        : { ...listingOf(profile), name },
+    );
   }
   return listings;
 }
@@ -48,17 +49,15 @@ export function readLink(home: string, link: string): WrittenLink {
 }
 
 export function checkLinkChange(home: string, change: LinkChange): LinkCheck {
-  try {
+  const error = orSettingError(() => {
     const fields = fieldsOf(home, change);
     const others = Object.entries(writtenLinks(home)).filter(([name]) => name !== change.link);
     under(["links"], () => checkLinks({ ...Object.fromEntries(others), [change.link]: fields }, home));
-    return {};
-  } catch (error) {
-    if (!(error instanceof SettingError)) throw error;
-    const [, link, ...steps] = error.path;
-    const setting = steps.filter((step) => typeof step === "string").join(".");
-    return { fault: { setting: (link === change.link && setting) || undefined, message: error.message } };
-  }
+  });
+  if (!error) return {};
+  const [, link, ...steps] = error.path;
+  const setting = steps.filter((step) => typeof step === "string").join(".");
+  return { fault: { setting: (link === change.link && setting) || undefined, message: error.message } };
 }
 
 export function saveLinkChange(home: string, change: LinkChange): void {
@@ -66,11 +65,9 @@ export function saveLinkChange(home: string, change: LinkChange): void {
 }
 
 function refusing<T>(work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw error instanceof SettingError ? new Refusal("bad_config", error.message) : error;
-  }
+  const result = orSettingError(work);
+  if (result instanceof SettingError) throw new Refusal("bad_config", result.message);
+  return result;
 }
 
 const revisionOf = (written: unknown): string =>
@@ -122,10 +119,10 @@ function fieldsOf(home: string, { link, profile, settings, revision }: LinkChang
     // A caller that could name any file would learn what is in it from the errors.
     if (profile !== oldProfile && isProfilePath(profile))
       throw new SettingError(["profile"], "Choose a profile by its name. Put your own in the home's profiles folder.");
-    const fields = valuesOf(describeProfile(profile, home), settings, old);
+    const fields = valuesOf(home, profile, settings, old);
     const { device } = fields;
     if (typeof device === "string" && device !== takeField(old, "device")[0]) checkIsDevice(resolve(home, device));
-    return { profile, ...fields };
+    return fields;
   });
 }
 
@@ -141,20 +138,19 @@ function checkNameIsFree(home: string, link: string, taken: string[]): void {
 }
 
 /** A setting whose text is unchanged keeps the very value that it had. */
-function valuesOf({ settings, values }: ProfileInfo, texts: Record<string, string>, old: Fields): Fields {
-  const fields: Fields = {};
+function valuesOf(home: string, profile: string, texts: Record<string, string>, old: Fields): Fields {
+  const { settings } = describeProfile(profile, home);
+  const changes: Fields = { profile };
   const given: Record<string, string> = {};
   for (const [typed, text] of Object.entries(texts).filter(([, each]) => each.trim() !== "")) {
-    const path = findSetting(settings, typed);
-    const [name, part] = path.map((setting) => setting.name) as [string, string?];
-    const value = valueFromText(path.at(-1)!, text);
-    given[part === undefined ? name : `${name}.${part}`] = text;
-    // A link's section takes the place of its profile's, so it starts as a copy of that.
-    fields[name] = part === undefined ? value : { ...asFields(fields[name] ?? values[name]), [part]: value };
+    const [name, value] = readSetting(settings, typed, text);
+    changes[name] = value;
+    given[name] = text;
   }
+  const fields = withChanges(home, {}, changes);
   const before = textsOf(settings, old);
   const names = Object.keys({ ...before, ...given });
-  for (const name of Object.keys(fields)) {
+  for (const name of Object.keys(fields).filter((each) => each !== "profile")) {
     const own = names.filter((each) => each.split(".")[0] === name);
     if (own.every((each) => before[each] === given[each])) fields[name] = takeField(old, name)[0];
   }
@@ -163,11 +159,6 @@ function valuesOf({ settings, values }: ProfileInfo, texts: Record<string, strin
 
 /** One that is unplugged may be missing from /dev. */
 function checkIsDevice(path: string): void {
-  let isDevice: boolean;
-  try {
-    isDevice = statSync(path).isCharacterDevice();
-  } catch {
-    isDevice = path.startsWith("/dev/");
-  }
+  const isDevice = orUndefined(() => statSync(path).isCharacterDevice()) ?? path.startsWith("/dev/");
   if (!isDevice) throw new SettingError(["device"], "device must be a serial port, such as /dev/ttyUSB0.");
 }

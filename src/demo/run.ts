@@ -7,8 +7,8 @@ import { stringify } from "yaml";
 import type { Address } from "../../firmware-bridge/settings/address.js";
 import { counted } from "../../protocol/api/units.js";
 import { createNet } from "../../protocol/authority.js";
-import { formatFill } from "../../protocol/fill.js";
 import { homePaths } from "../home/home.js";
+import { installFill } from "../home/install-fill.js";
 import { examplePlan } from "../planner/example.js";
 import { print } from "../terminal/terminal.js";
 import { shellWord } from "../terminal/units.js";
@@ -81,8 +81,8 @@ async function writeHomes(
     for (const { link, modems } of channels.filter(({ stations }) => stations.includes(name)))
       links[link] = { profile: "kiss", tcp: await modems.add(name), ...RADIO };
     await mkdir(home);
-    await writeFile(homePaths(home).fill, formatFill(fill), { mode: 0o600 });
     await writeFile(homePaths(home).config, stringify({ links }));
+    installFill(home, fill);
   }
 }
 

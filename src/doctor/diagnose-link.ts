@@ -1,7 +1,7 @@
 import { deviceOf, traitsOf } from "../../firmware-bridge/families.js";
 import type { FrameVerdict } from "../../protocol/api/link-types.js";
 import { counted, size, span } from "../../protocol/api/units.js";
-import { diagnosePort, type Verdict } from "./diagnose-port.js";
+import { diagnosePort } from "./diagnose-port.js";
 import {
   deniesHearingUs,
   MISSES_THAT_COUNT,
@@ -11,7 +11,7 @@ import {
   type SeenFrame,
   type Standing,
 } from "./evidence.js";
-import type { Finding, WilcoCommand } from "./finding.js";
+import { fault, note, ok, type Finding, type WilcoCommand } from "./finding.js";
 
 /** Plugging a cable in makes a stray byte or two. */
 const STRAY_BYTES = 8;
@@ -23,27 +23,27 @@ const isIp = ({ settings }: LinkEvidence): boolean => settings !== undefined && 
 export function diagnoseLink(evidence: LinkEvidence, wilco: WilcoCommand): Finding[] {
   const { name, state } = evidence;
   const port = diagnosePort(evidence, wilco);
-  const verdicts = port ? [port] : state?.up ? diagnoseTraffic(evidence, wilco) : [down(evidence, wilco)];
-  if (state?.emcon) verdicts.push(ourEmcon(name, wilco));
-  return verdicts.map((verdict) => ({ ...verdict, link: name }));
+  const findings = port ? [port] : state?.up ? diagnoseTraffic(evidence, wilco) : [down(evidence, wilco)];
+  if (state?.emcon) findings.push(ourEmcon(name, wilco));
+  return findings.map((finding) => ({ ...finding, link: name }));
 }
 
-function down(evidence: LinkEvidence, wilco: WilcoCommand): Verdict {
+function down(evidence: LinkEvidence, wilco: WilcoCommand): Finding {
   const { state, tookMs } = evidence;
   if (!state) {
     const text = `It neither came up nor failed in ${span(tookMs)}.`;
-    return { level: "note", code: "unproven", text, advice: ["Give it longer:", wilco("doctor", "--for", "2m")] };
+    return note("unproven", text, "Give it longer:", wilco("doctor", "--for", "2m"));
   }
   const text = state.reason ?? "It is down.";
   if (state.fault === "emcon") {
     const advice = state.emcon ? [] : ["--passive keeps radio silence. Check again without it."];
-    return { level: "note", code: "unproven", text, advice };
+    return note("unproven", text, ...advice);
   }
-  if (state.fault === "garbled") return { level: "fault", code: "no_frames", text, advice: fitAdvice(evidence, wilco) };
-  return { level: "fault", code: state.fault === "mute" ? "no_bytes" : "link_down", text, advice: [] };
+  if (state.fault === "garbled") return fault("no_frames", text, ...fitAdvice(evidence, wilco));
+  return fault(state.fault === "mute" ? "no_bytes" : "link_down", text);
 }
 
-function diagnoseTraffic(evidence: LinkEvidence, wilco: WilcoCommand): Verdict[] {
+function diagnoseTraffic(evidence: LinkEvidence, wilco: WilcoCommand): Finding[] {
   const all = standings(evidence);
   const answered = all.filter((each) => each.answered);
   const heard = all.filter((each) => each.heard);
@@ -58,30 +58,30 @@ function diagnoseTraffic(evidence: LinkEvidence, wilco: WilcoCommand): Verdict[]
   const unanswered = all.filter(
     (each) => !each.silent && each.missed >= MISSES_THAT_COUNT && (silent.length === 0 || each.earlier),
   );
-  const verdicts = [
+  const findings = [
     ...(answered.length > 0 ? [good(evidence, answered)] : []),
     ...(deaf.length > 0 ? [oneWay(evidence, deaf, answered.length > 0, wilco)] : []),
     ...keyFaults(evidence, works, wilco),
   ];
-  if (verdicts.length === 0 && !works && isNoisy(evidence))
-    verdicts.push(noise(evidence, unanswered.length > 0, wilco));
-  if (verdicts.length === 0 && !works && unanswered.length > 0) verdicts.push(nothing(evidence, unanswered, wilco));
-  if (verdicts.every(({ level }) => level === "note") && (silent.length === 0 || heard.some((each) => !each.silent)))
-    verdicts.push(unproven(evidence, heard, wilco));
-  if (silent.length > 0) verdicts.push(theirEmcon(silent));
-  return verdicts;
+  if (findings.length === 0 && !works && isNoisy(evidence))
+    findings.push(noise(evidence, unanswered.length > 0, wilco));
+  if (findings.length === 0 && !works && unanswered.length > 0) findings.push(nothing(evidence, unanswered, wilco));
+  if (findings.every(({ level }) => level === "note") && (silent.length === 0 || heard.some((each) => !each.silent)))
+    findings.push(unproven(evidence, heard, wilco));
+  if (silent.length > 0) findings.push(theirEmcon(silent));
+  return findings;
 }
 
 export const isNoisy = ({ noiseBytes }: LinkEvidence): boolean => noiseBytes > STRAY_BYTES;
 
-function good({ state }: LinkEvidence, answered: Standing[]): Verdict {
+function good({ state }: LinkEvidence, answered: Standing[]): Finding {
   const { rssiDbm, snrDb } = state?.device ?? {};
   const signal =
     rssiDbm === undefined ? "" : ` Signal ${rssiDbm} dBm${snrDb === undefined ? "" : `, SNR ${snrDb} dB`}.`;
-  return { level: "ok", code: "good", text: `It works both ways: ${namesOf(answered)} answered.${signal}`, advice: [] };
+  return ok("good", `It works both ways: ${namesOf(answered)} answered.${signal}`);
 }
 
-function oneWay(evidence: LinkEvidence, deaf: Standing[], othersHearUs: boolean, wilco: WilcoCommand): Verdict {
+function oneWay(evidence: LinkEvidence, deaf: Standing[], othersHearUs: boolean, wilco: WilcoCommand): Finding {
   const names = namesOf(deaf);
   const causes = isIp(evidence)
     ? "Check peers here, and listen and the firewall there."
@@ -94,30 +94,26 @@ function oneWay(evidence: LinkEvidence, deaf: Standing[], othersHearUs: boolean,
   ];
   const { settings } = evidence;
   const mayBeKeyUp = !othersHearUs && settings && "keyUpMs" in settings && settings.keyUpMs < 1000;
-  return {
-    level: "fault",
-    code: "one_way",
-    text: `One way only: we hear ${names}, but are not heard there.`,
-    advice: [causes, ...(mayBeKeyUp ? keyUp : []), `At ${names}, wilco doctor shows the same fault as nothing heard.`],
-  };
+  const text = `One way only: we hear ${names}, but are not heard there.`;
+  const there = `At ${names}, wilco doctor shows the same fault as nothing heard.`;
+  return fault("one_way", text, causes, ...(mayBeKeyUp ? keyUp : []), there);
 }
 
 /** Frames that do not open. Beside a link that works, those of another net are only a note. */
-function keyFaults(evidence: LinkEvidence, works: boolean, wilco: WilcoCommand): Verdict[] {
+function keyFaults(evidence: LinkEvidence, works: boolean, wilco: WilcoCommand): Finding[] {
   const recent = evidence.frames.filter(
     ({ direction, atMs }) => direction === "in" && atMs >= (works ? 0 : -RECENT_MS),
   );
   const lastGood = recent.findLastIndex(({ verdict, from }) => verdict === "ok" && from !== evidence.self);
   // What came before the last good frame does not explain why a link is quiet now.
   const frames = works ? recent : recent.slice(lastGood + 1);
-  const having = (...verdicts: FrameVerdict[]): SeenFrame[] =>
-    frames.filter(({ verdict }) => verdicts.includes(verdict));
+  const having = (...kinds: FrameVerdict[]): SeenFrame[] => frames.filter(({ verdict }) => kinds.includes(verdict));
   const behind = [...new Set(having("old_key").map(({ from }) => from))].filter(
     (name) => frames.findLast(({ from }) => from === name)?.verdict === "old_key",
   );
-  const verdicts: Verdict[] = [];
+  const findings: Finding[] = [];
   if (behind.length > 0)
-    verdicts.push({
+    findings.push({
       level: "fault",
       code: "their_keys_stale",
       text: `The keys at ${behind.join(", ")} are behind ours: the frames from there are under a past key of this net.`,
@@ -136,7 +132,7 @@ function keyFaults(evidence: LinkEvidence, works: boolean, wilco: WilcoCommand):
   const compare = ["Compare the net and the roster's version at both ends:", wilco("fill", "show")];
   // Another net's hails name the next key generation too, but they are fewer than its other frames.
   if (newer.length > having("bad_seal").length)
-    verdicts.push({
+    findings.push({
       level,
       code: "our_keys_stale",
       text: `We heard ${counted(newer.length, "frame")} under a key that we lack. Our keys are behind, or it is another net.`,
@@ -147,7 +143,7 @@ function keyFaults(evidence: LinkEvidence, works: boolean, wilco: WilcoCommand):
       ],
     });
   else if (foreign.length > 0)
-    verdicts.push({
+    findings.push({
       level,
       code: "another_net",
       text: `We heard ${counted(foreign.length, "frame")} that failed authentication: another net is on this channel.`,
@@ -159,17 +155,13 @@ function keyFaults(evidence: LinkEvidence, works: boolean, wilco: WilcoCommand):
             wilco("fill", "load", "FILE"),
           ],
     });
-  return verdicts;
+  return findings;
 }
 
-function noise(evidence: LinkEvidence, asked: boolean, wilco: WilcoCommand): Verdict {
-  return {
-    // An open squelch on an idle net looks the same, until a question goes unanswered.
-    level: asked || evidence.fit ? "fault" : "note",
-    code: "no_frames",
-    text: `Bytes arrive, but no frames: ${size(evidence.noiseBytes)} in ${span(evidence.tookMs)}.`,
-    advice: fitAdvice(evidence, wilco),
-  };
+function noise(evidence: LinkEvidence, asked: boolean, wilco: WilcoCommand): Finding {
+  const text = `Bytes arrive, but no frames: ${size(evidence.noiseBytes)} in ${span(evidence.tookMs)}.`;
+  // An open squelch on an idle net looks the same, until a question goes unanswered.
+  return (asked || evidence.fit ? fault : note)("no_frames", text, ...fitAdvice(evidence, wilco));
 }
 
 function fitAdvice(evidence: LinkEvidence, wilco: WilcoCommand): string[] {
@@ -189,47 +181,40 @@ function fitAdvice(evidence: LinkEvidence, wilco: WilcoCommand): string[] {
   ];
 }
 
-function nothing(evidence: LinkEvidence, unanswered: Standing[], wilco: WilcoCommand): Verdict {
+function nothing(evidence: LinkEvidence, unanswered: Standing[], wilco: WilcoCommand): Finding {
   const { name, tookMs, state, neighbours } = evidence;
   const [latest] = neighbours.toSorted((a, b) => a.lastHeardMs - b.lastHeardMs);
   const earlierNoise = latest ? 0 : (state?.device?.bytesUnframed ?? 0);
-  return {
-    level: "fault",
-    code: "no_bytes",
-    text: `Nothing was heard in ${span(tookMs)}, and ${namesOf(unanswered)} did not answer.`,
-    advice: [
-      ...(latest ? [`${latest.name} was last heard ${span(latest.lastHeardMs)} ago.`] : []),
-      ...(earlierNoise > STRAY_BYTES ? [`Earlier, ${size(earlierNoise)} made no frames. Check baud and profile.`] : []),
-      "Check that the other station's gateway is running, in this net, and not under EMCON.",
-      isIp(evidence)
-        ? "Check the network cable, listen and peers at both ends, and any firewall between."
-        : "Check the radio's power, frequency, antenna and squelch, the cable, and the baud.",
-      "Run wilco doctor at both ends at once. If that end says one way only, the fault is in what we receive.",
-      "To see whether anything arrives while that station sends:",
-      wilco("link", "monitor", name),
-    ],
-  };
+  return fault(
+    "no_bytes",
+    `Nothing was heard in ${span(tookMs)}, and ${namesOf(unanswered)} did not answer.`,
+    ...(latest ? [`${latest.name} was last heard ${span(latest.lastHeardMs)} ago.`] : []),
+    ...(earlierNoise > STRAY_BYTES ? [`Earlier, ${size(earlierNoise)} made no frames. Check baud and profile.`] : []),
+    "Check that the other station's gateway is running, in this net, and not under EMCON.",
+    isIp(evidence)
+      ? "Check the network cable, listen and peers at both ends, and any firewall between."
+      : "Check the radio's power, frequency, antenna and squelch, the cable, and the baud.",
+    "Run wilco doctor at both ends at once. If that end says one way only, the fault is in what we receive.",
+    "To see whether anything arrives while that station sends:",
+    wilco("link", "monitor", name),
+  );
 }
 
-function unproven({ state, hindrance, tookMs }: LinkEvidence, heard: Standing[], wilco: WilcoCommand): Verdict {
+function unproven({ state, hindrance, tookMs }: LinkEvidence, heard: Standing[], wilco: WilcoCommand): Finding {
   const text =
     heard.length > 0
       ? `We hear ${namesOf(heard)}. Nothing shows whether we are heard.`
       : `It is open, and no station was heard in ${span(tookMs)}. An idle net is quiet, so that proves nothing.`;
   const longer = ["There was too little time for answers. Give it longer:", wilco("doctor", "--for", "2m")];
-  return { level: "note", code: "unproven", text, advice: state?.emcon ? [] : hindrance ? [hindrance] : longer };
+  return note("unproven", text, ...(state?.emcon ? [] : hindrance ? [hindrance] : longer));
 }
 
-const ourEmcon = (link: string, wilco: WilcoCommand): Verdict => ({
-  level: "note",
-  code: "emcon",
-  text: "It is under EMCON: it receives, and sends nothing. Neither did this check.",
-  advice: ["When the silence is lifted, with the gateway running:", wilco("emcon", "off", "--link", link)],
-});
+function ourEmcon(link: string, wilco: WilcoCommand): Finding {
+  const advice = ["When the silence is lifted, with the gateway running:", wilco("emcon", "off", "--link", link)];
+  return note("emcon", "It is under EMCON: it receives, and sends nothing. Neither did this check.", ...advice);
+}
 
-const theirEmcon = (silent: Standing[]): Verdict => ({
-  level: "note",
-  code: "neighbour_emcon",
-  text: `${namesOf(silent)} announced EMCON, and will not answer until it ends.`,
-  advice: ["There is nothing to mend. Messages for it stay pending until then."],
-});
+function theirEmcon(silent: Standing[]): Finding {
+  const text = `${namesOf(silent)} announced EMCON, and will not answer until it ends.`;
+  return note("neighbour_emcon", text, "There is nothing to mend. Messages for it stay pending until then.");
+}

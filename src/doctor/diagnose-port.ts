@@ -1,11 +1,9 @@
 import { attachmentOf, deviceOf } from "../../firmware-bridge/families.js";
 import type { LinkEvidence } from "./evidence.js";
-import { command, type Finding, type WilcoCommand } from "./finding.js";
-
-export type Verdict = Omit<Finding, "link">;
+import { command, fault, type Finding, type WilcoCommand } from "./finding.js";
 
 /** A fault that keeps the link from opening, or from having its port to itself. */
-export function diagnosePort(evidence: LinkEvidence, wilco: WilcoCommand): Verdict | undefined {
+export function diagnosePort(evidence: LinkEvidence, wilco: WilcoCommand): Finding | undefined {
   const { state, port } = evidence;
   if (state?.fault === "absent") return missing(evidence, wilco);
   if (state?.fault === "denied" || (!state && port?.access?.userMay === false)) return denied(evidence);
@@ -13,40 +11,35 @@ export function diagnosePort(evidence: LinkEvidence, wilco: WilcoCommand): Verdi
   return undefined;
 }
 
-function missing(evidence: LinkEvidence, wilco: WilcoCommand): Verdict {
+function missing(evidence: LinkEvidence, wilco: WilcoCommand): Finding {
   const { name, state, port } = evidence;
   const device = deviceOf(evidence.settings);
-  const fault = { level: "fault", code: "missing_device" } as const;
-  if (!device || !port) return { ...fault, text: state!.reason!, advice: [] };
+  if (!device || !port) return fault("missing_device", state!.reason!);
   // The gateway misses another device than the one that wilco.yaml names now.
   if (state?.reason && !state.reason.startsWith(`${device} `)) {
     const text = `wilco.yaml names ${device}, but the gateway still runs older settings: ${state.reason}`;
-    return { level: "fault", code: "not_reloaded", text, advice: [wilco("reload")] };
+    return fault("not_reloaded", text, wilco("reload"));
   }
   const choices = port.present.map((path) => wilco("link", "set", name, `device=${path}`));
-  return {
-    ...fault,
-    text: `${device} is not there.`,
-    advice: [
-      "Check the cable and the modem's power.",
-      ...(choices.length > 0
-        ? ["If the modem is on one of the ports that are present, choose it:", ...choices]
-        : ["This box has no free serial port now. Plug the modem in, and see whether the system notices:"]),
-      ...(choices.length > 0 ? [] : ["$ sudo dmesg | tail"]),
-    ],
-  };
+  const next =
+    choices.length > 0
+      ? ["If the modem is on one of the ports that are present, choose it:", ...choices]
+      : [
+          "This box has no free serial port now. Plug the modem in, and see whether the system notices:",
+          "$ sudo dmesg | tail",
+        ];
+  return fault("missing_device", `${device} is not there.`, "Check the cable and the modem's power.", ...next);
 }
 
-function denied(evidence: LinkEvidence): Verdict {
+function denied(evidence: LinkEvidence): Finding {
   const device = deviceOf(evidence.settings);
   const access = evidence.port?.access;
-  const fault = { level: "fault", code: "no_permission" } as const;
-  if (!device || !access) return { ...fault, text: evidence.state!.reason!, advice: [] };
+  if (!device || !access) return fault("no_permission", evidence.state!.reason!);
   const { user, group, groupMay, userMay } = access;
   const text = `The gateway's user, ${user}, may not open ${device}, which belongs to the group ${group}.`;
   const restart = "Then restart the gateway, from a new login if you start it by hand.";
   if (userMay)
-    return { ...fault, text, advice: ["Its rights look correct now, but a program keeps its old groups.", restart] };
+    return fault("no_permission", text, "Its rights look correct now, but a program keeps its old groups.", restart);
   // Joining the group root would give away much more than a port.
   const steps =
     groupMay && group !== "root"
@@ -61,27 +54,19 @@ function denied(evidence: LinkEvidence): Verdict {
           command("sudo", "usermod", "-aG", "dialout", user),
           "The first two last until it is unplugged. A udev rule makes them stay.",
         ];
-  return { ...fault, text, advice: [...steps, restart] };
+  return fault("no_permission", text, ...steps, restart);
 }
 
-function busy(evidence: LinkEvidence): Verdict {
-  const { settings, state, port } = evidence;
+function busy({ settings, state, port }: LinkEvidence): Finding {
   const holders = port?.holders ?? [];
-  const fault = { level: "fault", code: "port_in_use" } as const;
   if (holders.length === 0)
-    return {
-      ...fault,
-      text: state!.reason!,
-      advice: ["Run as root, wilco doctor can name a program of another user."],
-    };
+    return fault("port_in_use", state!.reason!, "Run as root, wilco doctor can name a program of another user.");
   const { udpPort, exclusive } = attachmentOf(settings!);
   const what = udpPort === undefined ? exclusive?.value : `UDP port ${exclusive?.value}`;
-  return {
-    ...fault,
-    text: `${what} is in use by ${holders.map(({ program, pid }) => `${program} (pid ${pid})`).join(" and ")}.`,
-    advice: [
-      "Give this link another port, or stop that program. If it is a service, disable it too. To see what it is:",
-      command("ps", "-fp", holders.map(({ pid }) => pid).join(",")),
-    ],
-  };
+  return fault(
+    "port_in_use",
+    `${what} is in use by ${holders.map(({ program, pid }) => `${program} (pid ${pid})`).join(" and ")}.`,
+    "Give this link another port, or stop that program. If it is a service, disable it too. To see what it is:",
+    command("ps", "-fp", holders.map(({ pid }) => pid).join(",")),
+  );
 }

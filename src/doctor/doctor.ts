@@ -6,7 +6,7 @@ import { freeBytes } from "../common/files.js";
 import { unknownLink } from "../engine/link/index.js";
 import { emconFile } from "../gateway/emcon-file.js";
 import { homeInMemory } from "../home/home-in-memory.js";
-import { homePaths, resolveHome } from "../home/home.js";
+import { homePaths } from "../home/home.js";
 import { withTimerLine } from "../terminal/live-line.js";
 import { stopSignal } from "../terminal/stop-signal.js";
 import { print, printJson } from "../terminal/terminal.js";
@@ -14,15 +14,16 @@ import { accountOf, statOf } from "./accounts.js";
 import { examineDevice, examineThroughGateway, type Visit } from "./check-links.js";
 import { diagnoseLink } from "./diagnose-link.js";
 import type { LinkEvidence } from "./evidence.js";
-import { wilcoAt, type Finding, type WilcoCommand } from "./finding.js";
+import { fault, note, ok, wilcoAt, type Finding, type WilcoCommand } from "./finding.js";
 import { checkProgram, explainRefusal } from "./gateway-checks.js";
 import { OpenFiles } from "./holders.js";
 import { reachHome } from "./home-access.js";
 import { findingLines, lastWord } from "./report.js";
-import { asUser, checkHome, checkRoom, checkUnapproved, finding, type HomeCheck } from "./station-checks.js";
+import { asUser, checkHome, checkRoom, checkUnapproved, type HomeCheck } from "./station-checks.js";
 
 interface DoctorOptions {
-  home?: string;
+  home: string;
+  namedHome?: string;
   json?: boolean;
   link?: string;
   for?: number;
@@ -46,17 +47,17 @@ export async function doctor(options: DoctorOptions): Promise<void> {
 }
 
 async function checkStation(options: DoctorOptions, stopped: AbortSignal): Promise<Finding[]> {
-  const home = resolveHome(options.home);
-  const wilco = wilcoAt(options.home);
+  const { home } = options;
+  const wilco = wilcoAt(options.namedHome);
   if (!statOf(home)?.isDirectory()) {
     const advice = ["Name the station's home with --home or WILCO_HOME. To make this box a station:"];
     const text = `There is no home at ${home} that this user can reach.`;
-    return [finding("fault", "no_home", text, ...advice, wilco("fill", "load", "FILE"))];
+    return [fault("no_home", text, ...advice, wilco("fill", "load", "FILE"))];
   }
   const check = checkHome(home, wilco);
   const inMemory = homeInMemory(home);
   // First, since it explains a fill or a store that is missing.
-  if (inMemory) check.findings.unshift(finding("fault", "in_memory", inMemory.cause, inMemory.cure));
+  if (inMemory) check.findings.unshift(fault("in_memory", inMemory.cause, inMemory.cure));
   const { adminSocket } = homePaths(home);
   const access = await reachHome(home, 0);
   const socketOwner = access.kind === "devices" ? undefined : statOf(adminSocket)?.uid;
@@ -64,7 +65,7 @@ async function checkStation(options: DoctorOptions, stopped: AbortSignal): Promi
   if (access.kind !== "gateway" && access.kind !== "devices") {
     const code = access.kind === "socket_denied" ? access.kind : "gateway";
     const advice = access.kind === "held" ? [] : [asUser(gatewayUser, wilco)];
-    return [...check.findings, finding("fault", code, `No link was checked. ${access.reason}`, ...advice)];
+    return [...check.findings, fault(code, `No link was checked. ${access.reason}`, ...advice)];
   }
   try {
     const taken = [...(check.config?.links.values() ?? [])].flatMap((settings) => deviceOf(settings) ?? []);
@@ -85,16 +86,14 @@ async function running(known: Case, client: Client): Promise<Finding[]> {
   const findings = [
     checkRoom(freeBytes(visit.home), info.store, wilco, info.queues),
     ...checkUnapproved(info.queues, wilco),
-    finding("ok", "gateway", `The gateway has been running for ${span(info.uptimeMs)}, as ${visit.gatewayUser.name}.`),
+    ok("gateway", `The gateway has been running for ${span(info.uptimeMs)}, as ${visit.gatewayUser.name}.`),
     ...checkProgram(info),
   ];
   if (!existsSync(homePaths(visit.home).socket))
-    findings.push(
-      finding("fault", "gateway", "wilco.sock is gone, so no application can connect.", "Restart the gateway."),
-    );
+    findings.push(fault("gateway", "wilco.sock is gone, so no application can connect.", "Restart the gateway."));
   if (config && String([...config.links.keys()].sort()) !== String(names.toSorted())) {
     const text = `The gateway's links (${names.join(", ") || "none"}) are not those in wilco.yaml.`;
-    findings.push(finding("fault", "not_reloaded", text, wilco("reload")));
+    findings.push(fault("not_reloaded", text, wilco("reload")));
   }
   const examineOne = (name: string): Promise<LinkEvidence> =>
     examineThroughGateway(visit, client, info, name, config?.links.get(name));
@@ -105,11 +104,9 @@ async function idle(known: Case): Promise<Finding[]> {
   const { visit, config, fill, wilco } = known;
   const findings = [
     checkRoom(freeBytes(visit.home), undefined, wilco),
-    finding("note", "gateway", "No gateway is running, so no message moves. To start one:", wilco("run")),
+    note("gateway", "No gateway is running, so no message moves. To start one:", wilco("run")),
   ];
-  const silence = emconFile(homePaths(visit.home).emcon, (text) =>
-    findings.push(finding("fault", "emcon_file", text)),
-  ).read();
+  const silence = emconFile(homePaths(visit.home).emcon, (text) => findings.push(fault("emcon_file", text))).read();
   if (!fill || !config) return findings;
   const examineOne = (name: string): Promise<LinkEvidence> =>
     examineDevice(visit, fill, name, config.links.get(name)!, silence);

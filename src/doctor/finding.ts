@@ -45,6 +45,12 @@ export interface Finding {
   advice: string[];
 }
 
+type Make = (code: Finding["code"], text: string, ...advice: string[]) => Finding;
+
+export const ok: Make = (code, text, ...advice) => ({ level: "ok", code, text, advice });
+export const note: Make = (code, text, ...advice) => ({ level: "note", code, text, advice });
+export const fault: Make = (code, text, ...advice) => ({ level: "fault", code, text, advice });
+
 export const command = (...words: string[]): string => `$ ${words.map(shellWord).join(" ")}`;
 
 /** Makes a wilco command that names the home if the technician did. */

@@ -1,7 +1,6 @@
 import { counted, span } from "../../protocol/api/units.js";
 import { WilcoError, type Info } from "../client/index.js";
-import type { Finding } from "./finding.js";
-import { finding } from "./station-checks.js";
+import { fault, note, type Finding } from "./finding.js";
 
 /** An older fault is only noted, since the gateway has worked since. */
 const RECENT_MS = 3_600_000;
@@ -12,12 +11,12 @@ export function checkProgram({ programFaults }: Info): Finding[] {
   if (!programFaults) return [];
   const { count, latest, agoMs } = programFaults;
   const text = `A fault in the Wilco program has undone ${counted(count, "step")}, the latest ${span(agoMs)} ago: ${latest}`;
-  return [finding(agoMs < RECENT_MS ? "fault" : "note", "program", text, REPORT)];
+  return [(agoMs < RECENT_MS ? fault : note)("program", text, REPORT)];
 }
 
 /** For a gateway that refuses `info`. Any other error is thrown again. */
 export function explainRefusal(error: unknown): Finding {
   if (!(error instanceof WilcoError) || (error.code !== "internal" && error.code !== "store_failed")) throw error;
   const text = `No link was checked, because the gateway refuses calls. It says: ${error.message}`;
-  return error.code === "internal" ? finding("fault", "program", text, REPORT) : finding("fault", "store", text);
+  return error.code === "internal" ? fault("program", text, REPORT) : fault("store", text);
 }

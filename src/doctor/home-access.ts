@@ -1,4 +1,5 @@
-import { accessSync, constants, existsSync } from "node:fs";
+import { constants, existsSync } from "node:fs";
+import { access } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect, type Client } from "../client/index.js";
 import { lockHome, type HomeLock } from "../home/home-lock.js";
@@ -21,7 +22,7 @@ export async function reachHome(home: string, reconnectForMs: number): Promise<H
   for (const untilMs = performance.now() + STARTING_MS; performance.now() < untilMs; await sleep(RETRY_MS)) {
     const client = await connect({ path: adminSocket, reconnectForMs }).catch(() => undefined);
     if (client) return { kind: "gateway", client };
-    if (existsSync(adminSocket) && !mayWrite(adminSocket))
+    if (existsSync(adminSocket) && !(await mayWrite(adminSocket)))
       return {
         kind: "socket_denied",
         reason: `This user may not open ${adminSocket}. Run this as the gateway's user.`,
@@ -37,11 +38,8 @@ export async function reachHome(home: string, reconnectForMs: number): Promise<H
   return { kind: "held", reason };
 }
 
-function mayWrite(path: string): boolean {
-  try {
-    accessSync(path, constants.W_OK);
-    return true;
-  } catch {
-    return false;
-  }
-}
+const mayWrite = (path: string): Promise<boolean> =>
+  access(path, constants.W_OK).then(
+    () => true,
+    () => false,
+  );

@@ -9,18 +9,11 @@ import { readDamage } from "../store/damage-report.js";
 import { StoreReader } from "../store/store-reader.js";
 import { hasIdentity, isMarkedSuspect } from "../store/verify-store.js";
 import { accountOf, may, READ, statOf, WRITE, type Account } from "./accounts.js";
-import { command, type Finding, type StationCode, type WilcoCommand } from "./finding.js";
+import { command, fault, ok, type Finding, type WilcoCommand } from "./finding.js";
 
 /** With less, the store can hardly grow, and a new fill or an order for EMCON may not be saved. */
 const MIN_FREE_BYTES = 16 * 1024 ** 2;
 const STORE_FULL_SHARE = 0.9;
-
-export const finding = (level: Finding["level"], code: StationCode, text: string, ...advice: string[]): Finding => ({
-  level,
-  code,
-  text,
-  advice,
-});
 
 export interface HomeCheck {
   findings: Finding[];
@@ -41,23 +34,23 @@ export function checkHome(home: string, wilco: WilcoCommand): HomeCheck {
     const fill = (check.fill = readFill(paths.fill));
     const { version, members } = fill.roster;
     const text = `This is ${stationName(fill)}, with roster ${version} of ${counted(members.length, "station")}.`;
-    findings.push(finding("ok", "fill", text));
+    findings.push(ok("fill", text));
   } catch (error) {
-    findings.push(finding("fault", "fill", (error as Error).message, ...(isOurs ? [] : [asUser(gatewayUser, wilco)])));
+    findings.push(fault("fill", (error as Error).message, ...(isOurs ? [] : [asUser(gatewayUser, wilco)])));
   }
   if ((statOf(paths.fill)?.mode ?? 0) & 0o077)
     findings.push(
-      finding("fault", "fill_mode", "Other users can get at this station's keys.", command("chmod", "600", paths.fill)),
+      fault("fill_mode", "Other users can get at this station's keys.", command("chmod", "600", paths.fill)),
     );
   try {
     const { links } = (check.config = readConfig(paths.config));
     findings.push(
       links.size > 0
-        ? finding("ok", "config", `wilco.yaml has ${counted(links.size, "link")}.`)
-        : finding("fault", "no_links", "wilco.yaml has no links, so no station can be reached.", wilco("link", "add")),
+        ? ok("config", `wilco.yaml has ${counted(links.size, "link")}.`)
+        : fault("no_links", "wilco.yaml has no links, so no station can be reached.", wilco("link", "add")),
     );
   } catch (error) {
-    findings.push(finding("fault", "config", (error as Error).message));
+    findings.push(fault("config", (error as Error).message));
   }
   const barred = [
     ...[home, paths.store, join(paths.store, "data.mdb")].filter((path) => !may(gatewayUser, path, READ | WRITE)),
@@ -69,7 +62,7 @@ export function checkHome(home: string, wilco: WilcoCommand): HomeCheck {
       command("sudo", "chown", "-R", gatewayUser.name, home),
       command("sudo", "chmod", "-R", "u+rwX", home),
     ];
-    findings.push(finding("fault", "ownership", text, ...mend));
+    findings.push(fault("ownership", text, ...mend));
   }
   if (check.fill) findings.push(...checkStore(paths.store, check.fill, wilco));
   return check;
@@ -78,22 +71,17 @@ export function checkHome(home: string, wilco: WilcoCommand): HomeCheck {
 /** Only what is quick to see. `wilco store check` reads it all. */
 function checkStore(path: string, fill: Fill, wilco: WilcoCommand): Finding[] {
   const advice = ["Tell those who send from here. Then, to list what was lost:", wilco("store", "acknowledge")];
-  const findings = readDamage(path).map(({ at, text }) =>
-    finding("fault", "store_recovered", `${at}: ${text}`, ...advice),
-  );
-  let reader: StoreReader | undefined;
+  const findings = readDamage(path).map(({ at, text }) => fault("store_recovered", `${at}: ${text}`, ...advice));
+  const isSound = (reader: StoreReader): boolean => hasIdentity(reader, path, fill) && reader.file.headersAgree;
   try {
-    reader = new StoreReader(join(path, "data.mdb"), fill);
-    if (!hasIdentity(reader, path, fill) || !reader.file.headersAgree || isMarkedSuspect(path)) {
+    if (!StoreReader.with(join(path, "data.mdb"), fill, isSound) || isMarkedSuspect(path)) {
       const text = "The store may be damaged. The gateway recovers it, if the disk has room for a copy.";
-      findings.push(finding("fault", "store", text, wilco("store", "check")));
+      findings.push(fault("store", text, wilco("store", "check")));
     }
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     // No store yet, or one whose owner is wrong, which is found above.
-    if (code !== "ENOENT" && code !== "EACCES") findings.push(finding("fault", "store", message));
-  } finally {
-    reader?.close();
+    if (code !== "ENOENT" && code !== "EACCES") findings.push(fault("store", message));
   }
   return findings;
 }
@@ -132,28 +120,22 @@ export function checkRoom(
   queues?: Info["queues"],
 ): Finding {
   if (free < MIN_FREE_BYTES)
-    return finding(
-      "fault",
-      "disk",
-      `The disk has only ${size(free)} free.`,
-      "Delete logs or other files, never store/.",
-    );
+    return fault("disk", `The disk has only ${size(free)} free.`, "Delete logs or other files, never store/.");
   if (store?.refusals) {
     const text = store.refusals.map((refusal) => refusal.text).join(" ");
     const limits = [...new Set(store.refusals.map(({ limit }) => limit))];
-    return finding("fault", "no_room", text, ...limits.flatMap((limit) => roomAdvice(limit, store, wilco, queues)));
+    return fault("no_room", text, ...limits.flatMap((limit) => roomAdvice(limit, store, wilco, queues)));
   }
   if (store && store.usedBytes > STORE_FULL_SHARE * store.maxBytes) {
     const text = `The store holds ${size(store.usedBytes)} of its ${size(store.maxBytes)}.`;
-    return finding("fault", "disk", text, "Raise store.maxBytes in wilco.yaml, or see what waits:", wilco("outbox"));
+    return fault("disk", text, "Raise store.maxBytes in wilco.yaml, or see what waits:", wilco("outbox"));
   }
-  return finding("ok", "disk", `The disk has ${size(free)} free.`);
+  return ok("disk", `The disk has ${size(free)} free.`);
 }
 
 export function checkUnapproved({ unapproved = {} }: Info["queues"], wilco: WilcoCommand): Finding[] {
   return Object.entries(unapproved).map(([name, count]) =>
-    finding(
-      "fault",
+    fault(
       "unapproved",
       `The inbox holds back ${counted(count, "message")} from a box of ${name} that was removed or replaced.`,
       "List them. Approve them if that box was in your own hands when they were sent, and otherwise discard them:",

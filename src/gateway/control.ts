@@ -8,6 +8,7 @@ import type { LinkMeasurement, Reloaded } from "../../protocol/api/link-types.js
 import type { Results } from "../../protocol/api/methods.js";
 import type { Answer, Application, Session, SessionHost } from "../api/session.js";
 import type { Log } from "../common/log.js";
+import { Turns } from "../common/turns.js";
 import { readConfig, type Config } from "../config/config.js";
 import { adviseLink } from "../config/link-advice.js";
 import { checkLinkChange, profileListings, readLink, saveLinkChange } from "../config/link-form.js";
@@ -26,7 +27,7 @@ export interface ControlOptions {
 /** Answers the calls that need wilco.yaml, and hands the rest to the loop. */
 export class Control implements SessionHost {
   private config: Config;
-  private reloading: Promise<unknown> = Promise.resolve();
+  private readonly reloads = new Turns();
 
   constructor(private readonly options: ControlOptions) {
     this.config = options.config;
@@ -39,7 +40,10 @@ export class Control implements SessionHost {
     const inTurn = (act: () => Promise<void> | void): void => {
       const acting = ahead ? ahead.then(act) : act();
       if (!acting) return;
-      const turn: Promise<void> = (ahead = acting.then(() => void (ahead === turn && (ahead = undefined))));
+      const turn: Promise<void> = acting.then(() => {
+        if (ahead === turn) ahead = undefined;
+      });
+      ahead = turn;
     };
     return {
       call: (call, answer) => inTurn(() => this.call(session, call, answer)),
@@ -49,9 +53,7 @@ export class Control implements SessionHost {
 
   /** Throws `bad_config`, having changed nothing. */
   reload(): Promise<Reloaded> {
-    const reloaded = this.reloading.then(() => this.apply(this.read()));
-    this.reloading = reloaded.catch(() => {});
-    return reloaded;
+    return this.reloads.take(() => this.apply(this.read()));
   }
 
   private call(session: Session, call: Call, answer: (answer: Answer) => void): Promise<void> | void {

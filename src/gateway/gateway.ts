@@ -28,7 +28,7 @@ export interface Gateway {
   /** Resolves if the gateway has been zeroized, and only waits to be stopped. */
   ended: Promise<void>;
   /** A file that is refused is logged, and changes nothing. */
-  reload(): Promise<void>;
+  reload(): Promise<unknown>;
   stop(): Promise<void>;
 }
 
@@ -46,20 +46,16 @@ export async function startGateway({ home, requireDisk }: GatewayOptions): Promi
   let stopping: Promise<void> | undefined;
   const stop = (): Promise<void> => (stopping ??= closeInReverse(closers));
   try {
-    let end!: () => void;
-    const ended = new Promise<void>((resume) => (end = resume));
-    return { ...(await openStation({ home: resolve(home), requireDisk }, closers, end)), stop, ended };
+    return { ...(await openStation({ home: resolve(home), requireDisk }, closers)), stop };
   } catch (error) {
     await stop();
     throw error;
   }
 }
 
-async function openStation(
-  { home, requireDisk }: GatewayOptions,
-  closers: Closer[],
-  end: () => void,
-): Promise<Pick<Gateway, "name" | "reload">> {
+async function openStation({ home, requireDisk }: GatewayOptions, closers: Closer[]): Promise<Omit<Gateway, "stop">> {
+  let end!: () => void;
+  const ended = new Promise<void>((resume) => (end = resume));
   const paths = homePaths(home);
   // Read before the lock too, so that a folder that is no home gets that answer.
   readFill(paths.fill);
@@ -120,14 +116,7 @@ async function openStation(
   closers.push(serveSystemd(() => loop.turn(), log));
   if (links.size === 0) log.warn(`${paths.config} has no links, so messages for other stations will wait here.`);
   log.info({ version: VERSION, home }, "gateway is ready");
-  return {
-    name,
-    reload: () =>
-      host.reload().then(
-        () => {},
-        () => {},
-      ),
-  };
+  return { name, ended, reload: () => host.reload().catch(() => {}) };
 }
 
 async function closeInReverse(closers: Closer[]): Promise<void> {

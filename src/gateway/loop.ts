@@ -3,7 +3,7 @@ import { isSetupCall, METHODS, type Call } from "../../protocol/api/methods.js";
 import { Refusal } from "../../protocol/api/errors.js";
 import type { Damage, Info } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
-import type { LinkEvent } from "../../protocol/link-event.js";
+import type { Answer, Application, Session, SessionHost } from "../api/session.js";
 import type { Log } from "../common/log.js";
 import type { EngineOptions, EngineSettings, Input, Output, Random, Step } from "../engine/base/index.js";
 import { Engine } from "../engine/engine.js";
@@ -13,7 +13,7 @@ import { Blame } from "./blame.js";
 import type { Clock } from "./clock.js";
 import { Emcon, type EmconRecord } from "./emcon.js";
 import { Failures } from "./failures.js";
-import type { Answer, Application, Session, SessionHost } from "../api/session.js";
+import { Links } from "./links.js";
 
 export interface LoopOptions {
   fill: Fill;
@@ -42,7 +42,8 @@ export interface Reconfiguration extends Omit<EngineSettings, "links"> {
   links: ReadonlyMap<string, Link>;
 }
 
-const WAITING_FRAMES = 8192;
+/** Frames are dropped while this many inputs wait. */
+const MAX_WAITING_INPUTS = 8192;
 
 const causeOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
@@ -61,14 +62,10 @@ export class Loop implements SessionHost {
   private readonly blame = new Blame();
   private readonly failures = new Failures();
   private readonly emcon: Emcon;
-  private readonly links: Map<string, Link>;
-  /** Drivers that a reload is closing or has closed. */
-  private readonly retired = new WeakSet<Link>();
+  private readonly links: Links;
   private settings: EngineSettings;
   private readonly inputs: Input[] = [];
   private readonly connections = new Map<number, Connection>();
-  private readonly linkStates = new Map<string, LinkEvent>();
-  private readonly overruns = new Map<string, number>();
   private readonly awaitingTurn: (() => void)[] = [];
   private serial = 0;
   private turning: Promise<void> | undefined;
@@ -78,46 +75,42 @@ export class Loop implements SessionHost {
   private cancelAlarm: (() => void) | undefined;
 
   constructor(private readonly options: LoopOptions) {
-    this.links = new Map(options.links);
-    this.settings = { links: [...this.links.keys()], relay: options.relay, maxStoreBytes: options.maxStoreBytes };
+    const push = (input: Input): void => this.push(input);
+    const isFull = (): boolean => this.inputs.length >= MAX_WAITING_INPUTS;
+    this.links = new Links(new Map(options.links), { push, isFull }, options);
+    this.settings = {
+      links: [...this.links.drivers.keys()],
+      relay: options.relay,
+      maxStoreBytes: options.maxStoreBytes,
+    };
     this.engineOptions = this.optionsForEngine();
-    this.emcon = new Emcon(options.emcon, this.links, options.clock, (input) => this.push(input));
+    this.emcon = new Emcon(options.emcon, this.links.drivers, options.clock, push);
   }
 
   start(): void {
-    this.startLinks(this.links);
+    this.startLinks(this.links.drivers);
     this.wake();
   }
 
   /** Other links, the connections and all that is in the store are left alone. */
   async reconfigure({ removed, links, relay, maxStoreBytes }: Reconfiguration): Promise<void> {
-    const leaving = [...this.links].filter(([name]) => removed.includes(name) || links.has(name));
-    for (const [name, link] of leaving) {
-      this.retired.add(link);
-      this.linkStates.delete(name);
-      this.push({
-        kind: "link",
-        link: name,
-        event: { kind: "down", reason: "starting" },
-        atMs: this.options.clock.nowMs(),
-      });
-    }
+    const leaving = [...this.links.drivers].filter(([name]) => removed.includes(name) || links.has(name));
+    for (const [name, link] of leaving) this.links.retire(name, link);
     // A new link may want a port that an old one holds.
     await Promise.all(leaving.map(([name, link]) => this.emcon.retire(name, link).then(() => link.close())));
     if (this.stopped) return;
     for (const name of removed) {
-      this.links.delete(name);
-      this.overruns.delete(name);
+      this.links.remove(name);
       this.emcon.lastFrameSent(name);
     }
-    for (const [name, link] of links) this.links.set(name, link);
-    this.settings = { links: [...this.links.keys()], relay, maxStoreBytes };
+    for (const [name, link] of links) this.links.drivers.set(name, link);
+    this.settings = { links: [...this.links.drivers.keys()], relay, maxStoreBytes };
     this.push({ kind: "settings", settings: this.settings });
     this.startLinks(links);
   }
 
   async closeLinks(): Promise<void> {
-    await Promise.all([...this.links.values()].map((link) => link.close()));
+    await Promise.all([...this.links.drivers.values()].map((link) => link.close()));
   }
 
   /** Releases nothing more from this call on, which makes it a power cut to the simulator. The links stay open. */
@@ -150,7 +143,7 @@ export class Loop implements SessionHost {
 
   private startLinks(links: ReadonlyMap<string, Link>): void {
     this.emcon.restore(links.keys());
-    for (const [name, link] of links) link.start((event) => !this.retired.has(link) && this.hear(name, event));
+    for (const [name, link] of links) this.links.start(name, link);
   }
 
   private call(id: number, call: Call, answer: (answer: Answer) => void): void {
@@ -169,7 +162,7 @@ export class Loop implements SessionHost {
   private completeInfo(answer: Answer): Answer {
     if ("refusal" in answer) return answer;
     const info = answer.result as Info;
-    for (const link of info.links) link.device = this.links.get(link.name)?.device?.();
+    for (const link of info.links) link.device = this.links.drivers.get(link.name)?.device?.();
     const damage = this.options.damage?.() ?? [];
     if (damage.length > 0) info.store.damage = damage;
     const programFaults = this.failures.programFaults(this.options.clock.nowMs());
@@ -197,17 +190,6 @@ export class Loop implements SessionHost {
     } catch (error) {
       this.options.log.error({ err: error }, "the new fill could not be written to its file");
     }
-  }
-
-  private hear(link: string, event: LinkEvent): void {
-    if (event.kind === "frame" && this.inputs.length >= WAITING_FRAMES) {
-      this.overruns.set(link, (this.overruns.get(link) ?? 0) + 1);
-      return;
-    }
-    if (event.kind === "up") this.options.log.info({ link }, "link is up");
-    if (event.kind === "down") this.options.log.warn({ link }, `link is down: ${event.reason}`);
-    if (event.kind === "up" || event.kind === "down") this.linkStates.set(link, event);
-    this.push({ kind: "link", link, event, atMs: this.options.clock.nowMs() });
   }
 
   private push(input: Input): void {
@@ -261,9 +243,7 @@ export class Loop implements SessionHost {
   private takeBatch(): Input[] {
     const isCareful = this.failures.hasRecentFault(this.options.clock.nowMs());
     const size = isCareful ? carefulBatchSize(this.inputs, !this.engineHasStepped) : BATCH_INPUTS;
-    const batch = this.inputs.splice(0, size);
-    for (const [link, frames] of this.overruns) batch.push({ kind: "overrun", link, frames });
-    this.overruns.clear();
+    const batch = this.inputs.splice(0, size).concat(this.links.takeOverruns());
     this.due = this.inputs.length > 0;
     return batch;
   }
@@ -295,7 +275,7 @@ export class Loop implements SessionHost {
           ?.application.whenDrained(() => this.push({ kind: "drained", connection }));
       }
       case "transmit":
-        return this.links.get(output.link)?.transmit(output.frames, output.to, output.sent);
+        return this.links.drivers.get(output.link)?.transmit(output.frames, output.to, output.sent);
       case "quiet":
         return this.emcon.lastFrameSent(output.link);
       case "fill":
@@ -344,8 +324,8 @@ export class Loop implements SessionHost {
     this.engineHasStepped = false;
     this.paused = true;
     this.inputs.length = 0;
-    for (const [link, event] of this.linkStates) this.inputs.push({ kind: "link", link, event, atMs: nowMs });
-    this.emcon.restore(this.links.keys());
+    this.inputs.push(...this.links.stateInputs());
+    this.emcon.restore(this.links.drivers.keys());
     const retried = new Set<number>();
     for (const input of retries.filter(({ caller }) => this.connections.get(caller.connection)?.subscribed === false)) {
       retried.add(input.caller.ticket);

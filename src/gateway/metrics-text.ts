@@ -1,95 +1,73 @@
-import type { Info, LinkCounters, LinkInfo, NeighbourInfo } from "../../protocol/api/types.js";
+import type { Info, LinkInfo, NeighbourInfo } from "../../protocol/api/types.js";
 
-type Labels = Record<string, string>;
-type Sample = [labels: Labels, value: number | boolean | undefined];
+type Value = number | boolean | undefined;
+type Sample = [labels: Record<string, string>, value: Value];
+type Metric<Source> = [name: string, help: string, read: (source: Source) => Value];
 
 const DROP_CAUSES = ["damaged", "foreign", "replayed", "overrun"] as const;
 const seconds = (ms: number | undefined): number | undefined => (ms === undefined ? undefined : ms / 1000);
+const reachable = ({ routes }: Info): number => routes.filter((route) => route.reachable).length;
+const cpuSeconds = ({ user, system } = process.cpuUsage()): number => (user + system) / 1e6;
+
+const OF_STATION: Metric<Info>[] = [
+  ["wilco_uptime_seconds", "Since this run began.", (info) => seconds(info.uptimeMs)],
+  ["wilco_roster_version", "The roster that this station has.", (info) => info.versions.roster],
+  ["wilco_outbox_messages", "Sent messages that some recipient has yet to settle.", (info) => info.queues.outbox],
+  ["wilco_inbox_messages", "Messages that wait here.", (info) => info.queues.inbox],
+  ["wilco_relayed_parcels", "Parcels held for other stations.", (info) => info.queues.relayed],
+  ["wilco_store_used_bytes", "What the store holds.", (info) => info.store.usedBytes],
+  ["wilco_store_limit_bytes", "What the store may hold.", (info) => info.store.maxBytes],
+  ["wilco_reachable_stations", "Other stations to which there is a route.", reachable],
+  ["process_cpu_seconds_total", "Processor time used.", () => cpuSeconds()],
+  ["process_resident_memory_bytes", "Resident memory, the mapped store included.", () => process.memoryUsage.rss()],
+];
+
+const OF_LINK: Metric<LinkInfo>[] = [
+  ["wilco_link_up", "Whether the link is up.", (link) => link.up],
+  ["wilco_link_emcon", "Whether the link is under radio silence.", (link) => link.emcon],
+  ["wilco_link_sent_frames_total", "Frames sent.", (link) => link.counters.framesSent],
+  ["wilco_link_sent_bytes_total", "Bytes sent, before the driver's framing.", (link) => link.counters.bytesSent],
+  ["wilco_link_received_frames_total", "Good frames received.", (link) => link.counters.framesReceived],
+  ["wilco_link_received_bytes_total", "Bytes in good frames.", (link) => link.counters.bytesReceived],
+  ["wilco_link_repairs_total", "Slices sent beyond one copy.", (link) => link.counters.repairsSent],
+  ["wilco_link_unanswered_total", "Bursts that a station did not answer.", (link) => link.counters.unanswered],
+  [
+    "wilco_link_unframed_bytes_total",
+    "Bytes from the device that made no frame.",
+    (link) => link.device?.bytesUnframed,
+  ],
+  ["wilco_link_airtime_seconds_total", "Time on air.", (link) => seconds(link.counters.airtimeMs)],
+  ["wilco_link_airtime_left_seconds", "What the duty cycle leaves.", (link) => seconds(link.airtimeLeftMs)],
+  ["wilco_link_rssi_dbm", "The latest signal strength that the radio reported.", (link) => link.device?.rssiDbm],
+];
+
+const OF_NEIGHBOUR: Metric<NeighbourInfo>[] = [
+  ["wilco_neighbour_loss_ratio", "Share of frames lost.", (neighbour) => neighbour.loss],
+  ["wilco_neighbour_heard_age_seconds", "Since it was last heard.", (neighbour) => seconds(neighbour.lastHeardMs)],
+];
 
 /** The answer to `info`, in Prometheus's text format. */
 export function metricsText(info: Info): string {
-  const { name, versions, links, neighbours, routes, queues, store } = info;
-  const perLink = (value: (link: LinkInfo) => Sample[1]): Sample[] =>
-    links.map((link) => [{ link: link.name }, value(link)]);
-  const counted = (counter: keyof LinkCounters): Sample[] => perLink(({ counters }) => counters[counter]);
-  const perNeighbour = (value: (neighbour: NeighbourInfo) => Sample[1]): Sample[] =>
-    neighbours.map((neighbour) => [{ link: neighbour.link, neighbour: neighbour.name }, value(neighbour)]);
-  const one = (value: number): Sample[] => [[{}, value]];
-  const { user, system } = process.cpuUsage();
+  const { name, versions, links, neighbours } = info;
+  const drops = links.flatMap(({ name: link, counters }) =>
+    DROP_CAUSES.map((cause): Sample => [{ link, cause }, counters[cause]]),
+  );
   return [
     family("wilco_info", "The station and its release.", [[{ station: name, version: versions.gateway }, 1]]),
-    family("wilco_uptime_seconds", "Since this run began.", one(info.uptimeMs / 1000)),
-    family("wilco_roster_version", "The roster that this station has.", one(versions.roster)),
-    family("wilco_outbox_messages", "Sent messages that some recipient has yet to settle.", one(queues.outbox)),
-    family("wilco_inbox_messages", "Messages that wait here.", one(queues.inbox)),
-    family("wilco_relayed_parcels", "Parcels held for other stations.", one(queues.relayed)),
-    family("wilco_store_used_bytes", "What the store holds.", one(store.usedBytes)),
-    family("wilco_store_limit_bytes", "What the store may hold.", one(store.maxBytes)),
-    family(
-      "wilco_reachable_stations",
-      "Other stations to which there is a route.",
-      one(routes.filter((route) => route.reachable).length),
-    ),
-    family(
-      "wilco_link_up",
-      "Whether the link is up.",
-      perLink(({ up }) => up),
-    ),
-    family(
-      "wilco_link_emcon",
-      "Whether the link is under radio silence.",
-      perLink(({ emcon }) => emcon),
-    ),
-    family("wilco_link_sent_frames_total", "Frames sent.", counted("framesSent")),
-    family("wilco_link_sent_bytes_total", "Bytes sent, before the driver's framing.", counted("bytesSent")),
-    family("wilco_link_received_frames_total", "Good frames received.", counted("framesReceived")),
-    family("wilco_link_received_bytes_total", "Bytes in good frames.", counted("bytesReceived")),
-    family("wilco_link_repairs_total", "Slices sent beyond one copy.", counted("repairsSent")),
-    family("wilco_link_unanswered_total", "Bursts that a station did not answer.", counted("unanswered")),
-    family(
-      "wilco_link_dropped_frames_total",
-      "Frames received and not used.",
-      links.flatMap(({ name: link, counters }) =>
-        DROP_CAUSES.map((cause): Sample => [{ link, cause }, counters[cause]]),
-      ),
-    ),
-    family(
-      "wilco_link_unframed_bytes_total",
-      "Bytes from the device that made no frame.",
-      perLink(({ device }) => device?.bytesUnframed),
-    ),
-    family(
-      "wilco_link_airtime_seconds_total",
-      "Time on air.",
-      perLink(({ counters }) => seconds(counters.airtimeMs)),
-    ),
-    family(
-      "wilco_link_airtime_left_seconds",
-      "What the duty cycle leaves.",
-      perLink(({ airtimeLeftMs }) => seconds(airtimeLeftMs)),
-    ),
-    family(
-      "wilco_link_rssi_dbm",
-      "The latest signal strength that the radio reported.",
-      perLink(({ device }) => device?.rssiDbm),
-    ),
-    family(
-      "wilco_neighbour_loss_ratio",
-      "Share of frames lost.",
-      perNeighbour(({ loss }) => loss),
-    ),
-    family(
-      "wilco_neighbour_heard_age_seconds",
-      "Since it was last heard.",
-      perNeighbour(({ lastHeardMs }) => seconds(lastHeardMs)),
-    ),
-    family("process_cpu_seconds_total", "Processor time used.", one((user + system) / 1e6)),
-    family(
-      "process_resident_memory_bytes",
-      "Resident memory, the mapped store included.",
-      one(process.memoryUsage.rss()),
-    ),
+    ...families(OF_STATION, [info], () => ({})),
+    ...families(OF_LINK, links, (link) => ({ link: link.name })),
+    family("wilco_link_dropped_frames_total", "Frames received and not used.", drops),
+    ...families(OF_NEIGHBOUR, neighbours, (each) => ({ link: each.link, neighbour: each.name })),
   ].join("");
+}
+
+function families<Source>(
+  metrics: Metric<Source>[],
+  sources: Source[],
+  labelsOf: (source: Source) => Sample[0],
+): string[] {
+  const samples = (read: Metric<Source>[2]): Sample[] => sources.map((source) => [labelsOf(source), read(source)]);
+  return metrics.map(([name, help, read]) => family(name, help, samples(read)));
 }
 
 /** Names of stations and links have no character that a label would need to escape. */

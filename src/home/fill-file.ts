@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { decodeUtf8 } from "../../protocol/api/utf8.js";
 import { parseFill, type Fill } from "../../protocol/fill.js";
+import { fileError } from "../common/files.js";
 
 /** Throws one line for a technician. */
 export function readFill(path: string): Fill {
@@ -20,10 +21,7 @@ export function readFill(path: string): Fill {
     if (text === undefined) throw new Error("it is not UTF-8 text");
     return parseFill(text);
   } catch (error) {
-    const why = (error as Error).message;
-    throw new Error(`Cannot use ${path}: ${why}. Copy this station's fill again from where the net was created.`, {
-      cause: error,
-    });
+    throw fileError(`Cannot use ${path}`, error, "Copy this station's fill again from where the net was created.");
   }
 }
 

@@ -1,5 +1,6 @@
 import { existsSync, readlinkSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { orUndefined } from "../common/or-undefined.js";
 import { homePaths } from "./home.js";
 import { mediaUnder } from "./media.js";
 
@@ -27,12 +28,7 @@ export function homeInMemory(home: string): InMemory | undefined {
 
 /** Where a missing file would be made. A link into memory points at nothing after a power cut. */
 function folderFor(missing: string): string {
-  let path = missing;
-  try {
-    path = resolve(dirname(missing), readlinkSync(missing));
-  } catch {
-    // It is no link.
-  }
+  let path = orUndefined(() => resolve(dirname(missing), readlinkSync(missing))) ?? missing;
   while (!existsSync(path)) path = dirname(path);
   return path;
 }

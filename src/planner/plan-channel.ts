@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { familyOf, type LinkSettings } from "../../firmware-bridge/families.js";
-import { loadProfile, profileNames } from "../../firmware-bridge/profiles/profiles.js";
+import { loadProfile, takeProfile } from "../../firmware-bridge/profiles/profiles.js";
 import { resolveSettings } from "../../firmware-bridge/profiles/resolve.js";
-import { asFields, checkFields, show, takeField, tidyFields } from "../../firmware-bridge/settings/fields.js";
-import { nearestName } from "../../firmware-bridge/settings/names.js";
+import { asFields, checkFields, show, tidyFields } from "../../firmware-bridge/settings/fields.js";
 import { SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
 import type { NetPlan } from "../../protocol/authority.js";
 import type { IpConditions } from "../sim/ip-network.js";
@@ -31,8 +30,7 @@ const ipPath = z.object({ ...anyChannel, delay: delay.default(5) });
 
 /** A link as in wilco.yaml, with the conditions on its path. */
 export function readChannel(name: string, section: unknown, net: NetPlan, baseDir: string): ChannelPlan {
-  const [profile, rest] = takeField(asFields(section), "profile");
-  if (typeof profile !== "string") throw missingProfile(name, Object.keys(rest));
+  const [profile, rest] = takeProfile(section, `Channel ${show(name)} needs "profile:" under it`);
   const { driver } = loadProfile(profile, baseDir);
   const { settings: linkSchema, medium } = familyOf(driver);
   const pathSchema = medium === "ip" ? ipPath : radioPath;
@@ -48,13 +46,6 @@ export function readChannel(name: string, section: unknown, net: NetPlan, baseDi
     range: "hears" in ofPath ? under(["hears"], () => readRange(path.hears, stations, net)) : undefined,
     conditions: conditionsOf(path),
   };
-}
-
-function missingProfile(channel: string, fields: string[]): SettingError {
-  const misspelt = fields.find((field) => nearestName(field, ["profile"]) && field !== "profile");
-  if (misspelt) return new SettingError([misspelt], `${show(misspelt)} is not a setting. Did you mean "profile"?`);
-  const choices = `${profileNames().join(", ")}, or the path of a profile`;
-  return new SettingError(["profile"], `Channel ${show(channel)} needs "profile:" under it, with one of: ${choices}.`);
 }
 
 function conditionsOf(path: z.output<typeof radioPath | typeof ipPath>): ChannelPlan["conditions"] {

@@ -5,7 +5,7 @@ import { forecast } from "./forecast.js";
 import { readPlan } from "./plan.js";
 import { reportLines } from "./report.js";
 
-export async function runSim(file: string, { json, seed }: { json: boolean; seed?: number }): Promise<void> {
+export async function runSim(file: string, { json, seed }: { json?: boolean; seed?: number }): Promise<void> {
   const plan = readPlan(file);
   const result = await withLiveLine((show) =>
     forecast({ ...plan, seed: seed ?? plan.seed }, (elapsedMs) =>

@@ -109,7 +109,6 @@ const newerBackup = (name: string): Error => newerStore(`The backup ${name}`, "a
 
 class Input {
   left: number;
-  private buffer = Buffer.alloc(0);
   private position = 0;
   private readonly hash = createHash("sha256");
 
@@ -122,15 +121,9 @@ class Input {
 
   read(length: number): Buffer {
     if (length > this.left || length > 2 ** 30) throw this.cutShort;
-    while (this.buffer.length < length) {
-      const chunk = Buffer.allocUnsafe(Math.max(length, CHUNK_BYTES));
-      const read = readSync(this.file, chunk, 0, chunk.length, this.position);
-      if (read === 0) throw this.cutShort;
-      this.position += read;
-      this.buffer = Buffer.concat([this.buffer, chunk.subarray(0, read)]);
-    }
-    const bytes = this.buffer.subarray(0, length);
-    this.buffer = this.buffer.subarray(length);
+    const bytes = Buffer.allocUnsafe(length);
+    if (readSync(this.file, bytes, 0, length, this.position) < length) throw this.cutShort;
+    this.position += length;
     this.left -= length;
     this.hash.update(bytes);
     return bytes;

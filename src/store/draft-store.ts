@@ -32,10 +32,11 @@ export class DraftStore {
     private readonly path: string,
     fill: Fill,
     expectedBytes: number,
+    spareBytes = SPARE_BYTES,
   ) {
     this.file = join(path, DRAFT);
     removeDraft(path);
-    const shortBytes = expectedBytes + SPARE_BYTES - freeBytes(path);
+    const shortBytes = expectedBytes + spareBytes - freeBytes(path);
     if (shortBytes > 0)
       throw new Error(`the disk needs ${Math.ceil(shortBytes / 2 ** 20)} MiB more free space for a new store`);
     this.codec = new RecordCodec(cipherKeyOf(fill));

@@ -125,12 +125,7 @@ export class GuardedStore implements LmdbStore {
   }
 
   private reading<T>(work: (reader: StoreReader) => T): T {
-    const reader = new StoreReader(join(this.options.path, "data.mdb"), this.options.fill);
-    try {
-      return work(reader);
-    } finally {
-      reader.close();
-    }
+    return StoreReader.with(join(this.options.path, "data.mdb"), this.options.fill, work);
   }
 
   private recover(): void {

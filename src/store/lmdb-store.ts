@@ -1,16 +1,23 @@
 import { randomUUID } from "node:crypto";
-import { statSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { ABORT } from "lmdb";
-import { freeBytes } from "../common/files.js";
+import { ABORT, open } from "lmdb";
+import type { Fill } from "../../protocol/fill.js";
+import { freeBytes, syncPath } from "../common/files.js";
 import { STORE_FORMAT, type Store, type Tx } from "../engine/storage/index.js";
+import { DraftStore } from "./draft-store.js";
 import { DraftTx } from "./draft-tx.js";
-import { openDatabase, type Database, type StoreOptions } from "./lmdb-files.js";
+import { OPTIONS, prepareDirectory, type Database, type StoreOptions } from "./lmdb-files.js";
 import { RecordCodec } from "./record-codec.js";
 import { cipherKeyOf, CLOCK_KEY, IDENTITY_PREFIX } from "./store-identity.js";
-import { StoreDamaged } from "./verify-store.js";
+import { StoreReader } from "./store-reader.js";
+import { hasIdentity, StoreDamaged } from "./verify-store.js";
 
+const MIB = 1024 * 1024;
+const MIN_FREE_BYTES = MIB / 4;
+/** Growing the map uses up a 32-bit address space, and this much still fits in one. */
+const MAX_FIRST_MAP_MIB = 1280;
 const IDLE_AFTER_MS = 1000;
 const BEFORE_ALL = "\x01";
 
@@ -66,6 +73,29 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
     diskBytes: () => freeBytes(options.path) + statSync(join(options.path, "data.mdb")).size,
     close: () => db.close(),
   };
+}
+
+/** Creates the database if there is none. One that is newer or not ours is refused before LMDB sees it. */
+async function openDatabase({ path, fill, maxBytes }: StoreOptions): Promise<Database> {
+  const dataFile = join(path, "data.mdb");
+  const isNew = !existsSync(dataFile);
+  prepareDirectory(path, isNew ? [] : [dataFile]);
+  // LMDB dies of SIGBUS if the disk cannot hold the files that it creates.
+  if ((isNew || !existsSync(join(path, "lock.mdb"))) && freeBytes(path) < MIN_FREE_BYTES)
+    throw new Error(`The disk that holds ${path} is full. Free some space and start the gateway again.`);
+  if (isNew) await create(path, fill);
+  else if (!StoreReader.with(dataFile, fill, (reader) => hasIdentity(reader, path, fill) && reader.file.headersAgree))
+    throw new StoreDamaged(path);
+
+  const mapSize = Math.min(Math.ceil((1.25 * maxBytes) / MIB), MAX_FIRST_MAP_MIB) * MIB;
+  return open({ ...OPTIONS, path, noSubdir: false, mapSize });
+}
+
+/** A draft is made first, so that a power cut leaves either no store or one with its identity. */
+async function create(path: string, fill: Fill): Promise<void> {
+  const draft = new DraftStore(path, fill, 0, MIN_FREE_BYTES);
+  await draft.install("replaced").finally(() => draft.close());
+  syncPath(dirname(path));
 }
 
 class LmdbTx implements Tx {

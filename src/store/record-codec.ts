@@ -1,9 +1,7 @@
-import { createCipheriv, createDecipheriv, createSecretKey, randomBytes, type KeyObject } from "node:crypto";
+import { createSecretKey, randomBytes, type KeyObject } from "node:crypto";
 import { crc32 } from "node:zlib";
+import { decrypt, encrypt, NONCE_BYTES } from "../common/aes-gcm.js";
 
-const CIPHER = "aes-256-gcm";
-const NONCE_BYTES = 12;
-const TAG_BYTES = 16;
 const CRC_BYTES = 4;
 
 function isSecret(key: string): boolean {
@@ -28,7 +26,7 @@ export class RecordCodec {
   }
 
   encode(key: string, value: Uint8Array): Buffer {
-    if (isSecret(key)) return this.encrypt(key, value);
+    if (isSecret(key)) return encrypt(this.cipherKey, this.nextNonce(), value, key);
     const record = Buffer.allocUnsafe(value.length + CRC_BYTES);
     record.set(value);
     record.writeUInt32BE(checksum(key, value), value.length);
@@ -37,33 +35,18 @@ export class RecordCodec {
 
   /** Undefined if the record is damaged. The result may share the record's memory. */
   decode(key: string, record: Buffer): Buffer | undefined {
-    if (isSecret(key)) return this.decrypt(key, record);
+    if (isSecret(key)) return decrypt(this.cipherKey, record, key);
     if (record.length < CRC_BYTES) return undefined;
     const value = record.subarray(0, record.length - CRC_BYTES);
     return record.readUInt32BE(value.length) === checksum(key, value) ? value : undefined;
   }
 
-  private encrypt(key: string, value: Uint8Array): Buffer {
+  private nextNonce(): Buffer {
     const { nonce } = this;
-    for (let at = NONCE_BYTES - 1; at >= 0; at--) if (++nonce[at]! <= 0xff) break;
-    const cipher = createCipheriv(CIPHER, this.cipherKey, nonce, { authTagLength: TAG_BYTES });
-    cipher.setAAD(Buffer.from(key, "latin1"));
-    return Buffer.concat([nonce, cipher.update(value), cipher.final(), cipher.getAuthTag()]);
-  }
-
-  private decrypt(key: string, record: Buffer): Buffer | undefined {
-    if (record.length < NONCE_BYTES + TAG_BYTES) return undefined;
-    const decipher = createDecipheriv(CIPHER, this.cipherKey, record.subarray(0, NONCE_BYTES), {
-      authTagLength: TAG_BYTES,
-    });
-    decipher.setAAD(Buffer.from(key, "latin1"));
-    decipher.setAuthTag(record.subarray(-TAG_BYTES));
-    const value = decipher.update(record.subarray(NONCE_BYTES, -TAG_BYTES));
-    try {
-      decipher.final();
-      return value;
-    } catch {
-      return undefined;
+    for (let at = NONCE_BYTES - 1; at >= 0; at--) {
+      nonce[at]!++;
+      if (nonce[at] !== 0) break;
     }
+    return nonce;
   }
 }

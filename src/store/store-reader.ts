@@ -58,6 +58,16 @@ export class StoreReader implements DamagedStore {
     this.codec = new RecordCodec(cipherKeyOf(fill));
   }
 
+  /** Opens the file for as long as `work` runs. */
+  static with<T>(path: string, fill: Fill, work: (reader: StoreReader) => T): T {
+    const reader = new StoreReader(path, fill);
+    try {
+      return work(reader);
+    } finally {
+      reader.close();
+    }
+  }
+
   close(): void {
     this.file.close();
   }

@@ -1,3 +1,5 @@
+import { orUndefined } from "../../common/or-undefined.js";
+
 const percent = (text: string): string => Buffer.from(text).toString("hex").toUpperCase().replace(/../g, "%$&");
 
 /** One token of a NATS subject, whatever the text holds. */
@@ -11,11 +13,5 @@ export const toHeader = (text: string): string => text.replace(/[^ -$&-~]+|^ | $
 
 /** Undoes either. A percent sign that starts no escape, as in "50% left", stands for itself. */
 export function unescape(text: string): string {
-  return text.replace(/(?:%[0-9a-f]{2})+/gi, (escapes) => {
-    try {
-      return decodeURIComponent(escapes);
-    } catch {
-      return escapes;
-    }
-  });
+  return text.replace(/(?:%[0-9a-f]{2})+/gi, (escapes) => orUndefined(() => decodeURIComponent(escapes)) ?? escapes);
 }

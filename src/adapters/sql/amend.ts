@@ -4,14 +4,13 @@ import { statusIfKnown } from "../../common/status-if-known.js";
 import type { Database, Query } from "./database.js";
 import { readOutbox } from "./outbox-rows.js";
 import {
-  fromOutbox,
   inState,
   NOT_HANDED_OVER,
-  RECIPIENT,
-  RECORD_COLUMNS,
+  ownStatus,
   saveRecords,
   saveStatuses,
-  type OutboxRecord,
+  SELECT_ADDRESSED,
+  type AddressedRecord,
   type StatusRow,
 } from "./records.js";
 import { REMOVED, statusRow } from "./statuses.js";
@@ -24,8 +23,6 @@ export interface Amendment {
   to?: string[];
   statement?: string;
 }
-
-type Found = OutboxRecord & { recipient: string | null };
 
 export async function resendRecord(
   database: Database,
@@ -61,9 +58,7 @@ export async function resendRecord(
     ]);
     await releaseHeld(query);
   });
-  return [
-    { record_no: recordNo, station: recipient, status: "Pending", reason: NOT_HANDED_OVER, last_attempt_at: null },
-  ];
+  return [ownStatus(recordNo, recipient, "Pending", NOT_HANDED_OVER)];
 }
 
 /** The application may have corrected the row itself, and a Pass must be for what the row says. */
@@ -108,15 +103,7 @@ export async function cancelRecord(
   if (record.message_id !== null) return rowsOf(recordNo, await client.cancel(record.message_id, { to }));
   if (to)
     throw new Error(`The gateway never took record ${recordNo}, so it can only be cancelled whole. Leave out --to.`);
-  const rows: StatusRow[] = [
-    {
-      record_no: recordNo,
-      station: record.recipient ?? "",
-      status: "Fail",
-      reason: "cancelled",
-      last_attempt_at: null,
-    },
-  ];
+  const rows = [ownStatus(recordNo, record.recipient ?? "", "Fail", "cancelled")];
   await database.atomically(async (query) => {
     await saveRecords(query, [{ ...record, state: "settled" }]);
     await query(`DELETE FROM wilco_status WHERE record_no = $1 AND NOT ${FINAL}`, [recordNo]);
@@ -129,11 +116,8 @@ export async function cancelRecord(
 const rowsOf = (recordNo: number, { recipients }: Status): StatusRow[] =>
   recipients.map((each) => statusRow(recordNo, each));
 
-async function find({ query }: Database, recordNo: number): Promise<Found> {
-  const [record] = await query<Found>(
-    `SELECT ${RECORD_COLUMNS}, ${fromOutbox(RECIPIENT)} AS recipient FROM wilco_records r WHERE r.record_no = $1`,
-    [recordNo],
-  );
+async function find({ query }: Database, recordNo: number): Promise<AddressedRecord> {
+  const [record] = await query<AddressedRecord>(`${SELECT_ADDRESSED} WHERE r.record_no = $1`, [recordNo]);
   if (!record) throw new Error(`There is no record ${recordNo}. See wilco sql status.`);
   // The gateway may have it already, with only the adapter's note of that still to come.
   if (record.state === "new")

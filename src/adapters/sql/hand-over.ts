@@ -1,19 +1,21 @@
 import { WilcoError, type Client, type Precedence } from "../../client/index.js";
+import { clipped } from "../../common/clipped.js";
 import type { Database, Query } from "./database.js";
 import { readOutbox, type OutboxRow } from "./outbox-rows.js";
 import {
   fromOutbox,
   inState,
   NOT_HANDED_OVER,
-  RECIPIENT,
-  RECORD_COLUMNS,
+  ownStatus,
   saveRecords,
   saveStatuses,
+  SELECT_ADDRESSED,
+  selectRecords,
+  type AddressedRecord,
   type OutboxRecord,
   type StatusRow,
 } from "./records.js";
 import { singly, withRows } from "./rows.js";
-import { clipped } from "../../common/clipped.js";
 
 const BATCH_RECORDS = 512;
 const BATCH_BYTES = 4 * 1024 * 1024;
@@ -70,13 +72,7 @@ export async function handOver(database: Database, client: Client, terms: SendTe
   for (const [index, record] of unsent.entries()) {
     const answer = answers[index];
     const tell = (status: StatusRow["status"], reason: string): number =>
-      statuses.push({
-        record_no: record.record_no,
-        station: record.content!.recipient,
-        status,
-        reason,
-        last_attempt_at: null,
-      });
+      statuses.push(ownStatus(record.record_no, record.content!.recipient, status, reason));
     if (answer instanceof Error) {
       if (answer instanceof WilcoError && PASSING_REFUSALS.includes(answer.code)) {
         refusal = answer;
@@ -137,8 +133,8 @@ function idOrRefusal(error: WilcoError): { id: string } | WilcoError {
 async function nextUnsent(database: Database): Promise<Unsent[]> {
   const { query } = database;
   const records = await query<OutboxRecord & { bytes: number | null }>(
-    `SELECT ${RECORD_COLUMNS}, ${fromOutbox("octet_length(statement)")} AS bytes
-      FROM wilco_records r WHERE ${inState("new")} ORDER BY r.turn LIMIT ${BATCH_RECORDS}`,
+    `${selectRecords(`${fromOutbox("octet_length(statement)")} AS bytes`)}
+      WHERE ${inState("new")} ORDER BY r.turn LIMIT ${BATCH_RECORDS}`,
   );
   if (records.length === 0) return [];
   let bytes = 0;
@@ -147,9 +143,7 @@ async function nextUnsent(database: Database): Promise<Unsent[]> {
     database,
     records.map(({ record_no }) => record_no),
   );
-  const refused = await query<{ record_no: number; recipient: string | null }>(
-    `SELECT record_no, ${fromOutbox(RECIPIENT)} AS recipient FROM wilco_records r WHERE ${inState("refused")} ORDER BY r.turn DESC`,
-  );
+  const refused = await query<AddressedRecord>(`${SELECT_ADDRESSED} WHERE ${inState("refused")} ORDER BY r.turn DESC`);
   const contents = new Map(rows.map((row) => [row.record_no, row]));
   const holders = new Map(refused.map(({ recipient, record_no }) => [recipient?.trim().toLowerCase(), record_no]));
   return records.map((record) => {

@@ -26,7 +26,6 @@ export interface StatusRow {
 }
 
 export const NOT_HANDED_OVER = "not handed to the gateway yet";
-export const RECORD_COLUMNS = "r.turn, r.record_no, r.send_key, r.state, r.message_id";
 
 /** Something of the record r's row in the outbox, or null if that has been deleted. */
 export const fromOutbox = (column: string): string =>
@@ -37,6 +36,19 @@ export const RECIPIENT = "coalesce(CAST(recipient AS TEXT), '')";
 
 /** SQLite uses a partial index only if the query repeats its condition. */
 export const inState = (state: RecordState): string => `r.state <> 'settled' AND r.state = '${state}'`;
+
+/** `recipient` is null if the application has deleted the record's row of the outbox. */
+export type AddressedRecord = OutboxRecord & { recipient: string | null };
+
+/** The start of a query for records, which are called r. */
+export const selectRecords = (...more: string[]): string =>
+  `SELECT ${["r.turn, r.record_no, r.send_key, r.state, r.message_id", ...more].join(", ")} FROM wilco_records r`;
+export const SELECT_ADDRESSED = selectRecords(`${fromOutbox(RECIPIENT)} AS recipient`);
+
+/** A status that the adapter gives by itself, for a record that the gateway has not sent. */
+export function ownStatus(record_no: number, station: string, status: StatusRow["status"], reason: string): StatusRow {
+  return { record_no, station, status, reason, last_attempt_at: null };
+}
 
 export async function saveRecords(query: Query, records: OutboxRecord[]): Promise<void> {
   await withRows(

@@ -1,7 +1,7 @@
 import type { Client } from "../../client/index.js";
 import { statusIfKnown } from "../../common/status-if-known.js";
 import type { Database } from "./database.js";
-import { RECORD_COLUMNS, type OutboxRecord } from "./records.js";
+import { selectRecords, type OutboxRecord } from "./records.js";
 import { singly, withRows } from "./rows.js";
 
 /** So that an application which deletes a row of the outbox at once can still read its status. */
@@ -15,7 +15,7 @@ const PAGE = 256;
  */
 export async function releaseRecords(database: Database, client: Client, after: number): Promise<number> {
   const records = await database.query<OutboxRecord>(
-    `SELECT ${RECORD_COLUMNS} FROM wilco_records r
+    `${selectRecords()}
       WHERE r.state = 'settled' AND r.turn > $1 AND r.turn <= (SELECT max(turn) FROM wilco_records) - ${LATEST_KEPT}
         AND NOT EXISTS (SELECT 1 FROM wilco_outbox WHERE record_no = r.record_no)
       ORDER BY r.turn LIMIT ${PAGE}`,

@@ -2,12 +2,12 @@ import type { Client, RecipientStatus, Status } from "../../client/index.js";
 import { statusIfKnown } from "../../common/status-if-known.js";
 import type { Database, Query } from "./database.js";
 import {
-  fromOutbox,
   inState,
-  RECIPIENT,
-  RECORD_COLUMNS,
   saveRecords,
   saveStatuses,
+  SELECT_ADDRESSED,
+  selectRecords,
+  type AddressedRecord,
   type OutboxRecord,
   type StatusRow,
 } from "./records.js";
@@ -26,7 +26,7 @@ export async function writeStatuses(query: Query, statuses: Status[]): Promise<v
   const found = await withRows<OutboxRecord>(
     query,
     singly([...new Set([...latest.keys(), ...holders])]),
-    (list) => `SELECT ${RECORD_COLUMNS} FROM wilco_records r WHERE message_id IN (${list})`,
+    (list) => `${selectRecords()} WHERE message_id IN (${list})`,
   );
   const records = new Map(found.map((record) => [record.message_id!, record]));
   const rows: StatusRow[] = [];
@@ -67,9 +67,8 @@ function reasonOf(
  * turn after which the next page starts.
  */
 export async function refreshPending(database: Database, client: Client, after: number): Promise<number> {
-  const records = await database.query<OutboxRecord & { recipient: string | null }>(
-    `SELECT ${RECORD_COLUMNS}, ${fromOutbox(RECIPIENT)} AS recipient FROM wilco_records r
-      WHERE ${inState("open")} AND r.turn > $1 ORDER BY r.turn LIMIT ${REFRESHED_AT_ONCE}`,
+  const records = await database.query<AddressedRecord>(
+    `${SELECT_ADDRESSED} WHERE ${inState("open")} AND r.turn > $1 ORDER BY r.turn LIMIT ${REFRESHED_AT_ONCE}`,
     [after],
   );
   if (records.length === 0) return 0;

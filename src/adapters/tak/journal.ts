@@ -1,3 +1,4 @@
+import { hash, randomBytes } from "node:crypto";
 import {
   closeSync,
   existsSync,
@@ -9,9 +10,10 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, dirname } from "node:path";
+import { decrypt, encrypt, NONCE_BYTES } from "../../common/aes-gcm.js";
 import { removeDrafts, writeFileAtomic } from "../../common/files.js";
+import { orUndefined } from "../../common/or-undefined.js";
 import { Recent } from "../../common/recent.js";
-import { LineSeal } from "./line-seal.js";
 
 export type Table<Value> = Pick<ReadonlyMap<string, Value>, "get" | "has" | "size" | typeof Symbol.iterator> & {
   /** Without a value it removes the key. */
@@ -38,7 +40,7 @@ const MODE = 0o600;
 /** Tables that outlive the process: a file with a sealed line for each change, rewritten when it has doubled. */
 export class Journal {
   private readonly tables = new Map<string, Recent<unknown>>();
-  private readonly seal: LineSeal;
+  private readonly key: Buffer;
   private readonly saved: Line[];
   private file: number;
   private bytes: number;
@@ -52,7 +54,8 @@ export class Journal {
     private readonly state: StateFile,
     private readonly onFault: (error: Error) => void,
   ) {
-    const seal = (this.seal = new LineSeal(state.key));
+    // The secret is random, not a password, so one hash is enough.
+    this.key = hash("sha256", state.key, "buffer");
     this.file = openSync(state.path, "a+", MODE);
     if (!fstatSync(this.file).isFile()) throw new Error("it is not a file");
     const real = realpathSync(state.path);
@@ -62,9 +65,9 @@ export class Journal {
     const [heading = "", ...lines] = text.split("\n");
     const isSealed = text !== "" && heading !== UNSEALED_HEADING;
     if (isSealed && !heading.startsWith(HEADING)) throw new Error("it holds something else");
-    if (isSealed && seal.open(heading.slice(HEADING.length)) === undefined)
+    if (isSealed && this.open(heading.slice(HEADING.length)) === undefined)
       throw new Error("it was written under another key, as before a zeroize, and can be deleted");
-    this.saved = lines.flatMap((line) => parseLine(isSealed ? (seal.open(line) ?? "") : line));
+    this.saved = lines.flatMap((line) => parseLine(isSealed ? (this.open(line) ?? "") : line));
     if (!isSealed) this.rewrite(this.saved);
     // So that a zeroize also ends an adapter that has nothing to write.
     this.checking = setInterval(() => this.guarded(() => undefined), CHECK_MS).unref();
@@ -101,7 +104,16 @@ export class Journal {
 
   /** The break comes first, so that a line torn by a power cut spoils no other. */
   private format(line: Line): string {
-    return `\n${this.seal.seal(JSON.stringify(line))}`;
+    return `\n${this.seal(JSON.stringify(line))}`;
+  }
+
+  private seal(text: string): string {
+    return encrypt(this.key, randomBytes(NONCE_BYTES), Buffer.from(text)).toString("base64");
+  }
+
+  /** Returns undefined if the line is torn, or was sealed under another key. */
+  private open(line: string): string | undefined {
+    return decrypt(this.key, Buffer.from(line, "base64"))?.toString();
   }
 
   private sync(): void {
@@ -119,7 +131,7 @@ export class Journal {
   private rewrite(lines: Line[]): void {
     // Replacing a link would leave the old text behind it.
     const path = realpathSync(this.state.path);
-    const text = HEADING + this.seal.seal("") + lines.map((line) => this.format(line)).join("");
+    const text = HEADING + this.seal("") + lines.map((line) => this.format(line)).join("");
     writeFileAtomic(path, text, MODE);
     const replaced = this.file;
     this.file = openSync(path, "a");
@@ -141,10 +153,4 @@ export class Journal {
   }
 }
 
-function parseLine(text: string): Line[] {
-  try {
-    return [JSON.parse(text) as Line];
-  } catch {
-    return [];
-  }
-}
+const parseLine = (text: string): Line[] => orUndefined(() => [JSON.parse(text) as Line]) ?? [];

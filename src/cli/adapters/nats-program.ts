@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { collect, names, positiveInteger } from "../support/arguments.js";
-import { Declaration } from "../support/declare.js";
+import { add, Declaration } from "../support/declare.js";
 
 const MAX_REPLICAS = 5;
 
@@ -15,12 +15,12 @@ function replicas(text: string): number {
 }
 
 export function addNats(program: Declaration): void {
-  program
-    .add(
-      "nats",
-      "bridge messages, statuses and events to NATS JetStream",
-      "wilco nats --server nats://127.0.0.1:4222 --topic reports --events position",
-    )
+  add(
+    program,
+    "nats",
+    "bridge messages, statuses and events to NATS JetStream",
+    "wilco nats --server nats://127.0.0.1:4222 --topic reports --events position",
+  )
     .option("--server <urls>", "NATS servers, with commas (default: $NATS_URL, else nats://127.0.0.1:4222)", names)
     .option("--topic <topic>", "a topic to publish to NATS; repeat it for more", collect)
     .option("--events <types>", "types of multicast event to publish, with commas, or '*'", names)

@@ -2,7 +2,7 @@ import type { Surroundings } from "../../adapters/adapter.js";
 import { connect, type Client } from "../../client/index.js";
 import { waitForGateway } from "../../common/wait-for-gateway.js";
 import { createLog } from "../../gateway/log.js";
-import { homePaths, resolveHome } from "../../home/home.js";
+import { homePaths } from "../../home/home.js";
 import { stopSignal } from "../../terminal/stop-signal.js";
 import type { StationOptions } from "../support/station.js";
 
@@ -19,7 +19,7 @@ export async function runAdapter(
   const waiting = AbortSignal.any([signal, ended.signal]);
   const clients: Client[] = [];
   const options = {
-    path: homePaths(resolveHome(home)).socket,
+    path: homePaths(home).socket,
     onDisconnect: () => log.warn({}, "the gateway has gone, and is waited for"),
     onReconnect: () => log.info({}, "the gateway is back"),
   };

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import { PRECEDENCES } from "../../../protocol/api/types.js";
 import { duration, names, positiveInteger } from "../support/arguments.js";
-import { Declaration, JSON_HELP } from "../support/declare.js";
+import { add, Declaration, JSON_HELP } from "../support/declare.js";
 
 const DB_HELP = "a SQLite file, or a postgres:// address";
 const commands = (): Promise<typeof import("./sql-commands.js")> => import("./sql-commands.js");
@@ -13,17 +13,17 @@ function timeout(text: string): number {
 }
 
 export function addSql(program: Declaration): void {
-  const sql = program
-    .add(
-      "sql",
-      "replicate SQL statements between databases",
-      "wilco sql --db master.db --topic master-data",
-      "wilco sql --db postgres://app@localhost/unit --topic master-data --accept-from hq",
-    )
+  const sql = add(
+    program,
+    "sql",
+    "replicate SQL statements between databases",
+    "wilco sql --db master.db --topic master-data",
+    "wilco sql --db postgres://app@localhost/unit --topic master-data --accept-from hq",
+  )
     .option("--db <target>", DB_HELP)
     .option("--topic <name>", "the topic, the same at every station")
     .option("--accept-from <names>", "the stations whose statements are applied here (default: none)", names)
-    .addOption(new Option("--precedence <level>", "of every record sent").choices(PRECEDENCES).default("routine"))
+    .choice("--precedence <level>", "of every record sent", PRECEDENCES, "routine")
     .option("--ttl <time>", "a record then fails, and holds those behind it", duration)
     .addOption(
       new Option("--timeout <time>", "how long one record may run here").argParser(timeout).default(30_000, "30s"),
@@ -32,7 +32,7 @@ export function addSql(program: Declaration): void {
     .option("--receive-only", "leave the outbox alone", false)
     .runs(async () => (await commands()).sql);
   const withDb = (usage: string, description: string, example: string): Declaration =>
-    sql.add(usage, description, example).option("--db <target>", DB_HELP).option("--json", JSON_HELP).inherits("db");
+    add(sql, usage, description, example).option("--db <target>", DB_HELP).option("--json", JSON_HELP).inherits("db");
   withDb("status", "show the records that have not passed, or one record", "wilco sql status --db master.db")
     .argument("[record]", "a record number", positiveInteger)
     .option("--all", "those that have passed too", false)

@@ -1,6 +1,6 @@
 import type { Address } from "../../../firmware-bridge/settings/address.js";
 import { runTak } from "../../adapters/tak/run.js";
-import { homePaths, resolveHome } from "../../home/home.js";
+import { homePaths } from "../../home/home.js";
 import { ensureSecret } from "../../home/secrets.js";
 import type { StationOptions } from "../support/station.js";
 import { runAdapter } from "./run-adapter.js";
@@ -16,7 +16,7 @@ const DAY_MS = 86_400_000;
 
 export function tak(options: TakOptions): Promise<void> {
   const { listen = { host: "127.0.0.1", port: 8087 }, to, ttl = DAY_MS } = options;
-  const { takState, takKey } = homePaths(resolveHome(options.home));
+  const { takState, takKey } = homePaths(options.home);
   const state = { path: options.state ?? takState, key: ensureSecret(takKey), keyPath: takKey };
   return runAdapter("tak", options, (surroundings) =>
     runTak({ ...listen, to: to?.map((name) => name.toLowerCase()), ttlMs: ttl, state }, surroundings),

@@ -3,9 +3,9 @@ import { withClient, type StationOptions } from "../support/station.js";
 import { withLiveLine } from "../../terminal/live-line.js";
 import { print, printJson } from "../../terminal/terminal.js";
 
-export type OrderOptions = StationOptions & { ttl?: number };
+type OrderOptions = StationOptions & { ttl?: number };
 
-export function order(
+function order(
   agent: string,
   what: string,
   options: OrderOptions,
@@ -26,7 +26,13 @@ export function order(
 }
 
 export function retask(agent: string, params: string, options: OrderOptions): Promise<void> {
-  return order(agent, "retask", options, (control) =>
-    control.command("command.retask", new JsonText(`{"params":${params}}`)),
+  return order(agent, "retask", options, (commands) =>
+    commands.command("command.retask", new JsonText(`{"params":${params}}`)),
   );
 }
+
+export const control = (action: "stop" | "pause" | "suspend" | "resume") => (agent: string, options: OrderOptions) =>
+  order(agent, action, options, (commands) => commands[action]());
+
+export const vocal = (agent: string, state: string, options: OrderOptions): Promise<void> =>
+  order(agent, `vocal ${state}`, options, (commands) => commands.vocal(state === "on"));

@@ -4,7 +4,7 @@ import { isLoopback } from "../../console/guard.js";
 import { serveConsole } from "../../console/server.js";
 import { createLog } from "../../gateway/log.js";
 import { consoleAccess, consoleLinks } from "../../home/console-access.js";
-import { homePaths, resolveHome } from "../../home/home.js";
+import { homePaths } from "../../home/home.js";
 import { newSecret } from "../../home/secrets.js";
 import { stopSignal } from "../../terminal/stop-signal.js";
 import { print } from "../../terminal/terminal.js";
@@ -18,7 +18,7 @@ interface Options extends StationOptions {
 }
 
 export async function runConsole(options: Options): Promise<void> {
-  const home = resolveHome(options.home);
+  const { home } = options;
   if (options.newToken) newSecret(homePaths(home).consoleToken);
   if (options.link || options.newToken) return print(...consoleLinks(home, options.listen));
   const log = createLog({ adapter: "console" }, "info");

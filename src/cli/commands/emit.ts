@@ -1,20 +1,11 @@
-import type { Precedence } from "../../client/index.js";
+import type { EmitParams } from "../../client/index.js";
 import { readBody, type BodyOptions } from "../support/read-body.js";
 import { withClient, type StationOptions } from "../support/station.js";
 import { reportAccepted } from "../support/wait.js";
 
-interface EmitOptions extends StationOptions, BodyOptions {
-  source: string;
-  to?: string;
-  stations?: string[];
-  local?: boolean;
-  replaces?: string;
-  precedence: Precedence;
-  ttl?: number;
-  key?: string;
-  unordered?: boolean;
-  wait?: boolean;
-}
+type Passed = Pick<EmitParams, "source" | "to" | "stations" | "replaces" | "precedence" | "key">;
+type Own = { local?: boolean; unordered?: boolean; ttl?: number; wait?: boolean };
+type EmitOptions = StationOptions & BodyOptions & Passed & Own;
 
 export async function emit(type: string, options: EmitOptions): Promise<void> {
   const { source, to, stations, local, replaces, precedence, ttl, key, unordered, wait } = options;

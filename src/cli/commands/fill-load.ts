@@ -2,10 +2,11 @@ import { existsSync } from "node:fs";
 import { socketPathFault } from "../../../protocol/api/socket-path.js";
 import { parseFill, sameBytes, type Fill } from "../../../protocol/fill.js";
 import { fileError } from "../../common/files.js";
+import { orUndefined } from "../../common/or-undefined.js";
 import { clearCarriedFill } from "../../home/carried-fill.js";
 import { readFill, stationName } from "../../home/fill-file.js";
 import { lockHome } from "../../home/home-lock.js";
-import { homePaths, resolveHome } from "../../home/home.js";
+import { homePaths } from "../../home/home.js";
 import { installFill, makeHome, retire } from "../../home/install-fill.js";
 import { parseKeyFileAt } from "../../home/key-files.js";
 import { openLmdbStore } from "../../store/lmdb-store.js";
@@ -20,19 +21,18 @@ interface LoadOptions extends StationOptions {
   keep?: boolean;
 }
 
-export async function fillLoad(file: string, options: LoadOptions): Promise<void> {
+export async function fillLoad(file: string, { home, force, keep, json }: LoadOptions): Promise<void> {
   const fill = parseKeyFileAt(
     file,
     parseFill,
     'Give the file named "fill" in the station\'s folder, or copy it again.',
   );
-  const home = resolveHome(options.home);
   prepareHome(home);
   const lock = await lockHome(home, `A gateway is running on ${home}. Stop it, then load the fill.`);
   let retired: string | undefined;
   try {
     const conflict = await conflictIn(home, fill);
-    if (conflict && !options.force) {
+    if (conflict && !force) {
       throw new Error(`${home} holds ${conflict}. To set its fill and store aside and load this one, add --force.`);
     }
     if (conflict) retired = retire(home);
@@ -41,9 +41,9 @@ export async function fillLoad(file: string, options: LoadOptions): Promise<void
     await lock.release();
   }
   const [name, { version }] = [stationName(fill), fill.roster];
-  const { outcome, text } = clearCarriedFill(file, home, options.keep ?? false);
+  const { outcome, text } = clearCarriedFill(file, home, keep ?? false);
   if (outcome === "failed") warn(text);
-  if (options.json) return printJson({ name, version, home, retired, copy: outcome });
+  if (json) return printJson({ name, version, home, retired, copy: outcome });
   await print(
     `Loaded the fill of ${name}, with roster ${version}.`,
     ...(retired ? [`What was here before is in ${retired}.`] : []),
@@ -65,10 +65,8 @@ function prepareHome(home: string): void {
 /** What loading would lose, in words. */
 async function conflictIn(home: string, fill: Fill): Promise<string | undefined> {
   const paths = homePaths(home);
-  let present: Fill;
-  try {
-    present = readFill(paths.fill);
-  } catch {
+  const present = orUndefined(() => readFill(paths.fill));
+  if (!present) {
     if (existsSync(paths.store))
       return (await opens(paths.store, fill)) ? undefined : "a store that this fill cannot open";
     return existsSync(paths.fill) ? "a fill that cannot be read" : undefined;

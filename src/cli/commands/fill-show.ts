@@ -2,7 +2,7 @@ import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
 import { parseFill } from "../../../protocol/fill.js";
 import { readFill, stationName } from "../../home/fill-file.js";
-import { homePaths, resolveHome } from "../../home/home.js";
+import { homePaths } from "../../home/home.js";
 import { parseKeyFileAt } from "../../home/key-files.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson } from "../../terminal/terminal.js";
@@ -15,7 +15,7 @@ const fingerprint = (publicKey: Uint8Array): string => bytesToHex(sha256(publicK
 export function fillShow(file: string | undefined, { home, json }: StationOptions): Promise<void> {
   const fill =
     file === undefined
-      ? readFill(homePaths(resolveHome(home)).fill)
+      ? readFill(homePaths(home).fill)
       : parseKeyFileAt(file, parseFill, 'Give the file named "fill" in a station\'s folder.');
   const { roster } = fill;
   const shown = {

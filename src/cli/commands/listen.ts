@@ -1,22 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { formatBody } from "../../../protocol/api/body.js";
 import { counted } from "../../../protocol/api/units.js";
-import type { WilcoEvent } from "../../client/index.js";
+import type { ListenOptions, WilcoEvent } from "../../client/index.js";
 import { indented } from "../../terminal/indented.js";
 import { stopSignal } from "../../terminal/stop-signal.js";
 import { print, printJsonText, warn, writeOut } from "../../terminal/terminal.js";
 import { withLastingClient, type StationOptions } from "../support/station.js";
 
-interface ListenOptions extends StationOptions {
-  types?: string[];
-  sources?: string[];
-  name?: string;
-  unicastFrom?: string[];
-  takeover?: boolean;
-  count?: number;
-}
+type Options = StationOptions & ListenOptions & { name?: string; count?: number };
 
-export async function listen(options: ListenOptions): Promise<void> {
+export async function listen(options: Options): Promise<void> {
   const { sources, unicastFrom, takeover, name = `listen-${randomBytes(6).toString("hex")}` } = options;
   if (options.name === undefined && (unicastFrom || takeover)) {
     throw new Error(`${unicastFrom ? "--unicast-from" : "--takeover"} needs the listener's name. Add --name.`);

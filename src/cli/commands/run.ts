@@ -2,7 +2,6 @@ import { once } from "node:events";
 import { setFlagsFromString } from "node:v8";
 import type { Gateway, GatewayOptions } from "../../gateway/gateway.js";
 import { DiskRequired } from "../../home/home-in-memory.js";
-import { resolveHome } from "../../home/home.js";
 import { stopSignal } from "../../terminal/stop-signal.js";
 import { warn } from "../../terminal/terminal.js";
 
@@ -33,9 +32,9 @@ export async function run(options: GatewayOptions): Promise<void> {
   }
 }
 
-async function start({ home, requireDisk }: GatewayOptions): Promise<Gateway> {
+async function start(options: GatewayOptions): Promise<Gateway> {
   setFlagsFromString(`${SMALL_HEAP} ${OPTIMISER.off}`);
   const { startGateway } = await import("../../gateway/gateway.js");
   setFlagsFromString(OPTIMISER.on);
-  return startGateway({ home: resolveHome(home), requireDisk });
+  return startGateway(options);
 }

@@ -1,20 +1,11 @@
-import type { Precedence } from "../../client/index.js";
+import type { SendParams } from "../../client/index.js";
 import { splitNames } from "../../common/names.js";
 import { readBody, type BodyOptions } from "../support/read-body.js";
 import { withClient, type StationOptions } from "../support/station.js";
 import { reportAccepted } from "../support/wait.js";
 
-interface SendOptions extends StationOptions, BodyOptions {
-  topic: string;
-  subject?: string;
-  precedence: Precedence;
-  unordered?: boolean;
-  ttl?: number;
-  holdOnExpiry?: boolean;
-  key?: string;
-  retain?: boolean;
-  wait?: boolean;
-}
+type Passed = Pick<SendParams, "topic" | "subject" | "precedence" | "holdOnExpiry" | "key" | "retain">;
+type SendOptions = StationOptions & BodyOptions & Passed & { unordered?: boolean; ttl?: number; wait?: boolean };
 
 export async function send(to: string[], options: SendOptions): Promise<void> {
   const { topic, subject, precedence, unordered, ttl, holdOnExpiry, key, retain, wait } = options;

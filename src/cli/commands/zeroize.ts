@@ -4,19 +4,19 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "../../client/index.js";
 import { fileError } from "../../common/files.js";
 import { lockHome } from "../../home/home-lock.js";
-import { homePaths, resolveHome } from "../../home/home.js";
+import { homePaths } from "../../home/home.js";
 import { zeroizeHome } from "../../home/zeroize.js";
 import { oneLine, print } from "../../terminal/terminal.js";
+import type { StationOptions } from "../support/station.js";
 
 const PATIENCE_MS = 5000;
 
-export async function zeroize(options: { home?: string; yes?: boolean }): Promise<void> {
-  const home = resolveHome(options.home);
+export async function zeroize({ home, yes }: StationOptions & { yes?: boolean }): Promise<void> {
   const { fill, config } = homePaths(home);
   if (!existsSync(fill) && !existsSync(config)) {
     throw new Error(`${home} is not a station's home, so nothing was destroyed. Check --home.`);
   }
-  if (!options.yes) await confirm(home);
+  if (!yes) await confirm(home);
   if (!(await askGateway(home))) await zeroizeFiles(home);
   await print(
     `The keys and messages in ${home} are destroyed. Tell the net's authority to remove or replace this station.`,
@@ -38,11 +38,8 @@ async function confirm(home: string): Promise<void> {
 async function askGateway(home: string): Promise<boolean> {
   const client = await connect({ home, admin: true, reconnectForMs: 0 }).catch(() => undefined);
   if (!client) return false;
-  const done = client.zeroize().then(
-    () => true,
-    () => false,
-  );
-  const answered = await Promise.race([done, sleep(PATIENCE_MS, false, { ref: false })]);
+  const done = client.zeroize().then(() => true);
+  const answered = await Promise.race([done, sleep(PATIENCE_MS, false, { ref: false })]).catch(() => false);
   void client.close();
   return answered;
 }

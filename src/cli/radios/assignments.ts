@@ -1,8 +1,8 @@
-import { isAbsolute, relative, resolve } from "node:path";
 import { existsSync } from "node:fs";
-import { show, type Fields } from "../../../firmware-bridge/settings/fields.js";
+import { isAbsolute, relative, resolve } from "node:path";
 import { isProfilePath } from "../../../firmware-bridge/profiles/profile-files.js";
-import { findSetting, valueFromText, type SettingInfo } from "../../../firmware-bridge/profiles/setting-info.js";
+import { readSetting, type SettingInfo } from "../../../firmware-bridge/profiles/setting-info.js";
+import { show, type Fields } from "../../../firmware-bridge/settings/fields.js";
 import { settleDevice } from "../../config/serial-ports.js";
 
 export type Assignment = [name: string, text: string];
@@ -24,10 +24,9 @@ export function readAssignments(
   const fields: Fields = {};
   const notes: string[] = [];
   for (const [typed, text] of assignments) {
-    const path = findSetting(settings, typed);
-    const name = path.map((setting) => setting.name).join(".");
+    const [name, value] = readSetting(settings, typed, text);
     if (name in fields) throw new Error(`${name} is given twice. Remove one of them.`);
-    fields[name] = valueFromText(path.at(-1)!, text);
+    fields[name] = value;
     if (name !== "device") continue;
     const { path: device, note } = settleDevice(String(fields.device));
     fields.device = device;

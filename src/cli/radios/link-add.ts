@@ -3,9 +3,8 @@ import { isProfilePath } from "../../../firmware-bridge/profiles/profile-files.j
 import { isUnplaced } from "../../../firmware-bridge/settings/setting-error.js";
 import { addLink, checkNewName, configOf, listLinks, writtenLinks } from "../../config/config-edit.js";
 import { checkWritable } from "../../config/config-file.js";
-import { resolveHome } from "../../home/home.js";
-import type { StationOptions } from "../support/station.js";
 import { warn } from "../../terminal/terminal.js";
+import type { StationOptions } from "../support/station.js";
 import { profileFromHome, readAssignments, splitAssignment, type Assignment } from "./assignments.js";
 import { askChanges, askMissing, askName, askProfile, askSetting, type Draft } from "./link-interview.js";
 import { Questions } from "./questions.js";
@@ -24,7 +23,7 @@ interface AddOptions extends StationOptions, Partial<Record<(typeof FLAGS)[numbe
 }
 
 export async function linkAdd(given: string | undefined, options: AddOptions): Promise<void> {
-  const home = resolveHome(options.home);
+  const { home } = options;
   // Before any question, so that nobody answers them in vain.
   if (options.replace) writtenLinks(home);
   else listLinks(home);

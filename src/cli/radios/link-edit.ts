@@ -1,11 +1,10 @@
-import { takeField, type Fields } from "../../../firmware-bridge/settings/fields.js";
-import { sameName } from "../../../firmware-bridge/settings/names.js";
 import { loadProfile } from "../../../firmware-bridge/profiles/profiles.js";
 import { describeSettings } from "../../../firmware-bridge/profiles/setting-info.js";
+import { takeField, type Fields } from "../../../firmware-bridge/settings/fields.js";
+import { sameName } from "../../../firmware-bridge/settings/names.js";
 import { configOf, removeLink, setLink, writtenLink } from "../../config/config-edit.js";
-import { resolveHome } from "../../home/home.js";
-import type { StationOptions } from "../support/station.js";
 import { warn } from "../../terminal/terminal.js";
+import type { StationOptions } from "../support/station.js";
 import { profileFromHome, readAssignments, splitAssignment } from "./assignments.js";
 import { applyChange } from "./running-gateway.js";
 
@@ -14,8 +13,7 @@ export async function linkSet(
   words: string[],
   options: StationOptions & { unset?: string[] },
 ): Promise<void> {
-  const { unset = [] } = options;
-  const home = resolveHome(options.home);
+  const { home, unset = [] } = options;
   const [oldProfile] = takeField({ ...(writtenLink(home, name) as Fields) }, "profile");
   if (words.length + unset.length === 0)
     throw new Error(`Say what to change, as in "wilco link set ${name} keyUpMs=400".`);
@@ -34,8 +32,7 @@ export async function linkSet(
   await applyChange(home, name, `Link ${name} is saved in ${configOf(home)}.`, options.json);
 }
 
-export async function linkRemove(name: string, options: StationOptions): Promise<void> {
-  const home = resolveHome(options.home);
+export async function linkRemove(name: string, { home, json }: StationOptions): Promise<void> {
   removeLink(home, name);
-  await applyChange(home, name, `Link ${name} is removed from ${configOf(home)}.`, options.json);
+  await applyChange(home, name, `Link ${name} is removed from ${configOf(home)}.`, json);
 }

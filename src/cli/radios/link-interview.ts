@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { familyOf } from "../../../firmware-bridge/families.js";
 import { realDevice } from "../../../firmware-bridge/link/device-names.js";
 import { describeProfile, listProfiles, type ProfileInfo } from "../../../firmware-bridge/profiles/catalogue.js";
+import { overlay } from "../../../firmware-bridge/profiles/profiles.js";
 import { checkFields, takeField, type Fields } from "../../../firmware-bridge/settings/fields.js";
 import { checkNewName, writtenLinks } from "../../config/config-edit.js";
 import { listPorts } from "../../config/serial-ports.js";
@@ -130,7 +131,5 @@ function accept(draft: Draft, assignments: Assignment[]): void {
   const schema = familyOf(draft.profile.driver).settings;
   checkFields(schema.partial(), Object.fromEntries(Object.entries(fields).filter(([name]) => name in schema.shape)));
   tell(...notes);
-  if ("device" in fields) delete draft.fields.tcp;
-  if ("tcp" in fields) delete draft.fields.device;
-  Object.assign(draft.fields, fields);
+  overlay(draft.fields, fields);
 }

@@ -6,7 +6,7 @@ import type { LinkInfo } from "../../client/index.js";
 import { listLinks, type ListedLink } from "../../config/config-edit.js";
 import { listPorts } from "../../config/serial-ports.js";
 import { inline } from "../../config/yaml-edit.js";
-import { homePaths, resolveHome } from "../../home/home.js";
+import { homePaths } from "../../home/home.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson, warn } from "../../terminal/terminal.js";
 import type { StationOptions } from "../support/station.js";
@@ -14,15 +14,14 @@ import { ifRunning } from "./running-gateway.js";
 
 const PLACES = ["device", "tcp", "listen"];
 
-export async function linkList(options: StationOptions): Promise<void> {
-  const home = resolveHome(options.home);
+export async function linkList({ home, json }: StationOptions): Promise<void> {
   const listed = listLinks(home);
   const live = await ifRunning(homePaths(home).socket, async (client) => (await client.info()).links).catch(
     (error: Error) => (warn(`The state of the links is not known. ${error.message}`), null),
   );
   const links = listed.map((link) => ({ ...link, state: live?.find(({ name }) => name === link.name) }));
   const unlisted = live?.filter(({ name }) => !listed.some((link) => link.name === name)) ?? [];
-  if (options.json) return printJson({ running: live === null ? null : live !== undefined, links, unlisted });
+  if (json) return printJson({ running: live === null ? null : live !== undefined, links, unlisted });
   const rows = links.map((link) => [
     link.name,
     link.profile,
@@ -41,14 +40,13 @@ export async function linkList(options: StationOptions): Promise<void> {
   );
 }
 
-export async function linkPorts(options: StationOptions): Promise<void> {
-  const home = resolveHome(options.home);
+export async function linkPorts({ home, json }: StationOptions): Promise<void> {
   const links = existsSync(homePaths(home).config) ? listLinks(home) : [];
   const ports = listPorts().map((port) => ({
     ...port,
     link: links.find(({ settings }) => realDevice(deviceOf(settings) ?? "") === port.device)?.name,
   }));
-  if (options.json) return printJson({ ports });
+  if (json) return printJson({ ports });
   if (ports.length === 0) return print("No serial port was found. Is the cable plugged in?");
   const rows = ports.map(({ path, device, link, console }) => [
     path,

@@ -8,7 +8,7 @@ import { SAMPLE_MS, type LinkState, type Tap } from "../../doctor/tap.js";
 import { unknownLink } from "../../engine/link/index.js";
 import { emconFile } from "../../gateway/emcon-file.js";
 import { readFill } from "../../home/fill-file.js";
-import { homePaths, resolveHome } from "../../home/home.js";
+import { homePaths } from "../../home/home.js";
 import { stopSignal } from "../../terminal/stop-signal.js";
 import { print, printJson, warn } from "../../terminal/terminal.js";
 import type { StationOptions } from "../support/station.js";
@@ -21,7 +21,7 @@ const RECONNECT_FOR_MS = 30_000;
 const NOISE_EVERY_MS = 1000;
 
 export async function linkMonitor(link: string, options: MonitorOptions): Promise<void> {
-  const home = resolveHome(options.home);
+  const { home } = options;
   const stopped = stopSignal();
   const access = await reachHome(home, RECONNECT_FOR_MS);
   if (access.kind === "gateway") {

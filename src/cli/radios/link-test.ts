@@ -13,7 +13,7 @@ export function linkTest(
 ): Promise<void> {
   return withAdminClient(options, async (client) => {
     const result = await withTimerLine(() => `Testing ${link}`, client.testLink({ link, to, forMs: options.for }));
-    await (options.json ? printJson(result) : print(...report(result, options.home)));
+    await (options.json ? printJson(result) : print(...report(result, options.namedHome)));
   });
 }
 

@@ -10,10 +10,9 @@ import {
 } from "../../../firmware-bridge/profiles/catalogue.js";
 import { profileFiles } from "../../../firmware-bridge/profiles/profile-files.js";
 import { TESTED } from "../../../firmware-bridge/profiles/profile-schema.js";
-import { SettingError } from "../../../firmware-bridge/settings/setting-error.js";
+import { orSettingError, SettingError } from "../../../firmware-bridge/settings/setting-error.js";
 import { span } from "../../../protocol/api/units.js";
 import { inline } from "../../config/yaml-edit.js";
-import { resolveHome } from "../../home/home.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson, warn } from "../../terminal/terminal.js";
 import type { StationOptions } from "../support/station.js";
@@ -21,10 +20,9 @@ import { profileFromHome } from "./assignments.js";
 
 const testedWith = ({ tested }: ProfileInfo): string => (tested ? TESTED[tested] : "not stated");
 
-export async function profileList(options: StationOptions): Promise<void> {
-  const home = resolveHome(options.home);
+export async function profileList({ home, json }: StationOptions): Promise<void> {
   const profiles = listProfiles(home);
-  if (options.json) return printJson({ profiles });
+  if (json) return printJson({ profiles });
   const rows = profiles
     .filter(({ name }, index) => profiles.findIndex((other) => other.name === name) === index)
     .map((each) => [
@@ -37,10 +35,9 @@ export async function profileList(options: StationOptions): Promise<void> {
   );
 }
 
-export async function profileShow(typed: string, options: StationOptions): Promise<void> {
-  const home = resolveHome(options.home);
+export async function profileShow(typed: string, { home, json }: StationOptions): Promise<void> {
   const profile = describeProfile(profileFromHome(typed, home), home);
-  if (options.json) return printJson(profile);
+  if (json) return printJson(profile);
   const { name, description, file, driver, needs, figures, settings } = profile;
   await print(
     ...table([
@@ -76,25 +73,20 @@ function settingRow({ name, value, from, required, description }: ProfileSetting
   return [name, inline(value), from ? `${from.profile}:${from.line}` : "default", description];
 }
 
-export async function profileCheck(given: string[], options: StationOptions): Promise<void> {
-  const home = resolveHome(options.home);
+export async function profileCheck(given: string[], { home, json }: StationOptions): Promise<void> {
   const profiles = given.length > 0 ? given : profileFiles(home).map(({ file }) => file);
   const results = profiles.map((profile) => {
-    try {
-      const { file, driver, needs, figures } = describeProfile(profileFromHome(profile, home), home);
-      return { profile, ok: true as const, file, driver, needs, complete: figures !== undefined };
-    } catch (error) {
-      if (!(error instanceof SettingError)) throw error;
+    const found = orSettingError(() => describeProfile(profileFromHome(profile, home), home));
+    if (found instanceof SettingError) {
       const asFile = existsSync(profile) && !profile.includes("/") && !profile.includes(".");
-      return {
-        profile,
-        ok: false as const,
-        fault: error.message + (asFile ? ` For the file, write ./${profile}.` : ""),
-      };
+      const fault = found.message + (asFile ? ` For the file, write ./${profile}.` : "");
+      return { profile, ok: false as const, fault };
     }
+    const { file, driver, needs, figures } = found;
+    return { profile, ok: true as const, file, driver, needs, complete: figures !== undefined };
   });
   if (results.some(({ ok }) => !ok)) process.exitCode = 1;
-  if (options.json) return printJson({ profiles: results });
+  if (json) return printJson({ profiles: results });
   for (const result of results) {
     if (!result.ok) warn(result.fault);
     else {

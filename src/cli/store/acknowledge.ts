@@ -1,13 +1,13 @@
 import { rmSync } from "node:fs";
 import { readFill } from "../../home/fill-file.js";
-import { homePaths, resolveHome } from "../../home/home.js";
+import { homePaths } from "../../home/home.js";
 import { forgetDamage, readDamage } from "../../store/damage-report.js";
 import { copiesIn } from "../../store/draft-store.js";
-import type { StationOptions } from "../support/station.js";
 import { print, printJson } from "../../terminal/terminal.js";
+import type { StationOptions } from "../support/station.js";
 
 export async function acknowledge(options: StationOptions & { delete?: boolean }): Promise<void> {
-  const { store, fill } = homePaths(resolveHome(options.home));
+  const { store, fill } = homePaths(options.home);
   // A wrong home or user gets its answer, rather than "nothing to acknowledge".
   readFill(fill);
   const damage = readDamage(store);

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { counted, size } from "../../../protocol/api/units.js";
 import { DraftFile, fileError } from "../../common/files.js";
 import { stationName } from "../../home/fill-file.js";
-import { PRIVATE_FILE_MODE, resolveHome } from "../../home/home.js";
+import { PRIVATE_FILE_MODE } from "../../home/home.js";
 import { readBackup, writeBackup } from "../../store/backup-file.js";
 import { pace } from "../../store/pace.js";
 import type { Entry } from "../../store/store-reader.js";
@@ -15,7 +15,7 @@ import { withSnapshot, type Snapshot } from "./snapshot.js";
 
 export async function backup(name: string, options: StationOptions): Promise<void> {
   const target = resolve(name);
-  const made = await withLiveLine((show) => makeBackup(resolveHome(options.home), target, show)).catch(
+  const made = await withLiveLine((show) => makeBackup(options.home, target, show)).catch(
     (error: NodeJS.ErrnoException) => {
       if (error.code === undefined) throw error;
       throw fileError(`Cannot write ${target}`, error, "Choose another file.");

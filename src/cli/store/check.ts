@@ -1,6 +1,5 @@
 import { counted, span } from "../../../protocol/api/units.js";
 import { audit } from "../../engine/recovery/index.js";
-import { resolveHome } from "../../home/home.js";
 import { readDamage } from "../../store/damage-report.js";
 import { pace } from "../../store/pace.js";
 import { UNNAMED } from "../../store/verify-store.js";
@@ -17,7 +16,7 @@ interface Findings {
 }
 
 export async function check(options: StationOptions): Promise<void> {
-  const { path, ...findings } = await withSnapshot(resolveHome(options.home), async (snapshot) => ({
+  const { path, ...findings } = await withSnapshot(options.home, async (snapshot) => ({
     path: snapshot.path,
     ...(await withLiveLine((show) => examine(snapshot, show))),
   }));

@@ -7,7 +7,7 @@ import { carryForward, Restored } from "../../engine/recovery/index.js";
 import { isReadableFormat } from "../../engine/storage/index.js";
 import { readFill, stationName } from "../../home/fill-file.js";
 import { lockHome } from "../../home/home-lock.js";
-import { homePaths, resolveHome } from "../../home/home.js";
+import { homePaths } from "../../home/home.js";
 import { parseKeyFileAt } from "../../home/key-files.js";
 import { readBackup, type Contents } from "../../store/backup-file.js";
 import { DraftStore } from "../../store/draft-store.js";
@@ -19,7 +19,7 @@ import { print, printJson } from "../../terminal/terminal.js";
 import type { StationOptions } from "../support/station.js";
 
 export async function restore(name: string, options: StationOptions & { fill?: string }): Promise<void> {
-  const home = resolveHome(options.home);
+  const { home } = options;
   const fill = readFill(homePaths(home).fill);
   if (options.fill !== undefined)
     fill.pastBackupKeys.push(...allBackupKeys(parseKeyFileAt(options.fill, parseFill, "Give the old box's fill.")));

@@ -1,4 +1,5 @@
-import { Command } from "commander";
+import { Command, Option } from "commander";
+import { resolveHome } from "../../home/home.js";
 
 /** Commander passes a command's arguments and then its options, which is what each command's function takes. */
 type Load<Given extends unknown[]> = () => Promise<(...given: Given) => Promise<void>>;
@@ -12,13 +13,9 @@ export class Declaration extends Command {
     return new Declaration(name);
   }
 
-  /** Declares a subcommand, which takes --home before or after its name. */
-  add(usage: string, description: string, ...examples: string[]): Declaration {
-    return this.command(usage)
-      .description(description)
-      .option("--home <dir>", HOME_HELP)
-      .addHelpText("after", `\nExample:\n${examples.map((example) => `  ${example}`).join("\n")}`)
-      .inherits("home");
+  /** Adds an option that takes one of a few words. */
+  choice(flags: string, help: string, choices: readonly string[], usual?: string): this {
+    return this.addOption(new Option(flags, help).choices(choices).default(usual));
   }
 
   /** An option that is not given here takes its value from the command above. */
@@ -28,12 +25,30 @@ export class Declaration extends Command {
     });
   }
 
+  /** Names the function that does the work. Its options are completed as `StationOptions` describes. */
   runs<Given extends unknown[]>(load: Load<Given>): this {
-    return this.action(async (...given) => (await load())(...(given as Given)));
+    return this.action(async (...given) => {
+      const options = this.opts<{ home?: string; namedHome?: string }>();
+      options.namedHome = options.home;
+      options.home = resolveHome(options.home);
+      await (
+        await load()
+      )(...(given as Given));
+    });
   }
 
   /** Like `runs`, for a command that has --json. */
   reports<Given extends unknown[]>(load: Load<Given>, help = JSON_HELP): this {
     return this.option("--json", help).runs(load);
   }
+}
+
+/** Declares a subcommand, which takes --home before or after its name. */
+export function add(parent: Declaration, usage: string, description: string, ...examples: string[]): Declaration {
+  return parent
+    .command(usage)
+    .description(description)
+    .option("--home <dir>", HOME_HELP)
+    .addHelpText("after", `\nExample:\n${examples.map((example) => `  ${example}`).join("\n")}`)
+    .inherits("home");
 }

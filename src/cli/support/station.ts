@@ -1,9 +1,11 @@
 import { connect, type Client, type ConnectOptions } from "../../client/index.js";
-import { resolveHome } from "../../home/home.js";
 import { warn } from "../../terminal/terminal.js";
 
 export interface StationOptions {
-  home?: string;
+  /** An absolute path, from --home or the default. */
+  home: string;
+  /** --home as it was typed, if it was. Advice repeats it. */
+  namedHome?: string;
   json?: boolean;
 }
 
@@ -19,7 +21,7 @@ export async function withClient(
   terms?: ConnectOptions,
 ): Promise<void> {
   const client = await connect({
-    home: resolveHome(home),
+    home: home,
     reconnectForMs: wait ? Infinity : RECONNECT_FOR_MS,
     ...terms,
   });

@@ -10,13 +10,9 @@ const MODES = ["running", "paused", "suspended", "stopping"] as const;
 const STATES: readonly AgentState[] = ["running", "paused", "suspended", "moving", "stopped", "finished", "failed"];
 
 /** All that travels with an agent. */
-export interface Luggage {
+export interface Luggage extends Pick<AgentStatus, "itinerary" | "stop" | "vocal" | "parent"> {
   /** `stopping`: it was told to stop when its move could no longer be called off. */
   mode: (typeof MODES)[number];
-  itinerary: string[];
-  stop: number;
-  vocal: boolean;
-  parent?: string;
   params: object;
   memory: object;
 }

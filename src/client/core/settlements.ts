@@ -23,15 +23,12 @@ export class Settlements {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       const abort = (): void => {
-        leave();
+        this.remove(waiter);
         reject(signal?.reason as Error);
       };
-      const leave = (): void => {
+      const finish = (outcome: Status | Error): void => {
         signal?.removeEventListener("abort", abort);
         this.remove(waiter);
-      };
-      const finish = (outcome: Status | Error): void => {
-        leave();
         if (outcome instanceof Error) reject(outcome);
         else resolve(outcome);
       };

@@ -1,9 +1,10 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { DRIVERS } from "../../../firmware-bridge/families.js";
 import { describeProfile, listProfiles } from "../../../firmware-bridge/profiles/catalogue.js";
-import { profileJsonSchema } from "../../../firmware-bridge/profiles/profile-schema.js";
+import { profileSchema } from "../../../firmware-bridge/profiles/profile-schema.js";
 import { tempDir } from "../../rigs/system/temp-dir.js";
 import { withTables } from "./profile-manual.js";
 
@@ -30,3 +31,12 @@ test("the manual's example is a working profile", () => {
   writeFileSync(join(home, "truck.yaml"), /```yaml\n([^`]+)```/.exec(manual)![1]!);
   expect(describeProfile("truck.yaml", home).values).toMatchObject({ bitRate: 2400, keying: "rts" });
 });
+
+/** The text of hw-profiles/profile.schema.json, for editors. */
+function profileJsonSchema(): string {
+  const schema = z.union(DRIVERS.map(profileSchema)).meta({
+    title: "Wilco hardware profile",
+    allOf: [{ anyOf: [{ required: ["driver"] }, { required: ["extends"] }] }],
+  });
+  return `${JSON.stringify(z.toJSONSchema(schema, { io: "input" }), null, 2)}\n`;
+}
