@@ -7,6 +7,8 @@ import { orUndefined } from "../common/or-undefined.js";
 const LAYOUT = { lineWidth: 0, flowCollectionPadding: false, blockQuote: false } as const;
 /** The space in front of a comment or a value, and that comment or the value's first word. */
 const SPACED = /(\s+(?=#)|(?<=:) +)(#.*|\S+)/g;
+const BRACKETED = /[[{].*[\]}]/g;
+const PADDING = /(?<=[[{]) +| +(?=[\]}])/g;
 
 /** Writes a value on one line. */
 export const inline = (value: unknown): string => stringify(value, { ...LAYOUT, collectionStyle: "flow" }).trimEnd();
@@ -20,7 +22,7 @@ export function editYaml(text: string, wanted: Fields): string | undefined {
     const document = parseDocument(text, YAML_OPTIONS);
     update(document, [], document.toJS(), wanted, text);
     const indent = /^( +)[^\s#-]/m.exec(text)?.[1]!.length ?? 2;
-    const edited = withOldSpacing(document.toString({ ...LAYOUT, indent }), text);
+    const edited = withOldSpacing(document.toString({ ...LAYOUT, indent }).replace(/^ +$/gm, ""), text);
     const result = parseDocument(edited, YAML_OPTIONS);
     return result.errors.length === 0 && isDeepStrictEqual(plain(result.toJS()), plain(wanted)) ? edited : undefined;
   });
@@ -71,8 +73,8 @@ function remove(document: Document, path: Scalar[]): void {
 }
 
 /**
- * Puts back the space in front of each comment and value. The library spaces them by its own rule, which would undo
- * columns, and spoil settings that are commented out for later use.
+ * Puts back the space in front of each comment and value, and inside brackets. The library spaces them by its own
+ * rule, which would undo columns, and spoil settings that are commented out for later use.
  */
 function withOldSpacing(edited: string, text: string): string {
   const spacing = new Map<string, string[]>();
