@@ -79,5 +79,8 @@ function remove(document: Document, path: Scalar[]): void {
 function withOldSpacing(edited: string, text: string): string {
   const spacing = new Map<string, string[]>();
   for (const [, space, word] of text.matchAll(SPACED)) spacing.set(word!, [...(spacing.get(word!) ?? []), space!]);
-  return edited.replace(SPACED, (_, space: string, word: string) => (spacing.get(word)?.shift() ?? space) + word);
+  const padded = new Map(text.match(BRACKETED)?.map((each) => [each.replace(PADDING, ""), each]));
+  return edited
+    .replace(BRACKETED, (each) => padded.get(each) ?? each)
+    .replace(SPACED, (_, space: string, word: string) => (spacing.get(word)?.shift() ?? space) + word);
 }
