@@ -42,3 +42,13 @@ export class Refusal extends Error {
     this.name = "Refusal";
   }
 }
+
+/** Returns what `work` returns, or the refusal that it throws. */
+export function refusalOr<T>(work: () => T): T | Refusal {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof Refusal) return error;
+    throw error;
+  }
+}

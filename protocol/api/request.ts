@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import type { Call } from "./methods.js";
-import { Refusal } from "./errors.js";
+import { Refusal, refusalOr } from "./errors.js";
 import { JsonScanner, type JsonSpan, type Members } from "./json-scanner.js";
 import { LIMITS } from "./limits.js";
 import type { Line } from "./lines.js";
@@ -28,12 +28,8 @@ export function readRequest(line: Line): Request {
     const known = Object.keys(METHODS).join(", ");
     return { id, refusal: new Refusal("unknown_method", `There is no method ${quote(method)}. Methods: ${known}.`) };
   }
-  try {
-    return { id, call: readCall(method, members.get("params")) };
-  } catch (error) {
-    if (error instanceof Refusal) return { id, refusal: error };
-    throw error;
-  }
+  const call = refusalOr(() => readCall(method, members.get("params")));
+  return call instanceof Refusal ? { id, refusal: call } : { id, call };
 }
 
 function scan(bytes: Buffer, members: Members): Refusal | undefined {

@@ -1,10 +1,9 @@
-import { Refusal } from "../../protocol/api/errors.js";
+import { Refusal, refusalOr } from "../../protocol/api/errors.js";
 import { METHODS, type Method, type Results } from "../../protocol/api/methods.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
 import { runTag } from "../../protocol/records.js";
 import {
   PRECEDENCE_RANKS,
-  refusalOr,
   type Caller,
   type EngineCall,
   type EngineOptions,

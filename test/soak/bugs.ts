@@ -54,13 +54,13 @@ export const BUGS: Bug[] = [
   {
     name: "move a listener without its watermarks",
     file: "src/engine/listeners/migration.ts",
-    right: "inbox.listenerStreams.install(listener, streams, forgotten);",
+    right: "inbox.listenerStreams.install(handOff);",
     wrong: "",
   },
   {
     name: "mark no event after a takeover",
     file: "src/engine/listeners/unicast.ts",
-    right: "location.station, unannounced)",
+    right: "location.station, isTakenOver)",
     wrong: "location.station, false)",
   },
   {
@@ -78,8 +78,8 @@ export const BUGS: Bug[] = [
   {
     name: "hand over a replayed message that has passed",
     file: "src/engine/inbox/receiving.ts",
-    right: 'if (known?.verdict === "pass") return',
-    wrong: 'if (known?.verdict === "pass" && !entry.seen) return',
+    right: 'if (known?.verdict === "pass")',
+    wrong: 'if (known?.verdict === "pass" && !entry.seen)',
   },
   {
     name: "replay what has passed since the store was lost",

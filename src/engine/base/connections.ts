@@ -2,12 +2,12 @@ import type { Notification } from "../../../protocol/api/types.js";
 import type { Outputs } from "./outputs.js";
 import type { Timers } from "./timers.js";
 
-/** What may be given to a connection before it must have read it. */
-const UNREAD_BYTES = 1024 * 1024;
+/** A connection gets no more notifications once this much is unread. */
+const MAX_UNREAD_BYTES = 1024 * 1024;
 const NOTIFICATION_BYTES = 300;
 const STUCK_AFTER_MS = 10_000;
 
-/** Keeps notifications to the pace at which each application reads, so a stuck one costs bounded memory. */
+/** Sends notifications only as fast as each application reads, so that a stuck one costs bounded memory. */
 export class Connections {
   private readonly unread = new Map<number, number>();
   private readonly pausedAtMs = new Map<number, number>();
@@ -18,7 +18,7 @@ export class Connections {
   ) {}
 
   hasRoom(connection: number): boolean {
-    return (this.unread.get(connection) ?? 0) < UNREAD_BYTES;
+    return (this.unread.get(connection) ?? 0) < MAX_UNREAD_BYTES;
   }
 
   isStuck(connection: number): boolean {

@@ -3,7 +3,7 @@ export type Interval = [first: number, last: number];
 
 const hasAny = ([first, last]: Interval): boolean => first <= last;
 
-/** A set that has `max` intervals already becomes one, which also covers the numbers between them. */
+/** Adds an interval. A set that has `max` intervals already is joined into one, which also covers its gaps. */
 export function withInterval(set: readonly Interval[], added: Interval, max: number): Interval[] {
   const result: Interval[] = [];
   for (const [first, last] of [...set, added].filter(hasAny).sort((a, b) => a[0] - b[0])) {
@@ -24,7 +24,8 @@ export function withoutInterval(set: readonly Interval[], removed: Interval): In
     .filter(hasAny);
 }
 
-export const countIn = (set: readonly Interval[]): number => set.reduce((sum, [first, last]) => sum + last - first + 1, 0);
+export const countIn = (set: readonly Interval[]): number =>
+  set.reduce((sum, [first, last]) => sum + last - first + 1, 0);
 
 export function* numbersIn(set: readonly Interval[]): Generator<number> {
   for (const [first, last] of set) for (let number = first; number <= last; number++) yield number;

@@ -4,7 +4,7 @@ import type { Notification } from "../../../protocol/api/types.js";
 import type { Fill } from "../../../protocol/fill.js";
 import type { LinkEvent } from "../../../protocol/link-event.js";
 
-/** Chance from outside: the system's generator in a gateway, a seeded one in the simulator. */
+/** The source of randomness: the system's generator in a gateway, and a seeded one in the simulator. */
 export interface Random {
   bytes(length: number): Uint8Array;
   /** From 0 up to but not including 1. */
@@ -22,7 +22,7 @@ export type EngineCall = Call<EngineMethod>;
 /** What wilco.yaml decides. */
 export interface EngineSettings {
   links: string[];
-  /** Whether it carries other stations' traffic. */
+  /** Whether this station carries other stations' traffic. */
   relay: boolean;
   maxStoreBytes: number;
 }
@@ -54,11 +54,11 @@ export type Output =
   | { kind: "notify"; connection: number; notification: Notification }
   /** No more notifications come for this connection until it answers `drained`. */
   | { kind: "drain"; connection: number }
-  /** The driver calls `sent` if it passes the frames on. That only counts them, so it needs no step. */
+  /** The driver calls `sent` if it transmits the frames. `sent` only counts them, so it needs no step. */
   | { kind: "transmit"; link: string; frames: Uint8Array[]; to?: string; sent: () => void }
   /** The link has sent its last frame before radio silence. */
   | { kind: "quiet"; link: string }
-  /** The roster or the net key has changed, and the fill's file must follow. */
+  /** The roster or the net key has changed, and the fill's file must be written again. */
   | { kind: "fill"; fill: Fill }
   | { kind: "warn"; text: string };
 

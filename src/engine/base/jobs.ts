@@ -1,5 +1,4 @@
-import { Refusal } from "../../../protocol/api/errors.js";
-import { refusalOr } from "./expected-errors.js";
+import { Refusal, refusalOr } from "../../../protocol/api/errors.js";
 import type { Caller, Input } from "./io.js";
 import type { Outputs } from "./outputs.js";
 import type { Timers } from "./timers.js";
@@ -7,7 +6,7 @@ import type { Timers } from "./timers.js";
 /** How many messages a job goes through in one step. */
 export const JOB_CHUNK = 512;
 
-/** Long work. It pauses at each `yield`, so it must not keep a record across one. */
+/** Work that takes many steps. Other code runs at each `yield`, so the work must not keep a record across one. */
 export type Work<Result = void> = Generator<void, Result, void>;
 
 interface Job {
@@ -17,7 +16,7 @@ interface Job {
   blocks?(topic: string): boolean;
 }
 
-/** Spreads long work over many steps. Calls that must come after it wait, and nothing else does. */
+/** Spreads long work over many steps. Only the calls that must come after a job wait for it. */
 export class Jobs {
   private readonly jobs: Job[] = [];
   private readonly deferred: Input[] = [];
@@ -33,7 +32,7 @@ export class Jobs {
     if (job.caller) this.blocked.add(job.caller.connection);
   }
 
-  /** Keeps the input if it has to wait, and returns whether it did. A connection's later calls then wait behind it. */
+  /** Keeps an input that must wait, and returns whether it did. The connection's later calls then wait too. */
   deferIfBlocked(input: Input): boolean {
     if (this.jobs.length === 0 || (input.kind !== "call" && input.kind !== "closed")) return false;
     const connection = input.kind === "call" ? input.caller.connection : input.connection;
@@ -49,14 +48,14 @@ export class Jobs {
   advance(): Input[] {
     const [job] = this.jobs;
     if (!job) return [];
-    this.continue(job);
+    this.resume(job);
     this.timers.wakeNow();
     if (this.jobs.length > 0) return [];
     this.blocked.clear();
     return this.deferred.splice(0);
   }
 
-  private continue({ caller, work }: Job): void {
+  private resume({ caller, work }: Job): void {
     const next = refusalOr(() => work.next());
     if (!(next instanceof Refusal) && !next.done) return;
     this.jobs.shift();

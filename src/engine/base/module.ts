@@ -4,19 +4,19 @@ import type { Work } from "./jobs.js";
 import type { Outputs } from "./outputs.js";
 import type { Timers } from "./timers.js";
 
-/** What the step lends to a module. A part of a module takes only the members that it uses. */
+/** What the step gives to every module. A part of a module takes only the members that it uses. */
 export interface Context {
   timers: Timers;
   outputs: Outputs;
   random: Random;
-  /** A random number that is drawn at each start. */
+  /** Identifies this start of the gateway. The number is random. */
   run: number;
 }
 
 /** A handler throws a `Refusal` before it writes anything. If it returns nothing, it replies later through `Outputs`. */
 export type Handlers = { [M in EngineMethod]: (params: Params[M], caller: Caller) => Results[M] | void };
 
-/** What the step does with every module in turn. */
+/** The calls that the step makes on every module in turn. */
 export interface Module {
   readonly methods?: Partial<Handlers>;
   /** An application's connection has ended. */
@@ -29,11 +29,12 @@ export interface Module {
   check?(): void;
 }
 
-/** The first few of many things. Checking them all in every step would make a long simulation take its square. */
+/** Yields the first few things. Checking all of them in every step would make a long simulation quadratic. */
 export function* sample<Thing>(things: Iterable<Thing>): Generator<Thing> {
-  let left = 32;
+  let count = 0;
   for (const thing of things) {
-    if (left-- === 0) return;
     yield thing;
+    count++;
+    if (count === 32) return;
   }
 }

@@ -2,9 +2,9 @@ import { Refusal } from "../../../protocol/api/errors.js";
 import type { Method, Results } from "../../../protocol/api/methods.js";
 import type { Caller, Output } from "./io.js";
 
-/** What the step has to say. Nothing here leaves the gateway until the step is committed. */
+/** Collects a step's outputs. None of them leaves the gateway until the step is committed. */
 export class Outputs {
-  private outputs: Output[] = [];
+  private readonly outputs: Output[] = [];
 
   add(output: Output): void {
     this.outputs.push(output);
@@ -22,8 +22,6 @@ export class Outputs {
   }
 
   take(): Output[] {
-    const { outputs } = this;
-    this.outputs = [];
-    return outputs;
+    return this.outputs.splice(0);
   }
 }

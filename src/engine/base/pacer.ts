@@ -1,18 +1,18 @@
-/** Lets a burst of repeated work through, and after that one piece in each gap. */
+/** A token bucket. It allows a burst of work, and after that one piece of work in each gap. */
 export class Pacer {
-  private turns: number;
+  private tokens: number;
   private countedAtMs = -Infinity;
 
   constructor(private readonly burst: number) {
-    this.turns = burst;
+    this.tokens = burst;
   }
 
-  /** Returns when the next turn is. If that is now, the turn is taken. */
+  /** Takes a token and returns `nowMs`. If there is no token, returns when there will be one. */
   take(nowMs: number, gapMs: number): number {
-    this.turns = Math.min(this.turns + (nowMs - this.countedAtMs) / Math.max(gapMs, 1), this.burst);
+    this.tokens = Math.min(this.tokens + (nowMs - this.countedAtMs) / Math.max(gapMs, 1), this.burst);
     this.countedAtMs = nowMs;
-    if (this.turns < 1) return nowMs + Math.ceil((1 - this.turns) * gapMs) + 1;
-    this.turns--;
+    if (this.tokens < 1) return nowMs + Math.ceil((1 - this.tokens) * gapMs) + 1;
+    this.tokens--;
     return nowMs;
   }
 }

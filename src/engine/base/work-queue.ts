@@ -7,7 +7,7 @@ const NONE: ReadonlySet<never> = new Set();
 export class WorkQueue<Thing> {
   private readonly ranks = PRECEDENCE_RANKS.map(() => new Map<number, Set<Thing>>());
 
-  /** Returns whether it is new. */
+  /** Returns whether the thing was not yet in the queue. */
   add(station: number, precedence: number, thing: Thing): boolean {
     const rank = this.ranks[precedence]!;
     const things = rank.get(station);

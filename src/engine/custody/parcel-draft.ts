@@ -2,7 +2,7 @@ import type { ParcelContents } from "../membership/index.js";
 import type { CargoItem } from "./tables.js";
 
 /** A parcel that is being filled. The inbox, the peers and the outbox each add what they have due. */
-export interface ParcelDraft extends ParcelContents {
+export interface ParcelDraft extends Required<ParcelContents> {
   cargo: CargoItem[];
   /** About how large its content is. */
   bytes: number;

@@ -4,15 +4,18 @@ import { countIn, JOB_CHUNK, numbersIn, withoutInterval, type Interval, type Wor
 import type { Directory } from "../membership/index.js";
 import { LAST_PLACE, parseId } from "../streams/index.js";
 import type { Handover } from "./handover.js";
-import { consumerKey, isFinal, type InState, type InStream } from "./in-stream.js";
+import { isFinal, type InState, type InStream } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
 import type { KnownIds } from "./known-ids.js";
 import type { Settling } from "./settling.js";
 
+/** The states in which only the sender can make a place go on. */
 const STUCK: readonly InState[] = ["partial", "rejected", "lapsed"];
 const isStuck = (state: InState | undefined): boolean => state === undefined || STUCK.includes(state);
 
-/** What an operator does to the inbox: approving the messages of a box that was shut out, and discarding messages. */
+type Places = { key: string; places: Interval[] };
+
+/** Lets an operator approve the messages of a removed or replaced box, and discard messages. */
 export class Approvals {
   constructor(
     private readonly directory: Directory,
@@ -22,19 +25,16 @@ export class Approvals {
     private readonly handover: Handover,
   ) {}
 
-  /** The station's box was removed or replaced, so what it left here needs approval. */
+  /** Makes all that a removed or replaced box left here need approval. */
   shutOut(station: number): void {
     for (const stream of [...this.streams.all].filter(({ record }) => record.from === station && record.arrivals > 0)) {
-      Object.assign(stream.record, {
-        replaced: this.directory.has(station) || undefined,
-        approved: undefined,
-        approvedPlaces: undefined,
-      });
+      const replaced = this.directory.has(station) || undefined;
+      Object.assign(stream.record, { replaced, approved: undefined, approvedPlaces: undefined });
       this.streams.changed(stream);
     }
   }
 
-  /** How many messages need approval, by sender. Undefined if none does. */
+  /** Returns how many messages need approval, by sender, or undefined if none does. */
   unapproved(): Record<string, number> | undefined {
     const counts = new Map<string, number>();
     for (const stream of this.streams.all) {
@@ -60,10 +60,10 @@ export class Approvals {
     return count;
   }
 
-  /** For a listener that is leaving, since waiting events do not move. Returns how many were dropped. */
+  /** Drops a leaving listener's unapproved events, since waiting events do not move. Returns how many. */
   dropUnapproved(listener: string): number {
     let count = 0;
-    for (const stream of [...this.streams.forConsumer(consumerKey("event", listener))]) {
+    for (const stream of this.streams.openTo(listener)) {
       const places = this.unapprovedIn(stream);
       for (const seq of numbersIn(places)) this.settling.empty(stream, seq);
       count += countIn(places);
@@ -73,10 +73,8 @@ export class Approvals {
 
   /** Drops messages that nothing else can free. */
   discard({ id, from }: Params["discard"]): Work<{ count: number }> {
-    if (id === undefined)
-      return this.skip(
-        this.streamsFrom(from!).map((stream) => ({ key: stream.key, places: this.unapprovedIn(stream) })),
-      );
+    const unapproved = (stream: InStream): Places => ({ key: stream.key, places: this.unapprovedIn(stream) });
+    if (id === undefined) return this.skip(this.streamsFrom(from!).map(unapproved));
     const { stream, seq } = this.placeOf(id);
     const last = stream.record.ordered ? Infinity : seq;
     if (stream.ranges.within(seq, last).some(({ state }) => state === "handed"))
@@ -84,13 +82,14 @@ export class Approvals {
     return this.skip([{ key: stream.key, places: stream.unsettled(seq, last) }]);
   }
 
-  /** The last goes first, so that none becomes ready for hand-over while the work pauses. */
-  private *skip(streams: { key: string; places: Interval[] }[]): Work<{ count: number }> {
+  /** Discards the last place first, so that none becomes ready for hand-over while the work pauses. */
+  private *skip(streams: Places[]): Work<{ count: number }> {
     let [count, looked] = [0, 0];
     for (const { key, places } of streams) {
       for (const [first, last] of places.toReversed()) {
         for (let seq = last; seq >= first; seq--) {
-          if (++looked % JOB_CHUNK === 0) yield;
+          looked++;
+          if (looked % JOB_CHUNK === 0) yield;
           const stream = this.streams.load(key);
           const state = stream?.ranges.at(seq);
           if (!stream || !state || isFinal(state) || state === "handed") continue;
@@ -102,18 +101,16 @@ export class Approvals {
     return { count };
   }
 
-  /** The places that wait for an operator. Approval cannot free those that only their lost sender could. */
+  /** Returns the places that wait for an operator. Approval cannot free a place that only its lost sender could. */
   private unapprovedIn(stream: InStream): Interval[] {
-    const { record, ranges, head } = stream;
+    const { record, head } = stream;
     const { approved = 0, approvedPlaces = [] } = record;
     if (!record.replaced && this.directory.has(record.from)) return [];
     const isAllApproved = approved === LAST_PLACE;
     const first = isAllApproved ? this.stuckFrom(stream) : Math.max(head, approved + 1);
     const needsOperator = (state: InState): boolean =>
       isAllApproved && !record.ordered ? STUCK.includes(state) : !isFinal(state) && state !== "handed";
-    const places = ranges
-      .within(first, Infinity)
-      .flatMap((range): Interval[] => (needsOperator(range.state) ? [[range.first, range.last]] : []));
+    const places = stream.placesWhere(first, Infinity, needsOperator);
     return isAllApproved ? places : approvedPlaces.reduce((rest, seq) => withoutInterval(rest, [seq, seq]), places);
   }
 

@@ -7,20 +7,19 @@ import type { InStream } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
 import type { InboxMessages } from "./inbox-messages.js";
 import type { KnownIds } from "./known-ids.js";
-import type { ListenerStreams } from "./listener-streams.js";
 
-/** A busy stream has many notes for a moment, until its sender's floor passes them. That must not evict it. */
-const DETAILS_COUNTED = 16;
+/** Only this many details count, because a busy stream has many for a moment, and that must not evict it. */
+const MAX_DETAILS_COUNTED = 16;
 
 /**
- * Evicts the recipient's streams that have nothing waiting, the longest unused first. If their sender asks again, it
- * sends the body again, and the message's id then shows that it passed.
+ * Evicts the recipient's streams that have nothing waiting, the longest unused first. A sender that asks about an
+ * evicted place is told `unknown` and sends the body again. The message's id then shows that it passed.
  */
 export class FinishedStreams {
   private readonly passed: EvictionQueue;
   /** Streams that know more than ids do, such as withdrawals or notes. */
   private readonly others: EvictionQueue;
-  /** Streams whose sender has yet to be told, as under EMCON. Its next message would wait behind those that it repeats. */
+  /** Streams that owe a receipt, as under EMCON. Evicting one makes its sender repeat it before any new message. */
   private readonly owing: EvictionQueue;
   private readonly queues: EvictionQueue[];
 
@@ -32,7 +31,6 @@ export class FinishedStreams {
     private readonly ids: KnownIds,
     private readonly forgotten: Forgotten,
     private readonly handover: Handover,
-    private readonly listenerStreams: ListenerStreams,
   ) {
     this.passed = new EvictionQueue(storage, "passedStreams");
     this.others = new EvictionQueue(storage, "otherStreams");
@@ -59,13 +57,13 @@ export class FinishedStreams {
     const queue = stream?.record.arrivals === 0 ? this.queueFor(stream) : undefined;
     for (const other of this.queues) if (other !== queue) other.remove(key);
     if (stream)
-      queue?.add(key, stream.record.charged + Math.min(stream.record.details, DETAILS_COUNTED) * footprint(200));
+      queue?.add(key, stream.record.charged + Math.min(stream.record.details, MAX_DETAILS_COUNTED) * footprint(200));
   }
 
   private queueFor({ record, ranges, head }: InStream): EvictionQueue {
     if (record.owed.length > 0 && this.directory.has(record.from)) return this.owing;
-    const onlyPasses = ranges.placesIn("pass") + ranges.placesIn("forgotten") === head - 1 && !ranges.from(head);
-    return onlyPasses && record.details === 0 ? this.passed : this.others;
+    const hasOnlyPasses = ranges.placesIn("pass") + ranges.placesIn("forgotten") === head - 1 && !ranges.from(head);
+    return hasOnlyPasses && record.details === 0 ? this.passed : this.others;
   }
 
   private evict(key: string): boolean {
@@ -73,17 +71,17 @@ export class FinishedStreams {
     if (!stream || stream.record.arrivals > 0) return true;
     const { from: station, run, topic, highest } = stream.record;
     if (this.directory.has(station)) {
-      // Format 2 kept no bound on a stream's ids, or on those that it dropped. A later message of the sender gives one.
+      // Format 2 kept no bound on a stream's ids, or on the ids that it dropped. A later message gives a bound.
       const number = highest ?? this.ids.latestFrom(station);
       if (number === undefined) return false;
       if (highest === undefined) this.forgotten.add({ station, run, number });
-      if (topic.kind === "event") this.listenerStreams.doubt(topic.listener, { station, run, number });
+      // Ids stay behind when a listener moves, so the listener gets a bound of its own to take along.
+      if (topic.kind === "event") this.forgotten.add({ station, run, number }, topic.listener);
     }
     // A stream that follows this one must not come to wait for it again.
     for (const waiter of this.streams.forConsumer(stream.consumerKey))
       if (waiter.record.after && !this.handover.awaitedStream(waiter)) this.streams.stopFollowing(waiter);
     this.messages.dropDetails(stream);
-
     this.streams.remove(stream);
     return true;
   }

@@ -1,7 +1,7 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Params, Results } from "../../../protocol/api/methods.js";
-import { PRECEDENCES, type Body, type MessageHead } from "../../../protocol/api/types.js";
-import type { Topic } from "../../../protocol/topic.js";
+import { PRECEDENCES, type Body, type MessageHead, type Notifications } from "../../../protocol/api/types.js";
+import type { EventTopic, Topic } from "../../../protocol/topic.js";
 import type { Connections, Timers } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import { keyOf } from "../storage/index.js";
@@ -15,11 +15,11 @@ import type { Settling } from "./settling.js";
 import { behindEarlierStreams } from "./stream-order.js";
 
 const READY: readonly InState[] = ["waiting", "seen", "orphaned"];
-/** Expired messages take no room on the connection, so the work of one step needs a bound of its own. */
+/** Bounds the work of one step. The connection's room does not, because expired messages take none of it. */
 const PLACES_A_STEP = 4096;
 
-/** Unordered messages have no window. One waits only if this many of its sender's, or of its size, are unanswered. */
-const UNORDERED_IN_HAND = { count: 4096, bytes: 256 * 1024 * 1024 };
+/** Unordered messages have no window. A stream waits only when this many messages or bytes are in hand. */
+const MAX_UNORDERED_IN_HAND = { count: 4096, bytes: 256 * 1024 * 1024 };
 
 /** A message that another gateway sent to this one. It needs a verdict like any other. */
 export interface GatewayDelivery {
@@ -29,7 +29,7 @@ export interface GatewayDelivery {
 }
 
 export interface Consumer {
-  /** Undefined for the gateway itself. */
+  /** The application's connection, or undefined if the consumer is the gateway itself. */
   connection: number | undefined;
   window: number;
   /** For a listener: the sources whose events it takes, or `*` for any. */
@@ -41,11 +41,16 @@ export interface Consumer {
 const causeOf = (withdrawn: Skip | "lapsed"): "cancelled" | "expired" =>
   withdrawn === "expired" || withdrawn === "lapsed" ? "expired" : "cancelled";
 
-/** Undefined if the consumer may be given the message. */
+/** Returns why the consumer must not be given the message, or undefined if it may be. */
 function reasonToReject({ sources = [] }: Consumer, topic: Topic, body: Body): string | undefined {
   if (!isWellFormed(body)) return "the body is not valid JSON";
   const isTaken = topic.kind !== "event" || sources.includes("*") || sources.includes(topic.source);
   return isTaken ? undefined : "the listener takes no unicast events from this source";
+}
+
+function asEvent(head: MessageHead, { listener, source }: EventTopic, seq: number, body: Body): Notifications["event"] {
+  const { id, from: station, subject: type = "", redelivered, stream, withdrawn } = head;
+  return { id, listener, source, station, type, seq, unicast: true, redelivered, stream, withdrawn, body };
 }
 
 /** Hands messages to their topic's consumer: in order, within its window, and never past a hold. */
@@ -56,8 +61,8 @@ export class Handover {
   private readonly forGateway: GatewayDelivery[] = [];
   private readonly latest = new Map<number, { stream: InStream; atMs: number }>();
   private placesLeft = 0;
-  /** Settling a place can free a stream that was looked at already. */
-  private settledHere = false;
+  /** Whether `serve` has settled a place, which can free a stream that it had looked at already. */
+  private hasSettledAny = false;
 
   constructor(
     private readonly timers: Timers,
@@ -110,12 +115,13 @@ export class Handover {
     for (const [key, consumer] of this.consumers) if (consumer.connection === connection) this.detach(key);
   }
 
+  /** When a message from that station was last handed over, if its stream still has one in hand. */
   handedAtMs(station: number): number | undefined {
     const latest = this.latest.get(station);
     return latest?.stream.ranges.has("handed") ? latest.atMs : undefined;
   }
 
-  /** Marks a message that is in hand, and tells its consumer. Only the verdict settles it. */
+  /** Marks a message that is in hand as withdrawn, and tells its consumer. Only the verdict settles it. */
   withdraw(stream: InStream, seq: number, how: Skip | "lapsed"): void {
     const message = this.messages.need(stream, seq);
     const topic = shownTopic(stream.record.topic);
@@ -124,10 +130,8 @@ export class Handover {
     this.messages.update(stream, seq, Object.assign(message, { withdrawn: how }));
     const connection = this.consumers.get(stream.consumerKey)?.connection;
     if (connection === undefined || stream.ranges.at(seq) !== "handed") return;
-    this.connections.notify(connection, {
-      method: "withdrawn",
-      params: { id: formatId(idOf(stream, message)), topic, cause: causeOf(how) },
-    });
+    const params = { id: formatId(idOf(stream, message)), topic, cause: causeOf(how) };
+    this.connections.notify(connection, { method: "withdrawn", params });
   }
 
   /** Hands over what has become ready. Returns the messages that are for the gateway itself. */
@@ -136,9 +140,9 @@ export class Handover {
     const { toServe } = this.streams;
     for (const key of [...toServe]) {
       const consumer = this.consumers.get(key);
-      this.settledHere = false;
+      this.hasSettledAny = false;
       if (consumer) this.serve(key, consumer);
-      if (this.placesLeft > 0 && !this.settledHere) toServe.delete(key);
+      if (this.placesLeft > 0 && !this.hasSettledAny) toServe.delete(key);
       else this.timers.wakeNow();
     }
     return this.forGateway.splice(0);
@@ -162,13 +166,13 @@ export class Handover {
     };
   }
 
-  /** The box that sent it may have been captured, so only an operator can let it go to an application. */
+  /** Whether an operator must approve the message, because its box was removed or replaced, and may be captured. */
   needsApproval({ record }: InStream, seq: number): boolean {
     const isApproved = seq <= (record.approved ?? 0) || record.approvedPlaces?.includes(seq) === true;
     return (record.replaced === true || !this.directory.has(record.from)) && !isApproved;
   }
 
-  /** The earlier stream that this one waits for, if there is one. */
+  /** Returns the earlier stream that this one waits for, or "unheard" if nothing of that stream has come yet. */
   awaitedStream({ record }: InStream): InStream | "unheard" | undefined {
     const visited = new Set<InStream>();
     let waitsFor: InStream | undefined;
@@ -193,12 +197,13 @@ export class Handover {
       if (!this.hasRoom(consumer)) return;
       if (stream.record.ordered) this.serveInOrder(stream, consumer);
       else this.serveAny(stream, consumer);
-      // To the back of the line, in case the connection fills before every stream has had a turn.
-      if (all.delete(stream)) all.add(stream);
+      // The stream moves to the back, in case the connection fills before every stream has been served.
+      all.delete(stream);
+      all.add(stream);
     }
   }
 
-  /** One that needs approval counts, or approving it would hand old messages over after newer ones. */
+  /** A stream that needs approval counts, or approving it would hand old messages over after newer ones. */
   private canGoOn(stream: InStream): boolean {
     const state = stream.ranges.at(stream.head);
     return state !== undefined && (state === "handed" || READY.includes(state)) && !this.awaitedStream(stream);
@@ -216,7 +221,10 @@ export class Handover {
       if (!range || range.first > seq) return;
       if (range.state === "handed") inHand += range.last - seq + 1;
       if (range.state === "handed" || isFinal(range.state)) seq = range.last + 1;
-      else if (!READY.includes(range.state) || !this.handOver(stream, seq, consumer)) return;
+      else {
+        const hasGoneOn = READY.includes(range.state) && this.handOver(stream, seq, consumer);
+        if (!hasGoneOn) return;
+      }
     }
   }
 
@@ -224,11 +232,9 @@ export class Handover {
     const { ranges } = stream;
     let inHand = ranges.placesIn("handed");
     for (let range = ranges.find(READY, stream.head); range && this.hasRoom(consumer);) {
-      const weight = Math.max(
-        this.messages.need(stream, range.first).size / UNORDERED_IN_HAND.bytes,
-        1 / UNORDERED_IN_HAND.count,
-      );
-      if (inHand > 0 && (inHand + 1) * weight > 1) return;
+      const { size } = this.messages.need(stream, range.first);
+      const { count, bytes } = MAX_UNORDERED_IN_HAND;
+      if (inHand > 0 && (inHand >= count || (inHand + 1) * size > bytes)) return;
       if (this.needsApproval(stream, range.first)) return this.serveApproved(stream, consumer);
       this.handOver(stream, range.first, consumer);
       if (ranges.at(range.first) === "handed") inHand++;
@@ -241,74 +247,56 @@ export class Handover {
       if (READY.includes(stream.ranges.at(seq)!) && this.hasRoom(consumer)) this.handOver(stream, seq, consumer);
   }
 
-  /** Hands a message over, or settles it if it must not be. False if it has to wait. */
+  /** Hands a message over, or settles it if it must not be handed over. Returns false if it has to wait. */
   private handOver(stream: InStream, seq: number, consumer: Consumer): boolean {
     if (this.needsApproval(stream, seq)) return false;
     if (consumer.isClosing && stream.ranges.at(seq) !== "orphaned") return false;
     const message = this.messages.need(stream, seq);
     const id = idOf(stream, message);
     const known = this.ids.get(id);
-    const elsewhere = known?.stream !== stream.key || known.seq !== seq;
-    // Two copies of a sender's store can give one message two places. A verdict names only the id.
-    if (known && elsewhere && !known.verdict && isInHand(this.streams.load(known.stream)?.ranges.at(known.seq)))
+    const isKnownElsewhere = known?.stream !== stream.key || known.seq !== seq;
+    // Two copies of a sender's store can give a message two places. A verdict names only the id, so one must wait.
+    if (known && isKnownElsewhere && !known.verdict && isInHand(this.streams.load(known.stream)?.ranges.at(known.seq)))
       return false;
     this.placesLeft--;
-    const expired = (message.deadlineMs ?? Infinity) <= this.timers.poweredMs;
+    const isExpired = this.messages.hasExpired(message);
     const how = message.holdOnExpiry ? "lapsed" : "expired";
-    const orphaned = stream.ranges.at(seq) === "orphaned";
+    const isOrphaned = stream.ranges.at(seq) === "orphaned";
     if (known?.verdict === "pass") this.settling.passedBefore(stream, seq, known.revision ?? 0);
-    else if (expired && !orphaned) this.settling.withdraw(stream, seq, how, message.attempt);
+    else if (isExpired && !isOrphaned) this.settling.withdraw(stream, seq, how, message.attempt);
     else {
-      if (expired) this.withdraw(stream, seq, how);
-      if (known && elsewhere && this.wasSeen(known))
+      if (isExpired) this.withdraw(stream, seq, how);
+      if (known && isKnownElsewhere && this.wasSeen(known))
         this.messages.update(stream, seq, Object.assign(message, { seen: true }));
       const body = this.messages.body(stream, seq, message);
       const { from, topic } = stream.record;
       const text = reasonToReject(consumer, topic, body);
       if (text === undefined) {
         this.give(consumer, stream, this.head(stream, seq, message), body, message.eventSeq ?? seq);
-        if (elsewhere) this.ids.put(id, { stream: stream.key, seq });
+        if (isKnownElsewhere) this.ids.put(id, { stream: stream.key, seq });
         this.streams.set(stream, seq, seq, "handed");
         this.latest.set(from, { stream, atMs: this.timers.nowMs });
         return true;
       }
       this.settling.hold(stream, seq, "rejected", { attempt: message.attempt, revision: message.revision, text });
     }
-    return (this.settledHere = true);
+    this.hasSettledAny = true;
+    return true;
   }
 
   private give({ connection }: Consumer, { record }: InStream, head: MessageHead, body: Body, eventSeq: number): void {
     const { topic, from } = record;
+    const { length } = body.bytes;
     if (connection === undefined) this.forGateway.push({ id: head.id, from, body });
-    else if (topic.kind === "event") {
-      const { id, from: station, subject: type = "", redelivered, stream, withdrawn } = head;
-      const { listener, source } = topic;
-      const params = {
-        id,
-        listener,
-        source,
-        station,
-        type,
-        seq: eventSeq,
-        unicast: true,
-        redelivered,
-        stream,
-        withdrawn,
-        body,
-      };
-      this.connections.notify(connection, { method: "event", params }, body.bytes.length);
-    } else
-      this.connections.notify(
-        connection,
-        { method: "message", params: Object.assign(head, { body }) },
-        body.bytes.length,
-      );
+    else if (topic.kind === "event")
+      this.connections.notify(connection, { method: "event", params: asEvent(head, topic, eventSeq, body) }, length);
+    else this.connections.notify(connection, { method: "message", params: Object.assign(head, { body }) }, length);
   }
 
-  /** A store that was restored or cloned can get a message's new place before it hears the end of the old one. */
+  /** Whether the message was seen at its other place. A restored store can get a new place before the old one ends. */
   private wasSeen({ stream: key, seq, verdict, seen }: KnownId): boolean {
     if (verdict) return seen === true;
     const stream = this.streams.load(key);
-    return stream !== undefined && (stream.ranges.at(seq) === "seen" || this.messages.at(stream, seq)?.seen === true);
+    return stream !== undefined && this.messages.wasSeen(stream, seq);
   }
 }

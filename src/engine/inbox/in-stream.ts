@@ -1,41 +1,38 @@
 import type { StreamId, StreamPosition } from "../../../protocol/records.js";
 import type { Topic } from "../../../protocol/topic.js";
 import type { Interval } from "../base/index.js";
-import { shownTopic, type RangeMap } from "../streams/index.js";
+import { shownTopic, type Lane, type RangeMap } from "../streams/index.js";
 
 /**
- * A place at the recipient. `handed`: the present consumer has it. `orphaned`: an earlier one had it, and its
- * verdict is still taken. `seen`: it was taken back. `rejected` and `lapsed` hold the stream until a resend.
+ * A place at the recipient. `handed`: the present consumer has its message. `orphaned`: an earlier consumer had it, and
+ * a verdict is still taken. `seen`: it was taken back. `rejected` and `lapsed` hold the stream until a resend.
  */
 export type InState = "partial" | "waiting" | "seen" | "handed" | "orphaned" | "rejected" | "lapsed" | Final;
-export type Final = "pass" | Skip;
+type Final = "pass" | Skip;
 export type Skip = "cancelled" | "expired" | "forgotten" | "discarded";
 
 const FINAL: readonly (InState | undefined)[] = ["pass", "cancelled", "expired", "forgotten", "discarded"];
 export const isFinal = (state: InState | undefined): state is Final => FINAL.includes(state);
-/** These hold an ordered stream until the sender resends or cancels. */
+/** Whether the state holds an ordered stream until the sender resends or cancels. */
 export const isHolding = (state: InState | undefined): state is "rejected" | "lapsed" =>
   state === "rejected" || state === "lapsed";
 export const isInHand = (state: InState | undefined): boolean => state === "handed" || state === "orphaned";
 
-export interface InStreamRecord extends StreamId {
-  topic: Topic;
-  ordered: boolean;
+export interface InStreamRecord extends StreamId, Lane {
   from: number;
-  precedence: number;
-  /** When it was first heard of, in powered time. */
+  /** When the stream was first heard of, in powered time. */
   heardAtMs?: number;
   /** The highest floor that the sender has named. */
   floor: number;
-  /** The stream that it waits for, and null once the sender has said that there is none. */
+  /** The stream that this one waits for, and null once the sender has said that there is none. */
   after?: StreamPosition["after"] | null;
-  /** For a listener that has moved here: it may have seen the places up to this one at its last station. */
+  /** The application may have seen the places up to here, before its listener moved or the store was damaged. */
   seenThrough?: number;
-  /** The highest number among its messages. Absent in a stream from before format 3. */
+  /** The highest number among the stream's messages. Absent in a stream from before format 3. */
   highest?: number;
-  /** Its sender's box has been replaced since it began. */
+  /** The sender's box has been replaced since the stream began. */
   replaced?: true;
-  /** If its sender was removed or replaced: the places up to here may still be handed over. */
+  /** If the sender was removed or replaced: the places up to here may still be handed over. */
   approved?: number;
   /** The same for single places of an unordered stream. */
   approvedPlaces?: number[];
@@ -43,7 +40,7 @@ export interface InStreamRecord extends StreamId {
   refusedBytes?: number;
   /** Places that the sender has yet to be told about. */
   owed: Interval[];
-  /** How many arrivals and details it has, and the room that the arrivals take. */
+  /** How many messages and details the stream has, and the room that the messages take. */
   arrivals: number;
   details: number;
   bytes: number;
@@ -52,10 +49,10 @@ export interface InStreamRecord extends StreamId {
 }
 
 export class InStream {
-  /** What it adds to the inbox's quotas. */
+  /** The bytes that the stream adds to the inbox's quotas. */
   countedBytes = 0;
   readonly consumerKey: string;
-  private watermark = 0;
+  private settledThrough = 0;
 
   constructor(
     readonly key: string,
@@ -67,17 +64,22 @@ export class InStream {
 
   /** The first place that is not settled. */
   get head(): number {
-    for (let range; (range = this.ranges.from(this.watermark + 1)); this.watermark = range.last) {
-      if (range.first > this.watermark + 1 || !isFinal(range.state)) break;
+    let range = this.ranges.from(this.settledThrough + 1);
+    while (range && range.first <= this.settledThrough + 1 && isFinal(range.state)) {
+      this.settledThrough = range.last;
+      range = this.ranges.from(this.settledThrough + 1);
     }
-    return this.watermark + 1;
+    return this.settledThrough + 1;
   }
 
-  /** The places between two that have a state and are not settled. */
+  /** Returns the places from `first` to `last` that have a state and are not settled. */
   unsettled(first = this.head, last = Infinity): Interval[] {
-    return this.ranges
-      .within(first, last)
-      .flatMap((range): Interval[] => (isFinal(range.state) ? [] : [[range.first, range.last]]));
+    return this.placesWhere(first, last, (state) => !isFinal(state));
+  }
+
+  placesWhere(first: number, last: number, test: (state: InState) => boolean): Interval[] {
+    const ranges = this.ranges.within(first, last).filter(({ state }) => test(state));
+    return ranges.map((range) => [range.first, range.last]);
   }
 
   get isOpen(): boolean {

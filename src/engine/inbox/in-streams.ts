@@ -1,15 +1,16 @@
-import type { StreamHead, StreamId } from "../../../protocol/records.js";
+import type { StreamId } from "../../../protocol/records.js";
 import { BoundedMap, withInterval, WorkQueue } from "../base/index.js";
 import { footprint, nameKey, type Storage, type Table } from "../storage/index.js";
-import { RangeMap, STREAM_KEY_LENGTH, streamKey, type StoredRange } from "../streams/index.js";
-import { InStream, type InState, type InStreamRecord } from "./in-stream.js";
+import { RangeMap, STREAM_KEY_LENGTH, streamKey, type Lane, type StoredRange } from "../streams/index.js";
+import { consumerKey, InStream, type InState, type InStreamRecord } from "./in-stream.js";
 import { INBOX_TABLES } from "./tables.js";
 
-const IDLE_KEPT = 1024;
+const MAX_IDLE = 1024;
 const MAX_OWED_INTERVALS = 64;
 const RANGE_BYTES = 72;
-/** A `have` waits this long for the verdict that would make it needless. */
+/** A receipt that only says `have` waits this long, because a verdict may replace it. */
 const HAVE_WAIT_MS = 100;
+const NEW_STREAM = { floor: 1, highest: 0, arrivals: 0, details: 0, bytes: 0, charged: 0 };
 
 /** The recipient's streams. `FinishedStreams` evicts those with nothing waiting. */
 export class InStreams {
@@ -26,17 +27,18 @@ export class InStreams {
   private readonly rangeTable: Table<StoredRange<InState>>;
   private readonly listenerIndex: Table<true>;
   private readonly bytesBySender = new Map<number, number>();
-  /** The latest streams that were refused room. They may have been evicted since. */
-  private readonly refused = new BoundedMap<string, InStream>(IDLE_KEPT);
+  /** The latest streams that were refused room. Some may have been evicted since. */
+  private readonly refused = new BoundedMap<string, InStream>(MAX_IDLE);
   private removed: string[] = [];
   private readonly open = new Map<string, InStream>();
+  /** The streams whose key is in `openKeys`. */
   private readonly listed = new Set<InStream>();
-  /** Streams with nothing waiting. Those loaded in this step are not evicted, so that no stream is loaded twice at once. */
-  private readonly idle = new BoundedMap<string, InStream>(IDLE_KEPT);
+  /** A cache of streams with nothing waiting. A stream stays in `loaded` for its step, so it is never loaded twice. */
+  private readonly idle = new BoundedMap<string, InStream>(MAX_IDLE);
   private readonly loaded = new Map<string, InStream>();
   private readonly byConsumer = new Map<string, Set<InStream>>();
   private readonly unsaved = new Set<InStream>();
-  private readonly unhurried = new Map<InStream, number>();
+  private readonly delayedReceipts = new Map<InStream, number>();
 
   constructor(private readonly storage: Storage) {
     this.records = storage.open(INBOX_TABLES.inStreams);
@@ -49,7 +51,7 @@ export class InStreams {
       this.activate(stream);
       this.count(stream);
       this.orphan(stream);
-      if (stream.record.owed.length > 0) this.hurry(stream);
+      if (stream.record.owed.length > 0) this.queueReceipt(stream);
     }
   }
 
@@ -78,6 +80,11 @@ export class InStreams {
     return stream;
   }
 
+  /** The listener's streams that have something waiting or owe a receipt. */
+  openTo(listener: string): InStream[] {
+    return [...this.forConsumer(consumerKey("event", listener))];
+  }
+
   /** All of a listener's streams, open or not. */
   toListener(listener: string): InStream[] {
     return this.listenerIndex.keys(nameKey(listener)).map((key) => this.load(key.slice(-STREAM_KEY_LENGTH))!);
@@ -87,35 +94,17 @@ export class InStreams {
     return this.load(streamKey(from, id));
   }
 
-  create(
-    from: number,
-    precedence: number,
-    { run, number, topic, ordered }: Pick<InStreamRecord, keyof StreamHead>,
-  ): InStream {
+  create(from: number, { run, number }: StreamId, { topic, precedence, ordered }: Lane): InStream {
     const key = streamKey(from, { run, number });
-    const record = {
-      from,
-      precedence,
-      run,
-      number,
-      topic,
-      ordered,
-      heardAtMs: this.storage.timers.poweredMs,
-      floor: 1,
-      highest: 0,
-      owed: [],
-      arrivals: 0,
-      details: 0,
-      bytes: 0,
-      charged: 0,
-    };
+    const heardAtMs = this.storage.timers.poweredMs;
+    const record = { from, precedence, run, number, topic, ordered, heardAtMs, owed: [], ...NEW_STREAM };
     const stream = new InStream(key, record, new RangeMap());
     this.changed(stream);
     if (topic.kind === "event") this.listenerIndex.put(nameKey(topic.listener) + key, true);
     return stream;
   }
 
-  /** For a stream with no arrivals or details. */
+  /** Removes a stream that has no messages or details. */
   remove(stream: InStream): void {
     const { key, record, ranges } = stream;
     ranges.set(1, Infinity, undefined);
@@ -124,7 +113,7 @@ export class InStreams {
     this.storage.counters.usedBytes -= record.charged;
     this.owing.remove(record.from, record.precedence, stream);
     this.deactivate(stream);
-    for (const kept of [this.unsaved, this.unhurried]) kept.delete(stream);
+    for (const collection of [this.unsaved, this.delayedReceipts]) collection.delete(stream);
     this.loaded.delete(key);
     this.idle.delete(key);
     this.records.delete(key);
@@ -156,46 +145,47 @@ export class InStreams {
     this.refused.set(stream.key, stream);
   }
 
-  /** A topic has gained a consumer, so its refused streams' senders are told to try again. */
+  /** Tells the senders of refused streams to try again, because their topic has gained a consumer. */
   invite(consumerKey: string): void {
     for (const { key, record } of [...this.refused.values()].filter((stream) => stream.consumerKey === consumerKey)) {
       this.refused.delete(key);
       if (!record.refusedBytes || record.arrivals > 0) continue;
-      const stream = this.load(key) ?? this.create(record.from, record.precedence, record);
+      const stream = this.load(key) ?? this.create(record.from, record, record);
       stream.record.refusedBytes = 0;
       this.owe(stream, stream.head, stream.head);
     }
   }
 
-  /** The consumer has gone, so what it had in hand is to be handed over again. */
+  /** Makes what a departed consumer had in hand ready to be handed over again. */
   orphan(stream: InStream): void {
-    for (let range; (range = stream.ranges.find(["handed"], stream.head));)
-      this.set(stream, range.first, range.last, "orphaned");
+    for (const { first, last } of stream.ranges.findAll(["handed"], stream.head))
+      this.set(stream, first, last, "orphaned");
   }
 
-  /** The sender is to be told the state of these places, whatever it is by then. */
-  owe(stream: InStream, first: number, last: number, urgent = true): void {
+  /** Notes that the sender is owed a receipt for these places. The receipt gives their state when it is written. */
+  owe(stream: InStream, first: number, last: number, isUrgent = true): void {
     const { record } = stream;
     const latest = record.owed.at(-1);
     if (latest && first >= latest[0] && first <= latest[1] + 1) latest[1] = Math.max(latest[1], last);
     else record.owed = withInterval(record.owed, [first, last], MAX_OWED_INTERVALS);
     this.changed(stream);
-    if (urgent) this.hurry(stream);
-    else if (!this.unhurried.has(stream)) this.unhurried.set(stream, this.storage.timers.nowMs + HAVE_WAIT_MS);
+    if (isUrgent) this.queueReceipt(stream);
+    else if (!this.delayedReceipts.has(stream))
+      this.delayedReceipts.set(stream, this.storage.timers.nowMs + HAVE_WAIT_MS);
   }
 
-  /** Puts the receipts that were waiting for a verdict on the agenda: those that are due, or all of one station's. */
+  /** Queues the delayed receipts that are due, and with `station` all of that station's. */
   stopWaiting(station?: number): void {
     const { timers } = this.storage;
-    for (const [stream, atMs] of this.unhurried) {
-      if (stream.record.from === station || timers.nowMs >= atMs) this.hurry(stream);
+    for (const [stream, atMs] of this.delayedReceipts) {
+      if (stream.record.from === station || timers.nowMs >= atMs) this.queueReceipt(stream);
       else timers.wakeAt(atMs);
     }
   }
 
   reported(stream: InStream): void {
     this.changed(stream);
-    this.unhurried.delete(stream);
+    this.delayedReceipts.delete(stream);
     if (stream.record.owed.length === 0) this.owing.remove(stream.record.from, stream.record.precedence, stream);
   }
 
@@ -222,15 +212,13 @@ export class InStreams {
 
   /** Whether a receipt for the stream is queued, or is waiting a moment for a verdict. */
   isReceiptQueued(stream: InStream): boolean {
-    return this.unhurried.has(stream) || this.owing.of(stream.record.from, stream.record.precedence).has(stream);
+    return this.delayedReceipts.has(stream) || this.owing.of(stream.record.from, stream.record.precedence).has(stream);
   }
 
   private charge({ record, ranges }: InStream): void {
-    // In steps, so that a run that comes and goes costs no write.
-    const change =
-      footprint(120 + record.topic.encoded.length) +
-      Math.ceil((ranges.length + 1) / 4) * 4 * RANGE_BYTES -
-      record.charged;
+    // Ranges are charged four at a time, so that a range that comes and goes costs no write.
+    const rangeBytes = Math.ceil((ranges.length + 1) / 4) * 4 * RANGE_BYTES;
+    const change = footprint(120 + record.topic.encoded.length) + rangeBytes - record.charged;
     if (change === 0) return;
     record.charged += change;
     this.storage.counters.usedBytes += change;
@@ -245,8 +233,8 @@ export class InStreams {
     this.bytesBySender.set(from, this.bytesFrom(from) + change);
   }
 
-  private hurry(stream: InStream): void {
-    this.unhurried.delete(stream);
+  private queueReceipt(stream: InStream): void {
+    this.delayedReceipts.delete(stream);
     this.owing.add(stream.record.from, stream.record.precedence, stream);
     this.lastWorkAtMs = this.storage.timers.nowMs;
   }
@@ -261,10 +249,12 @@ export class InStreams {
 
   private deactivate(stream: InStream): void {
     const { key } = stream;
-    if (this.listed.delete(stream)) this.openKeys.delete(key);
+    if (this.listed.has(stream)) this.openKeys.delete(key);
+    this.listed.delete(stream);
     this.open.delete(key);
     this.loaded.set(key, stream);
     const others = this.forConsumer(stream.consumerKey);
-    if (others.delete(stream) && others.size === 0) this.byConsumer.delete(stream.consumerKey);
+    others.delete(stream);
+    if (others.size === 0) this.byConsumer.delete(stream.consumerKey);
   }
 }

@@ -1,31 +1,26 @@
-import type { Body } from "../../../protocol/api/types.js";
+import type { Entry } from "../../../protocol/records.js";
 import type { Place } from "../streams/index.js";
 import type { Skip } from "./in-stream.js";
 
+type FromEntry =
+  "run" | "number" | "subject" | "format" | "size" | "holdOnExpiry" | "attempt" | "revision" | "eventSeq";
+
 /** A message in the inbox. */
-export interface InboxMessage {
-  run: number;
-  number: number;
-  subject?: string;
-  format: Body["format"];
-  size: number;
+export interface InboxMessage extends Pick<Entry, FromEntry> {
   /** The body, if it has one part. A message that failed keeps no body, since a resend brings one. */
   bytes?: Uint8Array;
-  /** For a body of several parts that is kept: those that have not come. */
+  /** For a kept body of several parts: the parts that have not come. */
   missing?: number[];
   /** In powered time. */
   bornAtMs: number;
   deadlineMs?: number;
-  holdOnExpiry: boolean;
-  /** No longer written. Its position in a stored record stays. */
+  /** This field is no longer written, but keeps its position in stored records. */
   remember?: boolean;
+  /** An application may have seen the message before. */
   seen: boolean;
-  /** An application has answered it, or an earlier attempt, with fail. */
+  /** An application has answered this attempt, or an earlier one, with fail. */
   failed?: boolean;
-  attempt: number;
-  revision: number;
-  eventSeq?: number;
-  /** What becomes of it unless the application, which has it in hand, says pass. */
+  /** What becomes of a message in hand, unless the application says pass. */
   withdrawn?: Skip | "lapsed";
 }
 
@@ -33,10 +28,10 @@ export interface InboxMessage {
 export interface KnownId extends Place {
   verdict?: "pass" | "fail" | "none";
   revision?: number;
-  /** It was withdrawn after an application had seen it. */
+  /** The message was withdrawn after an application had seen it. */
   seen?: boolean;
-  /** Once it is settled: its turn to move to `PastIds`. */
-  turn?: number;
+  /** Once the message is settled: its index in the log of settled ids. The oldest move to `PastIds`. */
+  logIndex?: number;
 }
 
 /** The verdicts on consecutive message numbers from one run of one sender (see `PastIds`). */

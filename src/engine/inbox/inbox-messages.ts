@@ -18,6 +18,7 @@ export const roomFor = ({ subject, size }: Pick<Entry, "subject" | "size">, with
     : footprint(200 + (subject?.length ?? 0) + (withBody ? size : 0));
 
 export const hasBody = ({ bytes, missing }: InboxMessage): boolean => bytes !== undefined || missing !== undefined;
+export const isDefault = ({ attempt, revision, text }: Detail): boolean => !attempt && !revision && text === undefined;
 export const detailRoom = ({ text }: Detail): number => footprint(60 + (text?.length ?? 0));
 
 /** The recipient's messages and the details of its receipts, with the room that they take. */
@@ -31,8 +32,8 @@ export class InboxMessages {
     private readonly storage: Storage,
     private readonly streams: InStreams,
   ) {
-    this.table = storage.openNumbered(INBOX_TABLES.arrivals);
-    this.parts = storage.open(INBOX_TABLES.arrivalParts);
+    this.table = storage.openNumbered(INBOX_TABLES.inboxMessages);
+    this.parts = storage.open(INBOX_TABLES.inboxParts);
     this.details = storage.open(INBOX_TABLES.details);
     for (const { record } of streams.all) this.count += record.arrivals;
   }
@@ -41,9 +42,18 @@ export class InboxMessages {
     return this.table.get(seq, stream.key);
   }
 
-  /** For a place whose state says that it has a message. */
+  /** Returns the message at a place whose state says that it has one. */
   need(stream: InStream, seq: number): InboxMessage {
     return this.table.need(seq, stream.key);
+  }
+
+  /** Whether an application may have seen the message at that place, before any present hand-over. */
+  wasSeen(stream: InStream, seq: number): boolean {
+    return stream.ranges.at(seq) === "seen" || this.at(stream, seq)?.seen === true;
+  }
+
+  hasExpired({ deadlineMs = Infinity }: InboxMessage): boolean {
+    return deadlineMs <= this.storage.timers.poweredMs;
   }
 
   add(stream: InStream, seq: number, message: InboxMessage): void {
@@ -77,11 +87,10 @@ export class InboxMessages {
     return stream.record.details > 0 ? this.details.get(placeKey(stream.key, seq)) : undefined;
   }
 
-  /** A detail that says nothing is not kept. */
+  /** Sets or removes a place's detail. A detail that has only default values is not kept. */
   setDetail(stream: InStream, seq: number, detail: Detail | undefined): void {
     const old = this.detail(stream, seq);
-    const kept =
-      detail && (detail.attempt > 0 || detail.revision !== 0 || detail.text !== undefined) ? detail : undefined;
+    const kept = detail && !isDefault(detail) ? detail : undefined;
     if (!old && !kept) return;
     if (kept) this.details.put(placeKey(stream.key, seq), kept);
     else this.details.delete(placeKey(stream.key, seq));
@@ -90,11 +99,11 @@ export class InboxMessages {
     this.streams.changed(stream);
   }
 
-  dropDetails(stream: InStream): void {
-    for (const seq of this.detailed(stream, 1, Infinity)) this.setDetail(stream, seq, undefined);
+  dropDetails(stream: InStream, last = Infinity): void {
+    for (const seq of this.detailed(stream, 1, Infinity)) if (seq <= last) this.setDetail(stream, seq, undefined);
   }
 
-  /** Up to `limit` places from `first` on that have a detail. */
+  /** Returns up to `limit` places from `first` on that have a detail. */
   detailed(stream: InStream, first: number, limit: number): number[] {
     if (stream.record.details === 0) return [];
     return this.details.keys(stream.key, limit, keyOf(first)).map((key) => readPlaceKey(key).seq);

@@ -19,7 +19,7 @@ import { InboxRoom } from "./room.js";
 import { Settling } from "./settling.js";
 import { Verdicts } from "./verdicts.js";
 
-export interface InboxNeeds {
+interface InboxNeeds {
   storage: Storage;
   connections: Connections;
   jobs: Jobs;
@@ -52,12 +52,12 @@ export class Inbox implements Module {
 
   constructor(private readonly needs: InboxNeeds) {
     const { storage, connections, directory, storeRoom } = needs;
-    const { timers } = storage;
     const streams = (this.streams = new InStreams(storage));
     const messages = (this.messages = new InboxMessages(storage, streams));
     const forgotten = (this.forgotten = new Forgotten(storage));
     const ids = (this.ids = new KnownIds(storage, forgotten));
-    const settling = new Settling(timers, streams, messages, ids);
+    const settling = new Settling(streams, messages, ids);
+    const { timers } = storage;
     const handover = (this.handover = new Handover(timers, directory, connections, streams, messages, ids, settling));
     const room = new InboxRoom(storage, streams, handover, storeRoom);
     this.receiving = new Receiving(storage, streams, messages, ids, settling, handover, room);
@@ -65,26 +65,17 @@ export class Inbox implements Module {
     this.receipts = new ReceiptWriter(streams, messages, room);
     this.approvals = new Approvals(directory, streams, ids, settling, handover);
     this.listenerStreams = new ListenerStreams(streams, messages, settling, forgotten);
-    this.listing = new InboxListing(timers, streams, messages, handover);
-    this.finished = new FinishedStreams(
-      storage,
-      directory,
-      streams,
-      messages,
-      ids,
-      forgotten,
-      handover,
-      this.listenerStreams,
-    );
+    this.listing = new InboxListing(streams, messages, handover);
+    this.finished = new FinishedStreams(storage, directory, streams, messages, ids, forgotten, handover);
   }
 
-  /** The station's box was removed or replaced. */
+  /** Acts on the removal or replacement of a station's box. */
   shutOut(station: number): void {
     this.approvals.shutOut(station);
     if (!this.needs.directory.has(station)) this.forgotten.remove(station);
   }
 
-  /** Returns the messages that are for the gateway itself. */
+  /** Hands over what is ready, and queues receipts. Returns the messages that are for the gateway itself. */
   advance(): GatewayDelivery[] {
     const forGateway = this.handover.advance();
     this.streams.stopWaiting();

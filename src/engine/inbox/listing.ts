@@ -1,23 +1,22 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Params } from "../../../protocol/api/methods.js";
 import type { InboxEntry, Page } from "../../../protocol/api/types.js";
-import type { Timers } from "../base/index.js";
 import { formatId, isOnTopic, placeKey, readPlaceKey, STREAM_KEY_LENGTH } from "../streams/index.js";
 import type { Handover } from "./handover.js";
 import type { InStream } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
+import type { InboxMessage } from "./inbox-message.js";
 import { idOf, type InboxMessages } from "./inbox-messages.js";
 import { laneOf } from "./stream-order.js";
 
 /** How many messages one call looks at, however few of them match. */
-const SCAN = 5000;
+const MAX_SCANNED = 5000;
 
 type Standing = Pick<InboxEntry, "state" | "reason" | "heldBy">;
 
 /** What waits in the inbox, stream by stream, and why. */
 export class InboxListing {
   constructor(
-    private readonly timers: Timers,
     private readonly streams: InStreams,
     private readonly messages: InboxMessages,
     private readonly handover: Handover,
@@ -27,37 +26,29 @@ export class InboxListing {
     if (after !== undefined && !/^[0-9a-f]{35}$/.test(after))
       throw new Refusal("invalid_params", "`after` must be the `next` of an earlier page.");
     let next = after ?? placeKey("0".repeat(STREAM_KEY_LENGTH), 0);
-    let left = SCAN;
+    let left = MAX_SCANNED;
     const start = readPlaceKey(next);
     const stored = this.messages.table.after(start.seq, start.stream);
     const messages: InboxEntry[] = [];
     for (const { scope, number: seq, value: message } of stored) {
-      if (left-- === 0 || messages.length === limit) return { messages, next };
+      if (left === 0 || messages.length === limit) return { messages, next };
+      left--;
       next = placeKey(scope, seq);
       const stream = this.streams.load(scope)!;
       if (!isOnTopic(stream.record.topic, topic)) continue;
-      const expired = (message.deadlineMs ?? Infinity) <= this.timers.poweredMs;
-      messages.push({
-        ...this.handover.head(stream, seq, message),
-        bytes: message.size,
-        ...this.standing(stream, seq, expired),
-      });
+      const standing = this.standing(stream, seq, message);
+      messages.push({ ...this.handover.head(stream, seq, message), bytes: message.size, ...standing });
     }
     return { messages };
   }
 
   private isBehindUnapproved(stream: InStream): boolean {
-    return [...this.streams.forConsumer(stream.consumerKey)].some(
-      (other) =>
-        other !== stream &&
-        other.record.ordered &&
-        laneOf(other) === laneOf(stream) &&
-        other.record.arrivals > 0 &&
-        this.handover.needsApproval(other, other.head),
-    );
+    return [...this.streams.forConsumer(stream.consumerKey)]
+      .filter((other) => other !== stream && other.record.ordered && laneOf(other) === laneOf(stream))
+      .some((other) => other.record.arrivals > 0 && this.handover.needsApproval(other, other.head));
   }
 
-  private standing(stream: InStream, seq: number, expired: boolean): Standing {
+  private standing(stream: InStream, seq: number, message: InboxMessage): Standing {
     const state = stream.ranges.at(seq);
     if (state === "rejected") return { state, reason: this.messages.detail(stream, seq)?.text };
     if (state === "handed") return { state: "handed" };
@@ -66,7 +57,7 @@ export class InboxListing {
       return { state: "held", reason: `its sender's ${fate}, so an operator must approve or discard it` };
     }
     if (state === "orphaned") return { state: "waiting", reason: "its consumer left without a verdict" };
-    if (state === "lapsed" || expired) return { state: "expired" };
+    if (state === "lapsed" || this.messages.hasExpired(message)) return { state: "expired" };
     if (state === "partial") return { state: "arriving" };
     if (!stream.record.ordered) return { state: "waiting" };
     if (this.isBehindUnapproved(stream))
@@ -78,7 +69,7 @@ export class InboxListing {
       const holder = this.messages.at(earlier, hold);
       return { state: "held", heldBy: holder && formatId(idOf(earlier, holder)), reason: "an earlier message failed" };
     }
-    const gap = awaited === "unheard" || stream.ranges.at(stream.head) === undefined;
-    return gap ? { state: "waiting", reason: "an earlier message has not come yet" } : { state: "waiting" };
+    const hasGap = awaited === "unheard" || stream.ranges.at(stream.head) === undefined;
+    return hasGap ? { state: "waiting", reason: "an earlier message has not come yet" } : { state: "waiting" };
   }
 }

@@ -7,13 +7,18 @@ import { INBOX_TABLES } from "./tables.js";
 
 const BLOCK_IDS = 1024;
 const WORD_IDS = 16;
-/** An id's two bits. 0 is for one that no application saw. */
+/** What an id's two bits mean. 0 is for a message that no application saw. */
 const VERDICTS = [undefined, "none", "fail", "pass"] as const;
 
 const blockKey = (id: MessageId): string => scopeOf(id) + keyOf(Math.floor(id.number / BLOCK_IDS), 10);
+const emptyBlock = (): VerdictBlock => ({
+  words: Array<number>(BLOCK_IDS / WORD_IDS).fill(0),
+  revisions: {},
+  highest: 0,
+});
 const roomFor = (_: string, { revisions }: VerdictBlock): number => footprint(360) + 16 * Object.keys(revisions).length;
 
-/** How older messages ended, in two bits each, so that a replay or a late copy is known for years. */
+/** Keeps how older messages ended, in two bits each, so that a replay or a late copy is recognised for years. */
 export class PastIds {
   private readonly table: EvictableTable<VerdictBlock>;
 
@@ -34,11 +39,7 @@ export class PastIds {
   add(id: MessageId, { verdict, seen, revision }: KnownId): void {
     if (verdict === "none" && !seen) return;
     const key = blockKey(id);
-    const block = this.table.get(key) ?? {
-      words: new Array<number>(BLOCK_IDS / WORD_IDS).fill(0),
-      revisions: {},
-      highest: 0,
-    };
+    const block = this.table.get(key) ?? emptyBlock();
     const at = id.number % BLOCK_IDS;
     const [word, shift] = [Math.floor(at / WORD_IDS), 2 * (at % WORD_IDS)];
     block.words[word] = ((block.words[word]! & ~(3 << shift)) | (VERDICTS.indexOf(verdict) << shift)) >>> 0;
@@ -55,7 +56,6 @@ export class PastIds {
     this.table.trim((key) => {
       const lastInBlock = (numberOf(key.slice(ID_SCOPE_LENGTH)) + 1) * BLOCK_IDS - 1;
       this.forgotten.add(idInScope(key.slice(0, ID_SCOPE_LENGTH), this.table.get(key)?.highest ?? lastInBlock));
-
       return true;
     });
   }

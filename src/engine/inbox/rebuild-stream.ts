@@ -13,7 +13,7 @@ import {
 } from "../streams/index.js";
 import { isFinal, isHolding, type InState, type InStreamRecord } from "./in-stream.js";
 import type { InboxMessage, KnownId } from "./inbox-message.js";
-import { detailRoom, hasBody, roomFor } from "./inbox-messages.js";
+import { detailRoom, hasBody, isDefault, roomFor } from "./inbox-messages.js";
 import { INBOX_TABLES } from "./tables.js";
 
 /** What the table of ids says of one stream. */
@@ -24,24 +24,24 @@ export interface IdEvidence {
 }
 
 /**
- * One stream at its recipient. A place that is in doubt is left empty: its sender is told so and sends it again,
- * and it is then marked as redelivered. A pass is kept only where a whole record says so.
+ * Rebuilds one stream at its recipient. An uncertain place is left empty, so its sender sends the message again, and
+ * that is marked as redelivered. A pass is kept only where an undamaged record says so.
  */
 export class InStreamRebuilder {
-  /** The places whose arrivals are kept. */
-  readonly arrived = new RangeMap<"kept">();
+  /** The places whose messages are kept. */
+  readonly kept = new RangeMap<"kept">();
   private readonly places: RangeMap<InState>;
   private readonly details = new Map<number, Detail>();
   private readonly lacksDetails: boolean;
   private isDamaged: boolean;
-  private top: number;
+  private lastKnown: number;
 
   constructor(
     private readonly rebuild: RebuildContext,
     private readonly key: string,
     readonly record: InStreamRecord,
     private readonly evidence: IdEvidence | undefined,
-    /** Ids that were lost and can be told from an message. */
+    /** Collects the ids whose record was lost, and can be made again from their message. */
     private readonly foundIds: Map<string, KnownId>,
   ) {
     this.places = readRanges(rebuild, INBOX_TABLES.inRanges, key);
@@ -49,29 +49,30 @@ export class InStreamRebuilder {
       this.details.set(readPlaceKey(place).seq, detail);
     this.lacksDetails = this.details.size < record.details;
     this.isDamaged = this.lacksDetails || rebuild.mayLack(INBOX_TABLES.inRanges, key);
-    this.top = Math.max(this.places.lastPlace, evidence?.last ?? 0);
+    this.lastKnown = Math.max(this.places.lastPlace, evidence?.last ?? 0);
   }
 
   *run(): Work {
     const { rebuild, key, record, places, details } = this;
     const expected = record.arrivals;
-    record.arrivals = record.bytes = 0;
-    for (const [place, message] of rebuild.scan(INBOX_TABLES.arrivals, key))
+    Object.assign(record, { arrivals: 0, bytes: 0 });
+    for (const [place, message] of rebuild.scan(INBOX_TABLES.inboxMessages, key))
       yield this.take(readPlaceKey(place).seq, message);
     this.isDamaged ||= record.arrivals < expected;
     rebuild.losses.received += Math.max(expected - record.arrivals, 0);
     for (const { first, last, state } of places.within(1, Infinity)) {
       if (isFinal(state) || isHolding(state)) continue;
-      for (const [from, to] of this.arrived.gapsWithin(first, last)) this.empty(from, to);
+      for (const [from, to] of this.kept.gapsWithin(first, last)) this.empty(from, to);
     }
-    if (this.lacksDetails) this.doubtVerdicts();
+    if (this.lacksDetails) this.dropUncertainVerdicts();
     if (this.isDamaged) this.mend();
+    record.details = 0;
     for (const [seq, detail] of details) {
-      if (places.at(seq) === undefined && details.delete(seq)) continue;
+      if (places.at(seq) === undefined) continue;
+      record.details++;
       rebuild.put(INBOX_TABLES.details, placeKey(key, seq), detail);
       rebuild.counters.usedBytes += detailRoom(detail);
     }
-    record.details = details.size;
     rebuild.counters.usedBytes += record.bytes + record.charged;
     rebuild.put(INBOX_TABLES.inStreams, key, record);
     writeRanges(rebuild, INBOX_TABLES.inRanges, key, places);
@@ -81,28 +82,28 @@ export class InStreamRebuilder {
   private take(seq: number, message: InboxMessage): void {
     const { rebuild, record, places } = this;
     const place = placeKey(this.key, seq);
-    this.top = Math.max(this.top, seq);
+    this.lastKnown = Math.max(this.lastKnown, seq);
     const state = places.at(seq) ?? this.stateFrom(seq, message);
     const { missing, size, attempt, revision } = message;
     const keys = Array.from({ length: missing ? partCount(size) : 0 }, (_, part) => part)
       .filter((part) => !missing!.includes(part))
       .map((part) => partKey(place, part));
-
     const isUnexplained = isHolding(state) && this.lacksDetails && !this.details.has(seq);
     if (isFinal(state)) return;
-    if (!state || isUnexplained || !rebuild.copyAll(INBOX_TABLES.arrivalParts, keys)) return this.empty(seq, seq);
+    const isCopied = state && !isUnexplained && rebuild.copyAll(INBOX_TABLES.inboxParts, keys);
+    if (!isCopied) return this.empty(seq, seq);
     if (places.at(seq) === undefined) places.set(seq, seq, state);
     if (this.lacksDetails && hasBody(message)) this.setDetail(seq, { attempt, revision });
     const id = idKey({ ...message, station: record.from });
     if (rebuild.hasLost(INBOX_TABLES.ids, id)) {
       this.foundIds.set(id, { stream: this.key, seq });
-      // The lost record may have said that it passed at another place.
+      // The lost record may have said that the message passed at another place.
       message.seen = true;
     }
 
-    rebuild.put(INBOX_TABLES.arrivals, place, message);
+    rebuild.put(INBOX_TABLES.inboxMessages, place, message);
     rebuild.raise("poweredMs", Math.floor(message.bornAtMs));
-    this.arrived.set(seq, seq, "kept");
+    this.kept.set(seq, seq, "kept");
     record.arrivals++;
     record.bytes += roomFor(message, hasBody(message));
   }
@@ -112,8 +113,8 @@ export class InStreamRebuilder {
     return message.missing?.length ? "partial" : message.withdrawn ? "orphaned" : "seen";
   }
 
-  /** A verdict counts for one attempt and one body, which its detail named. */
-  private doubtVerdicts(): void {
+  /** Empties the places whose verdict has no detail, which alone said what attempt and body the verdict was for. */
+  private dropUncertainVerdicts(): void {
     for (const { first, last, state } of this.places.within(1, Infinity)) {
       if (state !== "pass" && !isHolding(state)) continue;
       for (let seq = Math.max(first, this.record.floor); seq <= last; seq++)
@@ -132,9 +133,9 @@ export class InStreamRebuilder {
     const isEndUnknown =
       rebuild.mayLack(INBOX_TABLES.inRanges, this.key) &&
       (!evidence || rebuild.mayLack(INBOX_TABLES.ids, stationKey(record.from)));
-    record.seenThrough = Math.max(record.seenThrough ?? 0, isEndUnknown ? LAST_PLACE : this.top);
+    record.seenThrough = Math.max(record.seenThrough ?? 0, isEndUnknown ? LAST_PLACE : this.lastKnown);
     const first = Math.min(record.floor, ...record.owed.map(([from]) => from));
-    const last = Math.max(this.top, ...record.owed.map(([, to]) => to));
+    const last = Math.max(this.lastKnown, ...record.owed.map(([, to]) => to));
     if (first <= last) record.owed = [[first, last]];
   }
 
@@ -144,6 +145,6 @@ export class InStreamRebuilder {
   }
 
   private setDetail(seq: number, detail: Detail): void {
-    if (detail.attempt > 0 || detail.revision !== 0) this.details.set(seq, detail);
+    if (!isDefault(detail)) this.details.set(seq, detail);
   }
 }

@@ -6,11 +6,11 @@ import { ID_BYTES } from "./known-ids.js";
 import { InStreamRebuilder, type IdEvidence } from "./rebuild-stream.js";
 import { INBOX_TABLES } from "./tables.js";
 
-/** What this station has received. A stream whose own record is lost goes whole, as if the store had been wiped. */
+/** Rebuilds the inbox. A stream whose own record is lost is dropped whole, as if the store had been wiped. */
 export function* rebuildInbox(rebuild: RebuildContext): Work {
   const evidenceByStream = yield* readEvidence(rebuild);
   const lostListeners = new Set(rebuild.losses.listeners);
-  const arrived = new Map<string, RangeMap<"kept">>();
+  const kept = new Map<string, RangeMap<"kept">>();
   const foundIds = new Map<string, KnownId>();
   for (const [key, record] of rebuild.scan(INBOX_TABLES.inStreams)) {
     const { topic } = record;
@@ -18,26 +18,26 @@ export function* rebuildInbox(rebuild: RebuildContext): Work {
     const stream = new InStreamRebuilder(rebuild, key, record, evidenceByStream.get(key), foundIds);
     yield* stream.run();
     yield;
-    arrived.set(key, stream.arrived);
+    kept.set(key, stream.kept);
     if (topic.kind === "event") rebuild.put(INBOX_TABLES.listenerStreams, nameKey(topic.listener) + key, true);
   }
   const dropped = new Set<string>();
-  for (const table of [INBOX_TABLES.inRanges, INBOX_TABLES.arrivals] as TableSpec[]) {
+  for (const table of [INBOX_TABLES.inRanges, INBOX_TABLES.inboxMessages] as TableSpec[]) {
     for (const [key] of rebuild.scan(table)) {
       yield;
       const { stream } = readPlaceKey(key);
-      if (arrived.has(stream)) continue;
+      if (kept.has(stream)) continue;
       dropped.add(stream);
-      if (table === INBOX_TABLES.arrivals) rebuild.losses.received++;
+      if (table === INBOX_TABLES.inboxMessages) rebuild.losses.received++;
     }
   }
   rebuild.losses.streams = dropped.size;
-  // Peers take serials that start again for a lost state, and ask about all that they have not settled.
+  // When serials start again, peers assume a lost store and ask about everything that is unsettled.
   if (dropped.size > 0) rebuild.counters.nextSerial = 0;
-  yield* rebuildIds(rebuild, arrived, foundIds);
+  yield* rebuildIds(rebuild, kept, foundIds);
 }
 
-/** Whether the memory of a received message may have been lost, so that a repeat of it would not be known. */
+/** Whether a received message's id may have been lost, so that a repeat of the message would not be recognised. */
 export const mayHaveLostIds = (rebuild: RebuildContext): boolean =>
   [INBOX_TABLES.ids, INBOX_TABLES.pastIds, INBOX_TABLES.forgotten].some((table) => rebuild.mayLack(table));
 
@@ -53,27 +53,23 @@ function* readEvidence(rebuild: RebuildContext): Work<Map<string, IdEvidence>> {
   return evidenceByStream;
 }
 
-function* rebuildIds(
-  rebuild: RebuildContext,
-  arrived: Map<string, RangeMap<"kept">>,
-  found: Map<string, KnownId>,
-): Work {
+function* rebuildIds(rebuild: RebuildContext, kept: Map<string, RangeMap<"kept">>, found: Map<string, KnownId>): Work {
   const { counters } = rebuild;
-  const turns = new Map<number, string>();
-  for (const [key, id] of rebuild.scan(INBOX_TABLES.idLog)) turns.set(numberOf(key), id);
+  const log = new Map<number, string>();
+  for (const [key, id] of rebuild.scan(INBOX_TABLES.idLog)) log.set(numberOf(key), id);
   const put = (id: string, known: KnownId): void => {
     rebuild.put(INBOX_TABLES.ids, id, known);
     counters.usedBytes += ID_BYTES;
-    if (known.turn !== undefined) turns.set(known.turn, id);
+    if (known.logIndex !== undefined) log.set(known.logIndex, id);
   };
   for (const [id, known] of rebuild.scan(INBOX_TABLES.ids)) {
-    const isKept = known.verdict !== undefined || arrived.get(known.stream)?.at(known.seq) !== undefined;
+    const isKept = known.verdict !== undefined || kept.get(known.stream)?.at(known.seq) !== undefined;
     yield put(id, isKept ? known : { ...known, verdict: "none", seen: true });
   }
   for (const [id, known] of found) yield put(id, known);
-  for (const turn of turns.keys()) rebuild.raise("nextSettledId", turn + 1);
-  counters.oldestSettledId = [...turns.keys()].reduce((a, b) => Math.min(a, b), counters.nextSettledId);
-  // Every turn needs a record, though its id is gone.
-  for (let turn = counters.oldestSettledId; turn < counters.nextSettledId; turn++)
-    yield rebuild.put(INBOX_TABLES.idLog, keyOf(turn), turns.get(turn) ?? "");
+  for (const logIndex of log.keys()) rebuild.raise("nextSettledId", logIndex + 1);
+  counters.oldestSettledId = [...log.keys()].reduce((a, b) => Math.min(a, b), counters.nextSettledId);
+  // The log must have no gaps, so an entry whose id is lost is written empty.
+  for (let logIndex = counters.oldestSettledId; logIndex < counters.nextSettledId; logIndex++)
+    yield rebuild.put(INBOX_TABLES.idLog, keyOf(logIndex), log.get(logIndex) ?? "");
 }

@@ -8,7 +8,7 @@ import type { InboxRoom } from "./room.js";
 const MAX_RECEIPT_BYTES = 8192;
 const RECEIPT_BYTES = 24;
 const SPAN_BYTES = 24;
-const LONGEST_SPAN = 2 ** 40;
+const MAX_SPAN_PLACES = 2 ** 40;
 
 function receiptStateOf(state: InState | undefined): ReceiptState {
   if (state === undefined) return "unknown";
@@ -29,7 +29,7 @@ export class ReceiptWriter {
       const { owed } = stream.record;
       while (owed[0] && draft.bytes < MAX_RECEIPT_BYTES) {
         const span = owed[0];
-        span[0] = this.write(draft, stream, this.freeStart(stream, span[0]), span[1]);
+        span[0] = this.write(draft, stream, this.extendedStart(stream, span[0]), span[1]);
         if (span[0] > span[1]) owed.shift();
       }
       // Each refusal is reported at least once, however quickly room has returned.
@@ -38,7 +38,7 @@ export class ReceiptWriter {
     }
   }
 
-  /** All that is owed to these stations, which stays owed: a courier's stick may be lost. */
+  /** Returns drafts of all that is owed to these stations. It stays owed, because a courier's stick may be lost. */
   copies(stations: ReadonlySet<number>): ParcelDraft[] {
     const drafts = new Map<number, ParcelDraft[]>();
     for (const stream of [...this.streams.all].filter(({ record }) => stations.has(record.from))) {
@@ -46,43 +46,36 @@ export class ReceiptWriter {
       const kept = drafts.get(from * 4 + precedence) ?? [];
       drafts.set(from * 4 + precedence, kept);
       for (const [first, last] of owed) {
-        for (let seq = Math.max(first, floor); seq <= last; seq = this.write(kept.at(-1)!, stream, seq, last)) {
+        for (let seq = Math.max(first, floor); seq <= last;) {
           if ((kept.at(-1)?.bytes ?? Infinity) >= MAX_RECEIPT_BYTES) kept.push(emptyDraft(from, precedence));
+          seq = this.write(kept.at(-1)!, stream, seq, last);
         }
       }
     }
     return [...drafts.values()].flat();
   }
 
-  /** Settled places just before cost nothing to repeat, and make up for a receipt that was lost. */
-  private freeStart(stream: InStream, first: number): number {
+  /** Extends a receipt back over settled places. They cost nothing to repeat, and make up for a lost receipt. */
+  private extendedStart(stream: InStream, first: number): number {
     const range = stream.ranges.from(first);
-    const plain = range && isFinal(range.state) && stream.record.details === 0;
-    return plain ? Math.min(Math.max(range.first, stream.record.floor), first) : first;
+    const isFree = range && isFinal(range.state) && stream.record.details === 0;
+    return isFree ? Math.min(Math.max(range.first, stream.record.floor), first) : first;
   }
 
-  /** Returns the first place that it had no room for. */
+  /** Adds one receipt to the draft. Returns the first place that it had no room for. */
   private write(draft: ParcelDraft, stream: InStream, first: number, last: number): number {
-    const receipt: Receipt = {
-      kind: "receipt",
-      stream: stream.record,
-      full: (stream.record.refusedBytes ?? 0) > 0,
-      first,
-      spans: [],
-    };
+    const full = (stream.record.refusedBytes ?? 0) > 0;
+    const receipt: Receipt = { kind: "receipt", stream: stream.record, full, first, spans: [] };
     draft.records.push(receipt);
     draft.bytes += RECEIPT_BYTES;
-    const detailed = this.messages.detailed(
-      stream,
-      first,
-      Math.min(last - first + 1, MAX_RECEIPT_BYTES / SPAN_BYTES + 1),
-    );
+    const maxSpans = Math.min(last - first + 1, MAX_RECEIPT_BYTES / SPAN_BYTES + 1);
+    const detailed = this.messages.detailed(stream, first, maxSpans);
     let seq = first;
     do {
       const span = this.spanAt(stream, seq, Math.min(last, (detailed[0] ?? Infinity) - 1), detailed[0] === seq);
       if (detailed[0] === seq) detailed.shift();
       const previous = receipt.spans.at(-1);
-      if (previous?.finding === span.finding && !previous.detail && !span.detail && previous.count < LONGEST_SPAN)
+      if (previous?.finding === span.finding && !previous.detail && !span.detail && previous.count < MAX_SPAN_PLACES)
         previous.count += span.count;
       else receipt.spans.push(span);
       draft.bytes += SPAN_BYTES + Buffer.byteLength(span.detail?.text ?? "");
@@ -94,7 +87,7 @@ export class ReceiptWriter {
   private spanAt(stream: InStream, seq: number, last: number, hasDetail: boolean): Span {
     const range = stream.ranges.from(seq);
     if (!range || range.first > seq)
-      return { finding: "unknown", count: Math.min(last + 1, range?.first ?? Infinity, seq + LONGEST_SPAN) - seq };
+      return { finding: "unknown", count: Math.min(last + 1, range?.first ?? Infinity, seq + MAX_SPAN_PLACES) - seq };
     if (range.state === "partial") {
       const { attempt, revision, missing } = this.messages.need(stream, seq);
       return { finding: "partial", count: 1, detail: { attempt, revision, part: missing![0] } };
@@ -102,6 +95,6 @@ export class ReceiptWriter {
     const finding = receiptStateOf(range.state);
     return hasDetail
       ? { finding, count: 1, detail: this.messages.detail(stream, seq) }
-      : { finding, count: Math.min(last, range.last, seq + LONGEST_SPAN) - seq + 1 };
+      : { finding, count: Math.min(last, range.last, seq + MAX_SPAN_PLACES) - seq + 1 };
   }
 }

@@ -8,7 +8,7 @@ import {
 } from "../../../protocol/records.js";
 import { decodeTopic } from "../../../protocol/topic.js";
 import { numbersIn } from "../base/index.js";
-import { RECEIVED_BODY_SHARE, type Storage } from "../storage/index.js";
+import type { Storage } from "../storage/index.js";
 import { LAST_PLACE } from "../streams/index.js";
 import type { Handover } from "./handover.js";
 import { isFinal, isHolding, isInHand, type InStream, type Skip } from "./in-stream.js";
@@ -19,11 +19,13 @@ import type { KnownIds } from "./known-ids.js";
 import type { InboxRoom } from "./room.js";
 import type { Settling } from "./settling.js";
 
-const NOTES_A_PASS = 1024;
+/** A body larger than this share of the store is rejected, since waiting would not make room for it. */
+const RECEIVED_BODY_SHARE = 0.6;
+const TOO_LARGE = "it is larger than the store there can take";
 const MAX_RANGES_KEPT = 2048;
 const TOMBSTONES = { cancel: "cancelled", expire: "expired" } as const;
 
-/** Takes in what senders send: messages, tombstones and probes. Taking any of it twice changes nothing. */
+/** Takes in messages, tombstones and probes. Taking any of them twice changes nothing. */
 export class Receiving {
   constructor(
     private readonly storage: Storage,
@@ -45,8 +47,9 @@ export class Receiving {
     const stream = this.openStream(from, precedence, head, place);
     const last = action === "hold" ? place.seq : Math.min(place.seq + count - 1, LAST_PLACE);
     if (action === "probe") this.dropOldBodies(stream, place.seq, last);
-    const growing = action !== "probe" && place.seq > stream.head && stream.ranges.at(place.seq) === undefined;
-    if (growing && !this.room.makeForTombstone(stream)) return;
+    const addsRange = action !== "probe" && place.seq > stream.head && stream.ranges.at(place.seq) === undefined;
+    const hasRoom = !addsRange || this.room.makeForTombstone(stream);
+    if (!hasRoom) return;
     if (action === "hold") this.lapse(stream, place.seq, attempt);
     else if (action !== "probe") this.withdraw(stream, place.seq, last, TOMBSTONES[action]);
     else if (attempt > 0) this.room.recheck(stream, place.seq, roomFor({ size: attempt - 1 }));
@@ -54,8 +57,8 @@ export class Receiving {
   }
 
   /**
-   * A new box that speaks of its predecessor's places has them from a backup. The old box may have been captured and
-   * have changed them, so their bodies are dropped, and those that the new box then sends need no operator.
+   * Drops the bodies at places that a new box sends again from its predecessor's backup. The old box may have been
+   * captured and have changed them. The bodies that the new box sends need no operator.
    */
   private dropOldBodies(stream: InStream, first: number, last: number): void {
     const { record, ranges } = stream;
@@ -68,11 +71,11 @@ export class Receiving {
     this.streams.changed(stream);
   }
 
-  /** Finds or makes the stream, and takes the sender's word for what it has settled. */
+  /** Finds or makes the stream, and applies the sender's floor. */
   private openStream(from: number, precedence: number, head: StreamHead, { floor, after }: StreamPosition): InStream {
     const stream =
       this.streams.find(from, head) ??
-      this.streams.create(from, precedence, { ...head, topic: decodeTopic(head.topic) });
+      this.streams.create(from, head, { topic: decodeTopic(head.topic), precedence, ordered: head.ordered });
     const { record } = stream;
     if (record.after !== null) {
       record.after = after ?? null;
@@ -89,27 +92,21 @@ export class Receiving {
     return stream;
   }
 
-  /** Only a restored sender asks about places below its floor. When they are many runs, the oldest are forgotten. */
+  /** Forgets the oldest ranges below the floor when there are many. Only a restored sender asks about them. */
   private compact(stream: InStream): void {
     const { ranges, record } = stream;
     const kept = Math.min(Math.max(Math.floor(this.storage.budget.maxBytes / 16_384), 32), MAX_RANGES_KEPT);
     const last = Math.min(ranges.nth(ranges.length - kept)?.last ?? 0, record.floor - 1, stream.head - 1);
     if (ranges.length < 2 * kept || last < 1) return;
-    for (const seq of this.messages.detailed(stream, 1, Infinity))
-      if (seq <= last) this.messages.setDetail(stream, seq, undefined);
+    this.messages.dropDetails(stream, last);
     this.streams.set(stream, 1, last, "forgotten");
   }
 
+  /** Keeps only the revision in the details of settled places, once the sender's floor has passed them. */
   private dropNotes(stream: InStream, first: number, end: number): void {
-    for (
-      let from = first, seqs;
-      (seqs = this.messages.detailed(stream, from, Math.min(end - from, NOTES_A_PASS))).length > 0;
-    ) {
-      for (const seq of seqs.filter((candidate) => candidate < end && isFinal(stream.ranges.at(candidate)))) {
-        this.messages.setDetail(stream, seq, { attempt: 0, revision: this.messages.detail(stream, seq)!.revision });
-      }
-      from = seqs.at(-1)! + 1;
-      if (from >= end) return;
+    for (const seq of this.messages.detailed(stream, first, end - first)) {
+      if (seq >= end || !isFinal(stream.ranges.at(seq))) continue;
+      this.messages.setDetail(stream, seq, { attempt: 0, revision: this.messages.detail(stream, seq)!.revision });
     }
   }
 
@@ -118,62 +115,54 @@ export class Receiving {
     const attempt = state === undefined ? -1 : (this.messages.detail(stream, seq)?.attempt ?? 0);
     const old = state === undefined || isFinal(state) ? undefined : this.messages.at(stream, seq);
     if (old && (old.run !== entry.run || old.number !== entry.number)) return this.streams.owe(stream, seq, seq);
-    const fresh = entry.attempt > attempt && !isFinal(state) && !isInHand(state);
-    const message = fresh ? this.storeEntry(stream, seq, entry, old, travelledMs) : old;
-    const fits =
+    const isNewAttempt = entry.attempt > attempt && !isFinal(state) && !isInHand(state);
+    const isAdmitted = isNewAttempt && this.admit(stream, seq, entry);
+    if (isNewAttempt && !isAdmitted) return this.streams.owe(stream, seq, seq);
+    const message = isNewAttempt ? this.store(stream, seq, entry, travelledMs) : old;
+    const isSameBody =
       message?.revision === entry.revision && message.attempt === entry.attempt && message.size === entry.size;
-    if (fits && message.missing?.includes(entry.part)) {
+    if (isSameBody && message.missing?.includes(entry.part)) {
       this.messages.addPart(stream, seq, message, entry);
-      message.bornAtMs = Math.min(
-        message.bornAtMs,
-        this.storage.timers.poweredMs - entry.ageSeconds * 1000 - travelledMs,
-      );
+      const bornAtMs = this.storage.timers.poweredMs - entry.ageSeconds * 1000 - travelledMs;
+      message.bornAtMs = Math.min(message.bornAtMs, bornAtMs);
       if (message.missing.length > 0) return;
-    } else if (!fresh || !message) return this.streams.owe(stream, seq, seq);
+    } else if (!isNewAttempt) return this.streams.owe(stream, seq, seq);
     this.streams.set(stream, seq, seq, "waiting");
     this.streams.owe(stream, seq, seq, !this.handover.isConsumed(stream.consumerKey));
   }
 
-  /** Undefined if it was not stored: there is no room, or it has passed before. */
-  private storeEntry(
-    stream: InStream,
-    seq: number,
-    entry: Entry,
-    old: InboxMessage | undefined,
-    travelledMs: number,
-  ): InboxMessage | undefined {
+  /** Makes room for a message, and returns whether it did. A message that has passed or can never fit is settled. */
+  private admit(stream: InStream, seq: number, entry: Entry): boolean {
+    const { attempt, revision, size } = entry;
+    const known = this.ids.get(idOf(stream, entry));
+    if (known?.verdict === "pass") this.settling.passedBefore(stream, seq, known.revision ?? 0);
+    else if (size > RECEIVED_BODY_SHARE * this.storage.budget.configuredBytes)
+      this.settling.hold(stream, seq, "rejected", { attempt, revision, text: TOO_LARGE });
+    else return this.room.make(stream, seq, roomFor(entry));
+    return false;
+  }
+
+  private store(stream: InStream, seq: number, entry: Entry, travelledMs: number): InboxMessage {
+    const old = this.messages.at(stream, seq);
     const id = idOf(stream, entry);
     const known = this.ids.get(id);
-    if (known?.verdict === "pass") return void this.settling.passedBefore(stream, seq, known.revision ?? 0);
-    if (entry.size > RECEIVED_BODY_SHARE * this.storage.budget.configuredBytes) {
-      const { attempt, revision } = entry;
-      return void this.settling.hold(stream, seq, "rejected", {
-        attempt,
-        revision,
-        text: "it is larger than the store there can take",
-      });
-    }
-    if (!this.room.make(stream, seq, roomFor(entry))) return undefined;
     const { record } = stream;
     if (record.highest !== undefined) record.highest = Math.max(record.highest, entry.number);
     if (entry.run === record.run) this.ids.arrived(id);
     const { run, number, subject, format, size, holdOnExpiry, remember, attempt, revision, ttlMs } = entry;
     const sealedAtMs = this.storage.timers.poweredMs - travelledMs;
     const parts = partCount(size);
+    const bornAtMs = sealedAtMs - entry.ageSeconds * 1000;
+    const wasSeenHere = seq <= (record.seenThrough ?? 0) || this.messages.wasSeen(stream, seq);
     const seen =
-      entry.seen ||
-      seq <= (stream.record.seenThrough ?? 0) ||
-      old?.seen === true ||
-      known?.seen === true ||
-      (!known && this.ids.mayHaveLost(id, sealedAtMs - entry.ageSeconds * 1000, remember)) ||
-      stream.ranges.at(seq) === "seen";
+      entry.seen || wasSeenHere || (known ? known.seen === true : this.ids.mayHaveLost(id, bornAtMs, remember));
     const message: InboxMessage = {
       run,
       number,
       subject,
       format,
       size,
-      bornAtMs: sealedAtMs - entry.ageSeconds * 1000,
+      bornAtMs,
       holdOnExpiry,
       seen,
       attempt,
@@ -193,27 +182,22 @@ export class Receiving {
   }
 
   private withdraw(stream: InStream, first: number, last: number, why: Skip): void {
-    let next = first;
-    for (const range of stream.ranges.within(first, last)) {
-      if (range.first > next) this.streams.set(stream, next, range.first - 1, why);
-      next = range.last + 1;
-      for (let seq = range.first; !isFinal(range.state) && seq <= range.last; seq++) {
-        // The sender needs no verdict on what it has already settled.
-        if (range.state === "handed" || (range.state === "orphaned" && why !== "forgotten"))
-          this.handover.withdraw(stream, seq, why);
-        else this.settling.skip(stream, seq, why);
-      }
+    for (const seq of numbersIn(stream.unsettled(first, last))) {
+      const state = stream.ranges.at(seq);
+      // An orphaned place that the sender has already settled needs no verdict.
+      const needsVerdict = state === "handed" || (state === "orphaned" && why !== "forgotten");
+      if (needsVerdict) this.handover.withdraw(stream, seq, why);
+      else this.settling.skip(stream, seq, why);
     }
-    if (next <= last) this.streams.set(stream, next, last, why);
+    for (const [from, to] of stream.ranges.gapsWithin(first, last)) this.streams.set(stream, from, to, why);
   }
 
   private lapse(stream: InStream, seq: number, attempt: number): void {
     const state = stream.ranges.at(seq);
     const present = this.messages.detail(stream, seq)?.attempt ?? 0;
-
     if (isFinal(state) || attempt < present || (isHolding(state) && attempt === present)) return;
     if (!isInHand(state)) return this.settling.withdraw(stream, seq, "lapsed", attempt);
-    // It is the named attempt that lapses, and the one in hand may be another copy of the sender's store's.
+    // The attempt in the notice is the one that lapses. The one in hand may be from another copy of the sender's store.
     this.messages.update(stream, seq, Object.assign(this.messages.need(stream, seq), { attempt }));
     this.handover.withdraw(stream, seq, "lapsed");
   }

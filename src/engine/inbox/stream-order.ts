@@ -4,9 +4,9 @@ export const laneOf = ({ record }: InStream): string => `${record.from} ${record
 const heardAtMs = ({ record }: InStream): number => record.heardAtMs ?? 0;
 
 /**
- * The streams that must wait for one that was here before them, from the same sender on the same topic and precedence.
- * A sender names the stream that a new one follows, but cannot if it has lost its record of that stream or of its end.
- * Only a stream that can go on is waited for, since its sender may never send what it lacks.
+ * Returns the streams that must wait for an earlier stream of the same sender and lane. A sender names the stream that
+ * a new one follows, but cannot if it has lost its record of that stream or of its end. Only a stream that can go on is
+ * waited for, since its sender may never send what it lacks.
  */
 export function behindEarlierStreams(
   streams: ReadonlySet<InStream>,

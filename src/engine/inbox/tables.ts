@@ -29,6 +29,11 @@ const MESSAGE = structOf<InboxMessage>(
   { eventSeq: "mark" },
 );
 
+const KNOWN_ID = structOf<KnownId>(
+  { stream: null, seq: null, verdict: null, revision: null, logIndex: null, seen: null },
+  { logIndex: "turn" },
+);
+
 const STREAM = storedAs<InStreamRecord, Omit<InStreamRecord, "topic"> & { topic: string }>(
   (record) => ({ ...record, topic: record.topic.encoded }),
   (stored) => ({ ...stored, topic: decodeTopic(stored.topic) }),
@@ -50,7 +55,7 @@ export const INBOX_TABLES = {
   /** The streams of each listener. */
   listenerStreams: defineTable<true>({ prefix: "2", rebuild: "module" }),
   /** The message at each unsettled place. */
-  arrivals: defineTable<InboxMessage>({
+  inboxMessages: defineTable<InboxMessage>({
     prefix: "A",
     rebuild: "module",
     scopeLength: STREAM_KEY_LENGTH,
@@ -59,14 +64,14 @@ export const INBOX_TABLES = {
     restore: markSeen,
   }),
   /** The parts of long bodies. */
-  arrivalParts: defineTable<Uint8Array>({ prefix: "P", rebuild: "module" }),
+  inboxParts: defineTable<Uint8Array>({ prefix: "P", rebuild: "module" }),
   /** What a receipt says of a place beyond its state. */
   details: defineTable<Detail>({ prefix: "D", rebuild: "module" }),
   ids: defineTable<KnownId>({
     prefix: "d",
     rebuild: "module",
     scopeLength: ID_SCOPE_LENGTH,
-    layout: structOf<KnownId>({ stream: null, seq: null, verdict: null, revision: null, turn: null, seen: null }),
+    layout: KNOWN_ID,
     restore: markSeen,
   }),
   /** The keys of settled ids, in the order that they were settled. */

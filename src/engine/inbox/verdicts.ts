@@ -41,9 +41,9 @@ export class Verdicts {
     return {};
   }
 
-  /** The application discards what it has of a stream when it fails one message. */
+  /** Takes back the rest of what is in hand, because an application that fails a message discards those behind it. */
   private takeBack(stream: InStream): void {
-    for (let range; (range = stream.ranges.find(["handed", "orphaned"], stream.head));) {
+    for (const range of stream.ranges.findAll(["handed", "orphaned"], stream.head)) {
       this.streams.set(stream, range.first, range.last, "seen");
       for (let seq = range.first; seq <= range.last; seq++) {
         const { withdrawn, attempt } = this.messages.need(stream, seq);
@@ -52,7 +52,7 @@ export class Verdicts {
     }
   }
 
-  /** Undefined if this verdict has been given already. */
+  /** Returns the message that the verdict is for, or undefined if the verdict is a repeat. Otherwise refuses. */
   private find(id: string, verdict: "pass" | "fail"): InHand | undefined {
     const parsed = parseId(id);
     const known = parsed && this.ids.get(parsed);
@@ -66,15 +66,15 @@ export class Verdicts {
     const stream = this.streams.load(known.stream)!;
     const state = stream.ranges.at(seq);
     const message = this.messages.need(stream, seq);
-    const inTurn = !stream.record.ordered || seq === stream.head;
-    if (isInHand(state) && inTurn) return { stream, seq, message };
-    if (!inTurn && (isInHand(state) || state === "seen")) {
+    const isNext = !stream.record.ordered || seq === stream.head;
+    if (isInHand(state) && isNext) return { stream, seq, message };
+    if (!isNext && (isInHand(state) || state === "seen")) {
       throw new Refusal(
         "out_of_order",
         "An earlier message of this stream must pass first. After a fail, those behind it come again.",
       );
     }
-    // It failed, and may have been resent since.
+    // A fail is a repeat even if the message has been resent since.
     if (message.failed && verdict === "fail") return undefined;
     if (state === "rejected")
       throw new Refusal("already_settled", "That message was already answered with fail. It waits for a resend.");

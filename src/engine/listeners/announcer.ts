@@ -4,11 +4,11 @@ import { jittered } from "./jitter.js";
 import type { Locations } from "./locations.js";
 import type { Residents } from "./residents.js";
 
-/** A claim is said again after so many of the slowest link's round trips, in case it was lost. */
+/** A claim is repeated after this many round trips of the slowest link, in case it was lost. */
 export const REPEAT_ROUND_TRIPS = 3;
 const MAX_REMEMBERED = 16_384;
 const RESTART_WAIT_MS = 5000;
-const REMINDER = { firstRoundTrips: 30, longestMs: 60 * 60_000 };
+const REMINDER = { firstRoundTrips: 30, maxMs: 60 * 60_000 };
 
 /** Decides when the net is told where this station's listeners are. */
 export class Announcer {
@@ -22,47 +22,47 @@ export class Announcer {
     private readonly residents: Residents,
   ) {
     this.repeats = new Deadlines(context.timers);
-    // The last run may have ended before its word got out.
-    for (const listener of residents.all) if (residents.get(listener)?.unannounced) this.sayOnce(listener);
+    // The last run may have ended before it had announced a claim.
+    for (const listener of residents.all) if (residents.get(listener)?.unannounced) this.announceOnce(listener);
   }
 
   changed(listener: string): void {
     this.markUnannounced(listener, true);
-    this.say(listener, 0);
+    this.announce(listener, 0);
     this.repeats.set(listener, this.context.timers.nowMs + this.pauseMs());
   }
 
-  /** Once in a run, since the store may have been restored, and another station may have the name now. */
-  sayOnce(listener: string): void {
+  /** Announces a listener once in a run, since the store may have been restored and the name taken elsewhere. */
+  announceOnce(listener: string): void {
     if (this.latest.has(listener) || this.repeats.has(listener)) return;
     this.repeats.set(listener, this.context.timers.nowMs + jittered(this.context, RESTART_WAIT_MS));
   }
 
-  /** Many may ask at once, and one answer serves them all. Returns whether it was said. */
-  sayAgain(listener: string): boolean {
-    if ((this.latest.get(listener)?.atMs ?? -Infinity) + this.flood.roundTripMs / 2 > this.context.timers.nowMs)
-      return false;
-    this.say(listener);
-    return true;
+  /** Announces a listener unless that was just done, since one answer serves all who ask. Returns whether it did. */
+  announceAgain(listener: string): boolean {
+    const isDue =
+      (this.latest.get(listener)?.atMs ?? -Infinity) + this.flood.roundTripMs / 2 <= this.context.timers.nowMs;
+    if (isDue) this.announce(listener);
+    return isDue;
   }
 
-  /** Two stations can have one name and not know it, as after a restore. Reminders end that wherever it matters. */
+  /** Repeats a claim, ever more rarely, while events come. Two stations may have one name, as after a restore. */
   eventsCame(listener: string): void {
     const latest = this.latest.get(listener);
-    if (!latest || this.repeats.has(listener)) return this.sayOnce(listener);
+    if (!latest || this.repeats.has(listener)) return this.announceOnce(listener);
     const firstMs = REMINDER.firstRoundTrips * this.flood.roundTripMs;
-    const waitMs = Math.min(firstMs * 2 ** latest.reminders, Math.max(REMINDER.longestMs, firstMs));
+    const waitMs = Math.min(firstMs * 2 ** latest.reminders, Math.max(REMINDER.maxMs, firstMs));
     const { nowMs } = this.context.timers;
     if (latest.atMs + waitMs > nowMs) return;
     latest.reminders++;
-    // Both may get their events at the same moments, and be out of each other's range.
+    // The pause is random, because both stations may get events at the same moments and not hear each other.
     this.repeats.set(listener, nowMs + this.pauseMs());
   }
 
   advance(): void {
     for (const listener of this.repeats.takeDue()) {
       this.markUnannounced(listener, false);
-      this.say(listener);
+      this.announce(listener);
     }
   }
 
@@ -76,7 +76,7 @@ export class Announcer {
     return jittered(this.context, REPEAT_ROUND_TRIPS * this.flood.roundTripMs);
   }
 
-  private say(listener: string, reminders = this.latest.get(listener)?.reminders ?? 0): void {
+  private announce(listener: string, reminders = this.latest.get(listener)?.reminders ?? 0): void {
     const location = this.locations.of(listener);
     if (location) this.flood.announce({ kind: "location", listener, ...location });
     this.latest.delete(listener);

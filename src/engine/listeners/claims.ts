@@ -12,7 +12,7 @@ import type { Residents } from "./residents.js";
 import type { Seeker } from "./seeker.js";
 import type { Unicasts } from "./unicast.js";
 
-/** A first claim that has stood this long moves up an epoch, so that a station which missed it cannot win a tie. */
+/** A first claim moves up an epoch after this long, so that a station which missed it cannot win a tie. */
 const CONFIRM_AFTER_MS = 10_000;
 const MAX_CHECKS = 256;
 
@@ -30,13 +30,13 @@ interface ClaimsParts {
   departures: Departures;
 }
 
-/** The lowest claim that there is. With it a station says that it has no record of the name. */
+/** Whether this is the lowest possible claim, by which a station says that it has no record of the name. */
 const isDisclaimer = ({ epoch, phase }: Location): boolean => epoch === 0 && phase === "vacant";
 
-/** Makes this station's claims to listeners, and weighs others' against them. Of two claims the later wins. */
+/** Makes this station's claims to listeners, and compares other stations' claims with them. The later claim wins. */
 export class Claims {
   private readonly unconfirmed: Deadlines<string>;
-  /** Stations that bid too low for a name freed here, and when to stop waiting for a better bid. */
+  /** For a name freed here: a station whose claim was too low, and when to stop waiting for a higher one. */
   private readonly claimants = new Map<string, { rival: number; atMs: number }>();
   /** Names whose station has been asked, and until when its answer counts. */
   private readonly checks = new BoundedMap<string, number>(MAX_CHECKS);
@@ -59,22 +59,18 @@ export class Claims {
     if (before && takeoversOf(before) < takeoversOf(location)) this.tellLoser(listener, before.station, location);
   }
 
-  /** The listener that was taken over may be anywhere, and out of reach for any time. */
+  /** Tells every station of a takeover by certified message, since the old listener may be out of reach. */
   tellAll(listener: string, { epoch }: Location): void {
     this.parts.post.sendToGateway(EVERYONE, { kind: "takeover", listener, epoch });
   }
 
+  /** Records a claim if it is later than the known one. `keep`: the claim is stored, and not only remembered. */
   record(listener: string, location: Location, keep = this.parts.seeker.isAwaited(listener)): void {
     const before = this.parts.locations.of(listener);
     if (!before || compareClaims(location, before) > 0) this.replace(listener, location, keep);
   }
 
-  /** The listener's program has connected again. */
-  returned(listener: string): void {
-    this.parts.announcer.sayOnce(listener);
-  }
-
-  /** Word of an `unlisten` can be missed, so the station on record is asked. It answers only if the record is wrong. */
+  /** Checks a location with its station, since an `unlisten` can be missed. Only a wrong location is answered. */
   check(listener: string): void {
     const known = this.parts.locations.of(listener);
     if (known?.phase !== "live") return;
@@ -83,7 +79,7 @@ export class Claims {
   }
 
   sought(listener: string): void {
-    if (this.parts.residents.owns(listener)) this.parts.announcer.sayAgain(listener);
+    if (this.parts.residents.owns(listener)) this.parts.announcer.announceAgain(listener);
   }
 
   /** Persists the takeover. Its notice is sent once, and a delayed hand-off must not undo it. */
@@ -95,7 +91,7 @@ export class Claims {
   heard(listener: string, claim: Location, from: number): void {
     const { directory, residents, locations, seeker } = this.parts;
     if (claim.station === directory.self && claim.phase === "live") this.answerCheck(listener, claim, from);
-    if (residents.owns(listener)) return this.weigh(listener, claim, locations.of(listener)!);
+    if (residents.owns(listener)) return this.defend(listener, claim, locations.of(listener)!);
     if (!directory.has(claim.station)) return;
     const known = locations.of(listener);
     if (known?.station === from && known.phase !== "moving") this.heardFromOwner(listener, claim, known);
@@ -106,7 +102,7 @@ export class Claims {
     this.record(listener, claim);
   }
 
-  /** Events for the listener have come from that station. If it does not live here, their sender is told what is known. */
+  /** Notes that a station has sent events for the listener. If the listener is not here, that station is told so. */
   eventsCame(listener: string, from: number): void {
     if (!this.parts.residents.owns(listener)) return this.tellAbsent(from, listener);
     // Others now rely on this claim.
@@ -134,7 +130,7 @@ export class Claims {
     unicasts.relocated(listener, before, location, isLost);
   }
 
-  /** The station on record may deny that it has the listener. That can be late word, so its own claim undoes it. */
+  /** Notes whether the recorded station denies having the listener. A denial can be late, so a claim undoes it. */
   private heardFromOwner(listener: string, claim: Location, known: Location): void {
     const { context, locations, seeker } = this.parts;
     const isDenial = claim.station !== known.station || isDisclaimer(claim);
@@ -143,17 +139,18 @@ export class Claims {
     if (isAnswer && isDisclaimer(claim)) locations.set(listener, { ...known, phase: "vacant" }, false);
   }
 
-  private weigh(listener: string, claim: Location, ours: Location): void {
+  /** Acts on a claim to a listener that this station answers for. */
+  private defend(listener: string, claim: Location, ours: Location): void {
     const { directory } = this.parts;
-    const outbid = (): void => this.claim(listener, { ...ours, epoch: nextTakeover(claim, directory.self) });
+    const raiseClaim = (): void => this.claim(listener, { ...ours, epoch: nextTakeover(claim, directory.self) });
     if (claim.station === directory.self) {
       // A move here counts only once its hand-off has come. Any other later claim was made with a store that is lost.
-      if (claim.epoch > ours.epoch && claim.phase !== "moving") outbid();
+      if (claim.epoch > ours.epoch && claim.phase !== "moving") raiseClaim();
     } else if (compareClaims(claim, ours) < 0) {
       if (directory.has(claim.station)) this.answerLower(listener, claim, ours);
     } else if (ours.epoch === 0 && ours.phase === "live" && claim.phase === "vacant") {
-      // A first claim that meets a name freed elsewhere has no rival. It bids as it would have, had it known.
-      outbid();
+      // The name was freed elsewhere, so our first claim has no rival. It is raised as if we had known that.
+      raiseClaim();
     } else {
       // Even if that station has left the net, senders still prefer its claim to ours.
       this.replace(listener, claim, true, true);
@@ -165,7 +162,7 @@ export class Claims {
     const isRival =
       lineageOf(claim) < lineageOf(ours) || claim.epoch === ours.epoch || (claim.epoch === 0 && claim.phase === "live");
     if (isRival) this.contest(listener, claim.station, ours);
-    // Word of one of its earlier stations is only late, unless that station was restored.
+    // A claim by one of the listener's earlier stations is only late, unless that station was restored.
     else this.tell(claim.station, listener, ours);
   }
 
@@ -176,18 +173,18 @@ export class Claims {
     if (location?.epoch === 0 && residents.owns(listener)) locations.set(listener, { ...location, epoch: 1 }, true);
   }
 
-  /** An owner that is lost, or has lost its store, cannot contest a bid that was too low. A station with events waiting does. */
-  private correct(listener: string, bid: Location): void {
+  /** Answers a claim that is too low, if events wait here. An owner that is lost, or has lost its store, cannot. */
+  private correct(listener: string, claim: Location): void {
     const { locations, seeker } = this.parts;
     const known = locations.of(listener);
-    // The very station on record has forgotten its claim, and would take all of our events for a rival's.
-    const hasForgotten = bid.station === known?.station && locations.isStored(listener);
-    if (bid.phase !== "live" || !known || !(hasForgotten || seeker.isAwaited(listener))) return;
-    if (compareClaims(bid, known) < 0 && !this.reusesName(listener, known, bid))
-      this.tell(bid.station, listener, known);
+    // A recorded station that has forgotten its claim would take all of our events for a rival's.
+    const hasForgotten = claim.station === known?.station && locations.isStored(listener);
+    if (claim.phase !== "live" || !known || !(hasForgotten || seeker.isAwaited(listener))) return;
+    if (compareClaims(claim, known) < 0 && !this.reusesName(listener, known, claim))
+      this.tell(claim.station, listener, known);
   }
 
-  /** A freed name's station evicts it in time, and the name's next claim then starts again from a low epoch. */
+  /** Whether a claim uses a freed name again. Its epoch can be low, because freed names are evicted in time. */
   private reusesName(listener: string, known: Location, claim: Location): boolean {
     const isFreed = known.phase === "vacant" || this.parts.seeker.isDisclaimed(listener);
     const isLate = claim.epoch === known.epoch && claim.station === known.station;
@@ -196,15 +193,15 @@ export class Claims {
 
   private contest(listener: string, rival: number, ours: Location): void {
     const { context, flood, announcer } = this.parts;
-    const said = announcer.sayAgain(listener);
-    if (ours.phase !== "vacant") return void (said && this.tellLoser(listener, rival, ours));
-    // A takeover notice would end its listener, so first it has a chance to learn that the name is free.
+    const isAnnounced = announcer.announceAgain(listener);
+    if (ours.phase !== "vacant") return isAnnounced ? this.tellLoser(listener, rival, ours) : undefined;
+    // A takeover notice would end the rival's listener, so first the rival has time to learn that the name is free.
     this.tell(rival, listener, ours);
     const atMs = context.timers.nowMs + 2 * REPEAT_ROUND_TRIPS * flood.roundTripMs;
     if (!this.claimants.has(listener)) this.claimants.set(listener, { rival, atMs });
   }
 
-  /** Only a later claim or a disclaimer is sent back, so two stations cannot go on correcting each other. */
+  /** Answers a check with a later claim or a disclaimer only, so two stations cannot correct each other for ever. */
   private answerCheck(listener: string, claim: Location, from: number): void {
     const { locations } = this.parts;
     const known = locations.of(listener);

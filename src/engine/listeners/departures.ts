@@ -17,7 +17,7 @@ export class Departures {
     private readonly sessions: Sessions,
   ) {}
 
-  await(listener: string, caller: Caller): void {
+  addCaller(listener: string, caller: Caller): void {
     this.callers.set(listener, [...(this.callers.get(listener) ?? []), caller]);
   }
 
@@ -29,7 +29,7 @@ export class Departures {
     }
   }
 
-  /** Another station has taken the listener over. */
+  /** Ends a listener that another station has taken over. */
   lose(listener: string, station: number): void {
     this.sessions.supersede(listener, station);
     this.evict(listener, station);
@@ -38,10 +38,8 @@ export class Departures {
   /** Drops the listener's streams. Their senders send what waited here to wherever the listener now is. */
   evict(listener: string, station: number): void {
     this.inbox.listenerStreams.remove(listener);
-    this.finish(
-      listener,
-      new Refusal("listener_exists", `"${listener}" was taken over by ${this.directory.name(station)}.`),
-    );
+    const text = `"${listener}" was taken over by ${this.directory.name(station)}.`;
+    this.finish(listener, new Refusal("listener_exists", text));
   }
 
   finish(listener: string, refusal?: Refusal): void {

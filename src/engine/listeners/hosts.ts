@@ -8,7 +8,7 @@ const MAX_PREFIXES = 256;
 const covers = (prefixes: Iterable<string>, listener: string): boolean =>
   [...prefixes].some((prefix) => listener.startsWith(prefix));
 
-/** Tells the programs that host listeners which of theirs have arrived. */
+/** Tells each program that hosts a prefix when a listener with that prefix has arrived. */
 export class Hosts {
   private readonly prefixes = new Map<number, Set<string>>();
 
@@ -42,10 +42,10 @@ export class Hosts {
 
   private announce(connection: number, listener: string): void {
     const { stage, other } = this.residents.get(listener)!;
-    if (stage === "arrived")
-      this.connections.notify(connection, {
-        method: "arriving",
-        params: { listener, from: this.directory.name(other!) },
-      });
+    if (stage !== "arrived") return;
+    this.connections.notify(connection, {
+      method: "arriving",
+      params: { listener, from: this.directory.name(other!) },
+    });
   }
 }

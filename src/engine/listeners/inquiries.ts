@@ -10,8 +10,8 @@ const PATIENCE_ROUND_TRIPS = 30;
 const MAX_UNDER_WAY = 256;
 
 /**
- * A source's events wait for those that it sent from its earlier stations. If either end has lost its store, those
- * never come, so a listener's station that is kept waiting asks whether any are left.
+ * Asks whether the events that a listener waits for will still come. A source's events wait for those that it sent from
+ * its earlier stations. If either end has lost its store, those never come.
  */
 export class Inquiries {
   private readonly checks: Deadlines<string>;
@@ -28,23 +28,15 @@ export class Inquiries {
     this.checks = new Deadlines(timers);
   }
 
-  /** A sender goes on probing events that wait, which brings the next check. */
+  /** Plans a check. A sender goes on probing events that wait, and each probe brings another check. */
   eventsCame(listener: string): void {
     if (!this.checks.has(listener))
       this.checks.set(listener, this.timers.nowMs + PATIENCE_ROUND_TRIPS * this.flood.roundTripMs);
   }
 
   heard({ kind, listener, end }: Inquiry, station: number): void {
-    const { listenerStreams } = this.inbox;
-    if (kind === "awaited") {
-      if (this.post.isSettled(end)) this.send({ kind: "settled", listener, end }, station);
-      return;
-    }
-    for (const gap of listenerStreams.gaps(listener)) {
-      const { run, number, last } = gap.end;
-      if (gap.from === station && run === end.run && number === end.number && last <= end.last)
-        listenerStreams.stopWaiting(gap);
-    }
+    if (kind === "settled") this.inbox.listenerStreams.closeGap(listener, station, end);
+    else if (this.post.isSettled(end)) this.send({ kind: "settled", listener, end }, station);
   }
 
   advance(): void {

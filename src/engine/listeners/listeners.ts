@@ -24,7 +24,7 @@ import { Seeker } from "./seeker.js";
 import { Sessions } from "./sessions.js";
 import { Unicasts } from "./unicast.js";
 
-export interface ListenersNeeds {
+interface ListenersNeeds {
   context: Context;
   storage: Storage;
   connections: Connections;
@@ -80,12 +80,12 @@ export class Listeners implements Module {
     const parts = { ...needs, locations, residents, unicasts, departures };
     const claims = (this.claims = new Claims({ ...parts, flood, announcer, seeker }));
     this.migration = new Migration({ ...parts, claims, publisher, sessions, hosts });
-    this.registry = new Registry(directory, inbox, post, locations, residents, claims, departures);
+    this.registry = new Registry(directory, inbox, post, locations, residents, claims, announcer, departures);
     this.locator = new Locator(context, directory, flood, locations, residents, subscriptions);
     this.inquiries = new Inquiries(context.timers, directory, inbox, post, flood);
   }
 
-  /** Takes note of a record in one of a listener's streams. Returns whether the listener lives here, to be given it. */
+  /** Notes a record in a stream to a listener. Returns whether the listener lives here, so the inbox may take it. */
   admit(listener: string, from: number, record: Batch | Notice): boolean {
     this.claims.eventsCame(listener, from);
     if (!this.residents.owns(listener)) return false;
@@ -138,15 +138,13 @@ export class Listeners implements Module {
 
   private publish(params: Params["emit"]): string {
     const location = this.locations.of(params.source);
-    return this.needs.multicast.publisher.emit(
-      params,
-      location?.station === this.needs.directory.self ? location.epoch : 0,
-    );
+    const epoch = location?.station === this.needs.directory.self ? location.epoch : 0;
+    return this.needs.multicast.publisher.emit(params, epoch);
   }
 
   /**
-   * A parcel that was sealed before its sender knew of a takeover can arrive after the old listener has had a copy.
-   * A parcel for a later move than is known here was meant for another listener of that name.
+   * Marks events that may be repeats. A parcel from before a takeover may have reached the old listener too. A parcel
+   * for a later move than is known here was meant for another listener of that name.
    */
   private markRepeats(listener: string, station: number, { stream: { run }, entries }: Batch): void {
     const [{ takeoverLineage = 0, moves = 0 } = {}] = entries;

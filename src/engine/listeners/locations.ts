@@ -5,14 +5,15 @@ import { LISTENER_TABLES, type StoredLocation } from "./tables.js";
 
 const MAX_REMEMBERED = 16_384;
 const LINEAGE_STEP = 2 ** 14;
+const roomFor = (key: string): number => footprint(60 + 3 * key.length);
 
 export const takeoversOf = ({ epoch }: Pick<Location, "epoch">): number => Math.floor(epoch / TAKEOVER_STEP);
 
-/** The same for claims that follow one from another by moves. Two takeovers that missed each other differ in it. */
+/** A number that moves leave unchanged. It differs between two takeovers that did not know of each other. */
 export const lineageOf = ({ epoch }: Pick<Location, "epoch">): number => Math.floor(epoch / LINEAGE_STEP);
 
-/** It rises with each move. A first claim goes from epoch 0 to 1 without one. */
-export const movesOf = ({ epoch }: Pick<Location, "epoch">): number => (epoch > 1 ? epoch % LINEAGE_STEP : 0);
+/** A number that rises with each move. A first claim goes from epoch 0 to 1 without a move. */
+const movesOf = ({ epoch }: Pick<Location, "epoch">): number => (epoch > 1 ? epoch % LINEAGE_STEP : 0);
 /** Whether the same listener may have got from one claim to the other by moves, or by none. */
 export function followsByMoves(before: Location, after: Location): boolean {
   if (lineageOf(before) !== lineageOf(after) || after.epoch < before.epoch) return false;
@@ -26,15 +27,13 @@ export const nextTakeover = (known: Pick<Location, "epoch">, station: number): n
 export const compareClaims = (a: Location, b: Location): number =>
   a.epoch - b.epoch || a.station - b.station || PHASES.indexOf(a.phase) - PHASES.indexOf(b.phase);
 
-/** Where each listener was last said to be. It is stored for those that have been here, have events waiting or were taken over. */
+/** Each listener's latest location, stored if the listener has been here, has events waiting or was taken over. */
 export class Locations {
   readonly table: EvictableTable<StoredLocation>;
   private readonly heard = new BoundedMap<string, Location>(MAX_REMEMBERED);
 
   constructor(storage: Storage) {
-    this.table = new EvictableTable(storage, LISTENER_TABLES.locations, "locations", (key) =>
-      footprint(60 + 3 * key.length),
-    );
+    this.table = new EvictableTable<StoredLocation>(storage, LISTENER_TABLES.locations, "locations", roomFor);
   }
 
   of(listener: string): Location | undefined {
@@ -42,12 +41,12 @@ export class Locations {
     return known && { epoch: known.epoch, station: known.station, phase: known.phase };
   }
 
-  /** The station that took it from this one, until there is word of it from anywhere else. */
+  /** The station that the listener moved to from here, until a claim names any other station. */
   wentTo(listener: string): number | undefined {
     return this.table.get(encodeURIComponent(listener))?.wentTo;
   }
 
-  went(listener: string, station: number): void {
+  setWentTo(listener: string, station: number): void {
     const location = this.of(listener);
     if (location?.station === station) this.table.put(encodeURIComponent(listener), { ...location, wentTo: station });
   }

@@ -30,28 +30,25 @@ export class Locator {
     if (this.searches.length >= MAX_LOCATES)
       throw new Refusal("busy", `${MAX_LOCATES} listeners are being looked for. Wait for one to be found.`);
     const search = { caller, listener, untilMs: this.context.timers.nowMs + 2 * this.flood.roundTripMs };
-    if (this.tryToAnswer(search)) return;
-    this.flood.announce({ kind: "seek", listener });
-    this.searches.push(search);
+    this.answerOrKeep(search);
+    if (this.searches.includes(search)) this.flood.announce({ kind: "seek", listener });
   }
 
   advance(): void {
-    for (const search of this.searches.splice(0)) if (!this.tryToAnswer(search)) this.searches.push(search);
+    for (const search of this.searches.splice(0)) this.answerOrKeep(search);
   }
 
-  private tryToAnswer({ caller, listener, untilMs }: Search): boolean {
+  private answerOrKeep(search: Search): void {
+    const { caller, listener, untilMs } = search;
+    const { outputs, timers } = this.context;
     const location = this.locations.of(listener);
-    const local = !location && this.subscriptions.byName.has(listener);
-    if (local || (location && location.phase !== "vacant")) {
+    const isFound = location ? location.phase !== "vacant" : this.subscriptions.byName.has(listener);
+    if (isFound) {
       const moving = location?.phase === "moving" || this.residents.get(listener)?.stage === "leaving";
-      this.context.outputs.reply(caller, { station: this.directory.name(location?.station ?? this.directory.self), moving });
-      return true;
-    }
-    if (this.context.timers.nowMs < untilMs) {
-this.context.timers.wakeAt(untilMs);
-return false;
-}
-this.context.outputs.reply(caller, new Refusal("unknown_listener", `No station in reach has a listener "${listener}".`));
-    return true;
+      outputs.reply(caller, { station: this.directory.name(location?.station ?? this.directory.self), moving });
+    } else if (timers.nowMs < untilMs) {
+      timers.wakeAt(untilMs);
+      this.searches.push(search);
+    } else outputs.reply(caller, new Refusal("unknown_listener", `No station in reach has a listener "${listener}".`));
   }
 }

@@ -36,54 +36,51 @@ interface MigrationParts {
 }
 
 /**
- * Moves a listener. Its station stops handing over, waits for the verdicts in hand, and in one transaction freezes it
- * and sends what it has settled as a certified message. Nothing is ever rolled back, so there is never a second owner.
+ * Moves a listener. Its station stops handing over and waits for the verdicts in hand. In one transaction it then gives
+ * the listener up and sends the hand-off. A move is never rolled back, so there is never a second owner.
  */
 export class Migration {
   constructor(private readonly parts: MigrationParts) {}
 
-  /** The reply comes once the listener has arrived. */
+  /** Starts a move. The reply comes once the listener has arrived. */
   migrate(caller: Caller, { listener, to, state }: Params["migrate"]): Results["migrate"] | undefined {
     const { directory, residents, locations, post, sessions } = this.parts;
     const station = directory.station(to);
     const location = locations.of(listener);
     // A freed name keeps its streams here, but there is no listener to move.
     const resident = location?.phase === "vacant" && residents.owns(listener) ? undefined : residents.get(listener);
-    // The call is repeated when its answer was lost.
+    // A program repeats the call when the reply was lost.
     if (!resident && locations.wentTo(listener) === station) return {};
     if (!resident) throw new Refusal("unknown_listener", `No unicast listener "${listener}" lives at this station.`);
-    const moving = resident.stage === "leaving" || resident.stage === "left";
-    if (moving && resident.other !== station) {
+    const isMoving = resident.stage === "leaving" || resident.stage === "left";
+    if (isMoving && resident.other !== station)
       throw new Refusal("already_moving", `"${listener}" is already moving to ${directory.name(resident.other!)}.`);
-    }
     if (station === directory.self) throw new Refusal("invalid_params", `"${listener}" is at ${to} already.`);
     // Events still in hand may change the state, so a repeat renews it until the hand-off is sealed.
-    if (!moving || (resident.stage === "leaving" && state !== undefined)) {
+    if (!isMoving || (resident.stage === "leaving" && state !== undefined)) {
       post.admitListener(state?.length ?? 0);
       residents.set(listener, { ...resident, stage: "leaving", other: station, state });
       sessions.setClosing(listener, true);
     }
-    this.parts.departures.await(listener, caller);
+    this.parts.departures.addCaller(listener, caller);
   }
 
-  arrive(
-    from: number,
-    { listener, epoch, state, unicastFrom, streams, lanes, castSeq, forgotten = [] }: HandOff,
-  ): void {
+  arrive(from: number, handOff: HandOff): void {
+    const { listener, epoch, state, unicastFrom, lanes, castSeq } = handOff;
     const { directory, locations, residents, inbox, claims, unicasts, publisher, departures } = this.parts;
     if (!isWellFormed({ format: "json", bytes: Buffer.from(state ?? "0") })) return;
     const location = { epoch, station: directory.self, phase: "moving" } as const;
     const known = locations.of(listener);
     const order = known ? compareClaims(location, known) : 1;
     if (order < 0 || (order === 0 && residents.owns(listener))) return;
-    // It has been round and come back before word of its leaving did.
+    // The listener has come back before the receipt for its hand-off did.
     if (residents.get(listener)?.stage === "left") departures.finish(listener);
     else if (residents.owns(listener)) {
       this.parts.sessions.supersede(listener, directory.self);
       departures.evict(listener, from);
     }
     residents.set(listener, { stage: "arrived", unicastFrom, state, other: from });
-    inbox.listenerStreams.install(listener, streams, forgotten);
+    inbox.listenerStreams.install(handOff);
     unicasts.arrive(listener, lanes);
     publisher.resume(listener, castSeq);
     claims.record(listener, location, true);
@@ -97,24 +94,25 @@ export class Migration {
     for (const listener of [...residents.moving]) {
       const resident = residents.get(listener)!;
       if (resident.stage === "leaving") this.dropUnapproved(listener);
-      if (resident.stage === "leaving" && !inbox.listenerStreams.hasInHand(listener)) this.freeze(listener, resident);
+      if (resident.stage === "leaving" && !inbox.listenerStreams.hasInHand(listener))
+        this.sendHandOff(listener, resident);
       const outcome = resident.stage === "left" ? post.outcomeOf(resident.handOff!) : "pending";
       if (outcome === "pending") continue;
       const lost = `${directory.name(resident.other!)} could not take "${listener}". Register it again with takeover.`;
       departures.finish(listener, outcome === "fail" ? new Refusal("unknown_station", lost) : undefined);
       if (outcome === "fail") residents.set(listener, { ...resident, stage: "stranded" });
-      else this.parts.locations.went(listener, resident.other!);
+      else this.parts.locations.setWentTo(listener, resident.other!);
     }
   }
 
-  /** Waiting for an operator would stop the listener, and the box that sent them may have been captured. */
+  /** Waiting for an operator would stop the move, and the box that sent the events may have been captured. */
   private dropUnapproved(listener: string): void {
     const count = this.parts.inbox.approvals.dropUnapproved(listener);
     const text = `"${listener}" is moving, so its events from a removed or replaced box were dropped unapproved: ${count}`;
     if (count > 0) this.parts.context.outputs.warn(text);
   }
 
-  private freeze(listener: string, resident: Resident): void {
+  private sendHandOff(listener: string, resident: Resident): void {
     const { context, directory, locations, residents, inbox, claims, unicasts, publisher, departures } = this.parts;
     const { state, unicastFrom } = resident;
     const station = resident.other!;
@@ -123,21 +121,11 @@ export class Migration {
       this.parts.sessions.setClosing(listener, false);
       return departures.reply(listener, new Refusal("unknown_station", `${directory.name(station)} has left the net.`));
     }
-    // Epochs 0 and 1 are a first claim's, and a sender takes one at another station for a rival.
+    // A move's epoch is at least 2, because a sender takes epoch 0 or 1 at another station for a rival's claim.
     const epoch = Math.max(locations.of(listener)!.epoch, 1) + 1;
-    const streams = inbox.listenerStreams.snapshot(listener);
-    const forgotten = inbox.listenerStreams.bounds(listener);
-    const handOff: HandOff = {
-      kind: "hand-off",
-      listener,
-      epoch,
-      state,
-      unicastFrom,
-      streams,
-      lanes: unicasts.depart(listener),
-      castSeq: publisher.seqOf(listener),
-      forgotten: forgotten.length > 0 ? forgotten : undefined,
-    };
+    const { streams, forgotten } = inbox.listenerStreams.snapshot(listener);
+    const asSource = { lanes: unicasts.depart(listener), castSeq: publisher.seqOf(listener) };
+    const handOff: HandOff = { kind: "hand-off", listener, epoch, state, unicastFrom, streams, ...asSource, forgotten };
     const id = this.parts.post.sendToGateway(station, handOff);
     if (id === undefined) return context.timers.wakeAt(context.timers.nowMs + RETRY_MS);
     const location = { epoch, station, phase: "moving" } as const;

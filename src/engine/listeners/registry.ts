@@ -4,6 +4,7 @@ import type { Location } from "../../../protocol/event-records.js";
 import type { Inbox } from "../inbox/index.js";
 import type { Directory } from "../membership/index.js";
 import type { EventPost } from "../outbox/index.js";
+import type { Announcer } from "./announcer.js";
 import type { Claims } from "./claims.js";
 import type { Departures } from "./departures.js";
 import { nextTakeover, type Locations } from "./locations.js";
@@ -19,13 +20,14 @@ export class Registry {
     private readonly locations: Locations,
     private readonly residents: Residents,
     private readonly claims: Claims,
+    private readonly announcer: Announcer,
     private readonly departures: Departures,
   ) {}
 
   register(listener: string, unicastFrom: string[], takeover: boolean): Results["listen"] {
     const { residents } = this;
     if (residents.owns(listener)) this.renew(listener, residents.get(listener)!, unicastFrom);
-    else this.bid(listener, unicastFrom, takeover);
+    else this.claimName(listener, unicastFrom, takeover);
     const { stage, state, other } = residents.get(listener)!;
     return { state, movingTo: stage === "leaving" ? this.directory.name(other!) : undefined };
   }
@@ -36,7 +38,7 @@ export class Registry {
       throw new Refusal("already_moving", `"${listener}" is moving, and cannot be removed until it has arrived.`);
     const location = resident && this.locations.of(listener);
     if (!location || location.phase === "vacant") return;
-    // Its streams stay, so that nothing is handed over twice if the name is used here again.
+    // The listener's streams stay, so that nothing is handed over twice if the name is used here again.
     this.residents.set(listener, { stage: "live", unicastFrom: [] });
     this.claims.claim(listener, { ...location, phase: "vacant" });
   }
@@ -53,28 +55,24 @@ export class Registry {
     return true;
   }
 
-  /** For a name that this station answers for: its program is back, has arrived, or uses a freed name again. */
+  /** Registers a name that this station already answers for, because it lives here, has arrived or was freed here. */
   private renew(listener: string, resident: Resident, unicastFrom: string[]): void {
     const { stage, state, unannounced } = resident;
     const { epoch, phase } = this.locations.of(listener)!;
-    if (phase === "live") this.claims.returned(listener);
+    if (phase === "live") this.announcer.announceOnce(listener);
     if (stage === "live" && phase === "live" && String(resident.unicastFrom) === String(unicastFrom)) return;
-    this.residents.set(
-      listener,
-      stage === "leaving" ? { ...resident, unicastFrom } : { stage: "live", unicastFrom, state, unannounced },
-    );
+    const kept = stage === "leaving" ? resident : ({ stage: "live", state, unannounced } as const);
+    this.residents.set(listener, { ...kept, unicastFrom });
     if (phase !== "live") this.claims.claim(listener, this.here(epoch + Number(phase === "vacant")));
   }
 
-  private bid(listener: string, unicastFrom: string[], takeover: boolean): void {
+  private claimName(listener: string, unicastFrom: string[], takeover: boolean): void {
     const { directory, residents, claims } = this;
     const known = this.locations.of(listener);
-    if (known && !takeover && this.isAnothers(known)) {
+    if (known && !takeover && this.isTakenElsewhere(known)) {
       const where = `${known.phase === "moving" ? "is moving to" : "lives at"} ${directory.name(known.station)}`;
-      throw new Refusal(
-        "listener_exists",
-        `"${listener}" ${where}. Use takeover only if that station is lost, or has freed the name.`,
-      );
+      const advice = "Use takeover only if that station is lost, or has freed the name.";
+      throw new Refusal("listener_exists", `"${listener}" ${where}. ${advice}`);
     }
     this.post.admitListener(0);
     const state = known?.phase === "moving" ? residents.stateSentTo(listener, known.station) : undefined;
@@ -86,7 +84,7 @@ export class Registry {
     if (takeover && known?.phase !== "vacant") claims.tellAll(listener, location);
   }
 
-  private isAnothers({ station, phase }: Location): boolean {
+  private isTakenElsewhere({ station, phase }: Location): boolean {
     return phase !== "vacant" && this.directory.has(station) && (station !== this.directory.self || phase === "moving");
   }
 

@@ -9,7 +9,7 @@ const isMoving = (resident?: Resident): boolean =>
 
 /** The unicast listeners that this station answers for. */
 export class Residents {
-  /** Those in a move, which need looking at in every step. */
+  /** The listeners that are in a move, which every step looks at. */
   readonly moving = new Set<string>();
   readonly table: EvictableTable<Resident>;
 
@@ -28,18 +28,18 @@ export class Residents {
     return resident?.stage === "stranded" ? undefined : resident;
   }
 
-  /** The state with which it left for that station, while it is not known to have arrived. */
+  /** The state with which the listener left for that station, while it is not known to have arrived. */
   stateSentTo(listener: string, station: number): string | undefined {
     const resident = this.table.get(encodeURIComponent(listener));
     return resident?.other === station ? resident.state : undefined;
   }
 
-  /** Whether anything is kept of it, if only its state. */
+  /** Whether anything of the listener is kept, if only its state. */
   has(listener: string): boolean {
     return this.table.get(encodeURIComponent(listener)) !== undefined;
   }
 
-  /** Whether its events are taken here. */
+  /** Whether the listener's events are taken here. */
   owns(listener: string): boolean {
     const stage = this.get(listener)?.stage;
     return stage !== undefined && stage !== "left";

@@ -6,19 +6,19 @@ import type { EventPost } from "../outbox/index.js";
 import { jittered } from "./jitter.js";
 import type { Locations } from "./locations.js";
 
-const SEEK = { firstMs: 2000, longestMs: 15 * 60_000, idleAfterMs: 16_000 };
-/** After a burst, all searches for listeners that stay missing together take one round trip in so many. */
+const SEEK = { firstMs: 2000, maxMs: 15 * 60_000, idleAfterMs: 16_000 };
+/** After a burst, all searches for listeners that stay missing together use one round trip in `roundTrips`. */
 const IDLE_PACE = { burst: 16, roundTrips: 40 };
 
 interface Seek {
   atMs: number;
   waitMs: number;
   isIdle: boolean;
-  /** The station where it was said to be does not have it. */
+  /** The listener's recorded station has said that it does not have it. */
   isDisclaimed?: boolean;
 }
 
-/** Asks the net about listeners whose events are not getting through, since word of a move can be lost. */
+/** Asks the net about listeners whose events are not getting through, since a move's announcement can be lost. */
 export class Seeker {
   private readonly pacer = new Pacer(IDLE_PACE.burst);
   /** The listeners that have unsettled events. */
@@ -32,7 +32,7 @@ export class Seeker {
     private readonly locations: Locations,
     private readonly flood: Flood,
   ) {
-    for (const { record } of post.open) this.await(record.topic.listener, true);
+    for (const { record } of post.open) this.watch(record.topic.listener, true);
   }
 
   isAwaited(listener: string): boolean {
@@ -43,16 +43,16 @@ export class Seeker {
     return this.seeks.get(listener)?.isDisclaimed === true;
   }
 
-  await(listener: string, isIdle = false): void {
+  watch(listener: string, isIdle = false): void {
     if (this.seeks.has(listener)) return;
     const waitMs = this.locations.of(listener) ? 4 * SEEK.firstMs : 0;
     this.seeks.set(listener, { atMs: this.context.timers.nowMs + waitMs, waitMs: SEEK.firstMs, isIdle });
   }
 
-  /** An event has passed, so the wait starts again. */
+  /** Starts the wait again, because an event has passed. */
   passed(listener: string): void {
     this.seeks.delete(listener);
-    this.await(listener);
+    this.watch(listener);
   }
 
   setDisclaimed(listener: string, isDisclaimed: boolean): void {
@@ -68,24 +68,24 @@ export class Seeker {
     const { nowMs } = timers;
     for (const { atMs } of seeks.values()) if (nowMs < atMs) timers.wakeAt(atMs);
     const due = [...seeks].filter(([, { atMs }]) => atMs <= nowMs).sort(([, a], [, b]) => a.atMs - b.atMs);
-    let turnAtMs = nowMs;
+    let allowedAtMs = nowMs;
     for (const [listener, seek] of due) {
-      if (seek.isIdle && turnAtMs > nowMs) continue;
+      if (seek.isIdle && allowedAtMs > nowMs) continue;
       if (this.post.streamsTo(listener).length === 0) {
         seeks.delete(listener);
         continue;
       }
       if (seek.isDisclaimed || !this.isReachable(listener)) {
-        if (seek.isIdle) turnAtMs = this.pacer.take(nowMs, IDLE_PACE.roundTrips * flood.roundTripMs);
-        if (seek.isIdle && turnAtMs > nowMs) continue;
+        if (seek.isIdle) allowedAtMs = this.pacer.take(nowMs, IDLE_PACE.roundTrips * flood.roundTripMs);
+        if (seek.isIdle && allowedAtMs > nowMs) continue;
         flood.announce({ kind: "seek", listener });
       }
-      seek.waitMs = Math.min(2 * seek.waitMs, SEEK.longestMs);
+      seek.waitMs = Math.min(2 * seek.waitMs, SEEK.maxMs);
       seek.isIdle ||= seek.waitMs > SEEK.idleAfterMs;
       seek.atMs = nowMs + jittered(context, Math.max(seek.waitMs, flood.roundTripMs));
       timers.wakeAt(seek.atMs);
     }
-    if (turnAtMs > nowMs) timers.wakeAt(turnAtMs);
+    if (allowedAtMs > nowMs) timers.wakeAt(allowedAtMs);
   }
 
   private isReachable(listener: string): boolean {

@@ -18,7 +18,7 @@ export class Sessions {
     private readonly subscriptions: Subscriptions,
   ) {}
 
-  /** Refuses what `open` could not do. */
+  /** Throws the refusal for a `listen` that `open` could not carry out. */
   check(connection: number, { listener, takeover }: Params["listen"]): void {
     const { byName } = this.subscriptions;
     const holder = byName.get(listener)?.connection;
@@ -44,11 +44,8 @@ export class Sessions {
 
   supersede(listener: string, station: number): void {
     const connection = this.subscriptions.byName.get(listener)?.connection;
-    if (connection !== undefined)
-      this.connections.notify(connection, {
-        method: "superseded",
-        params: { listener, station: this.directory.name(station) },
-      });
+    const params = { listener, station: this.directory.name(station) };
+    if (connection !== undefined) this.connections.notify(connection, { method: "superseded", params });
     this.disconnect(listener);
   }
 

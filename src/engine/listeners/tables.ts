@@ -7,36 +7,36 @@ import { defineTable, keyOf, type RebuildContext } from "../storage/index.js";
 import { parseId } from "../streams/index.js";
 
 /**
- * A unicast listener that this station answers for. `arrived`: its events are kept until it registers here.
- * `leaving`: the verdicts in hand are awaited. `left`: it is frozen, and its hand-off is on its way.
- * `stranded`: the hand-off failed, and only its state is kept, for a takeover here.
+ * A unicast listener that this station answers for. `arrived`: its events are kept until it registers here. `leaving`:
+ * the verdicts in hand are awaited. `left`: it has been given up, and its hand-off is on its way. `stranded`: the
+ * hand-off failed, and only its state is kept, for a takeover here.
  */
 export interface Resident {
   stage: "arrived" | "live" | "leaving" | "left" | "stranded";
   unicastFrom: string[];
-  /** JSON text: what it brought, or while it leaves, what it takes. */
+  /** JSON text: the state that the listener brought, or while it leaves, the state that it takes. */
   state?: string;
-  /** Where it came from, or is going. */
+  /** The station that the listener came from, or is going to. */
   other?: number;
-  /** The id of its hand-off. */
+  /** The id of the message that carries its hand-off. */
   handOff?: string;
-  /** Its latest claim may not have reached the net yet. */
+  /** The latest claim may not have reached the net yet. */
   unannounced?: boolean;
 }
 
-/** `wentTo` is the station that took the listener from this one, until there is word of it from anywhere else. */
+/** `wentTo` is the station that the listener moved to from here, until a claim names any other station. */
 export type StoredLocation = Location & { wentTo?: number };
 
-/** What one source has sent to one listener. `stay` counts the source's arrivals here, and a stream belongs to one stay. */
+/** What one source has sent to one listener. `stay` counts the source's moves here. A stream belongs to one stay. */
 export type SourceCount = Omit<SourceLane, "listener"> & { stay: number };
 
 export const LISTENER_TABLES = {
   residents: defineTable<Resident>({ prefix: "R", rebuild: "module" }),
   locations: defineTable<StoredLocation>({ prefix: "y", rebuild: "copy" }),
-  sourceLanes: defineTable<SourceCount>({ prefix: "1", rebuild: "copy" }),
+  sourceCounts: defineTable<SourceCount>({ prefix: "1", rebuild: "copy" }),
 };
 
-/** A listener is lost with either of its records. It must then register again, as after a wipe. */
+/** A listener is lost if either of its records is. It must then register again, as after a wipe. */
 export function* rebuildListeners(rebuild: RebuildContext): Work {
   const { residents, locations } = LISTENER_TABLES;
   const lost = new Set<string>();

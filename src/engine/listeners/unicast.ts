@@ -24,7 +24,7 @@ export class Unicasts {
     private readonly locations: Locations,
     private readonly seeker: Seeker,
   ) {
-    this.counts = new EvictableTable(storage, LISTENER_TABLES.sourceLanes, "sourceLanes", roomFor);
+    this.counts = new EvictableTable(storage, LISTENER_TABLES.sourceCounts, "sourceCounts", roomFor);
     // A rebuilt stream has lost its station.
     for (const stream of post.open.filter(({ record }) => record.station === undefined))
       post.direct(stream, locations.of(stream.record.topic.listener)?.station, {});
@@ -36,7 +36,7 @@ export class Unicasts {
     this.follow(this.post.takeNews());
     if (eventSeq > sent.count) this.counts.put(countKey(params.source, listener), { ...sent, count: eventSeq });
     this.locations.keep(listener);
-    this.seeker.await(listener);
+    this.seeker.watch(listener);
     return id;
   }
 
@@ -54,12 +54,12 @@ export class Unicasts {
     }
   }
 
-  /** There is later word of where a listener is. `isLost`: it was here, and has gone with no hand-off. */
+  /** Acts on a later claim. `isLost`: the listener was here, and has gone with no hand-off. */
   relocated(listener: string, before: Location | undefined, location: Location, isLost = false): void {
     this.seeker.setDisclaimed(listener, false);
     // After a takeover the new station knows nothing of what was handed over, or of the streams that came before.
-    const unannounced = isLost || (before !== undefined && !followsByMoves(before, location));
-    for (const stream of this.post.streamsTo(listener)) this.post.redirect(stream, location.station, unannounced);
+    const isTakenOver = isLost || (before !== undefined && !followsByMoves(before, location));
+    for (const stream of this.post.streamsTo(listener)) this.post.redirect(stream, location.station, isTakenOver);
   }
 
   /** Returns what a source that leaves takes along. Its unsettled events stay here, and go on being sent. */
@@ -67,18 +67,12 @@ export class Unicasts {
     return this.counts.entries(nameKey(source)).map(([key, sent]) => {
       const listener = decodeURIComponent(key.slice(nameKey(source).length));
       const location = this.locations.of(listener);
+      const takeovers = location && takeoversOf(location);
       const follows = new Map(sent.follows.map((before) => [before.precedence, before]));
       for (const { record } of this.post.streamsTo(listener).sort((a, b) => a.record.order - b.record.order)) {
         const { run, number, last, precedence } = record;
         if (!record.ordered || record.stay !== sent.stay || record.topic.source !== source) continue;
-        follows.set(precedence, {
-          run,
-          number,
-          last,
-          precedence,
-          from: this.self,
-          takeovers: location && takeoversOf(location),
-        });
+        follows.set(precedence, { run, number, last, precedence, from: this.self, takeovers });
       }
       this.post.endStream(listener, source);
       return { listener, count: sent.count, follows: [...follows.values()] };

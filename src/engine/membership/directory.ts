@@ -3,7 +3,7 @@ import { EVERYONE, type Roster } from "../../../protocol/roster.js";
 
 const NAMES_IN_A_HINT = 12;
 
-/** Names for people, numbers for the air. */
+/** Converts between stations' names, which people use, and their numbers, which go on air. */
 export class Directory {
   roster!: Roster;
   private names!: Map<number, string>;
@@ -32,7 +32,7 @@ export class Directory {
     return this.names.has(station);
   }
 
-  /** The roster version that gave the station its keys. A box with an older roster is one that was replaced. */
+  /** The roster version that gave the station its keys. A box with an older roster has been replaced. */
   since(station: number): number {
     return this.roster.members.find(({ number }) => number === station)?.since ?? Infinity;
   }
@@ -52,12 +52,12 @@ export class Directory {
     return station;
   }
 
-  /** Stations, groups and `all` as stations, each once. A group leaves out this station. */
+  /** Returns the stations that these stations, groups or `all` name, each once. A group leaves out this station. */
   resolve(names: readonly string[]): number[] {
     return [...new Set(names.flatMap((name) => this.expand(name)))];
   }
 
-  /** Those of the names that are groups, or `all`. */
+  /** Returns the names that are groups or `all`. */
   groupsAmong(names: readonly string[]): string[] {
     return [...new Set(names.map((name) => name.toLowerCase()))].filter((name) => !this.numbers.has(name));
   }

@@ -16,17 +16,17 @@ import type { Member } from "../../../protocol/roster.js";
 /** Stands for the hail key where a generation of the net key is expected. */
 export const HAIL = -1;
 
-/** `generation` is the whole number, where the header has only its low bits. */
+/** An opened frame, or why it did not open. `generation` is whole, while the header has only its low bits. */
 export type Unsealed = { header: HopHeader; plain: Uint8Array; generation: number } | "damaged" | "foreign";
 
-/** This station's keys. Those that need a curve operation are made when first used. */
+/** This station's keys. A key that needs a curve operation is made when it is first used. */
 export class Keyring implements ParcelKeys {
   readonly net: Uint8Array;
   readonly self: number;
   private readonly hail: KeyObject;
   private fill!: Fill;
   private members!: Map<number, Member>;
-  /** By generation, the latest first. */
+  /** The net keys by generation, the latest first. */
   private netKeys!: Map<number, { key: Uint8Array; hop: KeyObject }>;
   private readonly pairs = new Map<string, Uint8Array>();
   private sealSecret?: KeyObject;
@@ -44,7 +44,8 @@ export class Keyring implements ParcelKeys {
   }
 
   get signSecret(): KeyObject {
-    return (this.signingKey ??= privateKey("ed25519", this.fill.signSecret));
+    this.signingKey ??= privateKey("ed25519", this.fill.signSecret);
+    return this.signingKey;
   }
 
   get publicSealKey(): Uint8Array {
@@ -73,7 +74,7 @@ export class Keyring implements ParcelKeys {
       : sealHop(this.netKeys.get(generation)!.hop, header, plain);
   }
 
-  /** Tries the present key, the past ones and the hail key. What any but the first opens may come from a removed station. */
+  /** Tries the present key, the past keys and the hail key. A removed station may have any but the first. */
   openHop(sealed: Uint8Array): Unsealed {
     const header = readHopHeader(sealed);
     if (!header) return "damaged";
@@ -95,7 +96,7 @@ export class Keyring implements ParcelKeys {
     return this.pairs.get(name);
   }
 
-  /** The keys for one parcel from a box that the roster does not vouch for. */
+  /** The keys for one parcel from a box that is not in the roster. */
   withStranger(sealKey: Uint8Array): ParcelKeys {
     const { net, self, signSecret } = this;
     const pair = (from: number, to: number): Uint8Array => {

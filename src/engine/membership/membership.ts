@@ -14,14 +14,14 @@ import { Sealer } from "./sealer.js";
 import { MEMBERSHIP_TABLES } from "./tables.js";
 
 export interface RosterChange {
-  /** The station whose offer brought it, if one did. */
+  /** The station whose offer brought the roster, if it came over the air. */
   giver: number | undefined;
   isRekeyed: boolean;
 }
 
 /**
- * This station's roster and keys, and taking newer ones. A new fill is committed to the store before it is written to
- * its file, and the newer of the two counts at a start, so neither a power cut nor a wiped store brings an old key back.
+ * Keeps this station's roster and keys, and takes newer ones. A new fill is committed to the store before it is written
+ * to its file, and a start uses the newer of the two. So no power cut or wiped store brings an old key back.
  */
 export class Membership implements Module {
   readonly methods = { apply: ({ update }) => this.apply(update) } satisfies Partial<Handlers>;
@@ -70,24 +70,16 @@ export class Membership implements Module {
     return { version: fill.roster.version, applied };
   }
 
-  /** The parcel that brings a station from that version of the roster, and that generation of the key, to ours. */
+  /** Seals an offer of our roster and net key, for a station that has that roster version and key generation. */
   sealOffer(station: number, version: number, generation: number): Uint8Array {
     const { roster, signedRoster, netKey, pastKeys } = this.fill;
+    const { signature } = signedRoster;
     const skipped = pastKeys.filter((past) => past.generation > generation).slice(-8);
-    const offer: Offer = {
-      kind: "offer",
-      roster: encodeRoster(roster, version),
-      signature: signedRoster.signature,
-      netKey,
-      skipped,
-    };
-    return this.sealer.seal(
-      { to: [station], precedence: 1, overtakes: false, everyone: false, records: [offer] },
-      "best",
-    );
+    const offer: Offer = { kind: "offer", roster: encodeRoster(roster, version), signature, netKey, skipped };
+    return this.sealer.seal({ to: [station], precedence: 1, records: [offer] }, "best");
   }
 
-  /** Ignores an offer that is old, or was abridged for another version. */
+  /** Takes the roster from an offer. Ignores an offer that is old, or was abridged for another version. */
   takeOffer({ roster: abridged, signature, netKey, skipped }: Offer, giver: number): void {
     let fill: Fill;
     try {

@@ -1,13 +1,13 @@
 import { stationKey, type Storage, type Table } from "../storage/index.js";
 import { MEMBERSHIP_TABLES, type Peer, type PeerRun } from "./tables.js";
 
-const RUNS_KEPT = 8;
+const MAX_RUNS = 8;
 /** The `highest` of a run whose state was lost. */
 const LOST = -1;
 
 /**
- * Notices that a peer's store was wiped, restored or cloned. A store numbers its parcels, so each run must start above
- * all that earlier runs sent. Parcels can be old, so only the answer to a fresh challenge shows which run is the latest.
+ * Notices that a peer's store was wiped, restored or cloned, which is called a reset. A store numbers its parcels, so
+ * each run must start above all earlier runs. Parcels can be old, so only a fresh answer shows the latest run.
  */
 export class PeerRuns {
   private readonly table: Table<Peer>;
@@ -16,49 +16,49 @@ export class PeerRuns {
     this.table = storage.open(MEMBERSHIP_TABLES.peers);
   }
 
-  of(station: number): Readonly<Peer> {
-    return this.peer(station);
+  of(station: number): Peer {
+    return this.table.get(stationKey(station)) ?? { runs: [], resets: 0 };
   }
 
-  /** Whether the station has lost its state since a pass. Its new run can report one before the reset is confirmed. */
+  /** Whether the station was reset after a pass. The reset run can report a pass before the reset is confirmed. */
   hasResetSince(station: number, { resets = 0, passTag }: { resets?: number; passTag?: number }): boolean {
-    const peer = this.peer(station);
+    const peer = this.of(station);
     return resets + Number(passTag !== undefined && passTag === peer.resetTag) < peer.resets;
   }
 
-  /** Whether a hello names a new run that starts below an earlier one. Any member could forge it, so it proves nothing. */
+  /** Whether a hello names a new run that starts below an earlier one. This is no proof, as any member can forge it. */
   isSuspect(station: number, tag: number, firstSerial: number): boolean {
-    const { runs } = this.peer(station);
+    const { runs } = this.of(station);
     return runs.every((run) => run.tag !== tag) && runs.some((run) => run.highest >= firstSerial);
   }
 
-  /** Whether a parcel has come from that run, and no answer has yet shown how it relates to the others. */
+  /** Whether a parcel has come from that run, and no answer has yet shown whether the run began with a reset. */
   isUnchecked(station: number, tag: number): boolean {
-    return this.peer(station).runs.find((run) => run.tag === tag)?.checked === false;
+    return this.of(station).runs.find((run) => run.tag === tag)?.checked === false;
   }
 
   heardParcel(station: number, tag: number, serial: number): void {
-    const peer = this.peer(station);
+    const peer = this.of(station);
     const run = peer.runs.find((known) => known.tag === tag);
     if (run && (serial <= run.highest || run.highest === LOST)) return;
     if (run) run.highest = serial;
-    else peer.runs = [...peer.runs, { tag, highest: serial, checked: peer.runs.length === 0 }].slice(-RUNS_KEPT);
+    else peer.runs = [...peer.runs, { tag, highest: serial, checked: peer.runs.length === 0 }].slice(-MAX_RUNS);
     this.table.put(stationKey(station), peer);
   }
 
-  /** `asked` are the runs as they were known at the challenge. Returns whether the station has lost its state. */
+  /** Takes a challenge's answer. `asked` are the runs known when it was sent. Returns whether it shows a reset. */
   heardAnswer(station: number, asked: PeerRun[], tag: number, firstSerial: number): boolean {
-    const peer = this.peer(station);
-    const known = peer.runs.filter((run) => run.tag === tag || asked.some((then) => then.tag === run.tag));
+    const peer = this.of(station);
+    const known = peer.runs.filter((run) => run.tag === tag || asked.some((old) => old.tag === run.tag));
     const isReset = asked.some(
-      (then) =>
-        then.tag !== tag &&
-        then.highest >= firstSerial &&
-        known.some((run) => run.tag === then.tag && run.highest !== LOST),
+      (old) =>
+        old.tag !== tag &&
+        old.highest >= firstSerial &&
+        known.some((run) => run.tag === old.tag && run.highest !== LOST),
     );
     for (const run of known) {
       run.checked = true;
-      // Serials of the lost state say nothing about runs to come.
+      // Serials from before the reset say nothing about later runs.
       if (isReset && run.tag !== tag) run.highest = LOST;
     }
     if (isReset) Object.assign(peer, { resets: peer.resets + 1, resetTag: tag });
@@ -66,17 +66,13 @@ export class PeerRuns {
     return isReset;
   }
 
-  /** A new box has none of its predecessor's messages, so that counts as a reset before it is heard. */
+  /** Counts a replaced box as a reset before it is heard, because it has none of the old box's messages. */
   replaced(station: number): void {
-    const peer = this.peer(station);
+    const peer = this.of(station);
     this.table.put(stationKey(station), { ...peer, resets: peer.resets + 1, resetTag: undefined });
   }
 
   remove(station: number): void {
     this.table.delete(stationKey(station));
-  }
-
-  private peer(station: number): Peer {
-    return this.table.get(stationKey(station)) ?? { runs: [], resets: 0 };
   }
 }

@@ -1,5 +1,5 @@
 import { sameBytes } from "../../../protocol/fill.js";
-import { decodeRoster, encodeRoster, EVERYONE, type Roster } from "../../../protocol/roster.js";
+import { decodeRoster, encodeRoster, EVERYONE, type Member, type Roster } from "../../../protocol/roster.js";
 import { numberOf, stationKey, type Storage, type Table } from "../storage/index.js";
 import type { Directory } from "./directory.js";
 import { MEMBERSHIP_TABLES } from "./tables.js";
@@ -11,16 +11,14 @@ export const groupsOf = (roster: Roster): Map<string, number[]> =>
     ...roster.groups.map(({ name, members }) => [name, members] as const),
   ]);
 
-/** The stations that were removed, or have new keys. */
-function boxesGone(before: Roster, roster: Roster): Set<number> {
+/** Returns the stations whose box was removed or replaced. */
+function retiredBoxes(before: Roster, roster: Roster): Set<number> {
   const keys = new Map(roster.members.map(({ number, sealKey }) => [number, sealKey]));
-  const gone = before.members.filter(
-    ({ number, sealKey }) => !keys.has(number) || !sameBytes(keys.get(number)!, sealKey),
-  );
-  return new Set(gone.map(({ number }) => number));
+  const isKept = ({ number, sealKey }: Member): boolean => sameBytes(keys.get(number) ?? new Uint8Array(), sealKey);
+  return new Set(before.members.filter((member) => !isKept(member)).map(({ number }) => number));
 }
 
-/** Remembers the last roster that the store was brought into line with. Work that a power cut interrupts is done again. */
+/** Remembers the last roster that the store was updated for, so that an update cut short by a power cut is redone. */
 export class RosterLog {
   private readonly reconciled: Table<Uint8Array>;
   private readonly formerNames: Table<string>;
@@ -35,7 +33,7 @@ export class RosterLog {
     if (!this.reconciled.get("")) this.finish(directory.roster);
   }
 
-  /** Starts on the present roster. Returns the stations whose boxes have gone, or undefined if the roster is not new. */
+  /** Starts the update for a new roster. Returns the removed and replaced stations, or undefined if it is not new. */
   begin(): Set<number> | undefined {
     const { directory, before } = this;
     if (before.version === directory.roster.version) return undefined;
@@ -43,10 +41,10 @@ export class RosterLog {
       this.formerNames.put(stationKey(number), name);
       directory.former.set(number, name);
     }
-    return boxesGone(before, directory.roster);
+    return retiredBoxes(before, directory.roster);
   }
 
-  /** The stations that have joined each group. */
+  /** Returns the stations that have joined each group since the last update. */
   newcomersIn(roster: Roster): Map<string, number[]> {
     const before = groupsOf(this.before);
     const newcomers = new Map<string, number[]>();

@@ -6,19 +6,19 @@ import type { Context } from "../base/index.js";
 import type { Counters } from "../storage/index.js";
 import type { Keyring } from "./keyring.js";
 
-/** A signature costs as much as two wrapped keys and a little more. */
+/** From this many recipients on, a signature is shorter than a wrapped key for each. */
 const SIGN_FROM_RECIPIENTS = 3;
 const MAX_WRAPS = 256;
 
 /** Records on their way into a parcel. */
 export interface ParcelContents {
-  /** Ascending. */
+  /** The recipients, in ascending order. */
   to: number[];
   precedence: number;
-  overtakes: boolean;
+  overtakes?: boolean;
   records: ParcelRecord[];
-  /** Every message in it was sent to `all`, so any member may read it. */
-  everyone: boolean;
+  /** Every message in the parcel was sent to `all`, so any member may read it. */
+  everyone?: boolean;
 }
 
 /** Turns records into parcels and back. */
@@ -34,32 +34,30 @@ export class Sealer {
     this.firstSerial = counters.nextSerial;
   }
 
-  seal({ to, precedence, overtakes, records, everyone }: ParcelContents, effort: Effort): Uint8Array {
-    const { context, keyring } = this;
-    const { codec, bytes } = compress(encodeContent(context.run, this.counters.nextSerial++, records), effort);
-    const generation = everyone && to.length >= SIGN_FROM_RECIPIENTS ? keyring.generation : undefined;
-    return sealParcel({ precedence, overtakes, codec, from: keyring.self, to, generation }, bytes, keyring, (length) =>
-      context.random.bytes(length),
-    );
+  seal(contents: ParcelContents, effort: Effort): Uint8Array {
+    const isSigned = contents.everyone === true && contents.to.length >= SIGN_FROM_RECIPIENTS;
+    return this.sealAs(contents, this.counters.nextSerial++, isSigned, effort);
   }
 
-  /** For those stations, or for everyone. It has no serial, since counting one would be a write. */
+  /** Seals a multicast for those stations, or for everyone. It has no serial, since counting one would be a write. */
   sealCast(to: number[] | undefined, precedence: number, records: ParcelRecord[], effort: Effort): Uint8Array {
-    const { context, keyring } = this;
-    const { codec, bytes } = compress(encodeContent(context.run, 0, records), effort);
-    const audience =
-      to && to.length <= MAX_WRAPS ? { to } : { to: to ?? [keyring.self], generation: keyring.generation };
-    return sealParcel(
-      { precedence, overtakes: false, codec, from: keyring.self, ...audience },
-      bytes,
-      keyring,
-      (length) => context.random.bytes(length),
-    );
+    const isSigned = !to || to.length > MAX_WRAPS;
+    return this.sealAs({ to: to ?? [this.keyring.self], precedence, records }, 0, isSigned, effort);
   }
 
-  /** Throws `Malformed` unless a member, or the holder of `sealKey`, sealed it for this station, and it is well formed. */
+  /** Throws `Malformed` unless the parcel is well formed, and a member or the holder of `sealKey` sealed it for us. */
   open(parcel: Uint8Array, header: ParcelHeader, sealKey?: Uint8Array): Content {
     const bytes = openParcel(parcel, header, sealKey ? this.keyring.withStranger(sealKey) : this.keyring);
     return decodeContent(decompress({ codec: header.codec, bytes }), header.to.length);
+  }
+
+  /** A signed parcel is under the net key. Any other is under a key for each recipient. */
+  private sealAs(contents: ParcelContents, serial: number, isSigned: boolean, effort: Effort): Uint8Array {
+    const { context, keyring } = this;
+    const { to, precedence, overtakes = false, records } = contents;
+    const { codec, bytes } = compress(encodeContent(context.run, serial, records), effort);
+    const generation = isSigned ? keyring.generation : undefined;
+    const header = { precedence, overtakes, codec, from: keyring.self, to, generation };
+    return sealParcel(header, bytes, keyring, (length) => context.random.bytes(length));
   }
 }

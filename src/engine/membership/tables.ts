@@ -1,6 +1,6 @@
 import { defineTable } from "../storage/index.js";
 
-/** The highest parcel serial seen from one run of a peer. `checked`: it is known how that run relates to the others. */
+/** The highest parcel serial from one run of a peer. `checked`: we know whether the run began with a reset. */
 export interface PeerRun {
   tag: number;
   highest: number;
@@ -9,7 +9,7 @@ export interface PeerRun {
 
 export interface Peer {
   runs: PeerRun[];
-  /** How many times it has lost its state, and the tag of the run that showed the latest loss. */
+  /** How many times the peer has lost its store, and the tag of the run that showed the latest loss. */
   resets: number;
   resetTag?: number;
 }
@@ -17,7 +17,7 @@ export interface Peer {
 export const MEMBERSHIP_TABLES = {
   /** The text of the latest fill, once that is newer than the one that was loaded. */
   fill: defineTable<string>({ prefix: "F", rebuild: "copy", needsBoxKeys: true }),
-  /** The last roster that the rest of the store was brought into line with. */
+  /** The last roster that the rest of the store was updated for. */
   reconciled: defineTable<Uint8Array>({ prefix: "v", rebuild: "copy" }),
   /** The names of stations that have left the roster, by number. */
   formerNames: defineTable<string>({ prefix: "x", rebuild: "copy" }),

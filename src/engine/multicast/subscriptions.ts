@@ -1,10 +1,10 @@
 import type { Body, EventHead } from "../../../protocol/api/types.js";
 import type { Connections, Timers } from "../base/index.js";
 
-const QUEUE = { events: 1024, bytes: 4 * 1024 * 1024 };
+const MAX_QUEUE = { events: 1024, bytes: 4 * 1024 * 1024 };
 
 /** A multicast event as every listener gets it. */
-export interface QueuedEvent {
+interface QueuedEvent {
   head: Omit<EventHead, "listener">;
   body: Body;
   replaces: string | undefined;
@@ -52,27 +52,26 @@ export class Subscriptions {
     for (const [listener, subscription] of this.byName) {
       const { sources, types, queue } = subscription;
       if (!sources.has(source) && !sources.has("*") && !types.some((pattern) => matchesType(pattern, type))) continue;
-      const replaced =
-        event.replaces === undefined
-          ? -1
-          : queue.findIndex((old) => old.replaces === event.replaces && old.head.source === source);
+      const isReplaced = (old: QueuedEvent): boolean => old.replaces === event.replaces && old.head.source === source;
+      const replaced = event.replaces === undefined ? -1 : queue.findIndex(isReplaced);
       if (replaced >= 0) subscription.bytes -= queue.splice(replaced, 1)[0]!.body.bytes.length;
       queue.push(event);
       subscription.bytes += event.body.bytes.length;
       this.drain(listener, subscription);
-      while (queue.length > QUEUE.events || subscription.bytes > QUEUE.bytes) {
+      while (queue.length > MAX_QUEUE.events || subscription.bytes > MAX_QUEUE.bytes) {
         subscription.bytes -= queue.shift()!.body.bytes.length;
         subscription.dropped++;
       }
     }
   }
 
-  /** Gives the listeners that had fallen behind what their connections now have room for. */
+  /** Sends queued events to the listeners that had fallen behind, as far as their connections have room. */
   catchUp(): void {
     for (const listener of [...this.waiting]) {
-      // To the back of the line, since listeners can share a connection.
-      if (this.connections.hasRoom(this.byName.get(listener)!.connection)) this.waiting.delete(listener);
-      this.drain(listener, this.byName.get(listener)!);
+      const subscription = this.byName.get(listener)!;
+      // A listener that is served moves to the back of `waiting`, since listeners can share a connection.
+      if (this.connections.hasRoom(subscription.connection)) this.waiting.delete(listener);
+      this.drain(listener, subscription);
     }
   }
 

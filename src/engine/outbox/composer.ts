@@ -9,15 +9,17 @@ import type { Messages } from "./messages.js";
 import { TOMBSTONES, type OutStream } from "./out-stream.js";
 import type { OutStreams } from "./out-streams.js";
 
-/** With these, a parcel stays within its size limit whatever its entries and places turn out to need. */
+/** These limits keep a parcel within its size, however much its entries and places need. */
 const MAX_RECIPIENTS = 256;
 const MAX_ENTRIES = 384;
-/** Each place of a tombstone is work for one step at the recipient. */
+/** The recipient handles all of a tombstone's places in one step. */
 const MAX_TOMBSTONE_PLACES = 1024;
 const MAX_NOTICE_BYTES = 8192;
-/** Generous guesses at what a record and an entry add to their text. */
+/** Upper estimates of what a record and an entry add to their text. */
 const RECORD_BYTES = 56;
 const ENTRY_BYTES = 12;
+/** Recipients can share an entry only if they agree in these. */
+const ENTRY_FIELDS = ["attempt", "revision", "deadlineMs", "again", "seen"] as const;
 
 export interface ParcelRoom {
   contentBytes: number;
@@ -41,7 +43,7 @@ export class Composer {
     private readonly streams: OutStreams,
   ) {}
 
-  /** `draft` is for one station. If it is still empty, it may become a parcel for several. */
+  /** Adds to a draft for one station. A draft that is still empty may become a parcel for several. */
   fill(draft: ParcelDraft, room: ParcelRoom): void {
     const [station] = draft.to as [number];
     const { due } = this.streams;
@@ -49,8 +51,8 @@ export class Composer {
     for (const stream of streams) if (stream.noticeDue) this.addNotices(draft, stream);
     for (const stream of streams) {
       const before = draft.bytes;
-      while (stream.bodyDue && this.addMessage(draft, stream, room));
-      // To the back of the line, so that one long backlog does not keep the other topics waiting.
+      for (let fits = true; fits && stream.bodyDue;) fits = this.addMessage(draft, stream, room);
+      // The stream moves to the back of the queue, so that one long backlog does not keep other topics waiting.
       if (draft.bytes > before) due.remove(station, draft.precedence, stream);
       this.streams.refresh(stream);
       if (draft.bytes >= room.contentBytes) return;
@@ -61,39 +63,21 @@ export class Composer {
     const { record, ranges, probe } = stream;
     const [station] = draft.to as [number];
     const add = (action: Action, first: number, count: number, attempt: number): void => {
-      draft.records.push({
-        kind: "notice",
-        stream: stream.head,
-        place: this.streams.positionOf(stream, first),
-        count,
-        action,
-        attempt,
-      });
-      draft.cargo.push({
-        station,
-        stream: stream.key,
-        kind: action === "probe" ? "probe" : "tombstone",
-        first,
-        count,
-        part: 0,
-      });
+      const place = this.streams.positionOf(stream, first);
+      const kind = action === "probe" ? "probe" : "tombstone";
+      draft.records.push({ kind: "notice", stream: stream.head, place, count, action, attempt });
+      draft.cargo.push({ station, stream: stream.key, kind, first, count, part: 0 });
       draft.bytes += RECORD_BYTES + Buffer.byteLength(record.topic.encoded);
     };
-    for (
-      let range;
-      draft.bytes < MAX_NOTICE_BYTES && draft.placeCount < MAX_TOMBSTONE_PLACES && (range = ranges.find(TOMBSTONES));
-    ) {
-      const action = range.state as (typeof TOMBSTONES)[number];
-      const last = action === "hold" ? range.first : Math.min(range.last, range.first + MAX_TOMBSTONE_PLACES - 1);
+    while (draft.bytes < MAX_NOTICE_BYTES && draft.placeCount < MAX_TOMBSTONE_PLACES) {
+      const range = ranges.find(TOMBSTONES);
+      if (!range) break;
+      const { first, last, state: action } = range;
+      const count = action === "hold" ? 1 : Math.min(last - first + 1, MAX_TOMBSTONE_PLACES);
       draft.overtakes = true;
-      draft.placeCount += last - range.first + 1;
-      add(
-        action,
-        range.first,
-        last - range.first + 1,
-        action === "hold" ? this.target(stream, range.first).recipient.attempt : 0,
-      );
-      this.streams.set(stream, range.first, last, `${action}Sent`);
+      draft.placeCount += count;
+      add(action, first, count, action === "hold" ? this.target(stream, first).recipient.attempt : 0);
+      this.streams.set(stream, first, first + count - 1, `${action}Sent`);
     }
     if (probe && draft.bytes < MAX_NOTICE_BYTES) {
       const first = Math.max(probe.first, stream.floor);
@@ -115,7 +99,7 @@ export class Composer {
     return { message, station, recipient: recipientFor(message, station), stream, seq };
   }
 
-  /** Adds the stream's first due message, or its next part, if it belongs in this parcel. */
+  /** Adds the stream's first due message, or its next part. Returns false if that does not belong in this parcel. */
   private addMessage(draft: ParcelDraft, stream: OutStream, room: ParcelRoom): boolean {
     const lead = this.target(stream, stream.nextDue);
     const { message, recipient } = lead;
@@ -123,13 +107,13 @@ export class Composer {
     const version = versionFor(message, recipient);
     const bytes =
       Math.min(version.size - part * PART_BYTES, PART_BYTES) + Buffer.byteLength(message.subject ?? "") + ENTRY_BYTES;
-    const empty = draft.records.length === 0;
-    if (!empty && (draft.bytes + bytes > room.contentBytes || draft.placeCount >= MAX_ENTRIES)) return false;
+    const isEmpty = draft.records.length === 0;
+    if (!isEmpty && (draft.bytes + bytes > room.contentBytes || draft.placeCount >= MAX_ENTRIES)) return false;
     const targets = message.recipients.length === 1 ? [lead] : this.companions(message, lead, part, room);
     const to = targets.map(({ station }) => station);
-    if (!empty && (to.length !== draft.to.length || to.some((station, at) => station !== draft.to[at]))) return false;
+    if (!isEmpty && (to.length !== draft.to.length || to.some((station, at) => station !== draft.to[at]))) return false;
     draft.to = to;
-    draft.everyone = message.groups?.includes(EVERYONE) === true && (empty || draft.everyone);
+    draft.everyone = message.groups?.includes(EVERYONE) === true && (isEmpty || draft.everyone);
     draft.bytes += bytes;
     draft.placeCount++;
     const { poweredMs } = this.timers;
@@ -150,10 +134,10 @@ export class Composer {
       attempt: recipient.attempt,
       revision: recipient.revision,
     });
-    const done = part + 1 === partCount(version.size);
+    const isLastPart = part + 1 === partCount(version.size);
     for (const target of targets) {
-      if (done) target.stream.mayTryOne = false;
-      this.streams.set(target.stream, target.seq, target.seq, done ? "sent" : "due", done ? 0 : part + 1);
+      if (isLastPart) target.stream.mayTryOne = false;
+      this.streams.set(target.stream, target.seq, target.seq, isLastPart ? "sent" : "due", isLastPart ? 0 : part + 1);
       if (part > 0) continue;
       target.recipient.attempts++;
       target.recipient.lastAttemptAt = this.timers.wallMs();
@@ -162,29 +146,20 @@ export class Composer {
     return true;
   }
 
-  /** The lead and the other recipients for whom the very same entry is due, by station. */
+  /** Returns `lead` and the other recipients for whom the same entry is due, in the order of their stations. */
   private companions(message: SentMessage, lead: Target, part: number, room: ParcelRoom): Target[] {
     const targets = [lead];
-    const same = (["attempt", "revision", "deadlineMs", "again", "seen"] as const).map(
-      (field) => (recipient: RecipientState) => recipient[field] === lead.recipient[field],
-    );
     for (const recipient of message.recipients) {
       const place = recipient.places.at(-1);
       const station = fixedStation(recipient.to);
-      if (
-        recipient === lead.recipient ||
-        !place ||
-        station === undefined ||
-        !room.shares(station) ||
-        !same.every((holds) => holds(recipient))
-      )
-        continue;
+      if (recipient === lead.recipient || !place || station === undefined || !room.shares(station)) continue;
+      if (ENTRY_FIELDS.some((field) => recipient[field] !== lead.recipient[field])) continue;
       const stream = this.streams.of(place);
       const { run, number, parts } = stream.record;
-      const sameStream = run === lead.stream.record.run && number === lead.stream.record.number;
-      if (sameStream && !stream.full && stream.ranges.at(place.seq) === "due" && (parts[place.seq] ?? 0) === part) {
-        if (targets.push({ station, recipient, stream, seq: place.seq }) === MAX_RECIPIENTS) break;
-      }
+      const isSameStream = run === lead.stream.record.run && number === lead.stream.record.number;
+      const isDue = !stream.full && stream.ranges.at(place.seq) === "due" && (parts[place.seq] ?? 0) === part;
+      if (isSameStream && isDue) targets.push({ station, recipient, stream, seq: place.seq });
+      if (targets.length === MAX_RECIPIENTS) break;
     }
     return targets.sort((a, b) => a.station - b.station);
   }
@@ -195,26 +170,19 @@ export class Composer {
     const follows = ({ stream, seq }: Target, at: number): boolean =>
       cargo[at]?.stream === stream.key && cargo[at].first + cargo[at].count === seq;
     const previous = batch?.kind === "batch" ? batch.entries.at(-1)! : undefined;
-    // A part of a large body has a item to itself, so that it can be sent again alone.
+    // Each part of a large body has its own cargo item, so that it can be sent again alone.
     const joins = previous && previous.size <= PART_BYTES && entry.size <= PART_BYTES && entry.number > previous.number;
     if (batch?.kind === "batch" && joins && targets.every(follows)) {
       batch.entries.push(entry);
       for (const item of cargo) item.count++;
       return;
     }
-    const { head } = targets[0]!.stream;
-    draft.records.push({
-      kind: "batch",
-      stream: head,
-      places: targets.map(({ stream, seq }) => this.streams.positionOf(stream, seq)),
-      entries: [entry],
-    });
-    for (const { station, stream, seq } of targets) {
+    const lead = targets[0]!.stream;
+    const places = targets.map(({ stream, seq }) => this.streams.positionOf(stream, seq));
+    draft.records.push({ kind: "batch", stream: lead.head, places, entries: [entry] });
+    for (const { station, stream, seq } of targets)
       draft.cargo.push({ station, stream: stream.key, kind: "body", first: seq, count: 1, part: entry.part });
-    }
-    draft.bytes +=
-      RECORD_BYTES +
-      Buffer.byteLength(head.topic) +
-      (this.streams.chain(targets[0]!.stream).length > 1 ? 40 : 16) * (targets.length - 1);
+    const placeBytes = this.streams.chain(lead).length > 1 ? 40 : 16;
+    draft.bytes += RECORD_BYTES + Buffer.byteLength(lead.record.topic.encoded) + placeBytes * (targets.length - 1);
   }
 }

@@ -1,10 +1,9 @@
-import { Refusal } from "../../../protocol/api/errors.js";
+import { Refusal, refusalOr } from "../../../protocol/api/errors.js";
 import type { Params } from "../../../protocol/api/methods.js";
 import type { Outcome } from "../../../protocol/api/types.js";
 import type { GatewayMessage, StreamEnd } from "../../../protocol/hand-off.js";
 import { EVERYONE } from "../../../protocol/roster.js";
 import { eventTopic, GATEWAY_TOPIC, type EventTopic } from "../../../protocol/topic.js";
-import { refusalOr } from "../base/index.js";
 import type { Paths } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import { SHARES } from "../storage/index.js";
@@ -17,18 +16,20 @@ import type { ReceiptReader } from "./receipts.js";
 import type { NewMessage, Sending } from "./sending.js";
 import type { Transit } from "./transit.js";
 
+const UNRETAINED = { holdOnExpiry: false, retain: false };
+
 /** A stream of unicast events. */
 export type EventStream = OutStream & { record: { topic: EventTopic } };
 
-export const isEventStream = (stream: OutStream): stream is EventStream => stream.record.topic.kind === "event";
+const isEventStream = (stream: OutStream): stream is EventStream => stream.record.topic.kind === "event";
 
-/** The new streams that need `direct`, and the streams in which an event has passed. */
+/** What the listeners must act on: new streams, which need `direct`, and streams in which an event has passed. */
 export interface EventNews {
   opened: EventStream[];
   passed: EventStream[];
 }
 
-/** What listeners send through certified delivery: unicast events, and the gateways' own messages. */
+/** The outbox as the listeners module uses it: for unicast events, and for the gateways' own messages. */
 export class EventPost {
   constructor(
     private readonly directory: Directory,
@@ -50,28 +51,16 @@ export class EventPost {
     return this.open.filter(({ record }) => record.topic.listener === listener);
   }
 
-  /** A new event gets `eventSeq`. One that its key shows to be a repeat keeps its own. */
-  sendEvent(
-    { source, type, ...params }: Params["emit"],
-    listener: string,
-    eventSeq: number,
-  ): { id: string; eventSeq: number } {
-    const topic = eventTopic(listener, source);
-    const message = this.sending.send({
-      ...params,
-      to: [],
-      topic,
-      subject: type,
-      holdOnExpiry: false,
-      retain: false,
-      eventSeq,
-    });
+  /** A new event gets the number `eventSeq`. A repeat, known by its key, returns the number that it had. */
+  sendEvent(params: Params["emit"], listener: string, eventSeq: number): { id: string; eventSeq: number } {
+    const topic = eventTopic(listener, params.source);
+    const message = this.sending.send({ ...params, ...UNRETAINED, to: [], topic, subject: params.type, eventSeq });
     return { id: this.messages.idOf(message), eventSeq: message.eventSeq! };
   }
 
   /**
-   * Sends a message to another gateway, or in no hurry to all. It settles old work, so it has the room kept for that.
-   * Returns its id, or undefined if the store has no room even so.
+   * Sends a message to one gateway, or to all as routine traffic. The message settles old work, so it may use the room
+   * that is kept for that. Returns its id, or undefined if the store still has no room.
    */
   sendToGateway(station: number | typeof EVERYONE, message: GatewayMessage): string | undefined {
     const params: NewMessage = {
@@ -80,8 +69,7 @@ export class EventPost {
       body: { format: "json", bytes: Buffer.from(JSON.stringify(message)) },
       precedence: station === EVERYONE ? "routine" : "immediate",
       ordered: false,
-      holdOnExpiry: false,
-      retain: false,
+      ...UNRETAINED,
     };
     const sent = refusalOr(() => this.sending.send(params, SHARES.streamHead));
     return sent instanceof Refusal ? undefined : this.messages.idOf(sent);
@@ -97,7 +85,7 @@ export class EventPost {
     return this.messages.find(id)?.recipients[0]!.status ?? "pass";
   }
 
-  /** Whether the places of a listener's stream are settled up to that one. */
+  /** Whether a stream to a listener is settled through `end.last`. */
   isSettled(end: StreamEnd): boolean {
     return (this.streams.open.get(streamKey(undefined, end))?.floor ?? Infinity) > end.last;
   }
@@ -108,18 +96,18 @@ export class EventPost {
     return { opened: this.streams.undirected.splice(0).filter(isEventStream), passed };
   }
 
-  /** Says where a new stream goes, and what it comes after. */
+  /** Sets a new stream's station, and the earlier stream that it follows. */
   direct(stream: EventStream, station: number | undefined, origin: Pick<OutStreamRecord, "stay" | "follows">): void {
     Object.assign(stream.record, origin);
     if (station !== undefined) this.streams.retarget(stream, station);
   }
 
-  /** Sends a stream to where its listener now is. `unannounced`: the listener got there with no hand-off. */
-  redirect(stream: EventStream, station: number, unannounced: boolean): void {
+  /** Sends a stream to its listener's new station. `isTakenOver`: the listener got there with no hand-off. */
+  redirect(stream: EventStream, station: number, isTakenOver: boolean): void {
     const { record, ranges } = stream;
     // Even a place that is due may have been sent before, to a station that the listener then left.
-    if (unannounced) Object.assign(record, { follows: undefined, seenThrough: record.last });
-    if (record.station === station && !unannounced) return this.prober.hurry(stream, this.paths.roundTripMs(station));
+    if (isTakenOver) Object.assign(record, { follows: undefined, seenThrough: record.last });
+    if (record.station === station && !isTakenOver) return this.prober.hurry(stream, this.paths.roundTripMs(station));
     for (const { parcel, item } of this.transit.carriers(stream)) this.transit.takeBack(parcel, item.station);
     this.streams.retarget(stream, station);
     for (const { first, last, state } of ranges.within(1, Infinity))
@@ -128,7 +116,7 @@ export class EventPost {
     this.prober.review(stream);
   }
 
-  /** The source's next event for that listener starts a new stream. */
+  /** Makes the source's next event for that listener start a new stream. */
   endStream(listener: string, source: string): void {
     this.streams.endLanes(eventTopic(listener, source));
   }

@@ -1,6 +1,5 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Params } from "../../../protocol/api/methods.js";
-import { applicationTopic } from "../../../protocol/topic.js";
 import { JOB_CHUNK, type Timers, type Work } from "../base/index.js";
 import { groupsOf, type Directory, type PeerRuns } from "../membership/index.js";
 import { fixedStation, parseId, stationAddress } from "../streams/index.js";
@@ -8,16 +7,16 @@ import { lifetimeEnd, newRecipient, RECIPIENT_BYTES, type RecipientState, type S
 import type { Messages } from "./messages.js";
 import type { Sending } from "./sending.js";
 
-/** Those of the stations that the message named, or that are now in a group which it named. */
+/** Returns the `stations` that the message named, or that are now in a group which it named. */
 function addressees(message: SentMessage, stations: number[], members: Map<string, Set<number>>): number[] {
   const { groups = [], recipients } = message;
-  // Before format 3 only its recipients show whom it named, and a replay may have added any but the first.
+  // Before format 3, only the recipients show whom it named, and a replay may have added any but the first.
   const original = groups.length > 0 ? [] : recipients.filter(({ again }, at) => at === 0 || !again);
   const named = new Set(message.named ?? original.map(({ to }) => fixedStation(to)));
   return stations.filter((station) => named.has(station) || groups.some((group) => members.get(group)?.has(station)));
 }
 
-/** Retained messages: sending them to a station that lacks them, and letting them go. */
+/** Sends retained messages to the stations that lack them, and forgets retained messages. */
 export class History {
   constructor(
     private readonly timers: Timers,
@@ -27,32 +26,25 @@ export class History {
     private readonly peerRuns: PeerRuns,
   ) {}
 
-  /** It counts first, so that a store without room refuses before anything has changed. */
+  /** Counts before it sends, so that a store without room refuses before anything has changed. */
   *replay({ topic, to, anyRecipient }: Params["replay"]): Work<{ count: number }> {
     const named = this.directory.resolve(to);
     const groups = new Map<string, Set<number>>();
     for (const [name, members] of groupsOf(this.directory.roster)) groups.set(name, new Set(members));
     const stationsFor = (message: SentMessage): number[] => (anyRecipient ? named : addressees(message, named, groups));
-    let count = 0;
-    yield* this.each(topic, (message) => (count += this.lacking(message, stationsFor(message)).length));
+    const count = yield* this.sum(topic, (message) => this.lacking(message, stationsFor(message)).length);
     if (count === 0) return { count };
     this.sending.admit(count * RECIPIENT_BYTES);
-    count = 0;
-    yield* this.each(topic, (message) => (count += this.sendTo(message, stationsFor(message))));
-    return { count };
+    return { count: yield* this.sum(topic, (message) => this.sendTo(message, stationsFor(message))) };
   }
 
   /** Sends each group's newcomers what was retained for that group. Returns how many messages that is. */
-  *welcome(newcomers: ReadonlyMap<string, number[]>): Work<number> {
-    let count = 0;
-    yield* this.each(undefined, (message) => {
-      const stations = new Set(message.groups?.flatMap((group) => newcomers.get(group) ?? []));
-      count += this.sendTo(
-        message,
-        [...stations].filter((station) => this.directory.has(station)),
-      );
+  welcome(newcomers: ReadonlyMap<string, number[]>): Work<number> {
+    return this.sum(undefined, (message) => {
+      const joined = new Set(message.groups?.flatMap((group) => newcomers.get(group) ?? []));
+      const stations = [...joined].filter((station) => this.directory.has(station));
+      return this.sendTo(message, stations);
     });
-    return count;
   }
 
   *forget({ topic, before }: Params["forget"]): Work<{ count: number }> {
@@ -60,26 +52,27 @@ export class History {
     if (before !== undefined && id?.station !== this.directory.self) {
       throw new Refusal("unknown_message", "`before` must be the id of a message that this station sent.");
     }
-    let count = 0;
-    yield* this.each(topic, (message) => {
-      if (message.number >= (id?.number ?? Infinity)) return;
+    const count = yield* this.sum(topic, (message) => {
+      if (message.number >= (id?.number ?? Infinity)) return 0;
       this.messages.stopRetaining(message);
       this.messages.save(message, false);
-      count++;
+      return 1;
     });
     return { count };
   }
 
-  /** Oldest first within a topic. */
-  private *each(topic: string | undefined, visit: (message: SentMessage) => unknown): Work {
-    for (let after: string | undefined; ; yield) {
-      const page = this.messages.history(topic === undefined ? topic : applicationTopic(topic), after, JOB_CHUNK);
-      for (const { number } of page) visit(this.messages.numbered(number));
-      if (page.length < JOB_CHUNK) return;
-      after = page.at(-1)!.key;
+  /** Visits the retained messages of one topic or of all, oldest first in a topic. Returns the sum of the results. */
+  private *sum(topic: string | undefined, visit: (message: SentMessage) => number): Work<number> {
+    let [total, visited] = [0, 0];
+    for (const number of this.messages.retainedOn(topic)) {
+      total += visit(this.messages.numbered(number));
+      visited++;
+      if (visited % JOB_CHUNK === 0) yield;
     }
+    return total;
   }
 
+  /** Returns a recipient for each of the stations that should be sent the message again, or for the first time. */
   private lacking(message: SentMessage, stations: readonly number[]): RecipientState[] {
     if (message.recipients.every((recipient) => recipient.cause === "cancelled")) return [];
     if ((lifetimeEnd(message) ?? Infinity) <= this.timers.poweredMs) return [];
@@ -87,12 +80,9 @@ export class History {
     return stations.flatMap((station) => {
       const recipient = recipients.get(station);
       if (!recipient) return newRecipient(stationAddress(station));
-      if (recipient.places.length > 0) return [];
-      return (
-        recipient.status === "pass" ? this.peerRuns.hasResetSince(station, recipient) : recipient.cause === "expired"
-      )
-        ? recipient
-        : [];
+      const isLacking =
+        recipient.status === "pass" ? this.peerRuns.hasResetSince(station, recipient) : recipient.cause === "expired";
+      return isLacking && recipient.places.length === 0 ? recipient : [];
     });
   }
 

@@ -1,48 +1,48 @@
 import assert from "node:assert";
+import type { Params } from "../../../protocol/api/methods.js";
 import type { Body, Cause, Outcome } from "../../../protocol/api/types.js";
 import { runTag } from "../../../protocol/records.js";
-import type { Topic } from "../../../protocol/topic.js";
 import { bodyFootprint, footprint, type Counters } from "../storage/index.js";
-import { fixedStation, type Address, type Place } from "../streams/index.js";
+import { fixedStation, type Address, type Lane, type Place } from "../streams/index.js";
 
 const TAGS = 0x1_0000;
-/** From here attempts count in ones, so that they never run out. */
+/** Above this, attempts count in ones and have no tag, so that they never run out. */
 const LAST_TAGGED_ATTEMPT = 2 ** 30;
 
-/** The number of the message at a place, with the message's run if that is not the stream's. Recovery names it by these. */
+/** The number of the message at a place, with its run if that is not the stream's. A rebuild makes ids from these. */
 export type Owner = number | [number: number, run: number];
 export const ownerFor = ({ run, number }: SentMessage, streamRun: number): Owner =>
   run === streamRun ? number : [number, run];
 export const numberIn = (owner: Owner): number => (typeof owner === "number" ? owner : owner[0]);
 
-/** One recipient's part of a message. */
+/** The state of a message at one of its recipients. */
 export interface RecipientState {
   to: Address;
   status: Outcome;
   cause?: Cause;
   /** The note of a pass, or the reason of a fail. */
   text?: string;
-  /** Its places that the recipient has not settled. The last is the live one; any before it are being withdrawn. */
+  /** The message's unsettled places. The last is the current one, and any before it are being withdrawn. */
   places: Place[];
   /** How often the body was handed to a link, and when last, by the wall clock. */
   attempts: number;
   lastAttemptAt?: number;
-  /** 0 until it is resent in its present place, and then higher each time. */
+  /** 0 until the message is resent in its present place, and then higher each time. */
   attempt: number;
   revision: number;
   /** Earlier revisions that expired unanswered, and may yet turn out to have passed. */
   unanswered?: number[];
   /** In powered time. */
   deadlineMs?: number;
-  /** It has had another place before this one. */
+  /** The message has had another place before this one. */
   again?: boolean;
-  /** The application may have seen it, although the recipient's store does not know. */
+  /** The application may have seen the message, although the recipient's store does not know that. */
   seen?: boolean;
-  /** With a pass: how many times the recipient had lost its state by then. */
+  /** With a pass: how many times the recipient had lost its store by then. */
   resets?: number;
   /** With `resets`: the tag of the recipient's run that reported the pass. */
   passTag?: number;
-  /** What it adds to its station's backlog. */
+  /** The bytes that the message adds to this recipient's backlog. */
   charged?: number;
 }
 
@@ -51,12 +51,13 @@ export interface Version {
   revision: number;
   format: Body["format"];
   size: number;
-  /** A short body lies here. Others are in the table of bodies. */
+  /** A short body is kept here. Others are in the table of bodies. */
   bytes?: Uint8Array;
 }
 
+/** What the indexes and counters have recorded of a message. */
 export interface Indexed {
-  /** The number of its latest change, which watchers follow. */
+  /** The number of the message's latest change, which watchers follow. */
   change: number;
   bytes: number;
   settled: boolean;
@@ -64,27 +65,21 @@ export interface Indexed {
   deadlineMs?: number;
 }
 
+type SendOptions = Pick<Params["send"], "subject" | "ttlMs" | "holdOnExpiry" | "retain" | "key">;
+
 /** What the sender keeps of a message. */
-export interface SentMessage {
+export interface SentMessage extends Lane, SendOptions {
   run: number;
   number: number;
-  topic: Topic;
-  subject?: string;
-  precedence: number;
-  ordered: boolean;
-  ttlMs?: number;
-  holdOnExpiry: boolean;
-  retain: boolean;
-  /** The groups that it was addressed to, `all` among them. */
+  /** The groups that the message was addressed to. `all` counts as a group. */
   groups?: string[];
-  /** If it is retained: the stations that it named. Before format 3, only its recipients showed them. */
+  /** For a retained message: the stations that it named. Formats before 3 lack this. */
   named?: number[];
   /** For an event: how many its source has sent to its listener. */
   eventSeq?: number;
-  key?: string;
   /** With a key: a digest of the call, to tell a repeat from a conflict. */
   digest?: string;
-  /** In powered time, and by the wall clock. */
+  /** When the message was accepted: in powered time, and by the wall clock. */
   acceptedAtMs: number;
   sentAt: number;
   /** Size of the latest body. */
@@ -92,7 +87,6 @@ export interface SentMessage {
   /** The bodies that are still needed, oldest first. */
   versions: Version[];
   recipients: RecipientState[];
-  /** What the indexes and counters say of it now. */
   indexed?: Indexed;
 }
 
@@ -117,11 +111,7 @@ export function versionFor({ versions }: SentMessage, recipient: RecipientState)
   return version;
 }
 
-export function removePlace(recipient: RecipientState, stream: string, seq: number): void {
-  recipient.places = recipient.places.filter((place) => place.stream !== stream || place.seq !== seq);
-}
-
-/** It ends in the run's tag, so that two copies of one store do not take each other's attempts for their own. */
+/** An attempt ends in its run's tag, so that two copies of one store do not confuse each other's attempts. */
 export function nextAttempt(attempt: number, run: number): number {
   return attempt < LAST_TAGGED_ATTEMPT ? (Math.floor(attempt / TAGS) + 1) * TAGS + runTag(run) : attempt + 1;
 }
@@ -132,13 +122,13 @@ export function lifetimeEnd({ retain, ttlMs, holdOnExpiry, recipients }: SentMes
   return recipients.reduce((latest, { deadlineMs = 0 }) => Math.max(latest, deadlineMs), 0);
 }
 
-/** Whether it could still be sent to this recipient. */
+/** Whether the message could still be sent to this recipient. */
 export function isLive(recipient: RecipientState): boolean {
   if (recipient.status !== "fail") return recipient.status === "pending";
   return recipient.cause === "expired" || (recipient.cause === "rejected" && recipient.places.length > 0);
 }
 
-/** Whether the message must be kept for this recipient. A tombstone alone goes on without it. */
+/** Whether the message must be kept for this recipient. A cancel or an expiry can be sent without the message. */
 export function pins({ holdOnExpiry }: SentMessage, { places, cause }: RecipientState): boolean {
   return places.length > 0 && cause !== "cancelled" && (cause !== "expired" || holdOnExpiry);
 }
@@ -147,29 +137,26 @@ export function fail(recipient: RecipientState, cause: Cause, text?: string): vo
   Object.assign(recipient, { status: "fail", cause, text });
 }
 
-/** The end of a retained message's lifetime is a deadline too, so that a power cut does not give it that time back. */
+/** The end of a retained message's lifetime counts too, so that a power cut does not lengthen that lifetime. */
 function earliestDeadline(message: SentMessage, poweredMs: number): number | undefined {
   if (message.ttlMs === undefined) return undefined;
-  const deadlines = message.recipients.flatMap((recipient) =>
-    recipient.status === "pending" ? (recipient.deadlineMs ?? []) : [],
-  );
+  const pending = message.recipients.filter(({ status }) => status === "pending");
+  const deadlines = pending.flatMap(({ deadlineMs }) => deadlineMs ?? []);
   const endMs = lifetimeEnd(message) ?? 0;
   if (endMs > poweredMs) deadlines.push(endMs);
   return deadlines.length > 0 ? Math.min(...deadlines) : undefined;
 }
 
-/** A recipient, with its place while it is unsettled. */
+/** The room for one recipient. Half of it is for the recipient's place, and is freed when that is settled. */
 export const RECIPIENT_BYTES = 260;
 
 export function footprintOf({ topic, subject, key, recipients, versions }: SentMessage): number {
   const { length } = topic.encoded;
   const names = length + (subject?.length ?? 0) + (key === undefined ? 0 : 2 * key.length + length + 64);
-  const recipientBytes = recipients.reduce(
-    (sum, recipient) =>
-      sum + RECIPIENT_BYTES / 2 + (RECIPIENT_BYTES / 2) * recipient.places.length + (recipient.text?.length ?? 0),
-    0,
-  );
-  return footprint(300 + names) + recipientBytes + versions.reduce((sum, { size }) => sum + bodyFootprint(size), 0);
+  let bytes = footprint(300 + names);
+  for (const { places, text = "" } of recipients) bytes += (RECIPIENT_BYTES / 2) * (1 + places.length) + text.length;
+  for (const { size } of versions) bytes += bodyFootprint(size);
+  return bytes;
 }
 
 /** What the indexes and counters must say of the message as it now is. */

@@ -2,6 +2,7 @@ import { Refusal } from "../../../protocol/api/errors.js";
 import type { Body } from "../../../protocol/api/types.js";
 import { PART_BYTES } from "../../../protocol/records.js";
 import type { Topic } from "../../../protocol/topic.js";
+import { JOB_CHUNK } from "../base/index.js";
 import { bodyFootprint, nameKey, numberOf, type NumberedTable, type Storage, type Table } from "../storage/index.js";
 import { addressKey, formatId, parseId, type Address } from "../streams/index.js";
 import {
@@ -23,14 +24,14 @@ const SHORT_BODY_BYTES = 512;
 /** The sender's messages and bodies, with their indexes and the room that they take. */
 export class Messages {
   readonly table: NumberedTable<SentMessage>;
-  /** Each message once, under the number of its latest change. */
+  /** Each message's number, under the number of its latest change. */
   readonly changes: NumberedTable<number>;
   private readonly bodies: Table<Uint8Array>;
   private readonly sendKeys: Table<number>;
   private readonly expiries: Table<true>;
-  /** The messages that could go, under the number of their latest change. */
+  /** The same, for the messages that could be evicted. */
   private readonly evictable: NumberedTable<number>;
-  /** None of them is under an earlier change than this. */
+  /** No key in `evictable` is lower than this. */
   private firstEvictable = 0;
   private readonly backlogs: Table<number>;
   private readonly retained: Table<true>;
@@ -47,7 +48,7 @@ export class Messages {
     this.bodies = storage.open(OUTBOX_TABLES.bodies);
     this.sendKeys = storage.open(OUTBOX_TABLES.sendKeys);
     this.expiries = storage.open(OUTBOX_TABLES.expiries);
-    this.evictable = storage.openNumbered(OUTBOX_TABLES.settled);
+    this.evictable = storage.openNumbered(OUTBOX_TABLES.evictable);
     this.backlogs = storage.open(OUTBOX_TABLES.backlogs);
     this.retained = storage.open(OUTBOX_TABLES.retained);
   }
@@ -65,12 +66,19 @@ export class Messages {
     return this.numbered(this.streams.messageAt(stream, seq));
   }
 
+  /** Like `at`, but undefined for a place that has outlasted its message. */
+  ownerOf(stream: OutStream, seq: number): SentMessage | undefined {
+    const number = this.streams.ownerOf(stream, seq);
+    return number === undefined ? undefined : this.numbered(number);
+  }
+
   find(id: string): SentMessage | undefined {
     const parsed = parseId(id);
     const message = parsed?.station === this.self ? this.table.get(parsed.number) : undefined;
     return message?.run === parsed?.run ? message : undefined;
   }
 
+  /** Returns the message that an application asks for, or refuses. */
   named(id: string): SentMessage {
     const message = this.find(id);
     if (message && message.topic.kind !== "gateway") return message;
@@ -85,11 +93,10 @@ export class Messages {
     return number === undefined ? undefined : this.numbered(number);
   }
 
-  /** A page of the retained messages of one topic or of all, oldest first within a topic. */
-  history(topic: Topic | undefined, after: string | undefined, limit: number): { key: string; number: number }[] {
-    const within = topic === undefined ? "" : nameKey(topic.encoded);
-    const keys = this.retained.keys(within, limit, after === undefined ? "" : `${after.slice(within.length)} `);
-    return keys.map((key) => ({ key, number: numberOf(key.slice(-12)) }));
+  /** Yields the numbers of the retained messages of one topic or of all, oldest first within a topic. */
+  *retainedOn(topic: string | undefined): Generator<number> {
+    const within = topic === undefined ? "" : nameKey(topic);
+    for (const key of this.retained.walk(within, JOB_CHUNK)) yield numberOf(key.slice(-12));
   }
 
   create(message: SentMessage, body: Body): void {
@@ -106,7 +113,7 @@ export class Messages {
   addVersion(message: SentMessage, revision: number, { format, bytes }: Body): void {
     message.size = bytes.length;
     const others = message.versions.filter((other) => other.revision !== revision);
-    // The same correction, made again. It may lie in the table, whatever its size, if format 1 put it there.
+    // A repeated correction keeps its version, because format 1 put even short bodies in the table.
     const version = message.versions.find((other) => other.revision === revision) ?? {
       revision,
       format,
@@ -122,17 +129,13 @@ export class Messages {
     return bytes ?? this.bodies.need(bodyKey(message.number, revision, part));
   }
 
-  /** Writes a message that has changed, with its indexes. `isNews`: watchers are told of the change. */
-  save(message: SentMessage, isNews: boolean): void {
+  /** Writes a message and its indexes. `tellsWatchers`: the change is one that watchers are told of. */
+  save(message: SentMessage, tellsWatchers: boolean): void {
     const { counters, timers } = this.storage;
     const { number, indexed: old } = message;
     this.dropUnusedBodies(message);
-    for (const recipient of message.recipients)
-      this.chargeBacklog(
-        recipient,
-        pins(message, recipient) ? recipient.charged || bodyFootprint(message.size) + 2 * RECIPIENT_BYTES : 0,
-      );
-    message.indexed = indexedAs(message, isNews || !old ? counters.nextChange++ : old.change, timers.poweredMs);
+    for (const recipient of message.recipients) this.chargeBacklog(message, recipient);
+    message.indexed = indexedAs(message, tellsWatchers || !old ? counters.nextChange++ : old.change, timers.poweredMs);
     const { change, deadlineMs, evictable } = message.indexed;
     if (change !== old?.change) {
       if (old) this.changes.delete(old.change);
@@ -153,44 +156,45 @@ export class Messages {
     this.table.put(number, message);
   }
 
-  /** Up to `limit` messages with a deadline that has passed. */
+  /** Returns up to `limit` messages with a deadline that has passed. */
   takeOverdue(limit: number): SentMessage[] {
     const { poweredMs } = this.storage.timers;
     if (poweredMs < this.nextDeadlineMs) return [];
     const first = this.expiries.keys("", 1)[0];
     this.nextDeadlineMs = first === undefined ? Infinity : numberOf(first.slice(0, 12));
     if (poweredMs < this.nextDeadlineMs) return [];
-    const due = this.expiries.keys("", limit).filter((key) => numberOf(key.slice(0, 12)) <= poweredMs);
-    return due.map((key) => this.numbered(numberOf(key.slice(12))));
+    const keys = this.expiries.keys("", limit).filter((key) => numberOf(key.slice(0, 12)) <= poweredMs);
+    return keys.map((key) => this.numbered(numberOf(key.slice(12))));
   }
 
-  /** The bytes that are kept because this station has yet to settle them. */
+  /** The bytes that are kept because that recipient has yet to settle them. */
   backlog(address: Address): number {
     return this.backlogs.get(addressKey(address)) ?? 0;
   }
 
-  /** Those that may make way, the longest settled first. */
+  /** Yields the messages that could be evicted, the longest settled first. */
   *longestSettled(spared: SentMessage | undefined): Generator<SentMessage> {
     let first: number | undefined;
     for (const { number: change, value: number } of this.evictable.after(this.firstEvictable - 1)) {
-      this.firstEvictable = first ??= change;
+      first ??= change;
+      this.firstEvictable = first;
       if (number !== spared?.number) yield this.numbered(number);
     }
   }
 
   remove(message: SentMessage): void {
     const indexed = message.indexed!;
-    const { change } = indexed;
     for (const version of message.versions) this.dropBody(message, version);
     if (message.key !== undefined) this.sendKeys.delete(sendKey(message.topic, message.key));
-    this.changes.delete(change);
-    this.evictable.delete(change);
+    this.changes.delete(indexed.change);
+    this.evictable.delete(indexed.change);
     for (const recipient of message.recipients) for (const place of recipient.places) this.streams.disown(place);
     this.table.delete(message.number);
     countMessage(this.storage.counters, indexed, -1);
   }
 
-  private chargeBacklog(recipient: RecipientState, bytes: number): void {
+  private chargeBacklog(message: SentMessage, recipient: RecipientState): void {
+    const bytes = pins(message, recipient) ? recipient.charged || bodyFootprint(message.size) + 2 * RECIPIENT_BYTES : 0;
     if (bytes === (recipient.charged ?? 0)) return;
     this.backlogs.put(addressKey(recipient.to), this.backlog(recipient.to) + bytes - (recipient.charged ?? 0));
     recipient.charged = bytes;

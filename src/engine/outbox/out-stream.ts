@@ -1,13 +1,12 @@
 import type { StreamHead, StreamId, StreamPosition } from "../../../protocol/records.js";
-import type { Topic } from "../../../protocol/topic.js";
-import { readStreamKey, type RangeMap } from "../streams/index.js";
+import { readStreamKey, type Lane, type RangeMap } from "../streams/index.js";
 
 /**
- * An unsettled place at the sender. `due`: its body is to be sent. `stored`: the recipient has it. `failed`: it holds
- * the stream. `blocked`: it waits until the message's earlier place is settled. The rest are tombstones, due or sent.
+ * An unsettled place at the sender. `due`: its body is to be sent. `stored`: the recipient has the body. `failed`: the
+ * place holds the stream. `blocked`: it waits for the message's earlier place. The rest are tombstones, due or sent.
  */
 export type OutState = "due" | "sent" | "stored" | "failed" | "blocked" | Tombstone | `${Tombstone}Sent`;
-export type Tombstone = "cancel" | "expire" | "hold";
+export type Tombstone = (typeof TOMBSTONES)[number];
 
 export const TOMBSTONES = ["cancel", "expire", "hold"] as const;
 /** What a tombstone that was sent becomes when it is due again. */
@@ -19,37 +18,33 @@ export const SENT_TOMBSTONES: Partial<Record<OutState, Tombstone>> = {
 export const HOLDING: readonly OutState[] = ["failed", "hold", "holdSent"];
 export const WITHDRAWN: readonly OutState[] = ["cancel", "cancelSent", "expire", "expireSent"];
 
-export interface OutStreamRecord extends StreamId {
-  topic: Topic;
-  ordered: boolean;
-  /** Where it is sent. Undefined while no station is known to have its listener. */
+export interface OutStreamRecord extends StreamId, Lane {
+  /** Where the stream is sent. Undefined while no station is known to have its listener. */
   station: number | undefined;
-  precedence: number;
-  /** Its position among the unsettled streams of its recipient, topic and precedence. */
+  /** The stream's position among the unsettled streams of its recipient and lane. */
   order: number;
   last: number;
-  /** For events: every station that it has been sent to, and what is known of its source's earlier streams. */
+  /** For events: the stream's earlier stations, its source's stay (see `SourceCount`), and the stream it follows. */
   tried?: number[];
   stay?: number;
-  follows?: Follows;
+  follows?: StreamPosition["after"];
   /** The places up to here went to a station that has lost the listener without handing it over. */
   seenThrough?: number;
-  /** The recipient has no room. Then only one message is sent, and only when `trial` is set. */
+  /** The recipient has no room. Only one message is then sent, and only when `mayTryOne` is set. */
   full?: boolean;
-  /** Who last took over a body of it, if not the recipient. */
+  /** The relay or courier that last took over one of the stream's bodies. */
   via?: number | "courier";
   /** For a large body that is due: the next part to send, by seq. */
   parts: Record<string, number>;
 }
 
-export type Follows = NonNullable<StreamPosition["after"]>;
-
 export class OutStream {
   mayTryOne = false;
-  /** A probe is to ask whether there is room for the next body. */
+  /** A probe is due that asks whether there is room for the next body. */
   asksForRoom = false;
+  /** The place that the recipient last had no room for. */
   refused = 0;
-  /** Some of it was sent with nobody answering, so `unknown` is no sign that the recipient lost anything. */
+  /** Some bodies were sent with nobody answering, so `unknown` is no sign that the recipient lost them. */
   sentBlind = false;
   probe: { first: number; count: number } | undefined;
   readonly recipientLane: string;
@@ -62,7 +57,7 @@ export class OutStream {
     this.recipientLane = recipientLaneKey(key, record);
   }
 
-  /** How the wire names it. */
+  /** The stream as the wire names it. */
   get head(): StreamHead {
     const { run, number, topic, ordered } = this.record;
     return { run, number, topic: topic.encoded, ordered };
@@ -76,7 +71,7 @@ export class OutStream {
     return this.ranges.from(0)?.first ?? this.record.last + 1;
   }
 
-  /** Out of order, a message that was refused does not keep the others from being tried. */
+  /** The place to send next. In an unordered stream, a refused message does not keep the others from being tried. */
   get nextDue(): number {
     const from = this.full && !this.record.ordered ? this.refused + 1 : 0;
     return (this.ranges.find(["due"], from) ?? this.ranges.find(["due"]))!.first;
@@ -95,14 +90,9 @@ export class OutStream {
   }
 }
 
-/** A lane is one topic, precedence and ordering. Its messages from one run to one recipient are a stream. */
-export const laneKey = ({
-  precedence,
-  ordered,
-  topic,
-}: Pick<OutStreamRecord, "precedence" | "ordered" | "topic">): string =>
+export const laneKey = ({ precedence, ordered, topic }: Lane): string =>
   `${precedence}${Number(ordered)}${topic.encoded}`;
 
-/** The same for all streams of one lane to one recipient, in whichever run. */
+/** A key that is equal for all streams of one lane to one recipient, in whichever run. */
 export const recipientLaneKey = (streamKey: string, record: OutStreamRecord): string =>
   `${readStreamKey(streamKey).station} ${laneKey(record)}`;

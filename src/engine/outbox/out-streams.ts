@@ -3,13 +3,13 @@ import type { Topic } from "../../../protocol/topic.js";
 import { BoundedMap, WorkQueue, type Context, type Work } from "../base/index.js";
 import { EvictionQueue, footprint, type NumberedTable, type Storage, type Table } from "../storage/index.js";
 import { fixedStation, RangeMap, streamKey, type Address, type Place, type StoredRange } from "../streams/index.js";
-import { numberIn, ownerFor, type Owner, type SentMessage } from "./message.js";
+import { numberIn, ownerFor, type Owner, type RecipientState, type SentMessage } from "./message.js";
 import { laneKey, OutStream, WITHDRAWN, type OutState, type OutStreamRecord } from "./out-stream.js";
 import { OUTBOX_TABLES } from "./tables.js";
 
-/** Streams of this run whose counters are remembered. One that is forgotten is followed by a new one. */
-const LANES_KEPT = 4096;
-const TRIED_KEPT = 8;
+/** How many lanes are remembered. A lane that was forgotten goes on in a new stream. */
+const MAX_LANES = 4096;
+const MAX_TRIED = 8;
 
 /** The sender's streams that have unsettled places. */
 export class OutStreams {
@@ -20,13 +20,13 @@ export class OutStreams {
   private readonly rangeTable: Table<StoredRange<OutState>>;
   private readonly owners: NumberedTable<Owner>;
   /** For each lane of this run: its number, and the last place that was given out to each recipient. */
-  private readonly lanes = new BoundedMap<string, { number: number; ends: Map<number | undefined, Place> }>(LANES_KEPT);
+  private readonly lanes = new BoundedMap<string, { number: number; ends: Map<number | undefined, Place> }>(MAX_LANES);
   /** New streams to listeners, which have yet to be given a station. */
   readonly undirected: OutStream[] = [];
   /** For each recipient and lane, its open streams, oldest first. */
   private readonly streamsByLane = new Map<string, OutStream[]>();
   private readonly unsaved = new Set<OutStream>();
-  /** Streams of nothing but tombstones whose messages have gone. Only an absent recipient leaves many. */
+  /** Streams of nothing but tombstones whose messages were evicted. Only an absent recipient leaves many. */
   private readonly abandoned: EvictionQueue;
   private nextNumber = 0;
 
@@ -37,7 +37,7 @@ export class OutStreams {
     this.records = storage.open(OUTBOX_TABLES.outStreams);
     this.rangeTable = storage.open(OUTBOX_TABLES.outRanges);
     this.owners = storage.openNumbered(OUTBOX_TABLES.owners);
-    this.abandoned = new EvictionQueue(storage, "tombstones");
+    this.abandoned = new EvictionQueue(storage, "abandonedStreams");
     for (const [key, record] of this.records.entries().sort(([, a], [, b]) => a.order - b.order))
       this.refresh(this.add(new OutStream(key, record, new RangeMap(this.rangeTable.entries(key)))));
   }
@@ -54,7 +54,7 @@ export class OutStreams {
     return numberIn(this.owners.need(seq, stream.key));
   }
 
-  /** Undefined for a tombstone whose message has been let go. */
+  /** The number of the message at that place, or undefined if the place has outlasted its message. */
   ownerOf(stream: OutStream, seq: number): number | undefined {
     const owner = this.owners.get(seq, stream.key);
     return owner === undefined ? undefined : numberIn(owner);
@@ -79,13 +79,9 @@ export class OutStreams {
     let stream = this.open.get(key);
     if (!stream) {
       const { topic, precedence, ordered } = message;
-      stream = new OutStream(
-        key,
-        { ...id, station, topic, precedence, ordered, order: 0, last: seq, parts: {} },
-        new RangeMap(),
-      );
-      stream.record.order = (this.inLaneOf(stream).at(-1)?.record.order ?? 0) + 1;
-      this.add(stream);
+      const record = { ...id, station, topic, precedence, ordered, order: 0, last: seq, parts: {} };
+      stream = this.add(new OutStream(key, record, new RangeMap()));
+      record.order = (this.inLaneOf(stream).at(-2)?.record.order ?? 0) + 1;
       if (to.kind === "listener") this.undirected.push(stream);
     }
     stream.record.last = seq;
@@ -95,7 +91,7 @@ export class OutStreams {
     return place;
   }
 
-  /** A body that becomes due starts from `part`. */
+  /** Sets the state of some places. A body that becomes due is sent from `part` on. */
   set(stream: OutStream, first: number, last: number, state: OutState | undefined, part = 0): void {
     const { parts } = stream.record;
     for (const seq in parts) if (Number(seq) >= first && Number(seq) <= last) delete parts[seq];
@@ -105,17 +101,17 @@ export class OutStreams {
     this.touch(stream);
   }
 
-  /** The next message on the topic starts a new stream. */
+  /** Makes the next message on the topic start a new stream. */
   endLanes(topic: Topic): void {
     for (const name of this.lanes.keys()) if (name.slice(2) === topic.encoded) this.lanes.delete(name);
   }
 
-  /** A listener's stream follows it to another station. */
+  /** Sends a listener's stream to another station from now on. */
   retarget(stream: OutStream, station: number): void {
     const { record } = stream;
     if (record.station !== undefined) {
       this.due.remove(record.station, record.precedence, stream);
-      record.tried = [...new Set([...(record.tried ?? []), record.station])].slice(-TRIED_KEPT);
+      record.tried = [...new Set([...(record.tried ?? []), record.station])].slice(-MAX_TRIED);
     }
     Object.assign(record, { station, via: undefined });
     this.touch(stream);
@@ -126,7 +122,7 @@ export class OutStreams {
     this.refresh(stream);
   }
 
-  /** An application has made this place due. If it is next, it is tried though the recipient had no room for another. */
+  /** Lets a place that an application has made due be tried once, if it is next in a stream that was refused. */
   tryOnce(stream: OutStream, seq: number): void {
     if (!stream.full || (stream.record.ordered && stream.ranges.find(["due"])?.first !== seq)) return;
     stream.refused = seq - 1;
@@ -146,12 +142,15 @@ export class OutStreams {
     this.unsaved.add(stream);
   }
 
-  settle(stream: OutStream, seq: number): void {
+  /** Removes a place from its stream, and from its message's recipient if it has one. */
+  settle(stream: OutStream, seq: number, recipient: RecipientState | undefined): void {
+    if (recipient)
+      recipient.places = recipient.places.filter((place) => place.stream !== stream.key || place.seq !== seq);
     this.owners.delete(seq, stream.key);
     this.set(stream, seq, seq, undefined);
   }
 
-  /** Puts the stream in `due` or takes it out. `check` finds a change that was made without this. */
+  /** Puts the stream in `due` or takes it out. `checkOutStream` finds a change that was made without this. */
   refresh(stream: OutStream): void {
     const { station, precedence } = stream.record;
     if (station === undefined) return;
@@ -159,12 +158,12 @@ export class OutStreams {
     else this.due.remove(station, precedence, stream);
   }
 
-  /** The oldest unsettled stream of this one's recipient, topic and precedence, if they are ordered. */
+  /** The oldest unsettled stream of this stream's recipient and lane. An unordered stream is always first. */
   firstInLane(stream: OutStream): OutStream | undefined {
     return stream.record.ordered ? this.inLaneOf(stream).find(({ ranges }) => ranges.length > 0) : stream;
   }
 
-  /** The stream and the unsettled ones that it waits for, oldest first. */
+  /** Returns the unsettled streams that this stream waits for, oldest first, and then the stream itself. */
   chain(stream: OutStream): OutStream[] {
     const queue = this.inLaneOf(stream);
     if (!stream.record.ordered || queue.length === 1) return [stream];
@@ -178,7 +177,7 @@ export class OutStreams {
     return { seq, floor: stream.floor, after: before && { run: before.run, number: before.number, last: before.last } };
   }
 
-  /** Returns the streams that it has given up. */
+  /** Evicts abandoned streams that no longer fit their share of the store, and returns them. */
   trim(): OutStream[] {
     for (const stream of this.unsaved) this.requeue(stream);
     const dropped: OutStream[] = [];

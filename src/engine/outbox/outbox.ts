@@ -19,7 +19,7 @@ import { checkOutStream } from "./check.js";
 import { Composer } from "./composer.js";
 import { EventPost } from "./event-post.js";
 import { History } from "./history.js";
-import { fail, recipientFor, removePlace } from "./message.js";
+import { fail, recipientFor } from "./message.js";
 import { Messages } from "./messages.js";
 import type { OutStream } from "./out-stream.js";
 import { OutStreams } from "./out-streams.js";
@@ -31,7 +31,7 @@ import { Statuses } from "./statuses.js";
 import { Transit } from "./transit.js";
 import { Watchers } from "./watchers.js";
 
-export interface OutboxNeeds {
+interface OutboxNeeds {
   context: Context;
   storage: Storage;
   connections: Connections;
@@ -85,14 +85,16 @@ export class Outbox implements Module {
     this.events = new EventPost(directory, messages, streams, this.sending, transit, prober, this.receipts, paths);
   }
 
-  /** A parcel has gone to its recipient, a relay or a courier. `unheard`: nobody said that it arrived. */
-  released(cargo: readonly CargoItem[], to: number | "courier", unheard = to === "courier"): void {
+  /** Notes that a parcel has gone to its recipient, a relay or a courier. `isUnanswered`: nobody confirmed that. */
+  released(cargo: readonly CargoItem[], to: number | "courier", isUnanswered = to === "courier"): void {
     for (const { stream: key, kind, station, first, count } of cargo) {
       const stream = kind === "body" ? this.streams.open.get(key) : undefined;
       if (!stream) continue;
-      stream.sentBlind ||= unheard;
+      stream.sentBlind ||= isUnanswered;
       this.streams.setVia(stream, to === station ? undefined : to);
-      for (let seq = first; to !== station && seq < first + count; seq++)
+      if (to === station) continue;
+      // The stage of these messages is now `relayed`, which watchers are told of.
+      for (let seq = first; seq < first + count; seq++)
         if (stream.ranges.at(seq) === "sent") this.messages.save(this.messages.at(stream, seq), true);
     }
     this.prober.released(cargo);
@@ -104,7 +106,7 @@ export class Outbox implements Module {
       if (stations.has(stream.record.station)) this.transit.sendAgain(stream);
   }
 
-  /** Takes back what was sealed for these stations' old boxes. It is sealed again if a new box has replaced one. */
+  /** Takes back the parcels that were sealed for these stations' old boxes, to be sealed again for any new box. */
   recallFor(stations: ReadonlySet<number>): void {
     for (const parcel of [...this.needs.custody.parcels.all.values()])
       for (const station of [...parcel.recipients]) if (stations.has(station)) this.transit.takeBack(parcel, station);
@@ -120,18 +122,15 @@ export class Outbox implements Module {
     for (const stream of [...streams.open.values()].filter(isForRemoved)) {
       while (stream.ranges.length > 0) {
         const seq = stream.floor;
-        const number = streams.ownerOf(stream, seq);
-        streams.settle(stream, seq);
-        if (number !== undefined) {
-          const message = messages.numbered(number);
-          const recipient = recipientFor(message, stream.record.station);
-          removePlace(recipient, stream.key, seq);
-          const isNews =
-            recipient.status === "pending" || recipient.cause === "rejected" || recipient.cause === "expired";
-          if (isNews) fail(recipient, "removed");
-          messages.save(message, isNews);
-        }
-        if (++done % JOB_CHUNK === 0) yield;
+        const message = messages.ownerOf(stream, seq);
+        const recipient = message && recipientFor(message, stream.record.station);
+        streams.settle(stream, seq, recipient);
+        const fails =
+          recipient && (recipient.status === "pending" || ["rejected", "expired"].includes(recipient.cause ?? ""));
+        if (fails) fail(recipient, "removed");
+        if (message) messages.save(message, fails === true);
+        done++;
+        if (done % JOB_CHUNK === 0) yield;
       }
     }
   }
@@ -150,7 +149,7 @@ export class Outbox implements Module {
     this.watchers.notify();
     for (const stream of this.streams.trim()) this.prober.review(stream);
     this.streams.save();
-    this.needs.context.timers.wakeAt(this.prober.wakeAtMs);
+    this.needs.context.timers.wakeAt(this.prober.nextAtMs);
   }
 
   queueAll(): Work {

@@ -30,15 +30,15 @@ const MAX_NAMED = 100;
 
 export function* rebuildOutbox(rebuild: RebuildContext): Work {
   // Without the counters, changes may be numbered again, so no old cursor can be trusted.
-  if (rebuild.has(COUNTERS, "")) rebuild.copyAll(OUTBOX_TABLES.pastRuns, [""]);
+  if (rebuild.has(COUNTERS, "")) rebuild.copyAll(OUTBOX_TABLES.cursorRuns, [""]);
   yield* new OutboxRebuilder(rebuild).run();
 }
 
-/** What this station has sent. A message that can no longer be sent fails, so that its sender is told. */
+/** Rebuilds the sent messages. A message that can no longer be sent fails, so that its sender is told. */
 class OutboxRebuilder {
   private readonly streams: RebuiltStreams;
   private readonly backlogs = new Map<string, number>();
-  /** These are indexed last, as the latest changes. */
+  /** The messages that the rebuild has changed. They are indexed last, as the latest changes. */
   private readonly altered: SentMessage[] = [];
   private readonly runs: { run: number; first: number; last: number }[] = [];
 
@@ -50,7 +50,7 @@ class OutboxRebuilder {
   *run(): Work {
     const { rebuild } = this;
     for (const [, message] of rebuild.scan(OUTBOX_TABLES.messages)) yield this.take(message);
-    const counted = rebuild.mayLack(OUTBOX_TABLES.messages) ? yield* this.findGone() : 0;
+    const counted = rebuild.mayLack(OUTBOX_TABLES.messages) ? yield* this.replaceLost() : 0;
     for (const message of this.altered) yield this.write(this.reindex(message));
     rebuild.losses.sent += Math.max(this.streams.finish() - counted, 0);
     for (const [key, bytes] of this.backlogs) rebuild.put(OUTBOX_TABLES.backlogs, key, bytes);
@@ -77,9 +77,9 @@ class OutboxRebuilder {
   }
 
   /** Makes a status for each lost message whose places still name it. Returns how many places it has counted as lost. */
-  private *findGone(): Work<number> {
+  private *replaceLost(): Work<number> {
     const { rebuild, streams } = this;
-    const gone = new Map<number, SentMessage>();
+    const standIns = new Map<number, SentMessage>();
     let places = 0;
     for (const [key, owner] of rebuild.scan(OUTBOX_TABLES.owners)) {
       yield;
@@ -89,31 +89,31 @@ class OutboxRebuilder {
       const state = streams.stateOf(place);
       if (state && WITHDRAWN.includes(state)) continue;
       if (!state) streams.cancel(place);
-      const message = gone.get(number) ?? this.standIn(owner, place.stream);
+      const message = standIns.get(number) ?? this.newStandIn(owner, place.stream);
       const { station } = readStreamKey(place.stream);
       const { topic, recipients } = message;
       // Only an event's topic names its listener, and that may be lost too.
       const to = topic.kind === "event" ? listenerAddress(topic.listener) : station && stationAddress(station);
       if (to && recipients.every((other) => fixedStation(other.to) !== station))
         recipients.push({ ...newRecipient(to), status: "fail", cause: "cancelled", text: LOST });
-      if (message.recipients.length > 0) gone.set(number, message);
+      if (message.recipients.length > 0) standIns.set(number, message);
       if (state && state !== "stored") places++;
     }
-    for (const message of gone.values()) {
+    for (const message of standIns.values()) {
       this.altered.push(message);
       this.noteLoss(message.run, message.number);
     }
-    return places + (yield* this.findUnplaced(gone));
+    return places + (yield* this.countUnplaced(standIns));
   }
 
   /** Counts the lost messages that only the index of changes names. Returns how many may not have been settled. */
-  private *findUnplaced(placed: ReadonlyMap<number, SentMessage>): Work<number> {
+  private *countUnplaced(placed: ReadonlyMap<number, SentMessage>): Work<number> {
     const { rebuild } = this;
     let count = 0;
     for (const [change, number] of rebuild.scan(OUTBOX_TABLES.changes)) {
       yield;
       if (placed.has(number) || rebuild.has(OUTBOX_TABLES.messages, keyOf(number))) continue;
-      if (rebuild.has(OUTBOX_TABLES.settled, change) || !rebuild.mayLack(OUTBOX_TABLES.owners))
+      if (rebuild.has(OUTBOX_TABLES.evictable, change) || !rebuild.mayLack(OUTBOX_TABLES.owners))
         rebuild.losses.statuses++;
       else {
         this.noteLoss(this.runAround(number), number);
@@ -123,12 +123,13 @@ class OutboxRebuilder {
     return count;
   }
 
+  /** Returns the run of a lost message, if messages of one run survive on both sides of its number. */
   private runAround(number: number): number | undefined {
     return this.runs.find(({ first, last }) => first < number && number < last)?.run;
   }
 
-  /** It owns no place, since a receipt could not be matched with a body that is unknown. So it never passes. */
-  private standIn(owner: Owner, stream: string): SentMessage {
+  /** A stand-in for a lost message has no place and never passes, since no receipt could be matched with its body. */
+  private newStandIn(owner: Owner, stream: string): SentMessage {
     const [number, run = this.runAround(number)] = [owner].flat() as [number, number?];
     const { topic = applicationTopic(""), precedence = 3, ordered = true } = this.streams.recordOf(stream) ?? {};
     return {
@@ -168,7 +169,7 @@ class OutboxRebuilder {
     const { change, evictable, deadlineMs } = message.indexed!;
     rebuild.put(OUTBOX_TABLES.messages, keyOf(number), message);
     rebuild.put(OUTBOX_TABLES.changes, keyOf(change), number);
-    if (evictable) rebuild.put(OUTBOX_TABLES.settled, keyOf(change), number);
+    if (evictable) rebuild.put(OUTBOX_TABLES.evictable, keyOf(change), number);
     if (deadlineMs !== undefined) rebuild.put(OUTBOX_TABLES.expiries, expiryKey(deadlineMs, number), true);
     if (key !== undefined) rebuild.put(OUTBOX_TABLES.sendKeys, sendKey(topic, key), number);
     if (retain) rebuild.put(OUTBOX_TABLES.retained, retainedKey(message), true);

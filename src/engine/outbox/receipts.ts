@@ -2,15 +2,7 @@ import { partCount, type Detail, type Receipt, type ReceiptState, type Span } fr
 import type { Context } from "../base/index.js";
 import type { PeerRuns } from "../membership/index.js";
 import { streamKey } from "../streams/index.js";
-import {
-  fail,
-  nextAttempt,
-  recipientFor,
-  removePlace,
-  versionFor,
-  type RecipientState,
-  type SentMessage,
-} from "./message.js";
+import { fail, nextAttempt, recipientFor, versionFor, type RecipientState, type SentMessage } from "./message.js";
 import type { Messages } from "./messages.js";
 import { WITHDRAWN, type OutState, type OutStream } from "./out-stream.js";
 import type { OutStreams } from "./out-streams.js";
@@ -18,11 +10,11 @@ import type { Prober } from "./prober.js";
 import type { Sending } from "./sending.js";
 import type { Transit } from "./transit.js";
 
-/** Leaves room to count on, whatever a recipient cargo. */
-const HIGHEST_ADOPTED_ATTEMPT = 2 ** 31;
+/** The highest attempt that is taken over from a receipt, so that no recipient can make attempts run out. */
+const MAX_ADOPTED_ATTEMPT = 2 ** 31;
 const PLACES_A_STEP = 4096;
 const MAX_WAITING = 1024;
-const PLAIN: Detail = { attempt: 0, revision: 0 };
+const NO_DETAIL: Detail = { attempt: 0, revision: 0 };
 export const REASONS = {
   cancelled: "another copy of this station's store cancelled it",
   forgotten: "the recipient has no record of this message, and its stream has moved on",
@@ -31,7 +23,7 @@ export const REASONS = {
   earlierPassed: "an earlier version passed before the correction arrived",
 };
 
-/** The states of a place in which each finding is news. */
+/** The states of a place in which each of these reports changes something. Other reports apply in any state. */
 const AFFECTS: Partial<Record<ReceiptState, readonly OutState[]>> = {
   have: ["sent"],
   unknown: ["due", "sent", "stored"],
@@ -47,15 +39,15 @@ interface ReportedPlace {
   message: SentMessage;
   recipient: RecipientState;
   detail: Detail;
-  /** A link is still trying to send its body. */
-  carried: boolean;
+  /** A link is still trying to send the place's body. */
+  isCarried: boolean;
 }
 
 /** Applies recipients' receipts to the sender's messages. Only a receipt makes a pass. */
 export class ReceiptReader {
   private readonly waiting: { from: number; tag: number; receipt: Receipt }[] = [];
   private placesLeft = PLACES_A_STEP;
-  /** The streams to listeners in which an event has passed, for `EventPost.takeNews`. */
+  /** The streams to listeners in which an event has passed, for `EventPost.takeProgress`. */
   readonly passedEvents = new Set<OutStream>();
 
   constructor(
@@ -71,17 +63,17 @@ export class ReceiptReader {
   take(from: number, tag: number, receipt: Receipt): void {
     // A receipt that is dropped is asked for again.
     if (this.waiting.length < MAX_WAITING) this.waiting.push({ from, tag, receipt });
-    this.proceed();
+    this.applyWaiting();
   }
 
   /** Goes on with receipts that covered too many places for one step. */
   advance(): void {
-    this.proceed();
+    this.applyWaiting();
     if (this.waiting.length > 0) this.context.timers.wakeNow();
     this.placesLeft = PLACES_A_STEP;
   }
 
-  private proceed(): void {
+  private applyWaiting(): void {
     while (this.waiting[0] && this.placesLeft > 0) {
       const { from, receipt } = this.waiting[0];
       const stream = this.streams.open.get(streamKey(from, receipt.stream)) ?? this.listenerStream(from, receipt);
@@ -90,34 +82,33 @@ export class ReceiptReader {
     }
   }
 
-  /** A station that a listener has left can still say what was settled there, and nothing else. */
+  /** Finds a stream to a listener. From a station that the listener has left, only a receipt of passes counts. */
   private listenerStream(from: number, receipt: Receipt): OutStream | undefined {
     const stream = this.streams.open.get(streamKey(undefined, receipt.stream));
-    if (stream?.record.station === from) return stream;
-    return stream?.record.tried?.includes(from) && receipt.spans.every(({ finding }) => finding === "pass")
-      ? stream
-      : undefined;
+    const isFormer = stream?.record.tried?.includes(from) && receipt.spans.every(({ finding }) => finding === "pass");
+    return stream?.record.station === from || isFormer ? stream : undefined;
   }
 
-  /** Takes from the receipt the spans that it has dealt with. */
+  /** Applies as much of the receipt as this step allows, and removes those spans from it. */
   private apply(stream: OutStream, receipt: Receipt): void {
     const floor = stream.floor;
     this.streams.setFull(stream, receipt.full);
-    for (let span; this.placesLeft > 0 && (span = receipt.spans[0]);) {
+    while (this.placesLeft > 0 && receipt.spans[0]) {
+      const span = receipt.spans[0];
       const end = this.applySpan(stream, receipt.first, span);
       span.count -= end - receipt.first;
       receipt.first = end;
       if (span.count === 0) receipt.spans.shift();
     }
-    // A recipient with no room still takes the head of a stream.
+    // A recipient with no room still takes the next message in a stream's order.
     if (stream.full && stream.floor > floor && stream.ranges.at(stream.floor) === "due") stream.mayTryOne = true;
     this.streams.refresh(stream);
     this.prober.review(stream);
   }
 
-  /** Returns the first place that it has not dealt with. */
-  private applySpan(stream: OutStream, first: number, { finding, count, detail = PLAIN }: Span): number {
-    const cargo = this.transit.carriers(stream).flatMap(({ item }) => (item.kind === "body" ? [item] : []));
+  /** Returns the first place that this step had no time for. */
+  private applySpan(stream: OutStream, first: number, { finding, count, detail = NO_DETAIL }: Span): number {
+    const cargo = this.transit.cargoOf(stream).filter(({ kind }) => kind === "body");
     for (const range of stream.ranges.within(first, first + count - 1)) {
       if (AFFECTS[finding]?.includes(range.state) === false) continue;
       if (finding === "unknown" && stream.full) stream.refused = range.first;
@@ -128,122 +119,123 @@ export class ReceiptReader {
         continue;
       }
       for (let seq = range.first; seq <= range.last; seq++) {
-        if (this.placesLeft-- <= 0) return seq;
-        const number = this.streams.ownerOf(stream, seq);
-        if (number === undefined) {
-          this.streams.settle(stream, seq);
+        if (this.placesLeft === 0) return seq;
+        this.placesLeft--;
+        const message = this.messages.ownerOf(stream, seq);
+        if (!message) {
+          this.streams.settle(stream, seq, undefined);
           continue;
         }
-        const message = this.messages.numbered(number);
         const recipient = recipientFor(message, stream.record.station);
-        const carried = cargo.some((item) => seq >= item.first && seq < item.first + item.count);
-        this.judge(finding, { stream, seq, state: stream.ranges.at(seq)!, message, recipient, detail, carried });
+        const isCarried = cargo.some((item) => seq >= item.first && seq < item.first + item.count);
+        this.applyToPlace(finding, {
+          stream,
+          seq,
+          state: stream.ranges.at(seq)!,
+          message,
+          recipient,
+          detail,
+          isCarried,
+        });
       }
     }
     return first + count;
   }
 
-  private judge(finding: ReceiptState, at: ReportedPlace): void {
+  private applyToPlace(finding: ReceiptState, at: ReportedPlace): void {
+    const { stream, seq, state, message, recipient, detail, isCarried } = at;
     switch (finding) {
       case "pass":
-        return this.passed(at);
+        return this.applyPass(at);
       case "cancelled":
       case "expired":
       case "forgotten":
       case "discarded":
-        return this.skipped(finding, at);
+        return this.applySkip(finding, at);
       case "rejected":
       case "lapsed":
-        return this.failed(finding, at);
+        return this.applyHold(finding, at);
       case "have":
-        if (at.detail.attempt < at.recipient.attempt) return;
-        this.streams.set(at.stream, at.seq, at.seq, "stored");
-        return this.messages.save(at.message, true);
-      case "unknown":
-        if (
-          !at.carried &&
-          (at.state === "stored" || !(at.stream.full || at.stream.sentBlind || at.recipient.to.kind === "listener"))
-        )
-          at.recipient.seen = true;
+        if (detail.attempt < recipient.attempt) return;
+        this.streams.set(stream, seq, seq, "stored");
+        return this.messages.save(message, true);
+      case "unknown": {
+        // If the body had arrived, the recipient has lost its record of it, and the application may have seen it.
+        const mayHaveArrived =
+          state === "stored" || !(stream.full || stream.sentBlind || recipient.to.kind === "listener");
+        if (mayHaveArrived && !isCarried) recipient.seen = true;
         return this.sendAgain(at, 0);
-      case "partial":
-        return this.sendAgain(
-          at,
-          at.detail.attempt === at.recipient.attempt && at.detail.revision === at.recipient.revision
-            ? (at.detail.part ?? 0)
-            : 0,
-        );
+      }
+      case "partial": {
+        const isSameBody = detail.attempt === recipient.attempt && detail.revision === recipient.revision;
+        return this.sendAgain(at, isSameBody ? (detail.part ?? 0) : 0);
+      }
     }
   }
 
-  private sendAgain({ stream, seq, message, recipient, carried }: ReportedPlace, part: number): void {
-    if (carried) return;
+  private sendAgain({ stream, seq, message, recipient, isCarried }: ReportedPlace, part: number): void {
+    if (isCarried) return;
     const { size } = versionFor(message, recipient);
     this.streams.set(stream, seq, seq, "due", part < partCount(size) ? part : 0);
     this.messages.save(message, false);
   }
 
-  private passed(at: ReportedPlace): void {
-    const { message, recipient, detail } = at;
-    this.vacate(at);
+  private applyPass({ stream, seq, message, recipient, detail }: ReportedPlace): void {
+    this.streams.settle(stream, seq, recipient);
     if (recipient.to.kind === "listener") {
-      at.stream.record.follows = undefined;
-      this.passedEvents.add(at.stream);
+      stream.record.follows = undefined;
+      this.passedEvents.add(stream);
     }
-    const earlier = detail.revision !== recipient.revision && recipient.revision !== 0;
+    const isOtherRevision = detail.revision !== recipient.revision && recipient.revision !== 0;
     if (recipient.status === "pass") return this.messages.save(message, false);
-    if (earlier && !recipient.unanswered?.includes(detail.revision)) fail(recipient, "rejected", REASONS.otherPassed);
+    if (isOtherRevision && !recipient.unanswered?.includes(detail.revision))
+      fail(recipient, "rejected", REASONS.otherPassed);
     else {
       recipient.status = "pass";
       if (recipient.cause) recipient.cause = undefined;
-      const text = earlier ? REASONS.earlierPassed : detail.text;
+      const text = isOtherRevision ? REASONS.earlierPassed : detail.text;
       if (text !== recipient.text) recipient.text = text;
       const { from, tag } = this.waiting[0]!;
       if (message.retain) Object.assign(recipient, { resets: this.peerRuns.of(from).resets, passTag: tag });
     }
-    // Any later place that it was given is now only a gap to close.
+    // Any later place that the message was given is now only a gap to close.
     this.sending.withdraw(recipient, "cancel");
     this.messages.save(message, true);
   }
 
-  private skipped(finding: "cancelled" | "expired" | "forgotten" | "discarded", at: ReportedPlace): void {
-    const { message, recipient, state } = at;
-    this.vacate(at);
+  private applySkip(finding: "cancelled" | "expired" | "forgotten" | "discarded", at: ReportedPlace): void {
+    const { stream, seq, message, recipient, state } = at;
+    this.streams.settle(stream, seq, recipient);
     // The recipient no longer knows whether its application saw it.
     if (finding === "forgotten") recipient.seen = true;
-    const news = !WITHDRAWN.includes(state);
-    if (news && finding === "expired" && this.outlives(at)) {
+    const isUnexpected = !WITHDRAWN.includes(state);
+    if (isUnexpected && finding === "expired" && this.isOtherCopysExpiry(at)) {
       const { deadlineMs } = recipient;
       this.sending.enqueue(message, recipient);
       Object.assign(recipient, { deadlineMs, again: true });
       return this.messages.save(message, true);
     }
-    if (news)
-      fail(
-        recipient,
-        finding === "cancelled" ? "cancelled" : "expired",
-        finding === "expired" ? undefined : REASONS[finding],
-      );
+    const reason = finding === "expired" ? undefined : REASONS[finding];
+    if (isUnexpected) fail(recipient, finding === "cancelled" ? "cancelled" : "expired", reason);
     const [next, ...later] = recipient.places;
     if (next && later.length === 0 && this.streams.stateOf(next) === "blocked") {
       this.streams.set(this.streams.of(next), next.seq, next.seq, "due");
     }
-    this.messages.save(message, news);
+    this.messages.save(message, isUnexpected);
   }
 
-  private failed(finding: "rejected" | "lapsed", at: ReportedPlace): void {
+  private applyHold(finding: "rejected" | "lapsed", at: ReportedPlace): void {
     const { stream, seq, state, message, recipient, detail } = at;
-    const sent = state === "sent" || state === "stored";
-    if (detail.attempt < recipient.attempt) return sent ? this.sendAgain(at, 0) : undefined;
-    const outlives = finding === "lapsed" && this.outlives(at);
-    recipient.attempt = Math.min(detail.attempt, Math.max(recipient.attempt, HIGHEST_ADOPTED_ATTEMPT));
-    // Another copy of this store may have resent it, with a body or a lifetime that is not this one's.
-    if (
-      outlives ||
-      (recipient.status === "pending" && recipient.revision !== 0 && detail.revision !== recipient.revision)
-    ) {
+    const wasSent = state === "sent" || state === "stored";
+    if (detail.attempt < recipient.attempt) return wasSent ? this.sendAgain(at, 0) : undefined;
+    const isOtherLifetime = finding === "lapsed" && this.isOtherCopysExpiry(at);
+    const isOtherBody =
+      recipient.status === "pending" && recipient.revision !== 0 && detail.revision !== recipient.revision;
+    recipient.attempt = Math.min(detail.attempt, Math.max(recipient.attempt, MAX_ADOPTED_ATTEMPT));
+    // Another copy of this store may have resent the message, with a different body or lifetime.
+    if (isOtherLifetime || isOtherBody) {
       recipient.attempt = nextAttempt(recipient.attempt, this.context.run);
-      return this.sendAgain({ ...at, carried: false }, 0);
+      return this.sendAgain({ ...at, isCarried: false }, 0);
     }
     if (finding === "rejected") fail(recipient, "rejected", detail.text ?? "");
     else fail(recipient, "expired");
@@ -251,16 +243,10 @@ export class ReceiptReader {
     this.messages.save(message, true);
   }
 
-  /** Whether what expired was another copy of this store's attempt, while a resend from here still has time to live. */
-  private outlives({ recipient, detail }: ReportedPlace): boolean {
-    const resent = recipient.status === "pending" && recipient.attempt > 0;
-    return (
-      resent && detail.attempt !== recipient.attempt && (recipient.deadlineMs ?? 0) > this.context.timers.poweredMs
-    );
-  }
-
-  private vacate({ stream, seq, recipient }: ReportedPlace): void {
-    removePlace(recipient, stream.key, seq);
-    this.streams.settle(stream, seq);
+  /** Whether the attempt that expired was made by another copy of this store, while our own resend has time left. */
+  private isOtherCopysExpiry({ recipient, detail }: ReportedPlace): boolean {
+    const isResent = recipient.status === "pending" && recipient.attempt > 0;
+    const hasTimeLeft = (recipient.deadlineMs ?? 0) > this.context.timers.poweredMs;
+    return isResent && detail.attempt !== recipient.attempt && hasTimeLeft;
   }
 }

@@ -12,8 +12,8 @@ export class StoreRoom {
   ) {}
 
   /**
-   * Lets statuses go, the longest settled first and never `spared`, until `bytes` more fit within a share.
-   * If that would not be enough, none goes.
+   * Evicts statuses, the longest settled first and never `spared`, until `bytes` more fit within a share. If that would
+   * not be enough, evicts none and returns false.
    */
   make(bytes: number, share: number, spared?: SentMessage): boolean {
     if (bytes > this.storage.budget.leftIn(share)) return false;
@@ -22,7 +22,8 @@ export class StoreRoom {
     for (const oldest of excess > 0 ? this.messages.longestSettled(spared) : []) {
       if (oldest.indexed!.change > this.watchers.toldThrough()) break;
       leaving.push(oldest);
-      if ((excess -= oldest.indexed!.bytes) <= 0) break;
+      excess -= oldest.indexed!.bytes;
+      if (excess <= 0) break;
     }
     if (excess > 0) return false;
     for (const message of leaving) this.messages.remove(message);

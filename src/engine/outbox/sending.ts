@@ -5,7 +5,7 @@ import { PRECEDENCES, type Body } from "../../../protocol/api/types.js";
 import type { Topic } from "../../../protocol/topic.js";
 import type { Paths } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
-import { BACKLOG_TO_ROOM, bodyFootprint, SENT_BODY_SHARE, SHARES, type Storage } from "../storage/index.js";
+import { bodyFootprint, SHARES, type Storage } from "../storage/index.js";
 import { fixedStation, listenerAddress, nameOf, stationAddress, type Address } from "../streams/index.js";
 import {
   fail,
@@ -24,16 +24,20 @@ import type { Prober } from "./prober.js";
 import type { StoreRoom } from "./room.js";
 import type { Transit } from "./transit.js";
 
+/** The largest body that is sent. Two stores that are full of such bodies can still take each other's next one. */
+const SENT_BODY_SHARE = 0.17;
+/** One recipient's backlog may be this many times the room that is left, so there is always some for the others. */
+const BACKLOG_TO_ROOM = 4;
 const EXPIRIES_A_STEP = 1024;
 /** How much powered time a power cut may take from a message's age. */
 const CLOCK_SAVE_MS = 10_000;
 /** With nothing unsettled, only retained messages age. The clock is then saved less often, to spare the card. */
-const IDLE_CLOCK_SAVE = { shareOfLifetime: 0.01, longestMs: 10 * 60_000 };
+const IDLE_CLOCK_SAVE = { shareOfLifetime: 0.01, maxMs: 10 * 60_000 };
 
-/** What to send, once the topic is typed. */
+/** The parameters of `send`, with a topic of any kind. */
 export type NewMessage = Omit<Params["send"], "topic"> & { topic: Topic; eventSeq?: number };
 
-/** What the sending application asks for: send, resend and cancel, and the expiry that it set. */
+/** Carries out `send`, `resend` and `cancel`, and expires messages. */
 export class Sending {
   constructor(
     private readonly run: number,
@@ -47,7 +51,7 @@ export class Sending {
     private readonly paths: Paths,
   ) {}
 
-  /** The gateway's own messages name a larger `share` of the store. */
+  /** Accepts a message if it fits within that `share` of the store. The gateway's own messages have a larger one. */
   send(params: NewMessage, share = params.precedence === "flash" ? SHARES.flash : SHARES.send): SentMessage {
     const { messages } = this;
     const { timers, counters } = this.storage;
@@ -61,10 +65,8 @@ export class Sending {
     }
     if (params.afterKey !== undefined && !messages.keyed(topic, params.afterKey))
       throw new Refusal("out_of_order", "The message that afterKey names has not been accepted. Send that first.");
-    const addresses =
-      topic.kind === "event"
-        ? [listenerAddress(topic.listener)]
-        : this.directory.resolve(params.to).map(stationAddress);
+    const stations = this.directory.resolve(params.to).map(stationAddress);
+    const addresses = topic.kind === "event" ? [listenerAddress(topic.listener)] : stations;
     const recipients = addresses.map(newRecipient);
     if (recipients.length === 0)
       throw new Refusal("no_recipients", "That leaves nobody to send to: a group does not include its sender.");
@@ -104,27 +106,20 @@ export class Sending {
 
   resend({ id, to, body }: Params["resend"]): SentMessage {
     const message = this.messages.named(id);
-    const recipients = this.recipientsNamed(message, to).filter(
-      (recipient) =>
-        isLive(recipient) && (recipient.to.kind === "listener" || this.directory.has(recipient.to.station)),
-    );
+    const isInNet = ({ to }: RecipientState): boolean => to.kind === "listener" || this.directory.has(to.station);
+    const recipients = this.recipientsNamed(message, to).filter(isLive).filter(isInNet);
     const failed = recipients.filter((recipient) => recipient.status === "fail");
     if (recipients.length === 0)
       throw new Refusal("already_settled", "There is nothing to resend: it has passed, or was cancelled.");
     const revision = body && revisionOf(body);
+    const unchangeable = recipients.find(
+      (recipient) => recipient.status === "pending" && recipient.revision !== revision,
+    );
     // A correction that is repeated, as after a lost connection, finds its recipients pending with that body.
-    const inHand = recipients.find((recipient) => recipient.status === "pending" && recipient.revision !== revision);
-    if (
-      body &&
-      inHand &&
-      (to !== undefined ||
-        !recipients.some((recipient) => recipient.status === "fail" || recipient.revision === revision))
-    ) {
-      const name = nameOf(inHand.to, this.directory);
-      throw new Refusal(
-        "not_failed",
-        `It is still pending at ${name}, so its body cannot change. Wait for the verdict, or cancel it.`,
-      );
+    const canCorrectSome = failed.length > 0 || recipients.some((recipient) => recipient.revision === revision);
+    if (body && unchangeable && (to !== undefined || !canCorrectSome)) {
+      const where = `It is still pending at ${nameOf(unchangeable.to, this.directory)}`;
+      throw new Refusal("not_failed", `${where}, so its body cannot change. Wait for the verdict, or cancel it.`);
     }
     if (body && revision && failed.length > 0) {
       // Correcting a rejection is settling old work, which a full store must allow.
@@ -172,8 +167,8 @@ export class Sending {
     if (messages.nextDeadlineMs === Infinity) return;
     if (timers.poweredMs >= messages.nextDeadlineMs) return timers.wakeNow();
     timers.wakeAtPowered(messages.nextDeadlineMs);
-    const { shareOfLifetime, longestMs } = IDLE_CLOCK_SAVE;
-    const idleMs = Math.min(shareOfLifetime * (messages.nextDeadlineMs - timers.poweredMs), longestMs);
+    const { shareOfLifetime, maxMs } = IDLE_CLOCK_SAVE;
+    const idleMs = Math.min(shareOfLifetime * (messages.nextDeadlineMs - timers.poweredMs), maxMs);
     storage.saveTimeEvery(Math.ceil(Math.max(CLOCK_SAVE_MS, counters.unsettledMessages > 0 ? 0 : idleMs)));
   }
 
@@ -184,13 +179,14 @@ export class Sending {
     recipient.places.push(this.streams.append(message, recipient.to, recipient.places.length > 0 ? "blocked" : "due"));
   }
 
+  /** Replaces the recipient's places with tombstones, and takes back the parcels that carry their bodies. */
   withdraw(recipient: RecipientState, tombstone: Tombstone): void {
     for (const place of recipient.places) {
       if (WITHDRAWN.includes(this.streams.stateOf(place)!)) continue;
       const stream = this.streams.of(place);
       this.streams.set(stream, place.seq, place.seq, tombstone);
       const { station } = stream.record;
-      // The recipient sees for itself that a message has expired. Recalling parcels for each could stop any finishing.
+      // The recipient notices an expiry by itself. If each expiry recalled a shared parcel, none might ever finish.
       const mayFinish = tombstone !== "cancel" && station !== undefined && this.paths.obstacle(station) === undefined;
       this.transit.recall(stream, place.seq, mayFinish);
     }
@@ -198,24 +194,21 @@ export class Sending {
 
   /** Makes room, or refuses. */
   admit(bytes: number, share = SHARES.send, spared?: SentMessage): void {
-    if (!this.room.make(bytes, share, spared))
-      throw this.full(
-        "Cancel or forget old messages, unlisten old names",
-        () => bytes <= this.storage.budget.leftIn(share),
-      );
+    const isMade = this.room.make(bytes, share, spared);
+    const hasRoom = (): boolean => bytes <= this.storage.budget.leftIn(share);
+    if (!isMade) throw this.refuseAsFull("Cancel or forget old messages, unlisten old names", hasRoom);
   }
 
-  /** Senders wait out `store_full`, so a body that no waiting will make room for is `too_large`. */
-  private checkSize({ bytes }: Body): void {
+  /** Senders retry after `store_full`, so a body that can never fit is refused as `too_large`. */
+  private checkSize({ bytes: { length } }: Body): void {
     const limit = Math.floor(SENT_BODY_SHARE * this.storage.budget.configuredBytes);
-    if (bytes.length > limit)
+    if (length > limit)
       throw new Refusal(
         "too_large",
-        `The body is ${bytes.length} bytes, and this station's store takes up to ${limit}. Split it, or raise store.maxBytes.`,
+        `The body is ${length} bytes, and this station's store takes up to ${limit}. Split it, or raise store.maxBytes.`,
       );
     const largest = (): number => Math.floor(SENT_BODY_SHARE * this.storage.budget.maxBytes);
-    const { length } = bytes;
-    if (length > largest()) throw this.full(`Keep bodies within ${largest()} bytes`, () => length <= largest());
+    if (length > largest()) throw this.refuseAsFull(`Keep bodies within ${largest()} bytes`, () => length <= largest());
   }
 
   private checkBacklog(address: Address, share: number): void {
@@ -223,10 +216,10 @@ export class Sending {
       this.messages.backlog(address) <= BACKLOG_TO_ROOM * Math.max(this.storage.budget.leftIn(share), 0);
     if (hasRoom()) return;
     const name = address.kind === "listener" ? "listeners" : this.directory.name(address.station);
-    throw this.full(`Too much waits for ${name}: cancel some of it`, hasRoom);
+    throw this.refuseAsFull(`Too much waits for ${name}: cancel some of it`, hasRoom);
   }
 
-  private full(advice: string, hasRoom: () => boolean): Refusal {
+  private refuseAsFull(advice: string, hasRoom: () => boolean): Refusal {
     this.storage.refusals.note(this.directory.self, "outbox", hasRoom);
     const size = `${(this.storage.budget.maxBytes / 2 ** 20).toFixed(1)} MiB`;
     return new Refusal(
@@ -254,7 +247,8 @@ export class Sending {
 
   private reopen({ ttlMs }: SentMessage, recipient: RecipientState): void {
     recipient.status = "pending";
-    if (recipient.cause || recipient.text !== undefined) recipient.cause = recipient.text = undefined;
+    if (recipient.cause || recipient.text !== undefined)
+      Object.assign(recipient, { cause: undefined, text: undefined });
     // Powered time is rounded down, so one more keeps expiry from being early.
     if (ttlMs !== undefined) recipient.deadlineMs = Math.min(this.storage.timers.poweredMs + ttlMs + 1, 2 ** 47);
   }
@@ -275,7 +269,7 @@ function digestOf({ to, body, subject, precedence, ordered, ttlMs, holdOnExpiry,
   return createHash("sha256").update(call).update(body.bytes).digest("base64").slice(0, 22);
 }
 
-/** A digest, so that two copies of one store that make different corrections cannot take each other's pass. */
+/** A revision is a digest, so that two copies of one store with different corrections do not confuse their passes. */
 function revisionOf({ format, bytes }: Body): number {
   return createHash("sha256").update(`${format} `).update(bytes).digest().readUIntBE(0, 6) || 1;
 }

@@ -20,28 +20,28 @@ import type { OutStreams } from "./out-streams.js";
 import type { Carrier, Transit } from "./transit.js";
 
 /** How many messages one call looks at, however few of them match. */
-const SCAN = 2000;
-const HIGHEST_NUMBER = 2 ** 48 - 1;
+const MAX_SCANNED = 2000;
+const MAX_NUMBER = 2 ** 48 - 1;
 const NO_ROOM =
   "the recipient's inbox is full. Consume what waits there, or raise its store.maxBytes. wilco doctor there says which";
-const LATEST_DATE_MS = 8.64e15;
+const MAX_DATE_MS = 8.64e15;
 
 type Pending = Pick<RecipientStatus, "stage" | "reason" | "heldBy" | "via" | "progress">;
 
-/** How much of a parcel, and of all that are ahead of it, has yet to reach one station. */
-interface Lack {
+/** What has yet to reach one station: the share of a parcel, and the bytes of it and of all parcels ahead of it. */
+interface Unsent {
   share: number;
   queuedBytes: number;
 }
 
-/** What has been worked out for other statuses, with nothing sent or heard since. */
-export type Lacks = Map<CargoItem, Lack>;
+/** What was worked out for other statuses. It is valid only while nothing is sent or heard. */
+export type UnsentCache = Map<CargoItem, Unsent>;
 
 let latest = { second: NaN, date: "" };
 
-/** To the second. Statuses come in runs with the same one, and formatting it is slow. */
+/** Formats a date to the second. The result is cached, since formatting is slow and many statuses share a second. */
 function dateOf(wallMs: number): string {
-  const second = Math.floor(Math.min(Math.max(wallMs, 0), LATEST_DATE_MS) / 1000);
+  const second = Math.floor(Math.min(Math.max(wallMs, 0), MAX_DATE_MS) / 1000);
   if (second !== latest.second) latest = { second, date: new Date(second * 1000).toISOString().replace(".000", "") };
   return latest.date;
 }
@@ -57,7 +57,7 @@ export class Statuses {
     private readonly paths: Paths,
   ) {}
 
-  of(message: SentMessage, lacks: Lacks = new Map()): Status {
+  of(message: SentMessage, cache: UnsentCache = new Map()): Status {
     const { topic } = message;
     return {
       id: this.messages.idOf(message),
@@ -68,7 +68,7 @@ export class Statuses {
       sentAt: dateOf(message.sentAt),
       bytes: message.size,
       retained: message.retain,
-      recipients: message.recipients.map((recipient) => this.recipient(message, recipient, lacks)),
+      recipients: message.recipients.map((recipient) => this.recipient(message, recipient, cache)),
     };
   }
 
@@ -79,29 +79,30 @@ export class Statuses {
     const matches = (recipient: RecipientState): boolean =>
       (stations?.has(fixedStation(recipient.to)) ?? true) && (status ?? recipient.status) === recipient.status;
     const { table } = this.messages;
-    let last = after === undefined ? (newestFirst ? HIGHEST_NUMBER : -1) : numberOf(after);
-    let left = SCAN;
+    let last = after === undefined ? (newestFirst ? MAX_NUMBER : -1) : numberOf(after);
+    let left = MAX_SCANNED;
     const messages: Status[] = [];
-    const lacks: Lacks = new Map();
+    const cache: UnsentCache = new Map();
     for (const { value: message } of newestFirst ? table.before(last) : table.after(last)) {
-      if (left-- === 0 || messages.length === limit) return { messages, next: keyOf(last) };
+      if (left === 0 || messages.length === limit) return { messages, next: keyOf(last) };
+      left--;
       last = message.number;
-      if (isOnTopic(message.topic, topic) && message.recipients.some(matches)) messages.push(this.of(message, lacks));
+      if (isOnTopic(message.topic, topic) && message.recipients.some(matches)) messages.push(this.of(message, cache));
     }
     return { messages };
   }
 
-  private recipient(message: SentMessage, recipient: RecipientState, lacks: Lacks): RecipientStatus {
+  private recipient(message: SentMessage, recipient: RecipientState, cache: UnsentCache): RecipientStatus {
     const { to, status, cause, text, attempts } = recipient;
     const name = nameOf(to, this.directory);
     const lastAttemptAt = recipient.lastAttemptAt === undefined ? null : dateOf(recipient.lastAttemptAt);
     if (status === "pass") return { name, status, note: text, attempts, lastAttemptAt };
     if (status === "fail") return { name, status, cause, reason: text, attempts, lastAttemptAt };
-    const { stage, heldBy, via, reason, progress } = this.pending(message, recipient, lacks);
+    const { stage, heldBy, via, reason, progress } = this.pending(message, recipient, cache);
     return { name, status, stage, heldBy, via, reason, progress, attempts, lastAttemptAt };
   }
 
-  private pending(message: SentMessage, recipient: RecipientState, lacks: Lacks): Pending {
+  private pending(message: SentMessage, recipient: RecipientState, cache: UnsentCache): Pending {
     const place = recipient.places.at(-1)!;
     const stream = this.streams.of(place);
     const state = stream.ranges.at(place.seq);
@@ -115,11 +116,8 @@ export class Statuses {
     const { via } = stream.record;
     if (state === "sent" && via !== undefined && this.transit.carriers(stream, place.seq).length === 0) {
       if (via === "courier") return { stage: "relayed", via, reason: "it went by courier" };
-      return {
-        stage: "relayed",
-        via: this.directory.name(via),
-        reason: obstacle ?? `on its way through ${this.directory.name(via)}`,
-      };
+      const relay = this.directory.name(via);
+      return { stage: "relayed", via: relay, reason: obstacle ?? `on its way through ${relay}` };
     }
     if (obstacle) return { stage: "queued", reason: obstacle };
     if (state === "blocked") return { stage: "queued", reason: "waiting to hear whether the expired attempt passed" };
@@ -127,23 +125,19 @@ export class Statuses {
     const part = stream.record.parts[place.seq];
     if (state === "due" && part === undefined) return { stage: "queued", reason: "waiting for its turn on the link" };
     const { size } = versionFor(message, recipient);
-    const undrawnBytes = part === undefined ? 0 : size - part * PART_BYTES;
+    const unsealedBytes = part === undefined ? 0 : size - part * PART_BYTES;
     const carriers = this.transit.carriers(stream, place.seq);
-    const progress = this.progress(station, size, undrawnBytes, carriers, lacks);
-    return {
-      stage: "sending",
-      reason: undrawnBytes + carriers.length > 0 ? "on its way" : "waiting for its receipt",
-      progress,
-    };
+    const reason = unsealedBytes + carriers.length > 0 ? "on its way" : "waiting for its receipt";
+    return { stage: "sending", reason, progress: this.progress(station, size, unsealedBytes, carriers, cache) };
   }
 
+  /** Returns the id of the failed message that holds this place, if one does. */
   private holder(stream: OutStream, seq: number): string | undefined {
     if (!stream.record.ordered) return undefined;
     for (const earlier of this.streams.chain(stream)) {
       const first = earlier.ranges.find(HOLDING)?.first;
-      if (first !== undefined && (earlier !== stream || first < seq)) {
+      if (first !== undefined && (earlier !== stream || first < seq))
         return this.messages.idOf(this.messages.at(earlier, first));
-      }
     }
     return undefined;
   }
@@ -151,35 +145,35 @@ export class Statuses {
   private progress(
     station: number,
     totalBytes: number,
-    undrawnBytes: number,
+    unsealedBytes: number,
     carriers: Carrier[],
-    lacks: Lacks,
+    cache: UnsentCache,
   ): Progress {
-    let lackingBytes = undrawnBytes;
-    // Parts yet to be drawn are taken to compress as the latest did.
+    let unsentBytes = unsealedBytes;
+    // Parts that are not sealed yet are assumed to compress as the latest did.
     let airBytesEach = 1;
     let queuedBytes = 0;
     for (const carrier of carriers) {
       const { parcel, item } = carrier;
-      const lack = lacks.get(item) ?? this.lackOf(carrier, lacks);
+      const unsent = cache.get(item) ?? this.measureQueue(carrier, cache);
       const partBytes = Math.min(totalBytes - item.part * PART_BYTES, PART_BYTES);
-      lackingBytes += partBytes * lack.share;
-      queuedBytes = lack.queuedBytes;
+      unsentBytes += partBytes * unsent.share;
+      queuedBytes = unsent.queuedBytes;
       if (partBytes === PART_BYTES) airBytesEach = parcel.size / PART_BYTES;
     }
-    const airBytes = queuedBytes + undrawnBytes * airBytesEach;
+    const airBytes = queuedBytes + unsealedBytes * airBytesEach;
     const remainingMs = Math.round(airBytes / this.paths.bytesPerMs(station) + this.paths.roundTripMs(station));
-    return { sentBytes: Math.max(Math.floor(totalBytes - lackingBytes), 0), totalBytes, remainingMs };
+    return { sentBytes: Math.max(Math.floor(totalBytes - unsentBytes), 0), totalBytes, remainingMs };
   }
 
-  /** Notes it for every item in that station's queue. */
-  private lackOf({ parcel: { record }, item }: Carrier, lacks: Lacks): Lack {
+  /** Works out what is unsent of that item, and caches the same for every item in its station's queue. */
+  private measureQueue({ parcel: { record }, item }: Carrier, cache: UnsentCache): Unsent {
     let queuedBytes = 0;
     for (const parcel of this.custody.parcels.own.of(item.station, record.precedence)) {
       const share = 1 - this.paths.share(parcel, item.station);
       queuedBytes += parcel.size * share;
-      for (const each of parcel.cargoFor(item.station)) lacks.set(each, { share, queuedBytes });
+      for (const each of parcel.cargoFor(item.station)) cache.set(each, { share, queuedBytes });
     }
-    return lacks.get(item)!;
+    return cache.get(item)!;
   }
 }

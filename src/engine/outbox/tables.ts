@@ -101,7 +101,7 @@ export const OUTBOX_TABLES = {
   /** Each message's number, under the number of its latest change. */
   changes: defineTable<number>({ prefix: "w", rebuild: "module", scopeLength: 0 }),
   /** The same, for the messages that could be evicted. */
-  settled: defineTable<number>({ prefix: "z", rebuild: "module", scopeLength: 0 }),
+  evictable: defineTable<number>({ prefix: "z", rebuild: "module", scopeLength: 0 }),
   sendKeys: defineTable<number>({ prefix: "k", rebuild: "module" }),
   expiries: defineTable<true>({ prefix: "e", rebuild: "module" }),
   retained: defineTable<true>({ prefix: "r", rebuild: "module" }),
@@ -112,7 +112,7 @@ export const OUTBOX_TABLES = {
   /** The message at each place. */
   owners: defineTable<Owner>({ prefix: "n", rebuild: "module", scopeLength: STREAM_KEY_LENGTH }),
   /** The recent runs that gave out watch cursors, each with its first change. */
-  pastRuns: defineTable<[run: number, firstChange: number][]>({ prefix: "u", rebuild: "module" }),
+  cursorRuns: defineTable<[run: number, firstChange: number][]>({ prefix: "u", rebuild: "module" }),
 };
 
 export const sendKey = (topic: Topic, key: string): string => nameKey(topic.encoded) + encodeURIComponent(key);
@@ -121,7 +121,7 @@ export const expiryKey = (deadlineMs: number, number: number): string => keyOf(d
 export const bodyKey = (number: number, revision: number, part: number): string =>
   partKey(keyOf(number) + keyOf(revision), part);
 
-/** None for a body that lies in its message's record. */
+/** The keys of a body's parts. There are none for a body that is kept in its message's record. */
 export function bodyKeys({ number }: SentMessage, { revision, size, bytes }: Version): string[] {
   return bytes ? [] : Array.from({ length: partCount(size) }, (_, part) => bodyKey(number, revision, part));
 }

@@ -10,14 +10,14 @@ export interface Carrier {
 const hasBody = ({ kind, first, count }: CargoItem, seq: number): boolean =>
   seq >= first && seq < first + count && kind === "body";
 
-/** Which places of a stream are in parcels that a link is still trying to send. */
+/** Finds the parcels in custody that carry a stream's places, and takes them back. */
 export class Transit {
   constructor(
     private readonly custody: Custody,
     private readonly streams: OutStreams,
   ) {}
 
-  /** With `seq`, only those that have its body. */
+  /** Returns the parcels that carry some of the stream. With `seq`, returns only the parcels with that place's body. */
   carriers({ key, record }: OutStream, seq?: number): Carrier[] {
     const carriers: Carrier[] = [];
     if (record.station === undefined) return carriers;
@@ -28,18 +28,18 @@ export class Transit {
     return carriers;
   }
 
+  cargoOf(stream: OutStream): CargoItem[] {
+    return this.carriers(stream).map(({ item }) => item);
+  }
+
   /**
    * Takes back the parcels with a withdrawn body in them, and makes their other contents due again.
    * With `unlessShared`, a parcel that still carries something wanted is left to finish.
    */
   recall(stream: OutStream, seq: number, unlessShared: boolean): void {
-    for (const {
-      parcel,
-      item: { station },
-    } of this.carriers(stream, seq)) {
-      const cargo = parcel.cargoFor(station);
-      if (unlessShared && cargo.some((item) => this.isWanted(item))) continue;
-      this.takeBack(parcel, station);
+    for (const { parcel, item } of this.carriers(stream, seq)) {
+      const isKept = unlessShared && parcel.cargoFor(item.station).some((other) => this.isWanted(other));
+      if (!isKept) this.takeBack(parcel, item.station);
     }
   }
 
@@ -48,7 +48,7 @@ export class Transit {
     for (const item of parcel.cargoFor(station)) this.requeue(item);
   }
 
-  /** Makes all that is unanswered due again from its start, and asks about what the recipient has. */
+  /** Makes every unanswered place due again from its first part, and probes what the recipient has stored. */
   sendAgain(stream: OutStream): void {
     for (const { first, last, state } of stream.ranges.within(stream.floor, Infinity)) {
       const due = state === "sent" || state === "due" ? "due" : SENT_TOMBSTONES[state];
@@ -65,12 +65,8 @@ export class Transit {
   }
 
   private isWanted({ stream, kind, first, count }: CargoItem): boolean {
-    return (
-      kind === "body" &&
-      (this.streams.open.get(stream)?.ranges.within(first, first + count - 1) ?? []).some(
-        ({ state }) => state === "sent",
-      )
-    );
+    const ranges = this.streams.open.get(stream)?.ranges.within(first, first + count - 1) ?? [];
+    return kind === "body" && ranges.some(({ state }) => state === "sent");
   }
 
   private requeue(item: CargoItem): void {
@@ -81,11 +77,10 @@ export class Transit {
       return this.streams.refresh(stream);
     }
     for (const { first, last, state } of stream.ranges.within(item.first, item.first + item.count - 1)) {
-      if (item.kind === "tombstone" && SENT_TOMBSTONES[state]) {
+      const wasSent = state === "sent" || item.part < (stream.record.parts[first] ?? 0);
+      if (item.kind === "tombstone" && SENT_TOMBSTONES[state])
         this.streams.set(stream, first, last, SENT_TOMBSTONES[state]);
-      } else if (item.kind === "body" && (state === "sent" || item.part < (stream.record.parts[first] ?? 0))) {
-        this.streams.set(stream, first, last, "due", item.part);
-      }
+      if (item.kind === "body" && wasSent) this.streams.set(stream, first, last, "due", item.part);
     }
   }
 }

@@ -4,17 +4,17 @@ import type { Connections } from "../base/index.js";
 import { keyOf, numberOf, type Storage, type Table } from "../storage/index.js";
 import { isOnTopic } from "../streams/index.js";
 import type { Messages } from "./messages.js";
-import type { Lacks, Statuses } from "./statuses.js";
+import type { Statuses, UnsentCache } from "./statuses.js";
 import { OUTBOX_TABLES } from "./tables.js";
 
 const CHANGES_A_STEP = 2048;
-const RUNS_KEPT = 64;
+const MAX_RUNS = 64;
 const MAX_WATCHES = 64;
 const STATUS_RECIPIENT_BYTES = 200;
 
 interface Watch {
   topic: string | undefined;
-  /** The last change that it has been told of. */
+  /** The last change that the watcher has been told of. */
   change: number;
 }
 
@@ -25,7 +25,7 @@ export class Watchers {
   private readonly runs: Table<[run: number, firstChange: number][]>;
   private readonly firstChange: number;
   private readonly runKey: string;
-  private noted = false;
+  private isRunStored = false;
   private stepStartChange: number;
 
   constructor(
@@ -35,27 +35,28 @@ export class Watchers {
     private readonly messages: Messages,
     private readonly statuses: Statuses,
   ) {
-    this.runs = storage.open(OUTBOX_TABLES.pastRuns);
+    this.runs = storage.open(OUTBOX_TABLES.cursorRuns);
     this.runKey = keyOf(run);
-    this.firstChange = this.stepStartChange = storage.counters.nextChange;
+    this.firstChange = storage.counters.nextChange;
+    this.stepStartChange = this.firstChange;
   }
 
   get watching(): Iterable<number> {
     return this.watches.keys();
   }
 
-  /** Returns the cursor that it starts from. Watching a topic again starts that watch again. */
+  /** Returns the cursor that the watch starts from. Watching a topic again replaces the earlier watch. */
   watch(connection: number, { topic, after }: Params["watch"]): string {
     const others = (this.watches.get(connection) ?? []).filter((watch) => watch.topic !== topic);
     if (others.length >= MAX_WATCHES)
       throw new Refusal("busy", `A connection can have ${MAX_WATCHES} watches. Watch without a topic instead.`);
     const change = after === undefined ? this.storage.counters.nextChange - 1 : this.changeAt(after);
     this.watches.set(connection, [...others, { topic, change }]);
-    this.noteRun();
+    this.storeRun();
     return this.cursorOf(change);
   }
 
-  /** The last change that may be forgotten. A watcher that has stopped reading is not waited for. */
+  /** The last change that every watcher has been told of. A watcher that has stopped reading does not count. */
   toldThrough(): number {
     let change = this.stepStartChange - 1;
     for (const [connection, watches] of this.watches) {
@@ -70,7 +71,7 @@ export class Watchers {
 
   notify(): void {
     this.stepStartChange = this.storage.counters.nextChange;
-    if (this.storage.counters.nextChange > this.firstChange) this.noteRun();
+    if (this.storage.counters.nextChange > this.firstChange) this.storeRun();
     for (const [connection, watches] of this.watches) for (const watch of watches) this.catchUp(connection, watch);
   }
 
@@ -79,19 +80,17 @@ export class Watchers {
     const latest = storage.counters.nextChange - 1;
     if (watch.change >= latest || !connections.hasRoom(connection)) return;
     let left = CHANGES_A_STEP;
-    const lacks: Lacks = new Map();
+    const cache: UnsentCache = new Map();
     for (const { number: change, value: number } of messages.changes.after(watch.change)) {
       if (!connections.hasRoom(connection)) return;
-      if (left-- === 0) return storage.timers.wakeNow();
+      if (left === 0) return storage.timers.wakeNow();
+      left--;
       watch.change = change;
       const message = messages.numbered(number);
       if (isOnTopic(message.topic, watch.topic)) {
-        const params = Object.assign(this.statuses.of(message, lacks), { cursor: this.cursorOf(change) });
-        connections.notify(
-          connection,
-          { method: "status", params },
-          message.recipients.length * STATUS_RECIPIENT_BYTES,
-        );
+        const params = Object.assign(this.statuses.of(message, cache), { cursor: this.cursorOf(change) });
+        const bytes = message.recipients.length * STATUS_RECIPIENT_BYTES;
+        connections.notify(connection, { method: "status", params }, bytes);
       }
       if (change === latest) break;
     }
@@ -102,10 +101,10 @@ export class Watchers {
     return `${this.runKey}.${change}`;
   }
 
-  private noteRun(): void {
-    if (this.noted) return;
-    this.noted = true;
-    this.runs.put("", [...(this.runs.get("") ?? []).slice(-RUNS_KEPT), [this.run, this.firstChange]]);
+  private storeRun(): void {
+    if (this.isRunStored) return;
+    this.isRunStored = true;
+    this.runs.put("", [...(this.runs.get("") ?? []).slice(-MAX_RUNS), [this.run, this.firstChange]]);
   }
 
   /** A restored store numbers its changes again, so a cursor counts only as far as this store followed its run. */

@@ -7,7 +7,7 @@ import type { Custody, ParcelDraft } from "../custody/index.js";
 import type { Paths } from "../link/index.js";
 import type { Membership, PeerRun } from "../membership/index.js";
 
-/** A person waits for a ping. A challenge can go with routine traffic. */
+/** A ping is urgent because a person waits for it. A challenge can go with routine traffic. */
 const PRECEDENCE = { ping: 1, challenge: 3 };
 const MAX_PINGS = 256;
 const MAX_DUE_RECORDS = 32;
@@ -16,15 +16,15 @@ const CHALLENGE_WAITS = 6;
 
 type LocationRecord = EventRecord & { kind: "location" };
 
-/** A ping that awaits its pong. Without a caller it is a challenge, which finds out whether the peer has lost its state. */
-interface Question {
+/** A ping that awaits its pong. With no caller it is a challenge, which finds out whether the peer lost its store. */
+interface OpenPing {
   station: number;
   record: Ping;
   precedence: number;
   askedAtMs: number;
   untilMs: number;
   caller?: Caller;
-  /** What was known of the peer's runs when it was asked. */
+  /** What was known of the peer's runs when the ping was made. */
   runs: PeerRun[];
 }
 
@@ -32,7 +32,7 @@ interface Question {
 export class Peers implements Module {
   readonly methods = { ping: (params, caller) => this.ping(params, caller) } satisfies Partial<Handlers>;
   readonly due = new WorkQueue<Ping | Pong | LocationRecord>();
-  private readonly questions = new Map<number, Question>();
+  private readonly openPings = new Map<number, OpenPing>();
 
   constructor(
     private readonly context: Context,
@@ -56,13 +56,13 @@ export class Peers implements Module {
     this.due.add(station, precedence, { kind: "pong", nonce, firstSerial: this.membership.sealer.firstSerial, via });
   }
 
-  /** Returns whether the answer shows that the station has lost its state. */
+  /** Returns whether the pong shows that the station has lost its store. */
   heardPong(station: number, { nonce, firstSerial, via }: Pong, tag: number): boolean {
     const { directory, peerRuns } = this.membership;
-    const question = this.questions.get(nonce);
-    if (question?.station !== station) return false;
-    this.questions.delete(nonce);
-    const { caller, askedAtMs, runs } = question;
+    const open = this.openPings.get(nonce);
+    if (open?.station !== station) return false;
+    this.openPings.delete(nonce);
+    const { caller, askedAtMs, runs } = open;
     if (caller) {
       const path = [...new Set([directory.self, ...via, station])].map((hop) => directory.name(hop));
       this.context.outputs.reply(caller, { roundTripMs: Math.round(this.context.timers.nowMs - askedAtMs), path });
@@ -93,19 +93,19 @@ export class Peers implements Module {
 
   advance(): void {
     const { timers } = this.context;
-    for (const question of this.questions.values()) {
-      if (timers.nowMs < question.untilMs) timers.wakeAt(question.untilMs);
-      else this.giveUp(question);
+    for (const open of this.openPings.values()) {
+      if (timers.nowMs < open.untilMs) timers.wakeAt(open.untilMs);
+      else this.giveUp(open);
     }
   }
 
-  private giveUp({ station, record, precedence, caller }: Question): void {
-    const { custody, questions } = this;
-    questions.delete(record.nonce);
+  private giveUp({ station, record, precedence, caller }: OpenPing): void {
+    const { custody, openPings } = this;
+    openPings.delete(record.nonce);
     this.due.remove(station, precedence, record);
     for (const parcel of [...custody.parcels.own.of(station, precedence)]) {
       const { cargo } = parcel.record;
-      if (cargo.length > 0 && cargo.every(({ kind, first }) => kind === "ping" && !questions.has(first)))
+      if (cargo.length > 0 && cargo.every(({ kind, first }) => kind === "ping" && !openPings.has(first)))
         custody.forwarder.release(parcel, station);
     }
     if (!caller) return;
@@ -116,14 +116,14 @@ export class Peers implements Module {
 
   private ping({ to, timeoutMs }: Params["ping"], caller: Caller): void {
     const station = this.membership.directory.station(to);
-    if (this.questions.size >= MAX_PINGS)
+    if (this.openPings.size >= MAX_PINGS)
       throw new Refusal("busy", `${MAX_PINGS} pings are under way. Wait for one to end.`);
     this.ask(station, timeoutMs ?? this.pingWaitMs(station), caller);
     this.paths.hurry(station);
   }
 
   private challenge(station: number): void {
-    for (const question of this.questions.values()) if (question.station === station && !question.caller) return;
+    for (const open of this.openPings.values()) if (open.station === station && !open.caller) return;
     this.ask(station, CHALLENGE_WAITS * this.pingWaitMs(station));
   }
 
@@ -137,7 +137,7 @@ export class Peers implements Module {
     const precedence = caller ? PRECEDENCE.ping : PRECEDENCE.challenge;
     const untilMs = timers.nowMs + waitMs;
     const runs = structuredClone(this.membership.peerRuns.of(station).runs);
-    this.questions.set(record.nonce, { station, record, precedence, askedAtMs: timers.nowMs, untilMs, caller, runs });
+    this.openPings.set(record.nonce, { station, record, precedence, askedAtMs: timers.nowMs, untilMs, caller, runs });
     this.due.add(station, precedence, record);
     timers.wakeAt(untilMs);
   }

@@ -4,7 +4,7 @@ import { decodeRecord, OLD_STREAM_ROOM, Unbundled, type DamagedStore } from "../
 import { rebuildRecords } from "./rebuild.js";
 import { NAMED_TABLES, TABLES } from "./tables.js";
 
-/** The names of the tables that disagree with the others: those that a rebuild would change. */
+/** Returns the names of the tables that a rebuild would change, because they disagree with the others. */
 export function* audit(store: DamagedStore, station: number): Work<string[]> {
   const records = new Unbundled(store, TABLES);
   const results = new Map(
@@ -20,7 +20,11 @@ export function* audit(store: DamagedStore, station: number): Work<string[]> {
   };
   yield* rebuildRecords(store, compare, { station, wallMs: 0 });
   results.delete(OLD_STREAM_ROOM.prefix);
-  for (const [prefix, result] of results)
-    for (const stored = records.scan(prefix); !stored.next().done; result.count--) yield;
+  for (const [prefix, result] of results) {
+    for (const _record of records.scan(prefix)) {
+      result.count--;
+      yield;
+    }
+  }
   return [...results.values()].filter(({ count, differs }) => differs || count !== 0).map(({ name }) => name);
 }

@@ -14,31 +14,31 @@ import {
 } from "../storage/index.js";
 import { STORED_MODULES, TABLES } from "./tables.js";
 
-export interface Rebuilder {
+export interface RebuildOptions {
   station: number;
   wallMs: number;
 }
 
 /** Fills a new store that the engine can run on, from what can be read of a damaged one. */
-export function* rebuildStore(damaged: DamagedStore, store: NewStore, by: Rebuilder): Work<Losses> {
+export function* rebuildStore(damaged: DamagedStore, store: NewStore, options: RebuildOptions): Work<Losses> {
   const bundler = new Bundler(store, TABLES);
-  const losses = yield* rebuildRecords(damaged, (key, value) => bundler.put(key, value), by);
+  const losses = yield* rebuildRecords(damaged, (key, value) => bundler.put(key, value), options);
   bundler.finish();
   return losses;
 }
 
-/** Whether sent messages may have been lost that no record names any more, so that the losses leave them out. */
+/** Whether the count of losses may be too low, because no record names some lost messages any more. */
 export const mayHaveUncountedLosses = (damaged: DamagedStore): boolean =>
   [OUTBOX_TABLES.messages, OUTBOX_TABLES.owners].every(({ prefix }) => mayLack(damaged, prefix));
 
 /**
- * Writes each record alone, outside its bundle. Indexes and counters are worked out again from the records that are
- * kept. A whole store comes out as it went in, which is how `audit` checks one.
+ * Writes each record under its own key, outside its bundle. Indexes and counters are worked out again from the records
+ * that are kept. An undamaged store comes out unchanged, which is how `audit` checks one.
  */
 export function* rebuildRecords(
   damaged: DamagedStore,
   write: (key: string, value: Uint8Array) => void,
-  { station, wallMs }: Rebuilder,
+  { station, wallMs }: RebuildOptions,
 ): Work<Losses> {
   const stored = damaged.get(COUNTERS.prefix);
   const counters = { ...readCounters(stored), unsettledMessages: 0, usedBytes: 0, evictableBytes: 0 };

@@ -13,7 +13,7 @@ import {
 } from "../storage/index.js";
 import { TABLES } from "./tables.js";
 
-/** Takes a backup's records into a new store, each as its table says. */
+/** Puts a backup's records into a new store, each as its table's spec says. */
 export class Restored {
   private readonly bundler: Bundler;
 
@@ -42,9 +42,9 @@ export class Restored {
 }
 
 /**
- * Writes into a restored store what must not go back in time with it: the roster and keys, the airtime used,
- * routing's sequence number and powered time. Parcel serials do go back, since that is how peers notice.
- * Returns whether powered time was carried. Another clock's is not, since it could end a lifetime early.
+ * Copies from the present store to a restored one what must not go back in time: the roster and keys, the airtime used,
+ * routing's sequence number and powered time. Parcel serials do go back, since that is how peers notice. Returns
+ * whether powered time was copied. Another clock's time is not, since it could end a lifetime early.
  */
 export function carryForward(present: DamagedStore, isSameClock: boolean, restored: NewStore): boolean {
   const { fill } = MEMBERSHIP_TABLES;
@@ -56,18 +56,21 @@ export function carryForward(present: DamagedStore, isSameClock: boolean, restor
 
   const counters = readCounters(restored.get(COUNTERS.prefix));
   const presentCounters = present.get(COUNTERS.prefix);
-  const now = presentCounters && readCounters(presentCounters);
-  const isTimeCarried = isSameClock && now !== undefined && now.poweredMs >= counters.poweredMs;
+  const latest = presentCounters && readCounters(presentCounters);
+  const isTimeCarried = isSameClock && latest !== undefined && latest.poweredMs >= counters.poweredMs;
   // The ids of all messages up to the restore are lost.
-  if (isTimeCarried) counters.idsLostAtMs = counters.poweredMs = now.poweredMs;
+  if (isTimeCarried) counters.idsLostAtMs = counters.poweredMs = latest.poweredMs;
   const { airtime } = LINK_TABLES;
   for (const [key, bytes] of present.scan(airtime.prefix))
-    restored.put(key, encodeRecord(airtime, onClock(decodeRecord(airtime, bytes), counters.poweredMs, now?.poweredMs)));
-  if (!now) return false;
-  // The present store is not the backup's continuation, so peers would take the higher serials for its own.
-  if (now.nextSerial < counters.nextSerial) counters.nextSerial = 0;
-  counters.routeSeq = Math.max(counters.routeSeq, now.routeSeq);
-  counters.saidAway = Math.max(counters.saidAway, now.saidAway);
+    restored.put(
+      key,
+      encodeRecord(airtime, onClock(decodeRecord(airtime, bytes), counters.poweredMs, latest?.poweredMs)),
+    );
+  if (!latest) return false;
+  // The present store did not grow from the backup. Serials start again, so that peers notice the change.
+  if (latest.nextSerial < counters.nextSerial) counters.nextSerial = 0;
+  counters.routeSeq = Math.max(counters.routeSeq, latest.routeSeq);
+  counters.saidAway = Math.max(counters.saidAway, latest.saidAway);
   restored.put(COUNTERS.prefix, encodeRecord(COUNTERS, counters));
   return isTimeCarried;
 }

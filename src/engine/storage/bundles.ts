@@ -4,18 +4,18 @@ import { END, numberOf } from "./keys.js";
 import { BUNDLE_RECORDS, isSmallRecord, NUMBER_DIGITS, packBundled, unbundle } from "./numbered-table.js";
 import { codec, decodeRecord, encodeRecord, type TableSpec } from "./table-spec.js";
 
-const BUNDLES_KEPT = 256;
+const MAX_CACHED_BUNDLES = 256;
 
-/** The table that a key belongs to, if that is kept in bundles. */
+/** Returns the table that a key belongs to, if that table is kept in bundles. */
 const bundledTable = (tables: readonly TableSpec[], key: string): TableSpec | undefined =>
   tables.find(({ prefix, scopeLength }) => prefix === key[0] && scopeLength !== undefined);
 
-/** Of a bundle's key, with its table's prefix. */
+/** The length of a bundle's key, with its table's prefix. */
 const keyLength = ({ scopeLength = 0 }: TableSpec): number => scopeLength + NUMBER_DIGITS;
 
-/** A store's records as if each lay alone. */
+/** Reads a store as if each record were stored under its own key, and none in a bundle. */
 export class Unbundled implements DamagedStore {
-  private readonly opened = new BoundedMap<string, Map<string, Uint8Array>>(BUNDLES_KEPT);
+  private readonly opened = new BoundedMap<string, Map<string, Uint8Array>>(MAX_CACHED_BUNDLES);
   private widened: Gap[] = [];
 
   constructor(
@@ -23,14 +23,14 @@ export class Unbundled implements DamagedStore {
     private readonly tables: readonly TableSpec[],
   ) {}
 
-  /** A bundle's key sorts before the lone records among its numbers, so a gap that ends at one goes on past them. */
+  /** A lost bundle may have had records after the lone record that ends a gap, so the gap is widened past them. */
   get gaps(): Gap[] {
     const { gaps } = this.stored;
     if (this.widened.length !== gaps.length) {
       this.widened = gaps.map(([after, before]) => {
         const table = bundledTable(this.tables, before);
-        const isAmong = table && before.length > keyLength(table);
-        return [after, isAmong ? before.slice(0, keyLength(table)) + END : before];
+        const isLoneRecord = table && before.length > keyLength(table);
+        return [after, isLoneRecord ? before.slice(0, keyLength(table)) + END : before];
       });
     }
     return this.widened;
@@ -79,7 +79,8 @@ export class Bundler {
     const bundleKey = key.slice(0, -1);
     const packed = this.open.get(bundleKey) ?? this.reopen(bundleKey);
     packed[numberOf(key.slice(-1))] = packBundled(table, value);
-    if (this.open.set(bundleKey, packed).size > BUNDLES_KEPT) this.finish();
+    this.open.set(bundleKey, packed);
+    if (this.open.size > MAX_CACHED_BUNDLES) this.finish();
   }
 
   finish(): void {

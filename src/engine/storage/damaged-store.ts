@@ -8,11 +8,11 @@ export type Gap = [after: string, before: string];
 export interface DamagedStore {
   readonly gaps: readonly Gap[];
   get(key: string): Uint8Array | undefined;
-  /** In the order of their keys. */
+  /** Yields the records whose keys start with `prefix`, in the order of their keys. */
   scan(prefix: string): Iterable<[key: string, value: Uint8Array]>;
 }
 
-/** Whether a record whose key starts so may have been lost. */
+/** Whether a record whose key begins with `start` may have been lost. */
 export const mayLack = ({ gaps }: DamagedStore, start: string): boolean =>
   gaps.some(([after, before]) => start < before && after < start + END);
 

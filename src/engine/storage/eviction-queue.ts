@@ -6,26 +6,26 @@ import { defineTable } from "./table-spec.js";
 import type { Table } from "./table.js";
 
 /**
- * Each queue's key prefix, and the share of the store past which its oldest records are evicted. `charged`: the queue
- * counts their room as used, since their own table does not.
+ * Each queue's key prefix, and the share of the store past which its oldest records are evicted. A queue that
+ * `countsRoom` adds its records to the store's used bytes, because their own table does not.
  */
 const QUEUES = {
-  passedStreams: { prefix: "a", share: 1 / 32, charged: false },
-  otherStreams: { prefix: "b", share: 1 / 16, charged: false },
-  owingStreams: { prefix: "h", share: 1 / 4, charged: false },
-  pastIds: { prefix: "c", share: 1 / 32, charged: true },
-  tombstones: { prefix: "d", share: 1 / 64, charged: true },
-  residents: { prefix: "e", share: 1 / 64, charged: true },
-  locations: { prefix: "f", share: 1 / 64, charged: true },
-  sourceLanes: { prefix: "g", share: 1 / 64, charged: true },
+  passedStreams: { prefix: "a", share: 1 / 32, countsRoom: false },
+  otherStreams: { prefix: "b", share: 1 / 16, countsRoom: false },
+  owingStreams: { prefix: "h", share: 1 / 4, countsRoom: false },
+  pastIds: { prefix: "c", share: 1 / 32, countsRoom: true },
+  abandonedStreams: { prefix: "d", share: 1 / 64, countsRoom: true },
+  residents: { prefix: "e", share: 1 / 64, countsRoom: true },
+  locations: { prefix: "f", share: 1 / 64, countsRoom: true },
+  sourceCounts: { prefix: "g", share: 1 / 64, countsRoom: true },
 } as const;
 
-/** A small or squeezed store still remembers its latest work. */
+/** No share is less than this, so that a small store still remembers its latest work. */
 const MIN_BYTES = 16 * 1024;
 const EVICTIONS_A_STEP = 256;
 const TIME_DIGITS = 12;
 
-/** Under a queue's prefix lie its total, each key's entry, and the keys in order of age. */
+/** One key's entry. A queue also stores its total size, and an index of its keys by age. */
 type Entry = [atMs: number, bytes: number];
 
 export const EVICTION_QUEUES = defineTable<number | Entry | true>({ prefix: "5", rebuild: "module" });
@@ -35,9 +35,9 @@ export type QueueName = keyof typeof QUEUES;
 /** The keys of one kind of record, least recently used first. It keeps that kind within its share of the store. */
 export class EvictionQueue {
   private readonly table: Table<number | Entry | true>;
-  private readonly terms: (typeof QUEUES)[QueueName];
+  private readonly spec: (typeof QUEUES)[QueueName];
   private bytes: number;
-  /** Keys added since the last `trim`. They bound the work that it does on records which must stay. */
+  /** How many keys were added since the last `trim`. This bounds its work on records that must stay. */
   private added = 0;
 
   constructor(
@@ -45,15 +45,15 @@ export class EvictionQueue {
     name: QueueName,
   ) {
     this.table = storage.open(EVICTION_QUEUES);
-    this.terms = QUEUES[name];
-    this.bytes = (this.table.get(this.terms.prefix) as number | undefined) ?? 0;
+    this.spec = QUEUES[name];
+    this.bytes = (this.table.get(this.spec.prefix) as number | undefined) ?? 0;
   }
 
   has(key: string): boolean {
     return this.entry(key) !== undefined;
   }
 
-  /** Makes the key the latest used. */
+  /** Adds the key, or moves it to the back of the queue. */
   add(key: string, bytes: number): void {
     const { poweredMs } = this.storage.timers;
     const old = this.entry(key);
@@ -74,17 +74,22 @@ export class EvictionQueue {
     this.count(-old[1]);
   }
 
-  /** Evicts down to the share. `evict` deletes a record, or returns false if it must stay, which sends it to the back. */
+  /** Evicts down to the share. `evict` deletes a record, or returns false to move it to the back of the queue. */
   trim(evict: (key: string) => boolean): void {
-    const limit = Math.max(this.terms.share * this.storage.budget.maxBytes, MIN_BYTES);
+    const maxBytes = Math.max(this.spec.share * this.storage.budget.maxBytes, MIN_BYTES);
+    const ages = `${this.spec.prefix}t`;
     let [left, skipsLeft] = [EVICTIONS_A_STEP + this.added, 2 * this.added];
     this.added = 0;
-    for (const within = `${this.terms.prefix}t`; this.bytes > limit; left--) {
+    for (; this.bytes > maxBytes; left--) {
       if (left === 0) return this.storage.timers.wakeNow();
-      const key = this.table.keys(within, 1)[0]!.slice(within.length + TIME_DIGITS);
-      if (evict(key)) this.remove(key);
-      else if (skipsLeft-- > 0) this.add(key, this.entry(key)![1]);
-      else return;
+      const key = this.table.keys(ages, 1)[0]!.slice(ages.length + TIME_DIGITS);
+      const isEvicted = evict(key);
+      if (!isEvicted && skipsLeft === 0) return;
+      if (isEvicted) this.remove(key);
+      else {
+        skipsLeft--;
+        this.add(key, this.entry(key)![1]);
+      }
     }
   }
 
@@ -93,17 +98,18 @@ export class EvictionQueue {
   }
 
   private entryKey(key: string): string {
-    return `${this.terms.prefix}k${key}`;
+    return `${this.spec.prefix}k${key}`;
   }
 
   private ageKey(key: string, [atMs]: Entry): string {
-    return `${this.terms.prefix}t${keyOf(atMs, TIME_DIGITS)}${key}`;
+    return `${this.spec.prefix}t${keyOf(atMs, TIME_DIGITS)}${key}`;
   }
 
   private count(change: number): void {
     if (change === 0) return;
-    this.table.put(this.terms.prefix, (this.bytes += change));
-    if (this.terms.charged) this.storage.counters.usedBytes += change;
+    this.bytes += change;
+    this.table.put(this.spec.prefix, this.bytes);
+    if (this.spec.countsRoom) this.storage.counters.usedBytes += change;
   }
 }
 
@@ -111,6 +117,6 @@ export class EvictionQueue {
 export function* rebuildEvictionQueues(rebuild: RebuildContext): Work {
   if (rebuild.mayLack(EVICTION_QUEUES)) return;
   for (const [key, value] of rebuild.scan(EVICTION_QUEUES)) yield rebuild.put(EVICTION_QUEUES, key, value);
-  for (const { prefix, charged } of Object.values(QUEUES))
-    if (charged) rebuild.counters.usedBytes += (rebuild.get(EVICTION_QUEUES, prefix) as number | undefined) ?? 0;
+  for (const { prefix, countsRoom } of Object.values(QUEUES))
+    if (countsRoom) rebuild.counters.usedBytes += (rebuild.get(EVICTION_QUEUES, prefix) as number | undefined) ?? 0;
 }

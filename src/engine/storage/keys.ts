@@ -13,8 +13,7 @@ export function keyOf(number: number, digits = 12): string {
 
 export const numberOf = (key: string): number => parseInt(key, 16);
 
-
 export const stationKey = (station: number): string => keyOf(station, 3);
 
-/** A name as the first part of a key. No such part is the start of another. */
+/** A name as the first part of a key. The slash keeps one name from matching the start of a longer one. */
 export const nameKey = (name: string): string => `${encodeURIComponent(name)}/`;

@@ -5,15 +5,15 @@ import { MissingRecord, Table, type Transaction } from "./table.js";
 /** A bundle's key is that of its records without their last hexadecimal digit. */
 export const BUNDLE_RECORDS = 16;
 export const NUMBER_DIGITS = 12;
-/** A record with more than about this in it lies alone, or it would be written again whenever a neighbour is. */
-const SMALL_BYTES = 640;
-/** A message is touched in several steps in a row. The limit in steps frees a quiet station's memory. */
-const KEPT = { bundles: 320, steps: 1024 };
+/** A larger record is stored alone. In a bundle it would be written again whenever another member changes. */
+const MAX_SMALL_BYTES = 640;
+/** Bundles stay cached, since a message changes in several steps in a row. An idle station frees them in time. */
+const CACHE = { bundles: 320, steps: 1024 };
 
 const bundleKey = (scope: string, first: number): string => scope + keyOf(first / BUNDLE_RECORDS, NUMBER_DIGITS - 1);
 
 export const isSmallRecord = <Value,>(spec: TableSpec<Value>, value: Value): boolean =>
-  (spec.sizeOf?.(value) ?? 0) <= SMALL_BYTES;
+  (spec.sizeOf?.(value) ?? 0) <= MAX_SMALL_BYTES;
 
 export interface Numbered<Value> {
   scope: string;
@@ -26,33 +26,31 @@ interface Bundle<Value> {
   scope: string;
   first: number;
   values: (Value | undefined)[];
-  /** A bit for each of its numbers whose record lies alone. */
+  /** One bit for each of the bundle's numbers, set if that record is stored alone. */
   aloneBits: number;
   isDirty: boolean;
   usedInStep: number;
 }
 
 /**
- * Records by number, for the tables that every message touches. Small neighbours share one record of the store, so a
- * busy step encrypts and writes a sixteenth as many. Any record may instead lie alone under its own key, as all did in
- * format 1. Call `put` again after changing one.
+ * Records by number, for the tables that every message changes. Small records with consecutive numbers are stored as
+ * one bundle, so a busy step encrypts and writes a sixteenth as many. Any record may instead be stored alone under its
+ * own key, as all were in format 1. A change to a record is saved only by `put`.
  */
 export class NumberedTable<Value> {
-  private readonly prefix: string;
   private readonly alone: Table<Value>;
-  /** The least recently used comes first. */
+  /** The cached bundles, the least recently used first. */
   private readonly bundles = new Map<string, Bundle<Value>>();
   private readonly dirty: Bundle<Value>[] = [];
   private latest: Bundle<Value> | undefined;
   private step = 0;
-  /** Between these two keys the store has only what is in `bundles`. So new numbers, which come in rows, need no search. */
+  /** All that is stored between these two keys is cached in `bundles`, so new consecutive numbers need no search. */
   private empty = { after: "", before: "" };
 
   constructor(
     private readonly transaction: Transaction,
     private readonly spec: TableSpec<Value>,
   ) {
-    this.prefix = spec.prefix;
     this.alone = new Table(transaction, spec);
   }
 
@@ -62,10 +60,10 @@ export class NumberedTable<Value> {
     return bundle.aloneBits & (1 << at) ? this.alone.get(scope + keyOf(number)) : bundle.values[at];
   }
 
-  /** For a record that another record refers to. */
+  /** Returns a record that another record refers to, and throws if it is missing. */
   need(number: number, scope = ""): Value {
     const value = this.get(number, scope);
-    if (value === undefined) throw new MissingRecord(`the store lacks record ${this.prefix}${scope}${keyOf(number)}`);
+    if (value === undefined) throw new MissingRecord(this.spec.prefix + scope + keyOf(number));
     return value;
   }
 
@@ -87,20 +85,21 @@ export class NumberedTable<Value> {
     this.put(number, undefined, scope);
   }
 
-  /** The records after this one in order, on through the later scopes. Only for reading. */
+  /** Yields the records after that number in order, on through the later scopes. Do not change them. */
   after(number: number, scope = ""): Generator<Numbered<Value>> {
     return this.walk(number, scope, false);
   }
 
-  /** Those before it, the last first. */
+  /** Yields the records before that number, the last first. Do not change them. */
   before(number: number, scope = ""): Generator<Numbered<Value>> {
     return this.walk(number, scope, true);
   }
 
   write(): void {
     this.alone.write();
-    for (let bundle; (bundle = this.dirty.pop()); bundle.isDirty = false) {
-      const key = this.prefix + bundle.key;
+    for (const bundle of this.dirty.splice(0)) {
+      bundle.isDirty = false;
+      const key = this.spec.prefix + bundle.key;
       const packed = bundle.values.map((value) => (value === undefined ? value : packBundled(this.spec, value)));
       if (packed.some((each) => each !== undefined)) this.transaction.tx.put(key, codec.encode(packed));
       else this.transaction.tx.delete(key);
@@ -112,11 +111,12 @@ export class NumberedTable<Value> {
     const { bundles } = this;
     this.alone.endStep();
     this.latest = undefined;
-    if (++this.step % 64 !== 0 && bundles.size <= KEPT.bundles) return;
+    this.step++;
+    if (this.step % 64 !== 0 && bundles.size <= CACHE.bundles) return;
     for (const { key, usedInStep } of bundles.values()) {
-      if (bundles.size <= KEPT.bundles && usedInStep + KEPT.steps > this.step) break;
+      if (bundles.size <= CACHE.bundles && usedInStep + CACHE.steps > this.step) break;
       bundles.delete(key);
-      const start = this.prefix + key;
+      const start = this.spec.prefix + key;
       if (start >= this.empty.after && start < this.empty.before) this.empty.before = start;
     }
   }
@@ -140,7 +140,7 @@ export class NumberedTable<Value> {
     const first = bundle.first + (backwards ? -BUNDLE_RECORDS : BUNDLE_RECORDS);
     if (this.bundles.get(bundleKey(bundle.scope, first))?.first === first) return this.bundleOf(first, bundle.scope);
     this.write();
-    const [key] = backwards ? this.alone.keysBefore(bundle.key, 1) : this.alone.keys("", 1, bundle.key + END);
+    const key = backwards ? this.alone.keyBefore(bundle.key) : this.alone.keys("", 1, bundle.key + END)[0];
     if (key === undefined) return undefined;
     const index = numberOf(key.slice(scopeLength, bundle.key.length));
     return this.bundleOf(index * BUNDLE_RECORDS, key.slice(0, scopeLength));
@@ -156,12 +156,13 @@ export class NumberedTable<Value> {
       this.bundles.set(key, bundle);
       bundle.usedInStep = this.step;
     }
-    return (this.latest = bundle);
+    this.latest = bundle;
+    return bundle;
   }
 
   private load(key: string, scope: string, first: number): Bundle<Value> {
     const { tx } = this.transaction;
-    const start = this.prefix + key;
+    const start = this.spec.prefix + key;
     const values = new Array<Value | undefined>(BUNDLE_RECORDS).fill(undefined);
     let aloneBits = 0;
     for (const stored of this.storedKeys(start)) {
@@ -171,12 +172,12 @@ export class NumberedTable<Value> {
     return { key, scope, first, values, aloneBits, isDirty: false, usedInStep: -1 };
   }
 
-  /** For a bundle that is being loaded, which `empty` then begins after. */
+  /** Returns the stored keys of a bundle that is being loaded, and moves `empty` past that bundle. */
   private storedKeys(start: string): string[] {
     const { tx } = this.transaction;
     const end = start + END;
     if (start < this.empty.after || end > this.empty.before) {
-      const [next = this.prefix + END] = tx.keys(start, this.prefix + END, 1);
+      const [next = this.spec.prefix + END] = tx.keys(start, this.spec.prefix + END, 1);
       if (next < end) return tx.keys(start, end, BUNDLE_RECORDS + 1);
       this.empty.before = next;
     }
@@ -185,7 +186,7 @@ export class NumberedTable<Value> {
   }
 }
 
-/** The records that a stored bundle has, each with its position. */
+/** Yields the records of a stored bundle, each with its index. */
 export function* unbundle<Value>({ layout }: TableSpec<Value>, bytes: Uint8Array): Generator<[number, Value]> {
   for (const [at, packed] of (codec.decode(bytes) as unknown[]).entries())
     if (packed !== undefined) yield [at, layout ? layout.unpack(packed) : (packed as Value)];

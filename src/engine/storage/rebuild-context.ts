@@ -37,12 +37,12 @@ export class RebuildContext {
       yield [key.slice(1), decodeRecord(table, bytes)];
   }
 
-  /** Whether a record whose key starts so may have been lost. */
+  /** Whether a record whose key begins with `within` may have been lost. */
   mayLack(table: TableSpec, within = ""): boolean {
     return mayLack(this.damaged, table.prefix + within);
   }
 
-  /** Whether the record is missing, and damage may be why. */
+  /** Whether the record is missing, and may have been lost to the damage. */
   hasLost(table: TableSpec, key: string): boolean {
     return !this.has(table, key) && this.mayLack(table, key);
   }
@@ -59,7 +59,7 @@ export class RebuildContext {
     return true;
   }
 
-  /** A counter that was lost, or is behind, must be at least `min`. */
+  /** Raises a counter to at least `min`, in case it was lost or is behind. */
   raise(counter: Exclude<keyof Counters, "idsLostAtMs" | "swept">, min: number): void {
     this.counters[counter] = Math.max(this.counters[counter], min);
   }

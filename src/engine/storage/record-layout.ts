@@ -5,17 +5,20 @@ export interface RecordLayout<Value> {
   unpack(stored: unknown): Value;
 }
 
-/** Null for a field that is stored as it is. */
+/** Each field's layout, or null for a field that is stored as it is. */
 type Fields<Value> = { [Name in keyof Required<Value>]: RecordLayout<NonNullable<Value[Name]>> | null };
 
-export const storedAs = <Value, Stored>(pack: (value: Value) => Stored, unpack: (stored: Stored) => Value): RecordLayout<Value> => ({ pack, unpack });
+export const storedAs = <Value, Stored>(
+  pack: (value: Value) => Stored,
+  unpack: (stored: Stored) => Value,
+): RecordLayout<Value> => ({ pack, unpack });
 
-export const listOf = <Value>(layout: RecordLayout<Value>): RecordLayout<Value[]> => ({
+export const listOf = <Value,>(layout: RecordLayout<Value>): RecordLayout<Value[]> => ({
   pack: (values, compact) => values.map((value) => layout.pack(value, compact)),
   unpack: (stored) => (stored as unknown[]).map((each) => layout.unpack(each)),
 });
 
-/** Stores depend on the order of `fields`, so a new field goes at the end. `storedNames` has those that differ. */
+/** A new field goes last, since stores depend on the order. `storedNames` has the names that differ in the store. */
 export function structOf<Value extends object>(
   fields: Fields<Value>,
   storedNames: Partial<Record<keyof Value, string>> = {},
@@ -36,7 +39,9 @@ export function structOf<Value extends object>(
       return Object.fromEntries(packed.flatMap((field, at) => (field === undefined ? [] : [[keys[at]!, field]])));
     },
     unpack(stored) {
-      const packed: unknown[] = Array.isArray(stored) ? stored : keys.map((key) => (stored as Record<string, unknown>)[key]);
+      const packed: unknown[] = Array.isArray(stored)
+        ? stored
+        : keys.map((key) => (stored as Record<string, unknown>)[key]);
       const value: Partial<Record<keyof Value, unknown>> = {};
       packed.forEach((field, at) => {
         if (field !== undefined) value[names[at]!] = layouts[at] ? layouts[at].unpack(field) : field;

@@ -4,7 +4,7 @@ import type { Timers } from "../base/index.js";
 const LOG_EVERY_MS = 10 * 60_000;
 
 const RAISE = "raise store.maxBytes in wilco.yaml and free some disk space";
-const WORDS: Record<RoomLimit, (station: string) => string> = {
+const TEXTS: Record<RoomLimit, (station: string) => string> = {
   outbox: () =>
     `This station refuses new messages from its applications, because its store is full. Cancel messages that wait, forget retained ones, unlisten names that are no longer used, or ${RAISE}.`,
   inbox: (station) =>
@@ -17,7 +17,7 @@ const WORDS: Record<RoomLimit, (station: string) => string> = {
     `This station drops unfinished transfers from ${station}, because the room for them is used up. Improve the link, or ${RAISE}.`,
 };
 
-interface Noted {
+interface LatestRefusal {
   station: number;
   limit: RoomLimit;
   atMs: number;
@@ -25,31 +25,31 @@ interface Noted {
   hasRoom: () => boolean;
 }
 
-/** What this station has refused for lack of room, for the log and `info`. It keeps one entry for each station and limit. */
+/** What this station has refused for lack of room, for the log and `info`: one entry for each station and limit. */
 export class Refusals {
-  private readonly noted = new Map<string, Noted>();
+  private readonly noted = new Map<string, LatestRefusal>();
 
   constructor(private readonly timers: Timers) {}
 
-  /** `hasRoom` says whether the same work would now be taken. It must change nothing. */
+  /** Records a refusal. `hasRoom` says whether the same work would now be taken, and must change nothing. */
   note(station: number, limit: RoomLimit, hasRoom: () => boolean): void {
     const key = `${station} ${limit}`;
     const loggedAtMs = this.noted.get(key)?.loggedAtMs ?? -Infinity;
     this.noted.set(key, { station, limit, atMs: this.timers.nowMs, loggedAtMs, hasRoom });
   }
 
-  /** The log lines that are due. */
+  /** Returns each log line that is due, once. */
   takeWarnings(nameOf: (station: number) => string): string[] {
     const lines: string[] = [];
     for (const noted of this.noted.values()) {
       if (noted.atMs < noted.loggedAtMs + LOG_EVERY_MS) continue;
       noted.loggedAtMs = noted.atMs;
-      lines.push(WORDS[noted.limit](nameOf(noted.station)));
+      lines.push(TEXTS[noted.limit](nameOf(noted.station)));
     }
     return lines;
   }
 
-  /** The refusals whose cause is still there. */
+  /** Returns the refusals whose cause is still there. */
   standing(nameOf: (station: number) => string): RoomRefusal[] {
     return [...this.noted.values()]
       .filter(({ hasRoom }) => !hasRoom())
@@ -57,7 +57,7 @@ export class Refusals {
         station: nameOf(station),
         limit,
         agoMs: Math.round(this.timers.nowMs - atMs),
-        text: WORDS[limit](nameOf(station)),
+        text: TEXTS[limit](nameOf(station)),
       }));
   }
 }

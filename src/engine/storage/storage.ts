@@ -11,11 +11,11 @@ import { Table, type Transaction } from "./table.js";
 /** The engine's side of the store: it opens tables on the present step's transaction, and writes them at its end. */
 export class Storage {
   readonly refusals: Refusals;
-  private readonly transaction: Transaction;
+  readonly transaction: Transaction;
   private readonly tables: Pick<Table<unknown>, "write" | "endStep">[] = [];
   private saved: Counters;
 
-  /** `specs` are the tables that recovery knows. Any other would be lost in a rebuild. */
+  /** `specs` are the tables that recovery knows. Any other table would be lost in a rebuild. */
   constructor(
     tx: Tx,
     private readonly specs: readonly TableSpec[],
@@ -29,18 +29,18 @@ export class Storage {
   }
 
   open<Value>(spec: TableSpec<Value>): Table<Value> {
-    return this.add(spec, new Table(this.transaction, spec));
+    return this.register(spec, new Table(this.transaction, spec));
   }
 
   openNumbered<Value>(spec: TableSpec<Value>): NumberedTable<Value> {
-    return this.add(spec, new NumberedTable(this.transaction, spec));
+    return this.register(spec, new NumberedTable(this.transaction, spec));
   }
 
   begin(tx: Tx): void {
     Object.assign(this.transaction, { tx, isWritten: false });
   }
 
-  /** Saves the powered time this often, for as long as it is called in every step, even if nothing else is written. */
+  /** Saves the powered time at this interval, even if nothing else is written. A call lasts for one step. */
   saveTimeEvery(everyMs: number): void {
     const { timers } = this;
     const dueMs = this.saved.poweredMs + everyMs;
@@ -56,7 +56,7 @@ export class Storage {
       table.write();
       table.endStep();
     }
-    // A new store has nothing to sweep, and saying so is not worth a write.
+    // A change of `swept` alone is not worth a write, since every new store makes it.
     const isChanged = (name: string): boolean =>
       name !== "swept" && counters[name as keyof Counters] !== this.saved[name as keyof Counters];
     if (!transaction.isWritten && !Object.keys(counters).some(isChanged)) return;
@@ -66,7 +66,8 @@ export class Storage {
     transaction.tx.put(COUNTERS.prefix, encodeRecord(COUNTERS, counters));
   }
 
-  private add<Opened extends Storage["tables"][number]>(spec: TableSpec, table: Opened): Opened {
+  /** Has the table written at the end of each step. */
+  register<Opened extends Storage["tables"][number]>(spec: TableSpec, table: Opened): Opened {
     assert(this.specs.includes(spec), `table ${spec.prefix} is missing from recovery/tables.ts`);
     this.tables.push(table);
     return table;

@@ -1,7 +1,7 @@
 /** The version of what the engine keeps in its tables. Format 2 added bundles, and format 3 evicts finished streams. */
 export const STORE_FORMAT = 3;
 
-/** Each earlier format is a special case of the present one. */
+/** Whether this release reads the format. Each earlier format is a special case of the present one. */
 export const isReadableFormat = (format: string | undefined): boolean =>
   /^[1-9]$/.test(format ?? "") && Number(format) <= STORE_FORMAT;
 
@@ -18,7 +18,7 @@ export interface Tx {
 }
 
 export interface Store {
-  /** Resolves once the work is durable. A throw rolls it back. One at a time. */
+  /** Resolves once the work is durable. A throw rolls the work back. Only one transaction runs at a time. */
   transact<T>(work: (tx: Tx) => T): Promise<T>;
   /** For a store on disk: the size of its file, plus the free space that it could grow into. */
   diskBytes?(): number;

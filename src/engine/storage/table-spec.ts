@@ -10,9 +10,9 @@ export const codec = new Encoder({
 
 /** How one table is stored, and what becomes of it when the store is rebuilt or restored. */
 export interface TableSpec<Value = unknown> {
-  /** The first character of its keys. A capital letter makes its values secret (see `Tx`). */
+  /** The first character of the table's keys. A capital letter makes its values secret (see `Tx`). */
   prefix: string;
-  /** `copy`: each record stands alone, and those that survive are kept. `module`: its module's `rebuild` writes it. */
+  /** `copy`: each record stands alone, and the survivors are kept. `module`: its module's `rebuild` writes it. */
   rebuild: "copy" | "module";
   layout?: RecordLayout<Value>;
   /** For a `NumberedTable`: each key is a scope of this length, then a number. */

@@ -2,15 +2,17 @@ import { END } from "./keys.js";
 import type { Tx } from "./store.js";
 import { decodeRecord, encodeRecord, type TableSpec } from "./table-spec.js";
 
-/** A message is touched in several steps in a row, so small records that were just written are kept decoded. */
+/** Small records that were just written stay decoded, since a message changes in several steps in a row. */
 const RECENT = { recordBytes: 2048, generationBytes: 1024 * 1024, minBytes: 256 };
 
-const PAGE_KEYS = 256;
-
 /** One record refers to another that is not there. */
-export class MissingRecord extends Error {}
+export class MissingRecord extends Error {
+  constructor(key: string) {
+    super(`the store lacks record ${key}`);
+  }
+}
 
-/** Records by key. Within a step each is decoded once and written once: call `put` again after changing one. */
+/** Records by key. A step decodes each record once and writes it once. A change is saved only by `put`. */
 export class Table<Value> {
   private readonly cache = new Map<string, Value | undefined>();
   private readonly dirty = new Set<string>();
@@ -19,7 +21,7 @@ export class Table<Value> {
   private recentBytes = 0;
 
   constructor(
-    private readonly step: Transaction,
+    private readonly transaction: Transaction,
     private readonly spec: TableSpec<Value>,
   ) {}
 
@@ -30,10 +32,10 @@ export class Table<Value> {
     return value;
   }
 
-  /** For a record that another record refers to. */
+  /** Returns a record that another record refers to, and throws if it is missing. */
   need(key: string): Value {
     const value = this.get(key);
-    if (value === undefined) throw new MissingRecord(`the store lacks record ${this.spec.prefix}${key}`);
+    if (value === undefined) throw new MissingRecord(this.spec.prefix + key);
     return value;
   }
 
@@ -51,32 +53,34 @@ export class Table<Value> {
   keys(within = "", limit = Infinity, from = ""): string[] {
     this.write();
     const start = this.spec.prefix + within;
-    return this.step.tx.keys(start + from, start + END, limit).map((key) => key.slice(1));
+    return this.transaction.tx.keys(start + from, start + END, limit).map((key) => key.slice(1));
   }
 
-  /** The records whose keys start with `within`, in order. Only for reading. */
+  /** Returns the records whose keys start with `within`, in order. Do not change them. */
   entries(within = ""): [key: string, value: Value][] {
     return this.keys(within).map((key) => [key, this.peek(key)!]);
   }
 
-  /** Every key, read a page at a time, so that long work can pause between them. */
-  *walk(): Generator<string> {
-    for (let page = this.keys("", PAGE_KEYS); page.length > 0; page = this.keys("", PAGE_KEYS, `${page.at(-1)} `))
+  /** Yields the keys that start with `within`. They are read a page at a time, so that long work can pause. */
+  *walk(within = "", pageKeys = 256): Generator<string> {
+    let page = this.keys(within, pageKeys);
+    while (page.length > 0) {
       yield* page;
+      page = this.keys(within, pageKeys, `${page.at(-1)!.slice(within.length)} `);
+    }
   }
 
-  /** The keys before `key`, the last first. */
-  keysBefore(key: string, limit: number): string[] {
+  keyBefore(key: string): string | undefined {
     this.write();
-    return this.step.tx.keys(this.spec.prefix, this.spec.prefix + key, limit, true).map((each) => each.slice(1));
+    return this.transaction.tx.keys(this.spec.prefix, this.spec.prefix + key, 1, true)[0]?.slice(1);
   }
 
-  /** Reads without keeping the record for the rest of the step. Only for reading. */
+  /** Reads a record without caching it for the rest of the step. Do not change it. */
   peek(key: string): Value | undefined {
     if (this.cache.has(key)) return this.cache.get(key);
     const kept = this.recent.get(key) ?? this.older.get(key);
     if (kept !== undefined) return kept;
-    const bytes = this.step.tx.get(this.spec.prefix + key);
+    const bytes = this.transaction.tx.get(this.spec.prefix + key);
     return bytes && decodeRecord(this.spec, bytes);
   }
 
@@ -86,9 +90,9 @@ export class Table<Value> {
       const value = this.cache.get(key);
       this.recent.delete(key);
       this.older.delete(key);
-      if (value === undefined) this.step.tx.delete(this.spec.prefix + key);
+      if (value === undefined) this.transaction.tx.delete(this.spec.prefix + key);
       else this.store(key, value);
-      this.step.isWritten = true;
+      this.transaction.isWritten = true;
     }
     this.dirty.clear();
   }
@@ -99,8 +103,8 @@ export class Table<Value> {
 
   private store(key: string, value: Value): void {
     const bytes = encodeRecord(this.spec, value);
-    this.step.tx.put(this.spec.prefix + key, bytes);
-    // A view would keep the whole of a large body alive.
+    this.transaction.tx.put(this.spec.prefix + key, bytes);
+    // A cached view of a large body would keep the whole body in memory.
     if (bytes.length > RECENT.recordBytes || (value instanceof Uint8Array && value.buffer.byteLength > 65_536)) return;
     this.recent.set(key, value);
     this.recentBytes += Math.max(bytes.length, RECENT.minBytes);

@@ -5,7 +5,7 @@ export type Address = { kind: "station"; station: number } | { kind: "listener";
 
 export const stationAddress = (station: number): Address => ({ kind: "station", station });
 
-/** Undefined for a listener. */
+/** Returns the address's station, or undefined for a listener. */
 export const fixedStation = (address: Address): number | undefined =>
   address.kind === "station" ? address.station : undefined;
 

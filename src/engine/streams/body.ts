@@ -3,7 +3,7 @@ import { JsonScanner } from "../../../protocol/api/json-scanner.js";
 import { LIMITS } from "../../../protocol/api/limits.js";
 import type { Body } from "../../../protocol/api/types.js";
 
-/** The socket splices a body into a line, so a sender must not be able to end the value or the line. */
+/** Whether a body is valid in its format. The socket pastes a body into a line, so it must not end that line. */
 export function isWellFormed({ format, bytes }: Body): boolean {
   if (format === "bytes") return true;
   if (!isUtf8(bytes)) return false;

@@ -9,7 +9,7 @@ export interface MessageId {
 
 let latest = { station: NaN, run: NaN, text: "", scope: "" };
 
-/** What an id starts with, as text and in a key. Ids come in long rows from one run of one station. */
+/** Returns the start of an id, as text and in a key. It is cached, since many ids in a row have the same run. */
 function startOf({ station, run }: MessageId): typeof latest {
   if (station !== latest.station || run !== latest.run)
     latest = { station, run, text: `${station}-${keyOf(run)}-`, scope: keyOf(station, 3) + keyOf(run) };
@@ -17,6 +17,7 @@ function startOf({ station, run }: MessageId): typeof latest {
 }
 
 export const formatId = (id: MessageId): string => startOf(id).text + id.number;
+/** An id's scope is the part of its key that names the station and the run. */
 export const scopeOf = (id: MessageId): string => startOf(id).scope;
 export const ID_SCOPE_LENGTH = 15;
 

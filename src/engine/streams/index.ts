@@ -18,4 +18,4 @@ export {
   unpackStation,
   type Place,
 } from "./stored-form.js";
-export { isOnTopic, shownTopic } from "./topic.js";
+export { isOnTopic, shownTopic, type Lane } from "./topic.js";

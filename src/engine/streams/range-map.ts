@@ -16,7 +16,7 @@ export type StoredRange<State> = [last: number, state: State];
 export class RangeMap<State extends string> {
   private readonly ranges: Range<State>[] = [];
   private readonly counts = new Map<State, number>();
-  /** The first places of the ranges that are stored, and of those that have changed since. */
+  /** The first places of the ranges that are stored, and of the ranges that have changed since the last save. */
   private readonly stored = new Set<number>();
   private readonly touched = new Set<number>();
 
@@ -46,7 +46,7 @@ export class RangeMap<State extends string> {
     return this.placesIn(state) > 0;
   }
 
-  /** The range with this many before it. */
+  /** Returns the range at that index. */
   nth(index: number): Range<State> | undefined {
     return this.ranges[index];
   }
@@ -61,17 +61,22 @@ export class RangeMap<State extends string> {
     return range && range.first <= seq ? range.state : undefined;
   }
 
-  /** The first places from `seq` on that are in one of these states. */
-  find(states: readonly State[], seq = 0): Range<State> | undefined {
+  /** Returns the first range in one of these states, without its places before `seq`. */
+  find<Wanted extends State>(states: readonly Wanted[], seq = 0): Range<Wanted> | undefined {
     if (!states.some((state) => this.has(state))) return undefined;
     for (let index = this.indexFrom(seq); index < this.ranges.length; index++) {
-      const range = this.ranges[index]!;
+      const range = this.ranges[index] as Range<Wanted>;
       if (states.includes(range.state)) return { ...range, first: Math.max(range.first, seq) };
     }
     return undefined;
   }
 
-  /** Copies of the ranges between two places, so the map can change while they are walked. */
+  /** Yields each range from `seq` on that is in one of these states. The map can change meanwhile. */
+  *findAll(states: readonly State[], seq: number): Generator<Range<State>> {
+    for (let range = this.find(states, seq); range; range = this.find(states, range.last + 1)) yield range;
+  }
+
+  /** Returns copies of the ranges from `first` to `last`, so the map can change while they are walked. */
   within(first: number, last: number): Range<State>[] {
     const found: Range<State>[] = [];
     for (let index = this.indexFrom(first); index < this.ranges.length; index++) {
@@ -82,7 +87,7 @@ export class RangeMap<State extends string> {
     return found;
   }
 
-  /** The places between two that have no state. */
+  /** Returns the places from `first` to `last` that have no state. */
   gapsWithin(first: number, last: number): Interval[] {
     const gaps: Interval[] = [];
     let next = first;
@@ -110,8 +115,8 @@ export class RangeMap<State extends string> {
     if (state) append({ first, last, state });
     if (after && after.last > last) append({ first: last + 1, last: after.last, state: after.state });
     this.ranges.splice(start, old.length, ...fresh);
-    for (const range of old) this.note(range, -1);
-    for (const range of fresh) this.note(range, 1);
+    for (const range of old) this.recordChange(range, -1);
+    for (const range of fresh) this.recordChange(range, 1);
   }
 
   /** Writes the ranges that have changed. */
@@ -126,7 +131,7 @@ export class RangeMap<State extends string> {
     this.touched.clear();
   }
 
-  /** Most changes only lengthen one range, shorten the start of the next, or both. False for any other change. */
+  /** A fast path for `set`, when it only lengthens one range or shortens the next. Returns whether it applied. */
   private moveBorder(first: number, last: number, state: State | undefined): boolean {
     const index = this.indexFrom(first);
     const previous = index > 0 ? this.ranges[index - 1] : undefined;
@@ -156,7 +161,7 @@ export class RangeMap<State extends string> {
     }
   }
 
-  private note(range: Range<State>, change: number): void {
+  private recordChange(range: Range<State>, change: number): void {
     this.touched.add(range.first);
     this.count(range.state, change * (range.last - range.first + 1));
   }
@@ -176,7 +181,7 @@ export class RangeMap<State extends string> {
   }
 }
 
-/** Reads a stream's ranges from a damaged store. They are set one by one, in case what is left of them overlaps. */
+/** Reads a stream's ranges from a damaged store. They are set one by one, because the survivors may overlap. */
 export function readRanges<State extends string>(
   rebuild: RebuildContext,
   table: TableSpec<StoredRange<State>>,

@@ -1,11 +1,18 @@
 import type { Topic } from "../../../protocol/topic.js";
 
-/** The name that applications know a topic by. An event's is its listener, and the gateways' own topic has none. */
+/** Messages that may share a stream. One lane's messages from one run to one recipient are a stream. */
+export interface Lane {
+  topic: Topic;
+  precedence: number;
+  ordered: boolean;
+}
+
+/** The name that applications see: a listener's for an event, and none for the gateways' own topic. */
 export function shownTopic(topic: Topic): string {
   return topic.kind === "application" ? topic.name : topic.kind === "event" ? topic.listener : "";
 }
 
-/** Whether applications are shown a message when they ask for that topic, or for any. */
+/** Whether a message on `topic` is shown to an application that asks for `wanted`, or for all topics. */
 export function isOnTopic(topic: Topic, wanted: string | undefined): boolean {
   return topic.kind !== "gateway" && (wanted === undefined || shownTopic(topic) === wanted);
 }

@@ -13,7 +13,7 @@ import { MemoryStore } from "../../../src/store/memory-store.js";
 import { remainsOf } from "../../rigs/sim/remains.js";
 import { PREFIXES } from "../../rigs/sim/prefixes.js";
 
-const bundling = INBOX_TABLES.arrivals as TableSpec<{ number: number; bytes: Buffer }>;
+const bundling = INBOX_TABLES.inboxMessages as TableSpec<{ number: number; bytes: Buffer }>;
 const SCOPES = ["a", "b", "c"].map((digit) => digit.repeat(bundling.scopeLength));
 const recordOf = (number: number, size: number) => ({ number, bytes: Buffer.alloc(size, number) });
 
@@ -55,12 +55,12 @@ async function churn(seed: number) {
       expect(listed(table.before(number, scope))).toEqual(all.filter(([other]) => other < key).reverse());
     });
   }
-  const records = [...model].map(([key, value]) => [PREFIXES.arrivals + key, value] as const);
+  const records = [...model].map(([key, value]) => [PREFIXES.inboxMessages + key, value] as const);
   return { random, store, records: records.sort(([a], [b]) => (a < b ? -1 : 1)) };
 }
 
 const decoded = (remains: Unbundled) =>
-  [...remains.scan(PREFIXES.arrivals)].map(([key, bytes]) => [key, codec.decode(bytes)]);
+  [...remains.scan(PREFIXES.inboxMessages)].map(([key, bytes]) => [key, codec.decode(bytes)]);
 
 test.for([1, 2, 3, 4])("a bundled table acts as a map, and a recovery reads the same (seed %i)", async (seed) => {
   const { store, records } = await churn(seed);
@@ -89,7 +89,7 @@ test("a new store is bundled whatever the order of its records", () => {
     },
     TABLES,
   );
-  const records = Array.from({ length: 9600 }, (_, at) => [PREFIXES.arrivals + SCOPES[0] + keyOf(at), recordOf(at, 3)]);
+  const records = Array.from({ length: 9600 }, (_, at) => [PREFIXES.inboxMessages + SCOPES[0] + keyOf(at), recordOf(at, 3)]);
   for (let at = 0; at < records.length; at++) {
     const [key, value] = records[(at * 17) % records.length];
     bundler.put(key as string, codec.encode(value));
