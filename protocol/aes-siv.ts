@@ -1,11 +1,11 @@
-// RFC 5297 with one associated string, on OpenSSL's AES. In JavaScript it was a tenth of a busy gateway's time.
+// AES-SIV (RFC 5297) with one associated string, on OpenSSL's AES. Pure JavaScript cost a busy gateway 10%.
 import { createCipheriv, timingSafeEqual } from "node:crypto";
 import { Malformed } from "./cbor.js";
 
 const BLOCK = 16;
 const ZERO = Buffer.alloc(BLOCK);
 
-/** Section 2.3. */
+/** Doubles a block, as in section 2.3. */
 function doubled(block: Uint8Array): Buffer {
   const result = Buffer.alloc(BLOCK);
   for (let at = 0; at < BLOCK; at++) result[at] = (block[at]! << 1) | ((block[at + 1] ?? 0) >> 7);
@@ -18,7 +18,7 @@ function xorIntoEnd(target: Buffer, block: Uint8Array): Buffer {
   return target;
 }
 
-/** A copy with a one bit and zeros to the end of a block. */
+/** Returns a copy that is padded to the end of a block, with a one bit and then zeros. */
 function padded(bytes: Uint8Array): Buffer {
   return Buffer.concat([bytes, Buffer.of(0x80)], (Math.floor(bytes.length / BLOCK) + 1) * BLOCK);
 }
@@ -36,21 +36,21 @@ class AesSiv {
     this.name = `aes-${key.length * 4}`;
     this.macKey = key.subarray(0, key.length / 2);
     this.cipherKey = key.subarray(key.length / 2);
-    this.whole = doubled(this.chain(ZERO));
+    this.whole = doubled(this.cbcMac(ZERO));
     this.partial = doubled(this.whole);
     this.start = doubled(this.cmac(Buffer.from(ZERO)));
   }
 
   seal(associated: Uint8Array, plain: Uint8Array): Buffer {
     const tag = this.tag(associated, plain);
-    return Buffer.concat([tag, this.count(tag, plain)]);
+    return Buffer.concat([tag, this.ctr(tag, plain)]);
   }
 
   /** Throws `Malformed` unless this key sealed exactly these bytes with that associated string. */
   open(associated: Uint8Array, sealed: Uint8Array): Buffer {
     if (sealed.length < BLOCK) throw new Malformed("the seal is cut short");
     const tag = sealed.subarray(0, BLOCK);
-    const plain = this.count(tag, sealed.subarray(BLOCK));
+    const plain = this.ctr(tag, sealed.subarray(BLOCK));
     if (!timingSafeEqual(tag, this.tag(associated, plain))) throw new Malformed("the seal is wrong");
     return plain;
   }
@@ -63,17 +63,17 @@ class AesSiv {
     );
   }
 
-  /** It may change `message`. */
+  /** CMAC. This may overwrite `message`. */
   private cmac(message: Buffer): Buffer {
     const isWhole = message.length > 0 && message.length % BLOCK === 0;
-    return this.chain(isWhole ? xorIntoEnd(message, this.whole) : xorIntoEnd(padded(message), this.partial));
+    return this.cbcMac(isWhole ? xorIntoEnd(message, this.whole) : xorIntoEnd(padded(message), this.partial));
   }
 
-  private chain(blocks: Buffer): Buffer {
+  private cbcMac(blocks: Buffer): Buffer {
     return createCipheriv(`${this.name}-cbc`, this.macKey, ZERO).setAutoPadding(false).update(blocks).subarray(-BLOCK);
   }
 
-  private count(tag: Uint8Array, bytes: Uint8Array): Buffer {
+  private ctr(tag: Uint8Array, bytes: Uint8Array): Buffer {
     const counter = Buffer.from(tag);
     counter[8]! &= 0x7f;
     counter[12]! &= 0x7f;
@@ -83,7 +83,7 @@ class AesSiv {
 
 const prepared = new WeakMap<Uint8Array, AesSiv>();
 
-/** The subkeys are kept for as long as the key is. */
+/** Returns the cipher for a key. Its subkeys are cached for as long as the key is in use. */
 export function aesSiv(key: Uint8Array): AesSiv {
   if (!prepared.has(key)) prepared.set(key, new AesSiv(key));
   return prepared.get(key)!;

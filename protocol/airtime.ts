@@ -22,7 +22,7 @@ export interface LinkTraits {
   accessMs: number;
   /** Time for a full frame to cross the cable between box and radio. */
   cableMs: number;
-  /** Longest burst, which bounds how long another station's flash message waits. Unset: from the cost of a turn. */
+  /** The longest burst, which bounds the wait of another station's flash message. By default, from a turn's cost. */
   maxBurstMs?: number;
   dutyCycle?: DutyLimit;
 }
@@ -31,7 +31,7 @@ export interface DutyLimit {
   /** Share of each window that this station may transmit for. */
   share: number;
   windowMs: number;
-  /** The device or address, by which the airtime used follows a link to a new name. */
+  /** The radio's device or address, so that the airtime used is kept when the link is renamed. */
   radio?: string;
   /**
    * For a modem that decides by itself when to key up. Each frame is charged as a burst of its own, with its airtime
@@ -40,7 +40,7 @@ export interface DutyLimit {
   eachFrame?: { stretch: number; extraMs: number };
 }
 
-/** All the frames of one answer fit in this, so that stations can take turns without hearing each other. */
+/** All the frames of one answer fit in this, so that stations can answer in turn without hearing each other. */
 export const ANSWER_BYTES = 200;
 
 /** How long the transmitter is keyed for the longest answer. */

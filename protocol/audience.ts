@@ -13,7 +13,7 @@ export function audienceBytes(stations: readonly number[]): number {
   return stations.length === 0 ? 0 : Math.min(listBytes(stations), bitmapBytes(stations));
 }
 
-/** One or more stations, ascending, in whichever form is shortest. */
+/** Packs one or more stations, which must ascend, in whichever form is shortest. */
 export function packAudience(stations: readonly number[]): unknown {
   if (stations.length === 1) return stations[0];
   if (listBytes(stations) <= bitmapBytes(stations)) return stations;

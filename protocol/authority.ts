@@ -5,13 +5,13 @@ import {
   allBackupKeys,
   backupKeyOf,
   ownBackupKeys,
-  PAST_KEYS_KEPT,
-  pastKeyList,
+  MAX_PAST_KEYS,
+  pastKey,
   sameBytes,
   type Fill,
   type PastKey,
 } from "./fill.js";
-import { binary, formatKeyFile, parseKeyFile, secretKey } from "./key-files.js";
+import { fieldsOf, formatKeyFile, parseKeyFile, rosterFields, secretKey } from "./key-files.js";
 import { publicKeyBytes } from "./keys.js";
 import {
   EVERYONE,
@@ -26,18 +26,22 @@ import {
 type RandomBytes = (length: number) => Uint8Array;
 type Box = Pick<Fill, "station" | "sealSecret" | "signSecret" | "storeKey">;
 
-/** What the net's authority keeps, away from the boxes. */
-export interface Authority {
-  secret: Uint8Array;
-  netKey: Uint8Array;
+const authorityKeys = z.object({
+  secret: secretKey,
+  netKey: secretKey,
   /** Earlier net keys, oldest first, so that a station which skips an update can still reach one that took it. */
-  pastKeys: PastKey[];
-  /** By station, the backup keys of its boxes, oldest first. A box from release 0.3.0 or earlier has none until it is replaced. */
-  backupKeys: Record<number, Uint8Array[]>;
-  /** Stations of which such a box was replaced without a copy of its fill. */
-  lackingBackupKeys: number[];
-  /** Numbers are never reused, so this outlasts the station that had it. */
-  lastNumber: number;
+  pastKeys: z.array(pastKey),
+  /** By station, the backup keys of its boxes, oldest first. Release 0.3.0 and earlier kept none. */
+  backupKeys: z.record(z.string(), z.array(secretKey)).default({}),
+  /** The stations whose box had no backup key here, and was replaced without a copy of its fill. */
+  lackingBackupKeys: z.array(z.int()).default([]),
+  /** The highest station number given out. Numbers are never reused, even after a removal. */
+  lastNumber: z.int(),
+});
+const authorityFile = authorityKeys.extend(rosterFields);
+
+/** What the net's authority keeps, away from the boxes. */
+export interface Authority extends z.output<typeof authorityKeys> {
   signedRoster: SignedRoster;
   roster: Roster;
 }
@@ -59,38 +63,29 @@ export interface Amendment {
   remove?: string[];
   /** The same name and number, with new keys. */
   replace?: string[];
-  /** Any copies of those boxes' fills. They open backups whose keys the authority lacks. */
+  /** Any copies of the replaced boxes' fills. They open the backups whose keys the authority lacks. */
   oldFills?: Fill[];
   groups?: Record<string, string[]>;
   rekey?: boolean;
 }
 
-/** Their keys must fit in one parcel, to spread over the air. */
+/** The new boxes' keys must fit in one parcel, so that the update can spread over the air. */
 const MAX_NEW_BOXES = 400;
 /** A new box can take the backups of this many boxes before it. */
-const EARLIER_BOXES = 8;
+const MAX_EARLIER_BOXES = 8;
 const NAME = /^[a-z0-9][a-z0-9_-]{0,31}$/;
 
 /** Names are lower case in the roster and match in any case. Throws a sentence for the person who made the plan. */
 export function createNet(plan: NetPlan, randomBytes: RandomBytes): Amended {
   const secret = randomBytes(32);
   const netKey = randomBytes(32);
-  const roster = {
-    net: randomBytes(8),
-    version: 0,
-    keyGeneration: 0,
-    netKeyHash: sha256(netKey),
-    members: [],
-    groups: [],
-  };
-  return amendNet(
-    { secret, netKey, pastKeys: [], backupKeys: {}, lackingBackupKeys: [], lastNumber: 0, roster },
-    { add: plan.stations, groups: plan.groups },
-    randomBytes,
-  );
+  const net = randomBytes(8);
+  const roster = { net, version: 0, keyGeneration: 0, netKeyHash: sha256(netKey), members: [], groups: [] };
+  const empty = { secret, netKey, pastKeys: [], backupKeys: {}, lackingBackupKeys: [], lastNumber: 0, roster };
+  return amendNet(empty, { add: plan.stations, groups: plan.groups }, randomBytes);
 }
 
-/** Throws a sentence for the person who asked for the change. */
+/** Makes the net's next version. Throws a sentence for the person who asked for the change. */
 export function amendNet(
   before: Omit<Authority, "signedRoster">,
   amendment: Amendment,
@@ -109,23 +104,16 @@ export function amendNet(
   if (old.version > 0 && fresh.length > MAX_NEW_BOXES)
     throw new Error(`One update can add or replace ${MAX_NEW_BOXES} stations. Let it spread, then add more.`);
   const boxes = fresh.map(({ name, number }) => ({ name, box: newBox(number, randomBytes) }));
-  const members = [...kept, ...boxes.map(({ name, box }) => memberFor(name, box, version))].sort(
-    (a, b) => a.number - b.number,
-  );
+  const members = [...kept, ...boxes.map(({ name, box }) => memberFor(name, box, version))];
+  members.sort((a, b) => a.number - b.number);
   const groups = amendGroups(old.groups, amendment.groups ?? {}, members);
   checkNames([...members, ...groups]);
   const rekey = amendment.rekey === true || removed.length + replaced.length > 0;
   const netKey = rekey ? randomBytes(32) : before.netKey;
   const retired = rekey ? [{ generation: old.keyGeneration, key: before.netKey }] : [];
-  const pastKeys = [...before.pastKeys, ...retired].slice(-PAST_KEYS_KEPT);
-  const roster = {
-    net: old.net,
-    version,
-    keyGeneration: old.keyGeneration + Number(rekey),
-    netKeyHash: sha256(netKey),
-    members,
-    groups,
-  };
+  const pastKeys = [...before.pastKeys, ...retired].slice(-MAX_PAST_KEYS);
+  const keyGeneration = old.keyGeneration + Number(rekey);
+  const roster = { ...old, version, keyGeneration, netKeyHash: sha256(netKey), members, groups };
   const signedRoster = signRoster(roster, before.secret);
   const common = { netKey, pastKeys: [], authorityKey: publicKeyBytes("ed25519", before.secret), signedRoster, roster };
   const backupKeys = { ...before.backupKeys };
@@ -139,34 +127,21 @@ export function amendNet(
     const kept = backupKeys[box.station] ?? [];
     const copies = amendment.oldFills?.filter(({ station }) => station === box.station) ?? [];
     // A copy gives two keys for each box.
-    const pastBackupKeys = latest([...kept, ...copies.flatMap(allBackupKeys)], 2 * EARLIER_BOXES);
+    const pastBackupKeys = lastDistinct([...kept, ...copies.flatMap(allBackupKeys)], 2 * MAX_EARLIER_BOXES);
     const fill = { ...box, ...common, pastBackupKeys };
-    // Only a box from release 0.3.0 or earlier is unknown here. Its backups may be under its store's key, so it has two.
+    // Only a box from release 0.3.0 or earlier is unknown. Its backups may be under its store's key, so both count.
     const unknown = copies.filter((copy) => !kept.some((key) => sameBytes(key, backupKeyOf(copy))));
-    backupKeys[box.station] = latest(
-      [...kept, ...unknown.flatMap(ownBackupKeys), backupKeyOf(fill)],
-      EARLIER_BOXES + 1,
-    );
+    const known = [...kept, ...unknown.flatMap(ownBackupKeys), backupKeyOf(fill)];
+    backupKeys[box.station] = lastDistinct(known, MAX_EARLIER_BOXES + 1);
     if (box.station <= before.lastNumber && pastBackupKeys.length === 0) lacking.add(box.station);
     fills.set(name, fill);
   }
-  return {
-    authority: {
-      secret: before.secret,
-      netKey,
-      pastKeys,
-      backupKeys,
-      lackingBackupKeys: [...lacking],
-      lastNumber,
-      signedRoster,
-      roster,
-    },
-    fills,
-  };
+  const changed = { netKey, pastKeys, backupKeys, lackingBackupKeys: [...lacking], lastNumber, signedRoster, roster };
+  return { authority: { ...before, ...changed }, fills };
 }
 
-/** Without repeats. */
-const latest = (keys: Uint8Array[], count: number): Uint8Array[] =>
+/** Returns the last `count` keys, without repeats. */
+const lastDistinct = (keys: Uint8Array[], count: number): Uint8Array[] =>
   keys.filter((key, at) => keys.findLastIndex((other) => sameBytes(other, key)) === at).slice(-count);
 
 function newBox(station: number, randomBytes: RandomBytes): Box {
@@ -186,11 +161,8 @@ function memberFor(name: string, box: Box, since: number): Member {
 function memberNamed(members: Member[], name: string, group?: string): Member {
   const member = members.find((candidate) => candidate.name === name.toLowerCase());
   if (member) return member;
-  throw new Error(
-    group === undefined
-      ? `There is no station "${name}" in this net.`
-      : `Group "${group}" lists "${name}", which is not one of the stations.`,
-  );
+  if (group === undefined) throw new Error(`There is no station "${name}" in this net.`);
+  throw new Error(`Group "${group}" lists "${name}", which is not one of the stations.`);
 }
 
 function amendGroups(old: Roster["groups"], changes: Record<string, string[]>, members: Member[]): Roster["groups"] {
@@ -227,42 +199,19 @@ function checkNames(named: { name: string }[]): void {
   }
 }
 
-const authorityFile = z.object({
-  secret: secretKey,
-  netKey: secretKey,
-  pastKeys: pastKeyList,
-  backupKeys: z.record(z.string(), z.array(secretKey)).default({}),
-  lackingBackupKeys: z.array(z.int()).default([]),
-  lastNumber: z.int(),
-  roster: binary,
-  rosterSignature: binary,
-});
-
 export function formatAuthority(authority: Authority): string {
-  const { secret, netKey, pastKeys, backupKeys, lackingBackupKeys, lastNumber, signedRoster } = authority;
-  return formatKeyFile("authority", {
-    secret,
-    netKey,
-    pastKeys,
-    backupKeys,
-    lackingBackupKeys,
-    lastNumber,
-    roster: signedRoster.bytes,
-    rosterSignature: signedRoster.signature,
-  });
+  const { bytes: roster, signature: rosterSignature } = authority.signedRoster;
+  return formatKeyFile("authority", fieldsOf(authorityFile, { ...authority, roster, rosterSignature }));
 }
 
 /** Throws a clause that says what is wrong with the file, and never quotes it. */
 export function parseAuthority(text: string): Authority {
-  const {
-    roster: bytes,
-    rosterSignature: signature,
-    ...rest
-  } = parseKeyFile(text, "authority", "a net's authority", authorityFile);
+  const file = parseKeyFile(text, "authority", "a net's authority", authorityFile);
+  const { roster: bytes, rosterSignature: signature, ...rest } = file;
   const roster = openRoster({ bytes, signature }, publicKeyBytes("ed25519", rest.secret));
-  const whole =
+  const isWhole =
     sameBytes(roster.netKeyHash, sha256(rest.netKey)) &&
     roster.members.every(({ number }) => number <= rest.lastNumber);
-  if (!whole) throw new Error("it is damaged");
+  if (!isWhole) throw new Error("it is damaged");
   return { ...rest, signedRoster: { bytes, signature }, roster };
 }

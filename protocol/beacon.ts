@@ -1,16 +1,16 @@
 // wire.md, "Routing".
 import { asStation, packAudience, unpackAudience } from "./audience.js";
-import { asArray, asUint, trimmed } from "./cbor.js";
+import { asArray, asUint, MAX_UINT32, trimmed } from "./cbor.js";
 
 /** What a station says about one destination. */
 export interface RouteEntry {
   station: number;
   /** The destination's own counter, which it raises when asked. */
   seq: number;
-  /** Airtime to reach it, in units of 10 ms. Infinity withdraws the route. */
+  /** The airtime to reach the destination, in units of 10 ms. Infinity withdraws the route. */
   metric: number;
   rosterVersion: number;
-  /** How much longer it said it would be away. */
+  /** How much longer the destination said that it would be away. */
   awaySeconds: number;
   /** Asks the neighbour `from` to obtain this `seq` or a later one. */
   request?: { seq: number; from: number };
@@ -27,17 +27,16 @@ export type BeaconItem =
       through: number;
       entries: RouteEntry[];
     }
-  /** Which of the stations numbered `first` to `last` it hears on this link. */
+  /** Which of the stations numbered `first` to `last` the sender hears on this link. */
   | { kind: "hears"; first: number; last: number; stations: number[] }
-  /** It missed those versions of that station's advertisement. */
+  /** The sender missed those versions of that station's advertisement. */
   | { kind: "missed"; station: number; after: number; through: number }
-  /** Of the latest frames on this radio channel, from anybody, how many it lost. Left out when it lost none. */
+  /** How many of the latest frames on this radio channel the sender lost. Left out if it lost none. */
   | { kind: "loss"; frames: number; lost: number };
 
 const BEACON_CODES = { routes: 8, hears: 9, missed: 10, loss: 11 };
 export const MAX_METRIC = 2 ** 24;
-const U32 = 2 ** 32 - 1;
-export const MAX_SEQ = U32 - 2;
+export const MAX_SEQ = MAX_UINT32 - 2;
 
 export function packEntry({ station, seq, metric, rosterVersion, awaySeconds, request }: RouteEntry): unknown[] {
   const reach = metric === Infinity ? 0 : metric + 1;
@@ -50,8 +49,8 @@ function unpackEntry(value: unknown): RouteEntry {
     station: asStation(station),
     seq: asUint(seq, MAX_SEQ),
     metric: reach === 0 ? Infinity : asUint(reach, MAX_METRIC + 1) - 1,
-    rosterVersion: asUint(version, U32 - 1) + 1,
-    awaySeconds: asUint(away, U32),
+    rosterVersion: asUint(version, MAX_UINT32 - 1) + 1,
+    awaySeconds: asUint(away, MAX_UINT32),
   };
   return from === 0 ? entry : { ...entry, request: { seq: asUint(wanted, MAX_SEQ), from: asStation(from) } };
 }
@@ -60,22 +59,13 @@ export function packBeaconItem(item: BeaconItem): unknown[] {
   switch (item.kind) {
     case "routes": {
       const { runTag, relays, rosterVersion, after, through, entries } = item;
-      return [
-        BEACON_CODES.routes,
-        runTag,
-        rosterVersion * 2 + Number(relays),
-        through,
-        through - after,
-        ...entries.map(packEntry),
-      ];
+      const state = rosterVersion * 2 + Number(relays);
+      return [BEACON_CODES.routes, runTag, state, through, through - after, ...entries.map(packEntry)];
     }
-    case "hears":
-      return trimmed([
-        BEACON_CODES.hears,
-        item.stations.length > 0 ? packAudience(item.stations) : 0,
-        item.first - 1,
-        item.last === Infinity ? 0 : item.last,
-      ]);
+    case "hears": {
+      const stations = item.stations.length > 0 ? packAudience(item.stations) : 0;
+      return trimmed([BEACON_CODES.hears, stations, item.first - 1, item.last === Infinity ? 0 : item.last]);
+    }
     case "missed":
       return [BEACON_CODES.missed, item.station, item.after, item.through];
     case "loss":
@@ -86,15 +76,12 @@ export function packBeaconItem(item: BeaconItem): unknown[] {
 export function unpackBeaconItem(code: number, fields: unknown[]): BeaconItem | undefined {
   if (code === BEACON_CODES.routes) {
     const [tag, state, version, span, ...entries] = fields;
-    const through = asUint(version, U32);
-    const about = {
-      runTag: asUint(tag, 0xffff),
-      relays: asUint(state, U32, 2) % 2 === 1,
-      rosterVersion: asUint(state) >>> 1,
-    };
+    const through = asUint(version, MAX_UINT32);
     return {
       kind: "routes",
-      ...about,
+      runTag: asUint(tag, 0xffff),
+      relays: asUint(state, MAX_UINT32, 2) % 2 === 1,
+      rosterVersion: asUint(state) >>> 1,
       after: through - asUint(span, through),
       through,
       entries: entries.map(unpackEntry),
@@ -112,10 +99,6 @@ export function unpackBeaconItem(code: number, fields: unknown[]): BeaconItem | 
   if (code === BEACON_CODES.loss)
     return { kind: "loss", frames: asUint(fields[0], 255), lost: asUint(fields[1], asUint(fields[0])) };
   if (code !== BEACON_CODES.missed) return undefined;
-  return {
-    kind: "missed",
-    station: asStation(fields[0]),
-    after: asUint(fields[1], U32),
-    through: asUint(fields[2], U32),
-  };
+  const [after, through] = [asUint(fields[1], MAX_UINT32), asUint(fields[2], MAX_UINT32)];
+  return { kind: "missed", station: asStation(fields[0]), after, through };
 }

@@ -1,6 +1,6 @@
 import { Decoder, Encoder } from "cbor-x/index-no-eval";
 
-/** Bytes that are not what the wire specification allows. Counted and dropped, never fatal. */
+/** The bytes are not what the wire specification allows. They are counted and dropped, and are never fatal. */
 export class Malformed extends Error {}
 
 const OPTIONS = { useRecords: false, mapsAsObjects: false, tagUint8Array: false, variableMapSize: true };
@@ -12,7 +12,7 @@ export function encode(value: unknown): Uint8Array {
   return Buffer.from(encoder.encode(value));
 }
 
-/** Items one after another, with no array around them (RFC 8742). It is a view of a larger buffer: do not keep it. */
+/** Encodes items with no array around them (RFC 8742). The result is a view of a shared buffer: do not keep it. */
 export function encodeSequence(items: unknown[]): Uint8Array {
   return encoder.encode(items).subarray(headBytes(items.length));
 }
@@ -28,17 +28,17 @@ export function decodeSequence(bytes: Uint8Array): unknown[] {
   return bytes.length === 0 ? [] : (decoder.decodeMultiple(bytes) as unknown as unknown[]);
 }
 
-/** Size of an unsigned integer, or of the head of a string or array of that length. */
+/** The encoded size of an unsigned integer, or of the head of a string or array of that length. */
 export function headBytes(value: number): number {
   return value < 24 ? 1 : value < 0x100 ? 2 : value < 0x1_0000 ? 3 : value < 2 ** 32 ? 5 : 9;
 }
 
-/** cbor-x would write an integer of more than 32 bits as a float. */
+/** Makes an integer of more than 32 bits a bigint, because cbor-x would write it as a float. */
 export function wide(value: number): number | bigint {
   return value < 2 ** 32 ? value : BigInt(value);
 }
 
-/** Finds where an item ends. It admits only integers, strings and arrays: cbor-x would act on tags. */
+/** Returns where an item ends. Only integers, strings and arrays are allowed, because cbor-x would act on tags. */
 export function itemEnd(bytes: Uint8Array, start: number, depth = 0): number {
   const head = bytes[start];
   if (head === undefined || depth > MAX_DEPTH) throw new Malformed("cut short or nested too deeply");
@@ -58,12 +58,17 @@ export function itemEnd(bytes: Uint8Array, start: number, depth = 0): number {
 }
 
 /** Every counter on the wire stays below this, so that sums of them are exact. */
-const MAX_UINT = 2 ** 48 - 1;
+export const MAX_UINT = 2 ** 48 - 1;
+export const MAX_UINT32 = 2 ** 32 - 1;
 
 export function asUint(value: unknown, max = MAX_UINT, min = 0): number {
   const number = typeof value === "bigint" ? Number(value) : value;
   if (typeof number !== "number" || number < min || number > max) throw new Malformed("expected an integer in range");
   return number;
+}
+
+export function asOneOf<T>(choices: readonly T[], value: unknown): T {
+  return choices[asUint(value, choices.length - 1)]!;
 }
 
 export function asBytes(value: unknown, length?: number): Uint8Array {
@@ -82,7 +87,7 @@ export function asArray(value: unknown): unknown[] {
   return value;
 }
 
-/** Trailing fields that are 0 stay off the air. */
+/** Removes the trailing fields that are 0, which are not sent. */
 export function trimmed(fields: unknown[]): unknown[] {
   while (fields.at(-1) === 0) fields.pop();
   return fields;

@@ -6,20 +6,18 @@ export const MAX_RELAYS = 24;
 
 /** A parcel as it crosses one hop. */
 export interface Consignment {
-  /** The relays that it has been through, in order. */
+  /** The relays that the parcel has been through, in order. */
   via: number[];
   /** For a parcel with several recipients: which of them each next hop is to pass it on to. */
   onward: Map<number, number[]>;
   parcel: Uint8Array;
 }
 
-/** With nothing to say, it is the parcel alone. */
+/** A consignment with no relays and no onward recipients is the parcel alone. */
 export function encodeConsignment({ via, onward, parcel }: Consignment): Uint8Array {
   if (via.length === 0 && onward.size === 0) return parcel;
-  return Buffer.concat([
-    encode([via, ...[...onward].flatMap(([hop, stations]) => [hop, packAudience(stations)])]),
-    parcel,
-  ]);
+  const pairs = [...onward].flatMap(([hop, stations]) => [hop, packAudience(stations)]);
+  return Buffer.concat([encode([via, ...pairs]), parcel]);
 }
 
 /** Throws `Malformed`. */

@@ -3,7 +3,18 @@ import { LIMITS } from "./api/limits.js";
 import { asStation } from "./audience.js";
 import { FORMATS, packEventRecord, unpackEventRecord } from "./event-records.js";
 import { MAX_RELAYS } from "./consignment.js";
-import { asArray, asBytes, asText, asUint, decodeSequence, encodeSequence, Malformed, trimmed, wide } from "./cbor.js";
+import {
+  asArray,
+  asBytes,
+  asOneOf,
+  asText,
+  asUint,
+  decodeSequence,
+  encodeSequence,
+  Malformed,
+  trimmed,
+  wide,
+} from "./cbor.js";
 import { ACTIONS, RECEIPT_STATES, PART_BYTES, partCount, runTag } from "./records.js";
 import type { Content, Entry, ParcelRecord, StreamPosition, Span, StreamHead } from "./records.js";
 import { MAX_TOPIC_BYTES } from "./topic.js";
@@ -21,20 +32,13 @@ export function unpackRun(value: unknown): number {
   return asBytes(value, RUN_BYTES).reduce((run, byte) => run * 256 + byte, 0);
 }
 
-function oneOf<T>(choices: readonly T[], value: unknown): T {
-  return choices[asUint(value, choices.length - 1)]!;
-}
-
 /** `run` is the sender's present run. It is written in full only if a record refers to it. */
 export function encodeContent(run: number, serial: number, records: ParcelRecord[]): Uint8Array {
-  const named = records.some(
+  const isRunNamed = records.some(
     (record) => (record.kind === "batch" || record.kind === "notice") && record.stream.run === run,
   );
-  return encodeSequence([
-    named ? packRun(run) : runTag(run),
-    wide(serial),
-    ...records.map((record) => packRecord(record, run)),
-  ]);
+  const stamp = isRunNamed ? packRun(run) : runTag(run);
+  return encodeSequence([stamp, wide(serial), ...records.map((record) => packRecord(record, run))]);
 }
 
 /** Throws `Malformed`. Records of kinds that this release does not know are left out. */
@@ -57,13 +61,8 @@ function packRecord(record: ParcelRecord, run: number): unknown[] {
     }
     case "notice": {
       const { stream, place, count, action, attempt } = record;
-      return trimmed([
-        ...packHead(CODES.notice, stream, run),
-        packPlace(place),
-        ACTIONS.indexOf(action),
-        wide(count - 1),
-        attempt,
-      ]);
+      const what = [ACTIONS.indexOf(action), wide(count - 1), attempt];
+      return trimmed([...packHead(CODES.notice, stream, run), packPlace(place), ...what]);
     }
     case "receipt": {
       const { stream, full, first, spans } = record;
@@ -77,14 +76,10 @@ function packRecord(record: ParcelRecord, run: number): unknown[] {
     case "location":
     case "seek":
       return packEventRecord(record);
-    case "offer":
-      return [
-        CODES.offer,
-        record.roster,
-        record.signature,
-        record.netKey,
-        record.skipped.map(({ generation, key }) => [generation, key]),
-      ];
+    case "offer": {
+      const skipped = record.skipped.map(({ generation, key }) => [generation, key]);
+      return [CODES.offer, record.roster, record.signature, record.netKey, skipped];
+    }
   }
 }
 
@@ -106,12 +101,13 @@ function unpackRecord(fields: unknown[], run: number | undefined, recipients: nu
   if (recipients > 1) throw new Malformed("only batches go to several stations");
   if (code <= CODES.notice + 1) {
     const [place, action = 0, others = 0, attempt = 0] = fields.slice(4);
-    const what = { action: oneOf(ACTIONS, action), count: asUint(others) + 1, attempt: asUint(attempt, 2 ** 32 - 2) };
+    const what = { action: asOneOf(ACTIONS, action), count: asUint(others) + 1, attempt: asUint(attempt, 2 ** 32 - 2) };
     return { kind: "notice", stream: unpackHead(fields, run), place: unpackPlace(place), ...what };
   }
   if (code <= CODES.receipt + 1) {
     const stream = { run: unpackRun(fields[1]), number: asUint(fields[2], 2 ** 32 - 1) };
     const spans = fields.slice(4).map(unpackSpan);
+    // This throws unless the places that the spans cover can be counted exactly.
     asUint(spans.reduce((sum, span) => sum + span.count, 0));
     return { kind: "receipt", stream, full: code !== CODES.receipt, first: asUint(fields[3]), spans };
   }
@@ -129,12 +125,8 @@ function unpackRecord(fields: unknown[], run: number | undefined, recipients: nu
   }
   const nonce = asUint(fields[1], 2 ** 32 - 1);
   if (code === CODES.ping) return { kind: "ping", nonce };
-  return {
-    kind: "pong",
-    nonce,
-    firstSerial: asUint(fields[2]),
-    via: asArray(fields[3]).slice(0, MAX_RELAYS).map(asStation),
-  };
+  const via = asArray(fields[3]).slice(0, MAX_RELAYS).map(asStation);
+  return { kind: "pong", nonce, firstSerial: asUint(fields[2]), via };
 }
 
 function packHead(code: number, stream: StreamHead, run: number): unknown[] {
@@ -162,16 +154,8 @@ function unpackPlace(value: unknown): StreamPosition {
   const seq = asUint(first, 2 ** 47, 1);
   const floor = seq - asUint(back, seq - 1);
   if (run === undefined) return { seq, floor };
-  return {
-    seq,
-    floor,
-    after: {
-      run: unpackRun(run),
-      number: asUint(number, 2 ** 32 - 1),
-      last: asUint(last),
-      ...(from === 0 ? {} : { from: asStation(from) }),
-    },
-  };
+  const end = { run: unpackRun(run), number: asUint(number, 2 ** 32 - 1), last: asUint(last) };
+  return { seq, floor, after: from === 0 ? end : { ...end, from: asStation(from) } };
 }
 
 function packEntry(entry: Entry, run: number, previous: Entry | undefined): unknown {
@@ -224,7 +208,7 @@ function unpackEntry(value: unknown, streamRun: number, next: number): Entry {
     run: run === 0 ? streamRun : unpackRun(run),
     number: asUint(next + asUint(gap)),
     subject: subject === 0 ? undefined : asText(subject, LIMITS.textBytes),
-    format: oneOf(FORMATS, flags & 3),
+    format: asOneOf(FORMATS, flags & 3),
     size,
     part,
     bytes: asBytes(body, Math.min(size - part * PART_BYTES, PART_BYTES)),
@@ -249,7 +233,7 @@ function packSpan({ finding, count, detail }: Span): unknown {
 
 function unpackSpan(value: unknown): Span {
   if (!Array.isArray(value))
-    return { finding: oneOf(RECEIPT_STATES, asUint(value) % 16), count: Math.floor(asUint(value) / 16) + 1 };
+    return { finding: asOneOf(RECEIPT_STATES, asUint(value) % 16), count: Math.floor(asUint(value) / 16) + 1 };
   const [code = 0, text = 0, attempt = 0, revision = 0, part = 0] = asArray(value);
   const detail = {
     attempt: asUint(attempt, 2 ** 32 - 2),
@@ -257,5 +241,5 @@ function unpackSpan(value: unknown): Span {
     text: text === 0 ? undefined : asText(text, LIMITS.textBytes),
     part: part === 0 ? undefined : asUint(part, partCount(LIMITS.bodyBytes) - 1),
   };
-  return { finding: oneOf(RECEIPT_STATES, code), count: 1, detail };
+  return { finding: asOneOf(RECEIPT_STATES, code), count: 1, detail };
 }

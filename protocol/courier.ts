@@ -13,12 +13,12 @@ export const COURIER_KINDS = { sealed: 0, offer: 1, introduction: 2 };
 /** What a sealed record holds. */
 export interface Carried {
   ageSeconds: number;
-  /** The recipients that had yet to take it. */
+  /** The recipients that had yet to take the parcel. */
   recipients: number[];
   parcel: Uint8Array;
 }
 
-/** The leading array cannot start a frame, so a record and a frame cannot stand in for each other. */
+/** The record is an array, which cannot start a frame, so a record and a frame cannot be confused. */
 export function encodeCarried({ ageSeconds, recipients, parcel }: Carried): Uint8Array {
   return encode([ageSeconds, packAudience(recipients), parcel]);
 }

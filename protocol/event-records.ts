@@ -2,11 +2,11 @@
 import { LIMITS } from "./api/limits.js";
 import type { Body } from "./api/types.js";
 import { asStation } from "./audience.js";
-import { asBytes, asText, asUint, trimmed, wide } from "./cbor.js";
+import { asBytes, asOneOf, asText, asUint, trimmed, wide } from "./cbor.js";
 
 export const FORMATS = ["bytes", "text", "json"] as const;
 export const PHASES = ["moving", "live", "vacant"] as const;
-/** An epoch counts moves, and a takeover goes past the next multiple of this, above any moves that it has not heard of. */
+/** A move adds 1 to an epoch. A takeover goes past the next multiple of this, above any moves unknown to it. */
 export const TAKEOVER_STEP = 2 ** 24;
 
 /** Where a listener is. Claims are ordered by epoch, then station, then phase. */
@@ -21,15 +21,15 @@ export interface CastEvent {
   source: string;
   type: string;
   seq: number;
-  /** Of the source, if it is a listener that can move. */
+  /** The source's epoch, if the source is a listener that can move. */
   epoch: number;
   body: Body;
-  /** What was left of its lifetime when the parcel was sealed. */
+  /** What was left of the event's lifetime when the parcel was sealed. */
   ttlMs?: number;
   replaces?: string;
 }
 
-/** `serial` makes a parcel that says the same again a new one, which relays do not take for a copy. */
+/** `serial` makes the parcel of a repeated record differ, so that relays do not drop it as a copy. */
 export type EventRecord =
   | CastEvent
   | ({ kind: "location"; listener: string; serial?: number } & Location)
@@ -40,8 +40,6 @@ const EVENT_CODES = { event: 9, location: 10, seek: 11 };
 export const isEventRecord = (record: { kind: string }): record is EventRecord =>
   Object.hasOwn(EVENT_CODES, record.kind);
 
-
-
 export function packEventRecord(record: EventRecord): unknown[] {
   if (record.kind === "seek") return [EVENT_CODES.seek, record.listener, wide(record.serial ?? 0)];
   if (record.kind === "location") {
@@ -49,17 +47,8 @@ export function packEventRecord(record: EventRecord): unknown[] {
     return [EVENT_CODES.location, listener, wide(epoch), station, PHASES.indexOf(phase), wide(serial ?? 0)];
   }
   const { source, type, seq, epoch, body, ttlMs, replaces } = record;
-  return trimmed([
-    EVENT_CODES.event,
-    source,
-    type,
-    wide(seq),
-    body.bytes,
-    FORMATS.indexOf(body.format),
-    replaces ?? 0,
-    wide(ttlMs ?? 0),
-    wide(epoch),
-  ]);
+  const optional = [FORMATS.indexOf(body.format), replaces ?? 0, wide(ttlMs ?? 0), wide(epoch)];
+  return trimmed([EVENT_CODES.event, source, type, wide(seq), body.bytes, ...optional]);
 }
 
 export function unpackEventRecord([code, ...fields]: unknown[]): EventRecord | undefined {
@@ -71,7 +60,7 @@ export function unpackEventRecord([code, ...fields]: unknown[]): EventRecord | u
       listener: name(fields[0]),
       epoch: asUint(fields[1], 2 ** 47),
       station: asStation(fields[2]),
-      phase: PHASES[asUint(fields[3], 2)]!,
+      phase: asOneOf(PHASES, fields[3]),
       serial: asUint(fields[4]),
     };
   }
@@ -84,7 +73,7 @@ export function unpackEventRecord([code, ...fields]: unknown[]): EventRecord | u
     type: name(type),
     seq: asUint(seq),
     epoch: asUint(epoch),
-    body: { format: FORMATS[asUint(format, 2)]!, bytes: asBytes(bytes) },
+    body: { format: asOneOf(FORMATS, format), bytes: asBytes(bytes) },
     ttlMs: ttl === 0 ? undefined : asUint(ttl),
     replaces: replaces === 0 ? undefined : name(replaces),
   };

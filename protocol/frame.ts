@@ -8,7 +8,7 @@ import { MAX_PARCEL_BYTES } from "./parcel.js";
 import { MIN_SLICE_BYTES, slicing, symbolCount } from "./slicing.js";
 
 export type Item =
-  /** A parcel that fits in one frame. Its age changes on the way, so it travels outside the end-to-end seal. */
+  /** A parcel that fits in one frame. The age changes on the way, so it travels outside the end-to-end seal. */
   | { kind: "whole"; parcel: Uint8Array; ageSeconds: number }
   | { kind: "slice"; id: number; size: number; index: number; bytes: Uint8Array; ageSeconds: number }
   /** A multicast parcel, or a slice of one. Whoever hears it takes it, and nobody acknowledges it. */
@@ -18,7 +18,7 @@ export type Item =
   /** Makes the frame an answer: the low 16 bits of the last frame counter heard from its addressee. */
   | { kind: "echo"; counter: number }
   | { kind: "taken"; id: number }
-  /** It came whole, but the relay has no room for it. */
+  /** The parcel came whole, but the relay has no room for it. */
   | { kind: "refused"; id: number }
   /** Slices still needed, for each block. The last figure stands for all further blocks. */
   | { kind: "need"; id: number; counts: number[] }
@@ -31,7 +31,7 @@ export type Item =
   | { kind: "reserve"; ms: number }
   /** A link test's frame, the `index`th of its burst. */
   | { kind: "probe"; test: number; serial: number; index: number; paddingBytes: number }
-  /** The latest probes heard, latest first, and how far the latest was from the first heard of its burst. */
+  /** The latest test frames heard, latest first, and how far the latest was from the first heard of its burst. */
   | { kind: "tally"; test: number; heard: number[]; spanFrames: number; spanMs: number }
   | BeaconItem;
 
@@ -45,7 +45,7 @@ export interface Frame {
   repeat: boolean;
   /** These stations answer, in this order. */
   asked: number[];
-  /** These only listen. */
+  /** These stations take the frame, and do not answer. */
   told: number[];
   items: Item[];
 }
@@ -65,13 +65,13 @@ const CODES = {
   probe: 13,
   tally: 14,
 };
-/** Parcel ids start above the item codes, which tells a slice from the other arrays. */
+/** Parcel ids start above the item codes, so that a slice differs from the other arrays. */
 const FIRST_ID = 24;
 const MAX_ID = 2 ** 32 - 1;
 
 /** How far back a tally reaches. */
 export const TALLY_FRAMES = 64;
-/** The most that a probe adds to its padding. */
+/** The most that a link test's frame adds to its padding. */
 export const PROBE_BYTES = 13;
 
 const ticks = (ms: number): number => Math.min(Math.ceil(ms / TICK_MS), MAX_TICKS);
@@ -97,7 +97,7 @@ export function frameOverhead(asked: readonly number[], told: readonly number[],
   return HOP_SEAL_BYTES + (ticks(burstMs) < 1024 ? 3 : 5) + audienceBytes(asked) + audienceBytes(told);
 }
 
-/** A frame with a rider and no room for the echo belongs to an answer too. */
+/** Whether the frame is part of an answer. A frame with a rider may have had no room for the echo. */
 export const isAnswer = ({ items }: Frame): boolean => items.some(({ kind }) => kind === "echo" || kind === "rider");
 
 export function itemBytes(item: Item): number {
@@ -138,13 +138,9 @@ function packItem(item: Item): unknown {
     case "slice":
       return trimmed([item.id, item.size, item.index, item.bytes, packAge(item.ageSeconds)]);
     case "cast": {
-      const slice = item.bytes.length < item.size ? [item.id, item.size, item.index] : [];
-      return [
-        CODES.cast,
-        item.bytes,
-        ...(slice.length > 0 || item.ageSeconds > 0 ? [packAge(item.ageSeconds)] : []),
-        ...slice,
-      ];
+      const age = packAge(item.ageSeconds);
+      if (item.bytes.length >= item.size) return trimmed([CODES.cast, item.bytes, age]);
+      return [CODES.cast, item.bytes, age, item.id, item.size, item.index];
     }
     case "rider":
       return item.parcel;
@@ -184,6 +180,9 @@ const asSize = (value: unknown): number => asUint(value, MAX_PARCEL_BYTES, 1);
 const asSliceBytes = (value: unknown, size: number): number => asUint(value, size, Math.min(MIN_SLICE_BYTES, size));
 const asAge = (value: unknown): number => unpackAge(asUint(value ?? 0, 0xffff));
 
+const asSliceIndex = (value: unknown, size: number, slice: Uint8Array): number =>
+  asUint(value, symbolCount(slicing(size, asSliceBytes(slice.length, size))) - 1);
+
 function unpackItem(value: unknown): Item | undefined {
   if (value instanceof Uint8Array) return { kind: "rider", parcel: value };
   if (typeof value === "number") return { kind: "taken", id: asId(value) };
@@ -193,25 +192,26 @@ function unpackItem(value: unknown): Item | undefined {
   if (code >= FIRST_ID) {
     const size = asSize(rest[0]);
     const bytes = asBytes(rest[2]);
-    const index = asUint(rest[1], symbolCount(slicing(size, asSliceBytes(bytes.length, size))) - 1);
-    return { kind: "slice", id: code, size, index, bytes, ageSeconds: asAge(rest[3]) };
+    return {
+      kind: "slice",
+      id: code,
+      size,
+      index: asSliceIndex(rest[1], size, bytes),
+      bytes,
+      ageSeconds: asAge(rest[3]),
+    };
   }
   switch (code) {
     case CODES.echo:
       return { kind: "echo", counter: asUint(rest[0], 0xffff) };
-    case CODES.need:
-      return {
-        kind: "need",
-        id: asId(rest[0]),
-        counts: [rest[1], ...rest.slice(2)].map((count) => asUint(count, 255)),
-      };
-    case CODES.ask:
-      return {
-        kind: "ask",
-        id: asId(rest[0]),
-        size: asSize(rest[1]),
-        sliceBytes: asSliceBytes(rest[2], asSize(rest[1])),
-      };
+    case CODES.need: {
+      const counts = [rest[1], ...rest.slice(2)].map((count) => asUint(count, 255));
+      return { kind: "need", id: asId(rest[0]), counts };
+    }
+    case CODES.ask: {
+      const size = asSize(rest[1]);
+      return { kind: "ask", id: asId(rest[0]), size, sliceBytes: asSliceBytes(rest[2], size) };
+    }
     case CODES.hello:
       return { kind: "hello", runTag: asUint(rest[0], 0xffff), firstSerial: asUint(rest[1]) };
     case CODES.silent:
@@ -225,8 +225,7 @@ function unpackItem(value: unknown): Item | undefined {
       if (rest.length <= 2)
         return { kind: "cast", id: parcelId(bytes), size: asSize(bytes.length), index: 0, bytes, ageSeconds };
       const size = asSize(rest[3]);
-      const index = asUint(rest[4], symbolCount(slicing(size, asSliceBytes(bytes.length, size))) - 1);
-      return { kind: "cast", id: asId(rest[2]), size, index, bytes, ageSeconds };
+      return { kind: "cast", id: asId(rest[2]), size, index: asSliceIndex(rest[4], size, bytes), bytes, ageSeconds };
     }
     case CODES.refused:
       return { kind: "refused", id: asId(rest[0]) };

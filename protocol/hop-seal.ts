@@ -23,7 +23,7 @@ export function sealHop(key: KeyObject, header: HopHeader, plain: Uint8Array): U
   return Buffer.concat([nonce, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
 }
 
-/** Nothing here is authentic until `openHop` succeeds. */
+/** The header is not authentic until `openHop` succeeds. */
 export function readHopHeader(frame: Uint8Array): HopHeader | undefined {
   if (frame.length <= HOP_SEAL_BYTES) return undefined;
   const view = new DataView(frame.buffer, frame.byteOffset, HEADER_BYTES);

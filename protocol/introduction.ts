@@ -4,7 +4,7 @@ import { readParcelHeader, type ParcelHeader } from "./parcel.js";
 
 const SEAL_KEY_BYTES = 32;
 
-/** An offer for a station whose roster lacks the sender's keys, with the key that opens it. */
+/** An offer for a station whose roster lacks the sender's keys. It brings the public key that opens it. */
 export interface Introduction {
   sealKey: Uint8Array;
   header: ParcelHeader;

@@ -5,7 +5,14 @@ const FORMAT = 1;
 export const binary = z.base64().transform((text): Uint8Array => Buffer.from(text, "base64"));
 export const secretKey = binary.refine((bytes) => bytes.length === 32);
 
-/** The JSON that fills, updates and the authority are kept in. Bytes are in base64. */
+/** How a key file holds a signed roster. */
+export const rosterFields = { roster: binary, rosterSignature: binary };
+
+/** Returns the fields of `value` that the schema names, in the schema's order. */
+export const fieldsOf = (schema: z.ZodObject, value: Record<string, unknown>): object =>
+  Object.fromEntries(Object.keys(schema.shape).map((name) => [name, value[name]]));
+
+/** Returns the JSON that fills, updates and the authority are kept in. Bytes are in base64. */
 export function formatKeyFile(kind: string, fields: object): string {
   function inBase64(this: Record<string, unknown>, name: string, value: unknown): unknown {
     const original = this[name];
@@ -14,7 +21,7 @@ export function formatKeyFile(kind: string, fields: object): string {
   return `${JSON.stringify({ wilco: kind, format: FORMAT, ...fields }, inBase64, 2)}\n`;
 }
 
-/** Throws a clause that says what is wrong with the file, and never quotes it. `called` is such as "a fill". */
+/** Throws a clause that says what is wrong with the file, and never quotes it. `called` is, for example, "a fill". */
 export function parseKeyFile<T>(text: string, kind: string, called: string, fields: z.ZodType<T>): T {
   let json: unknown;
   try {

@@ -21,35 +21,27 @@ export function publicKeyBytes(curve: Curve, secret: Uint8Array): Uint8Array {
   return createPublicKey(privateKey(curve, secret)).export({ format: "der", type: "spki" }).subarray(-32);
 }
 
-function derive(secret: Uint8Array, net: Uint8Array, purpose: string, length: number): Uint8Array {
-  return hkdf(sha256, secret, net, Buffer.from(`wilco/1 ${purpose}`), length);
-}
+/** The length of each key that is derived from a secret. Its name is part of the derivation. */
+const KEY_BYTES = {
+  /** From the net key: for frames, for parcels to everyone, and for the past net keys in an update. */
+  hop: 32,
+  all: 64,
+  past: 64,
+  /** From the authority's public key, which every box that was ever in the net has, and no outsider. */
+  hail: 32,
+  /** From the 16 fresh bytes that a parcel for several recipients wraps for each. */
+  content: 32,
+  /** From the store's key. */
+  backup: 32,
+  pair: 64,
+};
 
-export function hopKey(netKey: Uint8Array, net: Uint8Array): Uint8Array {
-  return derive(netKey, net, "hop", 32);
-}
-
-/** Every box that has ever been in the net can derive it, whatever net keys it holds. No outsider has `authorityKey`. */
-export function hailKey(authorityKey: Uint8Array, net: Uint8Array): Uint8Array {
-  return derive(authorityKey, net, "hail", 32);
-}
-
-export function everyoneKey(netKey: Uint8Array, net: Uint8Array): Uint8Array {
-  return derive(netKey, net, "all", 64);
-}
-
-/** Seals the past net keys in an update. */
-export function pastKeysKey(netKey: Uint8Array, net: Uint8Array): Uint8Array {
-  return derive(netKey, net, "past", 64);
+export function deriveKey(name: keyof typeof KEY_BYTES, secret: Uint8Array, net: Uint8Array, suffix = ""): Uint8Array {
+  return hkdf(sha256, secret, net, Buffer.from(`wilco/1 ${name}${suffix}`), KEY_BYTES[name]);
 }
 
 /** Each direction has its own key, so a parcel cannot be reflected to its sender. */
 export function pairKey(own: KeyObject, other: Uint8Array, net: Uint8Array, from: number, to: number): Uint8Array {
   const shared = diffieHellman({ privateKey: own, publicKey: publicKey("x25519", other) });
-  return derive(shared, net, `pair ${from} ${to}`, 64);
-}
-
-/** Stretches the 16 fresh bytes that a parcel for several recipients wraps for each. */
-export function contentKey(seed: Uint8Array, net: Uint8Array): Uint8Array {
-  return derive(seed, net, "content", 32);
+  return deriveKey("pair", shared, net, ` ${from} ${to}`);
 }

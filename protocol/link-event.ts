@@ -4,7 +4,7 @@ import type { LinkFault } from "./api/types.js";
 /** What a driver tells the engine. */
 export type LinkEvent =
   | { kind: "up"; traits: LinkTraits }
-  /** `reason` is a sentence for a technician. Reported when it changes, not on every retry. */
+  /** `reason` is a sentence for a technician. It is reported when it changes, not on every retry. */
   | { kind: "down"; reason: string; fault?: LinkFault }
   /** `from` is the sender's address on an IP link. The receiver may keep `bytes`. */
   | { kind: "frame"; bytes: Uint8Array; from?: string }

@@ -9,7 +9,7 @@ export const partCount = (size: number): number => Math.max(Math.ceil(size / PAR
 /** A run is a random number of 48 bits. Its tag is enough to notice that a station has restarted. */
 export const runTag = (run: number): number => run % 0x1_0000;
 
-/** A stream between two given stations. */
+/** Names a stream, among the streams between two given stations. */
 export interface StreamId {
   run: number;
   number: number;
@@ -25,11 +25,8 @@ export interface StreamPosition {
   seq: number;
   /** The sender has settled everything below this. */
   floor: number;
-  /** An earlier stream that must first be settled through `last`. */
-  after?: StreamId & {
-    last: number;
-    /** Its sender, if that is another station: a source of events has moved. */ from?: number;
-  };
+  /** An earlier stream that must first be settled through `last`. `from` is its sender, if a source has moved. */
+  after?: StreamId & { last: number; from?: number };
 }
 
 /** One message, or one part of a large one. */
@@ -43,22 +40,22 @@ export interface Entry {
   part: number;
   bytes: Uint8Array;
   ageSeconds: number;
-  /** What was left of its lifetime when the parcel was sealed. */
+  /** What was left of the message's lifetime when the parcel was sealed. */
   ttlMs?: number;
   holdOnExpiry: boolean;
-  /** It is retained or was resent, so it may have had another place. */
+  /** The message is retained or was resent, so it may have had another place. */
   remember: boolean;
-  /** The sender has reason to think that the application saw it before. */
+  /** The sender has reason to think that the application saw the message before. */
   seen: boolean;
-  /** How many times it was resent in this place. */
+  /** 0 until the message is resent in this place, and then higher each time. */
   attempt: number;
   /** 0 for the first body, else a digest of the corrected one. */
   revision: number;
   /** For an event: how many its source has sent to its listener. */
   eventSeq?: number;
-  /** On the first of a batch of events: the listener's line of succession, as the sender knew it. */
+  /** On the first of a batch of events: which takeovers the listener has been through, as the sender knew it. */
   takeoverLineage?: number;
-  /** With `line`: how far the listener had moved within it. */
+  /** With `takeoverLineage`: how often the listener had moved since those takeovers. */
   moves?: number;
 }
 
@@ -107,7 +104,7 @@ export interface Detail {
   part?: number;
 }
 
-/** What is true of `count` consecutive places. One with a detail covers one place. */
+/** The state of `count` consecutive places. A span with a detail covers one place. */
 export interface Span {
   finding: ReceiptState;
   count: number;
@@ -140,11 +137,11 @@ export interface Pong {
 /** A newer roster and its net key, for one station that lacks them. */
 export interface Offer {
   kind: "offer";
-  /** Without the members that the station already has. */
+  /** The roster, without the members that the station already has. */
   roster: Uint8Array;
   signature: Uint8Array;
   netKey: Uint8Array;
-  /** The keys that it has missed in between. */
+  /** The net keys that the station has missed in between. */
   skipped: { generation: number; key: Uint8Array }[];
 }
 

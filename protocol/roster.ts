@@ -4,14 +4,14 @@ import { asArray, decode, encode } from "./cbor.js";
 import { privateKey, publicKey } from "./keys.js";
 
 export interface Member {
-  /** On air. Never reused, and at most `MAX_STATION_NUMBER`. */
+  /** The station's number on air. It is never reused, and is at most `MAX_STATION_NUMBER`. */
   number: number;
   name: string;
   /** X25519, for sealing. */
   sealKey: Uint8Array;
   /** Ed25519, for parcels to everyone. */
   signKey: Uint8Array;
-  /** The roster version that gave it these keys. */
+  /** The roster version that gave the station these keys. */
   since: number;
 }
 
@@ -45,15 +45,11 @@ const layout = z.tuple([
   z.array(z.tuple([z.string(), z.array(count)])),
 ]);
 
-const packMember = ({ number, name, sealKey, signKey, since }: Member): unknown[] => [
-  number,
-  name,
-  sealKey,
-  signKey,
-  since,
-];
+function packMember({ number, name, sealKey, signKey, since }: Member): unknown[] {
+  return [number, name, sealKey, signKey, since];
+}
 
-/** With `base`, a member that a holder of that version already has is only its number. */
+/** With `base`, the roster is abridged: a member that was in that version is written only as its number. */
 export function encodeRoster(roster: Roster, base = 0): Uint8Array {
   return encode([
     roster.net,
@@ -65,27 +61,21 @@ export function encodeRoster(roster: Roster, base = 0): Uint8Array {
   ]);
 }
 
-/** Undoes that, with the members of the roster that the reader holds. Only the signature shows that it worked. */
-export function completeRoster(abridged: Uint8Array, held: Roster): Uint8Array {
+/** Completes an abridged roster from the reader's own. Only the signature shows whether the result is right. */
+export function completeRoster(abridged: Uint8Array, own: Roster): Uint8Array {
   const fields = asArray(decode(abridged));
-  const members = new Map(held.members.map((member) => [member.number, packMember(member)]));
-  return encode(
-    fields.with(
-      4,
-      asArray(fields[4]).map((member) => members.get(member as number) ?? member),
-    ),
-  );
+  const members = new Map(own.members.map((member) => [member.number, packMember(member)]));
+  const completed = asArray(fields[4]).map((member) => members.get(member as number) ?? member);
+  return encode(fields.with(4, completed));
 }
 
 export function signRoster(roster: Roster, authoritySecret: Uint8Array): SignedRoster {
   const encoded = encodeRoster(roster);
-  return {
-    bytes: encoded,
-    signature: sign(null, Buffer.concat([SIGNED_AS, encoded]), privateKey("ed25519", authoritySecret)),
-  };
+  const signature = sign(null, Buffer.concat([SIGNED_AS, encoded]), privateKey("ed25519", authoritySecret));
+  return { bytes: encoded, signature };
 }
 
-/** Throws unless the authority signed it. */
+/** Throws unless the authority signed the roster. */
 export function openRoster(signed: SignedRoster, authorityKey: Uint8Array): Roster {
   if (!verify(null, Buffer.concat([SIGNED_AS, signed.bytes]), publicKey("ed25519", authorityKey), signed.signature)) {
     throw new Error("the roster was not signed by this net's authority");

@@ -2,7 +2,7 @@
 import { repairSymbol, SYMBOLS } from "./erasure.js";
 
 export const MIN_SLICE_BYTES = 8;
-/** Leaves each block at least as many repair symbols as source symbols. */
+/** This limit leaves each block at least as many repair symbols as source symbols. */
 const MAX_BLOCK_SOURCES = SYMBOLS / 2;
 
 export interface Slicing {

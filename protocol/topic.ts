@@ -15,9 +15,7 @@ export interface EventTopic {
 
 /** What a stream carries. `encoded` is its form on the wire and in the store, and is equal for equal topics. */
 export type Topic =
-  | { kind: "application"; name: string; encoded: string }
-  | EventTopic
-  | { kind: "gateway"; encoded: string };
+  { kind: "application"; name: string; encoded: string } | EventTopic | { kind: "gateway"; encoded: string };
 
 /** The messages that gateways send each other about listeners. */
 export const GATEWAY_TOPIC: Topic = { kind: "gateway", encoded: SEPARATOR };

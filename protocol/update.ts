@@ -3,21 +3,20 @@ import { z } from "zod";
 import { aesSiv } from "./aes-siv.js";
 import type { Authority } from "./authority.js";
 import { advanceFill, openNextRoster, sameBytes, type Fill } from "./fill.js";
-import { binary, formatKeyFile, parseKeyFile, secretKey } from "./key-files.js";
-import { pairKey, pastKeysKey, privateKey, publicKeyBytes } from "./keys.js";
+import { binary, formatKeyFile, parseKeyFile, rosterFields, secretKey } from "./key-files.js";
+import { deriveKey, pairKey, privateKey, publicKeyBytes } from "./keys.js";
 
 /** In a key's derivation, the authority is station 0. */
 const AUTHORITY = 0;
 
 const updateFile = z.object({
-  roster: binary,
-  rosterSignature: binary,
+  ...rosterFields,
   wrapKey: secretKey,
   netKeys: z.record(z.string(), binary),
   pastKeys: binary,
 });
 
-/** The authority's present roster, with the net key sealed for each member. It holds no secret in clear. */
+/** Returns the authority's present roster, with the net key sealed for each member. No secret is in clear. */
 export function formatUpdate(
   { roster, signedRoster, netKey, pastKeys }: Authority,
   randomBytes: (length: number) => Uint8Array,
@@ -27,27 +26,20 @@ export function formatUpdate(
   const wrap = (number: number, sealKey: Uint8Array): Uint8Array =>
     aesSiv(pairKey(own, sealKey, roster.net, AUTHORITY, number)).seal(signedRoster.signature, netKey);
   const netKeys = Object.fromEntries(roster.members.map(({ number, sealKey }) => [number, wrap(number, sealKey)]));
+  const past = Buffer.concat(pastKeys.map(({ key }) => key));
   return formatKeyFile("update", {
     roster: signedRoster.bytes,
     rosterSignature: signedRoster.signature,
     wrapKey: publicKeyBytes("x25519", secret),
     netKeys,
-    pastKeys: aesSiv(pastKeysKey(netKey, roster.net)).seal(
-      signedRoster.signature,
-      Buffer.concat(pastKeys.map(({ key }) => key)),
-    ),
+    pastKeys: aesSiv(deriveKey("past", netKey, roster.net)).seal(signedRoster.signature, past),
   });
 }
 
-/** The fill after an update, or the same fill if it has that very roster. Throws a clause that says why not. */
+/** Returns the updated fill, or the same fill if it has that roster already. Throws a clause on a bad update. */
 export function applyUpdate(fill: Fill, text: string): Fill {
-  const {
-    roster: bytes,
-    rosterSignature: signature,
-    wrapKey,
-    netKeys,
-    pastKeys,
-  } = parseKeyFile(text, "update", "a roster update", updateFile);
+  const file = parseKeyFile(text, "update", "a roster update", updateFile);
+  const { roster: bytes, rosterSignature: signature, wrapKey, netKeys, pastKeys } = file;
   if (sameBytes(bytes, fill.signedRoster.bytes) && sameBytes(signature, fill.signedRoster.signature)) return fill;
   const roster = openNextRoster(fill, { bytes, signature });
   let netKey: Uint8Array;
@@ -55,7 +47,7 @@ export function applyUpdate(fill: Fill, text: string): Fill {
   try {
     const key = pairKey(privateKey("x25519", fill.sealSecret), wrapKey, roster.net, AUTHORITY, fill.station);
     netKey = aesSiv(key).open(signature, netKeys[fill.station]!);
-    past = aesSiv(pastKeysKey(netKey, roster.net)).open(signature, pastKeys);
+    past = aesSiv(deriveKey("past", netKey, roster.net)).open(signature, pastKeys);
   } catch {
     throw new Error("its key for this station is damaged");
   }

@@ -8,7 +8,7 @@ const BACKSLASH = 0x5c;
 /** A large body is decoded in pieces, so that it is never held as text. */
 const BASE64_PIECE = 64 * 1024;
 
-/** The body of a call, if it has one, from its `body` and `bodyBase64` parameters. */
+/** Reads a call's body, if it has one, from its `body` and `bodyBase64` parameters. */
 export function readBody(
   json: JsonSpan | undefined,
   base64: JsonSpan | undefined,
@@ -62,7 +62,7 @@ function decodeBase64(source: Buffer): Buffer | undefined {
 /** The body as a member of a JSON object. */
 export const formatBody = (body: Body): string => bodyPieces(body).join("");
 
-/** The same in pieces, so that a large one need not be copied to be joined to its line. */
+/** The body as a member of a JSON object, in pieces, so that a large body is not copied to join its line. */
 export function bodyPieces({ format, bytes }: Body): string[] {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   if (format === "bytes") return ['"bodyBase64":"', buffer.toString("base64"), '"'];

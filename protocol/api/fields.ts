@@ -7,7 +7,7 @@ import type { Body } from "./types.js";
 export const PAST_LIMIT = { pastLimit: true };
 
 const DEFAULT_PAGE = 100;
-const SETTING_BYTES = 32 * 1024;
+const MAX_SETTING_BYTES = 32 * 1024;
 const MAX_NAMES = 256;
 
 const text = (maxBytes: number): z.ZodString =>
@@ -37,17 +37,21 @@ export const remark = text(LIMITS.textBytes);
 export const flag = z.boolean("must be true or false");
 export const body = z.custom<Body>((value) => value !== undefined);
 export const asList = (value: unknown): unknown => (typeof value === "string" ? [value] : value);
-export const stations = z.array(name, "must be a name or a list of names").refine((list) => list.length <= LIMITS.stations, {
-  error: `is too long. The limit is ${LIMITS.stations} names`,
-  params: PAST_LIMIT,
-});
+const nameList = (max: number, error: string): z.ZodArray<z.ZodString> =>
+  z
+    .array(name, error)
+    .refine((list) => list.length <= max, { error: `is too long. The limit is ${max} names`, params: PAST_LIMIT });
+export const stations = nameList(LIMITS.stations, "must be a name or a list of names");
 export const recipients = z.preprocess(asList, stations.min(1, "must name at least one station or group"));
-export const names = z.array(name, "must be a list of names").refine((list) => list.length <= MAX_NAMES, {
-  error: `is too long. The limit is ${MAX_NAMES} names`,
-  params: PAST_LIMIT,
-});
-export const eventLimit = { error: `is too large. The limit is ${LIMITS.eventBytes} bytes`, params: PAST_LIMIT };
-export const page = { topic: name.optional(), after: remark.optional(), limit: count(LIMITS.page).default(DEFAULT_PAGE) };
+export const names = nameList(MAX_NAMES, "must be a list of names");
+const stateLimit = { error: `is too large. The limit is ${LIMITS.eventBytes} bytes`, params: PAST_LIMIT };
+export const state = z.string().refine((json) => Buffer.byteLength(json) <= LIMITS.eventBytes, stateLimit);
+export const idAndRecipients = z.object({ id: name, to: recipients.optional() });
+export const page = {
+  topic: name.optional(),
+  after: remark.optional(),
+  limit: count(LIMITS.page).default(DEFAULT_PAGE),
+};
 export const idOrStation = z
   .object({ id: name.optional(), from: name.optional() })
   .refine(({ id, from }) => (id === undefined) !== (from === undefined), {
@@ -56,8 +60,10 @@ export const idOrStation = z
   });
 export const linkChange = z.object({
   link: name,
-  profile: text(SETTING_BYTES),
-  settings: z.record(name, text(SETTING_BYTES), "must be an object of names and texts"),
+  /** A name from `profiles`, or what the link has now. */
+  profile: text(MAX_SETTING_BYTES),
+  /** Every setting that the link itself gives, as a person would type it. */
+  settings: z.record(name, text(MAX_SETTING_BYTES), "must be an object of names and texts"),
+  /** The revision from `linkSettings`. Without it the link must be new. */
   revision: name.optional(),
 });
-

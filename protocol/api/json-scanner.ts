@@ -2,7 +2,7 @@ import { LIMITS } from "./limits.js";
 
 /** One JSON value, as the text that was written. */
 export class JsonSpan {
-  /** Of an object that the scanner was asked to look into. Only they then have a depth. */
+  /** Set for an object that the scanner was asked to look into. Only its members then have a depth. */
   members: Members | undefined;
 
   constructor(
@@ -39,10 +39,10 @@ const SHORT_ESCAPES = new Set(Buffer.from('"\\/bfnrt'));
 /** 1 for each byte that stands for itself in a string. */
 const PLAIN = new Uint8Array(256).map((_, byte) => Number(byte >= 0x20 && byte !== QUOTE && byte !== BACKSLASH));
 const WORDS = new Map(["true", "false", "null"].map((word) => [word.charCodeAt(0), Buffer.from(word)]));
-/** A body lies two levels down in its line. Anything deeper than this is refused, so it need only be stepped over. */
-const CHECKED_DEPTH = LIMITS.jsonDepth + 2;
-/** No request has this many, and a line could hold millions. */
-const KEPT_MEMBERS = 64;
+/** A body is two levels down in its line. Anything deeper than this is refused, so its grammar is not checked. */
+const MAX_CHECKED_DEPTH = LIMITS.jsonDepth + 2;
+/** Further members are dropped. No request has this many, and a line could hold millions. */
+const MAX_MEMBERS = 64;
 
 /**
  * Checks JSON's grammar (RFC 8259) and finds where values lie without building them, so that nothing is rounded and a
@@ -57,7 +57,7 @@ export class JsonScanner {
     private readonly onInteger?: (start: number, end: number) => void,
   ) {}
 
-  /** The whole input as one value. */
+  /** Reads the whole input as one value. */
   value(): JsonSpan {
     const span = this.span();
     this.expect(END);
@@ -65,7 +65,7 @@ export class JsonScanner {
   }
 
   /**
-   * The whole input as one object, looking into the member named `inner` too. After a throw, `found` holds the
+   * Reads the whole input as one object, and looks into the member named `inner` too. After a throw, `found` holds the
    * members in front of the fault.
    */
   members(found: Members = new Map(), inner?: string): Members {
@@ -81,7 +81,7 @@ export class JsonScanner {
       const name = this.name();
       const span = name === inner && this.peek() === OPEN_OBJECT ? this.object(new Map()) : this.span();
       more = this.continues(CLOSE_OBJECT);
-      if (found.size < KEPT_MEMBERS) found.set(name, span);
+      if (found.size < MAX_MEMBERS) found.set(name, span);
     }
     const whole = new JsonSpan(this.bytes, start, this.at - start, Infinity);
     whole.members = found;
@@ -117,7 +117,7 @@ export class JsonScanner {
 
   private skipContainer(depth: number, close: number): void {
     this.deepest = Math.max(this.deepest, depth);
-    if (depth > CHECKED_DEPTH) return this.skipUnchecked();
+    if (depth > MAX_CHECKED_DEPTH) return this.skipUnchecked();
     this.at++;
     for (let more = !this.take(close); more; more = this.continues(close)) {
       if (close === CLOSE_OBJECT) {
@@ -181,7 +181,7 @@ export class JsonScanner {
     return false;
   }
 
-  /** Steps over white space. */
+  /** Steps over white space, and returns the next byte. */
   private peek(): number {
     while (isSpace(this.bytes[this.at] ?? END)) this.at++;
     return this.bytes[this.at] ?? END;

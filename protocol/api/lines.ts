@@ -1,6 +1,6 @@
 export interface Line {
   bytes: Buffer;
-  /** It passed the limit, so `bytes` is only its beginning. */
+  /** The line passed the limit, so `bytes` is only its beginning. */
   cut: boolean;
 }
 
@@ -20,7 +20,7 @@ export class LineSplitter {
     this.chunks.push(chunk);
   }
 
-  /** The stream is over, which also ends a last line that has no line feed. */
+  /** Ends the stream, and with it a last line that has no line feed. */
   end(): void {
     this.push(Buffer.of(LINE_FEED));
   }
@@ -52,7 +52,7 @@ export class LineSplitter {
   }
 }
 
-/** What some line readers end a line at: Node's readline, Python's splitlines and Java's Scanner among them. */
+/** The characters at which some line readers end a line: Node's readline, Python's splitlines and Java's Scanner. */
 const LINE_BREAKS = /[\n\r\u0085\u2028\u2029]/g;
 
 /** The same JSON value with no line break in it. Valid JSON has CR and LF only as white space, and the rest only in strings. */

@@ -1,3 +1,6 @@
+import type { z } from "zod";
+import type { linkChange } from "./fields.js";
+
 /**
  * `old_key`: sealed under a past key of this net, so its sender is behind. `unknown_key`: under a key generation that this
  * station lacks, so either this station is behind or it is another net. `bad_seal`: it names a member and the present key,
@@ -6,14 +9,14 @@
  */
 export type FrameVerdict = "ok" | "hail" | "old_key" | "unknown_key" | "bad_seal" | "stranger" | "malformed";
 
-/** What can be said of a frame without opening any parcel in it. */
+/** What is known of a frame without opening any parcel in it. */
 export interface FrameReport {
   bytes: number;
   verdict: FrameVerdict;
-  /** Only of a frame that opens. */
+  /** This and the later fields are set only for a frame that opens. */
   from?: string;
   precedence?: string;
-  /** These are to answer, and these only to listen. */
+  /** The stations that are to answer, and the stations that only take the frame. */
   asked?: string[];
   told?: string[];
   /** The kind of each item. */
@@ -30,7 +33,7 @@ export interface Monitored {
   frames: LoggedFrame[];
   /** Frames since `after` that are no longer kept. */
   skipped: number;
-  /** Pass it as `after` for what comes later. */
+  /** Pass this as `after` to get the later frames. */
   next: string;
 }
 
@@ -80,7 +83,7 @@ export interface SettingField {
   description: string;
   /** As in JSON Schema, or `any`. */
   type: string;
-  /** A link must give it. */
+  /** Whether a link must give this setting. */
   required: boolean;
   choices?: string[];
   minimum?: number;
@@ -93,20 +96,12 @@ export interface ProfileListing {
   name: string;
   description?: string;
   tested?: string;
-  /** Why it cannot be used. It then has no settings. */
+  /** Why the profile cannot be used. It then has no settings. */
   fault?: string;
   settings: SettingField[];
 }
 
-export interface LinkChange {
-  link: string;
-  /** A name from `profiles`, or what the link has now. */
-  profile: string;
-  /** All that the link itself gives, as a person would type it. */
-  settings: Record<string, string>;
-  /** From `linkSettings`. Without it the link must be new. */
-  revision?: string;
-}
+export type LinkChange = z.output<typeof linkChange>;
 
 /** A link as wilco.yaml gives it. */
 export interface WrittenLink {

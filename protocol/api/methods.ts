@@ -1,8 +1,33 @@
 import { z } from "zod";
-import { asList, body, count, eventLimit, flag, idOrStation, label, linkChange, name, names, oneOf, page, recipients, remark, stations } from "./fields.js";
+import {
+  asList,
+  body,
+  count,
+  flag,
+  idAndRecipients,
+  idOrStation,
+  label,
+  linkChange,
+  name,
+  names,
+  oneOf,
+  page,
+  recipients,
+  remark,
+  state,
+  stations,
+} from "./fields.js";
 import { LIMITS } from "./limits.js";
 import type { LinkCheck, LinkTest, Monitored, ProfileListing, Reloaded, WrittenLink } from "./link-types.js";
-import { PRECEDENCES, type Imported, type InboxEntry, type Info, type Page, type RosterStatus, type Status } from "./types.js";
+import {
+  PRECEDENCES,
+  type Imported,
+  type InboxEntry,
+  type Info,
+  type Page,
+  type RosterStatus,
+  type Status,
+} from "./types.js";
 
 const MAX_AWAY_MS = 366 * 24 * 60 * 60 * 1000;
 const MAX_TEST_MS = 60 * 60 * 1000;
@@ -11,11 +36,11 @@ const MAX_PING_MS = 24 * 60 * 60 * 1000;
 export interface Declaration {
   /** `body` arrives here already read from `body` or `bodyBase64`. */
   params: z.ZodObject;
-  /** Only its type is used. Without it, the result is an empty object. */
+  /** Only the type of this is used. Without it, the result is an empty object. */
   result?: unknown;
   /** The engine answers unless this names the loop, or the part that reads and writes wilco.yaml. */
   answeredBy?: "loop" | "setup";
-  /** Only the admin socket takes it. */
+  /** Only the admin socket takes the call. */
   admin?: true;
   /** The call changes nothing that another application or station could see. */
   readsOnly?: true;
@@ -69,11 +94,14 @@ const TABLE = {
     readsOnly: true,
     subscribes: true,
   },
-  resend: { params: z.object({ id: name, to: recipients.optional(), body: body.optional() }), result: returns<Status>() },
-  cancel: { params: z.object({ id: name, to: recipients.optional() }), result: returns<Status>() },
+  resend: { params: idAndRecipients.extend({ body: body.optional() }), result: returns<Status>() },
+  cancel: { params: idAndRecipients, result: returns<Status>() },
   /** `anyRecipient` also sends what was addressed only to others. */
-  replay: { params: z.object({ topic: name, to: recipients, anyRecipient: flag.default(false) }), result: returns<{ count: number }>() },
-  /** `before` is a message id. Without it the topic's whole history goes. */
+  replay: {
+    params: z.object({ topic: name, to: recipients, anyRecipient: flag.default(false) }),
+    result: returns<{ count: number }>(),
+  },
+  /** `before` is a message id. Without it, the topic's whole history is forgotten. */
   forget: { params: z.object({ topic: name, before: name.optional() }), result: returns<{ count: number }>() },
   consume: { params: z.object({ topic: name, window }), subscribes: true },
   pass: { params: z.object({ id: name, note: remark.optional() }) },
@@ -119,17 +147,11 @@ const TABLE = {
     result: returns<{ id: string }>(),
   },
   /** `state` is the JSON text that the application wrote. */
-  migrate: {
-    params: z.object({
-      listener: name,
-      to: name,
-      state: z.string().refine((json) => Buffer.byteLength(json) <= LIMITS.eventBytes, eventLimit).optional(),
-    }),
-  },
+  migrate: { params: z.object({ listener: name, to: name, state: state.optional() }) },
   host: { params: z.object({ prefix: label }), subscribes: true },
   locate: { params: z.object({ listener: name }), result: returns<{ station: string; moving: boolean }>() },
   info: { params: none, result: returns<Info>(), readsOnly: true },
-  /** Without `timeoutMs` the gateway picks one from the link's speed. */
+  /** Without `timeoutMs`, the gateway chooses a timeout from the link's speed. */
   ping: {
     params: z.object({ to: name, timeoutMs: count(MAX_PING_MS).optional() }),
     result: returns<{ roundTripMs: number; path: string[] }>(),
@@ -143,7 +165,9 @@ const TABLE = {
   },
   /** 0 ends an absence. `announced` names the links on which it was announced. */
   away: {
-    params: z.object({ forMs: z.union([z.literal(0), count(MAX_AWAY_MS)], `must be a whole number from 0 to ${MAX_AWAY_MS}`) }),
+    params: z.object({
+      forMs: z.union([z.literal(0), count(MAX_AWAY_MS)], `must be a whole number from 0 to ${MAX_AWAY_MS}`),
+    }),
     result: returns<{ announced: string[] }>(),
     admin: true,
   },
@@ -166,7 +190,12 @@ const TABLE = {
     admin: true,
   },
   reload: { params: none, result: returns<Reloaded>(), ...setup },
-  monitor: { params: z.object({ link: name, after: remark.optional() }), result: returns<Monitored>(), admin: true, readsOnly: true },
+  monitor: {
+    params: z.object({ link: name, after: remark.optional() }),
+    result: returns<Monitored>(),
+    admin: true,
+    readsOnly: true,
+  },
   /** Without `to`, the test is with the station last heard on the link, or the only other one. */
   testLink: {
     params: z.object({ link: name, to: name.optional(), forMs: count(MAX_TEST_MS).optional() }),

@@ -7,14 +7,14 @@ import { LIMITS } from "./limits.js";
 import { PAST_LIMIT } from "./fields.js";
 import { METHODS } from "./methods.js";
 
-/** Far above any valid parameter but a body. It keeps a huge one from being built in memory only to be refused. */
-const PARAMETER_BYTES = 1024 * 1024;
+/** Far above any valid parameter but a body. A longer one is refused before it is built in memory. */
+const MAX_PARAMETER_BYTES = 1024 * 1024;
 const BULK_PARAMETERS = ["records", "update"];
 const QUOTED_CHARACTERS = 64;
 
 export const isMethod = (name: string): name is Method => Object.hasOwn(METHODS, name);
 
-/** The caller's own word, short enough to repeat in an error. */
+/** Quotes the caller's own word, cut short enough to repeat in an error. */
 export const quote = (word: string): string => JSON.stringify(word.slice(0, QUOTED_CHARACTERS));
 
 /** Throws a Refusal that names the parameter at fault. */
@@ -28,18 +28,15 @@ export function readCall(method: Method, params: JsonSpan | undefined): Call {
     if (!Object.hasOwn(schema.shape, isBody ? "body" : name)) throw unknownParameter(method, name);
     if (!isBody) values[name] = name === "state" ? readState(span) : readValue(name, span);
   }
-  const body = readBody(
-    spans.get("body"),
-    spans.get("bodyBase64"),
-    method === "emit" ? LIMITS.eventBytes : LIMITS.bodyBytes,
-  );
+  const maxBytes = method === "emit" ? LIMITS.eventBytes : LIMITS.bodyBytes;
+  const body = readBody(spans.get("body"), spans.get("bodyBase64"), maxBytes);
   if (body) values.body = body;
   const parsed = schema.safeParse(values);
   if (!parsed.success) throw explain(method, parsed.error.issues, values);
   return { method, params: parsed.data } as Call;
 }
 
-/** Kept as written, like a body. */
+/** A listener's state is kept as it was written, like a body. */
 function readState({ bytes, depth }: JsonSpan): string {
   if (depth > LIMITS.jsonDepth)
     throw new Refusal("too_large", `"state" is nested too deeply. The limit is ${LIMITS.jsonDepth}.`);
@@ -47,7 +44,7 @@ function readState({ bytes, depth }: JsonSpan): string {
 }
 
 function readValue(name: string, span: JsonSpan): unknown {
-  if (span.length > PARAMETER_BYTES) {
+  if (span.length > MAX_PARAMETER_BYTES) {
     const limits = BULK_PARAMETERS.includes(name)
       ? "1 MiB"
       : `${LIMITS.nameBytes} bytes for a name and ${LIMITS.textBytes} for a subject, reason or note`;
@@ -58,7 +55,9 @@ function readValue(name: string, span: JsonSpan): unknown {
 }
 
 function unknownParameter(method: Method, name: string): Refusal {
-  const known = Object.keys(METHODS[method].params.shape).flatMap((key) => (key === "body" ? [key, "bodyBase64"] : key));
+  const known = Object.keys(METHODS[method].params.shape).flatMap((key) =>
+    key === "body" ? [key, "bodyBase64"] : key,
+  );
   const takes = known.join(", ") || "none";
   return new Refusal("invalid_params", `${method} has no parameter ${quote(name)}. It takes ${takes}.`);
 }

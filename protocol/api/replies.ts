@@ -35,7 +35,7 @@ export function formatRefusal(id: string, refusal: Refusal): string {
   return line(`{"jsonrpc":"2.0","id":${id},"error":${JSON.stringify(error)}}`);
 }
 
-/** One line, in pieces. */
+/** Returns a notification's line, in pieces. */
 export function formatNotification({ method, params }: Notification): string[] {
   if (method !== "message" && method !== "event")
     return [line(`{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(params)}}`)];

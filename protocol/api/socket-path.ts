@@ -1,8 +1,8 @@
-/** The kernel's limit. Node cuts a longer path short without a word, and would then use the wrong file. */
-const SOCKET_PATH_BYTES = 107;
+/** The kernel's limit. Node silently cuts a longer path short, and would then use the wrong file. */
+const MAX_PATH_BYTES = 107;
 
 /** Says why a socket cannot have this path, if it cannot. */
 export function socketPathFault(path: string): string | undefined {
-  if (Buffer.byteLength(path) <= SOCKET_PATH_BYTES) return undefined;
-  return `${path} is longer than the ${SOCKET_PATH_BYTES} bytes that a socket's path may have. Use a shorter home.`;
+  if (Buffer.byteLength(path) <= MAX_PATH_BYTES) return undefined;
+  return `${path} is longer than the ${MAX_PATH_BYTES} bytes that a socket's path may have. Use a shorter home.`;
 }

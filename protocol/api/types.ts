@@ -1,5 +1,3 @@
-
-
 /** Most urgent first. A precedence's index here is its rank on air. */
 export const PRECEDENCES = ["flash", "immediate", "priority", "routine"] as const;
 export type Precedence = (typeof PRECEDENCES)[number];
@@ -37,7 +35,7 @@ export interface RecipientStatus {
   note?: string;
   /** With stage `held`: the id of the failed message in front. */
   heldBy?: string;
-  /** With stage `relayed`: the station that took it over, or `courier`. */
+  /** With stage `relayed`: the station that took the message over, or `courier`. */
   via?: string;
   /** With stage `sending`. */
   progress?: Progress;
@@ -70,7 +68,7 @@ export interface MessageHead {
   seq: number;
   ageMs: number;
   redelivered: boolean;
-  /** Set when it was cancelled or expired after an earlier hand-over, which still needs its verdict. */
+  /** Set if the message was cancelled or expired after an earlier hand-over, which still needs its verdict. */
   withdrawn?: "cancelled" | "expired";
 }
 
@@ -79,7 +77,7 @@ export interface EventHead {
   id: string;
   listener: string;
   source: string;
-  /** Where it was emitted. */
+  /** The station where the event was emitted. */
   station: string;
   type: string;
   /** Counts the source's multicast events, or its unicast events to this listener. */
@@ -117,12 +115,12 @@ export interface LinkCounters {
   unanswered: number;
   framesReceived: number;
   bytesReceived: number;
-  /** Failed authentication under a member's number, or malformed behind a valid seal. */
+  /** Frames that name a member and fail authentication, or that are malformed behind a valid seal. */
   damaged: number;
-  /** From no station, key generation or wire version of this net. */
+  /** Frames from no station, key generation or wire version of this net. */
   foreign: number;
   replayed: number;
-  /** Dropped because the gateway was too far behind. */
+  /** Frames that were dropped because the gateway was too far behind. */
   overrun: number;
 }
 
@@ -138,11 +136,11 @@ export type LinkFault = "absent" | "denied" | "busy" | "mute" | "garbled" | "ref
 export interface DeviceReport {
   /** Bytes read from the device, whatever they turned out to be. */
   bytesRead: number;
-  /** Those of them that were part of no frame and no answer of the device: noise, or a wrong baud or profile. */
+  /** The bytes that were part of no frame and no answer of the device: noise, or a wrong baud or profile. */
   bytesUnframed: number;
   /** What the device calls itself, if it says. */
   model?: string;
-  /** The latest that the radio reported. */
+  /** The latest values that the radio reported. */
   rssiDbm?: number;
   snrDb?: number;
   noiseDbm?: number;
@@ -151,7 +149,7 @@ export interface DeviceReport {
 export interface LinkInfo {
   name: string;
   up: boolean;
-  /** Why it is down, as a sentence and as a code. */
+  /** Why the link is down, as a sentence and as a code. */
   reason?: string;
   fault?: LinkFault;
   device?: DeviceReport;
@@ -167,11 +165,11 @@ export interface NeighbourInfo {
   name: string;
   link: string;
   lastHeardMs: number;
-  /** Whether it answered our latest burst. */
+  /** Whether the neighbour answered our latest burst. */
   answering: boolean;
-  /** What its latest beacon or answer shows. Absent until there has been one. */
+  /** Whether its latest beacon or answer shows that it hears us. Absent until there has been one. */
   hearsUs?: boolean;
-  /** It announced radio silence. */
+  /** The neighbour announced radio silence. */
   silent: boolean;
   /** Share of frames lost, 0 to 1. */
   loss: number;
@@ -183,7 +181,7 @@ export interface RouteInfo {
   via: string;
   /** False when the route has been lost: `via` is then where it last led. */
   reachable: boolean;
-  /** While it is reachable: the first link, and the airtime of a short message along the whole route. */
+  /** While `to` is reachable: the first link, and the airtime of a short message along the whole route. */
   link?: string;
   costMs?: number;
   awayForMs?: number;
@@ -198,13 +196,13 @@ export interface RosterStatus {
 
 /** What became of a courier's records. */
 export interface Imported {
-  /** For this station. Taking one again changes nothing. */
+  /** Records for this station. Taking one again changes nothing. */
   taken: number;
-  /** Now in this station's custody, for others. */
+  /** Records for other stations, which are now in this station's custody. */
   relayed: number;
-  /** For stations that this one cannot pass them on to. */
+  /** Records for stations that this one cannot pass them on to. */
   skipped: number;
-  /** Damaged, or from another net or a newer key. */
+  /** Records that are damaged, or from another net or a newer key. */
   unreadable: number;
 }
 
@@ -239,7 +237,7 @@ export type RoomLimit = "outbox" | "inbox" | "store" | "relay" | "transfer";
 
 /** Work that was refused for lack of room, and would be again. */
 export interface RoomRefusal {
-  /** Whose work it was. */
+  /** The station whose work was refused. */
   station: string;
   limit: RoomLimit;
   agoMs: number;
@@ -257,9 +255,9 @@ export interface Info {
   links: LinkInfo[];
   neighbours: NeighbourInfo[];
   routes: RouteInfo[];
-  /** Whether it carries other stations' traffic. */
+  /** Whether this station carries other stations' traffic. */
   relay: boolean;
-  /** While it has said that it is away: for how much longer. */
+  /** While this station has announced an absence: how much longer it lasts. */
   awayForMs?: number;
   queues: {
     /** Messages that some recipient has yet to settle. */
@@ -268,7 +266,7 @@ export interface Info {
     /** Messages in the inbox that wait for an operator, by sender. Absent if there are none. */
     unapproved?: Record<string, number>;
     parcels: number;
-    /** Those of the parcels that are other stations'. */
+    /** How many of the parcels are other stations'. */
     relayed: number;
   };
   /** `damage` lists the recoveries that nobody has acknowledged, oldest first. */
@@ -276,8 +274,6 @@ export interface Info {
   /** The steps that a fault in the program has undone since the gateway started, if any. */
   programFaults?: { count: number; latest: string; agoMs: number };
 }
-
-
 
 export interface Notifications {
   message: MessageHead & { body: Body };

@@ -9,7 +9,7 @@ import {
   WIRE_VERSION,
   type HopHeader,
 } from "../../../protocol/hop-seal.js";
-import { everyoneKey, hailKey, hopKey, pairKey, privateKey, publicKey } from "../../../protocol/keys.js";
+import { deriveKey, pairKey, privateKey, publicKey } from "../../../protocol/keys.js";
 import type { ParcelKeys } from "../../../protocol/parcel.js";
 import type { Member } from "../../../protocol/roster.js";
 
@@ -35,7 +35,7 @@ export class Keyring implements ParcelKeys {
   constructor(fill: Fill) {
     this.net = fill.roster.net;
     this.self = fill.station;
-    this.hail = createSecretKey(hailKey(fill.authorityKey, this.net));
+    this.hail = createSecretKey(deriveKey("hail", fill.authorityKey, this.net));
     this.adopt(fill);
   }
 
@@ -57,7 +57,7 @@ export class Keyring implements ParcelKeys {
     this.members = new Map(fill.roster.members.map((member) => [member.number, member]));
     const keys = [...fill.pastKeys, { generation: this.generation, key: fill.netKey }].reverse();
     this.netKeys = new Map(
-      keys.map(({ generation, key }) => [generation, { key, hop: createSecretKey(hopKey(key, this.net)) }]),
+      keys.map(({ generation, key }) => [generation, { key, hop: createSecretKey(deriveKey("hop", key, this.net)) }]),
     );
     this.pairs.clear();
   }
@@ -111,7 +111,7 @@ export class Keyring implements ParcelKeys {
 
   everyone(generation: number): Uint8Array | undefined {
     const netKey = this.netKeys.get(generation)?.key;
-    return netKey && everyoneKey(netKey, this.net);
+    return netKey && deriveKey("all", netKey, this.net);
   }
 
   signKey(station: number): KeyObject | undefined {

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { encode, itemEnd, Malformed } from "../../../protocol/cbor.js";
 import { openHop, sealHop } from "../../../protocol/hop-seal.js";
-import { contentKey } from "../../../protocol/keys.js";
+import { deriveKey } from "../../../protocol/keys.js";
 import {
   openParcel,
   readParcelHeader,
@@ -98,7 +98,7 @@ describe.each<[string, ParcelHeader]>([
 
 test("a co-recipient that knows the seed cannot put other content under the sender's wraps", () => {
   const parcel = seal(SEVERAL);
-  const cipher = () => createCipheriv("aes-256-ctr", contentKey(SEED, keysOf(BRAVO).net), Buffer.alloc(16));
+  const cipher = () => createCipheriv("aes-256-ctr", deriveKey("content", SEED, keysOf(BRAVO).net), Buffer.alloc(16));
   const holding = (content: Buffer) =>
     Buffer.concat([parcel.subarray(0, itemEnd(parcel, 0)), cipher().update(content), parcel.subarray(-2 * WRAP_BYTES)]);
   expect(hex(open(holding(ORDER), keysOf(ALPHA)))).toBe(hex(ORDER));

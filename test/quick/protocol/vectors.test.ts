@@ -12,7 +12,7 @@ import { formatFill, parseFill } from "../../../protocol/fill.js";
 import { decodeFrame, encodeFrame, parcelId } from "../../../protocol/frame.js";
 import { openHop, readHopHeader, sealHop } from "../../../protocol/hop-seal.js";
 import { decodeIntroduction } from "../../../protocol/introduction.js";
-import { contentKey } from "../../../protocol/keys.js";
+import { deriveKey } from "../../../protocol/keys.js";
 import { openParcel, readParcelHeader, sealParcel } from "../../../protocol/parcel.js";
 import { completeRoster, signRoster } from "../../../protocol/roster.js";
 import { cutSlice, slicing } from "../../../protocol/slicing.js";
@@ -48,7 +48,7 @@ test.each([1, 2])("the keys, as station %i derives them", (station) => {
   const { hop, everyone, pairs, content } = vectors.keys;
   expect([hex(hopKeyOf(fillOf(station)).export()), hex(keys.everyone(0)!)]).toEqual([hop, everyone]);
   for (const { from, to, key } of pairs) expect(hex(keys.pair(from, to)!)).toBe(key);
-  expect(hex(contentKey(unhex(content.seed), keys.net))).toBe(content.key);
+  expect(hex(deriveKey("content", unhex(content.seed), keys.net))).toBe(content.key);
 });
 
 test.each(hops)("hop seal %#", ({ header: shown, plain, wire }) => {

@@ -13,7 +13,7 @@ import { formatFill } from "../../../protocol/fill.js";
 import { encodeFrame, parcelId, type Frame } from "../../../protocol/frame.js";
 import { sealHop, WIRE_VERSION } from "../../../protocol/hop-seal.js";
 import { encodeIntroduction } from "../../../protocol/introduction.js";
-import { contentKey, hailKey } from "../../../protocol/keys.js";
+import { deriveKey } from "../../../protocol/keys.js";
 import { sealParcel, type ParcelHeader } from "../../../protocol/parcel.js";
 import { runTag, type ParcelRecord } from "../../../protocol/records.js";
 import { encodeRoster } from "../../../protocol/roster.js";
@@ -32,7 +32,7 @@ const SEED = noise(16);
 const REPORT = Buffer.from('{"callsign":"alpha","position":{"lat":51.5,"lon":-0.12},"status":"ok"}');
 const TABLE = Buffer.from(Array.from({ length: 120 }, (_, row) => `${row},${(row * row) % 997}`).join("\n"));
 
-const named = <T>(values: Record<string, T>, vector: (value: T) => object) =>
+const named = <T,>(values: Record<string, T>, vector: (value: T) => object) =>
   Object.entries(values).map(([name, value]) => ({ name, ...vector(value) }));
 
 function hopVector(station: number, generation: number, counter: bigint, plain: Uint8Array) {
@@ -121,7 +121,7 @@ function updateVectors() {
   return {
     update,
     hail: {
-      key: hailKey(fills[0].authorityKey, roster.net),
+      key: deriveKey("hail", fills[0].authorityKey, roster.net),
       frame: hail,
       wire: echo.sealHop(hail.wire, 7n, HAIL),
       introduction: encodeIntroduction(echo.publicSealKey, parcel),
@@ -154,7 +154,7 @@ const vectors = {
       { from: 1, to: 2, key: keysOf(1).pair(1, 2) },
       { from: 2, to: 1, key: keysOf(1).pair(2, 1) },
     ],
-    content: { seed: SEED, key: contentKey(SEED, roster.net) },
+    content: { seed: SEED, key: deriveKey("content", SEED, roster.net) },
   },
   hops: [hopVector(1, 0, 0n, unhex("0f")), hopVector(4095, 3, 2n ** 64n - 1n, noise(40))],
   audiences: samples.AUDIENCES.map((stations) => ({ stations, wire: encode(packAudience(stations)) })),

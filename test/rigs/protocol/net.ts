@@ -1,13 +1,13 @@
 import { createSecretKey, type KeyObject } from "node:crypto";
 import type { Fill } from "../../../protocol/fill.js";
 import { createNet } from "../../../protocol/authority.js";
-import { hopKey } from "../../../protocol/keys.js";
+import { deriveKey } from "../../../protocol/keys.js";
 import { Keyring } from "../../../src/engine/membership/keyring.js";
 import { SeededRandom } from "../../../src/sim/seeded-random.js";
 
 const PLAN = { stations: ["hq", "alpha", "bravo", "charlie", "delta"], groups: { coy: ["alpha", "bravo"] } };
 
-export const hopKeyOf = ({ netKey, roster }: Fill): KeyObject => createSecretKey(hopKey(netKey, roster.net));
+export const hopKeyOf = ({ netKey, roster }: Fill): KeyObject => createSecretKey(deriveKey("hop", netKey, roster.net));
 
 /** Stations 1 to 5, with keys that follow from the seed. */
 export function seededNet(seed: string) {

@@ -4,7 +4,7 @@ import { amendNet } from "../../../protocol/authority.js";
 import { encodeFrame, type Frame } from "../../../protocol/frame.js";
 import { sealHop, WIRE_VERSION } from "../../../protocol/hop-seal.js";
 import { encodeIntroduction } from "../../../protocol/introduction.js";
-import { hailKey } from "../../../protocol/keys.js";
+import { deriveKey } from "../../../protocol/keys.js";
 import { signRoster } from "../../../protocol/roster.js";
 import { HOUR, MINUTE, SECOND, SeededRandom, type Station } from "../../../src/sim/index.js";
 import type { Medium } from "../../../src/sim/medium.js";
@@ -31,7 +31,7 @@ async function expectTraffic(from: Station, to: Station, withinMs: number): Prom
 
 /** What a former member can send for ever, in any station's name. */
 function underHailKey({ fill }: Station, station: number, fields: Partial<Frame>): Uint8Array {
-  const key = createSecretKey(hailKey(fill.authorityKey, fill.roster.net));
+  const key = createSecretKey(deriveKey("hail", fill.authorityKey, fill.roster.net));
   return sealHop(key, { version: WIRE_VERSION, generation: 0, station, counter: 0n }, encodeFrame(frameOf(fields)));
 }
 
