@@ -1,7 +1,6 @@
 // What every module uses: time, outputs, the inputs of a step, long jobs, and small collections.
 export { BoundedMap } from "./bounded-map.js";
 export { Connections } from "./connections.js";
-export { wellFormed } from "./expected-errors.js";
 export { countIn, numbersIn, withInterval, withoutInterval, type Interval } from "./intervals.js";
 export type { Caller, EngineCall, EngineOptions, EngineSettings, Input, Output, Random, Step } from "./io.js";
 export { JOB_CHUNK, Jobs, type Work } from "./jobs.js";
@@ -10,4 +9,5 @@ export { Outputs } from "./outputs.js";
 export { Pacer } from "./pacer.js";
 export { withoutSpan, withSpan, type Span } from "./spans.js";
 export { Deadlines, Timers } from "./timers.js";
+export { wellFormed } from "./well-formed.js";
 export { PRECEDENCE_RANKS, WorkQueue } from "./work-queue.js";

@@ -7,19 +7,18 @@ const NONE: ReadonlySet<never> = new Set();
 export class WorkQueue<Thing> {
   private readonly ranks = PRECEDENCE_RANKS.map(() => new Map<number, Set<Thing>>());
 
-  /** Returns whether the thing was not yet in the queue. */
-  add(station: number, precedence: number, thing: Thing): boolean {
+  add(station: number, precedence: number, thing: Thing): void {
     const rank = this.ranks[precedence]!;
     const things = rank.get(station);
-    if (things?.has(thing)) return false;
-    rank.set(station, (things ?? new Set<Thing>()).add(thing));
-    return true;
+    if (things) things.add(thing);
+    else rank.set(station, new Set([thing]));
   }
 
   remove(station: number, precedence: number, thing: Thing): void {
     const rank = this.ranks[precedence]!;
     const things = rank.get(station);
-    if (things?.delete(thing) && things.size === 0) rank.delete(station);
+    things?.delete(thing);
+    if (things?.size === 0) rank.delete(station);
   }
 
   of(station: number, precedence: number): ReadonlySet<Thing> {

@@ -72,7 +72,7 @@ export class FinishedStreams {
     const { from: station, run, topic, highest } = stream.record;
     if (this.directory.has(station)) {
       // Format 2 kept no bound on a stream's ids, or on the ids that it dropped. A later message gives a bound.
-      const number = highest ?? this.ids.latestFrom(station);
+      const number = highest ?? this.ids.latest.get(station);
       if (number === undefined) return false;
       if (highest === undefined) this.forgotten.add({ station, run, number });
       // Ids stay behind when a listener moves, so the listener gets a bound of its own to take along.

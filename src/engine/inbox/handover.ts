@@ -101,7 +101,8 @@ export class Handover {
     for (const stream of this.streams.forConsumer(key)) this.streams.orphan(stream);
   }
 
-  setClosing(key: string, isClosing: boolean): void {
+  setClosing(listener: string, isClosing: boolean): void {
+    const key = consumerKey("event", listener);
     const consumer = this.consumers.get(key);
     if (consumer) consumer.isClosing = isClosing;
     if (!isClosing) this.streams.toServe.add(key);

@@ -23,7 +23,7 @@ export class KnownIds {
   private readonly log: NumberedTable<string>;
   private readonly past: PastIds;
   /** By sender, the highest number that has come in this run. */
-  private readonly latest = new Map<number, number>();
+  readonly latest = new Map<number, number>();
   /** By sender, the powered time of its first message in this run. The sender has had power since then. */
   private readonly firstAtMs = new Map<number, number>();
 
@@ -51,10 +51,6 @@ export class KnownIds {
       bornAtMs < (this.firstAtMs.get(id.station) ?? poweredMs) + AGE_ROUNDING_MS ||
       id.number < (this.latest.get(id.station) ?? 0);
     return (mayPredateLoss && mayBeOlder) || this.forgotten.covers(id);
-  }
-
-  latestFrom(station: number): number | undefined {
-    return this.latest.get(station);
   }
 
   arrived({ station, number }: MessageId): void {
@@ -93,7 +89,7 @@ export class KnownIds {
       yield;
       [next] = this.table.after(number, scope);
     }
-    yield* this.past.queueAll();
+    yield* this.past.table.queueAll();
   }
 
   private dropFromLog(logIndex: number): void {

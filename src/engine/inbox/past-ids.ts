@@ -1,4 +1,3 @@
-import type { Work } from "../base/index.js";
 import { EvictableTable, footprint, keyOf, numberOf, type Storage } from "../storage/index.js";
 import { ID_SCOPE_LENGTH, idInScope, scopeOf, type MessageId } from "../streams/index.js";
 import type { Forgotten } from "./forgotten.js";
@@ -20,7 +19,7 @@ const roomFor = (_: string, { revisions }: VerdictBlock): number => footprint(36
 
 /** Keeps how older messages ended, in two bits each, so that a replay or a late copy is recognised for years. */
 export class PastIds {
-  private readonly table: EvictableTable<VerdictBlock>;
+  readonly table: EvictableTable<VerdictBlock>;
 
   constructor(
     storage: Storage,
@@ -46,10 +45,6 @@ export class PastIds {
     if (revision) block.revisions[at] = revision;
     block.highest = Math.max(block.highest, id.number);
     this.table.put(key, block);
-  }
-
-  queueAll(): Work {
-    return this.table.queueAll();
   }
 
   trim(): void {

@@ -1,6 +1,5 @@
 import { BoundedMap, Deadlines, type Context } from "../base/index.js";
 import type { Flood } from "../multicast/index.js";
-import { jittered } from "./jitter.js";
 import type { Locations } from "./locations.js";
 import type { Residents } from "./residents.js";
 
@@ -9,6 +8,9 @@ export const REPEAT_ROUND_TRIPS = 3;
 const MAX_REMEMBERED = 16_384;
 const RESTART_WAIT_MS = 5000;
 const REMINDER = { firstRoundTrips: 30, maxMs: 60 * 60_000 };
+
+/** Varies a wait at random. Nothing acknowledges a flood, so two stations that repeat in step would always collide. */
+export const jittered = ({ random }: Context, waitMs: number): number => waitMs * (0.75 + random.fraction() / 2);
 
 /** Decides when the net is told where this station's listeners are. */
 export class Announcer {

@@ -30,8 +30,9 @@ interface ClaimsParts {
   departures: Departures;
 }
 
-/** Whether this is the lowest possible claim, by which a station says that it has no record of the name. */
-const isDisclaimer = ({ epoch, phase }: Location): boolean => epoch === 0 && phase === "vacant";
+/** The lowest possible claim, by which a station says that it has no record of the name. */
+const DISCLAIMER = { epoch: 0, phase: "vacant" } as const;
+const isDisclaimer = ({ epoch, phase }: Location): boolean => epoch === DISCLAIMER.epoch && phase === DISCLAIMER.phase;
 
 /** Makes this station's claims to listeners, and compares other stations' claims with them. The later claim wins. */
 export class Claims {
@@ -203,21 +204,19 @@ export class Claims {
 
   /** Answers a check with a later claim or a disclaimer only, so two stations cannot correct each other for ever. */
   private answerCheck(listener: string, claim: Location, from: number): void {
-    const { locations } = this.parts;
-    const known = locations.of(listener);
-    if (known && compareClaims(known, claim) > 0) this.tell(from, listener, known);
-    else if (!locations.isStored(listener)) this.disclaim(from, listener);
-  }
-
-  private disclaim(station: number, listener: string): void {
-    this.tell(station, listener, { epoch: 0, station: this.parts.directory.self, phase: "vacant" });
+    const known = this.parts.locations.of(listener);
+    this.tellOrDisclaim(from, listener, known && compareClaims(known, claim) > 0 ? known : undefined);
   }
 
   private tellAbsent(station: number, listener: string): void {
+    const known = this.parts.locations.of(listener);
+    this.tellOrDisclaim(station, listener, known?.station === this.parts.directory.self ? undefined : known);
+  }
+
+  private tellOrDisclaim(to: number, listener: string, location: Location | undefined): void {
     const { directory, locations } = this.parts;
-    const known = locations.of(listener);
-    if (known && known.station !== directory.self) this.tell(station, listener, known);
-    else if (!locations.isStored(listener)) this.disclaim(station, listener);
+    if (location) this.tell(to, listener, location);
+    else if (!locations.isStored(listener)) this.tell(to, listener, { ...DISCLAIMER, station: directory.self });
   }
 
   private tell(station: number, listener: string, location: Location): void {

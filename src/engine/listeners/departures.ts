@@ -7,7 +7,7 @@ import type { Sessions } from "./sessions.js";
 
 /** Ends a listener's stay at this station, and answers the `migrate` calls that wait for that. */
 export class Departures {
-  private readonly callers = new Map<string, Caller[]>();
+  private calls: { listener: string; caller: Caller }[] = [];
 
   constructor(
     private readonly outputs: Outputs,
@@ -18,15 +18,11 @@ export class Departures {
   ) {}
 
   addCaller(listener: string, caller: Caller): void {
-    this.callers.set(listener, [...(this.callers.get(listener) ?? []), caller]);
+    this.calls.push({ listener, caller });
   }
 
   closed(connection: number): void {
-    for (const [listener, callers] of this.callers) {
-      const others = callers.filter((caller) => caller.connection !== connection);
-      if (others.length > 0) this.callers.set(listener, others);
-      else this.callers.delete(listener);
-    }
+    this.calls = this.calls.filter(({ caller }) => caller.connection !== connection);
   }
 
   /** Ends a listener that another station has taken over. */
@@ -48,7 +44,7 @@ export class Departures {
   }
 
   reply(listener: string, refusal?: Refusal): void {
-    for (const caller of this.callers.get(listener) ?? []) this.outputs.reply(caller, refusal ?? {});
-    this.callers.delete(listener);
+    for (const call of this.calls) if (call.listener === listener) this.outputs.reply(call.caller, refusal ?? {});
+    this.calls = this.calls.filter((call) => call.listener !== listener);
   }
 }

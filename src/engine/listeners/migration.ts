@@ -44,7 +44,7 @@ export class Migration {
 
   /** Starts a move. The reply comes once the listener has arrived. */
   migrate(caller: Caller, { listener, to, state }: Params["migrate"]): Results["migrate"] | undefined {
-    const { directory, residents, locations, post, sessions } = this.parts;
+    const { directory, residents, locations, post, inbox } = this.parts;
     const station = directory.station(to);
     const location = locations.of(listener);
     // A freed name keeps its streams here, but there is no listener to move.
@@ -60,7 +60,7 @@ export class Migration {
     if (!isMoving || (resident.stage === "leaving" && state !== undefined)) {
       post.admitListener(state?.length ?? 0);
       residents.set(listener, { ...resident, stage: "leaving", other: station, state });
-      sessions.setClosing(listener, true);
+      inbox.handover.setClosing(listener, true);
     }
     this.parts.departures.addCaller(listener, caller);
   }
@@ -118,7 +118,7 @@ export class Migration {
     const station = resident.other!;
     if (!directory.has(station)) {
       residents.set(listener, { ...resident, stage: "live", other: undefined });
-      this.parts.sessions.setClosing(listener, false);
+      inbox.handover.setClosing(listener, false);
       return departures.reply(listener, new Refusal("unknown_station", `${directory.name(station)} has left the net.`));
     }
     // A move's epoch is at least 2, because a sender takes epoch 0 or 1 at another station for a rival's claim.

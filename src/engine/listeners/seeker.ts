@@ -3,7 +3,7 @@ import type { Paths } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Flood } from "../multicast/index.js";
 import type { EventPost } from "../outbox/index.js";
-import { jittered } from "./jitter.js";
+import { jittered } from "./announcer.js";
 import type { Locations } from "./locations.js";
 
 const SEEK = { firstMs: 2000, maxMs: 15 * 60_000, idleAfterMs: 16_000 };

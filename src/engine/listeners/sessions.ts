@@ -53,9 +53,4 @@ export class Sessions {
     this.subscriptions.remove(listener);
     this.handover.detach(consumerKey("event", listener));
   }
-
-  /** A listener that is about to move is given no further events. */
-  setClosing(listener: string, isClosing: boolean): void {
-    this.handover.setClosing(consumerKey("event", listener), isClosing);
-  }
 }

@@ -150,7 +150,7 @@ export class OutStreams {
     this.set(stream, seq, seq, undefined);
   }
 
-  /** Puts the stream in `due` or takes it out. `checkOutStream` finds a change that was made without this. */
+  /** Puts the stream in `due` or takes it out. `Outbox.check` finds a change that was made without this. */
   refresh(stream: OutStream): void {
     const { station, precedence } = stream.record;
     if (station === undefined) return;

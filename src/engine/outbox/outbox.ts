@@ -15,13 +15,12 @@ import type { CargoItem, Custody } from "../custody/index.js";
 import type { Paths } from "../link/index.js";
 import type { Membership } from "../membership/index.js";
 import type { Storage } from "../storage/index.js";
-import { checkOutStream } from "./check.js";
 import { Composer } from "./composer.js";
-import { EventPost } from "./event-post.js";
+import { EventPost } from "./event-outbox.js";
 import { History } from "./history.js";
-import { fail, recipientFor } from "./message.js";
+import { fail, isLive, recipientFor, versionFor } from "./message.js";
 import { Messages } from "./messages.js";
-import type { OutStream } from "./out-stream.js";
+import { WITHDRAWN, type OutStream } from "./out-stream.js";
 import { OutStreams } from "./out-streams.js";
 import { Prober } from "./prober.js";
 import { ReceiptReader } from "./receipts.js";
@@ -160,7 +159,26 @@ export class Outbox implements Module {
     const { usedBytes, evictableBytes, unsettledMessages } = this.needs.storage.counters;
     assert(0 <= evictableBytes && evictableBytes <= usedBytes && unsettledMessages >= 0, "the counters add up");
     assert(this.streams.undirected.length === 0, "every new stream to a listener has been directed");
-    for (const stream of sample(this.streams.open.values())) checkOutStream(stream, this.streams, this.messages);
+    for (const stream of sample(this.streams.open.values())) this.checkStream(stream);
+  }
+
+  /** Checks one stream, and the message at its floor. */
+  private checkStream(stream: OutStream): void {
+    const { key, record, ranges, floor } = stream;
+    const { station, precedence, parts } = record;
+    ranges.check();
+    assert(ranges.length > 0 && ranges.lastPlace <= record.last, "an open stream has unsettled places, up to its last");
+    for (const seq in parts) assert(ranges.at(Number(seq)) === "due", "only a due body has a next part");
+    if (station === undefined) assert(record.topic.kind === "event", "only a listener's stream can lack a station");
+    else assert(this.streams.due.of(station, precedence).has(stream) === stream.isDue, "a stream is queued while due");
+    // A tombstone can outlast its message. So can a stored place whose message was lost to damage.
+    const message = this.messages.ownerOf(stream, floor);
+    if (!message) return assert([...WITHDRAWN, "stored"].includes(ranges.at(floor)!), "a place has its message");
+    const recipient = recipientFor(message, station);
+    const isListed = recipient.places.some((place) => place.stream === key && place.seq === floor);
+    assert(isListed, "a message lists its places");
+    assert(message.indexed?.settled === false, "a message with a place is indexed as unsettled");
+    if (isLive(recipient)) versionFor(message, recipient);
   }
 
   private addJob(topic: string, caller: Caller, work: Work<{ count: number }>): void {

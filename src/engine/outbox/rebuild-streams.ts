@@ -36,8 +36,7 @@ export class RebuiltStreams {
   /** Keeps the recipient's places. `isLost`: this rebuild has failed the message there, because its body is lost. */
   keep(message: SentMessage, recipient: RecipientState, isLost: boolean): void {
     for (const place of recipient.places) {
-      const stream =
-        this.streams.get(place.stream) ?? this.add(place.stream, this.recordFor(place.stream, message), true);
+      const stream = this.streams.get(place.stream) ?? this.replaceLost(place.stream, message);
       const stored = stream.stored.at(place.seq);
       const isTrusted =
         stored &&
@@ -85,9 +84,9 @@ export class RebuiltStreams {
     return stream;
   }
 
-  private recordFor(key: string, { topic, precedence, ordered }: Lane): OutStreamRecord {
+  private replaceLost(key: string, { topic, precedence, ordered }: Lane): RebuiltStream {
     // A listener's stream gets its station again when the engine starts.
-    return { ...readStreamKey(key), topic, precedence, ordered, order: 0, last: 0, parts: {} };
+    return this.add(key, { ...readStreamKey(key), topic, precedence, ordered, order: 0, last: 0, parts: {} }, true);
   }
 
   /**

@@ -25,7 +25,8 @@ export class Sweep {
     const { counters, timers } = this.storage;
     for (let left = RECORDS_A_STEP; !counters.swept; left--) {
       if (left === 0) return timers.wakeNow();
-      if (this.work.next().done) counters.swept = true;
+      const { done } = this.work.next();
+      if (done) counters.swept = true;
     }
   }
 }
