@@ -61,7 +61,7 @@ export interface Amended {
 export interface Amendment {
   add?: string[];
   remove?: string[];
-  /** The same name and number, with new keys. */
+  /** The stations that get a new box: the same name and number, with new keys. */
   replace?: string[];
   /** Any copies of the replaced boxes' fills. They open the backups whose keys the authority lacks. */
   oldFills?: Fill[];

@@ -16,7 +16,7 @@ import {
   wide,
 } from "./cbor.js";
 import { ACTIONS, RECEIPT_STATES, PART_BYTES, partCount, runTag } from "./records.js";
-import type { Content, Entry, ParcelRecord, StreamPosition, Span, StreamHead } from "./records.js";
+import type { Content, Entry, ParcelRecord, StreamPosition, Span, StreamHeader } from "./records.js";
 import { MAX_TOPIC_BYTES } from "./topic.js";
 
 const CODES = { batch: 0, notice: 2, receipt: 4, ping: 6, pong: 7, offer: 8 };
@@ -129,11 +129,11 @@ function unpackRecord(fields: unknown[], run: number | undefined, recipients: nu
   return { kind: "pong", nonce, firstSerial: asUint(fields[2]), via };
 }
 
-function packHead(code: number, stream: StreamHead, run: number): unknown[] {
+function packHead(code: number, stream: StreamHeader, run: number): unknown[] {
   return [code + Number(!stream.ordered), stream.run === run ? 0 : packRun(stream.run), stream.number, stream.topic];
 }
 
-function unpackHead([code, run, number, topic]: unknown[], present: number | undefined): StreamHead {
+function unpackHead([code, run, number, topic]: unknown[], present: number | undefined): StreamHeader {
   return {
     run: run === 0 ? asUint(present) : unpackRun(run),
     number: asUint(number, 2 ** 32 - 1),

@@ -15,7 +15,7 @@ export interface StreamId {
   number: number;
 }
 
-export interface StreamHead extends StreamId {
+export interface StreamHeader extends StreamId {
   topic: string;
   ordered: boolean;
 }
@@ -62,7 +62,7 @@ export interface Entry {
 /** Messages at consecutive places. `places` has the first one's, for each of the parcel's recipients. */
 export interface Batch {
   kind: "batch";
-  stream: StreamHead;
+  stream: StreamHeader;
   places: StreamPosition[];
   entries: Entry[];
 }
@@ -73,7 +73,7 @@ export type Action = (typeof ACTIONS)[number];
 /** A probe or a tombstone for `count` places. Each is answered with a receipt. */
 export interface Notice {
   kind: "notice";
-  stream: StreamHead;
+  stream: StreamHeader;
   place: StreamPosition;
   count: number;
   action: Action;

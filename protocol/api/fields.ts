@@ -13,7 +13,8 @@ const MAX_NAMES = 256;
 const text = (maxBytes: number): z.ZodString =>
   z.string("must be a string").check((payload) => {
     // Text read from a file can start with a byte order mark, which is no part of it.
-    const input = (payload.value = payload.value.replace(/^\ufeff+/, ""));
+    const input = payload.value.replace(/^\ufeff+/, "");
+    payload.value = input;
     if (!input.isWellFormed())
       payload.issues.push({ code: "custom", input, message: "must be Unicode text, with no lone surrogate" });
     if (Buffer.byteLength(input) > maxBytes) {

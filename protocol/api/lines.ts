@@ -1,7 +1,7 @@
 export interface Line {
   bytes: Buffer;
   /** The line passed the limit, so `bytes` is only its beginning. */
-  cut: boolean;
+  isCut: boolean;
 }
 
 const LINE_FEED = 0x0a;
@@ -45,7 +45,7 @@ export class LineSplitter {
 
   private takeLine(): Line {
     const [first, second] = this.parts;
-    const line = { bytes: first && !second ? first : Buffer.concat(this.parts), cut: this.length > this.maxBytes };
+    const line = { bytes: first && !second ? first : Buffer.concat(this.parts), isCut: this.length > this.maxBytes };
     this.parts = [];
     this.length = 0;
     return line;
@@ -55,6 +55,6 @@ export class LineSplitter {
 /** The characters at which some line readers end a line: Node's readline, Python's splitlines and Java's Scanner. */
 const LINE_BREAKS = /[\n\r\u0085\u2028\u2029]/g;
 
-/** The same JSON value with no line break in it. Valid JSON has CR and LF only as white space, and the rest only in strings. */
+/** Removes line breaks from JSON. Valid JSON has CR and LF only as white space, and the others only in strings. */
 export const withoutLineBreaks = (json: string): string =>
   json.replace(LINE_BREAKS, (found) => (found < " " ? " " : `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`));

@@ -20,10 +20,10 @@ export function readRequest(line: Line): Request {
   const fault = scan(line.bytes, members);
   const id = readId(members);
   const method = readString(members.get("method")) ?? "";
-  const malformed = line.cut
+  const malformed = line.isCut
     ? new Refusal("too_large", `The line is too long. The limit is ${LIMITS.lineBytes} bytes (64 MiB).`)
     : (fault ?? checkEnvelope(line.bytes, members, id));
-  if (malformed) return { id: fault && !line.cut ? NO_ID : (id ?? NO_ID), refusal: malformed };
+  if (malformed) return { id: fault && !line.isCut ? NO_ID : (id ?? NO_ID), refusal: malformed };
   if (!isMethod(method)) {
     const known = Object.keys(METHODS).join(", ");
     return { id, refusal: new Refusal("unknown_method", `There is no method ${quote(method)}. Methods: ${known}.`) };

@@ -48,9 +48,9 @@ export interface Status {
   topic: string;
   subject?: string;
   precedence: Precedence;
-  /** For a unicast event. Its `topic` and its one recipient are then the listener, and its `subject` is its type. */
+  /** A unicast event's source. Its `topic` and one recipient are then the listener, and its `subject` is its type. */
   source?: string;
-  /** By this box's wall clock, which may be wrong. For people only. */
+  /** The date by this box's wall clock, which may be wrong. It is only for people. */
   sentAt: string;
   bytes: number;
   retained: boolean;

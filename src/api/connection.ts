@@ -87,7 +87,7 @@ export class Connection implements Application {
   }
 
   private serve(line: Line): void {
-    if (!line.cut && line.bytes.every(isSpace)) return;
+    if (!line.isCut && line.bytes.every(isSpace)) return;
     const request = readRequest(line);
     const { id } = request;
     if ("refusal" in request) return this.reply(id, request);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { counted } from "../../../protocol/api/units.js";
 import { allBackupKeys, parseFill, type Fill } from "../../../protocol/fill.js";
 import { chownLike, fileError, syncPath } from "../../common/files.js";
-import { carryForward, Restored } from "../../engine/recovery/index.js";
+import { BackupRestorer, carryForward } from "../../engine/recovery/index.js";
 import { isReadableFormat } from "../../engine/storage/index.js";
 import { readFill, stationName } from "../../home/fill-file.js";
 import { lockHome } from "../../home/home-lock.js";
@@ -54,7 +54,7 @@ async function restoreFrom(
     try {
       makeStoreFolder(home);
       draft = new DraftStore(path, fill, fstatSync(file).size);
-      const store = new Restored(draft, contents.isFromEarlierBox);
+      const store = new BackupRestorer(draft, contents.isFromEarlierBox);
       await pace(
         readBackup(file, name, fill, (key, value) => (store.put(key, value), seen--)),
         () => show(`Restoring: ${seen} records to go`),

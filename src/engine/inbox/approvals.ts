@@ -26,11 +26,11 @@ export class Approvals {
   ) {}
 
   /** Makes all that a removed or replaced box left here need approval. */
-  shutOut(station: number): void {
+  requireApproval(station: number): void {
     for (const stream of [...this.streams.all].filter(({ record }) => record.from === station && record.arrivals > 0)) {
       const replaced = this.directory.has(station) || undefined;
       Object.assign(stream.record, { replaced, approved: undefined, approvedPlaces: undefined });
-      this.streams.changed(stream);
+      this.streams.markChanged(stream);
     }
   }
 
@@ -55,7 +55,7 @@ export class Approvals {
       else
         record.approvedPlaces = [...(record.approvedPlaces ?? []).filter((other) => !isFinal(ranges.at(other))), seq];
       count += before - countIn(this.unapprovedIn(stream));
-      this.streams.changed(stream);
+      this.streams.markChanged(stream);
     }
     return count;
   }

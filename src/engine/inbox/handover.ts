@@ -93,7 +93,7 @@ export class Handover {
   attach(key: string, consumer: Consumer): void {
     this.consumers.set(key, consumer);
     this.streams.toServe.add(key);
-    this.streams.invite(key);
+    this.streams.inviteRetries(key);
   }
 
   detach(key: string): void {

@@ -99,7 +99,7 @@ export class InStreams {
     const heardAtMs = this.storage.timers.poweredMs;
     const record = { from, precedence, run, number, topic, ordered, heardAtMs, owed: [], ...NEW_STREAM };
     const stream = new InStream(key, record, new RangeMap());
-    this.changed(stream);
+    this.markChanged(stream);
     if (topic.kind === "event") this.listenerIndex.put(nameKey(topic.listener) + key, true);
     return stream;
   }
@@ -122,11 +122,11 @@ export class InStreams {
 
   set(stream: InStream, first: number, last: number, state: InState | undefined): void {
     stream.ranges.set(first, last, state);
-    this.changed(stream);
+    this.markChanged(stream);
   }
 
   /** Counts the stream's room again, and has it saved and served in this step. */
-  changed(stream: InStream): void {
+  markChanged(stream: InStream): void {
     this.charge(stream);
     this.count(stream);
     this.toServe.add(stream.consumerKey);
@@ -137,7 +137,7 @@ export class InStreams {
 
   stopFollowing(stream: InStream): void {
     stream.record.after = null;
-    this.changed(stream);
+    this.markChanged(stream);
   }
 
   refuse(stream: InStream, bytes: number): void {
@@ -146,7 +146,7 @@ export class InStreams {
   }
 
   /** Tells the senders of refused streams to try again, because their topic has gained a consumer. */
-  invite(consumerKey: string): void {
+  inviteRetries(consumerKey: string): void {
     for (const { key, record } of [...this.refused.values()].filter((stream) => stream.consumerKey === consumerKey)) {
       this.refused.delete(key);
       if (!record.refusedBytes || record.arrivals > 0) continue;
@@ -168,14 +168,14 @@ export class InStreams {
     const latest = record.owed.at(-1);
     if (latest && first >= latest[0] && first <= latest[1] + 1) latest[1] = Math.max(latest[1], last);
     else record.owed = withInterval(record.owed, [first, last], MAX_OWED_INTERVALS);
-    this.changed(stream);
+    this.markChanged(stream);
     if (isUrgent) this.queueReceipt(stream);
     else if (!this.delayedReceipts.has(stream))
       this.delayedReceipts.set(stream, this.storage.timers.nowMs + HAVE_WAIT_MS);
   }
 
   /** Queues the delayed receipts that are due, and with `station` all of that station's. */
-  stopWaiting(station?: number): void {
+  queueDelayedReceipts(station?: number): void {
     const { timers } = this.storage;
     for (const [stream, atMs] of this.delayedReceipts) {
       if (stream.record.from === station || timers.nowMs >= atMs) this.queueReceipt(stream);
@@ -183,8 +183,8 @@ export class InStreams {
     }
   }
 
-  reported(stream: InStream): void {
-    this.changed(stream);
+  markReported(stream: InStream): void {
+    this.markChanged(stream);
     this.delayedReceipts.delete(stream);
     if (stream.record.owed.length === 0) this.owing.remove(stream.record.from, stream.record.precedence, stream);
   }

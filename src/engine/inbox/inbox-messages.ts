@@ -96,7 +96,7 @@ export class InboxMessages {
     else this.details.delete(placeKey(stream.key, seq));
     stream.record.details += Number(kept !== undefined) - Number(old !== undefined);
     this.storage.counters.usedBytes += (kept ? detailRoom(kept) : 0) - (old ? detailRoom(old) : 0);
-    this.streams.changed(stream);
+    this.streams.markChanged(stream);
   }
 
   dropDetails(stream: InStream, last = Infinity): void {
@@ -114,6 +114,6 @@ export class InboxMessages {
     stream.record.bytes += bytes;
     this.storage.counters.usedBytes += bytes;
     this.count += count;
-    this.streams.changed(stream);
+    this.streams.markChanged(stream);
   }
 }

@@ -70,15 +70,15 @@ export class Inbox implements Module {
   }
 
   /** Acts on the removal or replacement of a station's box. */
-  shutOut(station: number): void {
-    this.approvals.shutOut(station);
+  retireBox(station: number): void {
+    this.approvals.requireApproval(station);
     if (!this.needs.directory.has(station)) this.forgotten.remove(station);
   }
 
   /** Hands over what is ready, and queues receipts. Returns the messages that are for the gateway itself. */
   advance(): GatewayDelivery[] {
     const forGateway = this.handover.advance();
-    this.streams.stopWaiting();
+    this.streams.queueDelayedReceipts();
     return forGateway;
   }
 

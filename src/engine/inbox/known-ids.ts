@@ -53,7 +53,7 @@ export class KnownIds {
     return (mayPredateLoss && mayBeOlder) || this.forgotten.covers(id);
   }
 
-  arrived({ station, number }: MessageId): void {
+  noteArrival({ station, number }: MessageId): void {
     if (!this.firstAtMs.has(station)) this.firstAtMs.set(station, this.storage.timers.poweredMs);
     if (number > (this.latest.get(station) ?? -1)) this.latest.set(station, number);
   }

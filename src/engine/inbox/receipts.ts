@@ -34,7 +34,7 @@ export class ReceiptWriter {
       }
       // Each refusal is reported at least once, however quickly room has returned.
       if (stream.record.refusedBytes && this.room.hasSpare(stream)) stream.record.refusedBytes = 0;
-      this.streams.reported(stream);
+      this.streams.markReported(stream);
     }
   }
 

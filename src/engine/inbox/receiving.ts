@@ -3,7 +3,7 @@ import {
   type Batch,
   type Entry,
   type Notice,
-  type StreamHead,
+  type StreamHeader,
   type StreamPosition,
 } from "../../../protocol/records.js";
 import { decodeTopic } from "../../../protocol/topic.js";
@@ -43,8 +43,8 @@ export class Receiving {
     batch.entries.forEach((entry, at) => this.takeEntry(stream, place.seq + at, entry, travelledMs));
   }
 
-  takeNotice(from: number, precedence: number, { stream: head, place, count, action, attempt }: Notice): void {
-    const stream = this.openStream(from, precedence, head, place);
+  takeNotice(from: number, precedence: number, { stream: header, place, count, action, attempt }: Notice): void {
+    const stream = this.openStream(from, precedence, header, place);
     const last = action === "hold" ? place.seq : Math.min(place.seq + count - 1, LAST_PLACE);
     if (action === "probe") this.dropOldBodies(stream, place.seq, last);
     const addsRange = action !== "probe" && place.seq > stream.head && stream.ranges.at(place.seq) === undefined;
@@ -68,18 +68,23 @@ export class Receiving {
     if (through < from) return;
     for (const seq of numbersIn(stream.unsettled(from, through))) this.settling.empty(stream, seq);
     record.approved = through;
-    this.streams.changed(stream);
+    this.streams.markChanged(stream);
   }
 
   /** Finds or makes the stream, and applies the sender's floor. */
-  private openStream(from: number, precedence: number, head: StreamHead, { floor, after }: StreamPosition): InStream {
+  private openStream(
+    from: number,
+    precedence: number,
+    header: StreamHeader,
+    { floor, after }: StreamPosition,
+  ): InStream {
     const stream =
-      this.streams.find(from, head) ??
-      this.streams.create(from, head, { topic: decodeTopic(head.topic), precedence, ordered: head.ordered });
+      this.streams.find(from, header) ??
+      this.streams.create(from, header, { topic: decodeTopic(header.topic), precedence, ordered: header.ordered });
     const { record } = stream;
     if (record.after !== null) {
       record.after = after ?? null;
-      this.streams.changed(stream);
+      this.streams.markChanged(stream);
     }
     if (floor > record.floor) {
       // Only a store that was wiped or restored can be behind the sender's floor.
@@ -87,7 +92,7 @@ export class Receiving {
       this.dropNotes(stream, record.floor, floor);
       record.floor = floor;
       this.compact(stream);
-      this.streams.changed(stream);
+      this.streams.markChanged(stream);
     }
     return stream;
   }
@@ -148,7 +153,7 @@ export class Receiving {
     const known = this.ids.get(id);
     const { record } = stream;
     if (record.highest !== undefined) record.highest = Math.max(record.highest, entry.number);
-    if (entry.run === record.run) this.ids.arrived(id);
+    if (entry.run === record.run) this.ids.noteArrival(id);
     const { run, number, subject, format, size, holdOnExpiry, remember, attempt, revision, ttlMs } = entry;
     const sealedAtMs = this.storage.timers.poweredMs - travelledMs;
     const parts = partCount(size);

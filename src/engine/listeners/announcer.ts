@@ -28,7 +28,7 @@ export class Announcer {
     for (const listener of residents.all) if (residents.get(listener)?.unannounced) this.announceOnce(listener);
   }
 
-  changed(listener: string): void {
+  announceChange(listener: string): void {
     this.markUnannounced(listener, true);
     this.announce(listener, 0);
     this.repeats.set(listener, this.context.timers.nowMs + this.pauseMs());

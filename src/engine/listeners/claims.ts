@@ -3,7 +3,7 @@ import { EVERYONE } from "../../../protocol/roster.js";
 import { BoundedMap, Deadlines, type Context } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Flood } from "../multicast/index.js";
-import type { EventPost } from "../outbox/index.js";
+import type { EventOutbox } from "../outbox/index.js";
 import type { Peers } from "../peers/index.js";
 import { REPEAT_ROUND_TRIPS, type Announcer } from "./announcer.js";
 import type { Departures } from "./departures.js";
@@ -20,7 +20,7 @@ interface ClaimsParts {
   context: Context;
   directory: Directory;
   peers: Peers;
-  post: EventPost;
+  outbox: EventOutbox;
   flood: Flood;
   announcer: Announcer;
   locations: Locations;
@@ -54,7 +54,7 @@ export class Claims {
     const { context, flood, locations, announcer } = this.parts;
     const before = locations.of(listener);
     this.record(listener, location, true);
-    announcer.changed(listener);
+    announcer.announceChange(listener);
     if (location.epoch === 0)
       this.unconfirmed.set(listener, context.timers.nowMs + Math.max(CONFIRM_AFTER_MS, 4 * flood.roundTripMs));
     if (before && takeoversOf(before) < takeoversOf(location)) this.tellLoser(listener, before.station, location);
@@ -62,7 +62,7 @@ export class Claims {
 
   /** Tells every station of a takeover by certified message, since the old listener may be out of reach. */
   tellAll(listener: string, { epoch }: Location): void {
-    this.parts.post.sendToGateway(EVERYONE, { kind: "takeover", listener, epoch });
+    this.parts.outbox.sendToGateway(EVERYONE, { kind: "takeover", listener, epoch });
   }
 
   /** Records a claim if it is later than the known one. `keep`: the claim is stored, and not only remembered. */
@@ -79,7 +79,7 @@ export class Claims {
     this.checks.set(listener, this.parts.context.timers.nowMs + 2 * this.parts.flood.roundTripMs);
   }
 
-  sought(listener: string): void {
+  answerSeek(listener: string): void {
     if (this.parts.residents.owns(listener)) this.parts.announcer.announceAgain(listener);
   }
 
@@ -224,8 +224,8 @@ export class Claims {
   }
 
   private tellLoser(listener: string, station: number, { epoch }: Location): void {
-    const { directory, post } = this.parts;
+    const { directory, outbox } = this.parts;
     if (station !== directory.self && directory.has(station))
-      post.sendToGateway(station, { kind: "takeover", listener, epoch });
+      outbox.sendToGateway(station, { kind: "takeover", listener, epoch });
   }
 }

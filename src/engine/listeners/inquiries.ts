@@ -3,7 +3,7 @@ import { Deadlines, type Timers } from "../base/index.js";
 import type { Inbox } from "../inbox/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Flood } from "../multicast/index.js";
-import type { EventPost } from "../outbox/index.js";
+import type { EventOutbox } from "../outbox/index.js";
 import { streamKey } from "../streams/index.js";
 
 const PATIENCE_ROUND_TRIPS = 30;
@@ -22,7 +22,7 @@ export class Inquiries {
     private readonly timers: Timers,
     private readonly directory: Directory,
     private readonly inbox: Inbox,
-    private readonly post: EventPost,
+    private readonly outbox: EventOutbox,
     private readonly flood: Flood,
   ) {
     this.checks = new Deadlines(timers);
@@ -36,7 +36,7 @@ export class Inquiries {
 
   heard({ kind, listener, end }: Inquiry, station: number): void {
     if (kind === "settled") this.inbox.listenerStreams.closeGap(listener, station, end);
-    else if (this.post.isSettled(end)) this.send({ kind: "settled", listener, end }, station);
+    else if (this.outbox.isSettled(end)) this.send({ kind: "settled", listener, end }, station);
   }
 
   advance(): void {
@@ -48,10 +48,10 @@ export class Inquiries {
 
   private send(inquiry: Inquiry, station: number): void {
     const { underWay } = this;
-    for (const [key, id] of underWay) if (this.post.outcomeOf(id) !== "pending") underWay.delete(key);
+    for (const [key, id] of underWay) if (this.outbox.outcomeOf(id) !== "pending") underWay.delete(key);
     const key = `${inquiry.kind} ${streamKey(station, inquiry.end)}`;
     if (underWay.has(key) || underWay.size >= MAX_UNDER_WAY || !this.directory.has(station)) return;
-    const id = this.post.sendToGateway(station, inquiry);
+    const id = this.outbox.sendToGateway(station, inquiry);
     if (id !== undefined) underWay.set(key, id);
   }
 }

@@ -7,7 +7,7 @@ import type { GatewayDelivery, Inbox } from "../inbox/index.js";
 import type { Paths } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Multicast } from "../multicast/index.js";
-import type { EventPost } from "../outbox/index.js";
+import type { EventOutbox } from "../outbox/index.js";
 import type { Peers } from "../peers/index.js";
 import type { Storage } from "../storage/index.js";
 import { Announcer } from "./announcer.js";
@@ -31,7 +31,7 @@ interface ListenersNeeds {
   directory: Directory;
   paths: Paths;
   peers: Peers;
-  post: EventPost;
+  outbox: EventOutbox;
   inbox: Inbox;
   multicast: Multicast;
 }
@@ -67,22 +67,22 @@ export class Listeners implements Module {
   private readonly inquiries: Inquiries;
 
   constructor(private readonly needs: ListenersNeeds) {
-    const { context, storage, connections, directory, paths, post, inbox } = needs;
+    const { context, storage, connections, directory, paths, outbox, inbox } = needs;
     const { flood, subscriptions, publisher } = needs.multicast;
     const locations = (this.locations = new Locations(storage));
     const residents = (this.residents = new Residents(storage));
     const sessions = (this.sessions = new Sessions(directory, connections, inbox.handover, residents, subscriptions));
     const hosts = (this.hosts = new Hosts(context.outputs, directory, connections, residents));
-    const seeker = (this.seeker = new Seeker(context, directory, paths, post, locations, flood));
-    const unicasts = (this.unicasts = new Unicasts(storage, directory.self, post, locations, seeker));
+    const seeker = (this.seeker = new Seeker(context, directory, paths, outbox, locations, flood));
+    const unicasts = (this.unicasts = new Unicasts(storage, directory.self, outbox, locations, seeker));
     const departures = (this.departures = new Departures(context.outputs, directory, inbox, residents, sessions));
     const announcer = new Announcer(context, flood, locations, residents);
     const parts = { ...needs, locations, residents, unicasts, departures };
     const claims = (this.claims = new Claims({ ...parts, flood, announcer, seeker }));
     this.migration = new Migration({ ...parts, claims, publisher, sessions, hosts });
-    this.registry = new Registry(directory, inbox, post, locations, residents, claims, announcer, departures);
+    this.registry = new Registry(directory, inbox, outbox, locations, residents, claims, announcer, departures);
     this.locator = new Locator(context, directory, flood, locations, residents, subscriptions);
-    this.inquiries = new Inquiries(context.timers, directory, inbox, post, flood);
+    this.inquiries = new Inquiries(context.timers, directory, inbox, outbox, flood);
   }
 
   /** Notes a record in a stream to a listener. Returns whether the listener lives here, so the inbox may take it. */

@@ -5,7 +5,7 @@ import type { Caller, Context } from "../base/index.js";
 import type { Inbox } from "../inbox/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Publisher } from "../multicast/index.js";
-import type { EventPost } from "../outbox/index.js";
+import type { EventOutbox } from "../outbox/index.js";
 import type { Peers } from "../peers/index.js";
 import { isWellFormed } from "../streams/index.js";
 import type { Claims } from "./claims.js";
@@ -23,7 +23,7 @@ interface MigrationParts {
   context: Context;
   directory: Directory;
   peers: Peers;
-  post: EventPost;
+  outbox: EventOutbox;
   inbox: Inbox;
   departures: Departures;
   locations: Locations;
@@ -44,7 +44,7 @@ export class Migration {
 
   /** Starts a move. The reply comes once the listener has arrived. */
   migrate(caller: Caller, { listener, to, state }: Params["migrate"]): Results["migrate"] | undefined {
-    const { directory, residents, locations, post, inbox } = this.parts;
+    const { directory, residents, locations, outbox, inbox } = this.parts;
     const station = directory.station(to);
     const location = locations.of(listener);
     // A freed name keeps its streams here, but there is no listener to move.
@@ -58,7 +58,7 @@ export class Migration {
     if (station === directory.self) throw new Refusal("invalid_params", `"${listener}" is at ${to} already.`);
     // Events still in hand may change the state, so a repeat renews it until the hand-off is sealed.
     if (!isMoving || (resident.stage === "leaving" && state !== undefined)) {
-      post.admitListener(state?.length ?? 0);
+      outbox.admitListener(state?.length ?? 0);
       residents.set(listener, { ...resident, stage: "leaving", other: station, state });
       inbox.handover.setClosing(listener, true);
     }
@@ -90,13 +90,13 @@ export class Migration {
   }
 
   advance(): void {
-    const { residents, inbox, post, directory, departures } = this.parts;
+    const { residents, inbox, outbox, directory, departures } = this.parts;
     for (const listener of [...residents.moving]) {
       const resident = residents.get(listener)!;
       if (resident.stage === "leaving") this.dropUnapproved(listener);
       if (resident.stage === "leaving" && !inbox.listenerStreams.hasInHand(listener))
         this.sendHandOff(listener, resident);
-      const outcome = resident.stage === "left" ? post.outcomeOf(resident.handOff!) : "pending";
+      const outcome = resident.stage === "left" ? outbox.outcomeOf(resident.handOff!) : "pending";
       if (outcome === "pending") continue;
       const lost = `${directory.name(resident.other!)} could not take "${listener}". Register it again with takeover.`;
       departures.finish(listener, outcome === "fail" ? new Refusal("unknown_station", lost) : undefined);
@@ -126,7 +126,7 @@ export class Migration {
     const { streams, forgotten } = inbox.listenerStreams.snapshot(listener);
     const asSource = { lanes: unicasts.depart(listener), castSeq: publisher.seqOf(listener) };
     const handOff: HandOff = { kind: "hand-off", listener, epoch, state, unicastFrom, streams, ...asSource, forgotten };
-    const id = this.parts.post.sendToGateway(station, handOff);
+    const id = this.parts.outbox.sendToGateway(station, handOff);
     if (id === undefined) return context.timers.wakeAt(context.timers.nowMs + RETRY_MS);
     const location = { epoch, station, phase: "moving" } as const;
     for (const from of inbox.listenerStreams.remove(listener)) this.parts.peers.sendLocation(from, listener, location);

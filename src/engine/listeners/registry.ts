@@ -3,7 +3,7 @@ import type { Results } from "../../../protocol/api/methods.js";
 import type { Location } from "../../../protocol/event-records.js";
 import type { Inbox } from "../inbox/index.js";
 import type { Directory } from "../membership/index.js";
-import type { EventPost } from "../outbox/index.js";
+import type { EventOutbox } from "../outbox/index.js";
 import type { Announcer } from "./announcer.js";
 import type { Claims } from "./claims.js";
 import type { Departures } from "./departures.js";
@@ -16,7 +16,7 @@ export class Registry {
   constructor(
     private readonly directory: Directory,
     private readonly inbox: Inbox,
-    private readonly post: EventPost,
+    private readonly outbox: EventOutbox,
     private readonly locations: Locations,
     private readonly residents: Residents,
     private readonly claims: Claims,
@@ -74,7 +74,7 @@ export class Registry {
       const advice = "Use takeover only if that station is lost, or has freed the name.";
       throw new Refusal("listener_exists", `"${listener}" ${where}. ${advice}`);
     }
-    this.post.admitListener(0);
+    this.outbox.admitListener(0);
     const state = known?.phase === "moving" ? residents.stateSentTo(listener, known.station) : undefined;
     if (residents.get(listener)) this.departures.evict(listener, directory.self);
     residents.set(listener, { stage: "live", unicastFrom, state });

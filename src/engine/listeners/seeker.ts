@@ -2,7 +2,7 @@ import { Pacer, type Context } from "../base/index.js";
 import type { Paths } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Flood } from "../multicast/index.js";
-import type { EventPost } from "../outbox/index.js";
+import type { EventOutbox } from "../outbox/index.js";
 import { jittered } from "./announcer.js";
 import type { Locations } from "./locations.js";
 
@@ -28,11 +28,11 @@ export class Seeker {
     private readonly context: Context,
     private readonly directory: Directory,
     private readonly paths: Paths,
-    private readonly post: EventPost,
+    private readonly outbox: EventOutbox,
     private readonly locations: Locations,
     private readonly flood: Flood,
   ) {
-    for (const { record } of post.open) this.watch(record.topic.listener, true);
+    for (const { record } of outbox.open) this.watch(record.topic.listener, true);
   }
 
   isAwaited(listener: string): boolean {
@@ -71,7 +71,7 @@ export class Seeker {
     let allowedAtMs = nowMs;
     for (const [listener, seek] of due) {
       if (seek.isIdle && allowedAtMs > nowMs) continue;
-      if (this.post.streamsTo(listener).length === 0) {
+      if (this.outbox.streamsTo(listener).length === 0) {
         seeks.delete(listener);
         continue;
       }

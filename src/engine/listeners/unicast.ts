@@ -3,7 +3,7 @@ import type { Location } from "../../../protocol/event-records.js";
 import type { SourceLane } from "../../../protocol/hand-off.js";
 import { decodeTopic } from "../../../protocol/topic.js";
 import type { ParcelDraft } from "../custody/index.js";
-import type { EventNews, EventPost, EventStream } from "../outbox/index.js";
+import type { EventOutbox, EventProgress, EventStream } from "../outbox/index.js";
 import { EvictableTable, footprint, nameKey, type Storage } from "../storage/index.js";
 import { followsByMoves, takeoversOf, type Locations } from "./locations.js";
 import type { Residents } from "./residents.js";
@@ -20,20 +20,20 @@ export class Unicasts {
   constructor(
     storage: Storage,
     private readonly self: number,
-    private readonly post: EventPost,
+    private readonly outbox: EventOutbox,
     private readonly locations: Locations,
     private readonly seeker: Seeker,
   ) {
     this.counts = new EvictableTable(storage, LISTENER_TABLES.sourceCounts, "sourceCounts", roomFor);
     // A rebuilt stream has lost its station.
-    for (const stream of post.open.filter(({ record }) => record.station === undefined))
-      post.direct(stream, locations.of(stream.record.topic.listener)?.station, {});
+    for (const stream of outbox.open.filter(({ record }) => record.station === undefined))
+      outbox.direct(stream, locations.of(stream.record.topic.listener)?.station, {});
   }
 
   emit(params: Params["emit"], listener: string): string {
     const sent = this.countOf(params.source, listener);
-    const { id, eventSeq } = this.post.sendEvent(params, listener, sent.count + 1);
-    this.follow(this.post.takeNews());
+    const { id, eventSeq } = this.outbox.sendEvent(params, listener, sent.count + 1);
+    this.follow(this.outbox.takeProgress());
     if (eventSeq > sent.count) this.counts.put(countKey(params.source, listener), { ...sent, count: eventSeq });
     this.locations.keep(listener);
     this.seeker.watch(listener);
@@ -41,7 +41,7 @@ export class Unicasts {
   }
 
   /** Gives the outbox's new streams their station, and notes the events that have passed. */
-  follow({ opened, passed }: EventNews): void {
+  follow({ opened, passed }: EventProgress): void {
     for (const stream of opened) this.direct(stream);
     for (const stream of passed) this.passed(stream);
   }
@@ -59,7 +59,7 @@ export class Unicasts {
     this.seeker.setDisclaimed(listener, false);
     // After a takeover the new station knows nothing of what was handed over, or of the streams that came before.
     const isTakenOver = isLost || (before !== undefined && !followsByMoves(before, location));
-    for (const stream of this.post.streamsTo(listener)) this.post.redirect(stream, location.station, isTakenOver);
+    for (const stream of this.outbox.streamsTo(listener)) this.outbox.redirect(stream, location.station, isTakenOver);
   }
 
   /** Returns what a source that leaves takes along. Its unsettled events stay here, and go on being sent. */
@@ -69,12 +69,12 @@ export class Unicasts {
       const location = this.locations.of(listener);
       const takeovers = location && takeoversOf(location);
       const follows = new Map(sent.follows.map((before) => [before.precedence, before]));
-      for (const { record } of this.post.streamsTo(listener).sort((a, b) => a.record.order - b.record.order)) {
+      for (const { record } of this.outbox.streamsTo(listener).sort((a, b) => a.record.order - b.record.order)) {
         const { run, number, last, precedence } = record;
         if (!record.ordered || record.stay !== sent.stay || record.topic.source !== source) continue;
         follows.set(precedence, { run, number, last, precedence, from: this.self, takeovers });
       }
-      this.post.endStream(listener, source);
+      this.outbox.endStream(listener, source);
       return { listener, count: sent.count, follows: [...follows.values()] };
     });
   }
@@ -83,7 +83,7 @@ export class Unicasts {
     for (const { listener, count, follows } of lanes) {
       const sent = this.countOf(source, listener);
       this.counts.put(countKey(source, listener), { count: Math.max(count, sent.count), follows, stay: sent.stay + 1 });
-      this.post.endStream(listener, source);
+      this.outbox.endStream(listener, source);
     }
   }
 
@@ -93,7 +93,7 @@ export class Unicasts {
       const [source = "", listener = ""] = key.split("/").map(decodeURIComponent);
       const followsOthers = this.countOf(source, listener).follows.length > 0 && residents.owns(source);
       if (followsOthers || this.seeker.isAwaited(listener)) return false;
-      this.post.endStream(listener, source);
+      this.outbox.endStream(listener, source);
       return true;
     });
   }
@@ -106,7 +106,7 @@ export class Unicasts {
     const before = follows.find((candidate) => candidate.precedence === precedence);
     const isTakenOver = location && takeoversOf(location) > (before?.takeovers ?? Infinity);
     const after = before && { run: before.run, number: before.number, last: before.last, from: before.from };
-    this.post.direct(stream, location?.station, { stay, follows: isTakenOver ? undefined : after });
+    this.outbox.direct(stream, location?.station, { stay, follows: isTakenOver ? undefined : after });
   }
 
   /** A pass in order shows that what the source sent from elsewhere is settled. */

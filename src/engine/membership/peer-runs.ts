@@ -67,7 +67,7 @@ export class PeerRuns {
   }
 
   /** Counts a replaced box as a reset before it is heard, because it has none of the old box's messages. */
-  replaced(station: number): void {
+  noteReplacement(station: number): void {
     const peer = this.of(station);
     this.table.put(stationKey(station), { ...peer, resets: peer.resets + 1, resetTag: undefined });
   }

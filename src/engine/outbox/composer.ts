@@ -48,10 +48,10 @@ export class Composer {
     const [station] = draft.to as [number];
     const { due } = this.streams;
     const streams = [...due.of(station, draft.precedence)];
-    for (const stream of streams) if (stream.noticeDue) this.addNotices(draft, stream);
+    for (const stream of streams) if (stream.hasNoticeDue) this.addNotices(draft, stream);
     for (const stream of streams) {
       const before = draft.bytes;
-      for (let fits = true; fits && stream.bodyDue;) fits = this.addMessage(draft, stream, room);
+      for (let fits = true; fits && stream.hasBodyDue;) fits = this.addMessage(draft, stream, room);
       // The stream moves to the back of the queue, so that one long backlog does not keep other topics waiting.
       if (draft.bytes > before) due.remove(station, draft.precedence, stream);
       this.streams.refresh(stream);
@@ -65,7 +65,7 @@ export class Composer {
     const add = (action: Action, first: number, count: number, attempt: number): void => {
       const place = this.streams.positionOf(stream, first);
       const kind = action === "probe" ? "probe" : "tombstone";
-      draft.records.push({ kind: "notice", stream: stream.head, place, count, action, attempt });
+      draft.records.push({ kind: "notice", stream: stream.header, place, count, action, attempt });
       draft.cargo.push({ station, stream: stream.key, kind, first, count, part: 0 });
       draft.bytes += RECORD_BYTES + Buffer.byteLength(record.topic.encoded);
     };
@@ -157,7 +157,7 @@ export class Composer {
       const stream = this.streams.of(place);
       const { run, number, parts } = stream.record;
       const isSameStream = run === lead.stream.record.run && number === lead.stream.record.number;
-      const isDue = !stream.full && stream.ranges.at(place.seq) === "due" && (parts[place.seq] ?? 0) === part;
+      const isDue = !stream.isFull && stream.ranges.at(place.seq) === "due" && (parts[place.seq] ?? 0) === part;
       if (isSameStream && isDue) targets.push({ station, recipient, stream, seq: place.seq });
       if (targets.length === MAX_RECIPIENTS) break;
     }
@@ -179,7 +179,7 @@ export class Composer {
     }
     const lead = targets[0]!.stream;
     const places = targets.map(({ stream, seq }) => this.streams.positionOf(stream, seq));
-    draft.records.push({ kind: "batch", stream: lead.head, places, entries: [entry] });
+    draft.records.push({ kind: "batch", stream: lead.header, places, entries: [entry] });
     for (const { station, stream, seq } of targets)
       draft.cargo.push({ station, stream: stream.key, kind: "body", first: seq, count: 1, part: entry.part });
     const placeBytes = this.streams.chain(lead).length > 1 ? 40 : 16;

@@ -24,13 +24,13 @@ export type EventStream = OutStream & { record: { topic: EventTopic } };
 const isEventStream = (stream: OutStream): stream is EventStream => stream.record.topic.kind === "event";
 
 /** What the listeners must act on: new streams, which need `direct`, and streams in which an event has passed. */
-export interface EventNews {
+export interface EventProgress {
   opened: EventStream[];
   passed: EventStream[];
 }
 
 /** The outbox as the listeners module uses it: for unicast events, and for the gateways' own messages. */
-export class EventPost {
+export class EventOutbox {
   constructor(
     private readonly directory: Directory,
     private readonly messages: Messages,
@@ -90,7 +90,7 @@ export class EventPost {
     return (this.streams.open.get(streamKey(undefined, end))?.floor ?? Infinity) > end.last;
   }
 
-  takeNews(): EventNews {
+  takeProgress(): EventProgress {
     const passed = [...this.receipts.passedEvents].filter(isEventStream);
     this.receipts.passedEvents.clear();
     return { opened: this.streams.undirected.splice(0).filter(isEventStream), passed };
@@ -107,7 +107,8 @@ export class EventPost {
     const { record, ranges } = stream;
     // Even a place that is due may have been sent before, to a station that the listener then left.
     if (isTakenOver) Object.assign(record, { follows: undefined, seenThrough: record.last });
-    if (record.station === station && !isTakenOver) return this.prober.hurry(stream, this.paths.roundTripMs(station));
+    if (record.station === station && !isTakenOver)
+      return this.prober.probeSoon(stream, this.paths.roundTripMs(station));
     for (const { parcel, item } of this.transit.carriers(stream)) this.transit.takeBack(parcel, item.station);
     this.streams.retarget(stream, station);
     for (const { first, last, state } of ranges.within(1, Infinity))

@@ -39,7 +39,7 @@ export class History {
   }
 
   /** Sends each group's newcomers what was retained for that group. Returns how many messages that is. */
-  welcome(newcomers: ReadonlyMap<string, number[]>): Work<number> {
+  sendToNewcomers(newcomers: ReadonlyMap<string, number[]>): Work<number> {
     return this.sum(undefined, (message) => {
       const joined = new Set(message.groups?.flatMap((group) => newcomers.get(group) ?? []));
       const stations = [...joined].filter((station) => this.directory.has(station));

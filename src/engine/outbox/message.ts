@@ -123,13 +123,13 @@ export function lifetimeEnd({ retain, ttlMs, holdOnExpiry, recipients }: SentMes
 }
 
 /** Whether the message could still be sent to this recipient. */
-export function isLive(recipient: RecipientState): boolean {
+export function isSendable(recipient: RecipientState): boolean {
   if (recipient.status !== "fail") return recipient.status === "pending";
   return recipient.cause === "expired" || (recipient.cause === "rejected" && recipient.places.length > 0);
 }
 
 /** Whether the message must be kept for this recipient. A cancel or an expiry can be sent without the message. */
-export function pins({ holdOnExpiry }: SentMessage, { places, cause }: RecipientState): boolean {
+export function isKeptFor({ holdOnExpiry }: SentMessage, { places, cause }: RecipientState): boolean {
   return places.length > 0 && cause !== "cancelled" && (cause !== "expired" || holdOnExpiry);
 }
 
@@ -166,7 +166,7 @@ export function indexedAs(message: SentMessage, change: number, poweredMs = Infi
     change,
     bytes: footprintOf(message),
     settled: recipients.every(({ places }) => places.length === 0),
-    evictable: !retain && !recipients.some((recipient) => pins(message, recipient)),
+    evictable: !retain && !recipients.some((recipient) => isKeptFor(message, recipient)),
     deadlineMs: earliestDeadline(message, poweredMs),
   };
 }

@@ -8,8 +8,8 @@ import { addressKey, formatId, parseId, type Address } from "../streams/index.js
 import {
   countMessage,
   indexedAs,
-  isLive,
-  pins,
+  isKeptFor,
+  isSendable,
   RECIPIENT_BYTES,
   type RecipientState,
   type SentMessage,
@@ -194,7 +194,9 @@ export class Messages {
   }
 
   private chargeBacklog(message: SentMessage, recipient: RecipientState): void {
-    const bytes = pins(message, recipient) ? recipient.charged || bodyFootprint(message.size) + 2 * RECIPIENT_BYTES : 0;
+    const bytes = isKeptFor(message, recipient)
+      ? recipient.charged || bodyFootprint(message.size) + 2 * RECIPIENT_BYTES
+      : 0;
     if (bytes === (recipient.charged ?? 0)) return;
     this.backlogs.put(addressKey(recipient.to), this.backlog(recipient.to) + bytes - (recipient.charged ?? 0));
     recipient.charged = bytes;
@@ -204,7 +206,7 @@ export class Messages {
     const { versions, recipients, retain } = message;
     for (let at = versions.length - 1 - Number(retain); at >= 0; at--) {
       const version = versions[at]!;
-      if (recipients.some((recipient) => recipient.revision === version.revision && isLive(recipient))) continue;
+      if (recipients.some((recipient) => recipient.revision === version.revision && isSendable(recipient))) continue;
       this.dropBody(message, version);
       versions.splice(at, 1);
     }

@@ -1,4 +1,4 @@
-import type { StreamHead, StreamId, StreamPosition } from "../../../protocol/records.js";
+import type { StreamHeader, StreamId, StreamPosition } from "../../../protocol/records.js";
 import { readStreamKey, type Lane, type RangeMap } from "../streams/index.js";
 
 /**
@@ -43,9 +43,9 @@ export class OutStream {
   /** A probe is due that asks whether there is room for the next body. */
   asksForRoom = false;
   /** The place that the recipient last had no room for. */
-  refused = 0;
+  refusedSeq = 0;
   /** Some bodies were sent with nobody answering, so `unknown` is no sign that the recipient lost them. */
-  sentBlind = false;
+  wasSentBlind = false;
   probe: { first: number; count: number } | undefined;
   readonly recipientLane: string;
 
@@ -58,12 +58,12 @@ export class OutStream {
   }
 
   /** The stream as the wire names it. */
-  get head(): StreamHead {
+  get header(): StreamHeader {
     const { run, number, topic, ordered } = this.record;
     return { run, number, topic: topic.encoded, ordered };
   }
 
-  get full(): boolean {
+  get isFull(): boolean {
     return this.record.full === true;
   }
 
@@ -73,20 +73,20 @@ export class OutStream {
 
   /** The place to send next. In an unordered stream, a refused message does not keep the others from being tried. */
   get nextDue(): number {
-    const from = this.full && !this.record.ordered ? this.refused + 1 : 0;
+    const from = this.isFull && !this.record.ordered ? this.refusedSeq + 1 : 0;
     return (this.ranges.find(["due"], from) ?? this.ranges.find(["due"]))!.first;
   }
 
-  get bodyDue(): boolean {
-    return this.ranges.has("due") && (!this.full || this.mayTryOne);
+  get hasBodyDue(): boolean {
+    return this.ranges.has("due") && (!this.isFull || this.mayTryOne);
   }
 
-  get noticeDue(): boolean {
+  get hasNoticeDue(): boolean {
     return this.probe !== undefined || this.asksForRoom || TOMBSTONES.some((state) => this.ranges.has(state));
   }
 
   get isDue(): boolean {
-    return this.ranges.length > 0 && (this.bodyDue || this.noticeDue);
+    return this.ranges.length > 0 && (this.hasBodyDue || this.hasNoticeDue);
   }
 }
 

@@ -124,14 +124,14 @@ export class OutStreams {
 
   /** Lets a place that an application has made due be tried once, if it is next in a stream that was refused. */
   tryOnce(stream: OutStream, seq: number): void {
-    if (!stream.full || (stream.record.ordered && stream.ranges.find(["due"])?.first !== seq)) return;
-    stream.refused = seq - 1;
+    if (!stream.isFull || (stream.record.ordered && stream.ranges.find(["due"])?.first !== seq)) return;
+    stream.refusedSeq = seq - 1;
     stream.mayTryOne = true;
     this.refresh(stream);
   }
 
   setFull(stream: OutStream, full: boolean): void {
-    if (stream.full === full) return;
+    if (stream.isFull === full) return;
     stream.record.full = full;
     this.touch(stream);
   }

@@ -16,9 +16,9 @@ import type { Paths } from "../link/index.js";
 import type { Membership } from "../membership/index.js";
 import type { Storage } from "../storage/index.js";
 import { Composer } from "./composer.js";
-import { EventPost } from "./event-outbox.js";
+import { EventOutbox } from "./event-outbox.js";
 import { History } from "./history.js";
-import { fail, isLive, recipientFor, versionFor } from "./message.js";
+import { fail, isSendable, recipientFor, versionFor } from "./message.js";
 import { Messages } from "./messages.js";
 import { WITHDRAWN, type OutStream } from "./out-stream.js";
 import { OutStreams } from "./out-streams.js";
@@ -62,7 +62,7 @@ export class Outbox implements Module {
   readonly watchers: Watchers;
   readonly history: History;
   readonly room: StoreRoom;
-  readonly events: EventPost;
+  readonly events: EventOutbox;
   private readonly messages: Messages;
   private readonly transit: Transit;
 
@@ -81,7 +81,7 @@ export class Outbox implements Module {
     this.sending = new Sending(run, storage, directory, messages, this.room, streams, transit, prober, paths);
     this.history = new History(timers, directory, messages, this.sending, peerRuns);
     this.receipts = new ReceiptReader(context, messages, streams, transit, this.sending, prober, peerRuns);
-    this.events = new EventPost(directory, messages, streams, this.sending, transit, prober, this.receipts, paths);
+    this.events = new EventOutbox(directory, messages, streams, this.sending, transit, prober, this.receipts, paths);
   }
 
   /** Notes that a parcel has gone to its recipient, a relay or a courier. `isUnanswered`: nobody confirmed that. */
@@ -89,7 +89,7 @@ export class Outbox implements Module {
     for (const { stream: key, kind, station, first, count } of cargo) {
       const stream = kind === "body" ? this.streams.open.get(key) : undefined;
       if (!stream) continue;
-      stream.sentBlind ||= isUnanswered;
+      stream.wasSentBlind ||= isUnanswered;
       this.streams.setVia(stream, to === station ? undefined : to);
       if (to === station) continue;
       // The stage of these messages is now `relayed`, which watchers are told of.
@@ -178,7 +178,7 @@ export class Outbox implements Module {
     const isListed = recipient.places.some((place) => place.stream === key && place.seq === floor);
     assert(isListed, "a message lists its places");
     assert(message.indexed?.settled === false, "a message with a place is indexed as unsettled");
-    if (isLive(recipient)) versionFor(message, recipient);
+    if (isSendable(recipient)) versionFor(message, recipient);
   }
 
   private addJob(topic: string, caller: Caller, work: Work<{ count: number }>): void {

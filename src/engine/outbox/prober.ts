@@ -77,18 +77,18 @@ export class Prober {
   /** Plans the stream's next probe afresh if the place that was to be probed has changed. */
   review(stream: OutStream): void {
     const plan = this.plans.get(stream);
-    const isUnchanged = plan?.seq === undefined ? stream.full : stream.ranges.at(plan.seq) === plan.state;
+    const isUnchanged = plan?.seq === undefined ? stream.isFull : stream.ranges.at(plan.seq) === plan.state;
     // A probe that changed something suggests that others will too.
     const { station } = stream.record;
     const wasAsked = this.asked.delete(stream);
-    if (wasAsked && station !== undefined && (!isUnchanged || stream.bodyDue)) this.resetPace(station);
+    if (wasAsked && station !== undefined && (!isUnchanged || stream.hasBodyDue)) this.resetPace(station);
     if (!plan || !isUnchanged || stream.ranges.length === 0) this.plan(stream, 0);
     const next = stream.ranges.length === 0 && stream.record.ordered ? this.streams.firstInLane(stream) : undefined;
     if (next?.record.station !== undefined && !this.plans.has(next))
-      this.hurry(next, this.firstWaitMs(next.record.station));
+      this.probeSoon(next, this.firstWaitMs(next.record.station));
   }
 
-  hurry(stream: OutStream, waitMs = 0): void {
+  probeSoon(stream: OutStream, waitMs = 0): void {
     this.plan(stream, 0);
     this.bringForward(stream, waitMs);
   }
@@ -116,7 +116,7 @@ export class Prober {
     const due = [...this.plans].filter(([, { atMs }]) => atMs <= nowMs).sort(([, a], [, b]) => a.atMs - b.atMs);
     let nextAtMs = Infinity;
     for (const [stream, plan] of due) {
-      const allowedAtMs = isIdle(plan) ? this.takeToken(plan.station, stream.full, idle.size) : nowMs;
+      const allowedAtMs = isIdle(plan) ? this.takeToken(plan.station, stream.isFull, idle.size) : nowMs;
       if (allowedAtMs <= nowMs) this.probe(stream, plan);
       else nextAtMs = Math.min(nextAtMs, allowedAtMs);
     }
@@ -128,8 +128,8 @@ export class Prober {
   private resume(stream: OutStream): void {
     this.plan(stream, 0);
     const plan = this.plans.get(stream);
-    if (plan && (plan.state === "stored" || stream.full))
-      plan.probes = IDLE_AFTER_PROBES[stream.full ? "other" : "stored"];
+    if (plan && (plan.state === "stored" || stream.isFull))
+      plan.probes = IDLE_AFTER_PROBES[stream.isFull ? "other" : "stored"];
   }
 
   /** Probes a stored floor now and then. Steady traffic would otherwise put off the stream's probe for ever. */
@@ -174,7 +174,7 @@ export class Prober {
   private plan(stream: OutStream, probes: number, from = 0): void {
     const { station } = stream.record;
     const seq = this.placeToProbe(stream, from) ?? this.placeToProbe(stream, 0);
-    const hasQuestion = seq !== undefined || (stream.full && this.isFirst(stream));
+    const hasQuestion = seq !== undefined || (stream.isFull && this.isFirst(stream));
     if (station === undefined || stream.ranges.length === 0 || !hasQuestion) {
       this.plans.delete(stream);
       return;
@@ -214,7 +214,7 @@ export class Prober {
     if (seq !== undefined && stream.ranges.at(seq) !== state) return this.plan(stream, 0);
     const cargo = this.transit.cargoOf(stream);
     this.asked.add(stream);
-    stream.asksForRoom = stream.full && cargo.every(({ kind }) => kind === "tombstone");
+    stream.asksForRoom = stream.isFull && cargo.every(({ kind }) => kind === "tombstone");
     // In an ordered stream the floor matters most. Otherwise the probes work their way round the backlog.
     const first =
       stream.record.ordered && seq !== undefined && seq - stream.floor < MAX_PROBE_PLACES / 2 ? stream.floor : seq;

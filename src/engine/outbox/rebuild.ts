@@ -14,10 +14,10 @@ import {
   countMessage,
   fail,
   indexedAs,
-  isLive,
+  isKeptFor,
+  isSendable,
   newRecipient,
   numberIn,
-  pins,
   type Owner,
   type SentMessage,
 } from "./message.js";
@@ -65,7 +65,7 @@ class OutboxRebuilder {
     rebuild.raise("poweredMs", message.acceptedAtMs);
     const whole = versions.filter((version) => rebuild.copyAll(OUTBOX_TABLES.bodies, bodyKeys(message, version)));
     const lost = message.recipients.filter(
-      (recipient) => isLive(recipient) && !whole.some(({ revision }) => revision === recipient.revision),
+      (recipient) => isSendable(recipient) && !whole.some(({ revision }) => revision === recipient.revision),
     );
     for (const recipient of lost) fail(recipient, "cancelled", LOST);
     for (const recipient of message.recipients) this.streams.keep(message, recipient, lost.includes(recipient));
@@ -157,7 +157,7 @@ class OutboxRebuilder {
   }
 
   private reindex(message: SentMessage): SentMessage {
-    for (const recipient of message.recipients) if (!pins(message, recipient)) recipient.charged = 0;
+    for (const recipient of message.recipients) if (!isKeptFor(message, recipient)) recipient.charged = 0;
     message.indexed = indexedAs(message, this.rebuild.counters.nextChange++);
     return message;
   }

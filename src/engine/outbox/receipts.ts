@@ -47,7 +47,7 @@ interface ReportedPlace {
 export class ReceiptReader {
   private readonly waiting: { from: number; tag: number; receipt: Receipt }[] = [];
   private placesLeft = PLACES_A_STEP;
-  /** The streams to listeners in which an event has passed, for `EventPost.takeProgress`. */
+  /** The streams to listeners in which an event has passed, for `EventOutbox.takeProgress`. */
   readonly passedEvents = new Set<OutStream>();
 
   constructor(
@@ -101,7 +101,7 @@ export class ReceiptReader {
       if (span.count === 0) receipt.spans.shift();
     }
     // A recipient with no room still takes the next message in a stream's order.
-    if (stream.full && stream.floor > floor && stream.ranges.at(stream.floor) === "due") stream.mayTryOne = true;
+    if (stream.isFull && stream.floor > floor && stream.ranges.at(stream.floor) === "due") stream.mayTryOne = true;
     this.streams.refresh(stream);
     this.prober.review(stream);
   }
@@ -111,10 +111,10 @@ export class ReceiptReader {
     const cargo = this.transit.cargoOf(stream).filter(({ kind }) => kind === "body");
     for (const range of stream.ranges.within(first, first + count - 1)) {
       if (AFFECTS[finding]?.includes(range.state) === false) continue;
-      if (finding === "unknown" && stream.full) stream.refused = range.first;
+      if (finding === "unknown" && stream.isFull) stream.refusedSeq = range.first;
       if (finding === "unknown" && range.state === "due") {
         // The first part of a large body was refused, so the parts after it are no use yet.
-        if (stream.full) this.streams.set(stream, range.first, range.last, "due");
+        if (stream.isFull) this.streams.set(stream, range.first, range.last, "due");
         stream.mayTryOne = false;
         continue;
       }
@@ -162,7 +162,7 @@ export class ReceiptReader {
       case "unknown": {
         // If the body had arrived, the recipient has lost its record of it, and the application may have seen it.
         const mayHaveArrived =
-          state === "stored" || !(stream.full || stream.sentBlind || recipient.to.kind === "listener");
+          state === "stored" || !(stream.isFull || stream.wasSentBlind || recipient.to.kind === "listener");
         if (mayHaveArrived && !isCarried) recipient.seen = true;
         return this.sendAgain(at, 0);
       }

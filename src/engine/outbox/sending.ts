@@ -10,7 +10,7 @@ import { fixedStation, listenerAddress, nameOf, stationAddress, type Address } f
 import {
   fail,
   footprintOf,
-  isLive,
+  isSendable,
   newRecipient,
   nextAttempt,
   RECIPIENT_BYTES,
@@ -107,7 +107,7 @@ export class Sending {
   resend({ id, to, body }: Params["resend"]): SentMessage {
     const message = this.messages.named(id);
     const isInNet = ({ to }: RecipientState): boolean => to.kind === "listener" || this.directory.has(to.station);
-    const recipients = this.recipientsNamed(message, to).filter(isLive).filter(isInNet);
+    const recipients = this.recipientsNamed(message, to).filter(isSendable).filter(isInNet);
     const failed = recipients.filter((recipient) => recipient.status === "fail");
     if (recipients.length === 0)
       throw new Refusal("already_settled", "There is nothing to resend: it has passed, or was cancelled.");
@@ -132,7 +132,7 @@ export class Sending {
       if (!isPending) this.retry(message, recipient, revision ?? recipient.revision);
       const place = recipient.places.at(-1)!;
       const stream = this.streams.of(place);
-      if (isPending) this.prober.hurry(stream);
+      if (isPending) this.prober.probeSoon(stream);
       if (stream.ranges.at(place.seq) === "due") this.streams.tryOnce(stream, place.seq);
       if (stream.record.station !== undefined) this.paths.hurry(stream.record.station);
     }
@@ -142,7 +142,7 @@ export class Sending {
 
   cancel({ id, to }: Params["cancel"]): SentMessage {
     const message = this.messages.named(id);
-    const recipients = this.recipientsNamed(message, to).filter(isLive);
+    const recipients = this.recipientsNamed(message, to).filter(isSendable);
     for (const recipient of recipients) {
       fail(recipient, "cancelled");
       this.withdraw(recipient, "cancel");

@@ -121,7 +121,8 @@ export class Statuses {
     }
     if (obstacle) return { stage: "queued", reason: obstacle };
     if (state === "blocked") return { stage: "queued", reason: "waiting to hear whether the expired attempt passed" };
-    if (stream.full && (state === "due" || stream.refused === place.seq)) return { stage: "queued", reason: NO_ROOM };
+    if (stream.isFull && (state === "due" || stream.refusedSeq === place.seq))
+      return { stage: "queued", reason: NO_ROOM };
     const part = stream.record.parts[place.seq];
     if (state === "due" && part === undefined) return { stage: "queued", reason: "waiting for its turn on the link" };
     const { size } = versionFor(message, recipient);

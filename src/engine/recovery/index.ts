@@ -1,5 +1,5 @@
 // The list of all tables, and rebuilding, checking and restoring a whole store.
 export { audit } from "./audit.js";
 export { mayHaveUncountedLosses, rebuildStore } from "./rebuild.js";
-export { carryForward, Restored } from "./restore.js";
+export { BackupRestorer, carryForward } from "./restore.js";
 export { TABLES } from "./tables.js";

@@ -14,7 +14,7 @@ import {
 import { TABLES } from "./tables.js";
 
 /** Puts a backup's records into a new store, each as its table's spec says. */
-export class Restored {
+export class BackupRestorer {
   private readonly bundler: Bundler;
 
   constructor(

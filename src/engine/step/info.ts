@@ -17,7 +17,7 @@ export function describe(modules: Modules, version: string): Info {
     inbox,
   } = modules;
   const { roster, self } = directory;
-  const refusals = storage.refusals.standing((number) => directory.name(number));
+  const refusals = storage.refusals.current((number) => directory.name(number));
   return {
     name: directory.name(self),
     net: Buffer.from(roster.net).toString("hex"),

@@ -53,7 +53,7 @@ export class Modules {
       directory,
       paths,
       peers,
-      post: outbox.events,
+      outbox: outbox.events,
       inbox,
       multicast,
     });
@@ -74,6 +74,6 @@ export class Modules {
 
   /** Hands what the outbox has learnt of its streams of events to the listeners. */
   followEvents(): void {
-    this.listeners.unicasts.follow(this.outbox.events.takeNews());
+    this.listeners.unicasts.follow(this.outbox.events.takeProgress());
   }
 }

@@ -101,7 +101,7 @@ export class Pull implements Supply {
     for (const precedence of PRECEDENCE_RANKS) {
       // Receipts that wait their turn in custody are not to pile up there.
       if (this.parcels.own.of(station, precedence).size >= 64) continue;
-      this.modules.inbox.streams.stopWaiting(station);
+      this.modules.inbox.streams.queueDelayedReceipts(station);
       const draft = this.drafts.takeReceipts(station, precedence);
       if (draft.records.length === 0) continue;
       const parcel = this.modules.membership.sealer.seal(draft, "best");

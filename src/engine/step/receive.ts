@@ -143,7 +143,7 @@ export class Receiver {
     for (const record of content.records) {
       if (record.kind === "event")
         multicast.publisher.heard(record, header.from, content.runTag, parcel.ageSeconds * 1000);
-      else if (record.kind === "seek") listeners.claims.sought(record.listener);
+      else if (record.kind === "seek") listeners.claims.answerSeek(record.listener);
       else if (record.kind === "location") listeners.claims.heard(record.listener, record, header.from);
     }
   }

@@ -26,8 +26,8 @@ export function reconcileStore(modules: Modules): void {
   custody.dropFrom(gone);
   outbox.recallFor(gone);
   for (const station of [...gone].filter((other) => other !== directory.self)) {
-    inbox.shutOut(station);
-    if (directory.has(station)) peerRuns.replaced(station);
+    inbox.retireBox(station);
+    if (directory.has(station)) peerRuns.noteReplacement(station);
     else peerRuns.remove(station);
   }
   jobs.add({ work: reconcileOutbox(modules, directory.roster), blocks: () => true });
@@ -36,7 +36,7 @@ export function reconcileStore(modules: Modules): void {
 function* reconcileOutbox({ membership: { rosterLog }, outbox }: Modules, roster: Roster): Work<{ count: number }> {
   yield* outbox.failRemoved();
   const newcomers = rosterLog.newcomersIn(roster);
-  const count = newcomers.size > 0 ? yield* outbox.history.welcome(newcomers) : 0;
+  const count = newcomers.size > 0 ? yield* outbox.history.sendToNewcomers(newcomers) : 0;
   rosterLog.finish(roster);
   return { count };
 }

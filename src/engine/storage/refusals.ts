@@ -50,7 +50,7 @@ export class Refusals {
   }
 
   /** Returns the refusals whose cause is still there. */
-  standing(nameOf: (station: number) => string): RoomRefusal[] {
+  current(nameOf: (station: number) => string): RoomRefusal[] {
     return [...this.noted.values()]
       .filter(({ hasRoom }) => !hasRoom())
       .map(({ station, limit, atMs }) => ({

@@ -43,7 +43,7 @@ test("lines are the same however the stream is cut, and a long one does not harm
       const found = [];
       for (let at = 0; at < stream.length; at += step) {
         splitter.push(stream.subarray(at, at + step));
-        for (let line = splitter.next(); line; line = splitter.next()) found.push([line.bytes.toString(), line.cut]);
+        for (let line = splitter.next(); line; line = splitter.next()) found.push([line.bytes.toString(), line.isCut]);
       }
       expect(found).toEqual(texts.map((text) => [text.slice(0, 8), text.length > 8]));
     }),

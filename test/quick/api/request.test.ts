@@ -7,7 +7,7 @@ import { request } from "../../rigs/gateways/bare-socket.js";
 import { message } from "../../rigs/gateways/fake-gateway.js";
 
 function read(line: string | Buffer) {
-  const result = readRequest({ bytes: Buffer.from(line), cut: false });
+  const result = readRequest({ bytes: Buffer.from(line), isCut: false });
   return "call" in result
     ? { id: result.id, params: result.call.params as Params["send"] }
     : { id: result.id, code: result.refusal.code, message: result.refusal.message };

@@ -33,7 +33,7 @@ test.each<[string, string, number, object, (size: number) => unknown]>([
   ["migrate", "state", 64, migrate, nested],
 ])("%s takes a %s of %i, and refuses one more by naming the limit", (method, name, limit, rest, make) => {
   const read = (size: number) =>
-    readRequest({ bytes: Buffer.from(line(method, { ...rest, [name]: make(size) })), cut: false });
+    readRequest({ bytes: Buffer.from(line(method, { ...rest, [name]: make(size) })), isCut: false });
   expect(read(limit)).toHaveProperty("call");
   expect(read(limit + 1)).toMatchObject({
     refusal: { code: "too_large", message: expect.stringContaining(`${limit}`) },

@@ -5,7 +5,7 @@ import { encode } from "../../../protocol/cbor.js";
 import { encodeConsignment, MAX_RELAYS } from "../../../protocol/consignment.js";
 import { parcelId, type Frame, type Item } from "../../../protocol/frame.js";
 import { ACTIONS, RECEIPT_STATES, PART_BYTES, partCount } from "../../../protocol/records.js";
-import type { Entry, ParcelRecord, StreamPosition, Span, StreamHead } from "../../../protocol/records.js";
+import type { Entry, ParcelRecord, StreamPosition, Span, StreamHeader } from "../../../protocol/records.js";
 import { cutSlice, slicing, symbolCount } from "../../../protocol/slicing.js";
 import { TOPIC, type SeededRandom } from "../../../src/sim/index.js";
 import { RUN } from "../protocol/samples.js";
@@ -189,7 +189,7 @@ export class Nonsense {
     }
   }
 
-  private stream(): StreamHead {
+  private stream(): StreamHeader {
     const { random } = this;
     const topic = random.pick([TOPIC, TOPIC, TOPIC, "", "__proto__"]);
     return { run: RUN, number: this.number(U32, 0, 8), topic, ordered: random.chance(0.6) };

@@ -96,7 +96,7 @@ fuzz("socket lines, to a running engine", 10, async (random) => {
         connection.close();
         connection = net.hq.connect();
       }
-      const request = readRequest({ bytes: mutateJson(random, requestsAbout(id)), cut: false });
+      const request = readRequest({ bytes: mutateJson(random, requestsAbout(id)), isCut: false });
       if ("refusal" in request) return false;
       const { method, params } = request.call;
       let taken = false;
