@@ -49,8 +49,10 @@ const causeOf = (error: unknown): string => (error instanceof Error ? error.mess
 
 interface Connection {
   application: Application;
-  answers: Map<number, (answer: Answer) => void>;
-  subscribed: boolean;
+  /** The calls that the engine has yet to answer, by ticket. */
+  calls: Map<number, { answer: (answer: Answer) => void; subscribes: boolean }>;
+  /** The number of its subscribing calls that were accepted or are unanswered. */
+  subscriptions: number;
 }
 
 /** The one loop: a batch of inputs is applied in one transaction, and its outputs leave after the commit. */
@@ -131,7 +133,7 @@ export class Loop implements SessionHost {
 
   open(application: Application): Session {
     const id = ++this.serial;
-    const connection: Connection = { application, answers: new Map(), subscribed: false };
+    const connection: Connection = { application, calls: new Map(), subscriptions: 0 };
     this.connections.set(id, connection);
     return {
       call: (call, answer) => this.call(id, call, answer),
@@ -152,9 +154,11 @@ export class Loop implements SessionHost {
     if (call.method === "emcon") return this.emcon.call(call.params, answer);
     if (call.method === "zeroize") return void this.zeroize(answer);
     if (isSetupCall(call)) return answer({ refusal: new Refusal("bad_config", "This station has no wilco.yaml.") });
-    connection.subscribed ||= METHODS[call.method].subscribes === true;
+    const subscribes = METHODS[call.method].subscribes === true;
+    if (subscribes) connection.subscriptions++;
     const ticket = ++this.serial;
-    connection.answers.set(ticket, call.method === "info" ? (given) => answer(this.completeInfo(given)) : answer);
+    const answerInfo = (given: Answer): void => answer(this.completeInfo(given));
+    connection.calls.set(ticket, { answer: call.method === "info" ? answerInfo : answer, subscribes });
     this.push({ kind: "call", caller: { connection: id, ticket }, call });
   }
 
@@ -261,10 +265,12 @@ export class Loop implements SessionHost {
     switch (output.kind) {
       case "reply":
       case "refusal": {
-        const answers = this.connections.get(output.caller.connection)?.answers;
-        const answer = answers?.get(output.caller.ticket);
-        answers?.delete(output.caller.ticket);
-        return answer?.(output.kind === "reply" ? { result: output.result } : { refusal: output.refusal });
+        const connection = this.connections.get(output.caller.connection);
+        const call = connection?.calls.get(output.caller.ticket);
+        if (!connection || !call) return;
+        connection.calls.delete(output.caller.ticket);
+        if (call.subscribes && output.kind === "refusal") connection.subscriptions--;
+        return call.answer(output.kind === "reply" ? { result: output.result } : { refusal: output.refusal });
       }
       case "notify":
         return this.connections.get(output.connection)?.application.notify(output.notification);
@@ -307,7 +313,7 @@ export class Loop implements SessionHost {
     this.startAfresh(
       calls.filter((call) => call !== culprit),
       // A subscriber that only loses its connection comes back, and repeats its calls.
-      (ticket, { subscribed }) => (subscribed && ticket !== culprit?.caller.ticket ? undefined : refusal),
+      (ticket, { subscriptions }) => (subscriptions > 0 && ticket !== culprit?.caller.ticket ? undefined : refusal),
       this.engineHasStepped && batch.some((input) => groupOf(input) !== "own"),
     );
   }
@@ -327,19 +333,19 @@ export class Loop implements SessionHost {
     this.inputs.push(...this.links.stateInputs());
     this.emcon.restore(this.links.drivers.keys());
     const retried = new Set<number>();
-    for (const input of retries.filter(({ caller }) => this.connections.get(caller.connection)?.subscribed === false)) {
+    for (const input of retries.filter(({ caller }) => this.connections.get(caller.connection)?.subscriptions === 0)) {
       retried.add(input.caller.ticket);
       this.inputs.push(input);
     }
     for (const [id, connection] of [...this.connections]) {
-      const ended = [...connection.answers].filter(([ticket]) => !retried.has(ticket));
-      if (connection.subscribed) this.connections.delete(id);
-      for (const [ticket, answer] of ended) {
-        connection.answers.delete(ticket);
+      const ended = [...connection.calls].filter(([ticket]) => !retried.has(ticket));
+      if (connection.subscriptions > 0) this.connections.delete(id);
+      for (const [ticket, { answer }] of ended) {
+        connection.calls.delete(ticket);
         const refusal = refusalFor(ticket, connection);
         if (refusal) answer({ refusal });
       }
-      if (connection.subscribed) connection.application.hangUp();
+      if (connection.subscriptions > 0) connection.application.hangUp();
     }
     this.setAlarm(nowMs + this.failures.pauseMs(nowMs, causeIsGone));
   }

@@ -145,3 +145,23 @@ test("a bad frame that keeps coming starves the watchdog, and no call", async ()
   await time.runFor(10_000);
   expect(state!.fed).toBe(true);
 });
+
+test.each([
+  ["consume", { topic: "t" }],
+  ["watch", { after: "no cursor" }],
+  ["listen", { listener: "taken" }],
+])("a connection whose %s was refused is no subscriber, and outlasts a failed step", async (method, params) => {
+  const { time, faults, connect } = await rig();
+  const [subscriber, refused] = [connect(), connect()];
+  subscriber.call("consume", { topic: "t" });
+  subscriber.call("listen", { listener: "taken" });
+  subscriber.call(method, params);
+  refused.call(method, params);
+  await time.runFor(100);
+  expect(refused.answers).toEqual([expect.not.stringMatching(/^ok$/)]);
+  faults.commit = true;
+  refused.send("t");
+  await time.runFor(100);
+  expect(refused.answers.slice(1)).toEqual(["store_failed"]);
+  expect(subscriber.answers.at(-1)).toBe("hung up");
+});
