@@ -11,10 +11,10 @@ import type { Answer, Application, Session, SessionHost } from "./session.js";
 import { LineWriter } from "../common/line-writer.js";
 
 /**
- * What a connection's unanswered calls and unread replies may occupy before it is read no further. Notifications do
- * not count: the engine paces them, and a consumer that is behind with them must still be able to give its verdicts.
+ * The memory that a connection's unanswered calls and unread replies may use before reading pauses. Notifications do
+ * not count, because the engine paces them, and a consumer that is behind must still be able to give its verdicts.
  */
-const BUDGET_BYTES = 32 * 1024 * 1024;
+const MAX_USED_BYTES = 32 * 1024 * 1024;
 const CALL_BYTES = 4096;
 const PAGE_ENTRY_BYTES = 1024;
 const INFO_BYTES = 64 * 1024;
@@ -33,7 +33,7 @@ export class Connection implements Application {
   private readonly lines = new LineSplitter(LIMITS.lineBytes);
   private readonly writer: LineWriter;
   private readonly session: Session;
-  private heldBytes = 0;
+  private usedBytes = 0;
   private unanswered = 0;
   private inputEnded = false;
   private reading = false;
@@ -54,7 +54,7 @@ export class Connection implements Application {
       this.inputEnded = true;
       this.lines.end();
       this.read();
-      // This fails if the application has closed its reading side too, so that its unanswered calls do not keep it here.
+      // An empty write fails if the application has also closed its reading side. That ends the connection at once.
       if (!this.closed) socket.write("");
     });
     socket.on("error", () => this.closeSession());
@@ -78,10 +78,13 @@ export class Connection implements Application {
   private read(): void {
     if (this.reading || this.closed) return;
     this.reading = true;
-    let line: Line | undefined;
-    while (!this.closed && this.heldBytes < BUDGET_BYTES && (line = this.lines.next())) this.serve(line);
+    while (!this.closed && this.usedBytes < MAX_USED_BYTES) {
+      const line = this.lines.next();
+      if (!line) break;
+      this.serve(line);
+    }
     this.reading = false;
-    if (this.heldBytes >= BUDGET_BYTES) this.socket.pause();
+    if (this.usedBytes >= MAX_USED_BYTES) this.socket.pause();
     else if (this.inputEnded && this.unanswered === 0) this.finish();
     else this.socket.resume();
   }
@@ -97,7 +100,7 @@ export class Connection implements Application {
       return this.reply(id, { refusal });
     }
     const bytes = line.bytes.length + roomForReply(call);
-    this.heldBytes += bytes;
+    this.usedBytes += bytes;
     this.unanswered++;
     this.session.call(call, (answer) => {
       this.unanswered--;
@@ -110,20 +113,20 @@ export class Connection implements Application {
     if (id === undefined || this.closed) return;
     const line = "refusal" in answer ? formatRefusal(id, answer.refusal) : formatResult(id, answer.result, method);
     const { length } = line;
-    this.heldBytes += length;
+    this.usedBytes += length;
     this.writer.write(line, () => this.release(length));
   }
 
   private release(bytes: number): void {
-    const wasFull = this.heldBytes >= BUDGET_BYTES;
-    this.heldBytes -= bytes;
-    // Later, so that no new call is made while the gateway is in the middle of giving out answers.
-    if (wasFull ? this.heldBytes < BUDGET_BYTES : this.inputEnded && this.unanswered === 0) {
+    const wasFull = this.usedBytes >= MAX_USED_BYTES;
+    this.usedBytes -= bytes;
+    // Reading resumes in a microtask, so that no new call is made while the gateway is giving out answers.
+    if (wasFull ? this.usedBytes < MAX_USED_BYTES : this.inputEnded && this.unanswered === 0) {
       queueMicrotask(() => this.read());
     }
   }
 
-  /** A half-closed application looks the same as a dead one, so it gets its replies but cannot keep a topic. */
+  /** Ends a half-closed connection after its replies. The application may be dead, so it must not keep a topic. */
   private finish(): void {
     this.closeSession();
     this.writer.flush();

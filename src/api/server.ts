@@ -19,7 +19,9 @@ export interface SocketServer {
 
 const MAX_CONNECTIONS = 1024;
 
-/** Serves JSON-RPC on a Unix socket. The caller holds the home's lock, so a socket file already there is stale. */
+/**
+ * Serves JSON-RPC on a Unix socket. The caller has the home's lock, so a socket file that is already there is stale.
+ */
 export async function serveSocket({ path, mode, admin, host }: SocketOptions): Promise<SocketServer> {
   const fault = socketPathFault(path);
   if (fault) throw new Error(fault);
@@ -32,7 +34,7 @@ export async function serveSocket({ path, mode, admin, host }: SocketOptions): P
   });
   server.maxConnections = MAX_CONNECTIONS;
 
-  // listen() makes the file before it returns. A chmod afterwards would leave a moment in which others could connect.
+  // The umask sets the socket's mode. With a chmod afterwards, others could connect in between.
   const umask = process.umask(0o777 & ~mode);
   try {
     server.listen(path);
@@ -40,7 +42,7 @@ export async function serveSocket({ path, mode, admin, host }: SocketOptions): P
     process.umask(umask);
   }
   await once(server, "listening");
-  // A failed accept, for want of file descriptors say, loses that one connection and must not end the gateway.
+  // A failed accept, as when file descriptors run out, loses one connection and must not end the gateway.
   server.on("error", () => undefined);
 
   return {

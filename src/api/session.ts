@@ -8,13 +8,13 @@ export type Answer = { result: Results[Method] } | { refusal: Refusal };
 /** The application's end of a connection: a socket in a gateway, a plain object in the simulator. */
 export interface Application {
   notify(notification: Notification): void;
-  /** Call `done` once everything given so far has been read. Notifications pause until then. */
+  /** Calls `done` once the application has read everything given so far. Notifications pause until then. */
   whenDrained(done: () => void): void;
-  /** The gateway ends the connection; the application should open another. */
+  /** Closes the connection from the gateway's side. The application should open another. */
   hangUp(): void;
 }
 
-/** The gateway's end. Answers and notifications are given in the order that they happened, after the sync. */
+/** The gateway's end of a connection. Answers and notifications come in order, and only after the commit. */
 export interface Session {
   call(call: Call, answer: (answer: Answer) => void): void;
   close(): void;

@@ -19,7 +19,7 @@ import { checkConfig } from "./config.js";
 export interface ListedLink {
   name: string;
   profile: string;
-  /** What wilco.yaml itself gives, beside the profile. */
+  /** The settings that wilco.yaml gives, without those from the profile. */
   own: Fields;
   settings: LinkSettings;
 }
@@ -38,7 +38,7 @@ export function listLinks(home: string): ListedLink[] {
   });
 }
 
-/** The links as they are written, right or wrong. */
+/** Returns the links as they are written, without checking them. */
 export const writtenLinks = (home: string): Fields => readYamlFile(configOf(home), linksIn);
 
 /** Throws unless a new link may have this name. */
@@ -112,7 +112,7 @@ export function withChanges(home: string, old: Fields, changes: Fields): Fields 
     const path = findSetting(settings, typed).map(({ name }) => name);
     const [name, part] = path as [string, string?];
     const key = keyIn(link, name);
-    // A link's section takes the place of its profile's, so it starts as a copy of that.
+    // A link's section replaces its profile's, so it starts as a copy of the profile's.
     const section = part === undefined ? {} : { ...asFields(link[key] ?? inherited[name]) };
     if (value === null && (part === undefined || !(key in link) || !(keyIn(section, part) in section))) {
       throw new SettingError([name], `This link does not set ${path.join(".")} itself, so there is nothing to unset.`);
@@ -154,7 +154,7 @@ function save(home: string, name: string, link: Fields | undefined): void {
   if (!isDeepStrictEqual(old, link)) rewriteConfig(file, { ...content, [heading]: { ...written, [name]: link } });
 }
 
-/** A port has several names under /dev. */
+/** Throws if another link uses the same port, which can have several names under /dev. */
 function checkOwnPort(name: string, links: Map<string, LinkSettings>): void {
   const ports = [...links].map(([link, settings]) => ({ link, device: deviceOf(settings) }));
   const own = ports.find(({ link }) => link === name)?.device;

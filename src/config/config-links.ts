@@ -46,7 +46,9 @@ function checkLink(name: string, fields: unknown, home: string): LinkSettings {
   return { ...settings, device: resolve(home, settings.device) };
 }
 
-/** The link's line alone would not show a value that it takes from a profile of the user's own. */
+/**
+ * Resolves a link's settings. If a wrong value comes from the user's own profile, the error names that file and line.
+ */
 function resolveLink(profile: string, overrides: Fields, home: string): LinkSettings {
   try {
     return checkStationOwn(resolveSettings(profile, overrides, home));

@@ -5,7 +5,7 @@ import type { LinkTraits } from "../../protocol/airtime.js";
 import { LIMITS } from "../../protocol/api/limits.js";
 import type { LinkMeasurement, Share, Suggestion } from "../../protocol/api/link-types.js";
 
-/** Sampling and bit stuffing explain a difference up to this. */
+/** Sampling and bit stuffing can make the measured rate differ from the setting by this share. */
 const RATE_TOLERANCE = 0.15;
 /** An IP link's own congestion control copes unless the setting is far too high. */
 const IP_RATE_TOLERANCE = 0.75;
@@ -26,7 +26,7 @@ const together = (a: Share, b: Share): Share => ({ sent: a.sent + b.sent, lost: 
 const percent = (share: Share): string => `${Math.round(100 * shareOf(share))}%`;
 const roundUp = (value: number, step: number): number => Math.ceil(value / step) * step;
 
-/** The settings that a link test points to. */
+/** Suggests the settings that a link test points to. */
 export function adviseLink(settings: LinkSettings, measured: LinkMeasurement): Suggestion[] {
   const found = { settings, traits: traitsOf(settings), measured };
   const rate = wrongRate(found);
@@ -37,7 +37,7 @@ export function adviseLink(settings: LinkSettings, measured: LinkMeasurement): S
   return suggestions.map((suggestion) => (isPossible(settings, suggestion) ? suggestion : { why: suggestion.why }));
 }
 
-/** Not every driver has every setting, and some values cannot go with the rest. */
+/** Whether the link can take a suggestion. Not every driver has every setting, and some values conflict with others. */
 const isPossible = (settings: LinkSettings, { setting, value }: Suggestion): boolean =>
   !setting || !(orSettingError(() => checkSettings({ ...settings, [setting]: value })) instanceof SettingError);
 
@@ -100,7 +100,7 @@ function slowKeyUp({ settings, measured: { roundTripMs, expectedRoundTripMs } }:
 function longFrames({ traits, measured: { frames } }: Case): Suggestion | undefined {
   const full = [frames.first, frames.middle, frames.last].reduce(together);
   if (!losesMore(full, frames.short) || traits.mtu <= LIMITS.minMtu) return undefined;
-  // One more than arrived, so that a loss of all still gives a rate of errors.
+  // One is added to both counts, so that losing every frame still gives a usable error rate.
   const survives = (full.sent - full.lost + 1) / (full.sent + 1);
   const worth = (bytes: number): number =>
     ((bytes - SEAL_AND_HEADER_BYTES) / (bytes + traits.framingBytes)) * survives ** (bytes / traits.mtu);

@@ -18,7 +18,7 @@ import { checkLinks } from "./config-links.js";
 
 // A link as a form sees it: a flat list of settings, each as text.
 
-/** One profile a turn, since reading them all at once would hold up the links. */
+/** Lists the profiles. It reads one in each turn of the event loop, so that the links are not delayed. */
 export async function profileListings(home: string): Promise<ProfileListing[]> {
   const listings: ProfileListing[] = [];
   for (const name of refusing(() => profileNames(home))) {
@@ -107,7 +107,7 @@ function textsOf(settings: SettingInfo[], fields: Fields, prefix = ""): Record<s
   return Object.fromEntries(entries);
 }
 
-/** The link as it is to be written. */
+/** Returns the link as it is to be written. */
 function fieldsOf(home: string, { link, profile, settings, revision }: LinkChange): Fields {
   const links = writtenLinks(home);
   const written = Object.hasOwn(links, link) ? links[link] : undefined;
@@ -116,7 +116,7 @@ function fieldsOf(home: string, { link, profile, settings, revision }: LinkChang
     throw new SettingError([], `Link ${show(link)} has changed in wilco.yaml since it was read. Read it again.`);
   return under(["links", link], () => {
     const [oldProfile, old] = takeField(asFields(written), "profile");
-    // A caller that could name any file would learn what is in it from the errors.
+    // Paths are refused, because a caller that could name any file would learn its contents from the errors.
     if (profile !== oldProfile && isProfilePath(profile))
       throw new SettingError(["profile"], "Choose a profile by its name. Put your own in the home's profiles folder.");
     const fields = valuesOf(home, profile, settings, old);
@@ -137,7 +137,7 @@ function checkNameIsFree(home: string, link: string, taken: string[]): void {
   }
 }
 
-/** A setting whose text is unchanged keeps the very value that it had. */
+/** Turns the form's texts into settings. A setting whose text is unchanged keeps exactly the value that it had. */
 function valuesOf(home: string, profile: string, texts: Record<string, string>, old: Fields): Fields {
   const { settings } = describeProfile(profile, home);
   const changes: Fields = { profile };
@@ -157,7 +157,7 @@ function valuesOf(home: string, profile: string, texts: Record<string, string>, 
   return fields;
 }
 
-/** One that is unplugged may be missing from /dev. */
+/** Throws unless the path is a device. A missing path under /dev is accepted, since the device may be unplugged. */
 function checkIsDevice(path: string): void {
   const isDevice = orUndefined(() => statSync(path).isCharacterDevice()) ?? path.startsWith("/dev/");
   if (!isDevice) throw new SettingError(["device"], "device must be a serial port, such as /dev/ttyUSB0.");

@@ -7,7 +7,7 @@ import { readFill, stationName } from "../home/fill-file.js";
 import { homePaths } from "../home/home.js";
 import { readDamage } from "../store/damage-report.js";
 import { StoreReader } from "../store/store-reader.js";
-import { hasIdentity, isMarkedSuspect } from "../store/verify-store.js";
+import { hasIdentity, hasUnfinishedChecks } from "../store/verify-store.js";
 import { accountOf, may, READ, statOf, WRITE, type Account } from "./accounts.js";
 import { command, fault, ok, type Finding, type WilcoCommand } from "./finding.js";
 
@@ -74,7 +74,7 @@ function checkStore(path: string, fill: Fill, wilco: WilcoCommand): Finding[] {
   const findings = readDamage(path).map(({ at, text }) => fault("store_recovered", `${at}: ${text}`, ...advice));
   const isSound = (reader: StoreReader): boolean => hasIdentity(reader, path, fill) && reader.file.headersAgree;
   try {
-    if (!StoreReader.with(join(path, "data.mdb"), fill, isSound) || isMarkedSuspect(path)) {
+    if (!StoreReader.with(join(path, "data.mdb"), fill, isSound) || hasUnfinishedChecks(path)) {
       const text = "The store may be damaged. The gateway recovers it, if the disk has room for a copy.";
       findings.push(fault("store", text, wilco("store", "check")));
     }

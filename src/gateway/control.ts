@@ -51,7 +51,7 @@ export class Control implements SessionHost {
     };
   }
 
-  /** Throws `bad_config`, having changed nothing. */
+  /** Reads wilco.yaml again and applies it. If the file is wrong, throws `bad_config` and changes nothing. */
   reload(): Promise<Reloaded> {
     return this.reloads.take(() => this.apply(this.read()));
   }

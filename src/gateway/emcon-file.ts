@@ -11,7 +11,7 @@ const emconState = z.strictObject({
   known: z.array(z.string()).optional(),
 });
 
-/** No file means that silence was never ordered. A file that cannot be read may have ordered it, so it does. */
+/** The EMCON record in a file. A missing file means no silence. An unreadable file means silence, to be safe. */
 export function emconFile(path: string, warn: (text: string) => void): EmconRecord {
   return {
     read() {

@@ -8,13 +8,13 @@ import type { Input } from "../engine/base/index.js";
 import { unknownLink } from "../engine/link/index.js";
 import type { Clock } from "./clock.js";
 
-/** `station` also silences links that are configured later. */
+/** What is under radio silence. `station` covers every link, including those that are configured later. */
 export interface EmconState {
   station: boolean;
   links: string[];
-  /** The devices and addresses of those links, which stay silent under any other name. */
+  /** The devices and addresses of the silent links. They stay silent if their link is renamed. */
   endpoints?: string[];
-  /** The proofs of the devices that were known when silence was ordered. */
+  /** The devices that had shown their kind when silence was ordered. See `KnownDevice`. */
   known?: string[];
 }
 
@@ -24,15 +24,15 @@ export const isSilenced = ({ station, links, endpoints = [] }: EmconState, name:
 /** Where radio silence is kept: outside the store, so that wiping the store does not end it. */
 export interface EmconRecord {
   read(): EmconState;
-  /** Durable when it returns. */
+  /** The state is on disk when this returns. */
   write(state: EmconState): void;
 }
 
-/** Radio silence. The record is written first, the drivers enforce it, and the engine is told so that it waits. */
+/** Radio silence. An order is recorded first. Then the drivers enforce it, and the engine is told to wait. */
 export class Emcon {
   private state: EmconState;
   private readonly announcing = new Map<string, () => void>();
-  /** When the radios of drivers that a reload has closed will have sent what they hold. */
+  /** The time by which radios whose drivers a reload has closed will have sent their last frames. */
   private retiredQuietAtMs = -Infinity;
   private readonly alarms = new Set<() => void>();
 
@@ -45,7 +45,7 @@ export class Emcon {
     this.state = record.read();
   }
 
-  /** Brings new drivers or a new engine into line with the record. */
+  /** Applies the recorded silence to new drivers or to a new engine. */
   restore(names: Iterable<string>): void {
     this.followRenames();
     for (const link of this.links.values()) link.known?.recall(this.state.known ?? []);
@@ -53,7 +53,7 @@ export class Emcon {
     for (const name of names) if (silent.includes(name)) void this.switchLink(name, true, false);
   }
 
-  /** For a driver that is about to be closed. A silence that has begun is first seen through, which may empty the radio. */
+  /** Prepares a driver for closing. If its link is silent, this waits until the radio's queue is empty. */
   async retire(name: string, link: Link): Promise<void> {
     if (this.silentLinks().includes(name)) await link.silence(true);
     this.retiredQuietAtMs = Math.max(this.retiredQuietAtMs, this.clock.nowMs() + (link.quietInMs?.() ?? 0));
@@ -74,7 +74,7 @@ export class Emcon {
           });
     if (next.station || next.links.length > 0) Object.assign(next, this.knownDevices());
     const failure = this.save(next);
-    // Silence that cannot be recorded still starts. It never ends unrecorded.
+    // Silence starts even if it cannot be recorded, but it ends only once its end is recorded.
     if (failure && !on) return answer({ refusal: failure });
     this.state = next;
     const switched = (link === undefined ? all : [link])

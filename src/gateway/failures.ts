@@ -1,21 +1,24 @@
+import { backoffMs } from "../../protocol/api/backoff.js";
 import type { Info } from "../../protocol/api/types.js";
 
-const PAUSE = { firstMs: 250, longestMs: 5000, forgottenAfterMs: 30_000 };
-/** Program faults closer together than this are one series. It outlasts the longest pause. */
-const SERIES_GAP_MS = 2 * PAUSE.longestMs;
+const PAUSE = { firstMs: 250, maxMs: 5000, forgottenAfterMs: 30_000 };
+/** Program faults closer together than this are one series. The gap is longer than the longest pause. */
+const SERIES_GAP_MS = 2 * PAUSE.maxMs;
 const FAULTS_OF_A_FAILING_LOOP = 3;
 
-/** The loop's record of steps that were undone, and what follows from it. */
+/** Counts the steps that were undone, and decides how long the loop pauses after each. */
 export class Failures {
-  private lastPause = { atMs: -Infinity, pauseMs: 0 };
+  private lastPause = { atMs: -Infinity, retries: 0 };
   private faults = { count: 0, inSeries: 0, latest: "", atMs: -Infinity };
 
-  /** It grows while failures follow one another, unless their cause was an input that is now dropped. */
+  /**
+   * The pause after a failed step. It doubles with each failure in a row, unless the input that caused it is dropped.
+   */
   pauseMs(nowMs: number, causeIsGone: boolean): number {
-    const { atMs, pauseMs } = this.lastPause;
+    const { atMs, retries } = this.lastPause;
     const isFirst = causeIsGone || nowMs - atMs > PAUSE.forgottenAfterMs;
-    this.lastPause = { atMs: nowMs, pauseMs: isFirst ? PAUSE.firstMs : Math.min(2 * pauseMs, PAUSE.longestMs) };
-    return this.lastPause.pauseMs;
+    this.lastPause = { atMs: nowMs, retries: isFirst ? 0 : retries + 1 };
+    return backoffMs(PAUSE, this.lastPause.retries);
   }
 
   noteProgramFault(latest: string, nowMs: number): void {

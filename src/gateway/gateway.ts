@@ -25,22 +25,24 @@ import { VERSION } from "./version.js";
 
 export interface Gateway {
   name: string;
-  /** Resolves if the gateway has been zeroized, and only waits to be stopped. */
+  /** Resolves when the gateway has been zeroized. The caller should then stop it. */
   ended: Promise<void>;
-  /** A file that is refused is logged, and changes nothing. */
+  /** Applies wilco.yaml again. A file that is refused is logged, and changes nothing. */
   reload(): Promise<unknown>;
   stop(): Promise<void>;
 }
 
 export interface GatewayOptions {
   home: string;
-  /** A home in memory is then refused with DiskRequired, and not only logged. */
+  /** Whether a home that is kept in memory is refused with DiskRequired. Otherwise it is only logged. */
   requireDisk?: boolean;
 }
 
 type Closer = () => unknown;
 
-/** Resolves once the sockets accept connections. A failure leaves nothing open, and is one line for a technician. */
+/**
+ * Resolves once the sockets accept connections. On failure it closes everything, and throws a line for a technician.
+ */
 export async function startGateway({ home, requireDisk }: GatewayOptions): Promise<Gateway> {
   const closers: Closer[] = [];
   let stopping: Promise<void> | undefined;
@@ -57,7 +59,7 @@ async function openStation({ home, requireDisk }: GatewayOptions, closers: Close
   let end!: () => void;
   const ended = new Promise<void>((resume) => (end = resume));
   const paths = homePaths(home);
-  // Read before the lock too, so that a folder that is no home gets that answer.
+  // The fill is also read before the lock is taken, so that a folder that is no home gets a clear error.
   readFill(paths.fill);
   const config = readConfig(paths.config);
   const fault = socketPathFault(paths.socket);
@@ -89,7 +91,7 @@ async function openStation({ home, requireDisk }: GatewayOptions, closers: Close
     saveFill: (next) => writeFileAtomic(paths.fill, formatFill(next), 0o600),
     zeroize: () => {
       log.warn("zeroizing: this station's keys and store are being destroyed");
-      // The caller's answer goes out first.
+      // The gateway ends in a later turn, so that the caller's answer goes out first.
       setImmediate(end);
       return Promise.resolve(zeroizeHome(home));
     },
@@ -107,7 +109,7 @@ async function openStation({ home, requireDisk }: GatewayOptions, closers: Close
   await metrics.listenOn(config.metrics.listen);
   const host = new Control({ configFile: paths.config, config, loop, createLink: linkFor, log, metrics });
 
-  // Scripts wait for wilco.sock, so it comes last.
+  // wilco.sock is opened last, because scripts take it as the sign that the gateway is ready.
   const adminSocket = await serveSocket({ path: paths.adminSocket, mode: 0o600, admin: true, host });
   closers.push(() => adminSocket.close());
   const socket = await serveSocket({ path: paths.socket, mode: 0o660, admin: false, host });

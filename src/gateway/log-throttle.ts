@@ -2,16 +2,16 @@ const WINDOW_MS = 60_000;
 const LINES = { alike: 10, inAll: 200 };
 const OTHERS = "(of many kinds)";
 
-/** Keeps a fault that repeats from wearing out the card and burying other lines. */
+/** Limits log lines, so that a repeating fault does not wear out the SD card or hide other lines. */
 export class LogThrottle {
   private readonly kinds = new Map<string, { text: string; lines: number }>();
   private admitted = 0;
   private others = 0;
 
-  /** `report` is told at the end of each minute what was left out in it. */
+  /** `report` is called at the end of each minute, with the number of lines that were left out. */
   constructor(private readonly report: (leftOut: number, like: string) => void) {}
 
-  /** Lines that differ only in their numbers are alike. */
+  /** Counts a line, and says whether to write it. Lines that differ only in their numbers count as alike. */
   admits(text: string, about: string): boolean {
     if (this.kinds.size === 0) setTimeout(() => this.endWindow(), WINDOW_MS).unref();
     const key = `${about} ${text.replace(/\d+/g, "")}`;
@@ -21,7 +21,8 @@ export class LogThrottle {
       return false;
     }
     this.kinds.set(key, kind);
-    if (++kind.lines > LINES.alike) return false;
+    kind.lines++;
+    if (kind.lines > LINES.alike) return false;
     this.admitted++;
     return true;
   }

@@ -6,7 +6,7 @@ import { LogThrottle } from "./log-throttle.js";
 
 const SYSLOG_PRIORITIES: Record<string, number> = { debug: 7, info: 6, warn: 4, error: 3 };
 
-/** JSON lines on standard error. A full disk or an unread pipe costs log lines and never stops the gateway. */
+/** Logs JSON lines to standard error. A full disk or an unread pipe loses lines, and never stops the gateway. */
 export function createLog(base: object, level: LogLevel): Logger {
   const stderr = destination({ dest: 2, sync: true, maxLength: 65536, retryEAGAIN: () => false });
   stderr.on("error", () => {});
@@ -16,7 +16,7 @@ export function createLog(base: object, level: LogLevel): Logger {
     base: toJournal ? null : base,
     timestamp: !toJournal && stdTimeFunctions.isoTime,
     formatters: { level: (label) => ({ level: label }) },
-    // An error's other properties can hold the data that caused it.
+    // Only the message and stack are logged, because an error's other properties can contain users' data.
     serializers: { err: (error: Error) => ({ message: error.message, stack: error.stack }) },
     hooks: { streamWrite: (json) => `${withoutLineBreaks(toJournal ? journalLine(json) : json.trimEnd())}\n` },
   };
@@ -30,13 +30,13 @@ export function createLog(base: object, level: LogLevel): Logger {
   return pino({ ...options, hooks: { ...options.hooks, logMethod } }, stderr);
 }
 
-/** The variable is inherited by programs whose standard error is something else. */
+/** Whether standard error is systemd's journal. JOURNAL_STREAM alone does not show that, since it is inherited. */
 function isJournal(): boolean {
   const { dev, ino } = fstatSync(2);
   return process.env.JOURNAL_STREAM === `${dev}:${ino}`;
 }
 
-/** The journal adds the time and the unit, and takes the level from the prefix. */
+/** Formats a line for the journal, which adds the time and the unit, and takes the level from the prefix. */
 function journalLine(json: string): string {
   const { level, msg, ...fields } = JSON.parse(json) as { level: string; msg: string };
   const text = msg.replace(/\p{Cc}/gu, " ");

@@ -8,8 +8,8 @@ import type { Log } from "../common/log.js";
 import type { EngineOptions, EngineSettings, Input, Output, Random, Step } from "../engine/base/index.js";
 import { Engine } from "../engine/engine.js";
 import type { Store, Tx } from "../engine/storage/index.js";
-import { BATCH_INPUTS, carefulBatchSize, groupOf, isCall, type CallInput } from "./batches.js";
-import { Blame } from "./blame.js";
+import { MAX_BATCH_INPUTS, batchSizeAfterFault, groupOf, isCall, type CallInput } from "./batches.js";
+import { FaultSource } from "./fault-source.js";
 import type { Clock } from "./clock.js";
 import { Emcon, type EmconRecord } from "./emcon.js";
 import { Failures } from "./failures.js";
@@ -18,7 +18,7 @@ import { Links } from "./links.js";
 export interface LoopOptions {
   fill: Fill;
   store: Store;
-  /** Recoveries of the store that nobody has acknowledged. */
+  /** Returns the recoveries of the store that nobody has acknowledged. */
   damage?(): Damage[];
   maxStoreBytes: number;
   /** Whether the station carries other stations' traffic. */
@@ -57,11 +57,11 @@ interface Connection {
 
 /** The one loop: a batch of inputs is applied in one transaction, and its outputs leave after the commit. */
 export class Loop implements SessionHost {
-  /** Made in its first step, with the settings that it was given before the inputs that wait. */
+  /** The engine is made in its first step. Its options date from before the waiting inputs, which may change them. */
   private engine: Engine | undefined;
   private engineOptions: EngineOptions;
   private engineHasStepped = false;
-  private readonly blame = new Blame();
+  private readonly faultSource = new FaultSource();
   private readonly failures = new Failures();
   private readonly emcon: Emcon;
   private readonly links: Links;
@@ -94,11 +94,11 @@ export class Loop implements SessionHost {
     this.wake();
   }
 
-  /** Other links, the connections and all that is in the store are left alone. */
+  /** Applies new settings. Unchanged links, the connections and the store's contents are left alone. */
   async reconfigure({ removed, links, relay, maxStoreBytes }: Reconfiguration): Promise<void> {
     const leaving = [...this.links.drivers].filter(([name]) => removed.includes(name) || links.has(name));
     for (const [name, link] of leaving) this.links.retire(name, link);
-    // A new link may want a port that an old one holds.
+    // Old drivers are closed first, because a new link may need the same port.
     await Promise.all(leaving.map(([name, link]) => this.emcon.retire(name, link).then(() => link.close())));
     if (this.stopped) return;
     for (const name of removed) {
@@ -115,7 +115,7 @@ export class Loop implements SessionHost {
     await Promise.all([...this.links.drivers.values()].map((link) => link.close()));
   }
 
-  /** Releases nothing more from this call on, which makes it a power cut to the simulator. The links stay open. */
+  /** Stops the loop. No output leaves after this call, so the simulator uses it as a power cut. The links stay open. */
   async stop(): Promise<void> {
     this.stopped = true;
     this.cancelAlarm?.();
@@ -123,7 +123,10 @@ export class Loop implements SessionHost {
     await this.turning;
   }
 
-  /** Resolves after the next turn, even one that a full disk undid, but not while the loop is stuck or keeps throwing. */
+  /**
+   * Resolves after the next step, even one that a full disk undid. Stays pending while the loop is stuck or keeps
+   * throwing, which is how systemd's watchdog notices.
+   */
   turn(): Promise<void> {
     return new Promise((resolve) => {
       this.awaitingTurn.push(resolve);
@@ -152,7 +155,7 @@ export class Loop implements SessionHost {
     const connection = this.connections.get(id);
     if (!connection) return;
     if (call.method === "emcon") return this.emcon.call(call.params, answer);
-    if (call.method === "zeroize") return void this.zeroize(answer);
+    if (call.method === "zeroize") return this.zeroize(answer);
     if (isSetupCall(call)) return answer({ refusal: new Refusal("bad_config", "This station has no wilco.yaml.") });
     const subscribes = METHODS[call.method].subscribes === true;
     if (subscribes) connection.subscriptions++;
@@ -162,7 +165,7 @@ export class Loop implements SessionHost {
     this.push({ kind: "call", caller: { connection: id, ticket }, call });
   }
 
-  /** Adds what the engine does not see: bytes that never became a frame, recoveries of the store, and its own faults. */
+  /** Adds to `info` what the engine does not see: devices' reports, recoveries of the store, and program faults. */
   private completeInfo(answer: Answer): Answer {
     if ("refusal" in answer) return answer;
     const info = answer.result as Info;
@@ -174,19 +177,14 @@ export class Loop implements SessionHost {
     return answer;
   }
 
-  private async zeroize(answer: (answer: Answer) => void): Promise<void> {
-    await this.stop();
-    try {
-      await this.options.zeroize();
-      answer({ result: {} });
-    } catch (error) {
-      answer({
-        refusal: new Refusal("store_failed", `The keys may not all be destroyed: ${(error as Error).message}`),
-      });
-    }
+  private zeroize(answer: (answer: Answer) => void): void {
+    const refuse = ({ message }: Error): void =>
+      answer({ refusal: new Refusal("store_failed", `The keys may not all be destroyed: ${message}`) });
+    const destroyed = this.stop().then(() => this.options.zeroize());
+    destroyed.then(() => answer({ result: {} }), refuse);
   }
 
-  /** The store has the new fill too, so a failure here loses nothing until the store is wiped. */
+  /** Writes the fill's file. A failure is only logged, because the store has the new fill too. */
   private saveFill(fill: Fill): void {
     try {
       this.options.saveFill(fill);
@@ -214,11 +212,11 @@ export class Loop implements SessionHost {
       let batch: Input[] = [];
       try {
         step = await store.transact((stored) =>
-          this.blame.engine(stored, (tx) => this.step(tx, clock.nowMs(), (batch = this.takeBatch()))),
+          this.faultSource.engine(stored, (tx) => this.step(tx, clock.nowMs(), (batch = this.takeBatch()))),
         );
       } catch (error) {
         if (this.stopped) break;
-        if (this.blame.isProgramFault(error)) this.programFailed(error, batch);
+        if (this.faultSource.isProgramFault(error)) this.programFailed(error, batch);
         else this.storeFailed(error);
         break;
       }
@@ -236,7 +234,7 @@ export class Loop implements SessionHost {
     return this.engine.step(tx, nowMs, inputs);
   }
 
-  /** Returns when another turn is needed for those who are left waiting for one. */
+  /** Resolves the waiting calls of `turn`. If the loop is failing, returns the time at which to try again. */
   private endTurn(): number {
     const { failingUntilMs } = this.failures;
     if (this.awaitingTurn.length > 0 && this.options.clock.nowMs() < failingUntilMs) return failingUntilMs;
@@ -245,8 +243,8 @@ export class Loop implements SessionHost {
   }
 
   private takeBatch(): Input[] {
-    const isCareful = this.failures.hasRecentFault(this.options.clock.nowMs());
-    const size = isCareful ? carefulBatchSize(this.inputs, !this.engineHasStepped) : BATCH_INPUTS;
+    const isAfterFault = this.failures.hasRecentFault(this.options.clock.nowMs());
+    const size = isAfterFault ? batchSizeAfterFault(this.inputs, !this.engineHasStepped) : MAX_BATCH_INPUTS;
     const batch = this.inputs.splice(0, size).concat(this.links.takeOverruns());
     this.due = this.inputs.length > 0;
     return batch;
@@ -291,16 +289,19 @@ export class Loop implements SessionHost {
     }
   }
 
-  /** The watchdog is fed: a restart does not mend a disk. */
+  /** Undoes a step that the store refused. The watchdog is still told of it, because a restart does not mend a disk. */
   private storeFailed(error: unknown): void {
     this.options.log.error({ err: error }, "a step could not be saved and was undone");
     const text = `Nothing was saved. Check the disk and its free space, then try again. Cause: ${causeOf(error)}`;
     const refusal = new Refusal("store_failed", text);
-    this.startAfresh([], () => refusal, false);
+    this.restartEngine([], () => refusal, false);
     this.endTurn();
   }
 
-  /** Calls that may be blameless are tried again, so that a bad input which keeps coming does not stop all work. */
+  /**
+   * Undoes a step in which the program threw. Calls that may not have caused it are tried again, so that a bad input
+   * which keeps coming does not stop all work.
+   */
   private programFailed(error: unknown, batch: Input[]): void {
     const { log, clock } = this.options;
     log.error({ err: error }, "a step could not be saved because of a fault in the Wilco program. Please report it");
@@ -308,18 +309,20 @@ export class Loop implements SessionHost {
     const text = `Nothing was saved, because of a fault in the Wilco program. Please report it, with the gateway's log.`;
     const refusal = new Refusal("internal", `${text} Cause: ${String(error)}`);
     const culprit = batch.length === 1 ? batch.find(isCall) : undefined;
-    // An engine that cannot take its first step would answer no call.
+    // No call is tried again if the engine failed its first step, because it would never be answered.
     const calls = this.engineHasStepped ? [...batch, ...this.inputs].filter(isCall) : [];
-    this.startAfresh(
+    this.restartEngine(
       calls.filter((call) => call !== culprit),
-      // A subscriber that only loses its connection comes back, and repeats its calls.
+      // Subscribers get no refusal. They lose their connection, reconnect and repeat their calls.
       (ticket, { subscriptions }) => (subscriptions > 0 && ticket !== culprit?.caller.ticket ? undefined : refusal),
       this.engineHasStepped && batch.some((input) => groupOf(input) !== "own"),
     );
   }
 
-  /** The heap may now be ahead of the disk, so it is thrown away with everything that depended on it. */
-  private startAfresh(
+  /**
+   * Replaces the engine and ends its subscriptions, because after a failed step its memory may be ahead of the disk.
+   */
+  private restartEngine(
     retries: CallInput[],
     refusalFor: (ticket: number, connection: Connection) => Refusal | undefined,
     causeIsGone: boolean,
@@ -352,7 +355,7 @@ export class Loop implements SessionHost {
 
   private optionsForEngine(): EngineOptions {
     const { fill, store, random, clock, version, checksInvariants } = this.options;
-    const diskBytes = (): number => this.blame.store(() => store.diskBytes?.() ?? Infinity);
+    const diskBytes = (): number => this.faultSource.store(() => store.diskBytes?.() ?? Infinity);
     return { ...this.settings, fill, diskBytes, random, wallMs: () => clock.wallMs(), version, checksInvariants };
   }
 }

@@ -11,7 +11,7 @@ const MAX_CONNECTIONS = 16;
 const IDLE_MS = 10_000;
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])(:\d+)?$/i;
 
-/** Serves /metrics while wilco.yaml gives it an address. One that is taken or not there yet is waited for. */
+/** Serves /metrics while wilco.yaml gives it an address. If the address is taken or absent, it keeps trying. */
 export class Metrics {
   private serving: { listen: string; server: Reconnector<Connection> } | undefined;
 
@@ -46,7 +46,7 @@ export class Metrics {
   private answer({ method, url = "", headers }: IncomingMessage, response: ServerResponse, isLocal: boolean): void {
     const send = (status: number, text: string): void =>
       void response.writeHead(status, { "Content-Type": "text/plain; version=0.0.4; charset=utf-8" }).end(text);
-    // Otherwise a web page could read it, through a name that it points at this box.
+    // The Host header is checked, so that a web page cannot read the metrics through a name that points at this box.
     if (isLocal && !LOOPBACK.test(headers.host ?? "")) return send(403, "Use a loopback address.\n");
     if (method !== "GET" || url.split("?")[0] !== "/metrics") return send(404, "GET /metrics\n");
     const session = this.host.open({ notify() {}, whenDrained: (done) => done(), hangUp() {} });

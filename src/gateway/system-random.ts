@@ -3,6 +3,6 @@ import type { Random } from "../engine/base/index.js";
 
 export const systemRandom: Random = {
   bytes: (length) => randomBytes(length),
-  // Only for jitter. Keys and nonces come from `bytes`.
+  // Fractions are only for jitter. Keys and nonces come from `bytes`.
   fraction: () => Math.random(),
 };

@@ -1,4 +1,4 @@
 import { createRequire } from "node:module";
 
-// By the package's own name, which resolves alike from src/ and dist/.
+// package.json is found by the package's own name, which works from both src/ and dist/.
 export const VERSION = (createRequire(import.meta.url)("wilco-gateway/package.json") as { version: string }).version;

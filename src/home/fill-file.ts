@@ -3,7 +3,7 @@ import { decodeUtf8 } from "../../protocol/api/utf8.js";
 import { parseFill, type Fill } from "../../protocol/fill.js";
 import { fileError } from "../common/files.js";
 
-/** Throws one line for a technician. */
+/** Reads a station's fill, or throws one line for a technician. */
 export function readFill(path: string): Fill {
   let bytes: Uint8Array;
   try {

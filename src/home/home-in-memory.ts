@@ -9,10 +9,10 @@ export interface InMemory {
   cure: string;
 }
 
-/** A gateway that must have a disk has none. Starting it again would not help. */
+/** The gateway was told to require a disk, and its home is in memory. A restart would not help. */
 export class DiskRequired extends Error {}
 
-/** Undefined unless the home or its store is known to lose what it holds with the power. */
+/** Says why the home or its store would be lost in a power cut. Returns undefined unless that is known to be so. */
 export function homeInMemory(home: string): InMemory | undefined {
   const { store } = homePaths(home);
   for (const path of [home, store, join(store, "data.mdb")]) {
@@ -26,7 +26,10 @@ export function homeInMemory(home: string): InMemory | undefined {
   return undefined;
 }
 
-/** Where a missing file would be made. A link into memory points at nothing after a power cut. */
+/**
+ * The folder in which a missing file would be made. It follows a dangling link, as one into memory is after a power
+ * cut.
+ */
 function folderFor(missing: string): string {
   let path = orUndefined(() => resolve(dirname(missing), readlinkSync(missing))) ?? missing;
   while (!existsSync(path)) path = dirname(path);

@@ -9,49 +9,49 @@ export interface HomeLock {
   release(): Promise<void>;
 }
 
-interface Claim extends HomeLock {
+interface LockSocket extends HomeLock {
   path: string;
 }
 
-/** As long as "wilco.sock", so that a claim fits wherever the sockets do. */
-const CLAIM_NAME = /^lock-[\w-]{5}$/;
+/** The name is as long as "wilco.sock", so that a lock's path fits wherever the sockets' paths do. */
+const LOCK_NAME = /^lock-[\w-]{5}$/;
 const BACK_OFF_MS = 60;
 
 /**
- * Node has no file locks, so a gateway claims a home by listening on a socket of its own in it. Only the kernel keeps
- * a socket answering: one left by a kill, a power cut or a copy refuses connections. Each starter claims first and
- * looks second, so of two at least one sees the other and steps back.
+ * Locks a home by listening on a socket in it, because Node has no file locks. A socket left by a kill, a power cut or
+ * a copy refuses connections, so it does not count. Each process makes its socket first and looks for others second. If
+ * two start together, at least one sees the other and tries again.
  */
 export async function lockHome(
   home: string,
-  whenHeld = `Another gateway is already running on ${home}. Stop it first, or choose another --home.`,
+  whenLocked = `Another gateway is already running on ${home}. Stop it first, or choose another --home.`,
 ): Promise<HomeLock> {
   let earlierRivals: string[] = [];
   for (;;) {
-    const claim = await makeClaim(home);
-    const others = claimsIn(home).filter((path) => path !== claim.path);
+    const own = await listenIn(home);
+    const others = lockSocketsIn(home).filter((path) => path !== own.path);
     const answering = await Promise.all(others.map(answers));
     const rivals = others.filter((_, index) => answering[index]);
-    // A winner that looked between our bind and our listen has swept our claim away as dead.
-    if (rivals.length === 0 && existsSync(claim.path)) {
+    // Our socket may be gone: a process that looked between our bind and our listen has deleted it as dead.
+    if (rivals.length === 0 && existsSync(own.path)) {
       for (const dead of others) rmSync(dead, { force: true });
-      return claim;
+      return own;
     }
-    await claim.release();
-    // Starters take a new name for each try, so a claim that outlasts ours belongs to the winner.
+    await own.release();
+    // Each try uses a new name, so a socket that answers in two of our tries belongs to the lock's owner.
     if (rivals.some((path) => earlierRivals.includes(path))) {
-      throw new Error(whenHeld);
+      throw new Error(whenLocked);
     }
     earlierRivals = rivals;
     await sleep(Math.random() * BACK_OFF_MS);
   }
 }
 
-async function makeClaim(home: string): Promise<Claim> {
+async function listenIn(home: string): Promise<LockSocket> {
   const path = join(home, `lock-${randomBytes(4).toString("base64url").slice(0, 5)}`);
   const server = createServer((socket) => socket.destroy()).unref();
   try {
-    // Open to all, so that the service's user can tell that a claim left by root is dead.
+    // Anyone may connect, so that the service's user can tell that a socket left by root is dead.
     await once(server.listen({ path, writableAll: true }), "listening");
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
@@ -62,9 +62,9 @@ async function makeClaim(home: string): Promise<Claim> {
   return { path, release: () => new Promise((resolve) => server.close(() => resolve())) };
 }
 
-function claimsIn(home: string): string[] {
+function lockSocketsIn(home: string): string[] {
   return readdirSync(home, { withFileTypes: true })
-    .filter((entry) => entry.isSocket() && CLAIM_NAME.test(entry.name))
+    .filter((entry) => entry.isSocket() && LOCK_NAME.test(entry.name))
     .map((entry) => join(home, entry.name));
 }
 

@@ -10,11 +10,11 @@ export interface HomePaths {
   takState: string;
   takKey: string;
   consoleToken: string;
-  /** Left by zeroize. On seeing it, the Debian package destroys the secrets that lie outside the home. */
+  /** A file that zeroize leaves. When the Debian package sees it, it destroys the secrets outside the home. */
   zeroized: string;
 }
 
-/** The group may enter, so that its members can reach wilco.sock. */
+/** The home's mode lets the group enter, so that its members can reach wilco.sock. */
 export const HOME_MODE = 0o750;
 export const PRIVATE_FILE_MODE = 0o600;
 

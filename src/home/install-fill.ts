@@ -12,7 +12,7 @@ export function makeHome(home: string): void {
   syncPath(dirname(home));
 }
 
-/** An existing wilco.yaml is left as it is. */
+/** Writes the fill into a home, and a starter wilco.yaml if there is none. */
 export function installFill(home: string, fill: Fill): void {
   const paths = homePaths(home);
   if (!existsSync(paths.config)) writeFileAtomic(paths.config, STARTER_CONFIG, PRIVATE_FILE_MODE);

@@ -3,10 +3,10 @@ import { totalmem } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { mountOf } from "./mounts.js";
 
-/** What holds a file in the end. `memory` is in words, and `disk` is a whole disk's folder in /sys. */
+/** What a file is finally stored on. `memory` is a description, and `disk` is a whole disk's folder in /sys. */
 export type Medium = { memory: string } | { disk: string };
 
-/** By the type that statfs gives. */
+/** The file systems in memory, by the type that statfs gives. */
 const MEMORY_FILE_SYSTEMS = new Map([
   [0x01021994, "tmpfs"],
   [0x858458f6, "ramfs"],
@@ -14,7 +14,7 @@ const MEMORY_FILE_SYSTEMS = new Map([
 const OVERLAY = 0x794c7630;
 const MEMORY_DISKS = /^(zram|ram)\d+$/;
 const TMPFS_ENTRY_BYTES = 20;
-/** A mount can hide the file that it is made from, and then seems to lie on itself. */
+/** Limits the search, because a mount that hides the file it is made from seems to be stored on itself. */
 const MAX_LAYERS = 8;
 
 /** Where what is written at `path` goes, through overlays, partitions, volumes and loop devices. Empty if unknown. */
@@ -43,7 +43,7 @@ function underOverlay(path: string, depth: number): Medium[] {
   if (!mount || upper === undefined) return [];
   if (mount.options.has("volatile") || mount.options.get("fsync") === "volatile")
     return [{ memory: "an overlay that never syncs" }];
-  // The path is as whoever mounted it saw it, so here it may name nothing, or something else.
+  // The upper folder's path is the one that the mounting process saw. Here it may be missing, or be another folder.
   const isVisible = existsSync(upper) && statfsSync(upper).blocks === statfsSync(path).blocks;
   const media = isVisible ? mediaUnder(upper, depth + 1) : [];
   if (media.length === 0) return looksLikeMemory(mount.point) ? [{ memory: "an overlay in memory" }] : [];

@@ -3,17 +3,17 @@ import { closeSync, openSync, readFileSync } from "node:fs";
 export interface Mount {
   point: string;
   source: string;
-  /** The file system's own, such as an overlay's layers. */
+  /** The file system's own options, such as an overlay's layers. */
   options: Map<string, string>;
 }
 
-/** Opens a file or folder that this user may not read. Node has no name for it. */
+/** The flag that opens a path without the right to read it. Node has no name for it. */
 const O_PATH = 0o10000000;
 
 const unescaped = (field: string): string =>
   field.replace(/\\([0-7]{3})/g, (_, octal: string) => String.fromCharCode(parseInt(octal, 8)));
 
-/** Undefined if it lies outside this process's root, as in a chroot. */
+/** The mount that contains a path. Undefined if that mount is outside this process's root, as in a chroot. */
 export function mountOf(path: string): Mount | undefined {
   const id = mountId(path);
   const line = readFileSync("/proc/self/mountinfo", "utf8")

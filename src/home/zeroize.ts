@@ -6,8 +6,8 @@ import { retiredHomes } from "./install-fill.js";
 import { overwrite } from "./overwrite.js";
 
 /**
- * Destroys the fill, whose key is the only one to the store, and then the store. Likewise any that were set aside.
- * A step that fails does not spare the rest: the first failure is thrown at the end.
+ * Destroys the fill, which has the store's only key, and then the store. Also destroys those that were set aside. If a
+ * step fails the others still run, and the first failure is thrown at the end.
  */
 export function zeroizeHome(home: string): void {
   const { store, zeroized } = homePaths(home);

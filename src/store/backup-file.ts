@@ -11,12 +11,12 @@ import {
   identityOf,
   IDENTITY_PREFIX,
   newerStore,
-  strangerOf,
+  otherOwnerOf,
 } from "./store-identity.js";
 import type { Entry } from "./store-reader.js";
 
-// A backup is this line, each record behind the lengths of its key and itself, and a SHA-256. The records are as they
-// would lie in a store whose key was the backup key.
+// A backup is this title, then each record after the lengths of its key and of itself, then a SHA-256 of all that.
+// Records are encoded as in the store, but under the backup key.
 const TITLE = "wilco backup 1\n";
 const LENGTHS_BYTES = 6;
 const DIGEST_BYTES = 32;
@@ -25,7 +25,7 @@ const CHUNK_BYTES = 1 << 20;
 export interface Contents {
   records: number;
   isFromEarlierBox: boolean;
-  /** See `CLOCK_KEY`. */
+  /** The name of the clock of powered time. See `CLOCK_KEY`. */
   clock: string | undefined;
 }
 
@@ -46,14 +46,15 @@ export function* writeBackup(file: number, fill: Fill, entries: Iterable<Entry>)
     const head = Buffer.allocUnsafe(LENGTHS_BYTES + key.length);
     head.write(key, head.writeUInt32BE(record.length, head.writeUInt16BE(key.length)), "latin1");
     chunks.push(head, record);
-    if ((bytes += head.length + record.length) > CHUNK_BYTES) flush();
+    bytes += head.length + record.length;
+    if (bytes > CHUNK_BYTES) flush();
     yield;
   }
   flush();
   writeFileSync(file, hash.digest());
 }
 
-/** Gives each of the engine's records to `take`. Throws a sentence unless all is well. */
+/** Gives each of the engine's records to `take`. Throws a sentence if the backup is damaged, newer or not ours. */
 export function* readBackup(
   file: number,
   name: string,
@@ -74,7 +75,7 @@ export function* readBackup(
     const lengths = input.read(LENGTHS_BYTES);
     const key = input.read(lengths.readUInt16BE()).toString("latin1");
     const record = input.read(lengths.readUInt32BE(2));
-    // It sorts before the engine's records.
+    // "!key" sorts before the engine's records, so the backup's key is known before any of them is decoded.
     if (key === "!key") {
       const candidates = allBackupKeys(fill).map((storeKey) => ({ ...fill, storeKey }));
       keyed = candidates.find((candidate) => identityOf(candidate)[key] === record.toString()) ?? fill;
@@ -91,12 +92,12 @@ export function* readBackup(
   }
   if (!input.digest().equals(input.read(DIGEST_BYTES))) throw damaged;
   if (!isReadableFormat(identity.get("!format"))) throw newerBackup(name);
-  const stranger = strangerOf(keyed, (key) => identity.get(key));
+  const otherOwner = otherOwnerOf(keyed, (key) => identity.get(key));
   const advice =
-    stranger === ANOTHER_FILL
+    otherOwner === ANOTHER_FILL
       ? "If that was an earlier box's, give a copy of it with --fill FILE."
       : "It can be restored only at the station that made it.";
-  if (stranger) throw new Error(`The backup ${name} belongs to ${stranger}. ${advice}`);
+  if (otherOwner) throw new Error(`The backup ${name} belongs to ${otherOwner}. ${advice}`);
   if (!isWhole) throw damaged;
   return {
     records: count,
@@ -129,7 +130,7 @@ class Input {
     return bytes;
   }
 
-  /** Of what has been read so far. */
+  /** The digest of what has been read so far. */
   digest(): Buffer {
     return this.hash.copy().digest();
   }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Damage, Losses } from "../../protocol/api/types.js";
 import { chownLike, syncPath, writeFileAtomic } from "../common/files.js";
 
-const REPORTS_KEPT = 16;
+const MAX_REPORTS = 16;
 const reportFile = (path: string): string => join(path, "damage.json");
 
 /** The recoveries of the store in a folder that nobody has acknowledged, oldest first. */
@@ -20,9 +20,9 @@ export function readDamage(path: string): Damage[] {
 }
 
 export function noteDamage(path: string, damage: Damage): void {
-  // A recovery that a power cut interrupted is done again.
+  // A report with the same file replaces the earlier one, because an interrupted recovery is done again.
   const reports = [...readDamage(path).filter(({ setAside }) => setAside !== damage.setAside), damage];
-  reports.splice(1, Math.max(reports.length - REPORTS_KEPT, 0));
+  reports.splice(1, Math.max(reports.length - MAX_REPORTS, 0));
   writeFileAtomic(reportFile(path), `${JSON.stringify(reports, null, 2)}\n`, 0o600);
   chownLike(reportFile(path), path);
 }

@@ -13,14 +13,14 @@ const SPARE_BYTES = 1 << 20;
 
 export type AsideKind = "damaged" | "replaced";
 
-/** The files that were set aside in a store's folder, oldest first. */
+/** Lists the files that were set aside in a store's folder, oldest first. */
 export function copiesIn(path: string, kind: AsideKind): string[] {
   const names = existsSync(path) ? readdirSync(path) : [];
   const numbers = names.flatMap((name) => new RegExp(`^${kind}-(\\d+)\\.mdb$`).exec(name)?.[1] ?? []).map(Number);
   return numbers.sort((a, b) => a - b).map((number) => join(path, `${kind}-${number}.mdb`));
 }
 
-/** A new store, made beside the present one. One rename puts it in place, so a power cut leaves one or the other. */
+/** A new store, made beside the present one. One rename installs it, so a power cut leaves one or the other. */
 export class DraftStore {
   private readonly file: string;
   private readonly db: Database;
@@ -62,13 +62,16 @@ export class DraftStore {
     if (this.batchBytes > BATCH_BYTES) this.flush();
   }
 
-  /** Says that this store's powered time goes on from that of a store whose clock had this name. */
+  /** Records that this store continues the clock of powered time that has this name. */
   nameClock(name: string | undefined): void {
     if (name !== undefined) this.batch.push([CLOCK_KEY, Buffer.from(name)]);
   }
 
-  /** Sets the present file aside, if there is one, and returns where. `noting` is called before it is replaced. */
-  async install(kind: AsideKind, noting: (aside: string) => void = () => undefined): Promise<string | undefined> {
+  /** Sets the present file aside, if there is one, and returns its new path. Calls `beforeReplacing` with that path. */
+  async install(
+    kind: AsideKind,
+    beforeReplacing: (aside: string) => void = () => undefined,
+  ): Promise<string | undefined> {
     const { path, file } = this;
     this.flush();
     await this.db.close();
@@ -76,17 +79,18 @@ export class DraftStore {
     syncPath(file);
     const present = join(path, "data.mdb");
     const aside = existsSync(present) ? setAside(path, present, kind) : undefined;
-    if (aside) noting(aside);
-    // It describes the old file, and a reader may still hold it.
+    if (aside) beforeReplacing(aside);
+    // The lock file is deleted, because it describes the old data file and a reader may still have it open.
     rmSync(join(path, "lock.mdb"), { force: true });
     renameSync(file, present);
     syncPath(path);
-    // Nobody may be there to clear up after a failing card. The first has the most that was lost.
+    // Only the first and the latest damaged copies are kept, so that a failing card does not fill up. The first has the
+    // most of what was lost.
     if (kind === "damaged") for (const copy of copiesIn(path, kind).slice(1, -1)) rmSync(copy);
     return aside;
   }
 
-  /** Call whether or not it was installed. */
+  /** Closes the draft, and deletes it unless it was installed. */
   async close(): Promise<void> {
     await this.db.close();
     removeDraft(this.path);
@@ -105,10 +109,10 @@ export function removeDraft(path: string): void {
   for (const name of [DRAFT, `${DRAFT}-lock`]) rmSync(join(path, name), { force: true });
 }
 
-/** By a second name, which needs no room and leaves the store in place. */
+/** Sets the file aside with a hard link, which needs no space and leaves the store where it is. */
 function setAside(path: string, present: string, kind: AsideKind): string {
   const latest = copiesIn(path, kind).at(-1);
-  // An earlier attempt got this far.
+  // An interrupted attempt has made the link already.
   if (latest && statSync(latest).ino === statSync(present).ino) return latest;
   const aside = join(path, `${kind}-${Number(/(\d+)\.mdb$/.exec(latest ?? "")?.[1] ?? 0) + 1}.mdb`);
   linkSync(present, aside);

@@ -1,8 +1,8 @@
 import type { Tx } from "../engine/storage/index.js";
 
-/** A transaction that keeps its writes in memory, over one that only reads. */
+/** A transaction that reads from the store, and keeps its own writes in memory. */
 export class DraftTx implements Tx {
-  /** Undefined is a deletion. */
+  /** The writes by key. Undefined stands for a deletion. */
   private readonly changes = new Map<string, Uint8Array | undefined>();
 
   constructor(private readonly stored: Pick<Tx, "get" | "keys">) {}

@@ -11,11 +11,11 @@ import { prepareDirectory, type StoreOptions } from "./lmdb-files.js";
 import { openLmdbStore, type LmdbStore } from "./lmdb-store.js";
 import { recoverStore } from "./recover-store.js";
 import { StoreReader } from "./store-reader.js";
-import { hasIdentity, isMarkedSuspect, MARKS, readOn, StoreDamaged } from "./verify-store.js";
+import { hasIdentity, hasUnfinishedChecks, UNREAD_MARKERS, checkFrom, StoreDamaged } from "./verify-store.js";
 
-const PATROL = { sliceMs: 4, restsPerSlice: 9, againAfterMs: 60_000 };
+const CHECK = { sliceMs: 4, restsPerSlice: 9, againAfterMs: 60_000 };
 const READ_BEFORE_START_MS = 300;
-/** A service manager gives up on a start that takes too long, and each start would begin the recovery again. */
+/** How long a recovery may delay the start. systemd ends a slow start, and the next would begin the recovery again. */
 const RECOVER_BEFORE_START_MS = 30_000;
 const RECOVERING = "the store may be damaged, and is being read in full";
 const RETRY_MS = 30_000;
@@ -26,60 +26,62 @@ export interface GuardOptions extends StoreOptions {
   log: Log;
   /** Called when a recovery has replaced the store. The next transaction fails, so that a new engine starts. */
   onReplaced?(): void;
-  /** How long the start may be held up. The rest of the store is read while the gateway runs. */
+  /** How long reading may delay the start. The rest of the store is checked in the background. */
   readBeforeStartMs?: number;
-  /** Likewise for a recovery. Transactions fail until it is done. */
+  /** How long a recovery may delay the start. After that, transactions fail until the recovery is done. */
   recoverBeforeStartMs?: number;
 }
 
 /**
- * The gateway's store, which finds its own damage and recovers from it. A bad page that LMDB reaches before the patrol
- * does ends the process, so after two starts that ended early all of the store is read before the next.
+ * The gateway's store, which finds its own damage and recovers from it. If LMDB reaches a bad page before the
+ * background check does, the process dies. After two starts that ended early, the whole store is therefore read before
+ * the next.
  */
 export class GuardedStore implements LmdbStore {
   private store: LmdbStore | undefined;
-  private refusal: Error | undefined;
+  private failure: Error | undefined;
   private recovering: Promise<void> | undefined;
-  private patrol: NodeJS.Timeout | undefined;
-  private patrolledAtMs = -Infinity;
+  private checkTimer: NodeJS.Timeout | undefined;
+  private checkedAtMs = -Infinity;
   private readonly closing = new AbortController();
 
   private constructor(private readonly options: GuardOptions) {}
 
-  /** Throws one line for a technician. The caller holds the home's lock. */
+  /** Opens the store, or throws one line for a technician. The caller has the home's lock. */
   static async open(options: GuardOptions): Promise<GuardedStore> {
     const guarded = new GuardedStore(options);
     const { path, log, recoverBeforeStartMs = RECOVER_BEFORE_START_MS } = options;
-    const found = guarded.look();
+    const found = guarded.checkAtStart();
     if (found === "damaged") {
       log.warn({}, "the store may be damaged, so all of it is read before the start");
       const recovery = guarded.recoverFiles(false);
       if ((await Promise.race([recovery, sleep(recoverBeforeStartMs, "slow", { ref: false })])) === "slow") {
-        guarded.refusal = new Error(RECOVERING);
+        guarded.failure = new Error(RECOVERING);
         guarded.recovering = guarded.replace(recovery);
         return guarded;
       }
     }
-    if (typeof found === "object") guarded.mark(existsSync(join(path, MARKS[0])) ? 2 : 1);
-    else guarded.mark(0);
+    if (typeof found === "object") guarded.setMarkers(existsSync(join(path, UNREAD_MARKERS[0])) ? 2 : 1);
+    else guarded.setMarkers(0);
     guarded.store = await openLmdbStore(options);
     removeDraft(path);
-    if (typeof found === "object") guarded.patrolFrom(found.next);
+    if (typeof found === "object") guarded.checkInBackground(found.next);
     for (const { text, ...damage } of readDamage(path)) log.error(damage, text);
     return guarded;
   }
 
   async transact<T>(work: (tx: Tx) => T): Promise<T> {
-    const { store, refusal } = this;
-    if (store) this.refusal = undefined;
-    if (refusal) throw refusal;
+    const { store, failure } = this;
+    if (store) this.failure = undefined;
+    if (failure) throw failure;
     try {
       return await store!.transact(work);
     } catch (error) {
       const isDamage = error instanceof StoreDamaged || error instanceof MissingRecord;
       if (isDamage || LMDB_FAULTS.includes((error as { code?: unknown }).code)) this.recover();
-      // A garbled key can show as any kind of fault. A full disk leaves the patrol nothing to find.
-      else if (!this.patrol && performance.now() > this.patrolledAtMs + PATROL.againAfterMs) this.patrolFrom("");
+      // Any other error starts a background check, because a garbled key can cause any kind of error.
+      else if (!this.checkTimer && performance.now() > this.checkedAtMs + CHECK.againAfterMs)
+        this.checkInBackground("");
       throw error;
     }
   }
@@ -90,38 +92,41 @@ export class GuardedStore implements LmdbStore {
 
   async close(): Promise<void> {
     this.closing.abort();
-    clearTimeout(this.patrol);
+    clearTimeout(this.checkTimer);
     await this.recovering;
-    if (this.store) this.mark(0);
+    if (this.store) this.setMarkers(0);
     await this.store?.close();
   }
 
-  private look(): ReturnType<typeof readOn> {
+  private checkAtStart(): ReturnType<typeof checkFrom> {
     const { path, fill, readBeforeStartMs = READ_BEFORE_START_MS } = this.options;
     const dataFile = join(path, "data.mdb");
     if (!existsSync(dataFile)) return "whole";
     prepareDirectory(path, [dataFile]);
     return this.reading((reader) => {
-      const isSuspect = !hasIdentity(reader, path, fill) || isMarkedSuspect(path) || reader.file.isCutShort;
-      return isSuspect ? "damaged" : readOn(reader, "", readBeforeStartMs);
+      const isSuspect = !hasIdentity(reader, path, fill) || hasUnfinishedChecks(path) || reader.file.isCutShort;
+      return isSuspect ? "damaged" : checkFrom(reader, "", readBeforeStartMs);
     });
   }
 
-  /** At most one commit can land during a slice, and that leaves the pages of the one before it alone. */
-  private patrolFrom(key: string, workedMs = PATROL.sliceMs): void {
+  /**
+   * Checks the store in short slices. A slice needs no lock: at most one commit can land during it, and a commit does
+   * not overwrite the pages of the one before.
+   */
+  private checkInBackground(key: string, workedMs = CHECK.sliceMs): void {
     if (this.closing.signal.aborted || !this.store) return;
-    this.patrol = setTimeout(() => {
-      this.patrol = undefined;
-      this.patrolledAtMs = performance.now();
+    this.checkTimer = setTimeout(() => {
+      this.checkTimer = undefined;
+      this.checkedAtMs = performance.now();
       try {
-        const found = this.reading((reader) => readOn(reader, key, PATROL.sliceMs));
+        const found = this.reading((reader) => checkFrom(reader, key, CHECK.sliceMs));
         if (found === "damaged") this.recover();
-        else if (found === "whole") this.mark(0);
-        else this.patrolFrom(found.next, performance.now() - this.patrolledAtMs);
+        else if (found === "whole") this.setMarkers(0);
+        else this.checkInBackground(found.next, performance.now() - this.checkedAtMs);
       } catch (error) {
         this.options.log.error({ err: error }, "the store could not be checked");
       }
-    }, PATROL.restsPerSlice * workedMs).unref();
+    }, CHECK.restsPerSlice * workedMs).unref();
   }
 
   private reading<T>(work: (reader: StoreReader) => T): T {
@@ -131,11 +136,11 @@ export class GuardedStore implements LmdbStore {
   private recover(): void {
     const { store } = this;
     if (!store || this.closing.signal.aborted) return;
-    clearTimeout(this.patrol);
-    this.store = this.patrol = undefined;
-    this.refusal = new Error(RECOVERING);
-    this.options.log.error({}, this.refusal.message);
-    this.mark(MARKS.length);
+    clearTimeout(this.checkTimer);
+    this.store = this.checkTimer = undefined;
+    this.failure = new Error(RECOVERING);
+    this.options.log.error({}, this.failure.message);
+    this.setMarkers(UNREAD_MARKERS.length);
     this.recovering = this.replace(store.close().then(() => this.recoverFiles(true)));
   }
 
@@ -153,19 +158,19 @@ export class GuardedStore implements LmdbStore {
         if (damage) log.error({ ...damage, text: undefined }, damage.text);
         else log.warn({}, "the store is whole. If this recurs without power cuts, check the disk and the memory");
         this.store = await openLmdbStore(this.options);
-        this.mark(0);
+        this.setMarkers(0);
         this.options.onReplaced?.();
       } catch (error) {
         firstTry = undefined;
-        this.refusal = error as Error;
-        if (!signal.aborted) log.error({}, this.refusal.message);
+        this.failure = error as Error;
+        if (!signal.aborted) log.error({}, this.failure.message);
         await pause(RETRY_MS, signal);
       }
     }
   }
 
-  private mark(count: number): void {
-    for (const [at, name] of MARKS.entries()) {
+  private setMarkers(count: number): void {
+    for (const [at, name] of UNREAD_MARKERS.entries()) {
       const file = join(this.options.path, name);
       try {
         if (at < count) writeFileSync(file, "", { mode: 0o600 });

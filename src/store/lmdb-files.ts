@@ -20,14 +20,14 @@ const asciiKeys = {
   readKey: (source: Buffer, start: number, end: number): string => source.toString("latin1", start, end),
 };
 
-// With either flag at its default, a full disk ends the process through a rejection that cannot be caught.
+// With overlappingSync or eventTurnBatching on, a full disk ends the process with a rejection that cannot be caught.
 export const OPTIONS = {
   encoding: "binary",
   keyEncoder: asciiKeys,
   overlappingSync: false,
   eventTurnBatching: false,
   permissionsMode: 0o600,
-  // The engine reckons room in pages of this size, and LMDB would take the kernel's. An existing file keeps its own.
+  // The engine counts space in pages of this size, and LMDB's default is the kernel's. An existing file keeps its own.
   pageSize: 4096,
 } as RootDatabaseOptionsWithPath;
 

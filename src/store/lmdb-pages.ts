@@ -12,7 +12,7 @@ const HEADER = 2 * WORD + 8;
 const TREE_BYTES = 8 + 5 * WORD;
 
 export interface Tree {
-  /** Undefined if it is empty. */
+  /** The root page, or undefined if the tree is empty. */
   root: number | undefined;
   depth: number;
   leaves: number;
@@ -29,14 +29,14 @@ export interface Meta {
 }
 
 export interface Branch {
-  /** The first is not stored, and is empty. */
+  /** The lowest key under each child. The first key is not stored, and is empty here. */
   keys: string[];
   children: number[];
 }
 
 export interface Leaf {
   keys: string[];
-  /** A value, or where a large one lies. */
+  /** Each value, or the location of a large one. */
   values: (Buffer | { page: number; size: number })[];
 }
 
@@ -47,13 +47,13 @@ export const wordsOf = (bytes: Buffer): number[] =>
   Array.from({ length: Math.floor(bytes.length / WORD) }, (_, at) => wordAt(bytes, at * WORD));
 
 /**
- * The pages of an LMDB file, read with every length and pointer checked. LMDB maps the file and trusts it, so a bad
- * page ends its process, and it cannot go on to the pages beyond. Here a bad page is undefined.
+ * Reads the pages of an LMDB file, and checks every length and pointer. A bad page is returned as undefined. LMDB
+ * itself trusts the file, so a bad page ends its process, and it cannot reach the pages beyond.
  */
 export class PageFile {
-  /** Of the last commit. Undefined if neither of the two headers is whole. */
+  /** The header of the last commit. Undefined if both headers are damaged. */
   meta: Meta | undefined;
-  /** If not, `meta` may be of the commit before the last. */
+  /** Whether both headers are whole and consistent. If not, `meta` may be that of the commit before the last. */
   headersAgree = false;
   isOfLaterLmdb = false;
   private readonly file: number;
@@ -69,7 +69,7 @@ export class PageFile {
 
   /** Moves on to the last commit. */
   refresh(): void {
-    // A header that is being written can be read half done.
+    // The headers are read until two readings agree, because the gateway may be writing one.
     for (let before = ""; ;) {
       this.readHeaders();
       const now = JSON.stringify([this.meta, this.headersAgree]);
@@ -90,15 +90,15 @@ export class PageFile {
     if (lower === 0 || lower % 2 || lower > upper || HEADER + upper > page.length) return undefined;
     const [keys, children, values]: [string[], number[], Leaf["values"]] = [[], [], []];
     let used = 0;
-    for (let slot = HEADER; slot < HEADER + lower; slot += 2) {
-      const at = HEADER + page.readUInt16LE(slot);
+    for (let pointer = HEADER; pointer < HEADER + lower; pointer += 2) {
+      const at = HEADER + page.readUInt16LE(pointer);
       if (at < HEADER + upper || at + NODE_BYTES > page.length) return undefined;
       const [size, flags] = [page.readUInt32LE(at), page.readUInt16LE(at + 4)];
       const start = at + NODE_BYTES + page.readUInt16LE(at + 6);
       const end = start + (kind === BRANCH ? 0 : flags === BIG_VALUE ? 3 * WORD : size);
       if (end > page.length || (kind === LEAF && flags > BIG_VALUE)) return undefined;
       used += end - at + ((end - at) % 2);
-      keys.push(kind === BRANCH && slot === HEADER ? "" : page.toString("latin1", at + NODE_BYTES, start));
+      keys.push(kind === BRANCH && pointer === HEADER ? "" : page.toString("latin1", at + NODE_BYTES, start));
       if (kind === BRANCH) children.push(size + (WORD === 8 ? flags * 2 ** 32 : 0));
       else values.push(flags === BIG_VALUE ? { page: wordAt(page, start), size } : page.subarray(start, end));
     }
@@ -113,8 +113,8 @@ export class PageFile {
     const count = Math.ceil((HEADER + value.size) / pageBytes);
     const pages = value.page + count - 1 <= lastPage ? this.page(value.page, HEADER + value.size) : undefined;
     if (pages?.readUInt16LE(HEADER - 6) !== OVERFLOW) return undefined;
-    const claimed = pages.readUInt32LE(HEADER - 4);
-    return claimed >= count && value.page + claimed - 1 <= lastPage ? pages.subarray(HEADER) : undefined;
+    const statedCount = pages.readUInt32LE(HEADER - 4);
+    return statedCount >= count && value.page + statedCount - 1 <= lastPage ? pages.subarray(HEADER) : undefined;
   }
 
   private page(number: number, length: number): Buffer | undefined {
@@ -128,7 +128,7 @@ export class PageFile {
     try {
       return readSync(this.file, bytes, 0, length, position) === length ? bytes : undefined;
     } catch (error) {
-      // A card's bad block.
+      // EIO means a bad block of the card, which counts as a damaged page.
       if ((error as NodeJS.ErrnoException).code === "EIO") return undefined;
       throw error;
     }
@@ -141,7 +141,7 @@ export class PageFile {
     this.isOfLaterLmdb &&= metas.length === 0;
     this.headersAgree =
       metas.length === 2 && metas[0]!.commit - metas[1]!.commit <= 1 && first!.pageBytes === second!.pageBytes;
-    // Each commit writes the root, which so tells the later header when one has a wrong number.
+    // Each commit writes a new root page, so the roots show which header is later when a commit number is damaged.
     const rootCommit = ({ main, pageBytes }: Meta): number => {
       const root = main.root === undefined ? undefined : this.read(main.root * pageBytes, HEADER);
       return root && wordAt(root, 0) === main.root ? wordAt(root, WORD) : -1;

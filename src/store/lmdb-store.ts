@@ -16,7 +16,7 @@ import { hasIdentity, StoreDamaged } from "./verify-store.js";
 
 const MIB = 1024 * 1024;
 const MIN_FREE_BYTES = MIB / 4;
-/** Growing the map uses up a 32-bit address space, and this much still fits in one. */
+/** The largest map that fits a 32-bit address space. The map starts large, because growing it uses up addresses. */
 const MAX_FIRST_MAP_MIB = 1280;
 const IDLE_AFTER_MS = 1000;
 const BEFORE_ALL = "\x01";
@@ -25,10 +25,13 @@ export interface LmdbStore extends Store {
   close(): Promise<void>;
 }
 
-/** Throws one line for a technician. The caller holds the home's lock: LMDB itself admits several writers. */
+/**
+ * Opens the store, or throws one line for a technician. The caller has the home's lock, since LMDB allows several
+ * writers.
+ */
 export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
   const db = await openDatabase(options).catch((error: NodeJS.ErrnoException) => {
-    // The system's and LMDB's errors have a code, and do not say what they are about.
+    // Errors from the system and from LMDB have a code, and do not name the store. This adds its path.
     if (error.code === undefined) throw error;
     throw new Error(`The store ${options.path} cannot be opened (${error.message}). Check the disk.`, { cause: error });
   });
@@ -41,13 +44,14 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
   async function commit<T>(work: (tx: Tx) => T): Promise<T> {
     const tx = new LmdbTx(db, codec, options.path);
     // A backup that was killed leaves its reader behind, and no page is reused until that is cleared.
-    if (++commits % 256 === 0) db.readerCheck();
+    if (commits % 256 === 255) db.readerCheck();
+    commits++;
     let result!: T;
     try {
       // Only a child transaction rolls back on a throw. Aborting one that wrote nothing saves the sync.
       await db.childTransaction(() => {
         result = work(tx);
-        // Not sooner, so that a box whose update fails to start can still go back.
+        // The format is raised only with the first write, so that a box whose update fails to start can still go back.
         if (tx.wrote && isOfEarlierFormat) db.putSync("!format", format);
         if (tx.wrote && lacksClock) db.putSync(CLOCK_KEY, Buffer.from(randomUUID()));
         return tx.wrote ? undefined : ABORT;
@@ -63,7 +67,8 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
   return {
     async transact<T>(work: (tx: Tx) => T): Promise<T> {
       if (performance.now() < wroteAtMs + IDLE_AFTER_MS) return commit(work);
-      // Even a transaction that writes nothing changes LMDB's lock file, which the kernel then writes to the card.
+      // An idle gateway tries each step in memory first. Even an LMDB transaction that writes nothing changes the lock
+      // file, which the kernel then writes to the card.
       await setImmediate();
       const draft = new DraftTx(new LmdbTx(db, codec, options.path));
       const result = work(draft);
@@ -75,7 +80,7 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
   };
 }
 
-/** Creates the database if there is none. One that is newer or not ours is refused before LMDB sees it. */
+/** Opens the database, and creates it if there is none. A newer or foreign store is refused before LMDB opens it. */
 async function openDatabase({ path, fill, maxBytes }: StoreOptions): Promise<Database> {
   const dataFile = join(path, "data.mdb");
   const isNew = !existsSync(dataFile);
@@ -127,11 +132,12 @@ class LmdbTx implements Tx {
   keys(start: string, end: string, limit: number, backwards = false): string[] {
     const keys: string[] = [];
     if (start >= end || limit < 1) return keys;
-    // LMDB takes in the key that it starts at and leaves out the one that it ends at, whichever way it goes.
+    // LMDB includes the start key and excludes the end key, in either direction.
     const range = backwards ? { start: end, end: BEFORE_ALL, reverse: true } : { start, end };
     for (const key of this.db.getKeys(range)) {
       if (key < start) break;
-      if (key < end && !key.startsWith(IDENTITY_PREFIX) && keys.push(key) >= limit) break;
+      if (key < end && !key.startsWith(IDENTITY_PREFIX)) keys.push(key);
+      if (keys.length >= limit) break;
     }
     return keys;
   }

@@ -15,15 +15,15 @@ const PRINTABLE_KEY = /^[ -~]+$/;
 
 /** The engine's store in memory. Values are copied in and out, as a disk would. */
 export class MemoryStore implements Store {
-  /** Commits that changed something. */
+  /** The number of commits that changed something. */
   writingCommits = 0;
   private values = new Map<string, Uint8Array>();
   private order = new SortedKeys();
-  /** What the open transaction has overwritten. */
+  /** The old values of the keys that the open transaction has changed. */
   private undo: Map<string, Uint8Array | undefined> | undefined;
 
   async transact<T>(work: (tx: Tx) => T): Promise<T> {
-    // A disk never runs the work within the caller's own turn.
+    // The work starts after the caller's turn, as it does with LMDB.
     await Promise.resolve();
     const staged = this.stage(work);
     staged.commit();
@@ -105,22 +105,22 @@ export class MemoryStore implements Store {
 
 const PAGE_KEYS = 512;
 
-/** Keys in order, in pages, so that a change moves at most one page's worth. No page is empty. */
+/** Sorted keys, kept in pages so that a change moves at most one page of them. No page is empty. */
 class SortedKeys {
   private readonly pages: string[][] = [];
 
   add(key: string): void {
+    if (this.pages.length === 0) this.pages.push([]);
     const index = Math.min(this.pageFor(key), this.pages.length - 1);
-    const page = this.pages[index];
-    if (!page) return void this.pages.push([key]);
-    page.splice(placeIn(page, key), 0, key);
+    const page = this.pages[index]!;
+    page.splice(indexIn(page, key), 0, key);
     if (page.length > PAGE_KEYS) this.pages.splice(index + 1, 0, page.splice(PAGE_KEYS / 2));
   }
 
   remove(key: string): void {
     const index = this.pageFor(key);
     const page = this.pages[index]!;
-    page.splice(placeIn(page, key), 1);
+    page.splice(indexIn(page, key), 1);
     if (page.length === 0) this.pages.splice(index, 1);
   }
 
@@ -128,7 +128,7 @@ class SortedKeys {
     const found: string[] = [];
     for (let index = this.pageFor(start); index < this.pages.length; index++) {
       const page = this.pages[index]!;
-      for (let at = placeIn(page, start); at < page.length; at++) {
+      for (let at = indexIn(page, start); at < page.length; at++) {
         if (page[at]! >= end || found.length >= limit) return found;
         found.push(page[at]!);
       }
@@ -141,7 +141,7 @@ class SortedKeys {
   }
 }
 
-function placeIn(page: string[], key: string): number {
+function indexIn(page: string[], key: string): number {
   return firstIndex(page.length, (index) => page[index]! >= key);
 }
 

@@ -9,16 +9,16 @@ function isSecret(key: string): boolean {
   return first >= 0x41 && first <= 0x5a;
 }
 
-/** The value goes first: zlib drops the running sum when it is given an empty buffer. */
+/** The CRC-32 of a value and its key. The value goes first, because zlib resets the sum when given an empty buffer. */
 const checksum = (key: string, value: Uint8Array): number => crc32(key, crc32(value));
 
 /**
- * Values as they lie on disk: nonce, ciphertext and tag under a secret key, else the value and a CRC-32. Both cover
- * the key, since LMDB returns damaged bytes as they are.
+ * Converts values to records on disk. If the key starts with a capital, the record is a nonce, the ciphertext and a
+ * tag. Otherwise it is the value and a CRC-32. Both checks cover the key, because LMDB does not detect damage.
  */
 export class RecordCodec {
   private readonly cipherKey: KeyObject;
-  /** Counts up from a random start at each opening. A stored counter would repeat on a cloned disk. */
+  /** The nonce counts up from a random start at each opening. A stored counter would repeat on a cloned disk. */
   private readonly nonce = randomBytes(NONCE_BYTES);
 
   constructor(cipherKey: Uint8Array) {
@@ -33,7 +33,7 @@ export class RecordCodec {
     return record;
   }
 
-  /** Undefined if the record is damaged. The result may share the record's memory. */
+  /** Returns undefined if the record is damaged. The result may share the record's memory. */
   decode(key: string, record: Buffer): Buffer | undefined {
     if (isSecret(key)) return decrypt(this.cipherKey, record, key);
     if (record.length < CRC_BYTES) return undefined;

@@ -11,9 +11,9 @@ import { StoreReader } from "./store-reader.js";
 import { hasIdentity, UNNAMED } from "./verify-store.js";
 
 interface Terms {
-  /** Whether to compare the tables too, when every record is whole. */
+  /** Whether to check the tables against each other, when every record is whole. */
   compare?: boolean;
-  /** Called often. It may throw to end the work. */
+  /** Called between slices of the work. A throw ends the work. */
   between?: () => void;
 }
 
@@ -37,9 +37,9 @@ export async function recoverStore(
       const tables = compare ? await pace(audit(reader, fill.station), between) : [];
       if (tables.length === 0) return undefined;
       faults.push(`some of its tables disagree with the others (${tables.join(", ")})`);
-      reader.doubtAll();
+      reader.markAllMissing();
     }
-    // The page with its identity may have been found only now.
+    // The owner is checked again, because the survey may have found the page that names it.
     hasIdentity(reader, path, fill);
     try {
       const { meta, headersAgree } = reader.file;

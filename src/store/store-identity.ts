@@ -3,12 +3,12 @@ import { sha256 } from "@noble/hashes/sha2.js";
 import type { Fill } from "../../protocol/fill.js";
 import { isReadableFormat, STORE_FORMAT } from "../engine/storage/index.js";
 
-/** Starts the keys that the store keeps for itself. Their values are bare text, so that any release can read them. */
+/** The prefix of the store's own keys. Their values are plain text, so that any release can read them. */
 export const IDENTITY_PREFIX = "!";
 
 /**
- * Its value is a random name for the clock of powered time. Two readings can be compared only under the same name.
- * A store that lacks one gets it with its next write.
+ * The key of a random name for the clock of powered time. Two readings can be compared only if their clocks have the
+ * same name. A store that lacks a name gets one with its next write.
  */
 export const CLOCK_KEY = "!time";
 
@@ -41,8 +41,8 @@ type Stored = (key: keyof Identity) => string | undefined;
 
 export const ANOTHER_FILL = "another fill of this station";
 
-/** Whose it is, in words, unless it belongs to this fill. */
-export function strangerOf(fill: Fill, stored: Stored): string | undefined {
+/** Describes the owner of a store that does not belong to this fill. Returns undefined if it does belong to it. */
+export function otherOwnerOf(fill: Fill, stored: Stored): string | undefined {
   const expected = identityOf(fill);
   const differs = (key: keyof Identity): boolean => stored(key) !== expected[key];
   const member = fill.roster.members.find(({ number }) => String(number) === stored("!station"));
@@ -56,8 +56,8 @@ export function checkIdentity(path: string, fill: Fill, stored: Stored): void {
   const format = stored("!format");
   if (format === undefined) throw new Error(`${path} is not a Wilco store. Move it aside, and a new one is made.`);
   if (!isReadableFormat(format)) throw newerStore(`The store ${path}`, `format ${format}`);
-  const stranger = strangerOf(fill, stored);
-  if (stranger) {
-    throw new Error(`The store ${path} belongs to ${stranger}. Put back the fill that made it, or ${START_AFRESH}.`);
+  const otherOwner = otherOwnerOf(fill, stored);
+  if (otherOwner) {
+    throw new Error(`The store ${path} belongs to ${otherOwner}. Put back the fill that made it, or ${START_AFRESH}.`);
   }
 }

@@ -6,17 +6,17 @@ import { PageFile, type Branch, type Leaf } from "./lmdb-pages.js";
 import { RecordCodec } from "./record-codec.js";
 import { cipherKeyOf, IDENTITY_PREFIX } from "./store-identity.js";
 
-/** Sorts after every key. */
+/** A key that sorts after every real key. */
 const END = "\uffff";
-const DEEPEST = 32;
-const PAGES_KEPT = 512;
-/** Stands for pages that may be missing between the leaves that were found without their branch. */
+const MAX_DEPTH = 32;
+const MAX_CACHED_PAGES = 512;
+/** A page number that stands for pages that may be missing between two leaves whose branch is damaged. */
 const NO_PAGE = 0;
 
-/** No key sorts between a key and this. */
+/** The first key that can follow `key`. */
 const justAfter = (key: string): string => `${key} `;
 
-/** A record as it lies on disk, with its value. */
+/** A record as it is on disk, with its decoded value. */
 export interface Entry {
   key: string;
   record: Buffer;
@@ -32,25 +32,25 @@ interface FoundLeaf {
 
 export interface Survey {
   readable: number;
-  /** Null if not even their number is known. */
+  /** The number of records that cannot be read, or null if even that is unknown. */
   unreadable: number | null;
-  /** What is wrong, as clauses. */
+  /** What is wrong, as parts of a sentence. */
   faults: string[];
 }
 
 /**
- * Reads a store's last commit without LMDB, past any damage, and never writes. It follows the tree down from its
- * root, so the old pages that lie about in the file are not read.
+ * Reads a store's last commit without LMDB, goes on past any damage, and never writes. It follows the tree from the
+ * root, so it does not read the old pages that remain in the file.
  */
 export class StoreReader implements DamagedStore {
   readonly file: PageFile;
-  /** Known after a survey. They grow if a failing card later withholds more. */
+  /** The ranges of keys that cannot be read. The survey fills this in, and later read errors add to it. */
   readonly gaps: Gap[] = [];
   private readonly codec: RecordCodec;
-  private readonly nodes = new BoundedMap<number, Branch | Leaf | undefined>(PAGES_KEPT);
+  private readonly nodes = new BoundedMap<number, Branch | Leaf | undefined>(MAX_CACHED_PAGES);
   private isSurveyed = false;
   private unused = new Set<number>();
-  /** Every present leaf, in order, once a branch has been found damaged. */
+  /** Every leaf of the last commit, in order. The survey collects them only if a branch is damaged. */
   private leaves: FoundLeaf[] | undefined;
 
   constructor(path: string, fill: Fill) {
@@ -83,10 +83,10 @@ export class StoreReader implements DamagedStore {
     let [page, low, high] = [this.file.meta?.main.root, "", END];
     for (let depth = 0; page !== undefined; depth++) {
       const node = this.nodeAt(page, low, high, depth);
-      if (!node) return this.lose(low, high);
+      if (!node) return this.noteGap(low, high);
       if ("values" in node) {
         const at = node.keys.indexOf(key);
-        return at < 0 ? undefined : (this.entryAt(node, at)?.value ?? this.lose(key, justAfter(key)));
+        return at < 0 ? undefined : (this.entryAt(node, at)?.value ?? this.noteGap(key, justAfter(key)));
       }
       const at = childFor(node, key);
       [page, low, high] = [node.children[at], node.keys[at] || low, node.keys[at + 1] ?? high];
@@ -98,25 +98,25 @@ export class StoreReader implements DamagedStore {
     for (const entry of this.entries(prefix, prefix + END)) if (entry) yield [entry.key, entry.value];
   }
 
-  /** In order, with undefined wherever something cannot be read. */
+  /** Yields the entries in order, and undefined wherever something cannot be read. */
   *entries(start = "", end = END): Generator<Entry | undefined> {
     const { meta } = this.file;
     if (!meta) yield undefined;
     else if (meta.main.root !== undefined) yield* this.walk(meta.main.root, "", END, 0, start, end);
   }
 
-  /** From now on a garbled pointer that leads to an old page counts as damage. Undefined if their list is damaged. */
-  shunFreePages(): FreePages | undefined {
+  /** Makes a pointer to a free page count as damage. Returns the free pages, or undefined if their list is damaged. */
+  excludeFreePages(): FreePages | undefined {
     const free = this.file.meta && readFreePages(this.file);
     this.unused = free?.unused ?? new Set();
     this.nodes.clear();
     return free;
   }
 
-  /** Reads every record. `seen` is told how many that is so far. */
+  /** Reads every record. Calls `seen` with the count so far. */
   *survey(seen: (records: number) => void = () => undefined): Work<Survey> {
     const { meta, headersAgree } = this.file;
-    const free = this.shunFreePages();
+    const free = this.excludeFreePages();
     let readable = yield* this.findGaps(seen);
     const lostPages = this.gaps.length > 0;
     if (lostPages && free?.isComplete) {
@@ -124,7 +124,7 @@ export class StoreReader implements DamagedStore {
       readable = yield* this.findGaps(seen);
     }
     const unreadable = meta ? Math.max(meta.main.entries - readable, 0) : null;
-    if (unreadable && this.gaps.length === 0) this.doubtAll();
+    if (unreadable && this.gaps.length === 0) this.markAllMissing();
     this.isSurveyed = true;
     const faults = [
       !meta && "the file is empty, or its headers are destroyed",
@@ -136,13 +136,13 @@ export class StoreReader implements DamagedStore {
     return { readable, unreadable, faults: faults.filter((fault) => typeof fault === "string") };
   }
 
-  /** Records are missing, and nothing shows where. */
-  doubtAll(): void {
+  /** Marks every key as possibly missing, for when nothing shows which records are lost. */
+  markAllMissing(): void {
     this.gaps.push(["", END]);
   }
 
-  /** The keys from `low` up to `high` cannot be read. If the survey could read them, they would go missing unreported. */
-  private lose(low: string, high: string): undefined {
+  /** Notes that the keys from `low` up to `high` cannot be read, although the survey could read them. */
+  private noteGap(low: string, high: string): undefined {
     const isKnown = low >= high || this.gaps.some(([after, before]) => after < high && low < before);
     if (this.isSurveyed && !isKnown) this.gaps.push([low, high]);
   }
@@ -181,7 +181,10 @@ export class StoreReader implements DamagedStore {
     end: string,
   ): Generator<Entry | undefined> {
     const node = this.nodeAt(page, low, high, depth);
-    if (!node) return void (yield this.lose(low, high));
+    if (!node) {
+      yield this.noteGap(low, high);
+      return;
+    }
     const { keys } = node;
     if ("children" in node) {
       for (let at = childFor(node, start); at < keys.length && keys[at]! < end; at++)
@@ -190,28 +193,28 @@ export class StoreReader implements DamagedStore {
     }
     let last = "";
     for (const [at, key] of keys.entries()) {
-      const isInPlace = key >= low && key < high && key > last;
-      if (isInPlace && (key < start || key >= end)) continue;
-      const entry = isInPlace ? (this.entryAt(node, at) ?? this.lose(key, justAfter(key))) : undefined;
+      const isInRange = key >= low && key < high && key > last;
+      if (isInRange && (key < start || key >= end)) continue;
+      const entry = isInRange ? (this.entryAt(node, at) ?? this.noteGap(key, justAfter(key))) : undefined;
       last = entry?.key ?? last;
       yield entry;
     }
   }
 
   private nodeAt(page: number, low: string, high: string, depth: number): Branch | Leaf | undefined {
-    if (page === NO_PAGE || depth > DEEPEST) return undefined;
+    if (page === NO_PAGE || depth > MAX_DEPTH) return undefined;
     if (!this.nodes.has(page)) {
       const node = this.unused.has(page) ? undefined : this.file.node(page);
       const isInOrder = !node || "values" in node || node.keys.every((key, at) => at === 0 || key > node.keys[at - 1]!);
       this.nodes.set(page, isInOrder ? node : undefined);
     }
     const node = this.nodes.get(page);
-    const isInPlace = !node || "values" in node || ((node.keys[1] ?? high) > low && node.keys.at(-1)! < high);
-    return (isInPlace ? node : undefined) ?? this.standIn(low, high);
+    const isInRange = !node || "values" in node || ((node.keys[1] ?? high) > low && node.keys.at(-1)! < high);
+    return (isInRange ? node : undefined) ?? this.substituteBranch(low, high);
   }
 
-  /** A branch over the present leaves between two keys. */
-  private standIn(low: string, high: string): Branch | undefined {
+  /** Builds a substitute for a damaged branch, from the leaves that were found between two keys. */
+  private substituteBranch(low: string, high: string): Branch | undefined {
     const leaves = this.leaves?.filter(({ first }) => first >= low && first < high) ?? [];
     if (leaves.length === 0) return undefined;
     const isWhole = this.leaves!.length === this.file.meta!.main.leaves;

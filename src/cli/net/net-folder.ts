@@ -80,8 +80,8 @@ export class NetFolder {
     return path;
   }
 
-  private async lock(folder: string, whenHeld: string): Promise<void> {
-    if (!this.locks.has(folder)) this.locks.set(folder, await lockHome(folder, whenHeld));
+  private async lock(folder: string, whenLocked: string): Promise<void> {
+    if (!this.locks.has(folder)) this.locks.set(folder, await lockHome(folder, whenLocked));
   }
 
   private readAuthority(): Authority {

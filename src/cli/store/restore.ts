@@ -12,7 +12,7 @@ import { parseKeyFileAt } from "../../home/key-files.js";
 import { readBackup, type Contents } from "../../store/backup-file.js";
 import { DraftStore } from "../../store/draft-store.js";
 import { pace } from "../../store/pace.js";
-import { CLOCK_KEY, strangerOf } from "../../store/store-identity.js";
+import { CLOCK_KEY, otherOwnerOf } from "../../store/store-identity.js";
 import { StoreReader } from "../../store/store-reader.js";
 import { withLiveLine } from "../../terminal/live-line.js";
 import { print, printJson } from "../../terminal/terminal.js";
@@ -95,7 +95,7 @@ function keepThePresent(path: string, fill: Fill, draft: DraftStore, clock: stri
   const present = new StoreReader(dataFile, fill);
   try {
     const stored = (key: string): string | undefined => present.get(key)?.toString();
-    if (!isReadableFormat(stored("!format")) || strangerOf(fill, stored)) return;
+    if (!isReadableFormat(stored("!format")) || otherOwnerOf(fill, stored)) return;
     const isTimeCarried = carryForward(present, clock !== undefined && clock === stored(CLOCK_KEY), draft);
     if (isTimeCarried) draft.nameClock(clock);
   } finally {

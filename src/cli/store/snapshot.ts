@@ -4,7 +4,7 @@ import type { Fill } from "../../../protocol/fill.js";
 import { fileFault } from "../../common/files.js";
 import { readFill } from "../../home/fill-file.js";
 import { homePaths } from "../../home/home.js";
-import { holdingSnapshot } from "../../store/hold-snapshot.js";
+import { withPinnedSnapshot } from "../../store/pin-snapshot.js";
 import { StoreReader } from "../../store/store-reader.js";
 import { hasIdentity } from "../../store/verify-store.js";
 
@@ -23,17 +23,17 @@ export async function withSnapshot<T>(home: string, work: (snapshot: Snapshot) =
   const reader = openReader(path, fill);
   try {
     const isNamed = hasIdentity(reader, path, fill);
-    const read = async (isHeld: boolean): Promise<T> => {
+    const read = async (isPinned: boolean): Promise<T> => {
       reader.refresh();
       const commit = reader.file.meta?.commit;
       const [outcome] = await Promise.allSettled([work({ reader, fill, path, isNamed })]);
       reader.refresh();
-      if (!isHeld && reader.file.meta?.commit !== commit)
+      if (!isPinned && reader.file.meta?.commit !== commit)
         throw new Error(`The store ${path} changed while it was read. Try again, as the gateway's user.`);
       if (outcome.status === "rejected") throw outcome.reason;
       return outcome.value;
     };
-    return await (reader.file.meta ? holdingSnapshot(path, read) : read(false));
+    return await (reader.file.meta ? withPinnedSnapshot(path, read) : read(false));
   } finally {
     reader.close();
   }

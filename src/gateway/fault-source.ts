@@ -1,10 +1,10 @@
 import { MissingRecord, type Tx } from "../engine/storage/index.js";
 
-/** JavaScript throws these at code that is wrong. No disk causes one. */
-const MISTAKES = [TypeError, RangeError, ReferenceError];
+/** The errors that JavaScript throws for wrong code. A disk never causes one. */
+const PROGRAM_ERRORS = [TypeError, RangeError, ReferenceError];
 
-/** Tells a failed store from a fault in the program, by whose code was running when a transaction threw. */
-export class Blame {
+/** Notes whose code is running in a transaction, to tell a failed store from a fault in the program. */
+export class FaultSource {
   private inEngine = false;
 
   engine<T>(tx: Tx, step: (tx: Tx) => T): T {
@@ -19,7 +19,7 @@ export class Blame {
     return result;
   }
 
-  /** For what the engine asks of the store in the middle of a step. */
+  /** Runs a call that the engine makes to the store during a step. */
   store<T>(use: () => T): T {
     this.inEngine = false;
     const result = use();
@@ -27,11 +27,11 @@ export class Blame {
     return result;
   }
 
-  /** Ask once for each failed transaction. */
+  /** Whether the program caused a transaction's error. Also resets the note for the next transaction. */
   isProgramFault(error: unknown): boolean {
     const { inEngine } = this;
     this.inEngine = false;
-    // The engine notices a missing record, but it is the store that has lost it, and that recovers.
-    return (inEngine && !(error instanceof MissingRecord)) || MISTAKES.some((kind) => error instanceof kind);
+    // A missing record is the store's fault, although the engine throws the error.
+    return (inEngine && !(error instanceof MissingRecord)) || PROGRAM_ERRORS.some((kind) => error instanceof kind);
   }
 }
