@@ -45,7 +45,7 @@ const RANGE = storedAs<StoredRange<InState>, StoredRange<InState | "offered">>(
 );
 
 /** Applications may have seen any message since a backup was made, so what is restored says `redelivered`. */
-const markSeen = <Value,>(value: Value): Value => ({ ...value, seen: true });
+const markSeen = <Value>(value: Value): Value => ({ ...value, seen: true });
 
 export const INBOX_TABLES = {
   inStreams: defineTable({ prefix: "i", rebuild: "module", layout: STREAM }),

@@ -89,7 +89,10 @@ test("a new store is bundled whatever the order of its records", () => {
     },
     TABLES,
   );
-  const records = Array.from({ length: 9600 }, (_, at) => [PREFIXES.inboxMessages + SCOPES[0] + keyOf(at), recordOf(at, 3)]);
+  const records = Array.from({ length: 9600 }, (_, at) => [
+    PREFIXES.inboxMessages + SCOPES[0] + keyOf(at),
+    recordOf(at, 3),
+  ]);
   for (let at = 0; at < records.length; at++) {
     const [key, value] = records[(at * 17) % records.length];
     bundler.put(key as string, codec.encode(value));
