@@ -10,7 +10,7 @@ import { transparent } from "./transparent/transparent-family.js";
 import { udp } from "./udp/udp-family.js";
 
 /** Every driver, by the name that profiles give it. A new one is a folder, a line here and a profile of that name. */
-export const FAMILIES = { kiss, rnode, sik, stanag5066, transparent, udp };
+const FAMILIES = { kiss, rnode, sik, stanag5066, transparent, udp };
 
 export type Driver = keyof typeof FAMILIES;
 export const DRIVERS = Object.keys(FAMILIES) as Driver[];

@@ -3,7 +3,7 @@ import { burstAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.
 /** A p-persistent modem waits longer than this many times its mean about once in fifty bursts. */
 const ACCESS_MARGIN = 5;
 /** On a channel that is never clear, the wait for silence still has to end. */
-const LONGEST_DEFERRAL_MS = 120_000;
+const MAX_DEFERRAL_MS = 120_000;
 
 /** When the radio will have sent what it was given. These radios do not say, so it is worked out from airtime. */
 export class AirEstimate {
@@ -36,7 +36,7 @@ export class AirEstimate {
     const { traits } = this;
     const endMs = Math.max(this.doneAtMs, this.heldBackUntilMs);
     if (!traits.carrierSense || nowMs - frameAirMs(traits, frameBytes) - traits.keyUpMs >= endMs) return;
-    const latestMs = this.doneAtMs + LONGEST_DEFERRAL_MS;
+    const latestMs = this.doneAtMs + MAX_DEFERRAL_MS;
     this.heldBackUntilMs = Math.max(endMs, Math.min(nowMs + this.burstMs, latestMs));
   }
 

@@ -12,7 +12,7 @@ import type { Lines, Port } from "./port.js";
 /** With more than this waiting for the port or on hold, further bursts are dropped. */
 const MAX_WAITING_BYTES = 64 * 1024;
 /** Frames on hold for longer are dropped: the engine has sent them again by then. */
-const LONGEST_HOLD_MS = 30_000;
+const MAX_HOLD_MS = 30_000;
 /** A write that is unfinished this long after its frames should have left the air has stalled. */
 const STALL_MS = 10_000;
 /** A board that restarts when its port opens has announced itself by then. */
@@ -265,7 +265,7 @@ export class Session implements ModemHost, Connection {
   }
 
   private dropStale(): void {
-    this.held = this.held.filter(({ sinceMs }) => performance.now() - sinceMs <= LONGEST_HOLD_MS);
+    this.held = this.held.filter(({ sinceMs }) => performance.now() - sinceMs <= MAX_HOLD_MS);
   }
 
   private release(): void {

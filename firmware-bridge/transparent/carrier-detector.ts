@@ -4,7 +4,7 @@ import { frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
 const SHORTEST_GAP_MS = 40;
 const GAP_BYTES = 4;
 /** A collision makes no frames either, and is worth waiting out. */
-const LONGEST_GARBLE_MS = 10_000;
+const MAX_GARBLE_MS = 10_000;
 
 /** Takes arriving bytes, and DCD where it is wired, for another station's carrier. */
 export class CarrierDetector {
@@ -20,7 +20,7 @@ export class CarrierDetector {
   ) {
     const byteMs = (traits.bitsPerByte * 1000) / traits.bitRate;
     this.gapMs = traits.blockMs + Math.max(SHORTEST_GAP_MS, GAP_BYTES * byteMs);
-    this.noiseLimitMs = Math.max(LONGEST_GARBLE_MS, 2 * frameAirMs(traits, traits.mtu)) + traits.blockMs;
+    this.noiseLimitMs = Math.max(MAX_GARBLE_MS, 2 * frameAirMs(traits, traits.mtu)) + traits.blockMs;
   }
 
   /** A signal that goes on and on and makes no frames is an open squelch, and is ignored until it pauses. */

@@ -5,11 +5,11 @@ import { crc32 } from "node:zlib";
 
 export const DELIMITER = 0;
 const CRC_BYTES = 4;
-const LONGEST_RUN = 254;
+const MAX_RUN = 254;
 
 /** The most that framing adds to a frame of this length. */
 export function cobsOverhead(frameBytes: number): number {
-  return 2 + CRC_BYTES + 1 + Math.floor((frameBytes + CRC_BYTES) / LONGEST_RUN);
+  return 2 + CRC_BYTES + 1 + Math.floor((frameBytes + CRC_BYTES) / MAX_RUN);
 }
 
 export function encodeCobsFrame(frame: Uint8Array): Uint8Array {
@@ -21,7 +21,7 @@ export function encodeCobsFrame(frame: Uint8Array): Uint8Array {
   let length = 2;
   for (const byte of checked) {
     if (byte !== DELIMITER) encoded[length++] = byte;
-    if (byte === DELIMITER || length - codeAt > LONGEST_RUN) {
+    if (byte === DELIMITER || length - codeAt > MAX_RUN) {
       encoded[codeAt] = length - codeAt;
       codeAt = length++;
     }
@@ -40,7 +40,7 @@ export function decodeCobsFrame(piece: Uint8Array): Uint8Array | undefined {
     checked.set(piece.subarray(at + 1, at + code), length);
     at += code;
     // A run stands for its bytes and a zero, unless it is the last or of full length.
-    length += code <= LONGEST_RUN && at < piece.length ? code : code - 1;
+    length += code <= MAX_RUN && at < piece.length ? code : code - 1;
   }
   if (length <= CRC_BYTES) return undefined;
   const frame = checked.subarray(0, length - CRC_BYTES);

@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import { listenAddress, names } from "./support/arguments.js";
-import { add, Declaration } from "./support/declare.js";
+import { add, type Declaration } from "./support/declare.js";
 
 export function addConsole(program: Declaration): void {
   add(

@@ -1,5 +1,5 @@
 import { collect, names } from "./support/arguments.js";
-import { add, Declaration, JSON_HELP } from "./support/declare.js";
+import { add, type Declaration, JSON_HELP } from "./support/declare.js";
 
 export function addNet(program: Declaration): void {
   const example = "wilco net create net --stations hq,alpha,bravo --group coy=alpha,bravo";

@@ -1,5 +1,5 @@
 import { collect, duration, names } from "./support/arguments.js";
-import { add, Declaration } from "./support/declare.js";
+import { add, type Declaration } from "./support/declare.js";
 
 export function addRadios(program: Declaration): void {
   const link = add(program, "link", "attach, test and watch radios and IP links", "wilco link list");

@@ -6,22 +6,16 @@ const FLUSH_AT_CHARACTERS = 64 * 1024;
 export class LineWriter {
   private text = "";
   private callbacks: (() => void)[] = [];
-  private scheduled = false;
 
   constructor(private readonly socket: Socket) {}
 
   /** Calls `taken` once the kernel has this line and all before it. Never calls it if the connection ends first. */
   write(line: string, taken?: () => void): void {
     if (line.length >= FLUSH_AT_CHARACTERS) this.flush();
+    if (this.text === "" && this.callbacks.length === 0) process.nextTick(() => this.flush());
     this.text += line;
     if (taken) this.callbacks.push(taken);
-    if (this.text.length >= FLUSH_AT_CHARACTERS) return this.flush();
-    if (this.scheduled) return;
-    this.scheduled = true;
-    process.nextTick(() => {
-      this.scheduled = false;
-      this.flush();
-    });
+    if (this.text.length >= FLUSH_AT_CHARACTERS) this.flush();
   }
 
   flush(): void {

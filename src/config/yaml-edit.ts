@@ -46,7 +46,6 @@ function update(document: Document, path: Scalar[], old: unknown, value: unknown
   // JSON is YAML too, and this way text with line breaks gets the quotes that it needs inside brackets.
   const json = JSON.stringify(value);
   const replacement = json.includes("\\n") ? parseDocument(json).contents! : document.createNode(value, { flow: true });
-
   document.setIn(path, Object.assign(replacement, { comment: node?.comment, commentBefore: node?.commentBefore }));
 }
 

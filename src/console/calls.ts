@@ -1,17 +1,17 @@
 import { z } from "zod";
 import { followAgents, JsonText, type Client } from "../client/index.js";
-import type { Api, BodyFormat } from "./api.js";
+import type { BodyFormat } from "./api.js";
 import { badRequest, HttpError } from "./http-error.js";
 import { KEPT_MS, SAMPLE_MS } from "./link-history.js";
 import type { Station } from "./station.js";
 
-type Handler<Answer> = (station: Station, params: unknown, gone: AbortSignal) => Answer | Promise<Answer>;
+type Act<Params, Answer> = (station: Station, params: Params, gone: AbortSignal) => Answer | Promise<Answer>;
 
 /** Only the shape is checked here. The gateway judges the values. */
 function taking<Shape extends z.ZodRawShape, Answer>(
   shape: Shape,
-  act: (station: Station, params: z.output<z.ZodObject<Shape>>, gone: AbortSignal) => Answer | Promise<Answer>,
-): Handler<Answer> {
+  act: Act<z.output<z.ZodObject<Shape>>, Answer>,
+): typeof act {
   const schema = z.object(shape);
   return (station, params, gone) => {
     const { data, error } = schema.safeParse(params);
@@ -28,7 +28,8 @@ const body = z.object({ format: z.enum(["text", "json", "bytes"]), text });
 const action = z.enum(["pause", "resume", "suspend", "stop", "quiet", "vocal", "retask"]);
 const outcome = z.enum(["pending", "pass", "fail"]);
 
-const CALLS: { [Name in keyof Api]: Handler<Api[Name][1]> } = {
+/** What the page asks of the server, as POST /api/NAME with JSON. */
+const CALLS = {
   info: taking({}, (station) => station.info()),
   outbox: taking(
     { status: outcome.optional(), topic: maybe, to: maybe, oldestFirst: z.boolean().optional(), page: maybe },
@@ -69,6 +70,9 @@ const CALLS: { [Name in keyof Api]: Handler<Api[Name][1]> } = {
   ),
 };
 
+/** Each call's parameters and its answer. */
+export type Api = { [Name in keyof typeof CALLS]: (typeof CALLS)[Name] extends Act<infer P, infer A> ? [P, A] : never };
+
 /** A connection that ends with the request. */
 async function ownClient(station: Station, gone: AbortSignal): Promise<Client> {
   const client = await station.connect();
@@ -80,7 +84,7 @@ async function ownClient(station: Station, gone: AbortSignal): Promise<Client> {
 /** `gone` aborts when the request is over, answered or not. */
 export async function answerCall(station: Station, name: string, params: unknown, gone: AbortSignal): Promise<unknown> {
   if (!Object.hasOwn(CALLS, name)) throw new HttpError(404, "not_found", "There is no such call.");
-  return CALLS[name as keyof Api](station, params, gone);
+  return CALLS[name as keyof Api](station, params as never, gone);
 }
 
 function bodyOf(format: BodyFormat, text: string): unknown {

@@ -8,7 +8,7 @@ const SHOWN_RECIPIENTS = 6;
 const MAX_KEPT = 32;
 /** A search is repeated only after this many times as long as it took, which bounds its share of the gateway. */
 const REST_FACTOR = 20;
-const LONGEST_REST_MS = 30_000;
+const MAX_REST_MS = 30_000;
 const ATTENTION: Outcome[] = ["fail", "pending", "pass"];
 
 interface Search<Row> {
@@ -41,7 +41,7 @@ export class Listings {
     const startedAtMs = performance.now();
     if (kept && startedAtMs < kept.staleAtMs) return kept.found;
     const fresh: Search<Row> = { found: search(), staleAtMs: Infinity };
-    const restMs = (): number => Math.min(REST_FACTOR * (performance.now() - startedAtMs), LONGEST_REST_MS);
+    const restMs = (): number => Math.min(REST_FACTOR * (performance.now() - startedAtMs), MAX_REST_MS);
     fresh.found.then(
       () => (fresh.staleAtMs = performance.now() + restMs()),
       () => (fresh.staleAtMs = 0),

@@ -25,7 +25,7 @@ export interface DeviceTerms {
 
 /** A link opened with no gateway. The caller holds the home's lock. */
 export class DeviceTap implements Tap {
-  readonly mostAsked = 8;
+  readonly maxAsked = 8;
   private readonly emcon: boolean;
   readonly hindrance: string | undefined;
   /** The first bytes from a radio, as they came. */

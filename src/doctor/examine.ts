@@ -9,7 +9,7 @@ const ASKS_EACH = 4;
 const SLACK_MS = 1000;
 const UNKNOWN_LINK_MS = 5000;
 const LISTEN_MS = 10_000;
-const LONGEST_MS = 120_000;
+const MAX_MS = 120_000;
 /** Some modems take this long over their set-up before the driver gives a verdict. */
 const OPENING_MS = 30_000;
 const FRAMES_KEPT = 4096;
@@ -24,9 +24,9 @@ export interface ExamTerms {
 
 /** Listens to a link and asks its neighbours to answer, until that settles the matter or the time is up. */
 export async function examine(tap: Tap, { known, others, forMs, stopped }: ExamTerms): Promise<LinkEvidence> {
-  const batch = Math.min(tap.mostAsked, Math.max(others.length, 1));
+  const batch = Math.min(tap.maxAsked, Math.max(others.length, 1));
   const answerMs = answerTimeMs(known.settings, batch);
-  const askingMs = Math.min(Math.ceil(others.length / batch) * answerMs * ASKS_EACH, LONGEST_MS);
+  const askingMs = Math.min(Math.ceil(others.length / batch) * answerMs * ASKS_EACH, MAX_MS);
   // Twice over, so that a station that is first heard late can still be asked.
   const limitMs = forMs ?? Math.max(LISTEN_MS, 2 * ASKS_EACH * answerMs, askingMs + 2 * answerMs);
   const evidence: LinkEvidence = { ...known, frames: [], noiseBytes: 0, tookMs: 0, answerMs };

@@ -5,7 +5,7 @@ import type { Sample, Tap } from "./tap.js";
 
 /** A link as its running gateway sees it. The gateway keeps to EMCON and the duty cycle. */
 export class GatewayTap implements Tap {
-  readonly mostAsked = 1;
+  readonly maxAsked = 1;
   hindrance: string | undefined;
   private after: string | undefined;
   /** A link test ends with its connection, so each has one of its own. A client's `close` would wait for the test. */

@@ -14,7 +14,7 @@ export interface Sample {
 /** A view of one link, through the gateway or on the device itself. Only `ask` makes it transmit. */
 export interface Tap {
   /** How many stations one `ask` can name. */
-  readonly mostAsked: number;
+  readonly maxAsked: number;
   sample(): Promise<Sample>;
   /** Asks these stations to answer. */
   ask(stations: string[]): Promise<void>;

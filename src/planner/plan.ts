@@ -35,7 +35,7 @@ export interface Plan {
 }
 
 /** Every store is in memory. */
-const MOST = { deliveries: 200_000, bytes: 1024 ** 3 };
+const MAX = { deliveries: 200_000, bytes: 1024 ** 3 };
 const NAMES = "a station, a group, all, or a list of them";
 const required = (expected: string): z.ZodType =>
   z.unknown().refine((value) => value !== undefined && value !== null, expected);
@@ -109,11 +109,11 @@ function checkLoad({ traffic, durationMs }: Plan): void {
     const deliveries = times * count * senders.reduce((sum, { to }) => sum + to.length, 0);
     total.deliveries += deliveries;
     total.bytes += deliveries * bytes;
-    if (total.deliveries <= MOST.deliveries && total.bytes <= MOST.bytes) continue;
+    if (total.deliveries <= MAX.deliveries && total.bytes <= MAX.bytes) continue;
     throw new SettingError(
       ["traffic", name],
       `With this the plan has ${total.deliveries} deliveries of ${sizeText(total.bytes)} in all, and the most is ` +
-        `${MOST.deliveries} or ${sizeText(MOST.bytes)}. Shorten duration, or send less.`,
+        `${MAX.deliveries} or ${sizeText(MAX.bytes)}. Shorten duration, or send less.`,
     );
   }
 }

@@ -21,21 +21,19 @@ export interface BridgeOptions {
 const STATUS_LIMITS = { max_msgs_per_subject: 16, max_msgs: 1_000_000 };
 
 /** Every step can be repeated, so it stops without waiting for work in hand. */
-export async function runBridge(options: BridgeOptions, given: Surroundings): Promise<void> {
+export async function runBridge(options: BridgeOptions, around: Surroundings): Promise<void> {
   const { access, prefix, replicas, topics, eventTypes } = options;
-  const ending = new AbortController();
-  const signal = AbortSignal.any([given.signal, ending.signal]);
+  const { signal, log } = around;
   // Each topic and each waiting send listens to it.
   setMaxListeners(0, signal);
-  const around = { ...given, signal };
   const stopped = once(signal, "abort");
-  const client = await given.connect();
+  const client = await around.connect();
   const info = await Promise.race([client.info(), stopped.then(() => undefined)]);
   if (!info) return;
   const nats = await connectToNats(access, around);
   try {
     const manager = await jetstreamManager(nats, { checkAPI: false });
-    const site: Site = { nats, manager, log: given.log, prefix, station: info.name, replicas };
+    const site: Site = { nats, manager, log, prefix, station: info.name, replicas };
     const lost = nats.closed().then((error) => {
       throw new Error(`NATS closed the connection for good: ${error?.message ?? "no reason given"}.`);
     });
@@ -55,11 +53,10 @@ export async function runBridge(options: BridgeOptions, given: Surroundings): Pr
         ...[...new Set(topics)].map((topic) => new Incoming(topic, client, archive, around).run()),
         ...(eventTypes.length > 0 ? [publishEvents(site, client, eventTypes, signal)] : []),
       ];
-      given.log.info({ server: nats.getServer(), subjects: `${prefix}.${site.station}.>` }, "bridging");
+      log.info({ server: nats.getServer(), subjects: `${prefix}.${site.station}.>` }, "bridging");
       await Promise.all(jobs);
     }
   } finally {
-    ending.abort();
     await nats.close();
   }
 }

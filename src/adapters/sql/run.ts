@@ -10,21 +10,7 @@ export interface SqlOptions extends SendTerms, ApplyLimits {
   receiveOnly: boolean;
 }
 
-export async function runSql(given: Surroundings, database: Database, options: SqlOptions): Promise<void> {
-  const failed = new AbortController();
-  const surroundings = { ...given, signal: AbortSignal.any([given.signal, failed.signal]) };
-
-  try {
-    await replicate(surroundings, database, options);
-  } catch (error) {
-    // Stopping closes what the two halves are waiting on.
-    if (!given.signal.aborted) throw error;
-  } finally {
-    failed.abort();
-  }
-}
-
-async function replicate(surroundings: Surroundings, database: Database, options: SqlOptions): Promise<void> {
+export async function runSql(surroundings: Surroundings, database: Database, options: SqlOptions): Promise<void> {
   const { log, signal } = surroundings;
   const { topic, precedence, ttlMs, timeoutMs, foreignKeys, receiveOnly } = options;
   const terms = { topic, precedence, ttlMs };
@@ -56,6 +42,9 @@ async function replicate(surroundings: Surroundings, database: Database, options
       new Receiver(surroundings, acceptFrom, applier).run(messages, subscribe),
       ...(after === undefined ? [] : [runSender(surroundings, database, client, terms, after)]),
     ]);
+  } catch (error) {
+    // Stopping closes what the two halves are waiting on.
+    if (!signal.aborted) throw error;
   } finally {
     await applier.close();
   }

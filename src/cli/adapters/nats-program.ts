@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { collect, names, positiveInteger } from "../support/arguments.js";
-import { add, Declaration } from "../support/declare.js";
+import { add, type Declaration } from "../support/declare.js";
 
 const MAX_REPLICAS = 5;
 

@@ -13,10 +13,10 @@ export async function runAdapter(
   run: (surroundings: Surroundings) => Promise<void>,
 ): Promise<void> {
   const log = createLog({ adapter }, "info");
-  const signal = stopSignal();
-  // An adapter that fails may still be waiting for its gateway, which would keep the process alive.
+  const stopped = stopSignal();
+  // A failure ends the adapter's other work too, which would otherwise keep the process alive.
   const ended = new AbortController();
-  const waiting = AbortSignal.any([signal, ended.signal]);
+  const signal = AbortSignal.any([stopped, ended.signal]);
   const clients: Client[] = [];
   const options = {
     path: homePaths(home).socket,
@@ -25,14 +25,14 @@ export async function runAdapter(
   };
   const connectWhenRunning = async (): Promise<Client> => {
     const onWait = (): void => log.warn({}, `no gateway is running at ${options.path} yet, so it is waited for`);
-    const client = await waitForGateway(() => connect(options), waiting, onWait);
+    const client = await waitForGateway(() => connect(options), signal, onWait);
     clients.push(client);
     return client;
   };
   try {
     await run({ connect: connectWhenRunning, log, signal });
   } catch (error) {
-    if (!(signal.aborted && (error as Error).name === "AbortError")) throw error;
+    if (!(stopped.aborted && (error as Error).name === "AbortError")) throw error;
   } finally {
     ended.abort();
     await Promise.all(clients.map((client) => client.close()));

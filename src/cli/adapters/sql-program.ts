@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import { PRECEDENCES } from "../../../protocol/api/types.js";
 import { duration, names, positiveInteger } from "../support/arguments.js";
-import { add, Declaration, JSON_HELP } from "../support/declare.js";
+import { add, type Declaration, JSON_HELP } from "../support/declare.js";
 
 const DB_HELP = "a SQLite file, or a postgres:// address";
 const commands = (): Promise<typeof import("./sql-commands.js")> => import("./sql-commands.js");

@@ -1,5 +1,5 @@
 import { duration, listenAddress, names } from "../support/arguments.js";
-import { add, Declaration } from "../support/declare.js";
+import { add, type Declaration } from "../support/declare.js";
 
 export function addTak(program: Declaration): void {
   add(

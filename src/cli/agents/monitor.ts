@@ -7,13 +7,12 @@ import { Board, cellsOf } from "./board.js";
 const WRAP_OFF = "\u001b[?7l";
 const WRAP_ON = "\u001b[?7h";
 const eraseLines = (count: number): string => (count > 0 ? `\r\u001b[${count}A\u001b[J` : "");
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export function monitor(options: StationOptions & { for?: number; rollCall: boolean }): Promise<void> {
   return withClient(options, async (client) => {
     const reports = followAgents(client, { rollCall: options.rollCall, signal: stopSignal() });
-    if (options.for !== undefined)
-      setTimeout(() => void reports.close(), Math.min(options.for, LONGEST_TIMER_MS)).unref();
+    if (options.for !== undefined) setTimeout(() => void reports.close(), Math.min(options.for, MAX_TIMER_MS)).unref();
     if (process.stdout.isTTY && !options.json) return redraw(reports);
     for await (const report of reports) await (options.json ? printJson(report) : print(cellsOf(report).join("  ")));
   });

@@ -1,7 +1,7 @@
 import { Argument, InvalidArgumentError } from "commander";
 import { orUndefined } from "../../common/or-undefined.js";
 import { duration } from "../support/arguments.js";
-import { add, Declaration, JSON_HELP } from "../support/declare.js";
+import { add, type Declaration, JSON_HELP } from "../support/declare.js";
 
 const CONTROLS = [
   ["stop", "end an agent for good"],

@@ -2,12 +2,12 @@ import { span } from "../../../protocol/api/units.js";
 import { print, printJson } from "../../terminal/terminal.js";
 import { withAdminClient, type StationOptions } from "../support/station.js";
 
-const LONGEST_MS = 366 * 86_400_000;
+const MAX_MS = 366 * 86_400_000;
 
 export function away(options: StationOptions & { for?: number; end?: boolean }): Promise<void> {
   const forMs = options.end ? 0 : options.for;
   if (forMs === undefined) throw new Error("Say for how long, as in --for 2d, or end an absence with --end.");
-  if (forMs > LONGEST_MS) throw new Error("An absence lasts at most 366 days. Give a shorter --for.");
+  if (forMs > MAX_MS) throw new Error("An absence lasts at most 366 days. Give a shorter --for.");
   return withAdminClient(options, async (client) => {
     const { announced } = await client.away(forMs);
     if (options.json) return printJson({ announced });

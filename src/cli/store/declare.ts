@@ -1,4 +1,4 @@
-import { add, Declaration } from "../support/declare.js";
+import { add, type Declaration } from "../support/declare.js";
 
 export function addStore(program: Declaration): void {
   const store = add(program, "store", "check, back up or restore the store", "wilco store check");

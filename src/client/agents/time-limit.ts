@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 const STEPS = 10;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * Whether `work` settles in time. The clock stands still until `gatewayAnswers`, since waiting for an absent gateway
@@ -15,7 +15,7 @@ export async function endsWithin(
   const ended = new AbortController();
   const countDown = async (): Promise<boolean> => {
     for (let step = 0; step < STEPS; step++) {
-      await sleep(Math.min(limitMs / STEPS, LONGEST_TIMER_MS), undefined, { signal: ended.signal, ref: false });
+      await sleep(Math.min(limitMs / STEPS, MAX_TIMER_MS), undefined, { signal: ended.signal, ref: false });
       await gatewayAnswers();
     }
     return false;

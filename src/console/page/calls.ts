@@ -1,4 +1,5 @@
-import type { Api, Failure } from "../api.js";
+import type { Failure } from "../api.js";
+import type { Api } from "../calls.js";
 
 const TOKEN_KEY = "wilco-token";
 const PATIENCE_MS = 20_000;

@@ -8,7 +8,7 @@ import { span } from "./units.js";
 /** Across the graph, in percent: this station, its neighbours, and those beyond them. */
 const COLUMNS = [11, 50, 86];
 const ROW_PX = 84;
-const LONGEST_LABEL = 12;
+const MAX_LABEL = 12;
 
 interface Peer {
   name: string;
@@ -117,7 +117,7 @@ function node({ x, y }: Point, name: string, kind: string, sign: string, caption
     { key: name, class: kind },
     h("circle", { cx: x, cy: y, r: 17 }),
     h("text", { class: "sign", x, y: y + 6 }, sign),
-    h("text", { class: "name", x, y: y + 34 }, name.length > LONGEST_LABEL ? `${name.slice(0, LONGEST_LABEL)}…` : name),
+    h("text", { class: "name", x, y: y + 34 }, name.length > MAX_LABEL ? `${name.slice(0, MAX_LABEL)}…` : name),
     h("text", { class: "caption", x, y: y + 49 }, caption),
   );
 }

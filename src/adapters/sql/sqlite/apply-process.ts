@@ -7,7 +7,7 @@ import { errorCode, SqliteFile } from "./sqlite-file.js";
 import { startWatchdog } from "./watchdog.js";
 
 const BUSY_WAIT_MS = 1000;
-const LONGEST_VALUE_BYTES = 64 * 1024 * 1024;
+const MAX_VALUE_BYTES = 64 * 1024 * 1024;
 /** SQLITE_BUSY, READONLY, IOERR, CORRUPT, FULL, CANTOPEN, PROTOCOL and NOTADB: no statement's fault. */
 const DATABASE_FAULTS = new Set([5, 8, 10, 11, 13, 14, 15, 26]);
 /** What a full-text table says to a wrong delete, however long one waits. */
@@ -28,7 +28,7 @@ let before: unknown;
 let places = new Map<string, number>();
 
 const file = new SqliteFile(path, false, BUSY_WAIT_MS, (db) => {
-  db.limits.length = LONGEST_VALUE_BYTES;
+  db.limits.length = MAX_VALUE_BYTES;
   db.setAuthorizer((action, first, second) => guard?.authorize(action, first, second) ?? constants.SQLITE_OK);
 });
 
