@@ -8,7 +8,7 @@ type Passed = Pick<SendParams, "topic" | "subject" | "precedence" | "holdOnExpir
 type SendOptions = StationOptions & BodyOptions & Passed & { unordered?: boolean; ttl?: number; wait?: boolean };
 
 export async function send(to: string[], options: SendOptions): Promise<void> {
-  const { topic, subject, precedence, unordered, ttl, holdOnExpiry, key, retain, wait } = options;
+  const { topic, subject, precedence, unordered, ttl, holdOnExpiry, key, retain } = options;
   if (holdOnExpiry && ttl === undefined) throw new Error("--hold-on-expiry does nothing without --ttl. Add one.");
   const settings = { topic, subject, precedence, ordered: !unordered, ttlMs: ttl, holdOnExpiry, key, retain };
   await withClient(options, async (client) => {

@@ -39,6 +39,6 @@ export async function call<Name extends keyof Api>(
   } catch {
     throw new CallError("no_console", "The console did not answer, so check whether this took effect.");
   }
-  if (response.ok) return answer as Api[Name][1];
+  if (response.ok) return answer;
   throw new CallError((answer as Failure).code, (answer as Failure).message);
 }
