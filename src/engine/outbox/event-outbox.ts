@@ -96,10 +96,12 @@ export class EventOutbox {
     return { opened: this.streams.undirected.splice(0).filter(isEventStream), passed };
   }
 
-  /** Sets a new stream's station, and the earlier stream that it follows. */
+  /** Gives a new or rebuilt stream its station, and the earlier stream that it follows. */
   direct(stream: EventStream, station: number | undefined, origin: Pick<OutStreamRecord, "stay" | "follows">): void {
     Object.assign(stream.record, origin);
-    if (station !== undefined) this.streams.retarget(stream, station);
+    if (station === undefined) return;
+    this.streams.retarget(stream, station);
+    this.prober.review(stream);
   }
 
   /** Sends a stream to its listener's new station. `isTakenOver`: the listener got there with no hand-off. */

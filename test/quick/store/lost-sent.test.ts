@@ -4,6 +4,7 @@ import { BUNDLE_RECORDS } from "../../../src/engine/storage/numbered-table.js";
 import { MINUTE, simulate } from "../../../src/sim/index.js";
 import { recoverWithout } from "../../rigs/sim/remains.js";
 import { PREFIXES } from "../../rigs/sim/prefixes.js";
+import { command, listen } from "../../rigs/sim/scout.js";
 
 const COUNT = 3 * BUNDLE_RECORDS;
 
@@ -62,4 +63,18 @@ test("a lost message that was resent in a later run is named by its own id", asy
   await hq.call("resend", { id });
   expect(recoverWithout(hq, losing([0], [])).named).toEqual([id]);
   expect(await hq.statusOf(id)).toMatchObject({ status: "fail", cause: "cancelled" });
+});
+
+test("an event whose stream's record is lost is still probed, so a receipt that was lost with it is recovered", async () => {
+  const { hq, alpha, time } = simulate(["hq", "alpha"], { ip: {} });
+  const scout = await listen(alpha, {}, false);
+  const id = await command(hq, "go");
+  await time.runFor(MINUTE);
+  const beforeReceipt = hq.backup();
+  await scout.call("pass", { id });
+  await hq.settled(id);
+  hq.restore(beforeReceipt);
+  recoverWithout(hq, losing([], ["outStreams"]));
+  await time.runFor(30 * MINUTE);
+  expect(await hq.statusOf(id)).toMatchObject({ status: "pass" });
 });
