@@ -109,7 +109,7 @@ export class ListenerStreams {
       .filter((seq) => ranges.some(([first, last]) => seq >= first && seq <= last))
       .map((seq) => ({ seq, ...this.messages.detail(stream, seq)! }));
     const lastSeen = [...numbersIn(stream.unsettled())].findLast((seq) => this.messages.wasSeen(stream, seq));
-    const seenThrough = lastSeen ?? stream.record.seenThrough ?? 0;
+    const seenThrough = Math.max(lastSeen ?? 0, stream.record.seenThrough ?? 0);
     const names = { from, run, number, source: (topic as EventTopic).source };
     return { ...names, precedence, ordered, floor, after, seenThrough, ranges, details, owed, highest };
   }

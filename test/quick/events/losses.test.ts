@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { HOUR, MINUTE, type Station } from "../../../src/sim/index.js";
 import { settledChain } from "../../rigs/sim/chain.js";
@@ -183,4 +184,26 @@ test("a station that loses its own listener to one that has moved marks the even
   await bravo.settled(await command(bravo, "prompts its claim"));
   await hq.settled(id);
   expect(winner.heard("event").find((event) => event.id === id)).toMatchObject({ redelivered: true });
+});
+
+test("an event that was taken back is marked after two moves, though it never reached the station between", async () => {
+  const { hq, alpha, bravo, lan, time } = net();
+  const first = await listen(alpha, { window: 3 }, false);
+  const failed = await command(hq, "fails");
+  await command(hq, "small");
+  const large = await command(hq, "", { body: { format: "bytes", bytes: randomBytes(60_000) } });
+  await time.runUntil(() => first.heard("event").length === 3);
+  await first.call("fail", { id: failed, reason: "not now" });
+  await hq.settled(failed);
+  const mend = lan.dropWhen(({ from, bytes }) => from === "hq" && bytes.length > 1000);
+  await first.call("migrate", { listener: "scout", to: "bravo" });
+  const second = await listen(bravo);
+  await time.runFor(MINUTE);
+  expect((await bravo.call("inbox", {})).messages.map(({ seq }) => seq)).toEqual([2]);
+  await second.call("migrate", { listener: "scout", to: "hq" });
+  const third = await listen(hq);
+  mend();
+  await hq.call("resend", { id: failed });
+  await hq.settled(large, HOUR);
+  expect(third.heard("event").at(-1)).toMatchObject({ id: large, redelivered: true });
 });
