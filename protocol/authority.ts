@@ -1,16 +1,7 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { z } from "zod";
 import { LIMITS } from "./api/limits.js";
-import {
-  allBackupKeys,
-  backupKeyOf,
-  ownBackupKeys,
-  MAX_PAST_KEYS,
-  pastKey,
-  sameBytes,
-  type Fill,
-  type PastKey,
-} from "./fill.js";
+import { allBackupKeys, backupKeyOf, ownBackupKeys, MAX_PAST_KEYS, pastKey, sameBytes, type Fill } from "./fill.js";
 import { fieldsOf, formatKeyFile, parseKeyFile, rosterFields, secretKey } from "./key-files.js";
 import { publicKeyBytes } from "./keys.js";
 import {

@@ -37,7 +37,7 @@ const carriedStream = z.object({
   highest: uint.optional(),
 });
 
-/** The listener may have seen that station's events up to `highest`, in streams whose run has one of these 24-bit tags. */
+/** The listener may have seen that station's events up to `highest`, in runs that have one of these 24-bit tags. */
 const forgottenBound = z.object({ from: station, highest: uint, runTags: z.array(integer(0, 2 ** 24 - 1)) });
 
 /** What a source has sent to one listener: how many events, and for each precedence a stream that may be unsettled. */

@@ -2,10 +2,10 @@ import type { z } from "zod";
 import type { linkChange } from "./fields.js";
 
 /**
- * `old_key`: sealed under a past key of this net, so its sender is behind. `unknown_key`: under a key generation that this
- * station lacks, so either this station is behind or it is another net. `bad_seal`: it names a member and the present key,
- * and does not open. `stranger`: not from a station or wire version of this net. `malformed`: it opens, but is no frame.
- * `hail`: under the hail key, with which stations that share no net key compare rosters.
+ * `old_key`: under a past key of this net, so the sender is behind. `unknown_key`: under a key generation that this
+ * station lacks, so this station is behind or that is another net. `bad_seal`: the frame names a member and the present
+ * key, and does not open. `stranger`: not from a station or wire version of this net. `malformed`: it opens, but is no
+ * frame. `hail`: under the hail key, with which stations that share no net key compare rosters.
  */
 export type FrameVerdict = "ok" | "hail" | "old_key" | "unknown_key" | "bad_seal" | "stranger" | "malformed";
 

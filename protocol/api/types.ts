@@ -125,10 +125,10 @@ export interface LinkCounters {
 }
 
 /**
- * Why a link is down. `absent`: no such device, or nothing answers at the address. `denied`: no permission. `busy`: another
- * program has it. `mute`: it opens, but the device does not answer its set-up. `garbled`: it answers, but not in the
- * profile's language. `refused`: it will not take a setting. `stalled`: it stopped taking data. `emcon`: opening it could
- * transmit, so it stays closed during radio silence.
+ * Why a link is down. `absent`: no such device, or nothing answers at the address. `denied`: no permission. `busy`:
+ * another program has the device. `mute`: it opens, but does not answer its set-up. `garbled`: it answers, but not in
+ * the profile's language. `refused`: it will not take a setting. `stalled`: it stopped taking data. `emcon`: opening it
+ * could transmit, so it stays closed during radio silence.
  */
 export type LinkFault = "absent" | "denied" | "busy" | "mute" | "garbled" | "refused" | "stalled" | "emcon" | "other";
 
@@ -190,7 +190,7 @@ export interface RouteInfo {
 export interface RosterStatus {
   version: number;
   keyGeneration: number;
-  /** `version` is the latest that each is known to have, and absent if nothing has been heard since this gateway started. */
+  /** `version` is each station's latest known roster. It is absent if nothing was heard since the gateway started. */
   stations: { name: string; version?: number; reachable: boolean }[];
 }
 
@@ -232,7 +232,7 @@ export interface Damage {
   text: string;
 }
 
-/** `outbox`: the station's own sends. `inbox`, `store`: arriving messages. `relay`, `transfer`: whole and unfinished parcels. */
+/** `outbox`: own sends. `inbox`, `store`: arriving messages. `relay`, `transfer`: whole and unfinished parcels. */
 export type RoomLimit = "outbox" | "inbox" | "store" | "relay" | "transfer";
 
 /** Work that was refused for lack of room, and would be again. */

@@ -13,7 +13,7 @@ export interface Context {
   run: number;
 }
 
-/** A handler throws a `Refusal` before it writes anything. If it returns nothing, it replies later through `Outputs`. */
+/** A handler throws a `Refusal` before it writes anything. If it returns nothing, it replies later by `Outputs`. */
 export type Handlers = { [M in EngineMethod]: (params: Params[M], caller: Caller) => Results[M] | void };
 
 /** The calls that the step makes on every module in turn. */

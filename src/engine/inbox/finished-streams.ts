@@ -16,12 +16,7 @@ const MAX_DETAILS_COUNTED = 16;
  * evicted place is told `unknown` and sends the body again. The message's id then shows that it passed.
  */
 export class FinishedStreams {
-  private readonly passed: EvictionQueue;
-  /** Streams that know more than ids do, such as withdrawals or notes. */
-  private readonly others: EvictionQueue;
-  /** Streams that owe a receipt, as under EMCON. Evicting one makes its sender repeat it before any new message. */
-  private readonly owing: EvictionQueue;
-  private readonly queues: EvictionQueue[];
+  private readonly queues: Record<"passed" | "others" | "owing", EvictionQueue>;
 
   constructor(
     storage: Storage,
@@ -32,22 +27,25 @@ export class FinishedStreams {
     private readonly forgotten: Forgotten,
     private readonly handover: Handover,
   ) {
-    this.passed = new EvictionQueue(storage, "passedStreams");
-    this.others = new EvictionQueue(storage, "otherStreams");
-    this.owing = new EvictionQueue(storage, "owingStreams");
-    this.queues = [this.passed, this.others, this.owing];
+    this.queues = {
+      passed: new EvictionQueue(storage, "passedStreams"),
+      // Streams that know more than ids do, such as withdrawals or notes.
+      others: new EvictionQueue(storage, "otherStreams"),
+      // Streams that owe a receipt, as under EMCON. Evicting one makes its sender repeat it before any new message.
+      owing: new EvictionQueue(storage, "owingStreams"),
+    };
   }
 
   /** Saves the streams that have changed, and evicts what no longer fits. */
   save(): void {
     for (const key of this.streams.save()) this.requeue(key);
-    for (const queue of this.queues) queue.trim((key) => this.evict(key));
+    for (const queue of Object.values(this.queues)) queue.trim((key) => this.evict(key));
     this.streams.save();
   }
 
   *queueAll(): Work {
-    for (const key of this.streams.keys()) {
-      if (!this.queues.some((queue) => queue.has(key))) this.requeue(key);
+    for (const key of this.streams.records.walk()) {
+      if (!Object.values(this.queues).some((queue) => queue.has(key))) this.requeue(key);
       yield;
     }
   }
@@ -55,15 +53,15 @@ export class FinishedStreams {
   private requeue(key: string): void {
     const stream = this.streams.load(key);
     const queue = stream?.record.arrivals === 0 ? this.queueFor(stream) : undefined;
-    for (const other of this.queues) if (other !== queue) other.remove(key);
+    for (const other of Object.values(this.queues)) if (other !== queue) other.remove(key);
     if (stream)
       queue?.add(key, stream.record.charged + Math.min(stream.record.details, MAX_DETAILS_COUNTED) * footprint(200));
   }
 
   private queueFor({ record, ranges, head }: InStream): EvictionQueue {
-    if (record.owed.length > 0 && this.directory.has(record.from)) return this.owing;
+    if (record.owed.length > 0 && this.directory.has(record.from)) return this.queues.owing;
     const hasOnlyPasses = ranges.placesIn("pass") + ranges.placesIn("forgotten") === head - 1 && !ranges.from(head);
-    return hasOnlyPasses && record.details === 0 ? this.passed : this.others;
+    return hasOnlyPasses && record.details === 0 ? this.queues.passed : this.queues.others;
   }
 
   private evict(key: string): boolean {

@@ -22,7 +22,7 @@ export class InStreams {
   /** The room taken by waiting messages and their streams. */
   bytes = 0;
 
-  private readonly records: Table<InStreamRecord>;
+  readonly records: Table<InStreamRecord>;
   private readonly openKeys: Table<true>;
   private readonly rangeTable: Table<StoredRange<InState>>;
   private readonly listenerIndex: Table<true>;
@@ -61,10 +61,6 @@ export class InStreams {
 
   bytesFrom(station: number): number {
     return this.bytesBySender.get(station) ?? 0;
-  }
-
-  keys(): Iterable<string> {
-    return this.records.walk();
   }
 
   forConsumer(consumerKey: string): Set<InStream> {

@@ -27,7 +27,7 @@ interface InboxNeeds {
   storeRoom: StoreRoom;
 }
 
-/** The recipient's half of certified delivery: it hands each message over once and in order, and reports the verdict. */
+/** The recipient's half of certified delivery: it hands messages over once and in order, and reports verdicts. */
 export class Inbox implements Module {
   readonly methods = {
     consume: (params, { connection }) => this.handover.consume(connection, params),

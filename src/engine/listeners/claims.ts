@@ -195,7 +195,8 @@ export class Claims {
   private contest(listener: string, rival: number, ours: Location): void {
     const { context, flood, announcer } = this.parts;
     const isAnnounced = announcer.announceAgain(listener);
-    if (ours.phase !== "vacant") return isAnnounced ? this.tellLoser(listener, rival, ours) : undefined;
+    if (ours.phase !== "vacant" && isAnnounced) this.tellLoser(listener, rival, ours);
+    if (ours.phase !== "vacant") return;
     // A takeover notice would end the rival's listener, so first the rival has time to learn that the name is free.
     this.tell(rival, listener, ours);
     const atMs = context.timers.nowMs + 2 * REPEAT_ROUND_TRIPS * flood.roundTripMs;

@@ -167,7 +167,7 @@ export class Listeners implements Module {
 
   private trim(): void {
     const { residents, seeker } = this;
-    const isNeeded = (listener: string): boolean => residents.has(listener) || seeker.isAwaited(listener);
+    const isNeeded = (listener: string): boolean => !!residents.stored(listener) || seeker.isAwaited(listener);
     residents.table.trim((key) => this.registry.evictIfFree(decodeURIComponent(key)));
     this.locations.table.trim((key) => !isNeeded(decodeURIComponent(key)));
     this.unicasts.trim(residents);

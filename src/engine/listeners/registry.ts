@@ -75,7 +75,9 @@ export class Registry {
       throw new Refusal("listener_exists", `"${listener}" ${where}. ${advice}`);
     }
     this.outbox.admitListener(0);
-    const state = known?.phase === "moving" ? residents.stateSentTo(listener, known.station) : undefined;
+    // A listener that left here, and is not known to have arrived, gets back the state that it left with.
+    const old = residents.stored(listener);
+    const state = known?.phase === "moving" && old?.other === known.station ? old.state : undefined;
     if (residents.get(listener)) this.departures.evict(listener, directory.self);
     residents.set(listener, { stage: "live", unicastFrom, state });
     // A takeover of a name that was never heard of here must still beat its owner.

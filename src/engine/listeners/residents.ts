@@ -24,19 +24,13 @@ export class Residents {
   }
 
   get(listener: string): Resident | undefined {
-    const resident = this.table.get(encodeURIComponent(listener));
+    const resident = this.stored(listener);
     return resident?.stage === "stranded" ? undefined : resident;
   }
 
-  /** The state with which the listener left for that station, while it is not known to have arrived. */
-  stateSentTo(listener: string, station: number): string | undefined {
-    const resident = this.table.get(encodeURIComponent(listener));
-    return resident?.other === station ? resident.state : undefined;
-  }
-
-  /** Whether anything of the listener is kept, if only its state. */
-  has(listener: string): boolean {
-    return this.table.get(encodeURIComponent(listener)) !== undefined;
+  /** Like `get`, but also finds a stranded listener. */
+  stored(listener: string): Resident | undefined {
+    return this.table.get(encodeURIComponent(listener));
   }
 
   /** Whether the listener's events are taken here. */

@@ -10,6 +10,7 @@ import {
   indexedAs,
   isKeptFor,
   isSendable,
+  numberIn,
   RECIPIENT_BYTES,
   type RecipientState,
   type SentMessage,
@@ -63,13 +64,13 @@ export class Messages {
 
   /** The message at an unsettled place that is not a tombstone. */
   at(stream: OutStream, seq: number): SentMessage {
-    return this.numbered(this.streams.messageAt(stream, seq));
+    return this.numbered(numberIn(this.streams.owners.need(seq, stream.key)));
   }
 
   /** Like `at`, but undefined for a place that has outlasted its message. */
   ownerOf(stream: OutStream, seq: number): SentMessage | undefined {
-    const number = this.streams.ownerOf(stream, seq);
-    return number === undefined ? undefined : this.numbered(number);
+    const owner = this.streams.owners.get(seq, stream.key);
+    return owner === undefined ? undefined : this.numbered(numberIn(owner));
   }
 
   find(id: string): SentMessage | undefined {

@@ -3,7 +3,7 @@ import type { Topic } from "../../../protocol/topic.js";
 import { BoundedMap, WorkQueue, type Context, type Work } from "../base/index.js";
 import { EvictionQueue, footprint, type NumberedTable, type Storage, type Table } from "../storage/index.js";
 import { fixedStation, RangeMap, streamKey, type Address, type Place, type StoredRange } from "../streams/index.js";
-import { numberIn, ownerFor, type Owner, type RecipientState, type SentMessage } from "./message.js";
+import { ownerFor, type Owner, type RecipientState, type SentMessage } from "./message.js";
 import { laneKey, OutStream, WITHDRAWN, type OutState, type OutStreamRecord } from "./out-stream.js";
 import { OUTBOX_TABLES } from "./tables.js";
 
@@ -18,7 +18,7 @@ export class OutStreams {
   lastWorkAtMs = -Infinity;
   private readonly records: Table<OutStreamRecord>;
   private readonly rangeTable: Table<StoredRange<OutState>>;
-  private readonly owners: NumberedTable<Owner>;
+  readonly owners: NumberedTable<Owner>;
   /** For each lane of this run: its number, and the last place that was given out to each recipient. */
   private readonly lanes = new BoundedMap<string, { number: number; ends: Map<number | undefined, Place> }>(MAX_LANES);
   /** New streams to listeners, which have yet to be given a station. */
@@ -48,16 +48,6 @@ export class OutStreams {
 
   stateOf(place: Place): OutState | undefined {
     return this.of(place).ranges.at(place.seq);
-  }
-
-  messageAt(stream: OutStream, seq: number): number {
-    return numberIn(this.owners.need(seq, stream.key));
-  }
-
-  /** The number of the message at that place, or undefined if the place has outlasted its message. */
-  ownerOf(stream: OutStream, seq: number): number | undefined {
-    const owner = this.owners.get(seq, stream.key);
-    return owner === undefined ? undefined : numberIn(owner);
   }
 
   disown({ stream, seq }: Place): void {

@@ -76,7 +76,7 @@ class OutboxRebuilder {
     this.noteLoss(run, number);
   }
 
-  /** Makes a status for each lost message whose places still name it. Returns how many places it has counted as lost. */
+  /** Makes a status for each lost message that a place still names. Returns how many places it counted as lost. */
   private *replaceLost(): Work<number> {
     const { rebuild, streams } = this;
     const standIns = new Map<number, SentMessage>();

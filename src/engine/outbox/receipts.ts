@@ -226,8 +226,9 @@ export class ReceiptReader {
 
   private applyHold(finding: "rejected" | "lapsed", at: ReportedPlace): void {
     const { stream, seq, state, message, recipient, detail } = at;
-    const wasSent = state === "sent" || state === "stored";
-    if (detail.attempt < recipient.attempt) return wasSent ? this.sendAgain(at, 0) : undefined;
+    const isOldAttempt = detail.attempt < recipient.attempt;
+    if (isOldAttempt && (state === "sent" || state === "stored")) this.sendAgain(at, 0);
+    if (isOldAttempt) return;
     const isOtherLifetime = finding === "lapsed" && this.isOtherCopysExpiry(at);
     const isOtherBody =
       recipient.status === "pending" && recipient.revision !== 0 && detail.revision !== recipient.revision;

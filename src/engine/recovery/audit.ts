@@ -20,9 +20,9 @@ export function* audit(store: DamagedStore, station: number): Work<string[]> {
   };
   yield* rebuildRecords(store, compare, { station, wallMs: 0 });
   results.delete(OLD_STREAM_ROOM.prefix);
-  for (const [prefix, result] of results) {
-    for (const _record of records.scan(prefix)) {
-      result.count--;
+  for (const prefix of results.keys()) {
+    for (const [key] of records.scan(prefix)) {
+      results.get(key[0]!)!.count--;
       yield;
     }
   }
