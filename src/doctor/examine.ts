@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { attachmentOf, traitsOf, type LinkSettings } from "../../firmware-bridge/families.js";
-import { timingOf } from "../engine/neighbours/index.js";
+import { channelOf } from "../engine/neighbours/index.js";
 import { deniesHearingUs, standings, type LinkEvidence, type Standing } from "./evidence.js";
 import { SAMPLE_MS, type Tap } from "./tap.js";
 
@@ -97,6 +97,6 @@ const hasNobodyToCall = ({ settings }: LinkEvidence, all: Standing[]): boolean =
 function answerTimeMs(settings: LinkSettings | undefined, stations: number): number {
   if (!settings) return UNKNOWN_LINK_MS;
   const traits = traitsOf(settings);
-  const { turnMs, verdictWaitMs } = timingOf(traits);
+  const { turnMs, verdictWaitMs } = channelOf(traits);
   return SLACK_MS + verdictWaitMs + (traits.medium === "ip" ? 2 : 1 + stations) * turnMs;
 }

@@ -1,6 +1,5 @@
 import { Refusal, refusalOr } from "../../protocol/api/errors.js";
 import { METHODS, type Method, type Results } from "../../protocol/api/methods.js";
-import type { LinkEvent } from "../../protocol/link-event.js";
 import { runTag } from "../../protocol/records.js";
 import {
   PRECEDENCE_RANKS,
@@ -12,8 +11,6 @@ import {
   type Input,
   type Step,
 } from "./base/index.js";
-import type { Port } from "./link/index.js";
-import { LinkView } from "./neighbours/index.js";
 import type { ParcelRoom } from "./outbox/index.js";
 import { Courier } from "./step/courier.js";
 import { Drafts } from "./step/drafts.js";
@@ -122,11 +119,11 @@ export class Engine {
         connections.clear(input.connection);
         return all.forEach((module) => module.closed?.(input.connection));
       case "link":
-        return this.hear(links.ports.get(input.link)!, input.event, input.atMs);
       case "overrun":
-        return links.ports.get(input.link)?.overran(input.frames);
-      case "emcon":
-        return links.ports.get(input.link)!.setEmcon(input.on, input.announce);
+      case "emcon": {
+        const reception = links.take(input);
+        if (reception) this.receiver.takeFrame(reception);
+      }
     }
   }
 
@@ -135,13 +132,6 @@ export class Engine {
     const result = refusalOr(() => handle(call.params, caller));
     if (awaitsAnswer(call) && !(result instanceof Refusal)) this.modules.router.setAway(0);
     if (result) this.modules.context.outputs.reply(caller, result);
-  }
-
-  private hear(port: Port, event: LinkEvent, atMs: number): void {
-    if (event.kind === "frame") this.receiver.takeFrame(port, event.bytes, event.from, atMs);
-    else if (event.kind === "carrier") port.sender?.carrier(event.busy, atMs);
-    else if (event.kind === "up") port.up(event.traits);
-    else port.down(event.reason, event.fault);
   }
 
   /** What this station sends to itself needs no parcel. */
@@ -162,13 +152,6 @@ export class Engine {
     const { storage, router, links, multicast } = this.modules;
     storage.budget.configuredBytes = maxStoreBytes;
     router.setRelays(relay);
-    for (const port of [...links.ports.values()].filter(({ link }) => !names.includes(link.name))) {
-      links.remove(port);
-      multicast.flood.remove(port.link);
-    }
-    for (const link of names.filter((name) => !links.ports.has(name)).map((name) => new LinkView(name))) {
-      multicast.flood.add(link);
-      links.add(link, this.pull, multicast.flood);
-    }
+    links.configure(names, this.pull, multicast.flood);
   }
 }

@@ -133,7 +133,7 @@ export const BUGS: Bug[] = [
     name: "make a neighbour by reading a status",
     file: "src/engine/link/paths.ts",
     right: "link.about(station)",
-    wrong: "Object.assign(link.ensureNeighbour(station), { servedAtMs: this.context.timers.nowMs })",
+    wrong: "Object.assign(link.ensureNeighbour(station), { calledAtMs: this.parts.timers.nowMs })",
     check: "reading",
   },
   {

@@ -1,5 +1,5 @@
 import assert from "node:assert";
-import { sample, type Context, type Module } from "../base/index.js";
+import { sample, type Module, type Timers } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Router } from "../routing/index.js";
 import type { Storage } from "../storage/index.js";
@@ -14,9 +14,9 @@ export class Custody implements Module {
   readonly forwarder: Forwarder;
   readonly relay: Relay;
 
-  constructor(context: Context, storage: Storage, directory: Directory, router: Router) {
+  constructor(timers: Timers, storage: Storage, directory: Directory, router: Router) {
     const parcels = (this.parcels = new ParcelStore(storage));
-    this.forwarder = new Forwarder(context, parcels, router);
+    this.forwarder = new Forwarder(timers, parcels, router);
     this.relay = new Relay(storage, directory, parcels, this.forwarder, router);
   }
 
@@ -28,9 +28,17 @@ export class Custody implements Module {
 
   check(): void {
     for (const parcel of sample(this.parcels.all.values())) {
-      const queue = parcel.relayed ? this.parcels.relayed : this.parcels.own;
-      const isQueued = (station: number): boolean => queue.of(station, parcel.record.precedence).has(parcel);
-      assert(parcel.recipients.size > 0 && [...parcel.recipients].every(isQueued), "a parcel waits for each recipient");
+      const { precedence } = parcel.record;
+      const queue = parcel.isRelayed ? this.parcels.relayed : this.parcels.own;
+      assert(parcel.recipients.size > 0, "a parcel is kept only for somebody");
+      for (const station of sample(parcel.recipients)) {
+        assert(queue.of(station, precedence).has(parcel), "a parcel waits for each recipient");
+        const assigned = this.forwarder.legOf(parcel, station);
+        if (!assigned) continue;
+        const { leg, hop } = assigned;
+        assert(leg.recipientsByHop.get(hop)?.has(station), "a leg lists the recipients that it serves");
+        assert(this.forwarder.legs.of(hop, precedence).has(leg), "a leg waits for its next hop");
+      }
     }
   }
 }

@@ -1,12 +1,12 @@
 import { PRECEDENCE_RANKS, type WorkQueue } from "../base/index.js";
 import type { StoredParcel } from "./parcel-store.js";
 
-/** So many of one recipient's parcels may be passed over because another of their recipients can be reached. */
+/** This many of one recipient's parcels may be passed over because another of their recipients can be reached. */
 const MAX_PASSED_OVER = 64;
 
 /**
- * The parcels that make way for a new one, in the order that they do: the least urgent, and among those the ones with no
- * route. One of its own precedence makes way only if it has no route and the new one has. A parcel may come twice.
+ * Yields the parcels that may be evicted for a new one: the least urgent first, and among those the ones with no route.
+ * A parcel of the same precedence may go only if it has no route and the new one has. A parcel may be yielded twice.
  */
 export function* evictionOrder(
   parcels: WorkQueue<StoredParcel>,

@@ -4,9 +4,9 @@ import type { CargoItem } from "./tables.js";
 /** A parcel that is being filled. The inbox, the peers and the outbox each add what they have due. */
 export interface ParcelDraft extends Required<ParcelContents> {
   cargo: CargoItem[];
-  /** About how large its content is. */
+  /** The approximate size of the content. */
   bytes: number;
-  /** How many messages it carries or withdraws. */
+  /** How many messages the parcel carries or withdraws. */
   placeCount: number;
 }
 

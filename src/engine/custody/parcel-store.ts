@@ -5,27 +5,21 @@ import { CUSTODY_TABLES, type CargoItem, type Label, type ParcelRecord } from ".
 
 /** A sealed parcel in this station's care. */
 export class StoredParcel {
-  /** Those for whom no neighbour has taken it over yet. */
+  /** The recipients for which no neighbour has taken the parcel over yet. */
   readonly recipients: Set<number>;
-  /** Some of it may be at a neighbour already. */
-  tried: boolean;
+  readonly size: number;
+  readonly isRelayed: boolean;
 
   constructor(
     private readonly table: Table<Uint8Array>,
     readonly key: string,
     readonly record: ParcelRecord,
-    fresh: boolean,
+    /** A neighbour may have some of the parcel already: it is older than this run, or a link has sent from it. */
+    public wasTried: boolean,
   ) {
     this.recipients = new Set(record.recipients);
-    this.tried = !fresh;
-  }
-
-  get size(): number {
-    return this.record.size;
-  }
-
-  get relayed(): boolean {
-    return this.record.via.length > 0;
+    this.size = record.size;
+    this.isRelayed = record.via.length > 0;
   }
 
   bytes(): Uint8Array {
@@ -33,7 +27,7 @@ export class StoredParcel {
   }
 
   cargoFor(station: number): CargoItem[] {
-    return this.record.cargo.filter((claim) => claim.station === station);
+    return this.record.cargo.filter((item) => item.station === station);
   }
 }
 
@@ -45,7 +39,6 @@ interface SendersParcels {
 
 /** Every stored parcel, own or relayed, by recipient. Our own are sealed only when a link is about to send them. */
 export class ParcelStore {
-  /** Our own parcels, and other stations'. */
   readonly own = new WorkQueue<StoredParcel>();
   readonly relayed = new WorkQueue<StoredParcel>();
   /** Oldest first. */
@@ -62,7 +55,7 @@ export class ParcelStore {
   constructor(private readonly storage: Storage) {
     this.records = storage.open(CUSTODY_TABLES.parcels);
     this.contents = storage.open(CUSTODY_TABLES.parcelBytes);
-    for (const [key, record] of this.records.entries()) this.index(new StoredParcel(this.contents, key, record, false));
+    for (const [key, record] of this.records.entries()) this.index(new StoredParcel(this.contents, key, record, true));
   }
 
   get relayedCount(): number {
@@ -75,55 +68,49 @@ export class ParcelStore {
 
   add(bytes: Uint8Array, label: Label, recipients: number[]): StoredParcel {
     const key = keyOf(this.storage.counters.nextParcel++);
-    const record = {
-      ...label,
-      id: parcelId(bytes),
-      size: bytes.length,
-      recipients,
-      takenAtMs: this.storage.timers.poweredMs,
-    };
+    const takenAtMs = this.storage.timers.poweredMs;
+    const record = { ...label, id: parcelId(bytes), size: bytes.length, recipients, takenAtMs };
     this.records.put(key, record);
     this.contents.put(key, bytes);
-    return this.index(new StoredParcel(this.contents, key, record, true));
+    return this.index(new StoredParcel(this.contents, key, record, false));
   }
 
-  /** Those of the recipients for whom this very parcel is not here already. */
+  /** The recipients, among these, for which this same parcel is not in custody already. */
   lacks(bytes: Uint8Array, recipients: readonly number[]): number[] {
-    const held = this.byId.get(parcelId(bytes));
-    return recipients.filter((station) => held?.size !== bytes.length || !held.recipients.has(station));
+    const stored = this.byId.get(parcelId(bytes));
+    return recipients.filter((station) => stored?.size !== bytes.length || !stored.recipients.has(station));
   }
 
   release(parcel: StoredParcel, station: number): void {
     parcel.recipients.delete(station);
     const { key, record } = parcel;
-    for (const agenda of this.agendasOf(parcel)) agenda.remove(station, record.precedence, parcel);
-
+    for (const queue of this.queuesOf(parcel)) queue.remove(station, record.precedence, parcel);
     if (parcel.recipients.size > 0) return this.records.put(key, { ...record, recipients: [...parcel.recipients] });
     this.records.delete(key);
     this.contents.delete(key);
     this.all.delete(key);
     if (this.byId.get(record.id) === parcel) this.byId.delete(record.id);
-    this.tally(parcel, -1);
+    this.account(parcel, -1);
   }
 
-  private agendasOf({ relayed, record }: StoredParcel): WorkQueue<StoredParcel>[] {
-    return relayed ? [this.relayed, this.relayedFrom(record.from).parcels] : [this.own];
+  private queuesOf({ isRelayed, record }: StoredParcel): WorkQueue<StoredParcel>[] {
+    return isRelayed ? [this.relayed, this.relayedFrom(record.from).parcels] : [this.own];
   }
 
   private index(parcel: StoredParcel): StoredParcel {
     this.all.set(parcel.key, parcel);
     this.byId.set(parcel.record.id, parcel);
-    this.tally(parcel, 1);
+    this.account(parcel, 1);
     for (const station of parcel.recipients) {
-      for (const agenda of this.agendasOf(parcel)) agenda.add(station, parcel.record.precedence, parcel);
+      for (const queue of this.queuesOf(parcel)) queue.add(station, parcel.record.precedence, parcel);
     }
     return parcel;
   }
 
-  private tally(parcel: StoredParcel, sign: number): void {
+  private account(parcel: StoredParcel, sign: number): void {
     const { from, size } = parcel.record;
-    if (!parcel.relayed) return void (this.ownBytes += sign * size);
-    this.relayedBytes += sign * size;
+    this[parcel.isRelayed ? "relayedBytes" : "ownBytes"] += sign * size;
+    if (!parcel.isRelayed) return;
     this.relayedByAge[sign > 0 ? "add" : "delete"](parcel);
     const sender = this.relayedFrom(from);
     sender.bytes += sign * size;

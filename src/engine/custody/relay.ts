@@ -8,14 +8,14 @@ import { evictionOrder } from "./evictions.js";
 import type { Forwarder } from "./forwarder.js";
 import type { ParcelStore, StoredParcel } from "./parcel-store.js";
 
-/** Of the store, what other stations' parcels may take, in all and from one sender. Flash has the whole. */
+/** The share of the store for relayed parcels: in all, and from one sender. Flash is limited by the total alone. */
 const SHARES = { total: 0.08, sender: 0.04 };
 const MIN_BYTES = 160 * 1024;
 const MAX_PARCELS = 20_000;
 const KEPT_MS = 14 * 24 * 3_600_000;
 const SAVE_TIME_EVERY_MS = 3_600_000;
 const EXPIRIES_A_STEP = 256;
-/** So many free more than any parcel takes, so a relay whose room has shrunk gets there over several steps. */
+/** This many evictions free more than any parcel takes. A relay whose quota has shrunk gets there in several steps. */
 const MAX_EVICTIONS = 4096;
 
 interface Wanted {
@@ -25,29 +25,28 @@ interface Wanted {
   bytes: number;
 }
 
-/** Takes other stations' parcels into custody, within quotas. Its sender's probes replace any that are let go. */
+/** Takes other stations' parcels into custody, within quotas. A sender's probes replace a parcel that is dropped. */
 export class Relay {
   constructor(
     private readonly storage: Storage,
     private readonly directory: Directory,
-    private readonly custody: ParcelStore,
+    private readonly parcels: ParcelStore,
     private readonly forwarder: Forwarder,
     private readonly router: Router,
   ) {}
 
-  /** False if there is no room, or this station does not relay. One that can go nowhere is taken and dropped. */
+  /** Returns false if there is no room, or this station does not relay. A parcel with nowhere to go is dropped. */
   take(
     { via, parcel }: Pick<Consignment, "via" | "parcel">,
     header: ParcelHeader,
     onward: readonly number[],
     ageSeconds: number,
   ): boolean {
-    const { directory, custody } = this;
+    const { directory, parcels } = this;
     const { from, precedence, overtakes, to } = header;
-    const named = onward.filter(
-      (station) => station !== directory.self && directory.has(station) && to.includes(station),
-    );
-    const recipients = custody.lacks(parcel, named);
+    const isRecipient = (station: number): boolean => directory.has(station) && to.includes(station);
+    const named = onward.filter((station) => station !== directory.self && isRecipient(station));
+    const recipients = parcels.lacks(parcel, named);
     if (recipients.length === 0 || !directory.has(from) || via.length >= MAX_RELAYS) return true;
     // A route change can return our own parcel. Take it even with `relay: false`.
     if (!this.router.relays && from !== directory.self) return false;
@@ -57,22 +56,19 @@ export class Relay {
       this.storage.refusals.note(from, "relay", () => this.evictionsFor(wanted) !== undefined);
       return false;
     }
-    for (const held of evicted) this.forwarder.drop(held);
+    for (const old of evicted) this.forwarder.drop(old);
     const sealedAtMs = this.storage.timers.poweredMs - ageSeconds * 1000;
-    this.forwarder.add(
-      parcel,
-      { from, precedence, overtakes, addressed: to.length, via: [...via, directory.self], sealedAtMs, cargo: [] },
-      recipients,
-    );
+    const label = { from, precedence, overtakes, addressed: to.length, via: [...via, directory.self], sealedAtMs };
+    this.forwarder.add(parcel, { ...label, cargo: [] }, recipients);
     return true;
   }
 
-  /** Lets go of what has waited too long. */
+  /** Drops the parcels that have waited too long. */
   advance(): void {
-    const { storage, custody } = this;
+    const { storage, parcels } = this;
     const { timers } = storage;
     let left = EXPIRIES_A_STEP;
-    for (const parcel of custody.relayedByAge) {
+    for (const parcel of parcels.relayedByAge) {
       const endMs = parcel.record.takenAtMs + KEPT_MS;
       if (timers.poweredMs < endMs) {
         timers.wakeAtPowered(endMs);
@@ -84,32 +80,31 @@ export class Relay {
     }
   }
 
-  /** The parcels that must go for this one to fit. Undefined if too few would make way. It changes nothing. */
+  /** The parcels that must go for this one to fit. Undefined if too few would make way.  */
   private evictionsFor(wanted: Wanted): Set<StoredParcel> | undefined {
-    const { custody, router } = this;
+    const { parcels, router } = this;
     const limit = (share: number): number =>
       Math.max(share * this.storage.budget.maxBytes, (MIN_BYTES * share) / SHARES.total);
-    const hasRoute = (station: number): boolean => router.wayTo(station, 1)?.live === true;
+    const hasRoute = (station: number): boolean => router.wayTo(station, 1)?.isLive === true;
     const evicted = new Set<StoredParcel>();
     let freedBytes = 0;
-    const free = (parcels: WorkQueue<StoredParcel>, excessBytes: number, excessCount: number): boolean => {
+    const free = (queue: WorkQueue<StoredParcel>, excessBytes: number, excessCount: number): boolean => {
       const isEnough = (): boolean =>
         (freedBytes >= excessBytes && evicted.size >= excessCount) || evicted.size >= MAX_EVICTIONS;
-      for (const parcel of isEnough() ? [] : evictionOrder(parcels, wanted, hasRoute)) {
+      for (const parcel of isEnough() ? [] : evictionOrder(queue, wanted, hasRoute)) {
         if (!evicted.has(parcel)) freedBytes += parcel.size;
         evicted.add(parcel);
         if (isEnough()) break;
       }
       return isEnough();
     };
-    const sender = custody.relayedFrom(wanted.from);
-    const fits =
-      (wanted.precedence === 0 || free(sender.parcels, sender.bytes + wanted.bytes - limit(SHARES.sender), 0)) &&
-      free(
-        custody.relayed,
-        custody.relayedBytes + wanted.bytes - limit(SHARES.total),
-        custody.relayedCount + 1 - MAX_PARCELS,
-      );
-    return fits ? evicted : undefined;
+    const sender = parcels.relayedFrom(wanted.from);
+    if (wanted.precedence > 0) {
+      const isFreed = free(sender.parcels, sender.bytes + wanted.bytes - limit(SHARES.sender), 0);
+      if (!isFreed) return undefined;
+    }
+    const excessBytes = parcels.relayedBytes + wanted.bytes - limit(SHARES.total);
+    const isFreed = free(parcels.relayed, excessBytes, parcels.relayedCount + 1 - MAX_PARCELS);
+    return isFreed ? evicted : undefined;
   }
 }

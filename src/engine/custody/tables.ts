@@ -1,7 +1,7 @@
 import type { Work } from "../base/index.js";
 import { defineTable, numberOf, storedAs, type RebuildContext } from "../storage/index.js";
 
-/** Which places of a stream a parcel speaks of. Custody keeps these for delivery, and does not read them. */
+/** The places of a stream that a parcel is about. Custody keeps these for the outbox, and does not read them. */
 export interface CargoItem {
   station: number;
   stream: string;
@@ -16,9 +16,9 @@ export interface Label {
   from: number;
   precedence: number;
   overtakes: boolean;
-  /** How many recipients its header names. */
+  /** How many recipients the parcel's header names. */
   addressed: number;
-  /** The relays that it has been through, this station included. Empty for one of our own. */
+  /** The relays that the parcel has been through, this station included. Empty for our own parcel. */
   via: number[];
   /** In powered time. */
   sealedAtMs: number;
@@ -45,7 +45,7 @@ export const CUSTODY_TABLES = {
   parcelBytes: defineTable<Uint8Array>({ prefix: "b", rebuild: "module", needsBoxKeys: true }),
 };
 
-/** A parcel is kept if both of its records are. The sender of one that is lost probes for it, and sends it again. */
+/** A parcel is kept if both of its records are. The sender of a lost parcel probes for it, and sends it again. */
 export function* rebuildCustody(rebuild: RebuildContext): Work {
   const { parcels, parcelBytes } = CUSTODY_TABLES;
   for (const [key, record] of rebuild.scan(parcels)) {

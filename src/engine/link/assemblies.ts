@@ -1,8 +1,7 @@
-import { parcelId, type Item } from "../../../protocol/frame.js";
+import { parcelId } from "../../../protocol/frame.js";
 import { BoundedMap } from "../base/index.js";
 import { Assembly } from "./assembly.js";
-
-type Slice = Pick<Item & { kind: "slice" }, "id" | "size" | "index" | "bytes">;
+import type { Slice } from "./slicer.js";
 
 /** Puts together, in memory alone, the latest few parcels that nobody acknowledges. */
 export class Assemblies {
@@ -17,11 +16,12 @@ export class Assemblies {
     const key = `${station} ${id} ${size}`;
     const assembly = this.latest.get(key) ?? new Assembly(size);
     if (assembly === "done") return undefined;
-    const complete = assembly.add(index, bytes) && assembly.isComplete;
-    const isRight = complete && parcelId(assembly.bytes) === id;
-    // One false slice must not shut the true ones out.
-    if (complete && !isRight) this.latest.delete(key);
-    else this.latest.set(key, complete ? "done" : assembly);
+    assembly.add(index, bytes);
+    const { isComplete } = assembly;
+    const isRight = isComplete && parcelId(assembly.bytes) === id;
+    // Start again after a false slice, so that the true ones can still complete the parcel.
+    if (isComplete && !isRight) this.latest.delete(key);
+    else this.latest.set(key, isComplete ? "done" : assembly);
     return isRight ? assembly.bytes : undefined;
   }
 

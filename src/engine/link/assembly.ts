@@ -2,7 +2,7 @@ import { recover } from "../../../protocol/erasure.js";
 import { blockSizes, blockSources, slicing, type Slicing } from "../../../protocol/slicing.js";
 import { BoundedMap } from "../base/index.js";
 
-const CUTS_KEPT = 4;
+const MAX_CUTS = 4;
 
 /** What has arrived of one parcel: ranges of its bytes, and repair slices for each way that it was cut. */
 export class Assembly {
@@ -10,32 +10,32 @@ export class Assembly {
   /** One flag for each byte, so that slices of any size add up. */
   private readonly known: Uint8Array;
   /** By slice size, then by index. */
-  private readonly repairs = new BoundedMap<number, Map<number, Uint8Array>>(CUTS_KEPT);
-  private offeredBytes = 0;
+  private readonly repairs = new BoundedMap<number, Map<number, Uint8Array>>(MAX_CUTS);
+  private receivedBytes = 0;
 
   constructor(readonly size: number) {
     this.bytes = Buffer.alloc(size);
     this.known = new Uint8Array(size);
   }
 
-  /** False if it had this already. */
+  /** Returns false for a slice that has come before. */
   add(index: number, slice: Uint8Array): boolean {
     const cut = slicing(this.size, slice.length);
     if (index < cut.sources) {
       if (this.has(cut, index)) return false;
-      this.place(cut, index, slice);
+      this.store(cut, index, slice);
     } else {
       const repairs = this.repairs.get(slice.length) ?? new Map<number, Uint8Array>();
       if (repairs.has(index)) return false;
       this.repairs.set(slice.length, repairs.set(index, slice));
     }
-    this.offeredBytes += slice.length;
-    if (this.offeredBytes >= this.size) this.repair();
+    this.receivedBytes += slice.length;
+    if (this.receivedBytes >= this.size) this.repair();
     return true;
   }
 
   get isComplete(): boolean {
-    return this.offeredBytes >= this.size && !this.known.includes(0);
+    return this.receivedBytes >= this.size && !this.known.includes(0);
   }
 
   /** How many more slices of this size each block needs. */
@@ -46,11 +46,12 @@ export class Assembly {
     return counts.map((count) => Math.max(count, 0));
   }
 
-  /** Bytes recovered under one cut may complete a block of another. */
+  /** Recovers what the repair slices allow. Bytes that are recovered under one cut may complete a block of another. */
   repair(): void {
-    while (
-      [...this.repairs].some(([sliceBytes, repairs]) => this.repairBlocks(slicing(this.size, sliceBytes), repairs))
-    );
+    for (const [sliceBytes, repairs] of this.repairs) {
+      const hasRecovered = this.repairBlocks(slicing(this.size, sliceBytes), repairs);
+      if (hasRecovered) return this.repair();
+    }
   }
 
   private repairBlocks(cut: Slicing, repairs: ReadonlyMap<number, Uint8Array>): boolean {
@@ -62,7 +63,8 @@ export class Assembly {
       const sources = blockSources(this.bytes, cut, block).map((view, at) =>
         this.has(cut, indexOf(at)) ? view : undefined,
       );
-      recover(sources, symbols[block]!).forEach((slice, at) => sources[at] ?? this.place(cut, indexOf(at), slice));
+      for (const [at, slice] of recover(sources, symbols[block]!).entries())
+        if (!sources[at]) this.store(cut, indexOf(at), slice);
     }
     return ready.length > 0;
   }
@@ -78,7 +80,7 @@ export class Assembly {
     return this.known[start] === 1 && !this.known.subarray(start, start + sliceBytes).includes(0);
   }
 
-  private place({ sliceBytes }: Slicing, index: number, slice: Uint8Array): void {
+  private store({ sliceBytes }: Slicing, index: number, slice: Uint8Array): void {
     const start = index * sliceBytes;
     this.bytes.set(start + sliceBytes > this.size ? slice.subarray(0, this.size - start) : slice, start);
     this.known.fill(1, start, start + sliceBytes);

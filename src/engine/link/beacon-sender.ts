@@ -1,112 +1,76 @@
-import { frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
-import { frameOverhead, type Frame, type Item } from "../../../protocol/frame.js";
+import type { Frame, Item } from "../../../protocol/frame.js";
 import { runTag } from "../../../protocol/records.js";
-import type { Context } from "../base/index.js";
-import type { Directory } from "../membership/index.js";
-import { timingOf } from "../neighbours/index.js";
-import { shortestIntervalMs, type LinkRouter } from "../routing/index.js";
-import { BLANK_FRAME } from "./frame-writer.js";
+import type { Channel } from "../neighbours/index.js";
+import { BLANK_FRAME, BROADCAST_OVERHEAD_BYTES } from "./frame-writer.js";
 import type { Hails } from "./hails.js";
-import type { RosterSync } from "./roster-sync.js";
+import type { PortParts } from "./parts.js";
 import type { Sender } from "./sender.js";
 
-/** A word that must be heard at once is said this often. */
+/** An announcement that must be heard at once is sent this often. */
 const URGENT_COPIES = 3;
-const IP_FRAMES = 32;
 
-const broadcast = (items: Item[]): Frame => ({ ...BLANK_FRAME, items });
+const repeated = (frames: Frame[]): Frame[] => Array.from({ length: URGENT_COPIES }, () => frames).flat();
 
-/** Sends what nobody acknowledges on one link: beacons, hails, roster offers, and word of a silence or an absence. */
+/** Sends one link's beacons, and its announcement of radio silence. */
 export class BeaconSender {
-  private helloDue = false;
-  /** Other frames have been sent since the last beacon. */
-  private spoken = false;
+  private isHelloDue = false;
+  private hasSentOthers = false;
 
   constructor(
-    private readonly context: Context,
-    private readonly directory: Directory,
-    private readonly firstSerial: number,
-    private readonly router: LinkRouter,
-    private readonly rosterSync: RosterSync,
+    private readonly parts: Pick<PortParts, "timers" | "run" | "membership" | "linkRouter">,
     private readonly hails: Hails,
   ) {}
 
-  /** The link has come up or left radio silence. Neighbours that gave up on us will hear that. */
+  /** Hurries a beacon with a hello, so that neighbours which gave up on us try again. */
   resume(): void {
-    this.helloDue = true;
-    this.spoken = false;
-    this.router.resetTrickle();
+    this.isHelloDue = true;
+    this.hasSentOthers = false;
+    this.parts.linkRouter.resetTrickle();
   }
 
-  /** Other frames have just been sent. */
-  spoke(): void {
-    this.spoken = true;
+  /** Notes that other frames have been sent since the last beacon. */
+  sentOthers(): void {
+    this.hasSentOthers = true;
   }
 
-  /** These return false while they wait for the channel. */
-  saySilent(sender: Sender): boolean {
-    return sender.announce("urgent", () => ({
-      frames: Array.from({ length: URGENT_COPIES }, () => broadcast([{ kind: "silent" }])),
-    }));
+  tryToSendSilence(sender: Sender): boolean {
+    return sender.tryToAnnounce("urgent", () => repeated([{ ...BLANK_FRAME, items: [{ kind: "silent" }] }]));
   }
 
-  sayNow(sender: Sender, traits: LinkTraits): boolean {
-    return sender.announce("urgent", (frameBytes) => {
-      const frames = this.beacon(traits, frameBytes);
-      return { frames: frames.length > 2 ? frames : Array.from({ length: URGENT_COPIES }, () => frames).flat() };
+  tryToSendNow(sender: Sender, channel: Channel): boolean {
+    return sender.tryToAnnounce("urgent", () => {
+      const frames = this.takeBeacon(channel);
+      return frames.length > 2 ? frames : repeated(frames);
     });
   }
 
-  pull(sender: Sender, traits: LinkTraits): void {
-    const { context, router, rosterSync, hails } = this;
-    const pauseMs = 3 * shortestIntervalMs(traits, router.link.usable.size);
-    const { timers } = context;
-    const stalePeer = rosterSync.nextOffer;
-    if (stalePeer && timers.nowMs < stalePeer.dueAtMs) timers.wakeAt(stalePeer.dueAtMs);
-    else if (stalePeer) {
-      const { station, address } = stalePeer;
-      const sent = sender.announce("normal", (frameBytes) => {
-        const roomBytes = frameBytes - frameOverhead([], [station], Infinity);
-        return {
-          frames: rosterSync.takeOffer(station, roomBytes, this.mostFrames(traits, frameBytes), pauseMs),
-          address,
-        };
-      });
-      if (sent) context.timers.wakeAt(context.timers.nowMs);
+  pull(sender: Sender, channel: Channel): void {
+    const { timers, membership, linkRouter } = this.parts;
+    // Between two stations on a radio, any frame does as well as a beacon with no news.
+    const isPair = channel.isShared && membership.directory.size === 2 && linkRouter.hearsAll;
+    if (this.hasSentOthers && isPair && !linkRouter.hasNews) {
+      this.isHelloDue = this.hasSentOthers = false;
+      linkRouter.skipBeacon(channel);
     }
-    const reply = hails.nextReply;
-    if (reply && timers.nowMs < reply.dueAtMs) timers.wakeAt(reply.dueAtMs);
-    else if (reply) sender.announce("normal", () => ({ frames: [hails.takeReply(pauseMs)], address: reply.address }));
-    if (this.spoken && traits.medium === "radio" && this.directory.size === 2 && router.hearsAll && !router.hasNews) {
-      this.helloDue = this.spoken = false;
-      router.skipBeacon(traits);
-    }
-    const { dueAtMs } = router.trickle;
+    const { dueAtMs } = linkRouter.trickle;
     if (timers.nowMs < dueAtMs) return timers.wakeAt(dueAtMs);
-    // A beacon waits for a lull, unless it is needed or there has been none for long.
-    const overdueAtMs = dueAtMs + 2 * timingOf(traits).burstMs;
-    const overdue = router.isAwaited || timers.nowMs >= overdueAtMs;
-    const isSent = sender.announce(overdue ? "normal" : "patient", (frameBytes) => ({
-      frames: [...hails.takeHail(traits), ...this.beacon(traits, frameBytes)],
-    }));
-    if (isSent) timers.wakeAt(router.trickle.dueAtMs);
-    else if (!overdue) timers.wakeAt(overdueAtMs);
+    // A beacon waits for an idle channel, unless it is awaited or has waited for long.
+    const overdueAtMs = dueAtMs + 2 * channel.burstMs;
+    const urgency = linkRouter.isAwaited || timers.nowMs >= overdueAtMs ? "normal" : "patient";
+    const isSent = sender.tryToAnnounce(urgency, () => [...this.hails.takeHail(channel), ...this.takeBeacon(channel)]);
+    if (isSent) timers.wakeAt(linkRouter.trickle.dueAtMs);
+    else if (urgency === "patient") timers.wakeAt(overdueAtMs);
   }
 
-  private beacon(traits: LinkTraits, frameBytes: number): Frame[] {
-    const { context } = this;
-    const hello: Item[] = this.helloDue
-      ? [{ kind: "hello", runTag: runTag(context.run), firstSerial: this.firstSerial }]
-      : [];
-    this.helloDue = this.spoken = false;
-    return this.router
-      .beacon(traits, frameBytes - frameOverhead([], [], 10_000), this.mostFrames(traits, frameBytes), hello)
-      .map(broadcast);
-  }
-
-  private mostFrames(traits: LinkTraits, frameBytes: number): number {
-    return traits.medium === "ip"
-      ? IP_FRAMES
-      : Math.ceil(timingOf(traits).burstMs / 3 / frameAirMs(traits, frameBytes));
+  private takeBeacon(channel: Channel): Frame[] {
+    const { run, membership, linkRouter } = this.parts;
+    const hello: Item = { kind: "hello", runTag: runTag(run), firstSerial: membership.sealer.firstSerial };
+    const frames = linkRouter.takeBeacon(
+      channel,
+      channel.maxFrameBytes - BROADCAST_OVERHEAD_BYTES,
+      this.isHelloDue ? [hello] : [],
+    );
+    this.isHelloDue = this.hasSentOthers = false;
+    return frames.map((items) => ({ ...BLANK_FRAME, items }));
   }
 }

@@ -1,115 +1,112 @@
 import { SYMBOLS } from "../../../protocol/erasure.js";
 import type { Item } from "../../../protocol/frame.js";
-import { blockSizes, cutSlice, slicing, type Slicing } from "../../../protocol/slicing.js";
+import { blockSizes } from "../../../protocol/slicing.js";
+import { sum, type Timers } from "../base/index.js";
 import type { Leg } from "../custody/index.js";
-
-export const sum = (numbers: readonly number[]): number => numbers.reduce((total, number) => total + number, 0);
+import { Slicer } from "./slicer.js";
 
 /** One station's part in a flight. The lists have a figure for each block. */
-export interface Progress {
-  /** Slices that it lacked when it last said. */
+export class Progress {
+  /** The slices that the station lacked at its last up-to-date answer. */
   need: number[];
-  /** Slices sent since. */
-  sent: number[];
-  /** Slices still to send before it must be heard from. */
+  /** The slices sent since that answer. */
+  readonly sent: number[];
+  /** The slices still to send before the station must answer again. */
   quota: number[];
-  /** Its state is unknown, so the next frame asks. */
-  unsure: boolean;
-  /** Set while a report is awaited: only an answer that echoes this frame or a later one is up to date. */
+  /** How many slices it lacked at its latest answer, even if more were on their way then. */
+  lacking: number;
+  /** Set while an answer is awaited. Only an answer that echoes this frame or a later one is up to date. */
   awaitedFrom: number | undefined;
-  /** Its quota is the fixed budget of a station under radio silence. */
-  budgeted: boolean;
-  /** Some of `sent` went into an outage or a collision, so the next report is no measure of loss. */
-  discounted: boolean;
+  /** What the station has is unknown, so the next frame asks. */
+  isUnsure = false;
+  /** The quota is the fixed budget of a station under radio silence. */
+  isBudgeted = false;
+  /** Some of `sent` went into an outage or a collision, so the next answer is no measure of loss. */
+  isDiscounted = false;
+
+  constructor(sizes: readonly number[]) {
+    this.need = [...sizes];
+    this.sent = sizes.map(() => 0);
+    this.quota = [...this.sent];
+    this.lacking = sum(sizes);
+  }
 }
 
-/** One parcel, cut one way, on its way to the stations that hear the same transmissions. */
-export class Flight {
-  readonly cut: Slicing;
-  readonly progress = new Map<number, Progress>();
-  /** Frames that carried it whole. An echo of one is its acknowledgement. */
-  readonly carriedIn: number[] = [];
+/** One leg, cut one way, on its way to the stations that hear the same transmissions. */
+export class Flight extends Slicer {
+  readonly progress: ReadonlyMap<number, Progress>;
+  /** The latest frames that carried the whole leg. An echo of one of them is its acknowledgement. */
+  carriedIn: number[] = [];
   slicesSent = 0;
   sentAtMs = -Infinity;
-  private readonly sizes: number[];
-  private readonly cursors: number[];
+  private readonly sizes = blockSizes(this.cut);
+  private cursors = this.sizes.map(() => 0);
 
   constructor(
-    readonly parcel: Leg,
+    readonly leg: Leg,
     readonly members: readonly number[],
-    sliceBytes: number,
-    /** Size of one of its items, and of the frames that they were cut for. */
-    readonly itemBytes: number,
+    /** The size of the frames that the leg is cut for. */
     readonly frameBytes: number,
-    /** Where the repair symbols start. Chance keeps a resumed flight from repeating the last one's. */
+    overheadBytes: number,
+    /** Where the repair symbols start. A random start keeps a resumed flight from repeating the last one's. */
     private readonly repairOffset: number,
   ) {
-    this.cut = slicing(parcel.size, sliceBytes);
-    this.sizes = blockSizes(this.cut);
-    this.cursors = this.sizes.map(() => 0);
-    const zeros = (): number[] => this.sizes.map(() => 0);
-    for (const station of members) {
-      const fresh = { unsure: false, awaitedFrom: undefined, budgeted: false, discounted: false };
-      this.progress.set(station, { need: [...this.sizes], sent: zeros(), quota: zeros(), ...fresh });
-    }
+    super(leg.bytes, "leg", frameBytes - overheadBytes, leg.id);
+    this.progress = new Map(members.map((station) => [station, new Progress(this.sizes)]));
   }
 
-  get whole(): boolean {
-    return this.cut.sources === 1;
-  }
-
-  /** The members that have not taken it yet. */
+  /** The members that have not taken the leg yet. */
   get waiting(): number[] {
-    return this.members.filter((station) => this.parcel.targets.has(station));
+    return this.members.filter((station) => this.leg.recipientsByHop.has(station));
   }
 
   of(station: number): Progress {
     return this.progress.get(station)!;
   }
 
-  /** For each block, the most that any of these stations is still to be sent. */
-  quotaFor(stations: readonly number[]): number[] {
-    const quotas = stations
-      .filter((station) => this.parcel.targets.has(station))
-      .map((station) => this.of(station).quota);
-    return this.sizes.map((_, block) => quotas.reduce((most, quota) => Math.max(most, quota[block]!), 0));
+  /** The progress of those of these stations that have not taken the leg yet. */
+  among(stations: readonly number[]): Progress[] {
+    return stations.filter((station) => this.leg.recipientsByHop.has(station)).map((station) => this.of(station));
   }
 
-  /** Takes a station's word for what it lacks. */
+  /** For each block, the most slices that any of these stations is still to be sent. */
+  quotaFor(stations: readonly number[]): number[] {
+    const waiting = this.among(stations);
+    return this.sizes.map((_, block) => waiting.reduce((max, { quota }) => Math.max(max, quota[block]!), 0));
+  }
+
+  /** Takes a station's count of the slices that it lacks. */
   reported(station: number, counts: readonly number[]): void {
     const progress = this.of(station);
-    progress.need = this.sizes.map((size, block) => Math.min(counts[block] ?? counts.at(-1)!, size));
+    progress.need = capped(counts, this.sizes);
     progress.sent.fill(0);
-    progress.discounted = false;
-    // It has slices that this flight did not send. Which ones is unknown, but any repair slice helps.
-    if (this.slicesSent === 0 && sum(progress.need) < this.cut.sources) this.cursors.splice(0, Infinity, ...this.sizes);
+    progress.isDiscounted = false;
+    progress.awaitedFrom = undefined;
+    // The station has slices that this flight did not send. Which ones is unknown, but any repair slice helps.
+    if (this.slicesSent === 0 && sum(progress.need) < this.cut.sources) this.cursors = [...this.sizes];
   }
 
-  takeItem(block: number): Item {
-    const { parcel, cut } = this;
+  /** The next slice of a block, which goes in the frame with this number. */
+  takeItem(block: number, frame: number, { nowMs, poweredMs }: Timers): Item {
+    const { parcel } = this.leg;
     this.slicesSent++;
-    parcel.tried = true;
-    for (const progress of this.progress.values()) {
-      progress.sent[block]!++;
-      progress.quota[block] = Math.max(progress.quota[block]! - 1, 0);
+    this.sentAtMs = nowMs;
+    parcel.wasTried = true;
+    if (this.isWhole) this.carriedIn = [...this.carriedIn.slice(-7), frame];
+    for (const { sent, quota } of this.progress.values()) {
+      sent[block]!++;
+      quota[block] = Math.max(quota[block]! - 1, 0);
     }
-    const ageSeconds = parcel.ageSeconds();
-    if (this.whole) return { kind: "whole", parcel: parcel.bytes(), ageSeconds };
     const sources = this.sizes[block]!;
     const turn = this.cursors[block]!++ % SYMBOLS;
     const symbol = turn < sources ? turn : sources + ((turn - sources + this.repairOffset) % (SYMBOLS - sources));
-    const index = symbol * cut.blocks + block;
-    return {
-      kind: "slice",
-      id: parcel.id,
-      size: parcel.size,
-      index,
-      bytes: cutSlice(parcel.bytes(), cut, index),
-      ageSeconds,
-    };
-  }
-
-  askItem(): Item {
-    return { kind: "ask", id: this.parcel.id, size: this.parcel.size, sliceBytes: this.cut.sliceBytes };
+    return this.item(symbol * this.cut.blocks + block, Math.floor((poweredMs - parcel.record.sealedAtMs) / 1000));
   }
 }
+
+/** The counts of a `need` item, one for each block and none above its limit. The last count stands for all further blocks. */
+export const capped = (counts: readonly number[], limits: readonly number[]): number[] =>
+  limits.map((limit, block) => Math.min(counts[block] ?? counts.at(-1)!, limit));
+
+/** Sorts the flight that was sent least lately first, so that a station which never answers still gets later parcels. */
+export const byLastSent = (a: Flight, b: Flight): number => (a.sentAtMs === b.sentAtMs ? 0 : a.sentAtMs - b.sentAtMs);

@@ -1,7 +1,7 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { LoggedFrame, Monitored } from "../../../protocol/api/link-types.js";
-import type { Context } from "../base/index.js";
-import type { Directory, Keyring } from "../membership/index.js";
+import type { Timers } from "../base/index.js";
+import type { Membership } from "../membership/index.js";
 import { reportFrame } from "./frame-report.js";
 
 export const FRAMES_KEPT = 128;
@@ -19,9 +19,9 @@ export class FrameLog {
   private oldest = 0;
 
   constructor(
-    private readonly context: Context,
+    private readonly timers: Timers,
     private readonly link: string,
-    /** Tells this log's cursors from those of an earlier one. */
+    /** Tells this log's cursors from those of an earlier log. */
     private readonly tag: string,
   ) {}
 
@@ -29,20 +29,20 @@ export class FrameLog {
     this.ring[this.count++ % FRAMES_KEPT] = { sealed, direction, atMs };
   }
 
-  /** After a change of key, frames that were good would be reported as behind. */
+  /** Empties the log after a change of key, since its frames would now be reported as under an old key. */
   clear(): void {
     this.oldest = this.count;
   }
 
-  read(after: string | undefined, keyring: Keyring, directory: Directory): Monitored {
-    const [, tag, place] = /^(\w+)\.(\d+)$/.exec(after ?? "") ?? [];
-    if (after !== undefined && place === undefined)
+  read(after: string | undefined, { keyring, directory }: Membership): Monitored {
+    const [, tag, position] = /^(\w+)\.(\d+)$/.exec(after ?? "") ?? [];
+    if (after !== undefined && position === undefined)
       throw new Refusal("invalid_params", 'after must be the "next" of an earlier answer.');
-    const wanted = tag === this.tag ? Number(place) : undefined;
+    const wanted = tag === this.tag ? Number(position) : undefined;
     const first = Math.max(wanted ?? 0, this.oldest, this.count - FRAMES_KEPT);
     const frames = Array.from({ length: Math.max(this.count - first, 0) }, (_, offset): LoggedFrame => {
       const { sealed, direction, atMs } = this.ring[(first + offset) % FRAMES_KEPT]!;
-      const ageMs = Math.round(this.context.timers.nowMs - atMs);
+      const ageMs = Math.round(this.timers.nowMs - atMs);
       return { link: this.link, direction, ageMs, ...reportFrame(sealed, keyring, directory.roster) };
     });
     return { frames, skipped: first - (wanted ?? first), next: `${this.tag}.${this.count}` };

@@ -4,7 +4,7 @@ import { decodeFrame } from "../../../protocol/frame.js";
 import { readHopHeader, WIRE_VERSION } from "../../../protocol/hop-seal.js";
 import type { Roster } from "../../../protocol/roster.js";
 import { wellFormed } from "../base/index.js";
-import { HAIL, type Keyring } from "../membership/index.js";
+import type { Keyring } from "../membership/index.js";
 
 /** Describes a sealed frame by its header and the kinds of its items. */
 export function reportFrame(sealed: Uint8Array, keyring: Keyring, { members }: Roster): FrameReport {
@@ -20,7 +20,7 @@ export function reportFrame(sealed: Uint8Array, keyring: Keyring, { members }: R
   const frame = wellFormed(() => decodeFrame(unsealed.plain));
   if (!frame) return { bytes, verdict: "malformed", from };
   const { generation } = unsealed;
-  const verdict: FrameVerdict = generation === keyring.generation ? "ok" : generation === HAIL ? "hail" : "old_key";
+  const verdict: FrameVerdict = generation === keyring.generation ? "ok" : generation === "hail" ? "hail" : "old_key";
   const names = (stations: number[]): string[] => stations.map((station) => nameOf(station) ?? `#${station}`);
   return {
     bytes,

@@ -1,7 +1,7 @@
 import type { LinkCounters } from "../../../protocol/api/types.js";
-import { encodeFrame, type Frame } from "../../../protocol/frame.js";
+import { encodeFrame, frameOverhead, type Frame } from "../../../protocol/frame.js";
 import type { Context } from "../base/index.js";
-import { HAIL, type Keyring } from "../membership/index.js";
+import type { FrameKey, Keyring } from "../membership/index.js";
 import { FrameLog } from "./frame-log.js";
 
 export const BLANK_FRAME: Frame = {
@@ -14,8 +14,11 @@ export const BLANK_FRAME: Frame = {
   items: [],
 };
 
-/** A frame to send, under the present net key unless it names another generation. */
-export type Outgoing = Frame & { generation?: number };
+/** The most that a frame with no audience adds to its items. */
+export const BROADCAST_OVERHEAD_BYTES = frameOverhead([], [], 10_000);
+
+/** A frame to send, under the present net key unless it names another key. */
+export type Outgoing = Frame & { generation?: FrameKey };
 
 /** Numbers and seals the frames of one link. */
 export class FrameWriter {
@@ -33,19 +36,19 @@ export class FrameWriter {
     overrun: 0,
   };
   readonly log: FrameLog;
-  /** Random, not stored: two boxes that boot from one disk image must not share nonces. */
+  /** Random and not stored, because two boxes that boot from one disk image must not share nonces. */
   private readonly firstCounter: bigint;
   /** Frames under the hail key are numbered apart, or neighbours would take them for lost ones. */
   private readonly sealed = { frames: 0, hails: 0 };
   private repairs = 0;
 
   constructor(
-    private readonly context: Context,
+    private readonly context: Pick<Context, "timers" | "random" | "outputs">,
     private readonly keyring: Keyring,
     private readonly link: string,
   ) {
     this.firstCounter = Buffer.from(context.random.bytes(8)).readBigUInt64BE();
-    this.log = new FrameLog(context, link, (this.firstCounter >> 40n).toString(36));
+    this.log = new FrameLog(context.timers, link, (this.firstCounter >> 40n).toString(36));
   }
 
   /** Frames are numbered from 0 in each run. */
@@ -61,12 +64,12 @@ export class FrameWriter {
   }
 
   seal(frame: Outgoing): Uint8Array {
-    const number = this.sealed[frame.generation === HAIL ? "hails" : "frames"]++;
+    const number = this.sealed[frame.generation === "hail" ? "hails" : "frames"]++;
     return this.keyring.sealHop(encodeFrame(frame), this.firstCounter + BigInt(number), frame.generation);
   }
 
-  /** The next frames to be transmitted hold one more slice that is a repair. */
-  repairing(): void {
+  /** Counts one more repair slice in the frames that are transmitted next. */
+  addRepair(): void {
     this.repairs++;
   }
 

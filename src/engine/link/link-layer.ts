@@ -1,85 +1,100 @@
-import type { Context, Handlers, Module } from "../base/index.js";
+import assert from "node:assert";
+import { Refusal } from "../../../protocol/api/errors.js";
+import type { LinkInfo } from "../../../protocol/api/types.js";
+import type { Caller, Context, Handlers, Input, Module } from "../base/index.js";
 import type { Custody, HopResult } from "../custody/index.js";
 import { ReplayGuard, type Membership, type RosterChange } from "../membership/index.js";
-import type { LinkView } from "../neighbours/index.js";
+import { LinkView } from "../neighbours/index.js";
 import type { Router } from "../routing/index.js";
 import type { Storage } from "../storage/index.js";
-import { Absence } from "./absence.js";
-import { beginTest, portNamed } from "./link-tools.js";
-import type { CastSupply } from "./multicast-sender.js";
+import type { PortParts, ReceivedParcel } from "./parts.js";
 import { Paths } from "./paths.js";
-import { Port, type PortParts } from "./port.js";
+import { Port, type Reception } from "./port.js";
 import { Reassembler } from "./reassembler.js";
-import type { Supply } from "./supply.js";
+import type { MulticastSupply, Supply } from "./supply.js";
 import { LINK_TABLES } from "./tables.js";
 
-/** The engine's end of every link: one `Port` each, and what they share. */
+export function unknownLink(link: string, known: Iterable<string>): Refusal {
+  return new Refusal("unknown_link", `There is no link "${link}". Links here: ${[...known].join(", ") || "none"}.`);
+}
+
+/** A call of `away`. It is answered once the neighbours have been told, since the box may then be switched off. */
+interface AwayCall {
+  caller: Caller;
+  waiting: Set<Port>;
+  announced: string[];
+  untilMs: number;
+}
+
+/** The engine's end of every link: one `Port` for each, and what they share. */
 export class LinkLayer implements Module {
   readonly methods = {
-    monitor: ({ link, after }) =>
-      portNamed(this.ports, link).writer.log.read(after, this.membership.keyring, this.membership.directory),
-    testLink: (params, caller) =>
-      beginTest(portNamed(this.ports, params.link), this.membership.directory, caller, params),
-    away: ({ forMs }, caller) => this.absence.begin(caller, forMs),
+    monitor: ({ link, after }) => this.port(link).writer.log.read(after, this.shared.membership),
+    testLink: (params, caller) => this.port(params.link).beginTest(params, caller),
+    away: ({ forMs }, caller) => this.beginAbsence(caller, forMs),
   } satisfies Partial<Handlers>;
-  readonly ports = new Map<string, Port>();
   readonly paths: Paths;
-  private readonly absence: Absence;
-  private readonly parts: Omit<PortParts, "supply" | "casts">;
+  private readonly ports = new Map<string, Port>();
+  private readonly awayCalls = new Set<AwayCall>();
+  private readonly shared: Omit<PortParts, "supply" | "multicastSupply" | "link" | "linkRouter">;
 
-  constructor(
-    context: Context,
-    storage: Storage,
-    private readonly membership: Membership,
-    router: Router,
-    custody: Custody,
-  ) {
-    const { directory, keyring } = membership;
-    this.paths = new Paths(context, directory, router, custody.forwarder, this.ports);
-    this.absence = new Absence(context, router, this.ports);
-    const [guard, reassembler, ledgers] = [
-      new ReplayGuard(),
-      new Reassembler(storage),
-      storage.open(LINK_TABLES.airtime),
-    ];
-    this.parts = {
-      context,
-      storage,
-      membership,
-      directory,
-      keyring,
-      links: router.links,
-      forwarder: custody.forwarder,
-      router,
-      guard,
-      reassembler,
-      ledgers,
+  constructor(context: Context, storage: Storage, membership: Membership, router: Router, { forwarder }: Custody) {
+    const own = {
+      guard: new ReplayGuard(),
+      reassembler: new Reassembler(storage),
+      ledgers: storage.open(LINK_TABLES.airtime),
     };
+    this.shared = { ...context, ...own, storage, membership, directory: membership.directory, router, forwarder };
+    this.paths = new Paths(this.shared, this.ports);
   }
 
-  add(link: LinkView, supply: Supply, casts: CastSupply): void {
-    this.parts.router.add(link);
-    this.ports.set(link.name, new Port({ ...this.parts, supply, casts }, link));
+  /** Adds and removes links, so that there is one for each of these names. */
+  configure(names: string[], supply: Supply, multicastSupply: MulticastSupply): void {
+    const { router } = this.shared;
+    for (const [name, port] of [...this.ports].filter(([name]) => !names.includes(name))) {
+      port.down("It has been removed.");
+      router.remove(port.link);
+      this.ports.delete(name);
+    }
+    for (const link of names.filter((name) => !this.ports.has(name)).map((name) => new LinkView(name))) {
+      router.add(link);
+      this.ports.set(
+        link.name,
+        new Port({ ...this.shared, supply, multicastSupply, link, linkRouter: router.on(link) }),
+      );
+    }
   }
 
-  remove(port: Port): void {
-    port.down("It has been removed.");
-    this.parts.router.remove(port.link);
-    this.ports.delete(port.link.name);
+  /** Takes an input for one link. Returns what a frame brought. */
+  take(input: Extract<Input, { link: string }>): Reception | undefined {
+    const port = this.ports.get(input.link);
+    if (input.kind === "link") return port?.take(input.event, input.atMs);
+    if (input.kind === "emcon") port?.setEmcon(input.on, input.announce);
+    else if (port) port.writer.counters.overrun += input.frames;
+    return undefined;
   }
 
-  /** Each link with room pulls its most urgent work. Returns the legs that were given up unheard. */
+  /** Notes that a parcel which a frame has just brought did not open, or that there is no room to relay it. */
+  reject({ link, station }: Reception, { bytes }: ReceivedParcel, why: "damaged" | "refused"): void {
+    const { writer, answers } = this.port(link.name);
+    if (why === "damaged") writer.counters.damaged++;
+    else answers.refuse(station, bytes);
+  }
+
+  /** Lets each link with room pull its most urgent work. Returns the legs that were given up unheard. */
   pull(): HopResult[] {
-    this.absence.announce();
+    for (const call of this.awayCalls) this.announceAbsence(call);
     for (const port of this.ports.values()) port.pull();
     return [...this.ports.values()].flatMap(({ sender }) => sender?.flights.givenUp.splice(0) ?? []);
   }
 
-  rosterChanged({ giver, isRekeyed }: RosterChange): void {
-    for (const port of this.ports.values()) port.offerRoster(giver);
-    if (!isRekeyed) return;
-    this.parts.guard.clear();
-    for (const port of this.ports.values()) port.writer.log.clear();
+  info(): LinkInfo[] {
+    return [...this.ports.values()].map((port) => port.info());
+  }
+
+  rosterChanged(change: RosterChange): void {
+    for (const port of this.ports.values()) port.rosterChanged(change);
+    if (change.isRekeyed) this.shared.guard.clear();
   }
 
   closed(connection: number): void {
@@ -87,6 +102,42 @@ export class LinkLayer implements Module {
   }
 
   finish(): void {
-    this.parts.reassembler.save();
+    this.shared.reassembler.save();
+  }
+
+  check(): void {
+    this.shared.reassembler.check();
+    for (const { link, sender } of this.ports.values()) {
+      assert(!sender === !link.channel, "a link has a sender while it is up");
+      assert(!sender?.flights.givenUp.length, "the step has been told of each leg that was given up");
+    }
+  }
+
+  private port(link: string): Port {
+    const port = this.ports.get(link);
+    if (!port) throw unknownLink(link, this.ports.keys());
+    return port;
+  }
+
+  private beginAbsence(caller: Caller, forMs: number): void {
+    const { timers, router } = this.shared;
+    router.setAway(forMs);
+    const waiting = new Set(router.links.open.map(({ name }) => this.port(name)));
+    const untilMs = timers.nowMs + 2 * Math.max(0, ...router.links.open.map(({ channel }) => channel.maxWaitMs));
+    this.awayCalls.add({ caller, waiting, announced: [], untilMs });
+  }
+
+  private announceAbsence(call: AwayCall): void {
+    const { timers, outputs } = this.shared;
+    const { caller, waiting, announced, untilMs } = call;
+    for (const port of waiting) {
+      const isSent = port.tryToBeacon();
+      if (!isSent) continue;
+      waiting.delete(port);
+      announced.push(port.link.name);
+    }
+    if (waiting.size > 0 && timers.nowMs < untilMs) return timers.wakeAt(untilMs);
+    outputs.reply(caller, { announced });
+    this.awayCalls.delete(call);
   }
 }

@@ -1,11 +1,11 @@
 import type { LinkTraits } from "../../../protocol/airtime.js";
 import type { LinkMeasurement, Share } from "../../../protocol/api/link-types.js";
 import { TALLY_FRAMES, type Item } from "../../../protocol/frame.js";
-import { sum } from "./flight.js";
+import { sum } from "../base/index.js";
 
-/** Interleaving and USB adapters deliver in lumps, so a rate needs a span of several lumps. */
-const SPAN_LUMPS = 4;
-const USB_LUMP_MS = 16;
+/** Interleaving and USB adapters deliver bytes in batches, so a rate needs a span of several batches. */
+const MIN_SPAN_BATCHES = 4;
+const USB_BATCH_MS = 16;
 
 /** One burst of test frames, numbered from `first`. */
 export interface Round {
@@ -15,7 +15,7 @@ export interface Round {
   dataBytes: number;
   sentAtMs: number;
   expectedMs: number;
-  /** Until its last answer. */
+  /** The time until its last answer. */
   tookMs?: number;
   span?: { frames: number; ms: number };
 }
@@ -36,11 +36,11 @@ export class LinkTestRecord {
     return last ? last.first + last.count : 0;
   }
 
-  get answered(): boolean {
+  get isAnswered(): boolean {
     return this.arrived.size > 0;
   }
 
-  /** Returns the round that it answers. */
+  /** Returns the round that the tally answers. */
   take({ heard, spanFrames, spanMs }: Item & { kind: "tally" }, atMs: number): Round | undefined {
     const latest = heard[0]!;
     const round = this.rounds.findLast(({ first, count }) => latest >= first && latest < first + count);
@@ -92,8 +92,8 @@ export class LinkTestRecord {
   private bitRate(long: Round[]): number | undefined {
     const { framingBytes, bitsPerByte, blockMs } = this.traits;
     const { frameMs } = this;
-    const longestMs = Math.max(0, ...long.map(({ span }) => span?.ms ?? 0));
-    if (frameMs === undefined || longestMs < SPAN_LUMPS * Math.max(blockMs, USB_LUMP_MS)) return undefined;
+    const maxSpanMs = Math.max(0, ...long.map(({ span }) => span?.ms ?? 0));
+    if (frameMs === undefined || maxSpanMs < MIN_SPAN_BATCHES * Math.max(blockMs, USB_BATCH_MS)) return undefined;
     return Math.round(((long[0]!.frameBytes + framingBytes) * bitsPerByte * 1000) / frameMs);
   }
 

@@ -1,48 +1,44 @@
+import { sum } from "../base/index.js";
 import type { Flight } from "./flight.js";
 
 const ASK_BYTES = 13;
 /** A parcel this small is sent again instead of being asked about. */
 const SMALL_PARCEL_BYTES = 128;
 
-export const isSmall = (flight: Flight): boolean => flight.whole && flight.itemBytes <= SMALL_PARCEL_BYTES;
-
-/** The next slice of a block, or without one, a question about the flight. */
-export interface Piece {
-  flight: Flight;
-  block?: number;
-}
+export const isSmall = (flight: Flight): boolean => flight.isWhole && flight.itemBytes <= SMALL_PARCEL_BYTES;
 
 export interface PlannedFrame {
-  pieces: Piece[];
+  /** Each piece is the next slice of a block or, without a block, a question about the flight. */
+  pieces: { flight: Flight; block?: number }[];
   bytes: number;
 }
 
 /** The bytes of a frame that carry parcels. */
 export const loadOf = ({ pieces }: PlannedFrame): number =>
-  pieces.reduce((bytes, { flight, block }) => bytes + (block === undefined ? 0 : flight.itemBytes), 0);
+  sum(pieces.map(({ flight, block }) => (block === undefined ? 0 : flight.itemBytes)));
 
 export interface Plan {
   frames: PlannedFrame[];
-  /** There was more than was admitted. */
+  /** Some of the quotas did not fit. */
   more: boolean;
 }
 
 export interface Packing {
-  /** Whose needs decide what is sent. */
+  /** The stations whose quotas decide what is sent. */
   stations: readonly number[];
   overheadBytes: number;
   frameBytes: number;
-  /** Whether a further frame of this size may follow those planned. */
+  /** Whether a further frame of this size may follow the planned ones. */
   admits(frames: readonly PlannedFrame[], bytes: number): boolean;
 }
 
-/** Packs the flights' quotas into frames, oldest first. No frame has two slices of one flight: one loss would take both. */
+/** Packs the flights' quotas into frames, oldest first. No frame has two slices of a flight, so one loss costs one slice. */
 export function packFrames(flights: readonly Flight[], packing: Packing): Plan {
   const { stations } = packing;
   let entries = flights.map((flight) => {
     const quota = flight.quotaFor(stations);
-    const unsure = stations.some((station) => flight.parcel.targets.has(station) && flight.of(station).unsure);
-    return { flight, quota, ask: unsure && quota.every((count) => count === 0) };
+    const isUnsure = flight.among(stations).some((progress) => progress.isUnsure);
+    return { flight, quota, ask: isUnsure && quota.every((count) => count === 0) };
   });
   const frames: PlannedFrame[] = [];
   for (;;) {

@@ -1,36 +1,25 @@
-import { PRECEDENCE_RANKS, type Context } from "../base/index.js";
-import type { Forwarder, StoredParcel } from "../custody/index.js";
-import type { Directory } from "../membership/index.js";
-import { METRIC_MS, type Router, type Way } from "../routing/index.js";
+import { wholeSpan } from "../../../protocol/api/units.js";
+import { PRECEDENCE_RANKS } from "../base/index.js";
+import type { StoredParcel } from "../custody/index.js";
+import type { Neighbour } from "../neighbours/index.js";
+import { METRIC_MS, type Way } from "../routing/index.js";
+import type { PortParts } from "./parts.js";
 import type { Port } from "./port.js";
 import type { Pace } from "./sender.js";
 
 const NO_LINK: Pace = { roundTripMs: 1000, bytesPerMs: 1 };
-/** One lost answer is no news. */
+/** One lost answer is not worth reporting. */
 const FAILURES_TO_REPORT = 2;
 
-function duration(ms: number): string {
-  const units = [
-    ["d", 86_400_000],
-    ["h", 3_600_000],
-    ["min", 60_000],
-  ] as const;
-  const [unit, size] = units.find(([, length]) => ms >= 2 * length) ?? ["s", 1000];
-  return `${Math.floor(ms / size)} ${unit}`;
-}
-
-/** Answers delivery's questions about the way to a station, from what routing and the links know. Only `hurry` changes anything. */
+/** Answers other modules' questions about the way to a station, from what routing and the links know. */
 export class Paths {
   constructor(
-    private readonly context: Context,
-    private readonly directory: Directory,
-    private readonly router: Router,
-    private readonly forwarder: Forwarder,
+    private readonly parts: Pick<PortParts, "timers" | "directory" | "router" | "forwarder">,
     private readonly ports: ReadonlyMap<string, Port>,
   ) {}
 
   roundTripMs(station: number): number {
-    const route = this.router.table.destinations.get(station)?.route;
+    const route = this.parts.router.table.destinations.get(station)?.route;
     return this.pace(station).roundTripMs + (route && route.hop !== station ? 2 * route.metric * METRIC_MS : 0);
   }
 
@@ -39,94 +28,87 @@ export class Paths {
   }
 
   isBeyondReach(station: number): boolean {
-    const way = this.router.wayTo(station, 1);
-    return !way || (!way.live && (way.hop !== station || this.router.depotFor(station) !== undefined));
-  }
-
-  /** Without a precedence, a relay's refusal of any counts. */
-  obstacle(station: number, precedence?: number): string | undefined {
-    const { context, router, directory } = this;
-    if (station === directory.self) return undefined;
-    const destination = router.table.destinations.get(station);
+    const { router } = this.parts;
     const way = router.wayTo(station, 1);
-    if (!way) return `it is away, and is due back in ${duration(destination!.awayUntilMs - context.timers.nowMs)}`;
-    const fault = this.linkFault();
-    if (fault) return fault;
-    const faults = [this.wayFault(station, way), this.refusal(station, precedence)];
-    return faults.filter((each) => each !== undefined).join(", and ") || undefined;
+    return !way || (!way.isLive && (way.hop !== station || router.depotFor(station) !== undefined));
   }
 
-  share(parcel: StoredParcel, station: number): number {
-    const assigned = this.forwarder.legOf(parcel, station);
-    return Math.max(
-      0,
-      ...[...this.ports.values()].map(
-        ({ sender }) => (assigned && sender?.flights.share(assigned.leg, assigned.hop)) ?? 0,
-      ),
+  /** Says in words what keeps parcels from a station. Without a precedence, a relay's refusal at any precedence counts. */
+  obstacle(station: number, precedence?: number): string | undefined {
+    const { timers, router, directory } = this.parts;
+    if (station === directory.self) return undefined;
+    const { awayUntilMs = -Infinity } = router.table.destinations.get(station) ?? {};
+    const way = router.wayTo(station, 1);
+    if (!way) return `it is away, and is due back in ${wholeSpan(awayUntilMs - timers.nowMs)}`;
+    const faults = [this.wayFault(station, way), this.refusal(station, precedence)].filter(
+      (each) => each !== undefined,
     );
+    return this.linkFault() ?? (faults.join(", and ") || undefined);
   }
 
+  /** The share of a parcel that has probably reached its next hop. */
+  share(parcel: StoredParcel, station: number): number {
+    const assigned = this.parts.forwarder.legOf(parcel, station);
+    if (!assigned) return 0;
+    const shares = [...this.ports.values()].map(({ sender }) => sender?.flights.share(assigned.leg, assigned.hop) ?? 0);
+    return Math.max(0, ...shares);
+  }
+
+  /** Ends the pause before the next try towards a station. */
   hurry(station: number): void {
-    for (const link of this.router.links.all) link.neighbours.get(this.hopTo(station))?.hurry();
+    for (const link of this.parts.router.links.all) link.neighbours.get(this.hopTo(station))?.hurry();
   }
 
   private hopTo(station: number): number {
-    return this.router.wayTo(station, 0)!.hop;
+    return this.parts.router.wayTo(station, 0)?.hop ?? station;
   }
 
   private linkFault(): string | undefined {
-    const { all } = this.router.links;
-    const usable = all.filter((link) => link.traits && !link.emcon);
+    const { all, open } = this.parts.router.links;
     if (all.length === 0) return "this station has no links";
-    if (usable.length === 0) return all.some((link) => link.emcon) ? "this station is under EMCON" : "no link is up";
-    return usable.every((link) => link.resting) ? "the radio has used up its duty cycle for now" : undefined;
+    if (open.length === 0) return all.some((link) => link.emcon) ? "this station is under EMCON" : "no link is up";
+    return open.every((link) => link.isResting) ? "the radio has used up its duty cycle for now" : undefined;
   }
 
-  private wayFault(station: number, { hop, live }: Way): string | undefined {
+  private wayFault(station: number, { hop, isLive }: Way): string | undefined {
     if (hop === station) return this.hopFault(station);
-    const { nowMs, startedAtMs } = this.context.timers;
-    const via = this.directory.name(hop);
-    const heardAtMs = this.router.table.destinations.get(station)?.heardAtMs ?? startedAtMs;
-    if (!live) return `last heard via ${via} ${duration(nowMs - heardAtMs)} ago`;
+    const { timers, directory, router } = this.parts;
+    const heardAtMs = router.table.destinations.get(station)?.heardAtMs ?? timers.startedAtMs;
+    if (!isLive) return `last heard via ${directory.name(hop)} ${wholeSpan(timers.nowMs - heardAtMs)} ago`;
     const hopFault = this.hopFault(hop);
-    return hopFault && `the way is through ${via}: ${hopFault}`;
+    return hopFault && `the way is through ${directory.name(hop)}: ${hopFault}`;
   }
 
   /** A refusal gives no reason, but the relay's beacons say whether it relays at all. */
   private refusal(station: number, precedence: number | undefined): string | undefined {
+    const { directory, router, forwarder } = this.parts;
     const ranks = precedence === undefined ? PRECEDENCE_RANKS : [precedence];
-    const [hop] = ranks.flatMap((rank) => this.forwarder.refuser(station, rank) ?? []);
+    const [hop] = ranks.flatMap((rank) => forwarder.refuser(station, rank) ?? []);
     if (hop === undefined) return undefined;
-    const name = this.directory.name(hop);
-    const [report] = this.router.links.all.flatMap((link) => link.neighbours.get(hop)?.report ?? []);
+    const name = directory.name(hop);
+    const [report] = router.links.all.flatMap((link) => router.on(link).adjacencies.get(hop)?.report ?? []);
     if (!report) return `${name} has no room or does not relay`;
     return report.relays ? `the relay ${name} has no room` : `${name} does not relay`;
   }
 
   private hopFault(station: number): string | undefined {
-    const neighbours = this.router.links.all
-      .filter((link) => link.traits && !link.emcon)
-      .map((link) => link.about(station));
-    if (
-      neighbours.some(
-        ({ failures, silent, heardAtMs }) => !silent && failures < (heardAtMs === undefined ? 1 : FAILURES_TO_REPORT),
-      )
-    )
-      return undefined;
-    if (neighbours.some(({ silent }) => silent)) return "it announced radio silence";
-    const { nowMs, startedAtMs } = this.context.timers;
+    const { nowMs, startedAtMs } = this.parts.timers;
+    const neighbours = this.parts.router.links.open.map((link) => link.about(station));
+    const isWorking = ({ failures, isSilent, heardAtMs }: Neighbour): boolean =>
+      !isSilent && failures < (heardAtMs === undefined ? 1 : FAILURES_TO_REPORT);
+    if (neighbours.some(isWorking)) return undefined;
+    if (neighbours.some(({ isSilent }) => isSilent)) return "it announced radio silence";
     const heardAtMs = Math.max(...neighbours.map((neighbour) => neighbour.heardAtMs ?? -Infinity));
-    if (heardAtMs === -Infinity) return `not heard in the ${duration(nowMs - startedAtMs)} since this gateway started`;
-    const heardSince = neighbours.some(({ failingSinceMs }) => heardAtMs > failingSinceMs);
-    return heardSince
-      ? `heard ${duration(nowMs - heardAtMs)} ago, but it does not answer`
-      : `not heard for ${duration(nowMs - heardAtMs)}`;
+    if (heardAtMs === -Infinity) return `not heard in the ${wholeSpan(nowMs - startedAtMs)} since this gateway started`;
+    const age = wholeSpan(nowMs - heardAtMs);
+    const isHeardSince = neighbours.some(({ failingSinceMs }) => heardAtMs > failingSinceMs);
+    return isHeardSince ? `heard ${age} ago, but it does not answer` : `not heard for ${age}`;
   }
 
   private pace(station: number): Pace {
-    const { links } = this.router;
+    const { links } = this.parts.router;
     const hop = this.hopTo(station);
-    const link = links.best(hop) ?? links.all.find(({ traits }) => traits);
+    const link = links.best(hop) ?? links.all.find(({ channel }) => channel);
     return (link && this.ports.get(link.name)?.sender?.pace(hop)) ?? NO_LINK;
   }
 }

@@ -1,129 +1,79 @@
-import type { LinkTraits } from "../../../protocol/airtime.js";
 import { Refusal } from "../../../protocol/api/errors.js";
+import type { Params } from "../../../protocol/api/methods.js";
 import type { LinkFault, LinkInfo } from "../../../protocol/api/types.js";
-import { Malformed } from "../../../protocol/cbor.js";
-import { decodeFrame, isAnswer, parcelId, type Frame, type Item } from "../../../protocol/frame.js";
+import { decodeFrame, type Frame, type Item } from "../../../protocol/frame.js";
 import type { HopHeader } from "../../../protocol/hop-seal.js";
-import type { Caller, Context } from "../base/index.js";
-import type { Forwarder, HopResult } from "../custody/index.js";
-import {
-  HAIL,
-  type Directory,
-  type Freshness,
-  type Keyring,
-  type Membership,
-  type ReplayGuard,
-} from "../membership/index.js";
-import { ReturnDetector, timingOf, type Links, type LinkView, type Neighbour } from "../neighbours/index.js";
-import { shortestIntervalMs, type Router } from "../routing/index.js";
-import type { Storage, Table } from "../storage/index.js";
+import type { LinkEvent } from "../../../protocol/link-event.js";
+import { wellFormed, type Caller } from "../base/index.js";
+import type { HopResult } from "../custody/index.js";
+import type { FrameKey, Freshness, RosterChange } from "../membership/index.js";
+import { channelOf, isOpen, type Channel, type LinkView } from "../neighbours/index.js";
 import { Answers } from "./answers.js";
 import { BeaconSender } from "./beacon-sender.js";
 import { FrameWriter } from "./frame-writer.js";
 import { Hails } from "./hails.js";
 import { IpSender } from "./ip/ip-sender.js";
-import { LinkTest } from "./link-test.js";
-import { MulticastSender, type CastSupply } from "./multicast-sender.js";
+import { LinkTester, stationToTest } from "./link-tester.js";
+import { MulticastSender } from "./multicast-sender.js";
+import type { PortParts, ReceivedParcel } from "./parts.js";
 import { DutyCycle } from "./radio/duty-cycle.js";
 import { releaseLedgers } from "./radio/ledgers.js";
 import { RadioSender } from "./radio/radio-sender.js";
-import type { Reassembler } from "./reassembler.js";
 import { RosterSync } from "./roster-sync.js";
 import type { Sender } from "./sender.js";
-import type { ReceivedParcel, Supply } from "./supply.js";
-import type { Ledger } from "./tables.js";
-
-/** What all links have in common. */
-export interface PortParts {
-  context: Context;
-  storage: Storage;
-  membership: Membership;
-  directory: Directory;
-  keyring: Keyring;
-  links: Links;
-  router: Router;
-  guard: ReplayGuard;
-  reassembler: Reassembler;
-  supply: Supply;
-  forwarder: Forwarder;
-  ledgers: Table<Ledger>;
-
-  casts: CastSupply;
-}
 
 /** What one frame brought. */
-export interface News {
+export interface Reception {
+  link: LinkView;
   station: number;
   acknowledgements: HopResult[];
   parcels: ReceivedParcel[];
-  casts: ReceivedParcel[];
+  multicast: ReceivedParcel[];
   /** The station is back after a restart, a silence or an absence. */
-  returned: boolean;
+  isBack: boolean;
   hello?: Item & { kind: "hello" };
 }
 
+/** A frame whose seal has opened. */
+type Opened = HopHeader & { frame: Frame; freshness: Freshness; key: FrameKey };
+
 /** The engine's end of one link: it opens what is heard, and has a sender while the link is up. */
 export class Port {
+  readonly link: LinkView;
   readonly writer: FrameWriter;
+  readonly answers: Answers;
   sender: Sender | undefined;
-  private readonly answers: Answers;
   private readonly rosterSync: RosterSync;
   private readonly hails: Hails;
   private readonly beaconSender: BeaconSender;
-  private readonly caster: MulticastSender;
-  private readonly returnDetector = new ReturnDetector();
+  private readonly multicast: MulticastSender;
   private duty: DutyCycle | undefined;
-  private test: LinkTest | undefined;
+  private test: LinkTester | undefined;
   private whyDown: { reason: string; fault?: LinkFault } = { reason: "starting" };
   /** While radio silence is being announced: when it starts, announced or not. */
   private silenceByMs: number | undefined;
 
-  constructor(
-    private readonly parts: PortParts,
-    readonly link: LinkView,
-  ) {
-    const { context, keyring, directory, router } = parts;
-    this.writer = new FrameWriter(context, keyring, link.name);
+  constructor(private readonly parts: PortParts) {
+    this.link = parts.link;
+    this.writer = new FrameWriter(parts, parts.membership.keyring, parts.link.name);
     this.answers = new Answers(parts.reassembler);
-    this.rosterSync = new RosterSync(context, directory, keyring, parts.membership);
-    this.hails = new Hails(context, directory, router.table, router.on(link));
-    this.caster = new MulticastSender(context, link, parts.casts);
-    this.beaconSender = new BeaconSender(
-      context,
-      directory,
-      parts.membership.sealer.firstSerial,
-      router.on(link),
-      this.rosterSync,
-      this.hails,
-    );
+    this.rosterSync = new RosterSync(parts);
+    this.hails = new Hails(parts);
+    this.multicast = new MulticastSender(parts);
+    this.beaconSender = new BeaconSender(parts, this.hails);
   }
 
-  /** How long an urgent word may have to wait for the channel. */
-  get longestWaitMs(): number {
-    const { traits } = this.link;
-    return traits?.medium === "radio" ? timingOf(traits).burstMs + 4 * timingOf(traits).turnMs : 0;
-  }
-
-  up(traits: LinkTraits): void {
-    const { link, writer, answers, caster } = this;
-    const parts = { ...this.parts, link, traits, writer, answers, caster };
-    this.abandonTest();
-    link.traits = traits;
-    const names = parts.links.all.map(({ name }) => name);
-    this.duty =
-      traits.dutyCycle &&
-      new DutyCycle(parts.context, parts.storage, parts.ledgers, link.name, names, traits.dutyCycle);
-    releaseLedgers(
-      parts.ledgers,
-      names.filter((name) => name !== link.name),
-      parts.context.timers.poweredMs,
-    );
-    this.sender = traits.medium === "ip" ? new IpSender(parts) : new RadioSender(parts, this.duty);
-    this.resume();
+  /** Takes an event from the driver. Returns what a frame brought. */
+  take(event: LinkEvent, atMs: number): Reception | undefined {
+    if (event.kind === "frame") return this.receive(event.bytes, event.from, atMs);
+    if (event.kind === "carrier") this.sender?.carrier?.(event.busy, atMs);
+    else if (event.kind === "up") this.up(channelOf(event.traits));
+    else this.down(event.reason, event.fault);
+    return undefined;
   }
 
   down(reason: string, fault?: LinkFault): void {
-    this.link.traits = this.sender = undefined;
+    this.link.channel = this.sender = undefined;
     this.whyDown = { reason, fault };
     this.abandonTest();
   }
@@ -131,155 +81,82 @@ export class Port {
   setEmcon(on: boolean, announce: boolean): void {
     this.link.emcon = on;
     this.sender?.stop();
-    this.silenceByMs = on && announce ? this.parts.context.timers.nowMs + this.longestWaitMs : undefined;
+    this.silenceByMs = on && announce ? this.parts.timers.nowMs + (this.link.channel?.maxWaitMs ?? 0) : undefined;
     if (on) this.abandonTest();
     else this.resume();
   }
 
-  beginTest(caller: Caller, station: number, forMs: number | undefined): void {
-    const { context, directory } = this.parts;
-    const { link, duty } = this;
-    if (!link.traits || link.emcon) throw this.hindrance();
+  /** The caller is answered when the test ends. */
+  beginTest({ to, forMs }: Params["testLink"], caller: Caller): void {
+    const { link, parts } = this;
+    const station = stationToTest(to, link, parts.directory);
+    if (!isOpen(link)) throw this.whyNoTest();
     if (this.test) throw new Refusal("busy", `${link.name} is being tested already. Wait for that test to end.`);
-    const names = { link: link.name, to: directory.name(station) };
-    this.test = new LinkTest(context, {
-      caller,
-      neighbour: link.ensureNeighbour(station),
-      names,
-      forMs,
-      traits: link.traits,
-      duty,
-    });
+    this.test = new LinkTester(parts, link.channel, this.duty, { caller, station, forMs });
   }
 
-  /** A test does not outlast its caller. */
+  /** Ends a test whose caller has gone. */
   closed(connection: number): void {
-    if (this.test?.terms.caller.connection === connection) this.test = undefined;
+    if (this.test?.request.caller.connection === connection) this.test = undefined;
   }
 
-  /** Sends a beacon ahead of everything else. False while it waits for the channel. */
-  beaconNow(): boolean {
+  /** Sends a beacon ahead of everything else. Returns false while it waits for the channel. */
+  tryToBeacon(): boolean {
     const { sender, link } = this;
-    return (
-      sender !== undefined && link.traits !== undefined && !link.emcon && this.beaconSender.sayNow(sender, link.traits)
-    );
+    return sender && isOpen(link) ? this.beaconSender.tryToSendNow(sender, link.channel) : false;
   }
 
-  /** We have a new roster. Neighbours in reach of the station that gave it to us are left to that one. */
-  offerRoster(giver: number | undefined): void {
-    const { directory, keyring } = this.parts;
-    const { traits, neighbours } = this.link;
-    const served = giver === undefined ? undefined : neighbours.get(giver)?.report?.hears;
-    this.rosterSync.clear();
-    this.hails.clear();
-    for (const { station, generation, report, address } of traits ? neighbours.values() : []) {
-      if (
-        generation === undefined ||
-        station === giver ||
-        served?.has(station) ||
-        !directory.has(station) ||
-        !keyring.hasGeneration(generation)
-      )
-        continue;
-      const version = report?.rosterVersion ?? directory.since(station);
-      if (version < directory.roster.version && version >= directory.since(station))
-        this.rosterSync.noticed({ station, version, generation, address }, giver === undefined ? 0 : this.spreadMs);
-    }
-  }
-
-  receive(bytes: Uint8Array, from: string | undefined, atMs: number): News | undefined {
-    this.writer.log.add(bytes, "in", atMs);
-    const opened = this.open(bytes);
-    if (!opened) return undefined;
-    const { header, frame, freshness, generation } = opened;
-    const { station } = header;
-    const { directory, keyring, router } = this.parts;
-    if (!freshness.late) this.noteRoster(station, frame, generation, from);
-    if (generation === HAIL) return this.hailed(station, frame, from);
-    if (generation !== keyring.generation) return void this.writer.counters.foreign++;
-    this.writer.counters.framesReceived++;
-    this.writer.counters.bytesReceived += bytes.length;
-    const neighbour = this.link.ensureNeighbour(station);
-    const hello = frame.items.find((item) => item.kind === "hello");
-    if (freshness.newRun) router.on(this.link).forget(neighbour);
-    const returned =
-      !freshness.late && this.meet(neighbour, frame, from, atMs, freshness.newRun || hello !== undefined);
-    for (const called of frame.asked) router.on(this.link).called(called, neighbour, frame.repeat);
-    const asked = frame.asked.includes(directory.self);
-    const mine = asked || frame.told.includes(directory.self);
-    if (asked) this.answers.asked(station, header.counter, freshness.late);
-    const parcels: ReceivedParcel[] = [];
-    for (const item of mine ? frame.items : []) {
-      if (item.kind === "probe") this.answers.probed(station, item, atMs);
-      if (item.kind === "tally") this.test?.heard(station, item, atMs);
-      const parcel = this.take(station, item, asked && !freshness.late);
-      if (parcel) parcels.push(parcel);
-    }
-    const counter = mine ? frame.items.find((item) => item.kind === "echo")?.counter : undefined;
-    const echo = counter === undefined ? undefined : this.writer.echoed(counter);
-    const acknowledgements =
-      this.sender?.heard({ neighbour, frame, bytes: bytes.length, atMs, missed: freshness.missed, echo }) ?? [];
-    const casts = frame.items
-      .filter((item) => item.kind === "cast")
-      .flatMap((item) => this.caster.heard(station, item) ?? []);
-    return { station, acknowledgements, parcels, casts, returned, hello };
-  }
-
-  overran(frames: number): void {
-    this.writer.counters.overrun += frames;
-  }
-
-  /** There is no room to relay a parcel that this neighbour has just completed. */
-  refuse(station: number, { bytes }: ReceivedParcel): void {
-    const id = parcelId(bytes);
-    this.parts.reassembler.forget(station, id, bytes.length);
-    this.answers.refuse(station, id);
+  rosterChanged({ giver, isRekeyed }: RosterChange): void {
+    this.rosterSync.rosterChanged(giver);
+    this.hails.rosterChanged();
+    if (isRekeyed) this.writer.log.clear();
   }
 
   pull(): void {
-    const { context } = this.parts;
-    const { sender, link } = this;
-    if (this.silenceByMs !== undefined) {
-      const isSaid = !sender || this.beaconSender.saySilent(sender);
-      if (!isSaid && context.timers.nowMs < this.silenceByMs) return context.timers.wakeAt(this.silenceByMs);
+    const { timers, outputs } = this.parts;
+    const { sender, link, silenceByMs } = this;
+    if (silenceByMs !== undefined) {
+      const isAnnounced = sender ? this.beaconSender.tryToSendSilence(sender) : true;
+      if (!isAnnounced && timers.nowMs < silenceByMs) return timers.wakeAt(silenceByMs);
       this.silenceByMs = undefined;
-      context.outputs.add({ kind: "quiet", link: link.name });
+      outputs.add({ kind: "quiet", link: link.name });
     }
-    if (!sender || !link.traits || link.emcon) return;
-    this.beaconSender.pull(sender, link.traits);
+    if (!sender || !isOpen(link)) return;
+    this.announce(sender, link.channel);
     const before = this.writer.nextFrame;
     sender.pull();
-    if (this.writer.nextFrame > before) this.beaconSender.spoke();
-    if (this.test?.pull(sender) === false) this.test = undefined;
+    if (this.writer.nextFrame > before) this.beaconSender.sentOthers();
+    this.test?.pull(sender);
+    if (this.test?.isOver) this.test = undefined;
     // The sender may have just come free.
-    this.beaconSender.pull(sender, link.traits);
+    this.announce(sender, link.channel);
   }
 
   info(): LinkInfo {
-    const { name, traits, emcon } = this.link;
+    const { name, channel, emcon } = this.link;
     const counters = { ...this.writer.counters, airtimeMs: Math.round(this.writer.counters.airtimeMs) };
-    if (!traits) return { name, up: false, ...this.whyDown, emcon, counters };
-    const airtimeLeftMs = this.duty && Math.floor(this.duty.leftMs());
-    return { name, up: true, emcon, mtu: traits.mtu, bitRate: traits.bitRate, airtimeLeftMs, counters };
+    if (!channel) return { name, up: false, ...this.whyDown, emcon, counters };
+    const airtimeLeftMs = this.duty && Math.floor(this.duty.leftMs);
+    return { name, up: true, emcon, mtu: channel.mtu, bitRate: channel.bitRate, airtimeLeftMs, counters };
   }
 
-  private get spreadMs(): number {
-    return this.link.traits ? shortestIntervalMs(this.link.traits, this.link.usable.size) / 2 : 0;
+  private announce(sender: Sender, channel: Channel): void {
+    this.rosterSync.pull(sender, channel);
+    this.hails.pull(sender);
+    this.beaconSender.pull(sender, channel);
   }
 
-  private hindrance(): Refusal {
-    const { name, emcon, traits } = this.link;
-    if (emcon)
-      return new Refusal("emcon", `${name} is under EMCON, and a test transmits. End it with: wilco emcon off`);
-    return new Refusal(
-      "link_down",
-      traits ? `${name} has restarted. Test again.` : `${name} is down: ${this.whyDown.reason}`,
-    );
-  }
-
-  private abandonTest(): void {
-    this.test?.refuse(this.hindrance());
-    this.test = undefined;
+  private up(channel: Channel): void {
+    const { link, writer, answers, multicast } = this;
+    const { timers, ledgers, router } = this.parts;
+    const parts = { ...this.parts, links: router.links, channel, writer, answers, multicast };
+    const otherLinks = router.links.all.filter((other) => other !== link).map(({ name }) => name);
+    this.abandonTest();
+    link.channel = channel;
+    this.duty = channel.dutyCycle && new DutyCycle(parts, [link.name, ...otherLinks], channel.dutyCycle);
+    releaseLedgers(ledgers, otherLinks, timers.poweredMs);
+    this.sender = channel.isShared ? new RadioSender(parts, this.duty) : new IpSender(parts);
+    this.resume();
   }
 
   private resume(): void {
@@ -287,99 +164,81 @@ export class Port {
     for (const neighbour of this.link.neighbours.values()) neighbour.forgive();
   }
 
-  private open(
-    bytes: Uint8Array,
-  ): { header: HopHeader; frame: Frame; freshness: Freshness; generation: number } | undefined {
-    const { keyring, guard } = this.parts;
-    const drop = (counter: "damaged" | "foreign" | "replayed"): undefined => void this.writer.counters[counter]++;
+  private whyNoTest(): Refusal {
+    const { name, emcon, channel } = this.link;
+    if (emcon)
+      return new Refusal("emcon", `${name} is under EMCON, and a test transmits. End it with: wilco emcon off`);
+    const why = channel ? "has restarted. Test again." : `is down: ${this.whyDown.reason}`;
+    return new Refusal("link_down", `${name} ${why}`);
+  }
+
+  private abandonTest(): void {
+    if (this.test) this.parts.outputs.reply(this.test.request.caller, this.whyNoTest());
+    this.test = undefined;
+  }
+
+  /** Hands a frame to each part that learns from it. Only a frame under the present net key is fully believed. */
+  private receive(bytes: Uint8Array, address: string | undefined, atMs: number): Reception | undefined {
+    const { link, writer, parts } = this;
+    writer.log.add(bytes, "in", atMs);
+    const opened = this.open(bytes);
+    if (typeof opened === "string") {
+      writer.counters[opened]++;
+      return undefined;
+    }
+    const { station, frame, freshness, key } = opened;
+    const reception: Reception = { link, station, acknowledgements: [], parcels: [], multicast: [], isBack: false };
+    if (!freshness.late) this.rosterSync.heard(station, frame, key, address);
+    if (key === "hail") return { ...reception, parcels: this.hails.heard(station, frame, address) };
+    const isCurrent = key === parts.membership.keyring.generation;
+    writer.counters[isCurrent ? "framesReceived" : "foreign"]++;
+    if (!isCurrent) return undefined;
+    writer.counters.bytesReceived += bytes.length;
+    const neighbour = link.ensureNeighbour(station);
+    reception.hello = frame.items.find((item) => item.kind === "hello");
+    if (!freshness.late) {
+      const isSilent = frame.items.some((item) => item.kind === "silent");
+      const hasRestarted = freshness.newRun || reception.hello !== undefined;
+      // Only radio frames say whether they are a repeat.
+      const isNewCall = link.channel?.isShared === true && !frame.repeat && frame.asked.includes(parts.directory.self);
+      reception.isBack = neighbour.heard({ atMs, address, generation: key, isSilent, hasRestarted, isNewCall });
+    }
+    parts.router.heardFrame(link, station, frame, atMs, freshness);
+    const { parcels, echo } = this.takeItems(opened, atMs);
+    if (echo !== undefined && this.sender) neighbour.answered(atMs);
+    const hearing = { neighbour, frame, bytes: bytes.length, atMs, missed: freshness.missed, echo };
+    const acknowledgements = this.sender?.heard(hearing) ?? [];
+    return { ...reception, acknowledgements, parcels, multicast: this.multicast.heard(station, frame) };
+  }
+
+  /** Returns the frame, or the name of the counter for why it is dropped. */
+  private open(bytes: Uint8Array): Opened | "damaged" | "foreign" | "replayed" {
+    const { keyring } = this.parts.membership;
     const unsealed = keyring.openHop(bytes);
-    if (typeof unsealed === "string") return drop(unsealed);
-    const { header, plain, generation } = unsealed;
-    if (header.station === keyring.self) return drop("replayed");
-    // Whoever holds a past key or the hail key can use any number and counter with it, so those prove nothing.
-    const freshness =
-      generation === keyring.generation
-        ? guard.admit(header.station, header.counter)
-        : { missed: 0, late: false, newRun: false };
-    if (!freshness) return drop("replayed");
-    try {
-      return { header, frame: decodeFrame(plain), freshness, generation };
-    } catch (error) {
-      if (error instanceof Malformed) return drop("damaged");
-      throw error;
-    }
+    if (typeof unsealed === "string") return unsealed;
+    const { header, plain, generation: key } = unsealed;
+    if (header.station === keyring.self) return "replayed";
+    // Whoever has a past key or the hail key can use any number and counter with it, so those prove nothing.
+    const unproven = { missed: 0, late: false, newRun: false };
+    const freshness = key === keyring.generation ? this.parts.guard.admit(header.station, header.counter) : unproven;
+    if (!freshness) return "replayed";
+    const frame = wellFormed(() => decodeFrame(plain));
+    return frame ? { ...header, frame, freshness, key } : "damaged";
   }
 
-  /** This is all that a frame under a past key can do. */
-  private noteRoster(station: number, frame: Frame, generation: number, address: string | undefined): void {
-    const { version: ours } = this.parts.directory.roster;
-    const version = frame.items.find((item) => item.kind === "routes")?.rosterVersion;
-    if (generation === this.parts.keyring.generation)
-      this.rosterSync.heardAt(station, generation, (version ?? 0) >= ours);
-    if (version !== undefined && version < ours && version >= this.parts.directory.since(station))
-      this.rosterSync.noticed({ station, version, generation, address }, this.spreadMs);
-    if (frame.asked.length === 0 && frame.told.length === 1 && !isAnswer(frame))
-      this.rosterSync.overheard(frame.told[0]!, 4 * this.spreadMs);
-  }
-
-  /** Beyond what one under a past key can, a frame under the hail key can prompt a hail or bring an introduction. */
-  private hailed(station: number, frame: Frame, address: string | undefined): News {
-    const { self, roster } = this.parts.directory;
-    const version = frame.items.find((item) => item.kind === "routes")?.rosterVersion ?? 0;
-    if (version > roster.version) this.hails.heardLater(address, this.spreadMs);
-    const [item] = frame.told.includes(self) ? frame.items : [];
-    const bytes = item && this.hails.collect(station, item);
-    const parcels = bytes ? [{ bytes, ageSeconds: 0, again: false, isIntroduction: true }] : [];
-    return { station, acknowledgements: [], parcels, casts: [], returned: false };
-  }
-
-  /** Returns whether the station is back. */
-  private meet(
-    neighbour: Neighbour,
-    frame: Frame,
-    address: string | undefined,
+  /** Takes the items of a frame if it is for this station. Returns the parcels completed, and our frame that it echoes. */
+  private takeItems(
+    { station, counter, frame, freshness }: Opened,
     atMs: number,
-    restarted: boolean,
-  ): boolean {
-    const { router, keyring, directory } = this.parts;
-    const silent = frame.items.some((item) => item.kind === "silent");
-    // Only radio frames say whether they are a repeat.
-    const callsAfresh = this.link.traits?.medium === "radio" && !frame.repeat && frame.asked.includes(directory.self);
-    const isBack = this.returnDetector.hear(neighbour, atMs, callsAfresh);
-    const away = isBack || (neighbour.failures > 0 && neighbour.generation !== keyring.generation);
-    const returned = !silent && (restarted || away || neighbour.silent);
-    Object.assign(neighbour, { silent, heardAtMs: atMs, address, generation: keyring.generation });
-    if (returned) neighbour.forgive();
-    if (frame.remainingMs === 0) neighbour.heardBurst(atMs);
-    router.heardFrom(neighbour.station, neighbour.station, 0);
-    for (const item of frame.items) {
-      if (item.kind === "routes" || item.kind === "hears" || item.kind === "missed" || item.kind === "loss")
-        router.heard(this.link, neighbour, item);
-    }
-    return returned;
-  }
-
-  private take(station: number, item: Item, echoed: boolean): ReceivedParcel | undefined {
-    const { reassembler } = this.parts;
-    switch (item.kind) {
-      case "rider":
-        return { bytes: item.parcel, ageSeconds: 0, again: false };
-      case "whole": {
-        const { parcel: bytes, ageSeconds } = item;
-        const id = parcelId(bytes);
-        const again = !reassembler.markComplete(station, id, bytes.length);
-        this.answers.mention(station, id, bytes.length, bytes.length, echoed);
-        return { bytes, ageSeconds, again };
-      }
-      case "slice": {
-        const bytes = reassembler.add(station, item);
-        this.answers.mention(station, item.id, item.size, item.bytes.length, false);
-        return bytes && { bytes, ageSeconds: item.ageSeconds, again: false };
-      }
-      case "ask":
-        return void this.answers.mention(station, item.id, item.size, item.sliceBytes, false);
-      default:
-        return undefined;
-    }
+  ): { parcels: ReceivedParcel[]; echo?: number } {
+    const { self } = this.parts.directory;
+    const isAsked = frame.asked.includes(self);
+    if (!isAsked && !frame.told.includes(self)) return { parcels: [] };
+    if (isAsked) this.answers.asked(station, counter, freshness.late);
+    for (const item of frame.items) if (item.kind === "tally") this.test?.heard(station, item, atMs);
+    const isEchoed = isAsked && !freshness.late;
+    const parcels = frame.items.flatMap((item) => this.answers.takeItem(station, item, isEchoed, atMs) ?? []);
+    const echo = frame.items.find((item) => item.kind === "echo");
+    return { parcels, echo: echo && this.writer.echoed(echo.counter) };
   }
 }

@@ -1,19 +1,22 @@
-import { parcelId, type Item } from "../../../protocol/frame.js";
+import assert from "node:assert";
+import { parcelId } from "../../../protocol/frame.js";
 import { blockSizes, slicing } from "../../../protocol/slicing.js";
+import { BoundedMap, sample, sum } from "../base/index.js";
 import { keyOf, numberOf, type Storage, type Table } from "../storage/index.js";
 import { Assembly } from "./assembly.js";
+import type { Slice } from "./slicer.js";
 import { LINK_TABLES } from "./tables.js";
 
-const COMPLETED_KEPT = 8192;
+const MAX_COMPLETED = 8192;
 const MAX_PARTIAL_BYTES = 8 * 1024 * 1024;
 /** What a slice costs beyond its bytes, in the heap or the store. */
 const SLICE_OVERHEAD_BYTES = 64;
 /** A transfer that has brought no slice for this long is taken to have been given up. */
 const ACTIVE_MS = 10 * 60_000;
 
-interface Partial {
+interface Unfinished {
   assembly: Assembly;
-  /** Keys of its slices in the table, and the slices that came in this step. */
+  /** The keys of its slices in the table, and the slices that came in this step. */
   slices: string[];
   unsaved: { index: number; bytes: Uint8Array }[];
   weight: number;
@@ -23,14 +26,14 @@ interface Partial {
 const partialKey = (from: number, id: number, size: number): string => keyOf(from, 3) + keyOf(id, 8) + keyOf(size, 5);
 const PARTIAL_KEY_LENGTH = 16;
 
-/** Puts parcels together from slices, on whichever links they come. Unfinished ones are stored, and may be evicted. */
+/** Puts parcels together from slices, on whichever links they come. Unfinished parcels are stored, and may be evicted. */
 export class Reassembler {
   private readonly table: Table<Uint8Array>;
   /** The least recently touched comes first. */
-  private readonly partials = new Map<string, Partial>();
-  private readonly completed = new Set<string>();
-  /** The slices of one parcel come in a row. */
-  private latest = { from: 0, id: 0, size: 0, key: "" };
+  private readonly partials = new Map<string, Unfinished>();
+  private readonly completed = new BoundedMap<string, true>(MAX_COMPLETED);
+  /** The slices of one parcel come in a row, so its key is kept for the next. */
+  private latest: { from: number; id: number; size: number; key: string } | undefined;
   private readonly unsaved = new Set<string>();
   private weight = 0;
 
@@ -46,13 +49,15 @@ export class Reassembler {
   }
 
   /** Returns the parcel if this slice completes it. */
-  add(from: number, { id, size, index, bytes }: Item & { kind: "slice" }): Uint8Array | undefined {
+  add(from: number, { id, size, index, bytes }: Slice): Uint8Array | undefined {
     const { latest } = this;
-    const isSame = latest.id === id && latest.from === from && latest.size === size;
-    const { key } = isSame ? latest : (this.latest = { from, id, size, key: partialKey(from, id, size) });
+    const isSame = latest?.id === id && latest.from === from && latest.size === size;
+    const key = isSame ? latest.key : partialKey(from, id, size);
+    if (!isSame) this.latest = { from, id, size, key };
     if (this.completed.has(key)) return undefined;
     const partial = (isSame && this.partials.get(key)) || this.touch(key, size);
-    if (!partial.assembly.add(index, bytes)) return undefined;
+    const isNew = partial.assembly.add(index, bytes);
+    if (!isNew) return undefined;
     if (partial.assembly.isComplete) {
       this.drop(key);
       if (parcelId(partial.assembly.bytes) !== id) return undefined;
@@ -68,28 +73,26 @@ export class Reassembler {
     return undefined;
   }
 
-  /** Returns whether that is news. */
+  /** Returns false if the parcel was complete before. */
   markComplete(from: number, id: number, size: number): boolean {
     const key = partialKey(from, id, size);
     if (this.completed.has(key)) return false;
-    this.completed.add(key);
-    if (this.completed.size > COMPLETED_KEPT) this.completed.delete(this.completed.values().next().value!);
+    this.completed.set(key, true);
     return true;
   }
 
-  /** It was refused, so it must be taken afresh if it comes again. */
   forget(from: number, id: number, size: number): void {
     this.completed.delete(partialKey(from, id, size));
   }
 
-  /** Undefined once the parcel has been taken. */
+  /** How many more slices each block needs. Undefined once the parcel has been taken. */
   need(from: number, id: number, size: number, sliceBytes: number): number[] | undefined {
     const key = partialKey(from, id, size);
     if (this.completed.has(key)) return undefined;
     return this.partials.get(key)?.assembly.need(sliceBytes) ?? blockSizes(slicing(size, sliceBytes));
   }
 
-  /** Uses the repair slices that have come. Slices that are complete and still unfinished contradict each other, and are dropped. */
+  /** Uses the repair slices that have come. If that leaves nothing to ask for, they contradict each other and are dropped. */
   repair(from: number, id: number, size: number): void {
     const key = partialKey(from, id, size);
     const assembly = this.partials.get(key)?.assembly;
@@ -97,7 +100,7 @@ export class Reassembler {
     if (assembly?.isComplete) this.drop(key);
   }
 
-  /** Most slices on a fast link join a parcel that is complete within the step, and never reach the disk. */
+  /** Stores this step's slices. On a fast link most parcels are complete within the step, and never reach the disk. */
   save(): void {
     for (const key of this.unsaved) {
       const { slices, unsaved } = this.partials.get(key)!;
@@ -109,7 +112,17 @@ export class Reassembler {
     this.unsaved.clear();
   }
 
-  private touch(key: string, size: number): Partial {
+  check(): void {
+    const partials = [...sample(this.partials.values())];
+    const weight = sum(partials.map((partial) => partial.weight));
+    assert(partials.length < this.partials.size || weight === this.weight, "the weight is that of the partial parcels");
+    assert(
+      partials.every(({ unsaved }) => unsaved.length === 0),
+      "each slice is stored by the end of its step",
+    );
+  }
+
+  private touch(key: string, size: number): Unfinished {
     let partial = this.partials.get(key);
     if (!partial) {
       partial = { assembly: new Assembly(size), slices: [], unsaved: [], weight: 2 * size, touchedAtMs: -Infinity };
@@ -120,7 +133,7 @@ export class Reassembler {
     return partial;
   }
 
-  private charge(partial: Partial, slice: Uint8Array): void {
+  private charge(partial: Unfinished, slice: Uint8Array): void {
     partial.weight += slice.length + SLICE_OVERHEAD_BYTES;
     this.weight += slice.length + SLICE_OVERHEAD_BYTES;
   }

@@ -12,8 +12,3 @@ export function framesToSend(need: number, loss: number, risk: number): number {
   }
   return frames;
 }
-
-/** One more frame is worth its airtime while the chance of falling short is above this. */
-export function worthwhileRisk(frameMs: number, anotherRoundMs: number): number {
-  return frameMs / (frameMs + anotherRoundMs);
-}

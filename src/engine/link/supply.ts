@@ -1,4 +1,5 @@
 import type { Effort } from "../../../protocol/compression.js";
+import type { LinkView } from "../neighbours/index.js";
 
 /** What kind of parcel suits a link. */
 export interface Terms {
@@ -12,31 +13,33 @@ export interface Terms {
   shares(station: number): boolean;
 }
 
-/** Where a link with room pulls its work from. A station here is a next hop. Links call it only in `pull`. */
+/** Where a link with room draws new parcels from. Links call this only during `LinkLayer.pull`. */
 export interface Supply {
   /** When something last became ready to be put in a parcel. */
   readonly lastWorkAtMs: number;
-  /** Those with parcels in custody, or with something that could be drawn. */
-  stations(precedence: number): Iterable<number>;
-
-  canDraw(station: number, precedence: number, terms: Terms): boolean;
-  /** Seals one more parcel into custody. False if there was nothing to put in it. */
-  draw(station: number, precedence: number, terms: Terms): boolean;
-  /** Seals the receipts owed to a station. Those that would not fit go into custody instead. */
+  /** The next hops that have legs, or for which a parcel could be drawn. */
+  hops(precedence: number): Iterable<number>;
+  canDraw(hop: number, precedence: number, terms: Terms): boolean;
+  /** Seals one more parcel into custody. Returns false if there was nothing to put in it. */
+  draw(hop: number, precedence: number, terms: Terms): boolean;
+  /** Seals the receipts that are owed to a station. Receipts that would not fit go into custody instead. */
   drawReceipts(station: number, roomBytes: number, eachBytes: number): Uint8Array[];
-
-  /** Whether something could be drawn but for the parcels that are held. */
+  /** Whether only a full window keeps a parcel from being drawn. */
   isBackedUp(station: number, precedence: number, terms: Terms): boolean;
   /** When an application was last handed a message from this station, if it has yet to answer. */
   handedAtMs(station: number): number | undefined;
 }
 
-/** A parcel that is complete, and not yet opened. */
-export interface ReceivedParcel {
-  bytes: Uint8Array;
-  ageSeconds: number;
-  /** This neighbour has handed it over before. */
-  again: boolean;
-  /** It came under the hail key. */
-  isIntroduction?: boolean;
+/** The most urgent multicast that waits for a link. */
+export interface NextMulticast {
+  precedence: number;
+  dueAtMs: number;
+  isOwn: boolean;
+}
+
+/** Where a link draws multicast from. Links call this only during `LinkLayer.pull`. */
+export interface MulticastSupply {
+  next(link: LinkView): NextMulticast | undefined;
+  /** Takes what `next` names. */
+  draw(link: LinkView, contentBytes: number): { parcel: Uint8Array; bornAtMs: number };
 }

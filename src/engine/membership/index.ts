@@ -1,6 +1,6 @@
 // The roster and keys, sealing and opening parcels, and noticing that a peer has lost its store.
 export { Directory } from "./directory.js";
-export { HAIL, Keyring } from "./keyring.js";
+export { Keyring, type FrameKey } from "./keyring.js";
 export { Membership, type RosterChange } from "./membership.js";
 export { PeerRuns } from "./peer-runs.js";
 export { ReplayGuard, type Freshness } from "./replay-guard.js";

@@ -13,11 +13,11 @@ import { deriveKey, pairKey, privateKey, publicKey } from "../../../protocol/key
 import type { ParcelKeys } from "../../../protocol/parcel.js";
 import type { Member } from "../../../protocol/roster.js";
 
-/** Stands for the hail key where a generation of the net key is expected. */
-export const HAIL = -1;
+/** The key that seals a frame: a generation of the net key, or the hail key. */
+export type FrameKey = number | "hail";
 
 /** An opened frame, or why it did not open. `generation` is whole, while the header has only its low bits. */
-export type Unsealed = { header: HopHeader; plain: Uint8Array; generation: number } | "damaged" | "foreign";
+export type Unsealed = { header: HopHeader; plain: Uint8Array; generation: FrameKey } | "damaged" | "foreign";
 
 /** This station's keys. A key that needs a curve operation is made when it is first used. */
 export class Keyring implements ParcelKeys {
@@ -66,12 +66,12 @@ export class Keyring implements ParcelKeys {
     return this.netKeys.has(generation);
   }
 
-  sealHop(plain: Uint8Array, counter: bigint, generation = this.generation): Uint8Array {
-    const header = { version: WIRE_VERSION, generation, station: this.self, counter };
+  sealHop(plain: Uint8Array, counter: bigint, generation: FrameKey = this.generation): Uint8Array {
+    const header = { version: WIRE_VERSION, station: this.self, counter };
     // A hail names the next generation, so that a reader without the hail key does not count it as damaged.
-    return generation === HAIL
+    return generation === "hail"
       ? sealHop(this.hail, { ...header, generation: this.generation + 1 }, plain)
-      : sealHop(this.netKeys.get(generation)!.hop, header, plain);
+      : sealHop(this.netKeys.get(generation)!.hop, { ...header, generation }, plain);
   }
 
   /** Tries the present key, the past keys and the hail key. A removed station may have any but the first. */
@@ -85,7 +85,7 @@ export class Keyring implements ParcelKeys {
       if (plain) return { header, plain, generation };
     }
     const plain = openHop(this.hail, sealed);
-    if (plain) return { header, plain, generation: HAIL };
+    if (plain) return { header, plain, generation: "hail" };
     return isMember && header.generation === this.generation % GENERATIONS ? "damaged" : "foreign";
   }
 

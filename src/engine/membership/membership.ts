@@ -7,7 +7,7 @@ import { applyUpdate } from "../../../protocol/update.js";
 import type { Context, Handlers, Module } from "../base/index.js";
 import type { Storage, Table } from "../storage/index.js";
 import { Directory } from "./directory.js";
-import { Keyring } from "./keyring.js";
+import { Keyring, type FrameKey } from "./keyring.js";
 import { PeerRuns } from "./peer-runs.js";
 import { RosterLog } from "./roster-log.js";
 import { Sealer } from "./sealer.js";
@@ -71,10 +71,10 @@ export class Membership implements Module {
   }
 
   /** Seals an offer of our roster and net key, for a station that has that roster version and key generation. */
-  sealOffer(station: number, version: number, generation: number): Uint8Array {
+  sealOffer(station: number, version: number, generation: FrameKey): Uint8Array {
     const { roster, signedRoster, netKey, pastKeys } = this.fill;
     const { signature } = signedRoster;
-    const skipped = pastKeys.filter((past) => past.generation > generation).slice(-8);
+    const skipped = pastKeys.filter((past) => generation === "hail" || past.generation > generation).slice(-8);
     const offer: Offer = { kind: "offer", roster: encodeRoster(roster, version), signature, netKey, skipped };
     return this.sealer.seal({ to: [station], precedence: 1, records: [offer] }, "best");
   }

@@ -1,5 +1,6 @@
 import { compress, decompress, type Effort } from "../../../protocol/compression.js";
 import { decodeContent, encodeContent } from "../../../protocol/content.js";
+import { packMulticastRecipients } from "../../../protocol/multicast.js";
 import { openParcel, sealParcel, type ParcelHeader } from "../../../protocol/parcel.js";
 import type { Content, ParcelRecord } from "../../../protocol/records.js";
 import type { Context } from "../base/index.js";
@@ -40,9 +41,14 @@ export class Sealer {
   }
 
   /** Seals a multicast for those stations, or for everyone. It has no serial, since counting one would be a write. */
-  sealCast(to: number[] | undefined, precedence: number, records: ParcelRecord[], effort: Effort): Uint8Array {
+  sealMulticast(to: number[] | undefined, precedence: number, records: ParcelRecord[], effort: Effort): Uint8Array {
     const isSigned = !to || to.length > MAX_WRAPS;
-    return this.sealAs({ to: to ?? [this.keyring.self], precedence, records }, 0, isSigned, effort);
+    return this.sealAs(
+      { to: packMulticastRecipients(this.keyring.self, to), precedence, records },
+      0,
+      isSigned,
+      effort,
+    );
   }
 
   /** Throws `Malformed` unless the parcel is well formed, and a member or the holder of `sealKey` sealed it for us. */

@@ -1,18 +1,20 @@
+import assert from "node:assert";
 import { PRECEDENCES } from "../../../protocol/api/types.js";
 import { isEventRecord, type CastEvent, type EventRecord } from "../../../protocol/event-records.js";
 import { parcelId } from "../../../protocol/frame.js";
+import { unpackMulticastRecipients } from "../../../protocol/multicast.js";
 import { readParcelHeader, type ParcelHeader } from "../../../protocol/parcel.js";
 import type { Content } from "../../../protocol/records.js";
 import { BoundedMap, wellFormed, type Context } from "../base/index.js";
-import type { Cast, CastSupply, NextCast, ReceivedParcel } from "../link/index.js";
+import type { MulticastSupply, NextMulticast, ReceivedParcel } from "../link/index.js";
 import type { Directory, Sealer } from "../membership/index.js";
-import { timingOf, type LinkView } from "../neighbours/index.js";
+import type { LinkView } from "../neighbours/index.js";
 import type { Router } from "../routing/index.js";
-import { CastQueue, type Entry } from "./multicast-queue.js";
+import { MulticastQueue, type OwnEntry } from "./multicast-queue.js";
 
-/** An event with no lifetime of its own is not worth sending after this. */
-const LONGEST_WAIT_MS = 10 * 60_000;
-const SEEN_KEPT = 16_384;
+/** No event is worth sending after this long. */
+const MAX_WAIT_MS = 10 * 60_000;
+const MAX_SEEN = 16_384;
 const RECORD_BYTES = 48;
 const ANNOUNCEMENT_PRECEDENCE = PRECEDENCES.indexOf("priority");
 
@@ -21,36 +23,28 @@ function replacementKey(from: number, record: EventRecord): string | undefined {
   return record.replaces === undefined ? undefined : `${from} ${record.source}\0${record.replaces}`;
 }
 
+const lifeMs = (record: EventRecord): number =>
+  Math.min((record.kind === "event" ? record.ttlMs : undefined) ?? Infinity, MAX_WAIT_MS);
+
 /**
  * Carries multicast to every station, or to some, with no acknowledgements and nothing on disk. A station passes a
- * parcel on only for neighbours that cannot hear those it has heard it from, and not if somebody else does so first.
+ * parcel on only for neighbours that have probably not heard it, and not if another station does so first.
  */
-export class Flood implements CastSupply {
-  private readonly queues = new Map<LinkView, CastQueue>();
-  private readonly seen = new BoundedMap<number, true>(SEEN_KEPT);
+export class Flood implements MulticastSupply {
+  private readonly queues = new WeakMap<LinkView, MulticastQueue>();
+  private readonly seen = new BoundedMap<number, true>(MAX_SEEN);
   private serial = 0;
 
   constructor(
-    private readonly context: Context,
+    private readonly context: Pick<Context, "timers" | "random">,
     private readonly directory: Directory,
     private readonly router: Router,
     private readonly sealer: Sealer,
   ) {}
 
-  add(link: LinkView): void {
-    this.queues.set(link, new CastQueue(this.context));
-  }
-
-  remove(link: LinkView): void {
-    this.queues.delete(link);
-  }
-
   /** About how long a question and its answer take to cross the net. */
   get roundTripMs(): number {
-    const hops = this.router.links.all.map(({ traits }) =>
-      traits?.medium === "radio" ? 12 * timingOf(traits).exchangeMs : 1000,
-    );
-    return Math.max(1000, ...hops);
+    return Math.max(1000, ...this.router.links.all.map(({ channel }) => 12 * (channel?.exchangeMs ?? 0)));
   }
 
   /** Tells every station where a listener is, or asks. */
@@ -59,35 +53,23 @@ export class Flood implements CastSupply {
   }
 
   send(record: EventRecord, precedence: number, to?: number[]): void {
-    const { nowMs } = this.context.timers;
-    const event = record.kind === "event" ? record : undefined;
-    const bytes = RECORD_BYTES + (event?.body.bytes.length ?? 0);
-    const untilMs = nowMs + Math.min(event?.ttlMs ?? Infinity, LONGEST_WAIT_MS);
-    const links = this.router.links.open.sort((a, b) => b.traits!.bitRate - a.traits!.bitRate);
+    const { router } = this;
+    const bornAtMs = this.context.timers.nowMs;
+    const bytes = RECORD_BYTES + (record.kind === "event" ? record.body.bytes.length : 0);
+    const entry = { record, precedence, bytes, bornAtMs, dueAtMs: -Infinity, untilMs: bornAtMs + lifeMs(record) };
+    const hasRoutes = to?.every((station) => router.wayTo(station, 0)?.isLive) ?? true;
     const reached = new Set<number>();
-    for (const link of links) {
-      const neighbours = [...link.usable].map(({ station }) => station).filter((station) => this.leadsTo(station, to));
-      // With no usable neighbour, somebody may still be listening.
-      if (
-        link.usable.size > 0 &&
-        neighbours.every((station) => reached.has(station)) &&
-        !to?.some((station) => !this.router.wayTo(station, 0)?.live)
-      )
-        continue;
+    for (const link of router.links.open.sort((a, b) => b.channel.bitRate - a.channel.bitRate)) {
+      const neighbours = this.neighboursTowards(link, to);
+      // With no usable neighbour or no route, somebody may still be listening.
+      if (router.on(link).usable.size > 0 && hasRoutes && neighbours.every((station) => reached.has(station))) continue;
       for (const station of neighbours) reached.add(station);
-      this.queueOf(link).add({
-        record,
-        to: to?.toSorted((a, b) => a - b),
-        precedence,
-        bytes,
-        bornAtMs: nowMs,
-        untilMs,
-        keys: [replacementKey(this.directory.self, record)],
-      });
+      const keys = [replacementKey(this.directory.self, record)];
+      this.ensureQueue(link).add({ ...entry, to: to?.toSorted((a, b) => a - b), keys });
     }
   }
 
-  /** Returns what it says, if it is new and for this station. */
+  /** Returns the parcel's content, if it is new and for this station. */
   heard(
     link: LinkView,
     hop: number,
@@ -97,118 +79,88 @@ export class Flood implements CastSupply {
     const id = parcelId(bytes);
     const covered = this.coveredBy(link, hop);
     if (this.seen.has(id)) {
-      for (const queue of this.queues.values()) queue.overheard(id, covered);
+      for (const each of router.links.all) this.queues.get(each)?.overheard(id, covered);
       return undefined;
     }
     const header = wellFormed(() => readParcelHeader(bytes));
     if (!header || header.from === directory.self || !directory.has(header.from)) return undefined;
-    const to = header.to[0] === header.from ? undefined : header.to;
-    const content =
-      (to?.includes(directory.self) ?? true) ? (wellFormed(() => this.sealer.open(bytes, header)) ?? null) : undefined;
-    if (content === null) return undefined;
+    const isForUs = unpackMulticastRecipients(header)?.includes(directory.self) ?? true;
+    const content = isForUs ? wellFormed(() => this.sealer.open(bytes, header)) : undefined;
+    if (isForUs && !content) return undefined;
     this.seen.set(id, true);
-    if (router.relays)
-      this.passOn({ id, parcel: bytes, header, to, content }, covered.add(header.from), ageSeconds * 1000);
+    if (router.relays) this.passOn({ id, parcel: bytes, header, content }, covered.add(header.from), ageSeconds * 1000);
     return content && { header, content };
   }
 
-  next(link: LinkView): NextCast | undefined {
-    const [first] = this.queueOf(link).mostUrgent();
-    if (!first) return undefined;
-    const isOwn = "record" in first;
-    return { precedence: first.precedence, dueAtMs: isOwn ? -Infinity : first.notBeforeMs, isOwn };
+  next(link: LinkView): NextMulticast | undefined {
+    const first = this.queues.get(link)?.mostUrgent[0];
+    return first && { precedence: first.precedence, dueAtMs: first.dueAtMs, isOwn: "record" in first };
   }
 
-  take(link: LinkView, contentBytes: number): Cast {
+  draw(link: LinkView, contentBytes: number): { parcel: Uint8Array; bornAtMs: number } {
     const { nowMs } = this.context.timers;
-    const [first, ...rest] = this.queueOf(link).mostUrgent() as [Entry, ...Entry[]];
-    const taken = [first];
+    const queue = this.ensureQueue(link);
+    const [first, ...rest] = queue.mostUrgent;
+    assert(first, "a link draws only what `next` has named");
+    queue.removeIf((entry) => entry === first);
+    if ("parcel" in first) return first;
+    const taken: OwnEntry[] = [first];
     let leftBytes = contentBytes - first.bytes;
-    for (const entry of "record" in first ? rest : []) {
-      if (
-        !("record" in entry) ||
-        String(entry.to) !== String("to" in first && first.to) ||
-        (leftBytes -= entry.bytes) < 0
-      )
-        break;
+    for (const entry of rest) {
+      leftBytes -= entry.bytes;
+      if ("parcel" in entry || String(entry.to) !== String(first.to) || leftBytes < 0) break;
       taken.push(entry);
     }
-    this.queueOf(link).removeIf((entry) => taken.includes(entry));
-    const { precedence } = first;
-    if (!("record" in first)) return { parcel: first.parcel, bornAtMs: first.bornAtMs };
-    const records = taken.flatMap((entry) => {
-      if (!("record" in entry)) return [];
-      return entry.record.kind === "event" && entry.record.ttlMs !== undefined
-        ? { ...entry.record, ttlMs: Math.max(Math.ceil(entry.bornAtMs + entry.record.ttlMs - nowMs), 1) }
-        : entry.record;
+    queue.removeIf((entry) => "record" in entry && taken.includes(entry));
+    const records = taken.map(({ record, bornAtMs }) => {
+      if (record.kind !== "event" || record.ttlMs === undefined) return record;
+      return { ...record, ttlMs: Math.max(Math.ceil(bornAtMs + record.ttlMs - nowMs), 1) };
     });
-    return {
-      parcel: this.sealer.sealCast(first.to, precedence, records, link.traits?.medium === "radio" ? "best" : "none"),
-      bornAtMs: nowMs,
-    };
+    const effort = link.channel?.isShared ? "best" : "none";
+    return { parcel: this.sealer.sealMulticast(first.to, first.precedence, records, effort), bornAtMs: nowMs };
   }
 
-  private queueOf(link: LinkView): CastQueue {
-    return this.queues.get(link)!;
+  private ensureQueue(link: LinkView): MulticastQueue {
+    const queue = this.queues.get(link) ?? new MulticastQueue(this.context.timers);
+    this.queues.set(link, queue);
+    return queue;
   }
 
   private passOn(
-    cast: { id: number; parcel: Uint8Array; header: ParcelHeader; to?: number[]; content?: Content },
+    heard: { id: number; parcel: Uint8Array; header: ParcelHeader; content?: Content },
     covered: Set<number>,
     ageMs: number,
   ): void {
-    const { context } = this;
-    const { id, parcel, header, to, content } = cast;
+    const { timers, random } = this.context;
+    const { id, parcel, header, content } = heard;
     const records = content?.records.filter(isEventRecord) ?? [];
-    const lifeMs =
-      records.length > 0
-        ? Math.max(...records.map((record) => (record.kind === "event" ? (record.ttlMs ?? Infinity) : Infinity)))
-        : Infinity;
-    const bornAtMs = context.timers.nowMs - ageMs;
+    const bornAtMs = timers.nowMs - ageMs;
+    const untilMs = bornAtMs + (records.length > 0 ? Math.max(...records.map(lifeMs)) : MAX_WAIT_MS);
+    const keys = records.length > 0 ? records.map((record) => replacementKey(header.from, record)) : [undefined];
+    const entry = { id, parcel, precedence: header.precedence, bytes: parcel.length, bornAtMs, untilMs, keys };
     for (const link of this.router.links.open) {
-      const lacking = new Set(
-        [...link.usable]
-          .map(({ station }) => station)
-          .filter((station) => !covered.has(station) && this.leadsTo(station, to)),
-      );
+      const neighbours = this.neighboursTowards(link, unpackMulticastRecipients(header));
+      const lacking = new Set(neighbours.filter((station) => !covered.has(station)));
       if (lacking.size === 0) continue;
-      const { traits } = link;
-      const spreadMs = traits?.medium === "radio" ? (link.usable.size - 1) * timingOf(traits).slotMs : 0;
-      const keys = records.length > 0 ? records.map((record) => replacementKey(header.from, record)) : [undefined];
-      const times = {
-        bornAtMs,
-        untilMs: bornAtMs + Math.min(lifeMs, LONGEST_WAIT_MS),
-        notBeforeMs: context.timers.nowMs + context.random.fraction() * spreadMs,
-      };
-      // One that replaces another takes over its wait, or a fast source would never be passed on.
-      times.notBeforeMs = this.queueOf(link).turnOf(keys) ?? times.notBeforeMs;
-      this.queueOf(link).add({
-        id,
-        parcel,
-        lacking,
-        precedence: header.precedence,
-        bytes: parcel.length,
-        keys,
-        ...times,
-      });
+      const spreadMs = (this.router.on(link).usable.size - 1) * link.channel.slotMs;
+      this.ensureQueue(link).add({ ...entry, lacking, dueAtMs: timers.nowMs + random.fraction() * spreadMs });
     }
   }
 
-  /** Those that have probably heard what this neighbour sent. One that has not said whom it hears is taken to. */
+  /** The stations that have probably heard what this neighbour sent. On a radio, so has one that has not said whom it hears. */
   private coveredBy(link: LinkView, hop: number): Set<number> {
-    const covered = new Set([hop]);
-    // The link also remembers stations that have left it or were only called on it, and they may be on another.
-    for (const { station, report } of link.usable) {
-      if (report?.hears?.has(hop) ?? link.traits?.medium === "radio") covered.add(station);
-    }
-    for (const station of link.neighbours.get(hop)?.report?.hears ?? []) covered.add(station);
-    return covered;
+    const { usable, adjacencies } = this.router.on(link);
+    // Only usable neighbours count. The others may have left this link, and be on another.
+    const hearers = [...usable].filter((adjacency) => adjacency.hears(hop) ?? link.channel?.isShared);
+    return new Set([hop, ...hearers.map(({ station }) => station), ...(adjacencies.get(hop)?.report?.hears ?? [])]);
   }
 
-  private leadsTo(neighbour: number, to: readonly number[] | undefined): boolean {
-    return (
-      to === undefined ||
-      to.some((station) => station !== this.directory.self && this.router.wayTo(station, 0)?.hop === neighbour)
-    );
+  /** The link's usable neighbours that are the next hop to any of these stations. Without `to`, all of them. */
+  private neighboursTowards(link: LinkView, to: readonly number[] | undefined): number[] {
+    const { router, directory } = this;
+    const hops = to?.filter((station) => station !== directory.self).map((station) => router.wayTo(station, 0)?.hop);
+    return [...router.on(link).usable]
+      .map(({ station }) => station)
+      .filter((station) => hops?.includes(station) ?? true);
   }
 }

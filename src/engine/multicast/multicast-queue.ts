@@ -1,70 +1,63 @@
 import type { EventRecord } from "../../../protocol/event-records.js";
-import type { Context } from "../base/index.js";
+import { sum, type Timers } from "../base/index.js";
 
-const MOST = { entries: 1024, bytes: 1024 * 1024 };
+const MAX = { entries: 1024, bytes: 1024 * 1024 };
 
 interface Queued {
   precedence: number;
   bytes: number;
   bornAtMs: number;
+  dueAtMs: number;
   untilMs: number;
-  /** What it says that a later one can replace. It goes when nothing else is left of it. */
+  /** One key for each record, if a later record can replace it. The entry is dropped when all have been replaced. */
   keys: (string | undefined)[];
 }
 
-/** One of ours, sealed only when a link takes it, or another station's parcel that some neighbours have not heard. */
-export type Entry = Queued &
-  (
-    | { record: EventRecord; to: number[] | undefined }
-    | { id: number; parcel: Uint8Array; lacking: Set<number>; notBeforeMs: number }
-  );
+/** A record of our own, which is sealed only when a link takes it. `to` is undefined for everyone. */
+export type OwnEntry = Queued & { record: EventRecord; to: number[] | undefined };
+/** Another station's parcel, with the neighbours that have not heard it. */
+type RelayedEntry = Queued & { id: number; parcel: Uint8Array; lacking: Set<number> };
+type QueueEntry = OwnEntry | RelayedEntry;
 
-/** The multicast that waits for one link. When it is full, the oldest of the least urgent goes. */
-export class CastQueue {
-  private entries: Entry[] = [];
+/** The multicast that waits for one link. When the queue is full, the oldest of the least urgent entries is dropped. */
+export class MulticastQueue {
+  private entries: QueueEntry[] = [];
 
-  constructor(private readonly context: Context) {}
+  constructor(private readonly timers: Timers) {}
 
-  add(entry: Entry): void {
-    this.removeIf(({ untilMs }) => untilMs <= this.context.timers.nowMs);
-    const keys = new Set(entry.keys.filter((key) => key !== undefined));
-    if (keys.size > 0) {
-      for (const old of this.entries) old.keys = old.keys.filter((key) => key === undefined || !keys.has(key));
-      this.removeIf((old) => old.keys.length === 0);
-    }
+  /** The entries of the most urgent precedence, oldest first. */
+  get mostUrgent(): QueueEntry[] {
+    const live = this.entries.filter(({ untilMs }) => untilMs > this.timers.nowMs);
+    const urgent = Math.min(...live.map(({ precedence }) => precedence));
+    return live.filter(({ precedence }) => precedence === urgent);
+  }
+
+  add(entry: QueueEntry): void {
+    const isReplaced = (key: string | undefined): boolean => key !== undefined && entry.keys.includes(key);
+    // A parcel that replaces another takes over its wait, or a fast source would never be passed on.
+    if ("id" in entry)
+      entry.dueAtMs = (this.entries.find((old) => "id" in old && old.keys.some(isReplaced)) ?? entry).dueAtMs;
+    for (const old of this.entries)
+      if (old.keys.some(isReplaced)) old.keys = old.keys.filter((key) => !isReplaced(key));
+    this.removeIf(({ keys, untilMs }) => keys.length === 0 || untilMs <= this.timers.nowMs);
     const { entries } = this;
     entries.push(entry);
-    let bytes = entries.reduce((sum, queued) => sum + queued.bytes, 0);
-    while (entries.length > MOST.entries || bytes > MOST.bytes) {
-      const least = Math.max(...entries.map(({ precedence }) => precedence));
-      const oldest = entries.findIndex(({ precedence }) => precedence === least);
+    let bytes = sum(entries.map((queued) => queued.bytes));
+    while (entries.length > MAX.entries || bytes > MAX.bytes) {
+      const lowest = Math.max(...entries.map(({ precedence }) => precedence));
+      const oldest = entries.findIndex(({ precedence }) => precedence === lowest);
       bytes -= entries.splice(oldest, 1)[0]!.bytes;
     }
   }
 
-  /** Those of the most urgent precedence, oldest first. */
-  mostUrgent(): Entry[] {
-    const live = this.entries.filter(({ untilMs }) => untilMs > this.context.timers.nowMs);
-    const most = Math.min(...live.map(({ precedence }) => precedence));
-    return live.filter(({ precedence }) => precedence === most);
-  }
-
-  /** When another station's parcel that these keys would replace was to go. */
-  turnOf(keys: Entry["keys"]): number | undefined {
-    for (const old of this.entries)
-      if ("notBeforeMs" in old && old.keys.some((key) => key !== undefined && keys.includes(key)))
-        return old.notBeforeMs;
-    return undefined;
-  }
-
-  /** These stations have had that parcel from somebody else. */
+  /** Notes that these stations have had a parcel from somebody else. */
   overheard(id: number, covered: Set<number>): void {
     for (const entry of this.entries)
       if ("id" in entry && entry.id === id) for (const station of covered) entry.lacking.delete(station);
     this.removeIf((entry) => "id" in entry && entry.lacking.size === 0);
   }
 
-  removeIf(goes: (entry: Entry) => boolean): void {
+  removeIf(goes: (entry: QueueEntry) => boolean): void {
     this.entries = this.entries.filter((entry) => !goes(entry));
   }
 }

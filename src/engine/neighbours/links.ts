@@ -1,37 +1,33 @@
-import type { LinkTraits } from "../../../protocol/airtime.js";
+import type { Channel } from "./channel.js";
 import { LinkLoss } from "./loss.js";
-import { Neighbour } from "./neighbour.js";
+import { NeighbourRecord, type Neighbour } from "./neighbour.js";
 
 /** After this many unanswered bursts in a row, another link is tried. */
-const FAILING = 2;
+const MAX_FAILURES = 2;
 
-/** One link as routing sees it. `traits` is set while it is up. */
+/** One link's state and neighbours. */
 export class LinkView {
-  traits: LinkTraits | undefined;
+  /** Set while the link is up. */
+  channel: Channel | undefined;
   emcon = false;
-  /** Its duty cycle is used up for now. */
-  resting = false;
-  /** When other stations were last competing for it. */
-  crowdedAtMs = -Infinity;
+  /** The link's duty cycle is used up for now. */
+  isResting = false;
+  /** When other stations were last competing for the channel. */
+  contendedAtMs = -Infinity;
   readonly neighbours = new Map<number, Neighbour>();
-  /** Those that are heard, hear us and answer. */
-  readonly usable = new Set<Neighbour>();
-
-  /** How many stations have been heard or called here lately. */
-  crowd = 0;
   readonly loss = new LinkLoss();
 
   constructor(readonly name: string) {}
 
-  /** Only for reading: a station that is no neighbour does not become one. */
+  /** A station that is no neighbour gets a blank record, which is not kept. */
   about(station: number): Neighbour {
-    return this.neighbours.get(station) ?? new Neighbour(station, this.loss);
+    return this.neighbours.get(station) ?? new NeighbourRecord(station, this.loss);
   }
 
-  /** For a station that is heard or called here. */
+  /** Keeps a record of a station that is heard or called here. */
   ensureNeighbour(station: number): Neighbour {
-    let neighbour = this.neighbours.get(station);
-    if (!neighbour) this.neighbours.set(station, (neighbour = new Neighbour(station, this.loss)));
+    const neighbour = this.about(station);
+    this.neighbours.set(station, neighbour);
     return neighbour;
   }
 
@@ -39,35 +35,30 @@ export class LinkView {
     this.neighbours.delete(station);
     this.loss.forget(station);
   }
-
-  /** Whether every neighbour that we have heard says that it hears these stations. */
-  allHear(stations: readonly number[]): boolean {
-    return [...this.neighbours.values()].every(
-      ({ station, heardAtMs, report }) =>
-        heardAtMs === undefined || stations.every((other) => other === station || report?.hears?.has(other)),
-    );
-  }
 }
 
-/** Which links carry the traffic for a neighbour. */
+export type OpenLink = LinkView & { channel: Channel };
+
+/** Whether the link is up and may transmit. */
+export const isOpen = (link: LinkView): link is OpenLink => link.channel !== undefined && !link.emcon;
+
+/** Chooses the links that carry the traffic for a neighbour. */
 export class Links {
   all: readonly LinkView[] = [];
 
-  /** Those that are up and may transmit. */
-  get open(): LinkView[] {
-    return this.all.filter(({ traits, emcon }) => traits && !emcon);
+  get open(): OpenLink[] {
+    return this.all.filter(isOpen);
   }
 
-  /** The fastest link on which the station has been heard and still answers, else the fastest yet to fail. */
-  best(station: number): LinkView | undefined {
-    const merit = (link: LinkView): number => {
-      const neighbour = link.neighbours.get(station);
-      if (!link.traits || link.emcon || (neighbour?.failures ?? 0) >= FAILING) return 0;
-      if (neighbour?.silent) return 1;
-      return link.traits.bitRate + (neighbour?.heardAtMs === undefined ? 0 : 2 ** 40);
+  /** The fastest link on which the station has been heard and still answers, or else the fastest that has not failed. */
+  best(station: number): OpenLink | undefined {
+    const merit = ({ neighbours, channel }: OpenLink): number => {
+      const { failures = 0, isSilent, heardAtMs } = neighbours.get(station) ?? {};
+      if (failures >= MAX_FAILURES) return 0;
+      return isSilent ? 1 : channel.bitRate + (heardAtMs === undefined ? 0 : 2 ** 40);
     };
-    let best: LinkView | undefined;
-    for (const link of this.all) if (merit(link) > (best ? merit(best) : 0)) best = link;
+    let best: OpenLink | undefined;
+    for (const link of this.open) if (merit(link) > (best ? merit(best) : 0)) best = link;
     return best;
   }
 
@@ -75,7 +66,7 @@ export class Links {
   serves(link: LinkView, station: number): boolean {
     if (this.all.length === 1) return true;
     const best = this.best(station);
-    if (best === undefined || best === link || best.neighbours.get(station)?.silent) return true;
-    return (link.traits?.bitRate ?? 0) > (best.traits?.bitRate ?? 0);
+    if (best === undefined || best === link || best.neighbours.get(station)?.isSilent) return true;
+    return (link.channel?.bitRate ?? 0) > best.channel.bitRate;
   }
 }

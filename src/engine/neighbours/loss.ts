@@ -1,12 +1,12 @@
 /** Old samples fade, so that about this many recent frames decide. */
 const MEMORY_FRAMES = 96;
 const SHORT_FRAME_BYTES = 128;
-/** A longer run of missed frames is an outage, and says little about the frames to come. */
-const LONGEST_GAP = 6;
+/** More missed frames in a row are an outage, which says little about the frames to come. */
+const MAX_GAP_FRAMES = 6;
 const MAX_LOSS = 0.75;
 const LINK_WEIGHT_FRAMES = 16;
 
-class Tally {
+class LossCounter {
   frames = 0;
   lost = 0;
   meanBytes = 0;
@@ -28,10 +28,10 @@ class Tally {
 
 /** Frame loss on a whole link, as we and our neighbours have counted it. */
 export class LinkLoss {
-  readonly own = new Tally();
+  readonly own = new LossCounter();
   private readonly others = new Map<number, { frames: number; lost: number }>();
 
-  /** A few frames assumed good keep one loss from ruling. Others' counts matter only until we have enough of our own. */
+  /** Two extra good frames keep one loss from deciding. Neighbours' counts matter until we have enough of our own. */
   get share(): number {
     let { frames, lost } = this.own;
     const weight = Math.max(1 - frames / (MEMORY_FRAMES / 2), 0);
@@ -40,13 +40,13 @@ export class LinkLoss {
     return lost / (frames + 2);
   }
 
-  /** What to tell the neighbours, if anything. */
+  /** The count for our beacons. Undefined if no frame was lost. */
   get count(): { frames: number; lost: number } | undefined {
     const lost = Math.round(this.own.lost);
     return lost > 0 ? { frames: Math.min(Math.round(this.own.frames), 255), lost: Math.min(lost, 255) } : undefined;
   }
 
-  /** One that says nothing has lost none, of about as many as we have counted. */
+  /** A neighbour that gives no count has lost none, of about as many frames as we have counted. */
   reported(station: number, count: { frames: number; lost: number } | undefined): void {
     this.others.set(station, count ?? { frames: this.own.frames, lost: 0 });
   }
@@ -58,9 +58,9 @@ export class LinkLoss {
 
 /** Frame loss to and from one neighbour. */
 export class Loss {
-  private readonly outward = new Tally();
-  private readonly inward = new Tally();
-  private readonly inwardShort = new Tally();
+  private readonly outward = new LossCounter();
+  private readonly inward = new LossCounter();
+  private readonly inwardShort = new LossCounter();
 
   constructor(private readonly link: LinkLoss) {}
 
@@ -71,26 +71,23 @@ export class Loss {
     return Math.min(lost / (outward.frames + inward.frames + LINK_WEIGHT_FRAMES), MAX_LOSS);
   }
 
-  /** For choices in which too little redundancy costs far more than too much: a short clean record proves little. */
+  /** A higher estimate while there are few samples, for when too little redundancy costs far more than too much. */
   get cautiousShare(): number {
     return Math.min(this.share + 0.5 / (this.outward.frames + this.inward.frames + 4), MAX_LOSS);
   }
 
   heard(missedBefore: number, bytes: number): void {
-    const missed = Math.min(missedBefore, LONGEST_GAP);
+    const missed = Math.min(missedBefore, MAX_GAP_FRAMES);
     this.inward.add(missed + 1, missed, bytes);
     this.link.own.add(missed + 1, missed, bytes);
     if (bytes <= SHORT_FRAME_BYTES) this.inwardShort.add(missed + 1, missed, bytes);
   }
 
   reported(frames: number, lost: number, bytes: number): void {
-    if (frames > 0) for (const tally of [this.outward, this.link.own]) tally.add(frames, lost, bytes);
+    if (frames > 0) for (const counter of [this.outward, this.link.own]) counter.add(frames, lost, bytes);
   }
 
-  /**
-   * The frame size that carries most. Smaller frames help only against bit errors, which show as long
-   * frames faring clearly worse than short ones.
-   */
+  /** The frame size that carries most. Small frames help only if long ones are lost clearly more often than short ones. */
   bestFrameBytes(mtu: number, overheadBytes: number): number {
     const { outward, inwardShort } = this;
     const extraBytes = outward.meanBytes - inwardShort.meanBytes;

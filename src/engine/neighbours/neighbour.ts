@@ -1,39 +1,41 @@
 import { Loss, type LinkLoss } from "./loss.js";
-import type { Report } from "./report.js";
 
-const FAMILIAR_BURSTS = 3;
+/** This many unanswered bursts in a row are normal on a bad channel, and are retried at once. */
+const ORDINARY_FAILURES = 3;
+/** This many more are taken for collisions if the station is heard talking to others, or the channel is contended. */
+const EXCUSED_FAILURES = 6;
+/** A failing station that is heard after this long has been away, and is worth trying again at once. */
+const AWAY_MS = { first: 20_000, max: 3_600_000 };
+
+/** What a frame shows about its sender. */
+interface Sighting extends Pick<NeighbourRecord, "address" | "generation" | "isSilent"> {
+  atMs: number;
+  hasRestarted: boolean;
+  /** The frame asks us for an answer, and is not a repeat. */
+  isNewCall: boolean;
+}
 
 /** What is known of one station on one link. Nothing here outlives a restart. */
-export class Neighbour {
+export class NeighbourRecord {
   readonly loss: Loss;
   heardAtMs: number | undefined;
-  /** Only an echo of one of our frames proves that it hears us. */
+  /** When it last echoed one of our frames, which is the only proof that it hears us. */
   answeredAtMs: number | undefined;
-  /** Bursts in a row that it has not answered. */
+  /** When a radio burst was last opened for it. */
+  calledAtMs = -Infinity;
+  /** How many bursts in a row it has not answered. */
   failures = 0;
   failingSinceMs = 0;
-  /** Others were using the channel at the latest failure. */
-  crowded = false;
-
-  /** It announced radio silence, and has not been heard since. */
-  silent = false;
+  /** The station announced radio silence, and has not been heard since. */
+  isSilent = false;
   address: string | undefined;
-  /** Of the net key that it was last heard under. */
+  /** The generation of the net key that it was last heard under. */
   generation: number | undefined;
-  report: Report | undefined;
-  /** How many bursts of it we have heard since it became audible, and when the third came. */
-  bursts = 0;
-  familiarAtMs = Infinity;
-  /** As routing last saw it: since when it has been audible, what the hop costs, and whether it relays for us. */
-  metAtMs = 0;
-  cost = 0;
-  relaying = false;
-  /** It turned up while it was being reached through a relay, and has not answered since. A recording would do the same. */
-  mayBeReplayed = false;
   /** While it does not answer: when it may next be asked, and when it may next be sent data blind. */
   askAtMs = -Infinity;
   blindAtMs = -Infinity;
-  servedAtMs = -Infinity;
+  private wasContended = false;
+  private lastReturn: { atMs: number; awayMs: number } | undefined;
 
   constructor(
     readonly station: number,
@@ -42,39 +44,62 @@ export class Neighbour {
     this.loss = new Loss(linkLoss);
   }
 
-  met(nowMs: number, wasRelayed: boolean): void {
-    this.metAtMs = nowMs;
-    this.mayBeReplayed = wasRelayed;
+  get seemsAbsent(): boolean {
+    const isHeard = (this.heardAtMs ?? -Infinity) > this.failingSinceMs;
+    return this.failures > ORDINARY_FAILURES + (isHeard || this.wasContended ? EXCUSED_FAILURES : 0);
   }
 
-  lost(): void {
-    this.bursts = 0;
-    this.familiarAtMs = Infinity;
+  /** Returns whether the station is back after a restart, a silence or an absence. */
+  heard({ atMs, hasRestarted, isNewCall, ...state }: Sighting): boolean {
+    const { failures, lastReturn, heardAtMs = -Infinity, answeredAtMs = -Infinity } = this;
+    // A station may be heard all along and not hear us. So each return that brings no answer doubles the required gap.
+    const awayMs =
+      lastReturn && lastReturn.atMs > answeredAtMs ? Math.min(2 * lastReturn.awayMs, AWAY_MS.max) : AWAY_MS.first;
+    const wasAway = failures > 0 && (atMs - heardAtMs > awayMs || (isNewCall && this.seemsAbsent));
+    if (wasAway) this.lastReturn = { atMs, awayMs };
+    const hasNewKey = failures > 0 && this.generation !== state.generation;
+    const isBack = !state.isSilent && (hasRestarted || wasAway || hasNewKey || this.isSilent);
+    Object.assign(this, state, { heardAtMs: atMs });
+    if (isBack) this.forgive();
+    return isBack;
   }
 
-  heardBurst(nowMs: number): void {
-    if (++this.bursts === FAMILIAR_BURSTS) this.familiarAtMs = nowMs;
+  called(nowMs: number): void {
+    this.calledAtMs = nowMs;
   }
 
-  answered(nowMs: number): void {
-    this.answeredAtMs = nowMs;
-    this.mayBeReplayed = false;
+  answered(atMs: number): void {
+    this.answeredAtMs = atMs;
     this.failures = 0;
     this.hurry();
   }
 
-  unanswered(nowMs: number, crowded = false): void {
-    this.crowded = crowded;
+  unanswered(nowMs: number, isContended = false): void {
+    this.wasContended = isContended && this.heardAtMs !== undefined;
     if (this.failures++ === 0) this.failingSinceMs = nowMs;
   }
 
-  /** Something has changed at one end or the other, so old failures say little. */
+  /** Discounts old failures, because something has changed at one end or the other. */
   forgive(): void {
     this.failures = Math.min(this.failures, 1);
     this.hurry();
   }
 
+  pause(askAtMs: number, blindAtMs = this.blindAtMs): void {
+    this.askAtMs = askAtMs;
+    this.blindAtMs = blindAtMs;
+  }
+
   hurry(): void {
-    this.askAtMs = this.blindAtMs = -Infinity;
+    this.pause(-Infinity, -Infinity);
+  }
+
+  /** Forgets answers and silences under the last net key, since a removed station could have forged them. */
+  rekeyed(): void {
+    this.answeredAtMs = undefined;
+    this.isSilent = false;
   }
 }
+
+/** Other files change a neighbour only through its methods. */
+export type Neighbour = Readonly<NeighbourRecord>;

@@ -1,76 +1,73 @@
-import type { RouteEntry } from "../../../protocol/beacon.js";
-import { withSpan, type Span } from "../base/index.js";
+import { packEntry, type RouteEntry } from "../../../protocol/beacon.js";
+import { encode } from "../../../protocol/cbor.js";
+import { withInterval, withoutInterval, type Interval } from "../base/index.js";
 
-/** A metric is said again only when it has moved by more than this factor. */
+/** A metric is advertised again only when it has moved by more than this factor. */
 const METRIC_TOLERANCE = 1.25;
+/** More intervals of versions become one, which only makes more entries be sent again. */
+export const MAX_INTERVALS = 8;
 
 /** An entry as it is kept: an absence has an end, where on air it has a length. */
-export type Said = Omit<RouteEntry, "awaySeconds"> & { awayUntilMs: number };
+export type AdvertEntry = Omit<RouteEntry, "awaySeconds"> & { awayUntilMs: number };
 
-function isNews(said: Said, before: Said, awaitedSeq: number): boolean {
-  const same =
-    (said.seq === before.seq || before.seq >= awaitedSeq) &&
-    said.rosterVersion === before.rosterVersion &&
-    said.awayUntilMs === before.awayUntilMs &&
-    said.request?.seq === before.request?.seq &&
-    said.request?.from === before.request?.from;
-  return !same || said.metric > before.metric * METRIC_TOLERANCE || before.metric > said.metric * METRIC_TOLERANCE;
+function isNews(entry: AdvertEntry, before: AdvertEntry, awaitedSeq: number): boolean {
+  const isSame =
+    (entry.seq === before.seq || before.seq >= awaitedSeq) &&
+    entry.rosterVersion === before.rosterVersion &&
+    entry.awayUntilMs === before.awayUntilMs &&
+    entry.request?.seq === before.request?.seq &&
+    entry.request?.from === before.request?.from;
+  return !isSame || entry.metric > before.metric * METRIC_TOLERANCE || before.metric > entry.metric * METRIC_TOLERANCE;
 }
 
 /**
- * What this station has said about routes on one link. Each change has a version, so only changes go on air, and
+ * This station's advertisement of routes on one link. Each change has a version, so only changes go on air, and
  * a neighbour that missed some can ask for just those.
  */
 export class Advert {
   version = 0;
   /** The versions that are to be sent. */
-  unsent: Span[] = [];
+  unsent: Interval[] = [];
   /** Oldest change first. */
-  private readonly entries = new Map<number, Said & { version: number }>();
+  private readonly entries = new Map<number, AdvertEntry & { version: number }>();
 
   has(station: number): boolean {
     return this.entries.has(station);
   }
 
-  /** Returns whether it is news. A new `seq` alone is news only until `awaitedSeq` has been said. */
-  say(said: Said, awaitedSeq = Infinity): boolean {
-    const before = this.entries.get(said.station);
-    if (before && !isNews(said, before, awaitedSeq)) return false;
-    this.entries.delete(said.station);
-    this.entries.set(said.station, { ...said, version: ++this.version });
-    this.repeat({ after: this.version - 1, through: this.version });
+  /** Returns whether the entry is news. A new `seq` alone is news only until `awaitedSeq` has been advertised. */
+  put(entry: AdvertEntry, awaitedSeq = Infinity): boolean {
+    const before = this.entries.get(entry.station);
+    if (before && !isNews(entry, before, awaitedSeq)) return false;
+    this.entries.delete(entry.station);
+    this.entries.set(entry.station, { ...entry, version: ++this.version });
+    this.resend(this.version, this.version);
     return true;
   }
 
-  /** Says an entry again as it stands. */
-  restate(station: number): void {
+  resendEntry(station: number): void {
     const version = this.entries.get(station)?.version;
-    if (version !== undefined) this.repeat({ after: version - 1, through: version });
+    if (version !== undefined) this.resend(version, version);
   }
 
-  repeat({ after, through }: Span): void {
-    this.unsent = withSpan(this.unsent, { after, through: Math.min(through, this.version) });
+  resend(first: number, last: number): void {
+    this.unsent = withInterval(this.unsent, [first, Math.min(last, this.version)], MAX_INTERVALS);
   }
 
-  /** Takes the first unsent versions, for as long as `fits` takes their entries. */
-  takeUnsent(nowMs: number, fits: (entry: RouteEntry) => boolean): Span & { entries: RouteEntry[] } {
-    const span = this.unsent[0];
-    if (!span) return { after: this.version, through: this.version, entries: [] };
-    const { after } = span;
-    const entries: RouteEntry[] = [];
-    let { through } = span;
-    for (const { version, awayUntilMs, ...said } of this.entries.values()) {
-      if (version <= after) continue;
-      if (version > span.through) break;
-      const entry = { ...said, awaySeconds: Math.max(Math.ceil((awayUntilMs - nowMs) / 1000), 0) };
-      if (!fits(entry)) {
-        through = version - 1;
-        break;
-      }
-      entries.push(entry);
+  /** Takes the first unsent versions: as many as have entries that fit in `roomBytes`, and at least one. */
+  takeUnsent(nowMs: number, roomBytes: number): { after: number; through: number; entries: RouteEntry[] } {
+    const [first, last] = this.unsent[0] ?? [this.version + 1, this.version];
+    const part = { after: first - 1, through: last, entries: [] as RouteEntry[] };
+    let leftBytes = roomBytes;
+    for (const { version, awayUntilMs, ...rest } of this.entries.values()) {
+      if (version < first) continue;
+      if (version > part.through) break;
+      const entry = { ...rest, awaySeconds: Math.max(Math.ceil((awayUntilMs - nowMs) / 1000), 0) };
+      leftBytes -= encode(packEntry(entry)).length;
+      if (leftBytes < 0 && part.entries.length > 0) part.through = version - 1;
+      else part.entries.push(entry);
     }
-    span.after = through;
-    if (span.after === span.through) this.unsent.shift();
-    return { after, through, entries };
+    this.unsent = withoutInterval(this.unsent, [first, part.through]);
+    return part;
   }
 }

@@ -1,11 +1,10 @@
 import { audienceBytes } from "../../../protocol/audience.js";
-import { packEntry, type BeaconItem } from "../../../protocol/beacon.js";
-import { encode } from "../../../protocol/cbor.js";
+import type { BeaconItem } from "../../../protocol/beacon.js";
 import { itemBytes, type Item } from "../../../protocol/frame.js";
 import type { Advert } from "./advert.js";
 
 const HEARS_HEAD_BYTES = 8;
-const LONGEST_ENTRY_BYTES = 32;
+const MAX_ENTRY_BYTES = 32;
 /** The versions in a `routes` item, and its array's head, can grow by this much. */
 const ROUTES_GROWTH_BYTES = 6;
 
@@ -17,12 +16,12 @@ export interface BeaconContent {
   others: Item[];
 }
 
-/** The items of a beacon, as frames. What `mostFrames` leaves out of the advertisement stays unsent. */
+/** The items of a beacon, as frames. What `maxFrames` leaves out of the advertisement stays unsent. */
 export function beaconFrames(
   { about, advert, hears, others }: BeaconContent,
   nowMs: number,
   roomBytes: number,
-  mostFrames: number,
+  maxFrames: number,
 ): Item[][] {
   const frames: Item[][] = [];
   let leftBytes = 0;
@@ -37,25 +36,23 @@ export function beaconFrames(
   const headBytes =
     itemBytes({ kind: "routes", ...about, after: advert.version, through: advert.version, entries: [] }) +
     ROUTES_GROWTH_BYTES;
-  let latest = -1;
-  const addRoutes = (): void => {
-    let entryBytes = (leftBytes >= headBytes + LONGEST_ENTRY_BYTES ? leftBytes : roomBytes) - headBytes;
-    let count = 0;
-    const part = advert.takeUnsent(nowMs, (entry) => {
-      entryBytes -= encode(packEntry(entry)).length;
-      return count++ === 0 || entryBytes >= 0;
-    });
-    // Only numbers that no honest net reaches make one entry too long for a frame. It goes without its news of an absence.
-    if (part.entries.length === 1 && itemBytes({ kind: "routes", ...about, ...part }) > roomBytes) {
+  /** Returns the last version that the new item covers. */
+  const addRoutes = (): number => {
+    const part = advert.takeUnsent(
+      nowMs,
+      (leftBytes >= headBytes + MAX_ENTRY_BYTES ? leftBytes : roomBytes) - headBytes,
+    );
+    const item: Item = { kind: "routes", ...about, ...part };
+    // Only a dishonest station's numbers make one entry too long for a frame. The entry then goes without its news.
+    if (part.entries.length === 1 && itemBytes(item) > roomBytes)
       Object.assign(part.entries[0]!, { awaySeconds: 0, rosterVersion: 1 });
-    }
-    latest = part.through;
-    add({ kind: "routes", ...about, ...part });
+    add(item);
+    return part.through;
   };
-  do addRoutes();
-  while (advert.unsent.length > 0 && frames.length < mostFrames);
-  // Only the last frames show a neighbour that there is a version to miss, so the end is always stated.
-  if (advert.unsent.length === 0 && latest < advert.version) addRoutes();
+  let through = addRoutes();
+  while (advert.unsent.length > 0 && frames.length < maxFrames) through = addRoutes();
+  // The latest version is always stated, or a neighbour could not tell that it has missed one.
+  if (advert.unsent.length === 0 && through < advert.version) addRoutes();
   for (const item of [...hearsItems(hears, roomBytes - HEARS_HEAD_BYTES), ...others]) add(item);
   return frames;
 }

@@ -1,5 +1,4 @@
 // The next hop to each station, its cost, and what beacons say.
-export { LinkRouter, METRIC_MS } from "./link-router.js";
-export { RouteTable } from "./route-table.js";
+export { METRIC_MS } from "./adjacency.js";
+export { LinkRouter } from "./link-router.js";
 export { Router, type Way } from "./router.js";
-export { shortestIntervalMs } from "./trickle.js";

@@ -1,63 +1,60 @@
-import { frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
 import type { BeaconItem } from "../../../protocol/beacon.js";
 import type { Item } from "../../../protocol/frame.js";
 import { runTag } from "../../../protocol/records.js";
 import type { Context } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
-import { Report, seemsAbsent, timingOf, type LinkView, type Neighbour } from "../neighbours/index.js";
-import { Advert, type Said } from "./advert.js";
+import type { Channel, LinkView, Neighbour } from "../neighbours/index.js";
+import { Adjacency, Report } from "./adjacency.js";
+import { Advert, type AdvertEntry } from "./advert.js";
 import { beaconFrames } from "./beacon-frames.js";
 import { Coverage } from "./coverage.js";
 import type { RouteTable } from "./route-table.js";
-import { longestIntervalMs, shortestIntervalMs, Trickle } from "./trickle.js";
+import { Trickle } from "./trickle.js";
 
-/** A neighbour is forgotten after this many of the longest intervals without a frame. */
+/** A neighbour is no longer audible after this many resting beacon intervals without a frame. */
 const EXPIRY_INTERVALS = 4;
 const SOUGHT_MS = 20_000;
-/** Beacons that ask for a sequence number, or bring one, go this much sooner: traffic is waiting for them. */
+/** A beacon that asks for a sequence number, or brings one, goes this much sooner, because traffic waits for it. */
 const REPAIR_HASTE = 4;
-/** So many changes are cheaper to say twice than to be asked for. */
+/** Up to this many changes are cheaper to send twice than to be asked for. */
 const REPEATED_CHANGES = 24;
 const EAGER_OMISSIONS = 8;
-const COST_TOLERANCE = 1.5;
-const TYPICAL_MESSAGE_BYTES = 200;
-export const METRIC_MS = 10;
-/** Ten minutes of airtime, so that a relay which hears such a station now is preferred. */
-const FADED_COST = 600_000 / METRIC_MS;
 const MAX_MISSED_ITEMS = 12;
 
 /** Routing on one link: which neighbours can be used, what they have said, and what and when to tell them. */
 export class LinkRouter {
-  advert = new Advert();
   readonly trickle: Trickle;
-  private readonly coverage: Coverage;
+  readonly adjacencies = new Map<number, Adjacency>();
+  /** The neighbours that are heard, hear us and answer. */
+  readonly usable = new Set<Adjacency>();
+  /** How many stations have been heard or called here lately. */
+  crowd = 0;
   private readonly audible = new Set<number>();
-  /** Silent, and perhaps not in range. They are still sent to, but others must not count on our hearing them. */
-  private readonly faded = new Set<number>();
-  /** Stations whose routes a neighbour has asked about, and so must be said here, with the `seq` asked for. */
-  private readonly asked = new Map<number, number>();
-  /** Stations that somebody on this link has been calling, and when. */
+  private advert = new Advert();
+  private coverage: Coverage;
+  /** The stations whose routes a neighbour has asked for, with the `seq` that it wants. */
+  private readonly requested = new Map<number, number>();
+  /** The stations that we do not hear and that somebody on this link has been calling, and when. */
   private readonly sought = new Map<number, number>();
-  /** Routes that somebody seems to need. Another station may say them before our beacon is due. */
-  private readonly candidates = new Set<number>();
-  private readonly restatedAtMs = new Map<number, number>();
-  /** How far the advertisement had been said twice. */
+  /** The stations whose routes somebody seems to need. Another station may advertise them before our beacon is due. */
+  private readonly needed = new Set<number>();
+  private readonly resentAtMs = new Map<number, number>();
+  /** The advertisement has been sent twice up to this version. */
   private repeated = 0;
-  private reviewAll: boolean;
+  private mustReviewAll = true;
 
   constructor(
-    private readonly context: Context,
+    private readonly context: Pick<Context, "timers" | "random" | "run">,
     private readonly directory: Directory,
     private readonly table: RouteTable,
     readonly link: LinkView,
     private relays: boolean,
   ) {
     this.trickle = new Trickle(context);
-    this.coverage = new Coverage(context, directory.self, link);
-    this.reviewAll = table.destinations.size > 0;
+    this.coverage = new Coverage(directory.self, link, this.usable);
   }
 
-  /** Whether every other station is a neighbour here, so that there are no routes to tell of. */
+  /** Whether every other station is a neighbour here, so that there are no routes to advertise. */
   get hearsAll(): boolean {
     return this.audible.size === this.directory.size - 1;
   }
@@ -66,257 +63,262 @@ export class LinkRouter {
     return this.audible.size === 0;
   }
 
-  /** Whether somebody may be waiting for the next beacon: it has routes, or a station is being called in vain. */
+  /** Whether somebody may be waiting for the next beacon: it has news, or a station is being called in vain. */
   get isAwaited(): boolean {
     return this.sought.size > 0 || this.hasNews;
   }
 
   get hasNews(): boolean {
-    const behind = ({ report }: Neighbour): boolean =>
-      report !== undefined &&
-      ((report.missed.length > 0 && !this.hearsAll) || report.rosterVersion > this.directory.roster.version);
-    return this.advert.unsent.length + this.candidates.size > 0 || [...this.link.usable].some(behind);
+    const lacksNews = [...this.usable].some(({ report }) => report && this.isBehind(report));
+    return this.advert.unsent.length + this.needed.size > 0 || lacksNews;
   }
 
-  /** `caller` has called this station, and `again` without an answer. If it is out of the caller's reach, we may know a way. */
-  called(station: number, caller?: Neighbour, again = false): void {
-    const { context, directory, table } = this;
-    if (station === directory.self || !directory.has(station)) return;
-    if (!this.audible.has(station)) this.sought.set(station, context.timers.nowMs);
-    const hop = table.destinations.get(station)?.route?.hop;
-    if (
-      !again ||
-      !this.relays ||
-      hop === undefined ||
-      hop === caller?.station ||
-      caller?.report?.hears?.has(station) !== false
-    )
-      return;
-    if (!this.advert.has(station) || (this.restatedAtMs.get(station) ?? -Infinity) + SOUGHT_MS > context.timers.nowMs)
-      return;
-    this.restatedAtMs.set(station, context.timers.nowMs);
-    this.advert.restate(station);
+  /** Several stations may reply to one frame, so each waits for a random part of this time. */
+  get replySpreadMs(): number {
+    return (this.link.channel?.minBeaconMs(this.usable.size) ?? 0) / 2;
+  }
+
+  /** Whether every neighbour that we have heard says that it hears these stations. */
+  allHear(stations: readonly number[]): boolean {
+    const heard = [...this.link.neighbours.values()].filter(({ heardAtMs }) => heardAtMs !== undefined);
+    return heard.every(({ station }) =>
+      stations.every((other) => other === station || this.adjacencies.get(station)?.hears(other)),
+    );
+  }
+
+  ensureAdjacency(station: number): Adjacency {
+    let adjacency = this.adjacencies.get(station);
+    if (!adjacency) this.adjacencies.set(station, (adjacency = new Adjacency(station, this.link)));
+    return adjacency;
+  }
+
+  /** Notes a call to a station. If `repeater` is calling it again and does not hear it, we advertise our route again. */
+  heardCall(station: number, repeater?: Adjacency): void {
+    const { nowMs } = this.context.timers;
+    if (station === this.directory.self || !this.directory.has(station)) return;
+    if (!this.audible.has(station)) this.sought.set(station, nowMs);
+    const hop = this.table.destinations.get(station)?.route?.hop;
+    if (!this.relays || repeater?.hears(station) !== false || hop === undefined || hop === repeater.station) return;
+    if (!this.advert.has(station) || (this.resentAtMs.get(station) ?? -Infinity) + SOUGHT_MS > nowMs) return;
+    this.resentAtMs.set(station, nowMs);
+    this.advert.resendEntry(station);
     this.resetTrickle();
+  }
+
+  heardItem(adjacency: Adjacency, item: Item): void {
+    const { self } = this.directory;
+    const { station, report } = adjacency;
+    if (item.kind === "loss") this.link.loss.reported(station, item);
+    else if (item.kind === "routes") this.heardRoutes(adjacency, item);
+    else if (item.kind === "missed" && item.station === self) {
+      this.advert.resend(item.after + 1, item.through);
+      this.resetTrickle();
+    } else if (item.kind === "hears" && report) {
+      const isNews = report.takeHears(item, this.context.timers.nowMs);
+      if (isNews || this.coverage.settledAtMs < Infinity) this.mustReviewAll = true;
+      if (self < item.first || self > item.last) return;
+      const omissions = (report.omissions = item.stations.includes(self) ? 0 : report.omissions + 1);
+      // A neighbour that goes on leaving us out cannot hear us, so ever fewer of its beacons hurry ours.
+      if (omissions > 0 && (omissions <= EAGER_OMISSIONS || Number.isInteger(Math.log2(omissions))))
+        this.resetTrickle();
+    }
   }
 
   setRelays(relays: boolean): void {
     if (relays === this.relays) return;
     this.relays = relays;
-    this.reviewAll = true;
+    this.mustReviewAll = true;
     this.resetTrickle();
   }
 
   resetTrickle(haste = 1): void {
-    if (this.link.traits) this.trickle.reset(shortestIntervalMs(this.link.traits, this.audible.size), haste);
+    if (this.link.channel) this.trickle.reset(this.link.channel.minBeaconMs(this.audible.size), haste);
   }
 
   startAfresh(): void {
     this.advert = new Advert();
     this.repeated = 0;
-    for (const stations of [this.asked, this.candidates, this.restatedAtMs]) stations.clear();
+    for (const stations of [this.requested, this.needed, this.resentAtMs]) stations.clear();
     for (const neighbour of this.link.neighbours.values()) {
-      this.forget(neighbour);
-      Object.assign(neighbour, { answeredAtMs: undefined, silent: false });
+      this.forgetReport(this.ensureAdjacency(neighbour.station));
+      neighbour.rekeyed();
     }
     this.resetTrickle();
   }
 
-  /** The neighbour has restarted, and knows nothing of what it said before. */
-  forget(neighbour: Neighbour): void {
-    this.reconsider(neighbour);
-    neighbour.report = undefined;
+  /** Forgets what a neighbour said before it restarted. */
+  forgetReport(adjacency: Adjacency): void {
+    this.reconsider(adjacency);
+    adjacency.report = undefined;
     if (this.advert.version > 0 || this.directory.size > 2) this.resetTrickle();
   }
 
-  heard(neighbour: Neighbour, item: BeaconItem): void {
-    const { self } = this.directory;
-    if (item.kind === "routes" || item.kind === "loss")
-      this.link.loss.reported(neighbour.station, item.kind === "loss" ? item : undefined);
-    if (item.kind === "routes") return this.heardRoutes(neighbour, item);
-    if (item.kind === "missed" && item.station === self) {
-      this.advert.repeat(item);
-      this.resetTrickle();
-    }
-    if (item.kind !== "hears" || !neighbour.report) return;
-    neighbour.report.hearsAtMs = this.context.timers.nowMs;
-    if (neighbour.report.takeHears(item) || this.coverage.settledAtMs < Infinity) this.reviewAll = true;
-    if (self < item.first || self > item.last) return;
-    const omissions = (neighbour.report.omissions = item.stations.includes(self) ? 0 : neighbour.report.omissions + 1);
-    // One that goes on leaving us out cannot hear us, so ever fewer of its beacons hurry ours.
-    if (omissions > 0 && (omissions <= EAGER_OMISSIONS || Number.isInteger(Math.log2(omissions)))) this.resetTrickle();
-  }
-
-  /** Looks at each neighbour, since transfers change what is known of them. Returns whether one is new or back. */
+  /** Brings each adjacency up to date with what the link has heard and sent. Returns whether a neighbour is new or back. */
   survey(): boolean {
-    const { link, context, directory, table } = this;
-    const { traits } = link;
-    const keptMs = traits ? EXPIRY_INTERVALS * longestIntervalMs(traits, this.audible.size) : 0;
-    let met = false;
-    link.crowd = 0;
+    const { link, directory, audible } = this;
+    const { timers } = this.context;
+    const keptMs = EXPIRY_INTERVALS * (link.channel?.maxBeaconMs(audible.size) ?? 0);
+    let hasMet = false;
+    this.crowd = 0;
     for (const neighbour of link.neighbours.values()) {
-      const { station, silent, report } = neighbour;
-      if (neighbour.failures > 0 && neighbour.servedAtMs + SOUGHT_MS > context.timers.nowMs) this.called(station);
-      const expiresAtMs = (neighbour.heardAtMs ?? -Infinity) + keptMs;
-      const expired = context.timers.nowMs >= expiresAtMs;
-      const recent = neighbour.heardAtMs !== undefined && traits !== undefined && (silent || !expired);
-      const audible = recent && directory.has(station) && (silent || !seemsAbsent(neighbour));
-      if (audible !== this.audible.has(station)) {
-        if (audible)
-          neighbour.met(context.timers.nowMs, (table.destinations.get(station)?.route?.hop ?? station) !== station);
-        else neighbour.lost();
-        met ||= audible;
-        this.audible[audible ? "add" : "delete"](station);
-        if (!audible || directory.size > 2) this.resetTrickle();
+      const { station, heardAtMs = -Infinity, calledAtMs } = neighbour;
+      if (neighbour.failures > 0 && calledAtMs + SOUGHT_MS > timers.nowMs) this.heardCall(station);
+      const isExpired = timers.nowMs >= heardAtMs + keptMs;
+      const wasAudible = audible.has(station);
+      this.update(this.ensureAdjacency(station), neighbour, isExpired);
+      hasMet ||= !wasAudible && audible.has(station);
+      const countedUntilMs = (isExpired ? calledAtMs : heardAtMs) + keptMs;
+      if (timers.nowMs < countedUntilMs) {
+        this.crowd++;
+        timers.wakeAt(countedUntilMs);
       }
-      if (silent && audible && (expired || neighbour.mayBeReplayed)) this.faded.add(station);
-      else if (this.faded.size > 0 && this.faded.delete(station)) this.resetTrickle();
-      const usable =
-        audible && !link.emcon && (neighbour.answeredAtMs !== undefined || report?.hears?.has(directory.self) === true);
-      const relaying = usable && !silent && report?.relays === true && !table.isAway(station);
-      const cost = usable
-        ? this.costOf(neighbour, traits) + (this.faded.has(station) ? FADED_COST : 0)
-        : neighbour.cost;
-      const countedUntilMs = expired ? neighbour.servedAtMs + keptMs : expiresAtMs;
-      if (context.timers.nowMs < countedUntilMs) {
-        link.crowd++;
-        context.timers.wakeAt(countedUntilMs);
-      }
-      if (!directory.has(station)) link.forget(station);
-      if (usable === link.usable.has(neighbour) && relaying === neighbour.relaying && cost === neighbour.cost) continue;
-      link.usable[usable ? "add" : "delete"](neighbour);
-      Object.assign(neighbour, { relaying, cost });
-      this.reconsider(neighbour);
+      if (directory.has(station)) continue;
+      link.forget(station);
+      this.adjacencies.delete(station);
     }
     for (const [station, atMs] of this.sought)
-      if (atMs + SOUGHT_MS < context.timers.nowMs || this.audible.has(station)) this.sought.delete(station);
-    return met;
+      if (atMs + SOUGHT_MS < timers.nowMs || audible.has(station)) this.sought.delete(station);
+    return hasMet;
   }
 
-  /** Brings the advertisement up to date with the routes to these stations. */
-  review(changed: readonly number[], own: Said | undefined): void {
-    const { traits } = this.link;
-    if (this.context.timers.nowMs >= this.coverage.settledAtMs) this.reviewAll = true;
-    if (this.reviewAll) this.coverage.reset();
-    const ownIsNews = own !== undefined && this.advert.say(own);
-    let news = ownIsNews;
-    const settleMs = traits ? 1.5 * shortestIntervalMs(traits, this.audible.size) : 0;
-    for (const station of this.reviewAll ? this.table.destinations.keys() : changed)
-      news = this.say(station, settleMs) || news;
-    this.reviewAll = false;
-    this.context.timers.wakeAt(this.coverage.settledAtMs);
-    // A station that turns up later asks for what it has missed.
-    if (this.audible.size === 0 && own === undefined && this.candidates.size === 0) this.advert.unsent = [];
-    else if (news) this.resetTrickle(this.isRepair(changed, ownIsNews) ? REPAIR_HASTE : 1);
+  /** Brings the advertisement up to date with the routes to these stations, and with this station's own entry. */
+  review(changed: readonly number[], own: AdvertEntry | undefined): void {
+    const { timers } = this.context;
+    const { destinations } = this.table;
+    const reviewsAll = this.mustReviewAll || timers.nowMs >= this.coverage.settledAtMs;
+    if (reviewsAll) this.coverage = new Coverage(this.directory.self, this.link, this.usable);
+    this.mustReviewAll = false;
+    const isOwnNews = own !== undefined && this.advert.put(own);
+    const news = (reviewsAll ? [...destinations.keys()] : changed).map((station) => this.reviewRoute(station));
+    timers.wakeAt(this.coverage.settledAtMs);
+    const isRepair = changed.some((station) => this.requested.has(station) || destinations.get(station)?.request);
+    // With nobody to hear them, changes are not sent. A station that comes later asks for what it has missed.
+    if (this.hearsNobody && own === undefined && this.needed.size === 0) this.advert.unsent = [];
+    else if (isOwnNews || news.includes(true)) this.resetTrickle(isOwnNews || isRepair ? REPAIR_HASTE : 1);
   }
 
-  /** The next beacon, which is taken to be sent. */
-  beacon(traits: LinkTraits, roomBytes: number, mostFrames: number, others: Item[]): Item[][] {
-    const { context, directory, advert, link, relays } = this;
-    const missed = [...link.usable].flatMap(({ station, report }) =>
-      (report?.missed ?? []).map((span): Item => ({ kind: "missed", station, ...span })),
+  /** Returns the items of the next beacon, frame by frame, and counts the beacon as sent. */
+  takeBeacon(channel: Channel, roomBytes: number, extras: Item[]): Item[][] {
+    const { context, advert, relays } = this;
+    const missed = [...this.usable].flatMap(({ station, report }) =>
+      (report?.missed ?? []).map(([first, last]): Item => ({
+        kind: "missed",
+        station,
+        after: first - 1,
+        through: last,
+      })),
     );
-    const count = traits.medium === "radio" ? link.loss.count : undefined;
+    const count = channel.isShared ? this.link.loss.count : undefined;
     const loss: Item[] = count ? [{ kind: "loss", ...count }] : [];
-    const about = { runTag: runTag(context.run), relays, rosterVersion: directory.roster.version };
-    const content = {
-      about,
-      advert,
-      hears: [...this.audible].filter((station) => !this.faded.has(station)).sort((a, b) => a - b),
-      others: [...others, ...loss, ...missed.slice(0, MAX_MISSED_ITEMS)],
-    };
-    for (const station of this.candidates) this.advertise(station);
-    this.candidates.clear();
-    const hadNews = advert.unsent.length > 0;
-    const frames = beaconFrames(content, context.timers.nowMs, roomBytes, mostFrames);
-    const longestMs = longestIntervalMs(traits, this.audible.size);
-    const settled = this.hearsAll && !hadNews && missed.length === 0;
-    this.trickle.sent(settled ? longestMs / 3 : 0, longestMs, this.sought.size > 0);
+    const about = { runTag: runTag(context.run), relays, rosterVersion: this.directory.roster.version };
+    const hears = [...this.audible].filter((station) => !this.adjacencies.get(station)?.isFaded).sort((a, b) => a - b);
+    const content = { about, advert, hears, others: [...extras, ...loss, ...missed.slice(0, MAX_MISSED_ITEMS)] };
+    for (const station of this.needed) this.advertise(station);
+    this.needed.clear();
+    const isSettled = this.hearsAll && advert.unsent.length === 0 && missed.length === 0;
+    const frames = beaconFrames(content, context.timers.nowMs, roomBytes, channel.maxBeaconFrames);
+    const maxMs = channel.maxBeaconMs(this.audible.size);
+    this.trickle.sent(isSettled ? maxMs / 3 : 0, maxMs, this.sought.size > 0);
     if (advert.unsent.length === 0) {
-      if (advert.version - this.repeated <= REPEATED_CHANGES)
-        advert.repeat({ after: this.repeated, through: advert.version });
+      if (advert.version - this.repeated <= REPEATED_CHANGES) advert.resend(this.repeated + 1, advert.version);
       this.repeated = advert.version;
     }
     if (advert.unsent.length > 0) this.resetTrickle();
     return frames;
   }
 
-  /** Between two stations, any frame does as well as a beacon with no news. */
-  skipBeacon(traits: LinkTraits): void {
-    const longestMs = longestIntervalMs(traits, this.audible.size);
-    this.trickle.sent(longestMs, longestMs, false);
+  skipBeacon(channel: Channel): void {
+    const maxMs = channel.maxBeaconMs(this.audible.size);
+    this.trickle.sent(maxMs, maxMs, false);
   }
 
-  private heardRoutes(neighbour: Neighbour, item: BeaconItem & { kind: "routes" }): void {
-    const { directory, table } = this;
-    if (neighbour.report && neighbour.report.runTag !== item.runTag) this.forget(neighbour);
-    const report = (neighbour.report ??= new Report(item.runTag));
+  private update(adjacency: Adjacency, neighbour: Neighbour, isExpired: boolean): void {
+    const { directory, table, audible, usable } = this;
+    const { channel, emcon } = this.link;
+    const { station, isSilent, answeredAtMs } = neighbour;
+    const isAudible =
+      channel !== undefined && directory.has(station) && (isSilent || !(isExpired || neighbour.seemsAbsent));
+    if (isAudible && !audible.has(station)) {
+      audible.add(station);
+      adjacency.metAtMs = this.context.timers.nowMs;
+      adjacency.mayBeReplayed = (table.destinations.get(station)?.route?.hop ?? station) !== station;
+      if (directory.size > 2) this.resetTrickle();
+    } else if (!isAudible && audible.has(station)) {
+      audible.delete(station);
+      adjacency.lost();
+      this.resetTrickle();
+    }
+    if ((answeredAtMs ?? -Infinity) > adjacency.metAtMs) adjacency.mayBeReplayed = false;
+    const isFaded = isSilent && isAudible && (isExpired || adjacency.mayBeReplayed);
+    if (adjacency.isFaded && !isFaded) this.resetTrickle();
+    adjacency.isFaded = isFaded;
+    const isUsable = isAudible && !emcon && (answeredAtMs !== undefined || adjacency.hears(directory.self) === true);
+    const isRelaying = isUsable && !isSilent && adjacency.report?.relays === true && !table.isAway(station);
+    const cost = isUsable ? adjacency.costOn(channel, neighbour.loss.share) : adjacency.cost;
+    if (isUsable === usable.has(adjacency) && isRelaying === adjacency.isRelaying && cost === adjacency.cost) return;
+    usable[isUsable ? "add" : "delete"](adjacency);
+    Object.assign(adjacency, { isRelaying, cost });
+    this.reconsider(adjacency);
+  }
+
+  private heardRoutes(adjacency: Adjacency, item: BeaconItem & { kind: "routes" }): void {
+    const { directory, table, requested } = this;
+    this.link.loss.reported(adjacency.station, undefined);
+    if (adjacency.report && adjacency.report.runTag !== item.runTag) this.forgetReport(adjacency);
+    const report = (adjacency.report ??= new Report(item.runTag));
     const entries = item.entries.filter(({ station }) => directory.has(station));
     report.takeRoutes({ ...item, entries });
-    for (const entry of entries) {
-      if (entry.station === directory.self) continue;
+    for (const entry of entries.filter(({ station }) => station !== directory.self)) {
+      const { station, request } = entry;
       table.learn(entry);
-      if (entry.request?.from === directory.self)
-        this.asked.set(entry.station, Math.max(entry.request.seq, this.asked.get(entry.station) ?? 0));
+      if (request?.from === directory.self) requested.set(station, Math.max(request.seq, requested.get(station) ?? 0));
     }
-    const destination = table.ensure(neighbour.station);
-    if (destination.rosterVersion < item.rosterVersion) table.reconsider(neighbour.station);
+    const destination = table.ensure(adjacency.station);
+    if (destination.rosterVersion < item.rosterVersion) table.reconsider(adjacency.station);
     destination.rosterVersion = Math.max(destination.rosterVersion, item.rosterVersion);
-    if ((report.missed.length > 0 && !this.hearsAll) || item.rosterVersion > directory.roster.version)
-      this.resetTrickle();
+    if (this.isBehind(report)) this.resetTrickle();
   }
 
-  private isRepair(changed: readonly number[], ownIsNews: boolean): boolean {
-    return (
-      changed.some((station) => this.asked.has(station) || this.table.destinations.get(station)?.request) || ownIsNews
-    );
+  /** Whether we lack routes or a roster that this neighbour has. Our next beacon will show it that. */
+  private isBehind({ missed, rosterVersion }: Report): boolean {
+    return (missed.length > 0 && !this.hearsAll) || rosterVersion > this.directory.roster.version;
   }
 
-  private reconsider({ station, report }: Neighbour): void {
-    this.table.reconsider(station);
-    for (const destination of report?.entries.keys() ?? []) this.table.reconsider(destination);
-    this.reviewAll = true;
+  private reconsider({ station, report }: Adjacency): void {
+    for (const destination of [station, ...(report?.entries.keys() ?? [])]) this.table.reconsider(destination);
+    this.mustReviewAll = true;
   }
 
-  /** Returns whether there is news. */
-  private say(station: number, settleMs: number): boolean {
-    const { route, request } = this.table.ensure(station);
-    const offered = this.relays ? route : undefined;
-    const wasCandidate = this.candidates.delete(station);
-    const asking = request !== undefined && this.audible.has(request.from);
-    if (asking || this.advert.has(station) || (offered && this.asked.has(station))) return this.advertise(station);
-    if (!offered) return false;
-    this.coverage.assess(offered.hop, settleMs);
-    if (!this.coverage.needs(station, offered)) return false;
-    this.candidates.add(station);
-    return !wasCandidate;
+  /** Advertises the route to a station if that is required, or notes that it is needed. Returns whether there is news. */
+  private reviewRoute(station: number): boolean {
+    const destination = this.table.ensure(station);
+    const route = this.relays ? destination.route : undefined;
+    const wasNeeded = this.needed.delete(station);
+    const isRequesting = destination.request !== undefined && this.audible.has(destination.request.from);
+    if (isRequesting || this.advert.has(station) || (route && this.requested.has(station)))
+      return this.advertise(station);
+    if (!route) return false;
+    const settleMs = 1.5 * (this.link.channel?.minBeaconMs(this.audible.size) ?? 0);
+    this.coverage.assess(this.adjacencies.get(route.hop), this.context.timers.nowMs, settleMs);
+    if (this.coverage.isNeeded(station, route)) this.needed.add(station);
+    return this.needed.has(station) && !wasNeeded;
   }
 
-  /** Returns whether it is news. */
+  /** Returns whether the entry is news. */
   private advertise(station: number): boolean {
     const destination = this.table.ensure(station);
-    const { request, rosterVersion, awayUntilMs } = destination;
     const route = this.relays ? destination.route : undefined;
-    const said = {
+    const entry = {
       station,
       seq: route?.seq ?? destination.seq ?? 0,
       metric: route?.metric ?? Infinity,
-      rosterVersion: Math.max(rosterVersion, 1),
-      awayUntilMs,
+      rosterVersion: Math.max(destination.rosterVersion, 1),
+      awayUntilMs: destination.awayUntilMs,
+      request: destination.request && this.audible.has(destination.request.from) ? destination.request : undefined,
     };
-    // A new `seq` goes only to those who asked, unless it may be what ends an absence.
-    const awaitedSeq = destination.hasBeenAway ? Infinity : (this.asked.get(station) ?? 0);
-    const news = this.advert.say(request && this.audible.has(request.from) ? { ...said, request } : said, awaitedSeq);
-    if (news && route) this.table.offered(destination, route);
-    return news;
-  }
-
-  /** The airtime of a short message and its answer, with the repeats that loss takes. Small changes are ignored. */
-  private costOf({ cost, loss }: Neighbour, traits: LinkTraits): number {
-    const baseCost =
-      (frameAirMs(traits, TYPICAL_MESSAGE_BYTES) + (traits.medium === "radio" ? timingOf(traits).exchangeMs : 0)) /
-      METRIC_MS;
-    const measured = Math.ceil(baseCost / (1 - loss.share) ** 2);
-    if (cost === 0) return Math.ceil(baseCost);
-    return measured > cost * COST_TOLERANCE || cost > measured * COST_TOLERANCE ? measured : cost;
+    // A new `seq` goes only to a link that asked for it, unless it may end an absence.
+    const isNews = this.advert.put(entry, destination.hasBeenAway ? Infinity : (this.requested.get(station) ?? 0));
+    if (isNews && route) destination.advertised(route);
+    return isNews;
   }
 }

@@ -1,67 +1,73 @@
-import { MAX_SEQ, type BeaconItem } from "../../../protocol/beacon.js";
-import type { Context } from "../base/index.js";
-import type { Directory } from "../membership/index.js";
-import { seemsAbsent, type Links, type LinkView, type Neighbour } from "../neighbours/index.js";
+import assert from "node:assert";
+import { MAX_SEQ } from "../../../protocol/beacon.js";
+import type { Frame } from "../../../protocol/frame.js";
+import { sample, type Context, type Module } from "../base/index.js";
+import type { Directory, Freshness } from "../membership/index.js";
+import { Links, type LinkView } from "../neighbours/index.js";
 import type { Counters } from "../storage/index.js";
-import type { Said } from "./advert.js";
+import type { Adjacency } from "./adjacency.js";
 import { LinkRouter } from "./link-router.js";
 import { RouteTable } from "./route-table.js";
 
-/** A station that nobody has heard of is tried directly for this long before a relay is asked to keep its parcels. */
-const DEPOT_AFTER_MS = 20_000;
-const CROWDED_DEPOT_AFTER_MS = 20 * 60_000;
-/** An absence that has just been announced is not ended by the neighbours that are still here. */
+/** A station that nobody has heard of is tried directly for this long, before a relay is asked to keep its parcels. */
+const DEPOT_AFTER_MS = { quiet: 20_000, contended: 20 * 60_000 };
+/** For this long after we announce an absence, meeting a neighbour does not end it. */
 const LEAVING_MS = 60_000;
 
-/** Where to send next. Unless `live`, it is only the best guess. */
+/** Where to send next. Unless `isLive`, the hop is only the best guess. */
 export interface Way {
   hop: number;
-  live: boolean;
+  isLive: boolean;
 }
 
-/** Answers where a station's parcels go next, and keeps the neighbours told. It stores no parcels. */
-export class Router {
+/** Answers where a station's parcels go next, and keeps the neighbours told. */
+export class Router implements Module {
   readonly table: RouteTable;
+  readonly links = new Links();
+  readonly linkRouters = new Map<LinkView, LinkRouter>();
   relays = false;
-  private readonly onLinks = new Map<LinkView, LinkRouter>();
   private away = { sinceMs: -Infinity, untilMs: -Infinity };
 
   constructor(
-    private readonly context: Context,
+    private readonly context: Pick<Context, "timers" | "random" | "run">,
     private readonly counters: Pick<Counters, "routeSeq" | "saidAway">,
     private readonly directory: Directory,
-    readonly links: Links,
   ) {
-    this.table = new RouteTable(context, directory, links);
-    if (counters.saidAway) this.setAway(0);
+    this.table = new RouteTable(context.timers, directory);
+    this.setAway(0);
   }
 
   get awayForMs(): number {
     return Math.max(this.away.untilMs - this.context.timers.nowMs, 0);
   }
 
+  /** The usable neighbours on all links. */
+  get usable(): Adjacency[] {
+    return [...this.linkRouters.values()].flatMap(({ usable }) => [...usable]);
+  }
+
   on(link: LinkView): LinkRouter {
-    return this.onLinks.get(link)!;
+    return this.linkRouters.get(link)!;
   }
 
   setRelays(relays: boolean): void {
     this.relays = relays;
-    for (const router of this.onLinks.values()) router.setRelays(relays);
+    for (const router of this.linkRouters.values()) router.setRelays(relays);
   }
 
   add(link: LinkView): void {
-    this.onLinks.set(link, new LinkRouter(this.context, this.directory, this.table, link, this.relays));
-    this.links.all = [...this.onLinks.keys()];
+    this.linkRouters.set(link, new LinkRouter(this.context, this.directory, this.table, link, this.relays));
+    this.links.all = [...this.linkRouters.keys()];
   }
 
-  /** The link must be down, so that a last survey gives up the routes over it. */
   remove(link: LinkView): void {
+    assert(!link.channel, "a link is down before it is removed, so that this survey gives up its routes");
     this.on(link).survey();
-    this.onLinks.delete(link);
-    this.links.all = [...this.onLinks.keys()];
+    this.linkRouters.delete(link);
+    this.links.all = [...this.linkRouters.keys()];
   }
 
-  /** 0 ends an absence. */
+  /** Announces an absence of this length. A length of 0 ends an absence. */
   setAway(forMs: number): void {
     const { counters } = this;
     const { nowMs } = this.context.timers;
@@ -71,16 +77,24 @@ export class Router {
     this.raiseSeq(counters.routeSeq);
   }
 
-  heard(link: LinkView, neighbour: Neighbour, item: BeaconItem): void {
-    const { self } = this.directory;
-    for (const { station, seq, request } of item.kind === "routes" ? item.entries : []) {
-      const wanted = Math.max(seq, request?.seq ?? 0);
-      if (station === self && wanted > this.counters.routeSeq) this.raiseSeq(wanted);
+  /** Takes what a neighbour's frame says about routes, whoever the frame is for. */
+  heardFrame(link: LinkView, station: number, frame: Frame, atMs: number, { newRun, late }: Freshness): void {
+    const router = this.on(link);
+    const adjacency = router.ensureAdjacency(station);
+    if (newRun) router.forgetReport(adjacency);
+    if (!late && frame.remainingMs === 0) adjacency.heardBurst(atMs);
+    if (!late) this.heardFrom(station, station, 0);
+    for (const item of late ? [] : frame.items) {
+      for (const entry of item.kind === "routes" ? item.entries : []) {
+        const wanted = Math.max(entry.seq, entry.request?.seq ?? 0);
+        if (entry.station === this.directory.self && wanted > this.counters.routeSeq) this.raiseSeq(wanted);
+      }
+      router.heardItem(adjacency, item);
     }
-    this.on(link).heard(neighbour, item);
+    for (const called of frame.asked) router.heardCall(called, frame.repeat ? adjacency : undefined);
   }
 
-  /** A parcel or a frame from `station` came by way of the neighbour `hop`, which shows a way back. */
+  /** Notes that something from `station` came through the neighbour `hop`, which shows a way back. */
   heardFrom(station: number, hop: number, ageMs: number): void {
     const destination = this.table.ensure(station);
     const atMs = this.context.timers.nowMs - ageMs;
@@ -89,93 +103,80 @@ export class Router {
     if (!destination.route) destination.lastVia = hop;
   }
 
-  /** The station has restarted or is sending, so whatever it said, it is not away. */
+  /** Ends the absence of a station that has restarted or is sending. */
   heardAtWork(station: number): void {
     if (!this.table.isAway(station)) return;
     this.table.ensure(station).awayUntilMs = -Infinity;
     this.table.reconsider(station);
   }
 
-  /** Once a step. Returns the stations to which there is a new way. */
+  /** Brings the routes and the advertisements up to date. Returns the stations to which there is a new way. */
   advance(): number[] {
-    const { context, table } = this;
-    const routers = [...this.onLinks.values()];
-    const met = routers.filter((router) => router.survey()).length > 0;
-    if (met && context.timers.nowMs > this.away.sinceMs + LEAVING_MS) this.setAway(0);
-    const { changed, found } = table.select();
-    const own = this.ownEntry();
-    for (const router of routers) router.review(changed, own);
-    for (const station of changed) if (!this.directory.has(station)) table.destinations.delete(station);
+    const { table, counters, directory } = this;
+    const routers = [...this.linkRouters.values()];
+    const hasMet = routers.map((router) => router.survey()).includes(true);
+    if (hasMet && this.context.timers.nowMs > this.away.sinceMs + LEAVING_MS) this.setAway(0);
+    const { changed, found } = table.select(routers.map(({ usable }) => usable));
+    // A station needs no entry of its own until it has raised its `seq`. Before that, hearing it says everything.
+    const own = { station: directory.self, seq: counters.routeSeq, metric: 0, rosterVersion: directory.roster.version };
+    for (const router of routers)
+      router.review(changed, own.seq > 0 ? { ...own, awayUntilMs: this.away.untilMs } : undefined);
+    for (const station of changed) if (!directory.has(station)) table.destinations.delete(station);
     return found;
   }
 
-  /** Whether the links have learnt something of a neighbour since `advance`. */
+  /** Whether a link has given up on a neighbour since `advance`. */
   isUnsettled(): boolean {
-    return this.links.all.some((link) =>
-      [...link.usable].some((neighbour) => !neighbour.silent && seemsAbsent(neighbour)),
-    );
+    return this.usable.some(({ link, station }) => link.about(station).seemsAbsent && !link.about(station).isSilent);
   }
 
-  /** Undefined while the station is away, unless it is urgent. */
+  /** Undefined while the station is away, unless the precedence is flash. */
   wayTo(station: number, precedence: number): Way | undefined {
-    const destination = this.table.destinations.get(station);
+    const { route, lastVia: hop = station } = this.table.destinations.get(station) ?? {};
     if (precedence > 0 && this.table.isAway(station)) return undefined;
-    if (destination?.route) return { hop: destination.route.hop, live: true };
-    const hop = destination?.lastVia ?? station;
-    const gone = hop !== station && (!this.directory.has(hop) || this.table.isAway(hop) || this.isSilent(hop));
-    return { hop: gone ? station : hop, live: false };
+    if (route) return { hop: route.hop, isLive: true };
+    const isSilent = this.links.all.some((link) => link.neighbours.get(hop)?.isSilent);
+    return { hop: isSilent || !this.directory.has(hop) || this.table.isAway(hop) ? station : hop, isLive: false };
   }
 
   /** For a station that nobody has heard of and that does not answer: the best connected relay in reach. */
   depotFor(station: number): number | undefined {
     if (this.table.destinations.get(station)?.lastVia !== undefined) return undefined;
+    const { nowMs } = this.context.timers;
+    // On a contended channel, a lack of answers is more likely to come from collisions.
+    const isContended = this.links.all.some((link) => link.contendedAtMs + DEPOT_AFTER_MS.quiet > nowMs);
+    const waitMs = isContended ? DEPOT_AFTER_MS.contended : DEPOT_AFTER_MS.quiet;
     const tried = this.links.open.map((link) => link.about(station));
-    if (
-      !tried.every(
-        (neighbour) => seemsAbsent(neighbour) && neighbour.failingSinceMs + DEPOT_AFTER_MS <= this.context.timers.nowMs,
-      )
-    )
+    if (!tried.every(({ seemsAbsent, failingSinceMs }) => seemsAbsent && failingSinceMs + waitMs <= nowMs))
       return undefined;
-    // On a crowded channel, silence is more likely to be collisions.
-    const crowded = this.links.all.some((link) => link.crowdedAtMs + DEPOT_AFTER_MS > this.context.timers.nowMs);
-    if (
-      crowded &&
-      tried.some(({ failingSinceMs }) => failingSinceMs + CROWDED_DEPOT_AFTER_MS > this.context.timers.nowMs)
-    )
-      return undefined;
-    const reach = ({ report }: Neighbour): number => (report?.entries.size ?? 0) + (report?.hears?.size ?? 0);
-    const relays = this.links.all.flatMap((link) => [...link.usable].filter(({ relaying }) => relaying));
+    const reach = ({ report }: Adjacency): number => (report?.entries.size ?? 0) + (report?.hears?.size ?? 0);
+    const relays = this.usable.filter(({ isRelaying }) => isRelaying);
     return relays.sort((a, b) => reach(b) - reach(a) || a.station - b.station)[0]?.station;
   }
 
-  /** The roster has changed. */
+  /** Selects every route again, after a change of the roster. */
   reconsiderAll(): void {
     for (const station of this.table.destinations.keys()) this.table.reconsider(station);
-    for (const router of this.onLinks.values()) router.resetTrickle();
+    for (const router of this.linkRouters.values()) router.resetTrickle();
   }
 
   /** Forgets all that was said under the last net key. Each station does so as it takes the new one. */
   startAfresh(): void {
-    const { counters } = this;
-    counters.routeSeq = counters.saidAway = Number(this.awayForMs > 0);
-    this.table.forgetHearsay();
-    for (const router of this.onLinks.values()) router.startAfresh();
+    this.counters.routeSeq = this.counters.saidAway = Number(this.awayForMs > 0);
+    this.table.forgetAdvertised();
+    for (const router of this.linkRouters.values()) router.startAfresh();
   }
 
-  private isSilent(station: number): boolean {
-    return this.links.all.some((link) => link.neighbours.get(station)?.silent);
+  check(): void {
+    assert(!this.table.destinations.has(this.directory.self), "a station has no route to itself");
+    for (const { route, lastVia } of sample(this.table.destinations.values())) {
+      if (!route) continue;
+      const { usable, adjacencies } = this.on(route.link);
+      assert(usable.has(adjacencies.get(route.hop)!) && lastVia === route.hop, "a route's next hop is usable");
+    }
   }
 
   private raiseSeq(above: number): void {
     this.counters.routeSeq = Math.min(above + 1, MAX_SEQ);
-  }
-
-  /** Hearing a station says all that there is to say of it, until it has raised its `seq`. */
-  private ownEntry(): Said | undefined {
-    const { routeSeq: seq } = this.counters;
-    const { self: station, roster } = this.directory;
-    return seq === 0
-      ? undefined
-      : { station, seq, metric: 0, rosterVersion: roster.version, awayUntilMs: this.away.untilMs };
   }
 }

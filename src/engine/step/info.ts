@@ -7,27 +7,20 @@ import type { Modules } from "./modules.js";
 
 /** The answer to `info`. */
 export function describe(modules: Modules, version: string): Info {
-  const {
-    context: { timers },
-    storage,
-    membership: { directory },
-    router,
-    links,
-    custody,
-    inbox,
-  } = modules;
+  const { context, storage, membership, router, links, custody, inbox } = modules;
+  const { directory } = membership;
   const { roster, self } = directory;
   const refusals = storage.refusals.current((number) => directory.name(number));
   return {
     name: directory.name(self),
     net: Buffer.from(roster.net).toString("hex"),
     versions: { gateway: version, wire: WIRE_VERSION, store: STORE_FORMAT, roster: roster.version },
-    uptimeMs: Math.round(timers.nowMs - timers.startedAtMs),
+    uptimeMs: Math.round(context.timers.nowMs - context.timers.startedAtMs),
     stations: roster.members.map(({ name }) => name),
     groups: Object.fromEntries(
       roster.groups.map(({ name, members }) => [name, members.map((member) => directory.name(member))]),
     ),
-    links: [...links.ports.values()].map((port) => port.info()),
+    links: links.info(),
     neighbours: router.links.all.flatMap((link) => neighboursOn(link, modules)),
     routes: roster.members.flatMap(({ number }) => routeTo(number, modules) ?? []),
     relay: router.relays,
@@ -58,19 +51,19 @@ export function describeRoster({ membership: { directory }, router }: Modules): 
   return { version, keyGeneration, stations };
 }
 
-function neighboursOn(link: LinkView, { context, membership: { directory } }: Modules): NeighbourInfo[] {
-  return [...link.neighbours.values()].flatMap((neighbour) => {
-    const { station, heardAtMs, failures, silent, loss } = neighbour;
-    if (heardAtMs === undefined || !directory.has(station)) return [];
-    const answering = failures === 0 && (neighbour.answeredAtMs !== undefined || link.usable.has(neighbour));
-    const lastHeardMs = Math.round(context.timers.nowMs - heardAtMs);
+function neighboursOn(link: LinkView, { context, membership: { directory }, router }: Modules): NeighbourInfo[] {
+  const { adjacencies, usable } = router.on(link);
+  return [...link.neighbours.values()].flatMap(({ station, heardAtMs, answeredAtMs, failures, isSilent, loss }) => {
+    const adjacency = adjacencies.get(station);
+    if (heardAtMs === undefined || !adjacency || !directory.has(station)) return [];
+    const hasAnswered = failures === 0 && answeredAtMs !== undefined;
     return {
       name: directory.name(station),
       link: link.name,
-      lastHeardMs,
-      answering,
-      hearsUs: (failures === 0 && neighbour.answeredAtMs !== undefined) || neighbour.report?.hears?.has(directory.self),
-      silent,
+      lastHeardMs: Math.round(context.timers.nowMs - heardAtMs),
+      answering: hasAnswered || (failures === 0 && usable.has(adjacency)),
+      hearsUs: hasAnswered || adjacency.hears(directory.self),
+      silent: isSilent,
       loss: Number(loss.share.toFixed(3)),
     };
   });

@@ -6,7 +6,6 @@ import { LinkLayer } from "../link/index.js";
 import { Listeners } from "../listeners/index.js";
 import { Membership } from "../membership/index.js";
 import { Multicast } from "../multicast/index.js";
-import { Links } from "../neighbours/index.js";
 import { Outbox } from "../outbox/index.js";
 import { Peers } from "../peers/index.js";
 import { TABLES } from "../recovery/index.js";
@@ -39,8 +38,8 @@ export class Modules {
     const jobs = (this.jobs = new Jobs(timers, context.outputs));
     const membership = (this.membership = new Membership(context, storage, fill));
     const { directory } = membership;
-    const router = (this.router = new Router(context, counters, directory, new Links()));
-    const custody = (this.custody = new Custody(context, storage, directory, router));
+    const router = (this.router = new Router(context, counters, directory));
+    const custody = (this.custody = new Custody(context.timers, storage, directory, router));
     const { paths } = (this.links = new LinkLayer(context, storage, membership, router, custody));
     const multicast = (this.multicast = new Multicast(context, connections, membership, router));
     const peers = (this.peers = new Peers(context, membership, custody, paths));
@@ -62,6 +61,7 @@ export class Modules {
   get all(): Module[] {
     return [
       this.membership,
+      this.router,
       this.custody,
       this.links,
       this.multicast,

@@ -5,7 +5,7 @@ import type { Batch, Content, Notice } from "../../../protocol/records.js";
 import { decodeTopic } from "../../../protocol/topic.js";
 import { wellFormed } from "../base/index.js";
 import type { HopResult } from "../custody/index.js";
-import type { Port, ReceivedParcel } from "../link/index.js";
+import type { ReceivedParcel, Reception } from "../link/index.js";
 import type { LinkView } from "../neighbours/index.js";
 import type { Modules } from "./modules.js";
 
@@ -24,20 +24,17 @@ export interface Origin {
 export class Receiver {
   constructor(private readonly modules: Modules) {}
 
-  takeFrame(port: Port, bytes: Uint8Array, address: string | undefined, atMs: number): void {
-    const { peers, outbox } = this.modules;
-    const news = port.receive(bytes, address, atMs);
-    if (!news) return;
-    const { station, hello } = news;
-    this.endLegs(news.acknowledgements);
-    for (const parcel of news.parcels) {
+  takeFrame(reception: Reception): void {
+    const { links, peers, outbox } = this.modules;
+    const { link, station, hello } = reception;
+    this.endLegs(reception.acknowledgements);
+    for (const parcel of reception.parcels) {
       const result = this.takeParcel(station, parcel);
-      if (result === "damaged") port.writer.counters.damaged++;
-      if (result === "refused") port.refuse(station, parcel);
+      if (result !== "taken") links.reject(reception, parcel, result);
     }
-    for (const parcel of news.casts) this.takeMulticast(port.link, station, parcel);
+    for (const parcel of reception.multicast) this.takeMulticast(link, station, parcel);
     if (hello) peers.heardHello(station, hello.runTag, hello.firstSerial);
-    if (news.returned) outbox.prober.returned(station);
+    if (reception.isBack) outbox.prober.returned(station);
   }
 
   /** Tells custody how legs have ended, and the outbox which of its parcels have left custody. */
@@ -108,7 +105,7 @@ export class Receiver {
   /** A parcel is opened if it is for this station, and goes into custody if it is for others. */
   private takeParcel(
     hop: number,
-    { bytes, ageSeconds, again, isIntroduction }: ReceivedParcel,
+    { bytes, ageSeconds, isRepeat, isIntroduction }: ReceivedParcel,
   ): "taken" | "refused" | "damaged" {
     const { membership, router, custody } = this.modules;
     const { directory } = membership;
@@ -124,7 +121,7 @@ export class Receiver {
       return "damaged";
     if (from !== directory.self && directory.has(from)) router.heardFrom(from, hop, ageSeconds * 1000);
     const onward = to.length === 1 ? to : (consignment.onward.get(directory.self) ?? []);
-    return again || custody.relay.take(consignment, header, onward, ageSeconds) ? "taken" : "refused";
+    return isRepeat || custody.relay.take(consignment, header, onward, ageSeconds) ? "taken" : "refused";
   }
 
   private takeStreamRecord(record: Batch | Notice, { from, precedence, rank, travelledMs }: Origin): void {

@@ -20,7 +20,7 @@ const OTHERS: Item[] = [
 function beaconOf(mtu: number, entries: RouteEntry[], hears: number[], version: number, rosterVersion: number) {
   const advert = new Advert();
   advert.version = version;
-  for (const { awaySeconds, ...said } of entries) advert.say({ ...said, awayUntilMs: awaySeconds * 1000 });
+  for (const { awaySeconds, ...said } of entries) advert.put({ ...said, awayUntilMs: awaySeconds * 1000 });
   const content = { about: { runTag: 0xffff, relays: true, rosterVersion }, advert, hears, others: OTHERS };
   const frames = beaconFrames(content, 0, mtu - frameOverhead([], [], BURST_MS), Infinity);
   const sizes = frames.map((items) => HOP_SEAL_BYTES + encodeFrame(frameOf({ remainingMs: BURST_MS, items })).length);

@@ -18,7 +18,7 @@ import { completeRoster, signRoster } from "../../../protocol/roster.js";
 import { cutSlice, slicing } from "../../../protocol/slicing.js";
 import { applyUpdate } from "../../../protocol/update.js";
 import { Assembly } from "../../../src/engine/link/assembly.js";
-import { HAIL, Keyring } from "../../../src/engine/membership/keyring.js";
+import { Keyring } from "../../../src/engine/membership/keyring.js";
 import { fromJson, hex, toJson, unhex } from "../../rigs/protocol/hex.js";
 import { hopKeyOf } from "../../rigs/protocol/net.js";
 import { contents, frames, hops, parcels, vectors } from "../../rigs/protocol/vectors.js";
@@ -101,7 +101,7 @@ test("an update file and an offer bring the same roster", () => {
 test("a station opens a hail and an introduction from one that its roster lacks", () => {
   const { frame, wire, introduction } = vectors.hail;
   const keys = keysOf(2);
-  expect(keys.openHop(unhex(wire))).toMatchObject({ generation: HAIL, plain: unhex(frame.wire) });
+  expect(keys.openHop(unhex(wire))).toMatchObject({ generation: "hail", plain: unhex(frame.wire) });
   const { parcel, header, sealKey } = decodeIntroduction(unhex(introduction));
   expect(hex(openParcel(parcel, header, keys.withStranger(sealKey)))).toBe(vectors.update.offer.wire);
 });

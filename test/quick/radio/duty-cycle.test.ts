@@ -3,7 +3,7 @@ import { traitsOf } from "../../../firmware-bridge/families.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { inheritedKeys } from "../../../src/engine/link/radio/ledgers.js";
 import { Transmitter } from "../../../src/engine/link/radio/transmitter.js";
-import { timingOf } from "../../../src/engine/neighbours/timing.js";
+import { channelOf } from "../../../src/engine/neighbours/channel.js";
 import { HOUR, MINUTE, SECOND, SeededRandom, simulate, World } from "../../../src/sim/index.js";
 
 const dutyCycle = { percent: 1 };
@@ -40,14 +40,14 @@ test.each([
   "a frame given to a transparent radio %s is charged for its key-up only if it may need one",
   (_when, atMs, keyUps) => {
     const traits = traitsOf(resolveSettings("vhf-rts", { leadInBytes: 0, dutyCycle }));
-    const context = { nowMs: 0 };
+    const timers = { nowMs: 0 };
     let spentMs = 0;
     const duty = { spend: (ms: number) => (spentMs += ms) };
-    const transmitter = new Transmitter({ timers: context } as never, traits, timingOf(traits), duty as never);
+    const transmitter = new Transmitter({ timers, channel: channelOf(traits) } as never, duty as never);
     // 120 bytes with framing, so 1 s each.
-    transmitter.give(120 - traits.framingBytes);
-    context.nowMs = atMs;
-    transmitter.give(120 - traits.framingBytes);
+    transmitter["book"](120 - traits.framingBytes);
+    timers.nowMs = atMs;
+    transmitter["book"](120 - traits.framingBytes);
     expect(spentMs).toBeCloseTo(2000 + keyUps * (300 + 50 + 20));
   },
 );

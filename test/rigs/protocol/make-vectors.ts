@@ -19,7 +19,7 @@ import { runTag, type ParcelRecord } from "../../../protocol/records.js";
 import { encodeRoster } from "../../../protocol/roster.js";
 import { cutSlice, slicing } from "../../../protocol/slicing.js";
 import { applyUpdate, formatUpdate } from "../../../protocol/update.js";
-import { HAIL, Keyring } from "../../../src/engine/membership/keyring.js";
+import { Keyring } from "../../../src/engine/membership/keyring.js";
 import { SeededRandom } from "../../../src/sim/seeded-random.js";
 import { toJson, unhex } from "./hex.js";
 import { seededNet } from "./net.js";
@@ -32,7 +32,7 @@ const SEED = noise(16);
 const REPORT = Buffer.from('{"callsign":"alpha","position":{"lat":51.5,"lon":-0.12},"status":"ok"}');
 const TABLE = Buffer.from(Array.from({ length: 120 }, (_, row) => `${row},${(row * row) % 997}`).join("\n"));
 
-const named = <T>(values: Record<string, T>, vector: (value: T) => object) =>
+const named = <T,>(values: Record<string, T>, vector: (value: T) => object) =>
   Object.entries(values).map(([name, value]) => ({ name, ...vector(value) }));
 
 function hopVector(station: number, generation: number, counter: bigint, plain: Uint8Array) {
@@ -123,7 +123,7 @@ function updateVectors() {
     hail: {
       key: deriveKey("hail", fills[0].authorityKey, roster.net),
       frame: hail,
-      wire: echo.sealHop(hail.wire, 7n, HAIL),
+      wire: echo.sealHop(hail.wire, 7n, "hail"),
       introduction: encodeIntroduction(echo.publicSealKey, parcel),
     },
   };

@@ -6,7 +6,7 @@ import type { Fill } from "../../../protocol/fill.js";
 import { decodeFrame } from "../../../protocol/frame.js";
 import { decodeIntroduction } from "../../../protocol/introduction.js";
 import { openParcel, readParcelHeader, type ParcelKeys } from "../../../protocol/parcel.js";
-import { HAIL, Keyring } from "../../../src/engine/membership/keyring.js";
+import { Keyring } from "../../../src/engine/membership/keyring.js";
 import type { Medium } from "../../../src/sim/medium.js";
 
 function attempt<T>(read: () => T): T[] {
@@ -32,7 +32,7 @@ export class Eavesdropper {
     return this.frames.flatMap(({ bytes }) => {
       const unsealed = this.keys.openHop(bytes);
       if (typeof unsealed === "string") return [];
-      const decode = unsealed.generation === HAIL ? decodeIntroduction : decodeConsignment;
+      const decode = unsealed.generation === "hail" ? decodeIntroduction : decodeConsignment;
       return decodeFrame(unsealed.plain).items.flatMap((item) =>
         "parcel" in item ? [decode(item.parcel).parcel] : [],
       );

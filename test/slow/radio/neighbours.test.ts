@@ -49,11 +49,12 @@ test("watching and reading the statuses of messages to IP peers changes nothing 
 
 test("stations that were once called on a radio stop counting as its crowd", async () => {
   const { hq, world, time } = await mixedNet();
-  const { link } = (await modulesOf(hq)).links.ports.get("air")!;
+  const { links, router } = await modulesOf(hq);
+  const air = router.on(links["ports"].get("air")!.link);
   for (const name of PEERS) world.station(name).powerOff();
   const id = await hq.send(PEERS, "anyone there?");
   await time.runFor(5 * MINUTE);
-  expect(link.crowd).toBe(2 + PEERS.length);
+  expect(air.crowd).toBe(2 + PEERS.length);
   for (const name of PEERS) {
     world.station(name).powerOn();
     world.station(name).consume();
@@ -62,12 +63,15 @@ test("stations that were once called on a radio stop counting as its crowd", asy
   await time.runFor(MINUTE);
   for (const name of PEERS) world.station(name).powerOff();
   await time.runFor(2 * HOUR);
-  expect(link.crowd).toBe(2);
+  expect(air.crowd).toBe(2);
 });
 
 test("a removed station leaves no neighbour or route behind", async () => {
   const { hq, world, time } = simulate(["hq", "alpha", "lost"], { radio: {}, ip: {} });
-  const { links: { ports }, router } = await modulesOf(hq);
+  const {
+    links: { ports },
+    router,
+  } = await modulesOf(hq);
   const known = () => [router.table.destinations, ...[...ports.values()].map(({ link }) => link.neighbours)];
   expect(known().map((stations) => stations.has(3))).toEqual([true, true, true]);
   await hq.call("apply", { update: world.amend({ remove: ["lost"] }).update });

@@ -20,9 +20,9 @@ export class Congestion {
   private window = FIRST_WINDOW;
   private threshold = MAX_WINDOW;
   private inFlight: SentFrame[] = [];
-  /** Frames given up on, kept so that a late answer can teach a longer round trip. */
+  /** The frames that have timed out. They are kept so that a late answer can teach a longer round trip. */
   private overdue: SentFrame[] = [];
-  private recoveredAfter = -1;
+  private recoveredAfter = -Infinity;
   private progressAtMs = 0;
 
   constructor(private readonly traits: LinkTraits) {
@@ -33,7 +33,7 @@ export class Congestion {
     return Math.floor(this.window) - this.inFlight.length;
   }
 
-  get idle(): boolean {
+  get isIdle(): boolean {
     return this.inFlight.length === 0;
   }
 
@@ -42,7 +42,7 @@ export class Congestion {
   }
 
   get deadlineMs(): number {
-    if (this.idle) return Infinity;
+    if (this.isIdle) return Infinity;
     const timeoutMs =
       this.roundTripMs === undefined ? FIRST_TIMEOUT_MS : 1.25 * this.roundTripMs + 4 * this.variationMs;
     // Round trips may have been learnt from shorter frames.
@@ -59,7 +59,7 @@ export class Congestion {
   }
 
   sent(frame: SentFrame): void {
-    if (this.idle) this.progressAtMs = frame.atMs;
+    if (this.isIdle) this.progressAtMs = frame.atMs;
     this.inFlight.push(frame);
     this.bottleneck.sent(frame);
   }

@@ -1,29 +1,30 @@
 import { frameOverhead } from "../../../../protocol/frame.js";
 import { PART_BYTES } from "../../../../protocol/records.js";
-import { PRECEDENCE_RANKS } from "../../base/index.js";
+import { PRECEDENCE_RANKS, RoundRobin } from "../../base/index.js";
 import type { HopResult } from "../../custody/index.js";
 import type { Neighbour } from "../../neighbours/index.js";
+import { byLastSent } from "../flight.js";
 import { Flights } from "../flights.js";
 import { BLANK_FRAME, type Outgoing } from "../frame-writer.js";
 import { loadOf, packFrames, packQuestions, type PlannedFrame } from "../packing.js";
-import type { Announcement, Hearing, Pace, Sender, SenderParts } from "../sender.js";
+import type { Hearing, Pace, Sender, SenderParts, Urgency } from "../sender.js";
 import type { Terms } from "../supply.js";
 import { statedRate } from "./bottleneck.js";
 import { Congestion } from "./congestion.js";
-import { Uplink } from "./uplink.js";
+import { RateLimiter } from "./rate-limiter.js";
 
 /** On a faster link than this, compressing takes longer than sending. */
 const COMPRESS_BELOW_BIT_RATE = 20_000_000;
 /** Beacons go to an address that a station called in from for this long after it was last heard. */
 const ADDRESS_KEPT_MS = 600_000;
-const LONGEST_RETRY_MS = 10_000;
-/** Every so many retries, data goes out in case the station hears without answering. */
+const MAX_RETRY_MS = 10_000;
+/** Every fourth retry carries data, in case the station hears without answering. */
 const BLIND_EVERY = 4;
-/** A step looks at every station that has work. Past this many, retries share steps, or the cost would be their square. */
+/** A step looks at every station that has work. With more than this many, retries share steps, to keep the cost linear. */
 const CROWD = 64;
-/** In place of a station's number, so that multicast takes its turn at a stated rate. */
-const MULTICAST = 0;
-const CAST_FRAMES_A_STEP = 64;
+const MAX_MULTICAST_FRAMES_A_STEP = 64;
+/** How far sending may run ahead of the link's stated rate. */
+const AHEAD_MS = 150;
 
 /** Sends over IP: each neighbour has a congestion window and a pace, and answers come while sending goes on. */
 export class IpSender implements Sender {
@@ -31,67 +32,66 @@ export class IpSender implements Sender {
   private readonly windows = new Map<Neighbour, Congestion>();
   private readonly toAnswer = new Set<Neighbour>();
   private readonly toReview = new Map<Neighbour, { echo: number; atMs: number; arrivedBytes: number }>();
-  private readonly uplink: Uplink;
+  /** All neighbours and multicast share the link's stated rate, and take turns at it. */
+  private readonly uplink: RateLimiter;
+  private readonly turns = new RoundRobin<number | "multicast">();
 
   constructor(private readonly parts: SenderParts) {
-    const { context, link, supply, writer, traits } = parts;
-    this.uplink = new Uplink(traits);
-    this.flights = new Flights(context, link, supply, parts.forwarder, writer, {
+    const { link, writer, channel } = parts;
+    this.uplink = new RateLimiter(statedRate(channel));
+    this.flights = new Flights(parts, writer, {
       audience: (station) => [station],
       overheadBytes: (audience) => frameOverhead(audience, [], 0),
-      frameBytes: () => traits.mtu,
+      frameBytes: () => channel.mtu,
       risk: () => 0.3,
-      mostLoss: (station) => this.windows.get(link.about(station))?.bottleneck.lossShare ?? 0,
+      maxLoss: (station) => this.windows.get(link.about(station))?.bottleneck.lossShare ?? 0,
     });
-  }
-
-  get largestFrameBytes(): number {
-    return this.parts.traits.mtu;
   }
 
   heard({ neighbour, frame, atMs, echo }: Hearing): HopResult[] {
     if (frame.asked.includes(this.parts.directory.self)) this.toAnswer.add(neighbour);
     if (echo === undefined) return [];
-    neighbour.answered(atMs);
-    const { results, lostAfter, arrivedBytes } = this.flights.answered(neighbour, frame.items, echo);
-    this.noteLoss(neighbour, lostAfter);
-    const earlier = this.toReview.get(neighbour);
-    this.toReview.set(neighbour, {
-      echo: Math.max(echo, earlier?.echo ?? 0),
-      atMs,
-      arrivedBytes: arrivedBytes + (earlier?.arrivedBytes ?? 0),
-    });
+    const { results, isLoss, arrivedBytes } = this.flights.answered(neighbour, frame.items, echo);
+    if (isLoss) this.ensureWindow(neighbour).lost(echo, this.parts.writer.nextFrame - 1);
+    const earlier = this.toReview.get(neighbour) ?? { echo, arrivedBytes: 0 };
+    const review = { echo: Math.max(echo, earlier.echo), atMs, arrivedBytes: arrivedBytes + earlier.arrivedBytes };
+    this.toReview.set(neighbour, review);
     return results;
   }
 
-  carrier(): void {}
-
   pull(): void {
-    const { context, supply, links, link, caster } = this.parts;
-    for (const neighbour of this.toAnswer) this.answer(neighbour);
+    const { timers, channel, supply, links, link, writer, answers, multicast } = this.parts;
+    for (const { station, address } of this.toAnswer) {
+      const frames = answers.takeAnswer(station, channel.mtu - frameOverhead([], [station], 0));
+      this.sendEach(
+        frames.map((items) => ({ ...BLANK_FRAME, told: [station], items })),
+        [address],
+      );
+    }
     for (const [neighbour, { echo, atMs, arrivedBytes }] of this.toReview) {
-      this.ensureWindow(neighbour).answered(echo, arrivedBytes, atMs);
-      this.noteLoss(neighbour, this.flights.review(neighbour, echo));
+      const window = this.ensureWindow(neighbour);
+      window.answered(echo, arrivedBytes, atMs);
+      const lostFrame = this.flights.review(neighbour, echo);
+      if (lostFrame !== undefined) window.lost(lostFrame, writer.nextFrame - 1);
     }
     this.toAnswer.clear();
     this.toReview.clear();
     for (const [neighbour, window] of this.windows) {
       if (!link.neighbours.has(neighbour.station)) this.windows.delete(neighbour);
-      else if (window.deadlineMs <= context.timers.nowMs) this.timeOut(neighbour);
+      else if (window.deadlineMs <= timers.nowMs) this.timeOut(neighbour, window);
     }
     for (const precedence of PRECEDENCE_RANKS) {
-      const casts = caster.next?.precedence === precedence ? [MULTICAST] : [];
-      for (const station of this.uplink.inTurn([...casts, ...supply.stations(precedence)])) {
-        if (station === MULTICAST) this.cast(precedence);
-        else if (links.serves(link, station)) this.serve(link.ensureNeighbour(station), precedence);
+      const first = multicast.next?.precedence === precedence ? ["multicast" as const] : [];
+      for (const hop of this.turns.inOrder([...first, ...supply.hops(precedence)])) {
+        if (hop === "multicast") this.sendMulticast(precedence);
+        else if (links.serves(link, hop)) this.serve(link.ensureNeighbour(hop), precedence);
       }
     }
-    for (const window of this.windows.values()) context.timers.wakeAt(window.deadlineMs);
+    for (const window of this.windows.values()) timers.wakeAt(window.deadlineMs);
   }
 
-  announce(_: unknown, make: (frameBytes: number) => Announcement): boolean {
-    const { frames, address } = make(this.parts.traits.mtu);
-    this.sendEach(frames, address === undefined ? new Set([undefined, ...this.knownAddresses()]) : [address]);
+  tryToAnnounce(_: Urgency, takeFrames: () => Outgoing[], address?: string): boolean {
+    this.sendEach(takeFrames(), address === undefined ? new Set([undefined, ...this.knownAddresses]) : [address]);
     return true;
   }
 
@@ -101,169 +101,153 @@ export class IpSender implements Sender {
   }
 
   pace(station: number): Pace {
-    const { link, traits } = this.parts;
-    const window = this.windows.get(link.about(station)) ?? new Congestion(traits);
-    return {
-      roundTripMs: window.roundTripMs ?? 100,
-      bytesPerMs: Math.min(window.framesPerMs * traits.mtu, window.bottleneck.rate, traits.bitRate / 8000),
-    };
-  }
-
-  private knownAddresses(): Set<string | undefined> {
-    const { context, link } = this.parts;
-    const known = [...link.neighbours.values()].filter(
-      ({ heardAtMs = -Infinity }) => heardAtMs + ADDRESS_KEPT_MS > context.timers.nowMs,
+    const { link, channel } = this.parts;
+    const window = this.windows.get(link.about(station)) ?? new Congestion(channel);
+    const bytesPerMs = Math.min(
+      window.framesPerMs * channel.mtu,
+      window.bottleneck.limiter.rate,
+      channel.bitRate / 8000,
     );
-    return new Set(known.map(({ address }) => address));
+    return { roundTripMs: window.roundTripMs ?? 100, bytesPerMs };
   }
 
+  private get knownAddresses(): Set<string | undefined> {
+    const { timers, link } = this.parts;
+    const isRecent = ({ heardAtMs = -Infinity }: Neighbour): boolean => heardAtMs + ADDRESS_KEPT_MS > timers.nowMs;
+    return new Set([...link.neighbours.values()].filter(isRecent).map(({ address }) => address));
+  }
+
+  private get isPaced(): boolean {
+    return this.uplink.rate < Infinity;
+  }
+
+  /** An undefined address stands for the configured peers. */
   private sendEach(frames: Outgoing[], addresses: Iterable<string | undefined>): void {
-    for (const to of addresses)
-      this.transmit(
-        frames.map((frame) => this.parts.writer.seal(frame)),
-        to,
-      );
+    const seal = (frame: Outgoing): Uint8Array => this.parts.writer.seal(frame);
+    for (const to of addresses) this.transmit(frames.map(seal), to);
   }
 
-  /** A frame at a time, so that at a stated rate nothing more urgent finds a queue. */
-  private cast(precedence: number): void {
-    const { context, caster, traits } = this.parts;
-    const known = this.knownAddresses();
-    const isPaced = statedRate(traits) < Infinity;
-    for (let left = CAST_FRAMES_A_STEP; left > 0 && this.uplink.roomBytes(context.timers.nowMs) >= 0; left--) {
-      const [frame] = caster.plan(traits, { frameBytes: traits.mtu, mostFrames: 1, above: precedence + 1 });
+  /** Sends a frame at a time, so that at a stated rate nothing more urgent finds a queue. */
+  private sendMulticast(precedence: number): void {
+    const { timers, multicast, channel } = this.parts;
+    const known = this.knownAddresses;
+    for (
+      let left = MAX_MULTICAST_FRAMES_A_STEP;
+      left > 0 && this.uplink.roomBytes(timers.nowMs, AHEAD_MS) >= 0;
+      left--
+    ) {
+      const [frame] = multicast.prepare(channel, 1, precedence);
       if (!frame) break;
       this.sendEach([frame], known.size > 0 ? known : [undefined]);
-      caster.sent(traits, frame, !isPaced);
-      this.uplink.served(MULTICAST);
+      multicast.sent(channel, frame, !this.isPaced);
+      if (this.isPaced) this.turns.served("multicast");
     }
-    caster.rest(traits);
-    const { next } = caster;
-    if (!next) return;
-    const { timers } = context;
-    const readyAtMs = caster.readyAtMs(next);
-    timers.wakeAt(timers.nowMs < readyAtMs ? readyAtMs : Math.max(this.uplink.refillAtMs, timers.nowMs));
+    multicast.rest(channel);
+    const dueAtMs = multicast.next?.dueAtMs ?? Infinity;
+    timers.wakeAt(timers.nowMs < dueAtMs ? dueAtMs : Math.max(this.uplink.refillAtMs(AHEAD_MS), timers.nowMs));
   }
 
   private ensureWindow(neighbour: Neighbour): Congestion {
-    let window = this.windows.get(neighbour);
-    if (!window) this.windows.set(neighbour, (window = new Congestion(this.parts.traits)));
+    const window = this.windows.get(neighbour) ?? new Congestion(this.parts.channel);
+    this.windows.set(neighbour, window);
     return window;
   }
 
-  private noteLoss(neighbour: Neighbour, frame: number | undefined): void {
-    if (frame !== undefined) this.ensureWindow(neighbour).lost(frame, this.parts.writer.nextFrame - 1);
-  }
-
-  private answer({ station, address }: Neighbour): void {
-    const { answers, writer, traits } = this.parts;
-    const frames = answers.take(station, traits.mtu - frameOverhead([], [station], 0), () => []);
-    this.transmit(
-      frames.map((items) => writer.seal({ ...BLANK_FRAME, told: [station], items })),
-      address,
-    );
-  }
-
-  private timeOut(neighbour: Neighbour): void {
-    const { context, writer } = this.parts;
-    this.ensureWindow(neighbour).timedOut(context.timers.nowMs);
+  private timeOut(neighbour: Neighbour, window: Congestion): void {
+    const { timers, random, writer } = this.parts;
+    window.timedOut(timers.nowMs);
     this.flights.doubtAll(neighbour.station);
-    if (neighbour.silent) return;
-    neighbour.unanswered(context.timers.nowMs);
+    if (neighbour.isSilent) return;
+    neighbour.unanswered(timers.nowMs);
     writer.counters.unanswered++;
-    const pauseMs = Math.min(20 * 1.6 ** neighbour.failures, LONGEST_RETRY_MS);
-    const atMs = context.timers.nowMs + pauseMs * (0.5 + context.random.fraction() / 2);
-    const slotMs = 2 ** Math.floor(Math.log2(pauseMs / 4));
-    neighbour.askAtMs = this.windows.size > CROWD ? Math.ceil(atMs / slotMs) * slotMs : atMs;
+    const pauseMs = Math.min(20 * 1.6 ** neighbour.failures, MAX_RETRY_MS);
+    const atMs = timers.nowMs + pauseMs * (0.5 + random.fraction() / 2);
+    const gridMs = 2 ** Math.floor(Math.log2(pauseMs / 4));
+    neighbour.pause(this.windows.size > CROWD ? Math.ceil(atMs / gridMs) * gridMs : atMs);
   }
 
   private serve(neighbour: Neighbour, precedence: number): void {
-    const { context, traits } = this.parts;
-    const { station, failures } = neighbour;
+    const { timers, channel } = this.parts;
+    const { flights } = this;
+    const { station, failures, isSilent } = neighbour;
     const window = this.ensureWindow(neighbour);
-    const failing = failures > 0 && !neighbour.silent;
-    if (failing && !window.idle) return;
-    if (failing && context.timers.nowMs < neighbour.askAtMs) return context.timers.wakeAt(neighbour.askAtMs);
     const terms = this.terms(neighbour);
     const overheadBytes = frameOverhead([station], [], 0);
-    const blind = failing && failures % BLIND_EVERY === 0;
-    if (blind) this.flights.makeWay(station, precedence, terms);
-    if (failing && (blind || this.flights.legs(station, precedence).length === 0))
-      this.flights.draw(station, precedence, terms);
-    if (failing && !blind) {
-      const frame = packQuestions(this.flights.launchAll(station, precedence), overheadBytes, traits.mtu, true);
-      return this.send(neighbour, precedence, frame.pieces.length > 0 ? [frame] : []);
+    const isFailing = failures > 0 && !isSilent;
+    if (isFailing && !window.isIdle) return;
+    if (isFailing && timers.nowMs < neighbour.askAtMs) return timers.wakeAt(neighbour.askAtMs);
+    const isBlind = isFailing && failures % BLIND_EVERY === 0;
+    if (isBlind) flights.makeWay(station, precedence, terms);
+    if (isBlind || (isFailing && flights.legs(station, precedence).length === 0))
+      flights.draw(station, precedence, terms);
+    if (isFailing && !isBlind) {
+      const frame = packQuestions(flights.launchAll(station, precedence), overheadBytes, channel.mtu, true);
+      return this.send(neighbour, window, precedence, frame.pieces.length > 0 ? [frame] : []);
     }
-    do {
-      if (neighbour.silent) this.flights.budget(neighbour, precedence);
-      const flights = this.flights.launchAll(station, precedence);
-      if (blind)
-        for (const flight of flights.sort((a, b) => a.sentAtMs - b.sentAtMs)) this.flights.topUp(flight, station);
+    for (let hasDrawn = true; hasDrawn;) {
+      flights.budget(neighbour, precedence);
+      const launched = flights.launchAll(station, precedence);
+      if (isBlind) for (const flight of launched.sort(byLastSent)) flights.topUp(flight, station);
       let roomBytes = this.roomBytes(window);
       const admits = (frames: readonly PlannedFrame[], bytes: number): boolean => {
         const fits = frames.length < window.room && roomBytes >= 0;
-        roomBytes -= bytes + traits.framingBytes;
+        roomBytes -= bytes + channel.framingBytes;
         return fits;
       };
-      const { frames } = packFrames(flights, { stations: [station], overheadBytes, frameBytes: traits.mtu, admits });
-      if (frames.length > 0 && window.idle && !failing && !neighbour.silent) {
-        const long = frames.length > 1 || frames[0]!.pieces.some(({ flight }) => !flight.whole);
-        if (window.bottleneck.needsSounding(long)) frames.unshift({ pieces: [], bytes: overheadBytes });
+      const { frames } = packFrames(launched, { stations: [station], overheadBytes, frameBytes: channel.mtu, admits });
+      if (frames[0] && window.isIdle && !isFailing && !isSilent) {
+        const isLong = frames.length > 1 || frames[0].pieces.some(({ flight }) => !flight.isWhole);
+        if (window.bottleneck.needsShortFrame(isLong)) frames.unshift({ pieces: [], bytes: overheadBytes });
       }
-      this.send(neighbour, precedence, frames);
-    } while (
-      !failing &&
-      window.room > 0 &&
-      this.roomBytes(window) >= 0 &&
-      this.flights.draw(station, precedence, terms)
-    );
-    const refillAtMs = Math.max(window.bottleneck.refillAtMs, this.uplink.refillAtMs);
-    if (window.room > 0 && this.roomBytes(window) < 0 && context.timers.nowMs < refillAtMs)
-      context.timers.wakeAt(refillAtMs);
+      this.send(neighbour, window, precedence, frames);
+      const hasRoom = !isFailing && window.room > 0 && this.roomBytes(window) >= 0;
+      hasDrawn = hasRoom ? flights.draw(station, precedence, terms) : false;
+    }
+    const refillAtMs = Math.max(window.bottleneck.refillAtMs, this.uplink.refillAtMs(AHEAD_MS));
+    if (window.room > 0 && this.roomBytes(window) < 0 && timers.nowMs < refillAtMs) timers.wakeAt(refillAtMs);
   }
 
   private roomBytes(window: Congestion): number {
-    const { nowMs } = this.parts.context.timers;
-    return Math.min(window.roomBytes(nowMs), this.uplink.roomBytes(nowMs));
+    const { nowMs } = this.parts.timers;
+    return Math.min(window.roomBytes(nowMs), this.uplink.roomBytes(nowMs, AHEAD_MS));
   }
 
-  private send(neighbour: Neighbour, precedence: number, planned: PlannedFrame[]): void {
+  private send(
+    { station, failures, address }: Neighbour,
+    window: Congestion,
+    precedence: number,
+    planned: PlannedFrame[],
+  ): void {
     if (planned.length === 0) return;
-    const { context, writer, traits } = this.parts;
-    const window = this.ensureWindow(neighbour);
-    const [asked, told] = [[neighbour.station], []];
+    const { timers, writer, channel } = this.parts;
     const frames = planned.map((plan) => {
       const frame = writer.nextFrame;
-      const items = this.flights.fill(plan, frame);
-      const sealed = writer.seal({ precedence, remainingMs: 0, more: false, repeat: false, asked, told, items });
-      window.sent({
-        frame,
-        atMs: context.timers.nowMs,
-        bytes: sealed.length + traits.framingBytes,
-        loadBytes: loadOf(plan),
+      const sealed = writer.seal({
+        ...BLANK_FRAME,
+        precedence,
+        asked: [station],
+        items: this.flights.fill(plan, frame),
       });
+      window.sent({ frame, atMs: timers.nowMs, bytes: sealed.length + channel.framingBytes, loadBytes: loadOf(plan) });
       return sealed;
     });
-    this.uplink.served(neighbour.station);
-    // It may have moved, so every other retry goes to the configured peers.
-    this.transmit(frames, neighbour.failures % 2 === 0 ? neighbour.address : undefined);
+    if (this.isPaced) this.turns.served(station);
+    // The station may have moved, so every other retry goes to the configured peers.
+    this.transmit(frames, failures % 2 === 0 ? address : undefined);
   }
 
   private transmit(frames: Uint8Array[], to: string | undefined): void {
-    this.uplink.sent(frames, this.parts.context.timers.nowMs);
-    this.parts.writer.transmit(frames, to);
+    const { timers, channel, writer } = this.parts;
+    for (const { length } of frames) this.uplink.add(timers.nowMs, length + channel.framingBytes);
+    writer.transmit(frames, to);
   }
 
-  private terms(neighbour: Neighbour): Terms {
-    const { traits, links } = this.parts;
+  private terms({ answeredAtMs, failures }: Neighbour): Terms {
+    const { channel, links } = this.parts;
     // Until the station answers here, the parcel may yet have to cross a radio.
-    const unproven = links.all.length > 1 && (neighbour.answeredAtMs === undefined || neighbour.failures > 0);
-    return {
-      contentBytes: PART_BYTES,
-      effort: unproven || traits.bitRate < COMPRESS_BELOW_BIT_RATE ? "quick" : "none",
-      windowBytes: neighbour.failures > 0 ? 2 * PART_BYTES : 64 * PART_BYTES,
-      windowParcels: 256,
-      shares: () => false,
-    };
+    const isUnproven = links.all.length > 1 && (answeredAtMs === undefined || failures > 0);
+    const effort = isUnproven || channel.bitRate < COMPRESS_BELOW_BIT_RATE ? "quick" : "none";
+    const windowBytes = (failures > 0 ? 2 : 64) * PART_BYTES;
+    return { contentBytes: PART_BYTES, effort, windowBytes, windowParcels: 256, shares: () => false };
   }
 }

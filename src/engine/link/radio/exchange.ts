@@ -1,31 +1,37 @@
-import type { Timing } from "../../neighbours/index.js";
+import type { Frame, Item } from "../../../../protocol/frame.js";
+import type { Channel } from "../../neighbours/index.js";
 
 /**
- * One station's burst and the answers to it. Each answer has a fixed turn after the burst, which holds even for
- * stations that cannot hear each other. Those who hear an answer end may move up.
+ * One station's burst and the answers to it. Each answer has a fixed turn after the burst, so that stations need not
+ * hear each other. A station that hears the answer before its own may go earlier.
  */
 export class Exchange {
+  /** The stations that answer, in turn. */
+  readonly order: readonly number[];
+  readonly precedence: number;
+  /** The asker has more to send at this precedence. */
+  readonly more: boolean;
   /** The most urgent traffic that an answering station said it has. */
   want = Infinity;
   /** How long a burst the asker announced for after this exchange. */
-  reserveMs = 0;
+  reserveMs: number;
   /** An answer said that slices are lacking, so the asker is about to go on. */
-  unfinished = false;
+  isUnfinished = false;
   readonly answered = new Set<number>();
   /** The first turn that is not known to be over, and when the one before it ended. */
   private next = 0;
   private nextAtMs = -Infinity;
 
   constructor(
-    private readonly timing: Timing,
+    private readonly channel: Channel,
     readonly asker: number,
-    readonly order: readonly number[],
-    readonly precedence: number,
-    readonly more: boolean,
+    burst: Pick<Frame, "asked" | "precedence" | "more"> & { reserveMs: number },
     private burstEndMs: number,
-  ) {}
+  ) {
+    ({ asked: this.order, precedence: this.precedence, more: this.more, reserveMs: this.reserveMs } = burst);
+  }
 
-  get complete(): boolean {
+  get isComplete(): boolean {
     return this.next === this.order.length;
   }
 
@@ -33,22 +39,26 @@ export class Exchange {
     return this.turnAtMs(this.order.length, () => false);
   }
 
-  /** When it ends for a station that hears none of the answers. */
+  /** When the exchange ends for a station that hears none of the answers. */
   get latestEndAtMs(): number {
     return this.fixedTurnAtMs(this.order.length);
   }
 
-  /** A station that we can hear may be passed once it has let a turn go by: if it is only late, we notice its carrier. */
-  turnAtMs(rank: number, audible: (station: number) => boolean): number {
+  /** A station that we can hear is passed once it lets its turn go by. If it were only late, we would notice its carrier. */
+  turnAtMs(rank: number, isAudible: (station: number) => boolean): number {
     const between = this.order.slice(this.next, rank);
     if (this.next === 0) return this.fixedTurnAtMs(rank);
-    const movedUpMs = this.nextAtMs + between.length * this.timing.turnMs;
+    const movedUpMs = this.nextAtMs + between.length * this.channel.turnMs;
     if (between.length === 0) return movedUpMs;
-    const fixedMs = Math.max(this.fixedTurnAtMs(rank), this.nextAtMs + this.timing.turnMs);
-    return between.every(audible) ? Math.min(movedUpMs, fixedMs) : fixedMs;
+    const fixedMs = Math.max(this.fixedTurnAtMs(rank), this.nextAtMs + this.channel.turnMs);
+    return between.every(isAudible) ? Math.min(movedUpMs, fixedMs) : fixedMs;
   }
 
-  heardAnswer(station: number, endsAtMs: number): void {
+  heardAnswer(station: number, endsAtMs: number, items: Item[]): void {
+    for (const item of items) {
+      if (item.kind === "want") this.want = Math.min(this.want, item.precedence);
+      if (item.kind === "need") this.isUnfinished = true;
+    }
     const rank = this.order.indexOf(station);
     if (rank < 0) return;
     this.answered.add(station);
@@ -60,8 +70,8 @@ export class Exchange {
     this.burstEndMs += byMs;
   }
 
-  /** The first station may hold its answer for a verdict, so the others allow for that. */
+  /** The first station may delay its answer for a verdict, so the others allow for that. */
   private fixedTurnAtMs(rank: number): number {
-    return this.burstEndMs + (rank > 0 ? this.timing.verdictWaitMs : 0) + rank * this.timing.turnMs;
+    return this.burstEndMs + (rank > 0 ? this.channel.verdictWaitMs : 0) + rank * this.channel.turnMs;
   }
 }

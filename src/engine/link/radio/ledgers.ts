@@ -1,11 +1,9 @@
 import type { Table } from "../../storage/index.js";
-import type { Ledger } from "../tables.js";
+import type { AirtimeUse, Ledger } from "../tables.js";
 
-/** The `untilMs` of a first entry that is a reserve: airtime that may have been used at any time since it was stored. */
-export const RESERVED = Infinity;
 /** The longest window that a link can have. */
-const KEPT_MS = 24 * 3_600_000;
-/** What a radio was given before its link went has left it by then. */
+const MAX_WINDOW_MS = 24 * 3_600_000;
+/** A radio has sent all its frames this long after its link has gone. */
 const DRAINED_MS = 60_000;
 
 export const keyOfLedger = (link: string, radio: string | undefined): string =>
@@ -17,8 +15,8 @@ function parse(key: string): { key: string; link: string; radio: string | undefi
 }
 
 /**
- * The other ledgers that count against a link: those with its name or its radio, and those of links that are gone,
- * unless another link has their radio now. It may be one of those links, with a new name and a new address.
+ * The other ledgers that count against a link. These are the ledgers with its name or its radio, and the ledgers of links
+ * that are gone, unless another link has their radio now. The link may be one of those, with a new name and address.
  */
 export function inheritedKeys(keys: string[], ownKey: string, links: readonly string[]): string[] {
   const own = parse(ownKey);
@@ -34,19 +32,18 @@ export function inheritedKeys(keys: string[], ownKey: string, links: readonly st
     .map(({ key }) => key);
 }
 
-/** For a link that comes up, with or without a duty cycle: deletes the old ledgers that no other link keeps. */
+/** Deletes the old ledgers that no other link keeps. This is done for any link that comes up. */
 export function releaseLedgers(table: Table<Ledger>, otherLinks: readonly string[], poweredMs: number): void {
   for (const { key, link } of table.keys().map(parse))
-    if (!otherLinks.includes(link)) settledLedger(table, key, poweredMs, DRAINED_MS);
+    if (!otherLinks.includes(link)) settleLedger(table, key, poweredMs, DRAINED_MS);
 }
 
-/** A copy of a stored ledger. Its reserve is booked as used until `overInMs` from now, and one that is too old is deleted. */
-export function settledLedger(table: Table<Ledger>, key: string, poweredMs: number, overInMs: number): Ledger {
-  let ledger = table.get(key) ?? [];
-  const [first, ...rest] = ledger;
-  if (first?.untilMs === RESERVED) {
-    const untilMs = Math.max(Math.ceil(poweredMs + overInMs), rest.at(-1)?.untilMs ?? 0);
-    table.put(key, (ledger = [...rest, { untilMs, usedMs: first.usedMs }]));
-  } else if (first && ledger.every(({ untilMs }) => untilMs + KEPT_MS < poweredMs)) table.delete(key);
-  return ledger.map((entry) => ({ ...entry }));
+/** Returns a copy of a ledger's uses. Its reserve is booked as used until `overInMs` from now. An old ledger is deleted. */
+export function settleLedger(table: Table<Ledger>, key: string, poweredMs: number, overInMs: number): AirtimeUse[] {
+  const { reserveMs = 0, uses = [] } = table.get(key) ?? {};
+  const untilMs = Math.max(Math.ceil(poweredMs + overInMs), uses.at(-1)?.untilMs ?? 0);
+  const settled = reserveMs > 0 ? [...uses, { untilMs, usedMs: reserveMs }] : uses;
+  if (reserveMs > 0) table.put(key, { reserveMs: 0, uses: settled });
+  else if (uses.length > 0 && uses.every((use) => use.untilMs + MAX_WINDOW_MS < poweredMs)) table.delete(key);
+  return structuredClone(settled);
 }

@@ -1,76 +1,103 @@
-import { ANSWER_BYTES, frameAirMs } from "../../../../protocol/airtime.js";
+import { ANSWER_BYTES } from "../../../../protocol/airtime.js";
+import { LIMITS } from "../../../../protocol/api/limits.js";
 import { frameOverhead, itemBytes, type Frame, type Item } from "../../../../protocol/frame.js";
-import type { Timing } from "../../neighbours/index.js";
-import { sum } from "../flight.js";
+import { sum } from "../../base/index.js";
 import { BLANK_FRAME } from "../frame-writer.js";
-import type { SenderParts } from "../sender.js";
+import type { BurstPlanner } from "./burst-planner.js";
 import type { Exchange } from "./exchange.js";
-import type { RadioFrameSizing } from "./radio-frame-sizing.js";
+import type { RadioParts } from "./radio-parts.js";
 
-/** Kept free in an answer for `want` and `reserve`. */
+/** The bytes that an answer keeps free for `want` and `reserve`. */
 const FLAGS_BYTES = 8;
 
-/** Makes this station's answers on a radio: acknowledgements, and any receipts that fit beside them. */
+/** Sends this station's answers on a radio: acknowledgements, and any receipts that fit beside them as riders. */
 export class RadioAnswerer {
+  /** The answers that the duty cycle had no room for in their turn, by asker. They go before anything of our own. */
+  readonly overdue = new Map<number, Exchange>();
   /** Riders are not acknowledged. They are kept until the asker's next burst shows whether it heard them. */
   private readonly riders = new Map<number, Uint8Array[]>();
 
   constructor(
-    private readonly parts: SenderParts,
-    private readonly timing: Timing,
-    private readonly sizing: RadioFrameSizing,
+    private readonly parts: RadioParts,
+    private readonly planner: BurstPlanner,
   ) {}
 
   askedBy(station: number, frame: Frame): void {
     if (!frame.repeat) this.riders.delete(station);
   }
 
-  /** The first station in turn waits a moment for a verdict, which saves a key-up at each end. */
-  dueAtMs(exchange: Exchange): number {
-    const rank = exchange.order.indexOf(this.parts.directory.self);
-    const turnAtMs = exchange.turnAtMs(
-      rank,
-      (station) => this.parts.link.neighbours.get(station)?.heardAtMs !== undefined,
-    );
-    const handedAtMs = rank === 0 ? this.parts.supply.handedAtMs(exchange.asker) : undefined;
-    return handedAtMs === undefined
-      ? turnAtMs
-      : Math.max(turnAtMs, Math.min(handedAtMs, turnAtMs) + this.timing.verdictWaitMs);
+  /** Sends the answers whose turn has come. */
+  answerInTurn(): void {
+    const { timers, transmitter, turns, occupancy } = this.parts;
+    for (const exchange of occupancy.owed) {
+      const dueAtMs = Math.max(this.dueAtMs(exchange), occupancy.clearAtMs);
+      if (timers.nowMs < dueAtMs) timers.wakeAt(dueAtMs);
+      if (timers.nowMs < dueAtMs || turns.isCarrierBusy) continue;
+      if (transmitter.allows(LIMITS.minMtu)) this.answer(exchange);
+      else {
+        this.overdue.set(exchange.asker, exchange);
+        transmitter.awaitAirtime();
+      }
+      occupancy.answered(exchange, Math.max(transmitter.endAtMs, timers.nowMs));
+    }
   }
 
-  /** `want` is asked once the riders are drawn, so that it speaks only of what stays behind. */
-  compose(exchange: Exchange, allowanceMs: number, want: () => number | undefined): Frame[] {
-    const { answers, traits } = this.parts;
-    const { asker, precedence, reserveMs } = exchange;
-    const overheadBytes = frameOverhead([], [asker], this.timing.turnMs);
-    const limitMs = Math.min(allowanceMs, this.timing.burstMs);
-    // A rider may need a frame of its own. If that is never sent, the receipt must go by custody instead.
-    const affordableBytes =
-      (limitMs * traits.bitRate) / traits.bitsPerByte / 1000 - overheadBytes - 2 * traits.framingBytes;
+  /** Sends an overdue answer when the duty cycle and the channel allow. */
+  answerLate(exchange: Exchange): void {
+    const { timers, channel, link, linkRouter, transmitter, turns, occupancy } = this.parts;
+    link.isResting = !transmitter.allows(LIMITS.minMtu);
+    if (link.isResting) return transmitter.awaitAirtime();
+    const hasTurn = turns.tryToAnnounce(linkRouter.crowd + 1, channel.airMs(LIMITS.minMtu));
+    if (!hasTurn) return;
+    exchange.reserveMs = 0;
+    this.answer(exchange);
+    occupancy.occupyUntil(transmitter.endAtMs);
+    timers.wakeAt(transmitter.endAtMs);
+  }
+
+  /** The first station in turn waits a moment for the application's verdict, which saves a key-up at each end. */
+  private dueAtMs(exchange: Exchange): number {
+    const { channel, directory, link, supply } = this.parts;
+    const rank = exchange.order.indexOf(directory.self);
+    const turnAtMs = exchange.turnAtMs(rank, (station) => link.neighbours.get(station)?.heardAtMs !== undefined);
+    const handedAtMs = rank === 0 ? supply.handedAtMs(exchange.asker) : undefined;
+    return Math.max(turnAtMs, Math.min(handedAtMs ?? -Infinity, turnAtMs) + channel.verdictWaitMs);
+  }
+
+  private answer({ asker, order, precedence, reserveMs }: Exchange): void {
+    const { channel, answers, sizing, transmitter } = this.parts;
+    this.overdue.delete(asker);
+    const overheadBytes = frameOverhead([], [asker], channel.turnMs);
+    const eachBytes = channel.maxFrameBytes - overheadBytes;
+    const limitMs = Math.min(transmitter.allowanceMs, channel.burstMs);
+    // A rider may need a frame of its own. If the duty cycle would stop that frame, the receipt must go by custody.
+    const affordableBytes = channel.bytesIn(limitMs) - overheadBytes - 2 * channel.framingBytes;
     const roomBytes = Math.min(ANSWER_BYTES, affordableBytes) - overheadBytes - FLAGS_BYTES;
-    const once = answers.take(asker, this.sizing.largestFrameBytes - overheadBytes, (usedBytes, eachBytes) => {
-      const items: Item[] = this.drawRiders(asker, roomBytes - usedBytes, eachBytes);
-      const wanted = want();
+    const once = answers.takeAnswer(asker, eachBytes, (usedBytes) => {
+      const items = this.drawRiders(asker, roomBytes - usedBytes, eachBytes);
+      // The riders are drawn first, so that `want` speaks only of what stays behind.
+      const wanted = this.wanted(precedence);
       if (wanted !== undefined) items.push({ kind: "want", precedence: wanted });
       if (reserveMs > 0) items.push({ kind: "reserve", ms: reserveMs });
       return items;
     });
     const sizeOf = (items: Item[]): number => overheadBytes + sum(items.map(itemBytes));
+    const airMsOf = (frames: Item[][]): number => sum(frames.map((items) => channel.airMs(sizeOf(items))));
     const bytes = sum(once.map(sizeOf));
-    const onceMs = sum(once.map((items) => frameAirMs(traits, sizeOf(items))));
-    // Alone in the turn, a longer answer delays nobody.
-    const fitting = Math.max(
-      Math.floor(Math.min(exchange.order.length === 1 ? Infinity : ANSWER_BYTES / bytes, limitMs / onceMs)),
-      1,
-    );
-    const frames = Array.from(
-      { length: Math.min(this.sizing.copies(asker, bytes, exchange.order.length), fitting) },
-      () => once,
-    ).flat();
-    return frames.map((items, at) => {
-      const remainingMs = sum(frames.slice(at + 1).map((later) => frameAirMs(traits, sizeOf(later))));
-      return { ...BLANK_FRAME, precedence, remainingMs, told: [asker], items };
-    });
+    // If no other station answers, a longer answer delays nobody.
+    const fitting = Math.floor(Math.min(order.length === 1 ? Infinity : ANSWER_BYTES / bytes, limitMs / airMsOf(once)));
+    const copies = Math.min(sizing.copies(asker, bytes, order.length), Math.max(fitting, 1));
+    const frames = Array.from({ length: copies }, () => once).flat();
+    const head = { ...BLANK_FRAME, precedence, told: [asker] };
+    transmitter.transmit(frames.map((items, at) => ({ ...head, remainingMs: airMsOf(frames.slice(at + 1)), items })));
+  }
+
+  /** The precedence of what we have to send. Multicast asks for a gap only if it is more urgent than the exchange. */
+  private wanted(exchangePrecedence: number): number | undefined {
+    const { next } = this.parts.multicast;
+    const isDue = next && next.precedence < exchangePrecedence && next.dueAtMs <= this.parts.timers.nowMs;
+    const multicast = isDue ? next.precedence : undefined;
+    return this.planner.choose(multicast)?.precedence ?? multicast;
   }
 
   private drawRiders(station: number, roomBytes: number, eachBytes: number): Item[] {

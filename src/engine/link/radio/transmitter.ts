@@ -1,85 +1,130 @@
-import { burstAirMs, frameAirMs, type LinkTraits } from "../../../../protocol/airtime.js";
-import type { Context } from "../../base/index.js";
-import { framesLimitMs, type Timing } from "../../neighbours/index.js";
+import { burstAirMs, chargedAirMs, framesWithinChargeMs } from "../../../../protocol/airtime.js";
+import { encodeFrame } from "../../../../protocol/frame.js";
+import { HOP_SEAL_BYTES } from "../../../../protocol/hop-seal.js";
+import type { Outgoing } from "../frame-writer.js";
+import type { SenderParts } from "../sender.js";
 import type { DutyCycle } from "./duty-cycle.js";
-import { Meter } from "./meter.js";
 
-/** Reckons what the radio is doing with the frames that it was given, since radios do not say. */
+/** A frame reaches the radio only after the step's commit, which may take this long. */
+const COMMIT_MS = 150;
+
+/** Gives frames to the radio, and charges them to the duty cycle. Radios do not say what they are doing, so this estimates it. */
 export class Transmitter {
   private firstBitAtMs = -Infinity;
-  /** Airtime of the frames in the present key-up. */
+  /** The airtime of the frames in the present key-up. */
   private framesMs = 0;
-  private readonly meter: Meter | undefined;
+  /** The key-up that was last charged for: the airtime of its frames, when it was last charged, and when it is over. */
+  private readonly charged = { framesMs: 0, atMs: -Infinity, overAtMs: -Infinity };
 
   constructor(
-    private readonly context: Context,
-    private readonly traits: LinkTraits,
-    private readonly timing: Timing,
-    duty: DutyCycle | undefined,
-  ) {
-    this.meter = duty && new Meter(context, traits, duty);
-  }
+    private readonly parts: Pick<SenderParts, "timers" | "channel" | "writer">,
+    private readonly duty: DutyCycle | undefined,
+  ) {}
 
   get endAtMs(): number {
-    return this.firstBitAtMs - this.traits.keyUpMs + burstAirMs(this.traits, this.framesMs);
+    return this.firstBitAtMs - this.parts.channel.keyUpMs + burstAirMs(this.parts.channel, this.framesMs);
   }
 
-  private get dryAtMs(): number {
-    return this.firstBitAtMs + this.framesMs;
-  }
-
+  /** When the radio should be given its next frame. */
   get roomAtMs(): number {
-    return this.dryAtMs - this.timing.lookaheadMs;
+    return this.emptyAtMs - this.parts.channel.lookaheadMs;
   }
 
   /** How much more airtime the duty cycle leaves for frames. */
-  allowanceMs(): number {
-    return this.meter?.allowanceMs(this.dryAtMs) ?? Infinity;
+  get allowanceMs(): number {
+    if (!this.duty) return Infinity;
+    const { channel } = this.parts;
+    const { leftMs } = this.duty;
+    if (!channel.dutyCycle?.eachFrame)
+      return framesWithinChargeMs(channel, leftMs + this.costMs(this.joinedMs)) - this.joinedMs;
+    const fullMs = channel.airMs(channel.mtu);
+    const chargeMs = this.costMs(fullMs);
+    return Math.floor(leftMs / chargeMs) * fullMs + Math.max(framesWithinChargeMs(channel, leftMs % chargeMs), 0);
   }
 
   /** How much more airtime `maxBurstMs` leaves for frames in the present key-up, whatever has filled it. */
-  keyUpLeftMs(): number {
-    return (framesLimitMs(this.traits) ?? Infinity) - (this.context.timers.nowMs < this.dryAtMs ? this.framesMs : 0);
+  get keyUpLeftMs(): number {
+    const { timers, channel } = this.parts;
+    return channel.maxBurstMs === undefined
+      ? Infinity
+      : channel.burstMs - (timers.nowMs < this.emptyAtMs ? this.framesMs : 0);
   }
 
-  /** Whether the duty cycle allows a burst of this much.  */
-  allows(framesMs: number): boolean {
-    return this.meter?.allows(framesMs) ?? true;
+  /** Whether the duty cycle allows a burst with one frame of this size. */
+  allows(frameBytes: number): boolean {
+    return !this.duty || this.duty.leftMs >= this.costMs(this.parts.channel.airMs(frameBytes));
   }
 
-  /** Returns the airtime that the frame adds. */
-  give(frameBytes: number): number {
-    const { nowMs } = this.context.timers;
-    const { traits, dryAtMs } = this;
-    const keyed = nowMs < dryAtMs;
-    const beforeMs = keyed ? burstAirMs(traits, this.framesMs) : 0;
-    if (!keyed) {
-      this.firstBitAtMs =
-        Math.max(nowMs + (traits.cableMs * frameBytes) / traits.mtu, this.endAtMs) + this.timing.leadMs;
+  awaitAirtime(): void {
+    this.duty?.awaitAirtime();
+  }
+
+  /** Sends as many of the frames as the duty cycle allows. */
+  transmit(frames: Outgoing[]): void {
+    const { writer, channel } = this.parts;
+    const sealed: Uint8Array[] = [];
+    let airtimeMs = 0;
+    for (const frame of frames) {
+      // The size is checked before sealing. A sealed frame has a number, and neighbours would count it as lost.
+      const bytes = HOP_SEAL_BYTES + encodeFrame(frame).length;
+      if (channel.airMs(bytes) > this.allowanceMs) break;
+      airtimeMs += this.book(bytes);
+      sealed.push(writer.seal(frame));
+    }
+    writer.transmit(sealed, undefined, airtimeMs);
+  }
+
+  /** Takes an answer to our burst. If it echoes the last frame or comes near the end, the radio was quicker than estimated. */
+  answered(atMs: number, isToLastFrame: boolean): void {
+    const { lookaheadMs, exchangeMs } = this.parts.channel;
+    const earlyMs = this.endAtMs - atMs;
+    if (earlyMs > 0 && (isToLastFrame || earlyMs < lookaheadMs + exchangeMs)) this.firstBitAtMs -= earlyMs;
+  }
+
+  /** If another station is heard while we seem to be on air, our radio is still waiting. Returns how much later it will end. */
+  deferTo(heardAtMs: number, burstEndMs: number): number {
+    const { timers, channel } = this.parts;
+    if (!channel.carrierSense || heardAtMs >= this.endAtMs) return 0;
+    const delayMs = Math.max(burstEndMs + channel.leadMs - this.firstBitAtMs, 0);
+    this.firstBitAtMs += delayMs;
+    this.charged.overAtMs += delayMs;
+    this.duty?.postpone(this.charged.overAtMs - timers.nowMs);
+    return delayMs;
+  }
+
+  /** Adds a frame to the estimate and to the duty cycle. Returns the airtime that it adds. */
+  private book(frameBytes: number): number {
+    const { charged, joinedMs } = this;
+    const { channel } = this.parts;
+    const { nowMs } = this.parts.timers;
+    const isKeyed = nowMs < this.emptyAtMs;
+    const beforeMs = isKeyed ? burstAirMs(channel, this.framesMs) : 0;
+    if (!isKeyed) {
+      this.firstBitAtMs = Math.max(nowMs + (channel.cableMs * frameBytes) / channel.mtu, this.endAtMs) + channel.leadMs;
       this.framesMs = 0;
     }
-    const frameMs = frameAirMs(traits, frameBytes);
-    this.framesMs += frameMs;
-    this.meter?.charge(frameMs, dryAtMs, this.endAtMs);
-    return burstAirMs(traits, this.framesMs) - beforeMs;
+    this.framesMs += channel.airMs(frameBytes);
+    charged.framesMs = joinedMs + channel.airMs(frameBytes);
+    const chargeMs = this.costMs(charged.framesMs) - this.costMs(joinedMs);
+    charged.atMs = nowMs;
+    charged.overAtMs = Math.max(Math.max(charged.overAtMs, nowMs) + chargeMs, this.endAtMs);
+    this.duty?.spend(chargeMs, charged.overAtMs - nowMs);
+    return burstAirMs(channel, this.framesMs) - beforeMs;
   }
 
-  /** An answer shows that the radio was quicker than reckoned, if it echoes the last frame or comes near the end. */
-  answered(atMs: number, toLastFrame: boolean): void {
-    const earlyMs = this.endAtMs - atMs;
-    if (earlyMs > 0 && (toLastFrame || earlyMs < this.timing.lookaheadMs + this.timing.exchangeMs))
-      this.firstBitAtMs -= earlyMs;
+  /** When the radio runs out of frames. */
+  private get emptyAtMs(): number {
+    return this.firstBitAtMs + this.framesMs;
   }
 
-  /**
-   * Another station was heard while we believed ourselves on air, so our radio is still waiting for the channel.
-   * Returns how much later our burst will end.
-   */
-  deferTo(heardAtMs: number, burstEndMs: number): number {
-    if (!this.traits.carrierSense || heardAtMs >= this.endAtMs) return 0;
-    const delayMs = Math.max(burstEndMs + this.timing.leadMs - this.firstBitAtMs, 0);
-    this.firstBitAtMs += delayMs;
-    this.meter?.postpone(delayMs);
-    return delayMs;
+  /** The airtime of the frames whose key-up a new frame is sure to join. If there are none, it pays for its own key-up. */
+  private get joinedMs(): number {
+    const { timers, channel } = this.parts;
+    const isInTime = timers.nowMs === this.charged.atMs || timers.nowMs + channel.cableMs + COMMIT_MS < this.emptyAtMs;
+    return isInTime && !channel.dutyCycle?.eachFrame ? this.charged.framesMs : 0;
+  }
+
+  private costMs(framesMs: number): number {
+    return framesMs === 0 ? 0 : chargedAirMs(this.parts.channel, framesMs);
   }
 }

@@ -1,16 +1,15 @@
-import type { Context } from "../../base/index.js";
-import type { Timing } from "../../neighbours/index.js";
+import type { SenderParts } from "../sender.js";
 import { Contenders } from "./contenders.js";
 import type { Exchange } from "./exchange.js";
 
-/** Slots from 1 on that are for newcomers: few while one station has the channel to itself. */
+/** How many slots, from slot 1 on, are for newcomers. One is enough while one station has the channel to itself. */
 const NEWCOMER_SLOTS = { quiet: 1, busy: 3 };
-
 const FEW_STATIONS = 6;
 
+/** A burst that waits for its turn. */
 export interface Bid {
   precedence: number;
-  /** How many of our bursts in a row the addressee has not answered: collisions, for all we know. */
+  /** How many of our bursts in a row the addressee has not answered. They may have collided. */
   failures: number;
   airMs: number;
 }
@@ -19,38 +18,31 @@ export interface Bid {
  * Decides when this station may begin a burst. The quiet after an exchange is counted in slots. Slot 0 is for more
  * urgent traffic, the next few are drawn by newcomers, and then come the stations that said they have more, one slot
  * each, the longest waiting first. After a failure a station also counts down a random number of slots.
+ *
+ * Each `try` method returns whether the turn is now. If it is not, the method arranges a step for when it may be.
  */
 export class Turns {
-  carrierBusy = false;
+  isCarrierBusy = false;
   quietAtMs = -Infinity;
   private readonly contenders: Contenders;
+  /** The last exchange on the channel, and the last of our own. */
   private last: Exchange | undefined;
-  /** Our last exchange, while its reservation is the latest that was answered. */
-  private granted: Exchange | undefined;
   private own: Exchange | undefined;
   /** Our last burst that was more than a reservation. */
   private turn: { exchange: Exchange; atMs: number } | undefined;
-  private heldSinceMs = -Infinity;
+  /** Our last question reserved the channel for the next burst. */
+  isReserved = false;
+  /** Since when our bursts have followed each other with no gap for other stations. */
+  private sendingSinceMs = -Infinity;
   private announceSlots: number | undefined;
   private drawn: { newcomer: number; backoffSlots: number } | undefined;
 
-  constructor(
-    private readonly context: Context,
-    private readonly timing: Timing,
-    private readonly self: number,
-    private readonly otherStations: () => number,
-    private readonly neighbours: () => number,
-  ) {
-    this.contenders = new Contenders(context, timing);
+  constructor(private readonly parts: Pick<SenderParts, "timers" | "random" | "channel" | "directory" | "linkRouter">) {
+    this.contenders = new Contenders(parts);
   }
 
-  get contended(): boolean {
+  get isContended(): boolean {
     return this.contenders.count > 0;
-  }
-
-  /** Whether the next burst follows a question of ours that reserved the channel for it. */
-  get reserved(): boolean {
-    return this.granted !== undefined;
   }
 
   othersMayWant(exchange: Exchange): boolean {
@@ -63,131 +55,122 @@ export class Turns {
     return last !== undefined && last !== this.own && last.more && last.reserveMs === 0 && precedence < last.precedence;
   }
 
-  /** The channel was taken at `sinceMs`, and as far as is known will be until `untilMs`. */
+  /** Notes that the channel was taken at `sinceMs`, and will be until `untilMs` as far as is known. */
   busy(sinceMs: number, untilMs: number): void {
-    const { drawn } = this;
-    const idleSlots = Math.min(Math.ceil((sinceMs - this.quietAtMs) / this.timing.slotMs), this.newcomerSlots);
-    if (drawn && idleSlots > 0) drawn.backoffSlots = Math.max(drawn.backoffSlots - idleSlots, 0);
-    if (this.announceSlots !== undefined && idleSlots > 0)
-      this.announceSlots = Math.max(this.announceSlots - idleSlots, 0);
+    const idleSlots = Math.min(Math.ceil((sinceMs - this.quietAtMs) / this.parts.channel.slotMs), this.newcomerSlots);
+    if (this.drawn && idleSlots > 0) this.drawn.backoffSlots = Math.max(this.drawn.backoffSlots - idleSlots, 0);
+    if (this.announceSlots && idleSlots > 0) this.announceSlots = Math.max(this.announceSlots - idleSlots, 0);
     this.quietAtMs = untilMs;
   }
 
+  /** Notes the latest exchange, ours or another station's. */
   follow(exchange: Exchange): void {
     const { asker, order, reserveMs, more, precedence } = exchange;
+    const isOwn = asker === this.parts.directory.self;
     this.last = exchange;
-    if (reserveMs === 0 && (asker === this.self || more)) this.granted = undefined;
-    if (asker === this.self) {
-      this.own = exchange;
-      if (reserveMs === 0) this.turn = { exchange, atMs: this.context.timers.nowMs };
-    } else if (order.length > 0 || more) this.contenders.heard(asker, reserveMs === 0, more ? precedence : undefined);
+    if (reserveMs === 0 && (isOwn || more)) this.isReserved = false;
+    if (isOwn) this.own = exchange;
+    if (isOwn && reserveMs === 0) this.turn = { exchange, atMs: this.parts.timers.nowMs };
+    if (!isOwn && (order.length > 0 || more))
+      this.contenders.heard(asker, reserveMs === 0, more ? precedence : undefined);
   }
 
-  /** When two stations reserve at once, the later answer holds, since everybody hears the same order. */
+  /** Gives the reservation to this exchange, or to none. Of two reservations the later answer wins, as everybody hears. */
   grant(exchange: Exchange | undefined): void {
-    this.granted = exchange?.asker === this.self ? exchange : undefined;
+    this.isReserved = exchange?.asker === this.parts.directory.self;
   }
 
-  /** If not, there will be a step when it may. */
   tryToBegin(bid: Bid): boolean {
-    if (this.carrierBusy) return false;
-    const first = this.hasFirstClaim(bid);
+    if (this.isCarrierBusy) return false;
+    const isFirst = this.hasSlotZero(bid);
     const { newcomer, backoffSlots } = (this.drawn ??= this.draw(bid.failures));
-    const slots = first ? backoffSlots : this.place(bid, 1 + Math.floor(newcomer * this.newcomerSlots) + backoffSlots);
-    const atMs = this.quietAtMs + slots * this.timing.slotMs;
-    if (this.context.timers.nowMs < atMs) return this.waitUntil(atMs);
-    if (!(first && this.last === this.own)) this.heldSinceMs = this.context.timers.nowMs;
-    this.drawn = undefined;
-    return true;
+    const slots = isFirst
+      ? backoffSlots
+      : this.slotFor(bid, 1 + Math.floor(newcomer * this.newcomerSlots) + backoffSlots);
+    const isNow = this.tryAfterQuiet(slots * this.parts.channel.slotMs);
+    if (isNow && !(isFirst && this.last === this.own)) this.sendingSinceMs = this.parts.timers.nowMs;
+    if (isNow) this.drawn = undefined;
+    return isNow;
   }
 
   /**
-   * Like `tryToBegin`, for a short burst that nobody answers. No failure would ever show a collision, so it always
-   * counts down a draw from `window` slots. With no window it is urgent.
+   * For a short burst that nobody answers. No failure would ever show a collision, so it always counts down a random
+   * number of slots, up to `window`. An urgent burst has a window of 0.
    */
   tryToAnnounce(window: number, frameMs: number): boolean {
-    const { context, last } = this;
-    const { slotMs } = this.timing;
-    const repairing = window > 0 && last?.unfinished === true && !last.more && !this.contended;
-    if (this.carrierBusy) return false;
-    const repairedAtMs = this.quietAtMs + frameMs + 2 * slotMs;
-    if (repairing && context.timers.nowMs < repairedAtMs) return this.waitUntil(repairedAtMs);
-    this.announceSlots ??= context.random.fraction() * window;
-    const alone =
-      window === 0 || (last === this.own && !this.contended && (window <= FEW_STATIONS || last?.answered.size !== 0));
-    // In the gap of our own transfer, slot 0 is kept for another station's urgent traffic.
-    const kept = window > 0 && last?.more === true && (last.want < Infinity || this.hasBystanders(last));
-    const slots = alone
-      ? Number(kept)
-      : 1 +
-        this.announceSlots +
-        (this.announceSlots < this.newcomerSlots ? 0 : 1 + this.contenders.ahead(Infinity, Infinity));
-    const atMs = this.quietAtMs + slots * slotMs;
-    if (context.timers.nowMs < atMs) return this.waitUntil(atMs);
-    this.announceSlots = undefined;
-    return true;
+    const { last, isContended } = this;
+    const { slotMs } = this.parts.channel;
+    if (this.isCarrierBusy) return false;
+    // The last asker is about to send the slices that an answer lacked.
+    const isRepairComing = window > 0 && last?.isUnfinished === true && !last.more && !isContended;
+    const isClear = isRepairComing ? this.tryAfterQuiet(frameMs + 2 * slotMs) : true;
+    if (!isClear) return false;
+    const drawn = (this.announceSlots ??= this.parts.random.fraction() * window);
+    const isAlone =
+      window === 0 || (last === this.own && !isContended && (window <= FEW_STATIONS || last?.answered.size !== 0));
+    // In a gap of our own transfer, slot 0 is kept for another station's urgent traffic.
+    const isSlotKept = window > 0 && last?.more === true && (last.want < Infinity || this.hasBystanders(last));
+    const slots = isAlone
+      ? Number(isSlotKept)
+      : 1 + drawn + (drawn < this.newcomerSlots ? 0 : 1 + this.contenders.ahead());
+    const isNow = this.tryAfterQuiet(slots * slotMs);
+    if (isNow) this.announceSlots = undefined;
+    return isNow;
   }
 
-  /** Takes the channel without a slot, once it has been quiet for `lullMs`. */
-  tryAfterLull(lullMs: number): boolean {
-    const atMs = this.quietAtMs + lullMs;
-    return this.context.timers.nowMs < atMs ? this.waitUntil(atMs) : !this.carrierBusy;
-  }
-
-  private waitUntil(atMs: number): false {
-    this.context.timers.wakeAt(atMs);
+  /** For a burst that may go once the channel has been quiet for this long. */
+  tryAfterQuiet(quietMs: number): boolean {
+    const { timers } = this.parts;
+    if (timers.nowMs >= this.quietAtMs + quietMs) return !this.isCarrierBusy;
+    timers.wakeAt(this.quietAtMs + quietMs);
     return false;
   }
 
   private get newcomerSlots(): number {
-    const talkers =
-      this.contenders.count + Number(this.turn?.exchange.more === true && this.turn.exchange.answered.size > 0);
-    return talkers === 1 ? NEWCOMER_SLOTS.quiet : NEWCOMER_SLOTS.busy;
+    const isTalking = this.turn?.exchange.more === true && this.turn.exchange.answered.size > 0;
+    return this.contenders.count + Number(isTalking) === 1 ? NEWCOMER_SLOTS.quiet : NEWCOMER_SLOTS.busy;
   }
 
   private draw(failures: number): { newcomer: number; backoffSlots: number } {
-    const { random } = this.context;
-    // A first failure with nobody else about was loss, not a collision, and needs only a little jitter.
-    const alone = failures === 1 && !this.contended;
-    // The whole link waits out the draw, and only stations on this channel can collide with us.
-    const crowd = Math.min(this.otherStations(), Math.max(this.neighbours(), FEW_STATIONS));
+    const { random, directory, linkRouter } = this.parts;
+    // A first failure with no contender was a loss and not a collision, so it needs only a little jitter.
+    const isAlone = failures === 1 && !this.isContended;
+    // The whole link waits for the backoff, and only stations on this channel can collide with us.
+    const crowd = Math.min(directory.size - 1, Math.max(linkRouter.crowd, FEW_STATIONS));
     const window = failures === 0 ? 0 : Math.min(2 ** failures, 2 * crowd + 2);
-    return {
-      newcomer: random.fraction(),
-      backoffSlots: alone ? random.fraction() / 3 : Math.floor(random.fraction() * window),
-    };
+    const [newcomer, fraction] = [random.fraction(), random.fraction()];
+    return { newcomer, backoffSlots: isAlone ? fraction / 3 : Math.floor(fraction * window) };
   }
 
-  /** Whether nobody else has a better right to slot 0. */
-  private hasFirstClaim({ precedence, airMs }: Bid): boolean {
+  /** Whether no other station has a better right to slot 0. */
+  private hasSlotZero({ precedence, airMs }: Bid): boolean {
     const { last } = this;
-    if (!last || this.granted) return true;
-    const bystanders = this.hasBystanders(last);
+    if (!last || this.isReserved) return true;
+    const hasBystanders = this.hasBystanders(last);
     if (last !== this.own) {
       if (last.reserveMs > 0) return false;
-      if (precedence < last.precedence && precedence <= last.want && last.more) return true;
-      const soleAnswerer = !bystanders && last.order.length === 1;
-      return soleAnswerer && (precedence <= last.precedence || !last.more);
+      if (this.outranks(precedence) && precedence <= last.want) return true;
+      return !hasBystanders && last.order.length === 1 && (precedence <= last.precedence || !last.more);
     }
     if (last.want <= precedence || (last.want < Infinity && !last.more)) return false;
-    const withinOneBurst = this.context.timers.nowMs + airMs - this.heldSinceMs <= this.timing.burstMs;
-    return !bystanders || (withinOneBurst && !this.contended);
+    const isWithinOneBurst = this.parts.timers.nowMs + airMs - this.sendingSinceMs <= this.parts.channel.burstMs;
+    return !hasBystanders || (isWithinOneBurst && !this.isContended);
   }
 
+  /** Whether the net has stations that the exchange did not ask, and that so could not say what they want. */
   private hasBystanders({ order }: Exchange): boolean {
-    return this.otherStations() > order.length;
+    return this.parts.directory.size - 1 > order.length;
   }
 
-  private place({ precedence, failures }: Bid, drawnSlot: number): number {
-    const { turn, contenders } = this;
-    // A turn that nobody answered was probably heard by nobody, and gave us no place in the queue.
+  private slotFor({ precedence, failures }: Bid, drawnSlot: number): number {
+    const { turn, contenders, newcomerSlots } = this;
+    // A turn that nobody answered was probably heard by nobody, and did not put us in the queue.
     const counted = turn && (turn.exchange.answered.size > 0 || turn.exchange.order.length === 0) ? turn : undefined;
-    const ahead = contenders.ahead(precedence, counted?.atMs ?? -Infinity);
-    const queued =
-      counted &&
-      (this.last === counted.exchange || (counted.exchange.more && counted.exchange.precedence <= precedence));
-    if (ahead > 0 || (queued && failures === 0)) return this.newcomerSlots + 1 + ahead;
+    const ahead = contenders.ahead(precedence, counted?.atMs);
+    const ours = counted?.exchange;
+    const isQueued = ours && (this.last === ours || (ours.more && ours.precedence <= precedence));
+    if (ahead > 0 || (isQueued && failures === 0)) return newcomerSlots + 1 + ahead;
     // A longer backoff is counted down over several rounds, unless the whole queue has gone away.
-    return drawnSlot <= this.newcomerSlots ? drawnSlot : drawnSlot + 1 + contenders.ahead(Infinity, Infinity);
+    return drawnSlot <= newcomerSlots ? drawnSlot : drawnSlot + 1 + contenders.ahead();
   }
 }

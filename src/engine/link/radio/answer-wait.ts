@@ -1,0 +1,113 @@
+import { burstAirMs } from "../../../../protocol/airtime.js";
+import { LIMITS } from "../../../../protocol/api/limits.js";
+import { isAnswer } from "../../../../protocol/frame.js";
+import type { Neighbour } from "../../neighbours/index.js";
+import type { Hearing } from "../sender.js";
+import type { Burst } from "./burst.js";
+import { Exchange } from "./exchange.js";
+import type { RadioParts } from "./radio-parts.js";
+
+/** On a channel that loses nothing, an answer is given this many more waits for a clear channel. */
+const PATIENT_ACCESSES = 6;
+/** Questions to absent stations shrink to 1/60 of the channel over 30 s, and so does blind data. */
+const ABSENT = { parts: 60, shrinkMs: 30_000, maxIdlePauseMs: 300_000 };
+
+/** Waits for the answers to our last burst, and backs off from the stations that give none. */
+export class AnswerWait {
+  /** How much later than estimated the answers have been coming. Modems delay, and bit rates are nominal. */
+  slackMs = 0;
+  /** Our last burst, from its end until the next one begins. */
+  last: { burst: Burst; exchange: Exchange; isOver: boolean; dueAtMs: number } | undefined;
+  /** How many bursts of data in a row each station has not answered, whatever became of the questions between them. */
+  readonly burstsLost = new WeakMap<Neighbour, number>();
+
+  constructor(private readonly parts: RadioParts) {}
+
+  get isWaiting(): boolean {
+    return this.last?.isOver === false;
+  }
+
+  /** A burst that broke off had promised more, so nobody will answer it soon. */
+  begin(burst: Burst, isBrokenOff: boolean): void {
+    const { channel, directory, transmitter, turns } = this.parts;
+    const asked = isBrokenOff ? [] : burst.asked;
+    const exchange = new Exchange(channel, directory.self, { ...burst, asked }, transmitter.endAtMs);
+    turns.follow(exchange);
+    this.last = { burst, exchange, isOver: false, dueAtMs: exchange.endAtMs };
+  }
+
+  /** Forgets the last burst, so that no later answer is taken for an answer to it. */
+  cancel(): void {
+    this.last = undefined;
+  }
+
+  heard(hearing: Hearing): void {
+    const { channel, directory, writer, transmitter, occupancy } = this.parts;
+    const { frame, atMs, echo } = hearing;
+    const { last } = this;
+    const isOurs =
+      last && isAnswer(frame) && frame.told[0] === directory.self && (echo ?? Infinity) >= last.burst.firstFrame;
+    const endsAtMs = occupancy.heard(hearing, isOurs ? last.exchange : undefined);
+    if (isOurs) {
+      transmitter.answered(atMs, echo === writer.nextFrame - 1);
+      if (last.isOver) this.slackMs = Math.min(this.slackMs + Math.max(atMs - last.dueAtMs, 0), channel.burstMs);
+      else this.slackMs *= 0.99;
+    } else {
+      const delayMs = transmitter.deferTo(atMs, endsAtMs);
+      last?.exchange.postpone(delayMs);
+    }
+  }
+
+  /** Ends the wait if no more answers can come. */
+  advance(): void {
+    const { last } = this;
+    if (!last || last.isOver) return;
+    const { timers, channel, link, linkRouter, flights, turns, occupancy } = this.parts;
+    const { exchange, burst } = last;
+    const { isComplete, order, answered } = exchange;
+    // Until something is heard, it is not known how long our own radio waited for the channel.
+    const ownWaitMs = answered.size > 0 ? 0 : channel.accessMs;
+    const patienceMs =
+      burst.lead.failures === 0 && burst.lead.loss.share < 0.01 ? PATIENT_ACCESSES * channel.accessMs : 0;
+    last.dueAtMs = exchange.endAtMs + (isComplete ? 0 : this.slackMs + ownWaitMs + patienceMs);
+    // The gap after the answers must also be a gap for a station that cannot hear them.
+    const needsGap = exchange.more && exchange.reserveMs === 0 && order.length > 1 && turns.othersMayWant(exchange);
+    const mayBeHidden = needsGap && !(isComplete && linkRouter.allHear(order));
+    occupancy.occupyUntil(Math.max(last.dueAtMs, mayBeHidden ? exchange.latestEndAtMs : -Infinity));
+    if (timers.nowMs < last.dueAtMs) return timers.wakeAt(last.dueAtMs);
+    if (!isComplete && turns.isCarrierBusy) return;
+    last.isOver = true;
+    for (const neighbour of order.map((station) => link.ensureNeighbour(station))) {
+      const hasAnswered = answered.has(neighbour.station);
+      if (burst.kind === "data")
+        this.burstsLost.set(neighbour, hasAnswered ? 0 : (this.burstsLost.get(neighbour) ?? 0) + 1);
+      if (hasAnswered) flights.review(neighbour, burst.firstFrame);
+      else this.backOff(neighbour, burst);
+    }
+  }
+
+  private backOff(neighbour: Neighbour, burst: Burst): void {
+    const { timers, random, channel, writer, link, flights, turns } = this.parts;
+    const { nowMs } = timers;
+    neighbour.unanswered(nowMs, turns.isContended);
+    writer.counters.unanswered++;
+    flights.discount(neighbour.station);
+    if (!neighbour.seemsAbsent) return;
+    const { burstMs, turnMs, verdictWaitMs, slotMs } = channel;
+    const others = [...link.neighbours.values()].filter((other) => other !== neighbour);
+    // All absent stations share one allowance.
+    const absent = 1 + others.filter((other) => other.seemsAbsent && other.askAtMs + burstMs > nowMs).length;
+    const absentMs = nowMs - neighbour.failingSinceMs;
+    const parts = ABSENT.parts * Math.min(absentMs / ABSENT.shrinkMs, 1) ** 2;
+    const idlePauseMs = Math.min(absentMs / 20, ABSENT.maxIdlePauseMs);
+    // While there is other traffic, the wait for an answer costs as much as airtime does.
+    const isBusy =
+      turns.isContended || others.some((other) => !other.seemsAbsent && other.calledAtMs + 2 * burstMs > nowMs);
+    const waitMs = isBusy ? turnMs + verdictWaitMs + 2 * slotMs : 0;
+    const drawRetry = (framesMs: number): number =>
+      nowMs +
+      Math.max((burstAirMs(channel, framesMs) + waitMs) * parts * absent, idlePauseMs) * (1 + random.fraction() / 4);
+    const blindAtMs = burst.kind === "blind" && burst.lead === neighbour ? drawRetry(burst.airMs) : undefined;
+    neighbour.pause(drawRetry(burst.kind === "question" ? burst.airMs : channel.airMs(LIMITS.minMtu)), blindAtMs);
+  }
+}

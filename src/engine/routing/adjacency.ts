@@ -1,0 +1,90 @@
+import type { BeaconItem, RouteEntry } from "../../../protocol/beacon.js";
+import { withInterval, withoutInterval, type Interval } from "../base/index.js";
+import type { Channel, LinkView } from "../neighbours/index.js";
+import { MAX_INTERVALS } from "./advert.js";
+
+/** After this many of its bursts, a station's other neighbours have probably heard it too. */
+const FAMILIAR_BURSTS = 3;
+const TYPICAL_MESSAGE_BYTES = 200;
+const COST_TOLERANCE = 1.5;
+export const METRIC_MS = 10;
+/** Ten minutes of airtime, so that a relay which hears a faded station now is preferred. */
+const FADED_COST = 600_000 / METRIC_MS;
+
+/** What one neighbour has said in its beacons on one link, in its present run. */
+export class Report {
+  readonly entries = new Map<number, RouteEntry>();
+  /** The versions of its advertisement that we have not heard. */
+  missed: Interval[] = [];
+  relays = false;
+  rosterVersion = 0;
+  /** The stations that it hears, once it has listed them, and when it last did. */
+  hears: Set<number> | undefined;
+  hearsAtMs = -Infinity;
+  /** How many of its beacons in a row did not list us as heard. */
+  omissions = 0;
+  private version = 0;
+
+  constructor(readonly runTag: number) {}
+
+  takeRoutes({ relays, rosterVersion, after, through, entries }: BeaconItem & { kind: "routes" }): void {
+    this.relays = relays;
+    this.rosterVersion = rosterVersion;
+    const unheard = withInterval(this.missed, [this.version + 1, through], MAX_INTERVALS);
+    this.missed = withoutInterval(unheard, [after + 1, through]);
+    this.version = Math.max(this.version, through);
+    for (const entry of entries) this.entries.set(entry.station, entry);
+  }
+
+  /** Returns whether the list has changed. */
+  takeHears({ first, last, stations }: BeaconItem & { kind: "hears" }, nowMs: number): boolean {
+    const before = this.hears;
+    this.hears = new Set([...[...(before ?? [])].filter((station) => station < first || station > last), ...stations]);
+    this.hearsAtMs = nowMs;
+    return before?.size !== this.hears.size || stations.some((station) => !before.has(station));
+  }
+}
+
+/** What routing knows of one neighbour on one link. */
+export class Adjacency {
+  report: Report | undefined;
+  /** What the hop costs, in units of `METRIC_MS`. */
+  cost = 0;
+  isRelaying = false;
+  /** The station is silent, and perhaps out of range. We still send to it, but do not tell others that we hear it. */
+  isFaded = false;
+  /** When the station became audible, and when we had heard `FAMILIAR_BURSTS` of its bursts. */
+  metAtMs = 0;
+  familiarAtMs = Infinity;
+  /** The station was first heard while we reached it through a relay, and has not answered. A recording would do that. */
+  mayBeReplayed = false;
+  private bursts = 0;
+
+  constructor(
+    readonly station: number,
+    readonly link: LinkView,
+  ) {}
+
+  /** Undefined until the neighbour has said whom it hears. */
+  hears(station: number): boolean | undefined {
+    return this.report?.hears?.has(station);
+  }
+
+  heardBurst(atMs: number): void {
+    if (++this.bursts === FAMILIAR_BURSTS) this.familiarAtMs = atMs;
+  }
+
+  lost(): void {
+    this.bursts = 0;
+    this.familiarAtMs = Infinity;
+  }
+
+  /** The airtime of a short message and its answer, with the repeats that loss takes. Small changes are ignored. */
+  costOn(channel: Channel, loss: number): number {
+    const { cost } = this;
+    const lossless = (channel.airMs(TYPICAL_MESSAGE_BYTES) + channel.exchangeMs) / METRIC_MS;
+    const measured = Math.ceil(lossless / (1 - (cost === 0 ? 0 : loss)) ** 2);
+    const hasMoved = measured > cost * COST_TOLERANCE || cost > measured * COST_TOLERANCE;
+    return (hasMoved ? measured : cost) + (this.isFaded ? FADED_COST : 0);
+  }
+}
