@@ -13,6 +13,10 @@ export default tseslint.config(
     rules: {
       "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
       "@typescript-eslint/switch-exhaustiveness-check": ["error", { considerDefaultExhaustiveForUnions: true }],
+      "no-restricted-imports": [
+        "error",
+        { name: "cbor-x", message: "Use cbor-x/index-no-eval, which compiles no code and loads no addon." },
+      ],
       "no-restricted-properties": [
         "error",
         { property: "transaction", message: "A throw inside LMDB's transaction() does not roll back." },

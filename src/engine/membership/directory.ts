@@ -54,7 +54,9 @@ export class Directory {
 
   /** Returns the stations that these stations, groups or `all` name, each once. A group leaves out this station. */
   resolve(names: readonly string[]): number[] {
-    return [...new Set(names.flatMap((name) => this.expand(name)))];
+    const stations = new Set<number>();
+    for (const name of names) for (const station of this.expand(name)) stations.add(station);
+    return [...stations];
   }
 
   /** Returns the names that are groups or `all`. */

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, hash } from "node:crypto";
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Params } from "../../../protocol/api/methods.js";
 import { PRECEDENCES, type Body } from "../../../protocol/api/types.js";
@@ -266,7 +266,7 @@ export class Sending {
 function digestOf({ to, body, subject, precedence, ordered, ttlMs, holdOnExpiry, retain }: NewMessage): string {
   const names = [...new Set(to.map((name) => name.toLowerCase()))].sort();
   const call = JSON.stringify([names, body.format, subject, precedence, ordered, ttlMs, holdOnExpiry, retain]);
-  return createHash("sha256").update(call).update(body.bytes).digest("base64").slice(0, 22);
+  return hash("sha256", Buffer.concat([Buffer.from(call), body.bytes]), "base64").slice(0, 22);
 }
 
 /** A revision is a digest, so that two copies of one store with different corrections do not confuse their passes. */

@@ -12,7 +12,7 @@ const CACHE = { bundles: 320, steps: 1024 };
 
 const bundleKey = (scope: string, first: number): string => scope + keyOf(first / BUNDLE_RECORDS, NUMBER_DIGITS - 1);
 
-export const isSmallRecord = <Value>(spec: TableSpec<Value>, value: Value): boolean =>
+export const isSmallRecord = <Value,>(spec: TableSpec<Value>, value: Value): boolean =>
   (spec.sizeOf?.(value) ?? 0) <= MAX_SMALL_BYTES;
 
 export interface Numbered<Value> {
@@ -42,7 +42,9 @@ export class NumberedTable<Value> {
   /** The cached bundles, the least recently used first. */
   private readonly bundles = new Map<string, Bundle<Value>>();
   private readonly dirty: Bundle<Value>[] = [];
+  /** The two that were used last. An index alternates between the bundle that it deletes from and the one that it adds to. */
   private latest: Bundle<Value> | undefined;
+  private previous: Bundle<Value> | undefined;
   private step = 0;
   /** All that is stored between these two keys is cached in `bundles`, so new consecutive numbers need no search. */
   private empty = { after: "", before: "" };
@@ -110,7 +112,7 @@ export class NumberedTable<Value> {
   endStep(): void {
     const { bundles } = this;
     this.alone.endStep();
-    this.latest = undefined;
+    this.latest = this.previous = undefined;
     this.step++;
     if (this.step % 64 !== 0 && bundles.size <= CACHE.bundles) return;
     for (const { key, usedInStep } of bundles.values()) {
@@ -149,6 +151,7 @@ export class NumberedTable<Value> {
   private bundleOf(number: number, scope: string): Bundle<Value> {
     const first = number - (number % BUNDLE_RECORDS);
     if (this.latest?.first === first && this.latest.scope === scope) return this.latest;
+    if (this.previous?.first === first && this.previous.scope === scope) return this.previous;
     const key = bundleKey(scope, first);
     const bundle = this.bundles.get(key) ?? this.load(key, scope, first);
     if (bundle.usedInStep !== this.step) {
@@ -156,6 +159,7 @@ export class NumberedTable<Value> {
       this.bundles.set(key, bundle);
       bundle.usedInStep = this.step;
     }
+    this.previous = this.latest;
     this.latest = bundle;
     return bundle;
   }
@@ -192,5 +196,5 @@ export function* unbundle<Value>({ layout }: TableSpec<Value>, bytes: Uint8Array
     if (packed !== undefined) yield [at, layout ? layout.unpack(packed) : (packed as Value)];
 }
 
-export const packBundled = <Value>({ layout }: TableSpec<Value>, value: Value): unknown =>
+export const packBundled = <Value,>({ layout }: TableSpec<Value>, value: Value): unknown =>
   layout ? layout.pack(value, true) : value;

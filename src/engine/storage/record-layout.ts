@@ -13,7 +13,7 @@ export const storedAs = <Value, Stored>(
   unpack: (stored: Stored) => Value,
 ): RecordLayout<Value> => ({ pack, unpack });
 
-export const listOf = <Value>(layout: RecordLayout<Value>): RecordLayout<Value[]> => ({
+export const listOf = <Value,>(layout: RecordLayout<Value>): RecordLayout<Value[]> => ({
   pack: (values, compact) => values.map((value) => layout.pack(value, compact)),
   unpack: (stored) => (stored as unknown[]).map((each) => layout.unpack(each)),
 });
@@ -28,13 +28,14 @@ export function structOf<Value extends object>(
   const layouts = Object.values<RecordLayout<unknown> | null>(fields);
   return {
     pack(value, compact) {
-      let length = names.length;
-      while (length > 0 && value[names[length - 1]!] === undefined) length--;
-      const packed = new Array<unknown>(length);
-      for (let at = 0; at < length; at++) {
+      const packed = new Array<unknown>(names.length);
+      let length = 0;
+      for (let at = 0; at < names.length; at++) {
         const field = value[names[at]!];
         packed[at] = field !== undefined && layouts[at] ? layouts[at]!.pack(field, compact) : field;
+        if (field !== undefined) length = at + 1;
       }
+      packed.length = length;
       if (compact) return packed;
       return Object.fromEntries(packed.flatMap((field, at) => (field === undefined ? [] : [[keys[at]!, field]])));
     },

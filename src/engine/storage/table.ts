@@ -104,6 +104,8 @@ export class Table<Value> {
   private store(key: string, value: Value): void {
     const bytes = encodeRecord(this.spec, value);
     this.transaction.tx.put(this.spec.prefix + key, bytes);
+    // A number or a flag is cheaper to read again than to cache.
+    if (typeof value !== "object") return;
     // A cached view of a large body would keep the whole body in memory.
     if (bytes.length > RECENT.recordBytes || (value instanceof Uint8Array && value.buffer.byteLength > 65_536)) return;
     this.recent.set(key, value);
