@@ -1,10 +1,10 @@
-import { PRECEDENCE_RANKS, WorkQueue, type Timers } from "../base/index.js";
+import { ensureIn, PRECEDENCE_RANKS, WorkQueue, type Timers } from "../base/index.js";
 import type { Router, Way } from "../routing/index.js";
 import { Leg, type HopResult } from "./leg.js";
 import type { ParcelStore, StoredParcel } from "./parcel-store.js";
 import type { Label } from "./tables.js";
 
-/** How much of one recipient's relayed backlog has legs at once. The limit lets other recipients' parcels get between. */
+/** How much of one recipient's relayed backlog has legs at once. The limit lets other parcels get between. */
 const WINDOW = { bytes: 64 * 1024, parcels: 32, scanned: 512 };
 /** How much is left with a relay for a station that nobody has heard of. */
 const MAX_DEPOSIT_BYTES = 16 * 1024;
@@ -148,9 +148,8 @@ export class Forwarder {
   private enqueue(parcel: StoredParcel): void {
     const { precedence, overtakes } = parcel.record;
     for (const station of parcel.recipients) {
-      const key = queueKey(station, precedence);
-      const queue: Queue = this.queues.get(key) ?? { station, precedence, overtaking: new Set(), assigned: new Map() };
-      this.queues.set(key, queue);
+      const make = (): Queue => ({ station, precedence, overtaking: new Set(), assigned: new Map() });
+      const queue = ensureIn(this.queues, queueKey(station, precedence), make);
       this.changed.add(queue);
       if (overtakes && parcel.isRelayed) queue.overtaking.add(parcel);
     }
@@ -195,7 +194,7 @@ export class Forwarder {
     const byHop = new Map<number, Set<number>>();
     for (const station of parcel.recipients) {
       const hop = this.legOf(parcel, station) ? undefined : this.hopFor(parcel, station);
-      if (hop !== undefined) byHop.set(hop, (byHop.get(hop) ?? new Set<number>()).add(station));
+      if (hop !== undefined) ensureIn(byHop, hop, () => new Set()).add(station);
     }
     const leg = new Leg(parcel, byHop);
     for (const [hop, stations] of byHop) {

@@ -58,10 +58,6 @@ export class ParcelStore {
     for (const [key, record] of this.records.entries()) this.index(new StoredParcel(this.contents, key, record, true));
   }
 
-  get relayedCount(): number {
-    return this.relayedByAge.size;
-  }
-
   relayedFrom(sender: number): SendersParcels {
     return this.bySender.get(sender) ?? { parcels: new WorkQueue(), bytes: 0 };
   }

@@ -1,10 +1,9 @@
 import { MAX_RELAYS, type Consignment } from "../../../protocol/consignment.js";
 import type { ParcelHeader } from "../../../protocol/parcel.js";
-import type { WorkQueue } from "../base/index.js";
+import { PRECEDENCE_RANKS, type WorkQueue } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Router } from "../routing/index.js";
 import type { Storage } from "../storage/index.js";
-import { evictionOrder } from "./evictions.js";
 import type { Forwarder } from "./forwarder.js";
 import type { ParcelStore, StoredParcel } from "./parcel-store.js";
 
@@ -17,6 +16,8 @@ const SAVE_TIME_EVERY_MS = 3_600_000;
 const EXPIRIES_A_STEP = 256;
 /** This many evictions free more than any parcel takes. A relay whose quota has shrunk gets there in several steps. */
 const MAX_EVICTIONS = 4096;
+/** This many of one recipient's parcels may be passed over because another of their recipients can be reached. */
+const MAX_PASSED_OVER = 64;
 
 interface Wanted {
   from: number;
@@ -80,18 +81,18 @@ export class Relay {
     }
   }
 
-  /** The parcels that must go for this one to fit. Undefined if too few would make way.  */
+  /** The parcels that must go for this one to fit. Undefined if too few would make way. */
   private evictionsFor(wanted: Wanted): Set<StoredParcel> | undefined {
-    const { parcels, router } = this;
+    const { parcels } = this;
     const limit = (share: number): number =>
       Math.max(share * this.storage.budget.maxBytes, (MIN_BYTES * share) / SHARES.total);
-    const hasRoute = (station: number): boolean => router.wayTo(station, 1)?.isLive === true;
+
     const evicted = new Set<StoredParcel>();
     let freedBytes = 0;
     const free = (queue: WorkQueue<StoredParcel>, excessBytes: number, excessCount: number): boolean => {
       const isEnough = (): boolean =>
         (freedBytes >= excessBytes && evicted.size >= excessCount) || evicted.size >= MAX_EVICTIONS;
-      for (const parcel of isEnough() ? [] : evictionOrder(queue, wanted, hasRoute)) {
+      for (const parcel of isEnough() ? [] : this.evictionOrder(queue, wanted)) {
         if (!evicted.has(parcel)) freedBytes += parcel.size;
         evicted.add(parcel);
         if (isEnough()) break;
@@ -104,7 +105,28 @@ export class Relay {
       if (!isFreed) return undefined;
     }
     const excessBytes = parcels.relayedBytes + wanted.bytes - limit(SHARES.total);
-    const isFreed = free(parcels.relayed, excessBytes, parcels.relayedCount + 1 - MAX_PARCELS);
+    const isFreed = free(parcels.relayed, excessBytes, parcels.relayedByAge.size + 1 - MAX_PARCELS);
     return isFreed ? evicted : undefined;
+  }
+
+  /**
+   * Yields the parcels that may be evicted for a new one: the least urgent first, and of those, the ones with no route.
+   * A parcel of the same precedence may go only if it has no route and the new one has. A parcel may come twice.
+   */
+  private *evictionOrder(parcels: WorkQueue<StoredParcel>, wanted: Wanted): Generator<StoredParcel> {
+    const hasRoute = (station: number): boolean => this.router.wayTo(station, 1)?.isLive === true;
+    for (const precedence of PRECEDENCE_RANKS.slice(wanted.precedence).reverse()) {
+      const isLessUrgent = precedence > wanted.precedence;
+      if (!isLessUrgent && !wanted.recipients.some(hasRoute)) return;
+      const stations = [...parcels.stations(precedence)];
+      for (const station of stations.filter((each) => !hasRoute(each))) {
+        let passedOver = 0;
+        for (const parcel of parcels.of(station, precedence)) {
+          if (![...parcel.recipients].some(hasRoute)) yield parcel;
+          else if (++passedOver === MAX_PASSED_OVER) break;
+        }
+      }
+      if (isLessUrgent) for (const station of stations) yield* parcels.of(station, precedence);
+    }
   }
 }

@@ -54,7 +54,7 @@ export class Answers {
       return { bytes, ageSeconds, isRepeat: !isNew };
     }
     if (item.kind === "ask") this.mention(station, item, item.sliceBytes, false);
-    if (item.kind === "probe") this.countTestFrame(station, item, atMs);
+    if (item.kind === "probe") this.noteTestFrame(station, item, atMs);
     if (item.kind !== "slice") return undefined;
     this.mention(station, item, item.bytes.length, false);
     const bytes = this.reassembler.add(station, item);
@@ -109,7 +109,7 @@ export class Answers {
     if (parcels && parcels.size < MAX_MENTIONS) parcels.set(id, { size, sliceBytes, isEchoed });
   }
 
-  private countTestFrame(station: number, { test, serial, index }: Item & { kind: "probe" }, atMs: number): void {
+  private noteTestFrame(station: number, { test, serial, index }: Item & { kind: "probe" }, atMs: number): void {
     const known = this.tests.get(station);
     const before = known?.test === test ? known : undefined;
     const latest = Math.max(serial, before?.heard[0] ?? 0);

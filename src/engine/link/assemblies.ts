@@ -24,8 +24,4 @@ export class Assemblies {
     else this.latest.set(key, isComplete ? "done" : assembly);
     return isRight ? assembly.bytes : undefined;
   }
-
-  clear(): void {
-    this.latest.clear();
-  }
 }

@@ -104,9 +104,9 @@ export class Flight extends Slicer {
   }
 }
 
-/** The counts of a `need` item, one for each block and none above its limit. The last count stands for all further blocks. */
+/** The counts of a `need` item for each block, within these limits. The last count stands for all further blocks. */
 export const capped = (counts: readonly number[], limits: readonly number[]): number[] =>
   limits.map((limit, block) => Math.min(counts[block] ?? counts.at(-1)!, limit));
 
-/** Sorts the flight that was sent least lately first, so that a station which never answers still gets later parcels. */
+/** Puts first the flight that has waited longest, so that a station which never answers still gets later parcels. */
 export const byLastSent = (a: Flight, b: Flight): number => (a.sentAtMs === b.sentAtMs ? 0 : a.sentAtMs - b.sentAtMs);

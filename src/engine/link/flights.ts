@@ -1,5 +1,5 @@
 import type { Item } from "../../../protocol/frame.js";
-import { PRECEDENCE_RANKS, sum } from "../base/index.js";
+import { ensureIn, PRECEDENCE_RANKS, sum } from "../base/index.js";
 import { MAX_LEGS, type HopResult, type Leg } from "../custody/index.js";
 import type { Neighbour } from "../neighbours/index.js";
 import { capped, Flight } from "./flight.js";
@@ -78,7 +78,7 @@ export class Flights {
     });
   }
 
-  /** Applies one frame of an answer. Returns the legs that it ends, whether it shows a loss, and the bytes that have arrived. */
+  /** Applies one frame of an answer. Returns the legs that it ends, any loss that it shows, and the bytes delivered. */
   answered(
     neighbour: Neighbour,
     items: readonly Item[],
@@ -91,7 +91,7 @@ export class Flights {
     const end = (leg: Leg, kind: HopResult["kind"], flight: Flight | undefined): void => {
       open.delete(leg);
       answer.results.push({ leg, hop: station, kind });
-      if (flight && kind === "taken") countTaken(flight, neighbour);
+      if (flight && kind === "taken") noteTaken(flight, neighbour);
     };
     for (const item of items) {
       if (item.kind !== "taken" && item.kind !== "need" && item.kind !== "refused") continue;
@@ -136,7 +136,7 @@ export class Flights {
     for (const flight of this.to(station)) flight.of(station).isDiscounted = sum(flight.of(station).sent) > 0;
   }
 
-  /** Gives up the oldest leg if it has been sent often and the window is full. The station may be listening in silence. */
+  /** Gives up the oldest leg if it has been sent often and the window is full. The station may listen in silence. */
   makeWay(station: number, precedence: number, terms: Terms): void {
     const [oldest] = this.launchAll(station, precedence);
     const isSpent = oldest && oldest.slicesSent >= framesToSend(oldest.cut.sources, SILENT.loss, SILENT.risk);
@@ -184,8 +184,7 @@ export class Flights {
   private launch(leg: Leg, station: number): Flight {
     const { sizing } = this;
     const { wasTried } = leg.parcel;
-    const flights = this.byLeg.get(leg) ?? new Map<number, Flight>();
-    this.byLeg.set(leg, flights);
+    const flights = ensureIn(this.byLeg, leg, () => new Map<number, Flight>());
     const others = [...leg.recipientsByHop.keys()].filter((hop) => hop !== station && !flights.has(hop));
     const members = sizing.audience(station, others);
     const repairOffset = wasTried ? Math.floor(this.parts.random.fraction() * 128) : 0;
@@ -246,7 +245,7 @@ function noteArrival(flight: Flight, station: number, counts: readonly number[])
 }
 
 /** Counts the slices of a leg that was taken. Its spare slices are assumed to have been lost at the usual rate. */
-function countTaken(flight: Flight, { station, loss }: Neighbour): void {
+function noteTaken(flight: Flight, { station, loss }: Neighbour): void {
   const { need, sent, isDiscounted } = flight.of(station);
   const spare = Math.max(sum(sent) - sum(need), 0);
   if (!isDiscounted) loss.reported(sum(sent), Math.min(spare, loss.share * sum(sent)), flight.itemBytes);

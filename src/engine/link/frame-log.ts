@@ -4,7 +4,7 @@ import type { Timers } from "../base/index.js";
 import type { Membership } from "../membership/index.js";
 import { reportFrame } from "./frame-report.js";
 
-export const FRAMES_KEPT = 128;
+const MAX_FRAMES = 128;
 
 interface Entry {
   sealed: Uint8Array;
@@ -26,7 +26,7 @@ export class FrameLog {
   ) {}
 
   add(sealed: Uint8Array, direction: Entry["direction"], atMs: number): void {
-    this.ring[this.count++ % FRAMES_KEPT] = { sealed, direction, atMs };
+    this.ring[this.count++ % MAX_FRAMES] = { sealed, direction, atMs };
   }
 
   /** Empties the log after a change of key, since its frames would now be reported as under an old key. */
@@ -39,9 +39,9 @@ export class FrameLog {
     if (after !== undefined && position === undefined)
       throw new Refusal("invalid_params", 'after must be the "next" of an earlier answer.');
     const wanted = tag === this.tag ? Number(position) : undefined;
-    const first = Math.max(wanted ?? 0, this.oldest, this.count - FRAMES_KEPT);
+    const first = Math.max(wanted ?? 0, this.oldest, this.count - MAX_FRAMES);
     const frames = Array.from({ length: Math.max(this.count - first, 0) }, (_, offset): LoggedFrame => {
-      const { sealed, direction, atMs } = this.ring[(first + offset) % FRAMES_KEPT]!;
+      const { sealed, direction, atMs } = this.ring[(first + offset) % MAX_FRAMES]!;
       const ageMs = Math.round(this.timers.nowMs - atMs);
       return { link: this.link, direction, ageMs, ...reportFrame(sealed, keyring, directory.roster) };
     });

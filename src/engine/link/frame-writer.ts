@@ -1,8 +1,8 @@
 import type { LinkCounters } from "../../../protocol/api/types.js";
 import { encodeFrame, frameOverhead, type Frame } from "../../../protocol/frame.js";
-import type { Context } from "../base/index.js";
-import type { FrameKey, Keyring } from "../membership/index.js";
+import type { FrameKey } from "../membership/index.js";
 import { FrameLog } from "./frame-log.js";
+import type { PortParts } from "./parts.js";
 
 export const BLANK_FRAME: Frame = {
   precedence: 3,
@@ -42,13 +42,9 @@ export class FrameWriter {
   private readonly sealed = { frames: 0, hails: 0 };
   private repairs = 0;
 
-  constructor(
-    private readonly context: Pick<Context, "timers" | "random" | "outputs">,
-    private readonly keyring: Keyring,
-    private readonly link: string,
-  ) {
-    this.firstCounter = Buffer.from(context.random.bytes(8)).readBigUInt64BE();
-    this.log = new FrameLog(context.timers, link, (this.firstCounter >> 40n).toString(36));
+  constructor(private readonly parts: Pick<PortParts, "timers" | "random" | "outputs" | "membership" | "link">) {
+    this.firstCounter = Buffer.from(parts.random.bytes(8)).readBigUInt64BE();
+    this.log = new FrameLog(parts.timers, parts.link.name, (this.firstCounter >> 40n).toString(36));
   }
 
   /** Frames are numbered from 0 in each run. */
@@ -65,7 +61,8 @@ export class FrameWriter {
 
   seal(frame: Outgoing): Uint8Array {
     const number = this.sealed[frame.generation === "hail" ? "hails" : "frames"]++;
-    return this.keyring.sealHop(encodeFrame(frame), this.firstCounter + BigInt(number), frame.generation);
+    const { keyring } = this.parts.membership;
+    return keyring.sealHop(encodeFrame(frame), this.firstCounter + BigInt(number), frame.generation);
   }
 
   /** Counts one more repair slice in the frames that are transmitted next. */
@@ -75,8 +72,8 @@ export class FrameWriter {
 
   /** Nothing is counted until the driver has passed the frames on. By then the link may be down or silent. */
   transmit(frames: Uint8Array[], to?: string, airtimeMs = 0): void {
-    const { context, counters, log, repairs } = this;
-    const { nowMs } = context.timers;
+    const { parts, counters, log, repairs } = this;
+    const { nowMs } = parts.timers;
     this.repairs = 0;
     const sent = (): void => {
       counters.airtimeMs += airtimeMs;
@@ -87,6 +84,6 @@ export class FrameWriter {
         log.add(frame, "out", nowMs);
       }
     };
-    if (frames.length > 0) context.outputs.add({ kind: "transmit", link: this.link, frames, to, sent });
+    if (frames.length > 0) parts.outputs.add({ kind: "transmit", link: parts.link.name, frames, to, sent });
   }
 }

@@ -14,11 +14,11 @@ const MAX_INTRODUCTIONS = 4;
 const BETWEEN_OPENINGS_MS = 100;
 
 /**
- * Finds the neighbours on one link that share no net key with this station, or do not know it. A hail gives our roster's
+ * Finds the neighbours on one link that share no net key with this station, or do not know it. A hail gives our roster
  * version under the hail key. Only another hail prompts one, so a frame that does not open still gets no answer.
  */
 export class Hails {
-  private readonly introductions = new Assemblies(MAX_INTRODUCTIONS);
+  private introductions = new Assemblies(MAX_INTRODUCTIONS);
   private openedAtMs = -Infinity;
   private cutOffBeacons = 0;
   private reply: { dueAtMs: number; address: string | undefined } | undefined;
@@ -42,7 +42,7 @@ export class Hails {
     return mayBeUnknown || (mayBeCutOff && this.cutOffBeacons % BEACONS_A_HAIL === 0) ? [this.hail] : [];
   }
 
-  /** Takes a frame under the hail key. A later roster than ours prompts a reply. Returns any introduction that is complete. */
+  /** Takes a frame under the hail key. A later roster prompts a reply. Returns any introduction that is complete. */
   heard(station: number, frame: Frame, address: string | undefined): ReceivedParcel[] {
     const { timers, random, directory, linkRouter } = this.parts;
     if ((rosterVersionIn(frame) ?? 0) > directory.roster.version) {
@@ -71,7 +71,7 @@ export class Hails {
   }
 
   rosterChanged(): void {
-    this.introductions.clear();
+    this.introductions = new Assemblies(MAX_INTRODUCTIONS);
     this.reply = undefined;
     this.pause = new DoublingPause();
   }

@@ -20,7 +20,7 @@ const SENDER_KEPT_MS = 30_000;
 /** One frame's part of a parcel. */
 type Piece = Slice & { bornAtMs: number; isOwn: boolean };
 
-/** Sends and collects multicast parcels on one link. All senders together leave about half of a radio to other traffic. */
+/** Sends and collects multicast parcels on one link. Together, all senders use about half of a radio channel. */
 export class MulticastSender {
   /** By precedence. A burst makes only multicast that is no more urgent than itself pause. */
   private readonly queues = PRECEDENCE_RANKS.map(() => ({ pieces: [] as Piece[], spentMs: 0, restUntilMs: -Infinity }));

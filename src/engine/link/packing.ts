@@ -32,7 +32,7 @@ export interface Packing {
   admits(frames: readonly PlannedFrame[], bytes: number): boolean;
 }
 
-/** Packs the flights' quotas into frames, oldest first. No frame has two slices of a flight, so one loss costs one slice. */
+/** Packs the quotas into frames, oldest first. A frame has one slice of a flight, so a loss costs only one. */
 export function packFrames(flights: readonly Flight[], packing: Packing): Plan {
   const { stations } = packing;
   let entries = flights.map((flight) => {

@@ -33,7 +33,7 @@ export class Paths {
     return !way || (!way.isLive && (way.hop !== station || router.depotFor(station) !== undefined));
   }
 
-  /** Says in words what keeps parcels from a station. Without a precedence, a relay's refusal at any precedence counts. */
+  /** Says in words what keeps parcels from a station. Without a precedence, any refusal by a relay counts. */
   obstacle(station: number, precedence?: number): string | undefined {
     const { timers, router, directory } = this.parts;
     if (station === directory.self) return undefined;

@@ -55,7 +55,7 @@ export class Port {
 
   constructor(private readonly parts: PortParts) {
     this.link = parts.link;
-    this.writer = new FrameWriter(parts, parts.membership.keyring, parts.link.name);
+    this.writer = new FrameWriter(parts);
     this.answers = new Answers(parts.reassembler);
     this.rosterSync = new RosterSync(parts);
     this.hails = new Hails(parts);
@@ -149,13 +149,14 @@ export class Port {
   private up(channel: Channel): void {
     const { link, writer, answers, multicast } = this;
     const { timers, ledgers, router } = this.parts;
-    const parts = { ...this.parts, links: router.links, channel, writer, answers, multicast };
+
     const otherLinks = router.links.all.filter((other) => other !== link).map(({ name }) => name);
     this.abandonTest();
     link.channel = channel;
-    this.duty = channel.dutyCycle && new DutyCycle(parts, [link.name, ...otherLinks], channel.dutyCycle);
+    this.duty = channel.dutyCycle && new DutyCycle(this.parts, [link.name, ...otherLinks], channel.dutyCycle);
     releaseLedgers(ledgers, otherLinks, timers.poweredMs);
-    this.sender = channel.isShared ? new RadioSender(parts, this.duty) : new IpSender(parts);
+    const parts = { ...this.parts, links: router.links, channel, writer, answers, multicast };
+    this.sender = channel.isShared ? new RadioSender({ ...parts, duty: this.duty }) : new IpSender(parts);
     this.resume();
   }
 
@@ -226,7 +227,7 @@ export class Port {
     return frame ? { ...header, frame, freshness, key } : "damaged";
   }
 
-  /** Takes the items of a frame if it is for this station. Returns the parcels completed, and our frame that it echoes. */
+  /** Takes the items of a frame that is for us. Returns the parcels completed, and our frame that it echoes. */
   private takeItems(
     { station, counter, frame, freshness }: Opened,
     atMs: number,

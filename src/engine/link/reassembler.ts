@@ -26,7 +26,7 @@ interface Unfinished {
 const partialKey = (from: number, id: number, size: number): string => keyOf(from, 3) + keyOf(id, 8) + keyOf(size, 5);
 const PARTIAL_KEY_LENGTH = 16;
 
-/** Puts parcels together from slices, on whichever links they come. Unfinished parcels are stored, and may be evicted. */
+/** Puts parcels together from slices that come on any link. Unfinished parcels are stored, and may be evicted. */
 export class Reassembler {
   private readonly table: Table<Uint8Array>;
   /** The least recently touched comes first. */
@@ -92,7 +92,7 @@ export class Reassembler {
     return this.partials.get(key)?.assembly.need(sliceBytes) ?? blockSizes(slicing(size, sliceBytes));
   }
 
-  /** Uses the repair slices that have come. If that leaves nothing to ask for, they contradict each other and are dropped. */
+  /** Uses the repair slices. If nothing is then left to ask for, the slices contradict each other and are dropped. */
   repair(from: number, id: number, size: number): void {
     const key = partialKey(from, id, size);
     const assembly = this.partials.get(key)?.assembly;

@@ -2,6 +2,7 @@ import { frameOverhead, isAnswer, type Frame } from "../../../protocol/frame.js"
 import { encodeIntroduction } from "../../../protocol/introduction.js";
 import { MAX_PARCEL_BYTES } from "../../../protocol/parcel.js";
 import { symbolCount } from "../../../protocol/slicing.js";
+import { ensureIn } from "../base/index.js";
 import type { FrameKey } from "../membership/index.js";
 import type { Channel } from "../neighbours/index.js";
 import { DoublingPause } from "./doubling-pause.js";
@@ -35,7 +36,7 @@ interface PendingOffer extends StalePeer {
 }
 
 /**
- * Offers our roster to the neighbours on one link that have an older one. Such a neighbour may have only a past net key,
+ * Offers our roster to the neighbours on one link that have an older one. Such a station may have only a past net key,
  * as a removed station does. Until it is heard with the new roster, it gets no answers and no turn, and is sent only a
  * parcel that its own key must open.
  */
@@ -140,8 +141,6 @@ export class RosterSync {
   }
 
   private ensureEffort(station: number): { pause: DoublingPause; yields: number } {
-    const effort = this.efforts.get(station) ?? { pause: new DoublingPause(), yields: 0 };
-    this.efforts.set(station, effort);
-    return effort;
+    return ensureIn(this.efforts, station, () => ({ pause: new DoublingPause(), yields: 0 }));
   }
 }

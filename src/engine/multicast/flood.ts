@@ -5,7 +5,7 @@ import { parcelId } from "../../../protocol/frame.js";
 import { unpackMulticastRecipients } from "../../../protocol/multicast.js";
 import { readParcelHeader, type ParcelHeader } from "../../../protocol/parcel.js";
 import type { Content } from "../../../protocol/records.js";
-import { BoundedMap, wellFormed, type Context } from "../base/index.js";
+import { BoundedMap, ensureIn, wellFormed, type Context } from "../base/index.js";
 import type { MulticastSupply, NextMulticast, ReceivedParcel } from "../link/index.js";
 import type { Directory, Sealer } from "../membership/index.js";
 import type { LinkView } from "../neighbours/index.js";
@@ -121,9 +121,7 @@ export class Flood implements MulticastSupply {
   }
 
   private ensureQueue(link: LinkView): MulticastQueue {
-    const queue = this.queues.get(link) ?? new MulticastQueue(this.context.timers);
-    this.queues.set(link, queue);
-    return queue;
+    return ensureIn(this.queues, link, () => new MulticastQueue(this.context.timers));
   }
 
   private passOn(
@@ -147,7 +145,7 @@ export class Flood implements MulticastSupply {
     }
   }
 
-  /** The stations that have probably heard what this neighbour sent. On a radio, so has one that has not said whom it hears. */
+  /** The stations that probably heard this neighbour. On a radio, a station that has not said is taken to hear it. */
   private coveredBy(link: LinkView, hop: number): Set<number> {
     const { usable, adjacencies } = this.router.on(link);
     // Only usable neighbours count. The others may have left this link, and be on another.

@@ -1,3 +1,4 @@
+import { ensureIn } from "../base/index.js";
 import type { Channel } from "./channel.js";
 import { LinkLoss } from "./loss.js";
 import { NeighbourRecord, type Neighbour } from "./neighbour.js";
@@ -26,9 +27,7 @@ export class LinkView {
 
   /** Keeps a record of a station that is heard or called here. */
   ensureNeighbour(station: number): Neighbour {
-    const neighbour = this.about(station);
-    this.neighbours.set(station, neighbour);
-    return neighbour;
+    return ensureIn(this.neighbours, station, () => this.about(station));
   }
 
   forget(station: number): void {
@@ -50,7 +49,7 @@ export class Links {
     return this.all.filter(isOpen);
   }
 
-  /** The fastest link on which the station has been heard and still answers, or else the fastest that has not failed. */
+  /** The fastest link on which the station is heard and answers, or else the fastest that has not failed. */
   best(station: number): OpenLink | undefined {
     const merit = ({ neighbours, channel }: OpenLink): number => {
       const { failures = 0, isSilent, heardAtMs } = neighbours.get(station) ?? {};

@@ -87,7 +87,7 @@ export class Loss {
     if (frames > 0) for (const counter of [this.outward, this.link.own]) counter.add(frames, lost, bytes);
   }
 
-  /** The frame size that carries most. Small frames help only if long ones are lost clearly more often than short ones. */
+  /** The frame size that carries most. Small frames help only if long ones are lost more often than short ones. */
   bestFrameBytes(mtu: number, overheadBytes: number): number {
     const { outward, inwardShort } = this;
     const extraBytes = outward.meanBytes - inwardShort.meanBytes;

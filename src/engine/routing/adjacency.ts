@@ -1,4 +1,5 @@
 import type { BeaconItem, RouteEntry } from "../../../protocol/beacon.js";
+import type { Item } from "../../../protocol/frame.js";
 import { withInterval, withoutInterval, type Interval } from "../base/index.js";
 import type { Channel, LinkView } from "../neighbours/index.js";
 import { MAX_INTERVALS } from "./advert.js";
@@ -56,7 +57,7 @@ export class Adjacency {
   /** When the station became audible, and when we had heard `FAMILIAR_BURSTS` of its bursts. */
   metAtMs = 0;
   familiarAtMs = Infinity;
-  /** The station was first heard while we reached it through a relay, and has not answered. A recording would do that. */
+  /** The station turned up while we reached it through a relay, and has not answered. It may be a recording. */
   mayBeReplayed = false;
   private bursts = 0;
 
@@ -64,6 +65,17 @@ export class Adjacency {
     readonly station: number,
     readonly link: LinkView,
   ) {}
+
+  /** Beacon items that ask for the versions of its advertisement that we have missed. */
+  get missedItems(): Item[] {
+    const { station, report } = this;
+    return (report?.missed ?? []).map(([first, last]) => ({
+      kind: "missed",
+      station,
+      after: first - 1,
+      through: last,
+    }));
+  }
 
   /** Undefined until the neighbour has said whom it hears. */
   hears(station: number): boolean | undefined {

@@ -38,10 +38,8 @@ export function beaconFrames(
     ROUTES_GROWTH_BYTES;
   /** Returns the last version that the new item covers. */
   const addRoutes = (): number => {
-    const part = advert.takeUnsent(
-      nowMs,
-      (leftBytes >= headBytes + MAX_ENTRY_BYTES ? leftBytes : roomBytes) - headBytes,
-    );
+    const freeBytes = leftBytes >= headBytes + MAX_ENTRY_BYTES ? leftBytes : roomBytes;
+    const part = advert.takeUnsent(nowMs, freeBytes - headBytes);
     const item: Item = { kind: "routes", ...about, ...part };
     // Only a dishonest station's numbers make one entry too long for a frame. The entry then goes without its news.
     if (part.entries.length === 1 && itemBytes(item) > roomBytes)

@@ -45,7 +45,7 @@ export class Coverage {
       const metric = other === station ? 0 : isRelaying ? (report?.entries.get(station)?.metric ?? Infinity) : Infinity;
       return metric < route.metric || (metric === route.metric && other < this.self);
     });
-    // A neighbour with as good a route of its own needs ours only if ours comes by this link, and so may outlast its own.
+    // A neighbour with as good a route needs ours only if ours comes by this link, and so may outlast its own.
     const covers = (other: Adjacency, neighbour: Adjacency): boolean =>
       other === neighbour ? route.link !== this.link : neighbour.hears(other.station) === true;
     return deaf.some((neighbour) => !better.some((other) => covers(other, neighbour)));

@@ -1,7 +1,7 @@
 import type { BeaconItem } from "../../../protocol/beacon.js";
 import type { Item } from "../../../protocol/frame.js";
 import { runTag } from "../../../protocol/records.js";
-import type { Context } from "../base/index.js";
+import { ensureIn, type Context } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Channel, LinkView, Neighbour } from "../neighbours/index.js";
 import { Adjacency, Report } from "./adjacency.js";
@@ -87,12 +87,10 @@ export class LinkRouter {
   }
 
   ensureAdjacency(station: number): Adjacency {
-    let adjacency = this.adjacencies.get(station);
-    if (!adjacency) this.adjacencies.set(station, (adjacency = new Adjacency(station, this.link)));
-    return adjacency;
+    return ensureIn(this.adjacencies, station, () => new Adjacency(station, this.link));
   }
 
-  /** Notes a call to a station. If `repeater` is calling it again and does not hear it, we advertise our route again. */
+  /** Notes a call to a station. If `repeater` calls it again and does not hear it, we advertise our route again. */
   heardCall(station: number, repeater?: Adjacency): void {
     const { nowMs } = this.context.timers;
     if (station === this.directory.self || !this.directory.has(station)) return;
@@ -153,7 +151,7 @@ export class LinkRouter {
     if (this.advert.version > 0 || this.directory.size > 2) this.resetTrickle();
   }
 
-  /** Brings each adjacency up to date with what the link has heard and sent. Returns whether a neighbour is new or back. */
+  /** Brings each adjacency up to date with its neighbour. Returns whether a neighbour is new or back. */
   survey(): boolean {
     const { link, directory, audible } = this;
     const { timers } = this.context;
@@ -200,14 +198,7 @@ export class LinkRouter {
   /** Returns the items of the next beacon, frame by frame, and counts the beacon as sent. */
   takeBeacon(channel: Channel, roomBytes: number, extras: Item[]): Item[][] {
     const { context, advert, relays } = this;
-    const missed = [...this.usable].flatMap(({ station, report }) =>
-      (report?.missed ?? []).map(([first, last]): Item => ({
-        kind: "missed",
-        station,
-        after: first - 1,
-        through: last,
-      })),
-    );
+    const missed = [...this.usable].flatMap((adjacency) => adjacency.missedItems);
     const count = channel.isShared ? this.link.loss.count : undefined;
     const loss: Item[] = count ? [{ kind: "loss", ...count }] : [];
     const about = { runTag: runTag(context.run), relays, rosterVersion: this.directory.roster.version };
@@ -289,7 +280,7 @@ export class LinkRouter {
     this.mustReviewAll = true;
   }
 
-  /** Advertises the route to a station if that is required, or notes that it is needed. Returns whether there is news. */
+  /** Advertises a route if that is required, or notes that it is needed. Returns whether there is news. */
   private reviewRoute(station: number): boolean {
     const destination = this.table.ensure(station);
     const route = this.relays ? destination.route : undefined;

@@ -1,5 +1,5 @@
 import { MAX_METRIC, MAX_SEQ, type RouteEntry } from "../../../protocol/beacon.js";
-import type { Timers } from "../base/index.js";
+import { ensureIn, type Timers } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import type { LinkView } from "../neighbours/index.js";
 import type { Adjacency, Report } from "./adjacency.js";
@@ -55,9 +55,7 @@ export class RouteTable {
   ) {}
 
   ensure(station: number): Destination {
-    const destination = this.destinations.get(station) ?? new Destination();
-    this.destinations.set(station, destination);
-    return destination;
+    return ensureIn(this.destinations, station, () => new Destination());
   }
 
   isAway(station: number): boolean {

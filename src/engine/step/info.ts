@@ -30,7 +30,7 @@ export function describe(modules: Modules, version: string): Info {
       inbox: inbox.messages.count,
       unapproved: inbox.approvals.unapproved(),
       parcels: custody.parcels.all.size,
-      relayed: custody.parcels.relayedCount,
+      relayed: custody.parcels.relayedByAge.size,
     },
     store: {
       usedBytes: storage.counters.usedBytes,

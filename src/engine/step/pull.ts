@@ -1,4 +1,4 @@
-import { PRECEDENCE_RANKS, RoundRobin, sum } from "../base/index.js";
+import { ensureIn, PRECEDENCE_RANKS, RoundRobin, sum } from "../base/index.js";
 import { MAX_LEGS, type ParcelDraft } from "../custody/index.js";
 import type { Supply, Terms } from "../link/index.js";
 import type { Drafts } from "./drafts.js";
@@ -37,8 +37,7 @@ export class Pull implements Supply {
         if (station === membership.directory.self) continue;
         const hop = custody.forwarder.wayTo(station, precedence)?.hop;
         if (hop === undefined) context.timers.wakeAt(custody.forwarder.reopensAtMs(station, precedence));
-        else if (byHop.has(hop)) byHop.get(hop)?.push(station);
-        else byHop.set(hop, [station]);
+        else ensureIn(byHop, hop, () => []).push(station);
       }
       return { stations, byHop };
     });

@@ -1,6 +1,6 @@
 import { frameOverhead } from "../../../../protocol/frame.js";
 import { PART_BYTES } from "../../../../protocol/records.js";
-import { PRECEDENCE_RANKS, RoundRobin } from "../../base/index.js";
+import { ensureIn, PRECEDENCE_RANKS, RoundRobin } from "../../base/index.js";
 import type { HopResult } from "../../custody/index.js";
 import type { Neighbour } from "../../neighbours/index.js";
 import { byLastSent } from "../flight.js";
@@ -20,7 +20,7 @@ const ADDRESS_KEPT_MS = 600_000;
 const MAX_RETRY_MS = 10_000;
 /** Every fourth retry carries data, in case the station hears without answering. */
 const BLIND_EVERY = 4;
-/** A step looks at every station that has work. With more than this many, retries share steps, to keep the cost linear. */
+/** A step looks at every station with work. Above this many, retries share steps, to keep the cost linear. */
 const CROWD = 64;
 const MAX_MULTICAST_FRAMES_A_STEP = 64;
 /** How far sending may run ahead of the link's stated rate. */
@@ -131,11 +131,7 @@ export class IpSender implements Sender {
   private sendMulticast(precedence: number): void {
     const { timers, multicast, channel } = this.parts;
     const known = this.knownAddresses;
-    for (
-      let left = MAX_MULTICAST_FRAMES_A_STEP;
-      left > 0 && this.uplink.roomBytes(timers.nowMs, AHEAD_MS) >= 0;
-      left--
-    ) {
+    for (let left = MAX_MULTICAST_FRAMES_A_STEP; left > 0 && this.uplinkRoomBytes >= 0; left--) {
       const [frame] = multicast.prepare(channel, 1, precedence);
       if (!frame) break;
       this.sendEach([frame], known.size > 0 ? known : [undefined]);
@@ -148,9 +144,7 @@ export class IpSender implements Sender {
   }
 
   private ensureWindow(neighbour: Neighbour): Congestion {
-    const window = this.windows.get(neighbour) ?? new Congestion(this.parts.channel);
-    this.windows.set(neighbour, window);
-    return window;
+    return ensureIn(this.windows, neighbour, () => new Congestion(this.parts.channel));
   }
 
   private timeOut(neighbour: Neighbour, window: Congestion): void {
@@ -182,7 +176,7 @@ export class IpSender implements Sender {
       flights.draw(station, precedence, terms);
     if (isFailing && !isBlind) {
       const frame = packQuestions(flights.launchAll(station, precedence), overheadBytes, channel.mtu, true);
-      return this.send(neighbour, window, precedence, frame.pieces.length > 0 ? [frame] : []);
+      return this.send(neighbour, precedence, frame.pieces.length > 0 ? [frame] : []);
     }
     for (let hasDrawn = true; hasDrawn;) {
       flights.budget(neighbour, precedence);
@@ -199,7 +193,7 @@ export class IpSender implements Sender {
         const isLong = frames.length > 1 || frames[0].pieces.some(({ flight }) => !flight.isWhole);
         if (window.bottleneck.needsShortFrame(isLong)) frames.unshift({ pieces: [], bytes: overheadBytes });
       }
-      this.send(neighbour, window, precedence, frames);
+      this.send(neighbour, precedence, frames);
       const hasRoom = !isFailing && window.room > 0 && this.roomBytes(window) >= 0;
       hasDrawn = hasRoom ? flights.draw(station, precedence, terms) : false;
     }
@@ -207,17 +201,17 @@ export class IpSender implements Sender {
     if (window.room > 0 && this.roomBytes(window) < 0 && timers.nowMs < refillAtMs) timers.wakeAt(refillAtMs);
   }
 
-  private roomBytes(window: Congestion): number {
-    const { nowMs } = this.parts.timers;
-    return Math.min(window.roomBytes(nowMs), this.uplink.roomBytes(nowMs, AHEAD_MS));
+  private get uplinkRoomBytes(): number {
+    return this.uplink.roomBytes(this.parts.timers.nowMs, AHEAD_MS);
   }
 
-  private send(
-    { station, failures, address }: Neighbour,
-    window: Congestion,
-    precedence: number,
-    planned: PlannedFrame[],
-  ): void {
+  private roomBytes(window: Congestion): number {
+    return Math.min(window.roomBytes(this.parts.timers.nowMs), this.uplinkRoomBytes);
+  }
+
+  private send(neighbour: Neighbour, precedence: number, planned: PlannedFrame[]): void {
+    const { station, failures, address } = neighbour;
+    const window = this.ensureWindow(neighbour);
     if (planned.length === 0) return;
     const { timers, writer, channel } = this.parts;
     const frames = planned.map((plan) => {

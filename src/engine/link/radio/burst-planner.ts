@@ -20,7 +20,7 @@ export class BurstPlanner {
     private readonly wait: AnswerWait,
   ) {}
 
-  /** The most urgent demand that is due, if it is more urgent than `above`. Among equals, the one that has waited longest. */
+  /** The most urgent demand that is due and outranks `above`. Among equals, the one that has waited longest. */
   choose(above = Infinity): Demand | undefined {
     const reserver = this.parts.turns.isReserved ? this.wait.last?.burst.lead : undefined;
     for (const precedence of PRECEDENCE_RANKS.slice(0, above)) {
@@ -58,7 +58,7 @@ export class BurstPlanner {
     );
     const airMs = hasLegs && supply.canDraw(lead.station, precedence, sizing.terms) ? channel.burstMs : quotaMs;
     link.isResting = !transmitter.allows(channel.maxFrameBytes);
-    if (link.isResting) transmitter.awaitAirtime();
+    if (link.isResting) this.parts.duty?.awaitAirtime();
     const hasTurn = link.isResting
       ? false
       : turns.tryToBegin({ precedence, failures: lead.isSilent ? 0 : lead.failures, airMs });

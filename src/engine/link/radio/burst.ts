@@ -67,7 +67,7 @@ export class Burst {
     flights.launchAll(lead.station, precedence);
     const [first] = this.ordered;
     if (!first) return 0;
-    this.audience = first.waiting.filter(sizing.terms.shares);
+    this.audience = first.waiting.filter((station) => sizing.terms.shares(station));
     const mayAnswer = ({ station, isSilent, askAtMs }: Neighbour): boolean =>
       !isSilent && (station === lead.station || askAtMs <= timers.nowMs);
     this.asked = this.audience.filter((station) => mayAnswer(link.about(station)));
@@ -109,7 +109,7 @@ export class Burst {
     return { precedence, remainingMs: this.airMsOf(rest), more: this.more, repeat, asked, told, items };
   }
 
-  /** Questions for the end of a short burst. They are cheap, and if every frame of the burst is lost, nobody answers. */
+  /** Cheap questions for the end of a short burst. If every frame of a burst is lost, nobody answers. */
   private padding(planned: readonly PlannedFrame[], allowanceMs: number): PlannedFrame[] {
     const frames = this.frames + planned.length;
     // If only the long frames are being lost, a short one gets the answer that shows it.
@@ -141,7 +141,7 @@ export class Burst {
     return this.kind === "blind" ? flights.sort(byLastSent) : flights;
   }
 
-  /** Every station that is addressed keeps the slices of a frame, so a flight joins only if it is meant for all of them. */
+  /** Every addressee keeps a frame's slices, so a flight joins only if it is meant for all of them. */
   private get carried(): Flight[] {
     const { audience } = this;
     const isOutside = (station: number): boolean =>

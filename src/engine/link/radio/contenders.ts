@@ -29,7 +29,7 @@ export class Contenders {
     this.contenders = [...others, { station, heardAtMs: nowMs, turnAtMs, waiting }];
   }
 
-  /** How many stations wait with something more urgent, or as urgent and since before `sinceMs`. By default, all that wait. */
+  /** How many stations wait with something more urgent, or as urgent and since before `sinceMs`. By default, all. */
   ahead(precedence = Infinity, sinceMs = -Infinity): number {
     return this.active().filter(
       ({ waiting = Infinity, turnAtMs }) => waiting < precedence || (waiting === precedence && turnAtMs < sinceMs),

@@ -44,7 +44,7 @@ export class Exchange {
     return this.fixedTurnAtMs(this.order.length);
   }
 
-  /** A station that we can hear is passed once it lets its turn go by. If it were only late, we would notice its carrier. */
+  /** An audible station that lets its turn go by is passed over. If it were only late, we would sense its carrier. */
   turnAtMs(rank: number, isAudible: (station: number) => boolean): number {
     const between = this.order.slice(this.next, rank);
     if (this.next === 0) return this.fixedTurnAtMs(rank);

@@ -15,8 +15,8 @@ function parse(key: string): { key: string; link: string; radio: string | undefi
 }
 
 /**
- * The other ledgers that count against a link. These are the ledgers with its name or its radio, and the ledgers of links
- * that are gone, unless another link has their radio now. The link may be one of those, with a new name and address.
+ * The other ledgers that count against a link: ledgers with its name or its radio, and ledgers of links that are gone,
+ * unless another link has their radio now. The link may be one of those, with a new name and address.
  */
 export function inheritedKeys(keys: string[], ownKey: string, links: readonly string[]): string[] {
   const own = parse(ownKey);
@@ -38,7 +38,7 @@ export function releaseLedgers(table: Table<Ledger>, otherLinks: readonly string
     if (!otherLinks.includes(link)) settleLedger(table, key, poweredMs, DRAINED_MS);
 }
 
-/** Returns a copy of a ledger's uses. Its reserve is booked as used until `overInMs` from now. An old ledger is deleted. */
+/** Returns a copy of a ledger's uses. A reserve is booked as used until `overInMs` from now. An old ledger goes. */
 export function settleLedger(table: Table<Ledger>, key: string, poweredMs: number, overInMs: number): AirtimeUse[] {
   const { reserveMs = 0, uses = [] } = table.get(key) ?? {};
   const untilMs = Math.max(Math.ceil(poweredMs + overInMs), uses.at(-1)?.untilMs ?? 0);

@@ -36,7 +36,7 @@ export class RadioAnswerer {
       if (transmitter.allows(LIMITS.minMtu)) this.answer(exchange);
       else {
         this.overdue.set(exchange.asker, exchange);
-        transmitter.awaitAirtime();
+        this.parts.duty?.awaitAirtime();
       }
       occupancy.answered(exchange, Math.max(transmitter.endAtMs, timers.nowMs));
     }
@@ -46,7 +46,7 @@ export class RadioAnswerer {
   answerLate(exchange: Exchange): void {
     const { timers, channel, link, linkRouter, transmitter, turns, occupancy } = this.parts;
     link.isResting = !transmitter.allows(LIMITS.minMtu);
-    if (link.isResting) return transmitter.awaitAirtime();
+    if (link.isResting) return this.parts.duty?.awaitAirtime();
     const hasTurn = turns.tryToAnnounce(linkRouter.crowd + 1, channel.airMs(LIMITS.minMtu));
     if (!hasTurn) return;
     exchange.reserveMs = 0;

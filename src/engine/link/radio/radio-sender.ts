@@ -9,7 +9,6 @@ import { AnswerWait } from "./answer-wait.js";
 import { BurstPlanner } from "./burst-planner.js";
 import type { Burst } from "./burst.js";
 import { ChannelOccupancy } from "./channel-occupancy.js";
-import type { DutyCycle } from "./duty-cycle.js";
 import { RadioAnswerer } from "./radio-answerer.js";
 import { RadioFrameSizing } from "./radio-frame-sizing.js";
 import type { RadioParts } from "./radio-parts.js";
@@ -39,9 +38,13 @@ export class RadioSender implements Sender {
   private readonly upAtMs: number;
   private readonly maxMulticastFrames: number;
 
-  constructor(parts: SenderParts, duty: DutyCycle | undefined) {
+  constructor(parts: SenderParts & Pick<RadioParts, "duty">) {
     const { timers, random, channel } = parts;
-    const [sizing, turns, transmitter] = [new RadioFrameSizing(parts), new Turns(parts), new Transmitter(parts, duty)];
+    const [sizing, turns, transmitter] = [
+      new RadioFrameSizing(parts),
+      new Turns(parts),
+      new Transmitter(parts, parts.duty),
+    ];
     const flights = (this.flights = new Flights(parts, parts.writer, sizing));
     this.parts = { ...parts, sizing, flights, transmitter, turns, occupancy: new ChannelOccupancy(parts, turns) };
     this.wait = new AnswerWait(this.parts);
@@ -132,7 +135,7 @@ export class RadioSender implements Sender {
     const mustWait = this.isOnAir ? !isUrgent || link.emcon : this.wait.isWaiting || occupancy.owed.length > 0;
     if (mustWait || (!isUrgent && this.answerer.overdue.size > 0)) return undefined;
     if (!transmitter.allows(Math.min(channel.maxFrameBytes, 3 * LIMITS.minMtu))) {
-      transmitter.awaitAirtime();
+      this.parts.duty?.awaitAirtime();
       return undefined;
     }
     // In front of a burst that has the channel already, the frames need no key-up and meet no contender.
@@ -202,7 +205,7 @@ export class RadioSender implements Sender {
       if (following) continue;
       multicast.rest(channel);
       if (prepared.length === 0 && demand) this.burst = this.planner.open(demand, false);
-      else if (prepared.length > 0 && !frame) transmitter.awaitAirtime();
+      else if (prepared.length > 0 && !frame) this.parts.duty?.awaitAirtime();
       else if (multicast.next) timers.wakeAt(transmitter.endAtMs);
     }
   }

@@ -8,7 +8,7 @@ import type { DutyCycle } from "./duty-cycle.js";
 /** A frame reaches the radio only after the step's commit, which may take this long. */
 const COMMIT_MS = 150;
 
-/** Gives frames to the radio, and charges them to the duty cycle. Radios do not say what they are doing, so this estimates it. */
+/** Gives frames to the radio, charges the duty cycle, and estimates what is on air, since radios do not say. */
 export class Transmitter {
   private firstBitAtMs = -Infinity;
   /** The airtime of the frames in the present key-up. */
@@ -55,10 +55,6 @@ export class Transmitter {
     return !this.duty || this.duty.leftMs >= this.costMs(this.parts.channel.airMs(frameBytes));
   }
 
-  awaitAirtime(): void {
-    this.duty?.awaitAirtime();
-  }
-
   /** Sends as many of the frames as the duty cycle allows. */
   transmit(frames: Outgoing[]): void {
     const { writer, channel } = this.parts;
@@ -74,14 +70,14 @@ export class Transmitter {
     writer.transmit(sealed, undefined, airtimeMs);
   }
 
-  /** Takes an answer to our burst. If it echoes the last frame or comes near the end, the radio was quicker than estimated. */
+  /** An answer that echoes our last frame, or comes near our end, shows that the radio was quicker than estimated. */
   answered(atMs: number, isToLastFrame: boolean): void {
     const { lookaheadMs, exchangeMs } = this.parts.channel;
     const earlyMs = this.endAtMs - atMs;
     if (earlyMs > 0 && (isToLastFrame || earlyMs < lookaheadMs + exchangeMs)) this.firstBitAtMs -= earlyMs;
   }
 
-  /** If another station is heard while we seem to be on air, our radio is still waiting. Returns how much later it will end. */
+  /** If we hear a station while we seem to be on air, our radio is still waiting. Returns how much later it ends. */
   deferTo(heardAtMs: number, burstEndMs: number): number {
     const { timers, channel } = this.parts;
     if (!channel.carrierSense || heardAtMs >= this.endAtMs) return 0;
@@ -117,7 +113,7 @@ export class Transmitter {
     return this.firstBitAtMs + this.framesMs;
   }
 
-  /** The airtime of the frames whose key-up a new frame is sure to join. If there are none, it pays for its own key-up. */
+  /** The airtime of the frames whose key-up a new frame is sure to join. With none, the frame pays for a key-up. */
   private get joinedMs(): number {
     const { timers, channel } = this.parts;
     const isInTime = timers.nowMs === this.charged.atMs || timers.nowMs + channel.cableMs + COMMIT_MS < this.emptyAtMs;

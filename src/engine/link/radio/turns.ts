@@ -75,7 +75,7 @@ export class Turns {
       this.contenders.heard(asker, reserveMs === 0, more ? precedence : undefined);
   }
 
-  /** Gives the reservation to this exchange, or to none. Of two reservations the later answer wins, as everybody hears. */
+  /** Gives the reservation to this exchange, or to none. Of two reservations, the one answered later wins. */
   grant(exchange: Exchange | undefined): void {
     this.isReserved = exchange?.asker === this.parts.directory.self;
   }
