@@ -1,6 +1,16 @@
 import js from "@eslint/js";
 import tseslint from "typescript-eslint";
 
+/** A getter, or a method whose name asks something. */
+const QUESTION =
+  "MethodDefinition:matches([kind=get], [key.name=/^((is|has|may|can|needs|owns|covers|allows|of|about|find|at)([A-Z]|$)|.*(AtMs|For)$)/])";
+const OWN = (path) => `:matches([${path}.object.type=ThisExpression], [${path}.object.object.type=ThisExpression])`;
+const CHANGES = [
+  `AssignmentExpression${OWN("left")}`,
+  `UpdateExpression${OWN("argument")}`,
+  `CallExpression[callee.property.name=/^(set|add|delete|clear|push|pop|shift|splice|put|wake.*)$/]${OWN("callee")}`,
+];
+
 export default tseslint.config(
   { ignores: ["dist"] },
   js.configs.recommended,
@@ -27,6 +37,13 @@ export default tseslint.config(
     // The simulator can replay a seed only if time and chance come from outside.
     files: ["protocol/**/*.ts", "src/engine/**/*.ts"],
     rules: {
+      "no-restricted-syntax": [
+        "error",
+        ...CHANGES.map((change) => ({
+          selector: `${QUESTION} ${change}`,
+          message: "A question must not change state.",
+        })),
+      ],
       "no-restricted-globals": ["error", "setTimeout", "setInterval", "setImmediate", "performance", "process"],
       "no-restricted-properties": [
         "error",

@@ -48,7 +48,7 @@ export interface Declaration {
   subscribes?: true;
 }
 
-const returns = <Result>(): Result => undefined as Result;
+const returns = <Result,>(): Result => undefined as Result;
 
 const precedence = oneOf(PRECEDENCES).default("routine");
 const ttlMs = count(Number.MAX_SAFE_INTEGER).optional();
@@ -216,6 +216,11 @@ export const METHODS: Record<Method, Declaration> = TABLE;
 export type Params = { [M in Method]: z.output<Table[M]["params"]> };
 export type Results = { [M in Method]: Table[M] extends { result: infer Result } ? Result : Record<string, never> };
 export type Call<M extends Method = Method> = { [Each in M]: { method: Each; params: Params[Each] } }[M];
+
+/** The parameters of a method that have a default. */
+export type Defaulted<M extends Method, Shape = Table[M]["params"]["shape"]> = {
+  [Name in keyof Shape]: Shape[Name] extends z.ZodDefault ? Name : never;
+}[keyof Shape];
 
 type AnsweredBy<Part> = { [M in Method]: Table[M] extends { answeredBy: Part } ? M : never }[Method];
 export type SetupMethod = AnsweredBy<"setup">;

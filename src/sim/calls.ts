@@ -1,25 +1,17 @@
-import type { Call, Method, Params } from "../../protocol/api/methods.js";
+import { ZodDefault } from "zod";
+import { METHODS, type Call, type Defaulted, type Method, type Params } from "../../protocol/api/methods.js";
 import type { Body } from "../../protocol/api/types.js";
-
-const DEFAULTS = {
-  send: { precedence: "routine", ordered: true, holdOnExpiry: false, retain: false },
-  outbox: { limit: 100 },
-  inbox: { limit: 100 },
-  replay: { anyRecipient: false },
-  consume: { window: 1 },
-  emcon: { announce: false },
-  listen: { types: [] as string[], sources: [] as string[], takeover: false, window: 1 },
-  emit: { precedence: "routine", ordered: true },
-} as const satisfies { [M in Method]?: Partial<Params[M]> };
-
-type Defaulted<M extends Method> = M extends keyof typeof DEFAULTS ? keyof (typeof DEFAULTS)[M] : never;
 
 /** A method's parameters, where those with a default may be left out. */
 export type Given<M extends Method> = Omit<Params[M], Defaulted<M>> & Partial<Params[M]>;
 
+/** Fills in the defaults, and validates nothing. */
 export function callOf<M extends Method>(method: M, given: Given<M>): Call {
-  const defaults: { [K in Method]?: object } = DEFAULTS;
-  return { method, params: { ...defaults[method], ...given } } as Call;
+  const fields = Object.entries(METHODS[method].params.shape);
+  const defaults = fields.flatMap(([name, field]) =>
+    field instanceof ZodDefault ? [[name, field.def.defaultValue]] : [],
+  );
+  return { method, params: { ...(Object.fromEntries(defaults) as object), ...given } } as Call;
 }
 
 export type Content = string | Uint8Array | Body;

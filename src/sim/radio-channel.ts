@@ -20,7 +20,7 @@ export interface RadioConditions extends Partial<Impairments> {
 
 /** How radios with these settings take a clear channel. */
 export function accessOf(settings: LinkSettings): RadioConditions {
-  return settings.driver === "kiss" ? { slotMs: Math.max(settings.slotMs, 1), persist: settings.persistence } : {};
+  return "persistence" in settings ? { slotMs: Math.max(settings.slotMs, 1), persist: settings.persistence } : {};
 }
 
 const ROUNDING_MS = 1e-6;

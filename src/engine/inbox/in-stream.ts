@@ -66,6 +66,7 @@ export class InStream {
   get head(): number {
     let range = this.ranges.from(this.settledThrough + 1);
     while (range && range.first <= this.settledThrough + 1 && isFinal(range.state)) {
+      // eslint-disable-next-line no-restricted-syntax -- Only a cache.
       this.settledThrough = range.last;
       range = this.ranges.from(this.settledThrough + 1);
     }

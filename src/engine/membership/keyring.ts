@@ -44,6 +44,7 @@ export class Keyring implements ParcelKeys {
   }
 
   get signSecret(): KeyObject {
+    // eslint-disable-next-line no-restricted-syntax -- Only a cache.
     this.signingKey ??= privateKey("ed25519", this.fill.signSecret);
     return this.signingKey;
   }

@@ -43,6 +43,7 @@ export class Budget {
   /** The configured limit, or less when the disk is nearly full, so that old work still has room to settle. */
   get maxBytes(): number {
     const { nowMs } = this.timers;
+    // eslint-disable-next-line no-restricted-syntax -- Only a cache.
     if (this.disk.atMs !== nowMs) this.disk = { bytes: this.diskBytes(), atMs: nowMs };
     return Math.min(this.configuredBytes, this.disk.bytes / DISK_MARGIN);
   }

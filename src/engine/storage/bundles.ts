@@ -27,6 +27,7 @@ export class Unbundled implements DamagedStore {
   get gaps(): Gap[] {
     const { gaps } = this.stored;
     if (this.widened.length !== gaps.length) {
+      // eslint-disable-next-line no-restricted-syntax -- Only a cache.
       this.widened = gaps.map(([after, before]) => {
         const table = bundledTable(this.tables, before);
         const isLoneRecord = table && before.length > keyLength(table);
