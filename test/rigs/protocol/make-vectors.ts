@@ -32,7 +32,7 @@ const SEED = noise(16);
 const REPORT = Buffer.from('{"callsign":"alpha","position":{"lat":51.5,"lon":-0.12},"status":"ok"}');
 const TABLE = Buffer.from(Array.from({ length: 120 }, (_, row) => `${row},${(row * row) % 997}`).join("\n"));
 
-const named = <T,>(values: Record<string, T>, vector: (value: T) => object) =>
+const named = <T>(values: Record<string, T>, vector: (value: T) => object) =>
   Object.entries(values).map(([name, value]) => ({ name, ...vector(value) }));
 
 function hopVector(station: number, generation: number, counter: bigint, plain: Uint8Array) {
