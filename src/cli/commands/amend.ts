@@ -24,25 +24,21 @@ export function cancel(id: string, options: AmendOptions): Promise<void> {
   return withClient(options, async (client) => printStatus(await client.cancel(id, { to: options.to }), options));
 }
 
-export function replay(
+export async function replay(
   names: string[],
   options: StationOptions & { topic: string; anyRecipient?: boolean },
 ): Promise<void> {
   const { topic, anyRecipient, json } = options;
   const to = splitNames(...names);
-  return withClient(options, async (client) => {
-    const { count } = await client.replay({ topic, to, anyRecipient });
-    const text = `Replaying ${counted(count, "retained message")} of topic ${topic} to ${to.join(", ")}.`;
-    await (json ? printJson({ count }) : print(text));
-  });
+  const { count } = await withClient(options, (client) => client.replay({ topic, to, anyRecipient }));
+  const text = `Replaying ${counted(count, "retained message")} of topic ${topic} to ${to.join(", ")}.`;
+  await (json ? printJson({ count }) : print(text));
 }
 
-export function forget(options: StationOptions & { topic: string; before?: string }): Promise<void> {
+export async function forget(options: StationOptions & { topic: string; before?: string }): Promise<void> {
   const { topic, before, json } = options;
-  return withClient(options, async (client) => {
-    const { count } = await client.forget({ topic, before });
-    await (json ? printJson({ count }) : print(`Forgot ${counted(count, "retained message")} of topic ${topic}.`));
-  });
+  const { count } = await withClient(options, (client) => client.forget({ topic, before }));
+  await (json ? printJson({ count }) : print(`Forgot ${counted(count, "retained message")} of topic ${topic}.`));
 }
 
 type InboxOrder = (id: string | undefined, options: StationOptions & { from?: string }) => Promise<void>;
@@ -52,10 +48,8 @@ const inboxOrder =
   async (id, options) => {
     const { from, json } = options;
     if ((id === undefined) === (from === undefined)) throw new Error("Give either a message's id or --from.");
-    await withAdminClient(options, async (client) => {
-      const { count } = await client[method](id ?? { from: from! });
-      await (json ? printJson({ count }) : print(`${done} ${counted(count, "message")}.`));
-    });
+    const { count } = await withAdminClient(options, (client) => client[method](id ?? { from: from! }));
+    await (json ? printJson({ count }) : print(`${done} ${counted(count, "message")}.`));
   };
 
 export const discard = inboxOrder("discard", "Discarded");

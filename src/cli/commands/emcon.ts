@@ -8,10 +8,8 @@ interface EmconOptions extends StationOptions {
 
 export async function emcon(state: "on" | "off", options: EmconOptions): Promise<void> {
   const { link, announce, json } = options;
-  await withAdminClient(options, async (client) => {
-    const { silent } = await client.emcon({ on: state === "on", link, announce });
-    if (json) return printJson({ silent });
-    if (state === "on" && link === undefined) return print("EMCON is on. Every link is silent and still receives.");
-    await print(silent.length > 0 ? `EMCON is on for ${silent.join(", ")}.` : "EMCON is off. No link is silent.");
-  });
+  const { silent } = await withAdminClient(options, (client) => client.emcon({ on: state === "on", link, announce }));
+  if (json) return printJson({ silent });
+  if (state === "on" && link === undefined) return print("EMCON is on. Every link is silent and still receives.");
+  await print(silent.length > 0 ? `EMCON is on for ${silent.join(", ")}.` : "EMCON is off. No link is silent.");
 }

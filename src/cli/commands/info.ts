@@ -5,11 +5,9 @@ import { table } from "../../terminal/table.js";
 import { print, printJson } from "../../terminal/terminal.js";
 import { withClient, type StationOptions } from "../support/station.js";
 
-export function info(options: StationOptions): Promise<void> {
-  return withClient(options, async (client) => {
-    const result = await client.info();
-    await (options.json ? printJson(result) : print(...report(result)));
-  });
+export async function info(options: StationOptions): Promise<void> {
+  const result = await withClient(options, (client) => client.info());
+  await (options.json ? printJson(result) : print(...report(result)));
 }
 
 function report(info: Info): string[] {

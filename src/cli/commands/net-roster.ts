@@ -19,11 +19,9 @@ export function netApply(file: string, options: StationOptions): Promise<void> {
   });
 }
 
-export function netStatus(options: StationOptions): Promise<void> {
-  return withClient(options, async (client) => {
-    const status = await client.roster();
-    await (options.json ? printJson(status) : print(...report(status)));
-  });
+export async function netStatus(options: StationOptions): Promise<void> {
+  const status = await withClient(options, (client) => client.roster());
+  await (options.json ? printJson(status) : print(...report(status)));
 }
 
 function report({ version, keyGeneration, stations }: RosterStatus): string[] {

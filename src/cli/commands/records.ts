@@ -20,25 +20,24 @@ export function printStatus(status: Status, { json }: StationOptions): Promise<v
   return json ? printJson(status) : print(...[...sentences(status), advice(status)].filter((line) => line !== ""));
 }
 
-export function outbox(options: ListOptions & { status?: Outcome; to?: string }): Promise<void> {
+export async function outbox(options: ListOptions & { status?: Outcome; to?: string }): Promise<void> {
   const { status, topic, to, limit, json } = options;
-  return withClient(options, async (client) => {
-    const messages = await firstOf(client.listOutbox({ status, topic, to, limit: LIMITS.page }), limit);
-    if (json) return printJson({ messages });
-    if (messages.length === 0) return print((status ?? topic ?? to) ? "No message matches." : "The outbox is empty.");
-    for (const message of messages) await print(...outboxLines(message));
-  });
+  const query = { status, topic, to, limit: LIMITS.page };
+  const messages = await withClient(options, (client) => firstOf(client.listOutbox(query), limit));
+  if (json) return printJson({ messages });
+  if (messages.length === 0) return print((status ?? topic ?? to) ? "No message matches." : "The outbox is empty.");
+  for (const message of messages) await print(...outboxLines(message));
 }
 
-export function inbox(options: ListOptions): Promise<void> {
+export async function inbox(options: ListOptions): Promise<void> {
   const { topic, limit, json } = options;
-  return withClient(options, async (client) => {
-    const messages = await firstOf(client.listInbox({ topic, limit: LIMITS.page }), limit);
-    if (json) return printJson({ messages });
-    if (messages.length === 0) return print(`No message is waiting${topic ? ` on topic ${topic}` : ""}.`);
-    const heading = ["ID", "FROM", "TOPIC", "AGE", "SIZE", "STATE", "SUBJECT"];
-    for (const line of table([heading, ...messages.map(inboxRow)])) await print(line);
-  });
+  const messages = await withClient(options, (client) =>
+    firstOf(client.listInbox({ topic, limit: LIMITS.page }), limit),
+  );
+  if (json) return printJson({ messages });
+  if (messages.length === 0) return print(`No message is waiting${topic ? ` on topic ${topic}` : ""}.`);
+  const heading = ["ID", "FROM", "TOPIC", "AGE", "SIZE", "STATE", "SUBJECT"];
+  for (const line of table([heading, ...messages.map(inboxRow)])) await print(line);
 }
 
 async function firstOf<T>(items: AsyncIterable<T>, limit = Infinity): Promise<T[]> {

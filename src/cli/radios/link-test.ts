@@ -6,15 +6,14 @@ import { print, printJson } from "../../terminal/terminal.js";
 import { shellWord } from "../../terminal/units.js";
 import { withAdminClient, type StationOptions } from "../support/station.js";
 
-export function linkTest(
+export async function linkTest(
   link: string,
   to: string | undefined,
   options: StationOptions & { for?: number },
 ): Promise<void> {
-  return withAdminClient(options, async (client) => {
-    const result = await withTimerLine(() => `Testing ${link}`, client.testLink({ link, to, forMs: options.for }));
-    await (options.json ? printJson(result) : print(...report(result, options.namedHome)));
-  });
+  const test = withAdminClient(options, (client) => client.testLink({ link, to, forMs: options.for }));
+  const result = await withTimerLine(() => `Testing ${link}`, test);
+  await (options.json ? printJson(result) : print(...report(result, options.namedHome)));
 }
 
 function report(result: LinkTest, home: string | undefined): string[] {

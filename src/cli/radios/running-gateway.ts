@@ -5,14 +5,10 @@ import { print, printJson } from "../../terminal/terminal.js";
 
 /** Undefined if no gateway runs. One that runs and cannot be reached is an error. */
 export async function ifRunning<T>(socket: string, work: (client: Client) => Promise<T>): Promise<T | undefined> {
-  let client: Client;
-  try {
-    client = await connect({ path: socket, reconnectForMs: 0 });
-  } catch (error) {
-    if (isNotRunning(error)) return undefined;
-    throw error;
-  }
-  return work(client).finally(() => client.close());
+  const client = await connect({ path: socket, reconnectForMs: 0 }).catch((error: unknown) => {
+    if (!isNotRunning(error)) throw error;
+  });
+  return client ? work(client).finally(() => client.close()) : undefined;
 }
 
 /** Hands a saved change to the gateway, and says what came of it. */

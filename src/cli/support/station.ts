@@ -9,30 +9,26 @@ export interface StationOptions {
   json?: boolean;
 }
 
-type Work = (client: Client) => Promise<void>;
+type Work<T> = (client: Client) => Promise<T>;
 
 /** Long enough for a service manager to restart the gateway. */
 const RECONNECT_FOR_MS = 30_000;
 
 /** Runs `work` with a connection to the station's gateway. With --wait, the gateway is waited for without limit. */
-export async function withClient(
+export async function withClient<T>(
   { home, wait }: StationOptions & { wait?: boolean },
-  work: Work,
+  work: Work<T>,
   terms?: ConnectOptions,
-): Promise<void> {
-  const client = await connect({
-    home: home,
-    reconnectForMs: wait ? Infinity : RECONNECT_FOR_MS,
-    ...terms,
-  });
-  await work(client).finally(() => client.close());
+): Promise<T> {
+  const client = await connect({ home, reconnectForMs: wait ? Infinity : RECONNECT_FOR_MS, ...terms });
+  return work(client).finally(() => client.close());
 }
 
-export const withAdminClient = (options: StationOptions, work: Work): Promise<void> =>
+export const withAdminClient = <T>(options: StationOptions, work: Work<T>): Promise<T> =>
   withClient(options, work, { admin: true });
 
 /** For a command that runs until it is stopped. */
-export const withLastingClient = (options: StationOptions, work: Work): Promise<void> =>
+export const withLastingClient = (options: StationOptions, work: Work<void>): Promise<void> =>
   withClient(options, work, {
     reconnectForMs: Infinity,
     onDisconnect: () => warn("The gateway has gone away. Waiting for it to come back."),
