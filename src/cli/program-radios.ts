@@ -2,13 +2,11 @@ import { collect, duration, names } from "./support/arguments.js";
 import { add, type Declaration } from "./support/declare.js";
 
 export function addRadios(program: Declaration): void {
-  const link = add(program, "link", "attach, test and watch radios and IP links", "wilco link list");
-  addLinkEditing(link);
-  addLinkTools(link);
+  addLinks(add(program, "link", "attach, test and watch radios and IP links", "wilco link list"));
   addProfiles(add(program, "profile", "list, show and check kinds of radio", "wilco profile list"));
 }
 
-function addLinkEditing(link: Declaration): void {
+function addLinks(link: Declaration): void {
   add(
     link,
     "add [name]",
@@ -46,6 +44,12 @@ function addLinkEditing(link: Declaration): void {
   add(link, "ports", "list this box's serial ports by their stable names", "wilco link ports").reports(
     async () => (await import("./radios/link-list.js")).linkPorts,
   );
+  add(link, "test <link> [station]", "measure the way to a neighbour, and suggest settings", "wilco link test vhf hq")
+    .option("--for <time>", "how long to test, such as 2m (default: 30s on a radio)", duration)
+    .reports(async () => (await import("./radios/link-test.js")).linkTest);
+  add(link, "monitor <link>", "show each frame's header, and transmit nothing", "wilco link monitor vhf")
+    .option("--for <time>", "stop after this long, such as 30s (default: until Ctrl-C)", duration)
+    .reports(async () => (await import("./radios/link-monitor.js")).linkMonitor, "print JSON, one frame a line");
 }
 
 function addProfiles(profile: Declaration): void {
@@ -64,13 +68,4 @@ function addProfiles(profile: Declaration): void {
     "check profiles, by name or file (default: all)",
     "wilco profile check ./my.yaml",
   ).reports(async () => (await import("./radios/profile.js")).profileCheck);
-}
-
-function addLinkTools(link: Declaration): void {
-  add(link, "test <link> [station]", "measure the way to a neighbour, and suggest settings", "wilco link test vhf hq")
-    .option("--for <time>", "how long to test, such as 2m (default: 30s on a radio)", duration)
-    .reports(async () => (await import("./radios/link-test.js")).linkTest);
-  add(link, "monitor <link>", "show each frame's header, and transmit nothing", "wilco link monitor vhf")
-    .option("--for <time>", "stop after this long, such as 30s (default: until Ctrl-C)", duration)
-    .reports(async () => (await import("./radios/link-monitor.js")).linkMonitor, "print JSON, one frame a line");
 }

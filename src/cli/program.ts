@@ -6,7 +6,6 @@ import { addNats } from "./adapters/nats-program.js";
 import { addSql } from "./adapters/sql-program.js";
 import { addTak } from "./adapters/tak-program.js";
 import { addAgents } from "./agents/program.js";
-import { addConsole } from "./console-program.js";
 import { addFill, addNet } from "./program-net.js";
 import { addRadios } from "./program-radios.js";
 import { addStore } from "./store/declare.js";
@@ -192,7 +191,7 @@ function addEvents(program: Declaration): void {
     .option("--key <key>", "the same key again emits nothing new")
     .option("--unordered", "with --to: neither wait for nor hold other events")
     .option("--wait", "with --to: wait for the verdict, and fail unless it is a pass")
-    .reports(async () => (await import("./commands/emit.js")).emit);
+    .reports(async () => (await import("./commands/send.js")).emit);
 }
 
 function addOperating(program: Declaration): void {
@@ -214,23 +213,43 @@ function addOperating(program: Declaration): void {
     .option("--passive", "only listen: do not ask the neighbours to answer")
     .reports(async () => (await import("../doctor/doctor.js")).doctor);
   add(program, "reload", "apply a changed wilco.yaml without stopping", "wilco reload").reports(
-    async () => (await import("./commands/reload.js")).reload,
+    async () => (await import("./commands/operating.js")).reload,
   );
   add(program, "ping <station>", "show the path to a station, and the round trip", "wilco ping alpha")
     .option("--timeout <time>", "how long to wait, such as 30s (default: from the link's speed)", duration)
-    .reports(async () => (await import("./commands/ping.js")).ping);
+    .reports(async () => (await import("./commands/operating.js")).ping);
   add(program, "emcon", "start or end radio silence", "wilco emcon on --link hf --announce")
     .addArgument(new Argument("<state>").choices(["on", "off"]))
     .option("--link <name>", "only this link (default: the whole station)")
     .option("--announce", "tell the neighbours first")
-    .reports(async () => (await import("./commands/emcon.js")).emcon);
+    .reports(async () => (await import("./commands/operating.js")).emcon);
   add(program, "away", "tell the net that this station will be off the air", "wilco away --for 2d", "wilco away --end")
     .addOption(new Option("--for <time>", "for how long, such as 6h or 2d").argParser(duration).conflicts("end"))
     .option("--end", "it is back")
-    .reports(async () => (await import("./commands/away.js")).away);
+    .reports(async () => (await import("./commands/operating.js")).away);
   add(program, "zeroize", "destroy this station's keys and messages", "wilco zeroize --yes")
     .option("--yes", "do not ask first")
     .runs(async () => (await import("./commands/zeroize.js")).zeroize);
+}
+
+function addConsole(program: Declaration): void {
+  add(
+    program,
+    "console",
+    "serve a web console for a tablet or laptop",
+    "wilco console",
+    "wilco console --listen 192.168.1.10:4780",
+    "wilco console --link",
+  )
+    .addOption(
+      new Option("--listen <address>", "PORT or HOST:PORT, with no TLS")
+        .argParser(listenAddress)
+        .default({ host: "127.0.0.1", port: 4780 }, "127.0.0.1:4780"),
+    )
+    .option("--allow-host <names>", "further host names that browsers use for this box, separated by commas", names)
+    .option("--link", "print the link with the token, and exit")
+    .option("--new-token", "replace the token, which signs every browser out, then do as --link")
+    .runs(async () => (await import("./commands/console.js")).runConsole);
 }
 
 function addCourier(program: Declaration): void {

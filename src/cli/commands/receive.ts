@@ -23,7 +23,8 @@ export async function receive(options: ReceiveOptions): Promise<void> {
     let remaining = options.count ?? Infinity;
     for await (const message of messages) {
       if (message.withdrawn) {
-        await decline(message);
+        await message.fail(`it was ${message.withdrawn} before a verdict was given`);
+        warn(`Skipped ${describe(message)}, which was ${message.withdrawn}.`);
         continue;
       }
       const reason = await handle(message, options);
@@ -35,11 +36,6 @@ export async function receive(options: ReceiveOptions): Promise<void> {
       if (reason !== undefined) warn(`Rejected ${describe(message)}: ${reason}`);
     }
   });
-}
-
-async function decline(message: Message): Promise<void> {
-  await message.fail(`it was ${message.withdrawn} before a verdict was given`);
-  warn(`Skipped ${describe(message)}, which was ${message.withdrawn}.`);
 }
 
 /** Returns why the message failed, if it did. */

@@ -1,11 +1,13 @@
-import type { SendParams } from "../../client/index.js";
+import type { EmitParams, SendParams } from "../../client/index.js";
 import { splitNames } from "../../common/names.js";
 import { readBody, type BodyOptions } from "../support/read-body.js";
 import { withClient, type StationOptions } from "../support/station.js";
 import { reportAccepted } from "../support/wait.js";
 
-type Passed = Pick<SendParams, "topic" | "subject" | "precedence" | "holdOnExpiry" | "key" | "retain">;
-type SendOptions = StationOptions & BodyOptions & Passed & { unordered?: boolean; ttl?: number; wait?: boolean };
+/** The options that send and emit share. */
+type Shared = StationOptions & BodyOptions & { unordered?: boolean; ttl?: number; wait?: boolean };
+type SendOptions = Shared & Pick<SendParams, "topic" | "subject" | "precedence" | "holdOnExpiry" | "key" | "retain">;
+type EmitOptions = Shared & Pick<EmitParams, "source" | "to" | "stations" | "replaces" | "precedence" | "key">;
 
 export async function send(to: string[], options: SendOptions): Promise<void> {
   const { topic, subject, precedence, unordered, ttl, holdOnExpiry, key, retain } = options;
@@ -13,6 +15,19 @@ export async function send(to: string[], options: SendOptions): Promise<void> {
   const settings = { topic, subject, precedence, ordered: !unordered, ttlMs: ttl, holdOnExpiry, key, retain };
   await withClient(options, async (client) => {
     const { id } = await client.send({ to: splitNames(...to), body: await readBody(options), ...settings });
+    await reportAccepted(client, id, options);
+  });
+}
+
+export async function emit(type: string, options: EmitOptions & { local?: boolean }): Promise<void> {
+  const { source, to, stations, local, replaces, precedence, ttl, key, unordered, wait } = options;
+  if (to === undefined && (wait || unordered)) {
+    throw new Error(`${wait ? "--wait" : "--unordered"} is for a unicast event. Name a listener with --to.`);
+  }
+  if (stations?.length === 0) throw new Error("--stations names nobody. To keep the event here, use --local.");
+  const settings = { to, stations: local ? [] : stations, replaces, precedence, ttlMs: ttl, key, ordered: !unordered };
+  await withClient(options, async (client) => {
+    const { id } = await client.emit({ source, type, body: await readBody(options), ...settings });
     await reportAccepted(client, id, options);
   });
 }

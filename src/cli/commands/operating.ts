@@ -1,0 +1,47 @@
+import { span } from "../../../protocol/api/units.js";
+import { print, printJson } from "../../terminal/terminal.js";
+import { withAdminClient, withClient, type StationOptions } from "../support/station.js";
+
+const MAX_AWAY_MS = 366 * 86_400_000;
+
+export async function reload(options: StationOptions): Promise<void> {
+  const result = await withAdminClient(options, (client) => client.reload());
+  const changes = (["added", "changed", "removed"] as const)
+    .filter((change) => result[change].length > 0)
+    .map((change) => `${change} ${result[change].join(", ")}`);
+  const links = changes.length > 0 ? `Links: ${changes.join("; ")}.` : "No link has changed.";
+  await (options.json ? printJson(result) : print(`wilco.yaml is in force. ${links}`));
+}
+
+export async function ping(station: string, options: StationOptions & { timeout?: number }): Promise<void> {
+  const result = await withClient(options, (client) => client.ping(station, { timeoutMs: options.timeout }));
+  const path = result.path.length > 1 ? ` (${result.path.join(" > ")})` : "";
+  await (options.json ? printJson(result) : print(`${station} answered in ${span(result.roundTripMs)}${path}.`));
+}
+
+interface EmconOptions extends StationOptions {
+  link?: string;
+  announce?: boolean;
+}
+
+export async function emcon(state: "on" | "off", options: EmconOptions): Promise<void> {
+  const { link, announce, json } = options;
+  const { silent } = await withAdminClient(options, (client) => client.emcon({ on: state === "on", link, announce }));
+  if (json) return printJson({ silent });
+  if (state === "on" && link === undefined) return print("EMCON is on. Every link is silent and still receives.");
+  await print(silent.length > 0 ? `EMCON is on for ${silent.join(", ")}.` : "EMCON is off. No link is silent.");
+}
+
+export async function away(options: StationOptions & { for?: number; end?: boolean }): Promise<void> {
+  const forMs = options.end ? 0 : options.for;
+  if (forMs === undefined) throw new Error("Say for how long, as in --for 2d, or end an absence with --end.");
+  if (forMs > MAX_AWAY_MS) throw new Error("An absence lasts at most 366 days. Give a shorter --for.");
+  const { announced } = await withAdminClient(options, (client) => client.away(forMs));
+  if (options.json) return printJson({ announced });
+  const state = forMs > 0 ? `This station is away for ${span(forMs)}.` : "This station is back.";
+  const told =
+    announced.length > 0
+      ? `It was announced on ${announced.join(", ")}.`
+      : 'No link could announce it, so other stations do not know. Check "wilco info".';
+  await print(`${state} ${told}`);
+}
