@@ -62,10 +62,10 @@ export class KissModem implements Modem {
     this.host.writeOnAir(Buffer.concat(burst));
   }
 
-  hear(received: Uint8Array): void {
+  hear(received: Uint8Array): number {
     const noise = this.splitter.push(received, (piece) => (isBanner(piece) ? this.bannerHeard() : this.take(piece)));
-    this.host.unframed(noise);
     if (isBanner(this.splitter.unfinished)) this.bannerHeard();
+    return noise;
   }
 
   /** Returns false for noise. */

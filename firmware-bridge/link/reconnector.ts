@@ -8,8 +8,8 @@ export interface Connection {
 }
 
 export interface Attempt {
-  /** Ends the connection. Only the first call counts. */
-  lost: (error: LinkError) => void;
+  /** Ends the connection. Only the first call counts. Any error but a LinkError is the fault "other". */
+  lost: (error: unknown) => void;
   /** Reports why it is not up yet, and goes on. */
   delayed: (error: LinkError) => void;
   /** Aborted when the attempt is over. Its reason is the LinkError. */

@@ -65,7 +65,7 @@ export class RNodeModem implements Modem {
     if (state !== 1) throw new LinkError("refused", explainError(1));
     // Only now has the chip had its say.
     for (const knob of KNOBS) verify(knob, settings, await this.ask(knob.command, argumentToRead(knob)));
-    this.watch().catch((error: unknown) => this.host.lost(LinkError.from(error)));
+    this.watch().catch(this.host.lost);
   }
 
   /**
@@ -109,8 +109,8 @@ export class RNodeModem implements Modem {
     this.purging = undefined;
   }
 
-  hear(received: Uint8Array): void {
-    const noise = this.splitter.push(received, (piece) => {
+  hear(received: Uint8Array): number {
+    return this.splitter.push(received, (piece) => {
       const message = decodeKiss(piece);
       if (this.signs.showRNode(message)) this.host.recognised();
       if (!message?.payload.length) return false;
@@ -118,7 +118,6 @@ export class RNodeModem implements Modem {
       // Newer firmware has more to say, but so has any device at a wrong baud.
       return this.isDetected || KNOWN_COMMANDS.has(message.type);
     });
-    this.host.unframed(noise);
   }
 
   private take(command: number, argument: Buffer): void {

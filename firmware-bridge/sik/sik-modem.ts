@@ -42,9 +42,9 @@ export class SikModem extends TransparentModem {
     }
   }
 
-  override hear(bytes: Uint8Array, onAir: boolean): void {
-    if (this.at.mode !== "command") super.hear(bytes, onAir);
+  override hear(bytes: Uint8Array): number {
     this.at.hear(bytes);
+    return this.at.mode === "command" ? 0 : super.hear(bytes);
   }
 
   override silence(on: boolean): void {

@@ -62,7 +62,7 @@ export class SisClient implements Modem {
         `The STANAG 5066 server's MTU is ${mtu} bytes. Raise it there to ${LIMITS.minMtu} or more.`,
       );
     }
-    this.watch().catch((error: unknown) => host.lost(LinkError.from(error)));
+    this.watch().catch(host.lost);
     return { mtu: Math.min(mtu, settings.mtu) };
   }
 
@@ -84,8 +84,8 @@ export class SisClient implements Modem {
     this.leaving = setTimeout(leave, Math.max(this.drainedAtMs - performance.now(), 0));
   }
 
-  hear(bytes: Uint8Array): void {
-    this.host.unframed(this.stream.push(bytes, (type, body) => this.take(type, body)));
+  hear(bytes: Uint8Array): number {
+    return this.stream.push(bytes, (type, body) => this.take(type, body));
   }
 
   close(): void {

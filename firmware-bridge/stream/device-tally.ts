@@ -16,14 +16,11 @@ export class DeviceTally {
 
   constructor(private readonly traits: LinkTraits) {}
 
-  read(count: number, unfinishedBytes: number): void {
+  read(count: number, unfinishedBytes: number, unframedBytes = 0): void {
     this.bytesRead += count;
+    this.bytesUnframed += unframedBytes;
     if (unfinishedBytes <= count) this.unfinishedSinceMs = performance.now();
     this.unfinishedBytes = unfinishedBytes;
-  }
-
-  unframed(count: number): void {
-    this.bytesUnframed += count;
   }
 
   learn(facts: DeviceFacts): void {

@@ -17,8 +17,8 @@ export interface Modem {
   setUpAloud?(): Promise<boolean>;
   /** Writes one burst with `writeOnAir`. Never called under EMCON, on hold or during set-up. */
   send(frames: Uint8Array[]): void;
-  /** `onAir`: this station is transmitting, so the bytes are no other station's signal. */
-  hear(bytes: Uint8Array, onAir: boolean): void;
+  /** Returns how many bytes turned out to be part of no frame and no answer. */
+  hear(bytes: Uint8Array): number;
   /** Bytes heard that are not yet a whole frame or answer. They count as unframed if they stay so. */
   readonly unfinishedBytes?: number;
   /** Whether it still holds frames or keeps the radio keyed. Silence is not confirmed until this is false. */
@@ -66,18 +66,16 @@ export interface ModemHost {
   /** For a set-up that got no answer: `mute` if no stray byte came, else `garbled`. `kind` is like "an RNode". */
   noAnswer(kind: string): LinkError;
   /** The device restarted or failed. The link goes down, and begins again with a new modem. */
-  lost(error: LinkError): void;
+  readonly lost: (error: unknown) => void;
 
   /** The receiver may keep `bytes`. */
   frame(bytes: Uint8Array): void;
   /** A frame of this length, from another net, had the channel. */
   overheard(frameBytes: number): void;
   carrier(busy: boolean): void;
-  /** Counts bytes that were part of no frame and no answer. */
-  unframed(count: number): void;
   learn(facts: DeviceFacts): void;
   /** A sentence about a fault that leaves the link up. */
-  warn(text: string): void;
+  readonly warn: (text: string) => void;
 }
 
 export type CreateModem = (host: ModemHost) => Modem;

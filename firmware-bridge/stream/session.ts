@@ -36,11 +36,15 @@ const bytesIn = (frames: Uint8Array[]): number => frames.reduce((sum, frame) => 
 /** One open port and its modem. Every byte for the device passes through `write` here. */
 export class Session implements ModemHost, Connection {
   traits: LinkTraits;
+  readonly name: string;
+  readonly lines: Lines | undefined;
+  readonly lost: ModemHost["lost"];
+  readonly warn: ModemHost["warn"];
   private waitingBytes = 0;
   private unfinishedOnAirWrites = 0;
   private readonly modem: Modem;
   private readonly stallTimers = new Set<NodeJS.Timeout>();
-  private readonly waiters = new Set<() => void>();
+  private readonly waiters: (() => void)[] = [];
   private held: { frames: Uint8Array[]; sinceMs: number; sent?: () => void }[] = [];
   private onHold = false;
   private aloud: "due" | "running" | "done" = "due";
@@ -56,13 +60,13 @@ export class Session implements ModemHost, Connection {
     private readonly owner: SessionOwner,
   ) {
     this.traits = owner.traits;
+    this.name = port.name;
+    this.lines = port.lines;
+    this.lost = attempt.lost;
+    this.warn = owner.warn;
     this.modem = owner.createModem(this);
     attempt.signal.addEventListener("abort", () => this.end());
     port.onData((bytes) => this.hear(bytes));
-  }
-
-  get name(): string {
-    return this.port.name;
   }
 
   get silent(): boolean {
@@ -71,10 +75,6 @@ export class Session implements ModemHost, Connection {
 
   get onAir(): boolean {
     return performance.now() < this.owner.air.doneAtMs;
-  }
-
-  get lines(): Lines | undefined {
-    return this.port.lines;
   }
 
   /** Whether the modem is in the middle of something that could reach the air. */
@@ -101,7 +101,7 @@ export class Session implements ModemHost, Connection {
   /** The link has been reported as up. */
   begin(): void {
     this.isUp = true;
-    this.catchUp();
+    this.setUpAloud().catch(this.lost);
   }
 
   transmit(frames: Uint8Array[], sent?: () => void): void {
@@ -117,7 +117,7 @@ export class Session implements ModemHost, Connection {
     if (this.ended) return;
     if (on) this.held = [];
     this.modem.silence?.(on);
-    if (this.isUp) this.catchUp();
+    if (this.isUp) this.setUpAloud().catch(this.lost);
     this.recheck();
   }
 
@@ -173,29 +173,26 @@ export class Session implements ModemHost, Connection {
   }
 
   async until<T>(find: () => T | undefined | false, timeoutMs: number): Promise<T | undefined> {
-    const wait = { timedOut: false, wake: (): void => {} };
-    const wake = (): void => wait.wake();
+    let timedOut = false;
     const timer = setTimeout(() => {
-      wait.timedOut = true;
-      wake();
+      timedOut = true;
+      this.recheck();
     }, timeoutMs);
-    this.waiters.add(wake);
     try {
       for (;;) {
         this.attempt.signal.throwIfAborted();
         const found = find();
         if (found !== undefined && found !== false) return found;
-        if (wait.timedOut) return undefined;
-        await new Promise<void>((resolve) => (wait.wake = resolve));
+        if (timedOut) return undefined;
+        await new Promise<void>((resolve) => this.waiters.push(resolve));
       }
     } finally {
       clearTimeout(timer);
-      this.waiters.delete(wake);
     }
   }
 
   recheck(): void {
-    for (const wake of this.waiters) wake();
+    for (const wake of this.waiters.splice(0)) wake();
   }
 
   noAnswer(kind: string): LinkError {
@@ -205,10 +202,6 @@ export class Session implements ModemHost, Connection {
           "mute",
           `${this.name} does not answer as ${kind}. Check its power, the cable, baud and the profile.`,
         );
-  }
-
-  lost(error: LinkError): void {
-    this.attempt.lost(error);
   }
 
   frame(bytes: Uint8Array): void {
@@ -225,17 +218,8 @@ export class Session implements ModemHost, Connection {
     if (this.isUp) this.owner.report({ kind: "carrier", busy });
   }
 
-  unframed(count: number): void {
-    this.heardStrayBytes ||= count > 0;
-    this.owner.tally.unframed(count);
-  }
-
   learn(facts: DeviceFacts): void {
     this.owner.tally.learn(facts);
-  }
-
-  warn(text: string): void {
-    this.owner.warn(text);
   }
 
   private get mayWriteLocal(): boolean {
@@ -245,13 +229,10 @@ export class Session implements ModemHost, Connection {
   private hear(bytes: Uint8Array): void {
     if (this.ended) return;
     this.owner.onBytes?.(bytes);
-    this.modem.hear(bytes, this.onAir);
-    this.owner.tally.read(bytes.length, this.ended ? 0 : (this.modem.unfinishedBytes ?? 0));
+    const unframedBytes = this.modem.hear(bytes);
+    this.heardStrayBytes ||= unframedBytes > 0;
+    this.owner.tally.read(bytes.length, this.ended ? 0 : (this.modem.unfinishedBytes ?? 0), unframedBytes);
     this.recheck();
-  }
-
-  private catchUp(): void {
-    this.setUpAloud().catch((error: unknown) => this.lost(LinkError.from(error)));
   }
 
   private async setUpAloud(): Promise<void> {

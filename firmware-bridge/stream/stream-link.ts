@@ -3,7 +3,6 @@ import type { DeviceReport } from "../../protocol/api/types.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
 import type { LinkHooks } from "../link/family.js";
 import type { KnownDevice } from "../link/known-device.js";
-import { LinkError } from "../link/link-error.js";
 import type { Link } from "../link/link.js";
 import { Reconnector, type Attempt } from "../link/reconnector.js";
 import { AirEstimate } from "./air-estimate.js";
@@ -105,7 +104,7 @@ export class StreamLink implements Link {
       await this.session.setUp();
       return this.session;
     } catch (error) {
-      attempt.lost(LinkError.from(error));
+      attempt.lost(error);
       await port.close();
       throw error;
     }

@@ -93,7 +93,7 @@ export class Keyer {
       }
     } catch (error) {
       // Losing the port closes it, which lowers RTS and throws away what it holds.
-      this.host.lost(LinkError.from(error));
+      this.host.lost(error);
     }
     this.busy = false;
   }

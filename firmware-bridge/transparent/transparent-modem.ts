@@ -1,5 +1,4 @@
 import { crc32 } from "node:zlib";
-import { LinkError } from "../link/link-error.js";
 import type { Modem, ModemHost } from "../stream/modem.js";
 import type { Lines } from "../stream/port.js";
 import { MAX_RADIO_MTU } from "../stream/radio-settings.js";
@@ -47,7 +46,7 @@ export class TransparentModem implements Modem {
     const { lines } = this.host;
     if (!this.settings.dcd || !lines) return;
     await lines.read();
-    this.watchDcd(lines).catch((error: unknown) => this.host.lost(LinkError.from(error)));
+    this.watchDcd(lines).catch(this.host.lost);
   }
 
   send(frames: Uint8Array[]): void {
@@ -59,9 +58,10 @@ export class TransparentModem implements Modem {
     this.keyer.send(frames.map(encodeCobsFrame));
   }
 
-  hear(received: Uint8Array, onAir: boolean): void {
-    if (!onAir) this.carrier.signalHeard();
-    const noise = this.splitter.push(received, (piece) => {
+  hear(received: Uint8Array): number {
+    // While this station transmits, the bytes are no other station's signal.
+    if (!this.host.onAir) this.carrier.signalHeard();
+    return this.splitter.push(received, (piece) => {
       const bytes = decodeCobsFrame(piece);
       if (!bytes) return isFiller(piece);
       if (this.sent.delete(crc32(bytes))) return true;
@@ -69,7 +69,6 @@ export class TransparentModem implements Modem {
       this.host.frame(bytes);
       return true;
     });
-    this.host.unframed(noise);
   }
 
   silence(on: boolean): void {
