@@ -29,8 +29,8 @@ export function loadProfile(profile: string, baseDir: string): Profile {
 }
 
 /** The profile's own file, then those that it extends, then its driver's built-in profile. */
-export function loadLayers(profile: string, baseDir: string, home = baseDir): Layer[] {
-  const named = profileFiles(home);
+export function loadLayers(profile: string, baseDir: string): Layer[] {
+  const named = profileFiles(baseDir);
   return readChain(findProfile(profile, named, baseDir, "profile"), named, []);
 }
 

@@ -38,11 +38,7 @@ export const radio = {
 export type CommonRadioSettings = z.output<z.ZodObject<typeof radio>>;
 
 /** How a radio is attached. */
-export interface Cable {
-  device?: string | undefined;
-  baud?: number | undefined;
-  tcp?: string | undefined;
-}
+export type Cable = Partial<Pick<CommonRadioSettings, "device" | "baud" | "tcp">>;
 
 /** For a radio with no carrier sense and no interleaver. `cableFramingBytes` go with each frame on the cable. */
 export function radioTraits(

@@ -20,11 +20,11 @@ export class MulticastGroup {
   ) {}
 
   /** On the interface that the group names, else the one that `main` is bound to. Rejects with a LinkError. */
-  async join(main: UdpSocket): Promise<void> {
+  async join({ socket: main }: UdpSocket): Promise<void> {
     if (this.listener) return;
-    const own = main.address;
+    const own = main.address();
     const [group, zone] = this.address.host.split("%") as [string, string?];
-    const networkInterface = zone === undefined ? own.host : `::%${zone}`;
+    const networkInterface = zone === undefined ? own.address : `::%${zone}`;
     const listener = createSocket({ type: zone === undefined ? "udp4" : "udp6", reuseAddr: true });
     this.listener = listener;
     try {
@@ -32,7 +32,7 @@ export class MulticastGroup {
       listener.bind({ address: this.address.host, port: this.address.port, exclusive: true });
       await listening;
       listener.addMembership(group, networkInterface);
-      main.sendMulticastThrough(networkInterface);
+      main.setMulticastInterface(networkInterface);
     } catch (error) {
       this.leave();
       const { code, message } = error as NodeJS.ErrnoException;
@@ -46,7 +46,7 @@ export class MulticastGroup {
     // A failed read loses one datagram, as the network might.
     listener.on("error", () => undefined);
     listener.on("message", (bytes, { address: host, port }) => {
-      if (port !== own.port || !isOwn(host, own.host)) this.hear(bytes, formatAddress({ host, port }));
+      if (port !== own.port || !isOwn(host, own.address)) this.hear(bytes, formatAddress({ host, port }));
     });
   }
 

@@ -3,9 +3,8 @@ import type { LinkTraits } from "../../protocol/airtime.js";
 import type { Attachment, Family } from "../link/family.js";
 import { parseAddress } from "../settings/address.js";
 import { SettingError } from "../settings/setting-error.js";
-import { localAddress } from "./local-address.js";
 import { UdpLink } from "./udp-link.js";
-import { udpSettings, type UdpSettings } from "./udp-settings.js";
+import { localAddress, udpSettings, type UdpSettings } from "./udp-settings.js";
 
 const IP_HEADER_BYTES = { v4: 28, v6: 48 };
 

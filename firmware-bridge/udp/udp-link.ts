@@ -5,10 +5,9 @@ import { LinkError } from "../link/link-error.js";
 import type { Link } from "../link/link.js";
 import { Reconnector, type Attempt } from "../link/reconnector.js";
 import { parseAddress, type Address } from "../settings/address.js";
-import { localAddress } from "./local-address.js";
 import { MulticastGroup } from "./multicast-group.js";
 import { Peer } from "./peer.js";
-import type { UdpSettings } from "./udp-settings.js";
+import { localAddress, type UdpSettings } from "./udp-settings.js";
 import { UdpSocket } from "./udp-socket.js";
 
 /** How long the link waits for its peers' names before it comes up without them. */

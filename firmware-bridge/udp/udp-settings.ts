@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { LIMITS } from "../../protocol/api/limits.js";
-import { parseGroup } from "../settings/address.js";
+import { parseAddress, parseGroup, type Address } from "../settings/address.js";
 import { address, bitRate, mtu } from "../settings/kinds.js";
 
 const MAX_DATAGRAM = 65_507;
@@ -25,3 +25,9 @@ export const udpSettings = z.strictObject({
 });
 
 export type UdpSettings = z.output<typeof udpSettings>;
+
+/** Where a link's socket is bound. One that only calls out takes any port, and IPv6 only if it has a use for it. */
+export function localAddress({ listen, peers, multicast = "" }: UdpSettings): Address {
+  if (listen !== undefined) return parseAddress(listen)!;
+  return { host: [multicast, ...peers].some((address) => address.startsWith("[")) ? "::" : "0.0.0.0", port: 0 };
+}

@@ -15,7 +15,7 @@ export class UdpSocket implements Connection {
   private closing: Promise<void> | undefined;
 
   private constructor(
-    private readonly socket: Socket,
+    readonly socket: Socket,
     /** The families that it can send to. */
     readonly families: number[],
   ) {}
@@ -42,15 +42,6 @@ export class UdpSocket implements Connection {
       socket?.close();
       throw explain(listen, error as Error);
     }
-  }
-
-  get address(): Address {
-    const { address, port } = this.socket.address();
-    return { host: address, port };
-  }
-
-  sendMulticastThrough(networkInterface: string): void {
-    this.socket.setMulticastInterface(networkInterface);
   }
 
   get isSending(): boolean {
