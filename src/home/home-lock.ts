@@ -9,10 +9,6 @@ export interface HomeLock {
   release(): Promise<void>;
 }
 
-interface LockSocket extends HomeLock {
-  path: string;
-}
-
 /** The name is as long as "wilco.sock", so that a lock's path fits wherever the sockets' paths do. */
 const LOCK_NAME = /^lock-[\w-]{5}$/;
 const BACK_OFF_MS = 60;
@@ -47,7 +43,7 @@ export async function lockHome(
   }
 }
 
-async function listenIn(home: string): Promise<LockSocket> {
+async function listenIn(home: string): Promise<HomeLock & { path: string }> {
   const path = join(home, `lock-${randomBytes(4).toString("base64url").slice(0, 5)}`);
   const server = createServer((socket) => socket.destroy()).unref();
   try {

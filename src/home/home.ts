@@ -1,18 +1,20 @@
 import { join, resolve } from "node:path";
 
-export interface HomePaths {
-  config: string;
-  fill: string;
-  store: string;
-  socket: string;
-  adminSocket: string;
-  emcon: string;
-  takState: string;
-  takKey: string;
-  consoleToken: string;
+const FILE_NAMES = {
+  config: "wilco.yaml",
+  fill: "fill",
+  store: "store",
+  socket: "wilco.sock",
+  adminSocket: "admin.sock",
+  emcon: "emcon",
+  takState: "tak.state",
+  takKey: "tak.key",
+  consoleToken: "console.token",
   /** A file that zeroize leaves. When the Debian package sees it, it destroys the secrets outside the home. */
-  zeroized: string;
-}
+  zeroized: "zeroized",
+};
+
+export type HomePaths = typeof FILE_NAMES;
 
 /** The home's mode lets the group enter, so that its members can reach wilco.sock. */
 export const HOME_MODE = 0o750;
@@ -26,16 +28,5 @@ export function resolveHome(flag?: string): string {
 }
 
 export function homePaths(home: string): HomePaths {
-  return {
-    config: join(home, "wilco.yaml"),
-    fill: join(home, "fill"),
-    store: join(home, "store"),
-    socket: join(home, "wilco.sock"),
-    adminSocket: join(home, "admin.sock"),
-    emcon: join(home, "emcon"),
-    takState: join(home, "tak.state"),
-    takKey: join(home, "tak.key"),
-    consoleToken: join(home, "console.token"),
-    zeroized: join(home, "zeroized"),
-  };
+  return Object.fromEntries(Object.entries(FILE_NAMES).map(([file, name]) => [file, join(home, name)])) as HomePaths;
 }
