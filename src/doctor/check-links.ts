@@ -1,19 +1,26 @@
-import { attachmentOf, type LinkSettings } from "../../firmware-bridge/families.js";
+import { attachmentOf, deviceOf, type LinkSettings } from "../../firmware-bridge/families.js";
+import { realDevice } from "../../firmware-bridge/link/device-names.js";
 import type { Info } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
 import type { Client } from "../client/index.js";
+import { listPorts } from "../config/serial-ports.js";
 import { isSilenced, type EmconState } from "../gateway/emcon.js";
 import { stationName } from "../home/fill-file.js";
+import { groupName, may, READ, statOf, WRITE, type Account } from "./accounts.js";
 import { DeviceTap } from "./device-tap.js";
 import { isNoisy } from "./diagnose-link.js";
-import { standings, type LinkEvidence } from "./evidence.js";
+import { standings, type LinkEvidence, type PortFacts } from "./evidence.js";
 import { examine } from "./examine.js";
 import { findFit } from "./fit.js";
 import { GatewayTap } from "./gateway-tap.js";
-import { portFacts, type Surroundings } from "./port-facts.js";
+import type { OpenFiles } from "./holders.js";
 
-export interface Visit extends Surroundings {
+export interface Visit {
   home: string;
+  gatewayUser: Account;
+  openFiles: OpenFiles;
+  /** The devices of all the station's links. */
+  taken: string[];
   forMs: number | undefined;
   passive: boolean;
   stopped: AbortSignal;
@@ -68,3 +75,28 @@ export async function examineDevice(
 
 const whyNotAsk = ({ passive }: Visit, others: string[]): string | undefined =>
   passive ? PASSIVE : others.length === 0 ? ALONE : undefined;
+
+/** `isBusy`: the driver could not have the port. Two programs may share a UDP port's number on different addresses. */
+function portFacts(settings: LinkSettings, visit: Visit, isBusy: boolean): PortFacts | undefined {
+  const { gatewayUser, openFiles, taken } = visit;
+  const { udpPort } = attachmentOf(settings);
+  if (isBusy && udpPort !== undefined) return { present: [], holders: openFiles.ofUdpPort(udpPort) };
+  const device = deviceOf(settings);
+  if (device === undefined) return undefined;
+  const stats = statOf(device);
+  if (!stats?.isCharacterDevice()) return { present: freePorts(taken), holders: [] };
+  const access = {
+    user: gatewayUser.name,
+    group: groupName(stats.gid),
+    groupMay: (stats.mode & 0o060) === 0o060,
+    userMay: may(gatewayUser, device, READ | WRITE),
+  };
+  return { present: [], holders: openFiles.ofDevice(device), access };
+}
+
+function freePorts(taken: string[]): string[] {
+  const inUse = taken.map(realDevice);
+  return listPorts()
+    .filter((port) => !port.console && !inUse.includes(port.device))
+    .map(({ path }) => path);
+}

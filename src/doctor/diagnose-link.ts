@@ -112,49 +112,33 @@ function keyFaults(evidence: LinkEvidence, works: boolean, wilco: WilcoCommand):
     (name) => frames.findLast(({ from }) => from === name)?.verdict === "old_key",
   );
   const findings: Finding[] = [];
-  if (behind.length > 0)
-    findings.push({
-      level: "fault",
-      code: "their_keys_stale",
-      text: `The keys at ${behind.join(", ")} are behind ours: the frames from there are under a past key of this net.`,
-      advice: [
-        "A running gateway here brings them up to date over the air, if it is heard there and is not under EMCON.",
-        "Otherwise take the latest update file there, and run:",
-        "$ wilco net apply FILE",
-      ],
-    });
+  if (behind.length > 0) {
+    const text = `The keys at ${behind.join(", ")} are behind ours: the frames from there are under a past key of this net.`;
+    const advice = [
+      "A running gateway here brings them up to date over the air, if it is heard there and is not under EMCON.",
+      "Otherwise take the latest update file there, and run:",
+    ];
+    findings.push(fault("their_keys_stale", text, ...advice, "$ wilco net apply FILE"));
+  }
   const newer = having("unknown_key");
   const strangers = having("stranger");
   // Noise can fall into the shape of a frame where the framing has no checksum.
   const areFrames = strangers.reduce((sum, { bytes }) => sum + bytes, 0) >= evidence.noiseBytes;
   const foreign = [...having("bad_seal", "malformed"), ...(areFrames ? strangers : [])];
-  const level = works ? "note" : "fault";
+  const finding = works ? note : fault;
   const compare = ["Compare the net and the roster's version at both ends:", wilco("fill", "show")];
   // Another net's hails name the next key generation too, but they are fewer than its other frames.
-  if (newer.length > having("bad_seal").length)
-    findings.push({
-      level,
-      code: "our_keys_stale",
-      text: `We heard ${counted(newer.length, "frame")} under a key that we lack. Our keys are behind, or it is another net.`,
-      advice: [
-        ...compare,
-        "If ours is older, a neighbour that hears our gateway updates it, unless this station was removed. Or run:",
-        wilco("net", "apply", "FILE"),
-      ],
-    });
-  else if (foreign.length > 0)
-    findings.push({
-      level,
-      code: "another_net",
-      text: `We heard ${counted(foreign.length, "frame")} that failed authentication: another net is on this channel.`,
-      advice: works
-        ? ["They are dropped, and cost only airtime."]
-        : [
-            ...compare,
-            "If the nets differ, load the right fill at the end that is wrong:",
-            wilco("fill", "load", "FILE"),
-          ],
-    });
+  if (newer.length > having("bad_seal").length) {
+    const text = `We heard ${counted(newer.length, "frame")} under a key that we lack. Our keys are behind, or it is another net.`;
+    const update =
+      "If ours is older, a neighbour that hears our gateway updates it, unless this station was removed. Or run:";
+    findings.push(finding("our_keys_stale", text, ...compare, update, wilco("net", "apply", "FILE")));
+  } else if (foreign.length > 0) {
+    const text = `We heard ${counted(foreign.length, "frame")} that failed authentication: another net is on this channel.`;
+    const load = ["If the nets differ, load the right fill at the end that is wrong:", wilco("fill", "load", "FILE")];
+    const advice = works ? ["They are dropped, and cost only airtime."] : [...compare, ...load];
+    findings.push(finding("another_net", text, ...advice));
+  }
   return findings;
 }
 

@@ -22,7 +22,8 @@ export async function reachHome(home: string, reconnectForMs: number): Promise<H
   for (const untilMs = performance.now() + STARTING_MS; performance.now() < untilMs; await sleep(RETRY_MS)) {
     const client = await connect({ path: adminSocket, reconnectForMs }).catch(() => undefined);
     if (client) return { kind: "gateway", client };
-    if (existsSync(adminSocket) && !(await mayWrite(adminSocket)))
+    const isDenied = await access(adminSocket, constants.W_OK).catch(() => existsSync(adminSocket));
+    if (isDenied)
       return {
         kind: "socket_denied",
         reason: `This user may not open ${adminSocket}. Run this as the gateway's user.`,
@@ -37,9 +38,3 @@ export async function reachHome(home: string, reconnectForMs: number): Promise<H
   const reason = `Another wilco command is using ${home}, and no gateway answers. End that command, or wait for it.`;
   return { kind: "held", reason };
 }
-
-const mayWrite = (path: string): Promise<boolean> =>
-  access(path, constants.W_OK).then(
-    () => true,
-    () => false,
-  );
