@@ -14,7 +14,6 @@ const TREE_BYTES = 8 + 5 * WORD;
 export interface Tree {
   /** The root page, or undefined if the tree is empty. */
   root: number | undefined;
-  depth: number;
   leaves: number;
   pages: number;
   entries: number;
@@ -161,8 +160,7 @@ export class PageFile {
       const [branches = 0, leaves = 0, large = 0, entries = 0, root = 0] = wordsOf(
         page.subarray(at + 8, at + TREE_BYTES),
       );
-      const depth = page.readUInt16LE(at + 6);
-      return { root: root === -1 ? undefined : root, depth, leaves, pages: branches + leaves + large, entries };
+      return { root: root === -1 ? undefined : root, leaves, pages: branches + leaves + large, entries };
     }) as [Tree, Tree];
     const [lastPage = 0, commit = 0] = wordsOf(page.subarray(trees + 2 * TREE_BYTES));
     const pageBytes = page.readUInt32LE(trees);

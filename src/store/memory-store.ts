@@ -1,4 +1,5 @@
 import type { Store, Tx } from "../engine/storage/index.js";
+import { firstIndex } from "./first-index.js";
 
 /** A store's committed contents at one moment. */
 export type Snapshot = ReadonlyMap<string, Uint8Array>;
@@ -143,14 +144,4 @@ class SortedKeys {
 
 function indexIn(page: string[], key: string): number {
   return firstIndex(page.length, (index) => page[index]! >= key);
-}
-
-function firstIndex(length: number, reached: (index: number) => boolean): number {
-  let low = 0;
-  for (let high = length; low < high;) {
-    const middle = (low + high) >> 1;
-    if (reached(middle)) high = middle;
-    else low = middle + 1;
-  }
-  return low;
 }

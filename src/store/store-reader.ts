@@ -1,6 +1,7 @@
 import type { Fill } from "../../protocol/fill.js";
 import { BoundedMap, type Work } from "../engine/base/index.js";
 import type { DamagedStore, Gap } from "../engine/storage/index.js";
+import { firstIndex } from "./first-index.js";
 import { readFreePages, type FreePages } from "./free-pages.js";
 import { PageFile, type Branch, type Leaf } from "./lmdb-pages.js";
 import { RecordCodec } from "./record-codec.js";
@@ -238,12 +239,4 @@ export class StoreReader implements DamagedStore {
   }
 }
 
-function childFor({ keys }: Branch, key: string): number {
-  let low = 0;
-  for (let high = keys.length; high - low > 1;) {
-    const middle = (low + high) >> 1;
-    if (keys[middle]! <= key) low = middle;
-    else high = middle;
-  }
-  return low;
-}
+const childFor = ({ keys }: Branch, key: string): number => firstIndex(keys.length, (at) => keys[at]! > key) - 1;

@@ -92,13 +92,10 @@ function makeStoreFolder(home: string): void {
 function keepThePresent(path: string, fill: Fill, draft: DraftStore, clock: string | undefined): void {
   const dataFile = join(path, "data.mdb");
   if (!existsSync(dataFile)) return;
-  const present = new StoreReader(dataFile, fill);
-  try {
+  StoreReader.with(dataFile, fill, (present) => {
     const stored = (key: string): string | undefined => present.get(key)?.toString();
     if (!isReadableFormat(stored("!format")) || otherOwnerOf(fill, stored)) return;
     const isTimeCarried = carryForward(present, clock !== undefined && clock === stored(CLOCK_KEY), draft);
     if (isTimeCarried) draft.nameClock(clock);
-  } finally {
-    present.close();
-  }
+  });
 }
