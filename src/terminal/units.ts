@@ -1,8 +1,6 @@
-const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
-
 export function day(isoTime: string): string {
-  const date = new Date(isoTime);
-  return `${date.getDate()} ${MONTHS[date.getMonth()]}`;
+  const [, month, date] = new Date(isoTime).toDateString().split(" ");
+  return `${Number(date)} ${month}`;
 }
 
 export function dayAndTime(isoTime: string): string {
