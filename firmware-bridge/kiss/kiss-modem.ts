@@ -20,7 +20,7 @@ const isData = (type: number): boolean => (type & 0x0f) === KISS.data;
 /** A TNC in KISS mode. It checks frames and senses the carrier itself, and tells the host about neither. */
 export class KissModem implements Modem {
   // Not this link's own MTU: a neighbour may have a larger one.
-  private readonly splitter = new Splitter(FEND, 2 * (MAX_RADIO_MTU + UI_HEADER_BYTES + 1));
+  readonly splitter = new Splitter(FEND, 2 * (MAX_RADIO_MTU + UI_HEADER_BYTES + 1));
   private header: Uint8Array = new Uint8Array();
   private parametersAtMs = -Infinity;
   private stage: "found" | "starting" | "started" = "found";
@@ -30,10 +30,6 @@ export class KissModem implements Modem {
     private readonly settings: KissSettings,
     private readonly host: ModemHost,
   ) {}
-
-  get unfinishedBytes(): number {
-    return this.splitter.unfinishedBytes;
-  }
 
   /** A modem in another mode than expected would put any of these commands on the air. */
   async setUpAloud(): Promise<boolean> {

@@ -28,7 +28,7 @@ const READY_QUERY = encodeKiss(RNODE.ready, Uint8Array.of(1));
 
 /** A LoRa board with RNode firmware. It checks frames and senses the carrier itself. */
 export class RNodeModem implements Modem {
-  private readonly splitter = new Splitter(FEND, 2 * (2 * PACKET_BYTES) + 1);
+  readonly splitter = new Splitter(FEND, 2 * (2 * PACKET_BYTES) + 1);
   /** The latest of each command. */
   private readonly replies = new Map<number, Buffer>();
   private readonly signs = new Signs();
@@ -45,10 +45,6 @@ export class RNodeModem implements Modem {
     private readonly settings: RNodeSettings,
     private readonly host: ModemHost,
   ) {}
-
-  get unfinishedBytes(): number {
-    return this.splitter.unfinishedBytes;
-  }
 
   get busy(): boolean {
     return this.purging !== undefined;

@@ -18,7 +18,7 @@ const SUBNET = { off: 0, receiveOnly: 2 };
 
 /** A client of a STANAG 5066 server, which runs the HF modem and decides when to transmit. */
 export class SisClient implements Modem {
-  private readonly stream = new SisStream();
+  readonly splitter = new SisStream();
   private readonly service: Service;
   private readonly warnings = new Set<string>();
   /** Known once the bind is accepted. */
@@ -38,10 +38,6 @@ export class SisClient implements Modem {
   ) {
     const { peer, group } = settings;
     this.service = { ...settings, destination: encodeNodeAddress(peer ?? group, peer === undefined)! };
-  }
-
-  get unfinishedBytes(): number {
-    return this.stream.unfinishedBytes;
   }
 
   /** The server does not say when a frame has gone, and none can be taken back. */
@@ -85,7 +81,7 @@ export class SisClient implements Modem {
   }
 
   hear(bytes: Uint8Array): number {
-    return this.stream.push(bytes, (type, body) => this.take(type, body));
+    return this.splitter.push(bytes, (type, body) => this.take(type, body));
   }
 
   close(): void {

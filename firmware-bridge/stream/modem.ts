@@ -19,8 +19,8 @@ export interface Modem {
   send(frames: Uint8Array[]): void;
   /** Returns how many bytes turned out to be part of no frame and no answer. */
   hear(bytes: Uint8Array): number;
-  /** Bytes heard that are not yet a whole frame or answer. They count as unframed if they stay so. */
-  readonly unfinishedBytes?: number;
+  /** Holds the bytes that are not yet a whole frame or answer. They count as unframed if they stay so. */
+  readonly splitter: { readonly unfinishedBytes: number };
   /** Whether it still holds frames or keeps the radio keyed. Silence is not confirmed until this is false. */
   readonly busy?: boolean;
   /** When a device with a queue of its own will have sent or dropped all that it was given. */

@@ -196,7 +196,7 @@ export class Session implements ModemHost, Connection {
   }
 
   noAnswer(kind: string): LinkError {
-    return this.heardStrayBytes || this.modem.unfinishedBytes
+    return this.heardStrayBytes || this.modem.splitter.unfinishedBytes
       ? new LinkError("garbled", `${this.name} sends bytes, but not those of ${kind}. Check baud and the profile.`)
       : new LinkError(
           "mute",
@@ -231,7 +231,7 @@ export class Session implements ModemHost, Connection {
     this.owner.onBytes?.(bytes);
     const unframedBytes = this.modem.hear(bytes);
     this.heardStrayBytes ||= unframedBytes > 0;
-    this.owner.tally.read(bytes.length, this.ended ? 0 : (this.modem.unfinishedBytes ?? 0), unframedBytes);
+    this.owner.tally.read(bytes.length, this.ended ? 0 : this.modem.splitter.unfinishedBytes, unframedBytes);
     this.recheck();
   }
 
@@ -240,7 +240,7 @@ export class Session implements ModemHost, Connection {
     while (this.aloud === "due" && !this.silent && !this.ended) {
       this.aloud = "running";
       this.aloud = (await this.modem.setUpAloud?.()) ? "done" : "due";
-      this.owner.tally.read(0, this.modem.unfinishedBytes ?? 0);
+      this.owner.tally.read(0, this.modem.splitter.unfinishedBytes);
     }
     this.release();
   }

@@ -10,12 +10,14 @@ export class Splitter {
   constructor(
     private readonly delimiter: number,
     maxBytes: number,
+    /** Recognises bytes that are sent between frames on purpose. They do not count as unfinished. */
+    private readonly isFiller: (piece: Uint8Array) => boolean = () => false,
   ) {
     this.piece = new Uint8Array(maxBytes);
   }
 
   get unfinishedBytes(): number {
-    return this.length;
+    return this.length <= this.piece.length && this.isFiller(this.unfinished) ? 0 : this.length;
   }
 
   /** Valid until the next `push`. */

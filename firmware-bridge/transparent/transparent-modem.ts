@@ -18,7 +18,7 @@ const isFiller = (piece: Uint8Array): boolean => piece.every((byte) => byte === 
 /** A radio that passes bytes through, with whatever loss, errors, noise and echo the channel adds. */
 export class TransparentModem implements Modem {
   // Not this link's own MTU: a neighbour may have a larger one.
-  protected readonly splitter = new Splitter(DELIMITER, MAX_RADIO_MTU + cobsOverhead(MAX_RADIO_MTU));
+  readonly splitter = new Splitter(DELIMITER, MAX_RADIO_MTU + cobsOverhead(MAX_RADIO_MTU), isFiller);
   private readonly carrier: CarrierDetector;
   private readonly keyer: Keyer;
   /** Checksums of the latest frames sent. Sealed frames never repeat, so a match is our own echo. */
@@ -30,11 +30,6 @@ export class TransparentModem implements Modem {
   ) {
     this.carrier = new CarrierDetector(host.traits, (busy) => host.carrier(busy));
     this.keyer = new Keyer(settings, host);
-  }
-
-  get unfinishedBytes(): number {
-    const { unfinished, unfinishedBytes } = this.splitter;
-    return unfinishedBytes === unfinished.length && isFiller(unfinished) ? 0 : unfinishedBytes;
   }
 
   get busy(): boolean {
