@@ -21,13 +21,14 @@ const ANNOUNCE_MS = 5000;
 const GREETING_MS = 2000;
 
 /** The part of a link that outlives its connections. */
-export interface SessionOwner extends LinkHooks {
+export interface SessionOwner {
+  hooks: LinkHooks;
   traits: LinkTraits;
   known: KnownDevice;
   air: AirEstimate;
   tally: DeviceTally;
   createModem: CreateModem;
-  isSilent(): boolean;
+  silent: boolean;
   report(event: LinkEvent): void;
 }
 
@@ -63,14 +64,14 @@ export class Session implements ModemHost, Connection {
     this.name = port.name;
     this.lines = port.lines;
     this.lost = attempt.lost;
-    this.warn = owner.warn;
+    this.warn = owner.hooks.warn;
     this.modem = owner.createModem(this);
     attempt.signal.addEventListener("abort", () => this.end());
     port.onData((bytes) => this.hear(bytes));
   }
 
   get silent(): boolean {
-    return this.owner.isSilent();
+    return this.owner.silent;
   }
 
   get onAir(): boolean {
@@ -228,7 +229,7 @@ export class Session implements ModemHost, Connection {
 
   private hear(bytes: Uint8Array): void {
     if (this.ended) return;
-    this.owner.onBytes?.(bytes);
+    this.owner.hooks.onBytes?.(bytes);
     const unframedBytes = this.modem.hear(bytes);
     this.heardStrayBytes ||= unframedBytes > 0;
     this.owner.tally.read(bytes.length, this.ended ? 0 : this.modem.splitter.unfinishedBytes, unframedBytes);

@@ -14,36 +14,29 @@ import { Session, type SessionOwner } from "./session.js";
 const QUIET_CHECK_MS = 50;
 
 /** A radio behind a serial port or a TCP connection. */
-export class StreamLink implements Link {
+export class StreamLink implements Link, SessionOwner {
+  readonly air: AirEstimate;
+  readonly tally: DeviceTally;
+  report: (event: LinkEvent) => void = () => {};
+  silent = false;
   private readonly sessions: Reconnector<Session>;
-  private readonly owner: SessionOwner;
-  private report: (event: LinkEvent) => void = () => {};
   /** The latest, which may be in set-up or over. */
   private session: Session | undefined;
-  private silent = false;
   private closed = false;
 
   constructor(
-    traits: LinkTraits,
+    readonly traits: LinkTraits,
     readonly known: KnownDevice,
     private readonly openPort: OpenPort,
-    createModem: CreateModem,
-    hooks: LinkHooks,
+    readonly createModem: CreateModem,
+    readonly hooks: LinkHooks,
   ) {
-    this.owner = {
-      traits,
-      known,
-      air: new AirEstimate(traits),
-      tally: new DeviceTally(traits),
-      createModem,
-      isSilent: () => this.silent,
-      report: (event) => this.report(event),
-      ...hooks,
-    };
+    this.air = new AirEstimate(traits);
+    this.tally = new DeviceTally(traits);
     this.sessions = new Reconnector({
       open: (attempt) => this.open(attempt),
       up: (session) => {
-        this.owner.air.traits = session.traits;
+        this.air.traits = session.traits;
         session.begin();
         this.report({ kind: "up", traits: session.traits });
       },
@@ -73,7 +66,7 @@ export class StreamLink implements Link {
     // A stalled write could finish at any moment of the silence, so it gets this long and is then thrown away.
     const writesDueAtMs = performance.now() + QUIET_CHECK_MS * 4;
     const isBusy = (nowMs: number): boolean =>
-      nowMs < this.owner.air.quietAtMs ||
+      nowMs < this.air.quietAtMs ||
       Boolean(this.session?.busy) ||
       (nowMs < writesDueAtMs && Boolean(this.session?.isWritingOnAir));
     while (this.silent && !this.closed && isBusy(performance.now())) {
@@ -83,12 +76,12 @@ export class StreamLink implements Link {
   }
 
   quietInMs(): number {
-    const quietAtMs = Math.max(this.owner.air.quietAtMs, this.session?.drainedAtMs ?? -Infinity);
+    const quietAtMs = Math.max(this.air.quietAtMs, this.session?.drainedAtMs ?? -Infinity);
     return Math.max(quietAtMs - performance.now(), 0);
   }
 
   device(): DeviceReport {
-    return this.owner.tally.report();
+    return this.tally.report();
   }
 
   async close(): Promise<void> {
@@ -100,7 +93,7 @@ export class StreamLink implements Link {
   private async open(attempt: Attempt): Promise<Session> {
     const port = await this.openPort(attempt, () => this.silent);
     try {
-      this.session = new Session(port, attempt, this.owner);
+      this.session = new Session(port, attempt, this);
       await this.session.setUp();
       return this.session;
     } catch (error) {

@@ -87,7 +87,7 @@ export class Keyer {
     this.busy = true;
     try {
       while (this.queue.length > 0) {
-        if (performance.now() < this.restUntilMs) await this.pauseUntil(this.restUntilMs);
+        if (performance.now() < this.restUntilMs) await this.doze(this.restUntilMs);
         this.cancelled = false;
         if (this.queue.length > 0) await this.transmitWatched();
       }
@@ -119,7 +119,7 @@ export class Keyer {
     const firstBitAtMs = Math.max(keyedAtMs + keyUpMs, performance.now());
     const keyUp = { limitAtMs, firstBitAtMs, dryAtMs: firstBitAtMs };
     await this.feed(keyUp);
-    if (keyUp.dryAtMs > firstBitAtMs) await this.pauseUntil(Math.min(this.endAtMs(keyUp, 0), limitAtMs));
+    if (keyUp.dryAtMs > firstBitAtMs) await this.doze(Math.min(this.endAtMs(keyUp, 0), limitAtMs));
     if (keyLine) await this.unkey(keyLine, limitAtMs);
     this.restUntilMs = performance.now() + REST_MS;
   }
@@ -208,12 +208,8 @@ export class Keyer {
     return firstBitAtMs + paddedMs + tailMs + (this.keyLine ? ADAPTER_MS : 0);
   }
 
-  private pauseUntil(atMs: number): Promise<void> {
-    return this.doze(atMs, () => false);
-  }
-
   /** Rejects when the port is lost. */
-  private async doze(untilMs: number, isDone: () => boolean): Promise<void> {
+  private async doze(untilMs: number, isDone: () => boolean = () => false): Promise<void> {
     await this.host.until(isDone, Math.max(Math.ceil(untilMs - performance.now()), 1));
   }
 }
