@@ -22,8 +22,8 @@ export function rewriteConfig(file: string, wanted: Fields): void {
   checkWritable(file);
   const target = realpathSync(file);
   const stats = statSync(target);
-  const ending = before.trim() === "" ? "\n" : before.slice(before.trimEnd().length);
-  const text = bom + (after.trimEnd() + ending).replaceAll("\n", /\r\n?/.exec(saved)?.[0] ?? "\n");
+  const ending = before.trim() === "" ? "\n" : /\n*$/.exec(before)![0];
+  const text = bom + (after.replace(/\n+$/, "") + ending).replaceAll("\n", /\r\n?/.exec(saved)?.[0] ?? "\n");
   explained(file, () => writeFileAtomic(target, text, stats.mode & 0o777, stats));
 }
 

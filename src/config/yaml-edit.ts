@@ -1,13 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
-import { isMap, parseDocument, Scalar, stringify, YAMLMap, type Document, type Node, type Pair } from "yaml";
+import { isCollection, isMap, isPair, isSeq, parseDocument, Scalar, stringify, YAMLMap } from "yaml";
+import type { Document, Node, Pair } from "yaml";
 import { type Fields, isSection } from "../../firmware-bridge/settings/fields.js";
 import { YAML_OPTIONS } from "../../firmware-bridge/settings/yaml-file.js";
 import { orUndefined } from "../common/or-undefined.js";
 
 const LAYOUT = { lineWidth: 0, flowCollectionPadding: false, blockQuote: false } as const;
 /** The space in front of a comment or a value, and that comment or the value's first word. */
-const SPACED = /(\s+(?=#)|(?<=:) +)(#.*|\S+)/g;
+const SPACED = /(\s+(?=#)|(?<=:)[ \t]+)(#.*|\S+)/g;
 const BRACKETED = /[[{].*[\]}]/g;
+/** A list whose dashes are in line with its name. */
+const FLUSH_LIST = /^( *)\w+:.*\n(\s*#.*\n)*\1- /m;
 const PADDING = /(?<=[[{]) +| +(?=[\]}])/g;
 
 /** Writes a value on one line. */
@@ -22,7 +25,8 @@ export function editYaml(text: string, wanted: Fields): string | undefined {
     const document = parseDocument(text, YAML_OPTIONS);
     update(document, [], document.toJS(), wanted, text);
     const indent = /^( +)[^\s#-]/m.exec(text)?.[1]!.length ?? 2;
-    const edited = withOldSpacing(document.toString({ ...LAYOUT, indent }).replace(/^ +$/gm, ""), text);
+    const layout = { ...LAYOUT, indent, indentSeq: !FLUSH_LIST.test(text) };
+    const edited = withOldSpacing(document.toString(layout).replace(/^ +$/gm, ""), text);
     const result = parseDocument(edited, YAML_OPTIONS);
     return result.errors.length === 0 && isDeepStrictEqual(plain(result.toJS()), plain(wanted)) ? edited : undefined;
   });
@@ -34,13 +38,17 @@ const plain = (content: unknown): unknown =>
 
 function update(document: Document, path: Scalar[], old: unknown, value: unknown, text: string): void {
   if (JSON.stringify(old) === JSON.stringify(value)) return;
-  if (value === undefined) return remove(document, path);
+  if (value === undefined) return remove(document, path, text);
   const node = document.getIn(path, true) as Node | undefined;
   if (isSection(value) && (isMap(node) || Object.keys(value).length > 0)) {
     if (!isMap(node)) document.setIn(path, sectionInPlaceOf(node, text));
     const before = isSection(old) ? old : {};
     for (const key of Object.keys({ ...value, ...before }))
       update(document, [...path, new Scalar(key)], before[key], value[key], text);
+    return;
+  }
+  if (isSeq<Scalar>(node) && Array.isArray(value)) {
+    node.items = value.map((item) => node.items.find((kept) => kept.value === item) ?? new Scalar(item));
     return;
   }
   // JSON is YAML too, and this way text with line breaks gets the quotes that it needs inside brackets.
@@ -51,16 +59,25 @@ function update(document: Document, path: Scalar[], old: unknown, value: unknown
 
 /** A comment beside a bare heading stays beside it. Comments under the heading follow the new entries. */
 function sectionInPlaceOf(heading: Node | undefined, text: string): YAMLMap {
-  const isBeside = /^[^\n]*#/.test(text.slice(heading?.range?.[0]));
-  return Object.assign(new YAMLMap(), { [isBeside ? "commentBefore" : "comment"]: heading?.comment });
+  const field = hasCommentBeside(heading, text) ? "commentBefore" : "comment";
+  return Object.assign(new YAMLMap(), { [field]: heading?.comment });
+}
+
+const hasCommentBeside = (node: Node | undefined, text: string): boolean => /^.*#/.test(text.slice(node?.range?.[1]));
+
+/** The comment lines under a value's last line. The library gives each to the deepest value that it is indented for. */
+function commentsUnder(node: Node | undefined, text: string): unknown[] {
+  const last = isCollection(node) && !node.flow ? node.items.at(-1) : undefined;
+  if (last) return [...commentsUnder((isPair(last) ? last.value : last) as Node, text), node?.comment];
+  return node?.comment?.split("\n").slice(hasCommentBeside(node, text) ? 1 : 0) ?? [];
 }
 
 /** deleteIn also drops the comment lines above and below an entry, so they are first passed to its neighbour. */
-function remove(document: Document, path: Scalar[]): void {
+function remove(document: Document, path: Scalar[], text: string): void {
   const section = document.getIn(path.slice(0, -1), true) as YAMLMap<Scalar, Node>;
   const at = section.items.findIndex(({ key }) => key.value === path.at(-1)!.value);
   const [{ key, value }, next] = section.items.slice(at) as [Pair<Scalar, Node>, Pair<Scalar, Node>?];
-  const around = [key.commentBefore, isMap(value) && !value.flow && value.comment];
+  const around = [key.commentBefore, ...commentsUnder(value!, text)];
   const joined = (...comments: unknown[]): string => comments.filter(Boolean).join("\n");
   if (next) next.key.commentBefore = joined(...around, next.key.commentBefore);
   else section.comment = joined(...around, section.comment);

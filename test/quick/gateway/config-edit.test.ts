@@ -190,3 +190,34 @@ test.each(["a", "b"])("removing link %s leaves the comment lines around it as th
   const text = `links:\n  # first\n${link("a")}    # mtu: 100\n#   old:\n#     profile: kiss\n${link("b")}    # last\n`;
   expect(after(text, (home) => removeLink(home, name))).toBe(text.replace(link(name), ""));
 });
+
+const PEERS = "links:\n  lan:\n    profile: udp\n    listen: 0.0.0.0:4700\n    peers:\n";
+
+test.each([
+  "      - 192.0.2.1:1\n      # - 192.0.2.2:1\n",
+  "      - 192.0.2.1:1 # goes with its line\n        # - 192.0.2.2:1\n",
+  "      [192.0.2.1:1]\n        # - 192.0.2.2:1\n",
+])("the comment line under a setting stays when the setting or its link goes: %j", (list) => {
+  const comment = / *# - .*\n/.exec(list)![0];
+  expect(after(PEERS + list, (home) => removeLink(home, "lan"))).toBe(`links:\n${comment}`);
+  expect(after(PEERS + list, (home) => setLink(home, "lan", { peers: null }))).toBe(
+    PEERS.replace("    peers:\n", comment),
+  );
+});
+
+test.each(["    ", "      "])(
+  "a list that is indented by %j keeps its form, and its items their comments",
+  (indent) => {
+    const list = (...lines: string[]) => PEERS + lines.map((line) => `${indent}${line}\n`).join("");
+    const kept = ["- 192.0.2.1:1 # truck 1", "# - 192.0.2.2:1", "- 192.0.2.3:1 # truck 3"];
+    const peers = ["192.0.2.1:1", "192.0.2.3:1", "192.0.2.5:1"];
+    expect(after(list(...kept, "- 192.0.2.4:1"), (home) => setLink(home, "lan", { peers }))).toBe(
+      list(...kept, "- 192.0.2.5:1"),
+    );
+  },
+);
+
+test("tabs and the spaces that end the last comment stay where they are", () => {
+  const text = "links:\n  lan:\n    profile:\tudp\n    listen: 0.0.0.0:4700\t#\tall  \n";
+  expect(after(text, (home) => setLink(home, "lan", { mtu: 500 }))).toBe(`${text}    mtu: 500\n`);
+});
