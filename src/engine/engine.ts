@@ -1,27 +1,15 @@
 import { Refusal, refusalOr } from "../../protocol/api/errors.js";
 import { METHODS, type Method, type Results } from "../../protocol/api/methods.js";
-import { runTag } from "../../protocol/records.js";
-import {
-  PRECEDENCE_RANKS,
-  type Caller,
-  type EngineCall,
-  type EngineOptions,
-  type EngineSettings,
-  type Handlers,
-  type Input,
-  type Step,
-} from "./base/index.js";
-import type { ParcelRoom } from "./outbox/index.js";
+import type { Caller, EngineCall, EngineOptions, EngineSettings, Handlers, Input, Step } from "./base/index.js";
 import { Courier } from "./step/courier.js";
 import { Drafts } from "./step/drafts.js";
 import { handlersOf } from "./step/handlers.js";
+import { deliverLocally } from "./step/local-delivery.js";
 import { Modules } from "./step/modules.js";
 import { Pull } from "./step/pull.js";
 import { Receiver } from "./step/receive.js";
 import { followRoster, reconcileStore } from "./step/roster-change.js";
 import { Sweep, type Tx } from "./storage/index.js";
-
-const LOCAL_ROOM: ParcelRoom = { contentBytes: 1024 * 1024, shares: () => false };
 
 const readsOnly = (input: Input): boolean => input.kind === "call" && METHODS[input.call.method].readsOnly === true;
 
@@ -97,7 +85,7 @@ export class Engine {
     peers.advance();
     listeners.advance(inbox.advance());
     multicast.subscriptions.catchUp();
-    this.deliverLocally();
+    deliverLocally(this.modules, this.drafts, this.receiver);
     this.pull.prepare();
     const givenUp = links.pull();
     this.receiver.endLegs(givenUp);
@@ -132,20 +120,6 @@ export class Engine {
     const result = refusalOr(() => handle(call.params, caller));
     if (awaitsAnswer(call) && !(result instanceof Refusal)) this.modules.router.setAway(0);
     if (result) this.modules.context.outputs.reply(caller, result);
-  }
-
-  /** What this station sends to itself needs no parcel. */
-  private deliverLocally(): void {
-    const { context, membership, outbox } = this.modules;
-    const { self } = membership.directory;
-    for (const precedence of PRECEDENCE_RANKS) {
-      if (!this.drafts.hasWork(self, precedence)) continue;
-      const { records, cargo } = this.drafts.addMessages(this.drafts.takeReceipts(self, precedence), LOCAL_ROOM);
-      const origin = { from: self, precedence, rank: 0, travelledMs: 0, via: [] };
-      this.receiver.takeContent({ runTag: runTag(context.run), serial: 0, records }, origin);
-      outbox.released(cargo, self);
-      context.timers.wakeNow();
-    }
   }
 
   private configure({ links: names, relay, maxStoreBytes }: EngineSettings): void {

@@ -131,7 +131,7 @@ export const BUGS: Bug[] = [
   },
   {
     name: "make a neighbour by reading a status",
-    file: "src/engine/link/paths.ts",
+    file: "src/engine/link/reachability.ts",
     right: "link.about(station)",
     wrong: "Object.assign(link.ensureNeighbour(station), { calledAtMs: this.parts.timers.nowMs })",
     check: "reading",

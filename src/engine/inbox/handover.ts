@@ -5,7 +5,7 @@ import type { EventTopic, Topic } from "../../../protocol/topic.js";
 import type { Connections, Timers } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import { keyOf } from "../storage/index.js";
-import { formatId, isWellFormed, shownTopic } from "../streams/index.js";
+import { formatId, isValidBody, shownTopic } from "../streams/index.js";
 import { consumerKey, isFinal, isInHand, type InState, type InStream, type Skip } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
 import type { InboxMessage, KnownId } from "./inbox-message.js";
@@ -43,7 +43,7 @@ const causeOf = (withdrawn: Skip | "lapsed"): "cancelled" | "expired" =>
 
 /** Returns why the consumer must not be given the message, or undefined if it may be. */
 function reasonToReject({ sources = [] }: Consumer, topic: Topic, body: Body): string | undefined {
-  if (!isWellFormed(body)) return "the body is not valid JSON";
+  if (!isValidBody(body)) return "the body is not valid JSON";
   const isTaken = topic.kind !== "event" || sources.includes("*") || sources.includes(topic.source);
   return isTaken ? undefined : "the listener takes no unicast events from this source";
 }

@@ -3,7 +3,7 @@ export { reportFrame } from "./frame-report.js";
 export { BLANK_FRAME } from "./frame-writer.js";
 export { LinkLayer, unknownLink } from "./link-layer.js";
 export type { ReceivedParcel } from "./parts.js";
-export { Paths } from "./paths.js";
 export type { Reception } from "./port.js";
+export { Reachability } from "./reachability.js";
 export type { MulticastSupply, NextMulticast, Supply, Terms } from "./supply.js";
 export { LINK_TABLES, onClock, rebuildAirtime } from "./tables.js";

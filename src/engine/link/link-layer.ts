@@ -8,8 +8,8 @@ import { LinkView } from "../neighbours/index.js";
 import type { Router } from "../routing/index.js";
 import type { Storage } from "../storage/index.js";
 import type { PortParts, ReceivedParcel } from "./parts.js";
-import { Paths } from "./paths.js";
 import { Port, type Reception } from "./port.js";
+import { Reachability } from "./reachability.js";
 import { Reassembler } from "./reassembler.js";
 import type { MulticastSupply, Supply } from "./supply.js";
 import { LINK_TABLES } from "./tables.js";
@@ -33,7 +33,7 @@ export class LinkLayer implements Module {
     testLink: (params, caller) => this.port(params.link).beginTest(params, caller),
     away: ({ forMs }, caller) => this.beginAbsence(caller, forMs),
   } satisfies Partial<Handlers>;
-  readonly paths: Paths;
+  readonly reach: Reachability;
   private readonly ports = new Map<string, Port>();
   private readonly awayCalls = new Set<AwayCall>();
   private readonly shared: Omit<PortParts, "supply" | "multicastSupply" | "link" | "linkRouter">;
@@ -45,7 +45,7 @@ export class LinkLayer implements Module {
       ledgers: storage.open(LINK_TABLES.airtime),
     };
     this.shared = { ...context, ...own, storage, membership, directory: membership.directory, router, forwarder };
-    this.paths = new Paths(this.shared, this.ports);
+    this.reach = new Reachability(this.shared, this.ports);
   }
 
   /** Adds and removes links, so that there is one for each of these names. */

@@ -4,7 +4,7 @@ import { readGatewayMessage } from "../../../protocol/hand-off.js";
 import type { Batch, Notice } from "../../../protocol/records.js";
 import { sample, type Connections, type Context, type Handlers, type Module, type Work } from "../base/index.js";
 import type { GatewayDelivery, Inbox } from "../inbox/index.js";
-import type { Paths } from "../link/index.js";
+import type { Reachability } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Multicast } from "../multicast/index.js";
 import type { EventOutbox } from "../outbox/index.js";
@@ -29,7 +29,7 @@ interface ListenersNeeds {
   storage: Storage;
   connections: Connections;
   directory: Directory;
-  paths: Paths;
+  reach: Reachability;
   peers: Peers;
   outbox: EventOutbox;
   inbox: Inbox;
@@ -67,13 +67,13 @@ export class Listeners implements Module {
   private readonly inquiries: Inquiries;
 
   constructor(private readonly needs: ListenersNeeds) {
-    const { context, storage, connections, directory, paths, outbox, inbox } = needs;
+    const { context, storage, connections, directory, reach, outbox, inbox } = needs;
     const { flood, subscriptions, publisher } = needs.multicast;
     const locations = (this.locations = new Locations(storage));
     const residents = (this.residents = new Residents(storage));
     const sessions = (this.sessions = new Sessions(directory, connections, inbox.handover, residents, subscriptions));
     const hosts = (this.hosts = new Hosts(context.outputs, directory, connections, residents));
-    const seeker = (this.seeker = new Seeker(context, directory, paths, outbox, locations, flood));
+    const seeker = (this.seeker = new Seeker(context, directory, reach, outbox, locations, flood));
     const unicasts = (this.unicasts = new Unicasts(storage, directory.self, outbox, locations, seeker));
     const departures = (this.departures = new Departures(context.outputs, directory, inbox, residents, sessions));
     const announcer = new Announcer(context, flood, locations, residents);

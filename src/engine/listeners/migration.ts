@@ -7,7 +7,7 @@ import type { Directory } from "../membership/index.js";
 import type { Publisher } from "../multicast/index.js";
 import type { EventOutbox } from "../outbox/index.js";
 import type { Peers } from "../peers/index.js";
-import { isWellFormed } from "../streams/index.js";
+import { isValidBody } from "../streams/index.js";
 import type { Claims } from "./claims.js";
 import type { Departures } from "./departures.js";
 import type { Hosts } from "./hosts.js";
@@ -68,7 +68,7 @@ export class Migration {
   arrive(from: number, handOff: HandOff): void {
     const { listener, epoch, state, unicastFrom, lanes, castSeq } = handOff;
     const { directory, locations, residents, inbox, claims, unicasts, publisher, departures } = this.parts;
-    if (!isWellFormed({ format: "json", bytes: Buffer.from(state ?? "0") })) return;
+    if (!isValidBody({ format: "json", bytes: Buffer.from(state ?? "0") })) return;
     const location = { epoch, station: directory.self, phase: "moving" } as const;
     const known = locations.of(listener);
     const order = known ? compareClaims(location, known) : 1;

@@ -1,5 +1,5 @@
 import { Pacer, type Context } from "../base/index.js";
-import type { Paths } from "../link/index.js";
+import type { Reachability } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Flood } from "../multicast/index.js";
 import type { EventOutbox } from "../outbox/index.js";
@@ -27,7 +27,7 @@ export class Seeker {
   constructor(
     private readonly context: Context,
     private readonly directory: Directory,
-    private readonly paths: Paths,
+    private readonly reach: Reachability,
     private readonly outbox: EventOutbox,
     private readonly locations: Locations,
     private readonly flood: Flood,
@@ -90,6 +90,6 @@ export class Seeker {
 
   private isReachable(listener: string): boolean {
     const station = this.locations.of(listener)?.station;
-    return station !== undefined && this.directory.has(station) && this.paths.obstacle(station) === undefined;
+    return station !== undefined && this.directory.has(station) && this.reach.obstacle(station) === undefined;
   }
 }

@@ -5,7 +5,7 @@ import { runTag } from "../../../protocol/records.js";
 import { BoundedMap, type Context } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import { keyOf } from "../storage/index.js";
-import { isWellFormed } from "../streams/index.js";
+import { isValidBody } from "../streams/index.js";
 import type { Flood } from "./flood.js";
 import type { Subscriptions } from "./subscriptions.js";
 
@@ -66,7 +66,7 @@ export class Publisher {
     const latest = this.latest.get(key);
     const isStale = latest && (latest.tag === tag ? seq <= latest.seq : latest.pastTags.includes(tag));
     const isFromBeforeMove = epoch > 0 && epoch < (this.epochs.get(source) ?? 0);
-    if (isStale || isFromBeforeMove || !isWellFormed(event.body)) return;
+    if (isStale || isFromBeforeMove || !isValidBody(event.body)) return;
     const knownTags = latest ? [latest.tag, ...latest.pastTags] : [];
     const pastTags = knownTags.filter((known) => known !== tag).slice(0, MAX_PAST_RUNS);
     this.latest.set(key, { tag, seq, pastTags });

@@ -87,14 +87,11 @@ export class Loss {
     if (frames > 0) for (const counter of [this.outward, this.link.own]) counter.add(frames, lost, bytes);
   }
 
-  /** The frame size that carries most. Small frames help only if long ones are lost more often than short ones. */
-  bestFrameBytes(mtu: number, overheadBytes: number): number {
+  /** The loss that each byte of a frame adds, or 0 unless long frames are clearly lost more often than short ones. */
+  lossPerByte(minExtraBytes: number): number {
     const { outward, inwardShort } = this;
     const extraBytes = outward.meanBytes - inwardShort.meanBytes;
     const ratio = outward.survival(1) / inwardShort.survival(-1);
-    if (inwardShort.frames === 0 || extraBytes < overheadBytes || !(ratio < 1)) return mtu;
-    const lossPerByte = -Math.log(ratio) / extraBytes;
-    const best = (overheadBytes + Math.sqrt(overheadBytes ** 2 + (4 * overheadBytes) / lossPerByte)) / 2;
-    return Math.min(Math.max(Math.round(best), 2 * overheadBytes), mtu);
+    return inwardShort.frames > 0 && extraBytes >= minExtraBytes && ratio < 1 ? -Math.log(ratio) / extraBytes : 0;
   }
 }

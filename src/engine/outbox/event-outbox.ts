@@ -4,7 +4,7 @@ import type { Outcome } from "../../../protocol/api/types.js";
 import type { GatewayMessage, StreamEnd } from "../../../protocol/hand-off.js";
 import { EVERYONE } from "../../../protocol/roster.js";
 import { eventTopic, GATEWAY_TOPIC, type EventTopic } from "../../../protocol/topic.js";
-import type { Paths } from "../link/index.js";
+import type { Reachability } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import { SHARES } from "../storage/index.js";
 import { streamKey } from "../streams/index.js";
@@ -39,7 +39,7 @@ export class EventOutbox {
     private readonly transit: Transit,
     private readonly prober: Prober,
     private readonly receipts: ReceiptReader,
-    private readonly paths: Paths,
+    private readonly reach: Reachability,
   ) {}
 
   /** The streams of events that have unsettled places. */
@@ -110,7 +110,7 @@ export class EventOutbox {
     // Even a place that is due may have been sent before, to a station that the listener then left.
     if (isTakenOver) Object.assign(record, { follows: undefined, seenThrough: record.last });
     if (record.station === station && !isTakenOver)
-      return this.prober.probeSoon(stream, this.paths.roundTripMs(station));
+      return this.prober.probeSoon(stream, this.reach.roundTripMs(station));
     for (const { parcel, item } of this.transit.carriers(stream)) this.transit.takeBack(parcel, item.station);
     this.streams.retarget(stream, station);
     for (const { first, last, state } of ranges.within(1, Infinity))

@@ -1,7 +1,6 @@
 import assert from "node:assert";
 import { applicationTopic } from "../../../protocol/topic.js";
 import {
-  JOB_CHUNK,
   sample,
   type Caller,
   type Connections,
@@ -12,18 +11,19 @@ import {
   type Work,
 } from "../base/index.js";
 import type { CargoItem, Custody } from "../custody/index.js";
-import type { Paths } from "../link/index.js";
+import type { Reachability } from "../link/index.js";
 import type { Membership } from "../membership/index.js";
 import type { Storage } from "../storage/index.js";
 import { Composer } from "./composer.js";
 import { EventOutbox } from "./event-outbox.js";
 import { History } from "./history.js";
-import { fail, isSendable, recipientFor, versionFor } from "./message.js";
+import { isSendable, recipientFor, versionFor } from "./message.js";
 import { Messages } from "./messages.js";
 import { WITHDRAWN, type OutStream } from "./out-stream.js";
 import { OutStreams } from "./out-streams.js";
 import { Prober } from "./prober.js";
 import { ReceiptReader } from "./receipts.js";
+import { failRemoved } from "./removed-stations.js";
 import { StoreRoom } from "./room.js";
 import { Sending } from "./sending.js";
 import { Statuses } from "./statuses.js";
@@ -37,7 +37,7 @@ interface OutboxNeeds {
   jobs: Jobs;
   membership: Membership;
   custody: Custody;
-  paths: Paths;
+  reach: Reachability;
 }
 
 /** The sender's half of certified delivery: it keeps each message until every recipient's receipt has settled it. */
@@ -67,21 +67,21 @@ export class Outbox implements Module {
   private readonly transit: Transit;
 
   constructor(private readonly needs: OutboxNeeds) {
-    const { context, storage, connections, membership, custody, paths } = needs;
+    const { context, storage, connections, membership, custody, reach } = needs;
     const { timers, random, run } = context;
     const { directory, peerRuns } = membership;
     const streams = (this.streams = new OutStreams(context, storage));
     const messages = (this.messages = new Messages(storage, directory.self, streams));
     const transit = (this.transit = new Transit(custody, streams));
-    const prober = (this.prober = new Prober(timers, random, directory, streams, transit, paths));
+    const prober = (this.prober = new Prober(timers, random, directory, streams, transit, reach));
     this.composer = new Composer(timers, messages, streams);
-    this.statuses = new Statuses(directory, messages, streams, custody, transit, paths);
+    this.statuses = new Statuses(directory, messages, streams, custody, transit, reach);
     this.watchers = new Watchers(run, storage, connections, messages, this.statuses);
     this.room = new StoreRoom(storage, messages, this.watchers);
-    this.sending = new Sending(run, storage, directory, messages, this.room, streams, transit, prober, paths);
+    this.sending = new Sending(run, storage, directory, messages, this.room, streams, transit, prober, reach);
     this.history = new History(timers, directory, messages, this.sending, peerRuns);
     this.receipts = new ReceiptReader(context, messages, streams, transit, this.sending, prober, peerRuns);
-    this.events = new EventOutbox(directory, messages, streams, this.sending, transit, prober, this.receipts, paths);
+    this.events = new EventOutbox(directory, messages, streams, this.sending, transit, prober, this.receipts, reach);
   }
 
   /** Notes that a parcel has gone to its recipient, a relay or a courier. `isUnanswered`: nobody confirmed that. */
@@ -111,27 +111,8 @@ export class Outbox implements Module {
       for (const station of [...parcel.recipients]) if (stations.has(station)) this.transit.takeBack(parcel, station);
   }
 
-  /** Fails what waits for stations that have left the roster. Events go on waiting, since their listener can move. */
-  *failRemoved(): Work {
-    const { streams, messages } = this;
-    const { directory } = this.needs.membership;
-    const isForRemoved = ({ record: { topic, station } }: OutStream): boolean =>
-      topic.kind !== "event" && !directory.has(station!);
-    let done = 0;
-    for (const stream of [...streams.open.values()].filter(isForRemoved)) {
-      while (stream.ranges.length > 0) {
-        const seq = stream.floor;
-        const message = messages.ownerOf(stream, seq);
-        const recipient = message && recipientFor(message, stream.record.station);
-        streams.settle(stream, seq, recipient);
-        const fails =
-          recipient && (recipient.status === "pending" || ["rejected", "expired"].includes(recipient.cause ?? ""));
-        if (fails) fail(recipient, "removed");
-        if (message) messages.save(message, fails === true);
-        done++;
-        if (done % JOB_CHUNK === 0) yield;
-      }
-    }
+  failRemoved(): Work {
+    return failRemoved(this.needs.membership.directory, this.streams, this.messages);
   }
 
   advance(): void {

@@ -1,6 +1,6 @@
 import { Pacer, type Random, type Timers } from "../base/index.js";
 import type { CargoItem } from "../custody/index.js";
-import type { Paths } from "../link/index.js";
+import type { Reachability } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import { HOLDING, SENT_TOMBSTONES, type OutState, type OutStream } from "./out-stream.js";
 import type { OutStreams } from "./out-streams.js";
@@ -57,7 +57,7 @@ export class Prober {
     private readonly directory: Directory,
     private readonly streams: OutStreams,
     private readonly transit: Transit,
-    private readonly paths: Paths,
+    private readonly reach: Reachability,
   ) {
     for (const stream of streams.open.values()) this.resume(stream);
   }
@@ -159,7 +159,7 @@ export class Prober {
     const pacer = pacers[kind] ?? new Pacer(IDLE_PACE.burst);
     this.pacers.set(station, { ...pacers, [kind]: pacer });
     const sharers = Math.max(idleStations, Math.min(this.directory.size - 1, IDLE_PACE.maxSenders));
-    return pacer.take(this.timers.nowMs, IDLE_PACE.roundTrips * this.paths.roundTripMs(station) * sharers);
+    return pacer.take(this.timers.nowMs, IDLE_PACE.roundTrips * this.reach.roundTripMs(station) * sharers);
   }
 
   private resetPace(station: number): void {
@@ -168,7 +168,7 @@ export class Prober {
   }
 
   private firstWaitMs(station: number): number {
-    return Math.max(FIRST_WAIT.roundTrips * this.paths.roundTripMs(station), FIRST_WAIT.minMs);
+    return Math.max(FIRST_WAIT.roundTrips * this.reach.roundTripMs(station), FIRST_WAIT.minMs);
   }
 
   private plan(stream: OutStream, probes: number, from = 0): void {
@@ -180,8 +180,8 @@ export class Prober {
       return;
     }
     const state = seq === undefined ? undefined : stream.ranges.at(seq);
-    const patience = this.paths.isBeyondReach(station) ? BEYOND_REACH_WAITS : 1;
-    const maxMs = patience * Math.max(MAX_WAIT.roundTrips * this.paths.roundTripMs(station), MAX_WAIT.minMs);
+    const patience = this.reach.isBeyondReach(station) ? BEYOND_REACH_WAITS : 1;
+    const maxMs = patience * Math.max(MAX_WAIT.roundTrips * this.reach.roundTripMs(station), MAX_WAIT.minMs);
     const waitMs = this.firstWaitMs(station) * (state === "stored" ? STORED_WAITS : 1) * patience * 2 ** probes;
     const atMs = this.timers.nowMs + Math.min(waitMs, maxMs) * (1 - this.random.fraction() / 4);
     this.plans.set(stream, { station, seq, state, atMs, probes });

@@ -3,7 +3,7 @@ import { Refusal } from "../../../protocol/api/errors.js";
 import type { Params } from "../../../protocol/api/methods.js";
 import { PRECEDENCES, type Body } from "../../../protocol/api/types.js";
 import type { Topic } from "../../../protocol/topic.js";
-import type { Paths } from "../link/index.js";
+import type { Reachability } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import { bodyFootprint, SHARES, type Storage } from "../storage/index.js";
 import { fixedStation, listenerAddress, nameOf, stationAddress, type Address } from "../streams/index.js";
@@ -48,7 +48,7 @@ export class Sending {
     private readonly streams: OutStreams,
     private readonly transit: Transit,
     private readonly prober: Prober,
-    private readonly paths: Paths,
+    private readonly reach: Reachability,
   ) {}
 
   /** Accepts a message if it fits within that `share` of the store. The gateway's own messages have a larger one. */
@@ -134,7 +134,7 @@ export class Sending {
       const stream = this.streams.of(place);
       if (isPending) this.prober.probeSoon(stream);
       if (stream.ranges.at(place.seq) === "due") this.streams.tryOnce(stream, place.seq);
-      if (stream.record.station !== undefined) this.paths.hurry(stream.record.station);
+      if (stream.record.station !== undefined) this.reach.hurry(stream.record.station);
     }
     if (failed.length > 0) this.messages.save(message, true);
     return message;
@@ -187,7 +187,7 @@ export class Sending {
       this.streams.set(stream, place.seq, place.seq, tombstone);
       const { station } = stream.record;
       // The recipient notices an expiry by itself. If each expiry recalled a shared parcel, none might ever finish.
-      const mayFinish = tombstone !== "cancel" && station !== undefined && this.paths.obstacle(station) === undefined;
+      const mayFinish = tombstone !== "cancel" && station !== undefined && this.reach.obstacle(station) === undefined;
       this.transit.recall(stream, place.seq, mayFinish);
     }
   }

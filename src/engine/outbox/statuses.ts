@@ -9,7 +9,7 @@ import {
 } from "../../../protocol/api/types.js";
 import { PART_BYTES } from "../../../protocol/records.js";
 import type { CargoItem, Custody } from "../custody/index.js";
-import type { Paths } from "../link/index.js";
+import type { Reachability } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import { keyOf, numberOf } from "../storage/index.js";
 import { fixedStation, isOnTopic, nameOf, shownTopic } from "../streams/index.js";
@@ -54,7 +54,7 @@ export class Statuses {
     private readonly streams: OutStreams,
     private readonly custody: Custody,
     private readonly transit: Transit,
-    private readonly paths: Paths,
+    private readonly reach: Reachability,
   ) {}
 
   of(message: SentMessage, cache: UnsentCache = new Map()): Status {
@@ -112,7 +112,7 @@ export class Statuses {
     const { station } = stream.record;
     if (station === undefined || !this.directory.has(station))
       return { stage: "queued", reason: "no station is known to have that listener" };
-    const obstacle = this.paths.obstacle(station, stream.record.precedence);
+    const obstacle = this.reach.obstacle(station, stream.record.precedence);
     const { via } = stream.record;
     if (state === "sent" && via !== undefined && this.transit.carriers(stream, place.seq).length === 0) {
       if (via === "courier") return { stage: "relayed", via, reason: "it went by courier" };
@@ -163,7 +163,7 @@ export class Statuses {
       if (partBytes === PART_BYTES) airBytesEach = parcel.size / PART_BYTES;
     }
     const airBytes = queuedBytes + unsealedBytes * airBytesEach;
-    const remainingMs = Math.round(airBytes / this.paths.bytesPerMs(station) + this.paths.roundTripMs(station));
+    const remainingMs = Math.round(airBytes / this.reach.bytesPerMs(station) + this.reach.roundTripMs(station));
     return { sentBytes: Math.max(Math.floor(totalBytes - unsentBytes), 0), totalBytes, remainingMs };
   }
 
@@ -171,7 +171,7 @@ export class Statuses {
   private measureQueue({ parcel: { record }, item }: Carrier, cache: UnsentCache): Unsent {
     let queuedBytes = 0;
     for (const parcel of this.custody.parcels.own.of(item.station, record.precedence)) {
-      const share = 1 - this.paths.share(parcel, item.station);
+      const share = 1 - this.reach.share(parcel, item.station);
       queuedBytes += parcel.size * share;
       for (const each of parcel.cargoFor(item.station)) cache.set(each, { share, queuedBytes });
     }

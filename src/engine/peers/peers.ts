@@ -4,7 +4,7 @@ import type { EventRecord, Location } from "../../../protocol/event-records.js";
 import type { Ping, Pong } from "../../../protocol/records.js";
 import { WorkQueue, type Caller, type Context, type Handlers, type Module } from "../base/index.js";
 import type { Custody, ParcelDraft } from "../custody/index.js";
-import type { Paths } from "../link/index.js";
+import type { Reachability } from "../link/index.js";
 import type { Membership, PeerRun } from "../membership/index.js";
 
 /** A ping is urgent because a person waits for it. A challenge can go with routine traffic. */
@@ -38,7 +38,7 @@ export class Peers implements Module {
     private readonly context: Context,
     private readonly membership: Membership,
     private readonly custody: Custody,
-    private readonly paths: Paths,
+    private readonly reach: Reachability,
   ) {}
 
   heardParcel(station: number, tag: number, serial: number): void {
@@ -109,7 +109,7 @@ export class Peers implements Module {
         custody.forwarder.release(parcel, station);
     }
     if (!caller) return;
-    const why = this.paths.obstacle(station);
+    const why = this.reach.obstacle(station);
     const text = `${this.membership.directory.name(station)} did not answer${why ? `: ${why}` : ""}.`;
     this.context.outputs.reply(caller, new Refusal("no_answer", text));
   }
@@ -119,7 +119,7 @@ export class Peers implements Module {
     if (this.openPings.size >= MAX_PINGS)
       throw new Refusal("busy", `${MAX_PINGS} pings are under way. Wait for one to end.`);
     this.ask(station, timeoutMs ?? this.pingWaitMs(station), caller);
-    this.paths.hurry(station);
+    this.reach.hurry(station);
   }
 
   private challenge(station: number): void {
@@ -128,7 +128,7 @@ export class Peers implements Module {
   }
 
   private pingWaitMs(station: number): number {
-    return Math.max(PING_WAIT.roundTrips * this.paths.roundTripMs(station), PING_WAIT.minMs);
+    return Math.max(PING_WAIT.roundTrips * this.reach.roundTripMs(station), PING_WAIT.minMs);
   }
 
   private ask(station: number, waitMs: number, caller?: Caller): void {

@@ -40,17 +40,17 @@ export class Modules {
     const { directory } = membership;
     const router = (this.router = new Router(context, counters, directory));
     const custody = (this.custody = new Custody(context.timers, storage, directory, router));
-    const { paths } = (this.links = new LinkLayer(context, storage, membership, router, custody));
+    const { reach } = (this.links = new LinkLayer(context, storage, membership, router, custody));
     const multicast = (this.multicast = new Multicast(context, connections, membership, router));
-    const peers = (this.peers = new Peers(context, membership, custody, paths));
-    const outbox = (this.outbox = new Outbox({ context, storage, connections, jobs, membership, custody, paths }));
+    const peers = (this.peers = new Peers(context, membership, custody, reach));
+    const outbox = (this.outbox = new Outbox({ context, storage, connections, jobs, membership, custody, reach }));
     const inbox = (this.inbox = new Inbox({ storage, connections, jobs, directory, storeRoom: outbox.room }));
     this.listeners = new Listeners({
       context,
       storage,
       connections,
       directory,
-      paths,
+      reach,
       peers,
       outbox: outbox.events,
       inbox,

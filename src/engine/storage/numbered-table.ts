@@ -12,7 +12,7 @@ const CACHE = { bundles: 320, steps: 1024 };
 
 const bundleKey = (scope: string, first: number): string => scope + keyOf(first / BUNDLE_RECORDS, NUMBER_DIGITS - 1);
 
-export const isSmallRecord = <Value,>(spec: TableSpec<Value>, value: Value): boolean =>
+export const isSmallRecord = <Value>(spec: TableSpec<Value>, value: Value): boolean =>
   (spec.sizeOf?.(value) ?? 0) <= MAX_SMALL_BYTES;
 
 export interface Numbered<Value> {
@@ -196,5 +196,5 @@ export function* unbundle<Value>({ layout }: TableSpec<Value>, bytes: Uint8Array
     if (packed !== undefined) yield [at, layout ? layout.unpack(packed) : (packed as Value)];
 }
 
-export const packBundled = <Value,>({ layout }: TableSpec<Value>, value: Value): unknown =>
+export const packBundled = <Value>({ layout }: TableSpec<Value>, value: Value): unknown =>
   layout ? layout.pack(value, true) : value;

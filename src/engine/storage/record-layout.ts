@@ -13,7 +13,7 @@ export const storedAs = <Value, Stored>(
   unpack: (stored: Stored) => Value,
 ): RecordLayout<Value> => ({ pack, unpack });
 
-export const listOf = <Value,>(layout: RecordLayout<Value>): RecordLayout<Value[]> => ({
+export const listOf = <Value>(layout: RecordLayout<Value>): RecordLayout<Value[]> => ({
   pack: (values, compact) => values.map((value) => layout.pack(value, compact)),
   unpack: (stored) => (stored as unknown[]).map((each) => layout.unpack(each)),
 });

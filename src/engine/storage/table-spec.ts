@@ -25,7 +25,7 @@ export interface TableSpec<Value = unknown> {
   restore?(value: Value): Value;
 }
 
-export const defineTable = <Value,>(spec: TableSpec<Value>): TableSpec<Value> => spec;
+export const defineTable = <Value>(spec: TableSpec<Value>): TableSpec<Value> => spec;
 
 export function encodeRecord<Value>({ layout }: TableSpec<Value>, value: Value): Uint8Array {
   return codec.encode(layout ? layout.pack(value, false) : value);

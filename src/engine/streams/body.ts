@@ -4,7 +4,7 @@ import { LIMITS } from "../../../protocol/api/limits.js";
 import type { Body } from "../../../protocol/api/types.js";
 
 /** Whether a body is valid in its format. The socket pastes a body into a line, so it must not end that line. */
-export function isWellFormed({ format, bytes }: Body): boolean {
+export function isValidBody({ format, bytes }: Body): boolean {
   if (format === "bytes") return true;
   if (!isUtf8(bytes)) return false;
   if (format === "text") return true;

@@ -1,6 +1,7 @@
 import { audienceBytes } from "../../../../protocol/audience.js";
 import { frameOverhead } from "../../../../protocol/frame.js";
 import { PART_BYTES } from "../../../../protocol/records.js";
+import type { Neighbour } from "../../neighbours/index.js";
 import type { FrameSizing } from "../flights.js";
 import { framesToSend } from "../redundancy.js";
 import type { SenderParts } from "../sender.js";
@@ -12,6 +13,13 @@ export const MAX_COPIES = 4;
 
 /** One more frame is worth its airtime while the chance of falling short is above this. */
 const worthwhileRisk = (frameMs: number, anotherRoundMs: number): number => frameMs / (frameMs + anotherRoundMs);
+
+/** The frame size that carries most. Smaller frames help only against bit errors, so with none it is Infinity. */
+function bestFrameBytes(loss: Neighbour["loss"]): number {
+  const overhead = TYPICAL_OVERHEAD_BYTES;
+  const best = (overhead + Math.sqrt(overhead ** 2 + (4 * overhead) / loss.lossPerByte(overhead))) / 2;
+  return Math.max(Math.round(best), 2 * overhead);
+}
 
 /** How parcels are sized, cut and repeated on one radio link. */
 export class RadioFrameSizing implements FrameSizing {
@@ -50,10 +58,7 @@ export class RadioFrameSizing implements FrameSizing {
 
   frameBytes(audience: readonly number[]): number {
     const { link, channel } = this.parts;
-    const losses = audience.map((station) => link.about(station).loss);
-    const bestBytes = Math.min(
-      ...losses.map((loss) => loss.bestFrameBytes(channel.maxFrameBytes, TYPICAL_OVERHEAD_BYTES)),
-    );
+    const bestBytes = Math.min(...audience.map((station) => bestFrameBytes(link.about(station).loss)));
     return Math.min(Math.max(bestBytes, this.overheadBytes(audience) + 48), channel.maxFrameBytes);
   }
 

@@ -12,7 +12,7 @@ const NO_LINK: Pace = { roundTripMs: 1000, bytesPerMs: 1 };
 const FAILURES_TO_REPORT = 2;
 
 /** Answers other modules' questions about the way to a station, from what routing and the links know. */
-export class Paths {
+export class Reachability {
   constructor(
     private readonly parts: Pick<PortParts, "timers" | "directory" | "router" | "forwarder">,
     private readonly ports: ReadonlyMap<string, Port>,
