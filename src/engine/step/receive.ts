@@ -8,6 +8,7 @@ import type { HopResult } from "../custody/index.js";
 import type { ReceivedParcel, Reception } from "../link/index.js";
 import type { LinkView } from "../neighbours/index.js";
 import type { Modules } from "./modules.js";
+import { reportReset } from "./peer-reset.js";
 
 /** Who sent a parcel's content, and how it came. */
 export interface Origin {
@@ -94,7 +95,7 @@ export class Receiver {
       else if (record.kind === "ping") peers.heardPing(from, precedence, record, via);
       else if (record.kind === "pong") {
         const isReset = peers.heardPong(from, record, runTag);
-        if (isReset) this.reportReset(from);
+        if (isReset) reportReset(this.modules, from);
       } else if (record.kind === "receipt") {
         outbox.receipts.take(from, runTag, record);
         this.modules.followEvents();
@@ -143,14 +144,5 @@ export class Receiver {
       else if (record.kind === "seek") listeners.claims.answerSeek(record.listener);
       else if (record.kind === "location") listeners.claims.heard(record.listener, record, header.from);
     }
-  }
-
-  private reportReset(station: number): void {
-    const { context, connections, membership, outbox, inbox } = this.modules;
-    const name = membership.directory.name(station);
-    context.outputs.warn(`${name} has lost its state: its store was wiped, restored or cloned`);
-    for (const connection of new Set([...outbox.watchers.watching, ...inbox.handover.consuming]))
-      connections.notify(connection, { method: "reset", params: { station: name } });
-    outbox.prober.recheck(station);
   }
 }
