@@ -1,4 +1,3 @@
-import { Queue } from "./queue.js";
 import type { ReceivedEvent } from "./received-event.js";
 
 const MAX_EVENTS = 1024;
@@ -6,7 +5,7 @@ const MAX_BYTES = 4 * 1024 * 1024;
 
 /** Unread multicast events. It loses the oldest, since pausing the socket would hold up unicast events and verdicts. */
 export class Backlog {
-  private readonly queue = new Queue<{ event: ReceivedEvent; bytes: number }>();
+  private readonly queue: { event: ReceivedEvent; bytes: number }[] = [];
   private bytes = 0;
   private dropped = 0;
 

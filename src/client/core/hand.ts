@@ -1,17 +1,17 @@
 import { WilcoError } from "./errors.js";
-import { Queue } from "./queue.js";
 import type { Received } from "./received.js";
 
 /** What the gateway has handed to one consumer or listener: messages waiting for the application, and those that it has. */
 export class Hand<Item extends Received> {
-  private queue = new Queue<Item>();
-  /** By id. A queued message that is not here has been taken back. */
+  /** By id, oldest first. */
   private readonly waiting = new Map<string, Item>();
+  /** Where `take` goes on in `waiting`, so that it does not go through a long backlog again for each message. */
+  private unread = this.waiting.values();
   private readonly given = new Map<string, Item>();
   /** Given on an earlier connection, so the gateway will hand them over again. */
   private readonly awaitingRepeat = new Set<string>();
-  /** By stream, while a `fail` is unanswered. They are kept because a refused `fail` takes nothing back. */
-  private readonly failing = new Map<string, { unanswered: number; parked: Item[] }>();
+  /** Each stream's count of unanswered fails. Its messages go on waiting, because a refused `fail` takes nothing back. */
+  private readonly failing = new Map<string, number>();
 
   add(message: Item): void {
     const held = this.given.get(message.id);
@@ -19,22 +19,18 @@ export class Hand<Item extends Received> {
       if (message.withdrawn) held.withdraw(message.withdrawn);
       return;
     }
+    this.waiting.delete(message.id);
     this.waiting.set(message.id, message);
-    this.queue.push(message);
   }
 
   take(): Item | undefined {
-    for (let message = this.queue.shift(); message; message = this.queue.shift()) {
-      if (this.waiting.get(message.id) !== message) continue;
-      const failing = this.failing.get(message.stream);
-      if (failing) {
-        failing.parked.push(message);
-        continue;
-      }
+    for (const message of this.unread) {
+      if (this.failing.has(message.stream)) continue;
       this.waiting.delete(message.id);
       this.given.set(message.id, message);
       return message;
     }
+    this.unread = this.waiting.values();
     return undefined;
   }
 
@@ -47,8 +43,8 @@ export class Hand<Item extends Received> {
   }
 
   connectionLost(): void {
-    this.queue = new Queue();
     this.waiting.clear();
+    this.unread = this.waiting.values();
     for (const id of this.given.keys()) this.awaitingRepeat.add(id);
   }
 
@@ -59,21 +55,15 @@ export class Hand<Item extends Received> {
   }
 
   failSent({ stream }: Received): void {
-    const failing = this.failing.get(stream) ?? { unanswered: 0, parked: [] };
-    failing.unanswered++;
-    this.failing.set(stream, failing);
+    this.failing.set(stream, (this.failing.get(stream) ?? 0) + 1);
   }
 
   failAnswered(failed: Received, accepted: boolean): void {
     if (accepted) this.takeBackBehind(failed);
-    const failing = this.failing.get(failed.stream);
-    if (!failing || --failing.unanswered > 0) return;
-    this.failing.delete(failed.stream);
-    if (accepted || failing.parked.length === 0) return;
-    const rest = this.queue;
-    this.queue = new Queue();
-    for (const message of failing.parked) this.queue.push(message);
-    for (let message = rest.shift(); message; message = rest.shift()) this.queue.push(message);
+    const unanswered = this.failing.get(failed.stream)! - 1;
+    if (unanswered > 0) this.failing.set(failed.stream, unanswered);
+    else this.failing.delete(failed.stream);
+    this.unread = this.waiting.values();
   }
 
   private takeBackBehind(failed: Received): void {

@@ -1,11 +1,10 @@
 import { Feed, type FeedOwner } from "./feed.js";
-import { Queue } from "./queue.js";
 import type { Arrival } from "./types.js";
 import type { Notice } from "./wire.js";
 
 /** A `host`. Each new connection is told again of the listeners that still wait. */
 export class Host extends Feed<Arrival> {
-  private unread = new Queue<Arrival>();
+  private unread: Arrival[] = [];
 
   constructor(
     owner: FeedOwner,
@@ -29,6 +28,6 @@ export class Host extends Feed<Arrival> {
   }
 
   protected override connectionLost(): void {
-    this.unread = new Queue();
+    this.unread = [];
   }
 }

@@ -1,5 +1,4 @@
 import { Feed, type FeedOwner } from "./feed.js";
-import { Queue } from "./queue.js";
 import type { StatusChange, WatchOptions } from "./types.js";
 import type { Notice } from "./wire.js";
 
@@ -8,7 +7,7 @@ const UNREAD_CHANGES = 4096;
 
 /** A `watch` that goes on from its cursor after each reconnection. */
 export class Watcher extends Feed<StatusChange> {
-  private readonly unread = new Queue<StatusChange>();
+  private readonly unread: StatusChange[] = [];
   private cursor: string | undefined;
 
   constructor(
