@@ -65,7 +65,7 @@ export function createClient(
     forget: (params) => main.call("forget", params),
     discard: (what) => main.call("discard", typeof what === "string" ? { id: what } : what),
     approve: (what) => main.call("approve", typeof what === "string" ? { id: what } : what),
-    consume: (topic, options = {}) => new Consumer(ownerIfOpen(), topic, options),
+    consume: (topic, options) => new Consumer(ownerIfOpen(), { ...options, topic }),
     async pass(id, note) {
       await (handedOver(id)?.pass(note) ?? main.call("pass", { id, note }));
     },
@@ -76,8 +76,8 @@ export function createClient(
       const key = params.key ?? (params.to === undefined ? undefined : nextKey());
       return main.call("emit", Object.assign({}, params, { key }));
     },
-    listen: (name, options = {}) => new SocketListener(ownerIfOpen(), name, options),
-    host: (prefix, options) => new Host(ownerIfOpen(), prefix, options?.signal),
+    listen: (name, options) => new SocketListener(ownerIfOpen(), { ...options, name }),
+    host: (prefix, options) => new Host(ownerIfOpen(), { ...options, prefix }),
     locate: (listener) => main.call("locate", { listener }),
     info: () => main.call("info", {}),
     ping: (to, options) => main.call("ping", { to, ...options }),

@@ -1,21 +1,12 @@
 import type { WilcoError } from "./errors.js";
-import type { FeedOwner } from "./feed.js";
 import { ReceivedMessage } from "./received-message.js";
 import { Receiver } from "./receiver.js";
 import type { ConsumeOptions } from "./types.js";
 import type { Notice } from "./wire.js";
 
 /** The messages of one topic. */
-export class Consumer extends Receiver<ReceivedMessage> {
+export class Consumer extends Receiver<ReceivedMessage, ConsumeOptions & { topic: string }> {
   private hadTopic = false;
-
-  constructor(
-    owner: FeedOwner,
-    private readonly topic: string,
-    private readonly options: ConsumeOptions,
-  ) {
-    super(owner, options.signal);
-  }
 
   protected subscribe(): void {
     const resolve = (): void => {
@@ -25,11 +16,15 @@ export class Consumer extends Receiver<ReceivedMessage> {
     const reject = (error: WilcoError): void => {
       if (error.code !== "topic_busy" || !this.hadTopic || !this.subscribeAgainSoon()) this.fail(error);
     };
-    this.channel.request("consume", { topic: this.topic, window: this.options.window }, { resolve, reject }, false);
+    this.channel.request(
+      "consume",
+      { topic: this.options.topic, window: this.options.window },
+      { resolve, reject },
+      false,
+    );
   }
 
   protected receive(notice: Notice, line: Buffer): void {
     if (notice.method === "message") this.hand.add(new ReceivedMessage(notice.params, line, this.answer));
-    if (notice.method === "reset") this.options.onReset?.(notice.params.station);
   }
 }

@@ -1,5 +1,5 @@
 import { Channel, type Endpoint } from "./channel.js";
-import type { Subscription } from "./types.js";
+import type { SubscribeOptions, Subscription } from "./types.js";
 import type { Notice } from "./wire.js";
 
 interface Reader<T> {
@@ -22,7 +22,7 @@ const DONE = { done: true, value: undefined } as const;
  * A subscription: a connection of its own, which subscribes again each time that it is made, and a `for await` over
  * what arrives. Unlike a generator, it can be ended while it waits.
  */
-export abstract class Feed<T> implements Subscription<T> {
+export abstract class Feed<T, Options extends SubscribeOptions> implements Subscription<T> {
   readonly ready: Promise<void>;
   protected readonly channel: Channel;
   private settleReady: (error?: Error) => void = () => undefined;
@@ -33,20 +33,21 @@ export abstract class Feed<T> implements Subscription<T> {
 
   constructor(
     protected readonly owner: FeedOwner,
-    private readonly signal: AbortSignal | undefined,
+    protected readonly options: Options,
   ) {
     this.ready = new Promise((resolve, reject) => {
       this.settleReady = (error) => (error ? reject(error) : resolve());
     });
     // The loop throws the same error, so nobody has to await this.
     this.ready.catch(() => undefined);
-    if (signal?.aborted) queueMicrotask(this.onAbort);
-    else signal?.addEventListener("abort", this.onAbort);
+    if (options.signal?.aborted) queueMicrotask(this.onAbort);
+    else options.signal?.addEventListener("abort", this.onAbort);
     this.channel = new Channel(owner.endpoint, {
       subscribes: true,
       opened: () => this.subscribe(),
       notice: (notice, line) => {
-        this.hear(notice, line);
+        if (notice.method === "reset") options.onReset?.(notice.params.station);
+        else this.hear(notice, line);
         this.wake();
       },
       lost: () => this.connectionLost?.(),
@@ -95,7 +96,7 @@ export abstract class Feed<T> implements Subscription<T> {
   }
 
   close(): Promise<void> {
-    this.signal?.removeEventListener("abort", this.onAbort);
+    this.options.signal?.removeEventListener("abort", this.onAbort);
     this.released ??= this.release().then(() => {
       this.owner.feeds.delete(this);
       this.settleReady(this.error);

@@ -1,22 +1,14 @@
-import { Feed, type FeedOwner } from "./feed.js";
+import { Feed } from "./feed.js";
 import type { Arrival } from "./types.js";
 import type { Notice } from "./wire.js";
 
 /** A `host`. Each new connection is told again of the listeners that still wait. */
-export class Host extends Feed<Arrival> {
+export class Host extends Feed<Arrival, { prefix: string; signal?: AbortSignal }> {
   private unread: Arrival[] = [];
-
-  constructor(
-    owner: FeedOwner,
-    private readonly prefix: string,
-    signal: AbortSignal | undefined,
-  ) {
-    super(owner, signal);
-  }
 
   protected subscribe(): void {
     const callbacks = { resolve: () => this.started(), reject: (error: Error) => this.fail(error) };
-    this.channel.request("host", { prefix: this.prefix }, callbacks, false);
+    this.channel.request("host", { prefix: this.options.prefix }, callbacks, false);
   }
 
   protected hear(notice: Notice): void {

@@ -1,14 +1,14 @@
 import { Backlog } from "./backlog.js";
 import { WilcoError } from "./errors.js";
-import type { FeedOwner } from "./feed.js";
 import { ReceivedEvent } from "./received-event.js";
 import { Receiver } from "./receiver.js";
 import type { JsonValue, Listener, ListenOptions } from "./types.js";
 import type { Notice } from "./wire.js";
 
 /** The events of one listener, and its moving or leaving. */
-export class SocketListener extends Receiver<ReceivedEvent> implements Listener {
+export class SocketListener extends Receiver<ReceivedEvent, ListenOptions & { name: string }> implements Listener {
   state: JsonValue | undefined;
+  private readonly name = this.options.name;
   private readonly backlog = new Backlog();
   /** The destinations of unanswered calls to `migrate`, oldest first. */
   private readonly moves: string[] = [];
@@ -17,14 +17,6 @@ export class SocketListener extends Receiver<ReceivedEvent> implements Listener 
   private unlistening = false;
   /** Its `listen` was put off, or refused, while a `migrate` or `unlisten` was unanswered. */
   private owesListen = false;
-
-  constructor(
-    owner: FeedOwner,
-    private readonly name: string,
-    private readonly options: ListenOptions,
-  ) {
-    super(owner, options.signal);
-  }
 
   get movingTo(): string | undefined {
     return this.movedTo ?? this.moves[0];

@@ -4,13 +4,14 @@ import type { WilcoError } from "./errors.js";
 import { Feed } from "./feed.js";
 import { Hand } from "./hand.js";
 import type { Answer, Received } from "./received.js";
+import type { SubscribeOptions } from "./types.js";
 import type { Notice } from "./wire.js";
 
 const BUSY_RETRY_MS = 100;
 const BUSY_RETRIES = 100;
 
 /** Takes hand-overs and gives verdicts on a connection of its own, which is how its topic or name is freed. */
-export abstract class Receiver<Item extends Received> extends Feed<Item> {
+export abstract class Receiver<Item extends Received, Options extends SubscribeOptions> extends Feed<Item, Options> {
   protected readonly hand = new Hand<Item>();
   private deferred: (() => void)[] | undefined;
   private busyRetries = BUSY_RETRIES;

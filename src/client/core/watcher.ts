@@ -1,4 +1,4 @@
-import { Feed, type FeedOwner } from "./feed.js";
+import { Feed } from "./feed.js";
 import type { StatusChange, WatchOptions } from "./types.js";
 import type { Notice } from "./wire.js";
 
@@ -6,17 +6,9 @@ import type { Notice } from "./wire.js";
 const UNREAD_CHANGES = 4096;
 
 /** A `watch` that goes on from its cursor after each reconnection. */
-export class Watcher extends Feed<StatusChange> {
+export class Watcher extends Feed<StatusChange, WatchOptions> {
   private readonly unread: StatusChange[] = [];
-  private cursor: string | undefined;
-
-  constructor(
-    owner: FeedOwner,
-    private readonly options: WatchOptions,
-  ) {
-    super(owner, options.signal);
-    this.cursor = options.after;
-  }
+  private cursor = this.options.after;
 
   protected subscribe(): void {
     const resolve = ({ cursor }: { cursor: string }): void => {
@@ -28,7 +20,6 @@ export class Watcher extends Feed<StatusChange> {
   }
 
   protected hear(notice: Notice): void {
-    if (notice.method === "reset") this.options.onReset?.(notice.params.station);
     if (notice.method !== "status" || this.closed) return;
     this.cursor = notice.params.cursor;
     this.unread.push(notice.params);
