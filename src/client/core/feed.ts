@@ -2,11 +2,6 @@ import { Channel, type Endpoint } from "./channel.js";
 import type { SubscribeOptions, Subscription } from "./types.js";
 import type { Notice } from "./wire.js";
 
-interface Reader<T> {
-  resolve: (result: IteratorResult<T>) => void;
-  reject: (error: Error) => void;
-}
-
 /** What a client gives its subscriptions. */
 export interface FeedOwner {
   endpoint: Endpoint;
@@ -26,7 +21,8 @@ export abstract class Feed<T, Options extends SubscribeOptions> implements Subsc
   readonly ready: Promise<void>;
   protected readonly channel: Channel;
   private settleReady: (error?: Error) => void = () => undefined;
-  private readonly readers: Reader<T>[] = [];
+  /** Each resumes a call to `next` that waits for an item. */
+  private readonly readers: (() => void)[] = [];
   private released: Promise<void> | undefined;
   private error: Error | undefined;
   private readonly onAbort = (): void => void this.close();
@@ -76,13 +72,9 @@ export abstract class Feed<T, Options extends SubscribeOptions> implements Subsc
     this.settleReady();
   }
 
-  /** Serves the waiting readers, since `take` may have something new. */
+  /** Resumes the waiting readers, since `take` may have something new. */
   protected wake(): void {
-    while (this.readers.length > 0 && !this.closed) {
-      const value = this.take();
-      if (value === undefined) return;
-      this.readers.shift()?.resolve({ done: false, value });
-    }
+    for (const resume of this.readers.splice(0)) resume();
   }
 
   protected fail(error: Error): void {
@@ -100,7 +92,7 @@ export abstract class Feed<T, Options extends SubscribeOptions> implements Subsc
     this.released ??= this.release().then(() => {
       this.owner.feeds.delete(this);
       this.settleReady(this.error);
-      for (const { resolve, reject } of this.readers.splice(0)) this.finish().then(resolve, reject);
+      this.wake();
     });
     return this.released;
   }
@@ -112,17 +104,14 @@ export abstract class Feed<T, Options extends SubscribeOptions> implements Subsc
     };
   }
 
-  private next(): Promise<IteratorResult<T>> {
-    if (this.closed) return this.finish();
-    return new Promise((resolve, reject) => {
-      this.readers.push({ resolve, reject });
-      this.wake();
-    });
-  }
-
-  private async finish(): Promise<IteratorResult<T>> {
+  private async next(): Promise<IteratorResult<T>> {
+    while (!this.closed) {
+      const value = this.take();
+      if (value !== undefined) return { done: false, value };
+      await new Promise<void>((resume) => this.readers.push(resume));
+    }
     await this.released;
-    if (this.error) throw this.error;
+    this.throwIfFailed();
     return DONE;
   }
 }
