@@ -7,7 +7,7 @@ export class LineWriter {
   private text = "";
   private callbacks: (() => void)[] = [];
 
-  constructor(private readonly socket: Socket) {}
+  constructor(readonly socket: Socket) {}
 
   /** Calls `taken` once the kernel has this line and all before it. Never calls it if the connection ends first. */
   write(line: string, taken?: () => void): void {

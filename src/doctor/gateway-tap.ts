@@ -1,5 +1,6 @@
+import type { Socket } from "node:net";
 import type { Client } from "../client/index.js";
-import { dial, Wire } from "../client/core/wire.js";
+import { dial, readLines } from "../client/core/wire.js";
 import { homePaths } from "../home/home.js";
 import type { Sample, Tap } from "./tap.js";
 
@@ -9,7 +10,7 @@ export class GatewayTap implements Tap {
   hindrance: string | undefined;
   private after: string | undefined;
   /** A link test ends with its connection, so each has one of its own. A client's `close` would wait for the test. */
-  private tester: Wire | undefined;
+  private tester: Socket | undefined;
 
   constructor(
     private readonly client: Client,
@@ -28,13 +29,10 @@ export class GatewayTap implements Tap {
   async ask([to]: string[]): Promise<void> {
     await this.close();
     this.hindrance = undefined;
-    this.tester = new Wire(await dial(homePaths(this.home).adminSocket), {
-      // The station's answer is read from the frames, so only a refusal matters here.
-      reply: ({ error }) => {
-        if (error && error.data.code !== "no_answer") this.hindrance = error.message;
-      },
-      notice() {},
-      closed() {},
+    this.tester = await dial(homePaths(this.home).adminSocket);
+    // The station's answer is read from the frames, so only a refusal matters here.
+    readLines(this.tester, (item) => {
+      if ("error" in item && item.error && item.error.data.code !== "no_answer") this.hindrance = item.error.message;
     });
     const params = { link: this.link, to, forMs: 1 };
     this.tester.write(`${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "testLink", params })}\n`);
@@ -44,7 +42,7 @@ export class GatewayTap implements Tap {
     const { tester } = this;
     this.tester = undefined;
     if (!tester) return;
-    tester.drop();
+    tester.destroy();
     await this.client.info();
   }
 }

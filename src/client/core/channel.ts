@@ -1,10 +1,11 @@
 import type { Socket } from "node:net";
 import { backoffMs } from "../../../protocol/api/backoff.js";
 import type { Method, Results } from "../../../protocol/api/methods.js";
+import { LineWriter } from "../../common/line-writer.js";
 import { pause } from "../../common/retry.js";
 import { WilcoError } from "./errors.js";
 import { formatParams } from "./json.js";
-import { dial, Wire, type Notice, type Reply } from "./wire.js";
+import { dial, hangUp, readLines, type Notice, type Reply } from "./wire.js";
 
 export interface Endpoint {
   path: string;
@@ -44,7 +45,7 @@ export const closedError = (): WilcoError => new WilcoError("closed", "The clien
 export class Channel {
   private readonly pending = new Map<number, PendingCall>();
   private readonly stopping = new AbortController();
-  private wire: Wire | undefined;
+  private writer: LineWriter | undefined;
   private dialling = false;
   private retries = 0;
   private serial = 0;
@@ -54,10 +55,15 @@ export class Channel {
     private readonly owner: ChannelOwner,
   ) {}
 
+  /** The present connection, if there is one. */
+  get socket(): Socket | undefined {
+    return this.writer?.socket;
+  }
+
   /** Starts on this socket, or dials for one. */
   open(socket?: Socket): void {
     if (socket) this.attach(socket);
-    else if (!this.wire && !this.dialling) void this.dialUntilAnswered(false);
+    else if (!this.writer && !this.dialling) void this.dialUntilAnswered(false);
   }
 
   call<M extends Method>(method: M, params: object): Promise<Results[M]> {
@@ -81,14 +87,11 @@ export class Channel {
     this.open();
   }
 
-  setReading(on: boolean): void {
-    this.wire?.setReading(on);
-  }
-
   /** Returns the durable calls that were still not answered. */
   async close(): Promise<PendingCall[]> {
     this.stopping.abort();
-    await this.wire?.end();
+    this.writer?.flush();
+    if (this.socket) await hangUp(this.socket);
     return this.takePending();
   }
 
@@ -99,21 +102,19 @@ export class Channel {
   }
 
   private write(id: number, { method, params }: PendingCall): void {
-    this.wire?.write(`{"jsonrpc":"2.0","id":${id},"method":"${method}","params":${params}}\n`);
+    this.writer?.write(`{"jsonrpc":"2.0","id":${id},"method":"${method}","params":${params}}\n`);
   }
 
   private attach(socket: Socket): void {
-    this.wire = new Wire(socket, {
-      reply: (reply) => this.answer(reply),
-      notice: (notice, line) => this.owner.notice?.(notice, line),
-      closed: () => this.detach(),
-    });
+    this.writer = new LineWriter(socket);
+    readLines(socket, (item, line) => ("method" in item ? this.owner.notice?.(item, line) : this.answer(item)));
+    socket.on("close", () => this.detach());
     for (const [id, call] of this.pending) this.write(id, call);
     this.owner.opened?.();
   }
 
   private detach(): void {
-    this.wire = undefined;
+    this.writer = undefined;
     if (this.stopping.signal.aborted) return;
     for (const [id, call] of this.pending) if (!call.durable) this.pending.delete(id);
     void this.dialUntilAnswered(true);
@@ -121,7 +122,10 @@ export class Channel {
   }
 
   private answer({ id, result, error }: Reply): void {
-    if (error?.data.code === "store_failed" && this.owner.subscribes) return this.wire?.drop();
+    if (error?.data.code === "store_failed" && this.owner.subscribes) {
+      this.socket?.destroy();
+      return;
+    }
     this.retries = 0;
     const call = this.pending.get(id);
     this.pending.delete(id);

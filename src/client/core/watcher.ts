@@ -23,11 +23,11 @@ export class Watcher extends Feed<StatusChange, WatchOptions> {
     if (notice.method !== "status" || this.closed) return;
     this.cursor = notice.params.cursor;
     this.unread.push(notice.params);
-    if (this.unread.length >= UNREAD_CHANGES) this.channel.setReading(false);
+    if (this.unread.length >= UNREAD_CHANGES) this.channel.socket?.pause();
   }
 
   protected take(): StatusChange | undefined {
-    if (this.unread.length === UNREAD_CHANGES / 2) this.channel.setReading(true);
+    if (this.unread.length === UNREAD_CHANGES / 2) this.channel.socket?.resume();
     return this.unread.shift();
   }
 }

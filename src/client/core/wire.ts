@@ -5,7 +5,7 @@ import { LIMITS } from "../../../protocol/api/limits.js";
 import { LineSplitter } from "../../../protocol/api/lines.js";
 import { socketPathFault } from "../../../protocol/api/socket-path.js";
 import type { EventHead, MessageHead, Notification } from "../../../protocol/api/types.js";
-import { LineWriter } from "../../common/line-writer.js";
+import { orUndefined } from "../../common/or-undefined.js";
 import { WilcoError } from "./errors.js";
 import { parseJson } from "./json.js";
 import type { JsonValue } from "./types.js";
@@ -27,65 +27,29 @@ export interface Reply {
   error?: { message: string; data: { code: ErrorCode; id?: string } };
 }
 
-export interface WireListener {
-  reply(reply: Reply): void;
-  notice(notice: Notice, line: Buffer): void;
-  closed(): void;
-}
-
 const GOODBYE_MS = 5000;
 
-/** One socket to the gateway, for as long as it lasts. */
-export class Wire {
-  /** A message is a little longer than the line that sent it. */
-  private readonly lines = new LineSplitter(2 * LIMITS.lineBytes);
-  private readonly writer: LineWriter;
-
-  constructor(
-    private readonly socket: Socket,
-    private readonly listener: WireListener,
-  ) {
-    this.writer = new LineWriter(socket);
-    socket.on("data", (chunk) => this.read(chunk));
-    socket.on("error", () => socket.destroy());
-    socket.on("close", () => listener.closed());
-  }
-
-  write(line: string): void {
-    this.writer.write(line);
-  }
-
-  setReading(on: boolean): void {
-    if (on) this.socket.resume();
-    else this.socket.pause();
-  }
-
-  /** The gateway answers what it has been sent, frees what the connection held, and only then closes its end. */
-  async end(): Promise<void> {
-    if (this.socket.closed) return;
-    this.writer.flush();
-    const patience = setTimeout(() => this.drop(), GOODBYE_MS);
-    await new Promise((resolve) => this.socket.once("close", resolve).resume().end());
-    clearTimeout(patience);
-  }
-
-  drop(): void {
-    this.socket.destroy();
-  }
-
-  private read(chunk: Buffer): void {
-    this.lines.push(chunk);
-    for (let line = this.lines.next(); line && !this.socket.destroyed; line = this.lines.next()) {
-      let item: Reply | Notice;
-      try {
-        item = parseJson(line.bytes) as Reply | Notice;
-      } catch {
-        return this.drop();
-      }
-      if ("method" in item) this.listener.notice(item, line.bytes);
-      else this.listener.reply(item);
+/** Gives `take` each line that the gateway sends. An error, or a line that is not JSON, ends the connection. */
+export function readLines(socket: Socket, take: (item: Reply | Notice, line: Buffer) => void): void {
+  // A message is a little longer than the line that sent it.
+  const lines = new LineSplitter(2 * LIMITS.lineBytes);
+  socket.on("error", () => socket.destroy());
+  socket.on("data", (chunk) => {
+    lines.push(chunk);
+    for (let line = lines.next(); line && !socket.destroyed; line = lines.next()) {
+      const item = orUndefined(() => parseJson(line.bytes) as Reply | Notice);
+      if (item) take(item, line.bytes);
+      else socket.destroy();
     }
-  }
+  });
+}
+
+/** The gateway answers what it has been sent, frees what the connection held, and only then closes its end. */
+export async function hangUp(socket: Socket): Promise<void> {
+  if (socket.closed) return;
+  const patience = setTimeout(() => socket.destroy(), GOODBYE_MS);
+  await new Promise((resolve) => socket.once("close", resolve).resume().end());
+  clearTimeout(patience);
 }
 
 /** Throws `no_gateway`, saying what to do. */
