@@ -1,13 +1,10 @@
-import type { Precedence } from "../../../protocol/api/types.js";
-import type { Client } from "../core/types.js";
+import type { Client, EmitParams } from "../core/types.js";
 import type { Acknowledgement } from "./types.js";
 import { fromNote } from "./vocabulary.js";
 
-export interface CommandOptions {
+export interface CommandOptions extends Pick<EmitParams, "precedence" | "ttlMs"> {
   /** The name that commands come from. Those of one source, station and precedence are obeyed in order. */
   source?: string;
-  precedence?: Precedence;
-  ttlMs?: number;
   /** Ends the wait. The command stays on its way. */
   signal?: AbortSignal;
 }

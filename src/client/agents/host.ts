@@ -49,11 +49,7 @@ class Host implements AgentHost, Place {
     });
   }
 
-  start(kind: string, name: string, options: StartOptions = {}): Promise<string> {
-    return this.spawn(kind, name, options);
-  }
-
-  async spawn(kindName: string, shortName: string, options: StartOptions, parent?: string): Promise<string> {
+  async start(kindName: string, shortName: string, options: StartOptions = {}, parent?: string): Promise<string> {
     const { params = {}, memory = {}, itinerary = [this.station] } = options;
     const kind = this.kindNamed(kindName);
     const name = `${kindName}/${shortName}`;
@@ -69,7 +65,8 @@ class Host implements AgentHost, Place {
       await listener.close();
       throw new WilcoError("listener_exists", `"${name}" is here without a host. Recover it.`);
     }
-    this.run(kind, name, listener, { mode: "running", stop: 0, vocal: true, parent, ...copies }, "started");
+    const luggage: Luggage = { mode: "running", stop: 0, vocal: true, parent, ...copies };
+    this.run(new Runner(this, kind, name, listener, luggage), "started");
     return name;
   }
 
@@ -99,7 +96,7 @@ class Host implements AgentHost, Place {
     const listener = await this.listen(kind, name);
     const { state, movingTo } = listener;
     if (movingTo !== undefined) return listener.migrate(movingTo, state);
-    if (isLuggage(state)) return this.run(kind, name, listener, state, "arrived");
+    if (isLuggage(state)) return this.run(new Runner(this, kind, name, listener, state), "arrived");
     await listener.close();
     throw new WilcoError("invalid_params", `"${name}" brought no agent's state here. Start it again.`);
   }
@@ -114,18 +111,11 @@ class Host implements AgentHost, Place {
     return listener;
   }
 
-  private run(
-    kind: AnyAgentKind,
-    name: string,
-    listener: Listener,
-    luggage: Luggage,
-    opening: "started" | "arrived",
-  ): void {
-    const runner = new Runner(this, kind, name, listener, luggage);
+  private run(runner: Runner, opening: "started" | "arrived"): void {
     this.runners.add(runner);
     void runner
       .run(opening)
-      .catch((error: Error) => this.complain(error, name))
+      .catch((error: Error) => this.complain(error, runner.name))
       .finally(() => this.runners.delete(runner));
   }
 

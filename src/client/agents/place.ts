@@ -8,7 +8,7 @@ export interface Place {
   station: string;
   /** The net's stations, as of the latest start or arrival. */
   stations: readonly string[];
-  spawn(kind: string, name: string, options: StartOptions, parent: string): Promise<string>;
+  start(kind: string, name: string, options: StartOptions | undefined, parent: string): Promise<string>;
 }
 
 export function checkStation({ stations }: Place, station: string): void {

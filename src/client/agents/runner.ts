@@ -32,7 +32,7 @@ export class Runner {
   constructor(
     private readonly place: Place,
     private readonly kind: AnyAgentKind,
-    private readonly name: string,
+    readonly name: string,
     private readonly listener: Listener,
     private readonly luggage: Luggage,
   ) {}
@@ -268,9 +268,9 @@ export class Runner {
         if (luggage.vocal || options.to !== undefined)
           await place.client.emit({ ...options, source: name, type, body });
       },
-      spawn: async (kind, child, options = {}) => {
+      spawn: async (kind, child, options) => {
         signal.throwIfAborted();
-        return place.spawn(kind, child, options, name);
+        return place.start(kind, child, options, name);
       },
       moveTo: (station) => {
         signal.throwIfAborted();

@@ -1,5 +1,4 @@
-import type { Precedence } from "../../../protocol/api/types.js";
-import type { JsonValue, WilcoEvent } from "../core/types.js";
+import type { EmitParams, JsonValue, WilcoEvent } from "../core/types.js";
 
 export type JsonObject = { [name: string]: JsonValue };
 
@@ -51,12 +50,8 @@ export interface Agent<Params = JsonObject, Memory = JsonObject> {
   moveTo(station: string): void;
 }
 
-export interface AgentEmitOptions {
-  to?: string;
+export interface AgentEmitOptions extends Pick<EmitParams, "to" | "precedence" | "ttlMs" | "replaces"> {
   stations?: string[];
-  precedence?: Precedence;
-  ttlMs?: number;
-  replaces?: string;
 }
 
 export interface StartOptions {
