@@ -1,8 +1,7 @@
 import type { StoredMsg, StreamInfo } from "@nats-io/jetstream";
 import type { MsgHdrs } from "@nats-io/transport-node";
 import type { Message } from "../../client/index.js";
-import { toToken } from "./escape.js";
-import { wilcoHeaders } from "./headers.js";
+import { toToken, wilcoHeaders } from "./escape.js";
 import { isTooLarge, type Stream } from "./stream.js";
 import { Turns } from "../../common/turns.js";
 

@@ -33,7 +33,7 @@ export async function runBridge(options: BridgeOptions, around: Surroundings): P
   const nats = await connectToNats(access, around);
   try {
     const manager = await jetstreamManager(nats, { checkAPI: false });
-    const site: Site = { nats, manager, log, prefix, station: info.name, replicas };
+    const site: Site = { ...around, client, nats, manager, prefix, station: info.name, replicas };
     const lost = nats.closed().then((error) => {
       throw new Error(`NATS closed the connection for good: ${error?.message ?? "no reason given"}.`);
     });
@@ -46,12 +46,12 @@ export async function runBridge(options: BridgeOptions, around: Surroundings): P
       const opening = new Patience("opening the streams", around);
       for (const stream of [inward, reports, outward]) await opening.until(() => stream.open());
       const archive = new Archive(inward);
-      const statuses = new Statuses(reports, client, around);
+      const statuses = new Statuses(reports);
       const jobs = [
         statuses.run(),
-        new Outgoing(outward, client, statuses, around).run(),
-        ...[...new Set(topics)].map((topic) => new Incoming(topic, client, archive, around).run()),
-        ...(eventTypes.length > 0 ? [publishEvents(site, client, eventTypes, signal)] : []),
+        new Outgoing(outward, statuses).run(),
+        ...[...new Set(topics)].map((topic) => new Incoming(site, topic, archive).run()),
+        ...(eventTypes.length > 0 ? [publishEvents(site, eventTypes)] : []),
       ];
       log.info({ server: nats.getServer(), subjects: `${prefix}.${site.station}.>` }, "bridging");
       await Promise.all(jobs);

@@ -1,14 +1,12 @@
-import type { Client } from "../../client/index.js";
 import { Intake } from "../intake.js";
-import { toToken } from "./escape.js";
-import { wilcoHeaders } from "./headers.js";
+import { toToken, wilcoHeaders } from "./escape.js";
 import { isTooLarge, type Site } from "./stream.js";
 
 const BATCH = 64;
 
 /** Multicast events are best effort and never stored, so they go out as plain NATS messages. */
-export async function publishEvents(site: Site, client: Client, types: string[], signal: AbortSignal): Promise<void> {
-  const { nats, log, prefix, station } = site;
+export async function publishEvents(site: Site, types: string[]): Promise<void> {
+  const { client, nats, log, signal, prefix, station } = site;
   const listener = client.listen(`nats-bridge/${prefix}@${station}`, { types, signal });
   for await (const batch of new Intake(listener, BATCH)) {
     for (const event of batch) {

@@ -1,8 +1,8 @@
-import { WilcoError, type Client, type Message } from "../../client/index.js";
-import type { Surroundings } from "../adapter.js";
+import { WilcoError, type Message } from "../../client/index.js";
 import type { Archive } from "./archive.js";
 import { Intake } from "../intake.js";
 import { Hopeless, Patience } from "./patience.js";
+import type { Site } from "./stream.js";
 
 const WINDOW = 256;
 
@@ -15,13 +15,12 @@ export class Incoming {
   private hadTopic = false;
 
   constructor(
+    private readonly site: Site,
     private readonly topic: string,
-    private readonly client: Client,
     private readonly archive: Archive,
-    private readonly around: Surroundings,
   ) {
-    this.patience = new Patience(`publishing the topic ${JSON.stringify(topic)}`, around);
-    this.writing = new Patience(`storing the topic ${JSON.stringify(topic)}`, around);
+    this.patience = new Patience(`publishing the topic ${JSON.stringify(topic)}`, site);
+    this.writing = new Patience(`storing the topic ${JSON.stringify(topic)}`, site);
   }
 
   /** If the gateway refuses a verdict, the topic is consumed afresh, and the archive knows what it already has. */
@@ -30,7 +29,7 @@ export class Incoming {
   }
 
   private async consume(): Promise<void> {
-    const messages = this.client.consume(this.topic, { window: WINDOW, signal: this.around.signal });
+    const messages = this.site.client.consume(this.topic, { window: WINDOW, signal: this.site.signal });
     try {
       await messages.ready.catch((error: unknown) => {
         if (this.hadTopic || !(error instanceof WilcoError)) throw error;
@@ -69,7 +68,7 @@ export class Incoming {
   }
 
   private fail(failed: Message, reason: string, batch: Message[]): Promise<void> {
-    this.around.log.warn({ id: failed.id, reason }, "failed a message");
+    this.site.log.warn({ id: failed.id, reason }, "failed a message");
     for (const message of batch) {
       if (message.stream === failed.stream && message.seq > failed.seq) this.takenBack.add(message);
     }

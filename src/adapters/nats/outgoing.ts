@@ -1,5 +1,4 @@
-import { WilcoError, type Client, type SendParams, type WilcoErrorCode } from "../../client/index.js";
-import type { Surroundings } from "../adapter.js";
+import { WilcoError, type SendParams, type WilcoErrorCode } from "../../client/index.js";
 import { toToken } from "./escape.js";
 import { OutReader } from "./out-reader.js";
 import { Patience } from "./patience.js";
@@ -15,14 +14,12 @@ const isLasting = (error: unknown): error is WilcoError => error instanceof Wilc
 export class Outgoing {
   constructor(
     private readonly stream: Stream,
-    private readonly client: Client,
     private readonly statuses: Statuses,
-    private readonly around: Surroundings,
   ) {}
 
   async run(): Promise<never> {
     const reader = new OutReader(this.stream);
-    const patience = new Patience(`reading ${this.stream.subjects}`, this.around);
+    const patience = new Patience(`reading ${this.stream.subjects}`, this.stream.site);
     for (;;) await patience.until(() => reader.read((batch) => this.carry(batch)));
   }
 
@@ -40,7 +37,7 @@ export class Outgoing {
       if (params.ordered === false) return this.send(published, params);
       const lane = `${params.precedence} ${params.topic}`;
       const before = lanes.get(lane);
-      const answer = this.client.send({ ...params, afterKey: before?.key }).then(
+      const answer = this.stream.site.client.send({ ...params, afterKey: before?.key }).then(
         ({ id }) => ({ address: addressOf(published), id }),
         // After a refusal the rest of the lane goes one at a time.
         () => Promise.resolve(before?.answer).then(() => this.send(published, params)),
@@ -52,9 +49,9 @@ export class Outgoing {
   }
 
   private send(published: Published, params: SendParams): Promise<Answer> {
-    return new Patience("sending", this.around).until(async () => {
+    return new Patience("sending", this.stream.site).until(async () => {
       try {
-        const { id } = await this.client.send(params);
+        const { id } = await this.stream.site.client.send(params);
         return { address: addressOf(published), id };
       } catch (error) {
         if (!isLasting(error)) throw error;
@@ -64,7 +61,7 @@ export class Outgoing {
   }
 
   private refuse(published: Published, { code, message }: WilcoError): Answer {
-    this.around.log.warn({ seq: published.seq, code }, "refused a message from NATS");
+    this.stream.site.log.warn({ seq: published.seq, code }, "refused a message from NATS");
     return { address: addressOf(published), refused: { code, reason: message } };
   }
 }

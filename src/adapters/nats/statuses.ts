@@ -1,11 +1,9 @@
 import type { StreamInfo } from "@nats-io/jetstream";
-import type { Client, Status } from "../../client/index.js";
+import type { Status } from "../../client/index.js";
 import { Recent } from "../../common/recent.js";
-import type { Surroundings } from "../adapter.js";
 import { Intake } from "../intake.js";
 import { statusIfKnown } from "../../common/status-if-known.js";
-import { toToken, unescape } from "./escape.js";
-import { wilcoHeaders } from "./headers.js";
+import { toToken, unescape, wilcoHeaders } from "./escape.js";
 import { Patience } from "./patience.js";
 import { isTooLarge, type Stream } from "./stream.js";
 import { Turns } from "../../common/turns.js";
@@ -33,17 +31,14 @@ export class Statuses {
   /** A leader that has just been elected may answer a look-up before it has applied the latest writes. */
   private readonly recentAddresses = new Recent<string>(RECENT_ADDRESSES);
 
-  constructor(
-    private readonly stream: Stream,
-    private readonly client: Client,
-    private readonly around: Surroundings,
-  ) {}
+  constructor(private readonly stream: Stream) {}
 
   run(): Promise<void> {
-    const patience = new Patience("publishing statuses", this.around);
+    const { site } = this.stream;
+    const patience = new Patience("publishing statuses", site);
     return patience.until(async () => {
       const cursor = await this.stream.last(await this.stream.open(), `${this.stream.root}.cursor`);
-      const changes = this.client.watch({ after: cursor?.string() ?? "0", signal: this.around.signal });
+      const changes = site.client.watch({ after: cursor?.string() ?? "0", signal: site.signal });
       try {
         for await (const batch of new Intake(changes, BATCH)) {
           const latest = new Map(batch.map((change) => [change.id, { ...change, cursor: undefined }]));
@@ -77,7 +72,7 @@ export class Statuses {
   private async writeOne({ id, address, notified }: Subject, info: StreamInfo): Promise<void> {
     const byId = `id.${toToken(id)}`;
     const [status, last] = await Promise.all([
-      statusIfKnown(this.client, id).then((known) => known ?? notified),
+      statusIfKnown(this.stream.site.client, id).then((known) => known ?? notified),
       this.stream.last(info, `${this.stream.root}.${byId}`),
     ]);
     if (!status) return;
@@ -96,7 +91,7 @@ export class Statuses {
       await jetstream.publish(`${this.stream.root}.${ending}`, body, { headers: wilcoHeaders(fields) });
     } catch (error) {
       if (!isTooLarge(error)) throw error;
-      this.around.log.error({ id: fields.Id }, "a status is too large for NATS, and is left out");
+      this.stream.site.log.error({ id: fields.Id }, "a status is too large for NATS, and is left out");
     }
   }
 }

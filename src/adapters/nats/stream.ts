@@ -6,13 +6,15 @@ import {
   type StreamInfo,
 } from "@nats-io/jetstream";
 import { InvalidArgumentError, type NatsConnection } from "@nats-io/transport-node";
-import type { Log } from "../../common/log.js";
+import type { Client } from "../../client/index.js";
+import type { Surroundings } from "../adapter.js";
 import { Hopeless } from "./patience.js";
 
-export interface Site {
+/** What every part of the bridge works with. */
+export interface Site extends Surroundings {
+  client: Client;
   nats: NatsConnection;
   manager: JetStreamManager;
-  log: Log;
   prefix: string;
   station: string;
   replicas?: number;
