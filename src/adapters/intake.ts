@@ -1,3 +1,8 @@
+import type { Message } from "../client/index.js";
+
+/** Whether a fail in front of the message has given it back to the gateway. */
+export const isTakenBack = (message: Message): boolean => message.signal.aborted && !message.withdrawn;
+
 /** Collects what a subscription yields, so that all that has arrived can be handled at once. */
 export class Intake<T> {
   private items: T[] = [];

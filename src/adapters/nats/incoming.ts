@@ -1,17 +1,18 @@
 import { WilcoError, type Message } from "../../client/index.js";
 import type { Archive } from "./archive.js";
-import { Intake } from "../intake.js";
+import { Intake, isTakenBack } from "../intake.js";
 import { Hopeless, Patience } from "./patience.js";
 import type { Site } from "./stream.js";
 
 const WINDOW = 256;
 
+const isBehind = (message: Message, front: Message): boolean =>
+  message.stream === front.stream && message.seq > front.seq;
+
 /** Carries one topic from Wilco to NATS. */
 export class Incoming {
   private readonly patience: Patience;
   private readonly writing: Patience;
-  /** Handed over before a `fail` in front of them. Their own signals do not say so if they were withdrawn first. */
-  private readonly takenBack = new WeakSet<Message>();
   private hadTopic = false;
 
   constructor(
@@ -43,9 +44,9 @@ export class Incoming {
   }
 
   private async carry(batch: Message[]): Promise<void> {
-    const answered = new Set<Message>();
+    const done = new Set<Message>();
     for (;;) {
-      const left = batch.filter((message) => !answered.has(message) && !this.isTakenBack(message));
+      const left = batch.filter((message) => !done.has(message) && !isTakenBack(message));
       if (left.length === 0) return;
       const outcomes = await this.patience.until(() => this.archive.write(left));
       const stopped = new Set<string>();
@@ -58,8 +59,10 @@ export class Incoming {
           trouble ??= outcome.error;
           continue;
         }
-        answered.add(message);
-        verdicts.push("stored" in outcome ? message.pass() : this.fail(message, outcome.refused, left));
+        done.add(message);
+        verdicts.push("stored" in outcome ? message.pass() : this.fail(message, outcome.refused));
+        // A fail takes back the messages behind it. Their own signals do not say so if they were withdrawn first.
+        if ("refused" in outcome) for (const other of left) if (isBehind(other, message)) done.add(other);
       }
       await Promise.all(verdicts);
       if (trouble && verdicts.length === 0) await this.writing.wait(trouble);
@@ -67,15 +70,8 @@ export class Incoming {
     }
   }
 
-  private fail(failed: Message, reason: string, batch: Message[]): Promise<void> {
-    this.site.log.warn({ id: failed.id, reason }, "failed a message");
-    for (const message of batch) {
-      if (message.stream === failed.stream && message.seq > failed.seq) this.takenBack.add(message);
-    }
-    return failed.fail(reason);
-  }
-
-  private isTakenBack(message: Message): boolean {
-    return this.takenBack.has(message) || (message.signal.aborted && !message.withdrawn);
+  private fail(message: Message, reason: string): Promise<void> {
+    this.site.log.warn({ id: message.id, reason }, "failed a message");
+    return message.fail(reason);
   }
 }

@@ -8,8 +8,6 @@ import type { Stream } from "./stream.js";
 
 const LASTING: WilcoErrorCode[] = ["invalid_params", "too_large", "unknown_station", "no_recipients", "key_conflict"];
 
-const isLasting = (error: unknown): error is WilcoError => error instanceof WilcoError && LASTING.includes(error.code);
-
 /** Carries what applications publish from NATS to Wilco. Each `send` has a key, so any step can be repeated. */
 export class Outgoing {
   constructor(
@@ -31,17 +29,16 @@ export class Outgoing {
       try {
         params = readRequest(published, this.stream.root);
       } catch (error) {
-        if (!isLasting(error)) throw error;
         return this.refuse(published, error);
       }
       if (params.ordered === false) return this.send(published, params);
       const lane = `${params.precedence} ${params.topic}`;
       const before = lanes.get(lane);
-      const answer = this.stream.site.client.send({ ...params, afterKey: before?.key }).then(
-        ({ id }) => ({ address: addressOf(published), id }),
-        // After a refusal the rest of the lane goes one at a time.
-        () => Promise.resolve(before?.answer).then(() => this.send(published, params)),
-      );
+      // After a refusal the rest of the lane goes one at a time.
+      const answer = this.sendOnce(published, { ...params, afterKey: before?.key }).catch(async () => {
+        await before?.answer;
+        return this.send(published, params);
+      });
       lanes.set(lane, { key: params.key, answer });
       return answer;
     });
@@ -49,18 +46,20 @@ export class Outgoing {
   }
 
   private send(published: Published, params: SendParams): Promise<Answer> {
-    return new Patience("sending", this.stream.site).until(async () => {
-      try {
-        const { id } = await this.stream.site.client.send(params);
-        return { address: addressOf(published), id };
-      } catch (error) {
-        if (!isLasting(error)) throw error;
-        return this.refuse(published, error);
-      }
-    });
+    return new Patience("sending", this.stream.site).until(() =>
+      this.sendOnce(published, params).catch((error: unknown) => this.refuse(published, error)),
+    );
   }
 
-  private refuse(published: Published, { code, message }: WilcoError): Answer {
+  private async sendOnce(published: Published, params: SendParams): Promise<Answer> {
+    const { id } = await this.stream.site.client.send(params);
+    return { address: addressOf(published), id };
+  }
+
+  /** Throws an error again if a retry could cure it. */
+  private refuse(published: Published, error: unknown): Answer {
+    if (!(error instanceof WilcoError && LASTING.includes(error.code))) throw error;
+    const { code, message } = error;
     this.stream.site.log.warn({ seq: published.seq, code }, "refused a message from NATS");
     return { address: addressOf(published), refused: { code, reason: message } };
   }

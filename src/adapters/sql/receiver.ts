@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { decodeUtf8, WilcoError, type Message, type Subscription } from "../../client/index.js";
 import { clipped } from "../../common/clipped.js";
 import type { Surroundings } from "../adapter.js";
-import { Intake } from "../intake.js";
+import { Intake, isTakenBack } from "../intake.js";
 import { whenAvailable, type Applier, type Failure, type Incoming } from "./database.js";
 
 export const WINDOW = 1024;
@@ -48,7 +48,7 @@ export class Receiver {
   private async settle(batch: Message[]): Promise<void> {
     let messages: Message[] = [];
     const failure = await whenAvailable(this.surroundings, async (): Promise<Failure | undefined> => {
-      messages = batch.filter((message) => !this.isTakenBack(message));
+      messages = batch.filter((message) => !isTakenBack(message));
       return messages.length > 0 ? this.applier.apply(messages.map(incoming)) : undefined;
     });
     if (!failure) {
@@ -64,13 +64,8 @@ export class Receiver {
     }
   }
 
-  /** A fail in front of it has given it back to the gateway. */
-  private isTakenBack(message: Message): boolean {
-    return message.signal.aborted && !message.withdrawn;
-  }
-
   private async fail(message: Message, reason: string): Promise<void> {
-    if (this.isTakenBack(message)) return;
+    if (isTakenBack(message)) return;
     const { id, from } = message;
     // The reason can quote the statement, so it goes only to its sender.
     await message.fail(clipped(reason) || "The database gave no reason.").then(
