@@ -1,5 +1,5 @@
 import type { Incoming, Query } from "./database.js";
-import { singly, withRows } from "./rows.js";
+import { withRows } from "./rows.js";
 
 /**
  * How much is remembered of the records applied here. The latest keep their digests. An older one keeps its
@@ -14,6 +14,8 @@ const BLOCK_IDS = 1024;
 /** 30 bits of base64. */
 const START_CHARACTERS = 5;
 const FOLDED_AT_ONCE = 4096;
+
+type Digest = { message_id: string; digest: string };
 
 interface Block {
   series: string;
@@ -45,18 +47,19 @@ async function readBlocks(query: Query, ids: string[]): Promise<Map<string, stri
 
 /** An id that is left out has not been applied. */
 export async function recall(query: Query, ids: string[]): Promise<Map<string, Applied>> {
-  const latest = await withRows<{ message_id: string; digest: string }>(
+  const latest = await withRows<Digest>(
     query,
-    singly(ids),
-    (list) => `SELECT message_id, digest FROM wilco_applied WHERE message_id IN (${list})`,
+    "SELECT message_id, digest FROM wilco_applied WHERE message_id IN ($rows)",
+    ids,
   );
   const known = new Map<string, Applied>(latest.map(({ message_id, digest }) => [message_id, { digest }]));
   const others = ids.filter((id) => !known.has(id));
   const blocks = await readBlocks(query, others);
-  const floors = await withRows<Omit<Block, "digests">>(
+  const allSeries = [...new Set(others.map((id) => placeOf(id).series))];
+  const floors = await withRows<Block>(
     query,
-    singly([...new Set(others.map((id) => placeOf(id).series))]),
-    (list) => `SELECT series, block FROM wilco_floors WHERE series IN (${list})`,
+    "SELECT series, block FROM wilco_floors WHERE series IN ($rows)",
+    allSeries,
   );
   for (const id of others) {
     const place = placeOf(id);
@@ -75,11 +78,8 @@ export async function remember(query: Query, records: Incoming[], memory = MEMOR
     `SELECT coalesce((SELECT min(turn) FROM wilco_applied), 0) AS oldest,
       coalesce((SELECT max(turn) FROM wilco_applied), 0) AS newest`,
   )) as [{ oldest: number; newest: number }];
-  await withRows(
-    query,
-    records.map(({ id, digest }, index) => [id, digest, newest + 1 + index]),
-    (list) => `INSERT INTO wilco_applied (message_id, digest, turn) VALUES ${list}`,
-  );
+  const rows = records.map(({ id, digest }, index) => [id, digest, newest + 1 + index]);
+  await withRows(query, "INSERT INTO wilco_applied (message_id, digest, turn) VALUES $rows", rows);
   const turn = newest + records.length;
   if (turn - oldest < 2 * memory.digests) return;
   await foldIntoBlocks(query, turn - memory.digests, turn);
@@ -87,7 +87,7 @@ export async function remember(query: Query, records: Incoming[], memory = MEMOR
 }
 
 async function foldIntoBlocks(query: Query, upToTurn: number, turn: number): Promise<void> {
-  const folded = await query<{ message_id: string; digest: string }>(
+  const folded = await query<Digest>(
     `DELETE FROM wilco_applied WHERE message_id IN
       (SELECT message_id FROM wilco_applied WHERE turn <= $1 ORDER BY turn LIMIT ${FOLDED_AT_ONCE}) RETURNING message_id, digest`,
     [upToTurn],
@@ -100,9 +100,9 @@ async function foldIntoBlocks(query: Query, upToTurn: number, turn: number): Pro
   const changed = [...new Map(places.map((place) => [keyOf(place), place]))];
   await withRows(
     query,
-    changed.map(([key, { series, block }]) => [series, block, blocks.get(key)!.join(), turn]),
-    (list) => `INSERT INTO wilco_blocks (series, block, digests, turn) VALUES ${list}
+    `INSERT INTO wilco_blocks (series, block, digests, turn) VALUES $rows
       ON CONFLICT (series, block) DO UPDATE SET digests = excluded.digests, turn = excluded.turn`,
+    changed.map(([key, { series, block }]) => [series, block, blocks.get(key)!.join(), turn]),
   );
 }
 

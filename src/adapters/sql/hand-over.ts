@@ -6,16 +6,16 @@ import {
   fromOutbox,
   inState,
   NOT_HANDED_OVER,
+  numbersOf,
   ownStatus,
   saveRecords,
   saveStatuses,
   SELECT_ADDRESSED,
-  selectRecords,
   type AddressedRecord,
   type OutboxRecord,
   type StatusRow,
 } from "./records.js";
-import { singly, withRows } from "./rows.js";
+import { withRows } from "./rows.js";
 
 const BATCH_RECORDS = 512;
 const BATCH_BYTES = 4 * 1024 * 1024;
@@ -105,12 +105,8 @@ export async function handOver(database: Database, client: Client, terms: SendTe
 /** A resend or cancel since they were read would never release what is now noted as held. The update makes one wait. */
 async function stillHold(query: Query, unsent: Unsent[]): Promise<boolean> {
   const holders = [...new Set(unsent.flatMap(({ heldBy }) => heldBy ?? []))];
-  const refused = await withRows(
-    query,
-    singly(holders),
-    (list) =>
-      `UPDATE wilco_records SET state = state WHERE state = 'refused' AND record_no IN (${list}) RETURNING turn`,
-  );
+  const sql = "UPDATE wilco_records SET state = state WHERE state = 'refused' AND record_no IN ($rows) RETURNING turn";
+  const refused = await withRows(query, sql, holders);
   return refused.length === holders.length;
 }
 
@@ -118,9 +114,8 @@ async function stillHold(query: Query, unsent: Unsent[]): Promise<boolean> {
 async function forgetWaits(query: Query, records: OutboxRecord[]): Promise<void> {
   await withRows(
     query,
-    singly(records.map(({ record_no }) => record_no)),
-    (list) =>
-      `DELETE FROM wilco_status WHERE record_no IN (${list}) AND status = 'Pending' AND reason LIKE '${NOT_HANDED_OVER}:%'`,
+    `DELETE FROM wilco_status WHERE record_no IN ($rows) AND status = 'Pending' AND reason LIKE '${NOT_HANDED_OVER}:%'`,
+    numbersOf(records),
   );
 }
 
@@ -133,16 +128,13 @@ function idOrRefusal(error: WilcoError): { id: string } | WilcoError {
 async function nextUnsent(database: Database): Promise<Unsent[]> {
   const { query } = database;
   const records = await query<OutboxRecord & { bytes: number | null }>(
-    `${selectRecords(`${fromOutbox("octet_length(statement)")} AS bytes`)}
+    `SELECT r.*, ${fromOutbox("octet_length(statement)")} AS bytes FROM wilco_records r
       WHERE ${inState("new")} ORDER BY r.turn LIMIT ${BATCH_RECORDS}`,
   );
   if (records.length === 0) return [];
   let bytes = 0;
   records.length = records.findIndex((record) => (bytes += record.bytes ?? 0) > BATCH_BYTES) + 1 || records.length;
-  const rows = await readOutbox(
-    database,
-    records.map(({ record_no }) => record_no),
-  );
+  const rows = await readOutbox(database, numbersOf(records));
   const refused = await query<AddressedRecord>(`${SELECT_ADDRESSED} WHERE ${inState("refused")} ORDER BY r.turn DESC`);
   const contents = new Map(rows.map((row) => [row.record_no, row]));
   const holders = new Map(refused.map(({ recipient, record_no }) => [recipient?.trim().toLowerCase(), record_no]));

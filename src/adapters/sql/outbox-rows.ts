@@ -1,7 +1,7 @@
 import { decodeUtf8, LIMITS } from "../../client/index.js";
 import type { Database } from "./database.js";
 import { RECIPIENT } from "./records.js";
-import { singly, withRows } from "./rows.js";
+import { withRows } from "./rows.js";
 
 export interface OutboxRow {
   record_no: number;
@@ -20,10 +20,10 @@ interface Stored extends Omit<OutboxRow, "statement"> {
 export async function readOutbox({ query, wholeStatement }: Database, recordNos: number[]): Promise<OutboxRow[]> {
   const rows = await withRows<Stored>(
     query,
-    singly(recordNos),
-    (list) => `SELECT record_no, ${RECIPIENT} AS recipient, CAST(subject AS TEXT) AS subject,
+    `SELECT record_no, ${RECIPIENT} AS recipient, CAST(subject AS TEXT) AS subject,
       octet_length(statement) AS bytes, CASE WHEN octet_length(statement) <= ${LIMITS.bodyBytes} THEN ${wholeStatement} END AS statement
-      FROM wilco_outbox WHERE record_no IN (${list})`,
+      FROM wilco_outbox WHERE record_no IN ($rows)`,
+    recordNos,
   );
   return rows.map((row) => ({ ...row, statement: statementOf(row) }));
 }

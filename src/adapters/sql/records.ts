@@ -40,10 +40,10 @@ export const inState = (state: RecordState): string => `r.state <> 'settled' AND
 /** `recipient` is null if the application has deleted the record's row of the outbox. */
 export type AddressedRecord = OutboxRecord & { recipient: string | null };
 
-/** The start of a query for records, which are called r. */
-export const selectRecords = (...more: string[]): string =>
-  `SELECT ${["r.turn, r.record_no, r.send_key, r.state, r.message_id", ...more].join(", ")} FROM wilco_records r`;
-export const SELECT_ADDRESSED = selectRecords(`${fromOutbox(RECIPIENT)} AS recipient`);
+/** The start of a query for addressed records, which are called r. */
+export const SELECT_ADDRESSED = `SELECT r.*, ${fromOutbox(RECIPIENT)} AS recipient FROM wilco_records r`;
+
+export const numbersOf = (records: OutboxRecord[]): number[] => records.map(({ record_no }) => record_no);
 
 /** A status that the adapter gives by itself, for a record that the gateway has not sent. */
 export function ownStatus(record_no: number, station: string, status: StatusRow["status"], reason: string): StatusRow {
@@ -53,9 +53,9 @@ export function ownStatus(record_no: number, station: string, status: StatusRow[
 export async function saveRecords(query: Query, records: OutboxRecord[]): Promise<void> {
   await withRows(
     query,
-    records.map(({ turn, record_no, send_key, state, message_id }) => [turn, record_no, send_key, state, message_id]),
-    (list) => `INSERT INTO wilco_records (turn, record_no, send_key, state, message_id) VALUES ${list}
+    `INSERT INTO wilco_records (turn, record_no, send_key, state, message_id) VALUES $rows
       ON CONFLICT (turn) DO UPDATE SET send_key = excluded.send_key, state = excluded.state, message_id = excluded.message_id`,
+    records.map(({ turn, record_no, send_key, state, message_id }) => [turn, record_no, send_key, state, message_id]),
   );
 }
 
@@ -64,6 +64,10 @@ export async function saveStatuses(query: Query, rows: StatusRow[]): Promise<voi
   const storable = (text: string | null): Value => text?.replaceAll("\0", " ") ?? null;
   await withRows(
     query,
+    `INSERT INTO wilco_status AS s (record_no, station, status, reason, last_attempt_at) VALUES $rows
+      ON CONFLICT (record_no, station) DO UPDATE
+      SET status = excluded.status, reason = excluded.reason, last_attempt_at = excluded.last_attempt_at
+      WHERE (s.status, s.reason, s.last_attempt_at) IS DISTINCT FROM (excluded.status, excluded.reason, excluded.last_attempt_at)`,
     rows.map((row) => [
       row.record_no,
       storable(clipped(row.station)),
@@ -71,9 +75,5 @@ export async function saveStatuses(query: Query, rows: StatusRow[]): Promise<voi
       storable(row.reason),
       row.last_attempt_at,
     ]),
-    (list) => `INSERT INTO wilco_status AS s (record_no, station, status, reason, last_attempt_at) VALUES ${list}
-      ON CONFLICT (record_no, station) DO UPDATE
-      SET status = excluded.status, reason = excluded.reason, last_attempt_at = excluded.last_attempt_at
-      WHERE (s.status, s.reason, s.last_attempt_at) IS DISTINCT FROM (excluded.status, excluded.reason, excluded.last_attempt_at)`,
   );
 }

@@ -1,8 +1,8 @@
 import type { Client } from "../../client/index.js";
 import { statusIfKnown } from "../../common/status-if-known.js";
 import type { Database } from "./database.js";
-import { selectRecords, type OutboxRecord } from "./records.js";
-import { singly, withRows } from "./rows.js";
+import { numbersOf, type OutboxRecord } from "./records.js";
+import { withRows } from "./rows.js";
 
 /** So that an application which deletes a row of the outbox at once can still read its status. */
 const LATEST_KEPT = 4096;
@@ -15,18 +15,18 @@ const PAGE = 256;
  */
 export async function releaseRecords(database: Database, client: Client, after: number): Promise<number> {
   const records = await database.query<OutboxRecord>(
-    `${selectRecords()}
+    `SELECT * FROM wilco_records r
       WHERE r.state = 'settled' AND r.turn > $1 AND r.turn <= (SELECT max(turn) FROM wilco_records) - ${LATEST_KEPT}
         AND NOT EXISTS (SELECT 1 FROM wilco_outbox WHERE record_no = r.record_no)
       ORDER BY r.turn LIMIT ${PAGE}`,
     [after],
   );
   const statuses = await Promise.all(records.map(async ({ message_id: id }) => id && statusIfKnown(client, id)));
-  const dropped = singly(records.filter((_, index) => !statuses[index]).map(({ record_no }) => record_no));
+  const dropped = numbersOf(records.filter((_, index) => !statuses[index]));
   if (dropped.length === 0) return 0;
   await database.atomically(async (query) => {
     for (const table of ["wilco_status", "wilco_records"])
-      await withRows(query, dropped, (list) => `DELETE FROM ${table} WHERE record_no IN (${list})`);
+      await withRows(query, `DELETE FROM ${table} WHERE record_no IN ($rows)`, dropped);
   });
   return records.at(-1)!.turn;
 }

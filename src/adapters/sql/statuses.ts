@@ -6,12 +6,11 @@ import {
   saveRecords,
   saveStatuses,
   SELECT_ADDRESSED,
-  selectRecords,
   type AddressedRecord,
   type OutboxRecord,
   type StatusRow,
 } from "./records.js";
-import { singly, withRows } from "./rows.js";
+import { withRows } from "./rows.js";
 
 const REFRESHED_AT_ONCE = 256;
 const WORDS = { pending: "Pending", pass: "Pass", fail: "Fail" } as const;
@@ -23,11 +22,8 @@ const FORGOTTEN =
 export async function writeStatuses(query: Query, statuses: Status[]): Promise<void> {
   const latest = new Map(statuses.map((status) => [status.id, status]));
   const holders = statuses.flatMap(({ recipients }) => recipients.flatMap(({ heldBy }) => heldBy ?? []));
-  const found = await withRows<OutboxRecord>(
-    query,
-    singly([...new Set([...latest.keys(), ...holders])]),
-    (list) => `${selectRecords()} WHERE message_id IN (${list})`,
-  );
+  const ids = [...new Set([...latest.keys(), ...holders])];
+  const found = await withRows<OutboxRecord>(query, "SELECT * FROM wilco_records WHERE message_id IN ($rows)", ids);
   const records = new Map(found.map((record) => [record.message_id!, record]));
   const rows: StatusRow[] = [];
   const changed: OutboxRecord[] = [];
