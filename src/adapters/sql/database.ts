@@ -17,7 +17,7 @@ export interface Database {
   atomically<T>(work: (query: Query) => Promise<T>): Promise<T>;
   /** Starts what runs other stations' statements. */
   applier(limits: ApplyLimits): Applier;
-  close(): Promise<void>;
+  close(): Promise<void> | void;
 }
 
 export interface ApplyLimits {

@@ -60,39 +60,28 @@ const TOUCHED = String.raw`
   EXISTS (SELECT FROM pg_catalog.pg_locks l JOIN pg_catalog.pg_class c ON c.oid = l.relation
     WHERE l.pid = pg_catalog.pg_backend_pid() AND c.relname LIKE 'wilco\_%')`;
 
-export class PostgresApplier implements Applier, Transaction {
-  readonly query: Transaction["query"];
-  private readonly connection: PostgresConnection;
+/** The session that runs other stations' statements. */
+export class PostgresApplier extends PostgresConnection implements Applier, Transaction {
   private before = { fingerprint: "", pid: 0 };
   private settleSequences: ((query: Query) => Promise<void>) | undefined;
 
   constructor(
-    private readonly url: string,
+    url: string,
     private readonly limits: ApplyLimits,
     setUp: (client: pg.Client) => Promise<void>,
   ) {
-    const timeouts = {
+    super(url, (client) => refusePower(client).then(() => setUp(client)), {
       statement_timeout: limits.timeoutMs,
       lock_timeout: Math.min(LOCK_WAIT_MS, Math.ceil(limits.timeoutMs / 2)),
-    };
-    this.connection = new PostgresConnection(
-      url,
-      (client) => this.refusePower(client).then(() => setUp(client)),
-      timeouts,
-    );
-    this.query = this.connection.query;
+    });
   }
 
   apply(records: Incoming[]): Promise<Failure | undefined> {
     return applyRecords(this, records);
   }
 
-  close(): Promise<void> {
-    return this.connection.close();
-  }
-
   async begin<T>(read: () => Promise<T>): Promise<T> {
-    await this.connection.open();
+    await this.open();
     // The lock waits for an earlier session whose commit is still under way.
     await this.query(
       "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('wilco_applied')); SAVEPOINT reading",
@@ -136,10 +125,6 @@ export class PostgresApplier implements Applier, Transaction {
     await this.run("COMMIT");
   }
 
-  rollback(): Promise<void> {
-    return this.connection.rollback();
-  }
-
   /** Runs what another station's statements can make fail, or last. */
   private async run<R>(sql: string, values?: Value[], first = 0): Promise<R[]> {
     const { limits } = this;
@@ -178,17 +163,17 @@ export class PostgresApplier implements Applier, Transaction {
       await other.query("SELECT pg_terminate_backend($1)", [this.before.pid]);
     } catch {
       // The server is out of reach, and so will not answer the statement either.
-      await this.connection.drop();
+      await this.drop();
     } finally {
       await other.close();
     }
   }
+}
 
-  private async refusePower(client: pg.Client): Promise<void> {
-    if ((await client.query(POWERFUL_ROLES)).rowCount === 0) return;
-    throw new Error(
-      `${client.user} is a superuser, or can reach the server's files, so other stations' statements will not be run as it. ` +
-        "Make an ordinary role that owns the tables, and name it in --db.",
-    );
-  }
+async function refusePower(client: pg.Client): Promise<void> {
+  if ((await client.query(POWERFUL_ROLES)).rowCount === 0) return;
+  throw new Error(
+    `${client.user} is a superuser, or can reach the server's files, so other stations' statements will not be run as it. ` +
+      "Make an ordinary role that owns the tables, and name it in --db.",
+  );
 }

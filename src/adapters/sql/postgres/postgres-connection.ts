@@ -20,7 +20,7 @@ export class PostgresConnection {
   private closed = false;
 
   constructor(
-    private readonly url: string,
+    protected readonly url: string,
     private readonly prepare: (client: pg.Client) => Promise<void>,
     private readonly settings: pg.ClientConfig = {},
   ) {

@@ -16,42 +16,32 @@ const SCHEMA = `
   INSERT INTO wilco_records (record_no, send_key) SELECT record_no, ${RANDOM_KEY} FROM wilco_outbox ORDER BY record_no;
 `;
 
-export class SqliteDatabase implements Database {
-  readonly name: string;
-  readonly query: Query;
+export class SqliteDatabase extends SqliteFile implements Database {
+  readonly name = this.path;
   /** SQLite keeps any bytes as text. Read as text, they would end at a NUL, and Latin-1 would turn to U+FFFD. */
   readonly wholeStatement = "iif((SELECT encoding FROM pragma_encoding) = 'UTF-8', CAST(statement AS BLOB), statement)";
-  private readonly file: SqliteFile;
 
   constructor(
     path: string,
     private readonly create: boolean,
   ) {
-    this.name = resolve(path);
-    this.file = new SqliteFile(this.name, create, create ? BUSY_WAIT_MS.adapter : BUSY_WAIT_MS.command, (db, isNew) =>
-      this.setUp(db, isNew),
-    );
-    this.query = this.file.query;
+    const busyWaitMs = create ? BUSY_WAIT_MS.adapter : BUSY_WAIT_MS.command;
+    super(resolve(path), create, busyWaitMs, (db, isNew) => this.setUp(db, isNew));
   }
 
   async atomically<T>(work: (query: Query) => Promise<T>): Promise<T> {
-    const { file } = this;
     try {
-      file.own((db) => db.exec("BEGIN IMMEDIATE"));
-      const result = await work(file.query);
-      file.own((db) => db.exec("COMMIT"));
+      this.own((db) => db.exec("BEGIN IMMEDIATE"));
+      const result = await work(this.query);
+      this.own((db) => db.exec("COMMIT"));
       return result;
     } finally {
-      file.rollback();
+      this.rollback();
     }
   }
 
   applier(limits: ApplyLimits): Applier {
     return new SqliteApplier(this.name, limits, () => this.query("SELECT 1"));
-  }
-
-  close(): Promise<void> {
-    return Promise.resolve(this.file.close());
   }
 
   private setUp(db: DatabaseSyncInstance, isNew: boolean): void {
