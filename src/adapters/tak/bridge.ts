@@ -11,14 +11,13 @@ import { Outgoing, TOPIC, type Sending } from "./outgoing.js";
 import { Picture } from "./picture.js";
 import { MAX_POSITION_CHARACTERS, OWN_POSITION, Positions, POSITIONS } from "./positions.js";
 import { Recent } from "../../common/recent.js";
-import type { Handlers } from "./server.js";
 import type { Origin } from "./versions.js";
 import { toXml, type Element } from "./codec/xml.js";
 
 const REMEMBERED_EVENTS = 32_768;
 
 /** Decides where each event goes, whether it comes from a device or from the net. */
-export class Bridge implements Handlers {
+export class Bridge {
   readonly picture: Picture;
   private readonly incoming: Incoming;
   private readonly outgoing: Outgoing;
@@ -54,6 +53,7 @@ export class Bridge implements Handlers {
     this.ready();
   }
 
+  /** Offers what waits again, since a device may be able to take it now. */
   ready(): void {
     this.incoming.offerAll();
     this.picture.receipts.offerAll();

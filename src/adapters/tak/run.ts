@@ -26,7 +26,7 @@ export async function runTak(settings: TakSettings, surroundings: Surroundings):
     throw unusable(error as Error);
   }
   const bridge = new Bridge(journal, settings, log);
-  const server = new Server(bridge.picture.devices, bridge, log);
+  const server = new Server(bridge, log);
   const stopped = new Promise((resolve) => signal.addEventListener("abort", resolve));
   try {
     const bound = await server.listen(host, port).catch(({ code }: NodeJS.ErrnoException) => {

@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import { createServer, type AddressInfo, type Socket } from "node:net";
 import type { Log } from "../../common/log.js";
+import type { Bridge } from "./bridge.js";
 import { Device } from "./device.js";
-import { XmlStream, type Element } from "./codec/xml.js";
+import { XmlStream } from "./codec/xml.js";
 
 const MAX_DEVICES = 64;
 /** ATAK and WinTAK report their position as soon as they connect. */
@@ -13,13 +14,6 @@ const KEEP_ALIVE_MS = 15_000;
 const GREET_AFTER_MS = 250;
 const MAX_REASON_CHARACTERS = 120;
 
-export interface Handlers {
-  joined(device: Device): void;
-  heard(device: Device, event: Element): void;
-  /** What could not be written to it before may be now. */
-  ready(): void;
-}
-
 /** The TCP port. A fault in a stream ends that connection alone, since there is no telling where the next event starts. */
 export class Server {
   private readonly server = createServer({
@@ -29,8 +23,7 @@ export class Server {
   });
 
   constructor(
-    private readonly devices: Set<Device>,
-    private readonly handlers: Handlers,
+    private readonly bridge: Bridge,
     private readonly log: Log,
   ) {
     this.server.maxConnections = MAX_DEVICES;
@@ -46,26 +39,26 @@ export class Server {
 
   close(): void {
     this.server.close();
-    for (const device of this.devices) device.drop("the adapter is stopping");
+    for (const device of this.bridge.picture.devices) device.drop("the adapter is stopping");
   }
 
   private serve(socket: Socket): void {
     const device = new Device(socket);
     const client = `${socket.remoteAddress}:${socket.remotePort}`;
-    const greeting = setTimeout(() => this.handlers.joined(device), GREET_AFTER_MS);
+    const greeting = setTimeout(() => this.bridge.joined(device), GREET_AFTER_MS);
     const settling = setTimeout(() => {
       device.settledIn = true;
-      this.handlers.ready();
+      this.bridge.ready();
     }, SETTLE_IN_MS);
-    socket.on("drain", () => this.handlers.ready());
+    socket.on("drain", () => this.bridge.ready());
     socket.on("error", ({ message }) => this.log.warn({ client, reason: message }, "a TAK client was dropped"));
     socket.on("close", () => {
       clearTimeout(greeting);
       clearTimeout(settling);
-      this.devices.delete(device);
+      this.bridge.picture.devices.delete(device);
       this.log.info({ client }, "a TAK client left");
     });
-    this.devices.add(device);
+    this.bridge.picture.devices.add(device);
     this.log.info({ client }, "a TAK client connected");
     this.read(socket, device);
   }
@@ -77,7 +70,7 @@ export class Server {
       try {
         for (const event of stream.read(chunk)) {
           unfinished = void clearTimeout(unfinished);
-          this.handlers.heard(device, event);
+          this.bridge.heard(device, event);
         }
       } catch (error) {
         return device.drop((error as Error).message.slice(0, MAX_REASON_CHARACTERS));
