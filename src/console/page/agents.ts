@@ -4,7 +4,19 @@ import { Action, app, type View } from "./app.js";
 import { call } from "./calls.js";
 import { h, type Content, type Shape } from "./dom.js";
 import { ago, capital } from "./format.js";
-import { aside, ask, badge, button, edited, empty, fault, field, input, quoted, TYPED, type Tone } from "./parts.js";
+import {
+  aside,
+  ask,
+  badge,
+  button,
+  empty,
+  fault,
+  quoted,
+  searchField,
+  textField,
+  toolbar,
+  type Tone,
+} from "./parts.js";
 
 const STATES: Record<AgentState, [Tone, sign: string]> = {
   running: ["wait", "►"],
@@ -30,14 +42,9 @@ export const agents: View = {
     known = await call("agents", { filter });
   },
   draw: () => [
-    h(
-      "div",
-      { class: "toolbar" },
+    toolbar(
       h("p", {}, "This view only listens. A roll call and each command use airtime."),
-      field(
-        "Name",
-        input(filter, (text) => (filter = text), { type: "search", placeholder: "Any" }),
-      ),
+      searchField("Name", filter, (text) => (filter = text)),
       button("Call the roll", () => action.run(callRoll)),
     ),
     fault(action.fault),
@@ -109,13 +116,10 @@ function askStop(agent: string): void {
 
 function askRetask(agent: string): void {
   let params = "";
-  const oninput = edited((text) => (params = text));
+  const placeholder = '{"threshold": 5}';
   const explain = (): Content => [
     h("p", {}, h("b", {}, quoted(agent)), " takes the parameters given here, and keeps the rest."),
-    field(
-      "Parameters, as JSON",
-      h("textarea", { ...TYPED, rows: 3, autofocus: true, placeholder: '{"threshold": 5}', value: params, oninput }),
-    ),
+    textField("Parameters, as JSON", params, (text) => (params = text), { autofocus: true, placeholder }),
   ];
   ask("Retask", explain, "Send", () => call("order", { agent, action: "retask", params }).then(() => ""));
 }

@@ -4,7 +4,7 @@ import { call } from "./calls.js";
 import { h, type Content } from "./dom.js";
 import { capital } from "./format.js";
 import { Pager } from "./pager.js";
-import { aside, badge, field, input, quoted, table, type Tone } from "./parts.js";
+import { aside, badge, quoted, searchField, table, toolbar, type Tone } from "./parts.js";
 import { size, span } from "./units.js";
 import { precedenceMark, titleOf } from "./verdicts.js";
 
@@ -38,11 +38,9 @@ function cellsOf(entry: InboxEntry): Content[] {
 export const inbox: View = {
   refresh: () => pager.refresh(),
   draw: () => [
-    h(
-      "div",
-      { class: "toolbar" },
+    toolbar(
       h("p", {}, "What waits here for an application. Looking takes nothing."),
-      field("Topic", input(topic, refilter, { type: "search", placeholder: "Any" })),
+      searchField("Topic", topic, refilter),
     ),
     pager.draw(topic ? "Nothing waits on that topic." : "Nothing waits here.", (rows) =>
       table(

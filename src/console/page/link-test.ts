@@ -3,7 +3,7 @@ import { Action } from "./app.js";
 import { call } from "./calls.js";
 import { h, type Content } from "./dom.js";
 import { percent, rate } from "./format.js";
-import { aside, button, facts, fault, field, named, select } from "./parts.js";
+import { aside, button, choiceField, facts, fault, named, toolbar } from "./parts.js";
 import { span, wholeSpan } from "./units.js";
 
 const LENGTHS: [string, string][] = [
@@ -42,17 +42,9 @@ export class LinkTester {
       { class: "card tester", "aria-label": "Link test" },
       h("h2", {}, "Link test"),
       aside(unsaved ? "It tests what is saved, so save your changes first." : "It transmits. Messages go first."),
-      h(
-        "div",
-        { class: "toolbar" },
-        field(
-          "With",
-          select(this.to, peers, (to) => (this.to = to)),
-        ),
-        field(
-          "Length",
-          select(this.forMs, LENGTHS, (forMs) => (this.forMs = forMs)),
-        ),
+      toolbar(
+        choiceField("With", this.to, peers, (to) => (this.to = to)),
+        choiceField("Length", this.forMs, LENGTHS, (forMs) => (this.forMs = forMs)),
         action.busy ? button("Stop test", () => this.stop()) : button("Test link", () => action.run(() => this.run())),
       ),
       action.busy && h("p", {}, `Testing for ${elapsed}…`),

@@ -5,7 +5,7 @@ import { call } from "./calls.js";
 import { h, type Content, type Shape } from "./dom.js";
 import { askEmcon } from "./emcon.js";
 import { percent, rate } from "./format.js";
-import { badge, button, empty, facts, quoted, segments } from "./parts.js";
+import { badge, button, empty, facts, quoted, segments, toolbar } from "./parts.js";
 import { counted, size, span } from "./units.js";
 
 const SPANS: [number, string][] = [
@@ -28,9 +28,7 @@ export const links: View = {
     shown = { spanMs, charts: await call("charts", { spanMs }) };
   },
   draw: (info) => [
-    h(
-      "div",
-      { class: "toolbar" },
+    toolbar(
       h("p", {}, "The charts go back to when the console was started."),
       segments("Period", spanMs, SPANS, chooseSpan),
     ),

@@ -4,7 +4,7 @@ import { Action, closeDialog, showDialog, type Dialog } from "./app.js";
 import { call } from "./calls.js";
 import { h, type Content } from "./dom.js";
 import { dayAndTime } from "./format.js";
-import { aside, ask, button, checkbox, edited, empty, facts, fault, field, quoted, select, TYPED } from "./parts.js";
+import { actions, aside, ask, button, checkbox, choiceField, empty, facts, fault, quoted, textField } from "./parts.js";
 import { counted, size } from "./units.js";
 import { canResend, isOpen, titleOf, verdict } from "./verdicts.js";
 
@@ -59,9 +59,7 @@ class MessageDialog implements Dialog {
       status && this.recipients(status),
       (correctable || this.body.text !== "") && this.correction(),
       fault(action.fault),
-      h(
-        "div",
-        { class: "actions" },
+      actions(
         button("Close", () => closeDialog(), { autofocus: true }),
         open.length > 0 && [
           button("Cancel message…", () => this.cancel(names), { disabled }),
@@ -109,14 +107,10 @@ class MessageDialog implements Dialog {
   private correction(): Content {
     const { body } = this;
     const placeholder = "Leave it empty to resend the message as it was";
-    const oninput = edited((text) => (body.text = text));
     return [
-      field("Corrected body", h("textarea", { ...TYPED, rows: 3, placeholder, value: body.text, oninput })),
+      textField("Corrected body", body.text, (text) => (body.text = text), { placeholder }),
       body.text !== "" &&
-        field(
-          "It arrives as",
-          select(body.format, FORMATS, (format) => (body.format = format as BodyFormat)),
-        ),
+        choiceField("It arrives as", body.format, FORMATS, (format) => (body.format = format as BodyFormat)),
     ];
   }
 

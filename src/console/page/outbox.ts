@@ -6,7 +6,7 @@ import { h, type Content, type Shape } from "./dom.js";
 import { dayAndTime } from "./format.js";
 import { openMessage } from "./message.js";
 import { Pager } from "./pager.js";
-import { aside, button, field, input, named, quoted, segments, select, tableOf } from "./parts.js";
+import { aside, button, choiceField, named, quoted, searchField, segments, tableOf, toolbar } from "./parts.js";
 import { size } from "./units.js";
 import { canResend, precedenceMark, titleOf, verdict } from "./verdicts.js";
 
@@ -37,29 +37,18 @@ function refilter(change: Partial<typeof filter>): void {
 export const outbox: View = {
   refresh: () => pager.refresh(),
   draw: (info) => [
-    toolbar(info),
+    filters(info),
     pager.draw(filter.status || filter.topic || filter.to ? "No message matches." : "Nothing has been sent.", matrix),
   ],
 };
 
-function toolbar({ stations, groups }: Info): Shape {
+function filters({ stations, groups }: Info): Shape {
   const recipients: [string, string][] = [["", "Any"], ...named([...Object.keys(groups), ...stations])];
-  return h(
-    "div",
-    { class: "toolbar" },
+  return toolbar(
     segments("Status", filter.status, OUTCOMES, (status) => refilter({ status })),
-    field(
-      "Recipient",
-      select(filter.to, recipients, (to) => refilter({ to })),
-    ),
-    field(
-      "Topic",
-      input(filter.topic, (topic) => refilter({ topic }), { type: "search", placeholder: "Any" }),
-    ),
-    field(
-      "Start with",
-      select(filter.order, ORDERS, (order) => refilter({ order })),
-    ),
+    choiceField("Recipient", filter.to, recipients, (to) => refilter({ to })),
+    searchField("Topic", filter.topic, (topic) => refilter({ topic })),
+    choiceField("Start with", filter.order, ORDERS, (order) => refilter({ order })),
   );
 }
 

@@ -1,6 +1,10 @@
 import { Action, app, closeDialog, showDialog } from "./app.js";
 import { h, type Content, type Shape } from "./dom.js";
 
+export type Choice = [value: string, label: string];
+/** Is given a control's text after each edit. */
+type Take = (text: string) => unknown;
+
 /** A tone has a sign and a border of its own as well as a colour. */
 export type Tone = "good" | "bad" | "wait" | "hold" | "off";
 export const SIGNS: Record<Tone, string> = { good: "✓", bad: "✕", wait: "…", hold: "‖", off: "–" };
@@ -11,6 +15,8 @@ export const badge = (tone: Tone, text: string, sign = SIGNS[tone]): Shape =>
 /** Somebody else's words. Their direction does not spill into ours. */
 export const quoted = (text: string): Shape => h("bdi", {}, text);
 export const aside = (...content: Content[]): Shape => h("div", { class: "aside" }, content);
+export const toolbar = (...content: Content[]): Shape => h("div", { class: "toolbar" }, content);
+export const actions = (...content: Content[]): Shape => h("div", { class: "actions" }, content);
 export const empty = (text: string): Shape => h("p", { class: "empty" }, text);
 export const fault = (text: string | undefined): Content => !!text && h("p", { class: "fault", role: "alert" }, text);
 
@@ -27,9 +33,9 @@ export function button(
   return h("button", { type: "button", onclick, "aria-disabled": disabled && "true", ...attributes }, label);
 }
 
-export function edited(take: (text: string) => unknown): (event: Event) => void {
+function edited(take: (control: HTMLInputElement) => unknown): (event: Event) => void {
   return (event) => {
-    take((event.target as HTMLInputElement).value);
+    take(event.target as HTMLInputElement);
     app.redraw();
   };
 }
@@ -37,28 +43,30 @@ export function edited(take: (text: string) => unknown): (event: Event) => void 
 export const field = (label: string, control: Shape): Shape =>
   h("label", { class: "field" }, h("span", {}, label), control);
 
-export const TYPED = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
+const TYPED = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
 
-export const input = (value: string, take: (text: string) => unknown, attributes: Shape["attributes"] = {}): Shape =>
-  h("input", { ...TYPED, ...attributes, value, oninput: edited(take) });
+export const input = (value: string, take: Take, attributes: Shape["attributes"] = {}): Shape =>
+  h("input", { ...TYPED, ...attributes, value, oninput: edited((control) => take(control.value)) });
 
-export function select(
-  value: string,
-  choices: [value: string, label: string][],
-  take: (text: string) => unknown,
-  attributes: Shape["attributes"] = {},
-): Shape {
+export const searchField = (label: string, value: string, take: Take): Shape =>
+  field(label, input(value, take, { type: "search", placeholder: "Any" }));
+
+/** A field for several lines of text. */
+export const textField = (label: string, value: string, take: Take, attributes: Shape["attributes"]): Shape =>
+  field(label, { ...input(value, take, { rows: 3, ...attributes }), tag: "textarea" });
+
+export function select(value: string, choices: Choice[], take: Take, attributes: Shape["attributes"] = {}): Shape {
   const options = choices.map(([each, label]) => h("option", { key: each, value: each }, label));
-  return h("select", { ...attributes, value, oninput: edited(take) }, options);
+  return h("select", { ...attributes, value, oninput: edited((control) => take(control.value)) }, options);
 }
 
-export const named = (names: string[]): [string, string][] => names.map((name) => [name, name]);
+export const choiceField = (label: string, value: string, choices: Choice[], take: Take): Shape =>
+  field(label, select(value, choices, take));
+
+export const named = (names: string[]): Choice[] => names.map((name) => [name, name]);
 
 export function checkbox(label: Content, checked: boolean, take: (on: boolean) => unknown): Shape {
-  const oninput = (event: Event): void => {
-    take((event.target as HTMLInputElement).checked);
-    app.redraw();
-  };
+  const oninput = edited((control) => take(control.checked));
   return h("label", { class: "check" }, h("input", { type: "checkbox", checked, oninput }), label);
 }
 
@@ -104,9 +112,7 @@ export function ask(title: string, explain: () => Content, verb: string, act: ()
   const draw = (): Content => [
     explain(),
     fault(action.fault),
-    h(
-      "div",
-      { class: "actions" },
+    actions(
       button(action.busy ? "Close" : "Back", () => closeDialog(), { autofocus: true }),
       button(action.busy ? "Working…" : verb, () => action.run(confirm), { class: "primary", disabled: action.busy }),
     ),

@@ -3,7 +3,7 @@ import { call } from "./calls.js";
 import { h } from "./dom.js";
 import { LinkForm } from "./link-form.js";
 import { LinkTester } from "./link-test.js";
-import { ask, badge, button, empty, fault, quoted, segments } from "./parts.js";
+import { ask, badge, button, empty, fault, named, quoted, segments, toolbar } from "./parts.js";
 
 /** No link has an empty name. */
 const NEW = "";
@@ -34,12 +34,10 @@ export const radio: View = {
     if (!form && !reading.fault) await reading.run(async () => open((await call("info", {})).links[0]?.name));
   },
   draw(info) {
-    const links = info.links.map(({ name }): [string, string] => [name, name]);
+    const links = named(info.links.map(({ name }) => name));
     const link = info.links.find(({ name }) => name === chosen);
     return [
-      h(
-        "div",
-        { class: "toolbar" },
+      toolbar(
         links.length > 0 && segments<string | undefined>("Link", chosen, links, (name) => choose(name!)),
         button("Add a link", () => choose(NEW), { "aria-pressed": String(chosen === NEW) }),
         link && h("p", {}, link.up ? badge("good", "Up") : badge("bad", "Down"), " ", quoted(link.reason ?? "")),

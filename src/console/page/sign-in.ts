@@ -1,7 +1,7 @@
 import { Action } from "./app.js";
 import { call, forgetToken, keepToken } from "./calls.js";
 import { h, type Content } from "./dom.js";
-import { fault, field, input } from "./parts.js";
+import { actions, fault, field, input } from "./parts.js";
 
 let typed = "";
 const action = new Action();
@@ -34,7 +34,7 @@ export function signIn(): Content {
         input(typed, (text) => (typed = text), { type: "password", autofocus: true }),
       ),
       fault(action.fault),
-      h("div", { class: "actions" }, h("button", { class: "primary" }, "Sign in")),
+      actions(h("button", { class: "primary" }, "Sign in")),
     ),
   );
 }
