@@ -11,6 +11,8 @@ const REST_FACTOR = 20;
 const MAX_REST_MS = 30_000;
 const ATTENTION: Outcome[] = ["fail", "pending", "pass"];
 
+type Read<Row> = (after: string | undefined, limit: number) => Promise<Page<Row>>;
+
 interface Search<Row> {
   found: Promise<Listing<Row>>;
   staleAtMs: number;
@@ -21,26 +23,23 @@ export class Listings {
   private readonly searches = new Recent<Search<unknown>>(MAX_KEPT);
 
   async outbox(client: Client, { oldestFirst, page, ...filter }: OutboxQuery): Promise<Listing<OutboxRow>> {
-    const { rows, next } = await this.paced(["outbox", filter, oldestFirst, page], () =>
-      fill((after, limit) => client.outbox({ ...filter, after, limit, newestFirst: !oldestFirst }), page),
-    );
+    const read: Read<Status> = (after, limit) => client.outbox({ ...filter, after, limit, newestFirst: !oldestFirst });
+    const { rows, next } = await this.paced(["outbox", filter, oldestFirst], page, read);
     // Which messages are listed may lag. What is said of each does not.
     const statuses = await Promise.all(rows.map(({ id }) => statusIfKnown(client, id)));
     return { rows: statuses.flatMap((status) => (status ? rowOf(status, filter.to) : [])), next };
   }
 
   inbox(client: Client, { topic, page }: { topic?: string; page?: string }): Promise<Listing<InboxEntry>> {
-    return this.paced(["inbox", topic, page], () =>
-      fill((after, limit) => client.inbox({ topic, after, limit }), page),
-    );
+    return this.paced(["inbox", topic], page, (after, limit) => client.inbox({ topic, after, limit }));
   }
 
-  private paced<Row>(question: unknown[], search: () => Promise<Listing<Row>>): Promise<Listing<Row>> {
-    const key = JSON.stringify(question);
+  private paced<Row>(question: unknown[], page: string | undefined, read: Read<Row>): Promise<Listing<Row>> {
+    const key = JSON.stringify([question, page]);
     const kept = this.searches.get(key) as Search<Row> | undefined;
     const startedAtMs = performance.now();
     if (kept && startedAtMs < kept.staleAtMs) return kept.found;
-    const fresh: Search<Row> = { found: search(), staleAtMs: Infinity };
+    const fresh: Search<Row> = { found: fill(read, page), staleAtMs: Infinity };
     const restMs = (): number => Math.min(REST_FACTOR * (performance.now() - startedAtMs), MAX_REST_MS);
     fresh.found.then(
       () => (fresh.staleAtMs = performance.now() + restMs()),
@@ -51,10 +50,7 @@ export class Listings {
   }
 }
 
-async function fill<Row>(
-  read: (after: string | undefined, limit: number) => Promise<Page<Row>>,
-  next: string | undefined,
-): Promise<Listing<Row>> {
+async function fill<Row>(read: Read<Row>, next: string | undefined): Promise<Listing<Row>> {
   const rows: Row[] = [];
   do {
     const page = await read(next, PAGE_ROWS - rows.length);
