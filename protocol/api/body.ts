@@ -9,11 +9,7 @@ const BACKSLASH = 0x5c;
 const BASE64_PIECE = 64 * 1024;
 
 /** Reads a call's body, if it has one, from its `body` and `bodyBase64` parameters. */
-export function readBody(
-  json: JsonSpan | undefined,
-  base64: JsonSpan | undefined,
-  maxBytes: number = LIMITS.bodyBytes,
-): Body | undefined {
+export function readBody(json: JsonSpan | undefined, base64: JsonSpan | undefined, maxBytes: number): Body | undefined {
   if (json && base64) throw new Refusal("invalid_params", 'Give "body" or "bodyBase64", not both.');
   const body = json ? fromJson(json) : base64 && fromBase64(base64);
   if (body && body.bytes.length > maxBytes) {

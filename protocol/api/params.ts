@@ -1,11 +1,10 @@
 import type { z } from "zod";
 import { readBody } from "./body.js";
-import type { Call, Method } from "./methods.js";
+import { METHODS, type Call, type Method } from "./methods.js";
 import { Refusal } from "./errors.js";
 import type { JsonSpan, Members } from "./json-scanner.js";
 import { LIMITS } from "./limits.js";
 import { PAST_LIMIT } from "./fields.js";
-import { METHODS } from "./methods.js";
 
 /** Far above any valid parameter but a body. A longer one is refused before it is built in memory. */
 const MAX_PARAMETER_BYTES = 1024 * 1024;

@@ -1,8 +1,7 @@
 import { bodyPieces } from "./body.js";
-import type { Method } from "./methods.js";
+import type { Method, Results } from "./methods.js";
 import type { ErrorCode, Refusal } from "./errors.js";
 import { withoutLineBreaks } from "./lines.js";
-import type { Results } from "./methods.js";
 import type { Notification } from "./types.js";
 
 /** JSON-RPC 2.0, section 5.1. */

@@ -1,11 +1,10 @@
 import { isUtf8 } from "node:buffer";
-import type { Call } from "./methods.js";
+import { METHODS, type Call } from "./methods.js";
 import { Refusal, refusalOr } from "./errors.js";
 import { JsonScanner, type JsonSpan, type Members } from "./json-scanner.js";
 import { LIMITS } from "./limits.js";
 import type { Line } from "./lines.js";
 import { isMethod, quote, readCall } from "./params.js";
-import { METHODS } from "./methods.js";
 
 /** `id` is JSON text, to be given back as it was written. Without one the caller wants no reply. */
 export type Request = { id: string | undefined } & ({ call: Call } | { refusal: Refusal });

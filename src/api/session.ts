@@ -1,6 +1,5 @@
-import type { Call, Method } from "../../protocol/api/methods.js";
+import type { Call, Method, Results } from "../../protocol/api/methods.js";
 import type { Refusal } from "../../protocol/api/errors.js";
-import type { Results } from "../../protocol/api/methods.js";
 import type { Notification } from "../../protocol/api/types.js";
 
 export type Answer = { result: Results[Method] } | { refusal: Refusal };
