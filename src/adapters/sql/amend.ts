@@ -81,12 +81,10 @@ async function stationsLacking(
   recordNo: number,
   to: string[] | undefined,
 ): Promise<string[] | undefined> {
-  const stations = async (condition: string): Promise<string[]> =>
-    (await query<StatusRow>(`SELECT station FROM wilco_status WHERE record_no = $1 AND ${condition}`, [recordNo])).map(
-      ({ station }) => station,
-    );
-  if ((await stations(FINAL)).length === 0) return to;
-  const lacking = await stations(`NOT ${FINAL}`);
+  const sql = `SELECT station, ${FINAL} AS final FROM wilco_status WHERE record_no = $1`;
+  const rows = await query<{ station: string; final: boolean | number }>(sql, [recordNo]);
+  const lacking = rows.filter(({ final }) => !final).map(({ station }) => station);
+  if (lacking.length === rows.length) return to;
   if (lacking.length === 0) throw new Error("There is nothing to resend: it has passed, or was cancelled.");
   if (to?.some((name) => !lacking.includes(name.toLowerCase())))
     throw new Error(`Record ${recordNo} can go again only to ${lacking.join(", ")}. Leave out --to.`);

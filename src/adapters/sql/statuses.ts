@@ -3,6 +3,7 @@ import { statusIfKnown } from "../../common/status-if-known.js";
 import type { Database, Query } from "./database.js";
 import {
   inState,
+  ownStatus,
   saveRecords,
   saveStatuses,
   SELECT_ADDRESSED,
@@ -17,6 +18,7 @@ const WORDS = { pending: "Pending", pass: "Pass", fail: "Fail" } as const;
 export const REMOVED = "the station was removed from the net";
 const FORGOTTEN =
   "The gateway has lost this record with its store, and it may have been applied. Check before you resend it.";
+const FAIL_PENDING = "UPDATE wilco_status SET status = 'Fail', reason = $1 WHERE record_no = $2 AND status = 'Pending'";
 
 /** Copies statuses into wilco_status. Those of messages that did not come from this outbox are left out. */
 export async function writeStatuses(query: Query, statuses: Status[]): Promise<void> {
@@ -76,16 +78,9 @@ export async function refreshPending(database: Database, client: Client, after: 
     );
     for (const record of records.filter((_, index) => !statuses[index])) {
       const { record_no, recipient } = record;
-      const rows = await query<StatusRow>(
-        "SELECT station, status, last_attempt_at FROM wilco_status WHERE record_no = $1",
-        [record_no],
-      );
-      const known = rows.length > 0 ? rows : [{ station: recipient ?? "", status: "Pending", last_attempt_at: null }];
-      const pending = known.filter(({ status }) => status === "Pending");
-      await saveStatuses(
-        query,
-        pending.map((row) => ({ ...row, record_no, status: "Fail", reason: FORGOTTEN })),
-      );
+      const rows = await query("SELECT 1 FROM wilco_status WHERE record_no = $1", [record_no]);
+      if (rows.length === 0) await saveStatuses(query, [ownStatus(record_no, recipient ?? "", "Fail", FORGOTTEN)]);
+      else await query(FAIL_PENDING, [FORGOTTEN, record_no]);
       await saveRecords(query, [{ ...record, state: "settled" }]);
     }
   });

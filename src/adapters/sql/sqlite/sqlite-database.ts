@@ -49,17 +49,13 @@ export class SqliteDatabase extends SqliteFile implements Database {
     if (isNew) db.exec("PRAGMA journal_mode = WAL");
     const hasTables = (): boolean =>
       db.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'wilco_state'").get() !== undefined;
-    if (!hasTables()) {
-      if (!this.create) throw noTables(this.name);
-      db.exec("BEGIN IMMEDIATE");
-      if (!hasTables()) db.exec(SCHEMA);
-      db.exec("COMMIT");
-    }
+    if (!hasTables() && !this.create) throw noTables(this.name);
     const upgrade = (): string | undefined =>
       upgradeSql((db.prepare("SELECT version FROM wilco_state").get() as { version: number }).version, this.name);
-    if (!upgrade() || !this.create) return;
+    if (hasTables() && (!upgrade() || !this.create)) return;
     db.exec("BEGIN IMMEDIATE");
     // Another adapter may have got there first.
+    if (!hasTables()) db.exec(SCHEMA);
     db.exec(`${upgrade() ?? ""} COMMIT`);
   }
 }
