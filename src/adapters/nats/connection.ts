@@ -12,12 +12,8 @@ import {
 import type { Surroundings } from "../adapter.js";
 import { Hopeless, Patience } from "./patience.js";
 
-export interface Access {
+export interface Access extends Pick<NodeConnectionOptions, "user" | "pass" | "token" | "authenticator"> {
   servers: string[];
-  user?: string;
-  pass?: string;
-  token?: string;
-  authenticator?: Authenticator;
   /** In PEM. Even an empty object makes TLS a must. */
   tls?: { ca?: string; cert?: string; key?: string };
 }

@@ -1,15 +1,12 @@
+import type { JsMsg } from "@nats-io/jetstream";
 import { Match, type MsgHdrs } from "@nats-io/transport-node";
 import { decodeUtf8, JsonText, WilcoError, type Precedence, type SendParams } from "../../client/index.js";
 import { unescape } from "./escape.js";
 
 /** A message of the `out` stream. */
-export interface Published {
-  seq: number;
+export interface Published extends Pick<JsMsg, "seq" | "subject" | "headers" | "data"> {
   /** When the stream stored it, in nanoseconds. It only tells this message from one of an earlier stream. */
   stamp: bigint;
-  subject: string;
-  headers: MsgHdrs | undefined;
-  data: Uint8Array;
 }
 
 const HEADERS = ["To", "Topic", "Subject", "Precedence", "Ttl-Ms", "Ordered", "Retain", "Hold-On-Expiry", "Format"];
