@@ -1,4 +1,4 @@
-import type { ReceivedEvent } from "./received-event.js";
+import type { ReceivedEvent } from "./received.js";
 
 const MAX_EVENTS = 1024;
 const MAX_BYTES = 4 * 1024 * 1024;

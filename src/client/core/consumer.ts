@@ -1,5 +1,5 @@
 import type { WilcoError } from "./errors.js";
-import { ReceivedMessage } from "./received-message.js";
+import { ReceivedMessage } from "./received.js";
 import { Receiver } from "./receiver.js";
 import type { ConsumeOptions } from "./types.js";
 import type { Notice } from "./wire.js";

@@ -1,6 +1,6 @@
 import { Backlog } from "./backlog.js";
 import { WilcoError } from "./errors.js";
-import { ReceivedEvent } from "./received-event.js";
+import { ReceivedEvent } from "./received.js";
 import { Receiver } from "./receiver.js";
 import type { JsonValue, Listener, ListenOptions } from "./types.js";
 import type { Notice } from "./wire.js";

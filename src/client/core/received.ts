@@ -1,6 +1,7 @@
 import { JsonScanner } from "../../../protocol/api/json-scanner.js";
+import type { Precedence } from "../../../protocol/api/types.js";
 import { WilcoError } from "./errors.js";
-import type { Message } from "./types.js";
+import type { Message, WilcoEvent } from "./types.js";
 import type { WireEvent, WireMessage } from "./wire.js";
 
 export type Verdict = { method: "pass"; note: string | undefined } | { method: "fail"; reason: string };
@@ -71,6 +72,44 @@ export abstract class Received {
     });
     this.#verdict ??= { method: verdict.method, saved };
     return saved;
+  }
+}
+
+export class ReceivedMessage extends Received implements Message {
+  readonly from: string;
+  readonly topic: string;
+  readonly subject?: string;
+  readonly precedence: Precedence;
+  readonly ageMs: number;
+
+  constructor(params: WireMessage, line: Buffer, answer: Answer) {
+    super(params, line, answer);
+    this.from = params.from;
+    this.topic = params.topic;
+    this.subject = params.subject;
+    this.precedence = params.precedence;
+    this.ageMs = params.ageMs;
+  }
+}
+
+const needsNoVerdict: Answer = () => Promise.resolve();
+
+export class ReceivedEvent extends Received implements WilcoEvent {
+  readonly listener: string;
+  readonly source: string;
+  readonly station: string;
+  readonly type: string;
+  readonly unicast: boolean;
+  dropped?: number;
+
+  constructor(params: WireEvent, line: Buffer, answer: Answer) {
+    super(params, line, params.unicast ? answer : needsNoVerdict);
+    this.listener = params.listener;
+    this.source = params.source;
+    this.station = params.station;
+    this.type = params.type;
+    this.unicast = params.unicast;
+    this.dropped = params.dropped;
   }
 }
 
