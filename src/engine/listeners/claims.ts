@@ -1,14 +1,9 @@
 import type { Location } from "../../../protocol/event-records.js";
-import { EVERYONE } from "../../../protocol/roster.js";
-import { BoundedMap, Deadlines, type Context } from "../base/index.js";
-import type { Directory } from "../membership/index.js";
-import type { Flood } from "../multicast/index.js";
-import type { EventOutbox } from "../outbox/index.js";
-import type { Peers } from "../peers/index.js";
+import { BoundedMap, Deadlines } from "../base/index.js";
 import { REPEAT_ROUND_TRIPS, type Announcer } from "./announcer.js";
 import type { Departures } from "./departures.js";
-import { compareClaims, lineageOf, nextTakeover, takeoversOf, type Locations } from "./locations.js";
-import type { Residents } from "./residents.js";
+import { compareClaims, lineageOf, nextTakeover, takeoversOf } from "./locations.js";
+import type { ListenerParts } from "./parts.js";
 import type { Seeker } from "./seeker.js";
 import type { Unicasts } from "./unicast.js";
 
@@ -16,15 +11,8 @@ import type { Unicasts } from "./unicast.js";
 const CONFIRM_AFTER_MS = 10_000;
 const MAX_CHECKS = 256;
 
-interface ClaimsParts {
-  context: Context;
-  directory: Directory;
-  peers: Peers;
-  outbox: EventOutbox;
-  flood: Flood;
+interface ClaimsParts extends ListenerParts {
   announcer: Announcer;
-  locations: Locations;
-  residents: Residents;
   unicasts: Unicasts;
   seeker: Seeker;
   departures: Departures;
@@ -58,11 +46,6 @@ export class Claims {
     if (location.epoch === 0)
       this.unconfirmed.set(listener, context.timers.nowMs + Math.max(CONFIRM_AFTER_MS, 4 * flood.roundTripMs));
     if (before && takeoversOf(before) < takeoversOf(location)) this.tellLoser(listener, before.station, location);
-  }
-
-  /** Tells every station of a takeover by certified message, since the old listener may be out of reach. */
-  tellAll(listener: string, { epoch }: Location): void {
-    this.parts.outbox.sendToGateway(EVERYONE, { kind: "takeover", listener, epoch });
   }
 
   /** Records a claim if it is later than the known one. `keep`: the claim is stored, and not only remembered. */

@@ -1,8 +1,6 @@
 import { Refusal } from "../../../protocol/api/errors.js";
-import type { Caller, Outputs } from "../base/index.js";
-import type { Inbox } from "../inbox/index.js";
-import type { Directory } from "../membership/index.js";
-import type { Residents } from "./residents.js";
+import type { Caller } from "../base/index.js";
+import type { ListenerParts } from "./parts.js";
 import type { Sessions } from "./sessions.js";
 
 /** Ends a listener's stay at this station, and answers the `migrate` calls that wait for that. */
@@ -10,10 +8,7 @@ export class Departures {
   private calls: { listener: string; caller: Caller }[] = [];
 
   constructor(
-    private readonly outputs: Outputs,
-    private readonly directory: Directory,
-    private readonly inbox: Inbox,
-    private readonly residents: Residents,
+    private readonly parts: ListenerParts,
     private readonly sessions: Sessions,
   ) {}
 
@@ -33,18 +28,19 @@ export class Departures {
 
   /** Drops the listener's streams. Their senders send what waited here to wherever the listener now is. */
   evict(listener: string, station: number): void {
-    this.inbox.listenerStreams.remove(listener);
-    const text = `"${listener}" was taken over by ${this.directory.name(station)}.`;
+    this.parts.inbox.listenerStreams.remove(listener);
+    const text = `"${listener}" was taken over by ${this.parts.directory.name(station)}.`;
     this.finish(listener, new Refusal("listener_exists", text));
   }
 
   finish(listener: string, refusal?: Refusal): void {
-    this.residents.set(listener, undefined);
+    this.parts.residents.set(listener, undefined);
     this.reply(listener, refusal);
   }
 
   reply(listener: string, refusal?: Refusal): void {
-    for (const call of this.calls) if (call.listener === listener) this.outputs.reply(call.caller, refusal ?? {});
+    for (const call of this.calls)
+      if (call.listener === listener) this.parts.context.outputs.reply(call.caller, refusal ?? {});
     this.calls = this.calls.filter((call) => call.listener !== listener);
   }
 }

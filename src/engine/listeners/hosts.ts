@@ -1,7 +1,6 @@
 import { Refusal } from "../../../protocol/api/errors.js";
-import type { Caller, Connections, Outputs } from "../base/index.js";
-import type { Directory } from "../membership/index.js";
-import type { Residents } from "./residents.js";
+import type { Caller } from "../base/index.js";
+import type { ListenerParts } from "./parts.js";
 
 const MAX_PREFIXES = 256;
 
@@ -12,12 +11,7 @@ const covers = (prefixes: Iterable<string>, listener: string): boolean =>
 export class Hosts {
   private readonly prefixes = new Map<number, Set<string>>();
 
-  constructor(
-    private readonly outputs: Outputs,
-    private readonly directory: Directory,
-    private readonly connections: Connections,
-    private readonly residents: Residents,
-  ) {}
+  constructor(private readonly parts: ListenerParts) {}
 
   add(caller: Caller, prefix: string): void {
     const { connection } = caller;
@@ -25,8 +19,8 @@ export class Hosts {
     if (known.size >= MAX_PREFIXES && !known.has(prefix))
       throw new Refusal("busy", `A connection can host ${MAX_PREFIXES} prefixes. Use shorter ones.`);
     // The reply comes first, as with any subscription.
-    this.outputs.reply(caller, {});
-    for (const listener of this.residents.moving)
+    this.parts.context.outputs.reply(caller, {});
+    for (const listener of this.parts.residents.moving)
       if (listener.startsWith(prefix) && !covers(known, listener)) this.announce(connection, listener);
     this.prefixes.set(connection, known.add(prefix));
   }
@@ -41,11 +35,9 @@ export class Hosts {
   }
 
   private announce(connection: number, listener: string): void {
-    const { stage, other } = this.residents.get(listener)!;
+    const { connections, directory, residents } = this.parts;
+    const { stage, other } = residents.get(listener)!;
     if (stage !== "arrived") return;
-    this.connections.notify(connection, {
-      method: "arriving",
-      params: { listener, from: this.directory.name(other!) },
-    });
+    connections.notify(connection, { method: "arriving", params: { listener, from: directory.name(other!) } });
   }
 }

@@ -1,36 +1,23 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Params, Results } from "../../../protocol/api/methods.js";
 import type { HandOff } from "../../../protocol/hand-off.js";
-import type { Caller, Context } from "../base/index.js";
-import type { Inbox } from "../inbox/index.js";
-import type { Directory } from "../membership/index.js";
-import type { Publisher } from "../multicast/index.js";
-import type { EventOutbox } from "../outbox/index.js";
-import type { Peers } from "../peers/index.js";
+import type { Caller } from "../base/index.js";
 import { isValidBody } from "../streams/index.js";
 import type { Claims } from "./claims.js";
 import type { Departures } from "./departures.js";
 import type { Hosts } from "./hosts.js";
-import { compareClaims, type Locations } from "./locations.js";
-import type { Residents } from "./residents.js";
+import { compareClaims } from "./locations.js";
+import type { ListenerParts } from "./parts.js";
 import type { Sessions } from "./sessions.js";
 import type { Resident } from "./tables.js";
 import type { Unicasts } from "./unicast.js";
 
 const RETRY_MS = 10_000;
 
-interface MigrationParts {
-  context: Context;
-  directory: Directory;
-  peers: Peers;
-  outbox: EventOutbox;
-  inbox: Inbox;
+interface MigrationParts extends ListenerParts {
   departures: Departures;
-  locations: Locations;
-  residents: Residents;
   claims: Claims;
   unicasts: Unicasts;
-  publisher: Publisher;
   sessions: Sessions;
   hosts: Hosts;
 }

@@ -1,10 +1,6 @@
-import { Pacer, type Context } from "../base/index.js";
-import type { Reachability } from "../link/index.js";
-import type { Directory } from "../membership/index.js";
-import type { Flood } from "../multicast/index.js";
-import type { EventOutbox } from "../outbox/index.js";
+import { Pacer } from "../base/index.js";
 import { jittered } from "./announcer.js";
-import type { Locations } from "./locations.js";
+import type { ListenerParts } from "./parts.js";
 
 const SEEK = { firstMs: 2000, maxMs: 15 * 60_000, idleAfterMs: 16_000 };
 /** After a burst, all searches for listeners that stay missing together use one round trip in `roundTrips`. */
@@ -24,15 +20,8 @@ export class Seeker {
   /** The listeners that have unsettled events. */
   private readonly seeks = new Map<string, Seek>();
 
-  constructor(
-    private readonly context: Context,
-    private readonly directory: Directory,
-    private readonly reach: Reachability,
-    private readonly outbox: EventOutbox,
-    private readonly locations: Locations,
-    private readonly flood: Flood,
-  ) {
-    for (const { record } of outbox.open) this.watch(record.topic.listener, true);
+  constructor(private readonly parts: ListenerParts) {
+    for (const { record } of parts.outbox.open) this.watch(record.topic.listener, true);
   }
 
   isAwaited(listener: string): boolean {
@@ -45,8 +34,8 @@ export class Seeker {
 
   watch(listener: string, isIdle = false): void {
     if (this.seeks.has(listener)) return;
-    const waitMs = this.locations.of(listener) ? 4 * SEEK.firstMs : 0;
-    this.seeks.set(listener, { atMs: this.context.timers.nowMs + waitMs, waitMs: SEEK.firstMs, isIdle });
+    const waitMs = this.parts.locations.of(listener) ? 4 * SEEK.firstMs : 0;
+    this.seeks.set(listener, { atMs: this.parts.context.timers.nowMs + waitMs, waitMs: SEEK.firstMs, isIdle });
   }
 
   /** Starts the wait again, because an event has passed. */
@@ -58,21 +47,22 @@ export class Seeker {
   setDisclaimed(listener: string, isDisclaimed: boolean): void {
     const seek = this.seeks.get(listener);
     if (!seek) return;
-    if (isDisclaimed && !seek.isDisclaimed) Object.assign(seek, { atMs: this.context.timers.nowMs, isIdle: false });
+    if (isDisclaimed && !seek.isDisclaimed)
+      Object.assign(seek, { atMs: this.parts.context.timers.nowMs, isIdle: false });
     seek.isDisclaimed = isDisclaimed;
   }
 
   advance(): void {
-    const { context, flood, seeks } = this;
+    const { context, flood, outbox } = this.parts;
     const { timers } = context;
     const { nowMs } = timers;
-    for (const { atMs } of seeks.values()) if (nowMs < atMs) timers.wakeAt(atMs);
-    const due = [...seeks].filter(([, { atMs }]) => atMs <= nowMs).sort(([, a], [, b]) => a.atMs - b.atMs);
+    for (const { atMs } of this.seeks.values()) if (nowMs < atMs) timers.wakeAt(atMs);
+    const due = [...this.seeks].filter(([, { atMs }]) => atMs <= nowMs).sort(([, a], [, b]) => a.atMs - b.atMs);
     let allowedAtMs = nowMs;
     for (const [listener, seek] of due) {
       if (seek.isIdle && allowedAtMs > nowMs) continue;
-      if (this.outbox.streamsTo(listener).length === 0) {
-        seeks.delete(listener);
+      if (outbox.streamsTo(listener).length === 0) {
+        this.seeks.delete(listener);
         continue;
       }
       if (seek.isDisclaimed || !this.isReachable(listener)) {
@@ -89,7 +79,8 @@ export class Seeker {
   }
 
   private isReachable(listener: string): boolean {
-    const station = this.locations.of(listener)?.station;
-    return station !== undefined && this.directory.has(station) && this.reach.obstacle(station) === undefined;
+    const { directory, reach, locations } = this.parts;
+    const station = locations.of(listener)?.station;
+    return station !== undefined && directory.has(station) && reach.obstacle(station) === undefined;
   }
 }

@@ -43,19 +43,10 @@ export class Modules {
     const { reach } = (this.links = new LinkLayer(context, storage, membership, router, custody));
     const multicast = (this.multicast = new Multicast(context, connections, membership, router));
     const peers = (this.peers = new Peers(context, membership, custody, reach));
-    const outbox = (this.outbox = new Outbox({ context, storage, connections, jobs, membership, custody, reach }));
-    const inbox = (this.inbox = new Inbox({ storage, connections, jobs, directory, storeRoom: outbox.room }));
-    this.listeners = new Listeners({
-      context,
-      storage,
-      connections,
-      directory,
-      reach,
-      peers,
-      outbox: outbox.events,
-      inbox,
-      multicast,
-    });
+    const needs = { context, storage, connections, jobs, membership, directory, custody, reach, peers };
+    const outbox = (this.outbox = new Outbox(needs));
+    const inbox = (this.inbox = new Inbox({ ...needs, storeRoom: outbox.room }));
+    this.listeners = new Listeners({ ...needs, ...multicast, outbox: outbox.events, inbox });
   }
 
   get all(): Module[] {
