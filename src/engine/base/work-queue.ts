@@ -1,3 +1,5 @@
+import { ensureIn } from "./ensure.js";
+
 /** Precedences as numbers, flash first. */
 export const PRECEDENCE_RANKS = [0, 1, 2, 3] as const;
 
@@ -8,10 +10,7 @@ export class WorkQueue<Thing> {
   private readonly ranks = PRECEDENCE_RANKS.map(() => new Map<number, Set<Thing>>());
 
   add(station: number, precedence: number, thing: Thing): void {
-    const rank = this.ranks[precedence]!;
-    const things = rank.get(station);
-    if (things) things.add(thing);
-    else rank.set(station, new Set([thing]));
+    ensureIn(this.ranks[precedence]!, station, () => new Set()).add(thing);
   }
 
   remove(station: number, precedence: number, thing: Thing): void {

@@ -1,4 +1,4 @@
-import type { Work } from "../base/index.js";
+import { ensureIn, type Work } from "../base/index.js";
 import { keyOf, nameKey, numberOf, type RebuildContext, type TableSpec } from "../storage/index.js";
 import { readPlaceKey, type RangeMap } from "../streams/index.js";
 import type { KnownId } from "./inbox-message.js";
@@ -44,8 +44,7 @@ export const mayHaveLostIds = (rebuild: RebuildContext): boolean =>
 function* readEvidence(rebuild: RebuildContext): Work<Map<string, IdEvidence>> {
   const evidenceByStream = new Map<string, IdEvidence>();
   for (const [, { stream, seq, verdict, revision }] of rebuild.scan(INBOX_TABLES.ids)) {
-    const evidence = evidenceByStream.get(stream) ?? { last: 0, passes: new Map<number, number>() };
-    evidenceByStream.set(stream, evidence);
+    const evidence = ensureIn(evidenceByStream, stream, () => ({ last: 0, passes: new Map() }));
     evidence.last = Math.max(evidence.last, seq);
     if (verdict === "pass") evidence.passes.set(seq, revision ?? 0);
     yield;

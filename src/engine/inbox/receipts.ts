@@ -1,4 +1,5 @@
 import type { Receipt, ReceiptState, Span } from "../../../protocol/records.js";
+import { ensureIn } from "../base/index.js";
 import { emptyDraft, type ParcelDraft } from "../custody/index.js";
 import { isFinal, type InState, type InStream } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
@@ -43,8 +44,7 @@ export class ReceiptWriter {
     const drafts = new Map<number, ParcelDraft[]>();
     for (const stream of [...this.streams.all].filter(({ record }) => stations.has(record.from))) {
       const { from, precedence, owed, floor } = stream.record;
-      const kept = drafts.get(from * 4 + precedence) ?? [];
-      drafts.set(from * 4 + precedence, kept);
+      const kept = ensureIn(drafts, from * 4 + precedence, () => []);
       for (const [first, last] of owed) {
         for (let seq = Math.max(first, floor); seq <= last;) {
           if ((kept.at(-1)?.bytes ?? Infinity) >= MAX_RECEIPT_BYTES) kept.push(emptyDraft(from, precedence));

@@ -1,4 +1,4 @@
-import { Pacer, type Random, type Timers } from "../base/index.js";
+import { ensureIn, Pacer, type Random, type Timers } from "../base/index.js";
 import type { CargoItem } from "../custody/index.js";
 import type { Reachability } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
@@ -43,7 +43,7 @@ const isIdle = ({ state, probes }: Plan): boolean =>
 export class Prober {
   private readonly plans = new Map<OutStream, Plan>();
   /** By recipient. Refused streams have their own pacer, so that room is soon noticed however many others wait. */
-  private readonly pacers = new Map<number, { refused?: Pacer; other?: Pacer }>();
+  private readonly pacers = new Map<number, Record<"refused" | "other", Pacer>>();
   /** Streams whose latest probe has had no answer yet. */
   private readonly asked = new WeakSet<OutStream>();
   /** Each stream's floor while its message is stored, and when new traffic next brings a probe of it. */
@@ -154,10 +154,9 @@ export class Prober {
 
   /** Takes a token from the station's pacer and returns the present time, or returns when there will be one. */
   private takeToken(station: number, isRefused: boolean, idleStations: number): number {
-    const pacers = this.pacers.get(station) ?? {};
-    const kind = isRefused ? "refused" : "other";
-    const pacer = pacers[kind] ?? new Pacer(IDLE_PACE.burst);
-    this.pacers.set(station, { ...pacers, [kind]: pacer });
+    const { burst } = IDLE_PACE;
+    const pacers = ensureIn(this.pacers, station, () => ({ refused: new Pacer(burst), other: new Pacer(burst) }));
+    const pacer = isRefused ? pacers.refused : pacers.other;
     const sharers = Math.max(idleStations, Math.min(this.directory.size - 1, IDLE_PACE.maxSenders));
     return pacer.take(this.timers.nowMs, IDLE_PACE.roundTrips * this.reach.roundTripMs(station) * sharers);
   }

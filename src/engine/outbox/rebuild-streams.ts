@@ -1,3 +1,4 @@
+import { ensureIn } from "../base/index.js";
 import type { RebuildContext } from "../storage/index.js";
 import { placeKey, RangeMap, readRanges, readStreamKey, writeRanges, type Lane, type Place } from "../streams/index.js";
 import { ownerFor, type RecipientState, type SentMessage } from "./message.js";
@@ -95,10 +96,8 @@ export class RebuiltStreams {
    */
   private restoreOrder(): void {
     const lanes = new Map<string, RebuiltStream[]>();
-    for (const [key, stream] of this.streams) {
-      const name = recipientLaneKey(key, stream.record);
-      lanes.set(name, [...(lanes.get(name) ?? []), stream]);
-    }
+    for (const [key, stream] of this.streams)
+      ensureIn(lanes, recipientLaneKey(key, stream.record), () => []).push(stream);
     for (const streams of lanes.values()) {
       if (!streams.some(({ isRecordLost }) => isRecordLost)) continue;
       const lane = streams.filter(({ isRecordLost }) => !isRecordLost).sort((a, b) => a.record.order - b.record.order);
