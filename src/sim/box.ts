@@ -41,7 +41,7 @@ export class Box {
   /** Read at each boot. */
   maxStoreBytes = 2 ** 30;
   relay = true;
-  protected readonly media = new Map<string, Medium>();
+  readonly links = new Map<string, Medium>();
   private readonly random: SeededRandom;
   private readonly connections = new Set<Connection>();
   private readonly whenBooted: (() => void)[] = [];
@@ -73,24 +73,20 @@ export class Box {
     return this.running?.disk.isIdle === true;
   }
 
-  get links(): ReadonlyMap<string, Medium> {
-    return this.media;
-  }
-
   join(link: string, medium: Medium): void {
     if (this.running) throw new Error(`Switch ${this.label} off before giving it a link.`);
     medium.attach(this.label);
-    this.media.set(link, medium);
+    this.links.set(link, medium);
   }
 
   /** Takes one of its links to another channel, as a change of frequency does. The gateway is not told. */
   move(link: string, medium: Medium): void {
-    const old = this.media.get(link);
+    const old = this.links.get(link);
     if (!old) throw new Error(`${this.label} has no link "${link}".`);
     if (old === medium) return;
-    if ([...this.media.values()].includes(medium)) throw new Error(`${this.label} already has a link on that channel.`);
+    if ([...this.links.values()].includes(medium)) throw new Error(`${this.label} already has a link on that channel.`);
     old.port(this).yieldTo(medium.has(this) ? medium.port(this) : medium.attach(this.label));
-    this.media.set(link, medium);
+    this.links.set(link, medium);
   }
 
   powerOn(): void {
@@ -105,7 +101,7 @@ export class Box {
       relay: this.relay,
       saveFill: (fill) => (this.fill = fill),
       zeroize: () => Promise.resolve(this.wipe()),
-      links: new Map([...this.media.keys()].map((name) => [name, this.linkNamed(name)])),
+      links: new Map([...this.links.keys()].map((name) => [name, this.linkNamed(name)])),
       emcon: { read: () => this.emcon, write: (state) => (this.emcon = state) },
       clock: this.clock,
       random,
@@ -127,7 +123,7 @@ export class Box {
     void loop.stop();
     disk.cutPower();
     this.record({ kind: "power", on: false });
-    for (const medium of this.media.values()) void medium.port(this).close();
+    for (const medium of this.links.values()) void medium.port(this).close();
     for (const connection of [...this.connections]) connection.close();
   }
 
@@ -241,7 +237,7 @@ export class Box {
   }
 
   private linkNamed(name: string): Link {
-    const port = (): Port => this.media.get(name)!.port(this);
+    const port = (): Port => this.links.get(name)!.port(this);
     const boot = this.boots;
     return {
       start: (report) => port().start(report),

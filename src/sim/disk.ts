@@ -17,12 +17,13 @@ const MAX_STEPS_WITHOUT_REST = 50_000;
 
 /** A store as one boot of a box sees it: a sync takes time, may fail, and is lost if the power goes first. */
 export class Disk implements Store {
+  /** No step is under way. */
+  isIdle = true;
   private staged: Staged<unknown> | undefined;
   private cancel: (() => void) | undefined;
   private powered = true;
   private lastStepEndedMs = -1;
   private stepsWithoutRest = 0;
-  private stepping = false;
   private freeAtMs = -1;
 
   constructor(
@@ -33,10 +34,6 @@ export class Disk implements Store {
     readonly diskBytes: () => number = () => Infinity,
   ) {}
 
-  get isIdle(): boolean {
-    return !this.stepping;
-  }
-
   /** Steps that begin at this very moment take no time, unless they write. */
   makeStepsFree(): void {
     this.freeAtMs = this.time.nowMs();
@@ -44,19 +41,19 @@ export class Disk implements Store {
 
   transact<T>(work: (tx: Tx) => T): Promise<T> {
     this.watchForSpinning();
-    this.stepping = true;
+    this.isIdle = false;
     return new Promise((resolve, reject: (error: Error) => void) => {
       this.cancel = this.time.after(this.freeAtMs === this.time.nowMs() ? 0 : STEP_MS, () => {
         let staged: Staged<T>;
         try {
           this.staged = staged = this.store.stage(work);
         } catch (error) {
-          this.stepping = false;
+          this.isIdle = true;
           return reject(error as Error);
         }
         const finish = (): void => {
           const failure = this.land(staged);
-          this.stepping = false;
+          this.isIdle = true;
           this.lastStepEndedMs = this.time.nowMs();
           if (failure) reject(failure);
           else resolve(staged.result);

@@ -70,7 +70,7 @@ export class Station extends Box {
     const twin = new Station(this.name, label, this.fill, this.world);
     twin.maxStoreBytes = this.maxStoreBytes;
     twin.relay = this.relay;
-    for (const [link, medium] of this.media) twin.join(link, medium);
+    for (const [link, medium] of this.links) twin.join(link, medium);
     twin.restore(this.backup());
     return twin;
   }

@@ -32,21 +32,20 @@ export class World implements Surroundings {
   /** As of the latest amendment. */
   authority: Authority;
   private readonly keyBytes: (length: number) => Uint8Array;
-  private readonly maxStoreBytes: number | undefined;
   /** The links that had members from the start. */
   private readonly links = new Map<string, Medium>();
   private readonly observers: ((entry: Entry) => void)[] = [];
-  private readonly trace: WorldOptions["trace"];
   private lastSerial = 0;
 
-  constructor(names: readonly string[], options: WorldOptions) {
-    const { seed = 1, keySeed = seed, groups = {}, syncMs = 2, maxStoreBytes, trace } = options;
+  constructor(
+    names: readonly string[],
+    private readonly options: WorldOptions,
+  ) {
+    const { seed = 1, keySeed = seed, groups = {}, syncMs = 2, trace } = options;
     this.random = new SeededRandom(seed);
     this.syncMs = syncMs;
-    this.trace = trace;
     const keys = new SeededRandom(keySeed).fork("net");
     this.keyBytes = (length) => keys.bytes(length);
-    this.maxStoreBytes = maxStoreBytes;
     const { authority, fills } = createNet({ stations: [...names], groups }, this.keyBytes);
     this.authority = authority;
     for (const [name, fill] of fills) this.add(name, fill);
@@ -67,19 +66,14 @@ export class World implements Surroundings {
   }
 
   /**
-   * A box with an empty disk, switched off. Unless `links` names some, a replacement has the links of the old box, and
-   * a newcomer has all. The old box is left as it is, as a captured one would be.
+   * A box with an empty disk, switched off. A replacement has the links of the old box, and a newcomer has all. The old
+   * box is left as it is, as a captured one would be.
    */
-  add(name: string, fill: Fill, links?: readonly string[]): Station {
+  add(name: string, fill: Fill): Station {
     const old = this.stations.get(name);
     const station = new Station(name, old ? `${name}-${this.serial()}` : name, fill, this);
-    station.maxStoreBytes = this.maxStoreBytes ?? station.maxStoreBytes;
-    const offered = old && !links ? old.links : this.links;
-    for (const link of links ?? offered.keys()) {
-      const medium = offered.get(link);
-      if (!medium) throw new Error(`There is no link "${link}" with members.`);
-      station.join(link, medium);
-    }
+    station.maxStoreBytes = this.options.maxStoreBytes ?? station.maxStoreBytes;
+    for (const [link, medium] of old?.links ?? this.links) station.join(link, medium);
     this.stations.set(name, station);
     return station;
   }
@@ -120,7 +114,7 @@ export class World implements Surroundings {
   private wire<M extends Medium>(link: string, members: readonly string[], medium: M): M {
     for (const name of members) this.station(name).join(link, medium);
     if (members.length > 0) this.links.set(link, medium);
-    const { trace } = this;
+    const { trace } = this.options;
     if (trace) {
       medium.capture(({ atMs, from, bytes }) =>
         trace(`${(atMs / 1000).toFixed(3).padStart(10)} ${from} sends ${bytes.length} B on ${link}`),
