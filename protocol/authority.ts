@@ -14,7 +14,7 @@ import {
   type SignedRoster,
 } from "./roster.js";
 
-type RandomBytes = (length: number) => Uint8Array;
+export type RandomBytes = (length: number) => Uint8Array;
 type Box = Pick<Fill, "station" | "sealSecret" | "signSecret" | "storeKey">;
 
 const authorityKeys = z.object({

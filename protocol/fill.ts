@@ -88,7 +88,7 @@ export function advanceFill(
   signedRoster: SignedRoster,
   roster: Roster,
   netKey: Uint8Array,
-  skipped: PastKey[] = [],
+  skipped: PastKey[],
 ): Fill {
   if (!sameBytes(roster.netKeyHash, sha256(netKey))) throw new Error("the net key does not match the roster");
   const { keyGeneration: generation } = fill.roster;

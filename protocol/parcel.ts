@@ -24,6 +24,11 @@ export interface ParcelHeader {
   generation?: number;
 }
 
+/** A multicast parcel for everyone, whose `to` is undefined here, names its own sender as its only recipient. */
+export const packMulticastRecipients = (from: number, to: number[] | undefined): number[] => to ?? [from];
+export const unpackMulticastRecipients = ({ from, to }: ParcelHeader): number[] | undefined =>
+  to[0] === from ? undefined : to;
+
 /** The keys that one station can use. A key that it lacks is undefined. */
 export interface ParcelKeys {
   net: Uint8Array;

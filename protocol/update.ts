@@ -1,7 +1,7 @@
 // wire.md, "Updates".
 import { z } from "zod";
 import { aesSiv } from "./aes-siv.js";
-import type { Authority } from "./authority.js";
+import type { Authority, RandomBytes } from "./authority.js";
 import { advanceFill, openNextRoster, sameBytes, type Fill } from "./fill.js";
 import { binary, formatKeyFile, parseKeyFile, rosterFields, secretKey } from "./key-files.js";
 import { deriveKey, pairKey, privateKey, publicKeyBytes } from "./keys.js";
@@ -17,10 +17,8 @@ const updateFile = z.object({
 });
 
 /** Returns the authority's present roster, with the net key sealed for each member. No secret is in clear. */
-export function formatUpdate(
-  { roster, signedRoster, netKey, pastKeys }: Authority,
-  randomBytes: (length: number) => Uint8Array,
-): string {
+export function formatUpdate(authority: Authority, randomBytes: RandomBytes): string {
+  const { roster, signedRoster, netKey, pastKeys } = authority;
   const secret = randomBytes(32);
   const own = privateKey("x25519", secret);
   const wrap = (number: number, sealKey: Uint8Array): Uint8Array =>

@@ -1,7 +1,6 @@
 import { compress, decompress, type Effort } from "../../../protocol/compression.js";
 import { decodeContent, encodeContent } from "../../../protocol/content.js";
-import { packMulticastRecipients } from "../../../protocol/multicast.js";
-import { openParcel, sealParcel, type ParcelHeader } from "../../../protocol/parcel.js";
+import { openParcel, packMulticastRecipients, sealParcel, type ParcelHeader } from "../../../protocol/parcel.js";
 import type { Content, ParcelRecord } from "../../../protocol/records.js";
 import type { Context } from "../base/index.js";
 import type { Counters } from "../storage/index.js";
