@@ -23,10 +23,6 @@ export class Reachability {
     return this.pace(station).roundTripMs + (route && route.hop !== station ? 2 * route.metric * METRIC_MS : 0);
   }
 
-  bytesPerMs(station: number): number {
-    return this.pace(station).bytesPerMs;
-  }
-
   isBeyondReach(station: number): boolean {
     const { router } = this.parts;
     const way = router.wayTo(station, 1);
@@ -105,7 +101,8 @@ export class Reachability {
     return isHeardSince ? `heard ${age} ago, but it does not answer` : `not heard for ${age}`;
   }
 
-  private pace(station: number): Pace {
+  /** How fast the best link gets things to the next hop towards a station. */
+  pace(station: number): Pace {
     const { links } = this.parts.router;
     const hop = this.hopTo(station);
     const link = links.best(hop) ?? links.all.find(({ channel }) => channel);

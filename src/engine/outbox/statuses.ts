@@ -163,7 +163,7 @@ export class Statuses {
       if (partBytes === PART_BYTES) airBytesEach = parcel.size / PART_BYTES;
     }
     const airBytes = queuedBytes + unsealedBytes * airBytesEach;
-    const remainingMs = Math.round(airBytes / this.reach.bytesPerMs(station) + this.reach.roundTripMs(station));
+    const remainingMs = Math.round(airBytes / this.reach.pace(station).bytesPerMs + this.reach.roundTripMs(station));
     return { sentBytes: Math.max(Math.floor(totalBytes - unsentBytes), 0), totalBytes, remainingMs };
   }
 

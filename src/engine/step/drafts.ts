@@ -11,11 +11,6 @@ export class Drafts {
     this.queues = [modules.inbox.streams.owing, modules.peers.due, modules.outbox.streams.due];
   }
 
-  /** When a message or a receipt last became due. */
-  get lastWorkAtMs(): number {
-    return Math.max(this.modules.outbox.streams.lastWorkAtMs, this.modules.inbox.streams.lastWorkAtMs);
-  }
-
   stationsWithWork(precedence: number): number[] {
     const { directory } = this.modules.membership;
     return this.queues.flatMap((queue) => [...queue.stations(precedence)]).filter((station) => directory.has(station));

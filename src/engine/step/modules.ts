@@ -27,6 +27,7 @@ export class Modules {
   readonly outbox: Outbox;
   readonly inbox: Inbox;
   readonly listeners: Listeners;
+  readonly all: readonly Module[];
 
   constructor(tx: Tx, nowMs: number, { fill, random, wallMs, maxStoreBytes, diskBytes }: EngineOptions) {
     const counters = readCounters(tx.get(COUNTERS.prefix));
@@ -40,27 +41,15 @@ export class Modules {
     const { directory } = membership;
     const router = (this.router = new Router(context, counters, directory));
     const custody = (this.custody = new Custody(context.timers, storage, directory, router));
-    const { reach } = (this.links = new LinkLayer(context, storage, membership, router, custody));
+    const links = (this.links = new LinkLayer(context, storage, membership, router, custody));
+    const { reach } = links;
     const multicast = (this.multicast = new Multicast(context, connections, membership, router));
     const peers = (this.peers = new Peers(context, membership, custody, reach));
     const needs = { context, storage, connections, jobs, membership, directory, custody, reach, peers };
     const outbox = (this.outbox = new Outbox(needs));
     const inbox = (this.inbox = new Inbox({ ...needs, storeRoom: outbox.room }));
     this.listeners = new Listeners({ ...needs, ...multicast, outbox: outbox.events, inbox });
-  }
-
-  get all(): Module[] {
-    return [
-      this.membership,
-      this.router,
-      this.custody,
-      this.links,
-      this.multicast,
-      this.peers,
-      this.outbox,
-      this.inbox,
-      this.listeners,
-    ];
+    this.all = [membership, router, custody, links, multicast, peers, outbox, inbox, this.listeners];
   }
 
   /** Hands what the outbox has learnt of its streams of events to the listeners. */

@@ -23,7 +23,7 @@ export class Pull implements Supply {
   ) {}
 
   get lastWorkAtMs(): number {
-    return this.drafts.lastWorkAtMs;
+    return Math.max(this.modules.outbox.streams.lastWorkAtMs, this.modules.inbox.streams.lastWorkAtMs);
   }
 
   /** Finds the next hop for each parcel in custody, and for each station that has something due. */

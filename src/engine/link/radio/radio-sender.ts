@@ -40,11 +40,9 @@ export class RadioSender implements Sender {
 
   constructor(parts: SenderParts & Pick<RadioParts, "duty">) {
     const { timers, random, channel } = parts;
-    const [sizing, turns, transmitter] = [
-      new RadioFrameSizing(parts),
-      new Turns(parts),
-      new Transmitter(parts, parts.duty),
-    ];
+    const sizing = new RadioFrameSizing(parts);
+    const turns = new Turns(parts);
+    const transmitter = new Transmitter(parts, parts.duty);
     const flights = (this.flights = new Flights(parts, parts.writer, sizing));
     this.parts = { ...parts, sizing, flights, transmitter, turns, occupancy: new ChannelOccupancy(parts, turns) };
     this.wait = new AnswerWait(this.parts);
