@@ -44,7 +44,7 @@ export const mayHaveLostIds = (rebuild: RebuildContext): boolean =>
 function* readEvidence(rebuild: RebuildContext): Work<Map<string, IdEvidence>> {
   const evidenceByStream = new Map<string, IdEvidence>();
   for (const [, { stream, seq, verdict, revision }] of rebuild.scan(INBOX_TABLES.ids)) {
-    const evidence = ensureIn(evidenceByStream, stream, () => ({ last: 0, passes: new Map() }));
+    const evidence = ensureIn(evidenceByStream, stream, () => ({ last: 0, passes: new Map<number, number>() }));
     evidence.last = Math.max(evidence.last, seq);
     if (verdict === "pass") evidence.passes.set(seq, revision ?? 0);
     yield;

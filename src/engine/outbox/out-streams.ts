@@ -1,6 +1,6 @@
 import type { StreamPosition } from "../../../protocol/records.js";
 import type { Topic } from "../../../protocol/topic.js";
-import { BoundedMap, ensureIn, WorkQueue, type Context, type Work } from "../base/index.js";
+import { BoundedMap, WorkQueue, type Context, type Work } from "../base/index.js";
 import { EvictionQueue, footprint, type NumberedTable, type Storage, type Table } from "../storage/index.js";
 import { fixedStation, RangeMap, streamKey, type Address, type Place, type StoredRange } from "../streams/index.js";
 import { ownerFor, type Owner, type RecipientState, type SentMessage } from "./message.js";
@@ -57,7 +57,9 @@ export class OutStreams {
 
   /** Gives a message the next place in its stream to a recipient. */
   append(message: SentMessage, to: Address, state: OutState): Place {
-    const lane = ensureIn(this.lanes, laneKey(message), () => ({ number: this.nextNumber++, ends: new Map() }));
+    const name = laneKey(message);
+    const lane = this.lanes.get(name) ?? { number: this.nextNumber++, ends: new Map<number | undefined, Place>() };
+    if (!this.lanes.has(name)) this.lanes.set(name, lane);
     const id = { run: this.context.run, number: lane.number };
     const station = fixedStation(to);
     const end = lane.ends.get(station);
