@@ -57,7 +57,7 @@ module.exports = {
     },
     forbid("protocol-stands-alone", "^protocol/", "^(src|firmware-bridge)/"),
     forbid("drivers-know-no-engine", "^firmware-bridge/", "^src/"),
-    forbid("engine-uses-only-protocol", "^src/engine/", "^(firmware-bridge/|src/(?!engine/))"),
+    forbid("engine-uses-only-protocol", "^src/engine/", "^(firmware-bridge/|src/(?!engine/|common/bounded-map))"),
     forbid("no-io-in-the-core", "^(protocol|src/engine)/", "^(node:)?(fs|net|dgram|timers|child_process|os)(/|$)"),
     ...Object.entries(USES).map(([folder, others]) =>
       forbid(`${folder}-uses-only-its-list`, `^src/${folder}/`, outside(`src/${folder}/`, ...others)),

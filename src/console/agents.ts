@@ -1,7 +1,7 @@
 import { controlAgent, JsonText, type Acknowledgement, type AgentControl } from "../client/index.js";
 import type { AgentReport, Client } from "../client/index.js";
 import { agentOrder } from "../common/agent-order.js";
-import { Recent } from "../common/recent.js";
+import { BoundedMap } from "../common/bounded-map.js";
 import type { AgentAction, AgentRow } from "./api.js";
 import { badRequest } from "./http-error.js";
 
@@ -18,7 +18,7 @@ interface Known {
 
 /** The latest word from each agent, and the answers to this console's commands. */
 export class Agents {
-  private readonly known = new Recent<Known>(MAX_AGENTS);
+  private readonly known = new BoundedMap<string, Known>(MAX_AGENTS);
 
   take(report: AgentReport): void {
     const order = report.type === "agent.started" ? undefined : this.known.get(report.agent)?.order;

@@ -1,5 +1,5 @@
 import type { Client, InboxEntry, Outcome, Page, Status } from "../client/index.js";
-import { Recent } from "../common/recent.js";
+import { BoundedMap } from "../common/bounded-map.js";
 import { statusIfKnown } from "../common/status-if-known.js";
 import type { Listing, OutboxQuery, OutboxRow } from "./api.js";
 
@@ -20,7 +20,7 @@ interface Search<Row> {
 
 /** Pages of the outbox and inbox. */
 export class Listings {
-  private readonly searches = new Recent<Search<unknown>>(MAX_KEPT);
+  private readonly searches = new BoundedMap<string, Search<unknown>>(MAX_KEPT);
 
   async outbox(client: Client, { oldestFirst, page, ...filter }: OutboxQuery): Promise<Listing<OutboxRow>> {
     const read: Read<Status> = (after, limit) => client.outbox({ ...filter, after, limit, newestFirst: !oldestFirst });

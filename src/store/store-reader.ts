@@ -1,5 +1,6 @@
 import type { Fill } from "../../protocol/fill.js";
-import { BoundedMap, type Work } from "../engine/base/index.js";
+import { BoundedMap } from "../common/bounded-map.js";
+import type { Work } from "../engine/base/index.js";
 import type { DamagedStore, Gap } from "../engine/storage/index.js";
 import { firstIndex } from "./first-index.js";
 import { readFreePages, type FreePages } from "./free-pages.js";

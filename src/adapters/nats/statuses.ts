@@ -1,6 +1,6 @@
 import type { StreamInfo } from "@nats-io/jetstream";
 import type { Status } from "../../client/index.js";
-import { Recent } from "../../common/recent.js";
+import { BoundedMap } from "../../common/bounded-map.js";
 import { Intake } from "../intake.js";
 import { statusIfKnown } from "../../common/status-if-known.js";
 import { toToken, unescape, wilcoHeaders } from "./escape.js";
@@ -29,7 +29,7 @@ export class Statuses {
   /** Each status is read and written within one turn, so an older one never follows a newer. */
   private readonly turns = new Turns();
   /** A leader that has just been elected may answer a look-up before it has applied the latest writes. */
-  private readonly recentAddresses = new Recent<string>(RECENT_ADDRESSES);
+  private readonly recentAddresses = new BoundedMap<string, string>(RECENT_ADDRESSES);
 
   constructor(private readonly stream: Stream) {}
 

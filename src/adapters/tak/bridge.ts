@@ -10,7 +10,7 @@ import type { Journal } from "./journal.js";
 import { Outgoing, TOPIC, type Sending } from "./outgoing.js";
 import { Picture } from "./picture.js";
 import { MAX_POSITION_CHARACTERS, OWN_POSITION, Positions, POSITIONS } from "./positions.js";
-import { Recent } from "../../common/recent.js";
+import { BoundedMap } from "../../common/bounded-map.js";
 import type { Origin } from "./versions.js";
 import { toXml, type Element } from "./codec/xml.js";
 
@@ -21,7 +21,7 @@ export class Bridge {
   readonly picture: Picture;
   private readonly incoming: Incoming;
   private readonly outgoing: Outgoing;
-  private readonly fromNet = new Recent<true>(REMEMBERED_EVENTS);
+  private readonly fromNet = new BoundedMap<string, true>(REMEMBERED_EVENTS);
   private place: Place = { run: randomInt(RUNS), count: 0 };
 
   constructor(

@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { isSame, notice, type Contact, type Facts } from "./cot.js";
-import { Recent } from "../../common/recent.js";
+import { BoundedMap } from "../../common/bounded-map.js";
 import { toXml, type Element } from "./codec/xml.js";
 
 const DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n';
@@ -16,7 +16,7 @@ export class Device {
   settledIn = false;
   private reported = false;
   /** What it has sent or been sent, by fingerprint, and whether that write succeeded. */
-  private readonly events = new Recent<Promise<boolean>>(REMEMBERED_EVENTS);
+  private readonly events = new BoundedMap<string, Promise<boolean>>(REMEMBERED_EVENTS);
   private stall: NodeJS.Timeout | undefined;
 
   constructor(private readonly socket: Socket) {}

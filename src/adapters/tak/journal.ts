@@ -13,7 +13,7 @@ import { basename, dirname } from "node:path";
 import { decrypt, encrypt, NONCE_BYTES } from "../../common/aes-gcm.js";
 import { removeDrafts, writeFileAtomic } from "../../common/files.js";
 import { orUndefined } from "../../common/or-undefined.js";
-import { Recent } from "../../common/recent.js";
+import { BoundedMap } from "../../common/bounded-map.js";
 
 export type Table<Value> = Pick<ReadonlyMap<string, Value>, "get" | "has" | "size" | typeof Symbol.iterator> & {
   /** Without a value it removes the key. */
@@ -39,7 +39,7 @@ const MODE = 0o600;
 
 /** Tables that outlive the process: a file with a sealed line for each change, rewritten when it has doubled. */
 export class Journal {
-  private readonly tables = new Map<string, Recent<unknown>>();
+  private readonly tables = new Map<string, BoundedMap<string, unknown>>();
   private readonly key: Buffer;
   private readonly saved: Line[];
   private file: number;
@@ -75,7 +75,7 @@ export class Journal {
 
   /** Open every table before changing any. */
   table<Value>(name: string, capacity: number): Table<Value> {
-    const rows = new Recent<Value>(capacity);
+    const rows = new BoundedMap<string, Value>(capacity);
     const apply = (key: string, value?: Value): unknown =>
       value === undefined ? rows.delete(key) : rows.set(key, value);
     for (const [table, key, value] of this.saved) if (table === name) apply(key, value as Value);

@@ -2,7 +2,7 @@ import type { Client } from "../../client/index.js";
 import type { Log } from "../../common/log.js";
 import { digest, type Facts } from "./cot.js";
 import type { Device } from "./device.js";
-import { Recent } from "../../common/recent.js";
+import { BoundedMap } from "../../common/bounded-map.js";
 
 export const POSITIONS = "tak";
 /** A client's report of itself, which tells the net where to send its chat. */
@@ -14,8 +14,8 @@ export const MAX_POSITION_CHARACTERS = 16_384;
 
 /** The latest position of each uid: for clients that connect later, and for the gateway when it can take it. */
 export class Positions {
-  private readonly known = new Recent<{ facts: Facts; xml: string; untilMs: number }>(MAX_POSITIONS);
-  private readonly unsent = new Recent<{ body: Uint8Array; type: string; untilMs: number }>(MAX_POSITIONS);
+  private readonly known = new BoundedMap<string, { facts: Facts; xml: string; untilMs: number }>(MAX_POSITIONS);
+  private readonly unsent = new BoundedMap<string, { body: Uint8Array; type: string; untilMs: number }>(MAX_POSITIONS);
   private client: Client | undefined;
   private emitting = false;
 

@@ -1,7 +1,7 @@
 import { DELIVERED, deliveredReceipt, digest, type Chat, type Facts } from "./cot.js";
 import type { Device } from "./device.js";
 import type { Journal, Table } from "./journal.js";
-import { Recent } from "../../common/recent.js";
+import { BoundedMap } from "../../common/bounded-map.js";
 
 const MAX_CHATS = 16_384;
 
@@ -11,7 +11,7 @@ export class Receipts {
   private readonly sent: Table<boolean>;
   private readonly shown: Table<true>;
   private readonly owed: Table<Chat>;
-  private readonly senders = new Recent<WeakRef<Device>>(MAX_CHATS);
+  private readonly senders = new BoundedMap<string, WeakRef<Device>>(MAX_CHATS);
   private readonly writing = new Set<string>();
 
   constructor(

@@ -1,6 +1,6 @@
 import type { AgentReport } from "../../client/index.js";
 import { agentOrder } from "../../common/agent-order.js";
-import { Recent } from "../../common/recent.js";
+import { BoundedMap } from "../../common/bounded-map.js";
 import { table } from "../../terminal/table.js";
 
 const HEADINGS = ["AGENT", "STATE", "ITINERARY", "LATEST"];
@@ -26,7 +26,7 @@ export const cellsOf = (report: AgentReport): string[] => [
 
 /** The latest word from each agent. */
 export class Board {
-  private readonly reports = new Recent<AgentReport>(MAX_AGENTS);
+  private readonly reports = new BoundedMap<string, AgentReport>(MAX_AGENTS);
 
   take(report: AgentReport): void {
     this.reports.set(report.agent, report);

@@ -1,5 +1,4 @@
 // What every module uses: time, outputs, the inputs of a step, long jobs, and small collections.
-export { BoundedMap } from "./bounded-map.js";
 export { Connections } from "./connections.js";
 export { ensureIn } from "./ensure.js";
 export { countIn, numbersIn, withInterval, withoutInterval, type Interval } from "./intervals.js";

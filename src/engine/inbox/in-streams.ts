@@ -1,5 +1,6 @@
 import type { StreamId } from "../../../protocol/records.js";
-import { BoundedMap, withInterval, WorkQueue } from "../base/index.js";
+import { BoundedMap } from "../../common/bounded-map.js";
+import { withInterval, WorkQueue } from "../base/index.js";
 import { footprint, nameKey, type Storage, type Table } from "../storage/index.js";
 import { RangeMap, STREAM_KEY_LENGTH, streamKey, type Lane, type StoredRange } from "../streams/index.js";
 import { consumerKey, InStream, type InState, type InStreamRecord } from "./in-stream.js";

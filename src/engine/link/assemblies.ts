@@ -1,5 +1,5 @@
 import { parcelId } from "../../../protocol/frame.js";
-import { BoundedMap } from "../base/index.js";
+import { BoundedMap } from "../../common/bounded-map.js";
 import { Assembly } from "./assembly.js";
 import type { Slice } from "./slicer.js";
 

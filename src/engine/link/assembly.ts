@@ -1,6 +1,6 @@
 import { recover } from "../../../protocol/erasure.js";
 import { blockSizes, blockSources, slicing, type Slicing } from "../../../protocol/slicing.js";
-import { BoundedMap } from "../base/index.js";
+import { BoundedMap } from "../../common/bounded-map.js";
 
 const MAX_CUTS = 4;
 

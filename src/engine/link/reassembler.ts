@@ -1,7 +1,8 @@
 import assert from "node:assert";
 import { parcelId } from "../../../protocol/frame.js";
 import { blockSizes, slicing } from "../../../protocol/slicing.js";
-import { BoundedMap, sample, sum } from "../base/index.js";
+import { BoundedMap } from "../../common/bounded-map.js";
+import { sample, sum } from "../base/index.js";
 import { keyOf, numberOf, type Storage, type Table } from "../storage/index.js";
 import { Assembly } from "./assembly.js";
 import type { Slice } from "./slicer.js";

@@ -1,4 +1,5 @@
-import { BoundedMap, Deadlines, type Context } from "../base/index.js";
+import { BoundedMap } from "../../common/bounded-map.js";
+import { Deadlines, type Context } from "../base/index.js";
 import type { Flood } from "../multicast/index.js";
 import type { Locations } from "./locations.js";
 import type { Residents } from "./residents.js";

@@ -1,5 +1,6 @@
 import type { Location } from "../../../protocol/event-records.js";
-import { BoundedMap, Deadlines } from "../base/index.js";
+import { BoundedMap } from "../../common/bounded-map.js";
+import { Deadlines } from "../base/index.js";
 import { REPEAT_ROUND_TRIPS, type Announcer } from "./announcer.js";
 import type { Departures } from "./departures.js";
 import { compareClaims, lineageOf, nextTakeover, takeoversOf } from "./locations.js";

@@ -1,5 +1,5 @@
 import { PHASES, TAKEOVER_STEP, type Location } from "../../../protocol/event-records.js";
-import { BoundedMap } from "../base/index.js";
+import { BoundedMap } from "../../common/bounded-map.js";
 import { EvictableTable, footprint, type Storage } from "../storage/index.js";
 import { LISTENER_TABLES, type StoredLocation } from "./tables.js";
 

@@ -4,7 +4,8 @@ import { isEventRecord, type CastEvent, type EventRecord } from "../../../protoc
 import { parcelId } from "../../../protocol/frame.js";
 import { readParcelHeader, unpackMulticastRecipients, type ParcelHeader } from "../../../protocol/parcel.js";
 import type { Content } from "../../../protocol/records.js";
-import { BoundedMap, ensureIn, wellFormed, type Context } from "../base/index.js";
+import { BoundedMap } from "../../common/bounded-map.js";
+import { ensureIn, wellFormed, type Context } from "../base/index.js";
 import type { MulticastSupply, NextMulticast, ReceivedParcel } from "../link/index.js";
 import type { Directory, Sealer } from "../membership/index.js";
 import type { LinkView } from "../neighbours/index.js";

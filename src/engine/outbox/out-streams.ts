@@ -1,6 +1,7 @@
 import type { StreamPosition } from "../../../protocol/records.js";
 import type { Topic } from "../../../protocol/topic.js";
-import { BoundedMap, WorkQueue, type Context, type Work } from "../base/index.js";
+import { BoundedMap } from "../../common/bounded-map.js";
+import { WorkQueue, type Context, type Work } from "../base/index.js";
 import { EvictionQueue, footprint, type NumberedTable, type Storage, type Table } from "../storage/index.js";
 import { fixedStation, RangeMap, streamKey, type Address, type Place, type StoredRange } from "../streams/index.js";
 import { ownerFor, type Owner, type RecipientState, type SentMessage } from "./message.js";

@@ -1,4 +1,4 @@
-import { BoundedMap } from "../base/index.js";
+import { BoundedMap } from "../../common/bounded-map.js";
 import type { DamagedStore, Gap, NewStore } from "./damaged-store.js";
 import { END, numberOf } from "./keys.js";
 import { BUNDLE_RECORDS, isSmallRecord, NUMBER_DIGITS, packBundled, unbundle } from "./numbered-table.js";
