@@ -64,9 +64,9 @@ export class KnownIds {
     this.table.put(id.number, known, scope);
   }
 
-  settle(id: MessageId, known: KnownId): void {
+  settle(id: MessageId, { stream, seq, verdict, revision, seen }: KnownId): void {
     const logIndex = this.storage.counters.nextSettledId++;
-    this.put(id, { ...known, logIndex });
+    this.put(id, { stream, seq, verdict, revision, seen, logIndex });
     this.log.put(logIndex, idKey(id));
   }
 

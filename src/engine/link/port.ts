@@ -35,7 +35,7 @@ export interface Reception {
 }
 
 /** A frame whose seal has opened. */
-type Opened = HopHeader & { frame: Frame; freshness: Freshness; key: FrameKey };
+type Opened = { header: HopHeader; frame: Frame; freshness: Freshness; key: FrameKey };
 
 /** The engine's end of one link: it opens what is heard, and has a sender while the link is up. */
 export class Port {
@@ -187,7 +187,8 @@ export class Port {
       writer.counters[opened]++;
       return undefined;
     }
-    const { station, frame, freshness, key } = opened;
+    const { header, frame, freshness, key } = opened;
+    const { station } = header;
     const reception: Reception = { link, station, acknowledgements: [], parcels: [], multicast: [], isBack: false };
     if (!freshness.late) this.rosterSync.heard(station, frame, key, address);
     if (key === "hail") return { ...reception, parcels: this.hails.heard(station, frame, address) };
@@ -208,8 +209,10 @@ export class Port {
     const { parcels, echo } = this.takeItems(opened, atMs);
     if (echo !== undefined && this.sender) neighbour.answered(atMs);
     const hearing = { neighbour, frame, bytes: bytes.length, atMs, missed: freshness.missed, echo };
-    const acknowledgements = this.sender?.heard(hearing) ?? [];
-    return { ...reception, acknowledgements, parcels, multicast: this.multicast.heard(station, frame) };
+    reception.acknowledgements = this.sender?.heard(hearing) ?? [];
+    reception.parcels = parcels;
+    reception.multicast = this.multicast.heard(station, frame);
+    return reception;
   }
 
   /** Returns the frame, or the name of the counter for why it is dropped. */
@@ -224,12 +227,12 @@ export class Port {
     const freshness = key === keyring.generation ? this.parts.guard.admit(header.station, header.counter) : unproven;
     if (!freshness) return "replayed";
     const frame = wellFormed(() => decodeFrame(plain));
-    return frame ? { ...header, frame, freshness, key } : "damaged";
+    return frame ? { header, frame, freshness, key } : "damaged";
   }
 
   /** Takes the items of a frame that is for us. Returns the parcels completed, and our frame that it echoes. */
   private takeItems(
-    { station, counter, frame, freshness }: Opened,
+    { header: { station, counter }, frame, freshness }: Opened,
     atMs: number,
   ): { parcels: ReceivedParcel[]; echo?: number } {
     const { self } = this.parts.directory;

@@ -67,12 +67,11 @@ export class Keyring implements ParcelKeys {
     return this.netKeys.has(generation);
   }
 
-  sealHop(plain: Uint8Array, counter: bigint, generation: FrameKey = this.generation): Uint8Array {
-    const header = { version: WIRE_VERSION, station: this.self, counter };
+  sealHop(plain: Uint8Array, counter: bigint, key: FrameKey = this.generation): Uint8Array {
     // A hail names the next generation, so that a reader without the hail key does not count it as damaged.
-    return generation === "hail"
-      ? sealHop(this.hail, { ...header, generation: this.generation + 1 }, plain)
-      : sealHop(this.netKeys.get(generation)!.hop, { ...header, generation }, plain);
+    const generation = key === "hail" ? this.generation + 1 : key;
+    const header = { version: WIRE_VERSION, generation, station: this.self, counter };
+    return sealHop(key === "hail" ? this.hail : this.netKeys.get(key)!.hop, header, plain);
   }
 
   /** Tries the present key, the past keys and the hail key. A removed station may have any but the first. */

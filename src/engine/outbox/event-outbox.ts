@@ -54,7 +54,7 @@ export class EventOutbox {
   /** A new event gets the number `eventSeq`. A repeat, known by its key, returns the number that it had. */
   sendEvent(params: Params["emit"], listener: string, eventSeq: number): { id: string; eventSeq: number } {
     const topic = eventTopic(listener, params.source);
-    const message = this.sending.send({ ...params, ...UNRETAINED, to: [], topic, subject: params.type, eventSeq });
+    const message = this.sending.send(topic, { ...params, ...UNRETAINED, to: [], subject: params.type, eventSeq });
     return { id: this.messages.idOf(message), eventSeq: message.eventSeq! };
   }
 
@@ -65,13 +65,12 @@ export class EventOutbox {
   sendToGateway(station: number | typeof EVERYONE, message: GatewayMessage): string | undefined {
     const params: NewMessage = {
       to: [station === EVERYONE ? EVERYONE : this.directory.name(station)],
-      topic: GATEWAY_TOPIC,
       body: { format: "json", bytes: Buffer.from(JSON.stringify(message)) },
       precedence: station === EVERYONE ? "routine" : "immediate",
       ordered: false,
       ...UNRETAINED,
     };
-    const sent = refusalOr(() => this.sending.send(params, SHARES.streamHead));
+    const sent = refusalOr(() => this.sending.send(GATEWAY_TOPIC, params, SHARES.streamHead));
     return sent instanceof Refusal ? undefined : this.messages.idOf(sent);
   }
 

@@ -43,9 +43,7 @@ interface OutboxNeeds {
 /** The sender's half of certified delivery: it keeps each message until every recipient's receipt has settled it. */
 export class Outbox implements Module {
   readonly methods = {
-    send: (params) => ({
-      id: this.messages.idOf(this.sending.send({ ...params, topic: applicationTopic(params.topic) })),
-    }),
+    send: (params) => ({ id: this.messages.idOf(this.sending.send(applicationTopic(params.topic), params)) }),
     cancel: (params) => this.statuses.of(this.sending.cancel(params)),
     status: ({ id }) => this.statuses.of(this.messages.named(id)),
     outbox: (params) => this.statuses.page(params),

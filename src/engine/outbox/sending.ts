@@ -34,8 +34,8 @@ const CLOCK_SAVE_MS = 10_000;
 /** With nothing unsettled, only retained messages age. The clock is then saved less often, to spare the card. */
 const IDLE_CLOCK_SAVE = { shareOfLifetime: 0.01, maxMs: 10 * 60_000 };
 
-/** The parameters of `send`, with a topic of any kind. */
-export type NewMessage = Omit<Params["send"], "topic"> & { topic: Topic; eventSeq?: number };
+/** The parameters of `send`, but for the topic. */
+export type NewMessage = Omit<Params["send"], "topic"> & { eventSeq?: number };
 
 /** Carries out `send`, `resend` and `cancel`, and expires messages. */
 export class Sending {
@@ -52,10 +52,14 @@ export class Sending {
   ) {}
 
   /** Accepts a message if it fits within that `share` of the store. The gateway's own messages have a larger one. */
-  send(params: NewMessage, share = params.precedence === "flash" ? SHARES.flash : SHARES.send): SentMessage {
+  send(
+    topic: Topic,
+    params: NewMessage,
+    share = params.precedence === "flash" ? SHARES.flash : SHARES.send,
+  ): SentMessage {
     const { messages } = this;
     const { timers, counters } = this.storage;
-    const { topic, subject, ordered, ttlMs, holdOnExpiry, retain, key, body } = params;
+    const { subject, ordered, ttlMs, holdOnExpiry, retain, key, body } = params;
     const digest = key === undefined ? undefined : digestOf(params);
     const earlier = key === undefined ? undefined : messages.keyed(topic, key);
     if (earlier && earlier.digest === digest) return earlier;
