@@ -228,7 +228,7 @@ test("a record that is simply missing is found by comparing the tables, and `rec
   const raw = open({ path: join(hq.home, "store"), encoding: "binary", keyEncoding: "binary" });
   raw.removeSync([...raw.getKeys({ start: Buffer.from("n"), limit: 1 })][0]!);
   await raw.close();
-  expect((await hq.wilco(["store", "check"])).stdout).toMatch(/disagree with the others: slots\./);
+  expect((await hq.wilco(["store", "check"])).stdout).toMatch(/disagree with the others: owners\./);
   await hq.output(["store", "recover"]);
   await hq.start();
   expect(await expectToSettle(apps)).toEqual([]);
