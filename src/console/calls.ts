@@ -84,7 +84,8 @@ async function ownClient(station: Station, gone: AbortSignal): Promise<Client> {
 /** `gone` aborts when the request is over, answered or not. */
 export async function answerCall(station: Station, name: string, params: unknown, gone: AbortSignal): Promise<unknown> {
   if (!Object.hasOwn(CALLS, name)) throw new HttpError(404, "not_found", "There is no such call.");
-  return await CALLS[name as keyof Api](station, params as never, gone);
+  const answer: unknown = CALLS[name as keyof Api](station, params as never, gone);
+  return await answer;
 }
 
 function bodyOf(format: BodyFormat, text: string): unknown {
