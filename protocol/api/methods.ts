@@ -48,7 +48,7 @@ export interface Declaration {
   subscribes?: true;
 }
 
-const returns = <Result,>(): Result => undefined as Result;
+const returns = <Result>(): Result => undefined as Result;
 
 const precedence = oneOf(PRECEDENCES).default("routine");
 const ttlMs = count(Number.MAX_SAFE_INTEGER).optional();

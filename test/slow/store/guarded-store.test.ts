@@ -79,7 +79,7 @@ test("a bad page that LMDB reaches first cannot end more than two starts", async
 
 test("what a failing card withholds only after the survey is reported as lost too", async () => {
   const hq = await filled();
-  const finish = <T,>(work: Generator<void, T>): T => {
+  const finish = <T>(work: Generator<void, T>): T => {
     for (;;) {
       const step = work.next();
       if (step.done) return step.value;
