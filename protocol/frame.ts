@@ -2,6 +2,7 @@
 import { hash } from "node:crypto";
 import { audienceBytes, packAudience, unpackAudience } from "./audience.js";
 import { packBeaconItem, unpackBeaconItem, type BeaconItem } from "./beacon.js";
+import { isBroadcastItem, packBroadcastItem, unpackBroadcastItem, type BroadcastItem } from "./broadcast-items.js";
 import { asArray, asBytes, asUint, decodeSequence, encode, encodeSequence, trimmed, wide } from "./cbor.js";
 import { HOP_SEAL_BYTES } from "./hop-seal.js";
 import { MAX_PARCEL_BYTES } from "./parcel.js";
@@ -11,7 +12,7 @@ export type Item =
   /** A parcel that fits in one frame. The age changes on the way, so it travels outside the end-to-end seal. */
   | { kind: "whole"; parcel: Uint8Array; ageSeconds: number }
   | { kind: "slice"; id: number; size: number; index: number; bytes: Uint8Array; ageSeconds: number }
-  /** A multicast parcel, or a slice of one. Whoever hears it takes it, and nobody acknowledges it. */
+  /** A multicast parcel or a bulletin, or a slice of one. Whoever hears it takes it, and nobody acknowledges it. */
   | { kind: "cast"; id: number; size: number; index: number; bytes: Uint8Array; ageSeconds: number }
   /** A parcel inside an answer. Nobody acknowledges it. */
   | { kind: "rider"; parcel: Uint8Array }
@@ -33,7 +34,8 @@ export type Item =
   | { kind: "probe"; test: number; serial: number; index: number; paddingBytes: number }
   /** The latest test frames heard, latest first, and how far the latest was from the first heard of its burst. */
   | { kind: "tally"; test: number; heard: number[]; spanFrames: number; spanMs: number }
-  | BeaconItem;
+  | BeaconItem
+  | BroadcastItem;
 
 export interface Frame {
   precedence: number;
@@ -171,7 +173,7 @@ function packItem(item: Item): unknown {
       return [CODES.tally, item.test, latest, bits, item.spanFrames, Math.min(item.spanMs, MAX_ID)];
     }
     default:
-      return packBeaconItem(item);
+      return isBroadcastItem(item) ? packBroadcastItem(item) : packBeaconItem(item);
   }
 }
 
@@ -243,6 +245,6 @@ function unpackItem(value: unknown): Item | undefined {
       return { kind: "tally", test: asUint(rest[0], 0xffff), heard, spanFrames, spanMs };
     }
     default:
-      return unpackBeaconItem(code, rest);
+      return unpackBeaconItem(code, rest) ?? unpackBroadcastItem(code, rest);
   }
 }

@@ -34,6 +34,10 @@ const KEY_BYTES = {
   /** From the store's key. */
   backup: 32,
   pair: 64,
+  /** From a pair key, for short receipts. */
+  passed: 32,
+  /** From the station's signing secret, for the ids of its values' keys. */
+  keyId: 32,
 };
 
 export function deriveKey(name: keyof typeof KEY_BYTES, secret: Uint8Array, net: Uint8Array, suffix = ""): Uint8Array {

@@ -26,6 +26,7 @@ export type ErrorCode =
   | "link_down"
   | "emcon"
   | "busy"
+  | "picture_full"
   | "store_full"
   | "store_failed"
   | "internal";

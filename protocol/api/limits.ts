@@ -10,6 +10,11 @@ export const LIMITS = {
   jsonDepth: 64,
   /** One line on the socket: room for the largest body in base64, or with its non-ASCII text escaped. */
   lineBytes: 64 * 1024 * 1024,
+  /** The current values of one station, and of all. Their bytes count names and signatures too. */
+  stationValues: 2048,
+  stationValueBytes: 4 * 1024 * 1024,
+  pictureValues: 16_384,
+  pictureBytes: 16 * 1024 * 1024,
   window: 1024,
   page: 1000,
   stations: 1000,

@@ -21,12 +21,14 @@ import { LIMITS } from "./limits.js";
 import type { LinkCheck, LinkTest, Monitored, ProfileListing, Reloaded, WrittenLink } from "./link-types.js";
 import {
   PRECEDENCES,
+  type Body,
   type Imported,
   type InboxEntry,
   type Info,
   type Page,
   type RosterStatus,
   type Status,
+  type ValueHead,
 } from "./types.js";
 
 const MAX_AWAY_MS = 366 * 24 * 60 * 60 * 1000;
@@ -118,6 +120,7 @@ const TABLE = {
       sources: names.default([]),
       unicastFrom: names.optional(),
       takeover: flag.default(false),
+      current: flag.default(false),
       window,
     }),
     result: returns<{ state?: string; movingTo?: string }>(),
@@ -137,6 +140,7 @@ const TABLE = {
         ttlMs,
         key: name.optional(),
         replaces: name.optional(),
+        signed: flag.default(false),
       })
       .superRefine((params, context) => {
         for (const field of params.to === undefined ? [] : (["stations", "replaces"] as const)) {
@@ -146,6 +150,13 @@ const TABLE = {
       }),
     result: returns<{ id: string }>(),
   },
+  /** With neither `types` nor `sources` it gives every value. With both, a value need match only one, as in `listen`. */
+  picture: {
+    params: z.object({ types: names.optional(), sources: names.optional(), after: page.after, limit: page.limit }),
+    result: returns<{ values: (ValueHead & { body: Body })[]; next?: string }>(),
+    readsOnly: true,
+  },
+  retract: { params: z.object({ source: name, replaces: name }) },
   /** `state` is the JSON text that the application wrote. */
   migrate: { params: z.object({ listener: name, to: name, state: state.optional() }) },
   host: { params: z.object({ prefix: label }), subscribes: true },

@@ -1,4 +1,4 @@
-import { bodyPieces } from "./body.js";
+import { bodyPieces, formatBody } from "./body.js";
 import type { Method, Results } from "./methods.js";
 import type { ErrorCode, Refusal } from "./errors.js";
 import { withoutLineBreaks } from "./lines.js";
@@ -18,7 +18,12 @@ const SERVER_ERROR = -32000;
 const line = (json: string): string => `${withoutLineBreaks(json)}\n`;
 
 export function formatResult(id: string, result: object, method?: Method): string {
-  const json = method === "listen" ? formatListening(result) : JSON.stringify(result);
+  const json =
+    method === "listen"
+      ? formatListening(result)
+      : method === "picture"
+        ? formatPicture(result as Results["picture"])
+        : JSON.stringify(result);
   return line(`{"jsonrpc":"2.0","id":${id},"result":${json}}`);
 }
 
@@ -26,6 +31,11 @@ export function formatResult(id: string, result: object, method?: Method): strin
 function formatListening({ state, ...rest }: Results["listen"]): string {
   const json = JSON.stringify(rest);
   return state === undefined ? json : `${json.slice(0, -1)}${json === "{}" ? "" : ","}"state":${state}}`;
+}
+
+function formatPicture({ values, next }: Results["picture"]): string {
+  const each = values.map(({ body, ...head }) => `${JSON.stringify(head).slice(0, -1)},${formatBody(body)}}`);
+  return `{"values":[${each.join(",")}]${next === undefined ? "" : `,"next":${JSON.stringify(next)}`}}`;
 }
 
 export function formatRefusal(id: string, refusal: Refusal): string {

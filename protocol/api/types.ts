@@ -89,6 +89,19 @@ export interface EventHead {
   /** With unicast: as in a message. */
   stream?: string;
   withdrawn?: "cancelled" | "expired";
+  /** With a current value: as in `ValueHead`. */
+  replaces?: string;
+  ageMs?: number;
+  signed?: boolean;
+}
+
+/** A current value, less its body. */
+export interface ValueHead extends Omit<EventHead, "listener" | "dropped" | "stream" | "withdrawn"> {
+  replaces: string;
+  /** At least this long has passed since it was emitted. */
+  ageMs: number;
+  /** Its station's signature covers this very body, or it is this station's own. */
+  signed: boolean;
 }
 
 export interface InboxEntry extends MessageHead {

@@ -3,6 +3,7 @@ import { METHODS, type Method, type Results } from "../../protocol/api/methods.j
 import type { Caller, EngineCall, EngineOptions, EngineSettings, Handlers, Input, Step } from "./base/index.js";
 import { Courier } from "./step/courier.js";
 import { Drafts } from "./step/drafts.js";
+import { GroupMessages } from "./step/group-messages.js";
 import { handlersOf } from "./step/handlers.js";
 import { deliverLocally } from "./step/local-delivery.js";
 import { Modules } from "./step/modules.js";
@@ -23,6 +24,7 @@ const awaitsAnswer = ({ method, params }: EngineCall): boolean =>
  */
 export class Engine {
   private readonly modules: Modules;
+  private readonly groupMessages: GroupMessages;
   private readonly receiver: Receiver;
   private readonly drafts: Drafts;
   private readonly pull: Pull;
@@ -36,7 +38,8 @@ export class Engine {
     private readonly options: EngineOptions,
   ) {
     const modules = (this.modules = new Modules(tx, nowMs, options));
-    this.receiver = new Receiver(modules);
+    this.groupMessages = new GroupMessages(modules);
+    this.receiver = new Receiver(modules, this.groupMessages);
     this.drafts = new Drafts(modules);
     this.pull = new Pull(modules, this.drafts);
     this.sweep = new Sweep(modules.storage, modules.all);
@@ -72,7 +75,7 @@ export class Engine {
 
   /** Deadlines and hand-over first, so that the links then pull all that those have made due. */
   private down(): void {
-    const { context, jobs, router, custody, links, multicast, peers, outbox, inbox, listeners } = this.modules;
+    const { context, jobs, router, custody, links, multicast, picture, peers, outbox, inbox, listeners } = this.modules;
     for (const input of jobs.advance()) this.up(input);
     for (const station of router.advance()) {
       custody.forwarder.found(station);
@@ -84,8 +87,10 @@ export class Engine {
     this.modules.followEvents();
     peers.advance();
     listeners.advance(inbox.advance());
-    multicast.subscriptions.catchUp();
     deliverLocally(this.modules, this.drafts, this.receiver);
+    this.groupMessages.advance();
+    picture.advance();
+    multicast.advance();
     this.pull.prepare();
     const givenUp = links.pull();
     this.receiver.endLegs(givenUp);
@@ -126,6 +131,6 @@ export class Engine {
     const { storage, router, links, multicast } = this.modules;
     storage.budget.configuredBytes = maxStoreBytes;
     router.setRelays(relay);
-    links.configure(names, this.pull, multicast.flood);
+    links.configure(names, this.pull, multicast.broadcaster);
   }
 }

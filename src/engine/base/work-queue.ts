@@ -9,6 +9,10 @@ const NONE: ReadonlySet<never> = new Set();
 export class WorkQueue<Thing> {
   private readonly ranks = PRECEDENCE_RANKS.map(() => new Map<number, Set<Thing>>());
 
+  get isEmpty(): boolean {
+    return this.ranks.every(({ size }) => size === 0);
+  }
+
   add(station: number, precedence: number, thing: Thing): void {
     ensureIn(this.ranks[precedence]!, station, () => new Set()).add(thing);
   }

@@ -40,6 +40,8 @@ export class InStreams {
   private readonly byConsumer = new Map<string, Set<InStream>>();
   private readonly unsaved = new Set<InStream>();
   private readonly delayedReceipts = new Map<InStream, number>();
+  /** The streams whose delayed receipts wait for a broadcast to ride on, whatever verdicts come meanwhile. */
+  private readonly riding = new Set<InStream>();
 
   constructor(private readonly storage: Storage) {
     this.records = storage.open(INBOX_TABLES.inStreams);
@@ -110,7 +112,7 @@ export class InStreams {
     this.storage.counters.usedBytes -= record.charged;
     this.owing.remove(record.from, record.precedence, stream);
     this.deactivate(stream);
-    for (const collection of [this.unsaved, this.delayedReceipts]) collection.delete(stream);
+    for (const collection of [this.unsaved, this.delayedReceipts, this.riding]) collection.delete(stream);
     this.loaded.delete(key);
     this.idle.delete(key);
     this.records.delete(key);
@@ -166,7 +168,7 @@ export class InStreams {
     if (latest && first >= latest[0] && first <= latest[1] + 1) latest[1] = Math.max(latest[1], last);
     else record.owed = withInterval(record.owed, [first, last], MAX_OWED_INTERVALS);
     this.markChanged(stream);
-    if (isUrgent) this.queueReceipt(stream);
+    if (isUrgent && !this.riding.has(stream)) this.queueReceipt(stream);
     else if (!this.delayedReceipts.has(stream))
       this.delayedReceipts.set(stream, this.storage.timers.nowMs + HAVE_WAIT_MS);
   }
@@ -180,9 +182,26 @@ export class InStreams {
     }
   }
 
+  /** Holds back the stream's receipt until `queueRiding`, or at most until this time. */
+  letRide(from: number, id: StreamId, untilMs: number): void {
+    const stream = this.find(from, id);
+    if (!stream || this.riding.has(stream) || stream.record.owed.length === 0) return;
+    this.owing.remove(from, stream.record.precedence, stream);
+    this.delayedReceipts.set(stream, untilMs);
+    this.riding.add(stream);
+  }
+
+  /** Queues the receipts for this station that wait for a ride, and returns their precedences. */
+  queueRiding(station: number): number[] {
+    const streams = [...this.riding].filter(({ record }) => record.from === station);
+    for (const stream of streams) this.queueReceipt(stream);
+    return [...new Set(streams.map(({ record }) => record.precedence))];
+  }
+
   markReported(stream: InStream): void {
     this.markChanged(stream);
     this.delayedReceipts.delete(stream);
+    this.riding.delete(stream);
     if (stream.record.owed.length === 0) this.owing.remove(stream.record.from, stream.record.precedence, stream);
   }
 
@@ -232,6 +251,7 @@ export class InStreams {
 
   private queueReceipt(stream: InStream): void {
     this.delayedReceipts.delete(stream);
+    this.riding.delete(stream);
     this.owing.add(stream.record.from, stream.record.precedence, stream);
     this.lastWorkAtMs = this.storage.timers.nowMs;
   }

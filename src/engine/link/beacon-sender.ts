@@ -8,6 +8,7 @@ import type { Sender } from "./sender.js";
 
 /** An announcement that must be heard at once is sent this often. */
 const URGENT_COPIES = 3;
+const MAX_RIDE_WAIT_MS = 20_000;
 
 const repeated = (frames: Frame[]): Frame[] => Array.from({ length: URGENT_COPIES }, () => frames).flat();
 
@@ -15,9 +16,10 @@ const repeated = (frames: Frame[]): Frame[] => Array.from({ length: URGENT_COPIE
 export class BeaconSender {
   private isHelloDue = false;
   private hasSentOthers = false;
+  private sentAtMs = -Infinity;
 
   constructor(
-    private readonly parts: Pick<PortParts, "timers" | "run" | "membership" | "linkRouter">,
+    private readonly parts: Pick<PortParts, "timers" | "run" | "membership" | "linkRouter" | "multicastSupply">,
     private readonly hails: Hails,
   ) {}
 
@@ -54,12 +56,37 @@ export class BeaconSender {
     }
     const { dueAtMs } = linkRouter.trickle;
     if (timers.nowMs < dueAtMs) return timers.wakeAt(dueAtMs);
+    const { rideAtMs } = this.parts.multicastSupply;
+    const latestMs = this.ridesFromMs + MAX_RIDE_WAIT_MS;
+    if (rideAtMs !== undefined && timers.nowMs < latestMs && this.mayRide(channel))
+      return timers.wakeAt(Math.min(rideAtMs, latestMs));
     // A beacon waits for an idle channel, unless it is awaited or has waited for long.
     const overdueAtMs = dueAtMs + 2 * channel.burstMs;
     const urgency = linkRouter.isAwaited || timers.nowMs >= overdueAtMs ? "normal" : "patient";
     const isSent = sender.tryToAnnounce(urgency, () => [...this.hails.takeHail(channel), ...this.takeBeacon(channel)]);
     if (isSent) timers.wakeAt(linkRouter.trickle.dueAtMs);
     else if (urgency === "patient") timers.wakeAt(overdueAtMs);
+  }
+
+  /** Returns the beacon, if it is due and can go with the multicast that is being drawn. */
+  takeRiding(channel: Channel): Frame[] {
+    const { timers, linkRouter, multicastSupply } = this.parts;
+    const isReporting = multicastSupply.rideAtMs !== undefined;
+    if (!isReporting || timers.nowMs < this.ridesFromMs || !this.mayRide(channel)) return [];
+    const frames = this.takeBeacon(channel);
+    timers.wakeAt(linkRouter.trickle.dueAtMs);
+    return frames;
+  }
+
+  /** A station that reports regularly is known to its neighbours, so it seldom needs a beacon with no news. */
+  private get ridesFromMs(): number {
+    const { trickle, hasNews } = this.parts.linkRouter;
+    return Math.max(trickle.dueAtMs, this.sentAtMs + (hasNews ? MAX_RIDE_WAIT_MS / 2 : 2 * MAX_RIDE_WAIT_MS));
+  }
+
+  /** A beacon that a call waits for, or that a hail must go in front of, has a key-up of its own. */
+  private mayRide(channel: Channel): boolean {
+    return channel.isShared && !this.parts.linkRouter.isSought && !this.hails.mayBeDue(channel);
   }
 
   private takeBeacon(channel: Channel): Frame[] {
@@ -71,6 +98,7 @@ export class BeaconSender {
       this.isHelloDue ? [hello] : [],
     );
     this.isHelloDue = this.hasSentOthers = false;
+    this.sentAtMs = this.parts.timers.nowMs;
     return frames.map((items) => ({ ...BLANK_FRAME, items }));
   }
 }

@@ -27,19 +27,14 @@ export class Hails {
   constructor(private readonly parts: Pick<PortParts, "timers" | "random" | "directory" | "router" | "linkRouter">) {}
 
   /** Returns what goes in front of the next beacon: a hail, or nothing. */
-  takeHail({ isShared }: Channel): Outgoing[] {
-    const { directory, router, linkRouter } = this.parts;
-    const { destinations } = router.table;
-    const others = directory.roster.members.filter(({ number }) => number !== directory.self);
-    const ours = directory.since(directory.self);
-    const mayBeUnknown = others.some(
-      ({ number, since }) => Math.max(since, destinations.get(number)?.rosterVersion ?? 0) < ours,
-    );
-    // On IP a new box may not have our address, so its own hails cannot be counted on.
-    const mayBeCutOff =
-      (!isShared || linkRouter.hearsNobody) && others.some(({ number }) => !destinations.get(number)?.route);
+  takeHail(channel: Channel): Outgoing[] {
+    const mayBeCutOff = this.mayBeCutOff(channel);
     this.cutOffBeacons = mayBeCutOff ? this.cutOffBeacons + 1 : 0;
-    return mayBeUnknown || (mayBeCutOff && this.cutOffBeacons % BEACONS_A_HAIL === 0) ? [this.hail] : [];
+    return this.mayBeUnknown || (mayBeCutOff && this.cutOffBeacons % BEACONS_A_HAIL === 0) ? [this.hail] : [];
+  }
+
+  mayBeDue(channel: Channel): boolean {
+    return this.mayBeUnknown || this.mayBeCutOff(channel);
   }
 
   /** Takes a frame under the hail key. A later roster prompts a reply. Returns any introduction that is complete. */
@@ -74,6 +69,23 @@ export class Hails {
     this.introductions = new Assemblies(MAX_INTRODUCTIONS);
     this.reply = undefined;
     this.pause = new DoublingPause();
+  }
+
+  /** Whether some member's roster may lack this box's keys. */
+  private get mayBeUnknown(): boolean {
+    const { directory, router } = this.parts;
+    const ours = directory.since(directory.self);
+    return directory.roster.members.some(
+      ({ number, since }) => Math.max(since, router.table.destinations.get(number)?.rosterVersion ?? 0) < ours,
+    );
+  }
+
+  /** On IP a new box may not have our address, so its own hails cannot be counted on. */
+  private mayBeCutOff({ isShared }: Channel): boolean {
+    const { directory, router, linkRouter } = this.parts;
+    const hasNoRoute = (station: number): boolean =>
+      station !== directory.self && !router.table.destinations.get(station)?.route;
+    return (!isShared || linkRouter.hearsNobody) && directory.roster.members.some(({ number }) => hasNoRoute(number));
   }
 
   private get hail(): Outgoing {

@@ -1,9 +1,10 @@
 // Frames: receiving them, and cutting, sending and acknowledging parcels on radios and IP.
 export { reportFrame } from "./frame-report.js";
-export { BLANK_FRAME } from "./frame-writer.js";
+export { BLANK_FRAME, BROADCAST_OVERHEAD_BYTES } from "./frame-writer.js";
 export { LinkLayer, unknownLink } from "./link-layer.js";
 export type { ReceivedParcel } from "./parts.js";
 export type { Reception } from "./port.js";
+export { NEWLY_UP } from "./radio/radio-sender.js";
 export { Reachability } from "./reachability.js";
-export type { MulticastSupply, NextMulticast, Supply, Terms } from "./supply.js";
+export type { DrawnItem, DrawnMulticast, MulticastSupply, NextMulticast, Supply, Terms } from "./supply.js";
 export { LINK_TABLES, onClock, rebuildAirtime } from "./tables.js";

@@ -1,6 +1,7 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Params } from "../../../protocol/api/methods.js";
 import type { LinkFault, LinkInfo } from "../../../protocol/api/types.js";
+import type { BroadcastItem } from "../../../protocol/broadcast-items.js";
 import { decodeFrame, type Frame, type Item } from "../../../protocol/frame.js";
 import type { HopHeader } from "../../../protocol/hop-seal.js";
 import type { LinkEvent } from "../../../protocol/link-event.js";
@@ -29,6 +30,9 @@ export interface Reception {
   acknowledgements: HopResult[];
   parcels: ReceivedParcel[];
   multicast: ReceivedParcel[];
+  broadcasts: BroadcastItem[];
+  /** When the frame's burst will end. */
+  endsAtMs: number;
   /** The station is back after a restart, a silence or an absence. */
   isBack: boolean;
   hello?: Item & { kind: "hello" };
@@ -59,8 +63,8 @@ export class Port {
     this.answers = new Answers(parts.reassembler);
     this.rosterSync = new RosterSync(parts);
     this.hails = new Hails(parts);
-    this.multicast = new MulticastSender(parts);
     this.beaconSender = new BeaconSender(parts, this.hails);
+    this.multicast = new MulticastSender(parts, this.beaconSender);
   }
 
   /** Takes an event from the driver. Returns what a frame brought. */
@@ -189,7 +193,16 @@ export class Port {
     }
     const { header, frame, freshness, key } = opened;
     const { station } = header;
-    const reception: Reception = { link, station, acknowledgements: [], parcels: [], multicast: [], isBack: false };
+    const reception: Reception = {
+      link,
+      station,
+      acknowledgements: [],
+      parcels: [],
+      multicast: [],
+      broadcasts: [],
+      endsAtMs: atMs + frame.remainingMs,
+      isBack: false,
+    };
     if (!freshness.late) this.rosterSync.heard(station, frame, key, address);
     if (key === "hail") return { ...reception, parcels: this.hails.heard(station, frame, address) };
     const isCurrent = key === parts.membership.keyring.generation;
@@ -211,8 +224,7 @@ export class Port {
     const hearing = { neighbour, frame, bytes: bytes.length, atMs, missed: freshness.missed, echo };
     reception.acknowledgements = this.sender?.heard(hearing) ?? [];
     reception.parcels = parcels;
-    reception.multicast = this.multicast.heard(station, frame);
-    return reception;
+    return Object.assign(reception, this.multicast.heard(station, frame, bytes.length, freshness.missed));
   }
 
   /** Returns the frame, or the name of the counter for why it is dropped. */

@@ -31,8 +31,8 @@ export interface Hearing {
   echo: number | undefined;
 }
 
-/** A `patient` announcement waits until the channel is idle. */
-export type Urgency = "patient" | "normal" | "urgent";
+/** A `patient` announcement waits until the channel is idle. A `prompt` one draws one of the first few slots. */
+export type Urgency = "patient" | "normal" | "prompt" | "urgent";
 
 /** How fast a link gets things to one station. */
 export interface Pace {

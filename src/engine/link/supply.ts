@@ -1,5 +1,6 @@
+import type { BroadcastItem } from "../../../protocol/broadcast-items.js";
 import type { Effort } from "../../../protocol/compression.js";
-import type { LinkView } from "../neighbours/index.js";
+import type { LinkView, OpenLink } from "../neighbours/index.js";
 
 /** What kind of parcel suits a link. */
 export interface Terms {
@@ -30,16 +31,32 @@ export interface Supply {
   handedAtMs(station: number): number | undefined;
 }
 
-/** The most urgent multicast that waits for a link. */
+/** The most urgent multicast that is due on a link, or else the one that will be due first. */
 export interface NextMulticast {
   precedence: number;
   dueAtMs: number;
   isOwn: boolean;
+  /** If it is a regular report of our own: when that was emitted. */
+  reportedAtMs?: number;
+  /** It has had to wait for multicast's share of the link. */
+  isHeldUp?: boolean;
 }
+
+/** Multicast of one precedence, for frames. */
+export interface DrawnMulticast {
+  items: DrawnItem[];
+  /** How many stations' traffic it is. */
+  origins: number;
+}
+
+/** A parcel or a bulletin is drawn whole, and the link cuts it. If it is `repaired`, a station can ask for it again. */
+export type DrawnItem = BroadcastItem | { kind: "cast"; bytes: Uint8Array; ageMs: number; isRepaired: boolean };
 
 /** Where a link draws multicast from. Links call this only during `LinkLayer.pull`. */
 export interface MulticastSupply {
   next(link: LinkView): NextMulticast | undefined;
-  /** Takes what `next` names. */
-  draw(link: LinkView, contentBytes: number): { parcel: Uint8Array; bornAtMs: number };
+  /** When this station's next regular report should have gone, if that is soon. */
+  readonly rideAtMs: number | undefined;
+  /** Takes what `next` names, and whatever else can go with it in about this many bytes. */
+  draw(link: OpenLink, bytes: number): DrawnMulticast;
 }

@@ -114,13 +114,14 @@ export class Listeners implements Module {
     this.sessions.check(connection, params);
     const result = unicastFrom ? this.registry.register(listener, unicastFrom, takeover) : {};
     this.sessions.open(connection, params);
+    if (params.current) this.parts.picture.beginWith(listener);
     return result;
   }
 
   private publish(params: Params["emit"]): string {
     const location = this.parts.locations.of(params.source);
     const epoch = location?.station === this.parts.directory.self ? location.epoch : 0;
-    return this.parts.publisher.emit(params, epoch);
+    return this.parts[params.replaces === undefined ? "publisher" : "picture"].emit(params, epoch);
   }
 
   /**

@@ -5,6 +5,7 @@ import type { Directory } from "../membership/index.js";
 import type { Flood, Publisher, Subscriptions } from "../multicast/index.js";
 import type { EventOutbox } from "../outbox/index.js";
 import type { Peers } from "../peers/index.js";
+import type { Picture } from "../picture/index.js";
 import type { Storage } from "../storage/index.js";
 import type { Locations } from "./locations.js";
 import type { Residents } from "./residents.js";
@@ -19,6 +20,7 @@ export interface ListenerParts {
   flood: Flood;
   subscriptions: Subscriptions;
   publisher: Publisher;
+  picture: Picture;
   peers: Peers;
   outbox: EventOutbox;
   inbox: Inbox;

@@ -53,6 +53,11 @@ export class Keyring implements ParcelKeys {
     return this.members.get(this.self)!.sealKey;
   }
 
+  /** The secret from which the ids of this station's values' keys are made. */
+  get keyIdSecret(): Uint8Array {
+    return deriveKey("keyId", this.fill.signSecret, this.net);
+  }
+
   adopt(fill: Fill): void {
     this.fill = fill;
     this.members = new Map(fill.roster.members.map((member) => [member.number, member]));

@@ -36,7 +36,11 @@ export class Sealer {
 
   seal(contents: ParcelContents, effort: Effort): Uint8Array {
     const isSigned = contents.everyone === true && contents.to.length >= SIGN_FROM_RECIPIENTS;
-    return this.sealAs(contents, this.counters.nextSerial++, isSigned, effort);
+    return this.sealAs(contents, this.takeSerial(), isSigned, effort);
+  }
+
+  takeSerial(): number {
+    return this.counters.nextSerial++;
   }
 
   /** Seals a multicast for those stations, or for everyone. It has no serial, since counting one would be a write. */

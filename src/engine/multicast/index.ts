@@ -1,5 +1,9 @@
-// Best-effort events: publishing, subscriptions, and flooding them through the net.
+// What links broadcast and when, flooding, and publishing best-effort events to their listeners.
+export type { Broadcast, Writer } from "./broadcast-queue.js";
+export { Broadcaster, RIDE_MS, type Heard } from "./broadcaster.js";
 export { Flood } from "./flood.js";
 export { Multicast } from "./multicast.js";
 export { Publisher } from "./publisher.js";
-export { Subscriptions } from "./subscriptions.js";
+export { Requests } from "./requests.js";
+export { OVERDUE_GAPS } from "./rhythms.js";
+export { matches, Subscriptions, type QueuedEvent } from "./subscriptions.js";

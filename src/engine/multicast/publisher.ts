@@ -8,7 +8,7 @@ import type { Directory } from "../membership/index.js";
 import { keyOf } from "../storage/index.js";
 import { isValidBody } from "../streams/index.js";
 import type { Flood } from "./flood.js";
-import type { Subscriptions } from "./subscriptions.js";
+import type { QueuedEvent, Subscriptions } from "./subscriptions.js";
 
 const MAX_REMEMBERED = 16_384;
 const MAX_PAST_RUNS = 4;
@@ -19,6 +19,8 @@ interface Latest {
   seq: number;
   pastTags: number[];
 }
+
+type Send = (event: CastEvent, precedence: number, to: number[] | undefined) => void;
 
 /** Emits and receives multicast events. An event that comes again, or after a later one of its source, is dropped. */
 export class Publisher {
@@ -45,42 +47,58 @@ export class Publisher {
     this.seqs.set(source, Math.max(seq, this.seqOf(source)));
   }
 
-  /** Returns the event's id. `epoch` is the source's if it is a listener that lives here, and otherwise 0. */
-  emit({ source, type, body, stations, precedence, ttlMs, key, replaces }: Params["emit"], epoch: number): string {
+  /**
+   * Returns the event's id. `epoch` is the source's if it is a listener that lives here, and otherwise 0. `send` takes
+   * the event to the stations `to`, or to all, unless it throws a refusal. By default it floods the event.
+   */
+  emit(params: Params["emit"], epoch: number, send: Send = (...all) => this.flooded(...all)): string {
+    const { source, type, body, stations, precedence, ttlMs, key, replaces } = params;
     const { self } = this.directory;
     const to = stations && this.directory.resolve(stations).filter((station) => station !== self);
     const earlier = key === undefined ? undefined : this.idsByKey.get(`${source}\0${key}`);
     if (earlier !== undefined) return earlier;
     const seq = this.seqOf(source) + 1;
+    const event: CastEvent = { kind: "event", source, type, seq, epoch, body, ttlMs, replaces };
+    send(event, PRECEDENCES.indexOf(precedence), to);
     this.seqs.set(source, seq);
     this.highestSeq = Math.max(this.highestSeq, seq);
-    const event: CastEvent = { kind: "event", source, type, seq, epoch, body, ttlMs, replaces };
-    const id = this.publish(event, self, runTag(this.context.run), 0);
+    const { id } = this.headOf(event, self, runTag(this.context.run));
     if (key !== undefined) this.idsByKey.set(`${source}\0${key}`, id);
-    if (to?.length !== 0) this.flood.send(event, PRECEDENCES.indexOf(precedence), to);
     return id;
   }
 
   heard(event: CastEvent, from: number, tag: number, ageMs: number): void {
-    const { source, seq, epoch } = event;
-    const key = `${from} ${source}`;
+    const key = `${from} ${event.source}`;
     const latest = this.latest.get(key);
-    const isStale = latest && (latest.tag === tag ? seq <= latest.seq : latest.pastTags.includes(tag));
-    const isFromBeforeMove = epoch > 0 && epoch < (this.epochs.get(source) ?? 0);
-    if (isStale || isFromBeforeMove || !isValidBody(event.body)) return;
+    const isStale = latest && (latest.tag === tag ? event.seq <= latest.seq : latest.pastTags.includes(tag));
+    if (isStale || !isValidBody(event.body)) return;
     const knownTags = latest ? [latest.tag, ...latest.pastTags] : [];
     const pastTags = knownTags.filter((known) => known !== tag).slice(0, MAX_PAST_RUNS);
-    this.latest.set(key, { tag, seq, pastTags });
-    this.publish(event, from, tag, ageMs);
+    this.latest.set(key, { tag, seq: event.seq, pastTags });
+    this.publish(this.queued(event, from, tag, ageMs), event.epoch);
   }
 
-  private publish(event: CastEvent, from: number, tag: number, ageMs: number): string {
-    const { source, type, seq, epoch, body, ttlMs, replaces } = event;
+  /** Gives an event to its listeners, unless its source has since been heard from a later station. */
+  publish(event: QueuedEvent, epoch: number): void {
+    const { source } = event.head;
+    if (epoch > 0 && epoch < (this.epochs.get(source) ?? 0)) return;
     if (epoch > 0) this.epochs.set(source, epoch);
+    this.subscriptions.publish(event);
+  }
+
+  headOf({ source, type, seq }: CastEvent, from: number, tag: number): QueuedEvent["head"] {
     const id = `${from}-${keyOf(tag, 4)}-e${seq}-${source}`;
-    const head = { id, source, station: this.directory.name(from), type, seq, unicast: false, redelivered: false };
-    const untilMs = this.context.timers.nowMs + (ttlMs ?? Infinity) - ageMs;
-    this.subscriptions.publish({ head, body, replaces, untilMs });
-    return id;
+    return { id, source, station: this.directory.name(from), type, seq, unicast: false, redelivered: false };
+  }
+
+  private flooded(event: CastEvent, precedence: number, to: number[] | undefined): void {
+    this.publish(this.queued(event, this.directory.self, runTag(this.context.run), 0), event.epoch);
+    if (to?.length !== 0) this.flood.send(event, precedence, to);
+  }
+
+  private queued(event: CastEvent, from: number, tag: number, ageMs: number): QueuedEvent {
+    const bornAtMs = this.context.timers.nowMs - ageMs;
+    const untilMs = bornAtMs + (event.ttlMs ?? Infinity);
+    return { head: this.headOf(event, from, tag), body: event.body, bornAtMs, untilMs };
   }
 }

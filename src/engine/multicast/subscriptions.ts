@@ -4,24 +4,32 @@ import type { Connections, Timers } from "../base/index.js";
 const MAX_QUEUE = { events: 1024, bytes: 4 * 1024 * 1024 };
 
 /** A multicast event as every listener gets it. */
-interface QueuedEvent {
-  head: Omit<EventHead, "listener">;
+export interface QueuedEvent {
+  head: Omit<EventHead, "listener" | "ageMs">;
   body: Body;
-  replaces: string | undefined;
+  /** Set for a current value. It is the same for all versions of the value. */
+  key?: string;
+  bornAtMs: number;
   untilMs: number;
 }
 
-interface Subscription {
-  connection: number;
+interface Filter {
   types: readonly string[];
-  sources: ReadonlySet<string>;
+  sources: readonly string[];
+}
+
+interface Subscription extends Filter {
+  connection: number;
+  /** The current values that the listener has yet to get, by key. They go before its queue. */
+  current: Map<string | undefined, QueuedEvent>;
   queue: QueuedEvent[];
   bytes: number;
   dropped: number;
 }
 
-const matchesType = (pattern: string, type: string): boolean =>
-  pattern === "*" || type === pattern || type.startsWith(`${pattern}.`);
+export const matches = ({ types, sources }: Filter, { type, source }: QueuedEvent["head"]): boolean =>
+  sources.some((pattern) => pattern === "*" || pattern === source) ||
+  types.some((pattern) => pattern === "*" || type === pattern || type.startsWith(`${pattern}.`));
 
 /** The listeners that are connected, each with its own queue of multicast events. None of this is stored. */
 export class Subscriptions {
@@ -34,7 +42,24 @@ export class Subscriptions {
   ) {}
 
   add(listener: string, connection: number, types: readonly string[], sources: readonly string[]): void {
-    this.byName.set(listener, { connection, types, sources: new Set(sources), queue: [], bytes: 0, dropped: 0 });
+    this.byName.set(listener, { connection, types, sources, current: new Map(), queue: [], bytes: 0, dropped: 0 });
+  }
+
+  /** Has a new listener given those of these values that it matches, after the answer to its call. */
+  beginWith(listener: string, values: QueuedEvent[]): void {
+    const subscription = this.byName.get(listener)!;
+    for (const value of values) if (matches(subscription, value.head)) subscription.current.set(value.key, value);
+    this.waiting.add(listener);
+  }
+
+  /** Drops a current value from every queue. */
+  withdraw(key: string): void {
+    for (const subscription of this.byName.values()) {
+      const { current, queue } = subscription;
+      current.delete(key);
+      const at = queue.findIndex((old) => old.key === key);
+      if (at >= 0) subscription.bytes -= queue.splice(at, 1)[0]!.body.bytes.length;
+    }
   }
 
   remove(listener: string): void {
@@ -48,13 +73,10 @@ export class Subscriptions {
   }
 
   publish(event: QueuedEvent): void {
-    const { source, type } = event.head;
+    if (event.key !== undefined) this.withdraw(event.key);
     for (const [listener, subscription] of this.byName) {
-      const { sources, types, queue } = subscription;
-      if (!sources.has(source) && !sources.has("*") && !types.some((pattern) => matchesType(pattern, type))) continue;
-      const isReplaced = (old: QueuedEvent): boolean => old.replaces === event.replaces && old.head.source === source;
-      const replaced = event.replaces === undefined ? -1 : queue.findIndex(isReplaced);
-      if (replaced >= 0) subscription.bytes -= queue.splice(replaced, 1)[0]!.body.bytes.length;
+      const { queue } = subscription;
+      if (!matches(subscription, event.head)) continue;
       queue.push(event);
       subscription.bytes += event.body.bytes.length;
       this.drain(listener, subscription);
@@ -76,15 +98,27 @@ export class Subscriptions {
   }
 
   private drain(listener: string, subscription: Subscription): void {
-    const { queue, connection } = subscription;
-    while (queue.length > 0 && this.connections.hasRoom(connection)) {
-      const { head, body, untilMs } = queue.shift()!;
-      subscription.bytes -= body.bytes.length;
-      if (untilMs <= this.timers.nowMs) continue;
-      const params = { ...head, listener, body, dropped: subscription.dropped || undefined };
-      subscription.dropped = 0;
-      this.connections.notify(connection, { method: "event", params }, body.bytes.length);
+    const { current, queue, connection } = subscription;
+    for (const [key, value] of current) {
+      if (!this.connections.hasRoom(connection)) break;
+      current.delete(key);
+      this.notify(listener, subscription, value);
     }
-    if (queue.length > 0) this.waiting.add(listener);
+    while (queue.length > 0 && this.connections.hasRoom(connection)) {
+      const event = queue.shift()!;
+      subscription.bytes -= event.body.bytes.length;
+      this.notify(listener, subscription, event);
+    }
+    if (queue.length + current.size > 0) this.waiting.add(listener);
+  }
+
+  private notify(listener: string, subscription: Subscription, event: QueuedEvent): void {
+    const { head, body, key, bornAtMs, untilMs } = event;
+    const { nowMs } = this.timers;
+    if (untilMs <= nowMs) return;
+    const ageMs = key === undefined ? undefined : Math.floor(nowMs - bornAtMs);
+    const params = { ...head, listener, ageMs, body, dropped: subscription.dropped || undefined };
+    subscription.dropped = 0;
+    this.connections.notify(subscription.connection, { method: "event", params }, body.bytes.length);
   }
 }

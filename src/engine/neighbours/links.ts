@@ -1,5 +1,6 @@
 import { ensureIn } from "../base/index.js";
 import type { Channel } from "./channel.js";
+import { Load } from "./load.js";
 import { LinkLoss } from "./loss.js";
 import { NeighbourRecord, type Neighbour } from "./neighbour.js";
 
@@ -17,6 +18,7 @@ export class LinkView {
   contendedAtMs = -Infinity;
   readonly neighbours = new Map<number, Neighbour>();
   readonly loss = new LinkLoss();
+  readonly load = new Load();
 
   constructor(readonly name: string) {}
 

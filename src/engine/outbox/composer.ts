@@ -14,6 +14,8 @@ const MAX_RECIPIENTS = 256;
 const MAX_ENTRIES = 384;
 /** The recipient handles all of a tombstone's places in one step. */
 const MAX_TOMBSTONE_PLACES = 1024;
+/** A longer backlog to `all` is a transfer, which needs acknowledgements. */
+const MAX_FOR_ALL = 4;
 const MAX_NOTICE_BYTES = 8192;
 /** Upper estimates of what a record and an entry add to their text. */
 const RECORD_BYTES = 56;
@@ -57,6 +59,26 @@ export class Composer {
       this.streams.refresh(stream);
       if (draft.bytes >= room.contentBytes) return;
     }
+  }
+
+  /**
+   * Fills an empty draft with a stream's next messages, if they are few and small, are for `all`, are going for the first
+   * time, and are due at this many stations.
+   */
+  fillForAll(draft: ParcelDraft, room: ParcelRoom, minRecipients: number): void {
+    const [station] = draft.to as [number];
+    const suits = (stream: OutStream): boolean => {
+      if (stream.isFull || stream.hasNoticeDue || !stream.hasBodyDue) return false;
+      const lead = this.target(stream, stream.nextDue);
+      const { message, recipient, seq } = lead;
+      const isFew = stream.record.last - seq < MAX_FOR_ALL && versionFor(message, recipient).size <= room.contentBytes;
+      if (!isFew || recipient.attempts > 0 || !message.groups?.includes(EVERYONE)) return false;
+      return this.companions(message, lead, 0, room).length >= minRecipients;
+    };
+    const stream = [...this.streams.due.of(station, draft.precedence)].find(suits);
+    if (!stream) return;
+    for (let fits = true; fits && suits(stream);) fits = this.addMessage(draft, stream, room);
+    this.streams.refresh(stream);
   }
 
   private addNotices(draft: ParcelDraft, stream: OutStream): void {

@@ -46,6 +46,8 @@ export class OutStream {
   refusedSeq = 0;
   /** Some bodies were sent with nobody answering, so `unknown` is no sign that the recipient lost them. */
   wasSentBlind = false;
+  /** Receipts for flooded messages may be waiting for a ride until then. */
+  probesFromMs = -Infinity;
   probe: { first: number; count: number } | undefined;
   readonly recipientLane: string;
 

@@ -97,6 +97,27 @@ export class Outbox implements Module {
     this.prober.released(cargo);
   }
 
+  /** Notes that a parcel has been flooded, and by when its receipts should have come. */
+  flooded(cargo: readonly CargoItem[], untilMs: number): void {
+    for (const { stream: key, station, first } of cargo) {
+      const stream = this.streams.open.get(key)!;
+      // A later message must not put off the probe of an earlier one.
+      if (stream.ranges.find(["sent"])?.first === first) stream.probesFromMs = untilMs;
+      this.released(
+        cargo.filter((item) => item.station === station),
+        station,
+        true,
+      );
+    }
+  }
+
+  /** The stations that have said nothing of these flooded messages. */
+  unanswered(cargo: readonly CargoItem[]): number[] {
+    const isSent = ({ stream, first, count }: CargoItem): boolean =>
+      (this.streams.open.get(stream)?.ranges.find(["sent"], first)?.first ?? Infinity) < first + count;
+    return [...new Set(cargo.filter(isSent).map(({ station }) => station))].sort((a, b) => a - b);
+  }
+
   /** For a courier: makes all that is unsettled at these stations due again. */
   sendAgainTo(stations: ReadonlySet<number | undefined>): void {
     for (const stream of this.streams.open.values())

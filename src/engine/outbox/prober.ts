@@ -148,7 +148,7 @@ export class Prober {
   private bringForward(stream: OutStream, waitMs: number): void {
     const plan = this.plans.get(stream);
     if (!plan) return;
-    plan.atMs = this.timers.nowMs + waitMs;
+    plan.atMs = Math.max(this.timers.nowMs + waitMs, stream.probesFromMs);
     this.nextAtMs = Math.min(this.nextAtMs, plan.atMs);
   }
 
@@ -182,7 +182,8 @@ export class Prober {
     const patience = this.reach.isBeyondReach(station) ? BEYOND_REACH_WAITS : 1;
     const maxMs = patience * Math.max(MAX_WAIT.roundTrips * this.reach.roundTripMs(station), MAX_WAIT.minMs);
     const waitMs = this.firstWaitMs(station) * (state === "stored" ? STORED_WAITS : 1) * patience * 2 ** probes;
-    const atMs = this.timers.nowMs + Math.min(waitMs, maxMs) * (1 - this.random.fraction() / 4);
+    const usualAtMs = this.timers.nowMs + Math.min(waitMs, maxMs) * (1 - this.random.fraction() / 4);
+    const atMs = state === "sent" && this.timers.nowMs < stream.probesFromMs ? stream.probesFromMs : usualAtMs;
     this.plans.set(stream, { station, seq, state, atMs, probes });
     this.nextAtMs = Math.min(this.nextAtMs, atMs);
   }

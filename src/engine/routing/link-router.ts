@@ -65,7 +65,11 @@ export class LinkRouter {
 
   /** Whether somebody may be waiting for the next beacon: it has news, or a station is being called in vain. */
   get isAwaited(): boolean {
-    return this.sought.size > 0 || this.hasNews;
+    return this.isSought || this.hasNews;
+  }
+
+  get isSought(): boolean {
+    return this.sought.size > 0;
   }
 
   get hasNews(): boolean {

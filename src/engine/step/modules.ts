@@ -8,6 +8,7 @@ import { Membership } from "../membership/index.js";
 import { Multicast } from "../multicast/index.js";
 import { Outbox } from "../outbox/index.js";
 import { Peers } from "../peers/index.js";
+import { Picture } from "../picture/index.js";
 import { TABLES } from "../recovery/index.js";
 import { Router } from "../routing/index.js";
 import { Budget, COUNTERS, readCounters, Storage, type Tx } from "../storage/index.js";
@@ -23,6 +24,7 @@ export class Modules {
   readonly custody: Custody;
   readonly links: LinkLayer;
   readonly multicast: Multicast;
+  readonly picture: Picture;
   readonly peers: Peers;
   readonly outbox: Outbox;
   readonly inbox: Inbox;
@@ -44,12 +46,15 @@ export class Modules {
     const links = (this.links = new LinkLayer(context, storage, membership, router, custody));
     const { reach } = links;
     const multicast = (this.multicast = new Multicast(context, connections, membership, router));
+    const { keyring, sealer } = membership;
+    const pictureNeeds = { ...context, ...multicast, counters, directory, keyring, sealer, router };
+    const picture = (this.picture = new Picture(pictureNeeds));
     const peers = (this.peers = new Peers(context, membership, custody, reach));
     const needs = { context, storage, connections, jobs, membership, directory, custody, reach, peers };
     const outbox = (this.outbox = new Outbox(needs));
     const inbox = (this.inbox = new Inbox({ ...needs, storeRoom: outbox.room }));
-    this.listeners = new Listeners({ ...needs, ...multicast, outbox: outbox.events, inbox });
-    this.all = [membership, router, custody, links, multicast, peers, outbox, inbox, this.listeners];
+    this.listeners = new Listeners({ ...needs, ...multicast, picture, outbox: outbox.events, inbox });
+    this.all = [membership, router, custody, links, multicast, picture, peers, outbox, inbox, this.listeners];
   }
 
   /** Hands what the outbox has learnt of its streams of events to the listeners. */

@@ -19,11 +19,12 @@ export function followRoster(modules: Modules): void {
  * again, and a newcomer to a group gets its retained history. Sends wait until that is done.
  */
 export function reconcileStore(modules: Modules): void {
-  const { membership, custody, outbox, inbox, jobs } = modules;
+  const { membership, custody, picture, outbox, inbox, jobs } = modules;
   const { directory, peerRuns } = membership;
   const gone = membership.rosterLog.begin();
   if (!gone) return;
   custody.dropFrom(gone);
+  picture.dropFrom(gone);
   outbox.recallFor(gone);
   for (const station of [...gone].filter((other) => other !== directory.self)) {
     inbox.retireBox(station);

@@ -27,6 +27,9 @@ const NEW_COUNTERS = {
 export type Counters = typeof NEW_COUNTERS & {
   /** Storage: every record that can be evicted is in its queue (see `Sweep`). */
   swept?: true;
+  /** Picture: the era of this station's latest bulletin, and the key generation under which a value of its was forged. */
+  era?: number;
+  forgedUnder?: number;
   /** Inbox: the powered time when a damaged or restored store last lost ids of received messages. */
   idsLostAtMs?: number;
 };

@@ -60,7 +60,7 @@ export class RebuildContext {
   }
 
   /** Raises a counter to at least `min`, in case it was lost or is behind. */
-  raise(counter: Exclude<keyof Counters, "idsLostAtMs" | "swept">, min: number): void {
+  raise(counter: Exclude<keyof Counters, "idsLostAtMs" | "swept" | "era" | "forgedUnder">, min: number): void {
     this.counters[counter] = Math.max(this.counters[counter], min);
   }
 }

@@ -138,7 +138,7 @@ export class IpSender implements Sender {
       multicast.sent(channel, frame, !this.isPaced);
       if (this.isPaced) this.turns.served("multicast");
     }
-    multicast.rest(channel);
+    multicast.share.rest(channel);
     const dueAtMs = multicast.next?.dueAtMs ?? Infinity;
     timers.wakeAt(timers.nowMs < dueAtMs ? dueAtMs : Math.max(this.uplink.refillAtMs(AHEAD_MS), timers.nowMs));
   }

@@ -3,7 +3,7 @@ import { encodeFrame, type Frame } from "../../../../protocol/frame.js";
 import { HOP_SEAL_BYTES } from "../../../../protocol/hop-seal.js";
 import type { HopResult } from "../../custody/index.js";
 import { Flights } from "../flights.js";
-import type { Outgoing } from "../frame-writer.js";
+import { BLANK_FRAME, type Outgoing } from "../frame-writer.js";
 import type { Hearing, Pace, Sender, SenderParts, Urgency } from "../sender.js";
 import { AnswerWait } from "./answer-wait.js";
 import { BurstPlanner } from "./burst-planner.js";
@@ -16,9 +16,12 @@ import { Transmitter } from "./transmitter.js";
 import { Turns } from "./turns.js";
 
 /** For this long after the link comes up, this many stations may be in range without having been heard. */
-const NEWLY_UP = { ms: 120_000, crowd: 24 };
+export const NEWLY_UP = { ms: 120_000, crowd: 24 };
 /** A burst of multicast is at most this share of the longest burst. */
 const MULTICAST_SHARE = 1 / 6;
+/** A parcel for a group needs two frames in front of it. */
+const MIN_MULTICAST_FRAMES = 3;
+const PROMPT_SLOTS = 2;
 
 /** How frames that nobody answers get the channel: in a key-up of their own, or in front of a burst's next frame. */
 type Access = "alone" | "leading";
@@ -50,7 +53,8 @@ export class RadioSender implements Sender {
     this.answerer = new RadioAnswerer(this.parts, this.planner);
     this.patience = random.fraction();
     this.upAtMs = timers.nowMs;
-    this.maxMulticastFrames = Math.ceil((MULTICAST_SHARE * channel.burstMs) / channel.airMs(channel.maxFrameBytes));
+    const frames = Math.ceil((MULTICAST_SHARE * channel.burstMs) / channel.airMs(channel.maxFrameBytes));
+    this.maxMulticastFrames = Math.max(frames, MIN_MULTICAST_FRAMES);
   }
 
   heard(hearing: Hearing): HopResult[] {
@@ -63,6 +67,7 @@ export class RadioSender implements Sender {
     if (isOrderly || occupancy.isInBurst(neighbour.station, atMs)) neighbour.loss.heard(missed, bytes);
     if (frame.asked.includes(directory.self)) this.answerer.askedBy(neighbour.station, frame);
     if (turns.isContended) link.contendedAtMs = atMs;
+    turns.schedule.heard(neighbour.station, frame, bytes, atMs);
     this.wait.heard(hearing);
     return echo === undefined ? [] : this.flights.answered(neighbour, frame.items, echo).results;
   }
@@ -105,7 +110,7 @@ export class RadioSender implements Sender {
     const { channel, multicast, transmitter, occupancy } = this.parts;
     this.burst = this.multicasting = undefined;
     this.wait.cancel();
-    multicast.rest(channel);
+    multicast.share.rest(channel);
     this.answerer.overdue.clear();
     occupancy.forgetOwed();
     occupancy.occupyUntil(transmitter.endAtMs);
@@ -126,7 +131,7 @@ export class RadioSender implements Sender {
   }
 
   /** Gets the channel for frames that nobody answers. Undefined while they must wait. */
-  private tryToAccess(urgency: Urgency): Access | undefined {
+  private tryToAccess(urgency: Urgency, reportedAtMs?: number): Access | undefined {
     const { channel, link, transmitter, turns, occupancy } = this.parts;
     this.wait.advance();
     const isUrgent = urgency === "urgent";
@@ -139,7 +144,12 @@ export class RadioSender implements Sender {
     // In front of a burst that has the channel already, the frames need no key-up and meet no contender.
     if (this.isOnAir) return "leading";
     const access = turns.isReserved && this.planner.choose() ? "leading" : "alone";
-    const hasTurn = access === "leading" ? turns.tryAfterQuiet(0) : this.tryAlone(urgency);
+    const hasTurn =
+      access === "leading"
+        ? turns.tryAfterQuiet(0)
+        : reportedAtMs === undefined
+          ? this.tryAlone(urgency)
+          : turns.tryToReport(reportedAtMs);
     return hasTurn ? access : undefined;
   }
 
@@ -149,6 +159,7 @@ export class RadioSender implements Sender {
     const unheard = timers.nowMs < this.upAtMs + NEWLY_UP.ms ? Math.min(directory.size, NEWLY_UP.crowd) : 0;
     const crowd = Math.max(linkRouter.crowd + 1, unheard);
     if (urgency === "urgent") return turns.tryToAnnounce(0, frameMs);
+    if (urgency === "prompt") return turns.tryToAnnounce(Math.min(crowd, PROMPT_SLOTS), frameMs);
     if (urgency === "normal")
       return turns.tryToAnnounce(crowd * (turns.isContended && this.planner.choose() ? crowd : 1), frameMs);
     // The wait is long enough to hear the first frame of any station that began after the last exchange.
@@ -180,7 +191,13 @@ export class RadioSender implements Sender {
     if (!next || this.planner.choose(next.precedence)) return;
     // Several relays may have the same parcel, and would collide in slot 0.
     const isUrgent = next.precedence === 0 || (next.isOwn && turns.outranks(next.precedence));
-    const access = this.tryToAccess(isUrgent ? "urgent" : "normal");
+    // Multicast that falls due on a quiet channel has had its random wait. What was held up must draw a slot.
+    const isFresh = next.dueAtMs >= turns.quietAtMs && !next.isHeldUp && !turns.isContended;
+    const drawn = next.precedence < BLANK_FRAME.precedence ? "prompt" : "normal";
+    const access = this.tryToAccess(
+      isUrgent || isFresh ? "urgent" : drawn,
+      next.isHeldUp ? undefined : next.reportedAtMs,
+    );
     this.multicasting = access && { access, framesLeft: this.maxMulticastFrames, precedence: 0 };
     this.feedMulticast();
   }
@@ -201,7 +218,7 @@ export class RadioSender implements Sender {
       }
       this.multicasting = following && { access, framesLeft: framesLeft - 1, precedence: following.precedence };
       if (following) continue;
-      multicast.rest(channel);
+      multicast.share.rest(channel);
       if (prepared.length === 0 && demand) this.burst = this.planner.open(demand, false);
       else if (prepared.length > 0 && !frame) this.parts.duty?.awaitAirtime();
       else if (multicast.next) timers.wakeAt(transmitter.endAtMs);
@@ -216,8 +233,10 @@ export class RadioSender implements Sender {
       const isLent = this.lendFrame(burst);
       if (isLent) continue;
       const frame = burst.takeFrame(Math.min(transmitter.allowanceMs, transmitter.keyUpLeftMs));
-      if (frame) transmitter.transmit([frame]);
-      else timers.wakeAt(timers.nowMs + channel.gatherMs);
+      if (frame) {
+        transmitter.transmit([frame]);
+        this.parts.multicast.share.occupied(channel, frame.precedence, this.airMsOf(frame));
+      } else timers.wakeAt(timers.nowMs + channel.gatherMs);
       if (frame && !burst.isEnded) continue;
       this.wait.begin(burst, !frame);
       this.burst = undefined;
@@ -239,7 +258,7 @@ export class RadioSender implements Sender {
     transmitter.transmit([frame]);
     burst.lentMs += this.airMsOf(frame);
     multicast.sent(channel, frame, !displaces);
-    multicast.rest(channel);
+    multicast.share.rest(channel);
     return true;
   }
 }

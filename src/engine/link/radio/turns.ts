@@ -1,10 +1,13 @@
 import type { SenderParts } from "../sender.js";
 import { Contenders } from "./contenders.js";
 import type { Exchange } from "./exchange.js";
+import { ReportSchedule } from "./report-schedule.js";
 
 /** How many slots, from slot 1 on, are for newcomers. One is enough while one station has the channel to itself. */
 const NEWCOMER_SLOTS = { quiet: 1, busy: 3 };
 const FEW_STATIONS = 6;
+/** How long a burst waits for a gap between reports. */
+const GAP_WAIT_SLOTS = 2;
 
 /** A burst that waits for its turn. */
 export interface Bid {
@@ -24,6 +27,7 @@ export interface Bid {
 export class Turns {
   isCarrierBusy = false;
   quietAtMs = -Infinity;
+  readonly schedule: ReportSchedule;
   private readonly contenders: Contenders;
   /** The last exchange on the channel, and the last of our own. */
   private last: Exchange | undefined;
@@ -34,11 +38,14 @@ export class Turns {
   isReserved = false;
   /** Since when our bursts have followed each other with no gap for other stations. */
   private sendingSinceMs = -Infinity;
+  /** Since when a burst has waited for a gap between reports. */
+  private waitingSinceMs = -Infinity;
   private announceSlots: number | undefined;
   private drawn: { newcomer: number; backoffSlots: number } | undefined;
 
   constructor(private readonly parts: Pick<SenderParts, "timers" | "random" | "channel" | "directory" | "linkRouter">) {
     this.contenders = new Contenders(parts);
+    this.schedule = new ReportSchedule(parts.timers, parts.channel);
   }
 
   get isContended(): boolean {
@@ -118,11 +125,29 @@ export class Turns {
     return isNow;
   }
 
-  /** For a burst that may go once the channel has been quiet for this long. */
+  /** For a burst that may go once the channel has been quiet for this long, in a gap between reports. */
   tryAfterQuiet(quietMs: number): boolean {
     const { timers } = this.parts;
-    if (timers.nowMs >= this.quietAtMs + quietMs) return !this.isCarrierBusy;
-    timers.wakeAt(this.quietAtMs + quietMs);
+    const quietAtMs = this.quietAtMs + quietMs;
+    if (timers.nowMs < quietAtMs || this.isReserved) return this.tryAt(quietAtMs);
+    const maxWaitMs = GAP_WAIT_SLOTS * this.parts.channel.slotMs;
+    this.waitingSinceMs = timers.nowMs > this.waitingSinceMs + 2 * maxWaitMs ? timers.nowMs : this.waitingSinceMs;
+    const isNow = this.tryAt(Math.min(this.schedule.waitsUntilMs(this.quietAtMs), this.waitingSinceMs + maxWaitMs));
+    if (isNow) this.waitingSinceMs = -Infinity;
+    return isNow;
+  }
+
+  /** For a regular report of our own, which has its place among the others. */
+  tryToReport(emittedAtMs: number): boolean {
+    return this.tryAt(
+      Math.max(this.quietAtMs + this.schedule.guardMs, this.schedule.waitsUntilMs(this.quietAtMs, emittedAtMs)),
+    );
+  }
+
+  private tryAt(atMs: number): boolean {
+    const { timers } = this.parts;
+    if (timers.nowMs >= atMs) return !this.isCarrierBusy;
+    timers.wakeAt(atMs);
     return false;
   }
 

@@ -1,0 +1,199 @@
+// wire.md, "Broadcasts": the items of a frame that are for whoever hears them, apart from `cast` and beacons.
+import { asStation, packAudience, unpackAudience } from "./audience.js";
+import { asArray, asBytes, asUint, decode, encode, Malformed, MAX_UINT32, trimmed, wide } from "./cbor.js";
+
+/** Names a value by its bulletin, or a parcel by its id. */
+export interface Reference {
+  station: number;
+  handle: number;
+}
+
+/** A newer body for a value of a bulletin. Only the hop seal protects it. */
+export interface Refresh {
+  kind: "refresh";
+  /** Undefined for the transmitting station. */
+  station: number | undefined;
+  handle: number;
+  /** How far the source's count has gone on since the bulletin. */
+  step: number;
+  codec: number;
+  /** The compressed body, or a parcel if the value is for named stations. */
+  bytes: Uint8Array;
+  ageMs: number;
+  /** Now and then, from its own station: how far apart its versions are emitted, if that is regular. */
+  periodMs?: number;
+  /** Undefined for the lifetime that the bulletin gave. */
+  ttlMs: number | undefined;
+}
+
+/** Every value that the sender holds, among those whose `position` is above `after` and up to `through`. */
+export interface Holds {
+  kind: "holds";
+  after: number;
+  through: number;
+  /** The sender has no room for more values. */
+  isFull: boolean;
+  values: (Reference & { step: number })[];
+}
+
+/** A receipt that says only `pass` of a batch that `to` has just broadcast, which `to` can therefore leave unnamed. */
+export interface Passed {
+  kind: "passed";
+  /** Undefined for the transmitting station. */
+  from: number | undefined;
+  to: number;
+  runTag: number;
+  serial: number;
+  tag: Uint8Array;
+}
+
+/** The parcel's own station has had no receipt for it from these recipients. `round` makes a repeat a new item. */
+export interface Reminder extends Reference {
+  kind: "reminder";
+  round: number;
+  stations: number[];
+}
+
+export type BroadcastItem =
+  | Refresh
+  | Holds
+  | Passed
+  /** Asks for these values or parcels. */
+  | { kind: "lacks"; references: Reference[] }
+  /** The sender has broadcast this parcel, and can send it again. */
+  | ({ kind: "mention" } & Reference)
+  | Reminder
+  | { kind: "digest"; digest: number }
+  /** The sender has missed these stations' latest regular reports. */
+  | { kind: "overdue"; stations: number[] }
+  /** The stations that the sender has been hearing lately. */
+  | { kind: "near"; stations: number[] };
+
+const CODES = {
+  refresh: 15,
+  lacks: 16,
+  mention: 17,
+  digest: 18,
+  holds: 19,
+  near: 20,
+  passed: 21,
+  reminder: 22,
+  overdue: 23,
+};
+const AGE_UNIT_MS = 50;
+export const PASSED_TAG_BYTES = 8;
+/** About what a refresh adds to its bytes. */
+export const REFRESH_BYTES = 12;
+
+/** Puts all references in one order. */
+export const position = ({ station, handle }: Reference): number => station * 2 ** 32 + handle;
+export const LAST_POSITION = 2 ** 44;
+
+export const packAgeMs = (ms: number): number => Math.min(Math.floor(ms / AGE_UNIT_MS), MAX_UINT32);
+export const unpackAgeMs = (value: unknown): number => asUint(value, MAX_UINT32) * AGE_UNIT_MS;
+
+export const isBroadcastItem = (item: { kind: string }): item is BroadcastItem => Object.hasOwn(CODES, item.kind);
+
+export function packBroadcastItem(item: BroadcastItem): unknown[] {
+  switch (item.kind) {
+    case "refresh": {
+      const { handle, step, bytes, ageMs, station = 0, periodMs = 0, codec, ttlMs = 0 } = item;
+      return trimmed([CODES.refresh, handle, step, bytes, packAgeMs(ageMs), station, periodMs, codec, wide(ttlMs)]);
+    }
+    case "lacks":
+      return [CODES.lacks, ...item.references.flatMap(({ station, handle }) => [station, handle])];
+    case "mention":
+      return [CODES.mention, item.station, item.handle];
+    case "reminder":
+      return [CODES.reminder, item.station, item.handle, item.round, packAudience(item.stations)];
+    case "digest":
+      return [CODES.digest, item.digest];
+    case "holds": {
+      const values = item.values.flatMap(({ station, handle, step }) => [station, handle, step]);
+      const through = item.through === LAST_POSITION ? 0 : item.through;
+      return [CODES.holds, wide(item.after), wide(through), Number(item.isFull), ...values];
+    }
+    case "overdue":
+      return [CODES.overdue, packAudience(item.stations)];
+    case "near":
+      return item.stations.length > 0 ? [CODES.near, packAudience(item.stations)] : [CODES.near];
+    case "passed":
+      return trimmed([CODES.passed, item.to, item.runTag, wide(item.serial), item.tag, item.from ?? 0]);
+  }
+}
+
+export function unpackBroadcastItem(code: number, fields: unknown[]): BroadcastItem | undefined {
+  switch (code) {
+    case CODES.refresh: {
+      const [handle, step, bytes, age = 0, station = 0, period = 0, codec = 0, ttl = 0] = fields;
+      return {
+        kind: "refresh",
+        station: station === 0 ? undefined : asStation(station),
+        handle: asUint(handle, MAX_UINT32),
+        step: asUint(step, MAX_UINT32, 1),
+        codec: asUint(codec, 255),
+        bytes: asBytes(bytes),
+        ageMs: unpackAgeMs(age),
+        periodMs: period === 0 ? undefined : asUint(period, MAX_UINT32),
+        ttlMs: ttl === 0 ? undefined : asUint(ttl),
+      };
+    }
+    case CODES.lacks:
+      return { kind: "lacks", references: groupsOf(2, fields).map(asReference) };
+    case CODES.mention:
+      return { kind: "mention", ...asReference(fields) };
+    case CODES.reminder:
+      return {
+        kind: "reminder",
+        ...asReference(fields),
+        round: asUint(fields[2], 255),
+        stations: unpackAudience(fields[3]),
+      };
+    case CODES.digest:
+      return { kind: "digest", digest: asUint(fields[0], MAX_UINT32) };
+    case CODES.holds: {
+      const [after, through, isFull, ...rest] = fields;
+      const values = groupsOf(3, rest).map((group) => ({ ...asReference(group), step: asUint(group[2], MAX_UINT32) }));
+      const range = { after: asUint(after, LAST_POSITION), through: asUint(through, LAST_POSITION) || LAST_POSITION };
+      return { kind: "holds", ...range, isFull: asUint(isFull, 1) === 1, values };
+    }
+    case CODES.overdue:
+      return { kind: "overdue", stations: unpackAudience(fields[0]) };
+    case CODES.near:
+      return { kind: "near", stations: fields.length > 0 ? unpackAudience(fields[0]) : [] };
+    case CODES.passed: {
+      const [to, runTag, serial, tag, from = 0] = fields;
+      return {
+        kind: "passed",
+        from: from === 0 ? undefined : asStation(from),
+        to: asStation(to),
+        runTag: asUint(runTag, 0xffff),
+        serial: asUint(serial),
+        tag: asBytes(tag, PASSED_TAG_BYTES),
+      };
+    }
+    default:
+      return undefined;
+  }
+}
+
+/** A refresh that is too large for a frame is cut like a parcel. It goes as a byte string, which no parcel starts as. */
+export const wrapRefresh = (refresh: Refresh): Uint8Array => encode(encode(packBroadcastItem(refresh)));
+
+export const isWrappedRefresh = (bytes: Uint8Array): boolean => (bytes[0] ?? 0) >> 5 === 2;
+
+/** Throws `Malformed`. */
+export function unwrapRefresh(bytes: Uint8Array): Refresh {
+  const [code, ...fields] = asArray(decode(asBytes(decode(bytes))));
+  return unpackBroadcastItem(asUint(code, CODES.refresh, CODES.refresh), fields) as Refresh;
+}
+
+const asReference = (fields: unknown): Reference => {
+  const [station, handle] = asArray(fields);
+  return { station: asStation(station), handle: asUint(handle, MAX_UINT32) };
+};
+
+function groupsOf(size: number, fields: unknown[]): unknown[][] {
+  if (fields.length % size !== 0) throw new Malformed("a list ends in the middle of an entry");
+  return Array.from({ length: fields.length / size }, (_, at) => fields.slice(at * size, (at + 1) * size));
+}

@@ -1,0 +1,73 @@
+import { wrapRefresh } from "../../../protocol/broadcast-items.js";
+import { itemBytes, type Frame, type Item } from "../../../protocol/frame.js";
+import { blockSizes, symbolCount } from "../../../protocol/slicing.js";
+import { sum } from "../base/index.js";
+import { framesToSend } from "./redundancy.js";
+import { Slicer } from "./slicer.js";
+import type { DrawnItem } from "./supply.js";
+
+const RISK = 0.08;
+/** A parcel this long is likely to meet a hidden station's beacon, however clean the channel has been. */
+const LONG = { slices: 32, loss: 0.01 };
+/** An item's age can grow by this many bytes while its frame waits. */
+const AGEING_BYTES = 2;
+
+/** Packs drawn multicast into frames, in order, and then a beacon. `loss` is undefined on a link that needs no repair slices. */
+export function packMulticast(
+  drawn: DrawnItem[],
+  beacon: Frame[],
+  roomBytes: number,
+  loss: number | undefined,
+): Item[][] {
+  const frames: Item[][] = [];
+  let leftBytes = 0;
+  const add = (item: Item, isCopy = false): void => {
+    const bytes = itemBytes(item) + (item.kind === "cast" || item.kind === "refresh" ? AGEING_BYTES : 0);
+    if (isCopy || bytes > leftBytes) {
+      frames.push([]);
+      leftBytes = roomBytes;
+    }
+    frames.at(-1)!.push(item);
+    leftBytes -= bytes;
+  };
+  for (const item of drawn.map((each) => wrapIfLarge(each, roomBytes))) {
+    if (item.kind !== "cast") {
+      add(item);
+      // A mention tells of a frame that may be lost, so it does not share one with what follows.
+      if (item.kind === "mention") leftBytes = 0;
+      continue;
+    }
+    const slicer = new Slicer(item.bytes, "multicast", roomBytes);
+    const { isWhole, cut } = slicer;
+    const count = loss === undefined || (isWhole && item.isRepaired) ? cut.sources : framesFor(slicer, loss);
+    const ageSeconds = Math.floor(item.ageMs / 1000);
+    for (let index = 0; index < count; index++)
+      add({ kind: "cast", ...slicer.slice(isWhole ? 0 : index), ageSeconds }, index > 0);
+  }
+  // The items of a beacon's frame stay together.
+  for (const { items } of beacon) {
+    const fits = sum(items.map(itemBytes)) <= leftBytes;
+    frames.push([...(fits ? frames.pop()! : []), ...items]);
+    leftBytes = 0;
+  }
+  return frames;
+}
+
+function wrapIfLarge(item: DrawnItem, roomBytes: number): DrawnItem {
+  if (item.kind !== "refresh" || itemBytes(item) + AGEING_BYTES <= roomBytes) return item;
+  return { kind: "cast", bytes: wrapRefresh(item), ageMs: 0, isRepaired: true };
+}
+
+/** The item as it is after waiting this long. */
+export function aged(item: Item, ms: number): Item {
+  if (item.kind === "cast") return { ...item, ageSeconds: item.ageSeconds + Math.floor(ms / 1000) };
+  return item.kind === "refresh" ? { ...item, ageMs: item.ageMs + ms } : item;
+}
+
+/** How many frames a radio sends of a parcel whose slices nobody will ask for. */
+function framesFor({ cut }: Slicer, linkLoss: number): number {
+  const { sources, blocks } = cut;
+  const loss = Math.max(linkLoss, sources >= LONG.slices ? LONG.loss : 0);
+  if (loss === 0) return sources;
+  return Math.min(blocks * framesToSend(blockSizes(cut)[0]!, loss, RISK / blocks), 2 * sources, symbolCount(cut));
+}

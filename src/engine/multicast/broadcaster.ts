@@ -1,0 +1,244 @@
+import { itemBytes } from "../../../protocol/frame.js";
+import { ensureIn, type Context } from "../base/index.js";
+import { BROADCAST_OVERHEAD_BYTES, NEWLY_UP, type DrawnItem, type DrawnMulticast } from "../link/index.js";
+import type { MulticastSupply, NextMulticast } from "../link/index.js";
+import type { Directory } from "../membership/index.js";
+import type { LinkView, OpenLink } from "../neighbours/index.js";
+import type { Router } from "../routing/index.js";
+import { BroadcastQueue, type Broadcast, type Writer } from "./broadcast-queue.js";
+import { Nearby } from "./nearby.js";
+import { Rhythms } from "./rhythms.js";
+
+/** Among hidden stations, our own reports wait for up to this many slots, so that no two collide in every period. */
+const DRIFT_SLOTS = 4;
+/** A neighbour that lacks something gets it from its own station, unless that has not begun after so many slots. */
+const ORIGIN_FIRST_SLOTS = 6;
+/** Nothing waits longer than this for a ride. A report counts as late after this many of its gaps. */
+export const RIDE_MS = 20_000;
+const LATE_GAPS = 1.15;
+/** Above this share of a radio channel, each further key-up is likely to collide. */
+const BUSY_LOAD = 0.25;
+/** A relay waits this many frames longer than one with one more neighbour to serve, so that it hears that one first. */
+const STEP_UNITS = 1.4;
+/** On IP, the neighbours that could answer a request are spread over this long each. */
+const IP_SLOT_MS = 20;
+/** A station with nothing else to say reports a lost neighbour after this many slots. */
+const LIST_WAIT_SLOTS = 150;
+
+/** Where something was heard. */
+export interface Heard {
+  link: LinkView;
+  hop: number;
+  /** When the burst that it came in will end. */
+  endsAtMs: number;
+}
+
+/** How something is passed on. */
+export interface Relaying {
+  /** A relay waits this many times as long as it must to avoid a collision, so that more can go in the same frame. */
+  gathers?: number;
+  /** Only this neighbour needs it, if it is still there. */
+  via?: number;
+  /** A station that misses it can ask for it later. */
+  isRepaired?: boolean;
+  /** It goes only towards these stations. */
+  to?: readonly number[];
+}
+
+/**
+ * Decides what each link broadcasts, and when. A station passes something on only for neighbours that have probably not
+ * heard it. Whoever has most such neighbours goes first, and the others hear that and keep quiet.
+ */
+export class Broadcaster implements MulticastSupply {
+  readonly rhythms: Rhythms;
+  private readonly links = new WeakMap<LinkView, { queue: BroadcastQueue; nearby: Nearby }>();
+  private readonly listWriter: Writer<undefined> = { write: () => [] };
+
+  constructor(
+    private readonly context: Pick<Context, "timers" | "random">,
+    private readonly directory: Directory,
+    private readonly router: Router,
+  ) {
+    this.rhythms = new Rhythms(context.timers);
+  }
+
+  ensureOn(link: LinkView): { queue: BroadcastQueue; nearby: Nearby } {
+    const { timers } = this.context;
+    return ensureIn(this.links, link, () => ({
+      queue: new BroadcastQueue(timers),
+      nearby: new Nearby(timers, this.directory.self, link, this.router.on(link), this.rhythms),
+    }));
+  }
+
+  /** Queues something of our own on as few links as reach every neighbour. `make` gives each link's copy. */
+  originate(make: (link: OpenLink) => Broadcast, { to, gathers }: Relaying = {}, waitMs = 0): void {
+    const { router } = this;
+    const { timers, random } = this.context;
+    const hasRoutes = to?.every((station) => router.wayTo(station, 0)?.isLive) ?? true;
+    const reached = new Set<number>();
+    for (const link of router.links.open.sort((a, b) => b.channel.bitRate - a.channel.bitRate)) {
+      const { queue, nearby } = this.ensureOn(link);
+      const neighbours = [...router.on(link).usable].map(({ station }) => station).filter(this.leadsTo(to));
+      // With no usable neighbour or no route, somebody may still be listening.
+      if (router.on(link).usable.size > 0 && hasRoutes && neighbours.every((station) => reached.has(station))) continue;
+      for (const station of neighbours) reached.add(station);
+      const driftMs = gathers && nearby.hasHiddenStations ? random.fraction() * DRIFT_SLOTS * link.channel.slotMs : 0;
+      queue.add(make(link), { sinceMs: timers.nowMs + waitMs + driftMs, spreadMs: 0 });
+    }
+  }
+
+  /** Queues something that is new here for the neighbours that have probably not heard it. */
+  relay(
+    { link, hop }: Heard,
+    make: (link: OpenLink) => Broadcast,
+    { gathers = 1, isRepaired, to, via }: Relaying,
+  ): void {
+    const { timers, random } = this.context;
+    if (!this.router.relays) return;
+    const missed = this.ensureOn(link).nearby.missedFrom(hop, isRepaired === true);
+    const leads = this.leadsTo(to);
+    for (const onward of this.router.links.open) {
+      const { queue, nearby } = this.ensureOn(onward);
+      const broadcast = make(onward);
+      const lacking = nearby.audience;
+      const { isShared, slotMs, leadMs, maxFrameBytes } = onward.channel;
+      // With a modem that senses the carrier, we notice another relay only when its frame has ended.
+      const noticedMs =
+        leadMs + onward.channel.airMs(Math.min(broadcast.bytes + BROADCAST_OVERHEAD_BYTES, maxFrameBytes));
+      const unitMs = isShared && lacking.size > 2 ? Math.max(slotMs, noticedMs) : 0;
+      const [eachMs, jitter] = [STEP_UNITS * gathers * unitMs, random.fraction()];
+      // About half of a relay's neighbours can be new ground. Relays that would gain little are many, so they spread most.
+      const minMs = ((gathers - 1) * (0.8 + 0.4 * jitter) * 2 + 0.3 * jitter) * unitMs;
+      const spreadMs = minMs + eachMs * (lacking.size / 2) * (1 + (jitter - 0.5) * Math.min(lacking.size / 24, 1));
+      const isNeeded = (station: number): boolean =>
+        via !== undefined && lacking.has(via) ? station === via : station !== broadcast.from && leads(station);
+      for (const [station, chance] of lacking) lacking.set(station, isNeeded(station) ? chance * missed(station) : 0);
+      queue.add(broadcast, { sinceMs: timers.nowMs, spreadMs, haste: { eachMs, minMs }, lacking });
+    }
+  }
+
+  /** Queues something that the neighbour `hop` is known to lack. Its own station answers first. */
+  supply({ link, hop }: Heard, broadcast: Broadcast): void {
+    const { timers, random } = this.context;
+    const isOwn = broadcast.from === this.directory.self;
+    if (!isOwn && !this.router.relays) return;
+    const { queue, nearby } = this.ensureOn(link);
+    const isUrgent = broadcast.precedence < 3;
+    const spreadMs = random.fraction() * this.crowdOn(link) * this.slotMsOf(link);
+    if (isOwn)
+      return queue.addFor(hop, broadcast, {
+        sinceMs: timers.nowMs,
+        spreadMs: isUrgent ? 0 : this.waitMs(link, spreadMs),
+      });
+    const isOriginNear = nearby.hasHiddenStations
+      ? nearby.audience.has(broadcast.from) && nearby.missedFrom(broadcast.from, true)(hop) < 0.5
+      : link.about(broadcast.from).heardAtMs !== undefined;
+    const mayRide = this.isBusy(link) && this.rhythms.active.includes(broadcast.from);
+    const slotMs = this.slotMsOf(link);
+    const originMs =
+      ORIGIN_FIRST_SLOTS * slotMs + (isUrgent ? 0 : mayRide ? 1.5 * RIDE_MS : 1.5 * this.crowdOn(link) * slotMs);
+    const sinceMs = timers.nowMs + (isOriginNear ? originMs : 0) + (isUrgent ? 2 : 3) * spreadMs;
+    queue.addFor(hop, broadcast, { sinceMs, spreadMs: 0, isAnswer: isOriginNear });
+  }
+
+  /** Queues a regular report that the neighbour `hop` has missed. It soon loses its worth. */
+  resend({ link, hop }: Heard, broadcast: Broadcast): void {
+    const { timers, random } = this.context;
+    const isOwn = broadcast.from === this.directory.self;
+    if (!isOwn && !this.router.relays) return;
+    const slots = (isOwn ? 0.5 : 0.6 + random.fraction()) * 4 * this.router.on(link).crowd;
+    this.ensureOn(link).queue.addFor(hop, broadcast, { sinceMs: timers.nowMs, spreadMs: slots * this.slotMsOf(link) });
+  }
+
+  /** How long something that is not urgent waits: `usualMs`, or on a busy radio until it can ride on our next report. */
+  waitMs(link: LinkView, usualMs: number): number {
+    const { nowMs } = this.context.timers;
+    return this.isBusy(link) ? Math.max(usualMs, (this.rideAtMs ?? nowMs) - nowMs) : usualMs;
+  }
+
+  isBusy(link: LinkView): boolean {
+    return link.load.at(this.context.timers.nowMs) > BUSY_LOAD;
+  }
+
+  /** Notes that a neighbour has sent something that may be waiting here too. */
+  overheard({ link, hop }: Heard, key: string): void {
+    const queues = this.router.links.all.map((each) => this.ensureOn(each).queue).filter((queue) => queue.get(key));
+    if (queues.length === 0) return;
+    const missed = this.ensureOn(link).nearby.missedFrom(hop, true);
+    for (const queue of queues) queue.overheard(key, missed);
+  }
+
+  withdraw(key: string): void {
+    for (const link of this.router.links.all) this.links.get(link)?.queue.remove(key);
+  }
+
+  /** A time in which one station's start is noticed by the others. */
+  slotMsOf({ channel }: LinkView): number {
+    return channel?.isShared ? channel.slotMs : IP_SLOT_MS;
+  }
+
+  /** How many stations may be on a link. Just after a start, many have not been heard yet. */
+  crowdOn(link: LinkView): number {
+    const { nowMs, startedAtMs } = this.context.timers;
+    const unheard = nowMs < startedAtMs + NEWLY_UP.ms ? Math.min(this.directory.size, NEWLY_UP.crowd) : 0;
+    return Math.max(this.router.on(link).crowd, unheard);
+  }
+
+  /** When this station's next regular report should have gone, if that is soon. What is not urgent can ride on it. */
+  get rideAtMs(): number | undefined {
+    const rhythm = this.rhythms.of(this.directory.self);
+    const { nowMs } = this.context.timers;
+    // After a first value, a second is likely to follow.
+    const atMs = rhythm ? rhythm.atMs + LATE_GAPS * rhythm.gapMs : this.rhythms.heardOf(this.directory.self) + RIDE_MS;
+    return atMs > nowMs && atMs <= nowMs + RIDE_MS ? atMs : undefined;
+  }
+
+  /** Runs before the links pull. */
+  advance(): void {
+    const { nowMs } = this.context.timers;
+    for (const link of this.router.links.open) {
+      const { queue, nearby } = this.ensureOn(link);
+      if (link.channel.isShared && !queue.get("near") && nearby.hasShrunk) {
+        const list = {
+          key: "near",
+          from: this.directory.self,
+          precedence: 3,
+          bytes: 0,
+          untilMs: Infinity,
+          rides: true,
+        };
+        const spreadMs = LIST_WAIT_SLOTS * link.channel.slotMs * (1 + this.context.random.fraction());
+        queue.add(
+          { ...list, thing: undefined, writer: this.listWriter },
+          { sinceMs: nowMs, spreadMs: spreadMs + this.waitMs(link, 0) },
+        );
+      }
+      queue.settle();
+    }
+  }
+
+  next(link: LinkView): NextMulticast | undefined {
+    return this.links.get(link)?.queue.next;
+  }
+
+  draw(link: OpenLink, bytes: number): DrawnMulticast {
+    const { queue, nearby } = this.ensureOn(link);
+    const taken = queue.take(queue.next!.precedence, bytes);
+    const byWriter = new Map<Writer<unknown>, unknown[]>();
+    for (const { writer, thing } of taken) ensureIn(byWriter, writer, () => []).push(thing);
+    const items: DrawnItem[] = [...byWriter].flatMap(([writer, things]) => writer.write(link, things));
+    const isListed = link.channel.isShared && this.rhythms.stations.length > 0;
+    const stations = isListed && (items.length > 0 || byWriter.has(this.listWriter)) ? nearby.takeList() : undefined;
+    const list = stations && ({ kind: "near", stations } as const);
+    if (list && itemBytes(list) <= link.channel.maxFrameBytes - BROADCAST_OVERHEAD_BYTES) items.unshift(list);
+    for (const each of this.router.links.open) this.ensureOn(each).queue.settle();
+    return { items, origins: new Set(taken.map(({ from }) => from)).size };
+  }
+
+  /** Tells whether a neighbour is the next hop to any of these stations. Without `to`, every neighbour is. */
+  private leadsTo(to: readonly number[] | undefined): (neighbour: number) => boolean {
+    const { router, directory } = this;
+    const hops = to?.filter((station) => station !== directory.self).map((station) => router.wayTo(station, 0)?.hop);
+    return (neighbour) => hops?.includes(neighbour) ?? true;
+  }
+}

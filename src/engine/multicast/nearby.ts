@@ -1,0 +1,132 @@
+import type { Timers } from "../base/index.js";
+import type { LinkView } from "../neighbours/index.js";
+import type { LinkRouter } from "../routing/index.js";
+import { OVERDUE_GAPS, type Rhythms } from "./rhythms.js";
+
+/** For each neighbour, the chance that it has yet to hear something and would hear it from us. */
+export type Lacking = Map<number, number>;
+
+/** Ages are lower bounds, so a report counts as missed only if it is this much later than the station's last frame. */
+const MISSED_AFTER_MS = 2000;
+/** Up to this many neighbours, a list that leaves out a newcomer is believed at once. */
+const FEW_NEIGHBOURS = 4;
+/** Our list goes in this many frames after it changes, and then in one of so many. */
+const LIST_FRAMES = { afterChange: 2, every: 12 };
+/** The chance that a neighbour missed a station that it hears. It is ignored where all hear each other. */
+const DOUBT = { still: 0.18, perChange: 0.01, max: 0.3, memoryMs: 120_000 };
+
+/** Who hears whom on one link, lately. Beacons say that too, but far too seldom for vehicles on the move. */
+export class Nearby {
+  private readonly lists = new Map<number, { stations: Set<number>; atMs: number }>();
+  private own = { stations: [] as number[], frames: LIST_FRAMES.afterChange };
+  /** When neighbours went out of range. */
+  private departures: number[] = [];
+
+  constructor(
+    private readonly timers: Timers,
+    private readonly self: number,
+    private readonly link: LinkView,
+    private readonly router: LinkRouter,
+    private readonly rhythms: Rhythms,
+  ) {}
+
+  /** The neighbours that have not clearly gone, and the chance that each hears us. */
+  get audience(): Lacking {
+    const audience: Lacking = new Map();
+    for (const { station, heardAtMs, isSilent, seemsAbsent } of this.link.neighbours.values()) {
+      if (heardAtMs === undefined || (seemsAbsent && !isSilent && !this.rhythms.isReporting(station))) continue;
+      const adjacency = this.router.adjacencies.get(station);
+      const hearsUs = this.hears(station, this.self) !== false || (adjacency && this.router.usable.has(adjacency));
+      const chance = 1 - this.missedReports(station) / 2;
+      if (hearsUs && chance > 0) audience.set(station, chance);
+    }
+    return audience;
+  }
+
+  /** Whether some station that reports is out of range of this one, or of a neighbour. */
+  get hasHiddenStations(): boolean {
+    return this.rhythms.stations.some(
+      (station) =>
+        station !== this.self &&
+        this.rhythms.isReporting(station) &&
+        (this.link.about(station).heardAtMs === undefined || this.missedReports(station) > 1),
+    );
+  }
+
+  heardList(station: number, stations: number[]): void {
+    this.lists.set(station, { stations: new Set(stations), atMs: this.timers.nowMs });
+  }
+
+  /** Whether our list has lost a station since it was last sent. */
+  get hasShrunk(): boolean {
+    return this.own.stations.some((station) => !this.isNear(station));
+  }
+
+  /** Returns our list if it should go in the frame that is being made. */
+  takeList(): number[] | undefined {
+    const { own } = this;
+    const { nowMs } = this.timers;
+    const stations = [...this.link.neighbours.keys()].filter((station) => this.isNear(station)).sort((a, b) => a - b);
+    const gone = own.stations.filter((station) => !stations.includes(station));
+    this.departures = [...this.departures.filter((atMs) => atMs + DOUBT.memoryMs > nowMs), ...gone.map(() => nowMs)];
+    const frames = String(stations) === String(own.stations) ? own.frames + 1 : 0;
+    this.own = { stations, frames };
+    const isDue =
+      frames < LIST_FRAMES.afterChange ||
+      frames % LIST_FRAMES.every === 0 ||
+      (this.departures.length > 2 && this.hasHiddenStations);
+    return isDue && this.link.neighbours.size > 1 ? stations : undefined;
+  }
+
+  /**
+   * Gives the chance that a station missed a transmission by `hop`. If `isRepaired`, a miss is not final, and a
+   * neighbour is taken to hear a newcomer until it has had time to say.
+   */
+  missedFrom(hop: number, isRepaired: boolean): (station: number) => number {
+    const { channel } = this.link;
+    const isLenient = isRepaired && this.link.neighbours.size > FEW_NEIGHBOURS;
+    const doubt =
+      channel?.isShared && this.hasHiddenStations
+        ? Math.min(DOUBT.still + DOUBT.perChange * this.departures.length, DOUBT.max)
+        : 0;
+    return (station) => {
+      if (station === hop) return 0;
+      // A station that is no neighbour here may have left this link, and be on another.
+      if (!this.link.neighbours.has(station)) return 1;
+      const said = (listener: number, other: number): boolean | undefined => {
+        const hears = this.hears(listener, other);
+        const metAtMs = this.router.adjacencies.get(other)?.metAtMs ?? -Infinity;
+        return !hears && isLenient && this.listedAtMs(listener) < metAtMs + MISSED_AFTER_MS ? undefined : hears;
+      };
+      const [hears, isHeard] = [said(station, hop), said(hop, station)];
+      if (hears === undefined) return isHeard || channel?.isShared ? (isHeard === false ? 2 * doubt : doubt) : 1;
+      if (hears) return isHeard === false && doubt > 0 ? 0.6 : doubt;
+      return isHeard || (isHeard === undefined && isLenient && doubt === 0) ? 2 * doubt : 1;
+    };
+  }
+
+  /** Undefined until the listener has said whom it hears. */
+  private hears(listener: number, station: number): boolean | undefined {
+    return this.lists.get(listener)?.stations.has(station) ?? this.router.adjacencies.get(listener)?.hears(station);
+  }
+
+  private listedAtMs(station: number): number {
+    return this.lists.get(station)?.atMs ?? this.router.adjacencies.get(station)?.report?.hearsAtMs ?? -Infinity;
+  }
+
+  private isNear(station: number): boolean {
+    const { heardAtMs, seemsAbsent } = this.link.about(station);
+    const rhythm = this.rhythms.of(station);
+    if (heardAtMs === undefined || this.missedReports(station) > 0) return false;
+    const wasRegular = rhythm !== undefined && heardAtMs < rhythm.atMs + rhythm.gapMs;
+    return wasRegular ? this.timers.nowMs < heardAtMs + OVERDUE_GAPS * rhythm.gapMs + MISSED_AFTER_MS : !seemsAbsent;
+  }
+
+  /** How many reports of a neighbour, up to two, have come only through others since it was last heard. */
+  private missedReports(station: number): number {
+    const rhythm = this.rhythms.of(station);
+    const unheardMs = (rhythm?.atMs ?? -Infinity) - (this.link.neighbours.get(station)?.heardAtMs ?? Infinity);
+    if (!rhythm || unheardMs < MISSED_AFTER_MS) return 0;
+    return unheardMs < rhythm.gapMs + MISSED_AFTER_MS ? 1 : 2;
+  }
+}

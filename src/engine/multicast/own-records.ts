@@ -1,0 +1,62 @@
+import type { EventRecord } from "../../../protocol/event-records.js";
+import type { Timers } from "../base/index.js";
+import type { DrawnItem } from "../link/index.js";
+import type { Sealer } from "../membership/index.js";
+import type { OpenLink } from "../neighbours/index.js";
+import type { Broadcast, Writer } from "./broadcast-queue.js";
+
+const RECORD_BYTES = 48;
+
+interface OwnRecord {
+  record: EventRecord;
+  precedence: number;
+  /** Undefined for everyone. */
+  to: number[] | undefined;
+  bornAtMs: number;
+}
+
+/** This station's events and announcements. They are sealed only when a link takes them, so that many share a seal. */
+export class OwnRecords implements Writer<OwnRecord> {
+  private events = 0;
+
+  constructor(
+    private readonly timers: Timers,
+    private readonly self: number,
+    private readonly sealer: Sealer,
+  ) {}
+
+  /** An announcement replaces the waiting one of its kind for the same listener. */
+  broadcastOf(record: EventRecord, precedence: number, to: number[] | undefined, lifeMs: number): Broadcast<OwnRecord> {
+    const bornAtMs = this.timers.nowMs;
+    return {
+      key: record.kind === "event" ? `event ${++this.events}` : `${record.kind} ${record.listener}`,
+      from: this.self,
+      precedence,
+      bytes: RECORD_BYTES + (record.kind === "event" ? record.body.bytes.length : 0),
+      untilMs: bornAtMs + lifeMs,
+      isHeld: true,
+      thing: { record, precedence, to: to?.toSorted((a, b) => a - b), bornAtMs },
+      writer: this,
+    };
+  }
+
+  /** Seals one parcel for each run of records that have the same recipients. */
+  write({ channel }: OpenLink, all: OwnRecord[]): DrawnItem[] {
+    const runs: OwnRecord[][] = [];
+    for (const [at, own] of all.entries()) {
+      if (at === 0 || String(own.to) !== String(all[at - 1]!.to)) runs.push([]);
+      runs.at(-1)!.push(own);
+    }
+    return runs.map((run) => {
+      const { to, precedence } = run[0]!;
+      const records = run.map((own) => this.withLifeLeft(own));
+      const bytes = this.sealer.sealMulticast(to, precedence, records, channel.isShared ? "best" : "none");
+      return { kind: "cast", bytes, ageMs: 0, isRepaired: false };
+    });
+  }
+
+  private withLifeLeft({ record, bornAtMs }: OwnRecord): EventRecord {
+    if (record.kind !== "event" || record.ttlMs === undefined) return record;
+    return { ...record, ttlMs: Math.max(Math.ceil(bornAtMs + record.ttlMs - this.timers.nowMs), 1) };
+  }
+}

@@ -1,0 +1,117 @@
+import { position, type Reference } from "../../../protocol/broadcast-items.js";
+import { BoundedMap } from "../../common/bounded-map.js";
+import { type Context } from "../base/index.js";
+import { BROADCAST_OVERHEAD_BYTES, type DrawnItem } from "../link/index.js";
+import type { LinkView, OpenLink } from "../neighbours/index.js";
+import type { Writer } from "./broadcast-queue.js";
+import { RIDE_MS, type Broadcaster, type Heard } from "./broadcaster.js";
+
+const MAX_OPEN = 4096;
+const REFERENCE_BYTES = 8;
+/** A request is made this often, and each answer is awaited for this many slots and full frames. */
+const TRIES = 3;
+const ANSWER_WAIT = { slots: 4, frames: 1 };
+
+interface Request extends Reference {
+  link: LinkView;
+  precedence: number;
+  tries: number;
+  askedAtMs: number;
+  /** When to ask again. Infinity while the request waits for the link. */
+  againAtMs: number;
+}
+
+const keyOf = (reference: Reference): string => `lacks ${position(reference)}`;
+
+/** Asks the neighbours for the values and parcels that this station has heard of and lacks. */
+export class Requests implements Writer<Request> {
+  private readonly open = new BoundedMap<string, Request>(MAX_OPEN);
+  private nextAtMs = Infinity;
+
+  constructor(
+    private readonly context: Pick<Context, "timers" | "random">,
+    private readonly self: number,
+    private readonly broadcaster: Broadcaster,
+  ) {}
+
+  get isAsking(): boolean {
+    return this.open.size > 0;
+  }
+
+  ask({ link, endsAtMs }: Heard, { station, handle }: Reference, precedence: number): void {
+    const key = keyOf({ station, handle });
+    const old = this.open.get(key);
+    // To hear of it again, well after we asked, shows that the answer is not coming.
+    const isAwaited =
+      old && this.context.timers.nowMs < old.askedAtMs + ANSWER_WAIT.slots * this.broadcaster.slotMsOf(link);
+    if (isAwaited || link.emcon) return;
+    const request = { station, handle, link, precedence, tries: 0, askedAtMs: Infinity, againAtMs: Infinity };
+    this.open.set(key, request);
+    this.queue(request, endsAtMs);
+  }
+
+  /** Notes that another station has asked, so that the answer will come anyway. */
+  overheard(reference: Reference): void {
+    const request = this.open.get(keyOf(reference));
+    if (request?.againAtMs !== Infinity) return;
+    this.broadcaster.withdraw(keyOf(reference));
+    this.awaitAnswer(request);
+  }
+
+  answered(reference: Reference): void {
+    if (this.open.size > 0 && this.open.delete(keyOf(reference))) this.broadcaster.withdraw(keyOf(reference));
+  }
+
+  advance(): void {
+    const { timers } = this.context;
+    if (timers.nowMs >= this.nextAtMs) {
+      this.nextAtMs = Infinity;
+      for (const [key, request] of this.open) {
+        if (timers.nowMs < request.againAtMs) this.nextAtMs = Math.min(this.nextAtMs, request.againAtMs);
+        else if (request.tries < TRIES && request.link.channel) this.queue(request, timers.nowMs);
+        else this.open.delete(key);
+      }
+    }
+    timers.wakeAt(this.nextAtMs);
+  }
+
+  write({ channel }: OpenLink, requests: Request[]): DrawnItem[] {
+    for (const request of requests) this.awaitAnswer(request);
+    const each = Math.floor((channel.maxFrameBytes - BROADCAST_OVERHEAD_BYTES) / REFERENCE_BYTES) - 1;
+    return Array.from({ length: Math.ceil(requests.length / each) }, (_, at) => ({
+      kind: "lacks",
+      references: requests.slice(at * each, (at + 1) * each),
+    }));
+  }
+
+  private queue(request: Request, sinceMs: number): void {
+    const { random } = this.context;
+    const { link, precedence } = request;
+    request.askedAtMs = request.againAtMs = Infinity;
+    const asking = { key: keyOf(request), from: this.self, precedence, bytes: REFERENCE_BYTES, untilMs: Infinity };
+    const { broadcaster } = this;
+    const { queue, nearby } = broadcaster.ensureOn(link);
+    const crowdMs = broadcaster.crowdOn(link) * broadcaster.slotMsOf(link);
+    // Where all hear each other, few miss a parcel and still hear the mention in front of it.
+    const urgentMs = request.tries === 0 && !nearby.hasHiddenStations ? broadcaster.slotMsOf(link) : crowdMs / 2;
+    const spreadMs =
+      precedence < 3 ? random.fraction() * urgentMs : broadcaster.waitMs(link, (0.5 + 2 * random.fraction()) * crowdMs);
+    queue.add(
+      { ...asking, rides: true, isHeld: true, thing: request, writer: this },
+      { sinceMs: sinceMs + 1, spreadMs, isAnswer: precedence < 3 },
+    );
+  }
+
+  private awaitAnswer(request: Request): void {
+    const { timers } = this.context;
+    const { link } = request;
+    const frameMs = link.channel?.airMs(link.channel.maxFrameBytes) ?? 0;
+    const slots = request.precedence < 3 ? ANSWER_WAIT.slots : ANSWER_WAIT.slots + 3 * this.broadcaster.crowdOn(link);
+    const waitMs = slots * this.broadcaster.slotMsOf(link) + ANSWER_WAIT.frames * frameMs;
+    request.askedAtMs = timers.nowMs;
+    const rideMs = request.precedence === 3 && this.broadcaster.isBusy(link) ? RIDE_MS : 0;
+    request.againAtMs = timers.nowMs + rideMs + waitMs * 2 ** request.tries++;
+    this.nextAtMs = Math.min(this.nextAtMs, request.againAtMs);
+    timers.wakeAt(this.nextAtMs);
+  }
+}

@@ -1,0 +1,111 @@
+import { Refusal } from "../../../protocol/api/errors.js";
+import { LIMITS } from "../../../protocol/api/limits.js";
+import { DEFAULT_VALUE_TTL_MS, keyIdOf } from "../../../protocol/bulletin.js";
+import type { CastEvent } from "../../../protocol/event-records.js";
+import { timelineAfter, valueKey, type Timeline } from "./held.js";
+import type { PictureParts } from "./parts.js";
+
+const ROUTINE = 3;
+
+/** What this station's applications last said of one value in this run. */
+export interface OwnValue extends Timeline {
+  key: string;
+  keyId: string;
+  seq: number;
+  /** Undefined once it is retracted. */
+  event: CastEvent | undefined;
+  precedence: number;
+  /** Undefined for everyone, and empty if it stays here. */
+  to: number[] | undefined;
+  untilMs: number;
+  mustSign: boolean;
+  /** The net has yet to be given this version. It gets its form only when a link takes it. */
+  isDue: boolean;
+  /** How often it has been signed again, to get above another box's or run's version. */
+  raises: number;
+}
+
+const bytesOf = (own: OwnValue | undefined): number => own?.event?.body.bytes.length ?? 0;
+
+/** This station's own current values, within its limits. */
+export class OwnValues {
+  readonly all = new Map<string, OwnValue>();
+  private readonly secret: Uint8Array;
+  private bytes = 0;
+
+  constructor(private readonly parts: PictureParts) {
+    this.secret = parts.keyring.keyIdSecret;
+  }
+
+  /** Throws a refusal if there is no room. */
+  set(event: CastEvent, precedence: number, to: number[] | undefined, signed: boolean): OwnValue {
+    const { timers, values } = this.parts;
+    const ids = this.idsOf(event.source, event.replaces!);
+    const old = this.all.get(ids.key);
+    this.makeRoom(old, event.body.bytes.length);
+    const held = values.get(ids.key);
+    const isShared = held !== undefined && values.isLive(held) && held.signed.content.kind !== "retracted";
+    return this.put({
+      ...ids,
+      ...timelineAfter(old, timers.nowMs),
+      seq: event.seq,
+      event,
+      precedence,
+      to: to?.toSorted((a, b) => a - b),
+      untilMs: timers.nowMs + (event.ttlMs ?? DEFAULT_VALUE_TTL_MS),
+      mustSign: signed || (old?.isDue === true && old.mustSign),
+      isDue: to?.length !== 0 || isShared,
+      raises: 0,
+    });
+  }
+
+  /** A key that this run has not used is retracted too, since the net may have it from an earlier run. */
+  retract(source: string, replaces: string): OwnValue {
+    const { timers, values, publisher } = this.parts;
+    const ids = this.idsOf(source, replaces);
+    const [old, held] = [this.all.get(ids.key), values.get(ids.key)];
+    this.makeRoom(old, 0);
+    const seq = publisher.seqOf(source) + 1;
+    publisher.resume(source, seq);
+    return this.put({
+      ...ids,
+      ...timelineAfter(undefined, timers.nowMs),
+      seq,
+      event: undefined,
+      precedence: old?.precedence ?? held?.signed.precedence ?? ROUTINE,
+      to: undefined,
+      untilMs: Math.max(held?.untilMs ?? timers.nowMs + DEFAULT_VALUE_TTL_MS, timers.nowMs + 1),
+      mustSign: true,
+      isDue: old?.to?.length !== 0 || held !== undefined,
+      raises: 0,
+    });
+  }
+
+  private idsOf(source: string, replaces: string): { key: string; keyId: string } {
+    const keyId = keyIdOf(this.secret, source, replaces);
+    return { keyId, key: valueKey(this.parts.directory.self, keyId) };
+  }
+
+  private put(own: OwnValue): OwnValue {
+    this.bytes += bytesOf(own) - bytesOf(this.all.get(own.key));
+    this.all.set(own.key, own);
+    return own;
+  }
+
+  private makeRoom(old: OwnValue | undefined, bytes: number): void {
+    const { timers, broadcaster } = this.parts;
+    const { stationValues, stationValueBytes } = LIMITS;
+    const fits = (): boolean =>
+      this.all.size + Number(!old) <= stationValues && this.bytes - bytesOf(old) + bytes <= stationValueBytes;
+    for (const own of this.all.values()) {
+      if (fits()) return;
+      if (own === old || (timers.nowMs < own.untilMs && (own.event || own.isDue))) continue;
+      this.all.delete(own.key);
+      this.bytes -= bytesOf(own);
+      broadcaster.withdraw(own.key);
+    }
+    if (fits()) return;
+    const limits = `${stationValues} current values, with ${stationValueBytes / 2 ** 20} MiB of bodies`;
+    throw new Refusal("picture_full", `A station can have ${limits}. Retract some, or give them a shorter ttlMs.`);
+  }
+}

@@ -1,0 +1,134 @@
+import { position, type Refresh } from "../../../protocol/broadcast-items.js";
+import {
+  handleOf,
+  MAX_TTL_GROWTH,
+  openBulletin,
+  readBulletinStation,
+  REFRESH_FOR_MS,
+} from "../../../protocol/bulletin.js";
+import { parcelId } from "../../../protocol/frame.js";
+import { BoundedMap } from "../../common/bounded-map.js";
+import { wellFormed } from "../base/index.js";
+import type { ReceivedParcel } from "../link/index.js";
+import type { Heard } from "../multicast/index.js";
+import { compareSigned, stepOf, timelineAfter, valueKey, type Held, type KeptBulletin } from "./held.js";
+import type { PictureParts } from "./parts.js";
+import { readEvent } from "./reading.js";
+import type { Rivals } from "./rivals.js";
+import type { ValueSender } from "./value-sender.js";
+
+const MAX_EARLY_REFRESHES = 256;
+const ROUTINE = 3;
+
+/** A value that a frame has changed. */
+export interface Change {
+  before: Held | undefined;
+  after: Held;
+}
+
+/** Takes the bulletins and refreshes that are heard, and has the newer ones passed on. */
+export class ValueReceiver {
+  private readonly changes = new Map<string, Change>();
+  /** Refreshes that came before their bulletin, by position. */
+  private readonly early = new BoundedMap<number, { refresh: Refresh; bornAtMs: number }>(MAX_EARLY_REFRESHES);
+
+  constructor(
+    private readonly parts: PictureParts,
+    private readonly sender: ValueSender,
+    private readonly rivals: Rivals,
+  ) {}
+
+  /** Returns each changed value once, so that listeners do not get a bulletin's body just before its refresh. */
+  takeChanges(): Change[] {
+    const changes = [...this.changes.values()];
+    this.changes.clear();
+    return changes;
+  }
+
+  heardBulletin(heard: Heard, { bytes, ageSeconds }: ReceivedParcel): void {
+    const { timers, keyring, sealer, requests, values } = this.parts;
+    const id = parcelId(bytes);
+    const station = wellFormed(() => readBulletinStation(bytes));
+    const known = station === undefined ? undefined : values.find({ station, handle: id });
+    if (known?.bulletin.keys.length === 1 && Buffer.compare(known.bulletin.bytes, bytes) === 0)
+      return this.heardAgain(heard, known);
+    const opened = wellFormed(() => openBulletin(bytes, keyring));
+    if (!opened) return;
+    const { values: all, ...about } = opened;
+    const keys = all.map(({ keyId }) => valueKey(about.station, keyId));
+    const bulletin: KeptBulletin = { ...about, bytes, signedAtMs: timers.nowMs - ageSeconds * 1000, keys };
+    for (const [index, signed] of all.entries()) {
+      const version = { station: about.station, handle: handleOf(id, index), key: keys[index]!, bulletin, signed };
+      const old = values.get(version.key);
+      const order = old ? compareSigned(version, old) : 1;
+      if (order === 0) {
+        this.heardAgain(heard, old!);
+        continue;
+      }
+      requests.answered(version);
+      const isRival = this.rivals.heardSigned(version, order > 0);
+      if (order < 0 || isRival) values.markSuperseded(version, version.key);
+      // The older values of a shared bulletin say nothing of what its sender lacks, unless they are another run's.
+      if (order < 0 && (keys.length === 1 || bulletin.runTag !== old!.bulletin.runTag))
+        this.sender.supply(heard, old!, true);
+      if (order < 0 || isRival) continue;
+      const timeline = timelineAfter(old, bulletin.signedAtMs - signed.ageMs);
+      const event = readEvent(sealer, about.station, signed);
+      this.take(heard, { ...version, ...timeline, untilMs: timeline.bornAtMs + signed.ttlMs, event, sentBare: 0 });
+      const early = this.early.get(position(version));
+      this.early.delete(position(version));
+      if (early) this.heardRefresh(heard, { ...early.refresh, ageMs: timers.nowMs - early.bornAtMs });
+    }
+  }
+
+  heardRefresh(heard: Heard, refresh: Refresh): void {
+    const { timers, directory, broadcaster, requests, values } = this.parts;
+    const reference = { station: refresh.station ?? heard.hop, handle: refresh.handle };
+    const held = values.find(reference);
+    if (!held) {
+      if (!directory.has(reference.station)) return;
+      const early = { refresh: { ...refresh, station: reference.station }, bornAtMs: timers.nowMs - refresh.ageMs };
+      this.early.set(position(reference), early);
+      broadcaster.rhythms.reported(reference.station, early.bornAtMs, Infinity);
+      return requests.ask(heard, reference, ROUTINE);
+    }
+    // Two bodies for one step mean a forgery. One must win everywhere, so that their station hears of it.
+    const order =
+      held.handle === refresh.handle
+        ? refresh.step - stepOf(held) || Buffer.compare(refresh.bytes, held.refresh!.bytes)
+        : -1;
+    if (order === 0) broadcaster.overheard(heard, held.key);
+    else if (order > 0) this.takeRefresh(heard, held, refresh);
+    else if (heard.hop === held.station) this.sender.supply(heard, held, held.handle !== refresh.handle);
+  }
+
+  private heardAgain(heard: Heard, held: Held): void {
+    this.parts.requests.answered(held);
+    if (!held.refresh) this.parts.broadcaster.overheard(heard, held.key);
+  }
+
+  private takeRefresh(heard: Heard, held: Held, { step, codec, bytes, ttlMs, ageMs }: Refresh): void {
+    const { timers, sealer } = this.parts;
+    const { station, bulletin, signed } = held;
+    if (bulletin.signsAll || signed.content.kind === "retracted" || (ttlMs ?? 0) > MAX_TTL_GROWTH * signed.ttlMs)
+      return;
+    if (bulletin.sentOn) return this.rivals.heardForgery(heard);
+    const refresh = { step, codec, bytes, ttlMs };
+    const event = readEvent(sealer, station, signed, refresh);
+    if (held.event && !event) return;
+    // No true refresh is later than this, so a forged one cannot keep a value fresh.
+    const bornAtMs = Math.min(timers.nowMs - ageMs, bulletin.signedAtMs - signed.ageMs + REFRESH_FOR_MS);
+    const untilMs = bornAtMs + (ttlMs ?? signed.ttlMs);
+    this.take(heard, { ...held, ...timelineAfter(held, bornAtMs), refresh, event, untilMs });
+  }
+
+  private take(heard: Heard, after: Held): void {
+    const { broadcaster, values } = this.parts;
+    const old = values.get(after.key);
+    const before = this.changes.has(after.key) ? this.changes.get(after.key)!.before : old;
+    values.put(after);
+    this.changes.set(after.key, { before, after });
+    broadcaster.rhythms.reported(after.station, after.bornAtMs, after.periodMs);
+    if (values.isLive(after) || (old && values.isLive(old))) this.sender.relay(heard, after, !after.refresh);
+  }
+}

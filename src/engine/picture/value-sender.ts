@@ -1,0 +1,159 @@
+import { REFRESH_BYTES } from "../../../protocol/broadcast-items.js";
+import { valueBytes } from "../../../protocol/bulletin.js";
+import type { DrawnItem } from "../link/index.js";
+import type { Broadcast, Heard, Writer } from "../multicast/index.js";
+import type { LinkView, OpenLink } from "../neighbours/index.js";
+import type { Held, KeptBulletin } from "./held.js";
+import type { Overdue } from "./overdue.js";
+import type { OwnValue, OwnValues } from "./own-values.js";
+import type { PictureParts } from "./parts.js";
+import type { Signer } from "./signer.js";
+
+/** By precedence: how long a relay gathers values. See `Relaying`. */
+const GATHERS = [undefined, undefined, 2, 7];
+/** A value that changes more often than this has no place in a radio's schedule. */
+const MIN_REPORT_MS = 2000;
+const MAX_REPORT_MS = 300_000;
+/** A period is told in the first few reports after it changes, and then in one of so many. */
+const PERIOD_TOLD = { changeMs: 500, first: 3, every: 10 };
+/** A silent station cannot ask for a bulletin, so it goes with one refresh in this many. */
+const SILENT_BULLETIN_EVERY = 4;
+/** About what a value's names and numbers add to its body in a bulletin. */
+const NAMES_BYTES = 24;
+
+/** A value that waits for a link. Whichever version is the latest by then is sent. */
+interface Waiting {
+  key: string;
+  withBulletin: boolean;
+}
+
+/** Queues values on links, and writes them when a link takes them. */
+export class ValueSender implements Writer<Waiting> {
+  private period = { ms: 0, reports: 0 };
+
+  constructor(
+    private readonly parts: PictureParts,
+    private readonly own: OwnValues,
+    private readonly signer: Signer,
+    private readonly overdue: Overdue,
+  ) {}
+
+  originate(own: OwnValue): void {
+    if (!own.isDue) return;
+    const { directory, broadcaster, values } = this.parts;
+    const { key, precedence, event } = own;
+    const held = values.get(key);
+    const bytes = (event?.body.bytes.length ?? 0) + (held && !own.mustSign ? REFRESH_BYTES : NAMES_BYTES);
+    const untilMs = Math.max(own.untilMs, held?.untilMs ?? 0);
+    const reportedAtMs = own.periodMs < Infinity && own.periodMs >= MIN_REPORT_MS ? own.bornAtMs : undefined;
+    const about = {
+      key,
+      from: directory.self,
+      precedence,
+      bytes,
+      untilMs,
+      reportedAtMs,
+      takesRiders: true,
+      writer: this,
+    };
+    broadcaster.originate((link) => ({ ...about, thing: this.waiting(link, key, false) }), {
+      gathers: GATHERS[precedence],
+    });
+  }
+
+  relay(heard: Heard, held: Held, withBulletin: boolean): void {
+    const relaying = { gathers: GATHERS[held.signed.precedence], isRepaired: true };
+    this.parts.broadcaster.relay(heard, (link) => this.broadcastOf(link, held, withBulletin), relaying);
+  }
+
+  /** Sends a value to a neighbour that lacks this version. */
+  supply(heard: Heard, held: Held, withBulletin: boolean): void {
+    this.parts.broadcaster.supply(heard, this.broadcastOf(heard.link, held, withBulletin));
+  }
+
+  /** Sends regular reports again, for a neighbour that has missed them. */
+  resend(heard: Heard, all: Held[]): void {
+    for (const held of all) this.parts.broadcaster.resend(heard, this.broadcastOf(heard.link, held, false));
+  }
+
+  write(link: OpenLink, waiting: Waiting[]): DrawnItem[] {
+    const { timers, directory, values } = this.parts;
+    const due = waiting.flatMap(({ key }) => this.own.all.get(key) ?? []).filter(({ isDue }) => isDue);
+    this.signer.issue(due, this.parts.router.links.all.some(({ channel }) => channel?.isShared) ? "best" : "none");
+    const bareFor = this.bareRefreshesOn(link);
+    const bulletins = new Set<KeptBulletin>();
+    const refreshes: DrawnItem[] = [];
+    for (const { key, withBulletin } of waiting) {
+      const held = values.get(key);
+      if (!held) continue;
+      const { station, handle, bulletin, refresh, bornAtMs } = held;
+      const isBare = refresh && !withBulletin && held.sentBare < bareFor && bulletin.sentOn?.has(link) !== false;
+      held.sentBare = isBare ? held.sentBare + 1 : 0;
+      if (!isBare) bulletins.add(bulletin);
+      const from = station === directory.self ? undefined : station;
+      const periodMs = from === undefined && link.channel.isShared ? this.takePeriod(held) : undefined;
+      if (refresh)
+        refreshes.push({
+          kind: "refresh",
+          ...refresh,
+          station: from,
+          handle,
+          ageMs: timers.nowMs - bornAtMs,
+          periodMs,
+        });
+    }
+    const overdue =
+      link.channel.isShared && this.parts.broadcaster.ensureOn(link).nearby.hasHiddenStations
+        ? this.overdue.takeItem()
+        : [];
+    return [...[...bulletins].map((bulletin) => this.writeBulletin(link, bulletin)), ...refreshes, ...overdue];
+  }
+
+  /** Returns the period of a regular report of ours, if it is time to tell the neighbours. */
+  private takePeriod({ periodMs, refresh }: Held): number | undefined {
+    if (!refresh || periodMs < MIN_REPORT_MS || periodMs > MAX_REPORT_MS) return undefined;
+    const isNew = Math.abs(periodMs - this.period.ms) > PERIOD_TOLD.changeMs;
+    this.period = { ms: periodMs, reports: isNew ? 0 : this.period.reports + 1 };
+    const { reports } = this.period;
+    return reports < PERIOD_TOLD.first || reports % PERIOD_TOLD.every === 0 ? Math.round(periodMs) : undefined;
+  }
+
+  /** How many refreshes in a row may go without their bulletin. */
+  private bareRefreshesOn(link: LinkView): number {
+    const heard = [...link.neighbours.values()].filter(({ heardAtMs }) => heardAtMs !== undefined);
+    if (heard.length === 0) return 0;
+    return heard.some(({ isSilent }) => isSilent) ? SILENT_BULLETIN_EVERY - 1 : Infinity;
+  }
+
+  /** The bulletin also serves its other values that wait for this link. */
+  private writeBulletin(link: LinkView, bulletin: KeptBulletin): DrawnItem {
+    const { timers, broadcaster, values } = this.parts;
+    const { queue } = broadcaster.ensureOn(link);
+    bulletin.sentOn?.add(link);
+    for (const key of bulletin.keys) {
+      const [held, waiting] = [values.get(key), this.queued(link, key)];
+      if (!waiting || held?.bulletin !== bulletin) continue;
+      waiting.withBulletin = false;
+      if (!held.refresh && !this.own.all.get(key)?.isDue) queue.remove(key);
+    }
+    return { kind: "cast", bytes: bulletin.bytes, ageMs: timers.nowMs - bulletin.signedAtMs, isRepaired: true };
+  }
+
+  private broadcastOf(link: LinkView, held: Held, withBulletin: boolean): Broadcast<Waiting> {
+    const { key, station: from, bulletin, signed, refresh } = held;
+    const thing = this.waiting(link, key, withBulletin);
+    const bulletinBytes = bulletin.keys.length === 1 ? bulletin.bytes.length : valueBytes(signed);
+    const bytes = (refresh ? refresh.bytes.length + REFRESH_BYTES : 0) + (thing.withBulletin ? bulletinBytes : 0);
+    // A version that has expired still goes, to withdraw an older one that has not.
+    const untilMs = Math.max(held.untilMs, this.parts.timers.nowMs + (this.parts.values.isLive(held) ? 0 : 60_000));
+    return { key, from, precedence: signed.precedence, bytes, untilMs, takesRiders: true, thing, writer: this };
+  }
+
+  private waiting(link: LinkView, key: string, withBulletin: boolean): Waiting {
+    return { key, withBulletin: withBulletin || this.queued(link, key)?.withBulletin === true };
+  }
+
+  private queued(link: LinkView, key: string): Waiting | undefined {
+    return this.parts.broadcaster.ensureOn(link).queue.get(key)?.thing as Waiting | undefined;
+  }
+}
