@@ -3,7 +3,7 @@ import { createHmac } from "node:crypto";
 import { PASSED_TAG_BYTES } from "./broadcast-items.js";
 import { encodeContent } from "./content.js";
 import { deriveKey } from "./keys.js";
-import type { Receipt, StreamId } from "./records.js";
+import type { ParcelRecord, Receipt, StreamId } from "./records.js";
 
 /** Consecutive places of one stream. */
 export interface Places {
@@ -11,6 +11,14 @@ export interface Places {
   first: number;
   count: number;
 }
+
+/** The places that a parcel's batches have for the recipient at this position in its `to`. */
+export const placesIn = (records: ParcelRecord[], rank: number): Places[] =>
+  records.flatMap((record) =>
+    record.kind === "batch"
+      ? { stream: record.stream, first: record.places[rank]!.seq, count: record.entries.length }
+      : [],
+  );
 
 /** The receipt that a short one stands for. */
 export const passOf = ({ stream, first, count }: Places): Receipt => ({

@@ -3,11 +3,13 @@ import { METHODS, type Method, type Results } from "../../protocol/api/methods.j
 import type { Caller, EngineCall, EngineOptions, EngineSettings, Handlers, Input, Step } from "./base/index.js";
 import { Courier } from "./step/courier.js";
 import { Drafts } from "./step/drafts.js";
-import { GroupMessages } from "./step/group-messages.js";
+import { GroupReceipts } from "./step/group-receipts.js";
+import { GroupSender } from "./step/group-sender.js";
 import { handlersOf } from "./step/handlers.js";
 import { deliverLocally } from "./step/local-delivery.js";
 import { Modules } from "./step/modules.js";
 import { Pull } from "./step/pull.js";
+import { BroadcastReceiver } from "./step/receive-broadcasts.js";
 import { Receiver } from "./step/receive.js";
 import { followRoster, reconcileStore } from "./step/roster-change.js";
 import { Sweep, type Tx } from "./storage/index.js";
@@ -24,7 +26,7 @@ const awaitsAnswer = ({ method, params }: EngineCall): boolean =>
  */
 export class Engine {
   private readonly modules: Modules;
-  private readonly groupMessages: GroupMessages;
+  private readonly groupSender: GroupSender;
   private readonly receiver: Receiver;
   private readonly drafts: Drafts;
   private readonly pull: Pull;
@@ -38,8 +40,8 @@ export class Engine {
     private readonly options: EngineOptions,
   ) {
     const modules = (this.modules = new Modules(tx, nowMs, options));
-    this.groupMessages = new GroupMessages(modules);
-    this.receiver = new Receiver(modules, this.groupMessages);
+    this.groupSender = new GroupSender(modules);
+    this.receiver = new Receiver(modules, new BroadcastReceiver(modules, this.groupSender, new GroupReceipts(modules)));
     this.drafts = new Drafts(modules);
     this.pull = new Pull(modules, this.drafts);
     this.sweep = new Sweep(modules.storage, modules.all);
@@ -88,7 +90,7 @@ export class Engine {
     peers.advance();
     listeners.advance(inbox.advance());
     deliverLocally(this.modules, this.drafts, this.receiver);
-    this.groupMessages.advance();
+    this.groupSender.advance();
     picture.advance();
     multicast.advance();
     this.pull.prepare();

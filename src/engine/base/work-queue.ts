@@ -2,6 +2,7 @@ import { ensureIn } from "./ensure.js";
 
 /** Precedences as numbers, flash first. */
 export const PRECEDENCE_RANKS = [0, 1, 2, 3] as const;
+export const ROUTINE = 3;
 
 const NONE: ReadonlySet<never> = new Set();
 

@@ -12,8 +12,10 @@ const LIKELY = 0.45;
 
 /** Makes the items for things of one kind, when a link takes them. */
 export interface Writer<Thing> {
-  write(link: OpenLink, things: Thing[]): DrawnItem[];
+  write(link: OpenLink, broadcasts: Broadcast<Thing>[]): DrawnItem[];
 }
+
+export const ITEM_WRITER: Writer<DrawnItem> = { write: (_, broadcasts) => broadcasts.map(({ thing }) => thing) };
 
 /** Something for whoever hears a link. */
 export interface Broadcast<Thing = unknown> {
@@ -32,6 +34,8 @@ export interface Broadcast<Thing = unknown> {
   reportedAtMs?: number;
   /** Only the queue keeps it, so it counts towards the queue's limits. */
   isHeld?: boolean;
+  /** A value goes with its bulletin. That holds for whatever replaces it too. */
+  withBulletin?: boolean;
   thing: Thing;
   writer: Writer<Thing>;
 }
@@ -44,8 +48,8 @@ export interface Timing {
   haste?: { eachMs: number; minMs: number };
   /** Undefined if it goes whatever others send. */
   lacking?: Lacking;
-  /** It answers a request that another station should answer first, so it does not even ride before `sinceMs`. */
-  isAnswer?: boolean;
+  /** Another frame may make it needless, so it does not even ride before `sinceMs`. */
+  waitsItsTurn?: boolean;
 }
 
 type Entry = Timing & { broadcast: Broadcast; dueAtMs: number };
@@ -80,14 +84,15 @@ export class BroadcastQueue {
   /** Whatever it replaces has waited already, or a fast source would never be passed on. */
   add(broadcast: Broadcast, timing: Timing): void {
     const old = this.entries.get(broadcast.key);
-    const entry = { ...timing, broadcast, dueAtMs: Infinity };
+    const withBulletin = broadcast.withBulletin || old?.broadcast.withBulletin;
+    const entry = { ...timing, broadcast: { ...broadcast, withBulletin }, dueAtMs: Infinity };
     if (old) this.release(old);
     if (old && old.dueAtMs < entry.sinceMs + entry.spreadMs)
       Object.assign(entry, {
         sinceMs: old.sinceMs,
         spreadMs: old.spreadMs,
         haste: old.haste,
-        isAnswer: old.isAnswer && entry.isAnswer,
+        waitsItsTurn: old.waitsItsTurn && entry.waitsItsTurn,
       });
     this.entries.set(broadcast.key, entry);
     this.schedule(entry);
@@ -147,7 +152,7 @@ export class BroadcastQueue {
     for (const entry of this.entries.values()) {
       const { from, rides, untilMs } = entry.broadcast;
       const isPassenger = entry.broadcast.precedence !== precedence;
-      if (entry.isAnswer && nowMs < entry.sinceMs) continue;
+      if (entry.waitsItsTurn && nowMs < entry.sinceMs) continue;
       if (untilMs <= nowMs || (isPassenger && !(rides && takesRiders))) continue;
       const turn = ensureIn(turns, from, () => ({ count: 0 })).count++;
       const isSpare = isPassenger || entry.dueAtMs === Infinity;

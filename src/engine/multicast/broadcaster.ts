@@ -1,5 +1,5 @@
 import { itemBytes } from "../../../protocol/frame.js";
-import { ensureIn, type Context } from "../base/index.js";
+import { ensureIn, ROUTINE, type Context } from "../base/index.js";
 import { BROADCAST_OVERHEAD_BYTES, NEWLY_UP, type DrawnItem, type DrawnMulticast } from "../link/index.js";
 import type { MulticastSupply, NextMulticast } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
@@ -20,6 +20,11 @@ const LATE_GAPS = 1.15;
 const BUSY_LOAD = 0.25;
 /** A relay waits this many frames longer than one with one more neighbour to serve, so that it hears that one first. */
 const STEP_UNITS = 1.4;
+const GATHER_UNITS = 2;
+const JITTER_UNITS = 0.3;
+/** A missed report is sent again after about this many slots for each station on the link, unless it can ride. */
+const RESEND_SLOTS = 4;
+const RETURN = { ms: 4000, slots: 10 };
 /** On IP, the neighbours that could answer a request are spread over this long each. */
 const IP_SLOT_MS = 20;
 /** A station with nothing else to say reports a lost neighbour after this many slots. */
@@ -70,8 +75,8 @@ export class Broadcaster implements MulticastSupply {
     }));
   }
 
-  /** Queues something of our own on as few links as reach every neighbour. `make` gives each link's copy. */
-  originate(make: (link: OpenLink) => Broadcast, { to, gathers }: Relaying = {}, waitMs = 0): void {
+  /** Queues something of our own on as few links as reach every neighbour. */
+  originate(broadcast: Broadcast, { to, gathers }: Relaying = {}, waitMs = 0): void {
     const { router } = this;
     const { timers, random } = this.context;
     const hasRoutes = to?.every((station) => router.wayTo(station, 0)?.isLive) ?? true;
@@ -83,23 +88,18 @@ export class Broadcaster implements MulticastSupply {
       if (router.on(link).usable.size > 0 && hasRoutes && neighbours.every((station) => reached.has(station))) continue;
       for (const station of neighbours) reached.add(station);
       const driftMs = gathers && nearby.hasHiddenStations ? random.fraction() * DRIFT_SLOTS * link.channel.slotMs : 0;
-      queue.add(make(link), { sinceMs: timers.nowMs + waitMs + driftMs, spreadMs: 0 });
+      queue.add(broadcast, { sinceMs: timers.nowMs + waitMs + driftMs, spreadMs: 0 });
     }
   }
 
   /** Queues something that is new here for the neighbours that have probably not heard it. */
-  relay(
-    { link, hop }: Heard,
-    make: (link: OpenLink) => Broadcast,
-    { gathers = 1, isRepaired, to, via }: Relaying,
-  ): void {
+  relay({ link, hop }: Heard, broadcast: Broadcast, { gathers = 1, isRepaired, to, via }: Relaying): void {
     const { timers, random } = this.context;
     if (!this.router.relays) return;
     const missed = this.ensureOn(link).nearby.missedFrom(hop, isRepaired === true);
     const leads = this.leadsTo(to);
     for (const onward of this.router.links.open) {
       const { queue, nearby } = this.ensureOn(onward);
-      const broadcast = make(onward);
       const lacking = nearby.audience;
       const { isShared, slotMs, leadMs, maxFrameBytes } = onward.channel;
       // With a modem that senses the carrier, we notice another relay only when its frame has ended.
@@ -108,8 +108,9 @@ export class Broadcaster implements MulticastSupply {
       const unitMs = isShared && lacking.size > 2 ? Math.max(slotMs, noticedMs) : 0;
       const [eachMs, jitter] = [STEP_UNITS * gathers * unitMs, random.fraction()];
       // About half of a relay's neighbours can be new ground. Relays that would gain little are many, so they spread most.
-      const minMs = ((gathers - 1) * (0.8 + 0.4 * jitter) * 2 + 0.3 * jitter) * unitMs;
-      const spreadMs = minMs + eachMs * (lacking.size / 2) * (1 + (jitter - 0.5) * Math.min(lacking.size / 24, 1));
+      const minMs = ((gathers - 1) * (0.8 + 0.4 * jitter) * GATHER_UNITS + JITTER_UNITS * jitter) * unitMs;
+      const spreadMs =
+        minMs + eachMs * (lacking.size / 2) * (1 + (jitter - 0.5) * Math.min(lacking.size / NEWLY_UP.crowd, 1));
       const isNeeded = (station: number): boolean =>
         via !== undefined && lacking.has(via) ? station === via : station !== broadcast.from && leads(station);
       for (const [station, chance] of lacking) lacking.set(station, isNeeded(station) ? chance * missed(station) : 0);
@@ -123,7 +124,7 @@ export class Broadcaster implements MulticastSupply {
     const isOwn = broadcast.from === this.directory.self;
     if (!isOwn && !this.router.relays) return;
     const { queue, nearby } = this.ensureOn(link);
-    const isUrgent = broadcast.precedence < 3;
+    const isUrgent = broadcast.precedence < ROUTINE;
     const spreadMs = random.fraction() * this.crowdOn(link) * this.slotMsOf(link);
     if (isOwn)
       return queue.addFor(hop, broadcast, {
@@ -138,7 +139,7 @@ export class Broadcaster implements MulticastSupply {
     const originMs =
       ORIGIN_FIRST_SLOTS * slotMs + (isUrgent ? 0 : mayRide ? 1.5 * RIDE_MS : 1.5 * this.crowdOn(link) * slotMs);
     const sinceMs = timers.nowMs + (isOriginNear ? originMs : 0) + (isUrgent ? 2 : 3) * spreadMs;
-    queue.addFor(hop, broadcast, { sinceMs, spreadMs: 0, isAnswer: isOriginNear });
+    queue.addFor(hop, broadcast, { sinceMs, spreadMs: 0, waitsItsTurn: isOriginNear });
   }
 
   /** Queues a regular report that the neighbour `hop` has missed. It soon loses its worth. */
@@ -146,7 +147,7 @@ export class Broadcaster implements MulticastSupply {
     const { timers, random } = this.context;
     const isOwn = broadcast.from === this.directory.self;
     if (!isOwn && !this.router.relays) return;
-    const slots = (isOwn ? 0.5 : 0.6 + random.fraction()) * 4 * this.router.on(link).crowd;
+    const slots = (isOwn ? 0.5 : 0.6 + random.fraction()) * RESEND_SLOTS * this.router.on(link).crowd;
     this.ensureOn(link).queue.addFor(hop, broadcast, { sinceMs: timers.nowMs, spreadMs: slots * this.slotMsOf(link) });
   }
 
@@ -193,6 +194,11 @@ export class Broadcaster implements MulticastSupply {
     return atMs > nowMs && atMs <= nowMs + RIDE_MS ? atMs : undefined;
   }
 
+  /** The time for a flood to go out and for its answers to come back. */
+  get returnMs(): number {
+    return RETURN.ms + RETURN.slots * Math.max(0, ...this.router.links.all.map(({ channel }) => channel?.slotMs ?? 0));
+  }
+
   /** Runs before the links pull. */
   advance(): void {
     const { nowMs } = this.context.timers;
@@ -202,7 +208,7 @@ export class Broadcaster implements MulticastSupply {
         const list = {
           key: "near",
           from: this.directory.self,
-          precedence: 3,
+          precedence: ROUTINE,
           bytes: 0,
           untilMs: Infinity,
           rides: true,
@@ -224,9 +230,9 @@ export class Broadcaster implements MulticastSupply {
   draw(link: OpenLink, bytes: number): DrawnMulticast {
     const { queue, nearby } = this.ensureOn(link);
     const taken = queue.take(queue.next!.precedence, bytes);
-    const byWriter = new Map<Writer<unknown>, unknown[]>();
-    for (const { writer, thing } of taken) ensureIn(byWriter, writer, () => []).push(thing);
-    const items: DrawnItem[] = [...byWriter].flatMap(([writer, things]) => writer.write(link, things));
+    const byWriter = new Map<Writer<unknown>, Broadcast[]>();
+    for (const broadcast of taken) ensureIn(byWriter, broadcast.writer, () => []).push(broadcast);
+    const items: DrawnItem[] = [...byWriter].flatMap(([writer, broadcasts]) => writer.write(link, broadcasts));
     const isListed = link.channel.isShared && this.rhythms.stations.length > 0;
     const stations = isListed && (items.length > 0 || byWriter.has(this.listWriter)) ? nearby.takeList() : undefined;
     const list = stations && ({ kind: "near", stations } as const);

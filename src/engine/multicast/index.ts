@@ -3,7 +3,7 @@ export type { Broadcast, Writer } from "./broadcast-queue.js";
 export { Broadcaster, RIDE_MS, type Heard } from "./broadcaster.js";
 export { Flood } from "./flood.js";
 export { Multicast } from "./multicast.js";
-export { Publisher } from "./publisher.js";
+export { Publisher, type Emission } from "./publisher.js";
 export { Requests } from "./requests.js";
 export { OVERDUE_GAPS } from "./rhythms.js";
 export { matches, Subscriptions, type QueuedEvent } from "./subscriptions.js";

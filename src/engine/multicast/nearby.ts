@@ -8,6 +8,8 @@ export type Lacking = Map<number, number>;
 
 /** Ages are lower bounds, so a report counts as missed only if it is this much later than the station's last frame. */
 const MISSED_AFTER_MS = 2000;
+/** A neighbour that routing does not use is served for this long after it was heard. */
+const UNCONFIRMED_MS = 300_000;
 /** Up to this many neighbours, a list that leaves out a newcomer is believed at once. */
 const FEW_NEIGHBOURS = 4;
 /** Our list goes in this many frames after it changes, and then in one of so many. */
@@ -36,7 +38,9 @@ export class Nearby {
     for (const { station, heardAtMs, isSilent, seemsAbsent } of this.link.neighbours.values()) {
       if (heardAtMs === undefined || (seemsAbsent && !isSilent && !this.rhythms.isReporting(station))) continue;
       const adjacency = this.router.adjacencies.get(station);
-      const hearsUs = this.hears(station, this.self) !== false || (adjacency && this.router.usable.has(adjacency));
+      const isRecent = heardAtMs + UNCONFIRMED_MS > this.timers.nowMs;
+      const hearsUs =
+        (adjacency && this.router.usable.has(adjacency)) || (isRecent && this.hears(station, this.self) !== false);
       const chance = 1 - this.missedReports(station) / 2;
       if (hearsUs && chance > 0) audience.set(station, chance);
     }

@@ -1,7 +1,7 @@
 import type { EventRecord } from "../../../protocol/event-records.js";
 import type { Timers } from "../base/index.js";
 import type { DrawnItem } from "../link/index.js";
-import type { Sealer } from "../membership/index.js";
+import type { Directory, Sealer } from "../membership/index.js";
 import type { OpenLink } from "../neighbours/index.js";
 import type { Broadcast, Writer } from "./broadcast-queue.js";
 
@@ -21,7 +21,7 @@ export class OwnRecords implements Writer<OwnRecord> {
 
   constructor(
     private readonly timers: Timers,
-    private readonly self: number,
+    private readonly directory: Directory,
     private readonly sealer: Sealer,
   ) {}
 
@@ -30,25 +30,29 @@ export class OwnRecords implements Writer<OwnRecord> {
     const bornAtMs = this.timers.nowMs;
     return {
       key: record.kind === "event" ? `event ${++this.events}` : `${record.kind} ${record.listener}`,
-      from: this.self,
+      from: this.directory.self,
       precedence,
       bytes: RECORD_BYTES + (record.kind === "event" ? record.body.bytes.length : 0),
       untilMs: bornAtMs + lifeMs,
       isHeld: true,
-      thing: { record, precedence, to: to?.toSorted((a, b) => a - b), bornAtMs },
+      thing: { record, precedence, to, bornAtMs },
       writer: this,
     };
   }
 
   /** Seals one parcel for each run of records that have the same recipients. */
-  write({ channel }: OpenLink, all: OwnRecord[]): DrawnItem[] {
+  write({ channel }: OpenLink, broadcasts: Broadcast<OwnRecord>[]): DrawnItem[] {
+    const all = broadcasts.map(({ thing }) => thing);
     const runs: OwnRecord[][] = [];
     for (const [at, own] of all.entries()) {
       if (at === 0 || String(own.to) !== String(all[at - 1]!.to)) runs.push([]);
       runs.at(-1)!.push(own);
     }
-    return runs.map((run) => {
-      const { to, precedence } = run[0]!;
+    return runs.flatMap((run) => {
+      const { to: named, precedence } = run[0]!;
+      // A station can be removed while an event waits for a link.
+      const to = named?.filter((station) => this.directory.has(station));
+      if (to?.length === 0) return [];
       const records = run.map((own) => this.withLifeLeft(own));
       const bytes = this.sealer.sealMulticast(to, precedence, records, channel.isShared ? "best" : "none");
       return { kind: "cast", bytes, ageMs: 0, isRepaired: false };

@@ -1,5 +1,6 @@
 import type { Params } from "../../../protocol/api/methods.js";
 import { PRECEDENCES } from "../../../protocol/api/types.js";
+import { MAX_UINT } from "../../../protocol/cbor.js";
 import type { CastEvent } from "../../../protocol/event-records.js";
 import { runTag } from "../../../protocol/records.js";
 import { BoundedMap } from "../../common/bounded-map.js";
@@ -20,7 +21,12 @@ interface Latest {
   pastTags: number[];
 }
 
-type Send = (event: CastEvent, precedence: number, to: number[] | undefined) => void;
+/** An event that is about to be emitted. `to` ascends, and is undefined for everyone. */
+export interface Emission {
+  event: CastEvent;
+  precedence: number;
+  to: number[] | undefined;
+}
 
 /** Emits and receives multicast events. An event that comes again, or after a later one of its source, is dropped. */
 export class Publisher {
@@ -47,22 +53,41 @@ export class Publisher {
     this.seqs.set(source, Math.max(seq, this.seqOf(source)));
   }
 
-  /**
-   * Returns the event's id. `epoch` is the source's if it is a listener that lives here, and otherwise 0. `send` takes
-   * the event to the stations `to`, or to all, unless it throws a refusal. By default it floods the event.
-   */
-  emit(params: Params["emit"], epoch: number, send: Send = (...all) => this.flooded(...all)): string {
+  /** Floods an event, and returns its id. `epoch` is the source's if it is a listener that lives here, and otherwise 0. */
+  emit(params: Params["emit"], epoch: number): string {
+    const next = this.prepare(params, epoch);
+    if (typeof next === "string") return next;
+    const { event, precedence, to } = next;
+    this.publish(this.queued(event, this.directory.self, runTag(this.context.run), 0), epoch);
+    if (to?.length !== 0) this.flood.send(event, precedence, to);
+    return this.count(event, params.key);
+  }
+
+  /** Makes a source's next event, and changes nothing. If its `key` has been used, this returns that event's id. */
+  prepare(params: Params["emit"], epoch: number): Emission | string {
     const { source, type, body, stations, precedence, ttlMs, key, replaces } = params;
-    const { self } = this.directory;
-    const to = stations && this.directory.resolve(stations).filter((station) => station !== self);
+    const to = stations && this.directory.resolve(stations).filter((station) => station !== this.directory.self);
     const earlier = key === undefined ? undefined : this.idsByKey.get(`${source}\0${key}`);
-    if (earlier !== undefined) return earlier;
     const seq = this.seqOf(source) + 1;
-    const event: CastEvent = { kind: "event", source, type, seq, epoch, body, ttlMs, replaces };
-    send(event, PRECEDENCES.indexOf(precedence), to);
+    const event: CastEvent = {
+      kind: "event",
+      source,
+      type,
+      seq,
+      epoch,
+      body,
+      ttlMs: ttlMs && Math.min(ttlMs, MAX_UINT),
+      replaces,
+    };
+    return earlier ?? { event, precedence: PRECEDENCES.indexOf(precedence), to: to?.sort((a, b) => a - b) };
+  }
+
+  /** Counts a prepared event as emitted, and returns its id. */
+  count(event: CastEvent, key: string | undefined): string {
+    const { source, seq } = event;
     this.seqs.set(source, seq);
     this.highestSeq = Math.max(this.highestSeq, seq);
-    const { id } = this.headOf(event, self, runTag(this.context.run));
+    const { id } = this.headOf(event, this.directory.self, runTag(this.context.run));
     if (key !== undefined) this.idsByKey.set(`${source}\0${key}`, id);
     return id;
   }
@@ -89,11 +114,6 @@ export class Publisher {
   headOf({ source, type, seq }: CastEvent, from: number, tag: number): QueuedEvent["head"] {
     const id = `${from}-${keyOf(tag, 4)}-e${seq}-${source}`;
     return { id, source, station: this.directory.name(from), type, seq, unicast: false, redelivered: false };
-  }
-
-  private flooded(event: CastEvent, precedence: number, to: number[] | undefined): void {
-    this.publish(this.queued(event, this.directory.self, runTag(this.context.run), 0), event.epoch);
-    if (to?.length !== 0) this.flood.send(event, precedence, to);
   }
 
   private queued(event: CastEvent, from: number, tag: number, ageMs: number): QueuedEvent {

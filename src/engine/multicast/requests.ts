@@ -1,9 +1,9 @@
 import { position, type Reference } from "../../../protocol/broadcast-items.js";
 import { BoundedMap } from "../../common/bounded-map.js";
-import { type Context } from "../base/index.js";
+import { ROUTINE, type Context } from "../base/index.js";
 import { BROADCAST_OVERHEAD_BYTES, type DrawnItem } from "../link/index.js";
 import type { LinkView, OpenLink } from "../neighbours/index.js";
-import type { Writer } from "./broadcast-queue.js";
+import type { Broadcast, Writer } from "./broadcast-queue.js";
 import { RIDE_MS, type Broadcaster, type Heard } from "./broadcaster.js";
 
 const MAX_OPEN = 4096;
@@ -75,7 +75,8 @@ export class Requests implements Writer<Request> {
     timers.wakeAt(this.nextAtMs);
   }
 
-  write({ channel }: OpenLink, requests: Request[]): DrawnItem[] {
+  write({ channel }: OpenLink, broadcasts: Broadcast<Request>[]): DrawnItem[] {
+    const requests = broadcasts.map(({ thing }) => thing);
     for (const request of requests) this.awaitAnswer(request);
     const each = Math.floor((channel.maxFrameBytes - BROADCAST_OVERHEAD_BYTES) / REFERENCE_BYTES) - 1;
     return Array.from({ length: Math.ceil(requests.length / each) }, (_, at) => ({
@@ -95,10 +96,12 @@ export class Requests implements Writer<Request> {
     // Where all hear each other, few miss a parcel and still hear the mention in front of it.
     const urgentMs = request.tries === 0 && !nearby.hasHiddenStations ? broadcaster.slotMsOf(link) : crowdMs / 2;
     const spreadMs =
-      precedence < 3 ? random.fraction() * urgentMs : broadcaster.waitMs(link, (0.5 + 2 * random.fraction()) * crowdMs);
+      precedence < ROUTINE
+        ? random.fraction() * urgentMs
+        : broadcaster.waitMs(link, (0.5 + 2 * random.fraction()) * crowdMs);
     queue.add(
       { ...asking, rides: true, isHeld: true, thing: request, writer: this },
-      { sinceMs: sinceMs + 1, spreadMs, isAnswer: precedence < 3 },
+      { sinceMs: sinceMs + 1, spreadMs, waitsItsTurn: precedence < ROUTINE },
     );
   }
 
@@ -106,10 +109,11 @@ export class Requests implements Writer<Request> {
     const { timers } = this.context;
     const { link } = request;
     const frameMs = link.channel?.airMs(link.channel.maxFrameBytes) ?? 0;
-    const slots = request.precedence < 3 ? ANSWER_WAIT.slots : ANSWER_WAIT.slots + 3 * this.broadcaster.crowdOn(link);
+    const slots =
+      request.precedence < ROUTINE ? ANSWER_WAIT.slots : ANSWER_WAIT.slots + 3 * this.broadcaster.crowdOn(link);
     const waitMs = slots * this.broadcaster.slotMsOf(link) + ANSWER_WAIT.frames * frameMs;
     request.askedAtMs = timers.nowMs;
-    const rideMs = request.precedence === 3 && this.broadcaster.isBusy(link) ? RIDE_MS : 0;
+    const rideMs = request.precedence === ROUTINE && this.broadcaster.isBusy(link) ? RIDE_MS : 0;
     request.againAtMs = timers.nowMs + rideMs + waitMs * 2 ** request.tries++;
     this.nextAtMs = Math.min(this.nextAtMs, request.againAtMs);
     timers.wakeAt(this.nextAtMs);

@@ -1,10 +1,12 @@
 import type { Reference, Refresh } from "../../../protocol/broadcast-items.js";
 import type { Bulletin, SignedValue } from "../../../protocol/bulletin.js";
 import type { CastEvent } from "../../../protocol/event-records.js";
+import { OVERDUE_GAPS } from "../multicast/index.js";
 import type { LinkView } from "../neighbours/index.js";
 
 /** Two gaps between versions are alike if neither is more than this many times the other. */
 const ALIKE = 3.5;
+const MAX_FLOWING_PERIOD_MS = 35_000;
 /** A first gap is taken for the period, unless it is so short that it looks like a correction. */
 const MIN_FIRST_GAP_MS = 3000;
 
@@ -13,6 +15,8 @@ export interface KeptBulletin extends Omit<Bulletin, "values"> {
   bytes: Uint8Array;
   signedAtMs: number;
   keys: string[];
+  /** When this station last sent it. */
+  sentAtMs?: number;
   /** For a bulletin of this run's: the links that it has gone on. */
   sentOn?: WeakSet<LinkView>;
 }
@@ -48,6 +52,10 @@ export function timelineAfter(old: Timeline | undefined, bornAtMs: number): Time
   const isRegular = longer === Infinity ? shorter >= MIN_FIRST_GAP_MS : longer <= ALIKE * shorter;
   return { bornAtMs, lastGapMs, periodMs: isRegular ? shorter : Infinity };
 }
+
+/** Until when the next version of a value is expected so soon that this one needs no repair. */
+export const flowsUntilMs = ({ bornAtMs, periodMs }: Timeline): number =>
+  periodMs <= MAX_FLOWING_PERIOD_MS ? bornAtMs + OVERDUE_GAPS * periodMs : -Infinity;
 
 /** Above 0 if the first signed version is the later. Only clones and wiped stores come down to the handles. */
 export const compareSigned = (a: Pick<Held, "bulletin" | "signed" | "handle">, b: Held): number =>

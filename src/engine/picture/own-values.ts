@@ -2,10 +2,10 @@ import { Refusal } from "../../../protocol/api/errors.js";
 import { LIMITS } from "../../../protocol/api/limits.js";
 import { DEFAULT_VALUE_TTL_MS, keyIdOf } from "../../../protocol/bulletin.js";
 import type { CastEvent } from "../../../protocol/event-records.js";
+import { ROUTINE } from "../base/index.js";
+import type { Emission } from "../multicast/index.js";
 import { timelineAfter, valueKey, type Timeline } from "./held.js";
 import type { PictureParts } from "./parts.js";
-
-const ROUTINE = 3;
 
 /** What this station's applications last said of one value in this run. */
 export interface OwnValue extends Timeline {
@@ -38,7 +38,7 @@ export class OwnValues {
   }
 
   /** Throws a refusal if there is no room. */
-  set(event: CastEvent, precedence: number, to: number[] | undefined, signed: boolean): OwnValue {
+  set({ event, precedence, to }: Emission, signed: boolean): OwnValue {
     const { timers, values } = this.parts;
     const ids = this.idsOf(event.source, event.replaces!);
     const old = this.all.get(ids.key);
@@ -51,7 +51,7 @@ export class OwnValues {
       seq: event.seq,
       event,
       precedence,
-      to: to?.toSorted((a, b) => a - b),
+      to,
       untilMs: timers.nowMs + (event.ttlMs ?? DEFAULT_VALUE_TTL_MS),
       mustSign: signed || (old?.isDue === true && old.mustSign),
       isDue: to?.length !== 0 || isShared,

@@ -4,6 +4,7 @@ import type { Handlers, Module } from "../base/index.js";
 import type { ReceivedParcel } from "../link/index.js";
 import type { Heard } from "../multicast/index.js";
 import type { LinkView } from "../neighbours/index.js";
+import { flowsUntilMs } from "./held.js";
 import { Overdue } from "./overdue.js";
 import { OwnValues, type OwnValue } from "./own-values.js";
 import type { PictureParts } from "./parts.js";
@@ -35,6 +36,7 @@ export class Picture implements Module {
   private readonly view: View;
   /** One for each link that is up and may transmit. */
   private readonly repairs = new Map<LinkView, Repair>();
+  private flowCheckAtMs = Infinity;
 
   constructor(needs: Omit<PictureParts, "values">) {
     const parts = (this.parts = { ...needs, values: new Values(needs.timers, needs.broadcaster) });
@@ -49,13 +51,16 @@ export class Picture implements Module {
   /** Emits an event that has `replaces`, and returns its id. */
   emit(params: Params["emit"], epoch: number): string {
     const { directory, broadcaster, publisher } = this.parts;
-    return publisher.emit(params, epoch, (event, precedence, to) => {
-      const own = this.own.set(event, precedence, to, params.signed);
-      publisher.publish(this.view.ofOwn(own)!, epoch);
-      if (own.isDue) broadcaster.rhythms.reported(directory.self, own.bornAtMs, own.periodMs);
-      if (own.isDue) this.overdue.reported(directory.self, own);
-      this.originate(own);
-    });
+    const next = publisher.prepare(params, epoch);
+    if (typeof next === "string") return next;
+    const own = this.own.set(next, params.signed);
+    publisher.publish(this.view.ofOwn(own)!, epoch);
+    if (own.isDue) {
+      broadcaster.rhythms.reported(directory.self, own.bornAtMs, own.periodMs);
+      this.overdue.reported(directory.self, own);
+    }
+    this.originate(own);
+    return publisher.count(next.event, params.key);
   }
 
   /** Has a new listener given the current values first. */
@@ -76,7 +81,7 @@ export class Picture implements Module {
       else if (item.kind === "overdue") this.sender.resend(heard, this.overdue.heard(heard, item.stations));
       else if (item.kind === "holds") repair?.heardList(heard, item);
       for (const held of item.kind === "lacks" ? item.references.map((each) => values.find(each)) : [])
-        if (held) this.sender.supply(heard, held, true);
+        if (held) this.sender.answer(heard, held);
     }
   }
 
@@ -89,6 +94,7 @@ export class Picture implements Module {
       if (!values.isEmpty) repair.timer.changed(true);
       for (const own of this.own.all.values()) this.originate(own);
     }
+    this.checkFlows();
     for (const repair of this.repairs.values()) repair.advance();
   }
 
@@ -102,13 +108,27 @@ export class Picture implements Module {
     this.parts.values.check();
   }
 
+  /** When a regular value of ours stops, its last version needs repair as any other does. */
+  private checkFlows(): void {
+    const { timers } = this.parts;
+    const sinceMs = this.flowCheckAtMs;
+    if (timers.nowMs >= sinceMs) {
+      const endsMs = [...this.own.all.values()].map(flowsUntilMs).filter((atMs) => atMs >= sinceMs);
+      if (endsMs.some((atMs) => atMs <= timers.nowMs)) this.changed(true);
+      this.flowCheckAtMs = Math.min(...endsMs.filter((atMs) => atMs > timers.nowMs));
+    }
+    timers.wakeAt(this.flowCheckAtMs);
+  }
+
   private repairOn(link: LinkView): Repair | undefined {
     return link.channel && !link.emcon ? this.repairs.get(link) : undefined;
   }
 
   private originate(own: OwnValue): void {
     this.sender.originate(own);
-    if (own.isDue) this.changed(own.periodMs === Infinity);
+    const untilMs = flowsUntilMs(own);
+    if (own.isDue && untilMs === -Infinity) this.changed(own.periodMs === Infinity);
+    else if (own.isDue) this.flowCheckAtMs = Math.min(this.flowCheckAtMs, untilMs);
   }
 
   private changed(isLasting: boolean): void {
@@ -117,7 +137,7 @@ export class Picture implements Module {
 
   private publish({ before, after }: Change): void {
     const { publisher, subscriptions } = this.parts;
-    this.changed(after.periodMs === Infinity && !after.refresh);
+    if (flowsUntilMs(after) === -Infinity) this.changed(after.periodMs === Infinity && !after.refresh);
     this.overdue.reported(after.station, after);
     const [old, shown] = [before && this.view.ofHeld(before), this.view.ofHeld(after)];
     if (!shown) return subscriptions.withdraw(after.key);

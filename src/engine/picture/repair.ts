@@ -1,20 +1,17 @@
 import { position, type Holds } from "../../../protocol/broadcast-items.js";
 import { itemBytes } from "../../../protocol/frame.js";
-import { sum } from "../base/index.js";
+import { sum, ROUTINE } from "../base/index.js";
 import { BROADCAST_OVERHEAD_BYTES, type DrawnItem } from "../link/index.js";
-import { OVERDUE_GAPS, type Heard, type Writer } from "../multicast/index.js";
+import type { Broadcast, Heard, Writer } from "../multicast/index.js";
 import type { OpenLink } from "../neighbours/index.js";
 import { DigestTimer } from "./digest-timer.js";
 import { digestOf, listOf } from "./digest.js";
-import { stepOf, type Held } from "./held.js";
+import { flowsUntilMs, stepOf, type Held } from "./held.js";
 import type { PictureParts } from "./parts.js";
 import type { ValueSender } from "./value-sender.js";
 
-const ROUTINE = 3;
 /** After this many in a row, the lists of all stations together take one part in so many of a link. */
 const LISTS = { burst: 3, parts: 50 };
-/** A value that is replaced at least this often needs no repair. */
-const MIN_FLOWING_MS = 20_000;
 
 /**
  * Finds what neighbours on one link lack. A station sends a digest of its values now and then. One that has another
@@ -77,7 +74,8 @@ export class Repair implements Writer<"digest" | "holds"> {
     }
   }
 
-  write({ channel }: OpenLink, things: ("digest" | "holds")[]): DrawnItem[] {
+  write({ channel }: OpenLink, broadcasts: Broadcast<"digest" | "holds">[]): DrawnItem[] {
+    const things = broadcasts.map(({ thing }) => thing);
     const { values } = this.parts;
     if (things.includes("digest")) this.timer.sent();
     if (!things.includes("holds")) return [{ kind: "digest", digest: this.digest }];
@@ -99,9 +97,8 @@ export class Repair implements Writer<"digest" | "holds"> {
     return digestOf(this.parts.values.live, (held) => this.isFlowing(held));
   }
 
-  private isFlowing({ bornAtMs, periodMs }: Held): boolean {
-    const isFrequent = periodMs <= Math.max(this.timer.usualMs, MIN_FLOWING_MS);
-    return isFrequent && this.parts.timers.nowMs < bornAtMs + OVERDUE_GAPS * periodMs;
+  private isFlowing(held: Held): boolean {
+    return this.parts.timers.nowMs < flowsUntilMs(held);
   }
 
   /** Anybody's list shows us what we lack, so it stands for ours. */

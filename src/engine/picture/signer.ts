@@ -63,7 +63,9 @@ export class Signer {
     if (group.length > 0) this.sign(group, effort);
   }
 
-  private contentOf({ event, to, precedence }: OwnValue, effort: Effort): ValueContent {
+  private contentOf({ event, to: named, precedence }: OwnValue, effort: Effort): ValueContent {
+    // A station can be removed while a value waits for a link.
+    const to = named?.filter((station) => this.parts.directory.has(station));
     if (!event || to?.length === 0) return { kind: "retracted" };
     const { source, replaces, type, epoch, body } = event;
     if (!to) return { kind: "open", source, replaces: replaces!, type, epoch, body };

@@ -8,7 +8,7 @@ import {
 } from "../../../protocol/bulletin.js";
 import { parcelId } from "../../../protocol/frame.js";
 import { BoundedMap } from "../../common/bounded-map.js";
-import { wellFormed } from "../base/index.js";
+import { wellFormed, ROUTINE } from "../base/index.js";
 import type { ReceivedParcel } from "../link/index.js";
 import type { Heard } from "../multicast/index.js";
 import { compareSigned, stepOf, timelineAfter, valueKey, type Held, type KeptBulletin } from "./held.js";
@@ -18,7 +18,6 @@ import type { Rivals } from "./rivals.js";
 import type { ValueSender } from "./value-sender.js";
 
 const MAX_EARLY_REFRESHES = 256;
-const ROUTINE = 3;
 
 /** A value that a frame has changed. */
 export interface Change {

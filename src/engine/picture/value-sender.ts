@@ -16,19 +16,14 @@ const MIN_REPORT_MS = 2000;
 const MAX_REPORT_MS = 300_000;
 /** A period is told in the first few reports after it changes, and then in one of so many. */
 const PERIOD_TOLD = { changeMs: 500, first: 3, every: 10 };
+const CROSSING_SLOTS = 10;
 /** A silent station cannot ask for a bulletin, so it goes with one refresh in this many. */
 const SILENT_BULLETIN_EVERY = 4;
 /** About what a value's names and numbers add to its body in a bulletin. */
 const NAMES_BYTES = 24;
 
-/** A value that waits for a link. Whichever version is the latest by then is sent. */
-interface Waiting {
-  key: string;
-  withBulletin: boolean;
-}
-
-/** Queues values on links, and writes them when a link takes them. */
-export class ValueSender implements Writer<Waiting> {
+/** Queues values on links, and writes whichever version is the latest when a link takes them. */
+export class ValueSender implements Writer<undefined> {
   private period = { ms: 0, reports: 0 };
 
   constructor(
@@ -56,27 +51,37 @@ export class ValueSender implements Writer<Waiting> {
       takesRiders: true,
       writer: this,
     };
-    broadcaster.originate((link) => ({ ...about, thing: this.waiting(link, key, false) }), {
-      gathers: GATHERS[precedence],
-    });
+    broadcaster.originate(
+      { ...about, thing: undefined },
+      {
+        gathers: GATHERS[precedence],
+      },
+    );
   }
 
   relay(heard: Heard, held: Held, withBulletin: boolean): void {
     const relaying = { gathers: GATHERS[held.signed.precedence], isRepaired: true };
-    this.parts.broadcaster.relay(heard, (link) => this.broadcastOf(link, held, withBulletin), relaying);
+    this.parts.broadcaster.relay(heard, this.broadcastOf(held, withBulletin), relaying);
   }
 
   /** Sends a value to a neighbour that lacks this version. */
   supply(heard: Heard, held: Held, withBulletin: boolean): void {
-    this.parts.broadcaster.supply(heard, this.broadcastOf(heard.link, held, withBulletin));
+    this.parts.broadcaster.supply(heard, this.broadcastOf(held, withBulletin));
+  }
+
+  /** Sends a value that a neighbour has asked for, unless the request crossed its answer in the modems. */
+  answer(heard: Heard, held: Held): void {
+    const { timers, broadcaster } = this.parts;
+    const crossingMs = broadcaster.isBusy(heard.link) ? CROSSING_SLOTS * broadcaster.slotMsOf(heard.link) : 0;
+    if (timers.nowMs >= (held.bulletin.sentAtMs ?? -Infinity) + crossingMs) this.supply(heard, held, true);
   }
 
   /** Sends regular reports again, for a neighbour that has missed them. */
   resend(heard: Heard, all: Held[]): void {
-    for (const held of all) this.parts.broadcaster.resend(heard, this.broadcastOf(heard.link, held, false));
+    for (const held of all) this.parts.broadcaster.resend(heard, this.broadcastOf(held, false));
   }
 
-  write(link: OpenLink, waiting: Waiting[]): DrawnItem[] {
+  write(link: OpenLink, waiting: Broadcast[]): DrawnItem[] {
     const { timers, directory, values } = this.parts;
     const due = waiting.flatMap(({ key }) => this.own.all.get(key) ?? []).filter(({ isDue }) => isDue);
     this.signer.issue(due, this.parts.router.links.all.some(({ channel }) => channel?.isShared) ? "best" : "none");
@@ -130,8 +135,9 @@ export class ValueSender implements Writer<Waiting> {
     const { timers, broadcaster, values } = this.parts;
     const { queue } = broadcaster.ensureOn(link);
     bulletin.sentOn?.add(link);
+    bulletin.sentAtMs = timers.nowMs;
     for (const key of bulletin.keys) {
-      const [held, waiting] = [values.get(key), this.queued(link, key)];
+      const [held, waiting] = [values.get(key), queue.get(key)];
       if (!waiting || held?.bulletin !== bulletin) continue;
       waiting.withBulletin = false;
       if (!held.refresh && !this.own.all.get(key)?.isDue) queue.remove(key);
@@ -139,21 +145,22 @@ export class ValueSender implements Writer<Waiting> {
     return { kind: "cast", bytes: bulletin.bytes, ageMs: timers.nowMs - bulletin.signedAtMs, isRepaired: true };
   }
 
-  private broadcastOf(link: LinkView, held: Held, withBulletin: boolean): Broadcast<Waiting> {
+  private broadcastOf(held: Held, withBulletin: boolean): Broadcast<undefined> {
     const { key, station: from, bulletin, signed, refresh } = held;
-    const thing = this.waiting(link, key, withBulletin);
     const bulletinBytes = bulletin.keys.length === 1 ? bulletin.bytes.length : valueBytes(signed);
-    const bytes = (refresh ? refresh.bytes.length + REFRESH_BYTES : 0) + (thing.withBulletin ? bulletinBytes : 0);
+    const bytes = (refresh ? refresh.bytes.length + REFRESH_BYTES : 0) + (withBulletin ? bulletinBytes : 0);
     // A version that has expired still goes, to withdraw an older one that has not.
     const untilMs = Math.max(held.untilMs, this.parts.timers.nowMs + (this.parts.values.isLive(held) ? 0 : 60_000));
-    return { key, from, precedence: signed.precedence, bytes, untilMs, takesRiders: true, thing, writer: this };
-  }
-
-  private waiting(link: LinkView, key: string, withBulletin: boolean): Waiting {
-    return { key, withBulletin: withBulletin || this.queued(link, key)?.withBulletin === true };
-  }
-
-  private queued(link: LinkView, key: string): Waiting | undefined {
-    return this.parts.broadcaster.ensureOn(link).queue.get(key)?.thing as Waiting | undefined;
+    return {
+      key,
+      from,
+      precedence: signed.precedence,
+      bytes,
+      untilMs,
+      takesRiders: true,
+      withBulletin,
+      thing: undefined,
+      writer: this,
+    };
   }
 }

@@ -1,4 +1,3 @@
-import { isBulletin } from "../../../protocol/bulletin.js";
 import { decodeConsignment, type Consignment } from "../../../protocol/consignment.js";
 import { decodeIntroduction, type Introduction } from "../../../protocol/introduction.js";
 import { readParcelHeader, type ParcelHeader } from "../../../protocol/parcel.js";
@@ -7,27 +6,16 @@ import { decodeTopic } from "../../../protocol/topic.js";
 import { wellFormed } from "../base/index.js";
 import type { HopResult } from "../custody/index.js";
 import type { ReceivedParcel, Reception } from "../link/index.js";
-import type { Heard } from "../multicast/index.js";
-import type { GroupMessages } from "./group-messages.js";
 import type { Modules } from "./modules.js";
+import type { Origin } from "./origin.js";
 import { reportReset } from "./peer-reset.js";
-
-/** Who sent a parcel's content, and how it came. */
-export interface Origin {
-  from: number;
-  precedence: number;
-  /** This station's position among the parcel's recipients. */
-  rank: number;
-  travelledMs: number;
-  /** The relays that it came through. */
-  via: number[];
-}
+import type { BroadcastReceiver } from "./receive-broadcasts.js";
 
 /** The way up. A link returns what a frame brought, and this hands each part of that to the module that it is for. */
 export class Receiver {
   constructor(
     private readonly modules: Modules,
-    private readonly groupMessages: GroupMessages,
+    private readonly broadcasts: BroadcastReceiver,
   ) {}
 
   takeFrame(reception: Reception): void {
@@ -38,7 +26,7 @@ export class Receiver {
       const result = this.takeParcel(station, parcel);
       if (result !== "taken") links.reject(reception, parcel, result);
     }
-    this.takeBroadcasts(reception);
+    this.broadcasts.take(reception, (content, origin) => this.takeContent(content, origin));
     if (hello) peers.heardHello(station, hello.runTag, hello.firstSerial);
     if (reception.isBack) outbox.prober.returned(station);
   }
@@ -136,53 +124,5 @@ export class Receiver {
     if (topic.kind === "event" && !listeners.admit(topic.listener, from, record)) return;
     if (record.kind === "batch") inbox.receiving.takeBatch(from, precedence, record, record.places[rank]!, travelledMs);
     else inbox.receiving.takeNotice(from, precedence, record);
-  }
-
-  private takeBroadcasts({ link, station: hop, multicast: casts, broadcasts, endsAtMs, isBack }: Reception): void {
-    const { membership, multicast, picture } = this.modules;
-    const { broadcaster, flood, requests } = multicast;
-    const heard = { link, hop, endsAtMs };
-    // The list comes first, since it shows who else has heard this frame.
-    for (const item of broadcasts)
-      if (item.kind === "near") broadcaster.ensureOn(link).nearby.heardList(hop, item.stations);
-    for (const parcel of casts) if (!isBulletin(parcel.bytes)) this.takeFlooded(heard, parcel);
-    picture.heard(
-      heard,
-      isBack,
-      casts.filter(({ bytes }) => isBulletin(bytes)),
-      broadcasts,
-    );
-    for (const item of broadcasts) {
-      if (item.kind === "mention") flood.heardMention(heard, item);
-      for (const reference of item.kind === "lacks" ? item.references : []) {
-        requests.overheard(reference);
-        flood.heardRequest(heard, reference);
-      }
-      if (item.kind === "reminder" && flood.heardReminder(heard, item)) this.groupMessages.heardReminder(item);
-      if (item.kind !== "passed") continue;
-      const from = item.from ?? hop;
-      if (item.to === membership.directory.self) this.groupMessages.heardPassed(from, item);
-      else flood.heardPassed(heard, { ...item, from });
-    }
-  }
-
-  private takeFlooded(heard: Heard, parcel: ReceivedParcel): void {
-    const { membership, multicast, listeners } = this.modules;
-    const opened = multicast.flood.heard(heard, parcel);
-    if (!opened) return;
-    const { header, content } = opened;
-    const { from, precedence, to } = header;
-    const travelledMs = parcel.ageSeconds * 1000;
-    for (const record of content.records) {
-      if (record.kind === "event") multicast.publisher.heard(record, from, content.runTag, travelledMs);
-      else if (record.kind === "seek") listeners.claims.answerSeek(record.listener);
-      else if (record.kind === "location") listeners.claims.heard(record.listener, record, from);
-    }
-    const rank = to.indexOf(membership.directory.self);
-    const records = content.records.filter(({ kind }) => kind === "batch" || kind === "receipt");
-    if (rank < 0 || records.length === 0) return;
-    this.takeContent({ ...content, records }, { from, precedence, rank, travelledMs, via: [] });
-    const batches = records.filter((record) => record.kind === "batch");
-    if (batches.length > 0) this.groupMessages.took(parcel.bytes, from, rank, batches);
   }
 }

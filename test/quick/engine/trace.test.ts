@@ -29,7 +29,7 @@ function note(folder: string, name: string): void {
   seen.folders.add(folder);
   if (question && EFFECT.test(name)) seen.effects.add(`${question.name} > ${name}`);
   if (!caller || ORDER.indexOf(folder) <= ORDER.indexOf(caller.folder)) return;
-  const isPull = stack.some((frame) => frame.name === "LinkLayer.pull") && /^(Pull|Flood)\./.test(name);
+  const isPull = stack.some((frame) => frame.name === "LinkLayer.pull") && /^(Pull|Broadcaster)\.|\.write$/.test(name);
   if (isPull) seen.pulls.add(name);
   else seen.upward.add(`${caller.name} > ${name}`);
 }

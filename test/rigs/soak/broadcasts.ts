@@ -45,9 +45,11 @@ class Plotter extends Subscriber {
 
   protected hear({ method, params }: Notification): void {
     if (method !== "event") return;
-    const [count, before] = [Number(textOf(params.body)), this.latest.get(params.source) ?? 0];
+    // A current value is in order for its key, and other events are for their source.
+    const series = `${params.source} ${params.replaces}`;
+    const [count, before] = [Number(textOf(params.body)), this.latest.get(series) ?? 0];
     if (!(count > before))
       this.complaints.push(`multicast, ${this.box.label}: event ${count} of ${params.source} came after ${before}`);
-    this.latest.set(params.source, count);
+    this.latest.set(series, count);
   }
 }

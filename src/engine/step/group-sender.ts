@@ -1,0 +1,119 @@
+import type { Passed, Reference } from "../../../protocol/broadcast-items.js";
+import { parcelId } from "../../../protocol/frame.js";
+import { passOf, passTag, placesIn, type Places } from "../../../protocol/short-receipt.js";
+import { PRECEDENCE_RANKS } from "../base/index.js";
+import { emptyDraft, type CargoItem, type ParcelDraft } from "../custody/index.js";
+import { RIDE_MS } from "../multicast/index.js";
+import type { Modules } from "./modules.js";
+
+/** More urgent messages want their receipts at once, which custody gives. */
+const FROM_PRECEDENCE = 2;
+/** For fewer recipients, answers in turn cost little. For more, flooding their receipts would cost too much. */
+const RECIPIENTS = { min: 3, max: 64 };
+const CONTENT_BYTES = 512;
+/** Nothing slows a flood, so a station with this many parcels unanswered uses custody. */
+const MAX_OPEN = 6;
+/** Recipients that have not answered are reminded this often, with waits that grow by this much, and then probed. */
+const REMINDERS = { count: 6, growth: 1.2 };
+
+/** A parcel that this station has flooded. */
+interface Sent extends Reference {
+  cargo: CargoItem[];
+  /** By recipient. */
+  places: Map<number, Places[]>;
+  isAnswered: boolean;
+  reminders: number;
+  /** Infinity once all have answered, or are left to probes. */
+  remindAtMs: number;
+}
+
+/**
+ * Floods small messages to `all` where most stations report regularly. There the reports show who hears whom better than
+ * routes do, and receipts can ride on them. Whatever is lost all the same is recovered by probes, through custody.
+ */
+export class GroupSender {
+  private sent: Sent[] = [];
+
+  constructor(private readonly modules: Modules) {}
+
+  advance(): void {
+    if (!this.modules.outbox.streams.due.isEmpty) this.send();
+    for (const sent of this.open) this.follow(sent);
+  }
+
+  /** Takes a short receipt for this station. It counts only if its tag fits places that were flooded to its sender. */
+  heardPassed(from: number, item: Passed): void {
+    const { membership, peers, outbox } = this.modules;
+    const { keyring } = membership;
+    const key = keyring.pair(from, keyring.self);
+    const places = this.sent
+      .flatMap((sent) => sent.places.get(from) ?? [])
+      .find((each) => key && Buffer.compare(passTag(key, keyring.net, item, each), item.tag) === 0);
+    if (!places) return;
+    peers.heardParcel(from, item.runTag, item.serial);
+    outbox.receipts.take(from, item.runTag, passOf(places));
+  }
+
+  private get open(): Sent[] {
+    return this.sent.filter(({ remindAtMs }) => remindAtMs < Infinity);
+  }
+
+  /** The stations that can be sent a flood now. It is empty unless the net suits one. */
+  private get reachable(): number[] {
+    const { membership, router, multicast } = this.modules;
+    const { rhythms } = multicast.broadcaster;
+    const isListening = (station: number): boolean =>
+      !router.table.isAway(station) && router.links.all.every((link) => !link.about(station).isSilent);
+    const active = rhythms.active.filter((station) => station !== membership.directory.self && isListening(station));
+    const regular = active.filter((station) => rhythms.isReporting(station));
+    if (regular.length < Math.max(RECIPIENTS.min, active.length / 2) || active.length > RECIPIENTS.max) return [];
+    const { open } = router.links;
+    return open.length > 0 && open.every(({ channel }) => channel.isShared) ? active : [];
+  }
+
+  private send(): void {
+    const { reachable } = this;
+    const room = { contentBytes: CONTENT_BYTES, shares: (station: number) => reachable.includes(station) };
+    for (const precedence of PRECEDENCE_RANKS.slice(FROM_PRECEDENCE)) {
+      for (const station of reachable) {
+        if (this.open.length >= MAX_OPEN) return;
+        const draft = emptyDraft(station, precedence);
+        this.modules.outbox.composer.fillForAll(draft, room, RECIPIENTS.min);
+        if (draft.records.length > 0) this.flood(draft);
+      }
+    }
+  }
+
+  private flood(draft: ParcelDraft): void {
+    const { context, membership, multicast, outbox } = this.modules;
+    const { rhythms, returnMs } = multicast.broadcaster;
+    const { cargo, to, precedence, records } = draft;
+    const { nowMs } = context.timers;
+    const bytes = membership.sealer.seal(draft, "best");
+    const reference = { station: membership.directory.self, handle: parcelId(bytes) };
+    const rideMs = Math.min(Math.max(...to.map((station) => rhythms.of(station)?.gapMs ?? 0)), RIDE_MS);
+    const remindAtMs = nowMs + rideMs + returnMs;
+    const places = new Map(to.map((station, rank) => [station, placesIn(records, rank)]));
+    const done = this.sent.filter((sent) => sent.remindAtMs === Infinity).slice(-MAX_OPEN);
+    this.sent = [...done, ...this.open, { ...reference, cargo, places, isAnswered: false, reminders: 0, remindAtMs }];
+    multicast.flood.groupParcels.add({ ...reference, bytes, precedence, bornAtMs: nowMs });
+    outbox.flooded(cargo, remindAtMs + REMINDERS.count * returnMs * REMINDERS.growth ** (REMINDERS.count - 2));
+  }
+
+  private follow(sent: Sent): void {
+    const { context, multicast, outbox } = this.modules;
+    const { timers } = context;
+    const { station, handle } = sent;
+    const stations = outbox.unanswered(sent.cargo);
+    if (!sent.isAnswered && stations.length < sent.places.size) multicast.flood.groupParcels.answered(sent);
+    sent.isAnswered = stations.length < sent.places.size;
+    if (stations.length === 0) sent.remindAtMs = Infinity;
+    if (timers.nowMs >= sent.remindAtMs) {
+      const round = ++sent.reminders;
+      multicast.flood.remind({ kind: "reminder", station, handle, round, stations });
+      const waitMs = multicast.broadcaster.returnMs * REMINDERS.growth ** round;
+      sent.remindAtMs = round < REMINDERS.count ? timers.nowMs + waitMs : Infinity;
+    }
+    timers.wakeAt(sent.remindAtMs);
+  }
+}

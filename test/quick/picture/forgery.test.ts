@@ -1,0 +1,85 @@
+import { expect, test } from "vitest";
+import { decodeFrame, type Item } from "../../../protocol/frame.js";
+import { MINUTE, SECOND, simulate } from "../../../src/sim/index.js";
+import { pictureAt, report, valuesAt } from "../../rigs/sim/picture.js";
+import { Rogue } from "../../rigs/sim/rogue.js";
+
+/** Station a has reported twice. A captured box has heard both, and can speak to b. */
+async function scene() {
+  const sim = simulate(["a", "b", "captured"]);
+  const { a, b, captured, air, time } = sim;
+  const rogue = new Rogue(captured, b, air);
+  const heard: Item[] = [];
+  air.capture(({ from, bytes }) => {
+    const unsealed = rogue.keys.openHop(bytes);
+    if (from === a.label && typeof unsealed !== "string") heard.push(...decodeFrame(unsealed.plain).items);
+  });
+  await time.runFor(MINUTE);
+  for (const text of ["one", "two"]) await Promise.all([report(a, text), time.runFor(10 * SECOND)]);
+  const refresh = { ...heard.find((item) => item.kind === "refresh")!, station: a.fill.station };
+  const say = async (...items: Item[]) => Promise.all([rogue.transmit({ items }), time.runFor(SECOND / 100)]);
+  return { ...sim, refresh, bulletin: heard.find((item) => item.kind === "cast")!, say };
+}
+
+test.each([
+  ["far ahead", 1000],
+  ["in place of the latest", 1],
+])("a forged refresh %s is undone, reported, and not taken again", async (_, step) => {
+  const { a, b, time, refresh, say } = await scene();
+  await say({ ...refresh, step, bytes: Buffer.from("zzz") });
+  expect(await valuesAt(b)).toMatchObject([{ signed: false, body: { bytes: Buffer.from("zzz") } }]);
+  await Promise.all([step === 1 || time.runFor(MINUTE), report(a, "three"), time.runFor(MINUTE)]);
+  expect(await pictureAt(b)).toEqual(["a own three"]);
+  if (step === 1) return;
+  expect(a.warnings.join()).toContain("never made");
+  await a.powerCycle();
+  for (const text of ["four", "five"]) await Promise.all([report(a, text), time.runFor(10 * SECOND)]);
+  expect(await valuesAt(b)).toMatchObject([{ signed: true, body: { bytes: Buffer.from("five") } }]);
+});
+
+test("a forged refresh of a value that nobody renews is found by its digest", async () => {
+  const { a, b, time, refresh, say } = await scene();
+  await say({ ...refresh, step: 1000, bytes: Buffer.from("zzz") });
+  await time.runFor(2 * MINUTE);
+  expect(await pictureAt(b)).toEqual(["a own two"]);
+  expect(a.warnings).toHaveLength(1);
+});
+
+test("a refresh cannot make a value fresh after five minutes, nor make it last", async () => {
+  const { a, b, time, refresh, say } = await scene();
+  a.powerOff();
+  await time.runFor(20 * MINUTE);
+  await say({ ...refresh, step: 5, bytes: Buffer.from("for ever"), ttlMs: 2 ** 40 });
+  expect(await pictureAt(b)).toEqual(["a own two"]);
+  await say({ ...refresh, step: 5, bytes: Buffer.from("zzz") });
+  expect((await valuesAt(b))[0]!.ageMs).toBeGreaterThan(15 * MINUTE);
+});
+
+test("a replayed or altered bulletin changes nothing, even after its value is retracted", async () => {
+  const { a, b, time, bulletin, refresh, say } = await scene();
+  const altered = Buffer.from(bulletin.bytes);
+  altered[1]! += 1;
+  await say(bulletin, { ...bulletin, bytes: altered });
+  expect(await pictureAt(b)).toEqual(["a own two"]);
+  await a.call("retract", { source: "gps", replaces: "own" });
+  await time.runFor(120 * MINUTE);
+  await say(bulletin, refresh);
+  expect(await pictureAt(b)).toEqual([]);
+});
+
+test("a forged short receipt passes nothing", async () => {
+  const { a, b, c, d, captured, world, air, time } = simulate(["a", "b", "c", "d", "captured"]);
+  const rogue = new Rogue(captured, a, air);
+  for (let round = 0; round < 16; round++) {
+    await report([a, b, c, d][round % 4]!, `${round}`);
+    await time.runFor(2500);
+  }
+  for (const station of [b, c]) station.consume();
+  const id = await a.send("all", "move");
+  await time.runFor(SECOND);
+  const from = world.station("d").fill.station;
+  rogue.transmit({ items: [{ kind: "passed", from, to: rogue.target, runTag: 1, serial: 1, tag: Buffer.alloc(8) }] });
+  await time.runFor(MINUTE);
+  const statuses = await Promise.all([b, c, d].map(async (station) => (await a.statusOf(id, station)).status));
+  expect(statuses).toEqual(["pass", "pass", "pending"]);
+});
