@@ -164,6 +164,7 @@ function addEvents(program: Declaration): void {
     .option("--sources <names>", "multicast events from these sources, separated by commas", names)
     .option("--name <listener>", "the listener's name (default: a random one)")
     .option("--unicast-from <names>", "take unicast events from these sources, or '*'; needs --name", names)
+    .option("--current", "begin with the current values that match")
     .option("--takeover", "take the name from whoever has it")
     .option("--count <n>", "stop after this many events", positiveInteger)
     .reports(async () => (await import("./commands/listen.js")).listen, "print JSON, one event a line");
@@ -185,13 +186,27 @@ function addEvents(program: Declaration): void {
     )
     .option("--stations <names>", "only to these stations or groups, separated by commas", names)
     .addOption(new Option("--local", "only to this station's listeners").conflicts("stations"))
-    .option("--replaces <key>", "replace this source's queued event that has the same key")
+    .option("--replaces <key>", "make it this source's current value for this key, for --ttl (default: 1h)")
+    .option("--signed", "with --replaces: sign this value, whatever its turn")
     .choice("--precedence <level>", "a higher one overtakes", PRECEDENCES, "routine")
     .option("--ttl <time>", "expire after this long, such as 90s, 15m, 2h or 7d", duration)
     .option("--key <key>", "the same key again emits nothing new")
     .option("--unordered", "with --to: neither wait for nor hold other events")
     .option("--wait", "with --to: wait for the verdict, and fail unless it is a pass")
     .reports(async () => (await import("./commands/send.js")).emit);
+  add(program, "picture", "show the current values that this station holds", "wilco picture --types position --watch")
+    .option("--types <names>", "values of these types, separated by commas (default: all, without --sources)", names)
+    .option("--sources <names>", "values from these sources, separated by commas", names)
+    .option("--watch", "keep it up to date until Ctrl-C")
+    .reports(async () => (await import("./commands/picture.js")).picture);
+  add(
+    program,
+    "retract <key>",
+    "remove one of this station's current values",
+    "wilco retract position --source truck-7",
+  )
+    .option("--source <name>", "who emitted it", "operator")
+    .reports(async () => (await import("./commands/picture.js")).retract);
 }
 
 function addOperating(program: Declaration): void {

@@ -15,6 +15,7 @@ export type {
   LinkFault,
   LinkInfo,
   MessageHead,
+  ValueHead,
 } from "../../protocol/api/types.js";
 export type { NeighbourInfo, Outcome, Page, Precedence, Progress } from "../../protocol/api/types.js";
 export type { Imported, RecipientStatus, RosterStatus, RouteInfo, Stage, Status } from "../../protocol/api/types.js";

@@ -1,12 +1,10 @@
 import { followAgents, type AgentReport } from "../../client/index.js";
 import { withClient, type StationOptions } from "../support/station.js";
+import { liveLines } from "../../terminal/live-lines.js";
 import { stopSignal } from "../../terminal/stop-signal.js";
-import { print, printJson, writeOut } from "../../terminal/terminal.js";
+import { print, printJson } from "../../terminal/terminal.js";
 import { Board, cellsOf } from "./board.js";
 
-const WRAP_OFF = "\u001b[?7l";
-const WRAP_ON = "\u001b[?7h";
-const eraseLines = (count: number): string => (count > 0 ? `\r\u001b[${count}A\u001b[J` : "");
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export function monitor(options: StationOptions & { for?: number; rollCall: boolean }): Promise<void> {
@@ -20,14 +18,8 @@ export function monitor(options: StationOptions & { for?: number; rollCall: bool
 
 async function redraw(reports: AsyncIterable<AgentReport>): Promise<void> {
   const board = new Board();
-  let drawn = 0;
-  const draw = (): Promise<void> => {
-    const lines = board.lines((process.stdout.rows || 24) - 1);
-    const erase = eraseLines(drawn);
-    drawn = lines.length;
-    // A line that wrapped would spoil the count of lines to erase.
-    return writeOut(`${erase}${WRAP_OFF}${lines.join("\n")}\n${WRAP_ON}`);
-  };
+  const show = liveLines();
+  const draw = (): Promise<void> => show((height) => board.lines(height));
   await draw();
   for await (const report of reports) {
     board.take(report);

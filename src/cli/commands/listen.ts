@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { formatBody } from "../../../protocol/api/body.js";
-import { counted } from "../../../protocol/api/units.js";
+import { counted, span } from "../../../protocol/api/units.js";
 import type { ListenOptions, WilcoEvent } from "../../client/index.js";
 import { indented } from "../../terminal/indented.js";
 import { stopSignal } from "../../terminal/stop-signal.js";
@@ -10,14 +10,14 @@ import { withLastingClient, type StationOptions } from "../support/station.js";
 type Options = StationOptions & ListenOptions & { name?: string; count?: number };
 
 export async function listen(options: Options): Promise<void> {
-  const { sources, unicastFrom, takeover, name = `listen-${randomBytes(6).toString("hex")}` } = options;
+  const { sources, unicastFrom, takeover, current, name = `listen-${randomBytes(6).toString("hex")}` } = options;
   if (options.name === undefined && (unicastFrom || takeover)) {
     throw new Error(`${unicastFrom ? "--unicast-from" : "--takeover"} needs the listener's name. Add --name.`);
   }
   const types = options.types ?? (sources || unicastFrom ? [] : ["*"]);
   const signal = stopSignal();
   await withLastingClient(options, async (client) => {
-    const events = client.listen(name, { types, sources, unicastFrom, takeover, signal });
+    const events = client.listen(name, { types, sources, unicastFrom, takeover, current, signal });
     await events.ready;
     if (process.stderr.isTTY) warn(`Listening as ${name}. Press Ctrl-C to stop.`);
     let remaining = options.count ?? Infinity;
@@ -37,16 +37,30 @@ export async function listen(options: Options): Promise<void> {
 }
 
 async function show(event: WilcoEvent): Promise<void> {
-  const { id, type, source, station, unicast, redelivered, dropped } = event;
+  const { id, type, source, station, unicast, redelivered, dropped, replaces, ageMs = 0, signed } = event;
   if (dropped) warn(`Fell behind, and lost ${counted(dropped, "event")}.`);
   const marks = unicast ? ` (unicast ${id}${redelivered ? ", redelivered" : ""})` : "";
-  await print(`Event ${type} from ${source} at ${station}${marks}`);
+  const value = replaces === undefined ? "" : ` (key ${replaces}, ${span(ageMs)} old${signed ? "" : ", unsigned"})`;
+  await print(`Event ${type} from ${source} at ${station}${marks}${value}`);
   await writeOut(indented(event));
 }
 
 function asJson(event: WilcoEvent): string {
   const { id, listener, source, station, type, seq, unicast, redelivered, dropped } = event;
+  const value = { replaces: event.replaces, ageMs: event.ageMs, signed: event.signed };
   const stream = unicast ? event.stream : undefined;
-  const head = JSON.stringify({ id, listener, source, station, type, seq, unicast, redelivered, dropped, stream });
+  const head = JSON.stringify({
+    id,
+    listener,
+    source,
+    station,
+    type,
+    seq,
+    unicast,
+    redelivered,
+    dropped,
+    stream,
+    ...value,
+  });
   return `${head.slice(0, -1)},${formatBody(event)}}`;
 }

@@ -7,7 +7,8 @@ import { reportAccepted } from "../support/wait.js";
 /** The options that send and emit share. */
 type Shared = StationOptions & BodyOptions & { unordered?: boolean; ttl?: number; wait?: boolean };
 type SendOptions = Shared & Pick<SendParams, "topic" | "subject" | "precedence" | "holdOnExpiry" | "key" | "retain">;
-type EmitOptions = Shared & Pick<EmitParams, "source" | "to" | "stations" | "replaces" | "precedence" | "key">;
+type EmitOptions = Shared &
+  Pick<EmitParams, "source" | "to" | "stations" | "replaces" | "signed" | "precedence" | "key">;
 
 export async function send(to: string[], options: SendOptions): Promise<void> {
   const { topic, subject, precedence, unordered, ttl, holdOnExpiry, key, retain } = options;
@@ -20,12 +21,21 @@ export async function send(to: string[], options: SendOptions): Promise<void> {
 }
 
 export async function emit(type: string, options: EmitOptions & { local?: boolean }): Promise<void> {
-  const { source, to, stations, local, replaces, precedence, ttl, key, unordered, wait } = options;
+  const { source, to, stations, local, replaces, signed, precedence, ttl, key, unordered, wait } = options;
   if (to === undefined && (wait || unordered)) {
     throw new Error(`${wait ? "--wait" : "--unordered"} is for a unicast event. Name a listener with --to.`);
   }
   if (stations?.length === 0) throw new Error("--stations names nobody. To keep the event here, use --local.");
-  const settings = { to, stations: local ? [] : stations, replaces, precedence, ttlMs: ttl, key, ordered: !unordered };
+  const settings = {
+    to,
+    stations: local ? [] : stations,
+    replaces,
+    signed,
+    precedence,
+    ttlMs: ttl,
+    key,
+    ordered: !unordered,
+  };
   await withClient(options, async (client) => {
     const { id } = await client.emit({ source, type, body: await readBody(options), ...settings });
     await reportAccepted(client, id, options);

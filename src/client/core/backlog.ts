@@ -1,3 +1,4 @@
+import { LIMITS } from "../../../protocol/api/limits.js";
 import type { ReceivedEvent } from "./received.js";
 
 const MAX_EVENTS = 1024;
@@ -8,11 +9,20 @@ export class Backlog {
   private readonly queue: { event: ReceivedEvent; bytes: number }[] = [];
   private bytes = 0;
   private dropped = 0;
+  private readonly maxEvents: number;
+  private readonly maxBytes: number;
+
+  /** A listener that asks for the current values gets them all at once, so it has room for a full picture as JSON. */
+  constructor(current = false) {
+    this.maxEvents = MAX_EVENTS + (current ? LIMITS.pictureValues : 0);
+    this.maxBytes = MAX_BYTES + (current ? 2 * LIMITS.pictureBytes : 0);
+  }
 
   add(event: ReceivedEvent, bytes: number): void {
     this.queue.push({ event, bytes });
     this.bytes += bytes;
-    while (this.queue.length > MAX_EVENTS || this.bytes > MAX_BYTES) this.dropped += 1 + (this.shift()?.dropped ?? 0);
+    while (this.queue.length > this.maxEvents || this.bytes > this.maxBytes)
+      this.dropped += 1 + (this.shift()?.dropped ?? 0);
   }
 
   take(): ReceivedEvent | undefined {

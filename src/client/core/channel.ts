@@ -14,7 +14,8 @@ export interface Endpoint {
 
 /** Called as the reply is read, so that it acts before any notification that follows it. */
 export interface Callbacks<T> {
-  resolve(result: T): void;
+  /** `line` is the reply as it was written. */
+  resolve(result: T, line: Buffer): void;
   reject(error: WilcoError): void;
 }
 
@@ -107,7 +108,7 @@ export class Channel {
 
   private attach(socket: Socket): void {
     this.writer = new LineWriter(socket);
-    readLines(socket, (item, line) => ("method" in item ? this.owner.notice?.(item, line) : this.answer(item)));
+    readLines(socket, (item, line) => ("method" in item ? this.owner.notice?.(item, line) : this.answer(item, line)));
     socket.on("close", () => this.detach());
     for (const [id, call] of this.pending) this.write(id, call);
     this.owner.opened?.();
@@ -121,7 +122,7 @@ export class Channel {
     this.owner.lost?.();
   }
 
-  private answer({ id, result, error }: Reply): void {
+  private answer({ id, result, error }: Reply, line: Buffer): void {
     if (error?.data.code === "store_failed" && this.owner.subscribes) {
       this.socket?.destroy();
       return;
@@ -130,7 +131,7 @@ export class Channel {
     const call = this.pending.get(id);
     this.pending.delete(id);
     if (error) call?.callbacks.reject(new WilcoError(error.data.code, error.message, { id: error.data.id }));
-    else call?.callbacks.resolve(result);
+    else call?.callbacks.resolve(result, line);
   }
 
   private async dialUntilAnswered(waitFirst: boolean): Promise<void> {

@@ -6,6 +6,7 @@ import { Consumer } from "./consumer.js";
 import type { FeedOwner } from "./feed.js";
 import { Host } from "./host.js";
 import { SocketListener } from "./listener.js";
+import { readPicture } from "./picture.js";
 import { Receiver } from "./receiver.js";
 import { Settlements } from "./settlements.js";
 import type { Client, ConnectOptions, Delivered, Subscription } from "./types.js";
@@ -75,6 +76,15 @@ export function createClient(
     emit(params) {
       const key = params.key ?? (params.to === undefined ? undefined : nextKey());
       return main.call("emit", Object.assign({}, params, { key }));
+    },
+    picture: (query = {}) => readPicture(main, query),
+    listPicture: (query = {}) =>
+      throughPages(query.after, async (after) => {
+        const { values, next } = await readPicture(main, { ...query, after });
+        return { messages: values, next };
+      }),
+    async retract({ source, replaces }) {
+      await main.call("retract", { source, replaces });
     },
     listen: (name, options) => new SocketListener(ownerIfOpen(), { ...options, name }),
     host: (prefix, options) => new Host(ownerIfOpen(), { ...options, prefix }),

@@ -9,7 +9,7 @@ import type { Notice } from "./wire.js";
 export class SocketListener extends Receiver<ReceivedEvent, ListenOptions & { name: string }> implements Listener {
   state: JsonValue | undefined;
   private readonly name = this.options.name;
-  private readonly backlog = new Backlog();
+  private readonly backlog = new Backlog(this.options.current);
   /** The destinations of unanswered calls to `migrate`, oldest first. */
   private readonly moves: string[] = [];
   private movedTo: string | undefined;
@@ -72,13 +72,14 @@ export class SocketListener extends Receiver<ReceivedEvent, ListenOptions & { na
       if (this.moves.length > 0) this.owesListen = true;
       else this.fail(error);
     };
-    const { types, sources, unicastFrom, takeover, window } = this.options;
+    const { types, sources, unicastFrom, takeover, current, window } = this.options;
     // A second bid could unseat whoever has taken the name over since the first.
     const params = {
       listener: this.name,
       types,
       sources,
       unicastFrom,
+      current,
       window,
       takeover: isRepeat ? undefined : takeover,
     };

@@ -2,7 +2,7 @@ import { JsonScanner } from "../../../protocol/api/json-scanner.js";
 import type { Precedence } from "../../../protocol/api/types.js";
 import { WilcoError } from "./errors.js";
 import type { Message, WilcoEvent } from "./types.js";
-import type { WireEvent, WireMessage } from "./wire.js";
+import type { WireBody, WireEvent, WireMessage } from "./wire.js";
 
 export type Verdict = { method: "pass"; note: string | undefined } | { method: "fail"; reason: string };
 export type Answer = (message: Received, verdict: Verdict) => Promise<void>;
@@ -26,19 +26,16 @@ export abstract class Received {
     this.stream = params.stream ?? params.id;
     this.seq = params.seq;
     this.redelivered = params.redelivered;
-    const { body = null, bodyBase64 } = params;
-    this.body = bodyBase64 === undefined ? body : Buffer.from(bodyBase64, "base64");
-    const isText = typeof body === "string" && body.isWellFormed();
-    this.format = bodyBase64 !== undefined ? "bytes" : isText ? "text" : "json";
+    const { body, format } = decodeBody(params);
+    this.body = body;
+    this.format = format;
     this.#line = line;
     this.#answer = answer;
     if (params.withdrawn) this.withdraw(params.withdrawn);
   }
 
   get bytes(): Uint8Array {
-    if (this.format === "bytes") return this.body as Uint8Array;
-    if (this.format === "text") return Buffer.from(this.body as string);
-    return member(member(this.#line, "params"), "body");
+    return bytesOf(this, () => member(this.#line, "params"));
   }
 
   get signal(): AbortSignal {
@@ -101,6 +98,9 @@ export class ReceivedEvent extends Received implements WilcoEvent {
   readonly type: string;
   readonly unicast: boolean;
   dropped?: number;
+  readonly replaces?: string;
+  readonly ageMs?: number;
+  readonly signed?: boolean;
 
   constructor(params: WireEvent, line: Buffer, answer: Answer) {
     super(params, line, params.unicast ? answer : needsNoVerdict);
@@ -110,10 +110,26 @@ export class ReceivedEvent extends Received implements WilcoEvent {
     this.type = params.type;
     this.unicast = params.unicast;
     this.dropped = params.dropped;
+    this.replaces = params.replaces;
+    this.ageMs = params.ageMs;
+    this.signed = params.signed;
   }
 }
 
-function member(object: Buffer, name: string): Buffer {
+type Decoded = Pick<Message, "body" | "format">;
+
+export function decodeBody({ body = null, bodyBase64 }: WireBody): Decoded {
+  if (bodyBase64 !== undefined) return { format: "bytes", body: Buffer.from(bodyBase64, "base64") };
+  return { format: typeof body === "string" && body.isWellFormed() ? "text" : "json", body };
+}
+
+/** The body as it was sent. `written` gives the JSON object that it came in. */
+export function bytesOf({ format, body }: Decoded, written: () => Buffer): Uint8Array {
+  if (format === "bytes") return body as Uint8Array;
+  return format === "text" ? Buffer.from(body as string) : member(written(), "body");
+}
+
+export function member(object: Buffer, name: string): Buffer {
   const span = new JsonScanner(object).members().get(name);
   if (!span) throw new WilcoError("internal", `The gateway sent a message without "${name}".`);
   return span.bytes;

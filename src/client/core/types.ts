@@ -1,7 +1,7 @@
 import type { LinkChange } from "../../../protocol/api/link-types.js";
 import type { Body, EventHead, InboxEntry, Info, MessageHead, Outcome, Page } from "../../../protocol/api/types.js";
 import type { Results } from "../../../protocol/api/methods.js";
-import type { Precedence, Status } from "../../../protocol/api/types.js";
+import type { Precedence, Status, ValueHead } from "../../../protocol/api/types.js";
 
 export interface ConnectOptions {
   /** The station's home. Else `WILCO_HOME`, else /var/lib/wilco. */
@@ -82,8 +82,25 @@ export interface EmitParams {
   ttlMs?: number;
   /** Without one the client makes its own for a unicast event, as for `send`. */
   key?: string;
-  /** Multicast: it replaces a queued event of this source that has the same value here. */
+  /** Multicast: it becomes this source's current value for this key, until `ttlMs` (an hour by default) ends. */
   replaces?: string;
+  /** With `replaces`: sign this value, whatever its turn. Other events are always signed. */
+  signed?: boolean;
+}
+
+export interface CurrentValue extends Readonly<ValueHead>, Pick<Delivered, "body" | "format" | "bytes"> {}
+
+/** With neither `types` nor `sources` it gives every value. With both, a value need match only one. */
+export interface PictureQuery {
+  types?: readonly string[];
+  sources?: readonly string[];
+  after?: string;
+  limit?: number;
+}
+
+export interface PicturePage {
+  values: CurrentValue[];
+  next?: string;
 }
 
 export interface ListenOptions {
@@ -92,6 +109,8 @@ export interface ListenOptions {
   /** Sources, or `*`. It makes the name net-wide, and the name then outlives the connection. */
   unicastFrom?: readonly string[];
   takeover?: boolean;
+  /** Begin with the current values that match, and do so again after each reconnection. */
+  current?: boolean;
   window?: number;
   /** Aborting it ends the `for await`. */
   signal?: AbortSignal;
@@ -161,6 +180,12 @@ export interface Client {
   discard(what: string | { from: string }): Promise<{ count: number }>;
   approve(what: string | { from: string }): Promise<{ count: number }>;
   emit(params: EmitParams): Promise<{ id: string }>;
+  /** One page of the current values that this station holds. */
+  picture(query?: PictureQuery): Promise<PicturePage>;
+  /** Goes through every page; `limit` is the size of each. */
+  listPicture(query?: PictureQuery): AsyncIterable<CurrentValue>;
+  /** Removes one of this station's current values, here and across the net. */
+  retract(params: { source: string; replaces: string }): Promise<void>;
   listen(listener: string, options?: ListenOptions): Listener;
   /** The listeners whose names start with `prefix`, as they arrive here. */
   host(prefix: string, options?: { signal?: AbortSignal }): Subscription<Arrival>;
