@@ -4,7 +4,9 @@ import { asArray, asBytes, asUint, decode, encode } from "./cbor.js";
 import { MAX_PARCEL_BYTES } from "./parcel.js";
 
 /** A courier file is this line, then records, each behind its length in four bytes. A length of 0 ends it. */
-export const COURIER_MAGIC = "wilco courier 1\n";
+export const COURIER_MAGIC = "wilco courier 2\n";
+/** Starts a file of wire version 1, which is refused. */
+export const OLD_COURIER_MAGIC = "wilco courier 1\n";
 export const MAX_COURIER_RECORD_BYTES = MAX_PARCEL_BYTES + 1024;
 
 /** The first byte of a record. An offer or an introduction has no hop seal, since its reader may lack the net key. */

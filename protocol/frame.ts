@@ -68,7 +68,7 @@ const CODES = {
   tally: 14,
 };
 /** Parcel ids start above the item codes, so that a slice differs from the other arrays. */
-const FIRST_ID = 24;
+const FIRST_ID = 64;
 const MAX_ID = 2 ** 32 - 1;
 
 /** How far back a tally reaches. */

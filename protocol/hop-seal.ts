@@ -1,7 +1,9 @@
 // wire.md, "Hop seal".
 import { createCipheriv, createDecipheriv, type KeyObject } from "node:crypto";
 
-export const WIRE_VERSION = 1;
+export const WIRE_VERSION = 2;
+/** Its frames are dropped. Only their header is read, to say who needs the update. */
+export const OLD_WIRE_VERSION = 1;
 const HEADER_BYTES = 10;
 const TAG_BYTES = 8;
 export const HOP_SEAL_BYTES = HEADER_BYTES + TAG_BYTES;

@@ -5,15 +5,17 @@ import type { linkChange } from "./fields.js";
  * `old_key`: under a past key of this net, so the sender is behind. `unknown_key`: under a key generation that this
  * station lacks, so this station is behind or that is another net. `bad_seal`: the frame names a member and the present
  * key, and does not open. `stranger`: not from a station or wire version of this net. `malformed`: it opens, but is no
- * frame. `hail`: under the hail key, with which stations that share no net key compare rosters.
+ * frame. `hail`: under the hail key, with which stations that share no net key compare rosters. `old_wire`: its
+ * header names a member and wire version 1, which nothing proves.
  */
-export type FrameVerdict = "ok" | "hail" | "old_key" | "unknown_key" | "bad_seal" | "stranger" | "malformed";
+export type FrameVerdict =
+  "ok" | "hail" | "old_key" | "unknown_key" | "bad_seal" | "old_wire" | "stranger" | "malformed";
 
 /** What is known of a frame without opening any parcel in it. */
 export interface FrameReport {
   bytes: number;
   verdict: FrameVerdict;
-  /** This and the later fields are set only for a frame that opens. */
+  /** This and the later fields are set only for a frame that opens. For `old_wire`, this is whom the header names. */
   from?: string;
   precedence?: string;
   /** The stations that are to answer, and the stations that only take the frame. */

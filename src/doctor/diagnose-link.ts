@@ -108,10 +108,21 @@ function keyFaults(evidence: LinkEvidence, works: boolean, wilco: WilcoCommand):
   // What came before the last good frame does not explain why a link is quiet now.
   const frames = works ? recent : recent.slice(lastGood + 1);
   const having = (...kinds: FrameVerdict[]): SeenFrame[] => frames.filter(({ verdict }) => kinds.includes(verdict));
-  const behind = [...new Set(having("old_key").map(({ from }) => from))].filter(
-    (name) => frames.findLast(({ from }) => from === name)?.verdict === "old_key",
-  );
+  const lastHeardAs = (kind: FrameVerdict): (string | undefined)[] =>
+    [...new Set(having(kind).map(({ from }) => from))].filter(
+      (name) => frames.findLast(({ from }) => from === name)?.verdict === kind,
+    );
+  const [behind, outdated] = [lastHeardAs("old_key"), lastHeardAs("old_wire")];
   const findings: Finding[] = [];
+  if (outdated.length > 0) {
+    const names = outdated.join(", ");
+    const text = `Wilco at ${names} seems to be on wire version 1, and needs the update: we heard frames whose headers say so.`;
+    const advice = [
+      `Update Wilco at ${names}. Until then, nothing passes between there and here.`,
+      "A header proves nothing. If the update is there already, another net on this channel has the old version.",
+    ];
+    findings.push(fault("their_wire_old", text, ...advice));
+  }
   if (behind.length > 0) {
     const text = `The keys at ${behind.join(", ")} are behind ours: the frames from there are under a past key of this net.`;
     const advice = [

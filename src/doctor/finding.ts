@@ -29,6 +29,7 @@ export type LinkCode =
   | "no_frames"
   | "another_net"
   | "our_keys_stale"
+  | "their_wire_old"
   | "their_keys_stale"
   | "one_way"
   | "emcon"

@@ -78,6 +78,8 @@ function summary({ file, taken, relayed, skipped }: FileReport): string {
 
 function fault({ file, ending, unreadable }: FileReport): string | undefined {
   if (ending === "foreign") return `${file} is not a courier file. Give one that "wilco courier export" wrote.`;
+  if (ending === "old_wire")
+    return `${file} is in wire version 1. Update Wilco on the box that wrote it, and export again.`;
   if (ending !== "whole") return `${file} is ${ending}. What was whole has been taken. Export it again for the rest.`;
   if (unreadable === 0) return undefined;
   return (

@@ -1,5 +1,5 @@
 import { createReadStream, fstatSync, writeFileSync } from "node:fs";
-import { COURIER_MAGIC, MAX_COURIER_RECORD_BYTES } from "../../../protocol/courier.js";
+import { COURIER_MAGIC, MAX_COURIER_RECORD_BYTES, OLD_COURIER_MAGIC } from "../../../protocol/courier.js";
 import type { Info } from "../../client/index.js";
 import { DraftFile } from "../../common/files.js";
 
@@ -8,7 +8,7 @@ const LENGTH_BYTES = 4;
 /** With one record more, and in base64, this is still well within what `import` takes at once. */
 const CHUNK_BYTES = 256 * 1024;
 
-export type Ending = "whole" | "truncated" | "damaged" | "foreign";
+export type Ending = "whole" | "truncated" | "damaged" | "foreign" | "old_wire";
 
 /** Two nets can each have an hq, and share a stick. */
 export const courierFileName = ({ name, net }: Info): string => `${name}-${net.slice(0, 8)}.courier`;
@@ -46,6 +46,7 @@ export async function readCourierFile(
   for await (const chunk of stream as AsyncIterable<Buffer>) {
     rest = Buffer.concat([rest, chunk]);
     if (!begun) {
+      if (rest.toString("latin1", 0, OLD_COURIER_MAGIC.length) === OLD_COURIER_MAGIC) return "old_wire";
       if (!rest.subarray(0, MAGIC.length).equals(MAGIC.subarray(0, rest.length))) return "foreign";
       if (rest.length < MAGIC.length) continue;
       [rest, begun] = [rest.subarray(MAGIC.length), true];

@@ -5,6 +5,7 @@ const WHY_UNUSED: Record<Exclude<FrameVerdict, "ok">, string> = {
   old_key: "under a past key: its sender is behind",
   unknown_key: "does not open: a newer key than ours, or another net",
   bad_seal: "does not open: another net, or damaged",
+  old_wire: "does not open: by its header, its sender seems to be on wire version 1 and needs the update",
   stranger: "does not open: from no station of this net",
   malformed: "opens, but is no frame",
 };

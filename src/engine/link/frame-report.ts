@@ -1,7 +1,7 @@
 import type { FrameReport, FrameVerdict } from "../../../protocol/api/link-types.js";
 import { PRECEDENCES } from "../../../protocol/api/types.js";
 import { decodeFrame } from "../../../protocol/frame.js";
-import { readHopHeader, WIRE_VERSION } from "../../../protocol/hop-seal.js";
+import { OLD_WIRE_VERSION, readHopHeader, WIRE_VERSION } from "../../../protocol/hop-seal.js";
 import type { Roster } from "../../../protocol/roster.js";
 import { wellFormed } from "../base/index.js";
 import type { Keyring } from "../membership/index.js";
@@ -13,7 +13,10 @@ export function reportFrame(sealed: Uint8Array, keyring: Keyring, { members }: R
   const unsealed = keyring.openHop(sealed);
   if (typeof unsealed === "string") {
     const header = readHopHeader(sealed);
-    const isMember = header?.version === WIRE_VERSION && nameOf(header.station) !== undefined;
+    const named = header && nameOf(header.station);
+    if (header?.version === OLD_WIRE_VERSION && named !== undefined && header.station !== keyring.self)
+      return { bytes, verdict: "old_wire", from: named };
+    const isMember = header?.version === WIRE_VERSION && named !== undefined;
     return { bytes, verdict: !isMember ? "stranger" : unsealed === "damaged" ? "bad_seal" : "unknown_key" };
   }
   const from = nameOf(unsealed.header.station);

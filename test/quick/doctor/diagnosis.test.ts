@@ -56,6 +56,12 @@ test.each<[string, Partial<LinkEvidence>, string]>([
   ["another net beside ours", { frames: [bad("bad_seal", 5), answer("alpha", 9)] }, "ok good, note another_net"],
   ["a key that we lack", { frames: [...ASKS, bad("unknown_key", 9)] }, "fault our_keys_stale"],
   ["another net that hails", { frames: [...ASKS, bad("bad_seal", 5), bad("unknown_key", 9)] }, "fault another_net"],
+  ["wire version 1", { frames: [...ASKS, from("alpha", 9, { verdict: "old_wire" })] }, "fault their_wire_old"],
+  [
+    "wire version 1, since updated",
+    { frames: [from("alpha", 5, { verdict: "old_wire" }), answer("alpha", 9)] },
+    "ok good",
+  ],
   ["a past key", { frames: [from("alpha", 9, { verdict: "old_key" })] }, "fault their_keys_stale"],
   ["a past key, since mended", { frames: [from("alpha", 5, { verdict: "old_key" }), answer("alpha", 9)] }, "ok good"],
   ["heard, and no answer", { frames: [...ASKS, from("alpha", 9)] }, "fault one_way"],

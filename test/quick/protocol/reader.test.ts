@@ -1,7 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { formatFill } from "../../../protocol/fill.js";
+import { decodeFrame } from "../../../protocol/frame.js";
 import { MINUTE, SeededRandom, simulate } from "../../../src/sim/index.js";
 import { hex, toJson, unhex } from "../../rigs/protocol/hex.js";
+import { keyIdOf, readBulletin, readWrappedRefresh, shortTagOf } from "./reader/broadcasts.js";
 import { readAudience, readValue } from "./reader/cbor.js";
 import { readFrame, readHop, readTransparent } from "./reader/frames.js";
 import { readCarried, readConsignment } from "./reader/journeys.js";
@@ -62,6 +64,22 @@ describe("a reader that follows wire.md decodes the vectors of", () => {
     for (const { wire, ...read } of vectors.consignments) expect(toJson(readConsignment(unhex(wire)))).toEqual(read);
     expect(keysOf(2).netKeyIn(vectors.update.file).toString("base64")).toBe(vectors.update.fill.netKey);
     expect(toJson(readCarried(unhex(vectors.courier.wire)))).toEqual(vectors.courier.carried);
+  });
+
+  test("bulletins, key ids and wrapped refreshes", () => {
+    const { bulletins, keyId, wrappedRefresh } = vectors;
+    for (const { wire, ...read } of bulletins)
+      expect(toJson(readBulletin(unhex(wire), keysOf(2), dictionary))).toEqual(read);
+    expect(hex(keyIdOf(keysOf(keyId.station), keyId.source, keyId.replaces))).toBe(keyId.id);
+    expect(toJson(readWrappedRefresh(unhex(wrappedRefresh.wire)))).toEqual(wrappedRefresh.refresh);
+  });
+
+  test("short receipts", () => {
+    const { from, to, runTag, serial, places, content, tag } = vectors.shortReceipt;
+    const { stream, first, count } = places;
+    const receipt = { kind: "receipt", stream, full: false, first, spans: [{ finding: "pass", count }] };
+    expect(readContent(unhex(content), 1)).toEqual({ runTag, serial, records: [receipt] });
+    expect(hex(shortTagOf(keysOf(to), from, unhex(content)))).toBe(tag);
   });
 
   test("hails and introductions", () => {
@@ -130,4 +148,36 @@ test("the same reader follows what real gateways say on a radio", async () => {
     detail: { attempt: 0, revision: 0, text: "no such grid" },
   });
   expect(spans).toContainEqual({ finding: "pass", count: 1, detail: { attempt: 0, revision } });
+});
+
+test("the same reader follows current values, and a message that is flooded to all", async () => {
+  const { hq, alpha, bravo, charlie, air, time } = simulate(["hq", "alpha", "bravo", "charlie"]);
+  const recording: Buffer[] = [];
+  air.capture(({ bytes }) => recording.push(Buffer.from(bytes)));
+  for (const station of [alpha, bravo, charlie]) station.consume();
+  for (let round = 0; round < 10; round++) {
+    if (round === 6) await hq.send("all", "hold fast");
+    for (const station of [hq, alpha, bravo, charlie]) {
+      const body = { format: "text", bytes: Buffer.from(`grid ${round}`) } as const;
+      await station.call("emit", { source: "gps", type: "fix", replaces: "position", body });
+      await time.runFor(4000);
+    }
+  }
+  await time.runFor(5 * MINUTE);
+
+  const keys = readFill(JSON.parse(formatFill(hq.fill)));
+  const plains = recording.map((wire) => readHop(wire, keys).plain);
+  for (const plain of plains) expect(toJson(readFrame(plain))).toEqual(toJson(decodeFrame(plain)));
+  const items = plains.flatMap((plain) => readFrame(plain).items);
+  expect(items.map(({ kind }) => kind)).toEqual(expect.arrayContaining(["refresh", "digest", "mention", "passed"]));
+  const { bulletin, handles } = items
+    .flatMap((item) =>
+      item.kind === "cast" && item.bytes[0] >> 5 === 0 ? readBulletin(item.bytes, keys, dictionary) : [],
+    )
+    .find(({ bulletin }) => bulletin.station === keys.station)!;
+  expect(bulletin.values).toMatchObject([
+    { keyId: hex(keyIdOf(keys, "gps", "position")), content: { type: "fix", body: { bytes: Buffer.from("grid 0") } } },
+  ]);
+  const last = items.filter((item) => item.kind === "refresh").findLast(({ handle }) => handle === handles[0])!;
+  expect([last.step, String(expand(last.codec, last.bytes, dictionary))]).toEqual([9, "grid 9"]);
 });

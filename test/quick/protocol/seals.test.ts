@@ -111,7 +111,7 @@ test("a member that holds the net key cannot put other content under the sender'
 });
 
 test("the hop seal refuses a change to any byte, and another net's key", () => {
-  const frame = sealHop(hop, { version: 1, generation: 0, station: HQ, counter: 9n }, ORDER);
+  const frame = sealHop(hop, { version: 2, generation: 0, station: HQ, counter: 9n }, ORDER);
   expect(openHop(hop, frame)).toEqual(ORDER);
   expect(openHop(anotherNet.hop, frame)).toBeUndefined();
   for (const at of frame.keys()) expect(openHop(hop, flipped(frame, at)), `byte ${at}`).toBeUndefined();

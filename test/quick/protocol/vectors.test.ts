@@ -2,6 +2,8 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { decodeCobsFrame, encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
 import { packAudience, unpackAudience } from "../../../protocol/audience.js";
+import { unwrapRefresh, wrapRefresh } from "../../../protocol/broadcast-items.js";
+import { keyIdOf, openBulletin, signBulletin } from "../../../protocol/bulletin.js";
 import { asUint, decode, encode, Malformed, wide } from "../../../protocol/cbor.js";
 import { decompress } from "../../../protocol/compression.js";
 import { decodeConsignment, encodeConsignment } from "../../../protocol/consignment.js";
@@ -15,6 +17,7 @@ import { decodeIntroduction } from "../../../protocol/introduction.js";
 import { deriveKey } from "../../../protocol/keys.js";
 import { openParcel, readParcelHeader, sealParcel } from "../../../protocol/parcel.js";
 import { completeRoster, signRoster } from "../../../protocol/roster.js";
+import { passTag } from "../../../protocol/short-receipt.js";
 import { cutSlice, slicing } from "../../../protocol/slicing.js";
 import { applyUpdate } from "../../../protocol/update.js";
 import { Assembly } from "../../../src/engine/link/assembly.js";
@@ -88,6 +91,20 @@ each("consignments")("consignment %#", ({ via, onward, parcel, wire }) => {
   const consignment = { via, onward: new Map<number, number[]>(onward), parcel: unhex(parcel) };
   expect(hex(encodeConsignment(consignment))).toBe(wire);
   expect(decodeConsignment(unhex(wire))).toEqual(consignment);
+});
+
+each("bulletins")("bulletin %#", ({ bulletin, wire }) => {
+  expect(hex(signBulletin(fromJson(bulletin), keysOf(bulletin.station), "none"))).toBe(wire);
+  expect(toJson(openBulletin(unhex(wire), keysOf(2)))).toEqual(bulletin);
+});
+
+test("a key id, a wrapped refresh and a short receipt's tag", () => {
+  const { keyId, wrappedRefresh, shortReceipt } = vectors;
+  expect(keyIdOf(keysOf(keyId.station).keyIdSecret, keyId.source, keyId.replaces)).toBe(keyId.id);
+  expect(hex(wrapRefresh(fromJson(wrappedRefresh.refresh)))).toBe(wrappedRefresh.wire);
+  expect(toJson(unwrapRefresh(unhex(wrappedRefresh.wire)))).toEqual(wrappedRefresh.refresh);
+  const { from, to, places, tag } = shortReceipt;
+  expect(hex(passTag(keysOf(to).pair(from, to)!, keysOf(to).net, shortReceipt, places))).toBe(tag);
 });
 
 test("an update file and an offer bring the same roster", () => {

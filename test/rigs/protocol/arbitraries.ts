@@ -20,7 +20,7 @@ const text = (maxBytes: number) => fc.string({ unit: "binary", maxLength: maxByt
 const u32 = upTo(2 ** 32 - 1);
 const u48 = upTo(2 ** 48 - 1);
 const attempt = upTo(2 ** 32 - 2);
-const id = upTo(2 ** 32 - 1, 24);
+const id = upTo(2 ** 32 - 1, 64);
 const ms = upTo(0xffff).map((ticks) => ticks * 20);
 const coarseAge = upTo(32_767).map((steps) => 32_768 + steps * 600);
 const journey = { ageSeconds: fc.oneof(upTo(32_767), coarseAge) };

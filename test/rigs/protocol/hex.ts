@@ -12,7 +12,7 @@ export function toJson(value: unknown) {
   );
 }
 
-const BINARY_FIELDS = ["bytes", "parcel", "roster", "signature", "netKey", "key"];
+const BINARY_FIELDS = ["bytes", "parcel", "roster", "signature", "netKey", "key", "tag"];
 
 /** The reverse, for frames and records. */
 export function fromJson(value: unknown) {

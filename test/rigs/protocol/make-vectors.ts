@@ -3,6 +3,8 @@ import { writeFileSync } from "node:fs";
 import { encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
 import { packAudience } from "../../../protocol/audience.js";
 import { amendNet } from "../../../protocol/authority.js";
+import { wrapRefresh } from "../../../protocol/broadcast-items.js";
+import { handleOf, keyIdOf, signBulletin, type Bulletin } from "../../../protocol/bulletin.js";
 import { encode, encodeSequence, wide } from "../../../protocol/cbor.js";
 import { compress, type Effort } from "../../../protocol/compression.js";
 import { encodeConsignment } from "../../../protocol/consignment.js";
@@ -17,6 +19,7 @@ import { deriveKey } from "../../../protocol/keys.js";
 import { sealParcel, type ParcelHeader } from "../../../protocol/parcel.js";
 import { runTag, type ParcelRecord } from "../../../protocol/records.js";
 import { encodeRoster } from "../../../protocol/roster.js";
+import { passOf, passTag } from "../../../protocol/short-receipt.js";
 import { cutSlice, slicing } from "../../../protocol/slicing.js";
 import { applyUpdate, formatUpdate } from "../../../protocol/update.js";
 import { Keyring } from "../../../src/engine/membership/keyring.js";
@@ -138,6 +141,21 @@ function carriedVector() {
   return { carried, wire: encodeCarried(carried) };
 }
 
+function bulletinVector(bulletin: Bulletin) {
+  const wire = signBulletin(bulletin, keysOf(bulletin.station), "none");
+  return { bulletin, handles: bulletin.values.map((_, index) => handleOf(parcelId(wire), index)), wire };
+}
+
+function shortReceiptVector() {
+  const [from, to, stamp] = [2, 1, { runTag: 0xb5b6, serial: 300 }];
+  const places = { stream: { run: samples.RUN, number: 0 }, first: 5, count: 2 };
+  const pair = keysOf(from).pair(from, to)!;
+  const content = encodeContent(stamp.runTag, stamp.serial, [passOf(places)]);
+  const key = deriveKey("passed", pair, roster.net);
+  return { from, to, ...stamp, places, key, content, tag: passTag(pair, roster.net, stamp, places) };
+}
+
+const signer = { station: 1, era: 2, runTag: 0xa5a6, signsAll: false };
 const header = { precedence: 2, overtakes: false, codec: 0, from: 1 };
 const vectors = {
   about: "Byte vectors for wire.md, which explains them under Vectors. The keys are public: never load them.",
@@ -184,6 +202,19 @@ const vectors = {
       ],
     ),
   ],
+  bulletins: [
+    bulletinVector({ ...signer, values: samples.VALUES }),
+    bulletinVector({ ...signer, signsAll: true, values: samples.VALUES.slice(0, 1) }),
+  ],
+  keyId: {
+    station: 1,
+    source: "gps",
+    replaces: "position",
+    key: keysOf(1).keyIdSecret,
+    id: keyIdOf(keysOf(1).keyIdSecret, "gps", "position"),
+  },
+  wrappedRefresh: { refresh: samples.REFRESH, wire: wrapRefresh(samples.REFRESH) },
+  shortReceipt: shortReceiptVector(),
   ...updateVectors(),
   courier: carriedVector(),
   dictionary: GENERAL_DICTIONARY,

@@ -1,4 +1,6 @@
 // The values in vectors.json. A new item or record needs a sample here, and a case in reader/.
+import { LAST_POSITION, type Refresh } from "../../../protocol/broadcast-items.js";
+import { DEFAULT_VALUE_TTL_MS, type SignedValue } from "../../../protocol/bulletin.js";
 import { parcelId, type Frame, type Item } from "../../../protocol/frame.js";
 import { RECEIPT_STATES, PART_BYTES, type Entry, type ParcelRecord } from "../../../protocol/records.js";
 
@@ -25,6 +27,44 @@ const answering = (...items: Item[]): Frame =>
 const routes = { kind: "routes", runTag: 0xa5a6, relays: true, rosterVersion: 3 } as const;
 const route = { seq: 0, metric: 0, rosterVersion: 1, awaySeconds: 0 };
 
+const refresh: Refresh = {
+  kind: "refresh",
+  station: undefined,
+  handle: ID,
+  step: 1,
+  codec: 0,
+  bytes: OPAQUE,
+  ageMs: 0,
+  ttlMs: undefined,
+};
+export const REFRESH: Refresh = {
+  ...refresh,
+  station: 3,
+  step: 30,
+  codec: 1,
+  ageMs: 1250,
+  periodMs: 10_000,
+  ttlMs: 2 ** 33,
+};
+const passed = { kind: "passed", from: undefined, to: 1, runTag: 0xb5b6, serial: 300, tag: OPAQUE } as const;
+const reference = { station: 3, handle: ID };
+
+const value = { seq: 7, precedence: 3, ttlMs: DEFAULT_VALUE_TTL_MS, ageMs: 0 };
+const open = { kind: "open", source: "gps", replaces: "position", type: "fix", epoch: 0 } as const;
+export const VALUES: SignedValue[] = [
+  { ...value, keyId: "010203040506", content: { ...open, body: { format: "json", bytes: Buffer.from("[1,2]") } } },
+  {
+    keyId: "111213141516",
+    seq: 2 ** 32,
+    precedence: 1,
+    ttlMs: 60_000,
+    ageMs: 150,
+    content: { ...open, replaces: "track", epoch: 3, body: { format: "bytes", bytes: OPAQUE } },
+  },
+  { ...value, keyId: "212223242526", content: { kind: "sealed", parcel: OPAQUE } },
+  { ...value, keyId: "313233343536", content: { kind: "retracted" } },
+];
+
 export const AUDIENCES = [[2], [4095], [2, 3], [2, 300], [1, 2, 3, 4, 9, 15]];
 
 export const FRAMES: Record<string, Frame> = {
@@ -44,7 +84,7 @@ export const FRAMES: Record<string, Frame> = {
     { kind: "ask", id: ID, size: 20_000, sliceBytes: 100 },
     { kind: "reserve", ms: 9000 },
   ),
-  "an answer with reports": answering({ kind: "taken", id: 24 }, { kind: "need", id: ID, counts: [0, 128] }),
+  "an answer with reports": answering({ kind: "taken", id: 64 }, { kind: "need", id: ID, counts: [0, 128] }),
   "an answer with a rider": answering({ kind: "rider", parcel: OPAQUE }, { kind: "want", precedence: 0 }),
   "an answer to a link test": answering({
     kind: "tally",
@@ -91,6 +131,38 @@ export const FRAMES: Record<string, Frame> = {
       { kind: "cast", id: ID, size: 30, index: 4, bytes: OPAQUE, ageSeconds: 0 },
     ],
   }),
+  "a refresh, and one with every field": frameOf({ items: [refresh, REFRESH] }),
+  "a digest, and whom the station hears and has missed": frameOf({
+    items: [
+      { kind: "near", stations: [2, 3, 4] },
+      { kind: "digest", digest: ID },
+      { kind: "overdue", stations: [5] },
+    ],
+  }),
+  "a station that hears nobody": frameOf({ items: [{ kind: "near", stations: [] }] }),
+  "a list of values in two pages": frameOf({
+    items: [
+      {
+        kind: "holds",
+        after: 0,
+        through: 3 * 2 ** 32 + ID,
+        isFull: true,
+        values: [
+          { station: 2, handle: 5, step: 0 },
+          { ...reference, step: 30 },
+        ],
+      },
+      { kind: "holds", after: 3 * 2 ** 32 + ID, through: LAST_POSITION, isFull: false, values: [] },
+    ],
+  }),
+  "a mention, a reminder and a request": frameOf({
+    items: [
+      { kind: "mention", ...reference },
+      { kind: "reminder", ...reference, round: 2, stations: [2, 300] },
+      { kind: "lacks", references: [reference, { station: 300, handle: 5 }] },
+    ],
+  }),
+  "a short receipt, and one that is passed on": frameOf({ items: [passed, { ...passed, from: 4 }] }),
   "a hello": frameOf({ items: [{ kind: "hello", runTag: 0xa5a6, firstSerial: 2 ** 32 }] }),
   "radio silence": frameOf({ items: [{ kind: "silent" }] }),
   "every flag and both audiences": frameOf({
@@ -215,7 +287,7 @@ export const PASS: ParcelRecord = {
 
 /** What a later release might write, and the part of it that this one reads. */
 export const EXTENDED_FRAME = {
-  sequence: [3, 2, [23, "new"], [5, 1, "new"], [OPAQUE, 0, "new"]],
+  sequence: [3, 2, [24, "new"], [63, "new"], [5, 1, "new"], [OPAQUE, 0, "new"]],
   frame: asking({ kind: "want", precedence: 1 }, { kind: "whole", parcel: OPAQUE, ageSeconds: 0 }),
 };
 export const EXTENDED_CONTENT = {
@@ -233,11 +305,15 @@ export const MALFORMED_FRAMES: Record<string, string> = {
   "a missing audience": "03",
   "an audience out of order": "03820302",
   "station 0 in a bitmap": "034103",
-  "a parcel id below 24": "0f17",
+  "a parcel id below 64": "0f183f",
   "routes that start before version 0": "0f850800020102",
   "routes with roster version 0": "0f850800010000",
+  "a refresh with step 0": "0f840f010040",
+  "a request cut short": "0f821003",
+  "a list of values cut short": "0f86130000000305",
+  "a short receipt with a short tag": "0f85150100004100",
   "more frames lost than counted": "0f830b0102",
-  "a slice index past the last symbol": "0f841818181e190100480001020304050607",
+  "a slice index past the last symbol": "0f841840181e190100480001020304050607",
 };
 
 export const MALFORMED_CONTENTS: Record<string, string> = {

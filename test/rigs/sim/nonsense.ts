@@ -1,6 +1,8 @@
 import { LIMITS } from "../../../protocol/api/limits.js";
 import { packAudience } from "../../../protocol/audience.js";
 import { MAX_METRIC, MAX_SEQ, type BeaconItem, type RouteEntry } from "../../../protocol/beacon.js";
+import { LAST_POSITION, wrapRefresh, type Reference, type Refresh } from "../../../protocol/broadcast-items.js";
+import { handleOf, signBulletin } from "../../../protocol/bulletin.js";
 import { encode } from "../../../protocol/cbor.js";
 import { encodeConsignment, MAX_RELAYS } from "../../../protocol/consignment.js";
 import { parcelId, type Frame, type Item } from "../../../protocol/frame.js";
@@ -8,7 +10,7 @@ import { ACTIONS, RECEIPT_STATES, PART_BYTES, partCount } from "../../../protoco
 import type { Entry, ParcelRecord, StreamPosition, Span, StreamHeader } from "../../../protocol/records.js";
 import { cutSlice, slicing, symbolCount } from "../../../protocol/slicing.js";
 import { TOPIC, type SeededRandom } from "../../../src/sim/index.js";
-import { RUN } from "../protocol/samples.js";
+import { RUN, VALUES } from "../protocol/samples.js";
 import type { Rogue } from "./rogue.js";
 
 const U32 = 2 ** 32 - 1;
@@ -18,6 +20,8 @@ const U48 = 2 ** 48 - 1;
 export class Nonsense {
   /** An extreme number tends to end its stream, so some runs have few. */
   private readonly extremes: number;
+  /** The id of its latest bulletin. */
+  private bulletinId = 0;
 
   constructor(
     private readonly rogue: Rogue,
@@ -47,9 +51,10 @@ export class Nonsense {
     const header = { precedence: random.integer(0, 3), overtakes: random.chance(0.2) };
     const parcel = rogue.seal(records, header, random.pick([RUN, RUN, this.number(U48)]));
     if (random.chance(0.15)) return this.some(() => this.beaconItem());
+    if (random.chance(0.2)) return this.some(() => this.broadcastItem(parcel));
     if (random.chance(0.1)) return [{ kind: "whole", parcel: this.consignment(), ...journey }];
     if (random.chance(0.6)) return [{ kind: "whole", parcel, ...journey }];
-    const id = random.pick([24, U32, ...rogue.ids.slice(-3)]);
+    const id = random.pick([64, U32, ...rogue.ids.slice(-3)]);
     const size = random.pick([8, 100, 65_536]);
     const cut = slicing(size, Math.min(random.pick([8, 9, 50]), size));
     const index = this.number(symbolCount(cut) - 1);
@@ -69,6 +74,80 @@ export class Nonsense {
       () => [{ kind: "want", precedence: this.number(3) }],
       () => [{ kind: "reserve", ms: this.number(0xffff) * 20 }],
     ])();
+  }
+
+  private broadcastItem(parcel: Uint8Array): Item {
+    const { random } = this;
+    const cast = (bytes: Uint8Array): Item => ({
+      kind: "cast",
+      id: parcelId(bytes),
+      size: bytes.length,
+      index: 0,
+      bytes,
+      ageSeconds: this.number(U32),
+    });
+    return random.pick<() => Item>([
+      () => cast(this.bulletin()),
+      () => cast(this.bulletin()),
+      () => cast(parcel),
+      () => cast(wrapRefresh(this.refresh())),
+      () => this.refresh(),
+      () => ({ kind: "lacks", references: this.some(() => this.reference()) }),
+      () => ({ kind: "mention", ...this.reference() }),
+      () => ({ kind: "reminder", ...this.reference(), round: this.number(255), stations: this.stations() }),
+      () => ({ kind: "digest", digest: this.number(U32) }),
+      () => ({
+        kind: "holds",
+        after: this.number(LAST_POSITION),
+        through: random.pick([1, LAST_POSITION]),
+        isFull: random.chance(0.2),
+        values: this.some(() => ({ ...this.reference(), step: this.number(U32) })),
+      }),
+      () => ({ kind: random.pick(["near", "overdue"] as const), stations: this.stations() }),
+      () => ({
+        kind: "passed",
+        from: random.pick([undefined, this.station()]),
+        to: this.station(),
+        runTag: this.number(0xffff),
+        serial: this.number(U48),
+        tag: random.bytes(8),
+      }),
+    ])();
+  }
+
+  private bulletin(): Uint8Array {
+    const { random, rogue } = this;
+    const values = this.some(() => ({
+      ...random.pick(VALUES),
+      seq: this.number(U48),
+      precedence: this.number(3),
+      ttlMs: random.pick([60_000, this.number(U48, 1)]),
+      ageMs: this.number(U32) * 50,
+    }));
+    const head = { station: rogue.number, era: this.number(U32), runTag: this.number(0xffff) };
+    const bytes = signBulletin({ ...head, signsAll: random.chance(0.2), values }, rogue.keys, "none");
+    this.bulletinId = parcelId(bytes);
+    return bytes;
+  }
+
+  private refresh(): Refresh {
+    const { random } = this;
+    return {
+      kind: "refresh",
+      ...this.reference(),
+      ...(random.chance(0.5) && { station: undefined }),
+      step: this.number(U32, 1),
+      codec: random.pick([0, this.number(255)]),
+      bytes: random.pick([Buffer.from("[3]"), random.bytes(5)]),
+      ageMs: this.number(U32) * 50,
+      periodMs: random.pick([undefined, 5000, this.number(U32, 1)]),
+      ttlMs: random.pick([undefined, this.number(U48, 1)]),
+    };
+  }
+
+  private reference(): Reference {
+    const station = this.random.pick([this.rogue.number, this.station()]);
+    return { station, handle: handleOf(this.bulletinId, this.number(U32, 0, 1)) };
   }
 
   /** It claims no absence for others, which any member can do and which would hold up their messages. */

@@ -46,6 +46,8 @@ test("a cut or damaged file gives what is whole, and a good copy completes a lar
   expect(await importing(Buffer.from(whole).fill(0, 100_000, 300_000))).toMatchObject({ code: 0, ending: "damaged" });
   expect(await importing(Buffer.from(whole).fill(1, 1000, 1010))).toMatchObject({ taken: records - 1, unreadable: 1 });
   expect(await importing(Buffer.from("a shopping list"))).toMatchObject({ code: 1, ending: "foreign" });
+  const old = await importing(Buffer.concat([Buffer.from("wilco courier 1"), whole.subarray(15)]));
+  expect(old).toMatchObject({ code: 1, ending: "old_wire", taken: 0, stderr: expect.stringContaining("export again") });
 
   await alpha.output(["courier", "import", good]);
   for await (const message of (await alpha.connect()).consume("maps")) {

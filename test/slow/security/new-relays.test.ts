@@ -219,7 +219,7 @@ describe("with the hail key, a removed station cannot", () => {
     const { counters } = medium.port(hq);
     const [beforeMs, beforeKeys] = [counters.airtimeMs, hq.backup().contents.size];
     for (let turn = 0; turn < 900; turn++) {
-      const slice = { kind: "slice", id: 24 + turn, size: 80_000, index: 0, bytes: Buffer.alloc(400), ageSeconds: 0 };
+      const slice = { kind: "slice", id: 64 + turn, size: 80_000, index: 0, bytes: Buffer.alloc(400), ageSeconds: 0 };
       const items = [turn % 3 === 2 ? slice : beaconOf(turn % 3 === 0 ? 1 : 9 + turn)] as Frame["items"];
       medium.inject(hq, underHailKey(lost, alpha.fill.station, { told: [hq.fill.station], items }));
       await time.runFor(SECOND);

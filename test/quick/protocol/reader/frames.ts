@@ -1,6 +1,7 @@
 import { createDecipheriv } from "node:crypto";
 import { crc32 } from "node:zlib";
 import { readBeaconItem } from "./beacons.js";
+import { readBroadcastItem } from "./broadcasts.js";
 import { must, readAudience, readSequence, type Value } from "./cbor.js";
 import { readCast } from "./events.js";
 import type { Keys } from "./keys.js";
@@ -45,14 +46,14 @@ export function readFrame(plain: Buffer) {
 function readItem(item: Value) {
   if (Buffer.isBuffer(item)) return { kind: "rider", parcel: item } as const;
   if (!Array.isArray(item)) {
-    must((item as number) >= 24, "an id of 24 or more");
+    must((item as number) >= 64, "an id of 64 or more");
     return { kind: "taken", id: item } as const;
   }
   const [first, ...fields] = item as [number | Buffer, ...number[]];
   if (Buffer.isBuffer(first)) {
     return { kind: "whole", parcel: first, ageSeconds: secondsOf(fields[0]) } as const;
   }
-  if (first >= 24) {
+  if (first >= 64) {
     const [id, size, index, bytes, age] = item as [number, number, number, Buffer, ...number[]];
     must(index < 256 * Math.ceil(Math.ceil(size / bytes.length) / 128), "an index within the blocks");
     return { kind: "slice", id, size, index, bytes, ageSeconds: secondsOf(age) } as const;
@@ -67,6 +68,7 @@ function readItem(item: Value) {
     const heard = bits.flatMap((bit, behind) => (bit === "1" ? fields[1] - behind : []));
     return { kind: "tally", test: fields[0], heard, spanFrames: fields[3], spanMs: fields[4] } as const;
   }
+  if (first >= 15) return readBroadcastItem(item);
   if (first >= 8) return readBeaconItem(item);
   const byCode = [
     { kind: "echo", counter: fields[0] },

@@ -50,6 +50,8 @@ export function readFill(fill: Record<string, string | number>) {
     hail: derive(bytes("authorityKey"), "wilco/1 hail", 32),
     everyone: derive(bytes("netKey"), "wilco/1 all", 64),
     content: (seed: Buffer) => derive(seed, "wilco/1 content", 32),
+    keyId: derive(bytes("signSecret"), "wilco/1 keyId", 32),
+    passedFrom: (sender: number) => derive(pair(sender, member(sender).sealKey), "wilco/1 passed", 32),
     pairFrom: (sender: number, sealKey = member(sender).sealKey) => pair(sender, sealKey),
     netKeyIn(update: { wrapKey: string; rosterSignature: string; netKeys: Record<number, string> }) {
       const [wrapKey, signature, wrap] = [update.wrapKey, update.rosterSignature, update.netKeys[station]].map((text) =>

@@ -4,7 +4,7 @@ import { aessiv } from "@noble/ciphers/aes.js";
 import { must, readAudience, readValue, type Value } from "./cbor.js";
 import { checkSignature, sha256, type Keys } from "./keys.js";
 
-export const idOf = (parcel: Buffer): number => Math.max(sha256(parcel).readUInt32BE(), 24);
+export const idOf = (parcel: Buffer): number => Math.max(sha256(parcel).readUInt32BE(), 64);
 
 const openSiv = (key: Buffer, associated: Buffer, sealed: Buffer) =>
   Buffer.from(aessiv(key, associated).decrypt(sealed));

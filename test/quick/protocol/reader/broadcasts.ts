@@ -1,0 +1,98 @@
+import { createHmac } from "node:crypto";
+import { must, readAudience, readSequence, readValue, type Value } from "./cbor.js";
+import { checkSignature, type Keys } from "./keys.js";
+import { expand, idOf } from "./parcels.js";
+
+const AGE_MS = 50;
+
+export function readBroadcastItem([code, ...fields]: Value[]) {
+  const [a, b, c] = fields as number[];
+  switch (code) {
+    case 15:
+      return readRefresh(fields);
+    case 16:
+      return { kind: "lacks", references: rows(2, fields).map(([station, handle]) => ({ station, handle })) } as const;
+    case 17:
+      return { kind: "mention", station: a, handle: b } as const;
+    case 18:
+      return { kind: "digest", digest: a } as const;
+    case 19: {
+      const values = rows(3, fields.slice(3)).map(([station, handle, step]) => ({ station, handle, step }));
+      return { kind: "holds", after: a, through: b || 2 ** 44, isFull: c === 1, values } as const;
+    }
+    case 20:
+      return { kind: "near", stations: fields.length > 0 ? readAudience(a) : [] } as const;
+    case 21: {
+      const tag = fields[3] as Buffer;
+      must(tag.length === 8, "a tag of 8 bytes");
+      return { kind: "passed", to: a, runTag: b, serial: c, tag, from: fields[4] || undefined } as const;
+    }
+    case 22:
+      return { kind: "reminder", station: a, handle: b, round: c, stations: readAudience(fields[3]) } as const;
+    case 23:
+      return { kind: "overdue", stations: readAudience(a) } as const;
+    default:
+      return undefined;
+  }
+}
+
+function rows(width: number, fields: Value[]): number[][] {
+  must(fields.length % width === 0, "whole entries");
+  return fields.flatMap((_, at) => (at % width === 0 ? [fields.slice(at, at + width) as number[]] : []));
+}
+
+function readRefresh(fields: Value[]) {
+  const [handle, step, bytes, age = 0, station, period, codec = 0, ttl] = fields as [
+    number,
+    number,
+    Buffer,
+    ...number[],
+  ];
+  must(step >= 1, "a step from 1");
+  const optional = { station: station || undefined, periodMs: period || undefined, ttlMs: ttl || undefined };
+  return { kind: "refresh", handle, step, bytes, ageMs: age * AGE_MS, codec, ...optional } as const;
+}
+
+export function readWrappedRefresh(wire: Buffer) {
+  const [code, ...fields] = readValue(readValue(wire)[0] as Buffer)[0] as Value[];
+  must(code === 15, "a refresh");
+  return readRefresh(fields);
+}
+
+export function readBulletin(wire: Buffer, keys: Keys, dictionary: Buffer) {
+  const signed = wire.subarray(0, -64);
+  const [station, era, runTag, form, content] = readSequence(signed) as [number, number, number, number, Buffer];
+  checkSignature(keys.member(station).signKey, "wilco/2 bulletin", [keys.roster.net, signed], wire.subarray(-64));
+  const values = (readSequence(expand(form >> 1, content, dictionary)) as Value[][]).map(readSignedValue);
+  const handles = values.map((_, index) => (idOf(wire) + index) % 2 ** 32);
+  return { bulletin: { station, era, runTag, signsAll: form % 2 === 1, values }, handles };
+}
+
+function readSignedValue(fields: Value[]) {
+  const [keyId, seq, form, ttl, age] = fields as [Buffer, ...number[]];
+  const head = {
+    keyId: keyId.toString("hex"),
+    seq,
+    precedence: form % 4,
+    ttlMs: ttl || 3_600_000,
+    ageMs: age * AGE_MS,
+  };
+  return { ...head, content: readValueContent(form >> 2, fields.slice(5)) };
+}
+
+function readValueContent(kind: number, fields: Value[]) {
+  must(kind <= 4, "a known kind of value");
+  if (kind === 4) return { kind: "retracted" } as const;
+  if (kind === 3) return { kind: "sealed", parcel: fields[0] } as const;
+  const [source, replaces, type, bytes, epoch = 0] = fields;
+  const body = { format: ["bytes", "text", "json"][kind], bytes: bytes as Buffer };
+  return { kind: "open", source, replaces, type, epoch, body } as const;
+}
+
+const mac = (key: Buffer, bytes: Buffer): Buffer => createHmac("sha256", key).update(bytes).digest();
+
+export const keyIdOf = (keys: Keys, source: string, replaces: string): Buffer =>
+  mac(keys.keyId, Buffer.from(`${source}\0${replaces}`)).subarray(0, 6);
+
+export const shortTagOf = (keys: Keys, from: number, content: Buffer): Buffer =>
+  mac(keys.passedFrom(from), content).subarray(0, 8);
