@@ -6,7 +6,7 @@ import { stepOf, type Held } from "./held.js";
 const HOLDS_BYTES = 23;
 const STEP_FACTOR = 0x9e37_79b1;
 
-/** wire.md, "Repair". The step of a value that `isFlowing` is left out, since its next version is about to come. */
+/** wire.md, "Digests". The step of a value that `isFlowing` is left out, since its next version is about to come. */
 export function digestOf(values: Held[], isFlowing: (held: Held) => boolean): number {
   const termOf = (held: Held): number =>
     Math.imul(held.handle | 1, 1 + Math.imul(isFlowing(held) ? 0 : 2 * stepOf(held), STEP_FACTOR));
