@@ -1,7 +1,9 @@
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { openHop, readHopHeader, sealHop, WIRE_VERSION } from "../../../protocol/hop-seal.js";
 import { HOUR, MINUTE, simulate } from "../../../src/sim/index.js";
+import { hopKeyOf } from "../../rigs/protocol/net.js";
 import { auditOf } from "../../rigs/sim/routine.js";
 
 const STORE_BYTES = 2 ** 18;
@@ -30,7 +32,16 @@ test("stores that 0.3.0 had filled for good open whole, free their room, and han
     await hq.settled(await hq.send(alpha, "x", { topic: `later ${at}` }));
   }
   const early = alpha.consume({ topic: "early" });
-  expect((await alpha.call("import", { records: stick })).taken).toBeGreaterThan(0);
+  expect((await alpha.call("import", { records: stick })).taken).toBe(0);
+  // The stick's hop seals are of wire version 1. The parcels behind them stay as 0.3.0 made them.
+  const key = hopKeyOf(alpha.fill);
+  const records = (stick as string[]).map((text) => {
+    const record = Buffer.from(text, "base64");
+    const sealed = record.subarray(1);
+    const resealed = sealHop(key, { ...readHopHeader(sealed)!, version: WIRE_VERSION }, openHop(key, sealed)!);
+    return Buffer.concat([record.subarray(0, 1), resealed]).toString("base64");
+  });
+  expect((await alpha.call("import", { records })).taken).toBeGreaterThan(0);
   await time.runFor(MINUTE);
   expect(early.seen).toMatchObject([{ text: "early", redelivered: true }]);
   expect([hq, alpha].flatMap(auditOf)).toEqual([]);
