@@ -3,6 +3,8 @@ import { ZodError } from "zod";
 import { LineSplitter } from "../../../protocol/api/lines.js";
 import { formatRefusal } from "../../../protocol/api/replies.js";
 import { readRequest } from "../../../protocol/api/request.js";
+import { unwrapRefresh } from "../../../protocol/broadcast-items.js";
+import { openBulletin } from "../../../protocol/bulletin.js";
 import { Malformed } from "../../../protocol/cbor.js";
 import { compress, decompress, MAX_CONTENT_BYTES } from "../../../protocol/compression.js";
 import { decodeConsignment } from "../../../protocol/consignment.js";
@@ -19,6 +21,7 @@ import { Keyring } from "../../../src/engine/membership/keyring.js";
 import { unhex } from "../../rigs/protocol/hex.js";
 import { contents, frames, parcels, vectors } from "../../rigs/protocol/vectors.js";
 import { chat, position } from "../../rigs/tak/clients.js";
+import { changedBulletin } from "../../rigs/fuzz/bulletins.js";
 import { requestsAbout } from "../../rigs/fuzz/calls.js";
 import { fuzz, isPlainError, takes } from "../../rigs/fuzz/fuzz.js";
 import { mutateBytes, mutateCbor, mutateJson } from "../../rigs/fuzz/mutate.js";
@@ -35,6 +38,13 @@ fuzzCbor("frames", 200, wires(frames), decodeFrame);
 fuzzCbor("a parcel's content", 200, wires(contents), (bytes) => decodeContent(bytes, 1 + (bytes.length % 2)));
 fuzzCbor("parcels", 30, wires(parcels), (bytes) => openParcel(bytes, readParcelHeader(bytes), keys));
 fuzzCbor("consignments", 40, wires(vectors.consignments), decodeConsignment);
+fuzzCbor("wrapped refreshes", 40, wires([vectors.wrappedRefresh]), unwrapRefresh);
+fuzz("bulletins", 30, (random) => ({
+  feed: () => takes(() => openBulletin(mutateBytes(random, wires(vectors.bulletins)), keys)),
+}));
+fuzz("bulletins behind a good signature", 60, (random) => ({
+  feed: () => takes(() => openBulletin(changedBulletin(random, keys), keys)),
+}));
 
 // Only a signed roster gets this far, so the schema's own error will do.
 fuzz("rosters", 40, (random) => ({

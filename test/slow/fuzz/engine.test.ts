@@ -4,6 +4,7 @@ import { expect } from "vitest";
 import { formatResult } from "../../../protocol/api/replies.js";
 import { readRequest } from "../../../protocol/api/request.js";
 import { encodeContent } from "../../../protocol/content.js";
+import { openBulletin } from "../../../protocol/bulletin.js";
 import { COURIER_KINDS, COURIER_MAGIC, encodeCarried } from "../../../protocol/courier.js";
 import { decodeFrame, encodeFrame } from "../../../protocol/frame.js";
 import { sealParcel } from "../../../protocol/parcel.js";
@@ -14,6 +15,7 @@ import { Rogue } from "../../rigs/sim/rogue.js";
 import { CONTENTS, frameOf, FRAMES, RUN } from "../../rigs/protocol/samples.js";
 import { tempDir } from "../../rigs/system/temp-dir.js";
 import { requestsAbout } from "../../rigs/fuzz/calls.js";
+import { changedBulletin } from "../../rigs/fuzz/bulletins.js";
 import { fuzz, takes } from "../../rigs/fuzz/fuzz.js";
 import { mutateBytes, mutateCbor, mutateJson } from "../../rigs/fuzz/mutate.js";
 
@@ -58,6 +60,20 @@ async function siege(random: SeededRandom) {
     },
   };
 }
+
+fuzz("bulletins behind a good signature, to a running engine", 10, async (random) => {
+  const net = await siege(random);
+  return {
+    async feed() {
+      const bytes = changedBulletin(random, net.rogue.keys);
+      const cast = { kind: "cast", id: 64, size: bytes.length, index: 0, bytes, ageSeconds: 0 } as const;
+      net.inject(net.sealHop(encodeFrame(frameOf({ items: [cast] }))));
+      await net.carryOn();
+      return takes(() => openBulletin(bytes, net.rogue.keys));
+    },
+    finish: net.finish,
+  };
+});
 
 fuzz("frames behind a good seal, to a running engine", 20, async (random) => {
   const net = await siege(random);
