@@ -105,6 +105,8 @@ export class MulticastSender {
           link,
           channel.isShared ? (wanted - queue.length) * roomBytes : IP_CONTENT_BYTES,
         );
+        // An answer that waits for another station's cannot be drawn early, even to displace a frame.
+        if (origins === 0) break;
         const beacon =
           items.length > 0 && precedence === BLANK_FRAME.precedence ? this.beacons.takeRiding(channel) : [];
         for (const packed of packMulticast(items, beacon, roomBytes, channel.isShared ? link.loss.share : undefined))
