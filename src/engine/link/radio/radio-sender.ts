@@ -159,7 +159,7 @@ export class RadioSender implements Sender {
     const unheard = timers.nowMs < this.upAtMs + NEWLY_UP.ms ? Math.min(directory.size, NEWLY_UP.crowd) : 0;
     const crowd = Math.max(linkRouter.crowd + 1, unheard);
     if (urgency === "urgent") return turns.tryToAnnounce(0, frameMs);
-    if (urgency === "prompt") return turns.tryToAnnounce(Math.min(crowd, PROMPT_SLOTS), frameMs);
+    if (urgency === "prompt") return turns.tryToAnnounce(Math.min(crowd, PROMPT_SLOTS), undefined);
     if (urgency === "normal")
       return turns.tryToAnnounce(crowd * (turns.isContended && this.planner.choose() ? crowd : 1), frameMs);
     // The wait is long enough to hear the first frame of any station that began after the last exchange.

@@ -102,15 +102,15 @@ export class Turns {
 
   /**
    * For a short burst that nobody answers. No failure would ever show a collision, so it always counts down a random
-   * number of slots, up to `window`. An urgent burst has a window of 0.
+   * number of slots, up to `window`. An urgent burst has a window of 0. With `frameMs`, it lets repair go first.
    */
-  tryToAnnounce(window: number, frameMs: number): boolean {
+  tryToAnnounce(window: number, frameMs: number | undefined): boolean {
     const { last, isContended } = this;
     const { slotMs } = this.parts.channel;
     if (this.isCarrierBusy) return false;
     // The last asker is about to send the slices that an answer lacked.
     const isRepairComing = window > 0 && last?.isUnfinished === true && !last.more && !isContended;
-    const isClear = isRepairComing ? this.tryAfterQuiet(frameMs + 2 * slotMs) : true;
+    const isClear = isRepairComing && frameMs !== undefined ? this.tryAfterQuiet(frameMs + 2 * slotMs) : true;
     if (!isClear) return false;
     const drawn = (this.announceSlots ??= this.parts.random.fraction() * window);
     const isAlone =
