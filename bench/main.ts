@@ -1,4 +1,5 @@
 import { benchBacklog } from "./backlog.js";
+import { benchCompany } from "./company.js";
 import { benchEvents } from "./events.js";
 import { benchFormation } from "./formation.js";
 import { benchRadio } from "./radio/index.js";
@@ -10,6 +11,7 @@ const PARTS: Record<string, () => Promise<void>> = {
   udp: benchThroughput,
   backlog: benchBacklog,
   radio: benchRadio,
+  company: benchCompany,
   formation: benchFormation,
   events: benchEvents,
   sql: benchSql,

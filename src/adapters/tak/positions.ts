@@ -59,7 +59,7 @@ export class Positions {
       this.unsent.delete(uid);
       const ttlMs = Math.ceil((untilMs - performance.now()) / 1000) * 1000;
       if (ttlMs <= 0) continue;
-      // A source for each uid, because a source's event is dropped when a later one overtakes it.
+      // A source for each uid keeps the steps between a track's versions small.
       const source = `tak/${digest(uid).slice(0, 8)}`;
       await this.client
         .emit({ source, type, body, ttlMs, replaces: "p", stations: this.to })
