@@ -106,7 +106,7 @@ export class BroadcastQueue {
   }
 
   /** Adds a broadcast that one more neighbour is known to lack. */
-  addFor(station: number, broadcast: Broadcast, timing: Timing): void {
+  addLacking(station: number, broadcast: Broadcast, timing: Timing): void {
     const old = this.entries.get(broadcast.key);
     const lacking = old && !old.lacking ? undefined : new Map(old?.lacking).set(station, 1);
     this.add(broadcast, { ...timing, lacking });

@@ -1,6 +1,6 @@
 import { itemBytes } from "../../../protocol/frame.js";
 import { ensureIn, ROUTINE, type Context } from "../base/index.js";
-import { BROADCAST_OVERHEAD_BYTES, NEWLY_UP, type DrawnItem, type DrawnMulticast } from "../link/index.js";
+import { BROADCAST_OVERHEAD_BYTES, type DrawnItem, type DrawnMulticast } from "../link/index.js";
 import type { MulticastSupply, NextMulticast } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import type { LinkView, OpenLink } from "../neighbours/index.js";
@@ -8,25 +8,14 @@ import type { Router } from "../routing/index.js";
 import { BroadcastQueue, type Broadcast, type Writer } from "./broadcast-queue.js";
 import { Nearby } from "./nearby.js";
 import { Rhythms } from "./rhythms.js";
+import { RIDE_MS, Waits } from "./waits.js";
 
 /** Among hidden stations, our own reports wait for up to this many slots, so that no two collide in every period. */
 const DRIFT_SLOTS = 4;
 /** A neighbour that lacks something gets it from its own station, unless that has not begun after so many slots. */
 const ORIGIN_FIRST_SLOTS = 6;
-/** Nothing waits longer than this for a ride. A report counts as late after this many of its gaps. */
-export const RIDE_MS = 20_000;
-const LATE_GAPS = 1.15;
-/** Above this share of a radio channel, each further key-up is likely to collide. */
-const BUSY_LOAD = 0.25;
-/** A relay waits this many frames longer than one with one more neighbour to serve, so that it hears that one first. */
-const STEP_UNITS = 1.4;
-const GATHER_UNITS = 2;
-const JITTER_UNITS = 0.3;
 /** A missed report is sent again after about this many slots for each station on the link, unless it can ride. */
 const RESEND_SLOTS = 4;
-const RETURN = { ms: 4000, slots: 10 };
-/** On IP, the neighbours that could answer a request are spread over this long each. */
-const IP_SLOT_MS = 20;
 /** A station with nothing else to say reports a lost neighbour after this many slots. */
 const LIST_WAIT_SLOTS = 150;
 
@@ -56,6 +45,7 @@ export interface Relaying {
  */
 export class Broadcaster implements MulticastSupply {
   readonly rhythms: Rhythms;
+  readonly waits: Waits;
   private readonly links = new WeakMap<LinkView, { queue: BroadcastQueue; nearby: Nearby }>();
   private readonly listWriter: Writer<undefined> = { write: () => [] };
 
@@ -65,6 +55,11 @@ export class Broadcaster implements MulticastSupply {
     private readonly router: Router,
   ) {
     this.rhythms = new Rhythms(context.timers);
+    this.waits = new Waits(context, directory, router, this.rhythms);
+  }
+
+  get rideAtMs(): number | undefined {
+    return this.waits.rideAtMs;
   }
 
   ensureOn(link: LinkView): { queue: BroadcastQueue; nearby: Nearby } {
@@ -94,27 +89,17 @@ export class Broadcaster implements MulticastSupply {
 
   /** Queues something that is new here for the neighbours that have probably not heard it. */
   relay({ link, hop }: Heard, broadcast: Broadcast, { gathers = 1, isRepaired, to, via }: Relaying): void {
-    const { timers, random } = this.context;
     if (!this.router.relays) return;
     const missed = this.ensureOn(link).nearby.missedFrom(hop, isRepaired === true);
     const leads = this.leadsTo(to);
     for (const onward of this.router.links.open) {
       const { queue, nearby } = this.ensureOn(onward);
       const lacking = nearby.audience;
-      const { isShared, slotMs, leadMs, maxFrameBytes } = onward.channel;
-      // With a modem that senses the carrier, we notice another relay only when its frame has ended.
-      const noticedMs =
-        leadMs + onward.channel.airMs(Math.min(broadcast.bytes + BROADCAST_OVERHEAD_BYTES, maxFrameBytes));
-      const unitMs = isShared && lacking.size > 2 ? Math.max(slotMs, noticedMs) : 0;
-      const [eachMs, jitter] = [STEP_UNITS * gathers * unitMs, random.fraction()];
-      // About half of a relay's neighbours can be new ground. Relays that would gain little are many, so they spread most.
-      const minMs = ((gathers - 1) * (0.8 + 0.4 * jitter) * GATHER_UNITS + JITTER_UNITS * jitter) * unitMs;
-      const spreadMs =
-        minMs + eachMs * (lacking.size / 2) * (1 + (jitter - 0.5) * Math.min(lacking.size / NEWLY_UP.crowd, 1));
+      const timing = this.waits.drawRelayWait(onward.channel, broadcast.bytes, lacking.size, gathers);
       const isNeeded = (station: number): boolean =>
         via !== undefined && lacking.has(via) ? station === via : station !== broadcast.from && leads(station);
       for (const [station, chance] of lacking) lacking.set(station, isNeeded(station) ? chance * missed(station) : 0);
-      queue.add(broadcast, { sinceMs: timers.nowMs, spreadMs, haste: { eachMs, minMs }, lacking });
+      queue.add(broadcast, { ...timing, lacking });
     }
   }
 
@@ -125,21 +110,21 @@ export class Broadcaster implements MulticastSupply {
     if (!isOwn && !this.router.relays) return;
     const { queue, nearby } = this.ensureOn(link);
     const isUrgent = broadcast.precedence < ROUTINE;
-    const spreadMs = random.fraction() * this.crowdOn(link) * this.slotMsOf(link);
+    const spreadMs = random.fraction() * this.waits.crowdOn(link) * this.waits.slotMsOf(link);
     if (isOwn)
-      return queue.addFor(hop, broadcast, {
+      return queue.addLacking(hop, broadcast, {
         sinceMs: timers.nowMs,
-        spreadMs: isUrgent ? 0 : this.waitMs(link, spreadMs),
+        spreadMs: isUrgent ? 0 : this.waits.waitMs(link, spreadMs),
       });
     const isOriginNear = nearby.hasHiddenStations
       ? nearby.audience.has(broadcast.from) && nearby.missedFrom(broadcast.from, true)(hop) < 0.5
       : link.about(broadcast.from).heardAtMs !== undefined;
-    const mayRide = this.isBusy(link) && this.rhythms.active.includes(broadcast.from);
-    const slotMs = this.slotMsOf(link);
+    const mayRide = this.waits.isBusy(link) && this.rhythms.active.includes(broadcast.from);
+    const slotMs = this.waits.slotMsOf(link);
     const originMs =
-      ORIGIN_FIRST_SLOTS * slotMs + (isUrgent ? 0 : mayRide ? 1.5 * RIDE_MS : 1.5 * this.crowdOn(link) * slotMs);
+      ORIGIN_FIRST_SLOTS * slotMs + (isUrgent ? 0 : mayRide ? 1.5 * RIDE_MS : 1.5 * this.waits.crowdOn(link) * slotMs);
     const sinceMs = timers.nowMs + (isOriginNear ? originMs : 0) + (isUrgent ? 2 : 3) * spreadMs;
-    queue.addFor(hop, broadcast, { sinceMs, spreadMs: 0, waitsItsTurn: isOriginNear });
+    queue.addLacking(hop, broadcast, { sinceMs, spreadMs: 0, waitsItsTurn: isOriginNear });
   }
 
   /** Queues a regular report that the neighbour `hop` has missed. It soon loses its worth. */
@@ -148,17 +133,10 @@ export class Broadcaster implements MulticastSupply {
     const isOwn = broadcast.from === this.directory.self;
     if (!isOwn && !this.router.relays) return;
     const slots = (isOwn ? 0.5 : 0.6 + random.fraction()) * RESEND_SLOTS * this.router.on(link).crowd;
-    this.ensureOn(link).queue.addFor(hop, broadcast, { sinceMs: timers.nowMs, spreadMs: slots * this.slotMsOf(link) });
-  }
-
-  /** How long something that is not urgent waits: `usualMs`, or on a busy radio until it can ride on our next report. */
-  waitMs(link: LinkView, usualMs: number): number {
-    const { nowMs } = this.context.timers;
-    return this.isBusy(link) ? Math.max(usualMs, (this.rideAtMs ?? nowMs) - nowMs) : usualMs;
-  }
-
-  isBusy(link: LinkView): boolean {
-    return link.load.at(this.context.timers.nowMs) > BUSY_LOAD;
+    this.ensureOn(link).queue.addLacking(hop, broadcast, {
+      sinceMs: timers.nowMs,
+      spreadMs: slots * this.waits.slotMsOf(link),
+    });
   }
 
   /** Notes that a neighbour has sent something that may be waiting here too. */
@@ -171,32 +149,6 @@ export class Broadcaster implements MulticastSupply {
 
   withdraw(key: string): void {
     for (const link of this.router.links.all) this.links.get(link)?.queue.remove(key);
-  }
-
-  /** A time in which one station's start is noticed by the others. */
-  slotMsOf({ channel }: LinkView): number {
-    return channel?.isShared ? channel.slotMs : IP_SLOT_MS;
-  }
-
-  /** How many stations may be on a link. Just after a start, many have not been heard yet. */
-  crowdOn(link: LinkView): number {
-    const { nowMs, startedAtMs } = this.context.timers;
-    const unheard = nowMs < startedAtMs + NEWLY_UP.ms ? Math.min(this.directory.size, NEWLY_UP.crowd) : 0;
-    return Math.max(this.router.on(link).crowd, unheard);
-  }
-
-  /** When this station's next regular report should have gone, if that is soon. What is not urgent can ride on it. */
-  get rideAtMs(): number | undefined {
-    const rhythm = this.rhythms.of(this.directory.self);
-    const { nowMs } = this.context.timers;
-    // After a first value, a second is likely to follow.
-    const atMs = rhythm ? rhythm.atMs + LATE_GAPS * rhythm.gapMs : this.rhythms.heardOf(this.directory.self) + RIDE_MS;
-    return atMs > nowMs && atMs <= nowMs + RIDE_MS ? atMs : undefined;
-  }
-
-  /** The time for a flood to go out and for its answers to come back. */
-  get returnMs(): number {
-    return RETURN.ms + RETURN.slots * Math.max(0, ...this.router.links.all.map(({ channel }) => channel?.slotMs ?? 0));
   }
 
   /** Runs before the links pull. */
@@ -216,7 +168,7 @@ export class Broadcaster implements MulticastSupply {
         const spreadMs = LIST_WAIT_SLOTS * link.channel.slotMs * (1 + this.context.random.fraction());
         queue.add(
           { ...list, thing: undefined, writer: this.listWriter },
-          { sinceMs: nowMs, spreadMs: spreadMs + this.waitMs(link, 0) },
+          { sinceMs: nowMs, spreadMs: spreadMs + this.waits.waitMs(link, 0) },
         );
       }
       queue.settle();

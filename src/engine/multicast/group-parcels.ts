@@ -4,7 +4,8 @@ import type { Context } from "../base/index.js";
 import type { DrawnItem } from "../link/index.js";
 import type { LinkView, OpenLink } from "../neighbours/index.js";
 import { ITEM_WRITER, type Broadcast, type Writer } from "./broadcast-queue.js";
-import { RIDE_MS, type Broadcaster, type Heard } from "./broadcaster.js";
+import type { Broadcaster, Heard } from "./broadcaster.js";
+import { RIDE_MS } from "./waits.js";
 
 const MAX_KEPT = 64;
 /** A parcel is dropped after this long, since its sender then asks by other means. */

@@ -111,11 +111,18 @@ export class Nearby {
 
   /** Undefined until the listener has said whom it hears. */
   private hears(listener: number, station: number): boolean | undefined {
-    return this.lists.get(listener)?.stations.has(station) ?? this.router.adjacencies.get(listener)?.hears(station);
+    return this.listOf(listener)?.stations.has(station) ?? this.router.adjacencies.get(listener)?.hears(station);
+  }
+
+  /** A station's list, unless it is old and a beacon has said more since. */
+  private listOf(station: number): { stations: Set<number>; atMs: number } | undefined {
+    const list = this.lists.get(station);
+    const beaconAtMs = this.router.adjacencies.get(station)?.report?.hearsAtMs ?? -Infinity;
+    return list && beaconAtMs < list.atMs + UNCONFIRMED_MS ? list : undefined;
   }
 
   private listedAtMs(station: number): number {
-    return this.lists.get(station)?.atMs ?? this.router.adjacencies.get(station)?.report?.hearsAtMs ?? -Infinity;
+    return this.listOf(station)?.atMs ?? this.router.adjacencies.get(station)?.report?.hearsAtMs ?? -Infinity;
   }
 
   private isNear(station: number): boolean {

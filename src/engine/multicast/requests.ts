@@ -4,7 +4,8 @@ import { ROUTINE, type Context } from "../base/index.js";
 import { BROADCAST_OVERHEAD_BYTES, type DrawnItem } from "../link/index.js";
 import type { LinkView, OpenLink } from "../neighbours/index.js";
 import type { Broadcast, Writer } from "./broadcast-queue.js";
-import { RIDE_MS, type Broadcaster, type Heard } from "./broadcaster.js";
+import type { Broadcaster, Heard } from "./broadcaster.js";
+import { RIDE_MS } from "./waits.js";
 
 const MAX_OPEN = 4096;
 const REFERENCE_BYTES = 8;
@@ -43,7 +44,7 @@ export class Requests implements Writer<Request> {
     const old = this.open.get(key);
     // To hear of it again, well after we asked, shows that the answer is not coming.
     const isAwaited =
-      old && this.context.timers.nowMs < old.askedAtMs + ANSWER_WAIT.slots * this.broadcaster.slotMsOf(link);
+      old && this.context.timers.nowMs < old.askedAtMs + ANSWER_WAIT.slots * this.broadcaster.waits.slotMsOf(link);
     if (isAwaited || link.emcon) return;
     const request = { station, handle, link, precedence, tries: 0, askedAtMs: Infinity, againAtMs: Infinity };
     this.open.set(key, request);
@@ -92,13 +93,13 @@ export class Requests implements Writer<Request> {
     const asking = { key: keyOf(request), from: this.self, precedence, bytes: REFERENCE_BYTES, untilMs: Infinity };
     const { broadcaster } = this;
     const { queue, nearby } = broadcaster.ensureOn(link);
-    const crowdMs = broadcaster.crowdOn(link) * broadcaster.slotMsOf(link);
+    const crowdMs = broadcaster.waits.crowdOn(link) * broadcaster.waits.slotMsOf(link);
     // Where all hear each other, few miss a parcel and still hear the mention in front of it.
-    const urgentMs = request.tries === 0 && !nearby.hasHiddenStations ? broadcaster.slotMsOf(link) : crowdMs / 2;
+    const urgentMs = request.tries === 0 && !nearby.hasHiddenStations ? broadcaster.waits.slotMsOf(link) : crowdMs / 2;
     const spreadMs =
       precedence < ROUTINE
         ? random.fraction() * urgentMs
-        : broadcaster.waitMs(link, (0.5 + 2 * random.fraction()) * crowdMs);
+        : broadcaster.waits.waitMs(link, (0.5 + 2 * random.fraction()) * crowdMs);
     queue.add(
       { ...asking, rides: true, isHeld: true, thing: request, writer: this },
       { sinceMs: sinceMs + 1, spreadMs, waitsItsTurn: precedence < ROUTINE },
@@ -110,10 +111,10 @@ export class Requests implements Writer<Request> {
     const { link } = request;
     const frameMs = link.channel?.airMs(link.channel.maxFrameBytes) ?? 0;
     const slots =
-      request.precedence < ROUTINE ? ANSWER_WAIT.slots : ANSWER_WAIT.slots + 3 * this.broadcaster.crowdOn(link);
-    const waitMs = slots * this.broadcaster.slotMsOf(link) + ANSWER_WAIT.frames * frameMs;
+      request.precedence < ROUTINE ? ANSWER_WAIT.slots : ANSWER_WAIT.slots + 3 * this.broadcaster.waits.crowdOn(link);
+    const waitMs = slots * this.broadcaster.waits.slotMsOf(link) + ANSWER_WAIT.frames * frameMs;
     request.askedAtMs = timers.nowMs;
-    const rideMs = request.precedence === ROUTINE && this.broadcaster.isBusy(link) ? RIDE_MS : 0;
+    const rideMs = request.precedence === ROUTINE && this.broadcaster.waits.isBusy(link) ? RIDE_MS : 0;
     request.againAtMs = timers.nowMs + rideMs + waitMs * 2 ** request.tries++;
     this.nextAtMs = Math.min(this.nextAtMs, request.againAtMs);
     timers.wakeAt(this.nextAtMs);

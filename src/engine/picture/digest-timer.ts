@@ -96,7 +96,7 @@ export class DigestTimer {
   }
 
   private get shortestMs(): number {
-    return Math.min(this.link.channel.minBeaconMs(this.parts.broadcaster.crowdOn(this.link)) * 2, this.usualMs);
+    return Math.min(this.link.channel.minBeaconMs(this.parts.broadcaster.waits.crowdOn(this.link)) * 2, this.usualMs);
   }
 
   private get isAgreed(): boolean {

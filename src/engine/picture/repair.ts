@@ -40,14 +40,16 @@ export class Repair implements Writer<"digest" | "holds"> {
     if (!this.isListWanted || queue.get("holds")) return;
     if (timers.nowMs < this.listAllowedAtMs) return timers.wakeAt(this.listAllowedAtMs);
     // A station that holds nothing has the shortest list, and the most to gain.
-    const slots = values.isEmpty ? random.fraction() : (1 + 2 * random.fraction()) * broadcaster.crowdOn(this.link);
-    this.queue("holds", slots * broadcaster.slotMsOf(this.link));
+    const slots = values.isEmpty
+      ? random.fraction()
+      : (1 + 2 * random.fraction()) * broadcaster.waits.crowdOn(this.link);
+    this.queue("holds", slots * broadcaster.waits.slotMsOf(this.link));
   }
 
   heardDigest(hop: number, digest: number): void {
     const isSame = digest === this.digest;
     // On a busy channel, a list would mostly show what is already on its way.
-    this.isListWanted ||= !isSame && !(this.isSettling && this.parts.broadcaster.isBusy(this.link));
+    this.isListWanted ||= !isSame && !(this.isSettling && this.parts.broadcaster.waits.isBusy(this.link));
     if (this.timer.heard(hop, isSame)) this.queues.remove("digest");
   }
 
@@ -109,7 +111,7 @@ export class Repair implements Writer<"digest" | "holds"> {
     const costMs = LISTS.parts * (airMs + (channel.isShared ? channel.keyUpMs : 10));
     this.listsPaidAtMs = Math.max(this.listsPaidAtMs, nowMs) + costMs;
     this.listAllowedAtMs =
-      this.listsPaidAtMs - (this.parts.broadcaster.isBusy(this.link) ? 0 : LISTS.burst - 1) * costMs;
+      this.listsPaidAtMs - (this.parts.broadcaster.waits.isBusy(this.link) ? 0 : LISTS.burst - 1) * costMs;
     this.isListWanted = false;
     this.queues.remove("holds");
   }
@@ -120,6 +122,6 @@ export class Repair implements Writer<"digest" | "holds"> {
     const broadcast = { ...about, rides: thing === "digest", thing, writer: this };
     broadcaster
       .ensureOn(this.link)
-      .queue.add(broadcast, { sinceMs: timers.nowMs, spreadMs: broadcaster.waitMs(this.link, waitMs) });
+      .queue.add(broadcast, { sinceMs: timers.nowMs, spreadMs: broadcaster.waits.waitMs(this.link, waitMs) });
   }
 }

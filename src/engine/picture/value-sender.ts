@@ -72,7 +72,9 @@ export class ValueSender implements Writer<undefined> {
   /** Sends a value that a neighbour has asked for, unless the request crossed its answer in the modems. */
   answer(heard: Heard, held: Held): void {
     const { timers, broadcaster } = this.parts;
-    const crossingMs = broadcaster.isBusy(heard.link) ? CROSSING_SLOTS * broadcaster.slotMsOf(heard.link) : 0;
+    const crossingMs = broadcaster.waits.isBusy(heard.link)
+      ? CROSSING_SLOTS * broadcaster.waits.slotMsOf(heard.link)
+      : 0;
     if (timers.nowMs >= (held.bulletin.sentAtMs ?? -Infinity) + crossingMs) this.supply(heard, held, true);
   }
 

@@ -46,7 +46,7 @@ export class GroupReceipts implements Writer<number> {
       if (stream) inbox.streams.owe(stream, first, first + count - 1);
     }
     received.isOwed = true;
-    const spreadMs = (Math.min(reminder.stations.length / MANY_REMINDED, 1) * multicast.broadcaster.returnMs) / 2;
+    const spreadMs = (Math.min(reminder.stations.length / MANY_REMINDED, 1) * multicast.broadcaster.waits.returnMs) / 2;
     this.awaitRide(received, (0.3 + context.random.fraction()) * spreadMs);
   }
 

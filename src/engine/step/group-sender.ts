@@ -86,7 +86,8 @@ export class GroupSender {
 
   private flood(draft: ParcelDraft): void {
     const { context, membership, multicast, outbox } = this.modules;
-    const { rhythms, returnMs } = multicast.broadcaster;
+    const { rhythms, waits } = multicast.broadcaster;
+    const { returnMs } = waits;
     const { cargo, to, precedence, records } = draft;
     const { nowMs } = context.timers;
     const bytes = membership.sealer.seal(draft, "best");
@@ -111,7 +112,7 @@ export class GroupSender {
     if (timers.nowMs >= sent.remindAtMs) {
       const round = ++sent.reminders;
       multicast.flood.remind({ kind: "reminder", station, handle, round, stations });
-      const waitMs = multicast.broadcaster.returnMs * REMINDERS.growth ** round;
+      const waitMs = multicast.broadcaster.waits.returnMs * REMINDERS.growth ** round;
       sent.remindAtMs = round < REMINDERS.count ? timers.nowMs + waitMs : Infinity;
     }
     timers.wakeAt(sent.remindAtMs);
