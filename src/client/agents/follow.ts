@@ -16,7 +16,7 @@ export function followAgents(
 ): Subscription<AgentReport> {
   const listener = client.listen(`monitor-${randomBytes(6).toString("hex")}`, { types: ["agent"], signal });
   const ready = listener.ready.then(async () => {
-    if (rollCall) await client.emit({ source: "monitor", type: ROLL_CALL, body: {}, replaces: ROLL_CALL });
+    if (rollCall) await client.emit({ source: "monitor", type: ROLL_CALL, body: {} });
   });
   // The loop throws the same error, so nobody has to await this.
   ready.catch(() => listener.close());

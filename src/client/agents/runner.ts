@@ -225,8 +225,7 @@ export class Runner {
     const { mode, itinerary, stop, vocal, parent } = this.luggage;
     const state: AgentState = this.ending?.state ?? (mode === "stopping" || this.moving ? "moving" : mode);
     const body: AgentStatus = { state, itinerary, stop, vocal, parent, note: note && clipped(note), command };
-    const replaces = what === "present" ? ROLL_CALL : undefined;
-    await this.place.client.emit({ source: this.name, type: `agent.${what}`, body, replaces });
+    await this.place.client.emit({ source: this.name, type: `agent.${what}`, body });
   }
 
   private moveTo(station: string): void {
