@@ -22,11 +22,12 @@ export async function withSnapshot<T>(home: string, work: (snapshot: Snapshot) =
   const fill = readFill(fillFile);
   const reader = openReader(path, fill);
   try {
-    const isNamed = hasIdentity(reader, path, fill);
     const read = async (isPinned: boolean): Promise<T> => {
       reader.refresh();
       const commit = reader.file.meta?.commit;
-      const [outcome] = await Promise.allSettled([work({ reader, fill, path, isNamed })]);
+      // Even the identity is read only now. Before the pin, a busy gateway may reuse its pages, which looks like damage.
+      const readAll = async (): Promise<T> => work({ reader, fill, path, isNamed: hasIdentity(reader, path, fill) });
+      const [outcome] = await Promise.allSettled([readAll()]);
       reader.refresh();
       if (!isPinned && reader.file.meta?.commit !== commit)
         throw new Error(`The store ${path} changed while it was read. Try again, as the gateway's user.`);
