@@ -88,6 +88,7 @@ export class Nearby {
    */
   missedFrom(hop: number, isRepaired: boolean): (station: number) => number {
     const { channel } = this.link;
+    const { audience } = this;
     const isLenient = isRepaired && this.link.neighbours.size > FEW_NEIGHBOURS;
     const doubt =
       channel?.isShared && this.hasHiddenStations
@@ -96,7 +97,7 @@ export class Nearby {
     return (station) => {
       if (station === hop) return 0;
       // A station that is no neighbour here may have left this link, and be on another.
-      if (!this.link.neighbours.has(station)) return 1;
+      if (!audience.has(station)) return 1;
       const said = (listener: number, other: number): boolean | undefined => {
         const hears = this.hears(listener, other);
         const metAtMs = this.router.adjacencies.get(other)?.metAtMs ?? -Infinity;
