@@ -48,11 +48,11 @@ export class MulticastSender {
     const undrawn = multicastSupply.next(link);
     const drawn = this.queues.findIndex((queue) => queue.length > 0);
     const isOutranked = undrawn && undrawn.precedence < drawn && undrawn.dueAtMs <= timers.nowMs;
-    const next =
+    const next: NextMulticast | undefined =
       drawn < 0 || isOutranked
         ? undrawn
         : { precedence: drawn, dueAtMs: -Infinity, isOwn: this.queues[drawn]![0]!.isOwn };
-    const allowedAtMs = next ? this.share.allowedAtMs(next.precedence) : -Infinity;
+    const allowedAtMs = next ? this.share.allowedAtMs(next.precedence, next.reportedAtMs !== undefined) : -Infinity;
     return next && allowedAtMs > next.dueAtMs ? { ...next, dueAtMs: allowedAtMs, isHeldUp: true } : next;
   }
 
@@ -92,7 +92,7 @@ export class MulticastSender {
     const roomBytes = channel.maxFrameBytes - BROADCAST_OVERHEAD_BYTES;
     const frames: Frame[] = [];
     for (const [precedence, queue] of this.queues.slice(0, lowest + 1).entries()) {
-      const isAllowed = displaces || this.share.isInBurst || nowMs >= this.share.allowedAtMs(precedence);
+      const isAllowed = displaces || this.share.isInBurst || nowMs >= this.share.allowedAtMs(precedence, supply.next(link)?.reportedAtMs !== undefined);
       const dueNext = (): NextMulticast | undefined => {
         const next = supply.next(link);
         return next?.precedence === precedence && (displaces || next.dueAtMs <= nowMs) ? next : undefined;

@@ -29,9 +29,11 @@ export class MulticastShare {
     return this.burst !== undefined;
   }
 
-  allowedAtMs(precedence: number): number {
+  /** A regular report that is held up loses its place in the schedule, so only lasting overuse holds one up. */
+  allowedAtMs(precedence: number, isReport = false): number {
     const { restUntilMs, spareAtMs } = this.ranks[precedence]!;
-    return Math.min(restUntilMs, spareAtMs);
+    const graceMs = isReport ? MEMORY_BURSTS * (this.link.channel?.burstMs ?? 0) : 0;
+    return Math.min(restUntilMs, spareAtMs - graceMs);
   }
 
   heardSender(station: number): void {
@@ -45,7 +47,7 @@ export class MulticastShare {
     this.link.load.add(nowMs, airMs);
     const memoryMs = MEMORY_BURSTS * burstMs;
     for (const rank of this.ranks.slice(precedence))
-      rank.spareAtMs = Math.min(Math.max(rank.spareAtMs, nowMs - memoryMs) + costMs, nowMs + memoryMs + costMs);
+      rank.spareAtMs = Math.min(Math.max(rank.spareAtMs, nowMs - memoryMs) + costMs, nowMs + 2 * memoryMs);
   }
 
   /** Notes a frame of the present burst, which carries the traffic of this many stations. */

@@ -69,6 +69,7 @@ export class Flood {
   }
 
   remind(reminder: Reminder): void {
+    this.broadcaster.withdraw(reminderKey({ ...reminder, round: reminder.round - 1 }));
     this.broadcaster.originate(this.itemBroadcast(reminderKey(reminder), reminder.station, reminder));
   }
 
