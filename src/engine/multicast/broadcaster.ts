@@ -66,7 +66,7 @@ export class Broadcaster implements MulticastSupply {
     const { timers } = this.context;
     return ensureIn(this.links, link, () => ({
       queue: new BroadcastQueue(timers),
-      nearby: new Nearby(timers, this.directory.self, link, this.router.on(link), this.rhythms),
+      nearby: new Nearby(timers, this.directory.self, link, this.router.on(link), this.rhythms, this.waits),
     }));
   }
 

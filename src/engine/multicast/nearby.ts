@@ -2,6 +2,7 @@ import type { Timers } from "../base/index.js";
 import type { LinkView } from "../neighbours/index.js";
 import type { LinkRouter } from "../routing/index.js";
 import { OVERDUE_GAPS, type Rhythms } from "./rhythms.js";
+import type { Waits } from "./waits.js";
 
 /** For each neighbour, the chance that it has yet to hear something and would hear it from us. */
 export type Lacking = Map<number, number>;
@@ -30,6 +31,7 @@ export class Nearby {
     private readonly link: LinkView,
     private readonly router: LinkRouter,
     private readonly rhythms: Rhythms,
+    private readonly waits: Waits,
   ) {}
 
   /** The neighbours that have not clearly gone, and the chance that each hears us. */
@@ -89,7 +91,7 @@ export class Nearby {
   missedFrom(hop: number, isRepaired: boolean): (station: number) => number {
     const { channel } = this.link;
     const { audience } = this;
-    const isLenient = isRepaired && this.link.neighbours.size > FEW_NEIGHBOURS;
+    const isLenient = isRepaired && this.waits.crowdOn(this.link) > FEW_NEIGHBOURS;
     const doubt =
       channel?.isShared && this.hasHiddenStations
         ? Math.min(DOUBT.still + DOUBT.perChange * this.departures.length, DOUBT.max)
