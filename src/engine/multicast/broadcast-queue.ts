@@ -50,6 +50,8 @@ export interface Timing {
   lacking?: Lacking;
   /** Another frame may make it needless, so it does not even ride before `sinceMs`. */
   waitsItsTurn?: boolean;
+  /** It only answers requests. Any other station's answer ends it, since an asker that missed that asks again. */
+  isAnswer?: boolean;
 }
 
 type Entry = Timing & { broadcast: Broadcast; dueAtMs: number };
@@ -109,13 +111,14 @@ export class BroadcastQueue {
   addLacking(station: number, broadcast: Broadcast, timing: Timing): void {
     const old = this.entries.get(broadcast.key);
     const lacking = old && !old.lacking ? undefined : new Map(old?.lacking).set(station, 1);
-    this.add(broadcast, { ...timing, lacking });
+    this.add(broadcast, { ...timing, lacking, isAnswer: old ? old.isAnswer : true });
   }
 
   /** Notes that somebody else has sent it, and the chance that each neighbour missed that. */
   overheard(key: string, missed: (station: number) => number): void {
     const entry = this.entries.get(key);
     if (!entry?.lacking) return;
+    if (entry.isAnswer) return this.remove(key);
     for (const [station, chance] of entry.lacking) entry.lacking.set(station, chance * missed(station));
     this.schedule(entry);
   }

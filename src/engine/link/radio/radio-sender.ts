@@ -192,7 +192,7 @@ export class RadioSender implements Sender {
     // Several relays may have the same parcel, and would collide in slot 0.
     const isUrgent = next.precedence === 0 || (next.isOwn && turns.outranks(next.precedence));
     // Multicast that falls due on a quiet channel has had its random wait. What was held up must draw a slot.
-    const isFresh = next.dueAtMs >= turns.quietAtMs && !next.isHeldUp && !turns.isContended;
+    const isFresh = (next.dueAtMs >= turns.quietAtMs || turns.isAwaitingGap) && !next.isHeldUp && !turns.isContended;
     const drawn = next.precedence < BLANK_FRAME.precedence ? "prompt" : "normal";
     const access = this.tryToAccess(
       isUrgent || isFresh ? "urgent" : drawn,

@@ -7,7 +7,7 @@ import { ReportSchedule } from "./report-schedule.js";
 const NEWCOMER_SLOTS = { quiet: 1, busy: 3 };
 const FEW_STATIONS = 6;
 /** How long a burst waits for a gap between reports. */
-const GAP_WAIT_SLOTS = 2;
+const GAP_WAIT_SLOTS = 3;
 
 /** A burst that waits for its turn. */
 export interface Bid {
@@ -50,6 +50,11 @@ export class Turns {
 
   get isContended(): boolean {
     return this.contenders.count > 0;
+  }
+
+  /** Whether a burst has had its turn, and waits only for a gap between reports. */
+  get isAwaitingGap(): boolean {
+    return this.parts.timers.nowMs <= this.waitingSinceMs + GAP_WAIT_SLOTS * this.parts.channel.slotMs;
   }
 
   othersMayWant(exchange: Exchange): boolean {
@@ -131,8 +136,11 @@ export class Turns {
     const quietAtMs = this.quietAtMs + quietMs;
     if (timers.nowMs < quietAtMs || this.isReserved) return this.tryAt(quietAtMs);
     const maxWaitMs = GAP_WAIT_SLOTS * this.parts.channel.slotMs;
-    this.waitingSinceMs = timers.nowMs > this.waitingSinceMs + 2 * maxWaitMs ? timers.nowMs : this.waitingSinceMs;
-    const isNow = this.tryAt(Math.min(this.schedule.waitsUntilMs(this.quietAtMs), this.waitingSinceMs + maxWaitMs));
+    if (timers.nowMs > this.waitingSinceMs + 2 * maxWaitMs) this.waitingSinceMs = timers.nowMs;
+    // The next report leaves a moment after each frame, which a burst that has waited takes.
+    const isGap = this.waitingSinceMs < this.quietAtMs && timers.nowMs < this.quietAtMs + this.schedule.guardMs / 2;
+    const clearAtMs = isGap ? -Infinity : this.schedule.waitsUntilMs(this.quietAtMs);
+    const isNow = this.tryAt(Math.min(clearAtMs, this.waitingSinceMs + maxWaitMs));
     if (isNow) this.waitingSinceMs = -Infinity;
     return isNow;
   }
