@@ -4,6 +4,7 @@ import { Broadcasts } from "./broadcasts.js";
 import { Churn } from "./churn.js";
 import { Cramp } from "./cramp.js";
 import { Lifetimes } from "./lifetimes.js";
+import { Reports } from "./reports.js";
 import { Rosters } from "./rosters.js";
 import { Silence } from "./silence.js";
 import { Takeovers } from "./takeovers.js";
@@ -21,7 +22,7 @@ export function mixOf(seed: number): Orders {
   const mishaps = random.pick<Mishap[]>([[], ["wipe"], ["restore"], ["wipe", "restore"]]);
   // A twin has no place in a layout's ranges, and only a relay can be done without.
   if (mishaps.length > 0 && random.chance(relayed ? 0.6 : 0.25)) mishaps.push(relayed ? "destroy" : "clone");
-  const strands = [Travels, Takeovers, Broadcasts, Silence, Cramp, Rosters, Lifetimes];
+  const strands = [Travels, Takeovers, Broadcasts, Silence, Cramp, Rosters, Lifetimes, Reports];
   const orders = { seed, keySeed: 1, relayed, mishaps, strands, brisk: seed % RESTING_ONE_IN !== 0 };
   if (seed % SMALL_STORES.oneIn !== SMALL_STORES.remainder) return orders;
   const topics = Array.from({ length: 8 }, (_, number) => `topic-${number}`);
