@@ -1,13 +1,15 @@
 import { position, type Reference } from "../../../protocol/broadcast-items.js";
-import { BoundedMap } from "../../common/bounded-map.js";
 import { ROUTINE, type Context } from "../base/index.js";
 import { BROADCAST_OVERHEAD_BYTES, type DrawnItem } from "../link/index.js";
-import type { LinkView, OpenLink } from "../neighbours/index.js";
+import { isOpen, type LinkView, type OpenLink } from "../neighbours/index.js";
 import type { Broadcast, Writer } from "./broadcast-queue.js";
 import type { Broadcaster, Heard } from "./broadcaster.js";
 import { RIDE_MS } from "./waits.js";
 
-const MAX_OPEN = 4096;
+/** No more requests for values are open than this, and as many again for parcels. The next list shows the rest. */
+const MAX_OPEN = 512;
+/** A request that no link has taken after this long is dropped. */
+const MAX_QUEUED_MS = 120_000;
 const REFERENCE_BYTES = 8;
 /** A request is made this often, and each answer is awaited for this many slots and full frames. */
 const TRIES = 3;
@@ -17,8 +19,9 @@ interface Request extends Reference {
   link: LinkView;
   precedence: number;
   tries: number;
+  /** Infinity while the request waits for the link. */
   askedAtMs: number;
-  /** When to ask again. Infinity while the request waits for the link. */
+  /** When to ask again, or to give up. */
   againAtMs: number;
 }
 
@@ -26,7 +29,7 @@ const keyOf = (reference: Reference): string => `lacks ${position(reference)}`;
 
 /** Asks the neighbours for the values and parcels that this station has heard of and lacks. */
 export class Requests implements Writer<Request> {
-  private readonly open = new BoundedMap<string, Request>(MAX_OPEN);
+  private readonly open = new Map<string, Request>();
   private nextAtMs = Infinity;
 
   constructor(
@@ -41,11 +44,14 @@ export class Requests implements Writer<Request> {
 
   ask({ link, endsAtMs }: Heard, { station, handle }: Reference, precedence: number): void {
     const key = keyOf({ station, handle });
+    const { broadcaster } = this;
     const old = this.open.get(key);
+    const isQueued = old?.askedAtMs === Infinity && isOpen(old.link);
     // To hear of it again, well after we asked, shows that the answer is not coming.
-    const isAwaited =
-      old && this.context.timers.nowMs < old.askedAtMs + ANSWER_WAIT.slots * this.broadcaster.waits.slotMsOf(link);
-    if (isAwaited || link.emcon) return;
+    const sinceMs = this.context.timers.nowMs - (old?.askedAtMs ?? Infinity);
+    if (isQueued || (sinceMs >= 0 && sinceMs < ANSWER_WAIT.slots * broadcaster.waits.slotMsOf(link))) return;
+    if (!isOpen(link) || (!old && this.open.size >= MAX_OPEN * (precedence < ROUTINE ? 2 : 1))) return;
+    broadcaster.withdraw(key);
     const request = { station, handle, link, precedence, tries: 0, askedAtMs: Infinity, againAtMs: Infinity };
     this.open.set(key, request);
     this.queue(request, endsAtMs);
@@ -54,7 +60,7 @@ export class Requests implements Writer<Request> {
   /** Notes that another station has asked, so that the answer will come anyway. */
   overheard(reference: Reference): void {
     const request = this.open.get(keyOf(reference));
-    if (request?.againAtMs !== Infinity) return;
+    if (request?.askedAtMs !== Infinity) return;
     this.broadcaster.withdraw(keyOf(reference));
     this.awaitAnswer(request);
   }
@@ -67,10 +73,10 @@ export class Requests implements Writer<Request> {
     const { timers } = this.context;
     if (timers.nowMs >= this.nextAtMs) {
       this.nextAtMs = Infinity;
-      for (const [key, request] of this.open) {
+      for (const request of this.open.values()) {
         if (timers.nowMs < request.againAtMs) this.nextAtMs = Math.min(this.nextAtMs, request.againAtMs);
-        else if (request.tries < TRIES && request.link.channel) this.queue(request, timers.nowMs);
-        else this.open.delete(key);
+        else if (request.tries < TRIES && request.askedAtMs < Infinity) this.queue(request, timers.nowMs);
+        else this.answered(request);
       }
     }
     timers.wakeAt(this.nextAtMs);
@@ -89,7 +95,9 @@ export class Requests implements Writer<Request> {
   private queue(request: Request, sinceMs: number): void {
     const { random } = this.context;
     const { link, precedence } = request;
-    request.askedAtMs = request.againAtMs = Infinity;
+    request.askedAtMs = Infinity;
+    request.againAtMs = sinceMs + MAX_QUEUED_MS;
+    this.nextAtMs = Math.min(this.nextAtMs, request.againAtMs);
     const asking = { key: keyOf(request), from: this.self, precedence, bytes: REFERENCE_BYTES, untilMs: Infinity };
     const { broadcaster } = this;
     const { queue, nearby } = broadcaster.ensureOn(link);
@@ -101,7 +109,7 @@ export class Requests implements Writer<Request> {
         ? random.fraction() * urgentMs
         : broadcaster.waits.waitMs(link, (0.5 + 2 * random.fraction()) * crowdMs);
     queue.add(
-      { ...asking, rides: true, isHeld: true, thing: request, writer: this },
+      { ...asking, rides: true, thing: request, writer: this },
       { sinceMs: sinceMs + 1, spreadMs, waitsItsTurn: precedence < ROUTINE },
     );
   }

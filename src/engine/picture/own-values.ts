@@ -4,7 +4,7 @@ import { DEFAULT_VALUE_TTL_MS, keyIdOf } from "../../../protocol/bulletin.js";
 import type { CastEvent } from "../../../protocol/event-records.js";
 import { ROUTINE } from "../base/index.js";
 import type { Emission } from "../multicast/index.js";
-import { timelineAfter, valueKey, type Timeline } from "./held.js";
+import { timelineAfter, valueKey, type Held, type Timeline } from "./held.js";
 import type { PictureParts } from "./parts.js";
 
 /** What this station's applications last said of one value in this run. */
@@ -42,7 +42,7 @@ export class OwnValues {
     const { timers, values } = this.parts;
     const ids = this.idsOf(event.source, event.replaces!);
     const old = this.all.get(ids.key);
-    this.makeRoom(old, event.body.bytes.length);
+    this.makeRoom(ids.key, event.body.bytes.length);
     const held = values.get(ids.key);
     const isShared = held !== undefined && values.isLive(held) && held.signed.content.kind !== "retracted";
     return this.put({
@@ -64,7 +64,7 @@ export class OwnValues {
     const { timers, values, publisher } = this.parts;
     const ids = this.idsOf(source, replaces);
     const [old, held] = [this.all.get(ids.key), values.get(ids.key)];
-    this.makeRoom(old, 0);
+    this.makeRoom(ids.key, 0);
     const seq = publisher.seqOf(source) + 1;
     publisher.resume(source, seq);
     return this.put({
@@ -86,17 +86,29 @@ export class OwnValues {
     return { keyId, key: valueKey(this.parts.directory.self, keyId) };
   }
 
+  /** How many live values of an earlier run there are, other than this one. It is 0 while that cannot matter. */
+  private earlier(key: string): number {
+    const { directory, values } = this.parts;
+    const held = values.from(directory.self);
+    if (this.all.size + held.size < LIMITS.stationValues) return 0;
+    const counts = (each: Held): boolean => each.key !== key && !this.all.has(each.key) && values.isLive(each);
+    return [...held.values()].filter((each) => each.signed.content.kind !== "retracted" && counts(each)).length;
+  }
+
   private put(own: OwnValue): OwnValue {
     this.bytes += bytesOf(own) - bytesOf(this.all.get(own.key));
     this.all.set(own.key, own);
     return own;
   }
 
-  private makeRoom(old: OwnValue | undefined, bytes: number): void {
+  private makeRoom(key: string, bytes: number): void {
+    const old = this.all.get(key);
     const { timers, broadcaster } = this.parts;
     const { stationValues, stationValueBytes } = LIMITS;
+    // The values that the net keeps from an earlier run count too.
+    const earlier = old ? 0 : this.earlier(key);
     const fits = (): boolean =>
-      this.all.size + Number(!old) <= stationValues && this.bytes - bytesOf(old) + bytes <= stationValueBytes;
+      this.all.size + earlier + Number(!old) <= stationValues && this.bytes - bytesOf(old) + bytes <= stationValueBytes;
     for (const own of this.all.values()) {
       if (fits()) return;
       if (own === old || (timers.nowMs < own.untilMs && (own.event || own.isDue))) continue;

@@ -1,6 +1,6 @@
 import { LIMITS } from "../../../protocol/api/limits.js";
 import type { Refresh } from "../../../protocol/broadcast-items.js";
-import type { SignedValue } from "../../../protocol/bulletin.js";
+import type { Bulletin, SignedValue } from "../../../protocol/bulletin.js";
 import { decompress } from "../../../protocol/compression.js";
 import type { CastEvent } from "../../../protocol/event-records.js";
 import { readParcelHeader } from "../../../protocol/parcel.js";
@@ -11,7 +11,7 @@ import { isValidBody } from "../streams/index.js";
 /** The event in a version of a value. Undefined if it is retracted, is not for this station, or is not valid. */
 export function readEvent(
   sealer: Sealer,
-  station: number,
+  { station, runTag }: Pick<Bulletin, "station" | "runTag">,
   { content, seq: signedSeq }: SignedValue,
   refresh?: Pick<Refresh, "step" | "codec" | "bytes">,
 ): CastEvent | undefined {
@@ -24,7 +24,8 @@ export function readEvent(
     }
     const parcel = refresh?.bytes ?? content.parcel;
     const header = readParcelHeader(parcel);
-    const [record] = header.from === station ? sealer.open(parcel, header).records : [];
+    const opened = header.from === station ? sealer.open(parcel, header) : undefined;
+    const [record] = opened?.runTag === runTag ? opened.records : [];
     return record?.kind === "event" && record.seq === seq && record.replaces !== undefined ? record : undefined;
   });
   return event && event.body.bytes.length <= LIMITS.eventBytes && isValidBody(event.body) ? event : undefined;

@@ -72,7 +72,7 @@ export class ValueReceiver {
         this.sender.supply(heard, old!, true);
       if (order < 0 || isRival) continue;
       const timeline = timelineAfter(old, bulletin.signedAtMs - signed.ageMs);
-      const event = readEvent(sealer, about.station, signed);
+      const event = readEvent(sealer, bulletin, signed);
       this.take(heard, { ...version, ...timeline, untilMs: timeline.bornAtMs + signed.ttlMs, event, sentBare: 0 });
       const early = this.early.get(position(version));
       this.early.delete(position(version));
@@ -91,13 +91,12 @@ export class ValueReceiver {
       broadcaster.rhythms.reported(reference.station, early.bornAtMs, Infinity);
       return requests.ask(heard, reference, ROUTINE);
     }
-    // Two bodies for one step mean a forgery. One must win everywhere, so that their station hears of it.
-    const order =
-      held.handle === refresh.handle
-        ? refresh.step - stepOf(held) || Buffer.compare(refresh.bytes, held.refresh!.bytes)
-        : -1;
-    if (order === 0) broadcaster.overheard(heard, held.key);
+    const order = held.handle === refresh.handle ? refresh.step - stepOf(held) : -1;
+    const isSame = order === 0 && Buffer.compare(refresh.bytes, held.refresh!.bytes) === 0;
+    if (isSame) broadcaster.overheard(heard, held.key);
     else if (order > 0) this.takeRefresh(heard, held, refresh);
+    // One of two bodies for a step is forged. Only their station knows which, so it is given ours.
+    else if (order === 0 && held.bulletin.sentOn) this.rivals.heardForgery(heard);
     else if (heard.hop === held.station) this.sender.supply(heard, held, held.handle !== refresh.handle);
   }
 
@@ -108,13 +107,14 @@ export class ValueReceiver {
 
   private takeRefresh(heard: Heard, held: Held, { step, codec, bytes, ttlMs, ageMs }: Refresh): void {
     const { timers, sealer } = this.parts;
-    const { station, bulletin, signed } = held;
+    const { bulletin, signed } = held;
     if (bulletin.signsAll || signed.content.kind === "retracted" || (ttlMs ?? 0) > MAX_TTL_GROWTH * signed.ttlMs)
       return;
     if (bulletin.sentOn) return this.rivals.heardForgery(heard);
     const refresh = { step, codec, bytes, ttlMs };
-    const event = readEvent(sealer, station, signed, refresh);
-    if (held.event && !event) return;
+    const event = readEvent(sealer, bulletin, signed, refresh);
+    // A member could give one value's sealed parcel as a refresh of another.
+    if (event?.source !== held.event?.source || event?.replaces !== held.event?.replaces) return;
     // No true refresh is later than this, so a forged one cannot keep a value fresh.
     const bornAtMs = Math.min(timers.nowMs - ageMs, bulletin.signedAtMs - signed.ageMs + REFRESH_FOR_MS);
     const untilMs = bornAtMs + (ttlMs ?? signed.ttlMs);

@@ -56,6 +56,10 @@ export class Values {
     return this.timers.nowMs < untilMs;
   }
 
+  from(station: number): ReadonlyMap<string, Held> {
+    return this.shares.get(station)?.values ?? new Map();
+  }
+
   get(key: string): Held | undefined {
     return this.shares.get(parseInt(key))?.values.get(key);
   }

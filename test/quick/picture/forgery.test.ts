@@ -18,23 +18,40 @@ async function scene() {
   for (const text of ["one", "two"]) await Promise.all([report(a, text), time.runFor(10 * SECOND)]);
   const refresh = { ...heard.find((item) => item.kind === "refresh")!, station: a.fill.station };
   const say = async (...items: Item[]) => Promise.all([rogue.transmit({ items }), time.runFor(SECOND / 100)]);
-  return { ...sim, refresh, bulletin: heard.find((item) => item.kind === "cast")!, say };
+  return { ...sim, heard, refresh, bulletin: heard.find((item) => item.kind === "cast")!, say };
 }
 
-test.each([
-  ["far ahead", 1000],
-  ["in place of the latest", 1],
-])("a forged refresh %s is undone, reported, and not taken again", async (_, step) => {
+test("a forged refresh is undone and reported, and its station then signs everything, even after a restart", async () => {
   const { a, b, time, refresh, say } = await scene();
-  await say({ ...refresh, step, bytes: Buffer.from("zzz") });
+  await say({ ...refresh, step: 1000, bytes: Buffer.from("zzz") });
   expect(await valuesAt(b)).toMatchObject([{ signed: false, body: { bytes: Buffer.from("zzz") } }]);
-  await Promise.all([step === 1 || time.runFor(MINUTE), report(a, "three"), time.runFor(MINUTE)]);
+  await Promise.all([report(a, "three"), time.runFor(MINUTE)]);
   expect(await pictureAt(b)).toEqual(["a own three"]);
-  if (step === 1) return;
   expect(a.warnings.join()).toContain("never made");
   await a.powerCycle();
   for (const text of ["four", "five"]) await Promise.all([report(a, text), time.runFor(10 * SECOND)]);
   expect(await valuesAt(b)).toMatchObject([{ signed: true, body: { bytes: Buffer.from("five") } }]);
+});
+
+test("a forged refresh does not replace the true one of its step", async () => {
+  const { b, refresh, say } = await scene();
+  await say({ ...refresh, bytes: Buffer.from("zzz") });
+  expect(await pictureAt(b)).toEqual(["a own two"]);
+});
+
+test("a member cannot give one sealed value's version as another's", async () => {
+  const { a, b, time, heard, say } = await scene();
+  heard.length = 0;
+  for (const [replaces, text] of [
+    ["x", "x1"],
+    ["x", "x2"],
+    ["y", "y1"],
+    ["y", "y2"],
+  ] as const)
+    await Promise.all([report(a, text, { replaces, stations: ["b"] }), time.runFor(2 * SECOND)]);
+  const [x, y] = heard.filter((item) => item.kind === "refresh");
+  await say({ ...y!, station: a.fill.station, handle: x!.handle, step: 3 });
+  expect(await pictureAt(b)).toEqual(["a own two", "a x x2", "a y y2"]);
 });
 
 test("a forged refresh of a value that nobody renews is found by its digest", async () => {
