@@ -10,6 +10,9 @@ const LATE_GAIN = 0.15;
 const LATE_REPORTS = 3;
 /** A report is expected for this many periods after the last that was heard. */
 const EXPECTED_PERIODS = 3;
+/** Frames that reach two modems within this many of their mean waits are likely to start together. */
+const CLOSE_ACCESSES = 2;
+/** The moment that is left after a frame is at most this share of a usual one. */
 const GUARD_SHARE = 0.3;
 /** The first report in line is awaited for a frame of this size, and each further one for a usual frame. */
 const AWAITED_BYTES = { first: 220, each: 70 };
@@ -34,6 +37,7 @@ export class ReportSchedule {
   constructor(
     private readonly timers: Timers,
     private readonly channel: Channel,
+    private readonly self: number,
   ) {}
 
   heard(station: number, { items }: Frame, bytes: number, atMs: number): void {
@@ -66,11 +70,15 @@ export class ReportSchedule {
    * Until when a frame should wait, unless the reports ahead of it are heard sooner. A report of our own gives the time
    * when it was emitted. The channel has been clear since `quietAtMs`.
    */
-  waitsUntilMs(quietAtMs: number, emittedAtMs = this.timers.nowMs + this.channel.accessMs): number {
+  waitsUntilMs(quietAtMs: number, emittedAtMs?: number): number {
     const { channel } = this;
+    const closeMs = CLOSE_ACCESSES * channel.accessMs;
     const dueMs: number[] = [];
-    for (const { atMs, periodMs, doneMs } of this.rhythms.values()) {
-      const periods = Math.floor((emittedAtMs - atMs) / periodMs);
+    for (const [station, { atMs, periodMs, doneMs }] of this.rhythms) {
+      // Two stations may disagree on which of two close reports is the earlier, so there the lower number goes first.
+      const byMs =
+        emittedAtMs === undefined ? this.timers.nowMs + closeMs : emittedAtMs + (station < this.self ? closeMs : -closeMs);
+      const periods = Math.floor((byMs - atMs) / periodMs);
       const latestMs = atMs + periods * periodMs;
       if (periods >= 1 && periods <= EXPECTED_PERIODS && latestMs > doneMs) dueMs.push(latestMs);
     }

@@ -7,7 +7,7 @@ import { ReportSchedule } from "./report-schedule.js";
 const NEWCOMER_SLOTS = { quiet: 1, busy: 3 };
 const FEW_STATIONS = 6;
 /** How long a burst waits for a gap between reports. */
-const GAP_WAIT_SLOTS = 3;
+const GAP_WAIT = { slots: 3, minMs: 800 };
 
 /** A burst that waits for its turn. */
 export interface Bid {
@@ -45,7 +45,7 @@ export class Turns {
 
   constructor(private readonly parts: Pick<SenderParts, "timers" | "random" | "channel" | "directory" | "linkRouter">) {
     this.contenders = new Contenders(parts);
-    this.schedule = new ReportSchedule(parts.timers, parts.channel);
+    this.schedule = new ReportSchedule(parts.timers, parts.channel, parts.directory.self);
   }
 
   get isContended(): boolean {
@@ -54,7 +54,7 @@ export class Turns {
 
   /** Whether a burst has had its turn, and waits only for a gap between reports. */
   get isAwaitingGap(): boolean {
-    return this.parts.timers.nowMs <= this.waitingSinceMs + GAP_WAIT_SLOTS * this.parts.channel.slotMs;
+    return this.parts.timers.nowMs <= this.waitingSinceMs + this.gapWaitMs;
   }
 
   othersMayWant(exchange: Exchange): boolean {
@@ -135,10 +135,10 @@ export class Turns {
     const { timers } = this.parts;
     const quietAtMs = this.quietAtMs + quietMs;
     if (timers.nowMs < quietAtMs || this.isReserved) return this.tryAt(quietAtMs);
-    const maxWaitMs = GAP_WAIT_SLOTS * this.parts.channel.slotMs;
+    const maxWaitMs = this.gapWaitMs;
     if (timers.nowMs > this.waitingSinceMs + 2 * maxWaitMs) this.waitingSinceMs = timers.nowMs;
     // The next report leaves a moment after each frame, which a burst that has waited takes.
-    const isGap = this.waitingSinceMs < this.quietAtMs && timers.nowMs < this.quietAtMs + this.schedule.guardMs / 2;
+    const isGap = this.schedule.guardMs >= this.parts.channel.accessMs && this.waitingSinceMs < this.quietAtMs && timers.nowMs < this.quietAtMs + this.schedule.guardMs / 2;
     const clearAtMs = isGap ? -Infinity : this.schedule.waitsUntilMs(this.quietAtMs);
     const isNow = this.tryAt(Math.min(clearAtMs, this.waitingSinceMs + maxWaitMs));
     if (isNow) this.waitingSinceMs = -Infinity;
@@ -157,6 +157,10 @@ export class Turns {
     if (timers.nowMs >= atMs) return !this.isCarrierBusy;
     timers.wakeAt(atMs);
     return false;
+  }
+
+  private get gapWaitMs(): number {
+    return Math.max(GAP_WAIT.slots * this.parts.channel.slotMs, GAP_WAIT.minMs);
   }
 
   private get newcomerSlots(): number {
