@@ -107,7 +107,8 @@ export class GroupParcels implements Writer<GroupParcel> {
     const missed = nearby.missedFrom(this.waysBack.get(parcel.station) ?? parcel.station, true);
     if (parcel.station !== this.self) for (const [other, chance] of lacking) lacking.set(other, chance * missed(other));
     const sinceMs = endsAtMs + MENTION_SLOTS * (1 + this.context.random.fraction() / 2) * link.channel.slotMs;
-    const mention = { key: mentionKey(parcel), bytes: MENTION_BYTES, thing, writer: ITEM_WRITER };
+    const untilMs = sinceMs + 5 * MENTION_SLOTS * link.channel.slotMs;
+    const mention = { key: mentionKey(parcel), untilMs, bytes: MENTION_BYTES, thing, writer: ITEM_WRITER };
     queue.add({ ...this.broadcastOf(parcel), ...mention }, { sinceMs, spreadMs: 0, lacking, waitsItsTurn: true });
   }
 

@@ -11,6 +11,7 @@ export type Lacking = Map<number, number>;
 const MISSED_AFTER_MS = 2000;
 /** A neighbour that routing does not use is served for this long after it was heard. */
 const UNCONFIRMED_MS = 300_000;
+const MOVING_DEPARTURES = 3;
 /** Up to this many neighbours, a list that leaves out a newcomer is believed at once. */
 const FEW_NEIGHBOURS = 4;
 /** Our list goes in this many frames after it changes, and then in one of so many. */
@@ -22,6 +23,8 @@ const DOUBT = { still: 0.18, perChange: 0.01, max: 0.3, memoryMs: 120_000 };
 export class Nearby {
   private readonly lists = new Map<number, { stations: Set<number>; atMs: number }>();
   private own = { stations: [] as number[], frames: LIST_FRAMES.afterChange };
+  /** The neighbours that have gone out of range. */
+  private gone: number[] = [];
   /** When neighbours went out of range. */
   private departures: number[] = [];
 
@@ -43,7 +46,8 @@ export class Nearby {
       const isRecent = heardAtMs + UNCONFIRMED_MS > this.timers.nowMs;
       const hearsUs =
         (adjacency && this.router.usable.has(adjacency)) || (isRecent && this.hears(station, this.self) !== false);
-      const chance = 1 - this.missedReports(station) / 2;
+      const missed = this.missedReports(station);
+      const chance = missed === 1 && !this.isMoving ? 1 : 1 - missed / 2;
       if (hearsUs && chance > 0) audience.set(station, chance);
     }
     return audience;
@@ -73,14 +77,16 @@ export class Nearby {
     const { own } = this;
     const { nowMs } = this.timers;
     const stations = [...this.link.neighbours.keys()].filter((station) => this.isNear(station)).sort((a, b) => a - b);
-    const gone = own.stations.filter((station) => !stations.includes(station));
-    this.departures = [...this.departures.filter((atMs) => atMs + DOUBT.memoryMs > nowMs), ...gone.map(() => nowMs)];
+    const gone = [...this.link.neighbours.keys()].filter((station) => this.missedReports(station) > 1);
+    const left = gone.filter((station) => !this.gone.includes(station));
+    this.gone = gone;
+    this.departures = [...this.departures.filter((atMs) => atMs + DOUBT.memoryMs > nowMs), ...left.map(() => nowMs)];
     const frames = String(stations) === String(own.stations) ? own.frames + 1 : 0;
     this.own = { stations, frames };
     const isDue =
       frames < LIST_FRAMES.afterChange ||
       frames % LIST_FRAMES.every === 0 ||
-      (this.departures.length > 2 && this.hasHiddenStations);
+      this.isMoving;
     return isDue && this.link.neighbours.size > 1 ? stations : undefined;
   }
 
@@ -112,6 +118,11 @@ export class Nearby {
     };
   }
 
+  /** Whether neighbours keep leaving. One missed report is then a sign of that, and otherwise of a collision. */
+  private get isMoving(): boolean {
+    return this.departures.length >= MOVING_DEPARTURES;
+  }
+
   /** Undefined until the listener has said whom it hears. */
   private hears(listener: number, station: number): boolean | undefined {
     return this.listOf(listener)?.stations.has(station) ?? this.router.adjacencies.get(listener)?.hears(station);
@@ -131,7 +142,7 @@ export class Nearby {
   private isNear(station: number): boolean {
     const { heardAtMs, seemsAbsent } = this.link.about(station);
     const rhythm = this.rhythms.of(station);
-    if (heardAtMs === undefined || this.missedReports(station) > 0) return false;
+    if (heardAtMs === undefined || this.missedReports(station) > Number(!this.isMoving)) return false;
     const wasRegular = rhythm !== undefined && heardAtMs < rhythm.atMs + rhythm.gapMs;
     return wasRegular ? this.timers.nowMs < heardAtMs + OVERDUE_GAPS * rhythm.gapMs + MISSED_AFTER_MS : !seemsAbsent;
   }
