@@ -34,7 +34,7 @@ export function packMulticast(
     if (item.kind !== "cast") {
       add(item);
       // A mention tells of a frame that may be lost, so it does not share one with what follows.
-      if (item.kind === "mention") leftBytes = 0;
+      if (item.kind === "mention" && drawn.at(-1)?.kind === "cast") leftBytes = 0;
       continue;
     }
     const slicer = new Slicer(item.bytes, "multicast", roomBytes);

@@ -92,7 +92,10 @@ export class MulticastSender {
     const roomBytes = channel.maxFrameBytes - BROADCAST_OVERHEAD_BYTES;
     const frames: Frame[] = [];
     for (const [precedence, queue] of this.queues.slice(0, lowest + 1).entries()) {
-      const isAllowed = displaces || this.share.isInBurst || nowMs >= this.share.allowedAtMs(precedence, supply.next(link)?.reportedAtMs !== undefined);
+      const isAllowed =
+        displaces ||
+        this.share.isInBurst ||
+        nowMs >= this.share.allowedAtMs(precedence, supply.next(link)?.reportedAtMs !== undefined);
       const dueNext = (): NextMulticast | undefined => {
         const next = supply.next(link);
         return next?.precedence === precedence && (displaces || next.dueAtMs <= nowMs) ? next : undefined;

@@ -5,7 +5,7 @@ import type { Lacking } from "./nearby.js";
 
 const MAX_HELD = { entries: 1024, bytes: 1024 * 1024 };
 /** How many neighbours must be expected to gain, for a relay to key up, and for each byte that it adds to a frame. */
-const WORTH = { keyUp: 0.85, rideByte: 0.016 };
+const WORTH = { keyUp: 0.85, rideByte: 0.018 };
 const MAX_RIDE_WORTH = 2;
 /** A lesser chance that a neighbour lacks something is no reason to key up. */
 const LIKELY = 0.45;

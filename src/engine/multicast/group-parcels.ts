@@ -1,6 +1,6 @@
 import { position, type Reference } from "../../../protocol/broadcast-items.js";
 import { BoundedMap } from "../../common/bounded-map.js";
-import type { Context } from "../base/index.js";
+import { ROUTINE, type Context } from "../base/index.js";
 import type { DrawnItem } from "../link/index.js";
 import type { LinkView, OpenLink } from "../neighbours/index.js";
 import { ITEM_WRITER, type Broadcast, type Writer } from "./broadcast-queue.js";
@@ -47,6 +47,14 @@ export class GroupParcels implements Writer<GroupParcel> {
     this.noteWayBack(heard, kept.station);
     this.broadcaster.overheard(heard, mentionKey(kept));
     this.broadcaster.relay(heard, this.broadcastOf(kept), { isRepaired: true });
+    const { queue, nearby } = this.broadcaster.ensureOn(heard.link);
+    if (!nearby.hasHiddenStations) return;
+    // Whatever this station sends next also tells of the parcel, in case a neighbour has moved or met a collision.
+    const { nowMs } = this.context.timers;
+    const thing = { kind: "mention", station: kept.station, handle: kept.handle } as const;
+    const about = { key: `riding ${mentionKey(kept)}`, precedence: ROUTINE, untilMs: nowMs + RIDE_MS / 2, rides: true };
+    const mention = { ...this.broadcastOf(kept), ...about, bytes: MENTION_BYTES, thing, writer: ITEM_WRITER };
+    queue.add(mention, { sinceMs: nowMs, spreadMs: Infinity });
   }
 
   heardAgain(heard: Heard, reference: Reference): void {

@@ -83,10 +83,7 @@ export class Nearby {
     this.departures = [...this.departures.filter((atMs) => atMs + DOUBT.memoryMs > nowMs), ...left.map(() => nowMs)];
     const frames = String(stations) === String(own.stations) ? own.frames + 1 : 0;
     this.own = { stations, frames };
-    const isDue =
-      frames < LIST_FRAMES.afterChange ||
-      frames % LIST_FRAMES.every === 0 ||
-      this.isMoving;
+    const isDue = frames < LIST_FRAMES.afterChange || frames % LIST_FRAMES.every === 0 || this.isMoving;
     return isDue && this.link.neighbours.size > 1 ? stations : undefined;
   }
 

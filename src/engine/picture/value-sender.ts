@@ -10,7 +10,7 @@ import type { PictureParts } from "./parts.js";
 import type { Signer } from "./signer.js";
 
 /** By precedence: how long a relay gathers values. See `Relaying`. */
-const GATHERS = [undefined, undefined, 2, 7];
+const GATHERS = [undefined, undefined, 2, 8];
 /** A value that changes more often than this has no place in a radio's schedule. */
 const MIN_REPORT_MS = 2000;
 const MAX_REPORT_MS = 300_000;

@@ -77,7 +77,9 @@ export class ReportSchedule {
     for (const [station, { atMs, periodMs, doneMs }] of this.rhythms) {
       // Two stations may disagree on which of two close reports is the earlier, so there the lower number goes first.
       const byMs =
-        emittedAtMs === undefined ? this.timers.nowMs + closeMs : emittedAtMs + (station < this.self ? closeMs : -closeMs);
+        emittedAtMs === undefined
+          ? this.timers.nowMs + closeMs
+          : emittedAtMs + (station < this.self ? closeMs : -closeMs);
       const periods = Math.floor((byMs - atMs) / periodMs);
       const latestMs = atMs + periods * periodMs;
       if (periods >= 1 && periods <= EXPECTED_PERIODS && latestMs > doneMs) dueMs.push(latestMs);

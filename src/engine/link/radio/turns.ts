@@ -138,7 +138,10 @@ export class Turns {
     const maxWaitMs = this.gapWaitMs;
     if (timers.nowMs > this.waitingSinceMs + 2 * maxWaitMs) this.waitingSinceMs = timers.nowMs;
     // The next report leaves a moment after each frame, which a burst that has waited takes.
-    const isGap = this.schedule.guardMs >= this.parts.channel.accessMs && this.waitingSinceMs < this.quietAtMs && timers.nowMs < this.quietAtMs + this.schedule.guardMs / 2;
+    const isGap =
+      this.schedule.guardMs >= this.parts.channel.accessMs &&
+      this.waitingSinceMs < this.quietAtMs &&
+      timers.nowMs < this.quietAtMs + this.schedule.guardMs / 2;
     const clearAtMs = isGap ? -Infinity : this.schedule.waitsUntilMs(this.quietAtMs);
     const isNow = this.tryAt(Math.min(clearAtMs, this.waitingSinceMs + maxWaitMs));
     if (isNow) this.waitingSinceMs = -Infinity;
