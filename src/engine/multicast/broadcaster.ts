@@ -31,7 +31,7 @@ export interface Heard {
 export interface Relaying {
   /** A relay waits this many times as long as it must to avoid a collision, so that more can go in the same frame. */
   gathers?: number;
-  /** Only this neighbour needs it, if it is still there. */
+  /** Only this neighbour needs it, unless neighbours keep leaving. */
   via?: number;
   /** A station that misses it can ask for it later. */
   isRepaired?: boolean;
@@ -97,7 +97,9 @@ export class Broadcaster implements MulticastSupply {
       const lacking = nearby.audience;
       const timing = this.waits.drawRelayWait(onward.channel, broadcast.bytes, lacking.size, gathers);
       const isNeeded = (station: number): boolean =>
-        via !== undefined && lacking.has(via) ? station === via : station !== broadcast.from && leads(station);
+        via !== undefined && lacking.has(via) && !nearby.isMoving
+          ? station === via
+          : station !== broadcast.from && leads(station);
       for (const [station, chance] of lacking) lacking.set(station, isNeeded(station) ? chance * missed(station) : 0);
       queue.add(broadcast, { ...timing, lacking });
     }

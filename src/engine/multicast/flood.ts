@@ -21,7 +21,7 @@ const MAX_WAIT_MS = 10 * 60_000;
 const MAX_SEEN = 16_384;
 const PRIORITY = PRECEDENCES.indexOf("priority");
 /** How long relays gather these. See `Relaying`. */
-const GATHERS = { receipt: 3, reminder: 2 };
+const GATHERS = { receipt: 5, reminder: 2 };
 
 const reminderKey = (reminder: Reminder): string => `reminder ${position(reminder)} ${reminder.round}`;
 

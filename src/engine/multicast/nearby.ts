@@ -116,7 +116,7 @@ export class Nearby {
   }
 
   /** Whether neighbours keep leaving. One missed report is then a sign of that, and otherwise of a collision. */
-  private get isMoving(): boolean {
+  get isMoving(): boolean {
     return this.departures.length >= MOVING_DEPARTURES;
   }
 

@@ -93,7 +93,7 @@ export class GroupSender {
     const bytes = membership.sealer.seal(draft, "best");
     const reference = { station: membership.directory.self, handle: parcelId(bytes) };
     const rideMs = Math.min(Math.max(...to.map((station) => rhythms.of(station)?.gapMs ?? 0)), RIDE_MS);
-    const remindAtMs = nowMs + rideMs + returnMs;
+    const remindAtMs = nowMs + rideMs + REMINDERS.growth * returnMs;
     const places = new Map(to.map((station, rank) => [station, placesIn(records, rank)]));
     const done = this.sent.filter((sent) => sent.remindAtMs === Infinity).slice(-MAX_OPEN);
     this.sent = [...done, ...this.open, { ...reference, cargo, places, isAnswered: false, reminders: 0, remindAtMs }];
