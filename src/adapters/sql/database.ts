@@ -1,3 +1,4 @@
+import type { DatabaseSyncInstance } from "@photostructure/sqlite";
 import { retry } from "../../common/retry.js";
 import type { Surroundings } from "../adapter.js";
 
@@ -7,8 +8,14 @@ export type Row = Record<string, unknown>;
 /** Parameters are written $1, $2 and so on, for either database. */
 export type Query = <R = Row>(sql: string, values?: Value[]) => Promise<R[]>;
 
+/** Lends the connection, and turns SQLite's errors into the adapter's. */
+export type UseDb = <T>(work: (db: DatabaseSyncInstance) => T) => T;
+
 /** The adapter's own way into the application's database. It connects again by itself. */
-export interface Database {
+export type Database = AnyDatabase & ({ dialect: "SQLite"; own: UseDb } | { dialect: "PostgreSQL" });
+export type Dialect = Database["dialect"];
+
+export interface AnyDatabase {
   /** For sentences. It has no password in it. */
   readonly name: string;
   readonly query: Query;

@@ -18,4 +18,6 @@ export async function withRows<R>(query: Query, sql: string, rows: (Value | Valu
 /** A name as SQL, for either database. */
 export const quoted = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 
+export const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
+
 export const wordsOf = (text: string): string[] => text.toLowerCase().match(/[\w\u0080-\uffff]+/g) ?? [];

@@ -1,4 +1,5 @@
 import { Rejected, TOUCHES_WILCO, type Incoming } from "../database.js";
+import { senderOf } from "../ids.js";
 import { decodeChanges, notChanges, type Change } from "./changes.js";
 import { hasDeletes } from "./notes.js";
 import { beginCopy, endCopy, otherWriters, sharingOf } from "./take-copy.js";
@@ -6,8 +7,6 @@ import { digestOf, isOurs, keyColumns, keyOf, valueDigest, type Cell, type Cells
 import type { Writer } from "./writer.js";
 
 const CURE = "Cancel this, and repair.";
-
-const senderOf = (id: string): string => id.split("-")[0]!;
 
 /** Applies records of row changes. `timed` runs one record's work. */
 export async function applyChanges(

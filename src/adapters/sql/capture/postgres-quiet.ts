@@ -1,6 +1,6 @@
 import { Rejected, type Query } from "../database.js";
 import { quoted } from "../rows.js";
-import { literal } from "./table.js";
+import { literal } from "../rows.js";
 
 /** The capture triggers do nothing while this setting is on. */
 export const APPLYING = "wilco.applying";

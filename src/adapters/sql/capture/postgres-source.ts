@@ -1,3 +1,4 @@
+import { literal } from "../rows.js";
 import type { Capture } from "./captures.js";
 import { NOTE_MARK, subjectOf, type Note } from "./notes.js";
 import { cellsOf, TEXT_SETTINGS, useTextSettings } from "./postgres-cells.js";
@@ -5,7 +6,7 @@ import { postgresParts } from "./postgres-definition.js";
 import { APPLYING } from "./postgres-quiet.js";
 import { PostgresTables } from "./postgres-tables.js";
 import type { Source } from "./source.js";
-import { keyColumns, literal, namesOf, type Table } from "./table.js";
+import { keyColumns, namesOf, type Table } from "./table.js";
 import type { Part } from "./writer.js";
 
 /** Well under the server's usual deadlock_timeout, so that the adapter gives way before the application is aborted. */

@@ -1,6 +1,7 @@
+import type { Dialect } from "../database.js";
 import type { Capture } from "./captures.js";
 import type { Cells, Table, Tables } from "./table.js";
-import type { Dialect, Part } from "./writer.js";
+import type { Part } from "./writer.js";
 
 /** One database's steps for capturing its tables. */
 export interface Source extends Tables {

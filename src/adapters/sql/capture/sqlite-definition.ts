@@ -1,4 +1,4 @@
-import type { UseDb } from "./sqlite-tables.js";
+import type { UseDb } from "../database.js";
 import type { Part } from "./writer.js";
 
 /** A string, a quoted name, a comment, or any one character. */

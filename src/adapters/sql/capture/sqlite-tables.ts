@@ -1,11 +1,7 @@
-import type { DatabaseSyncInstance } from "@photostructure/sqlite";
-import { Rejected } from "../database.js";
+import { Rejected, type UseDb } from "../database.js";
 import { quoted } from "../rows.js";
 import { bound, cellOf, parameter, tagged, type Bound } from "./sqlite-cells.js";
 import { keyColumns, keyOf, namesOf, tableOf, type Cells, type Column, type Table, type Tables } from "./table.js";
-
-/** Lends the connection, and turns SQLite's errors into the adapter's. */
-export type UseDb = <T>(work: (db: DatabaseSyncInstance) => T) => T;
 
 /** SQLite's rules, in their order. */
 const AFFINITIES: [RegExp, string][] = [

@@ -1,8 +1,8 @@
-import { quoted } from "../rows.js";
+import { literal, quoted } from "../rows.js";
 import type { Capture } from "./captures.js";
 import { NOTE_MARK, subjectOf } from "./notes.js";
 import { tagged } from "./sqlite-cells.js";
-import { keyColumns, literal, mentions, namesOf } from "./table.js";
+import { keyColumns, mentions, namesOf } from "./table.js";
 
 export interface UniqueIndex {
   isKey: boolean;

@@ -1,8 +1,8 @@
-import { Rejected, TOUCHES_WILCO, type Query } from "../database.js";
+import { Rejected, TOUCHES_WILCO, type Query, type UseDb } from "../database.js";
 import { quoted } from "../rows.js";
 import { bound, parameter } from "./sqlite-cells.js";
 import { sqliteParts } from "./sqlite-definition.js";
-import { keyParameter, SqliteTables, type UseDb } from "./sqlite-tables.js";
+import { keyParameter, SqliteTables } from "./sqlite-tables.js";
 import { CLASHES_PREFIX } from "./sqlite-triggers.js";
 import { isOurs, keyColumns, namesOf, type Cells, type Table } from "./table.js";
 import { bySetColumns, isIndex, lacking, type Part, type Writer } from "./writer.js";

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { quoted } from "../rows.js";
+import { quoted, wordsOf } from "../rows.js";
 
 /**
  * One value, exactly, as JSON. Two values are the same if their JSON is. PostgreSQL's values are their text, as a
@@ -58,7 +58,6 @@ export const valueDigest = (cell: Cell): string => digestOf([cell]).slice(0, VAL
 
 export const keyColumns = ({ columns, keyLength }: Table): Column[] => columns.slice(0, keyLength);
 export const keyOf = ({ keyLength }: Table, row: Cells): Cells => row.slice(0, keyLength);
-export const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
 export const namesOf = (columns: Column[], prefix = ""): string =>
   columns.map(({ name }) => prefix + quoted(name)).join(", ");
 
@@ -79,7 +78,6 @@ export const isOurs = (name: string): boolean => /(^|\.)"?wilco_/i.test(name);
 
 /** Whether SQL may use a column. It goes by words alone, and so errs towards yes. */
 export function mentions(sql: string, column: string): boolean {
-  const wordsOf = (text: string): string[] => text.toLowerCase().match(/[\w$\u0080-\uffff]+/g) ?? [];
   const words = wordsOf(sql);
   return sql !== "" && wordsOf(column).every((word) => words.includes(word));
 }

@@ -1,9 +1,9 @@
-import { Rejected } from "../database.js";
+import { Rejected, type Dialect } from "../database.js";
 import { quoted } from "../rows.js";
 import { CAPTURE_TABLES } from "./captures.js";
 import { notChanges, type Change } from "./changes.js";
 import { keyColumns, type Cell, type Cells, type Table } from "./table.js";
-import type { Dialect, Part, Writer } from "./writer.js";
+import type { Part, Writer } from "./writer.js";
 
 const KEPT_SUFFIX = "_before_capture";
 

@@ -1,7 +1,5 @@
-import type { Query } from "../database.js";
+import type { Dialect, Query } from "../database.js";
 import type { Cells, Table, Tables } from "./table.js";
-
-export type Dialect = "SQLite" | "PostgreSQL";
 
 /** One named piece of a table's definition. `sql` is what follows the name in the statement that makes it. */
 export interface Part {

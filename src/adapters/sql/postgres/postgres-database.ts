@@ -1,6 +1,6 @@
 import type pg from "pg";
 import { isNoteSql } from "../capture/notes.js";
-import type { Applier, ApplyLimits, Database, KeyedTable, Query } from "../database.js";
+import type { Applier, AnyDatabase, ApplyLimits, KeyedTable, Query } from "../database.js";
 import { noTables, tablesSql, upgradeSql } from "../schema.js";
 import { keyedTables, keyFunctionsSql } from "./keys.js";
 import { PostgresApplier } from "./postgres-applier.js";
@@ -36,7 +36,8 @@ const functionsSql = (schema: string): string => `
   ${APPLY_FUNCTION}
 `;
 
-export class PostgresDatabase implements Database {
+export class PostgresDatabase implements AnyDatabase {
+  readonly dialect = "PostgreSQL";
   readonly name: string;
   readonly wholeStatement = "statement";
   private readonly connection: PostgresConnection;

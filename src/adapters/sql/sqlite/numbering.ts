@@ -1,12 +1,10 @@
 import type { DatabaseSyncInstance, StatementSyncInstance } from "@photostructure/sqlite";
 import { otherKeys, Rejected, unsureKeys } from "../database.js";
 import { UNKNOWN_KEY } from "../heading.js";
-import { quoted } from "../rows.js";
+import { literal, quoted } from "../rows.js";
 
 /** The function, and the start of the triggers' names, by which a record hears that SQLite has chosen a key. */
 export const NUMBERED = "wilco numbered";
-
-const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
 
 /** The query for the key that the next generated one follows. */
 export const topKeySql = (table: string, isCounter: boolean): string =>

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { DatabaseSyncInstance } from "@photostructure/sqlite";
-import type { Applier, ApplyLimits, Database, KeyedTable, Query } from "../database.js";
+import type { Applier, AnyDatabase, ApplyLimits, KeyedTable, Query } from "../database.js";
 import { noTables, tablesSql, upgradeSql } from "../schema.js";
 import { topKeySql } from "./numbering.js";
 import { noteSettingsSql } from "./settings.js";
@@ -38,7 +38,8 @@ interface Keyed {
   causes: string;
 }
 
-export class SqliteDatabase extends SqliteFile implements Database {
+export class SqliteDatabase extends SqliteFile implements AnyDatabase {
+  readonly dialect = "SQLite";
   readonly name = this.path;
   /** SQLite keeps any bytes as text. Read as text, they would end at a NUL, and Latin-1 would turn to U+FFFD. */
   readonly wholeStatement = "iif((SELECT encoding FROM pragma_encoding) = 'UTF-8', CAST(statement AS BLOB), statement)";

@@ -38,7 +38,7 @@ export async function answerQuestion(
     const untilMs = performance.now() + PATIENCE_MS;
     const read = (): Promise<Answer["tables"]> =>
       inSnapshot(database, (query) => examine(database, query, net, asked, question));
-    const { dialect } = tablesOf(database);
+    const { dialect } = database;
     const refusal = !isAccepted
       ? `it accepts no statements from ${from}`
       : question.dialect !== dialect && `its database is ${dialect}, which cannot be compared with ${question.dialect}`;

@@ -11,7 +11,7 @@ import { inState, type StatusRow } from "../records.js";
 import { stationsIn } from "../sending.js";
 import { REMOVED } from "../statuses.js";
 import { answer as answerFormat, type Answer, type Question } from "./protocol.js";
-import { inSnapshot, isSqlite, scan, type Scan } from "./scan.js";
+import { inSnapshot, scan, type Scan } from "./scan.js";
 
 const ID_BYTES = 6;
 const LOOK_MS = 500;
@@ -117,7 +117,7 @@ export class Asking {
       });
       this.next = { requests, cut };
     }
-    const { dialect } = tablesOf(this.database);
+    const { dialect } = this.database;
     this.next.requests.push({ station, question: { id, ttlMs: this.timeoutMs, dialect, tables } });
     try {
       const cut = await this.next.cut;
@@ -155,7 +155,7 @@ export class Asking {
     return this.database.atomically(async (query) => {
       await tablesOf(this.database, query).lock(tables);
       // The application's new transactions queue behind a lock that waits, so it gives way soon.
-      if (!isSqlite(this.database))
+      if (this.database.dialect === "PostgreSQL")
         await query(`SET LOCAL lock_timeout = ${LOCK_WAIT_MS}; LOCK wilco_outbox IN SHARE ROW EXCLUSIVE MODE`);
       return work(query);
     });
@@ -179,7 +179,7 @@ export class Asking {
       return { scans, applied: await highestIds(query) };
     };
     // In SQLite's other journal modes a reader keeps writers out anyway, and would keep out the question.
-    if (isSqlite(database) && (await database.query("PRAGMA journal_mode"))[0]!.journal_mode !== "wal")
+    if (database.dialect === "SQLite" && (await database.query("PRAGMA journal_mode"))[0]!.journal_mode !== "wal")
       return this.locked((query) => queue(query).then(() => read(database, query)));
     return inSnapshot(reader, async (snapshot) => {
       await this.locked((query) => snapshot("SELECT 1 FROM wilco_state").then(() => queue(query)));

@@ -6,7 +6,6 @@ import type { Database, Query } from "../database.js";
 import { isFor, rejoin } from "../history/recopy.js";
 import { NoAnswer, type Asking } from "./asking.js";
 import type { Difference, Finding } from "./compare.js";
-import { isSqlite } from "./scan.js";
 import { KEY_BYTES } from "./sketch.js";
 
 const mendable = ({ described, differences, isShared }: Finding): Difference[] =>
@@ -83,7 +82,7 @@ export async function repair(
 async function hasHeirs(database: Database, query: Query, { name }: Table): Promise<boolean> {
   const sql =
     "SELECT FROM pg_inherits JOIN pg_class c ON c.oid = inhparent WHERE c.oid = to_regclass($1) AND relkind = 'r'";
-  return !isSqlite(database) && (await query(sql, [name])).length > 0;
+  return database.dialect === "PostgreSQL" && (await query(sql, [name])).length > 0;
 }
 
 function changesFor(table: Table, differences: Difference[], rows: Cells[]): [weed: Change, mend: Change] {

@@ -17,7 +17,6 @@ export interface Scan {
 const ROWID_NAMES = ["_rowid_", "rowid", "oid"];
 
 const isInternal = (name: string): boolean => isOurs(name) || /^sqlite_/i.test(name);
-export const isSqlite = (database: Database): boolean => tablesOf(database).dialect === "SQLite";
 
 export async function describe(database: Database, query: Query, name: string): Promise<Table | undefined> {
   const table = await tablesOf(database, query).describe(name);
@@ -26,7 +25,7 @@ export async function describe(database: Database, query: Query, name: string): 
 
 export async function userTables(database: Database): Promise<string[]> {
   const rows = await database.query<{ name: string }>(
-    isSqlite(database)
+    database.dialect === "SQLite"
       ? "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table' ORDER BY name"
       : `SELECT oid::regclass::text AS name FROM pg_class WHERE relkind IN ('r', 'p') AND NOT relispartition AND relpersistence <> 't'
           AND relnatts > 0 AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
@@ -37,7 +36,7 @@ export async function userTables(database: Database): Promise<string[]> {
 
 /** The database's own columns to read a table by, where it has no key or, on SQLite, one that can hold NULL. */
 async function placeColumns(database: Database, query: Query, table: Table): Promise<Column[]> {
-  if (!isSqlite(database))
+  if (database.dialect === "PostgreSQL")
     return table.keyLength > 0
       ? []
       : [
@@ -56,7 +55,7 @@ export async function scan(database: Database, query: Query, name: string): Prom
   const table = await describe(database, query, name);
   if (!table) return undefined;
   // Text is read as its bytes, which a repair would store as they are.
-  if (isSqlite(database) && (await query("PRAGMA encoding"))[0]!.encoding !== "UTF-8")
+  if (database.dialect === "SQLite" && (await query("PRAGMA encoding"))[0]!.encoding !== "UTF-8")
     throw new Error("Tables can be compared only in a database whose encoding is UTF-8.");
   const place = await placeColumns(database, query, table);
   const paged = place.length > 0 ? { ...table, columns: [...place, ...table.columns], keyLength: place.length } : table;
@@ -87,7 +86,7 @@ export async function scan(database: Database, query: Query, name: string): Prom
 
 /** Runs `read` on the database as it is at the first of its queries, and keeps out no writer that it need not. */
 export async function inSnapshot<T>(database: Database, read: (query: Query) => Promise<T>): Promise<T> {
-  if (!isSqlite(database))
+  if (database.dialect === "PostgreSQL")
     return database.atomically((query) =>
       query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").then(() => read(query)),
     );
