@@ -1,10 +1,12 @@
 import { recall, remember } from "./applied.js";
 import { isChanges } from "./capture/changes.js";
+import { withStaleTables } from "./capture/versions.js";
 import { Rejected, type Failure, type Incoming, type Query } from "./database.js";
 
 /** One database's steps for applying records. Each throws Rejected or Unavailable. */
 export interface Transaction {
   query: Query;
+  hasCaptures(): Promise<boolean>;
   /** Waits out any other applier, and then lets `read` look at the wilco tables. */
   begin<T>(read: () => Promise<T>): Promise<T>;
   execute(records: Incoming[]): Promise<void>;
@@ -34,7 +36,10 @@ export async function applyRecords(transaction: Transaction, records: Incoming[]
   const fresh: Incoming[] = [];
   try {
     const ids = records.map(({ id }) => id);
-    const applied = await transaction.begin(() => recall(query, ids));
+    const applied = await transaction.begin(async () => {
+      records = await withStaleTables(query, () => transaction.hasCaptures(), records);
+      return recall(query, ids);
+    });
     for (const record of records) {
       const before = applied.get(record.id);
       if (typeof before === "object" && record.digest.startsWith(before.digest)) continue;

@@ -57,6 +57,8 @@ export interface Incoming {
   statement: string;
   /** It fails with this, unless it has been applied already. */
   refusal?: string;
+  /** The captured tables that it may not read, since the sender's had other rows at this record. */
+  staleTables?: string[];
 }
 
 /** Without `index`, the transaction failed as a whole, as on a deferred constraint. */

@@ -1,8 +1,10 @@
 import type { Client } from "../../client/index.js";
 import { clipped } from "../../common/clipped.js";
 import { grouped } from "../../common/grouped.js";
-import { decodeChanges, isChanges } from "./capture/changes.js";
+import { isChanges } from "./capture/changes.js";
 import { IS_NOTE } from "./capture/notes.js";
+import { tablesOf } from "./capture/tables-of.js";
+import { LACKS_VERSIONS } from "./capture/versions.js";
 import type { Database, Query } from "./database.js";
 import { checkAnchor, noteHanding } from "./history/anchor.js";
 import { readOutbox, type OutboxRow } from "./outbox-rows.js";
@@ -100,24 +102,14 @@ export async function handOver(database: Database, client: Client, terms: SendTe
   return { count: records.length, refusal };
 }
 
-function tablesIn(changes: string): string {
-  try {
-    return JSON.stringify([...new Set(decodeChanges(changes).map(({ table }) => table.name))].sort());
-  } catch {
-    // The recipient fails a record that only starts like row changes.
-    return "[]";
-  }
-}
-
 /** The application may delete a row of the outbox, and whom it was for still decides who lacks it. */
 async function noteSent(query: Query, records: Unsent[]): Promise<void> {
   const sent = records.filter(({ message_id }) => message_id !== null);
   const isRows = ({ content }: Unsent): boolean => isChanges(content!.statement as string);
   const sentTo = ({ content }: Unsent): string => namesIn(content!.recipient).join().toLowerCase();
-  const tables = new Map(sent.filter(isRows).map((record) => [record, tablesIn(record.content!.statement as string)]));
-  for (const alike of grouped(sent, (record) => `${tables.get(record)} ${sentTo(record)}`).values()) {
-    const sql = `UPDATE wilco_records SET sent_to = $1, is_rows = $2, row_tables = $3 WHERE turn IN (${alike.map(({ turn }) => turn).join()})`;
-    await query(sql, [sentTo(alike[0]!), Number(isRows(alike[0]!)), tables.get(alike[0]!) ?? null]);
+  for (const alike of grouped(sent, (record) => `${isRows(record)} ${sentTo(record)}`).values()) {
+    const sql = `UPDATE wilco_records SET sent_to = $1, is_rows = $2 WHERE turn IN (${alike.map(({ turn }) => turn).join()})`;
+    await query(sql, [sentTo(alike[0]!), Number(isRows(alike[0]!))]);
   }
   const [last, retained] = [sent.at(-1), sent.findLast((record) => !isRows(record))];
   await query(
@@ -147,13 +139,16 @@ async function forgetWaits(query: Query, records: OutboxRecord[]): Promise<void>
 /** In simple steps, since PostgreSQL plans a join badly on tables that have just filled. */
 async function nextUnsent(database: Database): Promise<Unsent[]> {
   const { query } = database;
-  const records = await query<OutboxRecord & { bytes: number | null; is_note: unknown }>(
-    `SELECT r.*, ${fromOutbox("octet_length(statement)")} AS bytes, ${IS_NOTE} AS is_note FROM wilco_records r
+  const isUnpacked = (await tablesOf(database).hasCaptures())
+    ? `coalesce(${IS_NOTE}, ${LACKS_VERSIONS} AND ${fromOutbox("1")} IS NOT NULL)`
+    : IS_NOTE;
+  const records = await query<OutboxRecord & { bytes: number | null; is_unpacked: unknown }>(
+    `SELECT r.*, ${fromOutbox("octet_length(statement)")} AS bytes, ${isUnpacked} AS is_unpacked FROM wilco_records r
       WHERE ${inState("new")} AND r.turn <= ${nextCut} ORDER BY r.turn LIMIT ${BATCH_RECORDS}`,
   );
-  // A captured change waits to be packed, and what follows it waits too.
-  const firstNote = records.findIndex(({ is_note }) => is_note);
-  if (firstNote >= 0) records.length = firstNote;
+  // What follows a record that waits to be packed waits too.
+  const firstUnpacked = records.findIndex(({ is_unpacked }) => is_unpacked);
+  if (firstUnpacked >= 0) records.length = firstUnpacked;
   if (records.length === 0) return [];
   let bytes = 0;
   records.length = records.findIndex((record) => (bytes += record.bytes ?? 0) > BATCH_BYTES) + 1 || records.length;

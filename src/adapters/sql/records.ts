@@ -59,6 +59,11 @@ export async function saveRecords(query: Query, records: OutboxRecord[]): Promis
   );
 }
 
+export async function noteRowTables(query: Query, recordNo: number, tables: string[]): Promise<void> {
+  const json = JSON.stringify([...new Set(tables)].sort());
+  await query("UPDATE wilco_records SET row_tables = $1 WHERE record_no = $2", [json, recordNo]);
+}
+
 export async function saveStatuses(query: Query, rows: StatusRow[]): Promise<void> {
   // PostgreSQL stores no NUL and indexes no long text, and a refused record's station is whatever its row said.
   const storable = (text: string | null): Value => text?.replaceAll("\0", " ") ?? null;

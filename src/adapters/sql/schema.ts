@@ -58,6 +58,7 @@ const toVersion3 = (noteSettings: string): string => `
   ALTER TABLE wilco_records ADD COLUMN settings TEXT;
   ALTER TABLE wilco_records ADD COLUMN top_keys TEXT;
   ALTER TABLE wilco_records ADD COLUMN drawn TEXT;
+  ALTER TABLE wilco_records ADD COLUMN versions TEXT;
   ${noteSettings}
   UPDATE wilco_state SET version = 3;
 `;

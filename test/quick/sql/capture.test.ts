@@ -1,10 +1,13 @@
 import { DatabaseSync } from "@photostructure/sqlite";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { applyChanges } from "../../../src/adapters/sql/capture/apply-changes.js";
-import { hasNotes, PACKED_AT_ONCE, packNotes } from "../../../src/adapters/sql/capture/pack.js";
+import { needsPacking, PACKED_AT_ONCE, packNotes } from "../../../src/adapters/sql/capture/pack.js";
 import { SqliteWriter } from "../../../src/adapters/sql/capture/sqlite-writer.js";
+import { SqliteSource } from "../../../src/adapters/sql/capture/sqlite-source.js";
 import { startCaptures } from "../../../src/adapters/sql/capture/start.js";
 import { readCaptures, tablesOf } from "../../../src/adapters/sql/capture/tables-of.js";
+import { recopy } from "../../../src/adapters/sql/history/recopy.js";
+import { newReplay } from "../../../src/adapters/sql/history/replay-rows.js";
 import { SqliteDatabase } from "../../../src/adapters/sql/sqlite/sqlite-database.js";
 import { SeededRandom } from "../../../src/sim/index.js";
 import { sqliteKind } from "../../rigs/sql/kinds.js";
@@ -24,7 +27,7 @@ async function captured(schema: string, ...tables: string[]) {
   const writer = new SqliteWriter((work) => recipient.own(work), recipient.query);
   const carry = async () => {
     const statements: string[] = [];
-    while (await hasNotes(sender)) {
+    while (await needsPacking(sender)) {
       await packNotes(sender, () => ["alpha"]);
       const packed = "FROM wilco_outbox WHERE statement LIKE '@%'";
       const rows = await sender.query<{ statement: string }>(`SELECT statement ${packed} ORDER BY record_no`);
@@ -63,7 +66,7 @@ test("an update carries its key and what changed, and changes that cancel out ca
   );
   await carry();
   app.exec("UPDATE t SET c0 = 1; UPDATE t SET c0 = 2, c1 = c1");
-  expect(await carry()).toEqual([expect.stringMatching(/^@\[\["t","....","u",\[7,1,2\]\]\]$/)]);
+  expect(await carry()).toEqual([expect.stringMatching(/^@\[\["t","....","u",\[7,1,2\]\],\d+\]$/)]);
   app.exec("INSERT INTO t (id) VALUES (8); DELETE FROM t WHERE id = 8; UPDATE t SET c0 = 2");
   expect(await carry()).toEqual([]);
 });
@@ -162,6 +165,20 @@ test("the last column cannot be dropped, since adding it again would leave no tr
     "t",
   );
   expect(() => app.exec("ALTER TABLE t DROP COLUMN last")).toThrow(/uncapture_before_dropping_the_last_column/);
+});
+
+test("a table that cannot be read for a fresh copy fails the lost record, and is tried again", async () => {
+  const { carry, sender } = await captured("CREATE TABLE t (id INTEGER PRIMARY KEY)", "t");
+  await carry();
+  const client = { info: async () => ({ name: "hq", stations: ["hq", "alpha"], groups: {} }) };
+  const attempt = () => recopy(sender, client as never, newReplay("alpha", "ab", 1, 1));
+  const read = vi.spyOn(SqliteSource.prototype, "read").mockRejectedValueOnce(new RangeError("Invalid string length"));
+  onTestFinished(() => read.mockRestore());
+  expect(await attempt()).toBe("later");
+  expect(await sender.query("SELECT status, reason FROM wilco_status")).toMatchObject([
+    { status: "Fail", reason: expect.stringContaining("Invalid string length") },
+  ]);
+  expect(await attempt()).toBe("done");
 });
 
 test("a key may not be NULL", async () => {

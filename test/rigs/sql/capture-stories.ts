@@ -118,6 +118,18 @@ export function captureStories(kind: Kind) {
     expect(await settled(hq)).toMatch(/other columns/);
   });
 
+  test("a statement does not read a table whose waiting changes a fresh copy has replaced", async () => {
+    const { hq, alpha } = await capturePair(kind, STOCK);
+    await hq.command("capture", "stock", "--to", "alpha");
+    await expectEqual(kind, hq, alpha, "stock");
+    await hq.stop();
+    await run(hq.db, "INSERT INTO stock VALUES (1, 'Fuel', 1)");
+    const record = await hq.insert("alpha", "CREATE TABLE tally AS SELECT count(*) AS n FROM stock");
+    await run(hq.db, "ALTER TABLE stock ADD COLUMN place TEXT");
+    await hq.start();
+    expect(await hq.verdict(record)).toMatch(/^Fail: It reads the captured table stock/);
+  });
+
   test("odd names and generated columns are carried, and what cannot be captured is refused", async () => {
     const name = `we're "odd" $1.(x)`;
     const table = `"${name.replaceAll('"', '""')}"`;

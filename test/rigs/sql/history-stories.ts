@@ -76,6 +76,22 @@ export function historyStories(newDb: NewDb, inOrder: string) {
     await until(async () => (await hq.column("SELECT count(*) FROM wilco_replays"))[0] === 0);
   });
 
+  test("a late unit fails a statement that reads a captured table before its copy, also through a view", async () => {
+    const { hq, addBravo } = await company(0);
+    const stock = "CREATE TABLE stock (id INTEGER PRIMARY KEY)";
+    await hq.verdict(await hq.insert("coy", stock, "CREATE VIEW counted AS SELECT count(*) FROM stock"));
+    for (const sql of [stock, "INSERT INTO stock VALUES (1), (2)"]) await hq.db.all(sql);
+    await hq.command("capture", "stock", "--to", "coy");
+    const COUNT = "INSERT INTO log (n) SELECT * FROM counted";
+    const reads = await hq.insert("coy", add(7), COUNT);
+    expect(await hq.verdict(reads)).toBe("Pass");
+    const bravo = await addBravo();
+    expect(await hq.verdict(reads, "bravo")).toMatch(/^Fail: It reads the captured table stock/);
+    await hq.command("cancel", String(reads));
+    expect(await hq.verdict(await hq.insert("coy", COUNT), "bravo")).toBe("Pass");
+    expect(await logOf(bravo)).toEqual([7, 2]);
+  });
+
   test("history that exists nowhere fails, and holds the rest until it is cancelled", async () => {
     const { hq, addBravo, client } = await company(4);
     await hq.db.all("DELETE FROM wilco_outbox WHERE record_no IN (3, 4)");

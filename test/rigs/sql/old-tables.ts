@@ -26,5 +26,6 @@ export const backToVersion2 = ({ target }: Db): string[] => [
   "ALTER TABLE wilco_records DROP COLUMN settings",
   "ALTER TABLE wilco_records DROP COLUMN top_keys",
   "ALTER TABLE wilco_records DROP COLUMN drawn",
+  "ALTER TABLE wilco_records DROP COLUMN versions",
   "UPDATE wilco_state SET version = 2",
 ];

@@ -1,3 +1,5 @@
+import { readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { encodeChanges } from "../../../src/adapters/sql/capture/changes.js";
 import { digestOf } from "../../../src/adapters/sql/capture/table.js";
@@ -215,37 +217,54 @@ export function verifyStories(newDb: NewDb) {
     await hq.command("capture", "stock", "depot", "--to", "alpha");
     await hq.verdict(await hq.insert("alpha", "SELECT 1"));
     const [turn] = await alpha.column("SELECT max(turn) FROM wilco_applied");
+    const [version] = await alpha.column("SELECT version FROM wilco_copies WHERE name = 'stock'").catch(() => []);
     const loseRow = async (table: string) => {
       await until(async () => (await hq.command("status")).match(/^In all: \d+ Pass, 0 Pending/) !== null);
       await until(async () => (await hq.column("SELECT count(*) FROM wilco_packed"))[0] === 0);
       await alpha.stop();
       for (const sql of [`${table} WHERE id = 4`, "log", `wilco_applied WHERE turn > ${turn}`])
         await alpha.db.all(`DELETE FROM ${sql}`);
+      if (version) await alpha.db.all(`UPDATE wilco_copies SET version = ${version} WHERE name = 'stock'`);
     };
     return { hq, alpha, loseRow };
   }
 
-  test.each(["resend", "cancel"])(
-    "statements between lost changes and their fresh copy fail until a %s",
-    async (cure) => {
-      const COUNT = "INSERT INTO log (n) SELECT count(*) FROM stock";
-      const { hq, alpha, loseRow } = await restorable();
-      const before = await hq.insert("alpha", COUNT);
-      await hq.db.all("INSERT INTO stock (id) VALUES (4)");
-      const lost = await hq.insert("alpha", COUNT);
-      await loseRow("stock");
-      const waiting = await hq.insert("alpha", COUNT);
-      await hq.verdict(waiting, "alpha", /verdict/);
-      await alpha.start("has been restored");
-      for (const record of [waiting, lost]) expect(await hq.verdict(record)).toMatch(/^Fail: .* captured table/);
-      expect(await hq.verdict(before)).toBe("Pass");
-      expect(await alpha.column("SELECT n FROM log")).toEqual([3]);
-      await hq.command(cure, String(lost));
-      expect(await verify(hq)).toMatchObject({ code: 0 });
-      expect(await alpha.column("SELECT count(*) FROM log")).toEqual([cure === "resend" ? 3 : 1]);
-      await hq.verdict(waiting, "alpha", cure === "resend" ? /^Pass/ : /^Fail: cancelled/);
-    },
-  );
+  test("between lost changes and their fresh copy, only the statements that read the table fail", async () => {
+    const COUNT = "INSERT INTO log (n) SELECT count(*) FROM stock";
+    const { hq, alpha, loseRow } = await restorable();
+    const before = await hq.insert("alpha", COUNT);
+    await hq.db.all("INSERT INTO stock (id) VALUES (4)");
+    const lost = await hq.insert("alpha", add(7), COUNT);
+    await loseRow("stock");
+    const waiting = await hq.insert("alpha", COUNT);
+    await hq.verdict(waiting, "alpha", /verdict/);
+    await alpha.start("has been restored");
+    expect(await hq.verdict(lost, "alpha", /^Fail/)).toMatch(/reads the captured table stock/);
+    expect([await hq.verdict(before), await hq.verdict(lost - 1)]).toEqual(["Pass", "Pass"]);
+    await hq.command("cancel", String(lost));
+    expect(await hq.verdict(waiting)).toMatch(/^Fail: .* captured table stock/);
+    await hq.command("resend", String(waiting), "--statement", `${COUNT}\n-- wilco: own rows`);
+    expect(await verify(hq)).toMatchObject({ code: 0 });
+    expect(await hq.verdict(await hq.insert("alpha", COUNT))).toBe("Pass");
+    expect(await alpha.column("SELECT n FROM log ORDER BY n")).toEqual([3, 3, 4, 7]);
+  });
+
+  test("a statement that failed before a restore does not read the older rows when it is resent", async () => {
+    const { hq, alpha, loseRow } = await restorable();
+    await hq.db.all("INSERT INTO stock (id) VALUES (4)");
+    await loseRow("stock");
+    const record = await hq.insert("alpha", "INSERT INTO tally SELECT count(*) FROM stock");
+    await hq.verdict(record, "alpha", /verdict/);
+    // Without its file the adapter tries the record before the sender has heard of the restore.
+    for (const name of readdirSync(alpha.station.home).filter((name) => name.startsWith("sql-")))
+      rmSync(join(alpha.station.home, name));
+    await alpha.start();
+    expect(await hq.verdict(record)).toMatch(/^Fail: .*tally/);
+    await until(async () => (await hq.column("SELECT count(*) FROM wilco_packed"))[0] !== 0);
+    await alpha.db.all("CREATE TABLE tally (n INTEGER)");
+    await hq.command("resend", String(record));
+    expect(await hq.verdict(record, "alpha", /^Pass|captured/)).toMatch(/^Fail/);
+  });
 
   test("lost changes to a table that is captured no more fail, although other tables get a fresh copy", async () => {
     const { hq, alpha, loseRow } = await restorable();

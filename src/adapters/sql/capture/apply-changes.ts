@@ -4,6 +4,7 @@ import { decodeChanges, notChanges, type Change } from "./changes.js";
 import { hasDeletes } from "./notes.js";
 import { beginCopy, endCopy, otherWriters, sharingOf } from "./take-copy.js";
 import { digestOf, isOurs, keyColumns, keyOf, valueDigest, type Cell, type Cells, type Table } from "./table.js";
+import { saveVersions } from "./versions.js";
 import type { Writer } from "./writer.js";
 
 const CURE = "Cancel this, and repair.";
@@ -15,8 +16,16 @@ export async function applyChanges(
   timed: (index: number, work: () => Promise<void>) => Promise<void> = (_, work) => work(),
 ): Promise<void> {
   const records: Change[][] = [];
-  for (const [index, { statement }] of incoming.entries())
-    await blaming(index, () => Promise.resolve(void records.push(checked(decodeChanges(statement)))));
+  const versions: Parameters<typeof saveVersions>[1] = [];
+  for (const [index, { id, statement }] of incoming.entries()) {
+    await blaming(index, () => {
+      const { changes, version } = decodeChanges(statement);
+      if (changes.some(({ table }) => isOurs(table.name))) throw new Rejected(TOUCHES_WILCO);
+      records.push(changes);
+      if (version !== undefined)
+        versions.push(...changes.map(({ table }) => ({ name: table.name, source: senderOf(id), version })));
+    });
+  }
   const names = new Set(records.flat().map(({ table }) => table.name));
   await writer.quietly([...names], async () => {
     const tables = new Map<string, Table>();
@@ -27,19 +36,15 @@ export async function applyChanges(
       await blaming(index, () => timed(index, apply));
     }
   });
+  await saveVersions(writer.query, versions);
 }
 
-async function blaming(index: number, work: () => Promise<void>): Promise<void> {
+async function blaming(index: number, work: () => Promise<void> | void): Promise<void> {
   try {
     await work();
   } catch (error) {
     throw error instanceof Rejected ? new Rejected(error.message, index) : error;
   }
-}
-
-function checked(changes: Change[]): Change[] {
-  if (changes.some(({ table }) => isOurs(table.name))) throw new Rejected(TOUCHES_WILCO);
-  return changes;
 }
 
 async function applyChange(writer: Writer, tables: Map<string, Table>, from: string, change: Change): Promise<void> {

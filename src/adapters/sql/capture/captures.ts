@@ -5,7 +5,7 @@ import type { Table } from "./table.js";
 export const CAPTURE_TABLES = [
   "CREATE TABLE IF NOT EXISTS wilco_captures (id BIGINT PRIMARY KEY, name TEXT NOT NULL, is_stopped INTEGER NOT NULL, details TEXT NOT NULL)",
   "CREATE TABLE IF NOT EXISTS wilco_packed (record_no BIGINT PRIMARY KEY)",
-  "CREATE TABLE IF NOT EXISTS wilco_copies (name TEXT, source TEXT, parts TEXT NOT NULL, unfinished TEXT, PRIMARY KEY (name, source))",
+  "CREATE TABLE IF NOT EXISTS wilco_copies (name TEXT, source TEXT, parts TEXT NOT NULL, unfinished TEXT, version BIGINT, PRIMARY KEY (name, source))",
 ];
 
 /** One set of triggers on one table. A changed schema gets a new one, so the changes that the old one noted are never sent. */
@@ -28,6 +28,8 @@ export interface Capture {
   joining: string[];
   /** A delete has been packed, so a row that another station's first copy adds may be one that was deleted here. */
   hasDeleted: boolean;
+  /** As far as its notes are packed. It has none before its first copy, unless that copy takes the place of changes. */
+  version?: number;
 }
 
 export async function selectCaptures(query: Query): Promise<Capture[]> {

@@ -71,14 +71,21 @@ export function encodeChanges(changes: Change[], most = Infinity): string[] {
 export const notChanges = (index?: number): Rejected =>
   new Rejected("The record is not row changes that this release can read.", index);
 
-export function decodeChanges(statement: string): Change[] {
+/** Adds the version that the record gives its tables. */
+export const withVersion = (statement: string, version: number): string => `${statement.slice(0, -1)},${version}]`;
+
+/** A repair has no version. */
+export function decodeChanges(statement: string): { changes: Change[]; version: number | undefined } {
   try {
-    return (JSON.parse(statement.slice(1)) as unknown[][]).map(([name, shape, letter, ...rows]) => {
+    const parts = JSON.parse(statement.slice(1)) as unknown[];
+    const version = Number.isSafeInteger(parts.at(-1)) ? (parts.pop() as number) : undefined;
+    const changes = (parts as unknown[][]).map(([name, shape, letter, ...rows]) => {
       const action = ACTIONS.get(letter);
       if (typeof name !== "string" || typeof shape !== "string" || !action || !rows.every(Array.isArray))
         throw notChanges();
       return { table: { name, shape }, action, rows: rows as Cells[] };
     });
+    return { changes, version };
   } catch {
     throw notChanges();
   }

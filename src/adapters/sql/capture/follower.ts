@@ -6,7 +6,7 @@ import { ownStatus, saveStatuses, type StatusRow } from "../records.js";
 import { withRows } from "../rows.js";
 import { stationsIn } from "../sending.js";
 import { saveCapture, selectCaptures, type Capture } from "./captures.js";
-import { hasNotes, packNotes } from "./pack.js";
+import { needsPacking, packNotes } from "./pack.js";
 import { addCopies, capturable, startCaptures } from "./start.js";
 import { readCaptures, tablesOf } from "./tables-of.js";
 
@@ -31,9 +31,13 @@ export class CaptureFollower {
     const { database } = this;
     const isDue = (await tablesOf(database).hasCaptures()) && performance.now() >= this.reviewAtMs;
     if (isDue) await this.review();
-    if (!(await hasNotes(database))) return;
+    if (!(await needsPacking(database))) return;
     this.net = await this.client.info();
-    await packNotes(database, (recipient) => stationsIn(this.net, recipient));
+    const members = new Map<string, string[]>();
+    await packNotes(database, (recipient) => {
+      if (!members.has(recipient)) members.set(recipient, stationsIn(this.net, recipient));
+      return members.get(recipient)!;
+    });
     if (!isDue && (await readCaptures(database)).some(({ signature }) => signature === null)) await this.review();
   }
 

@@ -20,7 +20,7 @@ export type Note =
   | RowNote
   | [id: number, kind: "truncate" | "stale" | "stop"]
   /** A piece of a copy, as a record. It is for the stations that are joining, or for all if that is null. */
-  | [id: number, kind: "copy", joining: string[] | null, statement: string];
+  | [id: number, kind: "copy", joining: string[] | null, statement: string, isLast: boolean];
 
 export const subjectOf = (tables: string[]): string => `Rows of ${tables.join(", ")}`;
 

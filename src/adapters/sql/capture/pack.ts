@@ -1,13 +1,14 @@
 import type { Database, Query } from "../database.js";
-import { fromOutbox, inState } from "../records.js";
+import { fromOutbox, inState, noteRowTables, RECIPIENT } from "../records.js";
 import { withRows } from "../rows.js";
 import { nextCut } from "../questions.js";
 import { deleteCapture, parentsFirst, saveCapture, selectCaptures, sharedTables, type Capture } from "./captures.js";
-import { encodeChanges } from "./changes.js";
+import { encodeChanges, withVersion } from "./changes.js";
 import { NetChanges } from "./net-changes.js";
 import { IS_NOTE, readNote, subjectOf, type Note, type RowNote } from "./notes.js";
 import type { Source } from "./source.js";
 import { tablesOf } from "./tables-of.js";
+import { LACKS_VERSIONS, NO_VERSION } from "./versions.js";
 import { wholeChanges } from "./whole-changes.js";
 
 /** Bounds the adapter's memory, and how long a SQLite application waits for it. */
@@ -19,11 +20,15 @@ const LOOK_AHEAD = 512;
 export type Members = (recipient: string) => string[];
 
 const waiting = (limit: number): string => `
-  SELECT r.record_no, CASE WHEN ${IS_NOTE} THEN ${fromOutbox("octet_length(statement)")} END AS bytes
+  SELECT r.record_no, CASE WHEN ${IS_NOTE} THEN ${fromOutbox("octet_length(statement)")} END AS bytes,
+    CASE WHEN ${LACKS_VERSIONS} THEN ${fromOutbox(RECIPIENT)} END AS recipient
   FROM wilco_records r WHERE ${inState("new")} AND r.turn <= ${nextCut} ORDER BY r.turn LIMIT ${limit}`;
 
-export const hasNotes = async ({ query }: Database): Promise<boolean> =>
-  (await query(`SELECT 1 FROM (${waiting(LOOK_AHEAD)}) w WHERE bytes IS NOT NULL LIMIT 1`)).length > 0;
+export async function needsPacking(database: Database): Promise<boolean> {
+  const statements = (await tablesOf(database).hasCaptures()) ? "OR recipient IS NOT NULL" : "";
+  const sql = `SELECT 1 FROM (${waiting(LOOK_AHEAD)}) w WHERE bytes IS NOT NULL ${statements} LIMIT 1`;
+  return (await database.query(sql)).length > 0;
+}
 
 /** Turns the notes at the head of the outbox into records. A record takes the place of a note, so it keeps its order among statements. */
 export function packNotes(database: Database, members: Members): Promise<void> {
@@ -34,9 +39,10 @@ export function packNotes(database: Database, members: Members): Promise<void> {
     const shared = captures.length > 0 ? await sharedTables(query) : [];
     const packing = new Packing(source, query, captures, members, shared);
     const { notes, statements } = await readHead(query, (note) => packing.rowOf(note));
-    await packing.checkSchemas(new Set([...notes.values()].map((note) => note?.[0])));
-    // A statement may read a captured table, so no change is moved past it.
-    for (const [place, note] of notes) await (note ? packing.take(place, note) : packing.flush());
+    const noted = new Set([...notes.values()].map((note) => note?.[0]));
+    await packing.checkSchemas(({ id }) => noted.has(id) || statements.size > 0);
+    for (const [place, note] of notes)
+      await (note ? packing.take(place, note) : packing.passStatement(place, statements.get(place)));
     await packing.finish([...notes.keys()].filter((place) => !statements.has(place)));
   });
 }
@@ -44,14 +50,17 @@ export function packNotes(database: Database, members: Members): Promise<void> {
 interface Head {
   /** By record number, in their order. A statement, or a note that cannot be read, is undefined. */
   notes: Map<number, Note | undefined>;
-  statements: Set<number>;
+  /** By record number, the recipient of each that still lacks its versions. */
+  statements: Map<number, string | null>;
 }
 
 /** It reads more than `PACKED_AT_ONCE` only where no less can be packed by itself. */
 async function readHead(query: Query, rowOf: (note: RowNote) => string, scale = 1): Promise<Head> {
   const [mostNotes, mostBytes] = [PACKED_AT_ONCE.notes * scale, PACKED_AT_ONCE.bytes * scale];
   // One query, since a second could see a later transaction without an earlier one.
-  const rows = await query<{ record_no: number; bytes: number | null }>(waiting(mostNotes + 1));
+  const rows = await query<{ record_no: number; bytes: number | null; recipient: string | null }>(
+    waiting(mostNotes + 1),
+  );
   let bytes = 0;
   const isFull = (row: (typeof rows)[0], at: number): boolean =>
     (bytes += row.bytes ?? 0) > mostBytes || at + 1 === mostNotes;
@@ -65,7 +74,9 @@ async function readHead(query: Query, rowOf: (note: RowNote) => string, scale = 
   if (count === 0 && taken.length > 0) return readHead(query, rowOf, 2 * scale);
   return {
     notes: new Map(taken.slice(0, count).map(({ record_no }, at) => [record_no, notes[at]])),
-    statements: new Set(taken.flatMap(({ record_no, bytes }) => (bytes === null ? record_no : []))),
+    statements: new Map(
+      taken.flatMap(({ record_no, bytes, recipient }) => (bytes === null ? [[record_no, recipient]] : [])),
+    ),
   };
 }
 
@@ -93,9 +104,9 @@ class Packing {
   }
 
   /** After the notes were read, so that none from after a change of schema is missed. A fresh copy takes their place. */
-  async checkSchemas(ids: Set<number | undefined>): Promise<void> {
+  async checkSchemas(matters: (capture: Capture) => boolean): Promise<void> {
     for (const capture of this.byId.values())
-      if (ids.has(capture.id) && !capture.isStopped && capture.signature !== (await this.source.signature(capture)))
+      if (matters(capture) && !capture.isStopped && capture.signature !== (await this.source.signature(capture)))
         capture.signature = null;
   }
 
@@ -105,11 +116,13 @@ class Packing {
     if (note[1] === "stale") capture.signature = null;
     else if (note[1] === "copy") {
       await this.flush();
-      const [, , joining, statement] = note;
+      const [, , joining, statement, isLast] = note;
+      if (!joining) capture.version = isLast ? place : NO_VERSION;
       capture.stations ??= this.members(capture.recipient);
       capture.stations = [...new Set([...capture.stations, ...(joining ?? [])])];
       capture.joining = capture.joining.filter((station) => !joining?.includes(station));
-      await this.write(place, joining ?? capture.stations, [capture], statement);
+      const version = isLast ? capture.version! : NO_VERSION;
+      await this.write(place, joining ?? capture.stations, [capture], withVersion(statement, version));
     } else if (note[1] === "stop") {
       await this.flush();
       this.byId.delete(capture.id);
@@ -126,8 +139,22 @@ class Packing {
     }
   }
 
+  /** A statement may read a captured table, so no change is moved past it. */
+  async passStatement(place: number, recipient: string | null | undefined): Promise<void> {
+    await this.flush();
+    if (typeof recipient !== "string") return;
+    const stations = new Set(this.members(recipient));
+    const versions = [...this.byId.values()].flatMap((capture) => {
+      const version = capture.signature === null ? NO_VERSION : capture.version;
+      const isForThem = this.members(capture.recipient).some((station) => stations.has(station));
+      return version !== undefined && isForThem ? [[capture.table.name, version]] : [];
+    });
+    const sql = "UPDATE wilco_records SET versions = $1 WHERE record_no = $2";
+    await this.query(sql, [JSON.stringify(Object.fromEntries(versions)), place]);
+  }
+
   /** Tables with the same stations share records, so a transaction is applied whole unless it is large. */
-  async flush(): Promise<void> {
+  private async flush(): Promise<void> {
     if (this.open.size === 0) return;
     const groups = new Map<string, Capture[]>();
     for (const capture of parentsFirst([...this.open.keys()].filter(({ signature }) => signature !== null))) {
@@ -138,8 +165,14 @@ class Packing {
       const nets = captures.map((capture) => this.open.get(capture)!.changes());
       const changes = [...nets.toReversed().flatMap((net) => net.removals), ...nets.flatMap((net) => net.additions)];
       const places = this.places.flatMap(([place, capture]) => (captures.includes(capture) ? place : []));
+      const changed = captures.filter((capture) =>
+        changes.some(
+          ({ table, action, rows }) => table === capture.table && (rows.length > 0 || action === "truncate"),
+        ),
+      );
+      for (const capture of changed) capture.version = places[0];
       for (const [at, statement] of encodeChanges(changes, places.length).entries())
-        await this.write(places[at]!, captures[0]!.stations ?? [], captures, statement);
+        await this.write(places[at]!, captures[0]!.stations ?? [], changed, withVersion(statement, places[0]!));
     }
     this.open.clear();
     this.places = [];
@@ -160,9 +193,11 @@ class Packing {
   private async write(place: number, stations: string[], captures: Capture[], statement: string): Promise<void> {
     if (stations.length === 0) return;
     this.used.add(place);
+    const tables = captures.map(({ table }) => table.name);
+    await noteRowTables(this.query, place, tables);
     await this.query("UPDATE wilco_outbox SET recipient = $1, subject = $2, statement = $3 WHERE record_no = $4", [
       stations.join(),
-      subjectOf(captures.map(({ table }) => table.name)),
+      subjectOf(tables),
       statement,
       place,
     ]);

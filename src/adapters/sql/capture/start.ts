@@ -15,6 +15,7 @@ import type { Source } from "./source.js";
 import { isOurs, mentions, pagesOf, type Table } from "./table.js";
 import { readCaptures, tablesOf } from "./tables-of.js";
 import { beginRow } from "./take-copy.js";
+import { NO_VERSION } from "./versions.js";
 
 const IDS = 2 ** 31;
 
@@ -60,8 +61,9 @@ export function startCaptures(
     // Described again, since they could change until they were locked.
     for (const [table, recipient] of (await describeAll()).values()) {
       const old = earlier.find((each) => each.table.name === table.name && !each.isStopped);
-      if (old) await stop(source, query, old, old.stations !== null);
-      captures.push(await addCapture(source, query, table, recipient, old?.hasDeleted ?? false));
+      const dropsChanges = old && !(await stop(source, query, old, old.stations !== null));
+      const inherited = { hasDeleted: old?.hasDeleted ?? false, version: dropsChanges ? NO_VERSION : undefined };
+      captures.push(await addCapture(source, query, table, recipient, inherited));
     }
     return addCopies(source, query, captures, () => null);
   });
@@ -72,7 +74,7 @@ async function addCapture(
   query: Query,
   table: Table,
   recipient: string,
-  hasDeleted: boolean,
+  inherited: Pick<Capture, "hasDeleted" | "version">,
 ): Promise<Capture> {
   const uniqueSql = await source.uniqueSql(table);
   const capture: Capture = {
@@ -85,7 +87,7 @@ async function addCapture(
     parents: await source.parents(table),
     stations: null,
     joining: [],
-    hasDeleted,
+    ...inherited,
   };
   await source.addTriggers(capture);
   capture.signature = await source.signature(capture);
@@ -102,7 +104,7 @@ export async function addCopies(
 ): Promise<Map<string, number>> {
   const add = async (capture: Capture, action: Change["action"], rows: Change["rows"]): Promise<void> => {
     for (const statement of encodeChanges([{ table: capture.table, action, rows }]))
-      await addNote(query, capture, [capture.id, "copy", joining(capture), statement]);
+      await addNote(query, capture, [capture.id, "copy", joining(capture), statement, action === "end"]);
   };
   const shared = await sharedTables(query);
   const ordered = parentsFirst(captures);
@@ -131,7 +133,7 @@ async function stop(source: Source, query: Query, capture: Capture, sendsRest: b
     await saveCapture(query, { ...capture, isStopped: true });
     await addNote(query, capture, [capture.id, "stop"]);
   } else await deleteCapture(query, capture);
-  return isCurrent;
+  return sendsRest && isCurrent;
 }
 
 /** Gives, for each table, whether its recipients get all of its changes so far. */

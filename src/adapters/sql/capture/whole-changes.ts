@@ -11,7 +11,7 @@ export function wholeChanges(notes: (Note | undefined)[], rowOf: (note: RowNote)
   const latest = new Map<string, { at: number; isThere: boolean }>();
   /** For each note, the earliest one that must be packed with it. */
   const needs = notes.map((note, at) => {
-    if (note?.length !== 4 || note[1] === "copy") return at;
+    if (note?.length !== 4) return at;
     const [row, isThere, isInsert] = [rowOf(note), note[3] !== null, note[1] === "insert"];
     const before = latest.get(row);
     latest.set(row, { at, isThere });

@@ -3,7 +3,6 @@ import { statusIfKnown } from "../../../common/status-if-known.js";
 import type { Database } from "../database.js";
 import { readOutbox } from "../outbox-rows.js";
 import { ownStatus, saveStatuses, type StatusRow } from "../records.js";
-import { withRows } from "../rows.js";
 import { isAmong } from "../sending.js";
 import { statusRow } from "../statuses.js";
 import { lockReplays, saveReplays, withdraw } from "./replay-rows.js";
@@ -68,16 +67,7 @@ export async function resendReplays(
 }
 
 export async function cancelReplays(database: Database, client: Client, replays: Replay[]): Promise<StatusRow[]> {
-  const likes = await withLikes(database, replays);
-  // A record's first message may still be waiting at the station, and would be applied when the round ends.
-  for (const { station } of replays) {
-    const numbers = likes.flatMap((like) =>
-      like.station === station && like.state === "unsure" ? like.record_no! : [],
-    );
-    const sql = "SELECT message_id FROM wilco_records WHERE record_no IN ($rows)";
-    await withdraw(client, station, await withRows<{ message_id: string }>(database.query, sql, numbers));
-  }
-  const rows = await change(database, likes, "cancelled");
+  const rows = await change(database, await withLikes(database, replays), "cancelled");
   for (const replay of replays) await withdraw(client, replay.station, [replay]);
   return rows;
 }

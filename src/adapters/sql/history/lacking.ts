@@ -7,7 +7,6 @@ import { say, talkOf, type Hello, type Lacks } from "../messages.js";
 import { ownStatus, saveStatuses, type StatusRow } from "../records.js";
 import { BATCH_RECORDS, isPassing, namesIn, stationsIn, type SendTerms } from "../sending.js";
 import { REMOVED } from "../statuses.js";
-import { UNSURE } from "./recopy.js";
 import { endOfRound, newReplay, saveReplays, withdraw } from "./replay-rows.js";
 import { LACKED, OVERTAKEN } from "./replays.js";
 import { IN_HISTORY, type Replay } from "./tables.js";
@@ -140,7 +139,6 @@ async function noteLacking(database: Database, client: Client, station: string, 
     [station, round],
   );
   const overtaken = new Set(stale.filter(({ state }) => state === "overtaken").map(({ turn }) => turn));
-  const unsure = new Set(stale.filter(({ state }) => state === "unsure").map(({ turn }) => turn));
   const replays: Replay[] = [];
   const statuses: StatusRow[] = [];
   for (const record of owed) {
@@ -150,10 +148,8 @@ async function noteLacking(database: Database, client: Client, station: string, 
     if (!lacks(message_id)) continue;
     const later = wasSentHere(record) ? reached : (reachedIn.get(record.sent_to) ?? 0);
     const isLate = turn < later || (overtaken.has(turn) && turn < reached);
-    const state = unsure.has(turn) ? "unsure" : isLate ? "overtaken" : "due";
-    const reason = { unsure: UNSURE, overtaken: OVERTAKEN, due: LACKED }[state];
-    replays.push({ ...newReplay(station, round, turn, record_no), state });
-    statuses.push(ownStatus(record_no, station, state === "due" ? "Pending" : "Fail", reason));
+    replays.push({ ...newReplay(station, round, turn, record_no), state: isLate ? "overtaken" : "due" });
+    statuses.push(ownStatus(record_no, station, isLate ? "Fail" : "Pending", isLate ? OVERTAKEN : LACKED));
   }
   await withdraw(client, station, stale);
   await database.atomically(async (query) => {

@@ -9,12 +9,12 @@ import { stationsIn } from "../sending.js";
 import { lockReplays, newReplay, saveReplays, withdraw } from "./replay-rows.js";
 import type { Replay } from "./tables.js";
 
-export const UNSURE =
-  "The station has lost captured changes from before this statement, so it could have another result there. Resend it if it reads no captured table. Otherwise cancel it, and repair the tables that it writes with wilco sql verify TABLE --repair.";
+type Outcome = "done" | "later" | "not captured";
+
 const uncaptured = (tables: string[]): string =>
   `The station lacks changes to a table that is not captured for it. Cancel it, and run wilco sql verify ${tables.join(" ")} --repair.`;
 
-/** A record that a station has not applied. `replay` is the state of its replay there. */
+/** A record of row changes that a station has not applied. */
 interface Unapplied {
   turn: number;
   record_no: number;
@@ -22,7 +22,6 @@ interface Unapplied {
   sent_to: string | null;
   row_tables: string | null;
   status: string | null;
-  replay: Replay["state"] | null;
 }
 
 export const isFor =
@@ -39,10 +38,10 @@ export async function rejoin(query: Query, station: string, tables?: string[]): 
 
 async function unappliedAt(query: Query, net: Info, station: string): Promise<Unapplied[]> {
   const records = await query<Unapplied>(
-    `SELECT r.turn, r.record_no, r.message_id, r.sent_to, r.row_tables, s.status, p.state AS replay FROM wilco_records r
+    `SELECT r.turn, r.record_no, r.message_id, r.sent_to, r.row_tables, s.status FROM wilco_records r
       LEFT JOIN wilco_status s ON s.record_no = r.record_no AND s.station = $1
       LEFT JOIN wilco_replays p ON p.turn = r.turn AND p.station = $1
-      WHERE coalesce(s.status <> 'Pass', r.state = 'open') AND coalesce(p.state, '') <> 'cancelled' AND r.message_id IS NOT NULL`,
+      WHERE coalesce(s.status <> 'Pass', r.state = 'open') AND coalesce(p.state, '') <> 'cancelled' AND r.is_rows = 1`,
     [station],
   );
   return records.filter(({ status, sent_to }) => status !== null || stationsIn(net, sent_to ?? "").includes(station));
@@ -50,13 +49,19 @@ async function unappliedAt(query: Query, net: Info, station: string): Promise<Un
 
 /**
  * Captured changes are deleted once they have passed. A station that lacks one gets a fresh copy, in place of all the
- * changes that it has not applied. The changes that the copy does not replace fail, and so do the statements among them.
+ * changes that it has not applied. The changes that the copy does not replace fail.
  */
-export async function recopy(
-  database: Database,
-  client: Client,
-  { station, round, turn: lostTurn }: Replay,
-): Promise<"done" | "later" | "not captured"> {
+export function recopy(database: Database, client: Client, lost: Replay): Promise<Outcome> {
+  return replaceChanges(database, client, lost).catch(async (error: unknown): Promise<Outcome> => {
+    // A table is locked or cannot be read, and other stations' records need not wait for that.
+    const status = error instanceof Unavailable ? "Pending" : "Fail";
+    const reason = `The station's fresh copy waits: ${(error as Error).message}`;
+    await saveStatuses(database.query, [ownStatus(lost.record_no!, lost.station, status, reason)]);
+    return "later";
+  });
+}
+
+async function replaceChanges(database: Database, client: Client, { station, round }: Replay): Promise<Outcome> {
   const { query } = database;
   const names: string[] = [];
   for (const capture of (await readCaptures(database)).filter(isFor(station)))
@@ -65,19 +70,14 @@ export async function recopy(
   // Records that are not handed over could not be cancelled or failed yet.
   const unsent = `SELECT 1 FROM wilco_records r WHERE ${inState("new")} AND NOT coalesce(${IS_NOTE}, false) LIMIT 1`;
   if ((await query(unsent)).length > 0) return "later";
-  const unapplied = await unappliedAt(query, await client.info(), station);
-  const changes = unapplied.filter(({ row_tables }) => row_tables !== null);
-  const statements = unapplied.filter(
-    ({ row_tables, turn, status, replay }) =>
-      row_tables === null && turn > lostTurn && (replay ? replay !== "gone" : status !== "Fail"),
-  );
+  const changes = await unappliedAt(query, await client.info(), station);
   const again = await query<Replay>(
     "SELECT p.* FROM wilco_replays p JOIN wilco_records r ON r.turn = p.turn WHERE p.station = $1 AND r.is_rows = 1",
     [station],
   );
   await withdraw(client, station, [...changes, ...again]);
-  // The copy is made in this transaction, so that no further statement gets in front of it.
-  const replace = async (query: Query): Promise<"done" | "later"> => {
+  // The copy is made in this transaction, so that no further change gets in front of it.
+  const replace = async (query: Query): Promise<Outcome> => {
     const source = tablesOf(database, query);
     await source.lock(names);
     await lockReplays(query);
@@ -91,12 +91,11 @@ export async function recopy(
       else await query("DELETE FROM wilco_status WHERE record_no = $1 AND station = $2", [record_no, station]);
     };
     for (const record of changes) {
-      const left = (JSON.parse(record.row_tables!) as string[]).filter(
+      const left = (JSON.parse(record.row_tables ?? "[]") as string[]).filter(
         (name) => !captures.some(({ table }) => table.name === name),
       );
       await (left.length > 0 ? note(record, "gone", uncaptured(left)) : note(record, "cancelled"));
     }
-    for (const record of statements) await note(record, "unsure", UNSURE);
     for (const capture of captures) {
       const stations = capture.stations!.filter((each) => each !== station);
       await saveCapture(query, { ...capture, stations, joining: [...capture.joining, station] });
@@ -104,9 +103,5 @@ export async function recopy(
     await addCopies(source, query, captures, () => [station]);
     return "done";
   };
-  return database.atomically(replace).catch((error: unknown) => {
-    // The application holds a lock, and other stations' records need not wait for that.
-    if (error instanceof Unavailable) return "later";
-    throw error;
-  });
+  return database.atomically(replace);
 }

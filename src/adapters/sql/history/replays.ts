@@ -83,7 +83,7 @@ async function advance(database: Database, client: Client, terms: SendTerms, sta
       // What is in front of it is noted first.
       if (replay.is_rows && replay !== page[0]) break;
       const copy = replay.is_rows && state !== "gone" ? await recopy(database, client, replay) : "not captured";
-      if (copy !== "not captured") return true;
+      if (copy !== "not captured") return copy === "done";
       if (state !== "due") break;
       const gone = await goneAmong(database, client, unsent.slice(sending.length));
       changed.push(...gone.map((replay): Due => ({ ...replay, state: "gone" })));

@@ -45,10 +45,9 @@ export interface Replay {
   record_no: number | null;
   round: string;
   /**
-   * `gone`: its changes cannot be sent. `overtaken`: the station has applied later records. `unsure`: it follows changes
-   * that a fresh copy replaces. These three wait for an operator.
+   * `gone`: its changes cannot be sent. `overtaken`: the station has applied later records. Both wait for an operator.
    */
-  state: "due" | "gone" | "overtaken" | "unsure" | "cancelled";
+  state: "due" | "gone" | "overtaken" | "cancelled";
   send_key: string;
   /** Of the message that carries it this time. */
   message_id: string | null;

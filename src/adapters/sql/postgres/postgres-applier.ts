@@ -1,7 +1,9 @@
 import type pg from "pg";
 import { applyRecords, type Transaction } from "../apply-records.js";
 import { applyChanges } from "../capture/apply-changes.js";
+import { PostgresSource } from "../capture/postgres-source.js";
 import { PostgresWriter } from "../capture/postgres-writer.js";
+import { readsStaleTable } from "../capture/versions.js";
 import { ENDS_TRANSACTION, Rejected, tookTooLong, TOUCHES_WILCO, Unavailable } from "../database.js";
 import type { Applier, ApplyLimits, Failure, Incoming, Value } from "../database.js";
 import { PostgresConnection, sqlState } from "./postgres-connection.js";
@@ -32,6 +34,10 @@ const TOUCHED = String.raw`
   EXISTS (SELECT FROM pg_catalog.pg_locks l JOIN pg_catalog.pg_class c ON c.oid = l.relation
     WHERE l.pid = pg_catalog.pg_backend_pid() AND c.relname LIKE 'wilco\_%')`;
 
+const READ_AMONG = `
+  SELECT name FROM json_array_elements_text($1) name JOIN pg_locks ON relation = to_regclass(name)
+  WHERE pid = pg_backend_pid() AND mode IN ('AccessShareLock', 'RowShareLock', 'RowExclusiveLock')`;
+
 const APPLY_SCHEMA = "(SELECT pronamespace::regnamespace::text FROM pg_proc WHERE oid = 'wilco_apply'::regproc)";
 
 /** The session that runs other stations' statements. */
@@ -52,6 +58,10 @@ export class PostgresApplier extends PostgresConnection implements Applier, Tran
 
   apply(records: Incoming[]): Promise<Failure | undefined> {
     return applyRecords(this, records);
+  }
+
+  hasCaptures(): Promise<boolean> {
+    return new PostgresSource(this.query).hasCaptures();
   }
 
   async begin<T>(read: () => Promise<T>): Promise<T> {
@@ -76,6 +86,12 @@ export class PostgresApplier extends PostgresConnection implements Applier, Tran
     );
     const statements = records.map(({ statement }) => statement);
     this.settleSequences = await new RecordsRun(session, statements).run();
+    const stale = [...new Set(records.flatMap(({ staleTables }) => staleTables ?? []))];
+    if (stale.length === 0) return;
+    // The names are the adapter's, and a record may have left another search path.
+    await this.run("SET CONSTRAINTS ALL IMMEDIATE; RESET ROLE; RESET ALL");
+    const [read] = await this.run<{ name: string }>(READ_AMONG, [JSON.stringify(stale)]);
+    if (read) throw new Rejected(readsStaleTable(read.name));
   }
 
   change(records: Incoming[]): Promise<void> {

@@ -2,6 +2,7 @@ import { constants } from "@photostructure/sqlite";
 import { applyRecords, type Transaction } from "../apply-records.js";
 import { applyChanges } from "../capture/apply-changes.js";
 import { isChanges } from "../capture/changes.js";
+import { SqliteSource } from "../capture/sqlite-source.js";
 import { SqliteWriter } from "../capture/sqlite-writer.js";
 import { Rejected, TOUCHES_WILCO, Unavailable, type ApplyLimits, type Failure, type Incoming } from "../database.js";
 import { headingOf } from "../heading.js";
@@ -59,6 +60,7 @@ const fingerprint = async (): Promise<unknown> => (await file.query(FINGERPRINT)
 
 const transaction: Transaction = {
   query: file.query,
+  hasCaptures: () => new SqliteSource((work) => file.own(work)).hasCaptures(),
   async begin(read) {
     file.own((db) => db.exec(`PRAGMA foreign_keys = ${keys === "on"}; BEGIN IMMEDIATE`));
     file.own(() => numbering.forget());
@@ -66,11 +68,11 @@ const transaction: Transaction = {
     return read();
   },
   async execute(records) {
-    for (const [index, { id, statement }] of records.entries()) {
+    for (const [index, record] of records.entries()) {
       attempt(forgetLastRow);
-      const run = (running = new RecordRun(file.db, statement, keys, foreignKeys, numbering));
+      const run = (running = new RecordRun(file.db, record, keys, foreignKeys, numbering));
       try {
-        await timed(places.get(id)!, () => Promise.resolve(attempt(() => run.run(), index)));
+        await timed(places.get(record.id)!, () => Promise.resolve(attempt(() => run.run(), index)));
       } finally {
         [needs, running] = [run.needs, undefined];
       }

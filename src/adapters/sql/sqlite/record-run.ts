@@ -1,5 +1,6 @@
 import { constants as c, type DatabaseSyncInstance } from "@photostructure/sqlite";
-import { dependsOnPlace, ENDS_TRANSACTION, Rejected, TOUCHES_WILCO } from "../database.js";
+import { readsStaleTable } from "../capture/versions.js";
+import { dependsOnPlace, ENDS_TRANSACTION, Rejected, TOUCHES_WILCO, type Incoming } from "../database.js";
 import { headingOf, type Heading } from "../heading.js";
 import { quoted } from "../rows.js";
 import { ORDER_CURE, UNORDERED_LIMIT } from "../unordered-limit.js";
@@ -47,12 +48,12 @@ export class RecordRun {
 
   constructor(
     private readonly db: DatabaseSyncInstance,
-    private readonly script: string,
+    private readonly record: Incoming,
     private readonly keys: Keys,
     keysIfUnsaid: boolean,
     private readonly numbering: Numbering,
   ) {
-    this.heading = headingOf(script);
+    this.heading = headingOf(record.statement);
     this.atStart = new Set(SWITCHES.filter((name) => this.heading?.set[name] === "on"));
     if (startsWithKeys(this.heading, keysIfUnsaid)) this.atStart.add("foreign_keys");
     this.on = new Set(this.atStart);
@@ -63,7 +64,7 @@ export class RecordRun {
     try {
       for (const name of SWITCHES) if (on.has(name)) this.switch(name, true);
       this.numbering.start(this.heading?.keys);
-      for (const statement of statementsOf(this.script)) this.step(statement);
+      for (const statement of statementsOf(this.record.statement)) this.step(statement);
       if (has.begun) throw new Rejected(ENDS_TRANSACTION);
       if (!has.changedRows && !has.other && [...on, ...atStart].some((name) => on.has(name) !== atStart.has(name)))
         throw new Rejected(LONE_PRAGMA);
@@ -90,6 +91,7 @@ export class RecordRun {
     else if (isEarly) this.differs(EARLY_CHANGES);
     if (trigger !== null && action !== c.SQLITE_READ) this.triggers.add(trigger);
     this.objection ??= objection(action, first, second);
+    if (action === c.SQLITE_READ) this.noteRead(first!);
     if (action === c.SQLITE_ALTER_TABLE || (WRITES.has(action) && !/^sqlite_/.test(first!))) this.noteWrite();
     return this.objection ? c.SQLITE_DENY : c.SQLITE_OK;
   }
@@ -148,6 +150,11 @@ export class RecordRun {
     else if (name !== "foreign_keys" || (this.has.begun && this.heading)) return;
     if (value) this.on.add(name);
     else this.on.delete(name);
+  }
+
+  private noteRead(table: string): void {
+    const stale = this.record.staleTables?.find((name) => name.toLowerCase() === table.toLowerCase());
+    if (stale !== undefined && storesRows(this.statement!)) this.objection ??= readsStaleTable(stale);
   }
 
   private noteWrite(): void {

@@ -4,6 +4,7 @@ import { digestOf, keyOf, type Cells, type Table } from "../capture/table.js";
 import { tablesOf } from "../capture/tables-of.js";
 import type { Database, Query } from "../database.js";
 import { isFor, rejoin } from "../history/recopy.js";
+import { noteRowTables } from "../records.js";
 import { NoAnswer, type Asking } from "./asking.js";
 import type { Difference, Finding } from "./compare.js";
 import { KEY_BYTES } from "./sketch.js";
@@ -63,11 +64,15 @@ export async function repair(
         additions.push(mend);
       }
       const changes = [...removals, ...additions];
+      const tables = changes.flatMap(({ table, rows }) => (rows.length > 0 ? table.name : []));
+      // A record's row of wilco_records would otherwise be made at the commit.
+      if (database.dialect === "PostgreSQL") await query("SET CONSTRAINTS ALL IMMEDIATE");
       for (const statement of encodeChanges(changes)) {
         const [{ record_no }] = (await query(
           "INSERT INTO wilco_outbox (recipient, statement, subject) VALUES ($1, $2, 'Repair') RETURNING record_no",
           [station, statement],
         )) as [{ record_no: number }];
+        await noteRowTables(query, record_no, tables);
         // An application whose tables are captured does not tend the outbox, so the adapter deletes the row.
         if (await source.hasCaptures()) await query("INSERT INTO wilco_packed VALUES ($1)", [record_no]);
       }

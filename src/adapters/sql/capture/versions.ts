@@ -1,0 +1,46 @@
+import type { Incoming, Query } from "../database.js";
+import { headingOf } from "../heading.js";
+import { senderOf } from "../ids.js";
+import { CAPTURE_TABLES } from "./captures.js";
+
+/**
+ * A captured table's version is the number of the record that last changed it. A statement's heading gives the versions
+ * at its place in the outbox, and it may read a table only at a station that has that version. None has this one.
+ */
+export const NO_VERSION = 0;
+
+/** Of the record r: it is a statement whose versions the next packing will note. */
+export const LACKS_VERSIONS = "(r.settings IS NOT NULL AND r.versions IS NULL)";
+
+export const readsStaleTable = (table: string): string =>
+  `It reads the captured table ${table}, whose rows here are from another time. Cancel it, and repair what it writes with wilco sql verify TABLE --repair. If the rows may differ, add the line -- wilco: own rows`;
+
+export async function saveVersions(
+  query: Query,
+  versions: { name: string; source: string; version: number }[],
+): Promise<void> {
+  // A copy's first record, which makes wilco_copies, can be cancelled.
+  if (versions.length > 0) for (const sql of CAPTURE_TABLES) await query(sql);
+  for (const { name, source, version } of new Map(
+    versions.map((each) => [`${each.source} ${each.name}`, each]),
+  ).values())
+    await query("UPDATE wilco_copies SET version = $1 WHERE name = $2 AND source = $3", [version, name, source]);
+}
+
+/** Gives each statement its `staleTables`. */
+export async function withStaleTables(
+  query: Query,
+  hasCaptures: () => Promise<boolean>,
+  records: Incoming[],
+): Promise<Incoming[]> {
+  const wanted = records.map(({ statement }) => Object.entries(headingOf(statement)?.versions ?? {}));
+  if (wanted.every(({ length }) => length === 0)) return records;
+  const sql = `SELECT source || ' ' || version || ' ' || name AS copy FROM wilco_copies WHERE version <> ${NO_VERSION}`;
+  const here = new Set((await hasCaptures()) ? (await query<{ copy: string }>(sql)).map(({ copy }) => copy) : []);
+  return records.map((record, at) => ({
+    ...record,
+    staleTables: wanted[at]!.flatMap(([name, version]) =>
+      here.has(`${senderOf(record.id)} ${version} ${name}`) ? [] : name,
+    ),
+  }));
+}
