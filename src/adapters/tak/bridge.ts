@@ -114,12 +114,10 @@ export class Bridge {
 
   private carry(device: Device, event: Element, facts: Facts, isOwn = false): void {
     const xml = toXml(event);
-    if (isTooLarge(xml)) {
-      this.log.warn({ type: facts.type }, "an event was refused, because it is too large for a TAK device");
-      const text = `Not sent: your ${facts.label} is too large for a TAK device, which takes 64 KiB. Send it in parts.`;
-      // A script that has finished writing may still read, and nothing is kept for it.
-      return device.contact ? this.site.notices.tell(device.sender, text) : void device.tell(text);
-    }
+    if (isTooLarge(xml))
+      return this.refuse(device, facts, "too large for a TAK device", ", which takes 64 KiB. Send it in parts.");
+    if (facts.isForNobody)
+      return this.refuse(device, facts, "for a mission or a server's group", ". Send it to people, or to everybody.");
     device.sent(facts);
     const isPosition = facts.kind === "position" && xml.length <= MAX_POSITION_CHARACTERS;
     const place = { ...this.nextPlace(), descent: isPosition ? undefined : this.site.versions.nextDescent(facts) };
@@ -135,6 +133,14 @@ export class Bridge {
     this.site.keep(facts, xml, origin);
     for (const each of this.site.devices) if (each.isFor(facts)) void this.site.show(each, facts, xml);
     this.outgoing.add(facts, body, device);
+  }
+
+  private refuse(device: Device, { type, label }: Facts, fault: string, cure: string): void {
+    this.log.warn({ type }, `an event was refused, because it is ${fault}`);
+    const text = `Not sent: your ${label} is ${fault}${cure}`;
+    // A script that has finished writing may still read, and nothing is kept for it.
+    if (device.contact) this.site.notices.tell(device.sender, text);
+    else void device.tell(text);
   }
 
   /** A device that reconnects may repeat the very report that it has just been sent as a known position. */
@@ -242,6 +248,7 @@ export class Bridge {
       const { event, place } = unpack(bytes);
       const facts = factsOf(event);
       if (facts.kind === "control") return "it is a control event, which is for one connection only";
+      if (facts.isForNobody) return "it is for a mission or a server's group, whose members are not known here";
       if (station !== HERE) this.fromNet.set(facts.fingerprint, true);
       return { xml: toXml(event), facts, origin: { ...place, station, bornAtMs: this.site.clock.nowMs() - ageMs } };
     } catch (error) {

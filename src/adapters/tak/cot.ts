@@ -26,6 +26,8 @@ export interface Facts {
   fingerprint: string;
   /** Empty if it is for everybody. */
   addressees: Contact[];
+  /** It is only for what a TAK Server has, such as a mission or a group, whose members nobody here knows. */
+  isForNobody: boolean;
   /** Who it says that it is from. */
   author: Contact | undefined;
   /** The uid of what it puts on the map or takes off it. */
@@ -98,6 +100,7 @@ export function factsOf(event: Element): Facts {
     type,
     fingerprint: digest(toXml(essence(event))),
     addressees,
+    isForNobody: addressees.length === 0 && namesUnknownAudience(detail),
     author,
     item: isTalk ? undefined : (attribute(ended, "uid") ?? uid),
     ends: kind === "delete" || isCancel,
@@ -134,13 +137,21 @@ function speakerOf(detail: Element | undefined, talk: Element): Contact | undefi
 export const textOf = (of: Element | undefined): string =>
   of?.children.filter((each) => typeof each === "string").join("") ?? "";
 
+const destsOf = (detail: Element | undefined): Element[] =>
+  childrenNamed(detail, "marti").flatMap((marti) => childrenNamed(marti, "dest"));
+
+function namesUnknownAudience(detail: Element | undefined): boolean {
+  const dests = destsOf(detail);
+  if (dests.some((dest) => EVERYBODY.includes(attribute(dest, "callsign") ?? ""))) return false;
+  return dests.some(({ attributes }) => attributes.some(([, value]) => value !== ""));
+}
+
 function audienceOf(
   detail: Element | undefined,
   talk: Element | undefined,
   isChat: boolean,
 ): Pick<Facts, "addressees"> & Omit<Chat, "messageId"> {
-  const dests: Contact[] = childrenNamed(detail, "marti")
-    .flatMap((marti) => childrenNamed(marti, "dest"))
+  const dests: Contact[] = destsOf(detail)
     .map((dest) => ({ uid: attribute(dest, "uid"), callsign: attribute(dest, "callsign") }))
     .filter(({ uid, callsign }) => (uid ?? callsign) && !EVERYBODY.includes(callsign ?? ""));
   const room = attribute(talk, "id") ?? attribute(child(detail, "remarks"), "to") ?? attribute(talk, "chatroom");

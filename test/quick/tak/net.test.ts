@@ -31,3 +31,13 @@ test("events arrive whole, at their precedence, with no echo, and a late client 
   ).toBe("flash,flash,priority,routine,routine,routine");
   await (await far.device()).gets("uid-ann");
 });
+
+test("an event that is only for a mission or a server's group goes to nobody, and its sender is told", async () => {
+  const { near, far } = await pair();
+  const [ann, al, bob] = [await near.device("ann"), await near.device("al"), await far.device("bob")];
+  const dests = ['<dest mission="Recce"/>', '<dest group="Blue"/>', '<dest mission="Recce"/><dest callsign="bob"/>'];
+  await ann.send(...dests.map((dest, at) => cot(`m${at}`, "a-h-G", `<marti>${dest}</marti>`)), cot("last", "a-h-G"));
+  await Promise.all([al.gets("last"), bob.gets("last"), bob.gets("m2")]);
+  expect([al, bob].map((device) => device.all("a-h-G").length)).toEqual([1, 2]);
+  await until(() => /Not sent: your item .{1,6}m0.* mission/.test(ann.all("b-t-f").map(toXml).join()));
+});

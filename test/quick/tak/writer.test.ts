@@ -8,9 +8,9 @@ function connection() {
   const written: unknown[] = [];
   const socket = new Duplex({ read() {}, writev: (chunks, done) => (written.push(...chunks), done()) });
   const writer = new Writer(socket as never, () => undefined);
-  const sendFor = (ms: number) => {
+  const sendFor = (ms: number, bytes = 500) => {
     for (let at = 0; at < ms; at += 100) {
-      writer.heardFrom();
+      writer.heardFrom(bytes);
       vi.advanceTimersByTime(100);
     }
   };
@@ -23,6 +23,15 @@ test("a script is written nothing while it sends, however late it starts", () =>
   sendFor(100);
   void writer.write("position");
   sendFor(5000);
+  expect(written).toHaveLength(0);
+  vi.advanceTimersByTime(500);
+  expect(written).toHaveLength(1);
+});
+
+test("a script is written nothing in the middle of a file, however long that takes", () => {
+  const { writer, written, sendFor } = connection();
+  void writer.write("position");
+  sendFor(120_000, 8192);
   expect(written).toHaveLength(0);
   vi.advanceTimersByTime(500);
   expect(written).toHaveLength(1);

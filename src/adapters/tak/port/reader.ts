@@ -4,7 +4,7 @@ import { XmlStream, type Element } from "../codec/xml.js";
 
 const MAX_BACKLOG_BYTES = 4 * 1024 * 1024;
 /** A read of this size is part of a file, and more is likely to follow. */
-const BURST_BYTES = 4096;
+export const BURST_BYTES = 4096;
 const LULL_MS = 50;
 const MAX_WAIT_MS = 1000;
 const UNFINISHED_MS = 60_000;

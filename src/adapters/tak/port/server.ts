@@ -83,7 +83,7 @@ export class Server {
       bridge.catchUp(device);
     }, SETTLE_IN_MS);
     socket.on("drain", () => bridge.ready());
-    socket.on("data", () => writer.heardFrom());
+    socket.on("data", (chunk) => writer.heardFrom(chunk.length));
     socket
       .on("end", () => writer.ended())
       .on("end", leave)

@@ -1,12 +1,13 @@
 import type { Socket } from "node:net";
 import type { Line } from "../device.js";
+import { BURST_BYTES } from "./reader.js";
 
 const BUSY_BYTES = 256 * 1024;
 const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
 const STALL_MS = 30_000;
 /** A client that is heard this long after a write was still in reach for it. */
 const ARRIVAL_MS = 2000;
-/** The first write to what may be a script waits until it has had time to start, and then for a lull. */
+/** The first write to what may be a script waits until it has had time to start, and then for a lull. Only a file keeps it past `most`. */
 const HOLD_MS = { start: 2000, lull: 300, most: 10_000 };
 const MAX_UNCONFIRMED = 16_384;
 
@@ -22,6 +23,7 @@ export class Writer implements Line {
   private hasWritten = false;
   private readonly openedAtMs = performance.now();
   private heardAtMs: number | undefined;
+  private burstAtMs = -Infinity;
   private holding: NodeJS.Timeout | undefined;
   private stall: NodeJS.Timeout | undefined;
   private readonly unfinished = new Set<(isWritten: boolean) => void>();
@@ -81,8 +83,9 @@ export class Writer implements Line {
     if (this.unconfirmed.length < MAX_UNCONFIRMED) this.unconfirmed.push({ atMs: performance.now(), then });
   }
 
-  heardFrom(): void {
+  heardFrom(bytes: number): void {
     this.heardAtMs = performance.now();
+    if (bytes >= BURST_BYTES) this.burstAtMs = this.heardAtMs;
     this.confirm(this.heardAtMs - ARRIVAL_MS);
   }
 
@@ -96,8 +99,10 @@ export class Writer implements Line {
 
   private hold(latestMs: number): void {
     const [nowMs, { start, lull }] = [performance.now(), HOLD_MS];
-    const lullAtMs = (this.socket.isPaused() ? nowMs : (this.heardAtMs ?? -Infinity)) + lull;
-    const waitMs = Math.min(Math.max(this.openedAtMs + start, lullAtMs), latestMs) - nowMs;
+    const lullAtMs = Math.max(this.openedAtMs + start, (this.heardAtMs ?? -Infinity) + lull);
+    const fileEndsAtMs = (this.socket.isPaused() ? nowMs : this.burstAtMs) + lull;
+    const waitMs = Math.max(Math.min(lullAtMs, latestMs), fileEndsAtMs) - nowMs;
+    this.stall?.refresh();
     if (waitMs <= 0) return this.socket.uncork();
     // Timers run before sockets are read, so after a long task a script would seem to have stopped.
     this.holding = setTimeout(() => setImmediate(() => this.hold(latestMs)), waitMs).unref();
