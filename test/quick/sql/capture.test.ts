@@ -5,7 +5,7 @@ import { needsPacking, PACKED_AT_ONCE, packNotes } from "../../../src/adapters/s
 import { SqliteWriter } from "../../../src/adapters/sql/capture/sqlite-writer.js";
 import { SqliteSource } from "../../../src/adapters/sql/capture/sqlite-source.js";
 import { startCaptures } from "../../../src/adapters/sql/capture/start.js";
-import { readCaptures, tablesOf } from "../../../src/adapters/sql/capture/tables-of.js";
+import { readCaptures } from "../../../src/adapters/sql/capture/tables-of.js";
 import { recopy } from "../../../src/adapters/sql/history/recopy.js";
 import { newReplay } from "../../../src/adapters/sql/history/replay-rows.js";
 import { SqliteDatabase } from "../../../src/adapters/sql/sqlite/sqlite-database.js";
@@ -27,7 +27,7 @@ async function captured(schema: string, ...tables: string[]) {
   const writer = new SqliteWriter((work) => recipient.own(work), recipient.query);
   const carry = async () => {
     const statements: string[] = [];
-    while (await needsPacking(sender)) {
+    do {
       await packNotes(sender, () => ["alpha"]);
       const packed = "FROM wilco_outbox WHERE statement LIKE '@%'";
       const rows = await sender.query<{ statement: string }>(`SELECT statement ${packed} ORDER BY record_no`);
@@ -35,11 +35,19 @@ async function captured(schema: string, ...tables: string[]) {
       await recipient.atomically(() => applyChanges(writer, records));
       app.exec(`DELETE FROM wilco_records WHERE record_no IN (SELECT record_no ${packed}); DELETE ${packed}`);
       statements.push(...rows.map(({ statement }) => statement));
-    }
+    } while (await needsPacking(sender));
     for (const table of tables) expect(await sqliteKind.dump(to, table)).toEqual(await sqliteKind.dump(from, table));
     return statements;
   };
   return { app, carry, sender, recipient };
+}
+
+function write(app: InstanceType<typeof DatabaseSync>, statement: string) {
+  try {
+    app.exec(statement);
+  } catch (error) {
+    expect(String(error)).toMatch(/constraint failed|no transaction is active/);
+  }
 }
 
 test("every kind of value is exact, in a copy, in a change and as a key", async () => {
@@ -143,20 +151,55 @@ test("a backlog that is packed in parts keeps each row's notes together, and sti
   await expect(carry()).rejects.toThrow("The update found no row of t with id = 9.");
 });
 
-test("a trigger that can end its statement early leads to a fresh copy, after which it hides no change", async () => {
-  const { app, carry, sender } = await captured("CREATE TABLE t (id INTEGER PRIMARY KEY)", "t");
-  const isCurrent = async () => {
-    const [capture] = await readCaptures(sender);
-    return capture.signature === (await tablesOf(sender).signature(capture));
-  };
-  app.exec("CREATE TRIGGER harmless AFTER INSERT ON t BEGIN SELECT 1; END; VACUUM");
-  expect(await isCurrent()).toBe(true);
-  app.exec("CREATE TRIGGER early AFTER INSERT ON t BEGIN SELECT RAISE(IGNORE); END; INSERT INTO t VALUES (1)");
-  expect(await isCurrent()).toBe(false);
-  await startCaptures(sender, new Map([["t", "alpha"]]));
-  app.exec("INSERT INTO t VALUES (2); VACUUM; INSERT INTO t VALUES (3)");
-  expect(await isCurrent()).toBe(true);
+const HIDING = ["INSERT", "UPDATE", "DELETE"];
+
+test.each([
+  ["TEMP", "SELECT RAISE(IGNORE)"],
+  ["TEMP", "SELECT RAISE(FAIL, 'constraint failed')"],
+  ["", "INSERT OR FAIL INTO full VALUES (NULL)"],
+])("a write is carried although a %s trigger, which is then dropped, runs %s", async (temp, body) => {
+  for (const key of ["INTEGER PRIMARY KEY", "INTEGER PRIMARY KEY AUTOINCREMENT", "INT PRIMARY KEY DEFAULT 20"]) {
+    const { app, carry } = await captured(
+      `CREATE TABLE t (id ${key}, name UNIQUE, n); CREATE TABLE full (a NOT NULL);
+      INSERT INTO t VALUES (1, 'a', 0), (2, 'b', 0), (3, 'c', 0), (9, 'z', 0); DELETE FROM t WHERE id = 9`,
+      "t",
+    );
+    await carry();
+    for (const [hidden, seen = ""] of [
+      ["INSERT INTO t (name) VALUES ('d')", "UPDATE t SET n = 1"],
+      ["UPDATE t SET n = 2 WHERE id = 1", "UPDATE t SET name = 'A' WHERE id = 1"],
+      ["UPDATE t SET n = 3 WHERE id = 1"],
+      ["UPDATE t SET id = 7 WHERE id = 1"],
+      ["REPLACE INTO t VALUES (2, 'c', 4)"],
+      ["DELETE FROM t WHERE id = 2", "INSERT INTO t VALUES (2, 'e', 5)"],
+      ["INSERT INTO t VALUES (8, 'f', 6)", "DELETE FROM t WHERE id = 8"],
+      ["DELETE FROM t WHERE id = 2"],
+    ]) {
+      for (const on of HIDING) app.exec(`CREATE ${temp} TRIGGER hide_${on} AFTER ${on} ON t BEGIN ${body}; END`);
+      write(app, hidden);
+      app.exec(HIDING.map((on) => `DROP TRIGGER hide_${on};`).join("") + seen);
+      await carry();
+    }
+  }
+});
+
+test("a write that is ignored carries nothing, and an upsert only what it changed", async () => {
+  const { app, carry } = await captured("CREATE TABLE t (id INTEGER PRIMARY KEY, name UNIQUE, n)", "t");
+  app.exec("INSERT INTO t VALUES (1, 'a', 0)");
   await carry();
+  app.exec("INSERT OR IGNORE INTO t VALUES (1, 'b', 1), (2, 'a', 1), (NULL, 'a', 1)");
+  expect(await carry()).toEqual([]);
+  app.exec("INSERT INTO t VALUES (1, 'a', 0) ON CONFLICT DO UPDATE SET n = 5");
+  expect(await carry()).toEqual([expect.stringContaining('"u",[1,1,5]]')]);
+});
+
+test("a statement that may follow a hidden write is given no version of that table", async () => {
+  const { app, sender, carry } = await captured("CREATE TABLE t (id INTEGER PRIMARY KEY)", "t");
+  await carry();
+  app.exec(`CREATE TEMP TRIGGER hide AFTER INSERT ON t BEGIN SELECT RAISE(IGNORE); END; INSERT INTO t VALUES (1);
+    INSERT INTO wilco_outbox (recipient, statement) VALUES ('alpha', 'SELECT 1')`);
+  await carry();
+  expect(await sender.query("SELECT versions FROM wilco_records")).toMatchObject([{ versions: '{"t":0}' }]);
 });
 
 test("the last column cannot be dropped, since adding it again would leave no trace", async () => {
@@ -188,21 +231,26 @@ test("a key may not be NULL", async () => {
   expect(() => app.exec("INSERT INTO t VALUES (NULL)")).toThrow(/may not be NULL/);
 });
 
-test.each([64, PACKED_AT_ONCE.notes])("random writes end in equal tables, packed %i at a time", async (notes) => {
+test.each([
+  [64, false],
+  [PACKED_AT_ONCE.notes, false],
+  [PACKED_AT_ONCE.notes, true],
+])("random writes end in equal tables, packed %i at a time, with some hidden: %s", async (notes, hides) => {
   const usual = { ...PACKED_AT_ONCE };
   onTestFinished(() => void Object.assign(PACKED_AT_ONCE, usual));
   PACKED_AT_ONCE.notes = notes;
   const random = new SeededRandom(notes);
-  const { app, carry } = await captured(randomSchema(false), ...RANDOM_TABLES);
+  const { app, carry, sender } = await captured(randomSchema(false), ...RANDOM_TABLES);
   app.exec(countEdits(false));
+  app.function("hides", () => Number(random.fraction() < 0.3));
+  for (const table of hides ? RANDOM_TABLES : [])
+    for (const on of HIDING)
+      app.exec(
+        `CREATE TEMP TRIGGER ${table}_${on} AFTER ${on} ON ${table} WHEN hides() BEGIN SELECT RAISE(IGNORE); END`,
+      );
   for (let round = 0; round < 6; round++) {
-    for (const statement of randomWrites(random, false, 60).split(";\n")) {
-      try {
-        app.exec(statement);
-      } catch (error) {
-        expect(String(error)).toMatch(/constraint failed|no transaction is active/);
-      }
-    }
+    for (const statement of randomWrites(random, false, 60).split(";\n")) write(app, statement);
     await carry();
   }
+  expect((await readCaptures(sender)).some(({ missedUntil }) => missedUntil)).toBe(hides);
 });

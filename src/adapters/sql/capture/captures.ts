@@ -30,6 +30,8 @@ export interface Capture {
   hasDeleted: boolean;
   /** As far as its notes are packed. It has none before its first copy, unless that copy takes the place of changes. */
   version?: number;
+  /** The last note of a write whose trigger was skipped. Statements in front of that note may have followed the write. */
+  missedUntil?: number;
 }
 
 export async function selectCaptures(query: Query): Promise<Capture[]> {

@@ -31,7 +31,7 @@ export class CaptureFollower {
     const { database } = this;
     const isDue = (await tablesOf(database).hasCaptures()) && performance.now() >= this.reviewAtMs;
     if (isDue) await this.review();
-    if (!(await needsPacking(database))) return;
+    if (!(await needsPacking(database)) && !(isDue && tablesOf(database).mayHaveMissed())) return;
     this.net = await this.client.info();
     const members = new Map<string, string[]>();
     await packNotes(database, (recipient) => {

@@ -1,6 +1,7 @@
 import type { Query } from "../database.js";
 import { fromOutbox } from "../records.js";
-import { selectCaptures, type Capture } from "./captures.js";
+import { saveCapture, selectCaptures, type Capture } from "./captures.js";
+import type { Source } from "./source.js";
 
 /** Starts a row of the outbox that is not a record yet. The adapter packs such rows into records, in their places. */
 export const NOTE_MARK = "~wilco [";
@@ -30,6 +31,16 @@ export async function addNote(query: Query, { recipient, table }: Capture, note:
     NOTE_MARK + JSON.stringify(note).slice(1),
     subjectOf([table.name]),
   ]);
+}
+
+export async function noteMissed(source: Source, query: Query, captures: Capture[]): Promise<void> {
+  for (const capture of captures) {
+    const notes = await source.takeMissed(capture);
+    if (notes.length === 0) continue;
+    for (const note of notes) await addNote(query, capture, note);
+    capture.missedUntil = (await query<{ last: number }>("SELECT max(record_no) AS last FROM wilco_outbox"))[0]!.last;
+    await saveCapture(query, capture);
+  }
 }
 
 /** Whether a row of the table has been deleted here since it was captured. The notes are read first, since packing deletes them. */

@@ -5,7 +5,7 @@ import { nextCut } from "../questions.js";
 import { deleteCapture, parentsFirst, saveCapture, selectCaptures, sharedTables, type Capture } from "./captures.js";
 import { encodeChanges, withVersion } from "./changes.js";
 import { NetChanges } from "./net-changes.js";
-import { IS_NOTE, readNote, subjectOf, type Note, type RowNote } from "./notes.js";
+import { IS_NOTE, noteMissed, readNote, subjectOf, type Note, type RowNote } from "./notes.js";
 import type { Source } from "./source.js";
 import { tablesOf } from "./tables-of.js";
 import { LACKS_VERSIONS, NO_VERSION } from "./versions.js";
@@ -36,6 +36,7 @@ export function packNotes(database: Database, members: Members): Promise<void> {
     const source = tablesOf(database, query);
     await source.lock([]);
     const captures = (await source.hasCaptures()) ? await selectCaptures(query) : [];
+    await noteMissed(source, query, captures);
     const shared = captures.length > 0 ? await sharedTables(query) : [];
     const packing = new Packing(source, query, captures, members, shared);
     const { notes, statements } = await readHead(query, (note) => packing.rowOf(note));
@@ -145,7 +146,7 @@ class Packing {
     if (typeof recipient !== "string") return;
     const stations = new Set(this.members(recipient));
     const versions = [...this.byId.values()].flatMap((capture) => {
-      const version = capture.signature === null ? NO_VERSION : capture.version;
+      const version = capture.signature === null || place < (capture.missedUntil ?? 0) ? NO_VERSION : capture.version;
       const isForThem = this.members(capture.recipient).some((station) => stations.has(station));
       return version !== undefined && isForThem ? [[capture.table.name, version]] : [];
     });

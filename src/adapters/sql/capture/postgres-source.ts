@@ -45,6 +45,9 @@ const UNIQUE_SQL = `
 export class PostgresSource extends PostgresTables implements Source {
   readonly dialect = "PostgreSQL";
   readonly cellsOf = cellsOf;
+  /** No trigger can skip another here, and leave the row written. */
+  readonly mayHaveMissed = (): boolean => false;
+  readonly takeMissed = (): Promise<never[]> => Promise.resolve([]);
 
   async hasCaptures(): Promise<boolean> {
     return (await this.query("SELECT WHERE to_regclass('wilco_captures') IS NOT NULL")).length > 0;

@@ -1,5 +1,6 @@
 import type { Dialect } from "../database.js";
 import type { Capture } from "./captures.js";
+import type { RowNote } from "./notes.js";
 import type { Cells, Table, Tables } from "./table.js";
 import type { Part } from "./writer.js";
 
@@ -20,6 +21,10 @@ export interface Source extends Tables {
   dropTriggers(capture: Capture): Promise<void>;
   /** Changes with the table's columns, its unique indexes and the capture's triggers. */
   signature(capture: Capture): Promise<string>;
+  /** Whether `takeMissed` has anything to look at, for any table. */
+  mayHaveMissed(): boolean;
+  /** Notes for the writes since the last call whose triggers were skipped. Call it in a transaction. */
+  takeMissed(capture: Capture): Promise<RowNote[]>;
   /** Reads a row or a key that a trigger noted. */
   cellsOf(text: string): Cells;
 }

@@ -1,23 +1,16 @@
 import { hash } from "node:crypto";
 import { quoted } from "../rows.js";
 import type { Capture } from "./captures.js";
+import type { RowNote } from "./notes.js";
 import type { Source } from "./source.js";
 import { bound, cellOf, parameter } from "./sqlite-cells.js";
 import { readIndex, sqliteParts } from "./sqlite-definition.js";
 import { SqliteTables } from "./sqlite-tables.js";
-import {
-  clashesOf,
-  guardSql,
-  POWERS,
-  powers,
-  triggerPrefix,
-  triggersSql,
-  type UniqueIndex,
-} from "./sqlite-triggers.js";
+import { POWERS, powers, RowSql, type UniqueIndex } from "./sqlite-row-sql.js";
+import { clashesOf, guardSql, triggerPrefix, triggersSql } from "./sqlite-triggers.js";
+import { notesFor, Watch, WATCHED_PREFIX, watchedOf, type MissedRow } from "./sqlite-watch.js";
 import { keyColumns, type Cells, type Table } from "./table.js";
 import type { Part } from "./writer.js";
-
-const ENDS_EARLY = /\bRAISE\b[^)]*\bIGNORE\b|\bFAIL\b/i;
 
 export class SqliteSource extends SqliteTables implements Source {
   readonly dialect = "SQLite";
@@ -56,15 +49,14 @@ export class SqliteSource extends SqliteTables implements Source {
   }
 
   addTriggers(capture: Capture): Promise<void> {
-    const columns = this.columns(capture.table).map(({ name }) => name);
+    const rowSql = this.rowSql(capture.table);
+    const { columns } = rowSql;
     this.use((db) => {
       db.exec(`CREATE TABLE IF NOT EXISTS ${POWERS} (low REAL PRIMARY KEY, unit REAL, power INTEGER) WITHOUT ROWID`);
       db.exec(`DELETE FROM ${POWERS}`);
       const insert = db.prepare(`INSERT INTO ${POWERS} VALUES (${[0, 1, 2].map(parameter).join()})`);
       for (const row of powers()) insert.run(...row.flatMap(bound));
-      db.exec(
-        triggersSql(capture, columns, this.uniqueIndexes(capture.table), this.hiddenRowid(capture.table, columns)),
-      );
+      db.exec(triggersSql(capture, rowSql, this.hiddenRowid(capture.table, columns)));
       db.exec(guardSql(capture, columns.at(-1)!));
     });
     return Promise.resolve();
@@ -74,30 +66,44 @@ export class SqliteSource extends SqliteTables implements Source {
     const sql = "SELECT type, name FROM sqlite_schema WHERE name GLOB ?";
     for (const { type, name } of this.all<{ type: string; name: string }>(sql, `${triggerPrefix(capture)}*`))
       this.all(`DROP ${type} ${name}`);
-    this.all(`DROP TABLE IF EXISTS ${clashesOf(capture)}`);
+    for (const list of [watchedOf(capture), clashesOf(capture)]) this.all(`DROP TABLE IF EXISTS ${list}`);
     return Promise.resolve();
   }
 
-  /** The newest trigger runs first, so one that can end its statement early must be older than the capture's. */
   signature(capture: Capture): Promise<string> {
-    const rows = this.all<{ type: string; name: string; sql: string }>(
-      "SELECT type, name, sql FROM sqlite_schema WHERE tbl_name = ? COLLATE NOCASE AND sql IS NOT NULL ORDER BY rowid",
+    const rows = this.all<{ sql: string }>(
+      `SELECT sql FROM sqlite_schema WHERE tbl_name = ? COLLATE NOCASE
+        AND (type = 'table' OR name GLOB ? OR sql GLOB 'CREATE UNIQUE*')`,
       capture.table.name,
+      `${triggerPrefix(capture)}*`,
     );
-    const isOwn = ({ name }: { name: string }): boolean => name.startsWith(triggerPrefix(capture));
-    const firstOwn = rows.findIndex((row) => row.type === "trigger" && isOwn(row));
-    const counted = rows.filter(
-      (row, at) =>
-        isOwn(row) ||
-        row.type === "table" ||
-        row.sql.startsWith("CREATE UNIQUE") ||
-        (row.type === "trigger" && at > firstOwn && ENDS_EARLY.test(row.sql)),
-    );
-    return Promise.resolve(hash("sha256", JSON.stringify(counted.map(({ sql }) => sql).sort()), "base64"));
+    return Promise.resolve(hash("sha256", JSON.stringify(rows.map(({ sql }) => sql).sort()), "base64"));
+  }
+
+  mayHaveMissed(capture?: Capture): boolean {
+    const sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ?";
+    const lists = this.all<{ name: string }>(sql, capture ? watchedOf(capture) : `${WATCHED_PREFIX}*`);
+    return lists.some(({ name }) => this.all(`SELECT 1 FROM ${quoted(name)} LIMIT 1`).length > 0);
+  }
+
+  async takeMissed(capture: Capture): Promise<RowNote[]> {
+    if (!this.mayHaveMissed(capture)) return [];
+    const isCurrent = capture.signature === (await this.signature(capture));
+    const rows = isCurrent ? this.all<MissedRow>(new Watch(capture, this.rowSql(capture.table)).missed()) : [];
+    for (const list of [watchedOf(capture), clashesOf(capture)]) this.all(`DELETE FROM ${list}`);
+    return rows.flatMap((row) => notesFor(capture, row));
   }
 
   cellsOf(text: string): Cells {
     return text.split(",").map(cellOf);
+  }
+
+  private rowSql(table: Table): RowSql {
+    return new RowSql(
+      table,
+      this.columns(table).map(({ name }) => name),
+      this.uniqueIndexes(table),
+    );
   }
 
   private columns({ name }: Table): { name: string; hidden: number }[] {
@@ -128,7 +134,7 @@ export class SqliteSource extends SqliteTables implements Source {
       },
     );
     // An INTEGER PRIMARY KEY has no index.
-    const rowid = { isKey: true, terms: [{ sql: quoted(table.columns[0]!.name), collation: "BINARY" }] };
+    const rowid = { isKey: true, isRowid: true, terms: [{ sql: quoted(table.columns[0]!.name), collation: "BINARY" }] };
     return indexes.some(({ isKey }) => isKey) ? indexes : [rowid, ...indexes];
   }
 }

@@ -1,9 +1,11 @@
 import { Rejected, TOUCHES_WILCO, type Query, type UseDb } from "../database.js";
 import { quoted } from "../rows.js";
+import { selectCaptures } from "./captures.js";
+import { noteMissed } from "./notes.js";
 import { bound, parameter } from "./sqlite-cells.js";
 import { sqliteParts } from "./sqlite-definition.js";
+import { SqliteSource } from "./sqlite-source.js";
 import { keyParameter, SqliteTables } from "./sqlite-tables.js";
-import { CLASHES_PREFIX } from "./sqlite-triggers.js";
 import { isOurs, keyColumns, namesOf, type Cells, type Table } from "./table.js";
 import { bySetColumns, isIndex, lacking, type Part, type Writer } from "./writer.js";
 
@@ -33,6 +35,9 @@ export class SqliteWriter extends SqliteTables implements Writer {
   /** The binding cannot switch triggers off, so they are dropped, and made again before the commit. */
   async quietly(names: string[], work: () => Promise<void>): Promise<void> {
     this.requireUtf8();
+    // A row that capture's triggers have listed would otherwise seem to have been changed here.
+    const source = new SqliteSource(this.use);
+    if (source.mayHaveMissed()) await noteMissed(source, this.query, await selectCaptures(this.query));
     const triggers = this.all<{ name: string; sql: string }>(
       `SELECT name, sql FROM sqlite_schema
         WHERE type = 'trigger' AND tbl_name COLLATE NOCASE IN (SELECT value FROM json_each(?)) ORDER BY rowid`,
@@ -41,9 +46,6 @@ export class SqliteWriter extends SqliteTables implements Writer {
     for (const { name } of triggers) this.all(`DROP TRIGGER ${quoted(name)}`);
     await work();
     for (const { sql } of triggers) this.all(sql);
-    // A row that is still listed as in the way of a REPLACE may be gone now, and would be noted as deleted.
-    const lists = `SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB '${CLASHES_PREFIX}*'`;
-    for (const { name } of this.all<{ name: string }>(lists)) this.all(`DELETE FROM ${quoted(name)}`);
   }
 
   async insert({ name, columns }: Table, rows: Cells[]): Promise<void> {

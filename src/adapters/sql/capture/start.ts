@@ -10,7 +10,7 @@ import {
   type Capture,
 } from "./captures.js";
 import { encodeChanges, type Change } from "./changes.js";
-import { addNote } from "./notes.js";
+import { addNote, noteMissed } from "./notes.js";
 import type { Source } from "./source.js";
 import { isOurs, mentions, pagesOf, type Table } from "./table.js";
 import { readCaptures, tablesOf } from "./tables-of.js";
@@ -128,6 +128,7 @@ export async function addCopies(
 /** Gives whether the changes that wait in the outbox will still be sent. */
 async function stop(source: Source, query: Query, capture: Capture, sendsRest: boolean): Promise<boolean> {
   const isCurrent = capture.signature === (await source.signature(capture));
+  await noteMissed(source, query, [capture]);
   await source.dropTriggers(capture);
   if (sendsRest && isCurrent) {
     await saveCapture(query, { ...capture, isStopped: true });
