@@ -2,6 +2,7 @@ import type { KeyedTable } from "./database.js";
 import { is, listAt, statementsOf, type Token } from "./postgres/script.js";
 import { nameAt, writesOf } from "./postgres/writes.js";
 import { wordsOf } from "./rows.js";
+import { withStandardNames } from "./sqlite/script.js";
 
 /** What a statement's text shows that it does to one table's generated keys. */
 export interface KeyEffect {
@@ -91,6 +92,15 @@ function renameEffects(tokens: Token[], tables: KeyedTable[]): [string, KeyEffec
       tables[earlier < 0 ? tables.length : earlier] = { ...keyed, name, table: from.value };
       return [name, { ...NONE, becomes: keyed.name }];
     });
+}
+
+/** The names, in lower case, of the tables that a script drops or renames. */
+export function tablesEnded(script: string): string[] {
+  if (!/\b(drop|rename)\b/i.test(script)) return [];
+  return [...statementsOf(withStandardNames(script))].flatMap(({ tokens }) => {
+    const name = is(tokens[0], "drop") ? tokens.at(-1) : is(tokens.at(-3), "rename") ? tokens.at(-4) : undefined;
+    return is(tokens[1], "table") && name ? name.value.toLowerCase() : [];
+  });
 }
 
 /** The last statement's first, each with its table's name in a heading. `tables` gains the tables' earlier names. */

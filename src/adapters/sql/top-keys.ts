@@ -1,6 +1,6 @@
 import type { Database, KeyedTable } from "./database.js";
 import { UNKNOWN_KEY } from "./heading.js";
-import { keyEffects } from "./key-effects.js";
+import { keyEffects, tablesEnded } from "./key-effects.js";
 import { readOutbox } from "./outbox-rows.js";
 import { inState, numbersOf, type OutboxRecord } from "./records.js";
 import { withRows } from "./rows.js";
@@ -10,25 +10,32 @@ const UNNOTED = `${inState("new")} AND settings IS NOT NULL AND top_keys IS NULL
 
 type Unsent = OutboxRecord & { settings?: string | null; top_keys?: string | null; drawn?: string | null };
 
-/** What PostgreSQL notes at a commit: the transaction, and the last number that it drew from each sequence. */
-type Drawn = [commit: string, keys: Record<string, string>];
+/**
+ * PostgreSQL notes the transaction, and the last number that it drew from each sequence. SQLite notes the tables that
+ * the statement names, each as its name in hex and its first page.
+ */
+type Drawn = [commit: string, keys: Record<string, string>, named?: [name: string, page: number][]];
 
 /** The highest keys that can have been generated, going back from a moment at which they are known. */
 class Bounds {
   private commit: string | undefined;
+  /** The tables that later records drop or rename. Any other that has gone was renamed unseen, with its keys. */
+  private readonly ended = new Set<string>();
   /** A counter, unlike a table's highest key, is not lowered by a delete. */
   private readonly bounds = new Map<string, { key: bigint | null; isCounter: boolean; isLost?: boolean }>();
 
   constructor(
     private readonly tables: KeyedTable[],
     tops: (string | null)[],
+    /** SQLite's tables as they are now, by their names in hex. */
+    private readonly pages: Map<string, number>,
   ) {
     for (const [index, { name, isCounter }] of tables.entries())
       this.bounds.set(name, { key: tops[index] ? BigInt(tops[index]) : null, isCounter });
   }
 
   /** Gives the keys after the record, and steps back to before it. */
-  stepBack(statement: string, [commit, drawn]: Drawn): Record<string, string> {
+  stepBack(statement: string, [commit, drawn, named = []]: Drawn): Record<string, string> {
     const keys: Record<string, string> = {};
     const note = (name: string): void => {
       const { key, isLost } = this.bounds.get(name)!;
@@ -50,6 +57,10 @@ class Bounds {
       if (resets || (deletes === "any" && !bound.isCounter)) bound.isLost = true;
       else if (typeof deletes === "bigint" && !bound.isCounter && deletes > (bound.key ?? 0)) bound.key = deletes;
     }
+    const moved = named.filter(([name, page]) => this.pages.get(name) !== page);
+    if (this.pages.size > 0) for (const name of tablesEnded(statement)) this.ended.add(name);
+    for (const name of moved.map(([hex]) => Buffer.from(hex, "hex").toString()))
+      if (!this.ended.has(name.toLowerCase())) keys[name] ??= UNKNOWN_KEY;
     return keys;
   }
 }
@@ -72,6 +83,9 @@ export async function noteTopKeys(database: Database, batch: Unsent[]): Promise<
   const records = await query<Unsent>(
     `SELECT turn, record_no, drawn FROM wilco_records r WHERE ${UNNOTED} AND turn <= ${lastTurn} ORDER BY turn DESC`,
   );
+  const sql = "SELECT hex(name) AS name, rootpage FROM sqlite_schema WHERE type = 'table'";
+  const schema = database.dialect === "SQLite" ? await query<{ name: string; rootpage: number }>(sql) : [];
+  const pages = new Map(schema.map(({ name, rootpage }) => [name, rootpage]));
   // One change may be posted once for each recipient.
   const bounds = new Map<string, Bounds>();
   const noted: [number, string][] = [];
@@ -81,7 +95,7 @@ export async function noteTopKeys(database: Database, batch: Unsent[]): Promise<
     for (const { turn, record_no, drawn } of page) {
       const row = rows.get(record_no);
       if (typeof row?.statement !== "string") continue;
-      if (!bounds.has(row.recipient)) bounds.set(row.recipient, new Bounds([...tables], tops));
+      if (!bounds.has(row.recipient)) bounds.set(row.recipient, new Bounds([...tables], tops, pages));
       const keys = bounds.get(row.recipient)!.stepBack(row.statement, drawn ? (JSON.parse(drawn) as Drawn) : ["", {}]);
       if (Object.keys(keys).length > 0) noted.push([turn, JSON.stringify(keys)]);
     }

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { postgresDb, session } from "../../rigs/sql/databases.js";
 import { backToVersion2 } from "../../rigs/sql/old-tables.js";
+import { orderSchema, TIED, UNTIED } from "../../rigs/sql/order-cases.js";
 import { Postgres } from "../../rigs/sql/postgres.js";
 import { Replica } from "../../rigs/sql/replica.js";
 
@@ -272,4 +273,61 @@ test("each record passes only if its generated keys are the sender's", async () 
   expect((await replica.carry())?.reason, "in a transaction of its own").toMatch(/bare_id_seq end at 2 here/);
   await commit("INSERT INTO t VALUES (50, 50)", `-- wilco: own keys\n${t(11)}`);
   expect(await replica.carry()).toBeUndefined();
+});
+
+test("a change fails if a tie in the order of rows decides it", async () => {
+  const { send } = await sites();
+  const pick = (order: string) => `(SELECT name FROM score WHERE team = 'red' ORDER BY ${order} LIMIT 1)`;
+  expect(await send(`${orderSchema(true)}; CREATE SEQUENCE s`)).toBeUndefined();
+  for (const sql of [
+    ...TIED,
+    "INSERT INTO result (a) SELECT DISTINCT ON (team) name FROM score ORDER BY team",
+    "UPDATE score SET points = nextval('s')",
+    "INSERT INTO serial (a) SELECT name FROM score",
+    `DO $$ BEGIN UPDATE result SET a = ${pick("points")}; END $$`,
+  ])
+    expect.soft((await send(sql))?.reason ?? "passed", sql).toContain("own order");
+  for (const sql of [
+    ...UNTIED,
+    "INSERT INTO result (a) SELECT DISTINCT ON (team) name FROM score ORDER BY team, points",
+    "INSERT INTO result (a) SELECT name FROM score ORDER BY points FETCH FIRST 2 ROWS WITH TIES",
+    "INSERT INTO serial (a) SELECT n FROM generate_series(1, 3) n; UPDATE score SET points = nextval('s') WHERE id = 1",
+    `DO $$ BEGIN UPDATE result SET a = ${pick("id")}; END $$`,
+  ])
+    expect.soft(await send(sql), sql).toBeUndefined();
+});
+
+test("an object that is named by its number fails, and so does a row's clock word that is converted with no cast", async () => {
+  const { send } = await sites();
+  const schema = `CREATE TABLE t (a text, iso text, doc jsonb, d date, n bigint); CREATE TABLE job (n int, target regclass);
+    INSERT INTO t VALUES ('today', '2020-01-01', '{"d": "now"}');
+    ${plpgsql("first_day", "date", "RETURN (SELECT min(a) FROM t)")} ${plpgsql("copy_day", "trigger", "NEW.d := NEW.a; RETURN NEW")}
+    CREATE TRIGGER copied BEFORE UPDATE OF n ON t FOR EACH ROW EXECUTE FUNCTION copy_day()`;
+  expect(await send(schema)).toBeUndefined();
+  const viaVariable = (type: string, column: string) =>
+    `DO $$ DECLARE v ${type}; BEGIN SELECT ${column} INTO v FROM t; UPDATE t SET iso = v; END $$`;
+  for (const [sql, cause] of [
+    ["UPDATE t SET iso = 16400::regclass::text", "an object's number"],
+    ["UPDATE t SET iso = (SELECT relname FROM pg_class WHERE oid = 16400)", "an object's number"],
+    ["INSERT INTO job VALUES (nextval(16400))", "an object's number"],
+    ["INSERT INTO job VALUES (1, '16400')", "an object's number"],
+    ["UPDATE job SET target = 16400", "an object's number"],
+    ["UPDATE t SET n = 1", "t.a as a time"],
+    ["UPDATE t SET d = first_day()", "t.a as a time"],
+    [viaVariable("date", "a"), "t.a as a time"],
+    [viaVariable("t.d%TYPE", "a"), "t.a as a time"],
+    ["UPDATE t SET d = (jsonb_populate_record(NULL::t, doc)).d", "t.doc as a time"],
+  ])
+    expect.soft((await send(sql))?.reason ?? "passed", sql).toContain(cause);
+  for (const sql of ["INSERT INTO job VALUES (16400, 't')", viaVariable("date", "iso"), viaVariable("text", "a")])
+    expect.soft(await send(sql), sql).toBeUndefined();
+});
+
+test("keys are compared for a table that is renamed with no record", async () => {
+  const { app, post, replica, hq, alpha } = await sites();
+  for (const db of [hq, alpha]) await db.all("CREATE TABLE t (id serial PRIMARY KEY)");
+  await app.query("INSERT INTO t DEFAULT VALUES; INSERT INTO t DEFAULT VALUES");
+  await post("INSERT INTO t DEFAULT VALUES");
+  await app.query("ALTER TABLE t RENAME TO old");
+  expect((await replica.carry())?.reason).toMatch(/end at 1 here, and at 2/);
 });

@@ -3,6 +3,7 @@ import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, onTestFinished, test } from "vitest";
 import { Replica } from "../../rigs/sql/replica.js";
 import { backToVersion2 } from "../../rigs/sql/old-tables.js";
+import { orderSchema, TIED, UNTIED } from "../../rigs/sql/order-cases.js";
 import { sqliteDb } from "../../rigs/sql/databases.js";
 import { tempDir } from "../../rigs/system/temp-dir.js";
 
@@ -220,3 +221,26 @@ test("a change that picks rows by LIMIT with no ORDER BY fails", async () => {
   await mirror(`WITH RECURSIVE c (x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c LIMIT 5) INSERT INTO t (a) SELECT x FROM c;
     UPDATE t SET [limit (kg)] = 'limit 1'; SELECT * FROM few; DELETE FROM t WHERE a IN (SELECT a FROM t ORDER BY a LIMIT 1)`);
 });
+
+test("a change fails if a tie in the order of rows decides it", async () => {
+  const { send } = await sites();
+  expect(await send(orderSchema(false))).toBeUndefined();
+  for (const sql of TIED) expect.soft((await send(sql))?.reason ?? "passed", sql).toContain("own order");
+  for (const sql of [...UNTIED, "INSERT INTO serial (a) SELECT name FROM score"])
+    expect.soft(await send(sql), sql).toBeUndefined();
+  expect((await send("DELETE FROM score WHERE id IN (SELECT id FROM scor ORDER BY 1 + id LIMIT 1)"))?.reason).toMatch(
+    /no such table/,
+  );
+});
+
+test.each(["", "CREATE TABLE t (id INTEGER PRIMARY KEY)"])(
+  "generated keys do not pass for a table that is renamed with no record, before: %s",
+  async (then) => {
+    const { app, post, replica, mirror } = await sites();
+    await mirror("CREATE TABLE t (id INTEGER PRIMARY KEY); CREATE TABLE stage (id INTEGER PRIMARY KEY)");
+    const staged = ["INSERT INTO stage DEFAULT VALUES", "DROP TABLE stage"];
+    post(...staged, "INSERT INTO t VALUES (1)", "INSERT INTO t DEFAULT VALUES");
+    app.exec(`${staged.join(";")}; INSERT INTO t VALUES (1), (2), (3); ALTER TABLE t RENAME TO old; ${then}`);
+    expect(await replica.carry()).toEqual({ index: 3, reason: expect.stringMatching(/cannot be compared/) });
+  },
+);

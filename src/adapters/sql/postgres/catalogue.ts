@@ -5,7 +5,7 @@ export type Action = "insert" | "update" | "delete" | "truncate";
 export interface Routine {
   schema: string;
   name: string;
-  /** Its body and its arguments' defaults, if it is written in SQL or PL/pgSQL. */
+  /** Its arguments, its result as a variable named return, and its body, if it is written in SQL or PL/pgSQL. */
   code: string | null;
   volatile: boolean;
 }
@@ -17,7 +17,16 @@ export interface Relation {
   sql: string;
   kind: string;
   query: string | null;
-  columns: { name: string; fallback: string | null; money: boolean; holdsText: boolean }[];
+  columns: {
+    name: string;
+    fallback: string | null;
+    money: boolean;
+    holdsText: boolean;
+    isTime: boolean;
+    isObject: boolean;
+  }[];
+  /** Each unique key that has no NULL. */
+  keys: { columns: string[] }[];
   triggers: { name: string; type: number; columns: string[]; when: string | null; schema: string; routine: string }[];
   rules: { action: Action; code: string }[];
   /** The tables whose foreign keys act on a change here. */
@@ -34,7 +43,7 @@ const schemaOf = (oid: string): string => `(SELECT nspname FROM pg_namespace WHE
 const ROUTINES = `
   SELECT ${schemaOf("pronamespace")}, proname AS name, provolatile = 'v' AS volatile,
     CASE WHEN lanname IN ('sql', 'plpgsql') AND pronamespace <> 'pg_catalog'::regnamespace
-      THEN concat(pg_get_expr(proargdefaults, 0), ';', CASE WHEN prosrc = ''
+      THEN concat(pg_get_function_arguments(p.oid), '; "return" ', prorettype::regtype, ';', CASE WHEN prosrc = ''
         THEN regexp_replace(substring(pg_get_functiondef(p.oid) FROM '(?:BEGIN ATOMIC|RETURN ).*'), '^BEGIN ATOMIC', '') ELSE prosrc END)
     END AS code
   FROM pg_proc p JOIN pg_language l ON l.oid = prolang WHERE proname = $1::name`;
@@ -43,9 +52,14 @@ const RELATIONS = `
   SELECT ${schemaOf("relnamespace")}, relname AS name, format('%s.%I', relnamespace::regnamespace, relname) AS sql, relkind AS kind,
     CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END AS query,
     ${list(`SELECT attname AS name, atttypid = 'money'::regtype AS money, typcategory IN ('S', 'E', 'A', 'C') OR typname IN ('json', 'jsonb') AS "holdsText",
+        typcategory = 'D' AS "isTime", typname LIKE 'reg%' AND typnamespace = 'pg_catalog'::regnamespace AS "isObject",
         CASE WHEN attidentity <> '' THEN 'nextval()' ELSE coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0)) END AS fallback
       FROM pg_attribute JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
       WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum`)} AS columns,
+    ${list(`SELECT ${columnNames("c.oid", "indkey")} AS columns FROM pg_index
+      WHERE indrelid = c.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
+        AND (relkind = 'p' OR NOT relhassubclass)
+        AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY (indkey) AND NOT attnotnull)`)} AS keys,
     ${list(`SELECT tgname AS name, tgtype AS type, ${columnNames("c.oid", "tgattr")} AS columns, ${schemaOf("pronamespace")}, proname AS routine,
         substring(pg_get_triggerdef(t.oid) FROM ' WHEN (.*) EXECUTE ') AS "when"
       FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid

@@ -6,13 +6,16 @@ const SEQUENCE_NAME = "format('%s.%I', s.relnamespace::regnamespace, s.relname)"
 
 /**
  * A heading names a key by its sequence, which is also read where no index gives the highest key at once. A sequence's
- * column is the one that owns it, or else one whose default draws from it.
+ * column is the one that owns it, or else one whose default draws from it. A sequence keeps its table's first name, which
+ * records from before a rename use.
  */
 const KEYED_TABLES = `
   SELECT DISTINCT ON (s.oid) s.oid, ${SEQUENCE_NAME} AS name, coalesce(c.relname, s.relname) AS table,
     coalesce(attname, '') AS column, coalesce(attnum, 0) - 1 AS place,
     CASE WHEN is_indexed THEN format('SELECT max(%I) FROM %s.%I', attname, c.relnamespace::regnamespace, c.relname)
-      ELSE format('SELECT pg_sequence_last_value(%s)', s.oid) END AS top, is_indexed IS NOT TRUE AS "isCounter"
+      ELSE format('SELECT pg_sequence_last_value(%s)', s.oid) END AS top, is_indexed IS NOT TRUE AS "isCounter",
+    (SELECT first FROM left(s.relname, -length('_' || attname || '_seq')) first
+      WHERE owns AND NOT EXISTS (SELECT FROM pg_class WHERE relname = first)) AS "firstName"
   FROM pg_sequence JOIN pg_class s ON s.oid = seqrelid LEFT JOIN LATERAL (
       SELECT refobjid, refobjsubid, true AS owns FROM pg_depend
       WHERE classid = 'pg_class'::regclass AND objid = s.oid AND refclassid = classid
@@ -27,12 +30,15 @@ const KEYED_TABLES = `
   ORDER BY s.oid, owns DESC, c.oid`;
 
 export async function keyedTables(query: Query): Promise<KeyedTable[]> {
-  const tables = await query<Omit<KeyedTable, "triggeredBy"> & { oid: number }>(KEYED_TABLES);
+  const tables = await query<Omit<KeyedTable, "triggeredBy"> & { oid: number; firstName: string | null }>(KEYED_TABLES);
   if (tables.length === 0) return [];
   const namesReaching = await readWaysIn(query);
-  return tables.map(({ oid, ...keyed }) => ({
+  return tables.map(({ oid, firstName, ...keyed }) => ({
     ...keyed,
-    triggeredBy: namesReaching(oid).filter((name) => name !== keyed.table || keyed.column === ""),
+    triggeredBy: [
+      ...namesReaching(oid).filter((name) => name !== keyed.table || keyed.column === ""),
+      ...(firstName ? [firstName] : []),
+    ],
   }));
 }
 

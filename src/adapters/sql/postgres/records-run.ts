@@ -1,5 +1,6 @@
 import { dependsOnPlace, ENDS_TRANSACTION, Rejected } from "../database.js";
 import { headingOf, type Heading } from "../heading.js";
+import { isVouchedFor, tiedReason } from "../order/ties.js";
 import { quoted } from "../rows.js";
 import { Catalogue, type Action } from "./catalogue.js";
 import { clockWordIn, STORED_CLOCK_WORD, withClockWordsSpoilt } from "./clock-words.js";
@@ -162,8 +163,11 @@ export class RecordsRun {
     let survey = await this.survey(statement);
     this.judge(survey);
     await this.tryClockWords(statement, survey);
+    const tied = await this.findTie(survey);
     const before = survey.isOpenEnded ? await query<Written>(ROWS_WRITTEN) : undefined;
     await this.send(statement);
+    // Only once it has run, so that an error in the statement is named first.
+    if (tied) await this.session.flush().then(() => this.reject(tied));
     if (survey.runsCode || survey.isOpenEnded) this.inForce = undefined;
     if (before || !onlyRows(statement)) this.catalogue.forget();
     if (!before) return;
@@ -180,6 +184,28 @@ export class RecordsRun {
           );
     }
     this.judge(survey);
+    const reached = await this.findTie(survey, true);
+    if (reached) this.reject(reached);
+  }
+
+  /** Gives the reason, if the order of rows may decide what the statement stores. */
+  private async findTie({ stores, orderings }: Survey, hasRun = false): Promise<string | undefined> {
+    for (const { ordering, through, queries } of stores ? orderings : []) {
+      if (isVouchedFor(ordering, this.texts[this.session.record]!) || (hasRun && through === undefined)) continue;
+      if (await this.findsTie(queries)) return tiedReason(ordering, through);
+    }
+    return undefined;
+  }
+
+  private async findsTie([sql, ...others]: string[]): Promise<boolean> {
+    let isTied = true;
+    if (sql === undefined) return isTied;
+    const error = await this.trial(async () => {
+      // A rollback would not give back a number that the query drew.
+      await this.session.query("SET LOCAL transaction_read_only = on");
+      isTied = (await this.session.query(sql)).length > 0;
+    });
+    return error === undefined ? isTied : this.findsTie(others);
   }
 
   private async survey(statement: Statement, hasRun = false): Promise<Survey> {

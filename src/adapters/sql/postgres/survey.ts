@@ -1,6 +1,7 @@
-import { hasUnorderedLimit, ORDER_CURE, UNORDERED_LIMIT } from "../unordered-limit.js";
+import { orderingsOf, type Ordering } from "../order/orderings.js";
+import { hasNoTie, tableOf, tieQueries, type Shape } from "../order/ties.js";
 import type { Catalogue, Name, Relation } from "./catalogue.js";
-import { isObjectNumber, namesCastToTime } from "./expressions.js";
+import { assignmentIn, isObjectNumber, mayDeclareTime, namesCastToTime, namesObjectByNumber } from "./expressions.js";
 import { is, isName, listAt, statementsOf, type Statement, type Token } from "./script.js";
 import { nameAt, writesOf, type Write } from "./writes.js";
 
@@ -21,6 +22,7 @@ const INSTEAD_BIT = 64;
 const SERIAL = /^((small|big)?serial|serial[248])$/;
 const NUMBERS_ROWS = "a new column that numbers the rows in the order in which they are stored";
 const NUMBERING_CURE = "Add a plain column and fill it from row_number() with an ORDER BY";
+const OBJECT_CURE = "Use the object's name, as text";
 
 /** Tells what the server would fill in for the statement, where its words do not show that. */
 export interface Probes {
@@ -37,6 +39,8 @@ export interface Probes {
 export class Survey {
   /** The first thing found that depends on where or when it runs, and what uses it. */
   local: [cause: string, through?: string, cure?: string] | undefined;
+  /** Where the order of rows may decide the result. A tie that the statement's own text has can be looked for. */
+  readonly orderings: { ordering: Ordering; through: string | undefined; queries: string[] }[] = [];
   stores = false;
   /** It runs the database's own code, which can change the session. */
   runsCode = false;
@@ -51,6 +55,10 @@ export class Survey {
   /** The tables whose rows it reads, by their names as SQL. */
   private readonly tables = new Map<string, Relation>();
   private readonly timeCasts: { names: string[]; through: string | undefined }[] = [];
+  private readonly assignments: { targets: string[]; names: string[]; through: string }[] = [];
+  private readonly timeNames = new Set<string>();
+  private readonly numbering = new Set<Write>();
+  private sql = "";
   private readonly names = new Set<string>();
   private readonly followed = new Set<string>();
 
@@ -59,7 +67,8 @@ export class Survey {
     private readonly probes: Probes,
   ) {}
 
-  async statement({ tokens }: Statement): Promise<void> {
+  async statement({ tokens, sql }: Statement): Promise<void> {
+    this.sql = sql;
     // What EXECUTE stores is in another statement.
     if (is(tokens[0], "prepare", "execute")) this.stores = true;
     if (!is(tokens[0], "do")) await this.part(tokens, undefined);
@@ -75,6 +84,11 @@ export class Survey {
       this.written.add(`${table.schema}.${table.name}`);
       if (write.action !== "insert") this.tables.set(table.sql, table);
       if (table.columns.some(({ money }) => money)) this.usesLocale = true;
+      for (const [place, { name, isTime, isObject }] of table.columns.entries()) {
+        if (isTime) this.timeNames.add(name);
+        if (isObject && write.numbers?.some((column) => column === name || column === place))
+          this.local ??= [`an object's number (in ${table.name}.${name})`, through, OBJECT_CURE];
+      }
       await this.defaults(table, write, through);
       await this.consequences(table, write);
     }
@@ -83,7 +97,11 @@ export class Survey {
   /** A cast that names no column has an alias or a variable, which may stand for any column that is named elsewhere. */
   private async findClockWordsInRows(): Promise<void> {
     const columns = [...this.tables.values()].flatMap((table) => table.columns.map((column) => ({ ...column, table })));
-    for (const { names, through } of this.timeCasts) {
+    const assigned = this.assignments.filter(
+      ({ targets, names }) =>
+        targets.some((name) => this.timeNames.has(name)) && names.some((name) => this.isValue(name)),
+    );
+    for (const { names, through } of [...this.timeCasts, ...assigned]) {
       let cast = columns.filter(({ name }) => names.includes(name));
       if (cast.length === 0) cast = columns.filter(({ name }) => this.names.has(name));
       for (const { table, name, holdsText } of cast) {
@@ -92,6 +110,11 @@ export class Survey {
           this.local = [`${table.name}.${name} as a time, and a row there has 'now', 'today' or their like`, through];
       }
     }
+  }
+
+  /** A constant or a time holds no clock word. */
+  private isValue(name: string): boolean {
+    return !/^(\d|null$)/.test(name) && !this.timeNames.has(name);
   }
 
   private isNew(key: string): boolean {
@@ -178,19 +201,22 @@ export class Survey {
         .join("");
       if (marks.includes(operator.sign)) await this.call(operator, through);
     }
-    if (hasUnorderedLimit(tokens)) this.local ??= [UNORDERED_LIMIT, through, ORDER_CURE];
+    const assignment = through !== undefined && assignmentIn(tokens);
+    if (assignment) this.assignments.push({ ...assignment, through });
     for (let at = 0; at < tokens.length; at++) {
       const token = tokens[at]!;
       if (token.kind === "mark") continue;
       const before = tokens[at - 1];
       if (token.kind === "text" && through !== undefined && isClockText(tokens, at))
         this.local ??= [`'${token.value}'`, through];
+      if (namesObjectByNumber(tokens, at)) this.local ??= [`an object's number (${token.value})`, through, OBJECT_CURE];
       if (!isName(token)) continue;
+      if (mayDeclareTime(tokens, at)) this.timeNames.add(token.value);
       this.names.add(token.value);
       const names = namesCastToTime(tokens, at);
       if (names.length > 0) this.timeCasts.push({ names, through });
       if (isObjectNumber(tokens, at, writes.length > 0))
-        this.local ??= [`an object's number (${token.value})`, through, "Store the object's name as text"];
+        this.local ??= [`an object's number (${token.value})`, through, OBJECT_CURE];
       if (is(before, ".", "as")) continue;
       if (token.kind === "word" && LOCAL_WORDS.test(token.value)) this.local ??= [token.value.toUpperCase(), through];
       if (is(token, "tablesample") && !tokens.some((each) => is(each, "repeatable")))
@@ -216,6 +242,26 @@ export class Survey {
       }
     }
     for (const write of writes) await this.write(write, through);
+    const numbered = writes.flatMap((write) => (this.numbering.has(write) ? (write.rowsAt ?? []) : []));
+    for (const ordering of orderingsOf(tokens, numbered)) {
+      const shape = await this.shapeOf(tableOf(ordering));
+      if (hasNoTie(ordering, shape)) continue;
+      // Stored code can change the rows before it reads them.
+      const queries = through === undefined ? tieQueries(ordering, shape, this.sql) : [];
+      this.orderings.push({ ordering, through, queries });
+    }
+  }
+
+  /** A name stands for the tables of every schema, so a key counts only if all have it. */
+  private async shapeOf(name: Name | undefined): Promise<Shape | undefined> {
+    const tables = name ? await this.catalogue.relations(name) : [];
+    const keys = tables.map((table) => table.keys.map(({ columns }) => columns.join("\0").toLowerCase()));
+    return (
+      keys[0] && {
+        columns: tables.flatMap(({ columns }) => columns.map(({ name }) => name.toLowerCase())),
+        keys: keys[0].filter((key) => keys.every((each) => each.includes(key))).map((key) => key.split("\0")),
+      }
+    );
   }
 
   private async call(called: Name, through: string | undefined): Promise<void> {
@@ -241,13 +287,17 @@ export class Survey {
     const isUnsure = action === "insert" && !columns && width === undefined;
     if (isUnsure && through === undefined) {
       if (table.columns.every(({ fallback }) => fallback === null)) return;
-      for (const expression of await this.probes.planned()) await this.code(expression, `a default of ${table.name}`);
+      for (const expression of await this.probes.planned()) {
+        if (expression.startsWith("nextval(")) this.numbering.add(write);
+        await this.code(expression, `a default of ${table.name}`);
+      }
       return;
     }
     for (const [place, { name, fallback }] of table.columns.entries()) {
       const isGiven = action !== "insert" || (columns ? columns.includes(name) : place < (width ?? 0));
       if (fallback === null || (isGiven && !defaulted.includes(name) && !defaulted.includes(place))) continue;
-      if (!fallback.startsWith("nextval(")) await this.code(fallback, `the default of ${table.name}.${name}`);
+      if (fallback.startsWith("nextval(")) this.numbering.add(write);
+      else await this.code(fallback, `the default of ${table.name}.${name}`);
     }
   }
 

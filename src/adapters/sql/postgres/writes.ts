@@ -1,4 +1,5 @@
 import type { Action, Name } from "./catalogue.js";
+import { mayBeOid } from "./expressions.js";
 import { is, isName, listAt, type Token } from "./script.js";
 
 /** A change that a statement makes to one table. */
@@ -11,6 +12,10 @@ export interface Write {
   width?: number;
   /** The columns that are set to DEFAULT, by name or by place. */
   defaulted?: (string | number)[];
+  /** The columns that are set to a number that could be an object's, by name or by place. */
+  numbers?: (string | number)[];
+  /** Where an insert's rows start among the tokens. */
+  rowsAt?: number;
 }
 
 const LIST_ENDS = ["from", "where", "union", "except", "intersect", "order", "group", "limit", "returning", "on"];
@@ -39,25 +44,31 @@ function insertAt(tokens: Token[], from: number, table: Name): Write {
     [write.columns, at] = [items.map(([first]) => first?.value ?? ""), end + 1];
   }
   if (is(tokens[at], "overriding")) at += 3;
+  write.rowsAt = at;
   if (is(tokens[at], "default")) write.width = 0;
   else if (is(tokens[at], "from")) write.width = Infinity;
   else if (is(tokens[at], "select")) {
     const items = listUntil(tokens, at + 1, LIST_ENDS);
     if (!items.some((item) => is(item.at(-1), "*"))) write.width = items.length;
   }
-  const defaulted = new Set<number>();
+  const [defaulted, numbers] = [new Set<number>(), new Set<number>()];
   while (is(tokens[at], "values", ",") && is(tokens[at + 1], "(")) {
     const { items, end } = listAt(tokens, at + 2);
-    for (const [place, [first]] of items.entries()) if (is(first, "default")) defaulted.add(place);
+    for (const [place, [first]] of items.entries()) {
+      if (is(first, "default")) defaulted.add(place);
+      if (mayBeOid(first)) numbers.add(place);
+    }
     // A trigger's NEW.* is a whole row.
     [write.width, at] = [items.some((item) => is(item.at(-1), "*")) ? Infinity : items.length, end + 1];
   }
-  return { ...write, defaulted: [...defaulted].map((place) => write.columns?.[place] ?? place) };
+  const named = (places: Set<number>): (string | number)[] =>
+    [...places].map((place) => write.columns?.[place] ?? place);
+  return { ...write, defaulted: named(defaulted), numbers: named(numbers) };
 }
 
 function updateAt(tokens: Token[], from: number, table: Name): Write {
   const set = tokens.findIndex((token, at) => at >= from && is(token, "set"));
-  const [columns, defaulted]: [string[], string[]] = [[], []];
+  const [columns, defaulted, numbers]: [string[], string[], string[]] = [[], [], []];
   for (const item of listUntil(tokens, set + 1, ["from", "where", "returning"])) {
     const names = item
       .slice(
@@ -68,8 +79,9 @@ function updateAt(tokens: Token[], from: number, table: Name): Write {
       .map(({ value }) => value);
     columns.push(...names);
     if (item.some((token) => is(token, "default"))) defaulted.push(...names);
+    if (is(item.at(-2), "=") && mayBeOid(item.at(-1))) numbers.push(...names);
   }
-  return { table, action: "update", columns, defaulted };
+  return { table, action: "update", columns, defaulted, numbers };
 }
 
 /** The writes of one statement, with those of its WITH, ON CONFLICT and MERGE clauses. */

@@ -2,13 +2,14 @@ import { constants as c, type DatabaseSyncInstance } from "@photostructure/sqlit
 import { readsStaleTable } from "../capture/versions.js";
 import { dependsOnPlace, ENDS_TRANSACTION, Rejected, TOUCHES_WILCO, type Incoming } from "../database.js";
 import { headingOf, type Heading } from "../heading.js";
+import { tiedReason } from "../order/ties.js";
 import { quoted } from "../rows.js";
-import { ORDER_CURE, UNORDERED_LIMIT } from "../unordered-limit.js";
 import { ACTION, hasBrokenKeys, KEY_FAILED, KeysByTriggers } from "./foreign-keys.js";
 import { NUMBERED, type Numbering } from "./numbering.js";
 import { objection, OURS } from "./guard.js";
 import { changesRows, statementsOf, storesRows, type Statement } from "./script.js";
-import { countsOwnChanges, picksUnordered, storedCode } from "./stored-code.js";
+import { countsOwnChanges, storedCode } from "./stored-code.js";
+import { Ties } from "./ties.js";
 
 /** Whether a transaction enforces foreign keys. `both` is off, for a record that writes both with and without them. */
 export type Keys = "on" | "off" | "both";
@@ -43,6 +44,7 @@ export class RecordRun {
   /** The triggers and views that the statement reaches, and whether each calls changes() before the record has changed a row. */
   private readonly reached = new Map<string, boolean>();
   private readonly judged = new Set<string>();
+  private readonly ties: Ties;
   private byTriggers: KeysByTriggers | undefined;
   private readonly has = { begun: false, written: false, changedRows: false, other: false, switched: false };
 
@@ -53,6 +55,7 @@ export class RecordRun {
     keysIfUnsaid: boolean,
     private readonly numbering: Numbering,
   ) {
+    this.ties = new Ties(db, record.statement);
     this.heading = headingOf(record.statement);
     this.atStart = new Set(SWITCHES.filter((name) => this.heading?.set[name] === "on"));
     if (startsWithKeys(this.heading, keysIfUnsaid)) this.atStart.add("foreign_keys");
@@ -112,9 +115,12 @@ export class RecordRun {
     if (mayChangeSchema) this.numbering.forget();
     if (this.keys === "both" && this.on.has("foreign_keys") && !isControl) this.enforceKeys(statement);
     this.reached.clear();
+    const tied = storesRows(statement) ? this.ties.find(sql, true) : undefined;
     this.guarded(statement, () => this.db.exec(sql));
     if (mayChangeSchema) this.judged.clear();
-    if (storesRows(statement)) this.judgeText(sql);
+    // Only now, so that an error in the statement is named first.
+    if (tied) throw new Rejected(tiedReason(tied));
+    if (storesRows(statement)) this.judgeStoredCode();
     if (this.byTriggers) this.switch("recursive_triggers", this.on.has("recursive_triggers"));
     if (changesRows(statement)) has.changedRows = true;
     if (mayChangeSchema) this.numbering.watch();
@@ -123,13 +129,13 @@ export class RecordRun {
   }
 
   /** No function's call shows these faults. The authorizer may not run a query, so they are looked for afterwards. */
-  private judgeText(sql: string): void {
-    if (picksUnordered(sql)) throw new Rejected(dependsOnPlace(UNORDERED_LIMIT, "it", ORDER_CURE));
+  private judgeStoredCode(): void {
     for (const [name, isEarly] of this.reached) {
       if (this.judged.has(name) || OURS.test(name) || name.startsWith(NUMBERED) || name.startsWith(ACTION)) continue;
       this.judged.add(name);
       const code = storedCode(this.db, name);
-      if (code.some(picksUnordered)) throw new Rejected(dependsOnPlace(UNORDERED_LIMIT, name, ORDER_CURE));
+      const tied = this.ties.find(code.join(";"), false);
+      if (tied) throw new Rejected(tiedReason(tied, name));
       if (isEarly && !code.some(countsOwnChanges)) throw new Rejected(dependsOnPlace(EARLY_CHANGES, name));
     }
   }

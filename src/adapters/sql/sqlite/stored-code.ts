@@ -1,11 +1,8 @@
 import type { DatabaseSyncInstance } from "@photostructure/sqlite";
 import { is, statementsOf, type Token } from "../postgres/script.js";
-import { hasUnorderedLimit } from "../unordered-limit.js";
 import { withStandardNames } from "./script.js";
 
 const partsOf = (sql: string): Token[][] => [...statementsOf(withStandardNames(sql))].map(({ tokens }) => tokens);
-
-export const picksUnordered = (sql: string): boolean => /\blimit\b/i.test(sql) && partsOf(sql).some(hasUnorderedLimit);
 
 /** The definitions of the triggers and views that have this name. */
 export function storedCode(db: DatabaseSyncInstance, name: string): string[] {
