@@ -25,6 +25,15 @@ export interface LinkTraits {
   /** The longest burst, which bounds the wait of another station's flash message. By default, from a turn's cost. */
   maxBurstMs?: number;
   dutyCycle?: DutyLimit;
+  /** For a device that says when it has sent. The reckoning of airtime then only fills the time between its reports. */
+  saysSent?: SentReports;
+}
+
+export interface SentReports {
+  /** Whether it reports each frame as that ends, or may keep its reports until it has no more to send. */
+  after: "frame" | "burst";
+  /** How much later than reckoned a report may come, as on a busy channel. After that the device has failed. */
+  patienceMs: number;
 }
 
 export interface DutyLimit {

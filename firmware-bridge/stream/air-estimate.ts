@@ -5,10 +5,12 @@ const ACCESS_MARGIN = 5;
 /** On a channel that is never clear, the wait for silence still has to end. */
 const MAX_DEFERRAL_MS = 120_000;
 
-/** When the radio will have sent what it was given. These radios do not say, so it is worked out from airtime. */
+/** When the radio will have sent what it was given. It is worked out from airtime, until the device says. */
 export class AirEstimate {
   /** If nothing delays the radio. */
   doneAtMs = -Infinity;
+  /** A device that reports has not said that it has sent all that it was given. This outlasts its connection. */
+  isAwaitingReport = false;
   private heldBackUntilMs = -Infinity;
   private burstMs = 0;
   private framesMs = 0;
@@ -23,6 +25,14 @@ export class AirEstimate {
     const burstMs = burstAirMs(traits, this.framesMs);
     this.doneAtMs = Math.max(this.doneAtMs, nowMs) + burstMs - this.burstMs;
     this.burstMs = burstMs;
+    this.isAwaitingReport = traits.saysSent !== undefined;
+  }
+
+  /** The device says that it has sent all but these. */
+  sent(unsent: Uint8Array[], nowMs: number): void {
+    this.doneAtMs = nowMs;
+    this.isAwaitingReport = false;
+    if (unsent.length > 0) this.given(unsent, nowMs);
   }
 
   /** A port that took its time has delayed these bytes. */
@@ -42,6 +52,7 @@ export class AirEstimate {
 
   get quietAtMs(): number {
     const { traits } = this;
+    if (traits.saysSent) return this.doneAtMs + (this.isAwaitingReport ? traits.saysSent.patienceMs : traits.tailMs);
     // A frame that holds the modem back is heard only at its end.
     const deferralMs = traits.carrierSense ? burstAirMs(traits, frameAirMs(traits, traits.mtu)) : 0;
     const marginMs = traits.cableMs + ACCESS_MARGIN * traits.accessMs + deferralMs;

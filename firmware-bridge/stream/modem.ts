@@ -17,6 +17,8 @@ export interface Modem {
   setUpAloud?(): Promise<boolean>;
   /** Writes one burst with `writeOnAir`. Never called under EMCON, on hold or during set-up. */
   send(frames: Uint8Array[]): void;
+  /** The most frames that a device with `saysSent` takes. Each further one is given to `send` as `sent` makes room. */
+  readonly holdsFrames?: number;
   /** Returns how many bytes turned out to be part of no frame and no answer. */
   hear(bytes: Uint8Array): number;
   /** Holds the bytes that are not yet a whole frame or answer. They count as unframed if they stay so. */
@@ -55,7 +57,12 @@ export interface ModemHost {
   writeLocal(bytes: Uint8Array): void;
   /** Writes what could go on air. Under EMCON it writes nothing and returns false. */
   writeOnAir(bytes: Uint8Array, taken?: () => void): boolean;
-  /** While on, a bounded amount of frames waits for a bounded time, and the rest are dropped. */
+  /**
+   * For a device with `saysSent`: the oldest `frames` that `send` was given have left it, or it has given them up.
+   * Infinity is all. `keyedMs` replaces their charge to the duty cycle, so it must never be less than the truth.
+   */
+  sent(frames: number, keyedMs?: number): void;
+  /** The device is not ready, or is ready again. While on, a bounded amount of frames waits for a bounded time, and the rest are dropped. */
   hold(on: boolean): void;
 
   pause(ms: number): Promise<void>;

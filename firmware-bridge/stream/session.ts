@@ -8,11 +8,10 @@ import type { AirEstimate } from "./air-estimate.js";
 import type { DeviceTally } from "./device-tally.js";
 import type { CreateModem, DeviceFacts, Modem, ModemHost } from "./modem.js";
 import type { Lines, Port } from "./port.js";
+import { SendQueue } from "./send-queue.js";
 
 /** With more than this waiting for the port or on hold, further bursts are dropped. */
 const MAX_WAITING_BYTES = 64 * 1024;
-/** Frames on hold for longer are dropped: the engine has sent them again by then. */
-const MAX_HOLD_MS = 30_000;
 /** A write that is unfinished this long after its frames should have left the air has stalled. */
 const STALL_MS = 10_000;
 /** A board that restarts when its port opens has announced itself by then. */
@@ -32,8 +31,6 @@ export interface SessionOwner {
   report(event: LinkEvent): void;
 }
 
-const bytesIn = (frames: Uint8Array[]): number => frames.reduce((sum, frame) => sum + frame.length, 0);
-
 /** One open port and its modem. Every byte for the device passes through `write` here. */
 export class Session implements ModemHost, Connection {
   traits: LinkTraits;
@@ -46,7 +43,7 @@ export class Session implements ModemHost, Connection {
   private readonly modem: Modem;
   private readonly stallTimers = new Set<NodeJS.Timeout>();
   private readonly waiters: (() => void)[] = [];
-  private held: { frames: Uint8Array[]; sinceMs: number; sent?: () => void }[] = [];
+  private readonly queue: SendQueue;
   private onHold = false;
   private aloud: "due" | "running" | "done" = "due";
   private isUp = false;
@@ -66,6 +63,7 @@ export class Session implements ModemHost, Connection {
     this.lost = attempt.lost;
     this.warn = owner.hooks.warn;
     this.modem = owner.createModem(this);
+    this.queue = new SendQueue(this, this.modem, owner.air, () => !this.onHold && this.aloud === "done");
     attempt.signal.addEventListener("abort", () => this.end());
     port.onData((bytes) => this.hear(bytes));
   }
@@ -81,7 +79,7 @@ export class Session implements ModemHost, Connection {
   /** Whether the modem is in the middle of something that could reach the air. */
   get busy(): boolean {
     const isGreeting = !this.isRecognised && performance.now() < this.greetedAtMs + GREETING_MS;
-    return !this.ended && (this.aloud === "running" || isGreeting || Boolean(this.modem.busy));
+    return !this.ended && (this.aloud === "running" || isGreeting || this.queue.isFeeding || Boolean(this.modem.busy));
   }
 
   get drainedAtMs(): number {
@@ -107,16 +105,13 @@ export class Session implements ModemHost, Connection {
 
   transmit(frames: Uint8Array[], sent?: () => void): void {
     if (this.ended || this.silent || frames.length === 0) return;
-    const nowMs = performance.now();
-    this.dropStale();
-    if (this.waitingBytes + bytesIn(this.held.flatMap((burst) => burst.frames)) > MAX_WAITING_BYTES) return;
-    this.held.push({ frames, sinceMs: nowMs, sent });
-    this.release();
+    this.queue.dropStale();
+    if (this.waitingBytes + this.queue.waitingBytes <= MAX_WAITING_BYTES) this.queue.add(frames, sent);
   }
 
   silence(on: boolean): void {
     if (this.ended) return;
-    if (on) this.held = [];
+    if (on) this.queue.dropWaiting();
     this.modem.silence?.(on);
     if (this.isUp) this.setUpAloud().catch(this.lost);
     this.recheck();
@@ -163,10 +158,15 @@ export class Session implements ModemHost, Connection {
     return true;
   }
 
+  sent(frames: number, keyedMs?: number): void {
+    const frame = this.queue.sent(frames);
+    if (frame && this.isUp) this.owner.report({ kind: "sent", frame, keyedMs });
+  }
+
   hold(on: boolean): void {
     this.onHold = on;
-    this.dropStale();
-    this.release();
+    this.queue.dropStale();
+    this.queue.release();
   }
 
   async pause(ms: number): Promise<void> {
@@ -243,20 +243,7 @@ export class Session implements ModemHost, Connection {
       this.aloud = (await this.modem.setUpAloud?.()) ? "done" : "due";
       this.owner.tally.read(0, this.modem.splitter.unfinishedBytes);
     }
-    this.release();
-  }
-
-  private dropStale(): void {
-    this.held = this.held.filter(({ sinceMs }) => performance.now() - sinceMs <= MAX_HOLD_MS);
-  }
-
-  private release(): void {
-    while (this.held.length > 0 && !this.onHold && this.aloud === "done") {
-      const { frames, sent } = this.held.shift()!;
-      this.owner.air.given(frames, performance.now());
-      this.modem.send(frames);
-      sent?.();
-    }
+    this.queue.release();
   }
 
   private write(bytes: Uint8Array, taken?: () => void): void {
@@ -279,7 +266,7 @@ export class Session implements ModemHost, Connection {
     if (this.isRecognised) this.owner.known.seen();
     this.modem.close?.();
     this.isUp = false;
-    this.held = [];
+    this.queue.close();
     this.owner.tally.disconnected();
     for (const timer of this.stallTimers) clearTimeout(timer);
     this.recheck();

@@ -74,6 +74,7 @@ export class Port {
   take(event: LinkEvent, atMs: number): Reception[] {
     if (event.kind === "frame") return this.receive(event.bytes, event.from, atMs);
     if (event.kind === "carrier") this.sender?.carrier?.(event.busy, atMs);
+    else if (event.kind === "sent") this.sender?.sent?.(event, atMs);
     else if (event.kind === "up") this.up(channelOf(event.traits));
     else this.down(event.reason, event.fault);
     return [];

@@ -1,4 +1,5 @@
 import type { Frame } from "../../../protocol/frame.js";
+import type { LinkEvent } from "../../../protocol/link-event.js";
 import type { HopResult } from "../custody/index.js";
 import type { Channel, Links, Neighbour } from "../neighbours/index.js";
 import type { Answers } from "./answers.js";
@@ -48,6 +49,7 @@ export interface Sender {
   /** Returns the acknowledgements in the frame. */
   heard(hearing: Hearing): HopResult[];
   carrier?(isBusy: boolean, atMs: number): void;
+  sent?(report: LinkEvent & { kind: "sent" }, atMs: number): void;
   /** Notes what seems to be a continuation, and does not open. */
   heardUnopened?(bytes: number, atMs: number): void;
   /** Sends the parcels and multicast that are due, and arranges a step for when more will be. */
