@@ -1,6 +1,6 @@
 import type { KeyedTable } from "./database.js";
-import { is, listAt, statementsOf, type Token } from "./postgres/script.js";
-import { nameAt, writesOf } from "./postgres/writes.js";
+import { is, listAt, statementsOf, type Token } from "./text/tokens.js";
+import { nameAt, writesOf } from "./text/writes.js";
 import { wordsOf } from "./rows.js";
 import { withStandardNames } from "./sqlite/script.js";
 

@@ -4,8 +4,6 @@ import type { Cells, Table } from "./table.js";
 /** Starts a record of row changes. It is not SQL, so a release that does not know such records fails them. */
 export const CHANGES_MARK = "@[";
 export const isChanges = (statement: string): boolean => statement.startsWith(CHANGES_MARK);
-export const isChangesSql = (statement: string): string =>
-  `substr(${statement}, 1, ${CHANGES_MARK.length}) = '${CHANGES_MARK}'`;
 
 /** Small enough that a slow link shows progress, and that a recipient applies one well within its timeout. */
 const RECORD_CHARACTERS = 64 * 1024;

@@ -1,7 +1,6 @@
 import type { Query } from "../database.js";
 import { fromOutbox } from "../records.js";
 import { saveCapture, selectCaptures, type Capture } from "./captures.js";
-import type { Source } from "./source.js";
 
 /** Starts a row of the outbox that is not a record yet. The adapter packs such rows into records, in their places. */
 export const NOTE_MARK = "~wilco [";
@@ -33,7 +32,11 @@ export async function addNote(query: Query, { recipient, table }: Capture, note:
   ]);
 }
 
-export async function noteMissed(source: Source, query: Query, captures: Capture[]): Promise<void> {
+export async function noteMissed(
+  source: { takeMissed(capture: Capture): Promise<RowNote[]> },
+  query: Query,
+  captures: Capture[],
+): Promise<void> {
   for (const capture of captures) {
     const notes = await source.takeMissed(capture);
     if (notes.length === 0) continue;

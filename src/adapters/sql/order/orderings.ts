@@ -1,4 +1,4 @@
-import { bracketRound, is, listAt, type Token } from "../postgres/script.js";
+import { bracketRound, is, listAt, type Token } from "../text/tokens.js";
 import { clauseOf, inBracket, isNumber, listOf, placeOf, readsTables, selectRound, type Select } from "./select.js";
 
 /** A place where a statement's result follows the order of a query's rows. */

@@ -1,4 +1,4 @@
-import { bracketRound, is, isName, listAt, type Token } from "../postgres/script.js";
+import { bracketRound, is, isName, listAt, type Token } from "../text/tokens.js";
 
 /** The clauses of one query, in either dialect. An UPDATE is read as a query of its table. */
 export interface Select {

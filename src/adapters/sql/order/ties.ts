@@ -1,8 +1,7 @@
 import { dependsOnPlace } from "../database.js";
 import { hasOwn } from "../heading.js";
-import type { Name } from "../postgres/catalogue.js";
-import { is, isName, type Token } from "../postgres/script.js";
-import { nameAt } from "../postgres/writes.js";
+import { is, isName, type Token } from "../text/tokens.js";
+import { nameAt, type Name } from "../text/writes.js";
 import { NUMBERS_ROWS, type Ordering } from "./orderings.js";
 import { inBracket, isNumber, placeOf, type Select } from "./select.js";
 

@@ -1,6 +1,5 @@
 import type { Query } from "../database.js";
-
-export type Action = "insert" | "update" | "delete" | "truncate";
+import type { Action, Name } from "../text/writes.js";
 
 export interface Routine {
   schema: string;
@@ -93,11 +92,6 @@ const DOMAIN_DEFAULTS = `
   WHERE typdefaultbin IS NOT NULL AND typname IN (SELECT json_array_elements_text($1))`;
 
 type Operator = Name & { sign: string };
-
-export interface Name {
-  schema?: string;
-  name: string;
-}
 
 /** What the database says of the names that statements use. A name without its schema stands for all that have it. */
 export class Catalogue {

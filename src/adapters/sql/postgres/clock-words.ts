@@ -1,4 +1,4 @@
-import { is, statementsOf, type Statement } from "./script.js";
+import { is, statementsOf, type Statement } from "../text/tokens.js";
 import { CLOCK_WORD } from "./survey.js";
 
 /** For the server: a value, or a string in JSON or an array, whose first word is a clock word. */

@@ -1,4 +1,4 @@
-import { is, type Statement } from "./script.js";
+import { is, type Statement } from "../text/tokens.js";
 
 const HEADING = /^-- PostgreSQL database dump\r?$/m;
 const SECTION = /^-- (?:Data for )?Name: (.*); Type: (.*?); Schema: /m;

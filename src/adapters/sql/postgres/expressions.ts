@@ -1,4 +1,5 @@
-import { bracketRound, is, isName, listAt, type Token } from "./script.js";
+import { bracketRound, is, isName, listAt, type Token } from "../text/tokens.js";
+import { mayBeOid } from "../text/writes.js";
 
 const TIME_TYPES = ["date", "time", "timetz", "timestamp", "timestamptz", "daterange", "tsrange", "tstzrange"];
 const OBJECT_TYPE = /^reg(class|type|proc|procedure|namespace|role)$/;
@@ -61,15 +62,6 @@ export function assignmentIn(tokens: Token[]): { targets: string[]; names: strin
   }
   return undefined;
 }
-
-/** The objects that come with the server have lower numbers, which are the same everywhere. */
-const FIRST_OWN_OID = 16_384;
-
-export const mayBeOid = (token: Token | undefined): boolean =>
-  token !== undefined &&
-  token.kind !== "name" &&
-  /^\d{5,10}$/.test(token.value) &&
-  Number(token.value) >= FIRST_OWN_OID;
 
 /** Whether the constant at `at` names an object by its number. */
 export function namesObjectByNumber(tokens: Token[], at: number): boolean {

@@ -1,9 +1,9 @@
 import { orderingsOf, type Ordering } from "../order/orderings.js";
 import { hasNoTie, tableOf, tieQueries, type Shape } from "../order/ties.js";
-import type { Catalogue, Name, Relation } from "./catalogue.js";
+import { is, isName, listAt, statementsOf, type Statement, type Token } from "../text/tokens.js";
+import { nameAt, writesOf, type Name, type Write } from "../text/writes.js";
+import type { Catalogue, Relation } from "./catalogue.js";
 import { assignmentIn, isObjectNumber, mayDeclareTime, namesCastToTime, namesObjectByNumber } from "./expressions.js";
-import { is, isName, listAt, statementsOf, type Statement, type Token } from "./script.js";
-import { nameAt, writesOf, type Write } from "./writes.js";
 
 const LOCAL_WORDS =
   /^(current_(date|time|timestamp|user|role|catalog)|local(time|timestamp)|(session_|system_)?user|[xc]m(in|ax))$/;

@@ -1,5 +1,5 @@
 import type { DatabaseSyncInstance } from "@photostructure/sqlite";
-import { is, statementsOf, type Token } from "../postgres/script.js";
+import { is, statementsOf, type Token } from "../text/tokens.js";
 import { withStandardNames } from "./script.js";
 
 const partsOf = (sql: string): Token[][] => [...statementsOf(withStandardNames(sql))].map(({ tokens }) => tokens);

@@ -1,8 +1,8 @@
 import type { DatabaseSyncInstance } from "@photostructure/sqlite";
 import { orderingsOf, type Ordering } from "../order/orderings.js";
 import { hasNoTie, isVouchedFor, tableOf, tieQueries, type Shape } from "../order/ties.js";
-import { is, listAt, statementsOf, type Token } from "../postgres/script.js";
-import { writesOf, type Write } from "../postgres/writes.js";
+import { is, listAt, statementsOf, type Token } from "../text/tokens.js";
+import { writesOf, type Write } from "../text/writes.js";
 import { withStandardNames } from "./script.js";
 
 const COLUMNS = `SELECT lower(name) AS name, pk, "notnull" FROM pragma_table_xinfo(?)`;

@@ -1,6 +1,11 @@
-import type { Action, Name } from "./catalogue.js";
-import { mayBeOid } from "./expressions.js";
-import { is, isName, listAt, type Token } from "./script.js";
+import { is, isName, listAt, type Token } from "./tokens.js";
+
+export type Action = "insert" | "update" | "delete" | "truncate";
+
+export interface Name {
+  schema?: string;
+  name: string;
+}
 
 /** A change that a statement makes to one table. */
 export interface Write {
@@ -19,6 +24,15 @@ export interface Write {
 }
 
 const LIST_ENDS = ["from", "where", "union", "except", "intersect", "order", "group", "limit", "returning", "on"];
+
+/** The objects that come with PostgreSQL have lower numbers, which are the same everywhere. */
+const FIRST_OWN_OID = 16_384;
+
+export const mayBeOid = (token: Token | undefined): boolean =>
+  token !== undefined &&
+  token.kind !== "name" &&
+  /^\d{5,10}$/.test(token.value) &&
+  Number(token.value) >= FIRST_OWN_OID;
 
 /** The name that starts at `at`, and where it ends. */
 export function nameAt(tokens: Token[], at: number): Name & { end: number } {
