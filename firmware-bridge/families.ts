@@ -23,7 +23,15 @@ export const attachmentOf = (settings: LinkSettings): Attachment => familyOf(set
 export const deviceOf = (settings: LinkSettings | undefined): string | undefined =>
   settings && "device" in settings ? settings.device : undefined;
 
+const DECLARED = "Its device also transmits by itself, as transmitsByItself says. Silence it there, or switch it off.";
+
+/** Why EMCON cannot silence a link with these settings, and what to do. */
+export const whyNeverSilent = (settings: LinkSettings): string | undefined =>
+  familyOf(settings.driver).transmitsByItself?.(settings) ??
+  ("transmitsByItself" in settings && settings.transmitsByItself ? DECLARED : undefined);
+
 export function createLink(settings: LinkSettings, hooks: LinkHooks): Link {
   const { endpoint } = attachmentOf(settings);
-  return Object.assign(familyOf(settings.driver).createLink(settings, hooks), { endpoint });
+  const transmitsByItself = whyNeverSilent(settings);
+  return Object.assign(familyOf(settings.driver).createLink(settings, hooks), { endpoint, transmitsByItself });
 }

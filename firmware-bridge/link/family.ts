@@ -15,6 +15,8 @@ export interface Family<Schema extends z.ZodObject> {
   checkAttached?(settings: z.output<Schema>): void;
   /** The settings that each station must give for itself, if all on a channel start from these. */
   perStation(settings: z.output<Schema>): string[];
+  /** If the device transmits whatever Wilco does: a sentence that says so, and what to do. */
+  transmitsByItself?(settings: z.output<Schema>): string | undefined;
   attachment(settings: z.output<Schema>): Attachment;
   /** Makes the driver, which opens nothing until `start`. */
   createLink(settings: z.output<Schema>, hooks: LinkHooks): Link;

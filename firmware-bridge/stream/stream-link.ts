@@ -3,22 +3,27 @@ import type { DeviceReport } from "../../protocol/api/types.js";
 import type { LinkEvent } from "../../protocol/link-event.js";
 import type { LinkHooks } from "../link/family.js";
 import type { KnownDevice } from "../link/known-device.js";
-import type { Link } from "../link/link.js";
+import type { Held, Link } from "../link/link.js";
 import { Reconnector, type Attempt } from "../link/reconnector.js";
 import { AirEstimate } from "./air-estimate.js";
 import { DeviceTally } from "./device-tally.js";
+import { HeldFrames } from "./held-frames.js";
 import type { CreateModem } from "./modem.js";
 import type { OpenPort } from "./port.js";
 import { Session, type SessionOwner } from "./session.js";
 
 const QUIET_CHECK_MS = 50;
+/** How long silence waits for a device to be shown empty: while the link is up, and while it may be coming back. */
+const PATIENCE_MS = { up: 150_000, down: 15_000 };
 
 /** A radio behind a serial port or a TCP connection. */
 export class StreamLink implements Link, SessionOwner {
   readonly air: AirEstimate;
   readonly tally: DeviceTally;
+  readonly createModem: CreateModem;
   report: (event: LinkEvent) => void = () => {};
   silent = false;
+  private readonly heldFrames: HeldFrames;
   private readonly sessions: Reconnector<Session>;
   /** The latest, which may be in set-up or over. */
   private session: Session | undefined;
@@ -28,19 +33,25 @@ export class StreamLink implements Link, SessionOwner {
     readonly traits: LinkTraits,
     readonly known: KnownDevice,
     private readonly openPort: OpenPort,
-    readonly createModem: CreateModem,
+    createModem: CreateModem,
     readonly hooks: LinkHooks,
   ) {
     this.air = new AirEstimate(traits);
     this.tally = new DeviceTally(traits);
+    this.heldFrames = new HeldFrames(this.air);
+    this.createModem = (host) => this.heldFrames.follow(createModem(host));
     this.sessions = new Reconnector({
       open: (attempt) => this.open(attempt),
       up: (session) => {
         this.air.traits = session.traits;
+        this.heldFrames.linkIs("up");
         session.begin();
         this.report({ kind: "up", traits: session.traits });
       },
-      down: (reason, fault) => this.report({ kind: "down", reason, fault }),
+      down: (reason, fault) => {
+        this.heldFrames.linkIs("down");
+        this.report({ kind: "down", reason, fault });
+      },
     });
   }
 
@@ -65,8 +76,10 @@ export class StreamLink implements Link, SessionOwner {
     }
     // A stalled write could finish at any moment of the silence, so it gets this long and is then thrown away.
     const writesDueAtMs = performance.now() + QUIET_CHECK_MS * 4;
+    const orderedAtMs = performance.now();
     const isBusy = (nowMs: number): boolean =>
-      nowMs < this.air.quietAtMs ||
+      this.held().forMs > 0 ||
+      (this.held().doubtMs > 0 && nowMs < orderedAtMs + PATIENCE_MS[this.sessions.current ? "up" : "down"]) ||
       Boolean(this.session?.busy) ||
       (nowMs < writesDueAtMs && Boolean(this.session?.isWritingOnAir));
     while (this.silent && !this.closed && isBusy(performance.now())) {
@@ -75,9 +88,21 @@ export class StreamLink implements Link, SessionOwner {
     if (this.silent && this.session?.isWritingOnAir) await this.session.abandon();
   }
 
-  quietInMs(): number {
-    const quietAtMs = Math.max(this.air.quietAtMs, this.session?.drainedAtMs ?? -Infinity);
-    return Math.max(quietAtMs - performance.now(), 0);
+  notSilent(): string | undefined {
+    const { notSilent } = this.heldFrames;
+    const { forMs, doubtMs } = this.held();
+    if (notSilent || forMs + doubtMs === 0) return notSilent;
+    return this.sessions.current
+      ? "Its modem still holds frames, and sends them when the channel clears. Switch off the transmitter, or restart the modem."
+      : "Its modem is out of reach, and may still hold frames. Switch it off, or connect it again.";
+  }
+
+  held(more?: Uint8Array[]): Held {
+    return more ? this.heldFrames.after(more, this.air.traits) : this.heldFrames.now();
+  }
+
+  inherit(held: Held): void {
+    this.heldFrames.inherit(held);
   }
 
   device(): DeviceReport {
@@ -86,6 +111,7 @@ export class StreamLink implements Link, SessionOwner {
 
   async close(): Promise<void> {
     this.closed = true;
+    this.heldFrames.linkIs("down");
     this.report = () => {};
     await this.sessions.close();
   }

@@ -25,6 +25,7 @@ import {
   type Imported,
   type InboxEntry,
   type Info,
+  type NotSilent,
   type Page,
   type RosterStatus,
   type Status,
@@ -198,7 +199,7 @@ const TABLE = {
   zeroize: { params: none, answeredBy: "loop", admin: true },
   emcon: {
     params: z.object({ on: flag, link: name.optional(), announce: flag.default(false) }),
-    result: returns<{ silent: string[] }>(),
+    result: returns<{ silent: string[]; notSilent?: NotSilent[] }>(),
     answeredBy: "loop",
     admin: true,
   },

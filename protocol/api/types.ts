@@ -166,12 +166,22 @@ export interface LinkInfo {
   reason?: string;
   fault?: LinkFault;
   device?: DeviceReport;
+  /** Whether silence is ordered. The link is silent unless `Info.notSilent` names it. */
   emcon: boolean;
   mtu?: number;
   bitRate?: number;
   /** With a duty cycle: the airtime that may still be used in this window. */
   airtimeLeftMs?: number;
   counters: LinkCounters;
+}
+
+/** A link under EMCON that may still transmit. It may be one that has been removed. */
+export interface NotSilent {
+  link: string;
+  /** Sentences that say why, and what the operator must do if waiting will not help. */
+  reason: string;
+  /** Present while the gateway waits for the link to fall silent: the least time that is left. */
+  waitMs?: number;
 }
 
 export interface NeighbourInfo {
@@ -268,6 +278,8 @@ export interface Info {
   stations: string[];
   groups: Record<string, string[]>;
   links: LinkInfo[];
+  /** Absent if every link under EMCON is silent. */
+  notSilent?: NotSilent[];
   neighbours: NeighbourInfo[];
   routes: RouteInfo[];
   /** In a large net: the bridge that takes this station's parcels for all to which it has no route. */

@@ -15,6 +15,7 @@ export type {
   LinkFault,
   LinkInfo,
   MessageHead,
+  NotSilent,
   ValueHead,
 } from "../../protocol/api/types.js";
 export type { NeighbourInfo, Outcome, Page, Precedence, Progress } from "../../protocol/api/types.js";

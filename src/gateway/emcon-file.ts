@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { z } from "zod";
 import { decodeUtf8 } from "../../protocol/api/utf8.js";
 import { writeFileAtomic } from "../common/files.js";
+import type { HeldRecord } from "./emcon-held.js";
 import type { EmconRecord } from "./emcon.js";
 
 const emconState = z.strictObject({
@@ -11,20 +12,48 @@ const emconState = z.strictObject({
   known: z.array(z.string()).optional(),
 });
 
+const duration = z.number().min(0).max(86_400_000);
+const heldEntries = z.array(z.object({ link: z.string(), endpoint: z.string(), forMs: duration, doubtMs: duration }));
+
+const readJson = (path: string): unknown => JSON.parse(decodeUtf8(readFileSync(path)) ?? "");
+const isMissing = (error: unknown): boolean => (error as NodeJS.ErrnoException).code === "ENOENT";
+
 /** The EMCON record in a file. A missing file means no silence. An unreadable file means silence, to be safe. */
 export function emconFile(path: string, warn: (text: string) => void): EmconRecord {
   return {
     read() {
       try {
-        return emconState.parse(JSON.parse(decodeUtf8(readFileSync(path)) ?? ""));
+        return emconState.parse(readJson(path));
       } catch (error) {
-        if ((error as NodeJS.ErrnoException).code === "ENOENT") return { station: false, links: [] };
+        if (isMissing(error)) return { station: false, links: [] };
         warn(`${path} is damaged or unreadable, so every link is silent. To transmit again, run: wilco emcon off`);
         return { station: true, links: [] };
       }
     },
     write(state) {
       writeFileAtomic(path, `${JSON.stringify(state)}\n`, 0o644);
+    },
+  };
+}
+
+/** What the radios may still hold, in a file. A fault in it stops no traffic. */
+export function heldFile(path: string, warn: (text: string) => void): HeldRecord {
+  const unknown = "does not wait for frames that an earlier run of the gateway left in a modem";
+  return {
+    read() {
+      try {
+        return heldEntries.parse(readJson(path));
+      } catch (error) {
+        if (!isMissing(error)) warn(`${path} is damaged or unreadable, so EMCON ${unknown}.`);
+        return [];
+      }
+    },
+    write(entries) {
+      try {
+        writeFileAtomic(path, `${JSON.stringify(entries)}\n`, 0o644);
+      } catch (error) {
+        warn(`${path} could not be written, so after a restart EMCON ${unknown}: ${(error as Error).message}`);
+      }
     },
   };
 }

@@ -1,12 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
 import { isSameEndpoint } from "../../firmware-bridge/link/device-names.js";
 import type { Link } from "../../firmware-bridge/link/link.js";
-import type { Params } from "../../protocol/api/methods.js";
+import type { Params, Results } from "../../protocol/api/methods.js";
 import { Refusal } from "../../protocol/api/errors.js";
+import type { NotSilent } from "../../protocol/api/types.js";
 import type { Answer } from "../api/session.js";
+import type { Log } from "../common/log.js";
 import type { Input } from "../engine/base/index.js";
 import { unknownLink } from "../engine/link/index.js";
 import type { Clock } from "./clock.js";
+import { HeldLedger, type HeldRecord } from "./emcon-held.js";
+import { EmconWatch } from "./emcon-watch.js";
 
 /** What is under radio silence. `station` covers every link, including those that are configured later. */
 export interface EmconState {
@@ -28,35 +32,62 @@ export interface EmconRecord {
   write(state: EmconState): void;
 }
 
+const LIFTED = "EMCON was lifted before it fell silent.";
+
 /** Radio silence. An order is recorded first. Then the drivers enforce it, and the engine is told to wait. */
 export class Emcon {
   private state: EmconState;
   private readonly announcing = new Map<string, () => void>();
-  /** The time by which radios whose drivers a reload has closed will have sent their last frames. */
-  private retiredQuietAtMs = -Infinity;
-  private readonly alarms = new Set<() => void>();
+  private readonly ledger: HeldLedger;
+  private readonly watch: EmconWatch;
+  private readonly record: EmconRecord;
 
   constructor(
-    private readonly record: EmconRecord,
+    around: { emcon: EmconRecord; held?: HeldRecord; clock: Clock; log: Log },
     private readonly links: ReadonlyMap<string, Link>,
-    private readonly clock: Clock,
     private readonly tellEngine: (input: Input) => void,
   ) {
+    const record = (this.record = around.emcon);
     this.state = record.read();
+    this.ledger = new HeldLedger(around.held, around.clock);
+    this.watch = new EmconWatch(
+      {
+        links: () => this.silentLinks().map((name) => [name, links.get(name)!]),
+        covers: ({ link, endpoint }) => isSilenced(this.state, link, endpoint),
+      },
+      this.ledger,
+      around,
+    );
   }
 
   /** Applies the recorded silence to new drivers or to a new engine. */
   restore(names: Iterable<string>): void {
     this.followRenames();
+    this.ledger.follow(this.links);
     for (const link of this.links.values()) link.known?.recall(this.state.known ?? []);
     const silent = this.silentLinks();
-    for (const name of names) if (silent.includes(name)) void this.switchLink(name, true, false);
+    for (const name of names) if (silent.includes(name)) this.watch.expect(name, this.switchLink(name, true, false));
+    this.watch.check();
   }
 
   /** Prepares a driver for closing. If its link is silent, this waits until the radio's queue is empty. */
   async retire(name: string, link: Link): Promise<void> {
     if (this.silentLinks().includes(name)) await link.silence(true);
-    this.retiredQuietAtMs = Math.max(this.retiredQuietAtMs, this.clock.nowMs() + (link.quietInMs?.() ?? 0));
+  }
+
+  beforeSending(link: Link, frames: Uint8Array[]): void {
+    this.ledger.beforeSending(link, frames);
+  }
+
+  /** Every driver has closed for good. */
+  linksClosed(): void {
+    this.ledger.follow(new Map());
+  }
+
+  /** Undefined if every link under EMCON is silent. */
+  notSilent(): NotSilent[] | undefined {
+    const all = this.watch.notSilent();
+    return all.length > 0 ? all : undefined;
   }
 
   call({ on, link, announce }: Params["emcon"], answer: (answer: Answer) => void): void {
@@ -77,28 +108,29 @@ export class Emcon {
     // Silence starts even if it cannot be recorded, but it ends only once its end is recorded.
     if (failure && !on) return answer({ refusal: failure });
     this.state = next;
-    const switched = (link === undefined ? all : [link])
-      .filter((name) => on || before.includes(name))
-      .map((name) => this.switchLink(name, on, announce && !before.includes(name)));
-    void Promise.all(switched).then(() => {
-      const confirm = (): void => answer(failure ? { refusal: failure } : { result: { silent: this.silentLinks() } });
-      if (!on || this.clock.nowMs() >= this.retiredQuietAtMs) return confirm();
-      const cancel = this.clock.alarm(this.retiredQuietAtMs, () => {
-        this.alarms.delete(cancel);
-        confirm();
-      });
-      this.alarms.add(cancel);
-    });
+    const ordered = link === undefined ? all : [link];
+    for (const name of ordered.filter((each) => on || before.includes(each)))
+      this.watch.expect(name, this.switchLink(name, on, announce && !before.includes(name)));
+    this.watch.whenSettled(link, () =>
+      answer(failure ? { refusal: failure } : { result: this.result(on ? ordered : []) }),
+    );
   }
 
   stop(): void {
-    for (const cancel of this.alarms) cancel();
-    this.retiredQuietAtMs = -Infinity;
+    this.watch.stop();
   }
 
   lastFrameSent(name: string): void {
     this.announcing.get(name)?.();
     this.announcing.delete(name);
+  }
+
+  private result(ordered: string[]): Results["emcon"] {
+    const underOrders = this.silentLinks();
+    const lifted = ordered.filter((name) => this.links.has(name) && !underOrders.includes(name));
+    const notSilent = [...this.watch.notSilent(), ...lifted.map((link) => ({ link, reason: LIFTED }))];
+    const silent = underOrders.filter((name) => !notSilent.some(({ link }) => link === name));
+    return notSilent.length > 0 ? { silent, notSilent } : { silent };
   }
 
   private followRenames(): void {

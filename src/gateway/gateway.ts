@@ -15,7 +15,7 @@ import { readDamage } from "../store/damage-report.js";
 import { GuardedStore } from "../store/guarded-store.js";
 import { systemClock } from "./clock.js";
 import { Control } from "./control.js";
-import { emconFile } from "./emcon-file.js";
+import { emconFile, heldFile } from "./emcon-file.js";
 import { createLog } from "./log.js";
 import { Loop } from "./loop.js";
 import { Metrics } from "./metrics.js";
@@ -68,8 +68,8 @@ async function openStation({ home, requireDisk }: GatewayOptions, closers: Close
   const lock = await lockHome(home);
   closers.push(() => lock.release());
   const fill = readFill(paths.fill);
-  // Only the holder of the home's lock writes these two files, so no other process is writing their drafts.
-  removeDrafts(home, (file) => file === "fill" || file === "emcon");
+  // Only the holder of the home's lock writes these files, so no other process is writing their drafts.
+  removeDrafts(home, (file) => ["fill", "emcon", "emcon.held"].includes(file));
   const name = stationName(fill);
   const log = createLog({ station: name }, config.log.level);
   const inMemory = homeInMemory(home);
@@ -97,6 +97,7 @@ async function openStation({ home, requireDisk }: GatewayOptions, closers: Close
     },
     links,
     emcon: emconFile(paths.emcon, (text) => log.warn(text)),
+    held: heldFile(paths.held, (text) => log.warn(text)),
     clock: systemClock,
     random: systemRandom,
     log,

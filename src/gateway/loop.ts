@@ -13,6 +13,7 @@ import { MAX_BATCH_INPUTS, batchSizeAfterFault, groupOf, isCall, type CallInput 
 import { FaultSource } from "./fault-source.js";
 import type { Clock } from "./clock.js";
 import { Emcon, type EmconRecord } from "./emcon.js";
+import type { HeldRecord } from "./emcon-held.js";
 import { Failures } from "./failures.js";
 import { Links } from "./links.js";
 
@@ -30,6 +31,8 @@ export interface LoopOptions {
   zeroize(): Promise<void>;
   links: ReadonlyMap<string, Link>;
   emcon: EmconRecord;
+  /** Without it, what a radio holds is forgotten when the loop ends. */
+  held?: HeldRecord;
   clock: Clock;
   random: Random;
   log: Log;
@@ -88,7 +91,7 @@ export class Loop implements SessionHost {
       maxStoreBytes: options.maxStoreBytes,
     };
     this.engineOptions = this.optionsForEngine();
-    this.emcon = new Emcon(options.emcon, this.links.drivers, options.clock, push);
+    this.emcon = new Emcon(options, this.links.drivers, push);
   }
 
   start(): void {
@@ -115,6 +118,7 @@ export class Loop implements SessionHost {
 
   async closeLinks(): Promise<void> {
     await Promise.all([...this.links.drivers.values()].map((link) => link.close()));
+    this.emcon.linksClosed();
   }
 
   /** Stops the loop. No output leaves after this call, so the simulator uses it as a power cut. The links stay open. */
@@ -167,11 +171,13 @@ export class Loop implements SessionHost {
     this.push({ kind: "call", caller: { connection: id, ticket }, call });
   }
 
-  /** Adds to `info` what the engine does not see: devices' reports, recoveries of the store, and program faults. */
+  /** Adds to `info` what the engine does not see: devices' reports and silence, recoveries of the store, and program faults. */
   private completeInfo(answer: Answer): Answer {
     if ("refusal" in answer) return answer;
     const info = answer.result as Info;
     for (const link of info.links) link.device = this.links.drivers.get(link.name)?.device?.();
+    const notSilent = this.emcon.notSilent();
+    if (notSilent) info.notSilent = notSilent;
     const damage = this.options.damage?.() ?? [];
     if (damage.length > 0) info.store.damage = damage;
     const programFaults = this.failures.programFaults(this.options.clock.nowMs());
@@ -280,8 +286,11 @@ export class Loop implements SessionHost {
           .get(connection)
           ?.application.whenDrained(() => this.push({ kind: "drained", connection }));
       }
-      case "transmit":
-        return this.links.drivers.get(output.link)?.transmit(output.frames, output.to, output.sent);
+      case "transmit": {
+        const link = this.links.drivers.get(output.link);
+        if (link) this.emcon.beforeSending(link, output.frames);
+        return link?.transmit(output.frames, output.to, output.sent);
+      }
       case "quiet":
         return this.emcon.lastFrameSent(output.link);
       case "fill":

@@ -7,6 +7,8 @@ const FILE_NAMES = {
   socket: "wilco.sock",
   adminSocket: "admin.sock",
   emcon: "emcon",
+  /** What the radios may still hold, for a gateway that starts after this one. */
+  held: "emcon.held",
   takState: "tak.state",
   takKey: "tak.key",
   /** The start of the names of the files that hold the TAK adapter's certificate authority and its devices. */

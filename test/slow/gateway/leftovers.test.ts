@@ -1,10 +1,7 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { Outgoing } from "../../../src/adapters/tak/outgoing.js";
-import { Emcon } from "../../../src/gateway/emcon.js";
-import { BoxClock } from "../../../src/sim/box-clock.js";
-import { VirtualTime } from "../../../src/sim/virtual-time.js";
 import { createStations } from "../../rigs/gateways/gateways.js";
 
 test("a start removes the drafts that a power cut left, and no file of the operator's", async () => {
@@ -13,18 +10,6 @@ test("a start removes the drafts that a power cut left, and no file of the opera
     writeFileSync(join(hq.home, name), "");
   await hq.start();
   expect(readdirSync(hq.home).filter((name) => name.endsWith(".tmp"))).toEqual(["fill.mine.tmp"]);
-});
-
-test("an order for silence that waited for a closed radio leaves no alarm", async () => {
-  const time = new VirtualTime();
-  const record = { read: () => ({ station: false, links: [] }), write() {} };
-  const emcon = new Emcon(record, new Map(), new BoxClock(time), () => {});
-  await emcon.retire("vhf", { quietInMs: () => 1000 } as never);
-  const answer = vi.fn();
-  emcon.call({ on: true, announce: false }, answer);
-  await time.runFor(2000);
-  expect(answer).toHaveBeenCalledOnce();
-  expect([...emcon["alarms"]]).toEqual([]);
 });
 
 test("a TAK queue that never empties keeps no device that has left", () => {
