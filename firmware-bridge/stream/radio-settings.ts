@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { DutyLimit, LinkTraits } from "../../protocol/airtime.js";
-import { address, between, bitRate, delayMs, HOUR_MS, MINUTE_MS, mtu, whole } from "../settings/kinds.js";
+import { tunedRig, type RigSettings } from "../rig/rig-settings.js";
+import { address, between, bitRate, delayMs, flag, HOUR_MS, MINUTE_MS, mtu, whole } from "../settings/kinds.js";
 
 export const MAX_RADIO_MTU = 16_384;
 /** 8N1: a start bit, eight of data and a stop bit. */
@@ -12,6 +13,12 @@ export const radio = {
   device: z.string(PORT_PATH).min(1, PORT_PATH).optional().describe("The serial port. Give this or tcp."),
   tcp: address.optional().describe("HOST:PORT of a modem on the network. Give this or device."),
   baud: whole(between(110, 12_000_000, "baud")).describe("Speed of the serial port (8N1, no flow control)."),
+  rts: z
+    .enum(["low", "high"], "low or high")
+    .optional()
+    .describe(
+      "RTS where it keys nothing. high: for a modem with hardware flow control, or an ESP32 board. Unset: low.",
+    ),
   mtu: mtu(MAX_RADIO_MTU).describe("Largest frame in bytes, before the driver's framing."),
   bitRate: bitRate.describe("Bits a second on air."),
   bitsPerByte: between(8, 32, "bits").describe("What a byte costs on air: 10 with start and stop bits."),
@@ -33,12 +40,18 @@ export const radio = {
     )
     .optional()
     .describe("A legal or thermal limit on airtime."),
+  rig: tunedRig,
+  transmitsByItself: flag
+    .optional()
+    .describe(
+      "Whether the device also transmits unasked: an ID, a beacon or another program's traffic. EMCON then names it as not silent.",
+    ),
 };
 
 export type CommonRadioSettings = z.output<z.ZodObject<typeof radio>>;
 
 /** How a radio is attached. */
-export type Cable = Partial<Pick<CommonRadioSettings, "device" | "baud" | "tcp">>;
+export type Cable = Partial<Pick<CommonRadioSettings, "device" | "baud" | "rts" | "tcp">> & { rig?: RigSettings };
 
 /** For a radio with no carrier sense and no interleaver. `cableFramingBytes` go with each frame on the cable. */
 export function radioTraits(

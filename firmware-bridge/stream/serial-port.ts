@@ -1,52 +1,66 @@
-import { accessSync, constants, statSync } from "node:fs";
+import { accessSync, constants, existsSync, readFileSync, statSync, type Stats } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import type { SerialPort } from "serialport";
 import { LinkError } from "../link/link-error.js";
-import type { Lines, OpenPort, Port } from "./port.js";
+import type { OpenPort, Port } from "./port.js";
+import { absent, SerialLines } from "./serial-lines.js";
 
 const PROBE_MS = 250;
 /** A port that takes longer to lower RTS is closed without waiting for it. */
 const UNKEY_MS = 500;
 /** libuv's readable and writable flags. */
 const READ_AND_WRITE = 0b11;
+const LOCKS = "/proc/locks";
 
-export interface Keying {
-  /** Opening the port raises RTS for a moment. Whether that may happen under EMCON. */
-  openUnderEmcon: boolean;
-}
+/** What RTS is for. Linux raises it, and DTR, whenever a port is opened. */
+export type Rts =
+  | { use: "low" | "high" }
+  /** `openUnderEmcon`: whether the radio may be keyed for the moment of opening. */
+  | { use: "keying"; openUnderEmcon: boolean }
+  /**
+   * A development board takes DTR without RTS for its boot button, and may say nothing without DTR. So both are high,
+   * but under EMCON both are low until the device is known or is written to.
+   */
+  | { use: "board"; isKnown: () => boolean };
 
-// The same words for a port that vanishes and for one that is then not found, so that it is reported once.
-const absent = (device: string): LinkError =>
-  new LinkError("absent", `${device} is not there. Check the cable, the modem's power and the name of the device.`);
-
-export function serialPort(device: string, baud: number, keying?: Keying): OpenPort {
+export function serialPort(device: string, baud: number, rts: Rts = { use: "low" }): OpenPort {
+  /** Each opening keys a radio for a moment, so a fault that must recur is only repeated, until the device is replugged. */
+  let lasting: { error: LinkError; node: string } | undefined;
   return async ({ lost }, isSilent) => {
-    const port = await open(device, baud, () => !keying || keying.openUnderEmcon || !isSilent()).catch((error: Error) =>
-      Promise.reject(explain(device, error)),
-    );
-    const gone = (): void => lost(absent(device));
-    port.on("error", gone).on("close", gone);
-    const lines = linesOf(device, port);
-    const probeTimer = setInterval(() => void probe(port).catch(gone), PROBE_MS);
-    let closing: Promise<void> | undefined;
-    return {
-      name: device,
-      lines,
-      write: (bytes, taken) => void port.write(bytes, (error) => error ?? taken()),
-      onData: (hear) => void port.on("data", hear),
-      close() {
-        clearInterval(probeTimer);
-        return (closing ??= keying ? unkey(lines).then(() => close(port)) : close(port));
-      },
-    } satisfies Port;
+    let node = "";
+    try {
+      const stats = checkDevice(device);
+      node = `${stats.rdev} ${stats.ino} ${stats.birthtimeMs}`;
+      if (lasting?.node === node) throw lasting.error;
+      const port = await open(device, baud, () => rts.use !== "keying" || rts.openUnderEmcon || !isSilent());
+      return await attach(device, port, rts, isSilent(), lost);
+    } catch (thrown) {
+      const error = explain(device, thrown as Error);
+      if (error.fault === "refused") lasting = { error, node };
+      throw error;
+    }
   };
 }
 
-async function open(path: string, baudRate: number, mayRaiseRts: () => boolean): Promise<SerialPort> {
+/** Finds what can be found without opening the port. */
+function checkDevice(path: string): Stats {
+  const stats = statSync(path);
   // A mistyped path must not get frames written into some file.
-  if (!statSync(path).isCharacterDevice()) throw new Error("not a serial port");
+  if (!stats.isCharacterDevice()) throw new Error("not a serial port");
   accessSync(path, constants.R_OK | constants.W_OK);
+  // Opening another program's port raises RTS, and closing it again does not lower it.
+  if (isLocked(stats)) throw new Error("cannot lock port");
+  return stats;
+}
+
+function isLocked({ dev, ino }: Stats): boolean {
+  const [major, minor] = [(dev >> 8) & 0xfff, (dev & 0xff) | ((dev >>> 12) & 0xfff00)];
+  const file = [major, minor].map((number) => number.toString(16).padStart(2, "0")).join(":");
+  return existsSync(LOCKS) && new RegExp(`FLOCK .* ${file}:${ino} `).test(readFileSync(LOCKS, "utf8"));
+}
+
+async function open(path: string, baudRate: number, mayRaiseRts: () => boolean): Promise<SerialPort> {
   // Loaded here: it is native code and 15 MB, which a station with no serial link does without.
   const { SerialPort } = await import("serialport");
   if (!mayRaiseRts()) {
@@ -62,27 +76,46 @@ async function open(path: string, baudRate: number, mayRaiseRts: () => boolean):
   return port;
 }
 
-function linesOf(device: string, port: SerialPort): Lines {
-  const failure = ({ message }: Error): LinkError =>
-    /inappropriate ioctl|invalid argument|not supported/i.test(message)
-      ? new LinkError(
-          "refused",
-          `${device} has no control lines. Use a real serial port, or a profile without RTS, CTS and DCD.`,
-        )
-      : absent(device);
-  // Calls run on a pool of threads, where a later one could overtake and leave RTS raised.
-  let latest: Promise<unknown> = Promise.resolve();
+async function attach(
+  device: string,
+  port: SerialPort,
+  rts: Rts,
+  isSilent: boolean,
+  lost: (error: unknown) => void,
+): Promise<Port> {
+  const gone = (): void => lost(absent(device));
+  port.on("error", gone);
+  const lines = new SerialLines(device, port);
+  // Only keying needs control lines, which a pty and some USB devices lack.
+  const set = (high: boolean, dtr?: boolean): Promise<void> =>
+    lines.set(high, dtr).catch((error: LinkError) => {
+      if (rts.use === "keying" || (error.fault !== "refused" && !high)) throw error;
+    });
+  const rests = rts.use === "board" && isSilent && !rts.isKnown();
+  if (rests || rts.use === "low" || rts.use === "keying") {
+    await set(false, !rests).catch((error: Error) => close(port).then(() => Promise.reject(error)));
+  }
+  port.on("close", gone);
+  const probeTimer = setInterval(() => void probe(port).catch(gone), PROBE_MS);
+  let waking: Promise<void> | undefined;
+  let closing: Promise<void> | undefined;
   return {
-    setRts(rts) {
-      const set = (): Promise<void> =>
-        // serialport raises whichever of the two is left out.
-        new Promise((resolve, reject) =>
-          port.set({ rts, dtr: true }, (error) => (error ? reject(failure(error)) : resolve())),
-        );
-      return (latest = latest.then(set, set));
+    name: device,
+    lines: {
+      key: async (on) => (rts.use === "keying" ? lines.set(on) : undefined),
+      cts: async () => (await lines.read()).cts,
+      dcd: async () => (await lines.read()).dcd,
     },
-    read: () =>
-      new Promise((resolve, reject) => port.get((error, lines) => (error ? reject(failure(error)) : resolve(lines!)))),
+    write(bytes, taken) {
+      const write = (): void => void port.write(bytes, (error) => error ?? taken());
+      if (rests) void (waking ??= set(true)).then(write);
+      else write();
+    },
+    onData: (hear) => void port.on("data", hear),
+    close() {
+      clearInterval(probeTimer);
+      return (closing ??= rts.use === "keying" ? unkey(lines).then(() => close(port)) : close(port));
+    },
   };
 }
 
@@ -100,7 +133,8 @@ function explain(device: string, error: Error): LinkError {
   if (/cannot lock port|resource busy/i.test(message)) {
     return new LinkError("busy", `${device} is in use by another program. Stop that program, or choose another port.`);
   }
-  return new LinkError("other", `${device} cannot be opened (${message.split("\n")[0]}). Check device and baud.`);
+  const fault = /baud rate/i.test(message) ? "refused" : "other";
+  return new LinkError(fault, `${device} cannot be opened (${message.split("\n")[0]}). Check device and baud.`);
 }
 
 /** Rejects if the device is gone. serialport can miss that in mid-traffic, and then spins on empty reads. */
@@ -113,8 +147,8 @@ async function probe(port: SerialPort): Promise<void> {
 }
 
 /** Closing lowers RTS too, but only after the kernel has sent what it holds. */
-async function unkey(lines: Lines): Promise<void> {
-  await Promise.race([lines.setRts(false).catch(() => {}), sleep(UNKEY_MS, undefined, { ref: false })]);
+async function unkey(lines: SerialLines): Promise<void> {
+  await Promise.race([lines.set(false).catch(() => {}), sleep(UNKEY_MS, undefined, { ref: false })]);
 }
 
 async function close(port: SerialPort): Promise<void> {

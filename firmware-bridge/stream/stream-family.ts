@@ -3,11 +3,14 @@ import { answerAirMs, burstAirMs, chargedAirMs, frameAirMs, type LinkTraits } fr
 import { LIMITS } from "../../protocol/api/limits.js";
 import type { Attachment, Family, LinkHooks } from "../link/family.js";
 import { KnownDevice } from "../link/known-device.js";
+import { KnownWithRig } from "../rig/known-with-rig.js";
+import { checkRig } from "../rig/rig-settings.js";
+import { withRig } from "../rig/with-rig.js";
 import { SettingError } from "../settings/setting-error.js";
 import type { Modem, ModemHost } from "./modem.js";
 import type { OpenPort } from "./port.js";
 import type { Cable } from "./radio-settings.js";
-import { serialPort, type Keying } from "./serial-port.js";
+import { serialPort, type Rts } from "./serial-port.js";
 import { StreamLink } from "./stream-link.js";
 import { tcpPort } from "./tcp-port.js";
 
@@ -20,7 +23,11 @@ interface StreamRadio<Schema extends z.ZodObject> extends Omit<
   perStation?(settings: z.output<Schema>): string[];
   modem(settings: z.output<Schema>, host: ModemHost): Modem;
   /** Whether the port's RTS line keys the transmitter. */
-  keying?(settings: z.output<Schema>): Keying | undefined;
+  keying?(settings: z.output<Schema>): { openUnderEmcon: boolean } | undefined;
+  /** The device is a development board, which needs RTS and DTR high. */
+  board?: true;
+  /** For a modem that needs more than one plain serial port or TCP connection. */
+  port?(settings: z.output<Schema>): OpenPort;
 }
 
 export interface StreamFamily<Schema extends z.ZodObject> extends Family<Schema> {
@@ -41,9 +48,17 @@ export function streamFamily<Schema extends z.ZodObject>(radio: StreamRadio<Sche
       radio.check(settings);
       checkRadio(settings, radio.traits(settings));
     },
-    createLink(settings, hooks, openPort = portOf(settings, radio.keying?.(settings))) {
-      const known = new KnownDevice(String(settings.driver), cableAttachment(settings).endpoint);
-      return new StreamLink(radio.traits(settings), known, openPort, (host) => radio.modem(settings, host), hooks);
+    createLink(settings, hooks, standIn) {
+      const { rig, rts: use = "low" }: Cable = settings;
+      const traits = radio.traits(settings);
+      const device = [String(settings.driver), cableAttachment(settings).endpoint] as const;
+      const both = rig && new KnownWithRig(...device, rig.address);
+      const known = both ?? new KnownDevice(...device);
+      const keying = radio.keying?.(settings);
+      const idle: Rts = radio.board ? { use: "board", isKnown: () => known.isKnown } : { use };
+      const cable = standIn ?? radio.port?.(settings) ?? portOf(settings, keying ? { use: "keying", ...keying } : idle);
+      const openPort = both ? withRig(cable, { settings: rig, known: both.rig, traits, warn: hooks.warn }) : cable;
+      return new StreamLink(traits, known, openPort, (host) => radio.modem(settings, host), hooks);
     },
   };
 }
@@ -54,13 +69,14 @@ function cableAttachment({ device, tcp }: Cable): Attachment {
   return { endpoint: "", lacks: 'its modem. Add "device: /dev/ttyUSB0" or "tcp: HOST:PORT".' };
 }
 
-function portOf({ device, baud, tcp }: Cable, keying: Keying | undefined): OpenPort {
+function portOf({ device, baud, tcp }: Cable, rts: Rts): OpenPort {
   if (tcp !== undefined) return tcpPort(tcp);
   if (device === undefined || baud === undefined) throw new Error("A radio link needs device or tcp.");
-  return serialPort(device, baud, keying);
+  return serialPort(device, baud, rts);
 }
 
-function checkRadio({ device, tcp }: Cable, traits: LinkTraits): void {
+function checkRadio({ device, tcp, rig }: Cable, traits: LinkTraits): void {
+  if (rig) checkRig(rig, tcp);
   if (device !== undefined && tcp !== undefined) {
     throw new SettingError(["tcp"], "A link has one modem, so it cannot have both device and tcp. Remove one.");
   }

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { connect } from "node:net";
+import { connect, type Socket } from "node:net";
 import { parseAddress } from "../settings/address.js";
 import { LinkError } from "../link/link-error.js";
 import type { OpenPort } from "./port.js";
@@ -8,29 +8,34 @@ const CONNECT_MS = 5000;
 /** Finds a modem that lost power without closing the connection. */
 const KEEP_ALIVE_MS = 5000;
 
+/** Rejects with `absent`. Any later error ends in the socket's "close". */
+export async function dial(address: string, signal: AbortSignal, absent: LinkError): Promise<Socket> {
+  const socket = connect({
+    ...parseAddress(address)!,
+    noDelay: true,
+    keepAlive: true,
+    keepAliveInitialDelay: KEEP_ALIVE_MS,
+  }).on("error", () => {});
+  const timer = setTimeout(() => socket.destroy(new Error("timed out")), CONNECT_MS);
+  try {
+    await once(socket, "connect", { signal });
+    return socket;
+  } catch {
+    socket.destroy();
+    throw absent;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
 export function tcpPort(address: string): OpenPort {
   const absent = new LinkError(
     "absent",
     `No modem answers at ${address}. Check that it is running, and the address and the network.`,
   );
   return async ({ lost, signal }) => {
-    const socket = connect({
-      ...parseAddress(address)!,
-      noDelay: true,
-      keepAlive: true,
-      keepAliveInitialDelay: KEEP_ALIVE_MS,
-    });
-    socket.on("error", () => lost(absent));
+    const socket = await dial(address, signal, absent);
     socket.on("close", () => lost(absent));
-    const timer = setTimeout(() => socket.destroy(new Error("timed out")), CONNECT_MS);
-    try {
-      await once(socket, "connect", { signal });
-    } catch {
-      socket.destroy();
-      throw absent;
-    } finally {
-      clearTimeout(timer);
-    }
     return {
       name: `The modem at ${address}`,
       write: (bytes, taken) => void socket.write(bytes, (error) => error ?? taken()),

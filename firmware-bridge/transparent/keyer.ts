@@ -1,11 +1,12 @@
 import { LinkError } from "../link/link-error.js";
 import type { ModemHost } from "../stream/modem.js";
 import type { Lines } from "../stream/port.js";
-import type { TransparentSettings } from "./transparent-settings.js";
+import { isKeyedByHost, type TransparentSettings } from "./transparent-settings.js";
 
 export type KeyerSettings = Pick<
   TransparentSettings,
   | "keying"
+  | "rig"
   | "keyUpMs"
   | "tailMs"
   | "blockMs"
@@ -51,15 +52,10 @@ export class Keyer {
     private readonly host: ModemHost,
   ) {}
 
-  /** Linux raises RTS when a port opens. */
-  async setUp(): Promise<void> {
-    await this.keyLine?.setRts(false);
-  }
-
   /** `frames` are encoded. */
   send(frames: Uint8Array[]): void {
-    const { keying, leadInBytes, bufferBytes, maxKeyDownMs } = this.settings;
-    if (keying === "data" && leadInBytes === 0 && bufferBytes === undefined && maxKeyDownMs === undefined) {
+    const { leadInBytes, bufferBytes, maxKeyDownMs } = this.settings;
+    if (!this.keyLine && leadInBytes === 0 && bufferBytes === undefined && maxKeyDownMs === undefined) {
       return void this.host.writeOnAir(Buffer.concat(frames));
     }
     if (this.queue.reduce((sum, frame) => sum + frame.length, 0) > MAX_QUEUED_BYTES) return;
@@ -76,7 +72,12 @@ export class Keyer {
   }
 
   private get keyLine(): Lines | undefined {
-    return this.settings.keying === "data" ? undefined : this.host.lines;
+    return isKeyedByHost(this.settings) ? this.host.lines : undefined;
+  }
+
+  /** From its first byte to its first data on air, for a modem that is keyed by data. */
+  private get preambleMs(): number {
+    return this.settings.keying === "data" ? this.settings.keyUpMs : 0;
   }
 
   private get byteMs(): number {
@@ -92,7 +93,7 @@ export class Keyer {
         if (this.queue.length > 0) await this.transmitWatched();
       }
     } catch (error) {
-      // Losing the port closes it, which lowers RTS and throws away what it holds.
+      // Losing the port closes it, which unkeys the radio and throws away what it holds.
       this.host.lost(error);
     }
     this.busy = false;
@@ -116,7 +117,7 @@ export class Keyer {
     const keyedAtMs = performance.now();
     const limitAtMs = keyedAtMs + maxKeyDownMs;
     if (keyLine) await this.key(keyLine, keyedAtMs, limitAtMs);
-    const firstBitAtMs = Math.max(keyedAtMs + keyUpMs, performance.now());
+    const firstBitAtMs = Math.max(keyedAtMs + keyUpMs, performance.now() + this.preambleMs);
     const keyUp = { limitAtMs, firstBitAtMs, dryAtMs: firstBitAtMs };
     await this.feed(keyUp);
     if (keyUp.dryAtMs > firstBitAtMs) await this.doze(Math.min(this.endAtMs(keyUp, 0), limitAtMs));
@@ -125,11 +126,12 @@ export class Keyer {
   }
 
   private async key(lines: Lines, keyedAtMs: number, limitAtMs: number): Promise<void> {
-    const { keying, keyUpMs, ctsTimeoutMs } = this.settings;
-    await lines.setRts(true);
+    const { keying, keyUpMs, ctsTimeoutMs, rig } = this.settings;
+    await lines.key(true);
+    if (rig?.keying) return this.doze(keyedAtMs + rig.leadMs, () => this.cancelled);
     if (keying === "rts") return this.doze(performance.now() + keyUpMs, () => this.cancelled);
     const dueAtMs = Math.min(keyedAtMs + keyUpMs + ctsTimeoutMs, limitAtMs - POLL_MS);
-    while (!this.cancelled && !(await lines.read()).cts) {
+    while (!this.cancelled && !(await lines.cts())) {
       if (performance.now() >= dueAtMs) {
         throw new LinkError(
           "stalled",
@@ -171,13 +173,13 @@ export class Keyer {
   }
 
   private async write(keyUp: KeyUp, bytes: Uint8Array, airMs: number): Promise<void> {
-    const { bufferBytes = Infinity, keyUpMs } = this.settings;
+    const { bufferBytes = Infinity } = this.settings;
     const byteMs = airMs / bytes.length;
     for (let at = 0; at < bytes.length && !this.cancelled;) {
       const nowMs = performance.now();
       if (nowMs > keyUp.dryAtMs && keyUp.dryAtMs > keyUp.firstBitAtMs) {
         // This box was late. A radio that is keyed by data has unkeyed, and takes its time again.
-        keyUp.dryAtMs = nowMs + (this.keyLine ? 0 : keyUpMs);
+        keyUp.dryAtMs = nowMs + this.preambleMs;
         if (this.endAtMs(keyUp, (bytes.length - at) * byteMs) > keyUp.limitAtMs) return;
       }
       const heldBytes = Math.ceil((keyUp.dryAtMs - Math.max(nowMs, keyUp.firstBitAtMs)) / byteMs);
@@ -197,7 +199,7 @@ export class Keyer {
   private async unkey(lines: Lines, limitAtMs: number): Promise<void> {
     await this.doze(Math.min(performance.now() + OVERDUE_MS, limitAtMs), () => this.untakenWrites === 0);
     if (this.untakenWrites > 0) throw this.stalled();
-    await lines.setRts(false);
+    await lines.key(false);
   }
 
   /** The data and the modem's end marker fill whole interleaver blocks. */

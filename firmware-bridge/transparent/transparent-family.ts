@@ -1,13 +1,13 @@
 import { answerAirMs, burstAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
+import { KEY_DOWN_MS } from "../rig/rig-settings.js";
 import { SettingError } from "../settings/setting-error.js";
 import { radioTraits } from "../stream/radio-settings.js";
 import { streamFamily } from "../stream/stream-family.js";
 import { cobsOverhead } from "./cobs-framing.js";
 import { ADAPTER_MS } from "./keyer.js";
 import { TransparentModem } from "./transparent-modem.js";
-import { transparentSettings, type TransparentSettings } from "./transparent-settings.js";
+import { isKeyedByHost, transparentSettings, type TransparentSettings } from "./transparent-settings.js";
 
-const RTS_KEY_DOWN_MS = 180_000;
 /** Bursts are planned this much short of the key-down limit, since timers and CTS come late. */
 const KEY_DOWN_MARGIN_MS = 250;
 /** A key-down limit must not make bursts longer than usual: 10 s, or this many answers where a turn costs much. */
@@ -15,8 +15,8 @@ const USUAL_BURST = { ms: 10_000, answers: 10 };
 /** Half of the radio's buffer must last this long, or a late timer would let it run dry. */
 const REFILL_MS = 20;
 
-const keyDownLimit = ({ maxKeyDownMs, keying }: TransparentSettings): number | undefined =>
-  maxKeyDownMs ?? (keying === "data" ? undefined : RTS_KEY_DOWN_MS);
+const keyDownLimit = (settings: TransparentSettings): number | undefined =>
+  settings.maxKeyDownMs ?? (isKeyedByHost(settings) ? KEY_DOWN_MS : undefined);
 
 export const transparent = streamFamily({
   settings: transparentSettings,
@@ -44,8 +44,9 @@ function traits(settings: TransparentSettings): LinkTraits {
     result.keyUpMs += leadInMs;
     result.tailMs += endMs;
   } else if (leadInMs + endMs > 0) result.endMs = leadInMs + endMs;
-  // RTS stays up for that long after the tail.
-  if (settings.dutyCycle && settings.keying !== "data") result.tailMs += ADAPTER_MS;
+  if (settings.rig?.keying) result.keyUpMs += settings.rig.leadMs;
+  // The radio stays keyed for that long after the tail.
+  if (settings.dutyCycle && isKeyedByHost(settings)) result.tailMs += ADAPTER_MS;
   const limitMs = keyDownLimit(settings);
   if (limitMs === undefined) return result;
   const usualMs = Math.max(USUAL_BURST.ms, USUAL_BURST.answers * answerAirMs(result), fullFrameMs(result));
@@ -54,7 +55,16 @@ function traits(settings: TransparentSettings): LinkTraits {
 
 const fullFrameMs = (link: LinkTraits): number => burstAirMs(link, frameAirMs(link, link.mtu));
 
-function checkLines({ tcp, keying, dcd }: TransparentSettings): void {
+function checkLines({ tcp, keying, dcd, rts, rig }: TransparentSettings): void {
+  if (keying !== "data" && rts === "high") {
+    throw new SettingError(["rts"], "RTS keys this radio, so it cannot stay high. Remove rts, or set keying: data.");
+  }
+  if (keying !== "data" && rig?.keying) {
+    throw new SettingError(
+      ["rig"],
+      "Both RTS and rigctld would key this radio. Set keying: data, or set keying: false under rig.",
+    );
+  }
   if (tcp === undefined) return;
   if (keying !== "data") {
     throw new SettingError(["keying"], "TCP has no RTS line to key the radio with. Use device, or set keying: data.");

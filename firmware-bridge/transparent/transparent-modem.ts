@@ -37,10 +37,9 @@ export class TransparentModem implements Modem {
   }
 
   async setUp(): Promise<void> {
-    await this.keyer.setUp();
     const { lines } = this.host;
-    if (!this.settings.dcd || !lines) return;
-    await lines.read();
+    if (!(this.settings.dcd || this.settings.rig?.dcd) || !lines) return;
+    await lines.dcd();
     this.watchDcd(lines).catch(this.host.lost);
   }
 
@@ -77,7 +76,7 @@ export class TransparentModem implements Modem {
   /** DCD raises no event. Some radios show their own carrier on it. */
   private async watchDcd(lines: Lines): Promise<void> {
     for (;;) {
-      const { dcd } = await lines.read();
+      const dcd = await lines.dcd();
       if (dcd && !this.host.onAir && !this.keyer.busy) this.carrier.signalHeard();
       await this.host.pause(DCD_POLL_MS);
     }

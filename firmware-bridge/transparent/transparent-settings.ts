@@ -1,10 +1,17 @@
 import { z } from "zod";
+import { keyedRig, rigSection } from "../rig/rig-settings.js";
 import { between, delayMs, flag, MINUTE_MS, whole } from "../settings/kinds.js";
 import { radio } from "../stream/radio-settings.js";
 
 export const transparentSettings = z.strictObject({
   driver: z.literal("transparent"),
   ...radio,
+  rig: rigSection({
+    ...keyedRig,
+    leadMs: delayMs
+      .default(100)
+      .describe("Time that the radio takes to key. The modem gets its data after that, and its keyUpMs follows."),
+  }),
   blockMs: delayMs.describe("Length of the modem's interleaver block. 0 for none."),
   endBits: whole(between(0, 4096, "bits"))
     .default(0)
@@ -16,7 +23,7 @@ export const transparentSettings = z.strictObject({
     .enum(["data", "rts", "rts-cts"], "one of: data, rts, rts-cts")
     .default("data")
     .describe(
-      "What keys the transmitter. data: the first byte. rts: RTS, with data after keyUpMs. rts-cts: RTS, with data once the radio raises CTS.",
+      "What keys the modem or radio on this port. data: the first byte. rts: RTS, with data after keyUpMs. rts-cts: RTS, with data once the radio raises CTS.",
     ),
   ctsTimeoutMs: delayMs
     .default(2000)
@@ -29,10 +36,16 @@ export const transparentSettings = z.strictObject({
     ),
   maxKeyDownMs: between(500, 10 * MINUTE_MS, "milliseconds")
     .optional()
-    .describe("Longest time that the transmitter is ever keyed. Unset: 3 minutes when keyed by RTS, else no limit."),
+    .describe(
+      "Longest time that the transmitter is ever keyed. Unset: 3 minutes when keyed by RTS or a rig, else no limit.",
+    ),
   openUnderEmcon: flag
     .default(false)
     .describe("Whether a port that keys by RTS may be opened under EMCON. Opening raises RTS for a moment."),
 });
 
 export type TransparentSettings = z.output<typeof transparentSettings>;
+
+/** Whether this station keys the transmitter and unkeys it, by RTS or through rigctld. */
+export const isKeyedByHost = ({ keying, rig }: Pick<TransparentSettings, "keying" | "rig">): boolean =>
+  keying !== "data" || Boolean(rig?.keying);

@@ -46,7 +46,7 @@ test.each([
   ["Error: Permission denied, cannot open /dev/null", "denied"],
   ["Error Resource temporarily unavailable Cannot lock port", "busy"],
   ["Error: No such device or address, cannot open /dev/null", "absent"],
-  ["Error: Invalid argument setting custom baud rate of 111", "other"],
+  ["Error: Invalid argument setting custom baud rate of 111", "refused"],
 ])("%s is %s", async (message, fault) => {
   library.openError = new Error(message);
   const { events, until } = watch(linkFor("kiss", { device }));

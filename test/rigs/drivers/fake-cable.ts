@@ -4,7 +4,7 @@ import type { OpenPort } from "../../../firmware-bridge/stream/port.js";
 import { createRadioLink, watch } from "./links.js";
 import { pass } from "./virtual-time.js";
 
-/** A serial port as Linux gives it, with a device at the far end. RTS rises when it opens and falls when it closes. */
+/** A serial port as Linux gives it, with a device at the far end. RTS rises for a moment when it opens, and falls when it closes. */
 export class FakeCable {
   pluggedIn = true;
   stalled = false;
@@ -37,9 +37,14 @@ export class FakeCable {
     if (!this.pluggedIn) throw this.absent;
     this.lost = lost;
     this.setRts(true);
+    this.setRts(false);
     return {
       name: "the fake",
-      lines: { setRts: async (on) => this.setRts(on), read: () => this.readLines() },
+      lines: {
+        key: async (on) => this.setRts(on),
+        cts: async () => (await this.readLines()).cts,
+        dcd: async () => (await this.readLines()).dcd,
+      },
       write: (data, taken) => {
         if (this.stalled) return;
         this.written = Buffer.concat([this.written, data]);

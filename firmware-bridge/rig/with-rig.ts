@@ -1,0 +1,48 @@
+import type { Lines, OpenPort, Port } from "../stream/port.js";
+import type { RigSettings } from "./rig-settings.js";
+import { Rig, type RigOwner } from "./rig.js";
+
+const NO_LINES: Lines = {
+  key: () => Promise.resolve(),
+  cts: () => Promise.resolve(false),
+  dcd: () => Promise.resolve(false),
+};
+
+/** A modem's port that is open only while its radio is under control. Its lines are then those of the radio. */
+export function withRig(openPort: OpenPort, link: Omit<RigOwner, "mayBeKeyed">): OpenPort {
+  const { address, keying = false } = link.settings;
+  // An earlier run may have died with the radio keyed.
+  const owner: RigOwner = { ...link, mayBeKeyed: keying };
+  const open: OpenPort = async (attempt, isSilent) => {
+    // The radio comes first: it must be unkeyed even if the modem is gone.
+    const rig = await Rig.connect(owner, attempt, isSilent);
+    let port: Port | undefined;
+    try {
+      await rig.greet();
+      port = await openPort(attempt, isSilent);
+      await rig.start();
+      return join(port, rig, link.settings);
+    } catch (error) {
+      attempt.lost(error);
+      await Promise.all([rig.close(), port?.close()]);
+      throw error;
+    }
+  };
+  open.mayBeKeyed = () =>
+    owner.mayBeKeyed
+      ? `rigctld at ${address} has not confirmed that its radio is unkeyed. Look at the radio, and switch it off if it transmits.`
+      : undefined;
+  return open;
+}
+
+function join(port: Port, rig: Rig, { keying, dcd }: RigSettings): Port {
+  return {
+    ...port,
+    lines: {
+      ...(port.lines ?? NO_LINES),
+      ...(keying && { key: (on) => (on ? rig.key() : rig.unkey()) }),
+      ...(dcd && { dcd: () => Promise.resolve(rig.hearsCarrier) }),
+    },
+    close: async () => void (await Promise.all([rig.close(), port.close()])),
+  };
+}
