@@ -14,7 +14,9 @@ group: 15.255.255.255 # every station's server must be in this group
 # peer: 1.2.3.4 # send to this one server instead
 arq: false # Wilco repairs losses itself; true needs peer, and closes the link under EMCON
 priority: 5
-ttlMs: 60000 # the server drops a frame that waits longer; EMCON is confirmed this long after the last frame
+# A frame is dropped this long after it was given, by each server's own clock. So this is also how far the clocks may
+# differ. EMCON is confirmed this long after the last frame.
+ttlMs: 120000
 mtu: 400 # one damaged segment costs a whole frame: lower it on a poor path
 
 # The server does not tell these, and Wilco paces itself by them. They are estimates for 1200 bit/s with a short

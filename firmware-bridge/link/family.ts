@@ -17,6 +17,8 @@ export interface Family<Schema extends z.ZodObject> {
   perStation(settings: z.output<Schema>): string[];
   /** If the device transmits whatever Wilco does: a sentence that says so, and what to do. */
   transmitsByItself?(settings: z.output<Schema>): string | undefined;
+  /** A cause of lost frames that only this family has, and its cure. */
+  adviceIfUnheard?: string;
   attachment(settings: z.output<Schema>): Attachment;
   /** Makes the driver, which opens nothing until `start`. */
   createLink(settings: z.output<Schema>, hooks: LinkHooks): Link;

@@ -27,6 +27,7 @@ function airBitRate(settings: SikSettings): number {
 export const sik = streamFamily({
   settings: sikSettings,
   modem: (settings, host) => new SikModem(settings, host),
+  transmitsByItself: () => "A SiK radio transmits by itself, to stay in step with the other. Switch it off.",
 
   traits(settings) {
     const framingBytes = cobsOverhead(settings.mtu);

@@ -15,6 +15,11 @@ interface Change {
   found: number;
 }
 
+/** The firmware takes any value for these, and moves it to one that the radio offers when it next starts. */
+const ROUNDED_AT_BOOT = ["AIR_SPEED", "MIN_FREQ", "MAX_FREQ", "NUM_CHANNELS", "TXPOWER"];
+/** For each link: the model, and what differed after a save and a restart. Saving that again would only wear the flash. */
+const savedInVain = new WeakMap<SikSettings, string>();
+
 const inDbm = (level: number): number => Math.round(level / 1.9 - 127);
 
 /** A SiK or RFD900 radio: a transparent radio that is first set up with AT commands. */
@@ -30,7 +35,6 @@ export class SikModem extends TransparentModem {
     super({ ...plain, keying: "data", keyUpMs, bufferBytes }, host);
     // What came since the last frame was the radio's answer to the plus signs.
     this.at = new AtConsole(host, () => this.splitter.discard());
-    if (host.silent) this.warnOfBeacons();
   }
 
   async setUpAloud(): Promise<boolean> {
@@ -47,22 +51,22 @@ export class SikModem extends TransparentModem {
     return this.at.mode === "command" ? 0 : super.hear(bytes);
   }
 
-  override silence(on: boolean): void {
-    super.silence(on);
-    if (on) this.warnOfBeacons();
-  }
-
   private async configure(): Promise<boolean> {
     const { at } = this;
     if (!(await at.enter())) return false;
     const [banner = ""] = await at.ask("ATI");
     this.host.learn({ model: banner.slice(0, MAX_MODEL_CHARACTERS) });
     const changes = await this.readChanges();
+    if (savedInVain.get(this.radio) === JSON.stringify([banner, changes])) throw this.notKept(changes[0]!);
     if (changes.length > 0) {
       await this.save(changes);
       await at.leave("ATZ");
       if (!(await at.enter())) return false;
-      await this.verify();
+      const lost = await this.readChanges();
+      if (lost[0]) {
+        savedInVain.set(this.radio, JSON.stringify([banner, lost]));
+        throw this.notKept(lost[0]);
+      }
     }
     // Command mode loses whatever arrives, so the signal is read only now.
     await this.readSignal();
@@ -97,13 +101,9 @@ export class SikModem extends TransparentModem {
       if (!(await this.at.order(`ATS${number}=${wanted}`))) throw this.refusal(`refuses ${name}=${wanted}`);
     }
     // Before saving too, so that retries of a value that it will not keep do not wear its flash.
-    await this.verify();
-    if (!(await this.at.order("AT&W"))) throw this.refusal("cannot save its registers");
-  }
-
-  private async verify(): Promise<void> {
     const [wrong] = await this.readChanges();
     if (wrong) throw this.refusal(`has ${wrong.name}=${wrong.found} after being set to ${wrong.wanted}`);
+    if (!(await this.at.order("AT&W"))) throw this.refusal("cannot save its registers");
   }
 
   private async readSignal(): Promise<void> {
@@ -116,9 +116,10 @@ export class SikModem extends TransparentModem {
     return new LinkError("refused", `${this.host.name} ${what}. Check the link's settings against the radio's manual.`);
   }
 
-  private warnOfBeacons(): void {
-    this.host.warn(
-      `${this.host.name} gets no data under EMCON, but a SiK radio transmits by itself. For real silence, switch it off.`,
-    );
+  private notKept({ name, wanted, found }: Change): LinkError {
+    const advice = ROUNDED_AT_BOOT.includes(name)
+      ? `It rounds a value that it does not offer. Give the link ${found}, or another value from the radio's manual.`
+      : "It does not keep what it saves. Replace it, and restart the gateway.";
+    return new LinkError("refused", `${this.host.name} has ${name}=${found} after being set to ${wanted}. ${advice}`);
   }
 }

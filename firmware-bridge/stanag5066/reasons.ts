@@ -35,13 +35,19 @@ export const ARQ_UNDER_EMCON =
   "With arq the STANAG 5066 server acknowledges by itself, so this link is closed during EMCON. " +
   "The server may still answer calls: silence it too. To receive during EMCON, set arq to false on both stations.";
 
+export const ANSWERS_BY_ITSELF =
+  "With arq its STANAG 5066 server answers calls by itself. Put the server under its own radio silence.";
+
+export const CLOCKS_MAY_DIFFER =
+  "A STANAG 5066 server may drop every frame if its clock is ahead of the sending server's by ttlMs. Set their clocks alike.";
+
 export function unavailable(state: string, code: number | undefined): string {
   const why = code === 1 ? ": it is under radio silence" : code === 2 ? ": other traffic has pre-empted it" : "";
   return `The STANAG 5066 server ${state}${why}. Wait for that to end, or ask its operator.`;
 }
 
 const DATA_REJECTED: Record<number, string> = {
-  1: "it waited longer than ttlMs. Check that bitRate is no more than the modem's, or raise ttlMs",
+  1: "it outlived ttlMs. Check that bitRate is no more than the modem's and that the servers' clocks agree, or raise ttlMs",
   2: "no client has this SAP at the far station. Check that its gateway runs, with the same sap",
   3: "the far station did not respond. Check peer, and the radio path",
   4: "it is over the server's MTU. Lower mtu",

@@ -8,11 +8,10 @@ import { ARQ_UNDER_EMCON, bindRejected, dataRejected, unavailable, unbound } fro
 import { encodeSis, SisStream } from "./sis-stream.js";
 import type { Stanag5066Settings } from "./stanag5066-settings.js";
 
+/** A server has 10 s to answer a keep-alive. */
 const REPLY_MS = 15_000;
-/** A server that has said nothing for this long is asked whether it lives. */
-const IDLE_MS = 30_000;
-/** A keep-alive this soon after our own is the answer to it. */
-const ECHO_MS = 2000;
+/** A server that has said nothing for this long is asked whether it lives. Neither side may send two keep-alives in 120 s. */
+const IDLE_MS = 125_000;
 const KIND = "a STANAG 5066 server";
 const SUBNET = { off: 0, receiveOnly: 2 };
 
@@ -26,7 +25,6 @@ export class SisClient implements Modem {
   private messagesHeard = 0;
   private isFlowOff = false;
   private isReceiveOnly = false;
-  private isAsking = false;
   private keepAliveSentAtMs = -Infinity;
   /** When the last frame has either left the air or expired in the server. */
   drainedAtMs = -Infinity;
@@ -40,9 +38,14 @@ export class SisClient implements Modem {
     this.service = { ...settings, destination: encodeNodeAddress(peer ?? group, peer === undefined)! };
   }
 
-  /** The server does not say when a frame has gone, and none can be taken back. */
   get busy(): boolean {
-    return performance.now() < this.drainedAtMs || this.leaving !== undefined;
+    return this.leaving !== undefined;
+  }
+
+  /** The server does not say when a frame has gone, and none can be taken back, even by leaving. */
+  get holdMs(): number {
+    const { traits } = this.host;
+    return this.settings.ttlMs + TTL_UNIT_MS + burstAirMs(traits, frameAirMs(traits, traits.mtu));
   }
 
   async setUp(): Promise<Partial<LinkTraits>> {
@@ -63,9 +66,7 @@ export class SisClient implements Modem {
   }
 
   send(frames: Uint8Array[]): void {
-    const { traits } = this.host;
-    const lastAirMs = burstAirMs(traits, frameAirMs(traits, traits.mtu));
-    this.drainedAtMs = performance.now() + this.settings.ttlMs + TTL_UNIT_MS + lastAirMs;
+    this.drainedAtMs = performance.now() + this.holdMs;
     this.host.writeOnAir(Buffer.concat(frames.map((frame) => unidataRequest(this.service, frame))));
   }
 
@@ -108,8 +109,7 @@ export class SisClient implements Modem {
         return host.hold(this.isFlowOff || this.isReceiveOnly);
       case SIS.keepAlive:
         // Question and answer look alike, and answering an answer would never end.
-        if (!this.isAsking && performance.now() - this.keepAliveSentAtMs > ECHO_MS) this.sendKeepAlive();
-        this.isAsking = false;
+        if (performance.now() - this.keepAliveSentAtMs > REPLY_MS) this.sendKeepAlive();
         return;
       case SIS.unidataIndication: {
         const data = indicatedData(body);
@@ -136,12 +136,10 @@ export class SisClient implements Modem {
     };
     for (;;) {
       if (await hearsWithin(IDLE_MS)) continue;
-      this.isAsking = true;
       this.sendKeepAlive();
       if (!(await hearsWithin(REPLY_MS))) {
         throw new LinkError("stalled", "The STANAG 5066 server stopped answering. Restart it.");
       }
-      this.isAsking = false;
     }
   }
 

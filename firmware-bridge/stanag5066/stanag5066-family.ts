@@ -2,6 +2,7 @@ import { burstAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.
 import { SettingError } from "../settings/setting-error.js";
 import { radioTraits } from "../stream/radio-settings.js";
 import { streamFamily } from "../stream/stream-family.js";
+import { ANSWERS_BY_ITSELF, CLOCKS_MAY_DIFFER } from "./reasons.js";
 import { SisClient } from "./sis-client.js";
 import { stanag5066Settings, type Stanag5066Settings } from "./stanag5066-settings.js";
 
@@ -19,6 +20,8 @@ export const stanag5066 = streamFamily({
   settings: stanag5066Settings,
   traits,
   perStation: ({ peer }) => (peer === undefined ? [] : ["peer"]),
+  transmitsByItself: ({ arq }) => (arq ? ANSWERS_BY_ITSELF : undefined),
+  adviceIfUnheard: CLOCKS_MAY_DIFFER,
   check(settings) {
     checkArq(settings);
     checkTtl(settings);

@@ -22,7 +22,7 @@ export const stanag5066Settings = z.strictObject({
     "Of Wilco's frames among the server's traffic. 15 is highest.",
   ),
   ttlMs: between(TTL_UNIT_MS, 10 * MINUTE_MS, "milliseconds").describe(
-    "How long a frame may wait in the server. EMCON is confirmed only this long after the last frame.",
+    "How long a frame may wait in the servers, whose clocks must differ by less. EMCON is confirmed only this long after the last frame.",
   ),
   mtu: radio.mtu.describe("Largest frame in bytes. The server's own MTU applies if it is less."),
   bitRate: radio.bitRate,

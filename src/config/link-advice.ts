@@ -10,6 +10,8 @@ const RATE_TOLERANCE = 0.15;
 /** An IP link's own congestion control copes unless the setting is far too high. */
 const IP_RATE_TOLERANCE = 0.75;
 const SLOW_IP_BIT_RATE = 10_000_000;
+/** The rates that most modems offer. */
+const USUAL_RATES = [75, 150, 300, 600, 1200, 2400, 4800, 9600, 19_200, 38_400, 57_600, 115_200];
 const HEAVY_LOSS = 0.2;
 /** How unlikely by chance a difference in loss must be before a setting is blamed. */
 const CHANCE = 0.01;
@@ -56,12 +58,14 @@ function losesMore(suspect: Share, others: Share): boolean {
 
 function wrongRate({ traits, measured: { bitRate } }: Case): Suggestion | undefined {
   if (bitRate === undefined) return undefined;
+  const isNear = (rate: number): boolean => Math.abs(bitRate / rate - 1) <= RATE_TOLERANCE;
   const isWrong =
     traits.medium === "ip"
       ? bitRate < Math.min((1 - IP_RATE_TOLERANCE) * traits.bitRate, SLOW_IP_BIT_RATE)
-      : Math.abs(bitRate / traits.bitRate - 1) > RATE_TOLERANCE;
+      : !isNear(traits.bitRate);
   if (!isWrong) return undefined;
-  const value = Math.max(Number(bitRate.toPrecision(2)), LIMITS.minBitRate);
+  const usual = traits.medium === "radio" ? USUAL_RATES.find(isNear) : undefined;
+  const value = usual ?? Math.max(Number(bitRate.toPrecision(2)), LIMITS.minBitRate);
   const why = `Frames arrived at ${bitRate} bit/s, and the link is reckoned at ${Math.round(traits.bitRate)}. Set bitRate to match, at both ends.`;
   return { setting: "bitRate", value, why };
 }

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { traitsOf } from "../../../firmware-bridge/families.js";
+import { traitsOf, whyNeverSilent } from "../../../firmware-bridge/families.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
 import { attach, FakeCable } from "../../rigs/drivers/fake-cable.js";
@@ -57,11 +57,28 @@ test.each([
   expect(radio.attempts).toBeLessThan(25);
 });
 
+test.each([
+  [{ airSpeed: 56 }, /has AIR_SPEED=64 after being set to 56.*Give the link 64/],
+  [{ registers: { MIN_FREQ: 433_050 } }, /has MIN_FREQ=868000 after being set to 433050/],
+  [{ registers: { NUM_CHANNELS: 80 } }, /has NUM_CHANNELS=50 after being set to 80/],
+])("%o is rounded when the radio starts, so it is refused by name and saved only once", async (overrides, sentence) => {
+  const radio = new FakeSik();
+  const { states } = await attach(radio, "sik", overrides);
+  await pass(3_600_000);
+  expect(states()).toEqual([expect.stringMatching(sentence)]);
+  expect(radio.commands.filter((command) => command === "AT&W")).toHaveLength(1);
+});
+
+test.each(["sik", "rfd900"])("%s is never called silent, because it beacons", (profile) => {
+  expect(whyNeverSilent(resolveSettings(profile, {}))).toMatch(/transmits by itself.*Switch it off/);
+});
+
 test("a radio that forgets what it saved is not called up", async () => {
   const radio = Object.assign(new FakeSik(), { forgetsAtBoot: true });
   const { states } = await attach(radio, "sik");
-  await pass(SET_UP_MS);
+  await pass(600_000);
   expect(states()).toEqual([expect.stringContaining("has MAVLINK=1 after being set to 0")]);
+  expect(radio.commands.filter((command) => command === "AT&W")).toHaveLength(1);
 });
 
 test("a restart in mid-dialogue puts no command on the air, and the next try succeeds", async () => {
@@ -91,13 +108,13 @@ test("no answer is mute, and an answer at another baud is garbled", async () => 
   expect(story()).toEqual(["mute", "garbled"]);
 });
 
-test("under EMCON it writes nothing, receives, warns of beacons, and is set up before the first frame after", async () => {
+test("under EMCON it writes nothing, receives, and is set up before the first frame after", async () => {
   const radio = new FakeSik();
-  const { link, frames, warnings } = await attach(radio, "sik", {}, { silent: true });
+  const { link, frames } = await attach(radio, "sik", {}, { silent: true });
   link.transmit([unhex("01")]);
   radio.fromAir(frame);
   await pass(60_000);
-  expect([radio.written.length, frames(), warnings]).toEqual([0, ["aa00bb"], [expect.stringMatching(/by itself/)]]);
+  expect([radio.written.length, frames()]).toEqual([0, ["aa00bb"]]);
   await link.silence(false);
   link.transmit([unhex("aa00bb")]);
   await pass(SET_UP_MS);

@@ -14,8 +14,8 @@ const HI = unhex("6869");
 const INDICATION = "90 EB 00 00 0F 15 5D E1 02 03 04 1D E1 02 03 05 00 02 68 69";
 const down = (fault: string, words: string) => ({ kind: "down", fault, reason: expect.stringContaining(words) });
 
-async function attach(quirks: Partial<FakeSisServer> = {}, overrides = {}, options = {}) {
-  const server = Object.assign(new FakeSisServer(), quirks);
+async function attach(quirks: Partial<FakeSisServer> = {}, overrides = {}, options = {}, subnet: FakeSisServer[] = []) {
+  const server = Object.assign(new FakeSisServer(1, subnet), quirks);
   const connect = (toHost: FakeSisServer["toClient"]) => {
     server.disconnected();
     server.toClient = toHost;
@@ -26,7 +26,7 @@ async function attach(quirks: Partial<FakeSisServer> = {}, overrides = {}, optio
 
 describe("binding", () => {
   test.each([
-    [{}, "01 D0 22 00", "14 5D FF FF FF FF 22 00 00 1E"],
+    [{}, "01 D0 22 00", "14 5D FF FF FF FF 22 00 00 3C"],
     [{ peer: "1.2.3.4", sap: 15, priority: 0, ttlMs: 60_001 }, "01 F0 22 00", "14 0F E1 02 03 04 22 00 00 1F"],
     [{ ...ARQ, ttlMs: 600_000 }, "01 D0 12 00", "14 5D E1 02 03 04 12 00 01 2C"],
   ])("with %j", async (overrides, bind, request) => {
@@ -123,9 +123,9 @@ describe("receiving", () => {
   });
 
   test("a damaged length ends in a new connection, not a wait for ever", async () => {
-    const { server, frames, states } = await attach({ answersKeepAlives: true });
+    const { server, frames, states } = await attach();
     server.toClient(unhex("90 EB 00 FF FF"));
-    await pass(50_000);
+    await pass(145_000);
     server.indicate(HI);
     await pass(0);
     expect([states(), frames()]).toEqual([["up", expect.stringContaining("stopped answering"), "up"], ["6869"]]);
@@ -134,7 +134,7 @@ describe("receiving", () => {
 
 describe("sending", () => {
   test("frames wait while the flow is off, but not until they are stale", async () => {
-    const { server, link } = await attach({ answersKeepAlives: true });
+    const { server, link } = await attach();
     server.flow(false);
     await pass(0);
     link.transmit([unhex("01")]);
@@ -166,6 +166,19 @@ describe("sending", () => {
     expect(state()).toEqual(down("refused", "subnetwork off: other traffic has pre-empted it"));
   });
 
+  test.each([
+    [60_000, {}, ["6869"]],
+    [180_000, {}, []],
+    [180_000, { ttlMs: 240_000 }, ["6869"]],
+  ])("a far server whose clock is %i ms fast, with %j, passes up %j", async (clockAheadMs, overrides, expected) => {
+    const subnet: FakeSisServer[] = [];
+    const near = await attach({}, overrides, {}, subnet);
+    const far = await attach({ clockAheadMs }, {}, {}, subnet);
+    near.link.transmit([HI]);
+    await pass(0);
+    expect(far.frames()).toEqual(expected);
+  });
+
   test("each reason for dropping a frame is a warning, once", async () => {
     const { server, warnings, states } = await attach();
     for (const reason of [1, 1, 2, 3, 4, 5, 1]) server.say(23, ...unhex(`${reason}D E1020304 0002 6869`));
@@ -176,21 +189,32 @@ describe("sending", () => {
 });
 
 describe("keep-alives", () => {
-  test.each([false, true])("each is answered, and no answer is (EMCON: %s)", async (silent) => {
-    const { server } = await attach({ answersKeepAlives: true }, {}, { silent });
+  test.each([false, true])("each is answered, and no answer is, however late (EMCON: %s)", async (silent) => {
+    const { server } = await attach({ keepAliveGapMs: 0, answersAfterMs: 9000 }, {}, { silent });
     for (let asked = 1; asked <= 3; asked++) {
-      server.say(17);
-      await pass(10_000);
+      server.keepAlive();
+      await pass(120_000);
       expect(server.ofType(17).map(hex)).toEqual(Array(asked).fill("90eb00000111"));
     }
   });
 
-  test("a quiet server is asked twice a minute, and one that has hung is left", async () => {
-    const { server, states, state } = await attach({ answersKeepAlives: true });
-    await pass(605_000);
-    expect([server.ofType(17).length, states()]).toEqual([20, ["up"]]);
+  test.each([0, 9000])(
+    "a server that answers after %i ms is kept, and never asked twice in 120 s",
+    async (answersAfterMs) => {
+      const { server, states } = await attach({ answersAfterMs });
+      for (let window = 0; window < 30; window++) {
+        const before = server.ofType(17).length;
+        await pass(120_000);
+        expect(server.ofType(17).length - before).toBeLessThanOrEqual(1);
+      }
+      expect(states()).toEqual(["up"]);
+    },
+  );
+
+  test("a server that has hung is left", async () => {
+    const { server, state } = await attach();
     server.hung = true;
-    await pass(45_000);
+    await pass(140_000);
     expect(state()).toEqual(down("stalled", "stopped answering"));
   });
 });
@@ -205,18 +229,29 @@ describe("under EMCON", () => {
   });
 
   test("silence is confirmed only when the last frame can no longer be in the server", async () => {
-    const { link } = await attach({ answersKeepAlives: true });
+    const { link } = await attach();
     link.transmit([HI]);
     const quiet = vi.fn();
     void link.silence(true).then(quiet);
-    await pass(61_000);
+    await pass(121_000);
     expect(quiet).not.toHaveBeenCalled();
     await pass(10_000);
     expect(quiet).toHaveBeenCalled();
   });
 
+  test.each(["binds again", "stays unbound"])("frames left by a client that %s are waited out", async (then) => {
+    const { server, link } = await attach({ channelBusyUntilMs: performance.now() + 100_000 });
+    link.transmit([HI]);
+    if (then === "stays unbound") server.rejectBind = 1;
+    server.unbind(1);
+    await pass(5000);
+    const sentWhenQuiet = link.silence(true).then(() => server.sentAtMs.length);
+    await pass(130_000);
+    expect([await sentWhenQuiet, link.notSilent()]).toEqual([1, undefined]);
+  });
+
   test("an ARQ link unbinds before silence is confirmed, says why, and binds again when it ends", async () => {
-    const { server, link, state } = await attach({ answersKeepAlives: true }, ARQ);
+    const { server, link, state } = await attach({}, ARQ);
     link.transmit([HI]);
     const unbindsWhenQuiet = link.silence(true).then(() => server.ofType(2).length);
     await pass(300_000);
@@ -241,7 +276,7 @@ test.each([
   [{ ...ARQ, dutyCycle: { percent: 10 } }, /dutyCycle cannot be kept/],
   [{ peer: "192.0.2.1" }, /from 0.0.0.0 to 15.255.255.255/],
   [{ sap: 6 }, /expect a header of their own/],
-  [{ bitRate: 75 }, /would expire. Raise ttlMs, or lower mtu/],
+  [{ bitRate: 75, mtu: 600 }, /would expire. Raise ttlMs, or lower mtu/],
 ])("%j says why it cannot work", (overrides, why) => {
   expect(() => resolveSettings("stanag5066", { tcp, ...overrides })).toThrow(why);
 });

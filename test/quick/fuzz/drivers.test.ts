@@ -123,7 +123,7 @@ fuzzDriver("STANAG 5066", "stanag5066", { tcp: "127.0.0.1:5066" }, () => ({
   framed: (frame) => sisMessage(21, 13, 0xe1, 0, 0, 1, 0x2d, 0xe1, 0, 0, 9, 0, frame.length, ...frame),
   remark: (random) => sisMessage(random.integer(0, 27), ...fewBytes(random)),
   connect(toHost) {
-    const server = Object.assign(new FakeSisServer(), { toClient: toHost, answersKeepAlives: true });
+    const server = Object.assign(new FakeSisServer(), { toClient: toHost });
     return (bytes) => server.fromClient(bytes);
   },
 }));

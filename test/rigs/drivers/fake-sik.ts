@@ -9,9 +9,17 @@ const SIK = {
   ECC: 0,
   MAVLINK: 1,
   MIN_FREQ: 915000,
+  NUM_CHANNELS: 50,
 };
 const BUFFER_BYTES = 1024;
 const BOOT_MS = 800;
+const within = (least: number, most: number) => (value: number) => Math.min(Math.max(value, least), most);
+/** It takes and saves any value for these, and runs with another from its next start. */
+const AT_BOOT: Record<string, (value: number) => number> = {
+  AIR_SPEED: (value) => [2, 4, 8, 16, 19, 24, 32, 48, 64, 96, 128, 192].find((rate) => rate >= value) ?? 250,
+  MIN_FREQ: within(868_000, 935_000),
+  NUM_CHANNELS: within(1, 50),
+};
 
 /** A SiK radio: guard times, echo, no OK after ATI, registers that need saving, and a buffer that overflows. */
 export class FakeSik extends FakeCable {
@@ -40,7 +48,9 @@ export class FakeSik extends FakeCable {
   }
 
   restart() {
-    this.live = { ...this.saved };
+    this.live = Object.fromEntries(
+      Object.entries(this.saved).map(([name, value]) => [name, AT_BOOT[name]?.(value) ?? value]),
+    );
     this.inCommandMode = false;
     this.bootedAtMs = performance.now() + BOOT_MS;
   }

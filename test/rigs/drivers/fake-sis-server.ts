@@ -18,8 +18,14 @@ export class FakeSisServer {
   rejectBind: number | undefined;
   /** Adds the two block counts in every mode, as Rockwell Collins servers up to 2.1 do. */
   rockwell = false;
-  /** Takes every keep-alive for a question, answers included. */
-  answersKeepAlives = false;
+  /** It takes every keep-alive for a question, answers included, but sends none within 120 s of its last. */
+  keepAliveGapMs = 120_000;
+  answersAfterMs = 0;
+  /** A frame's time to live becomes a time of day, which the receiving server compares with its own clock. */
+  clockAheadMs = 0;
+  /** While the channel is busy, frames wait until they expire, whether or not their client is still there. */
+  channelBusyUntilMs = -Infinity;
+  readonly sentAtMs: number[] = [];
   /** Accepts the connection, and then says nothing. */
   hung = false;
   sap: number | undefined;
@@ -27,6 +33,7 @@ export class FakeSisServer {
   readonly received: Buffer[] = [];
   /** Data that the client should not have sent: unbound, too long, or while the flow was off. */
   violations = 0;
+  private keepAliveAtMs = -Infinity;
   private flowing = true;
   private held = Buffer.alloc(0);
 
@@ -49,6 +56,12 @@ export class FakeSisServer {
 
   say(type: number, ...body: number[]) {
     if (!this.hung) this.toClient(sisMessage(type, ...body));
+  }
+
+  keepAlive() {
+    if (performance.now() - this.keepAliveAtMs < this.keepAliveGapMs) return;
+    this.keepAliveAtMs = performance.now();
+    this.say(17);
   }
 
   flow(on: boolean) {
@@ -85,7 +98,7 @@ export class FakeSisServer {
   private obey(type: number, body: Buffer) {
     if (type === 1) this.bind(body[0]! >> 4);
     if (type === 2) this.sap = undefined;
-    if (type === 17 && this.answersKeepAlives) queueMicrotask(() => this.say(17));
+    if (type === 17) setTimeout(() => this.keepAlive(), this.answersAfterMs);
     if (type === 20) this.carry(body);
   }
 
@@ -100,10 +113,19 @@ export class FakeSisServer {
     const data = request.subarray(11);
     if (this.sap === undefined || !this.flowing || data.length > this.mtu) return void this.violations++;
     const [sap, isGroup, node, mode] = [request[0]! & 0x0f, request[1]! & 0x10, request[4], request[5]! >> 4];
-    for (const other of this.subnet) {
-      if (other !== this && other.sap === sap && (isGroup || other.node === node))
-        other.indicate(data, mode, this.node);
-    }
+    const diesAtMs = performance.now() + 2000 * (request.readUIntBE(6, 3) & 0xfffff);
+    const transmit = () => {
+      if (performance.now() > diesAtMs) return;
+      this.sentAtMs.push(performance.now());
+      for (const other of this.subnet) {
+        const isAlive = performance.now() + other.clockAheadMs - this.clockAheadMs + 1000 < diesAtMs;
+        if (other !== this && other.sap === sap && (isGroup || other.node === node) && isAlive)
+          other.indicate(data, mode, this.node);
+      }
+    };
+    const waitMs = this.channelBusyUntilMs - performance.now();
+    if (waitMs > 0) setTimeout(transmit, waitMs);
+    else transmit();
   }
 }
 

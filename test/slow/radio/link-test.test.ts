@@ -56,8 +56,7 @@ test.each([
 ])("a %s link that runs at %i bit/s and is set to %i is told its rate", async (profile, real, believed) => {
   const { run } = await channel({ profile, real: { bitRate: real }, believed: { bitRate: believed } });
   const { suggestions } = await run();
-  expect(suggestions).toMatchObject([{ setting: "bitRate" }]);
-  expect(Math.abs(suggestions[0].value! / real - 1)).toBeLessThan(0.05);
+  expect(suggestions).toMatchObject([{ setting: "bitRate", value: real }]);
 });
 
 test("a transparent radio that keys up slowly is told its key-up time", async () => {

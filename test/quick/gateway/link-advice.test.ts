@@ -1,0 +1,14 @@
+import { expect, test } from "vitest";
+import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
+import { adviseLink } from "../../../src/config/link-advice.js";
+
+test.each([
+  ["kiss", 8900, 9600],
+  ["kiss", 10_400, 9600],
+  ["kiss", 2270, 2400],
+  ["kiss", 283, 300],
+  ["kiss", 6730, 6700],
+  ["udp", 8930, 8900],
+])("a %s link that is measured at %i bit/s is advised %i", (profile, bitRate, value) => {
+  expect(adviseLink(resolveSettings(profile, {}), { bitRate } as never)).toMatchObject([{ setting: "bitRate", value }]);
+});
