@@ -4,7 +4,7 @@ import { LinkError } from "../link/link-error.js";
 import type { Modem, ModemHost } from "../stream/modem.js";
 import { Splitter } from "../stream/splitter.js";
 import { DETECT, explainError, FATAL_ERRORS, READ, RESET, RNODE, toDbm } from "./commands.js";
-import { PACKET_BYTES } from "./lora-airtime.js";
+import { PACKET_BYTES } from "./rnode-airtime.js";
 import type { RNodeSettings } from "./rnode-settings.js";
 import { Signs } from "./signs.js";
 import { argumentToRead, argumentToSet, KNOBS, verify } from "./tuning.js";

@@ -1,16 +1,17 @@
 import { expect, test } from "vitest";
-import { airtimeLine, packetMs, preambleSymbols, rnodeFrameMs } from "../../../firmware-bridge/rnode/lora-airtime.js";
+import { packetMs } from "../../../firmware-bridge/lora/lora-airtime.js";
+import { airtimeLine, rnodeFrameMs, rnodeWaveform } from "../../../firmware-bridge/rnode/rnode-airtime.js";
 import { frameAirMs, type LinkTraits } from "../../../protocol/airtime.js";
 
-const at125 = (spreadingFactor: number) => ({ bandwidthHz: 125_000, spreadingFactor, codingRate: 5 });
+const at125 = (spreadingFactor: number) => rnodeWaveform({ bandwidthHz: 125_000, spreadingFactor, codingRate: 5 });
 
 test.each([
   { factor: 7, bytes: 20, usualMs: 56.576, rnodeMs: 72.96, preamble: 24 },
   { factor: 9, bytes: 51, usualMs: 328.704, rnodeMs: 369.664, preamble: 18 },
   { factor: 12, bytes: 51, usualMs: 2465.792, rnodeMs: 2793.472, preamble: 18 },
 ])("a packet of $bytes bytes at SF$factor takes $rnodeMs ms", ({ factor, bytes, usualMs, rnodeMs, preamble }) => {
-  expect(packetMs(at125(factor), bytes, 8)).toBeCloseTo(usualMs, 6);
-  expect(preambleSymbols(at125(factor))).toBe(preamble);
+  expect(packetMs({ ...at125(factor), preambleSymbols: 8 }, bytes)).toBeCloseTo(usualMs, 6);
+  expect(at125(factor).preambleSymbols).toBe(preamble);
   expect(rnodeFrameMs(at125(factor), bytes - 1)).toBeCloseTo(rnodeMs, 6);
 });
 

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { traitsOf } from "../../../firmware-bridge/families.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
-import { rnodeFrameMs } from "../../../firmware-bridge/rnode/lora-airtime.js";
+import { rnodeFrameMs } from "../../../firmware-bridge/rnode/rnode-airtime.js";
 import type { RNodeSettings } from "../../../firmware-bridge/rnode/rnode-settings.js";
 import { frameAirMs } from "../../../protocol/airtime.js";
 import { FakeRNode } from "../../rigs/drivers/fake-rnode.js";
