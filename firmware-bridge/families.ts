@@ -3,6 +3,7 @@ import type { LinkTraits } from "../protocol/airtime.js";
 import { kiss } from "./kiss/kiss-family.js";
 import type { Attachment, Family, LinkHooks } from "./link/family.js";
 import type { Link } from "./link/link.js";
+import { meshcore } from "./meshcore/meshcore-family.js";
 import { rnode } from "./rnode/rnode-family.js";
 import { sik } from "./sik/sik-family.js";
 import { stanag5066 } from "./stanag5066/stanag5066-family.js";
@@ -10,7 +11,7 @@ import { transparent } from "./transparent/transparent-family.js";
 import { udp } from "./udp/udp-family.js";
 
 /** Every driver, by the name that profiles give it. A new one is a folder, a line here and a profile of that name. */
-const FAMILIES = { kiss, rnode, sik, stanag5066, transparent, udp };
+const FAMILIES = { kiss, meshcore, rnode, sik, stanag5066, transparent, udp };
 
 export type Driver = keyof typeof FAMILIES;
 export const DRIVERS = Object.keys(FAMILIES) as Driver[];

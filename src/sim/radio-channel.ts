@@ -1,4 +1,4 @@
-import type { LinkSettings } from "../../firmware-bridge/families.js";
+import { traitsOf, type LinkSettings } from "../../firmware-bridge/families.js";
 import { frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
 import type { Clock } from "../gateway/clock.js";
 import { FadingPath, type Fading } from "./fading.js";
@@ -20,7 +20,10 @@ export interface RadioConditions extends Partial<Impairments> {
 
 /** How radios with these settings take a clear channel. */
 export function accessOf(settings: LinkSettings): RadioConditions {
-  return "persistence" in settings ? { slotMs: Math.max(settings.slotMs, 1), persist: settings.persistence } : {};
+  if (!("persistence" in settings)) return {};
+  // A driver may choose the slot. With an even chance, the mean wait is one slot.
+  const slotMs = settings.slotMs ?? traitsOf({ ...settings, persistence: 0.5 }).accessMs;
+  return { slotMs: Math.max(slotMs, 1), persist: settings.persistence };
 }
 
 const ROUNDING_MS = 1e-6;

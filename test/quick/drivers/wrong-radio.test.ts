@@ -11,6 +11,7 @@ useVirtualTime();
 const NEEDS: Record<string, object> = {
   kiss: { startup: ["KISS ON"] },
   "kiss-ax25": { callSign: "N0CALL" },
+  meshcore: { frequencyHz: 433_500_000 },
   rnode: { frequencyHz: 433_500_000 },
   stanag5066: { tcp: "127.0.0.1:5066" },
 };

@@ -4,11 +4,13 @@ import { uiHeader } from "../../../firmware-bridge/kiss/ax25.js";
 import { encodeKiss } from "../../../firmware-bridge/kiss/kiss-framing.js";
 import { pad } from "../../../firmware-bridge/kiss/padding.js";
 import { LinkError } from "../../../firmware-bridge/link/link-error.js";
+import { answerTo, COMMAND, REPORT } from "../../../firmware-bridge/meshcore/commands.js";
 import { RNODE } from "../../../firmware-bridge/rnode/commands.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import type { OpenPort } from "../../../firmware-bridge/stream/port.js";
 import { encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
 import type { SeededRandom } from "../../../src/sim/seeded-random.js";
+import { FakeMeshCore } from "../../rigs/drivers/fake-meshcore.js";
 import { FakeRNode } from "../../rigs/drivers/fake-rnode.js";
 import { FakeSik } from "../../rigs/drivers/fake-sik.js";
 import { FakeSisServer, sisMessage } from "../../rigs/drivers/fake-sis-server.js";
@@ -113,6 +115,21 @@ fuzzDriver("RNode", "rnode-eu869", {}, () => {
     remark: (random) => encodeKiss(random.pick(Object.values(RNODE)), fewBytes(random)),
     connect(toHost) {
       radio.restart({ announce: false });
+      radio.toHost = toHost;
+      return (bytes) => radio.fromHost(bytes);
+    },
+  };
+});
+
+fuzzDriver("MeshCore", "meshcore-eu869", {}, () => {
+  const radio = new FakeMeshCore();
+  const codes = [...Object.values(COMMAND).map(answerTo), ...Object.values(REPORT)];
+  return {
+    framed: (frame) => encodeKiss(0, frame),
+    remark: (random) =>
+      encodeKiss(6, Uint8Array.of(random.pick(codes), ...random.bytes(random.pick([0, 1, 2, 4, 10])))),
+    connect(toHost) {
+      radio.restart({ afterMs: 0 });
       radio.toHost = toHost;
       return (bytes) => radio.fromHost(bytes);
     },
