@@ -126,6 +126,8 @@ export function orderingsOf(tokens: Token[], numbered: number[]): Ordering[] {
     const start = is(tokens[from], "(") ? from + 1 : from;
     return numbering(selectRound(tokens, start + placeOf(tokens.slice(start, -1), ["select"]), true));
   });
-  const all = [...tokens.flatMap((_, at) => orderingAt(tokens, at) ?? []), ...inserts];
+  // A long list of VALUES can draw from a sequence in each row.
+  const first = tokens.findIndex((token) => is(token, "select", "update", "limit", "offset", "fetch"));
+  const all = [...tokens.flatMap((_, at) => (first >= 0 && at >= first && orderingAt(tokens, at)) || []), ...inserts];
   return all.filter(({ select }) => readsTables(tokens, select));
 }

@@ -22,7 +22,7 @@ const AFTER_SOURCE = ["window", "order", "limit", "offset", "fetch", "for", "wit
 const CLAUSES = ["from", "where", "group", "having", "set", ...AFTER_SOURCE];
 
 export const isNumber = (token: Token | undefined): boolean => token?.kind === "word" && /^\d+$/.test(token.value);
-export const listOf = (tokens: Token[]): Token[][] => (tokens.length > 0 ? listAt(tokens, 0).items : []);
+export const listOf = (tokens: Token[]): Token[][] => listAt(tokens, 0).items.filter(({ length }) => length > 0);
 export const inBracket = (tokens: Token[], open: number): Token[] =>
   is(tokens[open + 1], ")") ? [] : tokens.slice(open + 1, listAt(tokens, open + 1).end);
 
@@ -45,7 +45,8 @@ export function clauseOf(tokens: Token[], word: string, ends = CLAUSES): Token[]
 }
 
 function withClause(level: Token[]): Token[] {
-  const at = placeOf(level, ["with"]);
+  const at = placeOf(level, ["with", "values", "select"]);
+  if (!is(level[at], "with")) return [];
   return level.slice(at, placeOf(level, ["select", "insert", "replace", "update", "delete"], at));
 }
 
@@ -86,9 +87,10 @@ const LISTS = /^(generate_\w+|unnest|jsonb?_\w+|regexp_\w+|string_to_table)$/;
 
 /** A series, a list, or a WITH query that reads no table, has the same order everywhere. */
 export function readsTables(statement: Token[], select?: Select): boolean {
-  const ownNames = statement.flatMap((token, at) => {
-    if (!is(token, "as") || !is(statement[at + 1], "(")) return [];
-    return statement.slice(0, at).findLast((each) => each.depth === token.depth && isName(each))?.value ?? [];
+  const scope = select ? [...select.named, ...select.from] : statement;
+  const ownNames = scope.flatMap((token, at) => {
+    if (!is(token, "as") || !is(scope[at + 1], "(")) return [];
+    return scope.slice(0, at).findLast((each) => each.depth === token.depth && isName(each))?.value ?? [];
   });
   const tablesIn = (tokens: Token[], isFrom: boolean): string[] =>
     [

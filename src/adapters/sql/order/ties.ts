@@ -66,7 +66,7 @@ function fixedColumns(where: Token[], alias: string, columns: string[]): Token[]
       (token, at) =>
         isName(token) &&
         columns.includes(token.value.toLowerCase()) &&
-        (!is(side[at - 1], ".") || side[at - 2]!.value.toLowerCase() === alias),
+        (!is(side[at - 1], ".") || side[at - 2]?.value.toLowerCase() === alias),
     ) || placeOf(side, ["is", "in", "like", "between", "collate"]) < side.length;
   const sides = [where.slice(0, sign), where.slice(sign + 1)];
   return sides.filter((side, at) => columns.includes(spelt(side, alias)) && !usesRow(sides[1 - at]!));

@@ -69,7 +69,7 @@ export function namesObjectByNumber(tokens: Token[], at: number): boolean {
   const typeAt = is(tokens[at + 2], "oid") ? at + 4 : at + 2;
   if (is(tokens[typeAt - 1], "::", "as") && OBJECT_TYPE.test(tokens[typeAt]?.value ?? "")) return true;
   if (is(tokens[at - 1], "(") && TAKES_OBJECT.test(tokens[at - 2]?.value ?? "")) return true;
-  const open = is(tokens[at - 1], "(", ",") ? bracketRound(tokens, at) : at;
+  const open = is(tokens[at - 1], "(") ? at - 1 : at;
   const column = is(tokens[open - 1], "=", "in")
     ? tokens[open - 2]
     : is(tokens[at + 1], "=")
