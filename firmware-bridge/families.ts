@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import type { LinkTraits } from "../protocol/airtime.js";
+import { ardop } from "./ardop/ardop-family.js";
 import { kiss } from "./kiss/kiss-family.js";
 import type { Attachment, Family, LinkHooks } from "./link/family.js";
 import type { Link } from "./link/link.js";
@@ -11,7 +12,7 @@ import { transparent } from "./transparent/transparent-family.js";
 import { udp } from "./udp/udp-family.js";
 
 /** Every driver, by the name that profiles give it. A new one is a folder, a line here and a profile of that name. */
-const FAMILIES = { kiss, meshcore, rnode, sik, stanag5066, transparent, udp };
+const FAMILIES = { ardop, kiss, meshcore, rnode, sik, stanag5066, transparent, udp };
 
 export type Driver = keyof typeof FAMILIES;
 export const DRIVERS = Object.keys(FAMILIES) as Driver[];

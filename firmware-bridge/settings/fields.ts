@@ -44,7 +44,9 @@ function tidyValue(schema: z.core.$ZodType, value: unknown): unknown {
   if (schema instanceof z.ZodArray) return Array.isArray(value) ? value : value === null ? [] : [value];
   if (typeof value !== "string") return value;
   if (schema instanceof z.ZodNumber && DECIMAL.test(value)) return Number(value);
-  return schema instanceof z.ZodEnum || schema instanceof z.ZodLiteral ? value.toLowerCase() : value;
+  const lower = value.toLowerCase();
+  if (schema instanceof z.ZodEnum) return schema.options.find((each) => String(each).toLowerCase() === lower) ?? lower;
+  return schema instanceof z.ZodLiteral ? lower : value;
 }
 
 /** Throws a SettingError for the first thing that is wrong. */

@@ -89,6 +89,7 @@ test.each([
   ["rnode", ["frequencyHz"]],
   ["rnode-eu868", []],
   ["kiss-ax25", ["callSign"]],
+  ["ardop", ["callSign"]],
   ["stanag5066", ["tcp"]],
 ])("%s leaves %j to the link, and still has airtimes", (name, needs) => {
   expect(describeProfile(name, tempDir())).toMatchObject({ needs, figures: { fullFrameMs: expect.any(Number) } });

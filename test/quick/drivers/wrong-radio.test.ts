@@ -9,6 +9,8 @@ import { unhex } from "../../rigs/protocol/hex.js";
 useVirtualTime();
 
 const NEEDS: Record<string, object> = {
+  ardop: { callSign: "N0CALL" },
+  "ardop-wide": { callSign: "N0CALL" },
   kiss: { startup: ["KISS ON"] },
   "kiss-ax25": { callSign: "N0CALL" },
   meshcore: { frequencyHz: 433_500_000 },

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { expect, onTestFinished } from "vitest";
+import { onPort, PORT } from "../../../firmware-bridge/ardop/two-ports.js";
 import { uiHeader } from "../../../firmware-bridge/kiss/ax25.js";
 import { encodeKiss } from "../../../firmware-bridge/kiss/kiss-framing.js";
 import { pad } from "../../../firmware-bridge/kiss/padding.js";
@@ -10,6 +11,7 @@ import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import type { OpenPort } from "../../../firmware-bridge/stream/port.js";
 import { encodeCobsFrame } from "../../../firmware-bridge/transparent/cobs-framing.js";
 import type { SeededRandom } from "../../../src/sim/seeded-random.js";
+import { ardopData, FakeArdop } from "../../rigs/drivers/fake-ardop.js";
 import { FakeMeshCore } from "../../rigs/drivers/fake-meshcore.js";
 import { FakeRNode } from "../../rigs/drivers/fake-rnode.js";
 import { FakeSik } from "../../rigs/drivers/fake-sik.js";
@@ -144,3 +146,20 @@ fuzzDriver("STANAG 5066", "stanag5066", { tcp: "127.0.0.1:5066" }, () => ({
     return (bytes) => server.fromClient(bytes);
   },
 }));
+
+const ARDOP_LINES = ["BUFFER 9", "BUFFER 0", "NEWSTATE FECRCV ", "NEWSTATE DISC ", "PTT TRUE", "BUSY TRUE", "FAULT x"];
+
+fuzzDriver("ARDOP", "ardop", { callSign: "N0CALL" }, () => {
+  let modem: FakeArdop | undefined;
+  return {
+    framed: (frame) => onPort(PORT.data, ardopData("FEC", encodeCobsFrame(frame))),
+    remark: (random) => onPort(PORT.command, Buffer.from(`${random.pick(ARDOP_LINES)}\r`)),
+    connect(toHost) {
+      modem?.switchOff();
+      const fake = (modem = new FakeArdop());
+      fake.toCommandPort = (bytes) => toHost(onPort(PORT.command, bytes));
+      fake.toDataPort = (bytes) => toHost(onPort(PORT.data, bytes));
+      return (bytes) => fake[bytes[0] === PORT.data ? "fromDataPort" : "fromCommandPort"](bytes.subarray(1));
+    },
+  };
+});
