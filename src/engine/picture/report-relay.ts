@@ -12,7 +12,10 @@ const STANDING = { requests: 2, periods: 5 };
 const OPEN_TURNS = 1.5;
 /** Among fewer stations than this a request counts for more, since few others could make or answer it. */
 const FEW_STATIONS = 12;
-/** A version of this age is probably its station's last. A radio carries it so often for those who go on asking. */
+/**
+ * A version of this age is probably its station's last. A radio carries it so often for those who go on asking. A full
+ * radio does not, since there most old versions are only late, and their copies would keep out the new ones.
+ */
 const LAST = { periods: 3, copies: 5 };
 /** Requests that are further apart than this are counted afresh. */
 const COUNTED_MS = 10_000;
@@ -106,7 +109,8 @@ export class ReportRelay {
     const { timers, values, broadcaster } = this.parts;
     const { nowMs } = timers;
     const roundMs = Math.min(this.reports.of(hop)?.periodMs ?? Infinity, PERIOD.assumedMs);
-    const stationsNear = broadcaster.ensureOn(link).nearby.audience.size + 1;
+    const { nearby, crowding } = broadcaster.ensureOn(link);
+    const stationsNear = nearby.audience.size + 1;
     const eachMs = (OPEN_TURNS * roundMs) / stationsNear;
     const weight = Math.max(FEW_STATIONS / stationsNear, 1);
     const answers: Answer[] = [];
@@ -118,7 +122,7 @@ export class ReportRelay {
       demand.requests = weight + (nowMs > demand.openUntilMs + COUNTED_MS ? 0 : demand.requests);
       demand.openUntilMs = nowMs + Math.min(demand.requests * eachMs, roundMs);
       const periods = (nowMs - held.bornAtMs) / report.periodMs;
-      const isLast = report.isRegular && periods > LAST.periods && demand.copies < LAST.copies;
+      const isLast = !crowding.isFull && report.isRegular && periods > LAST.periods && demand.copies < LAST.copies;
       const mayBeNewer = held.bornAtMs > demand.bornAtMs || periods < FRESH_PERIODS || isLast;
       if (withBulletin || mayBeNewer) answers.push({ held, withBulletin, untilMs: demand.openUntilMs });
     };

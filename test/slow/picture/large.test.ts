@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
+import { Ages } from "../../../src/planner/ages.js";
 import { MINUTE, SECOND, World } from "../../../src/sim/index.js";
 import { pictureAt, report, valuesAt } from "../../rigs/sim/picture.js";
 import { Feeds } from "./scenes.js";
@@ -22,11 +23,18 @@ function startLargeNet() {
 }
 
 test("a leaf that hears no bridge gets a large picture, though neither it nor its relay reports", async () => {
-  const { world, feeds, oldestMs, wired } = startLargeNet();
+  const { world, feeds, wired } = startLargeNet();
   feeds.emit(world.station("hub"));
   for (const station of wired) feeds.repeat(station, 30 * SECOND);
   await world.time.runFor(5 * MINUTE);
-  expect(oldestMs()).toBeLessThan(100 * SECOND);
+  const ages = new Ages();
+  for (let sample = 0; sample < 18; sample++) {
+    for (const { name } of wired) ages.add(world.time.nowMs() - Math.max(feeds.heldFromMs("far", name), 0), 1);
+    await world.time.runFor(10 * SECOND);
+  }
+  // A report is asked for when it is nearly two periods old.
+  expect(ages.summary()!.meanMs).toBeLessThan(45 * SECOND);
+  expect(ages.summary()!.p95Ms).toBeLessThan(100 * SECOND);
 });
 
 test("a leaf under radio silence cannot ask, and still gets a large picture", async () => {
