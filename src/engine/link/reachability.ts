@@ -12,7 +12,7 @@ const NO_LINK: Pace = { roundTripMs: 1000, bytesPerMs: 1 };
 const FAILURES_TO_REPORT = 2;
 /** On a crowded channel, relays pause between their retries. */
 const CROWDED_SLOWDOWN = 2;
-/** In a large net, reports fill such channels, so that most exchanges on the way take several tries. */
+/** Where reports fill the channels of a large net, most exchanges on the way take several tries. */
 const LARGE_SLOWDOWN = 8;
 
 /** Answers other modules' questions about the way to a station, from what routing and the links know. */
@@ -31,7 +31,7 @@ export class Reachability {
   /** How long a receipt may take, with the retries on its way. */
   receiptMs(station: number): number {
     const { timers, router } = this.parts;
-    const isSlow = router.bridges.isNetLarge && router.links.open.some((link) => link.isCrowded(timers.nowMs));
+    const isSlow = router.bridges.isNetLarge && router.links.open.some((link) => link.isOvercrowded(timers.nowMs));
     return (isSlow && !this.isOnQuietLink(station) ? LARGE_SLOWDOWN : 1) * this.roundTripMs(station);
   }
 
