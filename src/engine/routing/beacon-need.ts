@@ -11,6 +11,8 @@ const BUSY_RESTS = 3;
 export const LEAF_RESTS = 2;
 /** A bridge lets its leaves' channel be silent for this share of a resting interval, so that a newcomer hears somebody. */
 const SILENCE_SHARE = 1 / 5;
+/** Most neighbours have had news the first time. So its repeat waits up to this many times `patienceMs` for more news. */
+const REPEAT_WAITS = 2;
 
 /**
  * Holds back the beacons on a radio in a large net until a neighbour lacks something. Stations that report regularly
@@ -19,6 +21,7 @@ const SILENCE_SHARE = 1 / 5;
 export class BeaconNeed {
   /** The next beacon has news that somebody waits for. */
   isPressing = true;
+  private owesRepeat = false;
   private sentAtMs = -Infinity;
   private othersSentAtMs = -Infinity;
   private heardAtMs = -Infinity;
@@ -33,11 +36,12 @@ export class BeaconNeed {
     private readonly bridges: Bridges,
   ) {}
 
-  /** `hasMore` says that the beacon's news is to be continued or repeated. */
-  sent(listed: number[], hasMore: boolean): void {
+  /** `left` says whether the beacon's news is to be continued, or sent once more in case it was lost. */
+  sent(listed: number[], left: "more" | "repeat" | undefined): void {
     this.sentAtMs = this.context.timers.nowMs;
     this.listed = new Set(listed);
-    this.isPressing &&= hasMore;
+    this.owesRepeat = this.isPressing && left === "repeat";
+    this.isPressing &&= left === "more";
     this.spread = undefined;
   }
 
@@ -82,6 +86,7 @@ export class BeaconNeed {
     const times = [
       Math.min((isKnown ? this.othersSentAtMs : this.sentAtMs) + restMs, this.sentAtMs + BUSY_RESTS * restMs),
     ];
+    if (this.owesRepeat) times.push(this.sentAtMs + spread * REPEAT_WAITS * router.patienceMs);
     if (bridges.includesSelf && audible.some(({ report }) => report?.isBridge !== true))
       times.push(Math.max(this.heardAtMs, this.sentAtMs, this.othersSentAtMs) + SILENCE_SHARE * restMs);
     for (const neighbour of audible) {

@@ -300,8 +300,9 @@ export class LinkRouter {
     const frames = beaconFrames(content, context.timers.nowMs, roomBytes, channel.maxBeaconFrames);
     const maxMs = channel.maxBeaconMs(this.audible.size);
     this.trickle.sent(isSettled ? maxMs / 3 : 0, maxMs, this.sought.size > 0);
+    const isCut = advert.unsent.length > 0;
     advertiser.endBeacon(frames.length);
-    this.need.sent(hears, advert.unsent.length > 0);
+    this.need.sent(hears, isCut ? "more" : advert.unsent.length > 0 ? "repeat" : undefined);
     if (advert.unsent.length > 0) this.resetTrickle();
     return frames;
   }
