@@ -1,12 +1,14 @@
 import { traitsOf, type LinkSettings } from "../../firmware-bridge/families.js";
-import { frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
+import { frameAirMs, type LinkTraits, type SentReports } from "../../protocol/airtime.js";
 import type { Clock } from "../gateway/clock.js";
 import { FadingPath, type Fading } from "./fading.js";
 import { Medium, type Impairments, type SentFrame } from "./medium.js";
-import { Radio, type Burst, type Ether } from "./radio.js";
+import { Radio, type Burst, type Ether, type Quirks } from "./radio.js";
 import type { SeededRandom } from "./seeded-random.js";
 
-export interface RadioConditions extends Partial<Impairments> {
+export interface RadioConditions extends Partial<Impairments>, Quirks {
+  /** Makes the radios say when they have sent, whatever their profile. */
+  saysSent?: SentReports;
   /** A carrier takes one slot to detect. */
   slotMs?: number;
   /** The chance that a radio with carrier sense takes a clear slot. */
@@ -32,22 +34,25 @@ const ROUNDING_MS = 1e-6;
 export class RadioChannel extends Medium<Radio> {
   bitErrorRate: number;
   fading: Fading | undefined;
+  /** While set, radios with carrier sense find the channel busy. */
+  isJammed = false;
   private readonly ether: Ether;
   private readonly paths = new Map<string, FadingPath>();
   /** Those that a frame still in the air could overlap. */
   private readonly bursts = new Set<Burst>();
 
   constructor(traits: LinkTraits, conditions: RadioConditions, clock: Clock, random: SeededRandom) {
-    super(traits, conditions, clock, random);
+    super(conditions.saysSent ? { ...traits, saysSent: conditions.saysSent } : traits, conditions, clock, random);
     const { slotMs = 20, persist = 0.25 } = conditions;
     const access = random.fork("access");
     this.bitErrorRate = conditions.bitErrorRate ?? 0;
     this.fading = conditions.fading;
     this.ether = {
+      quirks: conditions,
       clock,
       slotMs,
       cableMs: conditions.cable ? traits.cableMs : 0,
-      takesSlot: (radio, atMs) => !this.sensesCarrier(radio, atMs) && access.chance(persist),
+      takesSlot: (radio, atMs) => !this.isJammed && !this.sensesCarrier(radio, atMs) && access.chance(persist),
       burstChanged: (burst) => this.burstChanged(burst),
       carry: (radio, frame, fromMs, toMs) => this.carry(radio, frame, fromMs, toMs),
     };
@@ -78,7 +83,8 @@ export class RadioChannel extends Medium<Radio> {
   private burstChanged(changed: Burst): void {
     const { traits } = this;
     this.bursts.add(changed);
-    const forgottenMs = changed.onMs - frameAirMs(traits, traits.mtu) - 2 * traits.blockMs;
+    const forgottenMs =
+      changed.onMs - (this.ether.quirks.airFactor ?? 1) * frameAirMs(traits, traits.mtu) - 2 * traits.blockMs;
     for (const burst of this.bursts) if (burst.offMs < forgottenMs) this.bursts.delete(burst);
     if (!traits.carrierSense) this.reportCarriers();
   }

@@ -11,8 +11,19 @@ export interface Burst {
   sounding: boolean;
 }
 
+/** How the radios of a channel differ from what their traits tell the engine. */
+export interface Quirks {
+  /** With `saysSent`: each keys up for one frame, and its driver keeps the next until that is reported. */
+  holdsOneFrame?: boolean;
+  /** With `saysSent`: each also says how long it was keyed. */
+  saysKeyedMs?: boolean;
+  /** Frames take this many times their reckoned airtime. */
+  airFactor?: number;
+}
+
 /** What a radio needs of its channel. */
 export interface Ether {
+  readonly quirks: Quirks;
   readonly clock: Clock;
   readonly slotMs: number;
   readonly cableMs: number;
@@ -27,6 +38,13 @@ const ROUNDING_BLOCKS = 1e-9;
 
 /** A half-duplex transmitter: it waits for its turn if it can sense a carrier, keys up, and sends until it is empty. */
 export class Radio extends Port {
+  /** Set to false, a radio with `saysSent` goes on sending and says nothing. */
+  reportsSent = true;
+  /** What the driver of a radio that holds one frame keeps back. */
+  private readonly keptBack: Uint8Array[] = [];
+  /** The last frame that has been sent and not reported, and the time from which the next report counts. */
+  private unreported: Uint8Array | undefined;
+  private keyedFromMs = 0;
   private readonly queue: Uint8Array[] = [];
   private heldBytes = 0;
   private transmitting = false;
@@ -58,7 +76,22 @@ export class Radio extends Port {
     if (busy !== this.hearingCarrier) next.report({ kind: "carrier", busy });
   }
 
+  override silence(on: boolean): Promise<void> {
+    if (on) this.keptBack.length = 0;
+    return super.silence(on);
+  }
+
+  override close(): Promise<void> {
+    this.keptBack.length = 0;
+    return super.close();
+  }
+
   protected send(frame: Uint8Array): void {
+    if (this.ether.quirks.holdsOneFrame && (this.transmitting || this.heldBytes > 0)) this.keptBack.push(frame);
+    else this.take(frame);
+  }
+
+  private take(frame: Uint8Array): void {
     if (this.heldBytes >= BUFFER_BYTES) return;
     this.heldBytes += frame.length;
     this.crossCable("out", frame, () => {
@@ -83,7 +116,16 @@ export class Radio extends Port {
     const step = steps.next();
     this.transmitting = !step.done;
     if (!step.done) this.ether.clock.alarm(step.value, () => this.advance(steps));
+    else if (this.keptBack.length > 0) this.take(this.keptBack.shift()!);
     else if (this.heldBytes === 0) for (const resolve of this.whenEmpty.splice(0)) resolve();
+  }
+
+  /** The transmitter is keyed until `untilMs` for the frames so far. */
+  private reportSent(untilMs: number): void {
+    const { unreported: frame, traits, ether } = this;
+    const keyedMs = ether.quirks.saysKeyedMs ? untilMs - this.keyedFromMs : undefined;
+    [this.unreported, this.keyedFromMs] = [undefined, untilMs];
+    if (frame && traits.saysSent && this.reportsSent) this.report({ kind: "sent", frame, keyedMs });
   }
 
   /** Yields each time at which it has more to do. It keeps its own time, so a late host does not stretch airtime. */
@@ -93,6 +135,7 @@ export class Radio extends Port {
       while (traits.carrierSense && !ether.takesSlot(this, atMs)) yield (atMs += ether.slotMs);
       const burst: Burst = { radio: this, onMs: atMs, offMs: Infinity, sounding: false };
       this.counters.bursts++;
+      this.keyedFromMs = atMs;
       ether.burstChanged(burst);
       yield (atMs += traits.keyUpMs);
       ether.clock.alarm(atMs + Math.max(traits.blockMs, 8000 / traits.bitRate), () => {
@@ -104,6 +147,7 @@ export class Radio extends Port {
       burst.offMs = atMs;
       this.counters.airtimeMs += atMs - burst.onMs;
       ether.burstChanged(burst);
+      this.reportSent(atMs);
     }
   }
 
@@ -117,12 +161,15 @@ export class Radio extends Port {
     for (let bytes = this.queue.shift(); bytes; bytes = this.queue.shift()) {
       const frame = { atMs: startMs + sentMs, from: this.label, bytes };
       const fromMs = toBlock(sentMs, (blocks) => Math.floor(blocks + ROUNDING_BLOCKS));
-      sentMs += frameAirMs(this.traits, bytes.length);
+      sentMs += (this.ether.quirks.airFactor ?? 1) * frameAirMs(this.traits, bytes.length);
       const toMs = (heardMs = toBlock(sentMs, (blocks) => Math.ceil(blocks - ROUNDING_BLOCKS)));
       if (blockMs > 0) this.ether.clock.alarm(toMs, () => this.ether.carry(this, frame, fromMs, toMs));
       yield startMs + sentMs;
       if (blockMs === 0) this.ether.carry(this, frame, fromMs, toMs);
       this.heldBytes -= bytes.length;
+      this.unreported = bytes;
+      // The last frame's report waits for the tail, so that it can count that.
+      if (this.traits.saysSent?.after === "frame" && this.queue.length > 0) this.reportSent(startMs + sentMs);
     }
     if (blockMs > 0) yield toBlock(sentMs + (this.traits.endMs ?? 0), (blocks) => Math.ceil(blocks - ROUNDING_BLOCKS));
     return heardMs;

@@ -24,6 +24,8 @@ export class AnswerWait {
   /** How many bursts of data in a row each station has not answered, whatever became of the questions between them. */
   readonly burstsLost = new WeakMap<Neighbour, number>();
   readonly retryPause: RetryPause;
+  /** The radio has yet to say that the last burst has left, so no answer is due. */
+  private isUnsent = false;
 
   constructor(private readonly parts: RadioParts) {
     this.retryPause = new RetryPause(parts);
@@ -40,6 +42,14 @@ export class AnswerWait {
     const exchange = new Exchange(channel, directory.self, { ...burst, asked }, transmitter.endAtMs);
     turns.follow(exchange);
     this.last = { burst, exchange, isOver: false, dueAtMs: exchange.endAtMs };
+    this.isUnsent = transmitter.unsent.isAwaited;
+  }
+
+  /** The radio has reported a frame. */
+  sent(): void {
+    const { transmitter } = this.parts;
+    if (this.last && this.isUnsent) this.last.exchange.burstEndMs = transmitter.endAtMs;
+    this.isUnsent &&= transmitter.unsent.isAwaited;
   }
 
   /** Forgets the last burst, so that no later answer is taken for an answer to it. */
@@ -70,11 +80,11 @@ export class AnswerWait {
   advance(): void {
     const { last } = this;
     if (!last || last.isOver) return;
-    const { timers, channel, link, linkRouter, flights, turns, occupancy } = this.parts;
+    const { timers, channel, link, linkRouter, flights, transmitter, turns, occupancy } = this.parts;
     const { exchange, burst } = last;
     const { isComplete, order, answered } = exchange;
-    // Until something is heard, it is not known how long our own radio waited for the channel.
-    const ownWaitMs = answered.size > 0 ? 0 : channel.accessMs;
+    // Until something is heard or the radio says, it is not known how long that waited for the channel.
+    const ownWaitMs = answered.size > 0 || channel.saysSent ? 0 : channel.accessMs;
     const patienceMs =
       burst.lead.failures === 0 && burst.lead.loss.share < 0.01 ? PATIENT_ACCESSES * channel.accessMs : 0;
     last.dueAtMs = exchange.endAtMs + (isComplete ? 0 : this.slackMs + ownWaitMs + patienceMs);
@@ -83,7 +93,7 @@ export class AnswerWait {
     const mayBeHidden = needsGap && !(isComplete && linkRouter.allHear(order));
     occupancy.occupyUntil(Math.max(last.dueAtMs, mayBeHidden ? exchange.latestEndAtMs : -Infinity));
     if (timers.nowMs < last.dueAtMs) return timers.wakeAt(last.dueAtMs);
-    if (!isComplete && turns.isCarrierBusy) return;
+    if (!isComplete && (turns.isCarrierBusy || (this.isUnsent && transmitter.unsent.isAwaited))) return;
     last.isOver = true;
     // A station with more to send competes for a place in the queue of slots, which a pause would make it miss.
     const isUnanswered = order.length > 0 && answered.size === 0;

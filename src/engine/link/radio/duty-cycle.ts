@@ -9,7 +9,13 @@ const BUCKETS = 60;
 const RESERVE_SHARE = 1 / 40;
 const IDLE_MS = 60_000;
 
-const totalMs = (uses: AirtimeUse[]): number => sum(uses.map(({ usedMs }) => usedMs));
+/** One frame's part of a use. */
+export interface Charge {
+  use: AirtimeUse;
+  usedMs: number;
+}
+
+const totalMs = (uses: { usedMs: number }[]): number => sum(uses.map(({ usedMs }) => usedMs));
 
 /**
  * Keeps a link's airtime within its share of every window. The stored ledger covers all frames before they leave.
@@ -54,7 +60,7 @@ export class DutyCycle {
     this.parts.storage.saveTimeEvery(this.bucketMs);
   }
 
-  spend(usedMs: number, overInMs: number): void {
+  spend(usedMs: number, overInMs: number): Charge {
     const { nowMs, poweredMs } = this.parts.timers;
     this.uses = this.inWindow(this.uses);
     let last = this.uses.at(-1);
@@ -63,9 +69,25 @@ export class DutyCycle {
     this.unsaved = [...this.inWindow(this.unsaved), { untilMs: last.untilMs, usedMs }];
     const wasIdle = nowMs - this.spentAtMs >= IDLE_MS;
     this.spentAtMs = nowMs;
-    if (totalMs(this.unsaved) <= this.reserveMs && overInMs <= this.bucketMs) return;
-    this.reserveMs = wasIdle ? RESERVE_SHARE * this.budgetMs : 0;
-    this.save();
+    if (totalMs(this.unsaved) > this.reserveMs || overInMs > this.bucketMs) {
+      this.reserveMs = wasIdle ? RESERVE_SHARE * this.budgetMs : 0;
+      this.save();
+    }
+    return { use: last, usedMs };
+  }
+
+  /** Moves a charge on once its use is over, because the radio still has the frame. Arranges a step for the next time. */
+  keep(charge: Charge): Charge {
+    const kept = this.correct(charge, charge.usedMs, 1);
+    this.parts.timers.wakeAtPowered(kept.use.untilMs);
+    return kept;
+  }
+
+  /** The radio has sent the frames with these charges, and may have said how long it was keyed for them. */
+  settle(charges: Charge[], keyedMs: number | undefined, overInMs: number): void {
+    let leftMs = keyedMs ?? Infinity;
+    for (const charge of charges) leftMs -= this.correct(charge, Math.min(charge.usedMs, leftMs), overInMs).usedMs;
+    if (keyedMs !== undefined && leftMs > 0) this.spend(leftMs, overInMs);
   }
 
   /** Moves the end of the last use, because the radio is still waiting for the channel. */
@@ -74,6 +96,13 @@ export class DutyCycle {
     if (!last || last.untilMs >= this.parts.timers.poweredMs + overInMs) return;
     last.untilMs = this.drawBucketEnd(overInMs);
     this.save();
+  }
+
+  /** A smaller charge needs no write, since the stored ledger covers it already. */
+  private correct({ use, usedMs: chargedMs }: Charge, usedMs: number, overInMs: number): Charge {
+    const isInTime = use.untilMs >= this.parts.timers.poweredMs + overInMs;
+    use.usedMs = Math.max(use.usedMs - chargedMs + (isInTime ? usedMs : 0), 0);
+    return isInTime ? { use, usedMs } : this.spend(usedMs, overInMs);
   }
 
   private inWindow(uses: AirtimeUse[]): AirtimeUse[] {

@@ -1,5 +1,6 @@
 import { LIMITS } from "../../../../protocol/api/limits.js";
 import { isCall } from "../../../../protocol/frame.js";
+import type { LinkEvent } from "../../../../protocol/link-event.js";
 import { sum } from "../../base/index.js";
 import type { HopResult } from "../../custody/index.js";
 import { NEWLY_UP } from "../crowd.js";
@@ -40,6 +41,8 @@ export class RadioSender implements Sender {
   private multicasting: { access: Access; framesLeft: number; precedence: number } | undefined;
   /** A random fraction, so that beacons which wait for the same idle time do not collide. */
   private patience: number;
+  /** How long the channel is kept for a reply after our last announcement, until the radio has reported that. */
+  private replyMs = 0;
   private readonly upAtMs: number;
   private readonly maxMulticastFrames: number;
 
@@ -74,6 +77,16 @@ export class RadioSender implements Sender {
     this.parts.occupancy.carrier(isBusy, atMs);
   }
 
+  sent({ frame, keyedMs }: LinkEvent & { kind: "sent" }, atMs: number): void {
+    const { transmitter, occupancy } = this.parts;
+    const isKnown = transmitter.sent(frame, keyedMs, atMs);
+    if (!isKnown) return;
+    this.wait.sent();
+    if (transmitter.unsent.isAwaited) return;
+    occupancy.occupyUntil(transmitter.endAtMs + this.replyMs);
+    this.replyMs = 0;
+  }
+
   /** More frames follow a continuation, whoever sent it. */
   heardUnopened(bytes: number, atMs: number): void {
     const { channel, turns } = this.parts;
@@ -82,6 +95,7 @@ export class RadioSender implements Sender {
 
   pull(): void {
     const { timers, transmitter, occupancy } = this.parts;
+    transmitter.unsent.advance();
     this.losses.advance();
     this.feedMulticast();
     if (!this.isOnAir) {
@@ -89,7 +103,7 @@ export class RadioSender implements Sender {
       this.burst = this.answerer.answerInTurn();
     }
     if (!this.isOnAir) {
-      if (occupancy.owed.length > 0 || this.wait.isWaiting) return;
+      if (occupancy.owed.length > 0 || this.wait.isWaiting || transmitter.isLate) return;
       const [overdue] = this.answerer.overdue.values();
       if (overdue) return this.answerer.answerLate(overdue);
       this.beginMulticast();
@@ -109,7 +123,8 @@ export class RadioSender implements Sender {
     const asks = frames.some(({ asked }) => asked.length > 0);
     // The reply to a call must not be taken for a late answer to the last burst.
     if (asks || frames.some(isCall)) this.wait.cancel();
-    if (access === "alone") occupancy.occupyUntil(transmitter.endAtMs + (asks ? channel.turnMs : 0));
+    this.replyMs = asks && access === "alone" ? channel.turnMs : 0;
+    if (access === "alone") occupancy.occupyUntil(transmitter.endAtMs + this.replyMs);
     this.patience = random.fraction();
     return true;
   }
@@ -118,6 +133,7 @@ export class RadioSender implements Sender {
     const { channel, multicast, transmitter, occupancy } = this.parts;
     this.burst = this.multicasting = undefined;
     this.wait.cancel();
+    transmitter.unsent.stopWaiting();
     multicast.share.rest(channel);
     this.answerer.overdue.clear();
     occupancy.forgetOwed();
@@ -142,9 +158,12 @@ export class RadioSender implements Sender {
   /** Gets the channel for frames that nobody answers. Undefined while they must wait. */
   private tryToAccess(urgency: Urgency, reportedAtMs?: number): Access | undefined {
     const { channel, link, transmitter, turns, occupancy } = this.parts;
+    transmitter.unsent.advance();
     this.wait.advance();
     const isUrgent = urgency === "urgent";
-    const mustWait = this.isOnAir ? !isUrgent || link.emcon : this.wait.isWaiting || occupancy.owed.length > 0;
+    const mustWait = this.isOnAir
+      ? !isUrgent || link.emcon
+      : this.wait.isWaiting || occupancy.owed.length > 0 || transmitter.isLate;
     if (mustWait || (!isUrgent && this.answerer.overdue.size > 0)) return undefined;
     if (!transmitter.allows(Math.min(channel.maxFrameBytes, 3 * LIMITS.minMtu))) {
       this.parts.duty?.awaitAirtime();

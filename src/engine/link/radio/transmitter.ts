@@ -2,12 +2,14 @@ import { burstAirMs, chargedAirMs, framesWithinChargeMs } from "../../../../prot
 import { sealedBytes, type Outgoing } from "../frame-writer.js";
 import type { SenderParts } from "../sender.js";
 import type { DutyCycle } from "./duty-cycle.js";
+import { UnsentFrames, type Booking } from "./unsent-frames.js";
 
 /** A frame reaches the radio only after the step's commit, which may take this long. */
 const COMMIT_MS = 150;
 
-/** Gives frames to the radio, charges the duty cycle, and estimates what is on air, since radios do not say. */
+/** Gives frames to the radio, charges the duty cycle, and estimates what is on air until the radio says, if it does. */
 export class Transmitter {
+  readonly unsent: UnsentFrames;
   private firstBitAtMs = -Infinity;
   /** The airtime of the frames in the present key-up. */
   private framesMs = 0;
@@ -17,15 +19,24 @@ export class Transmitter {
   constructor(
     private readonly parts: Pick<SenderParts, "timers" | "channel" | "writer">,
     private readonly duty: DutyCycle | undefined,
-  ) {}
+  ) {
+    this.unsent = new UnsentFrames(parts, duty);
+  }
 
   get endAtMs(): number {
     return this.firstBitAtMs - this.parts.channel.keyUpMs + burstAirMs(this.parts.channel, this.framesMs);
   }
 
-  /** When the radio should be given its next frame. */
+  /** Whether the radio should have finished by now, and has yet to say so. */
+  get isLate(): boolean {
+    return this.unsent.isAwaited && this.parts.timers.nowMs >= this.endAtMs;
+  }
+
+  /** When the radio should be given its next frame. Infinity while its reports show that it has enough. */
   get roomAtMs(): number {
-    return this.emptyAtMs - this.parts.channel.lookaheadMs;
+    const { saysSent, lookaheadMs, blockMs } = this.parts.channel;
+    const hasEnough = saysSent?.after === "frame" && this.unsent.queuedMs > lookaheadMs + blockMs;
+    return hasEnough ? Infinity : this.emptyAtMs - lookaheadMs;
   }
 
   /** How much more airtime the duty cycle leaves for frames. */
@@ -62,10 +73,22 @@ export class Transmitter {
       // The size is checked before sealing. A sealed frame has a number, and neighbours would count it as lost.
       const bytes = sealedBytes(frame);
       if (channel.airMs(bytes) > this.allowanceMs) break;
-      airtimeMs += this.book(bytes);
+      const booking = this.book(bytes);
       sealed.push(writer.seal(frame));
+      if (channel.saysSent) this.unsent.add(sealed.at(-1)!, booking);
+      else airtimeMs += booking.addedMs;
     }
     writer.transmit(sealed, undefined, airtimeMs);
+  }
+
+  /** Sets the estimate by the radio's word that a frame has left. Returns false for a frame that it does not know. */
+  sent(frame: Uint8Array, keyedMs: number | undefined, atMs: number): boolean {
+    const { unsent, charged } = this;
+    const isKnown = unsent.sent(frame, keyedMs, atMs);
+    if (!isKnown) return false;
+    this.firstBitAtMs += atMs + unsent.airMs + this.parts.channel.tailMs - this.endAtMs;
+    charged.overAtMs = this.endAtMs;
+    return true;
   }
 
   /** An answer that echoes our last frame, or comes near our end, shows that the radio was quicker than estimated. */
@@ -86,8 +109,8 @@ export class Transmitter {
     return delayMs;
   }
 
-  /** Adds a frame to the estimate and to the duty cycle. Returns the airtime that it adds. */
-  private book(frameBytes: number): number {
+  /** Adds a frame to the estimate and to the duty cycle. */
+  private book(frameBytes: number): Booking {
     const { charged, joinedMs } = this;
     const { channel } = this.parts;
     const { nowMs } = this.parts.timers;
@@ -102,8 +125,8 @@ export class Transmitter {
     const chargeMs = this.costMs(charged.framesMs) - this.costMs(joinedMs);
     charged.atMs = nowMs;
     charged.overAtMs = Math.max(Math.max(charged.overAtMs, nowMs) + chargeMs, this.endAtMs);
-    this.duty?.spend(chargeMs, charged.overAtMs - nowMs);
-    return burstAirMs(channel, this.framesMs) - beforeMs;
+    const charge = this.duty?.spend(chargeMs, charged.overAtMs - nowMs);
+    return { addedMs: burstAirMs(channel, this.framesMs) - beforeMs, charge };
   }
 
   /** When the radio runs out of frames. */
