@@ -1,10 +1,11 @@
 import type { LinkTraits } from "../../protocol/airtime.js";
 import type { DeviceReport } from "../../protocol/api/types.js";
 import type { LinkError } from "../link/link-error.js";
+import type { Holder } from "./held-frames.js";
 import type { Lines } from "./port.js";
 
 /** How one family of devices speaks over a byte stream. One lives as long as its port is open. */
-export interface Modem {
+export interface Modem extends Holder {
   /**
    * The dialogue before the link is up. It runs under EMCON too, so it writes only with `greet` and `writeLocal`. It rejects with a
    * LinkError, or resolves with the traits that the device has corrected.
@@ -25,8 +26,6 @@ export interface Modem {
   readonly splitter: { readonly unfinishedBytes: number };
   /** Whether it still holds frames or keeps the radio keyed. Silence is not confirmed until this is false. */
   readonly busy?: boolean;
-  /** When a device with a queue of its own will have sent or dropped all that it was given. */
-  readonly drainedAtMs?: number;
   /** EMCON began or ended. When it begins, a modem throws away the frames that it holds. */
   silence?(on: boolean): void;
   /** Stops its timers, and reports the end of whatever it has reported as begun. */
@@ -43,7 +42,7 @@ export interface ModemHost {
   readonly silent: boolean;
   /** Whether this station is transmitting, reckoned from airtime. */
   readonly onAir: boolean;
-  /** Undefined over TCP. */
+  /** Undefined over TCP, unless the link has a rig. */
   readonly lines: Lines | undefined;
 
   /**
@@ -62,7 +61,7 @@ export interface ModemHost {
    * Infinity is all. `keyedMs` replaces their charge to the duty cycle, so it must never be less than the truth.
    */
   sent(frames: number, keyedMs?: number): void;
-  /** The device is not ready, or is ready again. While on, a bounded amount of frames waits for a bounded time, and the rest are dropped. */
+  /** On while the device is not ready. A bounded amount of frames then waits for a bounded time, and the rest are dropped. */
   hold(on: boolean): void;
 
   pause(ms: number): Promise<void>;

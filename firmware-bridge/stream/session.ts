@@ -82,10 +82,6 @@ export class Session implements ModemHost, Connection {
     return !this.ended && (this.aloud === "running" || isGreeting || this.queue.isFeeding || Boolean(this.modem.busy));
   }
 
-  get drainedAtMs(): number {
-    return this.modem.drainedAtMs ?? -Infinity;
-  }
-
   /** Whether the port has yet to take something that could go on air. */
   get isWritingOnAir(): boolean {
     return this.unfinishedOnAirWrites > 0;
