@@ -1,4 +1,4 @@
-import { encodeKiss, KISS } from "../kiss/kiss-framing.js";
+import { encodeKiss, KISS, type decodeKiss } from "../kiss/kiss-framing.js";
 
 /** MeshCore's own commands. Each is the first byte of a KISS hardware frame, and its numbers are little-endian. */
 export const COMMAND = {
@@ -37,6 +37,8 @@ const LENGTHS = new Map<number, number>([
   [REPORT.signal, 2],
 ]);
 
+type KissFrame = ReturnType<typeof decodeKiss>;
+
 export interface Remark {
   code: number;
   argument: Buffer;
@@ -46,10 +48,16 @@ export const encodeCommand = (command: number, argument: Uint8Array = new Uint8A
   encodeKiss(KISS.hardware, Uint8Array.of(command, ...argument));
 
 /** The answer or report in a KISS frame, if it has the shape of one from a MeshCore modem. */
-export function decodeRemark(frame: { type: number; payload: Uint8Array } | undefined): Remark | undefined {
+export function decodeRemark(frame: KissFrame): Remark | undefined {
   if (frame?.type !== KISS.hardware) return undefined;
   const [code, argument] = [frame.payload[0]!, Buffer.from(frame.payload.subarray(1))];
   return code === answerTo(COMMAND.getName) || LENGTHS.get(code) === argument.length ? { code, argument } : undefined;
+}
+
+/** Whether a KISS frame is one of the reports that a MeshCore modem gives unasked, and no other modem does. */
+export function isMeshCoreReport(frame: KissFrame): boolean {
+  const code = decodeRemark(frame)?.code;
+  return code === REPORT.sent || code === REPORT.signal;
 }
 
 /** The modem casts the strength to a signed byte, so that one below -128 dBm comes out as a positive number. */

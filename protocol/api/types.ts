@@ -153,6 +153,8 @@ export interface DeviceReport {
   bytesUnframed: number;
   /** What the device calls itself, if it says. */
   model?: string;
+  /** The profile for the device, if it has shown itself to be of another kind than the link's. */
+  needsProfile?: string;
   /** The latest values that the radio reported. */
   rssiDbm?: number;
   snrDb?: number;

@@ -3,9 +3,11 @@ import { createServer, type AddressInfo } from "node:net";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { bringUp, doctor, MODES } from "../../rigs/gateways/doctor.js";
-import { FakeRNode, plugIn } from "../../rigs/drivers/fake-rnode.js";
+import { FakeMeshCore } from "../../rigs/drivers/fake-meshcore.js";
+import { FakeRNode } from "../../rigs/drivers/fake-rnode.js";
 import { FakeSik } from "../../rigs/drivers/fake-sik.js";
 import { FakeSisServer, serve } from "../../rigs/drivers/fake-sis-server.js";
+import { plugIn } from "../../rigs/drivers/plug-in.js";
 import { createStations } from "../../rigs/gateways/gateways.js";
 import { onTestFinished, runSideBySide } from "../../rigs/system/side-by-side.js";
 import { tempDir } from "../../rigs/system/temp-dir.js";
@@ -21,6 +23,14 @@ const PAIRS: Record<string, () => Promise<object>[]> = {
       const device = join(tempDir(), "rnode");
       await plugIn(new FakeRNode(air), device);
       return { profile: "rnode", device, frequencyHz: 433_500_000, bandwidthHz: 500_000, spreadingFactor: 7 };
+    });
+  },
+  MeshCore() {
+    const air: FakeMeshCore[] = [];
+    return [1, 2].map(async () => {
+      const device = join(tempDir(), "meshcore");
+      await plugIn(new FakeMeshCore(air), device);
+      return { profile: "meshcore", device, frequencyHz: 433_500_000, bandwidthHz: 500_000, spreadingFactor: 7 };
     });
   },
   "STANAG 5066"() {

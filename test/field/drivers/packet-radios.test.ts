@@ -3,8 +3,10 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { FakeRNode, plugIn } from "../../rigs/drivers/fake-rnode.js";
+import { FakeMeshCore } from "../../rigs/drivers/fake-meshcore.js";
+import { FakeRNode } from "../../rigs/drivers/fake-rnode.js";
 import { FakeSisServer, serve } from "../../rigs/drivers/fake-sis-server.js";
+import { plugIn } from "../../rigs/drivers/plug-in.js";
 import { createStations } from "../../rigs/gateways/gateways.js";
 import { tempDir } from "../../rigs/system/temp-dir.js";
 import { until } from "../../rigs/system/waiting.js";
@@ -30,6 +32,21 @@ function rnodes(): Device[] {
       vanish: () => unplug(),
       restart: () => radio.restart(),
       refused: () => radio.overflowed,
+    };
+  });
+}
+
+function meshCores(): Device[] {
+  const air: FakeMeshCore[] = [];
+  return [1, 2].map(() => {
+    const [radio, device] = [new FakeMeshCore(air), join(tempDir(), "meshcore")];
+    let unplug: () => Promise<void>;
+    return {
+      link: { profile: "meshcore", device, frequencyHz: 433_500_000, bandwidthHz: 250_000, spreadingFactor: 7 },
+      appear: async () => (unplug = await plugIn(radio, device)),
+      vanish: () => unplug(),
+      restart: () => radio.restart(),
+      refused: () => radio.refused,
     };
   });
 }
@@ -61,6 +78,7 @@ function cpuTicks(pid: number) {
 
 test.each([
   ["RNodes on ptys", rnodes],
+  ["MeshCore modems on ptys", meshCores],
   ["STANAG 5066 servers", sisServers],
 ])("a message passes through fake %s that are absent at start, vanish in mid-transfer and restart", async (_, make) => {
   const [near, far] = (await make()) as [Device, Device];
