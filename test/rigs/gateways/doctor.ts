@@ -32,9 +32,12 @@ export function readVerdict({ code, stdout, stderr }: Exit) {
 
 /** Also checks that doctor leaves the home as it found it. */
 export async function doctor(station: Station, ...flags: string[]) {
-  const before = readdirSync(station.home);
+  // A running gateway notes what its modems may hold whenever it transmits, as it does for doctor's questions.
+  const files = () =>
+    readdirSync(station.home).filter((name, _, all) => name !== "emcon.held" || !all.includes("wilco.sock"));
+  const before = files();
   const exit = await station.wilco(["doctor", "--json", ...flags]);
-  expect(readdirSync(station.home)).toEqual(before);
+  expect(files()).toEqual(before);
   return readVerdict(exit);
 }
 
