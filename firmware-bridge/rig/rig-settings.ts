@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { address, between, flag, whole } from "../settings/kinds.js";
+import { address, between, delayMs, flag, whole } from "../settings/kinds.js";
 import { SettingError } from "../settings/setting-error.js";
 
 /** The longest that this station keeps a transmitter keyed, unless the link's settings ask for longer. */
@@ -7,7 +7,7 @@ export const KEY_DOWN_MS = 180_000;
 const MODES = ["usb", "lsb", "pktusb", "pktlsb", "fm", "pktfm", "am"] as const;
 
 export const tuning = {
-  address: address.default("127.0.0.1:4532").describe("HOST:PORT of rigctld."),
+  address: address.default("127.0.0.1:4532").describe("HOST:PORT of Hamlib's rigctld, which controls the radio."),
   frequencyHz: whole(between(100_000, 300e9, "hertz", "7.1 MHz is written as 7100000"))
     .optional()
     .describe("The dial frequency. Unset: left as it is."),
@@ -33,6 +33,11 @@ export const keyedRig = {
   dcd: flag.default(false).describe("Whether the radio's open squelch counts as another station's carrier."),
 };
 
+/** For a modem that can be made to wait for the radio. */
+export const leadMs = delayMs
+  .default(100)
+  .describe("Time that the radio takes to key. The modem gets its data after that, and its keyUpMs follows.");
+
 export const rigSection = <Shape extends z.ZodRawShape>(
   shape: Shape,
 ): z.ZodOptional<z.ZodObject<Shape, z.core.$strict>> =>
@@ -44,7 +49,12 @@ export const rigSection = <Shape extends z.ZodRawShape>(
 /** For a modem that keys its radio and senses the carrier by itself. */
 export const tunedRig = rigSection(tuning);
 
-export type RigSettings = z.output<z.ZodObject<typeof tuning>> & Partial<z.output<z.ZodObject<typeof keyedRig>>>;
+export type RigSettings = z.output<z.ZodObject<typeof tuning>> &
+  Partial<z.output<z.ZodObject<typeof keyedRig & { leadMs: typeof leadMs }>>>;
+
+/** Undefined for a link with no rig control. */
+export const rigOf = (settings: object | undefined): RigSettings | undefined =>
+  (settings as { rig?: RigSettings } | undefined)?.rig;
 
 export function checkRig({ address, mode, passbandHz }: RigSettings, modemAddress: string | undefined): void {
   if (passbandHz !== undefined && mode === undefined) {

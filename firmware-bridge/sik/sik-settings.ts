@@ -2,7 +2,7 @@ import { z } from "zod";
 import { between, flag, whole } from "../settings/kinds.js";
 import { radio } from "../stream/radio-settings.js";
 
-const { device, tcp, baud, mtu, bitRate, keyUpMs, maxBurstMs, dutyCycle } = radio;
+const { device, tcp, baud, rts, mtu, bitRate, keyUpMs, maxBurstMs, dutyCycle } = radio;
 const REGISTERS = "a section of names as ATI5 shows them, with numbers, such as {MIN_FREQ: 915000}";
 
 export const sikSettings = z.strictObject({
@@ -10,6 +10,7 @@ export const sikSettings = z.strictObject({
   device,
   tcp,
   baud,
+  rts,
   mtu,
   airSpeed: whole(between(2, 1000, "kbit/s")).describe("The radio's AIR_SPEED in kbit/s. Both radios must agree."),
   ecc: flag.describe("The radio's error correction, which halves its throughput. Both radios must agree."),

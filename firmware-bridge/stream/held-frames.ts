@@ -3,7 +3,7 @@ import type { Held } from "../link/link.js";
 import { AirEstimate } from "./air-estimate.js";
 
 /** A device that can no longer be asked is taken to be empty after this long. */
-const DOUBT_MS = 600_000;
+export const DOUBT_MS = 600_000;
 
 /** What a modem tells of the frames in its device. The link still reads it after the modem has closed. */
 export interface Holder {

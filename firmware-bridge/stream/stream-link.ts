@@ -7,7 +7,7 @@ import type { Held, Link } from "../link/link.js";
 import { Reconnector, type Attempt } from "../link/reconnector.js";
 import { AirEstimate } from "./air-estimate.js";
 import { DeviceTally } from "./device-tally.js";
-import { HeldFrames } from "./held-frames.js";
+import { DOUBT_MS, HeldFrames } from "./held-frames.js";
 import type { CreateModem } from "./modem.js";
 import type { OpenPort } from "./port.js";
 import { Session, type SessionOwner } from "./session.js";
@@ -15,6 +15,8 @@ import { Session, type SessionOwner } from "./session.js";
 const QUIET_CHECK_MS = 50;
 /** How long silence waits for a device to be shown empty: while the link is up, and while it may be coming back. */
 const PATIENCE_MS = { up: 150_000, down: 15_000 };
+/** How long silence waits for a radio to confirm that it is unkeyed. */
+const UNKEY_MS = 3000;
 
 /** A radio behind a serial port or a TCP connection. */
 export class StreamLink implements Link, SessionOwner {
@@ -82,14 +84,14 @@ export class StreamLink implements Link, SessionOwner {
       (this.held().doubtMs > 0 && nowMs < orderedAtMs + PATIENCE_MS[this.sessions.current ? "up" : "down"]) ||
       Boolean(this.session?.busy) ||
       (nowMs < writesDueAtMs && Boolean(this.session?.isWritingOnAir));
-    while (this.silent && !this.closed && isBusy(performance.now())) {
-      await new Promise((resolve) => setTimeout(resolve, QUIET_CHECK_MS));
-    }
+    await this.waitInSilence(isBusy);
     if (this.silent && this.session?.isWritingOnAir) await this.session.abandon();
+    const unkeyDueAtMs = performance.now() + UNKEY_MS;
+    await this.waitInSilence((nowMs) => nowMs < unkeyDueAtMs && Boolean(this.openPort.mayBeKeyed?.()));
   }
 
   notSilent(): string | undefined {
-    const { notSilent } = this.heldFrames;
+    const notSilent = this.openPort.mayBeKeyed?.() ?? this.heldFrames.notSilent;
     const { forMs, doubtMs } = this.held();
     if (notSilent || forMs + doubtMs === 0) return notSilent;
     return this.sessions.current
@@ -114,6 +116,14 @@ export class StreamLink implements Link, SessionOwner {
     this.heldFrames.linkIs("down");
     this.report = () => {};
     await this.sessions.close();
+    // Nobody will ask this link again, so EMCON's record of removed links takes over.
+    if (this.openPort.mayBeKeyed?.()) this.heldFrames.inherit({ forMs: 0, doubtMs: DOUBT_MS });
+  }
+
+  private async waitInSilence(isBusy: (nowMs: number) => boolean): Promise<void> {
+    while (this.silent && !this.closed && isBusy(performance.now())) {
+      await new Promise((resolve) => setTimeout(resolve, QUIET_CHECK_MS));
+    }
   }
 
   private async open(attempt: Attempt): Promise<Session> {

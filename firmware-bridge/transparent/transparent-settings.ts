@@ -1,17 +1,12 @@
 import { z } from "zod";
-import { keyedRig, rigSection } from "../rig/rig-settings.js";
+import { keyedRig, leadMs, rigSection } from "../rig/rig-settings.js";
 import { between, delayMs, flag, MINUTE_MS, whole } from "../settings/kinds.js";
 import { radio } from "../stream/radio-settings.js";
 
 export const transparentSettings = z.strictObject({
   driver: z.literal("transparent"),
   ...radio,
-  rig: rigSection({
-    ...keyedRig,
-    leadMs: delayMs
-      .default(100)
-      .describe("Time that the radio takes to key. The modem gets its data after that, and its keyUpMs follows."),
-  }),
+  rig: rigSection({ ...keyedRig, leadMs }),
   blockMs: delayMs.describe("Length of the modem's interleaver block. 0 for none."),
   endBits: whole(between(0, 4096, "bits"))
     .default(0)

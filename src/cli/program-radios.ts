@@ -13,6 +13,7 @@ function addLinks(link: Declaration): void {
     "attach a radio or an IP network; on a terminal it asks for what is left out",
     "wilco link add",
     "wilco link add vhf --profile kiss --device /dev/ttyUSB0 --baud 38400 --set bitRate=9600",
+    "wilco link add hf --profile hf-110-short --device /dev/ttyUSB0 --rig 127.0.0.1:4532 --set rig.frequencyHz=7100000",
     "wilco link add lan --profile udp --listen 0.0.0.0:4700 --peers 192.0.2.11:4700",
   )
     .option("--profile <name>", 'a name from "wilco profile list", or a file')
@@ -23,6 +24,7 @@ function addLinks(link: Declaration): void {
       earlier === undefined ? text : `${earlier},${text}`,
     )
     .option("--baud <speed>", "speed of the serial port")
+    .option("--rig <host:port>", "Hamlib's rigctld, to key or tune the radio behind the modem")
     .option("--set <name=value>", 'any setting from "wilco profile show"; can be repeated', collect)
     .option("--replace", "replace a link of this name")
     .reports(async () => (await import("./radios/link-add.js")).linkAdd);

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { attachmentOf, familyOf, type LinkSettings } from "../../firmware-bridge/families.js";
 import { loadLayers, loadProfile, takeProfile } from "../../firmware-bridge/profiles/profiles.js";
 import { checkStationOwn, resolveSettings } from "../../firmware-bridge/profiles/resolve.js";
+import { rigOf } from "../../firmware-bridge/rig/rig-settings.js";
 import { asFields, checkFields, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
 import { isUnplaced, SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
 import { BLANK, blanksIn, commandToSet } from "./blanks.js";
@@ -31,11 +32,14 @@ export function checkLinks(
       links.set(name, settings);
       const { exclusive, lacks } = attachmentOf(settings);
       if (lacks) throw new SettingError([], `Link "${name}" needs ${lacks}`);
-      if (!exclusive) return;
-      const { setting, value } = exclusive;
-      const user = users.get(`${setting} ${value}`);
-      if (user) throw new SettingError([setting], `Link "${user}" already uses ${value}. Give each link its own.`);
-      users.set(`${setting} ${value}`, name);
+      const claim = (setting: string, value: string): void => {
+        const user = users.get(`${setting} ${value}`);
+        if (user) throw new SettingError([setting], `Link "${user}" already uses ${value}. Give each link its own.`);
+        users.set(`${setting} ${value}`, name);
+      };
+      if (exclusive) claim(exclusive.setting, exclusive.value);
+      const rig = rigOf(settings);
+      if (rig) claim("rig", rig.address);
     });
   }
   return links;

@@ -1,5 +1,6 @@
 import { traitsOf, type LinkSettings } from "../../firmware-bridge/families.js";
 import { checkSettings } from "../../firmware-bridge/profiles/resolve.js";
+import { rigOf } from "../../firmware-bridge/rig/rig-settings.js";
 import { orSettingError, SettingError } from "../../firmware-bridge/settings/setting-error.js";
 import type { LinkTraits } from "../../protocol/airtime.js";
 import { LIMITS } from "../../protocol/api/limits.js";
@@ -40,8 +41,11 @@ export function adviseLink(settings: LinkSettings, measured: LinkMeasurement): S
 }
 
 /** Whether the link can take a suggestion. Not every driver has every setting, and some values conflict with others. */
-const isPossible = (settings: LinkSettings, { setting, value }: Suggestion): boolean =>
-  !setting || !(orSettingError(() => checkSettings({ ...settings, [setting]: value })) instanceof SettingError);
+function isPossible(settings: LinkSettings, { setting, value }: Suggestion): boolean {
+  if (!setting) return true;
+  const change = setting === "rig.leadMs" ? { rig: { ...rigOf(settings), leadMs: value } } : { [setting]: value };
+  return !(orSettingError(() => checkSettings({ ...settings, ...change })) instanceof SettingError);
+}
 
 /** Fisher's exact test, one-sided: whether `suspect` lost more than `others` by more than chance. */
 function losesMore(suspect: Share, others: Share): boolean {
@@ -75,6 +79,10 @@ function clippedStart({ settings, traits, measured: { frames } }: Case): Suggest
   const later = together(frames.middle, frames.last);
   if (!losesMore(leading, later)) return undefined;
   const why = `${percent(leading)} of the frames that open a burst were lost, and ${percent(later)} of the others: the radio is not ready in time.`;
+  const rig = rigOf(settings);
+  if (rig?.keying && rig.leadMs !== undefined) {
+    return { setting: "rig.leadMs", value: roundUp(1.5 * rig.leadMs + 100, 50), why: `${why} Raise rig.leadMs.` };
+  }
   // Where the data keys the radio, keyUpMs only describes it, and delays nothing.
   if (settings.keying === "data") {
     const value = roundUp(2 * Number(settings.leadInBytes) + traits.bitRate / traits.bitsPerByte / 10, 4);

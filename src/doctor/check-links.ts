@@ -9,6 +9,7 @@ import { stationName } from "../home/fill-file.js";
 import { groupName, may, READ, statOf, WRITE, type Account } from "./accounts.js";
 import { DeviceTap } from "./device-tap.js";
 import { isNoisy } from "./diagnose-link.js";
+import { isRigAtFault } from "./diagnose-rig.js";
 import { standings, type LinkEvidence, type PortFacts } from "./evidence.js";
 import { examine } from "./examine.js";
 import { findFit } from "./fit.js";
@@ -69,7 +70,7 @@ export async function examineDevice(
   const { state } = evidence;
   const isGarbled =
     state?.fault === "garbled" || (isNoisy(evidence) && !standings(evidence).some(({ heard }) => heard));
-  const fit = isGarbled ? await findFit(terms, tap.raw, visit.stopped) : undefined;
+  const fit = isGarbled && !isRigAtFault(evidence) ? await findFit(terms, tap.raw, visit.stopped) : undefined;
   return { ...evidence, fit, port: port ?? portFacts(settings, visit, state?.fault === "busy") };
 }
 

@@ -1,7 +1,9 @@
 import { deviceOf, traitsOf } from "../../firmware-bridge/families.js";
+import { rigOf } from "../../firmware-bridge/rig/rig-settings.js";
 import type { FrameVerdict } from "../../protocol/api/link-types.js";
 import { counted, size, span } from "../../protocol/api/units.js";
 import { diagnosePort } from "./diagnose-port.js";
+import { diagnoseRig } from "./diagnose-rig.js";
 import {
   deniesHearingUs,
   MISSES_THAT_COUNT,
@@ -22,7 +24,7 @@ const isIp = ({ settings }: LinkEvidence): boolean => settings !== undefined && 
 /** From evidence to findings. It reads no clock, file or device. */
 export function diagnoseLink(evidence: LinkEvidence, wilco: WilcoCommand): Finding[] {
   const { name, state } = evidence;
-  const port = diagnosePort(evidence, wilco);
+  const port = diagnoseRig(evidence) ?? diagnosePort(evidence, wilco);
   const findings = port ? [port] : state?.up ? diagnoseTraffic(evidence, wilco) : [down(evidence, wilco)];
   if (state?.emcon) findings.push(ourEmcon(name, wilco));
   return findings.map((finding) => ({ ...finding, link: name }));
@@ -88,12 +90,17 @@ function oneWay(evidence: LinkEvidence, deaf: Standing[], othersHearUs: boolean,
     : othersHearUs
       ? "Others hear us, so look there: its receiver, squelch and antenna, and noise near it."
       : "Here, check the transmit wire, PTT, power and transmit frequency. There, check the receiver and squelch.";
+  const { settings } = evidence;
+  const rig = rigOf(settings);
+  const [setting, waitMs] =
+    rig?.keying && rig.leadMs !== undefined
+      ? ["rig.leadMs", rig.leadMs]
+      : ["keyUpMs", settings && "keyUpMs" in settings ? settings.keyUpMs : Infinity];
   const keyUp = [
     "A radio that is slow to key up loses short frames. Try:",
-    wilco("link", "set", evidence.name, "keyUpMs=1000"),
+    wilco("link", "set", evidence.name, `${setting}=1000`),
   ];
-  const { settings } = evidence;
-  const mayBeKeyUp = !othersHearUs && settings && "keyUpMs" in settings && settings.keyUpMs < 1000;
+  const mayBeKeyUp = !othersHearUs && waitMs < 1000;
   const text = `One way only: we hear ${names}, but are not heard there.`;
   const there = `At ${names}, wilco doctor shows the same fault as nothing heard.`;
   return fault("one_way", text, causes, ...(mayBeKeyUp ? keyUp : []), there);

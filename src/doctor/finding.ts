@@ -24,6 +24,7 @@ export type LinkCode =
   | "missing_device"
   | "no_permission"
   | "port_in_use"
+  | "rig_control"
   | "link_down"
   | "no_bytes"
   | "no_frames"

@@ -6,7 +6,7 @@ import { checkWritable } from "../../config/config-file.js";
 import { warn } from "../../terminal/terminal.js";
 import type { StationOptions } from "../support/station.js";
 import { profileFromHome, readAssignments, splitAssignment, type Assignment } from "./assignments.js";
-import { askChanges, askMissing, askName, askProfile, askSetting, type Draft } from "./link-interview.js";
+import { askChanges, askMissing, askName, askOthers, askProfile, askSetting, type Draft } from "./link-interview.js";
 import { Questions } from "./questions.js";
 import { applyChange } from "./running-gateway.js";
 
@@ -18,6 +18,7 @@ const FLAG_ADVICE: [RegExp, string][] = [
 
 interface AddOptions extends StationOptions, Partial<Record<(typeof FLAGS)[number], string>> {
   profile?: string;
+  rig?: string;
   set?: string[];
   replace?: boolean;
 }
@@ -48,6 +49,7 @@ async function add(
   if (!typed) throw new Error('Give --profile, from "wilco profile list". On a terminal this command asks for it.');
   const profile = describeProfile(typed, home);
   const flagged = FLAGS.flatMap((flag): Assignment[] => (options[flag] === undefined ? [] : [[flag, options[flag]]]));
+  if (options.rig !== undefined) flagged.push(["rig.address", options.rig]);
   const { fields, notes } = readAssignments(profile.settings, [
     ...flagged,
     ...(options.set ?? []).map(splitAssignment),
@@ -56,7 +58,7 @@ async function add(
   if (name === undefined) throw new Error('Give the link a name, as in "wilco link add vhf".');
   const draft: Draft = { home, name, profile, fields };
   if (questions) await askMissing(questions, draft);
-  if (questions?.asked) await askChanges(questions, draft, "Other settings as name=value, or Enter to save");
+  if (questions?.asked) await askOthers(questions, draft);
   for (;;) {
     try {
       addLink(home, name, { profile: isProfilePath(typed) ? typed : profile.name, ...fields }, { replace });

@@ -77,6 +77,17 @@ export async function askMissing(questions: Questions, draft: Draft): Promise<vo
   for (const name of profile.needs) if (!given(name)) await askSetting(questions, draft, name);
 }
 
+export function askOthers(questions: Questions, draft: Draft): Promise<void> {
+  const rig = draft.profile.settings.find(({ name }) => name === "rig");
+  if (rig && !Object.keys(draft.fields).some((name) => name.startsWith("rig"))) {
+    const does = rig.parts?.some(({ name }) => name === "keying") ? "key and tune" : "tune";
+    tell(
+      `For Hamlib's rigctld to ${does} the radio, give: rig.address=127.0.0.1:4532 rig.frequencyHz=HZ rig.mode=MODE`,
+    );
+  }
+  return askChanges(questions, draft, "Other settings as name=value, or Enter to save");
+}
+
 export function askChanges(questions: Questions, draft: Draft, question: string): Promise<void> {
   return questions.ask(question, (answer) => {
     // A value may hold spaces, so a new setting starts only where a name and "=" follow one.

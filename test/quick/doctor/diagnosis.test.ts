@@ -35,6 +35,11 @@ const known = (more = {}) => [
 ];
 const ASKS = asks("alpha");
 
+const rigged = (fault: "absent" | "garbled", reason: string) => ({
+  settings: resolveSettings("kiss", { device: "/dev/ttyUSB0", rig: {} }),
+  state: { up: false, emcon: false, fault, reason },
+});
+
 const diagnose = (evidence: Partial<LinkEvidence>) => diagnoseLink({ ...QUIET, ...evidence }, wilco);
 
 test.each<[string, Partial<LinkEvidence>, string]>([
@@ -83,6 +88,9 @@ test.each<[string, Partial<LinkEvidence>, string]>([
   ],
   ["a mute modem", { state: { up: false, emcon: false, fault: "mute" } }, "fault no_bytes"],
   ["a garbled modem", { state: { up: false, emcon: false, fault: "garbled" } }, "fault no_frames"],
+  ["an absent rigctld", rigged("absent", "No rigctld answers at 127.0.0.1:4532. Check"), "fault rig_control"],
+  ["another server than rigctld", rigged("garbled", "The server at 127.0.0.1:4532 does"), "fault rig_control"],
+  ["an absent modem beside rigctld", rigged("absent", "No modem answers at 127.0.0.1:45320."), "fault missing_device"],
   ["a stalled modem", { state: { up: false, emcon: false, fault: "stalled" } }, "fault link_down"],
 ])("%s", (_, evidence, expected) => {
   expect(

@@ -5,16 +5,21 @@ import { unhex } from "../../rigs/protocol/hex.js";
 import { eventually } from "../../rigs/system/waiting.js";
 
 // A pty has no control lines, so the library is replaced here to see what it is asked.
-const library = vi.hoisted(() => ({ calls: [] as unknown[], openError: undefined as Error | undefined }));
+const library = vi.hoisted(() => ({
+  calls: [] as unknown[],
+  written: false,
+  openError: undefined as Error | undefined,
+}));
 type Done = (error?: Error) => void;
 vi.mock("serialport", () => ({
   SerialPort: class extends EventEmitter {
     open = (done: Done) => (library.calls.push("open"), done(library.openError));
     close = (done: Done) => (library.calls.push("close"), done());
     set = (flags: object, done: Done) => (library.calls.push(flags), done());
+    write = (_: Uint8Array, done: Done) => ((library.written = true), done());
   },
 }));
-beforeEach(() => void Object.assign(library, { calls: [], openError: undefined }));
+beforeEach(() => void Object.assign(library, { calls: [], written: false, openError: undefined }));
 
 const device = "/dev/null";
 const [KEYED, UNKEYED] = [true, false].map((rts) => ({ rts, dtr: true }));
@@ -52,4 +57,30 @@ test.each([
   const { events, until } = watch(linkFor("kiss", { device }));
   await until(/./);
   expect(events).toMatchObject([{ kind: "down", fault }]);
+});
+
+const LORA = { frequencyHz: 869_525_000 };
+
+test.each<[string, object, object[]]>([
+  ["kiss", {}, [UNKEYED]],
+  ["transparent", {}, [UNKEYED]],
+  ["sik", {}, [UNKEYED]],
+  ["kiss", { rts: "high" }, []],
+  ["sik", { rts: "high" }, []],
+  ["meshcore", LORA, []],
+])("%s with %j leaves RTS high only if it needs that", async (profile, settings, changes) => {
+  const link = linkFor(profile, { device, ...settings });
+  watch(link);
+  await eventually(() => expect(library.written).toBe(profile !== "transparent"));
+  await eventually(() => expect(library.calls).toEqual(["open", ...changes]));
+});
+
+test("under EMCON an unknown board has both lines low, until it is spoken to", async () => {
+  const link = linkFor("meshcore", { device, ...LORA });
+  await link.silence(true);
+  watch(link);
+  await eventually(() => expect(library.calls).toEqual(["open", { rts: false, dtr: false }]));
+  await link.silence(false);
+  await eventually(() => expect(library.written).toBe(true));
+  expect(library.calls.slice(2)).toEqual([KEYED]);
 });

@@ -12,3 +12,10 @@ test.each([
 ])("a %s link that is measured at %i bit/s is advised %i", (profile, bitRate, value) => {
   expect(adviseLink(resolveSettings(profile, {}), { bitRate } as never)).toMatchObject([{ setting: "bitRate", value }]);
 });
+
+test("where rigctld keys the radio, clipped bursts are blamed on the wait for that", () => {
+  const [lost, heard] = [20, 0].map((count) => ({ sent: 20, lost: count }));
+  const frames = { short: lost, first: lost, middle: heard, last: heard };
+  const advice = adviseLink(resolveSettings("transparent", { rig: {} }), { frames } as never);
+  expect(advice).toMatchObject([{ setting: "rig.leadMs", value: 250 }]);
+});

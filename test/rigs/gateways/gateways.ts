@@ -60,6 +60,10 @@ export class Station {
     return stdout.trimEnd();
   }
 
+  get pid(): number {
+    return this.runs.at(-1)!.child.pid!;
+  }
+
   signal(signal: NodeJS.Signals): void {
     this.runs.at(-1)!.child.kill(signal);
   }
