@@ -3,10 +3,14 @@
 # The Dire Wolf sound card modem at 1200 bit/s, over its KISS TCP port. That port has no password and listens on every
 # interface, so keep other machines from it with a firewall.
 # Dire Wolf carries frames that are not AX.25. For a header, add "ax25: true" and "callSign".
+# It keeps a frame for up to a minute on a busy channel. With the header, EMCON asks it what it holds. Without, EMCON
+# waits until a minute after the last frame.
+# Three gateways have carried positions and chat through version 1.6 on virtual audio.
 extends: kiss
 description: The Dire Wolf sound card modem over TCP, 1200 bit/s
 tested: software
 
+direWolf: true
 tcp: 127.0.0.1:8001
 bitRate: 1200 # as MODEM in direwolf.conf
 bitsPerByte: 8.13 # with the bit stuffing of encrypted data

@@ -18,6 +18,7 @@ persistence: 0.25 # chance of taking a clear slot: lower it on a crowded channel
 slotMs: 20
 tailMs: 0 # 0 leaves the modem's own setting, or with a dutyCycle sets 100
 # fullDuplex: true # transmit without waiting for a clear channel
+# ackMode: true # for a modem that says when it has sent, such as QtSoundModem: one that cannot drops every frame
 # radioPort: 1 # the second radio of a modem that has several
 
 # For a modem that starts in command mode. They are sent again if it prints its banner or prompt, and never under EMCON.

@@ -25,6 +25,8 @@ export interface LinkTraits {
   /** The longest burst, which bounds the wait of another station's flash message. By default, from a turn's cost. */
   maxBurstMs?: number;
   dutyCycle?: DutyLimit;
+  /** The modem turns frames into sound long before they are on air, so a frame given later may need a key-up of its own. */
+  readsAhead?: boolean;
   /** For a device that says when it has sent. The reckoning of airtime then only fills the time between its reports. */
   saysSent?: SentReports;
 }

@@ -1,5 +1,6 @@
 import type { DutyLimit } from "../../protocol/airtime.js";
 import { SettingError } from "../settings/setting-error.js";
+import { MAX_DEFERRAL_MS } from "../stream/air-estimate.js";
 import { radioTraits } from "../stream/radio-settings.js";
 import { streamFamily } from "../stream/stream-family.js";
 import { UI_HEADER_BYTES } from "./ax25.js";
@@ -40,6 +41,9 @@ export const kiss = streamFamily({
       framingBytes: settings.framingBytes + header + mostPadding,
       carrierSense: true,
       accessMs: fullDuplex ? 0 : (slotMs * (1 - persistence)) / persistence,
+      ...(settings.direWolf && { readsAhead: true }),
+      // QtSoundModem, for one, keeps its reports until it has unkeyed.
+      ...(settings.ackMode && { saysSent: { after: "burst", patienceMs: MAX_DEFERRAL_MS } }),
     };
   },
 
@@ -56,6 +60,9 @@ export const kiss = streamFamily({
         ["callSign"],
         "callSign goes into the AX.25 header, which is off. Add ax25: true, or remove callSign.",
       );
+    }
+    if (settings.ackMode && settings.direWolf) {
+      throw new SettingError(["ackMode"], "Dire Wolf has no ACKMODE, and would drop every frame. Remove ackMode.");
     }
     const mostMtu = Math.floor(maxEscapedBytes / 2) - headerBytes(settings);
     if (mtu > mostMtu) {

@@ -12,6 +12,8 @@ export const KISS = {
   txTail: 4,
   fullDuplex: 5,
   hardware: 6,
+  /** Data behind a tag of two bytes, which the modem returns alone once it has sent the frame. */
+  ackMode: 12,
 } as const;
 
 export function encodeKiss(type: number, payload: Uint8Array): Uint8Array {

@@ -1,8 +1,10 @@
+import { randomInt } from "node:crypto";
 import { LinkError } from "../link/link-error.js";
 import type { Modem, ModemHost } from "../stream/modem.js";
 import { MAX_RADIO_MTU } from "../stream/radio-settings.js";
 import { Splitter } from "../stream/splitter.js";
 import { decodeAx25, parseCallSign, UI_HEADER_BYTES, uiHeader } from "./ax25.js";
+import { DireWolfQueue } from "./dire-wolf-queue.js";
 import { decodeKiss, encodeKiss, FEND, KISS } from "./kiss-framing.js";
 import { NO_CALL_SIGN, tailToSetMs, type KissSettings } from "./kiss-settings.js";
 import { pad, unpad } from "./padding.js";
@@ -13,11 +15,12 @@ const PARAMETERS_LAST_MS = 10_000;
 const BANNER = /[ -~]{8}[\r\n]|cmd:/;
 const ONLY_TEXT = /^[\t\r\n -~]*$/;
 const BANNER_BYTES = 256;
+const TAGS = 0x1_0000;
 
 const inTens = (ms: number): number => Math.ceil(ms / 10);
 const isData = (type: number): boolean => (type & 0x0f) === KISS.data;
 
-/** A TNC in KISS mode. It checks frames and senses the carrier itself, and tells the host about neither. */
+/** A TNC in KISS mode. It checks frames and senses the carrier itself. Only with ACKMODE does it say when it has sent. */
 export class KissModem implements Modem {
   // Not this link's own MTU: a neighbour may have a larger one.
   readonly splitter = new Splitter(FEND, 2 * (MAX_RADIO_MTU + UI_HEADER_BYTES + 1));
@@ -25,11 +28,38 @@ export class KissModem implements Modem {
   private parametersAtMs = -Infinity;
   private stage: "found" | "starting" | "started" = "found";
   private warnedOfHeader = false;
+  /** Random at first, so that a late report from an earlier connection is not taken for one of ours. */
+  private nextTag = randomInt(TAGS);
+  private readonly unsentTags: number[] = [];
+  private readonly queue: DireWolfQueue | undefined;
 
   constructor(
     private readonly settings: KissSettings,
     private readonly host: ModemHost,
-  ) {}
+  ) {
+    this.queue = settings.direWolf ? new DireWolfQueue(host, settings.ax25) : undefined;
+  }
+
+  get drainedAtMs(): number | undefined {
+    return this.queue?.drainedAtMs;
+  }
+
+  get holdMs(): number | undefined {
+    return this.queue?.holdMs;
+  }
+
+  get mayHold(): boolean | undefined {
+    return this.queue?.mayHold;
+  }
+
+  set mayHold(mayHold: boolean | undefined) {
+    if (this.queue?.mayHold !== undefined) this.queue.mayHold = mayHold;
+  }
+
+  setUp(): Promise<void> {
+    this.queue?.watch((payload) => this.encode(KISS.hardware, payload)).catch(this.host.lost);
+    return Promise.resolve();
+  }
 
   /** A modem in another mode than expected would put any of these commands on the air. */
   async setUpAloud(): Promise<boolean> {
@@ -53,8 +83,9 @@ export class KissModem implements Modem {
   send(frames: Uint8Array[]): void {
     const { header } = this;
     const leastBytes = this.settings.minFrameBytes - header.length;
-    const burst = frames.map((frame) => this.encode(KISS.data, Buffer.concat([header, pad(frame, leastBytes)])));
+    const burst = frames.map((frame) => this.encodeData(Buffer.concat([header, pad(frame, leastBytes)])));
     if (performance.now() - this.parametersAtMs >= PARAMETERS_LAST_MS) burst.unshift(this.parameters());
+    this.queue?.given(frames);
     this.host.writeOnAir(Buffer.concat(burst));
   }
 
@@ -68,7 +99,7 @@ export class KissModem implements Modem {
   private take(piece: Uint8Array): boolean {
     const frame = decodeKiss(piece);
     if (!frame) return false;
-    if (frame.type !== this.typeOf(KISS.data)) return isData(frame.type) || frame.type === this.typeOf(KISS.hardware);
+    if (frame.type !== this.typeOf(KISS.data)) return this.takeReport(frame.type, frame.payload) || isData(frame.type);
     const { ax25, callSign = "", destination } = this.settings;
     const packet = decodeAx25(frame.payload);
     if (!packet) {
@@ -88,6 +119,16 @@ export class KissModem implements Modem {
       );
     }
     return ax25;
+  }
+
+  /** Returns false for what is no report of the modem's own. */
+  private takeReport(type: number, payload: Uint8Array): boolean {
+    if (type === this.typeOf(KISS.hardware)) this.queue?.hear(payload);
+    else if (type === this.typeOf(KISS.ackMode) && payload.length === 2 && this.settings.ackMode) {
+      const sent = this.unsentTags.splice(0, 1 + this.unsentTags.indexOf(Buffer.from(payload).readUInt16BE()));
+      this.host.sent(sent.length);
+    } else return false;
+    return true;
   }
 
   /** Returns whether the text is an answer to a start-up command. */
@@ -120,6 +161,13 @@ export class KissModem implements Modem {
 
   private typeOf(command: number): number {
     return (this.settings.radioPort << 4) | command;
+  }
+
+  private encodeData(payload: Uint8Array): Uint8Array {
+    if (!this.settings.ackMode) return this.encode(KISS.data, payload);
+    const tag = this.nextTag++ % TAGS;
+    this.unsentTags.push(tag);
+    return this.encode(KISS.ackMode, Buffer.concat([Uint8Array.of(tag >> 8, tag & 0xff), payload]));
   }
 
   private encode(command: number, payload: Uint8Array): Uint8Array {

@@ -35,6 +35,12 @@ export const kissSettings = z.strictObject({
   maxEscapedBytes: whole(between(128, 65_536, "bytes"))
     .optional()
     .describe("Longest frame that the modem takes, if it counts after KISS escaping. It limits mtu to half of that."),
+  ackMode: flag
+    .optional()
+    .describe("Whether the modem says when it has sent a frame (ACKMODE). One that cannot will drop every frame."),
+  direWolf: flag
+    .optional()
+    .describe("Whether the modem is Dire Wolf, which keeps frames for a minute and may key up again in a burst."),
   ax25: flag.default(false).describe("Whether frames get an AX.25 UI header of 16 bytes. All stations must agree."),
   callSign: callSign.optional().describe("This station's call sign in the AX.25 header, with an SSID if wanted."),
   destination: callSign

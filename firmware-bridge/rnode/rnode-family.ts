@@ -15,6 +15,7 @@ const slotMs = (settings: RNodeSettings): number => Math.min(Math.max(12 * symbo
 
 export const rnode = streamFamily({
   settings: rnodeSettings,
+  board: true,
   traits(settings) {
     // Every packet has its own preamble, so a burst costs nothing beyond its frames.
     const air = { ...airtimeLine(settings, settings.mtu), keyUpMs: 0, tailMs: 0 };

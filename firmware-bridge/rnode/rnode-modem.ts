@@ -7,7 +7,7 @@ import { DETECT, explainError, FATAL_ERRORS, READ, RESET, RNODE, toDbm } from ".
 import { PACKET_BYTES } from "./rnode-airtime.js";
 import type { RNodeSettings } from "./rnode-settings.js";
 import { Signs } from "./signs.js";
-import { argumentToRead, argumentToSet, KNOBS, verify } from "./tuning.js";
+import { argumentToRead, argumentToSet, FREQUENCY, KNOBS, verify } from "./tuning.js";
 
 /** Opening the port resets most boards, which then hear nothing for a few seconds. */
 const DETECT_TRIES = 16;
@@ -39,28 +39,31 @@ export class RNodeModem implements Modem {
   private hasWarnedOfQueue = false;
   /** When the frames given to it will have gone, if the channel lets them. */
   drainedAtMs = -Infinity;
-  private purging: NodeJS.Timeout | undefined;
+  /** An RNode does not say whether its queue is empty, and only a restart empties it. */
+  mayHold = false;
 
   constructor(
     private readonly settings: RNodeSettings,
     private readonly host: ModemHost,
   ) {}
 
-  get busy(): boolean {
-    return this.purging !== undefined;
-  }
-
   async setUp(): Promise<void> {
     const { settings } = this;
     await this.detect();
     this.checkVersion(await this.ask(RNODE.version, Buffer.of(0)));
+    if (this.mayHold) await this.checkForRestart();
     // Off until it is known to be tuned as asked.
     await this.ask(RNODE.radioState, Buffer.of(0));
     for (const knob of KNOBS) verify(knob, settings, await this.ask(knob.command, argumentToSet(knob, settings)));
     const [state] = await this.ask(RNODE.radioState, Buffer.of(1));
     if (state !== 1) throw new LinkError("refused", explainError(1));
     // Only now has the chip had its say.
-    for (const knob of KNOBS) verify(knob, settings, await this.ask(knob.command, argumentToRead(knob)));
+    try {
+      for (const knob of KNOBS) verify(knob, settings, await this.ask(knob.command, argumentToRead(knob)));
+    } catch (error) {
+      this.host.writeLocal(encodeKiss(RNODE.radioState, Buffer.of(0)));
+      throw error;
+    }
     this.watch().catch(this.host.lost);
   }
 
@@ -79,30 +82,10 @@ export class RNodeModem implements Modem {
   send(frames: Uint8Array[]): void {
     const { traits } = this.host;
     this.host.writeOnAir(Buffer.concat([...frames.map((frame) => encodeKiss(RNODE.data, frame)), READY_QUERY]));
+    this.mayHold = true;
     const airMs = frames.reduce((sum, frame) => sum + frameAirMs(traits, frame.length), 0);
     this.drainedAtMs = Math.max(this.drainedAtMs, performance.now() + ACCESS_MARGIN * traits.accessMs) + airMs;
     if (this.isCatchingUp) this.host.hold(true);
-  }
-
-  /**
-   * A busy channel can keep frames in the queue for any time, and they would go out when it cleared. An RNode does not
-   * say whether its queue is empty, and only a restart empties it. So one that was given frames is restarted, once they
-   * have had their time.
-   */
-  silence(on: boolean): void {
-    this.close();
-    if (!on || this.drainedAtMs === -Infinity) return;
-    const purge = (): void => {
-      this.host.writeLocal(encodeKiss(RNODE.reset, Uint8Array.of(RESET)));
-      this.isPurged = true;
-      this.purging = setTimeout(() => this.host.lost(this.restarted()), RESET_MS);
-    };
-    this.purging = setTimeout(purge, Math.max(this.drainedAtMs - performance.now(), 0));
-  }
-
-  close(): void {
-    clearTimeout(this.purging);
-    this.purging = undefined;
   }
 
   hear(received: Uint8Array): number {
@@ -135,7 +118,7 @@ export class RNodeModem implements Modem {
       case RNODE.ready:
         return this.queueIs(byte === 0 ? "full" : "open");
       case RNODE.reset:
-        return byte === RESET ? host.lost(this.restarted()) : undefined;
+        return byte === RESET ? host.lost(this.emptied()) : undefined;
       case RNODE.error: {
         const fault = FATAL_ERRORS[byte];
         return fault ? host.lost(new LinkError(fault, explainError(byte))) : host.warn(explainError(byte));
@@ -143,6 +126,37 @@ export class RNodeModem implements Modem {
       default:
         this.replies.set(command, argument);
     }
+  }
+
+  private get mustPurge(): boolean {
+    return this.mayHold && this.host.silent;
+  }
+
+  /**
+   * A busy channel can keep frames in the queue for any time, and they would go out when it cleared. So under EMCON a
+   * board that was given frames is restarted, once they have had their time.
+   */
+  private async purge(): Promise<void> {
+    const { host } = this;
+    if (await host.until(() => !host.silent, Math.max(this.drainedAtMs - performance.now(), 0))) return;
+    host.writeLocal(encodeKiss(RNODE.reset, Uint8Array.of(RESET)));
+    this.isPurged = true;
+    await host.pause(RESET_MS);
+  }
+
+  /** A board with its own power keeps its queue through a disconnection. One that has restarted has no frequency. */
+  private async checkForRestart(): Promise<void> {
+    const frequency = await this.ask(FREQUENCY.command, argumentToRead(FREQUENCY));
+    this.mayHold = frequency.some((byte) => byte !== 0);
+    if (!this.mustPurge) return;
+    await this.purge();
+    if (this.isPurged) throw this.restarted();
+  }
+
+  /** The board has shown that it restarted. */
+  private emptied(): LinkError {
+    this.mayHold = false;
+    return this.restarted();
   }
 
   private restarted(): LinkError {
@@ -186,7 +200,9 @@ export class RNodeModem implements Modem {
     // It does not answer while it transmits.
     const patienceMs = REPLY_MS + 2 * frameAirMs(host.traits, LARGEST_QUEUE_BYTES);
     for (;;) {
-      if (await host.until(() => this.isFull, POLL_MS)) await host.pause(FULL_POLL_MS);
+      await host.until(() => this.isFull || this.mustPurge, POLL_MS);
+      if (this.mustPurge) await this.purge();
+      else if (this.isFull) await host.pause(FULL_POLL_MS);
       const [state] = await this.ask(RNODE.radioState, Buffer.of(READ), patienceMs);
       if (state !== 1) throw this.restarted();
       host.writeLocal(READY_QUERY);

@@ -11,14 +11,22 @@ export interface Knob {
   tolerance: number;
 }
 
+/** The synthesiser moves in steps. */
+export const FREQUENCY: Knob = { setting: "frequencyHz", command: RNODE.frequency, bytes: 4, tolerance: 100 };
+
 export const KNOBS: Knob[] = [
-  // The synthesiser moves in steps.
-  { setting: "frequencyHz", command: RNODE.frequency, bytes: 4, tolerance: 100 },
+  FREQUENCY,
   { setting: "bandwidthHz", command: RNODE.bandwidth, bytes: 4, tolerance: 0 },
   { setting: "powerDbm", command: RNODE.power, bytes: 1, tolerance: 0 },
   { setting: "spreadingFactor", command: RNODE.spreadingFactor, bytes: 1, tolerance: 0 },
   { setting: "codingRate", command: RNODE.codingRate, bytes: 1, tolerance: 0 },
 ];
+
+/**
+ * A board with an amplifier, such as a Heltec V4, reports no less than the amplifier's gain once its radio is on. For
+ * less it still turns its chip down, which goes to -9 dBm.
+ */
+const AMPLIFIED = { gainsDb: [11, 13], leastChipDbm: -9 };
 
 export function argumentToSet({ setting, bytes }: Knob, settings: RNodeSettings): Buffer {
   const argument = Buffer.alloc(bytes);
@@ -28,16 +36,19 @@ export function argumentToSet({ setting, bytes }: Knob, settings: RNodeSettings)
 
 export const argumentToRead = ({ bytes }: Knob): Buffer => (bytes === 1 ? Buffer.of(READ) : Buffer.alloc(bytes));
 
-/** Throws unless the radio's reply is the value in the settings. */
+/** Throws unless the radio's reply shows that it is tuned as the settings say. */
 export function verify({ setting, bytes, tolerance }: Knob, settings: RNodeSettings, reply: Buffer): void {
   if (reply.length !== bytes) {
     throw new LinkError("garbled", `The RNode's reply about ${setting} is damaged. Check the cable.`);
   }
   const [asked, inForce] = [settings[setting], reply.readUIntBE(0, bytes)];
   if (Math.abs(inForce - asked) <= tolerance) return;
+  const isGain = setting === "powerDbm" && inForce > asked && AMPLIFIED.gainsDb.includes(inForce);
+  const leastDbm = isGain ? inForce + AMPLIFIED.leastChipDbm : inForce;
+  if (isGain && asked >= leastDbm) return;
   const advice =
-    setting === "powerDbm" && inForce < asked
-      ? `Set powerDbm to ${inForce} or less.`
+    setting === "powerDbm"
+      ? `Set powerDbm to ${inForce < asked ? `${inForce} or less` : `${leastDbm} or more, if your rules allow that`}.`
       : "Choose a value that this board supports, and check that it is in host mode, not TNC mode.";
   throw new LinkError("refused", `The RNode was given ${setting} ${asked}, and took ${inForce}. ${advice}`);
 }

@@ -1,9 +1,9 @@
 import { burstAirMs, frameAirMs, type LinkTraits } from "../../protocol/airtime.js";
 
 /** A p-persistent modem waits longer than this many times its mean about once in fifty bursts. */
-const ACCESS_MARGIN = 5;
+export const ACCESS_MARGIN = 5;
 /** On a channel that is never clear, the wait for silence still has to end. */
-const MAX_DEFERRAL_MS = 120_000;
+export const MAX_DEFERRAL_MS = 120_000;
 
 /** When the radio will have sent what it was given. It is worked out from airtime, until the device says. */
 export class AirEstimate {

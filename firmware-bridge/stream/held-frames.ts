@@ -55,7 +55,10 @@ export class HeldFrames {
 
   now(): Held {
     const leftMs = (untilMs: number): number => Math.max(untilMs - performance.now(), 0);
-    const doubtMs = this.modem.mayHold ? Math.min(leftMs(this.doubtEndsAtMs), DOUBT_MS) : 0;
+    // A device that owes a report and cannot be asked leaves the same doubt.
+    const isUnreported = this.modem.mayHold === undefined && this.air.isAwaitingReport;
+    const doubtEndsAtMs = this.modem.mayHold ? this.doubtEndsAtMs : isUnreported ? this.quietAtMs + DOUBT_MS : 0;
+    const doubtMs = Math.min(leftMs(doubtEndsAtMs), DOUBT_MS);
     return { forMs: leftMs(this.quietAtMs), doubtMs };
   }
 

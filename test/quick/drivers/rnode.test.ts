@@ -4,6 +4,7 @@ import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { rnodeFrameMs } from "../../../firmware-bridge/rnode/rnode-airtime.js";
 import type { RNodeSettings } from "../../../firmware-bridge/rnode/rnode-settings.js";
 import { frameAirMs } from "../../../protocol/airtime.js";
+import { attach as attachCable, FakeCable } from "../../rigs/drivers/fake-cable.js";
 import { FakeRNode } from "../../rigs/drivers/fake-rnode.js";
 import { pass, useVirtualTime } from "../../rigs/drivers/virtual-time.js";
 import { wired } from "../../rigs/drivers/wired.js";
@@ -54,12 +55,22 @@ describe("set-up", () => {
   test.each([
     [{ version: [1, 51] }, {}, "firmware 1.51. Update it to 1.52"],
     [{}, { powerDbm: 22 }, "given powerDbm 22, and took 17. Set powerDbm to 17 or less."],
+    [{ gain: 13 }, { powerDbm: 3 }, "given powerDbm 3, and took 13. Set powerDbm to 4 or more"],
+    [{ gain: 20 }, {}, "given powerDbm 17, and took 20. Set powerDbm to 20 or more"],
     [{ startError: 1 }, {}, "could not start its radio"],
   ])("%j with %j is refused, and the radio stays off", async (quirks, overrides, words) => {
     const { radio, state, states, port } = await attach(quirks, overrides);
     await pass(600_000);
     expect([state(), states().length, radio.tuning.on]).toEqual([down("refused", words), 1, false]);
     expect(port.opened).toBeLessThan(30);
+  });
+
+  test.each([11, 13])("a Heltec V4 that reports at least %i dBm works at the default power", async (gain) => {
+    const { radio, state } = await attach(
+      { gain },
+      { powerDbm: resolveSettings("rnode", { frequencyHz: 433e6 }).powerDbm },
+    );
+    expect([state(), radio.tuning]).toMatchObject([UP, { power: 10, on: true }]);
   });
 
   test("a later major version is taken", async () => {
@@ -188,6 +199,54 @@ describe("under EMCON", () => {
       expect([radio.transmitted, state()]).toMatchObject([[], UP]);
     },
   );
+
+  /** A board with its own power, whose cable is pulled while a jammed channel keeps a frame in its queue. */
+  async function unplugged(announces: boolean) {
+    const radio = Object.assign(new FakeRNode(), { channelBusy: true, announces });
+    const cable = new (class extends FakeCable {
+      protected override receive = (data: Uint8Array) => radio.fromHost(data);
+    })();
+    radio.toHost = (bytes) => cable.say(bytes);
+    const attached = await attachCable(cable, "rnode-eu869");
+    attached.link.transmit([Buffer.alloc(40)]);
+    await pass(100);
+    cable.unplug();
+    await pass(10_000);
+    return { radio, cable, ...attached };
+  }
+
+  test.each([
+    ["before", true],
+    ["before", false],
+    ["after", true],
+    ["after", false],
+  ])("a board that is back %s the order is emptied (restart announced: %s)", async (when, announces) => {
+    const { radio, cable, link, story } = await unplugged(announces);
+    cable.pluggedIn = when === "before";
+    await pass(2000);
+    const quiet = link.silence(true).then(() => {
+      radio.channelBusy = false;
+      return link.notSilent();
+    });
+    await pass(2000);
+    cable.pluggedIn = true;
+    await pass(60_000);
+    expect([await quiet, radio.transmitted, story().at(-1)]).toEqual([undefined, [], "up"]);
+    expect(radio.commands.filter((command) => command === 0x55)).toHaveLength(1);
+  });
+
+  test("a board that is out of reach with frames is not called silent, until it shows that it has restarted", async () => {
+    const { radio, cable, link } = await unplugged(false);
+    const quiet = link.silence(true);
+    await pass(30_000);
+    await quiet;
+    expect(link.notSilent()).toContain("may still hold frames");
+    radio.restart();
+    cable.pluggedIn = true;
+    await pass(2000);
+    expect(link.notSilent()).toBeUndefined();
+    expect(radio.commands).not.toContain(0x55);
+  });
 
   test("on a clear channel the last frames go out first", async () => {
     const { radio, link, state } = await attach();

@@ -12,6 +12,10 @@ export class FakeRNode {
   toHost: (bytes: Uint8Array) => void = () => {};
   version = [1, 86];
   maxPower = 17;
+  /** Of an amplifier. A Heltec V4 has 11 or 13, and reports no less than that while its radio is on. */
+  gain = 0;
+  /** Only some boards say that they have restarted. */
+  announces = true;
   /** A board that resets when its port opens hears nothing until it has started. */
   booting = false;
   /** The error that it gives in place of starting its radio. */
@@ -58,8 +62,8 @@ export class FakeRNode {
     this.say(0x00, ...frame);
   }
 
-  /** Forgets its tuning and its queue. Only some boards say that they have restarted. */
-  restart({ announce = true } = {}) {
+  /** Forgets its tuning and its queue. */
+  restart({ announce = this.announces } = {}) {
     clearTimeout(this.sending);
     [this.tuning, this.queue, this.sending, this.frame] = [{ ...UNSET }, [], undefined, undefined];
     if (!announce) return;
@@ -90,7 +94,7 @@ export class FakeRNode {
         return this.say(command, ...u32(tuning.bandwidth));
       case 0x03:
         if (byte !== 0xff) tuning.power = Math.min(byte, this.maxPower);
-        return this.say(command, tuning.power);
+        return this.say(command, tuning.on ? Math.max(tuning.power, this.gain) : tuning.power);
       case 0x04:
         if (byte !== 0xff) tuning.spreading = byte;
         return this.say(command, tuning.spreading);

@@ -116,6 +116,7 @@ export class Transmitter {
     const { nowMs } = this.parts.timers;
     const isKeyed = nowMs < this.emptyAtMs;
     const beforeMs = isKeyed ? burstAirMs(channel, this.framesMs) : 0;
+    const mayKeyUpAgain = isKeyed && channel.readsAhead === true && nowMs > charged.atMs;
     if (!isKeyed) {
       this.firstBitAtMs = Math.max(nowMs + (channel.cableMs * frameBytes) / channel.mtu, this.endAtMs) + channel.leadMs;
       this.framesMs = 0;
@@ -126,7 +127,8 @@ export class Transmitter {
     charged.atMs = nowMs;
     charged.overAtMs = Math.max(Math.max(charged.overAtMs, nowMs) + chargeMs, this.endAtMs);
     const charge = this.duty?.spend(chargeMs, charged.overAtMs - nowMs);
-    return { addedMs: burstAirMs(channel, this.framesMs) - beforeMs, charge };
+    const addedMs = burstAirMs(channel, this.framesMs) - beforeMs + (mayKeyUpAgain ? burstAirMs(channel, 0) : 0);
+    return { addedMs, charge };
   }
 
   /** When the radio runs out of frames. */
