@@ -16,6 +16,8 @@ export const KISS = {
   ackMode: 12,
 } as const;
 
+export const persistenceByte = (chance: number): number => Math.round(chance * 256) - 1;
+
 export function encodeKiss(type: number, payload: Uint8Array): Uint8Array {
   const encoded = new Uint8Array(2 * payload.length + 4);
   let length = 0;

@@ -1,11 +1,12 @@
 import { randomInt } from "node:crypto";
 import { LinkError } from "../link/link-error.js";
+import { isMeshCoreReport } from "../meshcore/commands.js";
 import type { Modem, ModemHost } from "../stream/modem.js";
 import { MAX_RADIO_MTU } from "../stream/radio-settings.js";
 import { Splitter } from "../stream/splitter.js";
 import { decodeAx25, parseCallSign, UI_HEADER_BYTES, uiHeader } from "./ax25.js";
 import { DireWolfQueue } from "./dire-wolf-queue.js";
-import { decodeKiss, encodeKiss, FEND, KISS } from "./kiss-framing.js";
+import { decodeKiss, encodeKiss, FEND, KISS, persistenceByte } from "./kiss-framing.js";
 import { NO_CALL_SIGN, tailToSetMs, type KissSettings } from "./kiss-settings.js";
 import { pad, unpad } from "./padding.js";
 
@@ -28,6 +29,7 @@ export class KissModem implements Modem {
   private parametersAtMs = -Infinity;
   private stage: "found" | "starting" | "started" = "found";
   private warnedOfHeader = false;
+  private warnedOfMeshCore = false;
   /** Random at first, so that a late report from an earlier connection is not taken for one of ours. */
   private nextTag = randomInt(TAGS);
   private readonly unsentTags: number[] = [];
@@ -37,6 +39,8 @@ export class KissModem implements Modem {
     private readonly settings: KissSettings,
     private readonly host: ModemHost,
   ) {
+    // Another modem may be there now.
+    host.learn({ needsProfile: undefined });
     this.queue = settings.direWolf ? new DireWolfQueue(host, settings.ax25) : undefined;
   }
 
@@ -99,6 +103,7 @@ export class KissModem implements Modem {
   private take(piece: Uint8Array): boolean {
     const frame = decodeKiss(piece);
     if (!frame) return false;
+    if (isMeshCoreReport(frame)) this.meshCoreHeard();
     if (frame.type !== this.typeOf(KISS.data)) return this.takeReport(frame.type, frame.payload) || isData(frame.type);
     const { ax25, callSign = "", destination } = this.settings;
     const packet = decodeAx25(frame.payload);
@@ -131,6 +136,14 @@ export class KissModem implements Modem {
     return true;
   }
 
+  private meshCoreHeard(): void {
+    if (this.warnedOfMeshCore) return;
+    this.warnedOfMeshCore = true;
+    this.host.learn({ needsProfile: "meshcore" });
+    const why = "which this profile does not tune, and which refuses most of a burst";
+    this.host.warn(`${this.host.name} is a MeshCore modem, ${why}. Use a meshcore profile.`);
+  }
+
   /** Returns whether the text is an answer to a start-up command. */
   private bannerHeard(): boolean {
     if (this.stage !== "started") return this.stage === "starting";
@@ -152,7 +165,7 @@ export class KissModem implements Modem {
     this.parametersAtMs = performance.now();
     return Buffer.concat([
       command(KISS.txDelay, inTens(keyUpMs)),
-      command(KISS.persistence, Math.round(persistence * 256) - 1),
+      command(KISS.persistence, persistenceByte(persistence)),
       command(KISS.slotTime, inTens(slotMs)),
       ...(tailMs > 0 ? [command(KISS.txTail, inTens(tailMs))] : []),
       ...(fullDuplex === undefined ? [] : [command(KISS.fullDuplex, Number(fullDuplex))]),

@@ -1,5 +1,5 @@
 import type { LinkTraits } from "../../protocol/airtime.js";
-import { decodeKiss, encodeKiss, FEND, KISS } from "../kiss/kiss-framing.js";
+import { decodeKiss, encodeKiss, FEND, KISS, persistenceByte } from "../kiss/kiss-framing.js";
 import { LinkError } from "../link/link-error.js";
 import { packetMs, type Waveform } from "../lora/lora-airtime.js";
 import type { Modem, ModemHost } from "../stream/modem.js";
@@ -84,7 +84,7 @@ export class MeshCoreModem implements Modem {
   }
 
   private write(frame: Uint8Array, persistence: number): void {
-    const chance = parameter(KISS.persistence, Math.round(persistence * 256) - 1);
+    const chance = parameter(KISS.persistence, persistenceByte(persistence));
     if (!this.host.writeOnAir(Buffer.concat([chance, encodeKiss(KISS.data, frame)]))) return this.host.sent(1, 0);
     this.mayHold = true;
     this.sendingMs = packetMs(this.waveform, frame.length) + RAMP_MS;
