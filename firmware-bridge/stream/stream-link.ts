@@ -29,6 +29,7 @@ export class StreamLink implements Link, SessionOwner {
   private readonly sessions: Reconnector<Session>;
   /** The latest, which may be in set-up or over. */
   private session: Session | undefined;
+  private upUntilMs = -Infinity;
   private closed = false;
 
   constructor(
@@ -46,11 +47,13 @@ export class StreamLink implements Link, SessionOwner {
       open: (attempt) => this.open(attempt),
       up: (session) => {
         this.air.traits = session.traits;
+        this.upUntilMs = Infinity;
         this.heldFrames.linkIs("up");
         session.begin();
         this.report({ kind: "up", traits: session.traits });
       },
       down: (reason, fault) => {
+        this.upUntilMs = Math.min(this.upUntilMs, performance.now());
         this.heldFrames.linkIs("down");
         this.report({ kind: "down", reason, fault });
       },
@@ -79,9 +82,12 @@ export class StreamLink implements Link, SessionOwner {
     // A stalled write could finish at any moment of the silence, so it gets this long and is then thrown away.
     const writesDueAtMs = performance.now() + QUIET_CHECK_MS * 4;
     const orderedAtMs = performance.now();
+    // Emptying a device can take its link down, long after the order.
+    const patientUntilMs = (): number =>
+      Math.min(orderedAtMs + PATIENCE_MS.up, Math.max(orderedAtMs, this.upUntilMs) + PATIENCE_MS.down);
     const isBusy = (nowMs: number): boolean =>
       this.held().forMs > 0 ||
-      (this.held().doubtMs > 0 && nowMs < orderedAtMs + PATIENCE_MS[this.sessions.current ? "up" : "down"]) ||
+      (this.held().doubtMs > 0 && nowMs < patientUntilMs()) ||
       Boolean(this.session?.busy) ||
       (nowMs < writesDueAtMs && Boolean(this.session?.isWritingOnAir));
     await this.waitInSilence(isBusy);

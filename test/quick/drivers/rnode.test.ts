@@ -200,6 +200,14 @@ describe("under EMCON", () => {
     },
   );
 
+  test("a board that does not announce its restart is called silent after a long burst too", async () => {
+    const { link } = await attach({ announces: false }, { spreadingFactor: 10 });
+    link.transmit(Array.from({ length: 10 }, () => Buffer.alloc(250)));
+    const whyNot = link.silence(true).then(() => link.notSilent());
+    await pass(60_000);
+    expect(await whyNot).toBeUndefined();
+  });
+
   /** A board with its own power, whose cable is pulled while a jammed channel keeps a frame in its queue. */
   async function unplugged(announces: boolean) {
     const radio = Object.assign(new FakeRNode(), { channelBusy: true, announces });
