@@ -67,6 +67,7 @@ test.each<[string, object, object[]]>([
   ["sik", {}, [UNKEYED]],
   ["kiss", { rts: "high" }, []],
   ["sik", { rts: "high" }, []],
+  ["rnode", LORA, []],
   ["meshcore", LORA, []],
 ])("%s with %j leaves RTS high only if it needs that", async (profile, settings, changes) => {
   const link = linkFor(profile, { device, ...settings });
@@ -76,7 +77,7 @@ test.each<[string, object, object[]]>([
 });
 
 test("under EMCON an unknown board has both lines low, until it is spoken to", async () => {
-  const link = linkFor("meshcore", { device, ...LORA });
+  const link = linkFor("rnode", { device, ...LORA });
   await link.silence(true);
   watch(link);
   await eventually(() => expect(library.calls).toEqual(["open", { rts: false, dtr: false }]));
