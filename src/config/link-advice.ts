@@ -5,6 +5,7 @@ import { orSettingError, SettingError } from "../../firmware-bridge/settings/set
 import type { LinkTraits } from "../../protocol/airtime.js";
 import { LIMITS } from "../../protocol/api/limits.js";
 import type { LinkMeasurement, Share, Suggestion } from "../../protocol/api/link-types.js";
+import { keyUpOf } from "./key-up.js";
 
 /** Sampling and bit stuffing can make the measured rate differ from the setting by this share. */
 const RATE_TOLERANCE = 0.15;
@@ -19,7 +20,7 @@ const CHANCE = 0.01;
 const SEAL_AND_HEADER_BYTES = 32;
 
 interface Case {
-  settings: Record<string, unknown>;
+  settings: LinkSettings & Record<string, unknown>;
   traits: LinkTraits;
   measured: LinkMeasurement;
 }
@@ -79,16 +80,14 @@ function clippedStart({ settings, traits, measured: { frames } }: Case): Suggest
   const later = together(frames.middle, frames.last);
   if (!losesMore(leading, later)) return undefined;
   const why = `${percent(leading)} of the frames that open a burst were lost, and ${percent(later)} of the others: the radio is not ready in time.`;
-  const rig = rigOf(settings);
-  if (rig?.keying && rig.leadMs !== undefined) {
-    return { setting: "rig.leadMs", value: roundUp(1.5 * rig.leadMs + 100, 50), why: `${why} Raise rig.leadMs.` };
-  }
+  const keyUp = keyUpOf(settings);
+  if (!keyUp) return { why };
   // Where the data keys the radio, keyUpMs only describes it, and delays nothing.
-  if (settings.keying === "data") {
+  if (settings.keying === "data" && keyUp.setting === "keyUpMs") {
     const value = roundUp(2 * Number(settings.leadInBytes) + traits.bitRate / traits.bitsPerByte / 10, 4);
     return { setting: "leadInBytes", value, why: `${why} Raise leadInBytes.` };
   }
-  return { setting: "keyUpMs", value: roundUp(1.5 * Number(settings.keyUpMs) + 100, 50), why: `${why} Raise keyUpMs.` };
+  return { setting: keyUp.setting, value: roundUp(1.5 * keyUp.ms + 100, 50), why: `${why} Raise ${keyUp.setting}.` };
 }
 
 function clippedEnd({ settings, measured: { frames } }: Case): Suggestion | undefined {

@@ -1,7 +1,7 @@
 import { deviceOf, traitsOf } from "../../firmware-bridge/families.js";
-import { rigOf } from "../../firmware-bridge/rig/rig-settings.js";
 import type { FrameVerdict } from "../../protocol/api/link-types.js";
 import { counted, size, span } from "../../protocol/api/units.js";
+import { keyUpOf } from "../config/key-up.js";
 import { diagnosePort } from "./diagnose-port.js";
 import { diagnoseRig } from "./diagnose-rig.js";
 import {
@@ -90,12 +90,7 @@ function oneWay(evidence: LinkEvidence, deaf: Standing[], othersHearUs: boolean,
     : othersHearUs
       ? "Others hear us, so look there: its receiver, squelch and antenna, and noise near it."
       : "Here, check the transmit wire, PTT, power and transmit frequency. There, check the receiver and squelch.";
-  const { settings } = evidence;
-  const rig = rigOf(settings);
-  const [setting, waitMs] =
-    rig?.keying && rig.leadMs !== undefined
-      ? ["rig.leadMs", rig.leadMs]
-      : ["keyUpMs", settings && "keyUpMs" in settings ? settings.keyUpMs : Infinity];
+  const { setting, ms: waitMs = Infinity } = (evidence.settings && keyUpOf(evidence.settings)) ?? {};
   const keyUp = [
     "A radio that is slow to key up loses short frames. Try:",
     wilco("link", "set", evidence.name, `${setting}=1000`),

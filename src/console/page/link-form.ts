@@ -7,7 +7,7 @@ import { counted } from "./units.js";
 
 const CHECK_AFTER_MS = 300;
 /** Most links need no others, which are folded away. */
-const USUAL = ["device", "tcp", "listen", "peers", "baud", "bitRate", "keyUpMs", "mtu"];
+const USUAL = ["device", "tcp", "listen", "peers", "baud", "mode", "bitRate", "keyUpMs", "mtu"];
 
 /** A link's profile and settings, checked by the gateway as they are typed. */
 export class LinkForm {

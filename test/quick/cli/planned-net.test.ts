@@ -34,6 +34,7 @@ test.each([
   ["profile: direwolf", []],
   ["profile: kiss-ax25", ["device", "callSign"]],
   ["profile: kiss-ax25, device: /dev/ttyS1, callSign: N0CALL", ["callSign"]],
+  ["profile: ardop", ["callSign"]],
   ["profile: stanag5066, tcp: localhost:5066, peer: 1.2.3.4, arq: true", ["peer"]],
   ["profile: udp", ["listen", "peers"]],
   ["profile: udp, listen: 0.0.0.0:4700", ["peers"]],

@@ -1,13 +1,17 @@
 import { describe, expect, test } from "vitest";
+import { ArdopModem } from "../../../firmware-bridge/ardop/ardop-modem.js";
+import type { ArdopSettings } from "../../../firmware-bridge/ardop/ardop-settings.js";
 import { twoPorts } from "../../../firmware-bridge/ardop/two-ports.js";
 import { traitsOf, whyNeverSilent } from "../../../firmware-bridge/families.js";
+import { KnownDevice } from "../../../firmware-bridge/link/known-device.js";
 import { LinkError } from "../../../firmware-bridge/link/link-error.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import type { OpenPort } from "../../../firmware-bridge/stream/port.js";
+import { StreamLink } from "../../../firmware-bridge/stream/stream-link.js";
 import { burstAirMs, frameAirMs } from "../../../protocol/airtime.js";
 import { SeededRandom } from "../../../src/sim/index.js";
 import { FakeArdop } from "../../rigs/drivers/fake-ardop.js";
-import { createRadioLink, watch } from "../../rigs/drivers/links.js";
+import { watch } from "../../rigs/drivers/links.js";
 import { pass, useVirtualTime } from "../../rigs/drivers/virtual-time.js";
 import { hex } from "../../rigs/protocol/hex.js";
 
@@ -18,7 +22,7 @@ const settingsWith = (overrides = {}) => resolveSettings("ardop", { callSign: "N
 const framesOf = (...sizes: number[]) => sizes.map((size, at) => new SeededRandom(size + at).bytes(size));
 
 /** With `rig`, the port has the lines that rigctld would give it. */
-async function attach(modem = new FakeArdop(), overrides = {}, { silent = false, known = false, rig = false } = {}) {
+async function attach(modem = new FakeArdop(), overrides = {}, { silent = false, isKnown = false } = {}) {
   const keyings: boolean[] = [];
   const cable = { lagMs: 1, cut: () => {} };
   const side =
@@ -34,9 +38,13 @@ async function attach(modem = new FakeArdop(), overrides = {}, { silent = false,
     };
   const ports = twoPorts(side("toCommandPort", "fromCommandPort"), side("toDataPort", "fromDataPort"));
   const lines = { key: async (on: boolean) => void keyings.push(on), cts: async () => false, dcd: async () => false };
-  const open: OpenPort = async (...args) => ({ ...(await ports(...args)), ...(rig && { lines }) });
-  const link = createRadioLink(settingsWith(overrides), open);
-  if (known) link.known.assume();
+  const open: OpenPort = async (...args) => ({ ...(await ports(...args)), ...("rig" in overrides && { lines }) });
+  const settings = settingsWith(overrides) as ArdopSettings;
+  const known = new KnownDevice("ardop", settings.tcp);
+  const link = new StreamLink(traitsOf(settings), known, open, (host) => new ArdopModem(settings, host), {
+    warn: () => {},
+  });
+  if (isKnown) known.assume();
   if (silent) await link.silence(true);
   const watched = watch(link);
   await pass(100);
@@ -94,6 +102,13 @@ describe("set-up", () => {
     const { story } = await attach(other);
     await pass(60_000);
     expect([story(), new Set(written)]).toEqual([[fault], new Set(["VERSION\r"])]);
+  });
+
+  test("refuses to be keyed through rigctld if the modem keys the radio itself", async () => {
+    const modem = Object.assign(new FakeArdop(), { keysItself: true });
+    const { story, states } = await attach(modem, { rig: {} });
+    await pass(21_000);
+    expect([story(), states()]).toEqual([["refused"], [expect.stringContaining("keys the radio itself")]]);
   });
 
   test("finds that another program has taken the modem over", async () => {
@@ -164,7 +179,7 @@ describe("sending", () => {
   });
 
   test("passes on the orders to key, and unkeys by closing if the modem never does", async () => {
-    const { link, modem, keyings, story } = await attach(undefined, {}, { rig: true });
+    const { link, modem, keyings, story } = await attach(undefined, { rig: {} });
     link.transmit(framesOf(200));
     await pass(3 * BLOCK_MS);
     expect(keyings).toEqual([true, false, true, false]);
@@ -230,7 +245,7 @@ describe("EMCON", () => {
 
   test("writes nothing to a modem that is not known, and sets up one that is", async () => {
     const stranger = await attach(undefined, {}, { silent: true });
-    const known = await attach(undefined, {}, { silent: true, known: true });
+    const known = await attach(undefined, {}, { silent: true, isKnown: true });
     await pass(60_000);
     expect([stranger.story(), stranger.modem.commands, known.story()]).toEqual([["emcon"], [], ["up"]]);
   });

@@ -155,7 +155,7 @@ fuzzDriver("ARDOP", "ardop", { callSign: "N0CALL" }, () => {
     framed: (frame) => onPort(PORT.data, ardopData("FEC", encodeCobsFrame(frame))),
     remark: (random) => onPort(PORT.command, Buffer.from(`${random.pick(ARDOP_LINES)}\r`)),
     connect(toHost) {
-      modem?.switchOff();
+      modem?.quit();
       const fake = (modem = new FakeArdop());
       fake.toCommandPort = (bytes) => toHost(onPort(PORT.command, bytes));
       fake.toDataPort = (bytes) => toHost(onPort(PORT.data, bytes));

@@ -13,9 +13,12 @@ test.each([
   expect(adviseLink(resolveSettings(profile, {}), { bitRate } as never)).toMatchObject([{ setting: "bitRate", value }]);
 });
 
-test("where rigctld keys the radio, clipped bursts are blamed on the wait for that", () => {
+test.each([
+  ["transparent", "rig.leadMs", 250],
+  ["ardop", "leaderMs", 500],
+])("where rigctld keys the radio of a %s link, clipped bursts are blamed on %s", (profile, setting, value) => {
   const [lost, heard] = [20, 0].map((count) => ({ sent: 20, lost: count }));
   const frames = { short: lost, first: lost, middle: heard, last: heard };
-  const advice = adviseLink(resolveSettings("transparent", { rig: {} }), { frames } as never);
-  expect(advice).toMatchObject([{ setting: "rig.leadMs", value: 250 }]);
+  const advice = adviseLink(resolveSettings(profile, { rig: {} }), { frames } as never);
+  expect(advice).toMatchObject([{ setting, value }]);
 });

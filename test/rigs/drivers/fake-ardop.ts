@@ -22,6 +22,7 @@ export function ardopData(tag: string, data: Uint8Array) {
 export class FakeArdop {
   toCommandPort: (bytes: Uint8Array) => void = () => {};
   toDataPort: (bytes: Uint8Array) => void = () => {};
+  closePorts = () => {};
   readonly settings: Record<string, string> = {
     PROTOCOLMODE: "ARQ",
     FECMODE: "4FSK.500.100",
@@ -82,8 +83,9 @@ export class FakeArdop {
     }
   }
 
-  switchOff() {
+  quit() {
     for (const timer of this.timers) clearTimeout(timer);
+    this.closePorts();
   }
 
   private obey(line: string) {
@@ -226,11 +228,11 @@ export async function serveArdop(fake: FakeArdop): Promise<string> {
     });
   const [command, data] = [serverFor("toCommandPort", "fromCommandPort"), serverFor("toDataPort", "fromDataPort")];
   const listen = (server: Server, port: number) => once(server.listen(port, "127.0.0.1"), "listening");
-  onTestFinished(() => {
-    fake.switchOff();
+  fake.closePorts = () => {
     for (const socket of sockets) socket.destroy();
     for (const server of [command, data]) server.close();
-  });
+  };
+  onTestFinished(() => fake.quit());
   for (;;) {
     await listen(command, 0);
     const { port } = command.address() as AddressInfo;
