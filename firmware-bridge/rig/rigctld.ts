@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
+import { dial } from "../link/dial.js";
 import { LinkError } from "../link/link-error.js";
-import { dial } from "../stream/tcp-port.js";
 
 /** Hamlib tries a radio several times before it gives up. */
 const ANSWER_MS = 5000;

@@ -5,7 +5,6 @@ import type { Attachment, Family, LinkHooks } from "../link/family.js";
 import { KnownDevice } from "../link/known-device.js";
 import { KnownWithRig } from "../rig/known-with-rig.js";
 import { checkRig } from "../rig/rig-settings.js";
-import { withRig } from "../rig/with-rig.js";
 import { SettingError } from "../settings/setting-error.js";
 import type { Modem, ModemHost } from "./modem.js";
 import type { OpenPort } from "./port.js";
@@ -13,6 +12,7 @@ import type { Cable } from "./radio-settings.js";
 import { serialPort, type Rts } from "./serial-port.js";
 import { StreamLink } from "./stream-link.js";
 import { tcpPort } from "./tcp-port.js";
+import { withRig } from "./with-rig.js";
 
 /** What a family of radios behind a serial port or a TCP connection declares. `streamFamily` adds the rest. */
 interface StreamRadio<Schema extends z.ZodObject> extends Omit<

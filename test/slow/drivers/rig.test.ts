@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { KnownDevice } from "../../../firmware-bridge/link/known-device.js";
-import { withRig } from "../../../firmware-bridge/rig/with-rig.js";
+import { withRig } from "../../../firmware-bridge/stream/with-rig.js";
 import { traitsOf } from "../../../firmware-bridge/families.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { FakeCable } from "../../rigs/drivers/fake-cable.js";

@@ -1,6 +1,6 @@
-import type { Lines, OpenPort, Port } from "../stream/port.js";
-import type { RigSettings } from "./rig-settings.js";
-import { Rig, type RigOwner } from "./rig.js";
+import type { Lines, OpenPort, Port } from "./port.js";
+import type { RigSettings } from "../rig/rig-settings.js";
+import { Rig, type RigOwner } from "../rig/rig.js";
 
 const NO_LINES: Lines = {
   key: () => Promise.resolve(),
