@@ -20,7 +20,7 @@ export const answerTo = (command: number): number => command | 0x80;
 /** What the modem says besides the answers to questions. */
 export const REPORT = { ok: 0xf0, error: 0xf1, sent: 0xf8, signal: 0xf9 } as const;
 
-/** The error for a second frame, and also for something that the modem had no room to tell the host. */
+/** The error for a second frame. It also comes in place of an answer that is due while a frame is passed to the host. */
 export const BUSY = 0x07;
 
 /** The bytes that follow each code. A name has any length. */

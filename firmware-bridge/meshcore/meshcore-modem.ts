@@ -31,7 +31,6 @@ export class MeshCoreModem implements Modem {
   private isDetected = false;
   private wasData = false;
   private isInBurst = false;
-  private hasWarnedOfBusy = false;
   /** The airtime of the frame that the modem has been given. */
   private sendingMs: number | undefined;
 
@@ -99,11 +98,6 @@ export class MeshCoreModem implements Modem {
     if (!this.isDetected) return;
     if (code === REPORT.signal) this.host.learn(signalOf(argument));
     if (code === REPORT.sent) this.sent(argument[0] === 1);
-    if (code !== REPORT.error || argument[0] !== BUSY || this.hasWarnedOfBusy) return;
-    this.hasWarnedOfBusy = true;
-    this.host.warn(
-      "The MeshCore modem had no room for a frame, to send or to pass on. Check that nothing else uses it.",
-    );
   }
 
   private sent(isDone: boolean): void {

@@ -2,13 +2,23 @@ import { attachmentOf, deviceOf } from "../../firmware-bridge/families.js";
 import type { LinkEvidence } from "./evidence.js";
 import { command, fault, type Finding, type WilcoCommand } from "./finding.js";
 
-/** A fault that keeps the link from opening, or from having its port to itself. */
+/** A fault that keeps the link from opening, from having its port to itself, or from driving the device there. */
 export function diagnosePort(evidence: LinkEvidence, wilco: WilcoCommand): Finding | undefined {
   const { state, port } = evidence;
   if (state?.fault === "absent") return missing(evidence, wilco);
   if (state?.fault === "denied" || (!state && port?.access?.userMay === false)) return denied(evidence);
   if (state?.fault === "busy" || port?.holders.length) return busy(evidence);
-  return undefined;
+  return state?.device?.needsProfile ? wrongProfile(evidence.name, state.device.needsProfile, wilco) : undefined;
+}
+
+function wrongProfile(link: string, profile: string, wilco: WilcoCommand): Finding {
+  return fault(
+    "wrong_profile",
+    `The device answers as a ${profile} modem, which this link's profile does not set up or pace.`,
+    `Make the link afresh with ${profile}, or with its variant for your region:`,
+    wilco("profile", "list"),
+    wilco("link", "add", link, "--replace", "--profile", profile),
+  );
 }
 
 function missing(evidence: LinkEvidence, wilco: WilcoCommand): Finding {

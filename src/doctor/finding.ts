@@ -25,6 +25,7 @@ export type LinkCode =
   | "no_permission"
   | "port_in_use"
   | "rig_control"
+  | "wrong_profile"
   | "link_down"
   | "no_bytes"
   | "no_frames"

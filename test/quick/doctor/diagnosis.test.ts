@@ -46,6 +46,14 @@ test.each<[string, Partial<LinkEvidence>, string]>([
   ["an answer", { frames: [...ASKS, answer("alpha", 4500)] }, "ok good"],
   ["an answer amid noise", { frames: [answer("alpha", 9)], noiseBytes: 900 }, "ok good"],
   ["one answer of two asked", { frames: [...asks("alpha", "bravo"), answer("alpha", 9)] }, "ok good"],
+  [
+    "an answer through a modem of another kind",
+    {
+      frames: [...ASKS, answer("alpha", 4500)],
+      state: { up: true, emcon: false, device: { bytesRead: 50, bytesUnframed: 0, needsProfile: "meshcore" } },
+    },
+    "fault wrong_profile",
+  ],
   ["quiet, unasked", { neighbours: known() }, "note unproven"],
   ["questions not yet overdue", { frames: ASKS, answerMs: 9000 }, "note unproven"],
   ["an answer to another station", { frames: [answer("alpha", 9, "bravo")] }, "note unproven"],

@@ -40,13 +40,13 @@ describe("set-up", () => {
   });
 
   test("waits for a board that is starting, and asks again for answers that it drops", async () => {
-    const { radio, states } = await attach({ booting: true });
+    const { radio, states, warnings } = await attach({ booting: true });
     await pass(3000);
     radio.booting = false;
     await pass(500);
     radio.dropsAnswers = 3;
     await pass(60_000);
-    expect(states()).toEqual(["up"]);
+    expect([states(), warnings]).toEqual([["up"], []]);
   });
 
   test.each([
