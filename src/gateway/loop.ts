@@ -367,7 +367,8 @@ export class Loop implements SessionHost {
   private optionsForEngine(): EngineOptions {
     const { fill, store, random, clock, version, checksInvariants, sealChecks } = this.options;
     const diskBytes = (): number => this.faultSource.store(() => store.diskBytes?.() ?? Infinity);
+    const pagedBytes = (): number => this.faultSource.store(() => store.pagedBytes?.() ?? 0);
     const wallMs = (): number => clock.wallMs();
-    return { fill, diskBytes, random, wallMs, version, checksInvariants, sealChecks, ...this.settings };
+    return { fill, diskBytes, pagedBytes, random, wallMs, version, checksInvariants, sealChecks, ...this.settings };
   }
 }

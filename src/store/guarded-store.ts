@@ -90,6 +90,10 @@ export class GuardedStore implements LmdbStore {
     return this.store?.diskBytes?.() ?? Infinity;
   }
 
+  pagedBytes(): number {
+    return this.store?.pagedBytes?.() ?? 0;
+  }
+
   async close(): Promise<void> {
     this.closing.abort();
     clearTimeout(this.checkTimer);

@@ -1,6 +1,7 @@
 import { accessSync, chmodSync, constants, mkdirSync } from "node:fs";
 import type { RootDatabase, RootDatabaseOptionsWithPath } from "lmdb";
 import type { Fill } from "../../protocol/fill.js";
+import { PAGE_BYTES } from "../engine/storage/index.js";
 
 export type Database = RootDatabase<Buffer, string>;
 
@@ -28,7 +29,7 @@ export const OPTIONS = {
   eventTurnBatching: false,
   permissionsMode: 0o600,
   // The engine counts space in pages of this size, and LMDB's default is the kernel's. An existing file keeps its own.
-  pageSize: 4096,
+  pageSize: PAGE_BYTES,
 } as RootDatabaseOptionsWithPath;
 
 export function prepareDirectory(path: string, files: string[]): void {

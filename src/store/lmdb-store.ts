@@ -5,7 +5,7 @@ import { setImmediate } from "node:timers/promises";
 import { ABORT, open } from "lmdb";
 import type { Fill } from "../../protocol/fill.js";
 import { freeBytes, syncPath } from "../common/files.js";
-import { STORE_FORMAT, type Store, type Tx } from "../engine/storage/index.js";
+import { PAGE_BYTES, STORE_FORMAT, type Store, type Tx } from "../engine/storage/index.js";
 import { DraftStore } from "./draft-store.js";
 import { DraftTx } from "./draft-tx.js";
 import { OPTIONS, prepareDirectory, type Database, type StoreOptions } from "./lmdb-files.js";
@@ -41,6 +41,8 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
   const format = Buffer.from(String(STORE_FORMAT));
   let isOfEarlierFormat = !db.getBinary("!format")!.equals(format);
   let lacksClock = !db.doesExist(CLOCK_KEY);
+  const measure = (): number => largePagesInUse(db.getStats() as PageStats);
+  let pagedBytes = measure();
   async function commit<T>(work: (tx: Tx) => T): Promise<T> {
     const tx = new LmdbTx(db, codec, options.path);
     // A backup that was killed leaves its reader behind, and no page is reused until that is cleared.
@@ -62,6 +64,7 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
       throw error;
     }
     if (tx.wrote) [wroteAtMs, isOfEarlierFormat, lacksClock] = [performance.now(), false, false];
+    if (tx.wrote && pagedBytes > 0) pagedBytes = measure();
     return result;
   }
   return {
@@ -76,9 +79,16 @@ export async function openLmdbStore(options: StoreOptions): Promise<LmdbStore> {
       return result;
     },
     diskBytes: () => freeBytes(options.path) + statSync(join(options.path, "data.mdb")).size,
+    pagedBytes: () => pagedBytes,
     close: () => db.close(),
   };
 }
+
+type PageStats = Record<"pageSize" | "treeBranchPageCount" | "treeLeafPageCount" | "overflowPages", number>;
+
+/** The bytes of the pages in use, if a kernel with large pages gave the store its page size. Otherwise 0. */
+const largePagesInUse = ({ pageSize, treeBranchPageCount, treeLeafPageCount, overflowPages }: PageStats): number =>
+  pageSize > PAGE_BYTES ? pageSize * (treeBranchPageCount + treeLeafPageCount + overflowPages) : 0;
 
 /** Opens the database, and creates it if there is none. A newer or foreign store is refused before LMDB opens it. */
 async function openDatabase({ path, fill, maxBytes }: StoreOptions): Promise<Database> {

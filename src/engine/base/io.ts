@@ -34,6 +34,8 @@ export interface EngineOptions extends EngineSettings {
   wallMs: () => number;
   /** The most that the store's file could grow to on its disk. */
   diskBytes: () => number;
+  /** See `Store.pagedBytes`. */
+  pagedBytes?: () => number;
   version: string;
   /** Whether each step ends by checking the modules' invariants, as in the simulator. */
   checksInvariants?: boolean;

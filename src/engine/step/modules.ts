@@ -31,11 +31,12 @@ export class Modules {
   readonly listeners: Listeners;
   readonly all: readonly Module[];
 
-  constructor(tx: Tx, nowMs: number, { fill, random, wallMs, maxStoreBytes, diskBytes, sealChecks }: EngineOptions) {
+  constructor(tx: Tx, nowMs: number, options: EngineOptions) {
+    const { fill, random, wallMs, maxStoreBytes, diskBytes, pagedBytes, sealChecks } = options;
     const counters = readCounters(tx.get(COUNTERS.prefix));
     const timers = new Timers(nowMs, counters.poweredMs, wallMs);
     const context = (this.context = { timers, outputs: new Outputs(), random, run: unpackRun(random.bytes(6)) });
-    const budget = new Budget(timers, counters, maxStoreBytes, diskBytes);
+    const budget = new Budget(timers, counters, maxStoreBytes, diskBytes, pagedBytes);
     const storage = (this.storage = new Storage(tx, TABLES, timers, counters, budget));
     const connections = (this.connections = new Connections(timers, context.outputs));
     const jobs = (this.jobs = new Jobs(timers, context.outputs));

@@ -11,7 +11,7 @@ export const SHARES = { send: 0.7, flash: 0.75, receive: 0.8, shortStream: 0.84,
 /** This share of the store in settled statuses is never evicted. */
 const SETTLED_SHARE = 0.03;
 
-const PAGE_BYTES = 4096;
+export const PAGE_BYTES = 4096;
 
 /** The room that a record takes on disk. Small records share part-filled pages, and large ones get whole pages. */
 export function footprint(bytes: number): number {
@@ -27,10 +27,12 @@ export function bodyFootprint(size: number): number {
 
 /** LMDB's file can get this many times larger than the engine's estimate. */
 const DISK_MARGIN = 1.5;
+/** Large pages leave at least this share of the limit, so that a store that has outgrown it can still settle. */
+const LEAST_SHARE = 0.25;
 
 /** How large the store may grow, and how much of that is left. */
 export class Budget {
-  private disk = { bytes: 0, atMs: -Infinity };
+  private disk = { bytes: 0, wastedBytes: 0, atMs: -Infinity };
 
   constructor(
     private readonly timers: Timers,
@@ -38,14 +40,22 @@ export class Budget {
     /** From `store.maxBytes`. */
     public configuredBytes: number,
     private readonly diskBytes: () => number,
+    private readonly pagedBytes: () => number = () => 0,
   ) {}
 
-  /** The configured limit, or less when the disk is nearly full, so that old work still has room to settle. */
+  /**
+   * The configured limit, or less when the disk is nearly full, so that old work still has room to settle. It is also
+   * less by what large pages take beyond the records' footprints, which are stored and so cannot change.
+   */
   get maxBytes(): number {
     const { nowMs } = this.timers;
-    // eslint-disable-next-line no-restricted-syntax -- Only a cache.
-    if (this.disk.atMs !== nowMs) this.disk = { bytes: this.diskBytes(), atMs: nowMs };
-    return Math.min(this.configuredBytes, this.disk.bytes / DISK_MARGIN);
+    if (this.disk.atMs !== nowMs) {
+      const wastedBytes = Math.max(this.pagedBytes() - this.counters.usedBytes, 0);
+      // eslint-disable-next-line no-restricted-syntax -- Only a cache.
+      this.disk = { bytes: this.diskBytes(), wastedBytes, atMs: nowMs };
+    }
+    const limitBytes = Math.min(this.configuredBytes, this.disk.bytes / DISK_MARGIN);
+    return Math.max(limitBytes - this.disk.wastedBytes, LEAST_SHARE * limitBytes);
   }
 
   /** The room left in a share of the store. Statuses that could be evicted count as room. */

@@ -1,5 +1,5 @@
 // Tables on the store, the budget for room, eviction, and reading a damaged store.
-export { bodyFootprint, Budget, footprint, SHARES } from "./budget.js";
+export { bodyFootprint, Budget, footprint, PAGE_BYTES, SHARES } from "./budget.js";
 export { Bundler, Unbundled } from "./bundles.js";
 export { COUNTERS, readCounters, type Counters } from "./counters.js";
 export { mayLack, type DamagedStore, type Gap, type NewStore } from "./damaged-store.js";

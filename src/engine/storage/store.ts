@@ -25,4 +25,6 @@ export interface Store {
   transact<T>(work: (tx: Tx) => T): Promise<T>;
   /** For a store on disk: the size of its file, plus the free space that it could grow into. */
   diskBytes?(): number;
+  /** What its records really take, if its pages are larger than `footprint` reckons with. Otherwise 0. */
+  pagedBytes?(): number;
 }

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { rmSync } from "node:fs";
+import { rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { open } from "lmdb";
 import { expect, test, vi } from "vitest";
@@ -66,3 +66,20 @@ test.for([16_384, 65_536])(
     expect((await client.outbox({ status: "pending" })).messages.map(({ id }) => id)).toEqual(ids);
   },
 );
+
+test.for([4096, 16_384])("a full store with pages of %i bytes stays within its limit", async (size) => {
+  const { hq } = await startNet(["hq", "alpha"]);
+  await hq.stop();
+  hq.settings.store = { maxBytes: 8 << 20 };
+  await rewriteWithPages(hq, size);
+  await hq.start();
+  const client = await hq.connect();
+  // A body of this size takes two small pages, or the whole of a large one.
+  const send = () => client.send({ to: "alpha", topic: "t", body: randomBytes(8100) });
+  let sent = 0;
+  await expect(async () => {
+    for (; ; sent++) await send();
+  }).rejects.toMatchObject({ code: "store_full" });
+  expect(sent).toBeGreaterThan(300);
+  expect(statSync(dataFile(hq)).size).toBeLessThan(8 << 20);
+});
