@@ -4,7 +4,7 @@
 # 192.0.2.1:5066. Wireshark decodes what Wilco sends, but no real server has been tried.
 #
 # EMCON silences Wilco, not the server: its other clients, and its answers to stations that call it with ARQ, need the
-# server's own radio silence.
+# server's own radio silence. If it has either, add "transmitsByItself: true", and EMCON names the link as not silent.
 description: HF through a STANAG 5066 server, non-ARQ to a group
 tested: decoder
 driver: stanag5066

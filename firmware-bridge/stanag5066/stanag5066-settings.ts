@@ -34,6 +34,7 @@ export const stanag5066Settings = z.strictObject({
   blockMs: delayMs.describe("Length of the modem's interleaver block. 0 for none."),
   maxBurstMs: radio.maxBurstMs,
   dutyCycle: radio.dutyCycle,
+  transmitsByItself: radio.transmitsByItself,
 });
 
 export type Stanag5066Settings = z.output<typeof stanag5066Settings>;

@@ -245,11 +245,16 @@ function addOperating(program: Declaration): void {
   add(program, "ping <stations...>", "show the path to each station, and the round trip", "wilco ping alpha bravo")
     .option("--timeout <time>", "how long to wait for each, such as 30s (default: from the link's speed)", duration)
     .reports(async () => (await import("./commands/operating.js")).ping, "print JSON, one station a line");
-  add(program, "emcon", "start or end radio silence", "wilco emcon on --link hf --announce")
+  add(
+    program,
+    "emcon",
+    "start or end radio silence, and exit 1 if a link is not silent",
+    "wilco emcon on --link hf --announce",
+  )
     .addArgument(new Argument("<state>").choices(["on", "off"]))
     .option("--link <name>", "only this link (default: the whole station)")
     .option("--announce", "tell the neighbours first")
-    .reports(async () => (await import("./commands/operating.js")).emcon);
+    .reports(async () => (await import("./commands/emcon.js")).emcon);
   add(program, "away", "tell the net that this station will be off the air", "wilco away --for 2d", "wilco away --end")
     .addOption(new Option("--for <time>", "for how long, such as 6h or 2d").argParser(duration).conflicts("end"))
     .option("--end", "it is back")

@@ -1,4 +1,4 @@
-import { deviceOf, traitsOf } from "../../firmware-bridge/families.js";
+import { deviceOf, familyOf, traitsOf, whyNeverSilent } from "../../firmware-bridge/families.js";
 import type { FrameVerdict } from "../../protocol/api/link-types.js";
 import { counted, size, span } from "../../protocol/api/units.js";
 import { keyUpOf } from "../config/key-up.js";
@@ -19,6 +19,9 @@ import { fault, note, ok, type Finding, type WilcoCommand } from "./finding.js";
 const STRAY_BYTES = 8;
 
 const namesOf = (stations: { name: string }[]): string => stations.map(({ name }) => name).join(", ");
+const familyAdvice = ({ settings }: LinkEvidence): string[] =>
+  [(settings && familyOf(settings.driver).adviceIfUnheard) ?? []].flat();
+
 const isIp = ({ settings }: LinkEvidence): boolean => settings !== undefined && traitsOf(settings).medium === "ip";
 
 /** From evidence to findings. It reads no clock, file or device. */
@@ -26,7 +29,7 @@ export function diagnoseLink(evidence: LinkEvidence, wilco: WilcoCommand): Findi
   const { name, state } = evidence;
   const port = diagnoseRig(evidence) ?? diagnosePort(evidence, wilco);
   const findings = port ? [port] : state?.up ? diagnoseTraffic(evidence, wilco) : [down(evidence, wilco)];
-  if (state?.emcon) findings.push(ourEmcon(name, wilco));
+  if (state?.emcon) findings.push(ourEmcon(evidence, wilco));
   return findings.map((finding) => ({ ...finding, link: name }));
 }
 
@@ -98,7 +101,7 @@ function oneWay(evidence: LinkEvidence, deaf: Standing[], othersHearUs: boolean,
   const mayBeKeyUp = !othersHearUs && waitMs < 1000;
   const text = `One way only: we hear ${names}, but are not heard there.`;
   const there = `At ${names}, wilco doctor shows the same fault as nothing heard.`;
-  return fault("one_way", text, causes, ...(mayBeKeyUp ? keyUp : []), there);
+  return fault("one_way", text, causes, ...(mayBeKeyUp ? keyUp : []), ...familyAdvice(evidence), there);
 }
 
 /** Frames that do not open. Beside a link that works, those of another net are only a note. */
@@ -192,6 +195,7 @@ function nothing(evidence: LinkEvidence, unanswered: Standing[], wilco: WilcoCom
     isIp(evidence)
       ? "Check the network cable, listen and peers at both ends, and any firewall between."
       : "Check the radio's power, frequency, antenna and squelch, the cable, and the baud.",
+    ...familyAdvice(evidence),
     "Run wilco doctor at both ends at once. If that end says one way only, the fault is in what we receive.",
     "To see whether anything arrives while that station sends:",
     wilco("link", "monitor", name),
@@ -207,7 +211,16 @@ function unproven({ state, hindrance, tookMs }: LinkEvidence, heard: Standing[],
   return note("unproven", text, ...(state?.emcon ? [] : hindrance ? [hindrance] : longer));
 }
 
-function ourEmcon(link: string, wilco: WilcoCommand): Finding {
+function ourEmcon({ name: link, state, settings }: LinkEvidence, wilco: WilcoCommand): Finding {
+  const reason = state?.notSilent?.reason ?? (settings && whyNeverSilent(settings));
+  if (state?.notSilent?.waitMs !== undefined)
+    return note(
+      "not_silent",
+      `It is under EMCON, but not yet silent. ${reason}`,
+      "To wait until it is:",
+      wilco("emcon", "on", "--link", link),
+    );
+  if (reason) return fault("not_silent", "It is under EMCON, but is not silent.", reason);
   const advice = ["When the silence is lifted, with the gateway running:", wilco("emcon", "off", "--link", link)];
   return note("emcon", "It is under EMCON: it receives, and sends nothing. Neither did this check.", ...advice);
 }

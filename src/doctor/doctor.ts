@@ -95,6 +95,8 @@ async function running(known: Case, client: Client): Promise<Finding[]> {
     const text = `The gateway's links (${names.join(", ") || "none"}) are not those in wilco.yaml.`;
     findings.push(fault("not_reloaded", text, wilco("reload")));
   }
+  for (const { link, reason } of info.notSilent ?? [])
+    if (!names.includes(link)) findings.push(fault("not_silent", `${link} is under EMCON, but is not silent.`, reason));
   const examineOne = (name: string): Promise<LinkEvidence> =>
     examineThroughGateway(visit, client, info, name, config?.links.get(name));
   return [...findings, ...(await checkLinks(known, names, examineOne))];

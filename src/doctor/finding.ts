@@ -35,6 +35,7 @@ export type LinkCode =
   | "their_keys_stale"
   | "one_way"
   | "emcon"
+  | "not_silent"
   | "neighbour_emcon"
   | "unproven";
 

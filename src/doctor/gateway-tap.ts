@@ -20,9 +20,10 @@ export class GatewayTap implements Tap {
 
   async sample(): Promise<Sample> {
     const { client, link, after } = this;
-    const [{ frames, skipped, next }, { links }] = await Promise.all([client.monitor({ link, after }), client.info()]);
+    const [{ frames, skipped, next }, info] = await Promise.all([client.monitor({ link, after }), client.info()]);
     this.after = next;
-    const state = links.find(({ name }) => name === link);
+    const found = info.links.find(({ name }) => name === link);
+    const state = found && { ...found, notSilent: info.notSilent?.find((each) => each.link === link) };
     return { state: state?.reason === "starting" ? undefined : state, frames, skipped };
   }
 

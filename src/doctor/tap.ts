@@ -1,7 +1,7 @@
 import type { LoggedFrame } from "../../protocol/api/link-types.js";
-import type { LinkInfo } from "../../protocol/api/types.js";
+import type { LinkInfo, NotSilent } from "../../protocol/api/types.js";
 
-export type LinkState = Pick<LinkInfo, "up" | "reason" | "fault" | "emcon" | "device">;
+export type LinkState = Pick<LinkInfo, "up" | "reason" | "fault" | "emcon" | "device"> & { notSilent?: NotSilent };
 
 export interface Sample {
   /** Undefined until the driver has said whether the link is up. */

@@ -24,7 +24,7 @@ const OF_STATION: Metric<Info>[] = [
 
 const OF_LINK: Metric<LinkInfo>[] = [
   ["wilco_link_up", "Whether the link is up.", (link) => link.up],
-  ["wilco_link_emcon", "Whether the link is under radio silence.", (link) => link.emcon],
+  ["wilco_link_emcon", "Whether radio silence is ordered for the link.", (link) => link.emcon],
   ["wilco_link_sent_frames_total", "Frames sent.", (link) => link.counters.framesSent],
   ["wilco_link_sent_bytes_total", "Bytes sent, before the driver's framing.", (link) => link.counters.bytesSent],
   ["wilco_link_received_frames_total", "Good frames received.", (link) => link.counters.framesReceived],
@@ -52,10 +52,16 @@ export function metricsText(info: Info): string {
   const drops = links.flatMap(({ name: link, counters }) =>
     DROP_CAUSES.map((cause): Sample => [{ link, cause }, counters[cause]]),
   );
+  const named = info.notSilent?.map(({ link }) => link) ?? [];
+  const notSilent = [...new Set([...links.map((link) => link.name), ...named])].map((link): Sample => [
+    { link },
+    named.includes(link),
+  ]);
   return [
     family("wilco_info", "The station and its release.", [[{ station: name, version: versions.gateway }, 1]]),
     ...families(OF_STATION, [info], () => ({})),
     ...families(OF_LINK, links, (link) => ({ link: link.name })),
+    family("wilco_link_not_silent", "Whether the link may still transmit, although it is under EMCON.", notSilent),
     family("wilco_link_dropped_frames_total", "Frames received and not used.", drops),
     ...families(OF_NEIGHBOUR, neighbours, (each) => ({ link: each.link, neighbour: each.name })),
   ].join("");

@@ -1,8 +1,9 @@
 import type { DeviceReport } from "../../../protocol/api/types.js";
 import { counted, size, span } from "../../../protocol/api/units.js";
-import type { Info, LinkInfo, NeighbourInfo, RouteInfo } from "../../client/index.js";
+import type { Info, LinkInfo, NeighbourInfo, NotSilent, RouteInfo } from "../../client/index.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson } from "../../terminal/terminal.js";
+import { emconState, notSilentLine } from "../support/not-silent.js";
 import { withClient, type StationOptions } from "../support/station.js";
 
 export async function info(options: StationOptions): Promise<void> {
@@ -12,7 +13,7 @@ export async function info(options: StationOptions): Promise<void> {
 
 function report(info: Info): string[] {
   const { name, net, versions, uptimeMs, stations, groups, links, neighbours, routes, queues, store } = info;
-  const { relay, awayForMs, wayOut } = info;
+  const { relay, awayForMs, wayOut, notSilent = [] } = info;
   return [
     ...table([
       ["Station", `${name}, up ${span(uptimeMs)}, wilco ${versions.gateway}`],
@@ -25,7 +26,10 @@ function report(info: Info): string[] {
       ...(store.damage ?? []).map(({ at, text }) => ["Damage", `${at}: ${text} See: wilco store acknowledge`]),
     ]),
     "",
-    ...(links.length > 0 ? links.flatMap(linkLines) : ["There are no links. Add one with: wilco link add"]),
+    ...(links.length > 0
+      ? links.flatMap((link) => linkLines(link, notSilent))
+      : ["There are no links. Add one with: wilco link add"]),
+    ...notSilent.map(notSilentLine),
     "",
     ...(neighbours.length > 0
       ? table([["NEIGHBOUR", "LINK", "HEARD", "LOSS", "HEARS US", "STATE"], ...neighbours.map(neighbourRow)])
@@ -37,10 +41,11 @@ function report(info: Info): string[] {
   ];
 }
 
-function linkLines({ name, up, reason, emcon, mtu, bitRate, airtimeLeftMs, counters, device }: LinkInfo): string[] {
+function linkLines(link: LinkInfo, notSilent: NotSilent[]): string[] {
+  const { name, up, reason, emcon, mtu, bitRate, airtimeLeftMs, counters, device } = link;
   const facts = [
     up ? "up" : `down${reason ? ` (${reason})` : ""}`,
-    emcon && "EMCON",
+    emcon && emconState(name, notSilent),
     bitRate !== undefined && `${bitRate} bit/s`,
     mtu !== undefined && `MTU ${mtu}`,
     airtimeLeftMs !== undefined && `${span(airtimeLeftMs)} of airtime left`,

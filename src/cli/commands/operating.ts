@@ -25,19 +25,6 @@ export function ping(stations: string[], options: StationOptions & { timeout?: n
   );
 }
 
-interface EmconOptions extends StationOptions {
-  link?: string;
-  announce?: boolean;
-}
-
-export async function emcon(state: "on" | "off", options: EmconOptions): Promise<void> {
-  const { link, announce, json } = options;
-  const { silent } = await withAdminClient(options, (client) => client.emcon({ on: state === "on", link, announce }));
-  if (json) return printJson({ silent });
-  if (state === "on" && link === undefined) return print("EMCON is on. Every link is silent and still receives.");
-  await print(silent.length > 0 ? `EMCON is on for ${silent.join(", ")}.` : "EMCON is off. No link is silent.");
-}
-
 export async function away(options: StationOptions & { for?: number; end?: boolean }): Promise<void> {
   const forMs = options.end ? 0 : options.for;
   if (forMs === undefined) throw new Error("Say for how long, as in --for 2d, or end an absence with --end.");

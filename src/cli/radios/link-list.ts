@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { deviceOf } from "../../../firmware-bridge/families.js";
 import { realDevice } from "../../../firmware-bridge/link/device-names.js";
 import type { Fields } from "../../../firmware-bridge/settings/fields.js";
-import type { LinkInfo } from "../../client/index.js";
+import type { LinkInfo, NotSilent } from "../../client/index.js";
 import { blankAdvice } from "../../config/blanks.js";
 import { listLinks, writtenLinks, type ListedLink } from "../../config/config-edit.js";
 import { listPorts } from "../../config/serial-ports.js";
@@ -10,6 +10,7 @@ import { inline } from "../../config/yaml-edit.js";
 import { homePaths } from "../../home/home.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson, warn } from "../../terminal/terminal.js";
+import { emconState, notSilentLine } from "../support/not-silent.js";
 import type { StationOptions } from "../support/station.js";
 import { ifRunning } from "./running-gateway.js";
 
@@ -17,17 +18,19 @@ const PLACES = ["device", "tcp", "listen"];
 
 export async function linkList({ home, json }: StationOptions): Promise<void> {
   const listed = listLinks(home);
-  const live = await ifRunning(homePaths(home).socket, async (client) => (await client.info()).links).catch(
+  const info = await ifRunning(homePaths(home).socket, (client) => client.info()).catch(
     (error: Error) => (warn(`The state of the links is not known. ${error.message}`), null),
   );
+  const live = info && info.links;
+  const notSilent = info?.notSilent;
   const links = listed.map((link) => ({ ...link, state: live?.find(({ name }) => name === link.name) }));
   const unlisted = live?.filter(({ name }) => !listed.some((link) => link.name === name)) ?? [];
-  if (json) return printJson({ running: live === null ? null : live !== undefined, links, unlisted });
+  if (json) return printJson({ running: live === null ? null : live !== undefined, links, unlisted, notSilent });
   const rows = links.map((link) => [
     link.name,
     link.profile,
     placeOf(link),
-    live ? stateOf(link.state) : "-",
+    live ? stateOf(link.state, notSilent) : "-",
     ownOf(link),
   ]);
   await print(
@@ -35,6 +38,7 @@ export async function linkList({ home, json }: StationOptions): Promise<void> {
       ? table([["LINK", "PROFILE", "AT", "STATE", "OWN SETTINGS"], ...rows])
       : ['There are no links. Add one with "wilco link add".']),
     ...links.flatMap(({ name, state }) => (state?.reason ? [`${name}: ${state.reason}`] : [])),
+    ...(notSilent ?? []).map(notSilentLine),
     ...blankAdvice(writtenLinks(home)),
     ...(live && links.some(({ state }) => !state) ? ['Start the new links with "wilco reload".'] : []),
     ...unlisted.map(({ name }) => `${name} still runs, but is no longer in wilco.yaml. Stop it with "wilco reload".`),
@@ -61,8 +65,8 @@ export async function linkPorts({ home, json }: StationOptions): Promise<void> {
 const placeOf = ({ own, settings }: ListedLink): string =>
   (PLACES.map((name) => ((settings ?? own) as Fields)[name]).find(Boolean) as string | undefined) ?? "any port";
 
-const stateOf = (state?: LinkInfo): string =>
-  state ? `${state.up ? "up" : "down"}${state.emcon ? ", EMCON" : ""}` : "not started";
+const stateOf = (state?: LinkInfo, notSilent?: NotSilent[]): string =>
+  state ? `${state.up ? "up" : "down"}${state.emcon ? `, ${emconState(state.name, notSilent)}` : ""}` : "not started";
 
 const ownOf = ({ own }: ListedLink): string =>
   Object.entries(own)

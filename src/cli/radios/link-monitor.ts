@@ -62,8 +62,8 @@ async function watch(tap: Tap, link: string, options: MonitorOptions, stopped: A
     last = stopped.aborted || performance.now() - startedAtMs >= (options.for ?? Infinity);
     const { state, frames, skipped } = await tap.sample();
     if (state && stateLine(link, state) !== stateShown) {
-      const { up, reason, fault, emcon } = state;
-      await show("link", { up, reason, fault, emcon }, (stateShown = stateLine(link, state)));
+      const { up, reason, fault, emcon, notSilent } = state;
+      await show("link", { up, reason, fault, emcon, notSilent }, (stateShown = stateLine(link, state)));
     }
     totals.skipped += skipped;
     if (skipped > 0)
@@ -92,5 +92,5 @@ async function watch(tap: Tap, link: string, options: MonitorOptions, stopped: A
   await (options.json ? show("totals", { forMs, ...totals }, summary) : print(summary));
 }
 
-const stateLine = (link: string, { up, reason, emcon }: LinkState): string =>
-  `${link} is ${up ? "up" : "down"}${emcon ? ", under EMCON" : ""}${up || !reason ? "." : `: ${reason}`}`;
+const stateLine = (link: string, { up, reason, emcon, notSilent }: LinkState): string =>
+  `${link} is ${up ? "up" : "down"}${emcon ? ", under EMCON" : ""}${notSilent ? " but not silent" : ""}${up || !reason ? "." : `: ${reason}`}`;

@@ -1,10 +1,13 @@
-import type { Info } from "../../client/index.js";
+import type { Info, NotSilent } from "../../client/index.js";
 import { call } from "./calls.js";
 import { h, type Content } from "./dom.js";
 import { ask, button, checkbox } from "./parts.js";
 
-/** A slow radio takes this long to finish its burst and an announcement. */
-const QUIET_WITHIN_MS = 300_000;
+/** Longer than the gateway waits for any modem. */
+const QUIET_WITHIN_MS = 900_000;
+
+const sentence = ({ link, reason, waitMs }: NotSilent): string =>
+  `${link} is ${waitMs === undefined ? "NOT" : "not yet"} silent. ${reason}`;
 
 /** Without `link`, for the whole station. */
 export function askEmcon(on: boolean, link?: string): void {
@@ -18,7 +21,9 @@ export function askEmcon(on: boolean, link?: string): void {
         ]
       : h("p", {}, `${who} will transmit again, and what has been waiting goes out at once.`);
   ask(on ? "Impose radio silence?" : "Lift radio silence?", explain, on ? "Go silent" : "Lift silence", async () => {
-    await call("emcon", { on, link, announce }, AbortSignal.timeout(QUIET_WITHIN_MS));
+    const { notSilent = [] } = await call("emcon", { on, link, announce }, AbortSignal.timeout(QUIET_WITHIN_MS));
+    const left = on ? notSilent.filter((each) => each.link === (link ?? each.link)) : [];
+    if (left.length > 0) return left.map(sentence).join(" ");
     return on ? `${who} is now silent.` : `${who} may transmit again.`;
   });
 }
@@ -30,10 +35,16 @@ export function emconSwitch(info: Info | undefined): Content {
   const silent = info ? silentLinks(info).length : 0;
   const all = silent > 0 && silent === info?.links.length;
   const state = !info ? "unknown" : info.links.length === 0 ? "no links" : all ? "on" : silent > 0 ? "partly" : "off";
-  return button(`EMCON: ${state}`, () => askEmcon(!all), { class: silent > 0 && "silent" });
+  return button(`EMCON: ${state}${info?.notSilent ? ", not silent" : ""}`, () => askEmcon(!all), {
+    class: silent > 0 && "silent",
+  });
 }
 
 export function emconBanner(info: Info | undefined): Content {
+  if (info?.notSilent) {
+    const text = `Radio silence is ordered, but this station may still transmit. ${info.notSilent.map(sentence).join(" ")}`;
+    return h("p", { class: "banner silent broken", role: "alert" }, text);
+  }
   const silent = info ? silentLinks(info) : [];
   if (silent.length === 0) return false;
   const all = silent.length === info?.links.length;

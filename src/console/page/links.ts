@@ -37,7 +37,7 @@ export const links: View = {
   ],
 };
 
-function card(link: LinkInfo, { neighbours }: Info): Shape {
+function card(link: LinkInfo, { neighbours, notSilent }: Info): Shape {
   const { name, up, emcon, reason, counters, device, bitRate, airtimeLeftMs } = link;
   const history = shown.charts.find((each) => each.link === name);
   const unit = (value: number | undefined, text: string): Content => value && `${value} ${text}`;
@@ -49,7 +49,7 @@ function card(link: LinkInfo, { neighbours }: Info): Shape {
       {},
       h("h2", {}, name),
       up ? badge("good", "Up") : badge("bad", "Down"),
-      emcon && badge("hold", "Silent"),
+      emcon && (notSilent?.some((each) => each.link === name) ? badge("bad", "Not silent") : badge("hold", "Silent")),
       button(emcon ? "Lift silence…" : "Silence this link…", () => askEmcon(!emcon, name), { class: "last" }),
     ),
     !!reason && h("p", { class: "reason" }, quoted(reason)),

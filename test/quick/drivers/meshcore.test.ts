@@ -211,9 +211,9 @@ describe("under EMCON", () => {
     const { radio, link, state } = await attach({ channelBusy: true, waitsForEver: true });
     link.transmit(burst(1));
     await pass(100);
-    void link.silence(true);
-    for (let ms = 0; ms < 60_000 && link.notSilent(); ms += 100) await pass(100);
-    expect([link.notSilent(), radio.restarts]).toEqual([undefined, 1]);
+    const confirmed = link.silence(true).then(() => [link.notSilent(), radio.restarts]);
+    await pass(60_000);
+    expect(await confirmed).toEqual([undefined, 1]);
     radio.channelBusy = false;
     await pass(60_000);
     expect([radio.transmitted, state()?.kind]).toEqual([[], "up"]);

@@ -1,0 +1,11 @@
+import { span } from "../../../protocol/api/units.js";
+import type { NotSilent } from "../../client/index.js";
+
+export function notSilentLine({ link, reason, waitMs }: NotSilent): string {
+  if (waitMs === undefined) return `${link} is NOT silent. ${reason}`;
+  return `${link} is not yet silent. ${reason}${waitMs > 0 ? ` That can take another ${span(waitMs)}.` : ""}`;
+}
+
+/** A link's order for silence, for a list of its states. */
+export const emconState = (link: string, notSilent: NotSilent[] = []): string =>
+  notSilent.some((each) => each.link === link) ? "EMCON but not silent" : "EMCON";
