@@ -46,7 +46,7 @@ function linkLines(link: LinkInfo, notSilent: NotSilent[]): string[] {
   const facts = [
     up ? "up" : `down${reason ? ` (${reason})` : ""}`,
     emcon && emconState(name, notSilent),
-    bitRate !== undefined && `${bitRate} bit/s`,
+    bitRate !== undefined && `${Math.round(bitRate)} bit/s`,
     mtu !== undefined && `MTU ${mtu}`,
     airtimeLeftMs !== undefined && `${span(airtimeLeftMs)} of airtime left`,
   ];
