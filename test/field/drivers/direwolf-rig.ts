@@ -120,9 +120,9 @@ export class DireWolf {
   }
 }
 
-/** Two modems at 1200 baud on one half-duplex audio channel, which runs in real time and adds seeded white noise. */
-export async function direWolfPair({ snrDb = Infinity, namespace }: RigOptions = {}) {
-  const modems = [8001, 8002].map((port) => new DireWolf(tempDir(), port, namespace)) as [DireWolf, DireWolf];
+/** Modems at 1200 baud on one half-duplex audio channel, which runs in real time and adds seeded white noise. */
+export async function direWolves(count: number, { snrDb = Infinity, namespace }: RigOptions = {}) {
+  const modems = Array.from({ length: count }, (_, at) => new DireWolf(tempDir(), 8001 + at, namespace));
   const channel = { modems, snrDb };
   let seed = 41;
   const chance = () => ((seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0) + 1) / 2 ** 32;
@@ -143,7 +143,8 @@ export async function direWolfPair({ snrDb = Infinity, namespace }: RigOptions =
       const heard = new Int16Array(samples);
       // A station is deaf while it transmits.
       for (let sample = sent[at]!.length; sample < samples; sample++) {
-        const level = GAIN * (sent[1 - at]![sample] ?? 0) + (noiseRms && noiseRms * gaussian());
+        let level = noiseRms && noiseRms * gaussian();
+        for (const audio of sent) if (sample < audio.length) level += GAIN * audio[sample]!;
         heard[sample] = Math.max(-32_768, Math.min(32_767, level));
       }
       modem.hear(heard);
