@@ -93,6 +93,11 @@ function fuzzDriver(name: string, profile: string, overrides: object, build: () 
 
 const fewBytes = (random: SeededRandom) => random.bytes(random.integer(0, 14));
 
+fuzzDriver("KISS with ACKMODE", "kiss", { ackMode: true }, () => ({
+  framed: (frame) => encodeKiss(0, frame),
+  remark: (random) => encodeKiss(12, random.bytes(random.integer(1, 3))),
+}));
+
 fuzzDriver("KISS with AX.25", "kiss-ax25", { callSign: "N0CALL", minFrameBytes: 30 }, () => ({
   framed: (frame) => encodeKiss(0, Buffer.concat([uiHeader("WILCO", "N0CALL-2"), pad(frame, 14)])),
   remark: (random) => encodeKiss(random.integer(0, 255), fewBytes(random)),
