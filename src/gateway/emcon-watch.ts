@@ -20,7 +20,7 @@ export class EmconWatch {
   private readonly unconfirmed = new Map<string, Promise<void>>();
   private readonly waiting = new Set<{ link: string | undefined; done: () => void }>();
   /** The log's latest line on each link under EMCON. */
-  private logged = new Map<string, string>();
+  private logged = new Map<string, string | undefined>();
   private cancelAlarm: (() => void) | undefined;
   private stopped = false;
 
@@ -91,14 +91,17 @@ export class EmconWatch {
     const { log } = this.around;
     const before = this.logged;
     const links = this.orders.links();
-    const lines = new Map(links.map(([link]) => [link, "link is silent under EMCON"]));
-    for (const { link, reason, waitMs } of notSilent)
-      lines.set(link, `link is under EMCON, but ${waitMs === undefined ? "is not" : "not yet"} silent: ${reason}`);
+    const lines = new Map<string, string | undefined>(links.map(([link]) => [link, "link is silent under EMCON"]));
+    for (const { link, reason, waitMs } of notSilent) {
+      const line = `link is under EMCON, but ${waitMs === undefined ? "is not" : "not yet"} silent: ${reason}`;
+      // A driver with nothing to wait for confirms within moments.
+      lines.set(link, waitMs === 0 ? before.get(link) : line);
+    }
     this.logged = lines;
     const changed = [...lines].filter(([link, line]) => before.get(link) !== line);
     for (const [link, line] of changed) {
       const hasFailed = notSilent.some((each) => each.link === link && each.waitMs === undefined);
-      log[hasFailed ? "warn" : "info"]({ link }, line);
+      log[hasFailed ? "warn" : "info"]({ link }, line!);
     }
     const ended = [...before.keys()].filter((link) => !lines.has(link));
     for (const link of ended) log.info({ link }, "link is no longer under EMCON");

@@ -161,6 +161,20 @@ test("EMCON asks first, works by keyboard, and shows on every view", async () =>
   await until(async () => !(await silent()));
 });
 
+test("the banner names a link that EMCON cannot silence", async () => {
+  const { hq, page } = await open();
+  hq.links.uhf = { profile: "sik", device: join(hq.home, "no-such-port") };
+  hq.writeConfig();
+  await hq.output(["reload"]);
+  await press(page, "EMCON: off");
+  await press(page, "Go silent");
+  await see(page, /this station may still transmit. uhf is NOT silent.*Switch it off/);
+  await go(page, "Links");
+  await page.getByRole("region", { name: "Link uhf" }).getByText("Not silent").waitFor();
+  await see(page, "EMCON: on, not silent");
+  expect(await page.getByText(/is now silent|transmits nothing/).count()).toBe(0);
+});
+
 test("a recovered store is reported, and silence can be ordered while a store fails", async () => {
   const { hq, page } = await open();
   await hq.stop();
