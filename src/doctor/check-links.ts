@@ -4,11 +4,8 @@ import type { Info } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
 import type { Client } from "../client/index.js";
 import { listPorts } from "../config/serial-ports.js";
-import { heldFile } from "../gateway/emcon-file.js";
 import { isSilenced, type EmconState } from "../gateway/emcon.js";
 import { stationName } from "../home/fill-file.js";
-import { homePaths } from "../home/home.js";
-import { warn } from "../terminal/terminal.js";
 import { groupName, may, READ, statOf, WRITE, type Account } from "./accounts.js";
 import { DeviceTap } from "./device-tap.js";
 import { isNoisy } from "./diagnose-link.js";
@@ -66,8 +63,7 @@ export async function examineDevice(
     const state = { up: false, emcon, fault: isDenied ? ("denied" as const) : ("busy" as const) };
     return { ...known, port, state, frames: [], noiseBytes: 0, tookMs: 0, answerMs: 0 };
   }
-  const held = heldFile(homePaths(visit.home).held, warn);
-  const terms = { name, settings, fill, silence, held, passive: visit.passive };
+  const terms = { name, settings, fill, silence, passive: visit.passive };
   const tap = await DeviceTap.open(terms);
   const hindrance = known.hindrance ?? tap.hindrance;
   const evidence = await examine(tap, { ...visit, known: { ...known, hindrance }, others }).finally(() => tap.close());

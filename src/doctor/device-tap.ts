@@ -8,7 +8,6 @@ import type { LinkEvent } from "../../protocol/link-event.js";
 import { BLANK_FRAME, reportFrame } from "../engine/link/index.js";
 import { Keyring } from "../engine/membership/index.js";
 import { isSilenced, type EmconState } from "../gateway/emcon.js";
-import { noteHeld, type HeldRecord } from "../gateway/emcon-held.js";
 import type { LinkState, Sample, Tap } from "./tap.js";
 
 const FRAMES_WAITING = 4096;
@@ -22,8 +21,6 @@ export interface DeviceTerms {
   silence: EmconState;
   /** Sends no frame and no command that could reach the air, as under EMCON. */
   passive: boolean;
-  /** Tells the next gateway what the radio may still hold of this check's frames. */
-  held?: HeldRecord;
 }
 
 /** A link opened with no gateway. The caller holds the home's lock. */
@@ -79,10 +76,8 @@ export class DeviceTap implements Tap {
     return Promise.resolve();
   }
 
-  async close(): Promise<void> {
-    const { link, terms } = this;
-    await link.close();
-    if (terms.held && link.held) noteHeld(terms.held, { link: terms.name, endpoint: link.endpoint!, ...link.held() });
+  close(): Promise<void> {
+    return this.link.close();
   }
 
   private take(event: LinkEvent): void {

@@ -20,18 +20,6 @@ const HEADROOM = 1.25;
 
 const holdsAny = ({ forMs, doubtMs }: Held): boolean => forMs > 0 || doubtMs > 0;
 
-/** For a program that has used a radio while no gateway ran. */
-export function noteHeld(record: HeldRecord, entry: HeldEntry): void {
-  if (!holdsAny(entry)) return;
-  const entries = record.read();
-  const earlier = entries.find(({ endpoint }) => isSameEndpoint(endpoint, entry.endpoint));
-  const most = (time: keyof Held): number => Math.max(entry[time], earlier?.[time] ?? 0);
-  record.write([
-    ...entries.filter((each) => each !== earlier),
-    { ...entry, forMs: most("forMs"), doubtMs: most("doubtMs") },
-  ]);
-}
-
 /** Carries what devices may still send from one driver to the next: over a reload, a restart or a kill. */
 export class HeldLedger {
   /** The most that each driver's device may hold if the gateway is killed. */

@@ -6,7 +6,7 @@ import type { Link } from "../../../firmware-bridge/link/link.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { StreamLink } from "../../../firmware-bridge/stream/stream-link.js";
 import { systemClock } from "../../../src/gateway/clock.js";
-import { noteHeld, type HeldEntry } from "../../../src/gateway/emcon-held.js";
+import type { HeldEntry } from "../../../src/gateway/emcon-held.js";
 import { Emcon, type EmconState } from "../../../src/gateway/emcon.js";
 import { FakeCable } from "../../rigs/drivers/fake-cable.js";
 import { pass, useVirtualTime } from "../../rigs/drivers/virtual-time.js";
@@ -152,13 +152,6 @@ describe("a device that keeps frames for a minute", () => {
       await next.kill();
       expect(await (await start()).order()).toEqual({ result: { silent: names }, seconds: 0 });
     }
-  });
-
-  test("is waited for after doctor has used it", async () => {
-    const disk = newDisk();
-    for (const forMs of [60_000, 1000]) noteHeld(disk.held, { link: "hf", endpoint: "tcp modem:1", forMs, doubtMs: 0 });
-    expect(disk.entries).toHaveLength(1);
-    expect((await (await gateway({ hf: new Device(60_000).link() }, disk)).order()).seconds).toEqual(about(60));
   });
 
   test("costs one write to disk, however many bursts it is given", async () => {
