@@ -16,6 +16,8 @@ export interface LinkTraits {
   blockMs: number;
   /** An end marker that follows the frames of a burst, and is padded with them. */
   endMs?: number;
+  /** For a modem that reports a carrier long before its data: from the start of a block until another station's does. */
+  noticeMs?: number;
   /** Whether the radio itself waits for a clear channel. */
   carrierSense: boolean;
   /** Mean time that such a radio waits on a clear channel before it keys up. */

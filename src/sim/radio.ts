@@ -138,7 +138,7 @@ export class Radio extends Port {
       this.keyedFromMs = atMs;
       ether.burstChanged(burst);
       yield (atMs += traits.keyUpMs);
-      ether.clock.alarm(atMs + Math.max(traits.blockMs, 8000 / traits.bitRate), () => {
+      ether.clock.alarm(atMs + (traits.noticeMs ?? Math.max(traits.blockMs, 8000 / traits.bitRate)), () => {
         burst.sounding = true;
         ether.burstChanged(burst);
       });

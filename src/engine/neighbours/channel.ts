@@ -33,6 +33,8 @@ export interface Channel extends LinkTraits {
   turnMs: number;
   /** How long another station takes to notice that this one has begun. */
   slotMs: number;
+  /** The slot in which bursts take turns. It is shorter than `slotMs` where the carrier is noticed before any data. */
+  turnSlotMs: number;
   /** How long an answer may wait for the application's verdict. */
   verdictWaitMs: number;
   /** Work is gathered until none has come for this long. */
@@ -62,6 +64,7 @@ const IP = {
   isShared: false,
   exchangeMs: 0,
   slotMs: 0,
+  turnSlotMs: 0,
   maxWaitMs: 0,
   maxBeaconFrames: 32,
   test: { defaultMs: 2000, maxFrames: TALLY_FRAMES / 2 },
@@ -96,6 +99,7 @@ function radioChannel(traits: LinkTraits): Channel {
     exchangeMs,
     turnMs,
     slotMs,
+    turnSlotMs: traits.noticeMs === undefined ? slotMs : keyUpMs + traits.noticeMs + REACTION_MS,
     verdictWaitMs: clamp(exchangeMs / 3, 100, 2000),
     gatherMs: clamp(exchangeMs / 16, 15, 250),
     lookaheadMs: 300 + cableMs + accessMs + blockMs,

@@ -80,9 +80,9 @@ export class Turns {
 
   /** The quiet that is left to other stations between two long bursts for one neighbour. */
   get gapMs(): number {
-    const { carrierSense, slotMs } = this.parts.channel;
+    const { carrierSense, turnSlotMs } = this.parts.channel;
     const bursts = carrierSense && !this.hasOthersThan(1) ? MAX_BURSTS_WITHOUT_GAP : 1;
-    return ((1 + NEWCOMER_SLOTS.quiet) * slotMs) / bursts;
+    return ((1 + NEWCOMER_SLOTS.quiet) * turnSlotMs) / bursts;
   }
 
   othersMayWant(exchange: Exchange): boolean {
@@ -97,7 +97,10 @@ export class Turns {
 
   /** Notes that the channel was taken at `sinceMs`, and will be until `untilMs` as far as is known. */
   busy(sinceMs: number, untilMs: number): void {
-    const idleSlots = Math.min(Math.ceil((sinceMs - this.quietAtMs) / this.parts.channel.slotMs), this.newcomerSlots);
+    const idleSlots = Math.min(
+      Math.ceil((sinceMs - this.quietAtMs) / this.parts.channel.turnSlotMs),
+      this.newcomerSlots,
+    );
     if (this.drawn && idleSlots > 0) this.drawn.backoffSlots = Math.max(this.drawn.backoffSlots - idleSlots, 0);
     if (this.announceSlots && idleSlots > 0) this.announceSlots = Math.max(this.announceSlots - idleSlots, 0);
     this.noteIdleUntil(sinceMs);
@@ -143,7 +146,7 @@ export class Turns {
       : this.slotFor(bid, 1 + Math.floor(newcomer * this.newcomerSlots) + backoffSlots);
     const isNow = this.mustInterrupt(bid)
       ? this.tryAt(this.last!.burstEndMs)
-      : this.tryAfterQuiet(slots * this.parts.channel.slotMs);
+      : this.tryAfterQuiet(slots * this.parts.channel.turnSlotMs);
     if (isNow) this.noteIdleUntil(this.parts.timers.nowMs);
     if (isNow && !(isFirst && this.last === this.own)) this.sendingSinceMs = this.parts.timers.nowMs;
     if (isNow) this.drawn = undefined;
@@ -156,7 +159,7 @@ export class Turns {
    */
   tryToAnnounce(window: number, frameMs: number | undefined): boolean {
     const { last, isContended } = this;
-    const { slotMs } = this.parts.channel;
+    const { slotMs, turnSlotMs } = this.parts.channel;
     if (this.isCarrierBusy) return false;
     // The last asker is about to send the slices that an answer lacked.
     const isRepairComing = window > 0 && last?.isUnfinished === true && !last.more && !isContended;
@@ -174,7 +177,7 @@ export class Turns {
       : 1 +
         (needsWholeSlot ? Math.floor(drawn) : drawn) +
         (drawn < this.newcomerSlots ? 0 : 1 + this.contenders.ahead());
-    const isNow = this.tryAfterQuiet(slots * slotMs);
+    const isNow = this.tryAfterQuiet(slots * turnSlotMs);
     if (isNow) this.announceSlots = undefined;
     return isNow;
   }
