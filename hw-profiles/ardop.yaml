@@ -13,5 +13,5 @@ tcp: 127.0.0.1:8515
 mode: 4PSK.500.100 # 128 bytes in a modem frame; 4FSK.500.100 has 64, for a poor path
 leaderMs: 240 # the modem's tone starts as it orders keying: add the time that the radio takes to key up
 busyLevel: 5
-mtu: 512
+mtu: 503 # with its framing, a full frame fits in 512 bytes
 # rig: { frequencyHz: 7100000, mode: pktusb } # tune and key through rigctld

@@ -8,7 +8,7 @@ import { tcpPort } from "../stream/tcp-port.js";
 import { cobsOverhead } from "../transparent/cobs-framing.js";
 import { ArdopModem } from "./ardop-modem.js";
 import { ardopSettings, type ArdopSettings } from "./ardop-settings.js";
-import { blockMsOf, MODES } from "./modes.js";
+import { blockMsOf, MODES, noticeMsOf } from "./modes.js";
 import { twoPorts } from "./two-ports.js";
 
 /** For the data and then the order to send it to reach the modem. */
@@ -26,6 +26,7 @@ function traits(settings: ArdopSettings): LinkTraits {
   return {
     ...radioTraits({ ...settings, ...air, baud: Infinity }, 0),
     blockMs,
+    noticeMs: noticeMsOf(settings.leaderMs),
     saysSent: { after: "burst", patienceMs: PATIENCE_MS },
   };
 }

@@ -7,7 +7,7 @@ import type { ArdopSettings } from "./ardop-settings.js";
 import { ChannelWatch } from "./channel-watch.js";
 import { DataStream, encodeData } from "./data-stream.js";
 import { Keying } from "./keying.js";
-import { keyedMsOf, longestBlockMs, MODES } from "./modes.js";
+import { keyedMsOf, longestBlockMs, MODES, noticeMsOf } from "./modes.js";
 import { onPort, PORT } from "./two-ports.js";
 
 const KIND = "an ARDOP modem";
@@ -44,8 +44,9 @@ export class ArdopModem implements Modem {
     private readonly settings: ArdopSettings,
     private readonly host: ModemHost,
   ) {
-    this.keying = new Keying(keyedMsOf(settings.mode, settings.leaderMs), host);
-    this.channel = new ChannelWatch(settings.leaderMs, longestBlockMs(settings.leaderMs), ({ busy, inBurst }) => {
+    const { mode, leaderMs } = settings;
+    this.keying = new Keying(keyedMsOf(mode, leaderMs), host);
+    this.channel = new ChannelWatch(noticeMsOf(leaderMs), longestBlockMs(leaderMs), ({ busy, inBurst }) => {
       if (busy !== this.isCarrier) host.carrier((this.isCarrier = busy));
       // The modem would talk over the burst, and empties its buffer after each frame that it receives.
       host.hold(inBurst);

@@ -1,6 +1,3 @@
-/** From the end of one modem frame until the modem has recognised the next, less its leader. */
-const GAP_MS = 1000;
-
 type Sign = "frame" | "gap" | "signal";
 
 /** Whether the channel is in use, from what the modem says. Each sign lapses by itself, so none can block the link. */
@@ -9,7 +6,8 @@ export class ChannelWatch {
   private isLastFrame = false;
 
   constructor(
-    private readonly leaderMs: number,
+    /** From the end of one modem frame until the next of its burst is noticed. */
+    private readonly gapMs: number,
     private readonly longestBlockMs: number,
     /** `inBurst` is another ARDOP station's burst, and `busy` is that or any other signal. */
     private readonly report: (state: { busy: boolean; inBurst: boolean }) => void,
@@ -18,7 +16,7 @@ export class ChannelWatch {
   /** The modem began or ceased to receive one of its frames. */
   receiving(on: boolean): void {
     if (on) this.isLastFrame = false;
-    else if (this.signs.has("frame") && !this.isLastFrame) this.set("gap", this.leaderMs + GAP_MS);
+    else if (this.signs.has("frame") && !this.isLastFrame) this.set("gap", this.gapMs);
     this.set("frame", on ? this.longestBlockMs : 0);
   }
 

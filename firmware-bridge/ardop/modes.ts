@@ -2,6 +2,8 @@
 const USUAL_LEADER_MS = 240;
 /** The modem rests for 400 ms before each frame, and takes a little longer to turn its sound card round. */
 const PAUSE_MS = 420;
+/** A frame's type follows its leader, and takes the modem about 300 ms. Its host may then be as late again. */
+const RECOGNISE_MS = 600;
 
 /**
  * What one modem frame holds, and how long it is keyed however empty it is, as ardopcf 1.0.4.1.3 sends them. A name is
@@ -34,6 +36,9 @@ export const keyedMsOf = (mode: Mode, leaderMs: number): number => MODES[mode].k
 
 /** A block is one modem frame and the pause before it. */
 export const blockMsOf = (mode: Mode, leaderMs: number): number => PAUSE_MS + keyedMsOf(mode, leaderMs);
+
+/** From the start of a block until another station's host has been told that a frame is coming. */
+export const noticeMsOf = (leaderMs: number): number => PAUSE_MS + leaderMs + RECOGNISE_MS;
 
 /** A station hears every mode, whichever it sends. */
 export const longestBlockMs = (leaderMs: number): number => blockMsOf("4FSK.2000.600", leaderMs);

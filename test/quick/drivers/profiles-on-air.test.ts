@@ -29,16 +29,16 @@ test.each([
 test.each([
   ["4PSK.500.100", 128],
   ["4PSK.2000.100", 512],
-])("in ARDOP's %s, a message's bytes fill four fifths of the modem frames that it costs", async (mode, blockBytes) => {
+])("in ARDOP's %s, a long message arrives at over 80%% of the modem's own rate", async (mode, blockBytes) => {
   const world = new World(["hq", "unit"], {});
   const air = world.addRadio("air", ["hq", "unit"], resolveSettings("ardop", { mode }), {});
   world.powerOn();
   const [hq, unit] = [world.station("hq"), world.station("unit")];
-  unit.consume();
+  const consumer = unit.consume();
   await world.time.runFor(HOUR);
-  const beforeMs = air.total().airtimeMs;
-  const { recipients } = await hq.settled(await hq.send(unit, new SeededRandom(1).bytes(8000)), HOUR);
-  expect(recipients).toMatchObject([{ status: "pass" }]);
-  const blocks = (air.total().airtimeMs - beforeMs) / air.traits.blockMs;
+  const sentAtMs = world.time.nowMs();
+  await hq.send(unit, new SeededRandom(1).bytes(8000));
+  await world.time.runUntil(() => consumer.seen.length > 0);
+  const blocks = (world.time.nowMs() - sentAtMs) / air.traits.blockMs;
   expect(8000 / (blocks * blockBytes)).toBeGreaterThan(0.8);
 });
