@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import { LinkError } from "../link/link-error.js";
-import { isMeshCoreReport } from "../meshcore/commands.js";
+import { isMeshCoreReport } from "./meshcore-commands.js";
 import type { Modem, ModemHost } from "../stream/modem.js";
 import { MAX_RADIO_MTU } from "../stream/radio-settings.js";
 import { Splitter } from "../stream/splitter.js";

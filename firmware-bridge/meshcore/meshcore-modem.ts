@@ -4,7 +4,16 @@ import { LinkError } from "../link/link-error.js";
 import { packetMs, type Waveform } from "../lora/lora-airtime.js";
 import type { Modem, ModemHost } from "../stream/modem.js";
 import { Splitter } from "../stream/splitter.js";
-import { answerTo, BUSY, COMMAND, decodeRemark, encodeCommand, REPORT, signalOf, type Remark } from "./commands.js";
+import {
+  answerTo,
+  BUSY,
+  COMMAND,
+  decodeRemark,
+  encodeCommand,
+  REPORT,
+  signalOf,
+  type Remark,
+} from "../kiss/meshcore-commands.js";
 import { PACKET_BYTES, type MeshCoreSettings } from "./meshcore-settings.js";
 import { meshCoreTraits, meshCoreWaveform, slotMsOf } from "./meshcore-timing.js";
 import { checkAmplifier, isUntuned, radioArgument, tune, type Ask } from "./tuning.js";

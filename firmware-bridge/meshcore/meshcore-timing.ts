@@ -1,11 +1,10 @@
 import type { LinkTraits } from "../../protocol/airtime.js";
 import { byteMs, lineAbove, packetMs, symbolMs, type Modulation, type Waveform } from "../lora/lora-airtime.js";
-import { radioTraits } from "../stream/radio-settings.js";
+import { CABLE_BITS_PER_BYTE, radioTraits } from "../stream/radio-settings.js";
 import { PACKET_BYTES, type MeshCoreSettings } from "./meshcore-settings.js";
 
 /** Two delimiters and the type byte. */
 const CABLE_BYTES = 3;
-const CABLE_BITS_PER_BYTE = 10;
 /** Between two frames of a burst: the report that one has gone, USB both ways, and the chip's start. */
 const TURN_MS = 5;
 const SLOT_SYMBOLS = 8;

@@ -1,6 +1,6 @@
 import { LinkError } from "../link/link-error.js";
 import { packetMs, symbolMs, type Waveform } from "../lora/lora-airtime.js";
-import { answerTo, COMMAND, REPORT } from "./commands.js";
+import { answerTo, COMMAND, REPORT } from "../kiss/meshcore-commands.js";
 import { chipDbm, PACKET_BYTES, type MeshCoreSettings } from "./meshcore-settings.js";
 import { meshCoreWaveform } from "./meshcore-timing.js";
 

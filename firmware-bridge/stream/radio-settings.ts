@@ -5,7 +5,7 @@ import { address, between, bitRate, delayMs, flag, HOUR_MS, MINUTE_MS, mtu, whol
 
 export const MAX_RADIO_MTU = 16_384;
 /** 8N1: a start bit, eight of data and a stop bit. */
-const CABLE_BITS_PER_BYTE = 10;
+export const CABLE_BITS_PER_BYTE = 10;
 const PORT_PATH = "the path of a serial port, such as /dev/ttyUSB0";
 
 /** Settings that most radios have. A family takes those that apply to it. */

@@ -5,7 +5,7 @@ import { uiHeader } from "../../../firmware-bridge/kiss/ax25.js";
 import { encodeKiss } from "../../../firmware-bridge/kiss/kiss-framing.js";
 import { pad } from "../../../firmware-bridge/kiss/padding.js";
 import { LinkError } from "../../../firmware-bridge/link/link-error.js";
-import { answerTo, COMMAND, REPORT } from "../../../firmware-bridge/meshcore/commands.js";
+import { answerTo, COMMAND, REPORT } from "../../../firmware-bridge/kiss/meshcore-commands.js";
 import { RNODE } from "../../../firmware-bridge/rnode/commands.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import type { OpenPort } from "../../../firmware-bridge/stream/port.js";

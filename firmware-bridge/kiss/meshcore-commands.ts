@@ -1,4 +1,4 @@
-import { encodeKiss, KISS, type decodeKiss } from "../kiss/kiss-framing.js";
+import { encodeKiss, KISS, type decodeKiss } from "./kiss-framing.js";
 
 /** MeshCore's own commands. Each is the first byte of a KISS hardware frame, and its numbers are little-endian. */
 export const COMMAND = {
