@@ -79,7 +79,7 @@ export class EmconWatch {
       this.waiting.delete(waiter);
       waiter.done();
     }
-    const mayChange = this.removed().length > 0 || this.orders.links().some(([, driver]) => driver.notSilent);
+    const mayChange = this.removed().length > 0 || this.orders.links().some(([, driver]) => "notSilent" in driver);
     if (mayChange) this.cancelAlarm = clock.alarm(clock.nowMs() + CHECK_MS, () => this.check());
   }
 

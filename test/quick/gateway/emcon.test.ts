@@ -1,7 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { traitsOf } from "../../../firmware-bridge/families.js";
 import { KnownDevice } from "../../../firmware-bridge/link/known-device.js";
-import { LinkError } from "../../../firmware-bridge/link/link-error.js";
 import type { Link } from "../../../firmware-bridge/link/link.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { StreamLink } from "../../../firmware-bridge/stream/stream-link.js";
