@@ -26,6 +26,8 @@ export interface LinkTraits {
   cableMs: number;
   /** The longest burst, which bounds the wait of another station's flash message. By default, from a turn's cost. */
   maxBurstMs?: number;
+  /** The least that such a default is, if not 10 s. */
+  usualBurstMs?: number;
   dutyCycle?: DutyLimit;
   /** The modem turns frames into sound long before they are on air, so a frame given later may need a key-up of its own. */
   readsAhead?: boolean;

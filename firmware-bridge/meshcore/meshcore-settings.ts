@@ -22,7 +22,9 @@ export const meshCoreSettings = z.strictObject({
     .optional()
     .describe("Time between the modem's tries for a clear channel. Unset: 8 symbols, in which a preamble is noticed."),
   mtu: mtu(PACKET_BYTES).describe("Largest frame in bytes."),
-  maxBurstMs: radio.maxBurstMs,
+  maxBurstMs: radio.maxBurstMs.describe(
+    "Longest transmission before others get a turn. Unset: 10 to 20 s, or more where a turn costs much.",
+  ),
   dutyCycle: radio.dutyCycle,
 });
 

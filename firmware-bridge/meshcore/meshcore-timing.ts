@@ -12,6 +12,8 @@ const SLOT_SYMBOLS = 8;
 const TIMEOUT_FACTOR = 1.5;
 /** A modem needs more than this many times its usual number of tries for the channel once in 150 bursts. */
 const TRIES_MARGIN = 5;
+/** A turn costs well over a full frame, with its longer headers and the gap left for others. The limit bounds their wait. */
+const BURST = { frames: 24, leastMs: 10_000, mostMs: 20_000 };
 const PATIENCE = { leastMs: 5000, mostMs: 120_000 };
 
 /** Firmware before 1.16 has a preamble of 16 symbols at every spreading factor. */
@@ -38,6 +40,7 @@ export function meshCoreTraits(settings: MeshCoreSettings, waveform = meshCoreWa
     ...radioTraits({ ...settings, ...air }, CABLE_BYTES),
     carrierSense: true,
     accessMs: (slotMs * (1 - persistence)) / persistence,
+    usualBurstMs: Math.min(Math.max(BURST.frames * frameMs(mtu), BURST.leastMs), BURST.mostMs),
     saysSent: { after: "frame", patienceMs },
   };
 }

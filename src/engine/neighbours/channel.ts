@@ -77,7 +77,7 @@ export function channelOf(traits: LinkTraits): Channel {
 }
 
 function radioChannel(traits: LinkTraits): Channel {
-  const { accessMs, cableMs, keyUpMs, blockMs, maxBurstMs, dutyCycle, mtu } = traits;
+  const { accessMs, cableMs, keyUpMs, blockMs, maxBurstMs, usualBurstMs = 10_000, dutyCycle, mtu } = traits;
   const airMs = (frameBytes: number): number => frameAirMs(traits, frameBytes);
   const bytesIn = (ms: number): number => (ms * traits.bitRate) / traits.bitsPerByte / 1000;
   const shortBurstMs = burstAirMs(traits, airMs(SHORT_FRAME_BYTES));
@@ -88,7 +88,7 @@ function radioChannel(traits: LinkTraits): Channel {
   const noticedMs = traits.carrierSense ? accessMs + shortBurstMs : keyUpMs + blockMs + airMs(0);
   const slotMs = noticedMs + shortCableMs + REACTION_MS;
   const burstMs =
-    maxBurstMs === undefined ? clamp(20 * exchangeMs, 10_000, 120_000) : framesWithinMs(traits, maxBurstMs);
+    maxBurstMs === undefined ? clamp(20 * exchangeMs, usualBurstMs, 120_000) : framesWithinMs(traits, maxBurstMs);
   const budgetMs = framesWithinChargeMs(traits, dutyCycle ? dutyCycle.share * dutyCycle.windowMs : Infinity);
   const fittingBytes = Math.floor(bytesIn(Math.min(burstMs, budgetMs))) - traits.framingBytes;
   const maxFrameBytes = clamp(fittingBytes, LIMITS.minMtu, mtu);

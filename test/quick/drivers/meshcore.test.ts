@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { traitsOf } from "../../../firmware-bridge/families.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { frameAirMs } from "../../../protocol/airtime.js";
+import { channelOf } from "../../../src/engine/neighbours/index.js";
 import { FakeMeshCore } from "../../rigs/drivers/fake-meshcore.js";
 import { FakeRNode } from "../../rigs/drivers/fake-rnode.js";
 import { pass, useVirtualTime } from "../../rigs/drivers/virtual-time.js";
@@ -138,6 +139,14 @@ describe("sending", () => {
       }
     },
   );
+
+  test("a burst lasts longer as frames do, unless it is limited", () => {
+    const seconds = (overrides: object) =>
+      Math.round(channelOf(traitsOf(resolveSettings("meshcore-eu869", overrides))).burstMs / 1000);
+    expect([7, 8, 9].map((spreadingFactor) => seconds({ spreadingFactor }))).toEqual([11, 19, 20]);
+    expect(seconds({ spreadingFactor: 12 })).toBeGreaterThan(60);
+    expect(seconds({ maxBurstMs: 5000 })).toBe(5);
+  });
 
   test("a full frame is reckoned with its time on the cable, and little more", async () => {
     const { radio } = await attach();
