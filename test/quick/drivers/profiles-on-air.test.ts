@@ -29,7 +29,7 @@ test.each([
 test.each([
   ["4PSK.500.100", 128],
   ["4PSK.2000.100", 512],
-])("in ARDOP's %s, a long message arrives at over 80%% of the modem's own rate", async (mode, blockBytes) => {
+])("in ARDOP's %s, a long message arrives at over four fifths of the modem's own rate", async (mode, blockBytes) => {
   const world = new World(["hq", "unit"], {});
   const air = world.addRadio("air", ["hq", "unit"], resolveSettings("ardop", { mode }), {});
   world.powerOn();
