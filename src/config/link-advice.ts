@@ -25,6 +25,9 @@ interface Case {
   measured: LinkMeasurement;
 }
 
+/** `cure` tells how to change the setting. It is left out for a link that cannot take the change. */
+type Advice = Suggestion & { cure?: string };
+
 const shareOf = ({ sent, lost }: Share): number => lost / Math.max(sent, 1);
 const together = (a: Share, b: Share): Share => ({ sent: a.sent + b.sent, lost: a.lost + b.lost });
 const percent = (share: Share): string => `${Math.round(100 * shareOf(share))}%`;
@@ -38,13 +41,14 @@ export function adviseLink(settings: LinkSettings, measured: LinkMeasurement): S
   const rest = found.traits.medium === "ip" || rate ? [] : [clippedStart(found) ?? slowKeyUp(found), clippedEnd(found)];
   const suggestions = [rate, ...rest].filter((suggestion) => suggestion !== undefined);
   if (suggestions.length === 0) suggestions.push(...[longFrames(found) ?? weakPath(found) ?? []].flat());
-  return suggestions.map((suggestion) => (isPossible(settings, suggestion) ? suggestion : { why: suggestion.why }));
+  return suggestions.map(({ cure, why, ...change }) =>
+    cure && isPossible(settings, change) ? { ...change, why: `${why} ${cure}` } : { why },
+  );
 }
 
 /** Whether the link can take a suggestion. Not every driver has every setting, and some values conflict with others. */
-function isPossible(settings: LinkSettings, { setting, value }: Suggestion): boolean {
-  if (!setting) return true;
-  const change = setting === "rig.leadMs" ? { rig: { ...rigOf(settings), leadMs: value } } : { [setting]: value };
+function isPossible(settings: LinkSettings, { setting, value }: Omit<Suggestion, "why">): boolean {
+  const change = setting === "rig.leadMs" ? { rig: { ...rigOf(settings), leadMs: value } } : { [setting!]: value };
   return !(orSettingError(() => checkSettings({ ...settings, ...change })) instanceof SettingError);
 }
 
@@ -61,7 +65,7 @@ function losesMore(suspect: Share, others: Share): boolean {
   return shareOf(suspect) >= HEAVY_LOSS && chance < CHANCE;
 }
 
-function wrongRate({ traits, measured: { bitRate } }: Case): Suggestion | undefined {
+function wrongRate({ traits, measured: { bitRate } }: Case): Advice | undefined {
   if (bitRate === undefined) return undefined;
   const isNear = (rate: number): boolean => Math.abs(bitRate / rate - 1) <= RATE_TOLERANCE;
   const isWrong =
@@ -71,11 +75,11 @@ function wrongRate({ traits, measured: { bitRate } }: Case): Suggestion | undefi
   if (!isWrong) return undefined;
   const usual = traits.medium === "radio" ? USUAL_RATES.find(isNear) : undefined;
   const value = usual ?? Math.max(Number(bitRate.toPrecision(2)), LIMITS.minBitRate);
-  const why = `Frames arrived at ${bitRate} bit/s, and the link is reckoned at ${Math.round(traits.bitRate)}. Set bitRate to match, at both ends.`;
-  return { setting: "bitRate", value, why };
+  const why = `Frames arrived at ${bitRate} bit/s, and the link is reckoned at ${Math.round(traits.bitRate)}.`;
+  return { setting: "bitRate", value, why, cure: "Set bitRate to match, at both ends." };
 }
 
-function clippedStart({ settings, traits, measured: { frames } }: Case): Suggestion | undefined {
+function clippedStart({ settings, traits, measured: { frames } }: Case): Advice | undefined {
   const leading = together(frames.short, frames.first);
   const later = together(frames.middle, frames.last);
   if (!losesMore(leading, later)) return undefined;
@@ -85,30 +89,32 @@ function clippedStart({ settings, traits, measured: { frames } }: Case): Suggest
   // Where the data keys the radio, keyUpMs only describes it, and delays nothing.
   if (settings.keying === "data" && keyUp.setting === "keyUpMs") {
     const value = roundUp(2 * Number(settings.leadInBytes) + traits.bitRate / traits.bitsPerByte / 10, 4);
-    return { setting: "leadInBytes", value, why: `${why} Raise leadInBytes.` };
+    return { setting: "leadInBytes", value, why, cure: "Raise leadInBytes." };
   }
-  return { setting: keyUp.setting, value: roundUp(1.5 * keyUp.ms + 100, 50), why: `${why} Raise ${keyUp.setting}.` };
+  return { setting: keyUp.setting, value: roundUp(1.5 * keyUp.ms + 100, 50), why, cure: `Raise ${keyUp.setting}.` };
 }
 
-function clippedEnd({ settings, measured: { frames } }: Case): Suggestion | undefined {
+function clippedEnd({ settings, measured: { frames } }: Case): Advice | undefined {
   const closing = together(frames.short, frames.last);
   const earlier = together(frames.first, frames.middle);
   if (!losesMore(closing, earlier) || !losesMore(frames.last, frames.middle)) return undefined;
-  const why = `${percent(closing)} of the frames that end a burst were lost, and ${percent(earlier)} of the others: the radio unkeys too soon. Raise tailMs.`;
-  return { setting: "tailMs", value: roundUp(2 * Number(settings.tailMs) + 50, 50), why };
+  const why = `${percent(closing)} of the frames that end a burst were lost, and ${percent(earlier)} of the others: the radio unkeys too soon.`;
+  return { setting: "tailMs", value: roundUp(2 * Number(settings.tailMs) + 50, 50), why, cure: "Raise tailMs." };
 }
 
 /** Where the data keys the radio and nothing waits for a clear channel, the time that is left over can only be the two key-ups. */
-function slowKeyUp({ settings, measured: { roundTripMs, expectedRoundTripMs } }: Case): Suggestion | undefined {
+function slowKeyUp({ settings, measured: { roundTripMs, expectedRoundTripMs } }: Case): Advice | undefined {
   if (settings.keying !== "data" || roundTripMs === undefined) return undefined;
   const extraMs = roundTripMs - expectedRoundTripMs;
   if (Math.abs(extraMs) < Math.max(0.25 * expectedRoundTripMs, 150)) return undefined;
-  const why = `A round trip takes ${roundTripMs} ms, and the settings predict ${expectedRoundTripMs}. Set keyUpMs to match, at both ends.`;
+  const why = `A round trip takes ${roundTripMs} ms, and the settings predict ${expectedRoundTripMs}.`;
   const value = Math.max(roundUp(Number(settings.keyUpMs) + extraMs / 2, 50), 0);
-  return value === settings.keyUpMs ? undefined : { setting: "keyUpMs", value, why };
+  return value === settings.keyUpMs
+    ? undefined
+    : { setting: "keyUpMs", value, why, cure: "Set keyUpMs to match, at both ends." };
 }
 
-function longFrames({ traits, measured: { frames } }: Case): Suggestion | undefined {
+function longFrames({ traits, measured: { frames } }: Case): Advice | undefined {
   const full = [frames.first, frames.middle, frames.last].reduce(together);
   if (!losesMore(full, frames.short) || traits.mtu <= LIMITS.minMtu) return undefined;
   // One is added to both counts, so that losing every frame still gives a usable error rate.
@@ -122,11 +128,12 @@ function longFrames({ traits, measured: { frames } }: Case): Suggestion | undefi
   return {
     setting: "mtu",
     value,
-    why: `${percent(full)} of full frames were lost, and ${percent(frames.short)} of short ones. Lower mtu.`,
+    why: `${percent(full)} of full frames were lost, and ${percent(frames.short)} of short ones.`,
+    cure: "Lower mtu.",
   };
 }
 
-function weakPath({ traits, measured: { frames, answers, to } }: Case): Suggestion | undefined {
+function weakPath({ traits, measured: { frames, answers, to } }: Case): Advice | undefined {
   if (losesMore(answers, frames.all))
     return { why: `${percent(answers)} of the answers were lost. Run this test at ${to}, to see why.` };
   if (shareOf(frames.all) < HEAVY_LOSS) return undefined;

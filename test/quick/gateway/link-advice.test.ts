@@ -22,3 +22,8 @@ test.each([
   const advice = adviseLink(resolveSettings(profile, { rig: {} }), { frames } as never);
   expect(advice).toMatchObject([{ setting, value }]);
 });
+
+test("a link is not told to change a setting that it does not have", () => {
+  const advice = adviseLink(resolveSettings("meshcore-eu869", {}), { bitRate: 1200 } as never);
+  expect(advice).toEqual([{ why: expect.stringMatching(/^Frames arrived at 1200 bit\/s, .* reckoned at \d+\.$/) }]);
+});
