@@ -25,18 +25,22 @@ async function captured(schema: string, ...tables: string[]) {
   app.exec(`PRAGMA synchronous = OFF; PRAGMA trusted_schema = OFF; ${schema}`);
   await startCaptures(sender, new Map(tables.map((table) => [table, "alpha"])));
   const writer = new SqliteWriter((work) => recipient.own(work), recipient.query);
-  const carry = async () => {
+  /** A record that `isCancelled` is left out, and the tables are then not compared. */
+  const carry = async (isCancelled?: (statement: string) => boolean) => {
     const statements: string[] = [];
     do {
       await packNotes(sender, () => ["alpha"]);
       const packed = "FROM wilco_outbox WHERE statement LIKE '@%'";
       const rows = await sender.query<{ statement: string }>(`SELECT statement ${packed} ORDER BY record_no`);
-      const records = rows.map(({ statement }) => ({ id: "1-a-1", digest: "", statement }));
+      const records = rows.flatMap(({ statement }) =>
+        isCancelled?.(statement) ? [] : { id: "1-a-1", digest: "", statement },
+      );
       await recipient.atomically(() => applyChanges(writer, records));
       app.exec(`DELETE FROM wilco_records WHERE record_no IN (SELECT record_no ${packed}); DELETE ${packed}`);
       statements.push(...rows.map(({ statement }) => statement));
     } while (await needsPacking(sender));
-    for (const table of tables) expect(await sqliteKind.dump(to, table)).toEqual(await sqliteKind.dump(from, table));
+    for (const table of isCancelled ? [] : tables)
+      expect(await sqliteKind.dump(to, table)).toEqual(await sqliteKind.dump(from, table));
     return statements;
   };
   return { app, carry, sender, recipient };
@@ -74,7 +78,7 @@ test("an update carries its key and what changed, and changes that cancel out ca
   );
   await carry();
   app.exec("UPDATE t SET c0 = 1; UPDATE t SET c0 = 2, c1 = c1");
-  expect(await carry()).toEqual([expect.stringMatching(/^@\[\["t","....","u",\[7,1,2\]\],\d+\]$/)]);
+  expect(await carry()).toEqual([expect.stringMatching(/^@\[\["t","....","u",\[7,1,2\]\],-1\]$/)]);
   app.exec("INSERT INTO t (id) VALUES (8); DELETE FROM t WHERE id = 8; UPDATE t SET c0 = 2");
   expect(await carry()).toEqual([]);
 });
@@ -200,6 +204,24 @@ test("a statement that may follow a hidden write is given no version of that tab
     INSERT INTO wilco_outbox (recipient, statement) VALUES ('alpha', 'SELECT 1')`);
   await carry();
   expect(await sender.query("SELECT versions FROM wilco_records")).toMatchObject([{ versions: '{"t":0}' }]);
+});
+
+test("a station that has skipped a change, or part of a copy, lacks the table's version until a whole copy", async () => {
+  const { app, sender, recipient, carry } = await captured("CREATE TABLE t (id INTEGER PRIMARY KEY)", "t");
+  const hasVersionAfter = async (sql: string, isCancelled?: (statement: string) => boolean) => {
+    if (sql) app.exec(sql);
+    else await startCaptures(sender, new Map([["t", "alpha"]]));
+    await carry(isCancelled);
+    const [[there], [here]] = [await readCaptures(sender), await recipient.query("SELECT version FROM wilco_copies")];
+    return here.version === there.version;
+  };
+  expect(await hasVersionAfter("INSERT INTO t VALUES (1)")).toBe(true);
+  expect(await hasVersionAfter("INSERT INTO t VALUES (2)", () => true)).toBe(false);
+  expect(await hasVersionAfter("INSERT INTO t VALUES (3)", () => false)).toBe(false);
+  expect(await hasVersionAfter("", (statement) => statement.includes('"r"'))).toBe(false);
+  expect(await hasVersionAfter("INSERT INTO t VALUES (4)", () => false)).toBe(false);
+  expect(await hasVersionAfter("")).toBe(true);
+  expect(await hasVersionAfter("INSERT INTO t VALUES (5)")).toBe(true);
 });
 
 test("the last column cannot be dropped, since adding it again would leave no trace", async () => {

@@ -2,9 +2,9 @@ import { Rejected, TOUCHES_WILCO, type Incoming } from "../database.js";
 import { senderOf } from "../ids.js";
 import { decodeChanges, notChanges, type Change } from "./changes.js";
 import { hasDeletes } from "./notes.js";
-import { beginCopy, endCopy, otherWriters, sharingOf } from "./take-copy.js";
+import { beginCopy, countRows, endCopy, otherWriters, sharingOf } from "./take-copy.js";
 import { digestOf, isOurs, keyColumns, keyOf, valueDigest, type Cell, type Cells, type Table } from "./table.js";
-import { saveVersions } from "./versions.js";
+import { NO_VERSION, saveVersions } from "./versions.js";
 import type { Writer } from "./writer.js";
 
 const CURE = "Cancel this, and repair.";
@@ -15,28 +15,34 @@ export async function applyChanges(
   incoming: Incoming[],
   timed: (index: number, work: () => Promise<void>) => Promise<void> = (_, work) => work(),
 ): Promise<void> {
-  const records: Change[][] = [];
+  const records: ReturnType<typeof decodeChanges>[] = [];
   const versions: Parameters<typeof saveVersions>[1] = [];
-  for (const [index, { id, statement }] of incoming.entries()) {
+  for (const [index, { statement }] of incoming.entries()) {
     await blaming(index, () => {
-      const { changes, version } = decodeChanges(statement);
-      if (changes.some(({ table }) => isOurs(table.name))) throw new Rejected(TOUCHES_WILCO);
-      records.push(changes);
-      if (version !== undefined)
-        versions.push(...changes.map(({ table }) => ({ name: table.name, source: senderOf(id), version })));
+      records.push(decodeChanges(statement));
+      if (records[index]!.changes.some(({ table }) => isOurs(table.name))) throw new Rejected(TOUCHES_WILCO);
     });
   }
-  const names = new Set(records.flat().map(({ table }) => table.name));
+  const names = new Set(records.flatMap(({ changes }) => changes.map(({ table }) => table.name)));
   await writer.quietly([...names], async () => {
     const tables = new Map<string, Table>();
-    for (const [index, changes] of records.entries()) {
+    for (const [index, { changes, version }] of records.entries()) {
+      const source = senderOf(incoming[index]!.id);
       const apply = async (): Promise<void> => {
-        for (const change of changes) await applyChange(writer, tables, senderOf(incoming[index]!.id), change);
+        for (const change of changes) await applyChange(writer, tables, source, change);
+        if (version === undefined) return;
+        for (const [name, last] of new Map(changes.map((change) => [change.table.name, change])))
+          versions.push({ name, source, version: (await endsShortCopy(writer, last)) ? NO_VERSION : version });
       };
       await blaming(index, () => timed(index, apply));
     }
   });
   await saveVersions(writer.query, versions);
+}
+
+/** One of a copy's records may have been cancelled. */
+async function endsShortCopy(writer: Writer, { action, table, rows }: Change): Promise<boolean> {
+  return action === "end" && (await countRows(writer, table.name)) < Number(rows[0]?.[0]);
 }
 
 async function blaming(index: number, work: () => Promise<void> | void): Promise<void> {

@@ -69,7 +69,7 @@ export function encodeChanges(changes: Change[], most = Infinity): string[] {
 export const notChanges = (index?: number): Rejected =>
   new Rejected("The record is not row changes that this release can read.", index);
 
-/** Adds the version that the record gives its tables. */
+/** Adds the version that the record gives its tables, or NEXT_VERSION. */
 export const withVersion = (statement: string, version: number): string => `${statement.slice(0, -1)},${version}]`;
 
 /** A repair has no version. */

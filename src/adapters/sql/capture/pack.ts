@@ -3,12 +3,12 @@ import { fromOutbox, inState, noteRowTables, RECIPIENT } from "../records.js";
 import { withRows } from "../rows.js";
 import { nextCut } from "../questions.js";
 import { deleteCapture, parentsFirst, saveCapture, selectCaptures, sharedTables, type Capture } from "./captures.js";
-import { encodeChanges, withVersion } from "./changes.js";
+import { decodeChanges, encodeChanges, withVersion } from "./changes.js";
 import { NetChanges } from "./net-changes.js";
 import { IS_NOTE, noteMissed, readNote, subjectOf, type Note, type RowNote } from "./notes.js";
 import type { Source } from "./source.js";
 import { tablesOf } from "./tables-of.js";
-import { LACKS_VERSIONS, NO_VERSION } from "./versions.js";
+import { LACKS_VERSIONS, NEXT_VERSION, NO_VERSION } from "./versions.js";
 import { wholeChanges } from "./whole-changes.js";
 
 /** Bounds the adapter's memory, and how long a SQLite application waits for it. */
@@ -166,14 +166,12 @@ class Packing {
       const nets = captures.map((capture) => this.open.get(capture)!.changes());
       const changes = [...nets.toReversed().flatMap((net) => net.removals), ...nets.flatMap((net) => net.additions)];
       const places = this.places.flatMap(([place, capture]) => (captures.includes(capture) ? place : []));
-      const changed = captures.filter((capture) =>
-        changes.some(
-          ({ table, action, rows }) => table === capture.table && (rows.length > 0 || action === "truncate"),
-        ),
-      );
-      for (const capture of changed) capture.version = places[0];
-      for (const [at, statement] of encodeChanges(changes, places.length).entries())
-        await this.write(places[at]!, captures[0]!.stations ?? [], changed, withVersion(statement, places[0]!));
+      for (const [at, statement] of encodeChanges(changes, places.length).entries()) {
+        const names = new Set(decodeChanges(statement).changes.map(({ table }) => table.name));
+        const changed = captures.filter(({ table }) => names.has(table.name));
+        for (const capture of changed) if (capture.version) capture.version++;
+        await this.write(places[at]!, captures[0]!.stations ?? [], changed, withVersion(statement, NEXT_VERSION));
+      }
     }
     this.open.clear();
     this.places = [];

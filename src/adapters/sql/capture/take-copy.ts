@@ -109,13 +109,18 @@ async function keepRows(writer: Writer, { name }: Table): Promise<boolean> {
   return true;
 }
 
+export async function countRows(writer: Writer, name: string): Promise<number> {
+  const [{ n }] = (await writer.run(`SELECT count(*) AS n FROM ${writer.sqlName(name)}`)) as [{ n: number }];
+  return n;
+}
+
 export async function endCopy(writer: Writer, source: string, table: Table, count: Cell): Promise<void> {
   const { query } = writer;
   for (const sql of CAPTURE_TABLES) await query(sql);
   const copy = await copyFrom(writer, source, table.name);
   const { isDefined, hasKeptRows, sharing, isRepeated } = unfinishedOf(copy);
   if (sharing && isRepeated) {
-    const [{ n }] = (await writer.run(`SELECT count(*) AS n FROM ${writer.sqlName(table.name)}`)) as [{ n: number }];
+    const n = await countRows(writer, table.name);
     if (n !== count)
       throw new Rejected(
         `${table.name} has ${n} rows here, and the copy has ${Number(count)}. Other stations write to it too, so the copy ` +
