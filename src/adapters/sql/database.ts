@@ -116,6 +116,6 @@ export const dependsOnPlace = (cause: string, through?: string, cure = "Write th
 const KEYS_CURE =
   "Write the keys into the statement, or use wilco sql capture. If they may differ, add the line -- wilco: own keys";
 export const unsureKeys = (table: string): string =>
-  `The keys generated for ${table} cannot be compared with the sender's: rows there have been deleted since, the table was renamed, or an adapter may not read the sequence. ${KEYS_CURE}`;
+  `The keys generated for ${table} cannot be compared with the sender's: rows there have been deleted since, the table was renamed or moved by VACUUM, or an adapter may not read the sequence. ${KEYS_CURE}`;
 export const otherKeys = (table: string, here: string, there: string): string =>
   `The keys generated for ${table} end at ${here} here, and at ${there} at the sender. ${KEYS_CURE}`;

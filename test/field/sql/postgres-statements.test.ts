@@ -278,13 +278,26 @@ test("each record passes only if its generated keys are the sender's", async () 
 test("a change fails if a tie in the order of rows decides it", async () => {
   const { send } = await sites();
   const pick = (order: string) => `(SELECT name FROM score WHERE team = 'red' ORDER BY ${order} LIMIT 1)`;
-  expect(await send(`${orderSchema(true)}; CREATE SEQUENCE s`)).toBeUndefined();
+  const block = (body: string) => `DO $$ DECLARE v text; BEGIN ${body}; END $$`;
+  const audited = `CREATE TABLE kit (id int PRIMARY KEY, n int); INSERT INTO kit VALUES (1, 1), (2, 2);
+    ${plpgsql("audit", "trigger", "INSERT INTO serial (a) VALUES (OLD.id); RETURN NULL")}
+    CREATE TRIGGER audited AFTER INSERT OR UPDATE OR DELETE ON kit FOR EACH ROW EXECUTE FUNCTION audit()`;
+  expect(await send(`${orderSchema(true)}; CREATE SEQUENCE s; ${audited}`)).toBeUndefined();
   for (const sql of [
     ...TIED,
     "INSERT INTO result (a) SELECT DISTINCT ON (team) name FROM score ORDER BY team",
     "UPDATE score SET points = nextval('s')",
     "INSERT INTO serial (a) SELECT name FROM score",
-    `DO $$ BEGIN UPDATE result SET a = ${pick("points")}; END $$`,
+    `DO $$ BEGIN UPDATE score SET points = 0; UPDATE result SET a = ${pick("points")}; END $$`,
+    "UPDATE result SET a = ARRAY(SELECT name FROM score)::text",
+    "DELETE FROM score WHERE ctid IN (SELECT ctid FROM score LIMIT 1)",
+    block("SELECT name INTO v FROM score WHERE points = 5; UPDATE result SET a = v"),
+    block("v := 'red'; SELECT name INTO v FROM score WHERE team = v; UPDATE result SET a = v"),
+    block("FOR v IN SELECT name FROM score LOOP UPDATE result SET a = v; END LOOP"),
+    block("FOR n IN 1..2 LOOP SELECT name INTO v FROM score WHERE points = 9; UPDATE score SET points = 9; END LOOP"),
+    "UPDATE kit SET n = 0",
+    "DELETE FROM kit WHERE n > 0",
+    "INSERT INTO kit SELECT id + 10, points FROM score",
   ])
     expect.soft((await send(sql))?.reason ?? "passed", sql).toContain("own order");
   for (const sql of [
@@ -292,7 +305,17 @@ test("a change fails if a tie in the order of rows decides it", async () => {
     "INSERT INTO result (a) SELECT DISTINCT ON (team) name FROM score ORDER BY team, points",
     "INSERT INTO result (a) SELECT name FROM score ORDER BY points FETCH FIRST 2 ROWS WITH TIES",
     "INSERT INTO serial (a) SELECT n FROM generate_series(1, 3) n; UPDATE score SET points = nextval('s') WHERE id = 1",
-    `DO $$ BEGIN UPDATE result SET a = ${pick("id")}; END $$`,
+    `DO $$ BEGIN UPDATE score SET points = points; UPDATE result SET a = ${pick("id")}; END $$`,
+    `DO $$ BEGIN UPDATE result SET a = ${pick("points")}; END $$`,
+    "UPDATE result SET a = ARRAY(SELECT name FROM score ORDER BY id)::text WHERE a = ANY (ARRAY(SELECT name FROM score))",
+    "WITH made AS (INSERT INTO serial (a) VALUES ('x') RETURNING id) UPDATE team SET total = made.id FROM made",
+    block("UPDATE score SET id = id; SELECT team INTO STRICT v FROM score WHERE id + 1 = 2"),
+    block("SELECT team INTO v FROM score WHERE id + 1 = 2; UPDATE score SET team = v WHERE id = 1"),
+    block("SELECT count(*) INTO v FROM score; SELECT team INTO v FROM score WHERE name = v; UPDATE score SET id = id"),
+    block("v := 'red'; SELECT name INTO v FROM score WHERE team = v AND points = 5; UPDATE result SET a = v"),
+    block("FOR v IN SELECT name FROM score ORDER BY id LOOP UPDATE score SET name = v WHERE name = v; END LOOP"),
+    "UPDATE kit SET n = 7 WHERE id = 1; UPDATE kit SET n = 8 WHERE n = 7; INSERT INTO kit VALUES (3, 3), (4, 4)",
+    "-- wilco: own keys\nDELETE FROM kit",
   ])
     expect.soft(await send(sql), sql).toBeUndefined();
 });

@@ -3,7 +3,7 @@ import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, onTestFinished, test } from "vitest";
 import { Replica } from "../../rigs/sql/replica.js";
 import { backToVersion2 } from "../../rigs/sql/old-tables.js";
-import { orderSchema, TIED, UNTIED } from "../../rigs/sql/order-cases.js";
+import { NOT_PICKED, orderSchema, PICKED, TIED, UNTIED } from "../../rigs/sql/order-cases.js";
 import { sqliteDb } from "../../rigs/sql/databases.js";
 import { tempDir } from "../../rigs/system/temp-dir.js";
 
@@ -210,6 +210,7 @@ test("changes() in a trigger counts only what the record has changed", async () 
 test("a change that picks rows by LIMIT with no ORDER BY fails", async () => {
   const { send, mirror } = await sites();
   await mirror(`CREATE TABLE t (a, [limit (kg)]); CREATE VIEW few AS SELECT a FROM t LIMIT 1; CREATE TABLE log (n);
+    INSERT INTO t (a) VALUES (1), (2), (3);
     CREATE TRIGGER cut AFTER INSERT ON log BEGIN DELETE FROM t WHERE a IN (SELECT a FROM t LIMIT 1); END`);
   for (const sql of [
     "UPDATE t SET a = (SELECT a FROM t LIMIT 1)",
@@ -225,12 +226,28 @@ test("a change that picks rows by LIMIT with no ORDER BY fails", async () => {
 test("a change fails if a tie in the order of rows decides it", async () => {
   const { send } = await sites();
   expect(await send(orderSchema(false))).toBeUndefined();
-  for (const sql of TIED) expect.soft((await send(sql))?.reason ?? "passed", sql).toContain("own order");
-  for (const sql of [...UNTIED, "INSERT INTO serial (a) SELECT name FROM score"])
+  for (const sql of [...TIED, ...PICKED])
+    expect.soft((await send(sql))?.reason ?? "passed", sql).toContain("own order");
+  for (const sql of [...UNTIED, ...NOT_PICKED, "INSERT INTO serial (a) SELECT name FROM score"])
     expect.soft(await send(sql), sql).toBeUndefined();
   expect((await send("DELETE FROM score WHERE id IN (SELECT id FROM scor ORDER BY 1 + id LIMIT 1)"))?.reason).toMatch(
     /no such table/,
   );
+});
+
+test("a trigger's look-up passes by a key, or by rows that its statement leaves alone", async () => {
+  const { send, mirror } = await sites();
+  await mirror(`CREATE TABLE rate (kind, percent); CREATE TABLE item (id INTEGER PRIMARY KEY, kind, price, tax, twin);
+    CREATE TABLE log (price); INSERT INTO rate VALUES ('food', 5), ('fuel', 20); INSERT INTO item (id, price) VALUES (1, 9);
+    CREATE TRIGGER taxed AFTER UPDATE OF kind ON item BEGIN
+      INSERT INTO log SELECT price FROM item ORDER BY id LIMIT 1;
+      UPDATE item SET tax = (SELECT percent FROM rate WHERE kind = new.kind) * (SELECT price FROM item WHERE id = new.id);
+    END;
+    CREATE TRIGGER paired AFTER UPDATE OF price ON item BEGIN UPDATE item SET twin = (SELECT id FROM item WHERE price = new.price); END;
+    UPDATE item SET kind = 'food'`);
+  expect((await send("UPDATE item SET price = 1"))?.reason).toContain("paired uses a subquery that may give several");
+  const second = "UPDATE item SET kind = 'fuel'; INSERT INTO rate VALUES ('food', 7); UPDATE item SET kind = 'food'";
+  expect((await send(second))?.reason).toContain("taxed uses a subquery");
 });
 
 test.each(["", "CREATE TABLE t (id INTEGER PRIMARY KEY)"])(

@@ -23,8 +23,9 @@ export interface Relation {
     holdsText: boolean;
     isTime: boolean;
     isObject: boolean;
+    isNullable: boolean;
   }[];
-  /** Each unique key that has no NULL. */
+  /** Each unique key. */
   keys: { columns: string[] }[];
   triggers: { name: string; type: number; columns: string[]; when: string | null; schema: string; routine: string }[];
   rules: { action: Action; code: string }[];
@@ -49,16 +50,15 @@ const ROUTINES = `
 
 const RELATIONS = `
   SELECT ${schemaOf("relnamespace")}, relname AS name, format('%s.%I', relnamespace::regnamespace, relname) AS sql, relkind AS kind,
-    CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END AS query,
+    CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid, true) END AS query,
     ${list(`SELECT attname AS name, atttypid = 'money'::regtype AS money, typcategory IN ('S', 'E', 'A', 'C') OR typname IN ('json', 'jsonb') AS "holdsText",
-        typcategory = 'D' AS "isTime", typname LIKE 'reg%' AND typnamespace = 'pg_catalog'::regnamespace AS "isObject",
+        NOT attnotnull AS "isNullable", typcategory = 'D' AS "isTime", typname LIKE 'reg%' AND typnamespace = 'pg_catalog'::regnamespace AS "isObject",
         CASE WHEN attidentity <> '' THEN 'nextval()' ELSE coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0)) END AS fallback
       FROM pg_attribute JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
       WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum`)} AS columns,
     ${list(`SELECT ${columnNames("c.oid", "indkey")} AS columns FROM pg_index
       WHERE indrelid = c.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
-        AND (relkind = 'p' OR NOT relhassubclass)
-        AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY (indkey) AND NOT attnotnull)`)} AS keys,
+        AND (relkind = 'p' OR NOT relhassubclass)`)} AS keys,
     ${list(`SELECT tgname AS name, tgtype AS type, ${columnNames("c.oid", "tgattr")} AS columns, ${schemaOf("pronamespace")}, proname AS routine,
         substring(pg_get_triggerdef(t.oid) FROM ' WHEN (.*) EXECUTE ') AS "when"
       FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid

@@ -191,8 +191,8 @@ export class RecordsRun {
 
   /** Gives the reason, if the order of rows may decide what the statement stores. */
   private async findTie({ stores, orderings }: Survey, hasRun = false): Promise<string | undefined> {
-    for (const { ordering, through, queries } of stores ? orderings : []) {
-      if (isVouchedFor(ordering, this.texts[this.session.record]!) || (hasRun && through === undefined)) continue;
+    for (const { ordering, through, runsFirst, queries } of stores ? orderings : []) {
+      if (isVouchedFor(ordering, this.texts[this.session.record]!) || (hasRun && runsFirst)) continue;
       if (await this.findsTie(queries)) return tiedReason(ordering, through);
     }
     return undefined;

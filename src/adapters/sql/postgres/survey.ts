@@ -1,5 +1,7 @@
 import { orderingsOf, type Ordering } from "../order/orderings.js";
-import { hasNoTie, tableOf, tieQueries, type Shape } from "../order/ties.js";
+import { hasNoTie } from "../order/proof.js";
+import { sourcesOf, type Shape } from "../order/sources.js";
+import { namesIn, tieQueries } from "../order/ties.js";
 import { is, isName, listAt, statementsOf, type Statement, type Token } from "../text/tokens.js";
 import { nameAt, writesOf, type Name, type Write } from "../text/writes.js";
 import type { Catalogue, Relation } from "./catalogue.js";
@@ -18,11 +20,25 @@ export const CLOCK_WORD = /\b(now|today|tomorrow|yesterday)\b/i;
 /** They store code or rights, and work out no value. RAISE only reports. */
 const INERT = ["create", "alter", "drop", "grant", "revoke", "comment", "raise"];
 const TRIGGER_BITS = { insert: 4, delete: 8, update: 16, truncate: 32 };
-const INSTEAD_BIT = 64;
+const [ROW_BIT, INSTEAD_BIT] = [1, 64];
 const SERIAL = /^((small|big)?serial|serial[248])$/;
 const NUMBERS_ROWS = "a new column that numbers the rows in the order in which they are stored";
 const NUMBERING_CURE = "Add a plain column and fill it from row_number() with an ORDER BY";
 const OBJECT_CURE = "Use the object's name, as text";
+const DO_BLOCK = "its DO block";
+
+/** After one of these, code does not simply run once and in the order in which it is written. */
+const isTurn = (token: Token): boolean => is(token, "loop", "while", "execute");
+
+/** A place where the order of rows may decide the result. */
+interface Doubt {
+  ordering: Ordering;
+  through: string | undefined;
+  /** It runs before the statement has changed what it reads. */
+  runsFirst: boolean;
+  /** They look for a tie. */
+  queries: string[];
+}
 
 /** Tells what the server would fill in for the statement, where its words do not show that. */
 export interface Probes {
@@ -39,8 +55,7 @@ export interface Probes {
 export class Survey {
   /** The first thing found that depends on where or when it runs, and what uses it. */
   local: [cause: string, through?: string, cure?: string] | undefined;
-  /** Where the order of rows may decide the result. A tie that the statement's own text has can be looked for. */
-  readonly orderings: { ordering: Ordering; through: string | undefined; queries: string[] }[] = [];
+  readonly orderings: Doubt[] = [];
   stores = false;
   /** It runs the database's own code, which can change the session. */
   runsCode = false;
@@ -57,7 +72,15 @@ export class Survey {
   private readonly timeCasts: { names: string[]; through: string | undefined }[] = [];
   private readonly assignments: { targets: string[]; names: string[]; through: string }[] = [];
   private readonly timeNames = new Set<string>();
+  /** The writes that draw a number for each row, by a default or a trigger. */
   private readonly numbering = new Set<Write>();
+  /** How many draws from a sequence have been met, and the code that has one. */
+  private draws = 0;
+  private readonly drawing = new Set<string>();
+  /** The tables that it writes to and the views that it reads, in lower case. */
+  private readonly unsteady = new Set<string>();
+  private hasTurned = false;
+  /** The text of the statement that is being followed. */
   private sql = "";
   private readonly names = new Set<string>();
   private readonly followed = new Set<string>();
@@ -72,16 +95,19 @@ export class Survey {
     // What EXECUTE stores is in another statement.
     if (is(tokens[0], "prepare", "execute")) this.stores = true;
     if (!is(tokens[0], "do")) await this.part(tokens, undefined);
-    else
-      for (const { kind, value } of tokens)
-        if (kind === "code" || kind === "text") await this.code(value, "its DO block");
+    else for (const { kind, value } of tokens) if (kind === "code" || kind === "text") await this.code(value, DO_BLOCK);
     if (this.stores) await this.findClockWordsInRows();
+    // Stored code can run after the statement has changed the rows that it reads.
+    if (this.isOpenEnded) for (const { name } of this.tables.values()) this.unsteady.add(name.toLowerCase());
+    for (const each of this.orderings)
+      if (!each.runsFirst && namesIn(each.ordering).some((name) => this.unsteady.has(name))) each.queries = [];
   }
 
   async write(write: Write, through: string | undefined): Promise<void> {
     this.stores = true;
     for (const table of await this.catalogue.relations(write.table)) {
       this.written.add(`${table.schema}.${table.name}`);
+      this.unsteady.add(table.name.toLowerCase());
       if (write.action !== "insert") this.tables.set(table.sql, table);
       if (table.columns.some(({ money }) => money)) this.usesLocale = true;
       for (const [place, { name, isTime, isObject }] of table.columns.entries()) {
@@ -90,6 +116,7 @@ export class Survey {
           this.local ??= [`an object's number (in ${table.name}.${name})`, through, OBJECT_CURE];
       }
       await this.defaults(table, write, through);
+      if (this.numbering.has(write)) this.draws++;
       await this.consequences(table, write);
     }
   }
@@ -122,9 +149,16 @@ export class Survey {
   }
 
   private async code(code: string, through: string): Promise<void> {
+    if (this.drawing.has(code)) this.draws++;
     if (!this.isNew(code)) return;
-    const parts = [...statementsOf(code)].map(({ tokens }) => tokens);
-    for (const tokens of parts) await this.part(tokens, through);
+    const [outer, draws, statements] = [this.sql, this.draws, [...statementsOf(code)]];
+    for (const { tokens, sql } of statements) {
+      this.sql = sql;
+      await this.part(tokens, through);
+    }
+    this.sql = outer;
+    if (this.draws > draws) this.drawing.add(code);
+    const parts = statements.map(({ tokens }) => tokens);
     if (
       !parts.some((tokens) =>
         tokens.some((token, at) => is(token, "execute") && !is(tokens[at + 1], "function", "procedure", "on")),
@@ -236,29 +270,43 @@ export class Survey {
         if (LOCAL_VIEWS.test(name.name)) this.local ??= [name.name, through];
         for (const table of await this.catalogue.relations(name)) {
           const isRun = table.kind === "v" || (table.kind === "m" && is(before, "view", "concurrently"));
+          if (isRun) this.unsteady.add(table.name.toLowerCase());
           if (isRun) await this.code(table.query!, `the view ${table.name}`);
           else this.tables.set(table.sql, table);
         }
       }
     }
+    const [changed, wasStraight] = [[...this.unsteady], !this.hasTurned && !this.isOpenEnded];
+    this.hasTurned ||= tokens.some(isTurn);
     for (const write of writes) await this.write(write, through);
     const numbered = writes.flatMap((write) => (this.numbering.has(write) ? (write.rowsAt ?? []) : []));
-    for (const ordering of orderingsOf(tokens, numbered)) {
-      const shape = await this.shapeOf(tableOf(ordering));
-      if (hasNoTie(ordering, shape)) continue;
-      // Stored code can change the rows before it reads them.
-      const queries = through === undefined ? tieQueries(ordering, shape, this.sql) : [];
-      this.orderings.push({ ordering, through, queries });
+    for (const ordering of orderingsOf(tokens, numbered, "PostgreSQL")) {
+      const sources = sourcesOf(ordering.select);
+      for (const source of sources) if (source.table) source.shape = await this.shapeOf(source.table);
+      if (hasNoTie(ordering, sources)) continue;
+      const start = ordering.select?.tokens[0]!.at ?? Infinity;
+      const isStraight = through === DO_BLOCK && wasStraight && !tokens.some((each) => each.at < start && isTurn(each));
+      const runsFirst =
+        through === undefined || (isStraight && !namesIn(ordering).some((name) => changed.includes(name)));
+      this.orderings.push({
+        ordering,
+        through,
+        runsFirst,
+        queries: tieQueries(ordering, sources, this.sql, "PostgreSQL"),
+      });
     }
   }
 
   /** A name stands for the tables of every schema, so a key counts only if all have it. */
-  private async shapeOf(name: Name | undefined): Promise<Shape | undefined> {
-    const tables = name ? await this.catalogue.relations(name) : [];
+  private async shapeOf(name: Name): Promise<Shape | undefined> {
+    const tables = await this.catalogue.relations(name);
+    const columns = tables.flatMap((table) => table.columns);
     const keys = tables.map((table) => table.keys.map(({ columns }) => columns.join("\0").toLowerCase()));
     return (
       keys[0] && {
-        columns: tables.flatMap(({ columns }) => columns.map(({ name }) => name.toLowerCase())),
+        columns: columns.map(({ name }) => name),
+        hidden: ["ctid", "tableoid"],
+        nullable: columns.flatMap(({ name, isNullable }) => (isNullable ? name : [])),
         keys: keys[0].filter((key) => keys.every((each) => each.includes(key))).map((key) => key.split("\0")),
       }
     );
@@ -277,6 +325,7 @@ export class Survey {
         // What a routine in another language stores is out of sight.
         if (schema !== "pg_catalog") this.stores = true;
       } else if (/^(setval|set_config|lo_put|lowrite)$/.test(name)) this.stores = this.runsCode = true;
+      else if (name === "nextval") this.draws++;
       else if (/^(curr|last)val$/.test(name)) this.readsSequenceState = true;
       else if (/^to_(char|number|date|timestamp)$/.test(name)) this.usesLocale = true;
     }
@@ -308,9 +357,11 @@ export class Survey {
     const triggers = table.triggers.filter(
       (trigger) => trigger.type & TRIGGER_BITS[action] && changes(trigger.columns),
     );
-    for (const { name, when, schema, routine } of triggers) {
+    for (const { name, type, when, schema, routine } of triggers) {
+      const { draws } = this;
       if (when) await this.code(when, `the trigger ${name}`);
       await this.call({ schema, name: routine }, `the trigger ${name}`);
+      if (type & ROW_BIT && this.draws > draws) this.numbering.add(write);
     }
     for (const rule of table.rules) if (rule.action === action) await this.code(rule.code, `a rule of ${table.name}`);
     const further: Write[] = [];

@@ -43,6 +43,8 @@ export class RecordRun {
   private readonly triggers = new Set<string>();
   /** The triggers and views that the statement reaches, and whether each calls changes() before the record has changed a row. */
   private readonly reached = new Map<string, boolean>();
+  /** The tables that the statement writes to, in lower case. */
+  private readonly written = new Set<string>();
   private readonly judged = new Set<string>();
   private readonly ties: Ties;
   private byTriggers: KeysByTriggers | undefined;
@@ -95,6 +97,7 @@ export class RecordRun {
     if (trigger !== null && action !== c.SQLITE_READ) this.triggers.add(trigger);
     this.objection ??= objection(action, first, second);
     if (action === c.SQLITE_READ) this.noteRead(first!);
+    if (WRITES.has(action)) this.written.add(first!.toLowerCase());
     if (action === c.SQLITE_ALTER_TABLE || (WRITES.has(action) && !/^sqlite_/.test(first!))) this.noteWrite();
     return this.objection ? c.SQLITE_DENY : c.SQLITE_OK;
   }
@@ -115,9 +118,10 @@ export class RecordRun {
     if (mayChangeSchema) this.numbering.forget();
     if (this.keys === "both" && this.on.has("foreign_keys") && !isControl) this.enforceKeys(statement);
     this.reached.clear();
-    const tied = storesRows(statement) ? this.ties.find(sql, true) : undefined;
+    this.written.clear();
+    const tied = storesRows(statement) ? this.ties.find(sql) : undefined;
     this.guarded(statement, () => this.db.exec(sql));
-    if (mayChangeSchema) this.judged.clear();
+    if (mayChangeSchema || [...this.written].some((table) => this.ties.reliedOn.has(table))) this.judged.clear();
     // Only now, so that an error in the statement is named first.
     if (tied) throw new Rejected(tiedReason(tied));
     if (storesRows(statement)) this.judgeStoredCode();
@@ -134,7 +138,8 @@ export class RecordRun {
       if (this.judged.has(name) || OURS.test(name) || name.startsWith(NUMBERED) || name.startsWith(ACTION)) continue;
       this.judged.add(name);
       const code = storedCode(this.db, name);
-      const tied = this.ties.find(code.join(";"), false);
+      const unsteady = [...this.written, ...[...this.reached.keys()].map((each) => each.toLowerCase())];
+      const tied = this.ties.find(code.join(";"), new Set(unsteady));
       if (tied) throw new Rejected(tiedReason(tied, name));
       if (isEarly && !code.some(countsOwnChanges)) throw new Rejected(dependsOnPlace(EARLY_CHANGES, name));
     }

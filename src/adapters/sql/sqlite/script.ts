@@ -1,6 +1,6 @@
 import { quoted } from "../rows.js";
 
-const TOKEN = /--[^\n]*|\/\*[^]*?(?:\*\/|$)|('[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|;|\w+)/g;
+const TOKEN = /--[^\n]*|\/\*[^]*?(?:\*\/|$)|('[^']*'|(?:"[^"]*")+|`[^`]*`|\[[^\]]*\]|;|\w+)/g;
 const TRIGGER = /^create (temp |temporary )?trigger /;
 
 export interface Statement {
@@ -28,6 +28,10 @@ export function* statementsOf(script: string): Generator<Statement> {
 /** Puts the names that are in square brackets or backticks in double quotes. */
 export const withStandardNames = (sql: string): string =>
   sql.replace(TOKEN, (token) => (/^[[`]/.test(token) ? quoted(token.slice(1, -1)) : token));
+
+/** SQLite reads a name in double quotes as text if no column has it. In backticks that is an error. */
+export const withStrictNames = (sql: string): string =>
+  sql.replace(TOKEN, (token) => (/^"[^`]*"$/.test(token) ? `\`${token.slice(1, -1).replaceAll('""', '"')}\`` : token));
 
 export const changesRows = ({ verb }: Statement): boolean => /^(insert|replace|update|delete|with)$/.test(verb);
 

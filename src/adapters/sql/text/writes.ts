@@ -19,7 +19,7 @@ export interface Write {
   defaulted?: (string | number)[];
   /** The columns that are set to a number that could be an object's, by name or by place. */
   numbers?: (string | number)[];
-  /** Where an insert's rows start among the tokens. */
+  /** Where an insert's rows start among the tokens, or where an UPDATE or a DELETE does. */
   rowsAt?: number;
 }
 
@@ -95,7 +95,7 @@ function updateAt(tokens: Token[], from: number, table: Name): Write {
     if (item.some((token) => is(token, "default"))) defaulted.push(...names);
     if (is(item.at(-2), "=") && mayBeOid(item.at(-1))) numbers.push(...names);
   }
-  return { table, action: "update", columns, defaulted, numbers };
+  return { table, action: "update", columns, defaulted, numbers, rowsAt: from };
 }
 
 /** The writes of one statement, with those of its WITH, ON CONFLICT and MERGE clauses. */
@@ -115,7 +115,7 @@ export function writesOf(tokens: Token[]): Write[] {
     } else if (verb === "update" && !is(tokens[at - 1], "for", "key", "on")) {
       writes.push(updateAt(tokens, at, is(next, "set") ? table : nameAt(tokens, at + 1)));
     } else if (verb === "delete" && (is(next, "from") || is(tokens[at - 1], "then"))) {
-      writes.push({ action: "delete", table: is(next, "from") ? nameAt(tokens, at + 2) : table });
+      writes.push({ action: "delete", table: is(next, "from") ? nameAt(tokens, at + 2) : table, rowsAt: at });
     } else if (verb === "truncate") {
       for (const item of listAt(tokens, at + (is(next, "table") ? 2 : 1)).items)
         writes.push({ action: "truncate", table: nameAt(item, 0) });
