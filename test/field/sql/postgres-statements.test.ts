@@ -279,10 +279,12 @@ test("a change fails if a tie in the order of rows decides it", async () => {
   const { send } = await sites();
   const pick = (order: string) => `(SELECT name FROM score WHERE team = 'red' ORDER BY ${order} LIMIT 1)`;
   const block = (body: string) => `DO $$ DECLARE v text; BEGIN ${body}; END $$`;
+  const lookUps = `CREATE FUNCTION member(text) RETURNS text LANGUAGE sql AS 'SELECT name FROM score WHERE team = $1';
+    CREATE FUNCTION named(int) RETURNS text LANGUAGE sql AS 'SELECT name FROM score WHERE id = $1;'`;
   const audited = `CREATE TABLE kit (id int PRIMARY KEY, n int); INSERT INTO kit VALUES (1, 1), (2, 2);
     ${plpgsql("audit", "trigger", "INSERT INTO serial (a) VALUES (OLD.id); RETURN NULL")}
     CREATE TRIGGER audited AFTER INSERT OR UPDATE OR DELETE ON kit FOR EACH ROW EXECUTE FUNCTION audit()`;
-  expect(await send(`${orderSchema(true)}; CREATE SEQUENCE s; ${audited}`)).toBeUndefined();
+  expect(await send(`${orderSchema(true)}; CREATE SEQUENCE s; ${audited}; ${lookUps}`)).toBeUndefined();
   for (const sql of [
     ...TIED,
     "INSERT INTO result (a) SELECT DISTINCT ON (team) name FROM score ORDER BY team",
@@ -295,8 +297,10 @@ test("a change fails if a tie in the order of rows decides it", async () => {
     block("v := 'red'; SELECT name INTO v FROM score WHERE team = v; UPDATE result SET a = v"),
     block("FOR v IN SELECT name FROM score LOOP UPDATE result SET a = v; END LOOP"),
     block("FOR n IN 1..2 LOOP SELECT name INTO v FROM score WHERE points = 9; UPDATE score SET points = 9; END LOOP"),
+    "UPDATE result SET a = member('red')",
     "UPDATE kit SET n = 0",
     "DELETE FROM kit WHERE n > 0",
+    "DELETE FROM kit USING score s WHERE kit.id = s.id",
     "INSERT INTO kit SELECT id + 10, points FROM score",
   ])
     expect.soft((await send(sql))?.reason ?? "passed", sql).toContain("own order");
@@ -314,6 +318,7 @@ test("a change fails if a tie in the order of rows decides it", async () => {
     block("SELECT count(*) INTO v FROM score; SELECT team INTO v FROM score WHERE name = v; UPDATE score SET id = id"),
     block("v := 'red'; SELECT name INTO v FROM score WHERE team = v AND points = 5; UPDATE result SET a = v"),
     block("FOR v IN SELECT name FROM score ORDER BY id LOOP UPDATE score SET name = v WHERE name = v; END LOOP"),
+    "UPDATE score SET name = named(id)",
     "UPDATE kit SET n = 7 WHERE id = 1; UPDATE kit SET n = 8 WHERE n = 7; INSERT INTO kit VALUES (3, 3), (4, 4)",
     "-- wilco: own keys\nDELETE FROM kit",
   ])

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { orderingsOf } from "../../../src/adapters/sql/order/orderings.js";
+import { orderingsOf } from "../../../src/adapters/sql/order/find.js";
 import { hasNoTie } from "../../../src/adapters/sql/order/proof.js";
 import { sourcesOf } from "../../../src/adapters/sql/order/sources.js";
 import { tieQueries } from "../../../src/adapters/sql/order/ties.js";

@@ -109,5 +109,6 @@ export const UNTIED = [
   "UPDATE team SET total = q.n FROM (SELECT team, sum(points) AS n FROM score GROUP BY 1) q WHERE q.team = team.team",
   "WITH v (k, n) AS (VALUES ('red', 1), ('blue', 2)) UPDATE team SET total = v.n FROM v WHERE v.k = team.team",
   "INSERT INTO team (team) VALUES ('red') ON CONFLICT (team) DO UPDATE SET total = 2",
+  into(Array.from({ length: 400 }, (_, n) => `SELECT 'row ${n}'`).join(" UNION ALL ")),
   `-- wilco: own order\n${TIED[0]}`,
 ];

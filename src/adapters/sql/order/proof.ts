@@ -1,5 +1,5 @@
 import { is, type Token } from "../text/tokens.js";
-import type { Ordering } from "./orderings.js";
+import type { Ordering } from "./ordering.js";
 import { aggregatesIn, has, inBracket, namesValue, opensQuery, placeOf, spelt } from "./select.js";
 import type { Source } from "./sources.js";
 

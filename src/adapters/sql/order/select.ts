@@ -129,20 +129,18 @@ export const startsQuery = (tokens: Token[], at: number): boolean =>
   (is(tokens[at], "delete") && is(tokens[at + 1], "from")) ||
   (is(tokens[at], "update") && !is(tokens[at - 1], "for", "key", "on") && !is(tokens[at + 1], "set", "on", "of"));
 
+export const followsCompound = (tokens: Token[], at: number): boolean =>
+  is(tokens[is(tokens[at - 1], "all", "distinct") ? at - 2 : at - 1], ...COMPOUND);
+
 /** The query that a token is part of. With `isWhole` it is at the token's own depth, and has all parts of a UNION. */
 export function selectRound(tokens: Token[], at: number, isWhole: boolean): Select | undefined {
   if (!tokens[at]) return undefined;
   const open = bracketRound(tokens, at);
   const level = open < 0 ? tokens : inBracket(tokens, open);
   const starts = (token: Token, place: number): boolean =>
-    token.depth === tokens[at]!.depth && startsQuery(level, place);
-  const before = level.slice(0, at - open);
-  let start = before.findLastIndex(starts);
+    token.depth === tokens[at]!.depth && startsQuery(level, place) && !(isWhole && followsCompound(level, place));
+  const start = level.slice(0, at - open).findLastIndex(starts);
   if (start < 0) return isWhole || open < 0 ? undefined : selectRound(tokens, open, false);
-  while (isWhole && [1, 2].some((back) => is(level[start - back], ...COMPOUND))) {
-    start = before.slice(0, start).findLastIndex(starts);
-    if (start < 0) return undefined;
-  }
   const rest = level.slice(start);
   const end = placeOf(rest, isWhole ? ENDS : [...ENDS, ...COMPOUND]);
   const query = rest.slice(0, is(rest[end], "conflict") ? end - 1 : end);

@@ -67,7 +67,8 @@ export function sourcesOf(select: Select | undefined): Source[] {
   if (!select || select.merged) return [];
   const { target, from, named } = select;
   const sources = target.length > 0 ? [sourceOf(target, [], false)] : [];
-  if (has(from, "right", "full")) return [...sources, { on: [], using: [] }];
+  const isDeleteUsing = is(select.tokens[0], "delete") && has(from, "using");
+  if (isDeleteUsing || has(from, "right", "full")) return [...sources, { on: [], using: [] }];
   for (let [at, isLeftJoined] = [0, false]; at < from.length;) {
     const end = placeOf(from, [",", "join"], at);
     const part = from.slice(at, end);

@@ -2,7 +2,7 @@ import { dependsOnPlace, type Dialect } from "../database.js";
 import { hasOwn } from "../heading.js";
 import { quoted } from "../rows.js";
 import { is, isName, type Token } from "../text/tokens.js";
-import { NUMBERS_ROWS, type Ordering } from "./orderings.js";
+import { NUMBERS_ROWS, type Ordering } from "./ordering.js";
 import { columnsIn, conditionsOf, equalitiesOf } from "./proof.js";
 import { namesValue } from "./select.js";
 import type { Source } from "./sources.js";

@@ -7,6 +7,7 @@ export interface Routine {
   /** Its arguments, its result as a variable named return, and its body, if it is written in SQL or PL/pgSQL. */
   code: string | null;
   volatile: boolean;
+  returnsFirstRow: boolean;
 }
 
 export interface Relation {
@@ -42,6 +43,7 @@ const schemaOf = (oid: string): string => `(SELECT nspname FROM pg_namespace WHE
 
 const ROUTINES = `
   SELECT ${schemaOf("pronamespace")}, proname AS name, provolatile = 'v' AS volatile,
+    lanname = 'sql' AND NOT proretset AND prorettype <> 'void'::regtype AS "returnsFirstRow",
     CASE WHEN lanname IN ('sql', 'plpgsql') AND pronamespace <> 'pg_catalog'::regnamespace
       THEN concat(pg_get_function_arguments(p.oid), '; "return" ', prorettype::regtype, ';', CASE WHEN prosrc = ''
         THEN regexp_replace(substring(pg_get_functiondef(p.oid) FROM '(?:BEGIN ATOMIC|RETURN ).*'), '^BEGIN ATOMIC', '') ELSE prosrc END)

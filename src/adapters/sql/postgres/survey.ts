@@ -1,4 +1,6 @@
-import { orderingsOf, type Ordering } from "../order/orderings.js";
+import { orderingsOf } from "../order/find.js";
+import type { Ordering } from "../order/ordering.js";
+import { resultOf } from "../order/picks.js";
 import { hasNoTie } from "../order/proof.js";
 import { sourcesOf, type Shape } from "../order/sources.js";
 import { namesIn, tieQueries } from "../order/ties.js";
@@ -148,13 +150,15 @@ export class Survey {
     return !this.followed.has(key) && Boolean(this.followed.add(key));
   }
 
-  private async code(code: string, through: string): Promise<void> {
+  private async code(code: string, through: string, returnsFirstRow = false): Promise<void> {
     if (this.drawing.has(code)) this.draws++;
     if (!this.isNew(code)) return;
     const [outer, draws, statements] = [this.sql, this.draws, [...statementsOf(code)]];
+    const last = returnsFirstRow && statements.findLast(({ tokens }) => !is(tokens[0], "end"))?.tokens;
     for (const { tokens, sql } of statements) {
       this.sql = sql;
       await this.part(tokens, through);
+      if (tokens === last) for (const ordering of resultOf(tokens)) await this.doubt(ordering, through, false);
     }
     this.sql = outer;
     if (this.draws > draws) this.drawing.add(code);
@@ -281,20 +285,20 @@ export class Survey {
     for (const write of writes) await this.write(write, through);
     const numbered = writes.flatMap((write) => (this.numbering.has(write) ? (write.rowsAt ?? []) : []));
     for (const ordering of orderingsOf(tokens, numbered, "PostgreSQL")) {
-      const sources = sourcesOf(ordering.select);
-      for (const source of sources) if (source.table) source.shape = await this.shapeOf(source.table);
-      if (hasNoTie(ordering, sources)) continue;
       const start = ordering.select?.tokens[0]!.at ?? Infinity;
       const isStraight = through === DO_BLOCK && wasStraight && !tokens.some((each) => each.at < start && isTurn(each));
       const runsFirst =
         through === undefined || (isStraight && !namesIn(ordering).some((name) => changed.includes(name)));
-      this.orderings.push({
-        ordering,
-        through,
-        runsFirst,
-        queries: tieQueries(ordering, sources, this.sql, "PostgreSQL"),
-      });
+      await this.doubt(ordering, through, runsFirst);
     }
+  }
+
+  private async doubt(ordering: Ordering, through: string | undefined, runsFirst: boolean): Promise<void> {
+    const sources = sourcesOf(ordering.select);
+    for (const source of sources) if (source.table) source.shape = await this.shapeOf(source.table);
+    if (hasNoTie(ordering, sources)) return;
+    const queries = tieQueries(ordering, sources, this.sql, "PostgreSQL");
+    this.orderings.push({ ordering, through, runsFirst, queries });
   }
 
   /** A name stands for the tables of every schema, so a key counts only if all have it. */
@@ -313,10 +317,10 @@ export class Survey {
   }
 
   private async call(called: Name, through: string | undefined): Promise<void> {
-    for (const { schema, name, code, volatile } of await this.catalogue.routines(called)) {
+    for (const { schema, name, code, volatile, returnsFirstRow } of await this.catalogue.routines(called)) {
       if (code !== null) {
         this.runsCode = true;
-        await this.code(code, `the function ${name}()`);
+        await this.code(code, `the function ${name}()`, returnsFirstRow);
       } else if (
         (volatile && !HARMLESS_ROUTINES.test(name)) ||
         (schema === "pg_catalog" && LOCAL_ROUTINES.test(name))

@@ -1,5 +1,6 @@
 import type { DatabaseSyncInstance } from "@photostructure/sqlite";
-import { orderingsOf, type Ordering } from "../order/orderings.js";
+import { orderingsOf } from "../order/find.js";
+import type { Ordering } from "../order/ordering.js";
 import { hasNoTie } from "../order/proof.js";
 import { sourcesOf, type Shape } from "../order/sources.js";
 import { isVouchedFor, namesIn, tieQueries } from "../order/ties.js";
