@@ -10,8 +10,9 @@ const HUNG_MS = 4000;
 /** The child tries for no longer, because the service cannot start again until it has ended. */
 const TRY_MS = 10_000;
 
-// The child's script. It reads "1" while the radio may be keyed, and "0" once it is not. Descriptor 3 is the gateway's own
-// connection, where the order follows any order to key that rigctld has yet to read. A new connection confirms it.
+// The child's script. It reads "1" while the radio may be keyed, and "0" once it is not. If its input ends or stops after
+// a "1", it writes the order to unkey twice. First on descriptor 3, the gateway's own connection, so that the order comes
+// after any order to key that rigctld has yet to read. Then on a new connection, until rigctld confirms it.
 const SCRIPT = `
   const [host, port, order] = process.argv.slice(1);
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
@@ -40,7 +41,10 @@ const SCRIPT = `
 export class Guard {
   private renewal: NodeJS.Timeout | undefined;
 
-  private constructor(private readonly child: ChildProcess) {}
+  private constructor(
+    private readonly child: ChildProcess,
+    private readonly hung: () => void,
+  ) {}
 
   static async start(server: Rigctld, lost: (error: LinkError) => void): Promise<Guard> {
     const { host, port } = parseAddress(server.address)!;
@@ -52,23 +56,28 @@ export class Guard {
     });
     // Node stops reading a socket that it has given to a child.
     server.socket.resume();
-    const gone = new LinkError(
-      "stalled",
-      `The process that guards ${server.name} against a stuck transmitter has ended. The gateway hung, or memory is short.`,
-    );
+    const guard = `The process that guards ${server.name} against a stuck transmitter`;
+    const gone = new LinkError("stalled", `${guard} has ended, or did not start. Check that the box has free memory.`);
+    const hung = new LinkError("stalled", `${guard} ended a burst, because the gateway hung. Check the box's load.`);
     const ended = new Promise<never>((_, reject) =>
       child.on("error", () => reject(gone)).on("exit", () => reject(gone)),
     );
     ended.catch(lost);
     child.stdin?.on("error", () => {});
     await (child.stdout ? Promise.race([once(child.stdout, "data"), ended]) : ended);
-    return new Guard(child);
+    return new Guard(child, () => lost(hung));
   }
 
   /** Comes before the order to key, and after the radio has confirmed that it is unkeyed. */
   watch(mayBeKeyed: boolean): void {
     clearInterval(this.renewal);
-    const tell = (): void => void this.child.stdin!.write(mayBeKeyed ? "1" : "0");
+    let toldAtMs = performance.now();
+    const tell = (): void => {
+      // The child has then given its order, whose answer would be taken for a fault of rigctld.
+      if (performance.now() - toldAtMs >= HUNG_MS) this.hung();
+      toldAtMs = performance.now();
+      this.child.stdin!.write(mayBeKeyed ? "1" : "0");
+    };
     tell();
     if (mayBeKeyed) this.renewal = setInterval(tell, RENEW_MS);
   }

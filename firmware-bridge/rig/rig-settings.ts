@@ -56,11 +56,14 @@ export type RigSettings = z.output<z.ZodObject<typeof tuning>> &
 export const rigOf = (settings: object | undefined): RigSettings | undefined =>
   (settings as { rig?: RigSettings } | undefined)?.rig;
 
+/** One spelling for the addresses that name the same server. */
+export const serverAt = (address: string): string => address.toLowerCase().replace(/^localhost:/, "127.0.0.1:");
+
 export function checkRig({ address, mode, passbandHz }: RigSettings, modemAddress: string | undefined): void {
   if (passbandHz !== undefined && mode === undefined) {
     throw new SettingError(["rig", "passbandHz"], "A passband is set together with the mode. Add mode under rig.");
   }
-  if (address === modemAddress) {
+  if (modemAddress !== undefined && serverAt(address) === serverAt(modemAddress)) {
     throw new SettingError(["rig", "address"], `${address} is the modem's address. Give that of rigctld.`);
   }
 }

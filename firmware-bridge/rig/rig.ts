@@ -33,6 +33,7 @@ export class Rig {
   private guard: Guard | undefined;
   /** Set from the order to key until the order to unkey. */
   private keyDownTimer: NodeJS.Timeout | undefined;
+  /** Counts the orders to key, so that an answer from before the latest is not believed. */
   private keyings = 0;
   private isGreeted = false;
   private closing: Promise<void> | undefined;
@@ -67,12 +68,17 @@ export class Rig {
     if (this.owner.mayBeKeyed) await this.unkey();
   }
 
-  /** Tunes the radio, and then watches it until the attempt ends. */
-  async start(): Promise<void> {
+  /** Rejects if the radio lacks something that the settings ask for. */
+  async tune(): Promise<void> {
     const { settings, warn } = this.owner;
     const warning = await this.tuner.tune();
     if (warning) warn(warning);
     if (settings.dcd) await this.readDcd();
+  }
+
+  /** Guards the radio, and checks it until the attempt ends. */
+  async watch(): Promise<void> {
+    const { settings } = this.owner;
     if (settings.keying) this.guard = await Guard.start(this.server, this.attempt.lost);
     this.repeat(CHECK_MS, () => this.check());
     if (settings.dcd) this.repeat(DCD_POLL_MS, () => this.readDcd());
@@ -142,6 +148,7 @@ export class Rig {
   /** Hamlib answers from a cache just after an order, so only a later look shows what the radio did. */
   private async check(): Promise<void> {
     const { keyings } = this;
+    // With no keying and no tuning, only the greeting would show that rigctld still answers.
     if (!this.owner.settings.keying) await this.server.greet();
     else if ((await this.readPtt()) && keyings === this.keyings) {
       this.setMayBeKeyed(true);
@@ -150,7 +157,7 @@ export class Rig {
     if (!this.owner.mayBeKeyed) await this.tuner.check("It will be tuned again.");
   }
 
-  /** For a radio that cannot tell, it has to do that the order to unkey was taken. */
+  /** A radio that cannot tell counts as unkeyed. */
   private async readPtt(): Promise<boolean> {
     const answer = await this.server.ask("say whether the radio is keyed", "t", /^[0-3]$/);
     return answer !== undefined && answer[0] !== "0";

@@ -57,7 +57,7 @@ export class Rigctld {
     return `${[command, ...this.vfo, ...values].join(" ")}\n`;
   }
 
-  /** `what` completes "would not". */
+  /** `what` names the order in a refusal, as in "key the radio". */
   async order(what: string, command: string, ...values: (string | number)[]): Promise<void> {
     const code = await this.exchange(this.line(command, ...values), []);
     if (code !== 0) throw this.refusal(what, code as number);
@@ -98,8 +98,9 @@ export class Rigctld {
   private hear(text: string): void {
     if (this.failure) return;
     const lines = (this.unfinished + text).split("\n");
+    const areShort = lines.every((line) => line.length <= MAX_LINE_BYTES);
     this.unfinished = lines.pop()!;
-    if (lines.every((line) => this.take(line.trim())) && this.unfinished.length <= MAX_LINE_BYTES) return;
+    if (areShort && lines.every((line) => this.take(line.trim()))) return;
     this.fail(
       new LinkError("garbled", `The server at ${this.address} does not speak as rigctld. Check the address under rig.`),
     );

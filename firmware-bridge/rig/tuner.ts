@@ -38,12 +38,12 @@ export class Tuner {
     const { frequencyHz, mode } = this.settings;
     const wrong = (found: string, wanted: string): LinkError =>
       new LinkError("refused", `The radio of ${this.server.name} is on ${found}, and not ${wanted}. ${advice}`);
-    if (frequencyHz !== undefined) {
-      const foundHz = (await this.readFrequency()) ?? frequencyHz;
-      if (Math.abs(foundHz - frequencyHz) >= STEP_HZ) throw wrong(`${foundHz} Hz`, `${frequencyHz} Hz`);
+    // Both are asked at once, so that neither follows an order to key.
+    const [foundHz, found] = await Promise.all([frequencyHz && this.readFrequency(), mode && this.readMode()]);
+    if (foundHz !== undefined && Math.abs(foundHz - frequencyHz!) >= STEP_HZ) {
+      throw wrong(`${foundHz} Hz`, `${frequencyHz} Hz`);
     }
-    const found = mode && (await this.readMode())?.mode;
-    if (found !== undefined && found !== mode) throw wrong(found || "no mode", mode!);
+    if (found && found.mode !== mode) throw wrong(found.mode || "no mode", mode!);
   }
 
   /** Only if it differs, because a new frequency can start an antenna tuner. */

@@ -4,7 +4,7 @@ import { promisify } from "node:util";
 import type { SerialPort } from "serialport";
 import { LinkError } from "../link/link-error.js";
 import type { OpenPort, Port } from "./port.js";
-import { absent, SerialLines } from "./serial-lines.js";
+import { absent, NoLines, SerialLines } from "./serial-lines.js";
 
 const PROBE_MS = 250;
 /** A port that takes longer to lower RTS is closed without waiting for it. */
@@ -86,11 +86,12 @@ async function attach(
   const gone = (): void => lost(absent(device));
   port.on("error", gone);
   const lines = new SerialLines(device, port);
-  // Only keying needs control lines, which a pty and some USB devices lack.
+  // Only keying needs a port to have control lines.
   const set = (high: boolean, dtr?: boolean): Promise<void> =>
     lines.set(high, dtr).catch((error: LinkError) => {
-      if (rts.use === "keying" || (error.fault !== "refused" && !high)) throw error;
+      if (rts.use === "keying" || !(error instanceof NoLines)) throw error;
     });
+  /** Whether both lines stay low until the first write. */
   const rests = rts.use === "board" && isSilent && !rts.isKnown();
   if (rests || rts.use === "low" || rts.use === "keying") {
     await set(false, !rests).catch((error: Error) => close(port).then(() => Promise.reject(error)));
@@ -108,7 +109,7 @@ async function attach(
     },
     write(bytes, taken) {
       const write = (): void => void port.write(bytes, (error) => error ?? taken());
-      if (rests) void (waking ??= set(true)).then(write);
+      if (rests) void (waking ??= set(true)).then(write, lost);
       else write();
     },
     onData: (hear) => void port.on("data", hear),

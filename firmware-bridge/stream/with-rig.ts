@@ -13,14 +13,25 @@ export function withRig(openPort: OpenPort, link: Omit<RigOwner, "mayBeKeyed">):
   const { address, keying = false } = link.settings;
   // An earlier run may have died with the radio keyed.
   const owner: RigOwner = { ...link, mayBeKeyed: keying };
+  let hasFailedToTune = false;
+  const tune = async (rig: Rig): Promise<void> => {
+    hasFailedToTune = true;
+    await rig.tune();
+    hasFailedToTune = false;
+  };
   const open: OpenPort = async (attempt, isSilent) => {
     // The radio comes first: it must be unkeyed even if the modem is gone.
     const rig = await Rig.connect(owner, attempt, isSilent);
     let port: Port | undefined;
     try {
       await rig.greet();
+      // The port is opened first, since a program that has it is using the radio too. But each opening can key the radio
+      // by RTS, so a radio that has refused its settings must take them first.
+      const tunesFirst = hasFailedToTune;
+      if (tunesFirst) await tune(rig);
       port = await openPort(attempt, isSilent);
-      await rig.start();
+      if (!tunesFirst) await tune(rig);
+      await rig.watch();
       return join(port, rig, link.settings);
     } catch (error) {
       attempt.lost(error);

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { attachmentOf, familyOf, type LinkSettings } from "../../firmware-bridge/families.js";
 import { loadLayers, loadProfile, takeProfile } from "../../firmware-bridge/profiles/profiles.js";
 import { checkStationOwn, resolveSettings } from "../../firmware-bridge/profiles/resolve.js";
-import { rigOf } from "../../firmware-bridge/rig/rig-settings.js";
+import { rigOf, serverAt } from "../../firmware-bridge/rig/rig-settings.js";
 import { asFields, checkFields, show, takeField, type Fields } from "../../firmware-bridge/settings/fields.js";
 import { isUnplaced, SettingError, under } from "../../firmware-bridge/settings/setting-error.js";
 import { BLANK, blanksIn, commandToSet } from "./blanks.js";
@@ -32,15 +32,22 @@ export function checkLinks(
       links.set(name, settings);
       const { exclusive, lacks } = attachmentOf(settings);
       if (lacks) throw new SettingError([], `Link "${name}" needs ${lacks}`);
-      const claim = (setting: string, value: string): void => {
-        const user = users.get(`${setting} ${value}`);
+      const claim = (setting: string, value: string, spelling = value): void => {
+        const user = users.get(`${setting} ${spelling}`);
         if (user) throw new SettingError([setting], `Link "${user}" already uses ${value}. Give each link its own.`);
-        users.set(`${setting} ${value}`, name);
+        users.set(`${setting} ${spelling}`, name);
       };
       if (exclusive) claim(exclusive.setting, exclusive.value);
       const rig = rigOf(settings);
-      if (rig) claim("rig", rig.address);
+      if (rig) claim("rig", rig.address, serverAt(rig.address));
     });
+  }
+  for (const [modem, settings] of links) {
+    if (!("tcp" in settings) || settings.tcp === undefined) continue;
+    // A modem would transmit the commands that are meant for rigctld.
+    const user = users.get(`rig ${serverAt(settings.tcp)}`);
+    const why = `${settings.tcp} is the modem of link "${modem}". Give the address of rigctld.`;
+    if (user) throw new SettingError([user, "rig", "address"], why);
   }
   return links;
 }

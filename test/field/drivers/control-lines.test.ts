@@ -47,11 +47,18 @@ test("a link that does not key by RTS lowers it on an adapter with no break", as
   expect(story()).toEqual(["open", "dtr"]);
 });
 
+test("a USB modem that takes no request for its lines serves a link that does not key by RTS", async () => {
+  const { run, state } = await onAdapter({ profile: "kiss" }, "request");
+  run();
+  await state({ up: true });
+});
+
 test.each([
-  ["break lines", {}, /has no control lines/],
-  ["break", { PATH: "/nowhere" }, /Install perl/],
-])("a port whose RTS cannot be lowered is opened only once (%s, %j)", async (refuses, env, reason) => {
-  const { run, state, story } = await onAdapter({ profile: "vhf-rts" }, refuses);
+  ["vhf-rts", "break lines", {}, /has no control lines/],
+  ["vhf-rts", "break", { PATH: "/nowhere" }, /Install perl/],
+  ["kiss", "break", { PATH: "/nowhere" }, /Install perl/],
+])("a port whose RTS cannot be lowered is opened only once (%s, %s, %j)", async (profile, refuses, env, reason) => {
+  const { run, state, story } = await onAdapter({ profile }, refuses);
   run(env);
   await state({ fault: "refused", reason: expect.stringMatching(reason) });
   await sleep(RETRIES_MS);

@@ -1,5 +1,5 @@
 // Preloaded, this gives a pty the control lines of a USB adapter under Linux. Each change is a line in $ADAPTER_LOG.
-// $ADAPTER_REFUSES may hold "break", as for a CH343, and "lines".
+// $ADAPTER_REFUSES may hold "break", as for a CH343, "lines", and "request" for a device that stalls the USB request to set them.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <stdarg.h>
@@ -36,6 +36,7 @@ int ioctl(int fd, unsigned long request, ...) {
   if (request == TIOCMGET) return *bits = 0;
   if (request != TIOCMSET) return syscall(SYS_ioctl, fd, request, bits);
   if (refuses("lines")) return -1;
+  if (refuses("request")) return errno = EPIPE, -1;
   const char *names[] = {"none", "dtr", "rts", "dtr+rts"};
   return record(names[!!(*bits & TIOCM_DTR) + 2 * !!(*bits & TIOCM_RTS)]);
 }

@@ -15,6 +15,9 @@ test.each<[object, RegExp]>([
   [{ hf: { profile: "direwolf", rig: { keying: true } } }, /"keying" is not a setting here/],
   [{ hf: { profile: "direwolf", rig: { address: "127.0.0.1:8001" } } }, /is the modem's address/],
   [{ hf: HF, vhf: { profile: "direwolf", rig: {} } }, /"hf" already uses 127.0.0.1:4532/],
+  [{ hf: HF, vhf: { profile: "direwolf", rig: { address: "LocalHost:4532" } } }, /"hf" already uses LocalHost:4532/],
+  [{ hf: { profile: "direwolf", rig: { address: "localhost:8001" } } }, /is the modem's address/],
+  [{ hf: { ...HF, rig: { address: "localhost:8001" } }, vhf: { profile: "direwolf" } }, /the modem of link "vhf"/],
 ])("%j is refused", (links, reason) => {
   expect(() => checkLinks(links, tempDir())).toThrow(reason);
 });

@@ -2,6 +2,8 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { KnownDevice } from "../../../firmware-bridge/link/known-device.js";
+import { Rigctld } from "../../../firmware-bridge/rig/rigctld.js";
+import { Tuner } from "../../../firmware-bridge/rig/tuner.js";
 import { withRig } from "../../../firmware-bridge/stream/with-rig.js";
 import { traitsOf } from "../../../firmware-bridge/families.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
@@ -95,6 +97,23 @@ test("a passband that the radio lacks is a warning, and a dial that is turned is
   expect(radio.frequencyHz).toBe(7_100_000);
 });
 
+test("a radio that cannot be tuned does not have its port opened again, since each opening keys it by RTS", async () => {
+  const radio = await FakeRigctld.start({ answers: { F: "RPRT -9" } });
+  const { modem, until } = await started(radio, { ...TUNED, keying: false }, { keying: "rts" });
+  await eventually(() => expect(radio.commands.filter((line) => line.startsWith("F")).length).toBeGreaterThan(2));
+  expect(modem.attempts).toBe(1);
+  delete radio.answers.F;
+  await until(UP);
+});
+
+test("no question about the tuning follows an order to key, since some radios then answer nothing", async () => {
+  const radio = await FakeRigctld.start();
+  const server = await Rigctld.connect(radio.address, new AbortController().signal, () => {});
+  const tuner = new Tuner(server, { address: radio.address, frequencyHz: radio.frequencyHz, mode: "fm" });
+  await Promise.all([tuner.check(""), server.order("key the radio", "T", 1)]);
+  expect(radio.commands).toEqual(["f", "m", "T 1"]);
+});
+
 test("an open squelch is a carrier", async () => {
   const radio = await FakeRigctld.start();
   const { events } = await started(radio, { dcd: true });
@@ -164,6 +183,14 @@ describe("the radio is unkeyed in mid-burst", () => {
     radio.resume();
     expect([radio.commands.includes("T 1"), radio.ptt, modem.written.length]).toEqual([true, 0, 0]);
     await until(UP);
+  });
+
+  test("when the gateway hangs, which is then the fault that it names", async () => {
+    const { radio, events, until } = await inMidBurst();
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5000);
+    await until(/rigctld|server/);
+    expect(events[1]).toMatchObject({ fault: "stalled", reason: expect.stringContaining("gateway hung") });
+    await unkeyed(radio);
   });
 
   test("when a modem that times its own keying never asks for that", async () => {
