@@ -22,6 +22,16 @@ const namesOf = (stations: { name: string }[]): string => stations.map(({ name }
 const familyAdvice = ({ settings }: LinkEvidence): string[] =>
   [(settings && familyOf(settings.driver).adviceIfUnheard) ?? []].flat();
 
+function rtsAdvice({ name, settings }: LinkEvidence, wilco: WilcoCommand): string[] {
+  if (!settings || !deviceOf(settings) || !("rts" in familyOf(settings.driver).settings.shape)) return [];
+  const { rts, keying = "data" } = settings as { rts?: string; keying?: string };
+  if (rts === "high" || keying !== "data") return [];
+  return [
+    "A modem with hardware flow control, or on an ESP32 board, needs RTS high. Unless RTS keys the radio, try:",
+    wilco("link", "set", name, "rts=high"),
+  ];
+}
+
 const isIp = ({ settings }: LinkEvidence): boolean => settings !== undefined && traitsOf(settings).medium === "ip";
 
 /** From evidence to findings. It reads no clock, file or device. */
@@ -196,6 +206,7 @@ function nothing(evidence: LinkEvidence, unanswered: Standing[], wilco: WilcoCom
       ? "Check the network cable, listen and peers at both ends, and any firewall between."
       : "Check the radio's power, frequency, antenna and squelch, the cable, and the baud.",
     ...familyAdvice(evidence),
+    ...(latest ? [] : rtsAdvice(evidence, wilco)),
     "Run wilco doctor at both ends at once. If that end says one way only, the fault is in what we receive.",
     "To see whether anything arrives while that station sends:",
     wilco("link", "monitor", name),

@@ -91,6 +91,19 @@ test("a gateway that is stopped in mid-burst has unkeyed the radio when it ends"
   expect(await radio.ask("t")).toBe("0");
 });
 
+test("a gateway whose guard is killed in mid-burst unkeys the radio", async () => {
+  const { radio, guard } = await inMidBurst();
+  process.kill(guard, "SIGKILL");
+  await radio.keyed(false);
+});
+
+test.each(["link remove hf", "zeroize --yes"])("%s in mid-burst leaves the radio unkeyed", async (command) => {
+  const { hq, radio, guard } = await inMidBurst();
+  expect(await hq.wilco(command.split(" "))).toMatchObject({ code: 0 });
+  await until(() => hasEnded(guard));
+  expect(await radio.ask("t")).toBe("0");
+});
+
 test("a gateway that hangs in mid-burst leaves the radio unkeyed", async () => {
   const { hq, radio } = await inMidBurst();
   hq.signal("SIGSTOP");

@@ -151,3 +151,13 @@ test("a device that was changed in wilco.yaml, and not reloaded, is not called m
   expect(codeFor("/dev/ttyUSB0 is not there.")).toBe("missing_device");
   expect(codeFor("/dev/ttyUSB01 is not there.")).toBe("not_reloaded");
 });
+
+test.each<[string, object, boolean]>([
+  ["kiss", {}, true],
+  ["kiss", { rts: "high" }, false],
+  ["vhf-rts", {}, false],
+  ["rnode-eu869", {}, false],
+])("a %s link with %j that has heard nobody is advised to raise RTS: %s", (profile, more, isAdvised) => {
+  const settings = resolveSettings(profile, { device: "/dev/ttyUSB0", ...more });
+  expect(JSON.stringify(diagnose({ settings, frames: ASKS })).includes("rts=high")).toBe(isAdvised);
+});

@@ -148,6 +148,18 @@ test("a radio that cannot tell what it does is taken at its word", async () => {
   expect([states(), link.notSilent(), radio.frequencyHz]).toEqual([["up"], undefined, 7_100_000]);
 });
 
+test("a link whose guard cannot start is down, and keys nothing", async () => {
+  const { execPath } = process;
+  onTestFinished(() => void (process.execPath = execPath));
+  process.execPath = "/nowhere/node";
+  const radio = await FakeRigctld.start();
+  const { events, link } = await started(radio);
+  link.transmit([randomBytes(20)]);
+  await link.close();
+  expect(events).toEqual([{ kind: "down", fault: "stalled", reason: expect.stringContaining("did not start") }]);
+  expect(radio.commands).not.toContain("T 1");
+});
+
 describe("the radio is unkeyed in mid-burst", () => {
   test("when the link closes", async () => {
     const { radio, link } = await inMidBurst();
