@@ -29,8 +29,8 @@ export interface LinkTraits {
   /** The least that such a default is, if not 10 s. */
   usualBurstMs?: number;
   dutyCycle?: DutyLimit;
-  /** The modem turns frames into sound long before they are on air, so a frame given later may need a key-up of its own. */
-  readsAhead?: boolean;
+  /** For a modem that sends in one key-up only what it has when that begins: the airtime to give it at once. */
+  batchMs?: number;
   /** For a device that says when it has sent. The reckoning of airtime then only fills the time between its reports. */
   saysSent?: SentReports;
 }

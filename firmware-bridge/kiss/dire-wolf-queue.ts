@@ -1,72 +1,71 @@
-import { frameAirMs } from "../../protocol/airtime.js";
-import { ACCESS_MARGIN } from "../stream/air-estimate.js";
 import type { ModemHost } from "../stream/modem.js";
+import { uiHeader } from "./ax25.js";
+import { KISS } from "./kiss-framing.js";
 
-/** Dire Wolf waits this long for a clear channel, and then drops the first frame of its queue. */
-const WAIT_MS = 60_000;
+const IDLE_MS = 60_000;
 const POLL_MS = 500;
 const REPLY_MS = 5000;
-const QUESTION = "TXBUF:";
-const EMPTY = "TXBUF:0";
+/** Dire Wolf queues a frame for SPEECH like any other. In its turn it drops it unsent, unless it has a speech script. */
+const MARKER = uiHeader("SPEECH", "WILCO");
 
-/** What Dire Wolf may still send. It can be asked, but it counts only frames with an AX.25 header. */
+/**
+ * Finds out under EMCON whether Dire Wolf has finished. Its count of queued bytes leaves out frames with no AX.25 header,
+ * and those that are going on air. So a marker is queued last, which leaves the count only after the transmitter is off.
+ */
 export class DireWolfQueue {
-  /** Undefined if it cannot be asked. */
-  mayHold: boolean | undefined;
-  /** When the frames would be over if nothing kept them, and the airtime of those not yet known to have begun. */
-  private framesEndAtMs = -Infinity;
-  private queuedMs = 0;
-  private reply: string | undefined;
+  mayHold = false;
+  /** Undefined until the modem has been asked. */
+  private isDireWolf: boolean | undefined;
+  private isMarkerLast = false;
+  private reply = "";
 
+  /** `encode` makes a KISS frame for the link's radio port. */
   constructor(
     private readonly host: ModemHost,
-    hasHeader: boolean,
-  ) {
-    this.mayHold = hasHeader ? false : undefined;
+    private readonly encode: (command: number, payload: Uint8Array) => Uint8Array,
+  ) {}
+
+  get notSilent(): string | undefined {
+    if (!this.mayHold || this.isDireWolf !== false) return undefined;
+    return "Its modem does not answer as Dire Wolf, and may still hold frames. Switch it off. For another modem, set direWolf to false.";
   }
 
-  get drainedAtMs(): number {
-    return this.framesEndAtMs + this.holdMs;
-  }
-
-  get holdMs(): number {
-    const { keyUpMs, tailMs, accessMs } = this.host.traits;
-    return keyUpMs + tailMs + (this.mayHold === undefined ? WAIT_MS + ACCESS_MARGIN * accessMs : 0);
-  }
-
-  given(frames: Uint8Array[]): void {
-    this.queuedMs += frames.reduce((sum, frame) => sum + frameAirMs(this.host.traits, frame.length), 0);
-    if (this.mayHold === undefined) return this.begun();
+  given(): void {
     this.mayHold = true;
+    this.isMarkerLast = false;
     this.host.recheck();
   }
 
   hear(payload: Uint8Array): void {
-    const text = Buffer.from(payload).toString("latin1");
-    if (!text.startsWith(QUESTION)) return;
-    this.reply = text;
-    this.host.recognised();
+    this.reply = Buffer.from(payload).toString("latin1");
   }
 
-  /** Asks for as long as it may hold frames. `encode` makes a hardware command. */
-  async watch(encode: (payload: Uint8Array) => Uint8Array): Promise<void> {
+  /** Runs until the session ends. The first question comes before any silence, since only a known device gets one then. */
+  async watch(): Promise<void> {
     const { host } = this;
-    while (this.mayHold !== undefined) {
-      if (!(await host.until(() => this.mayHold, WAIT_MS))) continue;
-      await host.pause(POLL_MS);
-      const { queuedMs } = this;
-      this.reply = undefined;
-      host.writeLocal(encode(Buffer.from(QUESTION)));
-      const reply = await host.until(() => this.reply, REPLY_MS);
-      if (reply !== EMPTY || queuedMs !== this.queuedMs) continue;
-      this.mayHold = false;
-      this.begun();
+    for (;;) {
+      if (!(await host.until(() => this.mayHold && (host.silent || this.isDireWolf === undefined), IDLE_MS))) continue;
+      this.isDireWolf = (await this.ask("TNC:", /DIREWOLF/)) !== undefined;
+      if (!this.isDireWolf) continue;
+      host.recognised();
+      if (host.silent) await this.awaitMarker();
     }
   }
 
-  /** A frame leaves the count when Dire Wolf turns it into sound, which can be long before it is on air. */
-  private begun(): void {
-    this.framesEndAtMs = Math.max(this.framesEndAtMs, performance.now()) + this.queuedMs;
-    this.queuedMs = 0;
+  private async awaitMarker(): Promise<void> {
+    const { host } = this;
+    host.writeLocal(this.encode(KISS.data, MARKER));
+    this.isMarkerLast = true;
+    while (this.isMarkerLast && this.mayHold) {
+      await host.pause(POLL_MS);
+      const reply = await this.ask("TXBUF:", /^TXBUF:/);
+      if (reply === "TXBUF:0" && this.isMarkerLast) this.mayHold = false;
+    }
+  }
+
+  private ask(question: string, answer: RegExp): Promise<string | undefined> {
+    this.reply = "";
+    this.host.writeLocal(this.encode(KISS.hardware, Buffer.from(question)));
+    return this.host.until(() => answer.test(this.reply) && this.reply, REPLY_MS);
   }
 }

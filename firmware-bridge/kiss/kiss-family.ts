@@ -32,7 +32,7 @@ export const kiss = streamFamily({
   modem: (settings, host) => new KissModem(settings, host),
 
   traits(settings) {
-    const { slotMs, persistence, fullDuplex, minFrameBytes } = settings;
+    const { slotMs, persistence, fullDuplex, minFrameBytes, batchMs } = settings;
     const header = headerBytes(settings);
     const shortfall = minFrameBytes - header - SHORTEST_SEALED_BYTES;
     const mostPadding = shortfall > 0 ? Math.max(shortfall, PADDING_TRAILER_BYTES) : 0;
@@ -41,7 +41,7 @@ export const kiss = streamFamily({
       framingBytes: settings.framingBytes + header + mostPadding,
       carrierSense: true,
       accessMs: fullDuplex ? 0 : (slotMs * (1 - persistence)) / persistence,
-      ...(settings.direWolf && { readsAhead: true }),
+      ...(batchMs && { batchMs }),
       // QtSoundModem, for one, keeps its reports until it has unkeyed.
       ...(settings.ackMode && { saysSent: { after: "burst", patienceMs: MAX_DEFERRAL_MS } }),
     };

@@ -41,15 +41,11 @@ export class KissModem implements Modem {
   ) {
     // Another modem may be there now.
     host.learn({ needsProfile: undefined });
-    this.queue = settings.direWolf ? new DireWolfQueue(host, settings.ax25) : undefined;
+    this.queue = settings.direWolf ? new DireWolfQueue(host, this.encode.bind(this)) : undefined;
   }
 
-  get drainedAtMs(): number | undefined {
-    return this.queue?.drainedAtMs;
-  }
-
-  get holdMs(): number | undefined {
-    return this.queue?.holdMs;
+  get notSilent(): string | undefined {
+    return this.queue?.notSilent;
   }
 
   get mayHold(): boolean | undefined {
@@ -57,11 +53,11 @@ export class KissModem implements Modem {
   }
 
   set mayHold(mayHold: boolean | undefined) {
-    if (this.queue?.mayHold !== undefined) this.queue.mayHold = mayHold;
+    if (this.queue) this.queue.mayHold = mayHold === true;
   }
 
   setUp(): Promise<void> {
-    this.queue?.watch((payload) => this.encode(KISS.hardware, payload)).catch(this.host.lost);
+    this.queue?.watch().catch(this.host.lost);
     return Promise.resolve();
   }
 
@@ -89,7 +85,7 @@ export class KissModem implements Modem {
     const leastBytes = this.settings.minFrameBytes - header.length;
     const burst = frames.map((frame) => this.encodeData(Buffer.concat([header, pad(frame, leastBytes)])));
     if (performance.now() - this.parametersAtMs >= PARAMETERS_LAST_MS) burst.unshift(this.parameters());
-    this.queue?.given(frames);
+    this.queue?.given();
     this.host.writeOnAir(Buffer.concat(burst));
   }
 

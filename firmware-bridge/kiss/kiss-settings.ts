@@ -38,9 +38,12 @@ export const kissSettings = z.strictObject({
   ackMode: flag
     .optional()
     .describe("Whether the modem says when it has sent a frame (ACKMODE). One that cannot will drop every frame."),
-  direWolf: flag
+  direWolf: flag.optional().describe("Whether the modem is Dire Wolf, which EMCON can ask whether it has finished."),
+  batchMs: between(100, 60_000, "milliseconds")
     .optional()
-    .describe("Whether the modem is Dire Wolf, which keeps frames for a minute and may key up again in a burst."),
+    .describe(
+      "For a modem that adds no frame to a transmission that it has begun: the airtime that it is given at once.",
+    ),
   ax25: flag.default(false).describe("Whether frames get an AX.25 UI header of 16 bytes. All stations must agree."),
   callSign: callSign.optional().describe("This station's call sign in the AX.25 header, with an SSID if wanted."),
   destination: callSign

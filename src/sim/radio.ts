@@ -45,7 +45,7 @@ export class Radio extends Port {
   /** The last frame that has been sent and not reported, and the time from which the next report counts. */
   private unreported: Uint8Array | undefined;
   private keyedFromMs = 0;
-  private readonly queue: Uint8Array[] = [];
+  private readonly queue: { bytes: Uint8Array; atMs: number }[] = [];
   private heldBytes = 0;
   private transmitting = false;
   private hearingCarrier = false;
@@ -95,7 +95,7 @@ export class Radio extends Port {
     if (this.heldBytes >= BUFFER_BYTES) return;
     this.heldBytes += frame.length;
     this.crossCable("out", frame, () => {
-      this.queue.push(frame);
+      this.queue.push({ bytes: frame, atMs: this.ether.clock.nowMs() });
       if (!this.transmitting) this.advance(this.sendBursts(this.ether.clock.nowMs()));
     });
   }
@@ -142,7 +142,7 @@ export class Radio extends Port {
         burst.sounding = true;
         ether.burstChanged(burst);
       });
-      while (this.queue.length > 0) atMs = yield* this.sendFrames(atMs);
+      while (this.canJoin(burst)) atMs = yield* this.sendFrames(burst, atMs);
       yield (atMs += traits.tailMs);
       burst.offMs = atMs;
       this.counters.airtimeMs += atMs - burst.onMs;
@@ -151,14 +151,21 @@ export class Radio extends Port {
     }
   }
 
+  /** Whether a frame is queued that can go in this key-up. */
+  private canJoin({ onMs }: Burst): boolean {
+    const [next] = this.queue;
+    return next !== undefined && (!this.traits.batchMs || next.atMs <= onMs);
+  }
+
   /** Sends what is queued, and pads the last block. An interleaver spreads a frame over every block that it touches. */
-  private *sendFrames(startMs: number): Generator<number, number> {
+  private *sendFrames(burst: Burst, startMs: number): Generator<number, number> {
     const { blockMs } = this.traits;
     const toBlock = (ms: number, round: (blocks: number) => number): number =>
       startMs + (blockMs > 0 ? round(ms / blockMs) * blockMs : ms);
     let sentMs = 0;
     let heardMs = startMs;
-    for (let bytes = this.queue.shift(); bytes; bytes = this.queue.shift()) {
+    while (this.canJoin(burst)) {
+      const { bytes } = this.queue.shift()!;
       const frame = { atMs: startMs + sentMs, from: this.label, bytes };
       const fromMs = toBlock(sentMs, (blocks) => Math.floor(blocks + ROUNDING_BLOCKS));
       sentMs += (this.ether.quirks.airFactor ?? 1) * frameAirMs(this.traits, bytes.length);

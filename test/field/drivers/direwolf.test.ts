@@ -26,6 +26,18 @@ async function carry(from: Client, to: Client, recipient: string, bodies: Buffer
   for (const { id } of sent) expect((await from.settled(id)).recipients).toMatchObject([{ status: "pass" }]);
 }
 
+/** Dire Wolf must have dropped the marker unsent, and must stay unkeyed once silence is confirmed. */
+async function silenceInMidBurst(client: Client, station: Station, modem: DireWolf) {
+  await client.send({ to: "alpha", topic: "t", body: randomBytes(1000) });
+  await until(() => modem.keyed);
+  await station.output(["emcon", "on"]);
+  const { airMs } = modem;
+  await sleep(2000);
+  expect(modem.airMs).toBe(airMs);
+  expect(modem.log).toContain("Text-to-speech script has not been configured");
+  expect(modem.log).not.toContain(">SPEECH");
+}
+
 /** Gives each station a Dire Wolf on one channel, and starts them all in a network namespace with only loopback. */
 async function startOverTcp(stations: Station[]) {
   const holder = start("unshare", ["-rn", "sh", "-c", "ip link set lo up && echo ready && exec sleep 600"]);
@@ -86,13 +98,7 @@ test("certified messages cross two Dire Wolf modems in AX.25 frames, through noi
   expect(sender.counters.repairsSent).toBeGreaterThan(0);
   expect(receiver).toMatchObject({ counters: { damaged: 0, foreign: 0 }, device: { bytesUnframed: 0 } });
 
-  // With the header, silence is confirmed by asking Dire Wolf what it holds.
-  await from.send({ to: "alpha", topic: "t", body: randomBytes(1000) });
-  await until(() => near.keyed);
-  await hq.output(["emcon", "on"]);
-  const { airMs } = near;
-  await sleep(2000);
-  expect(near.airMs).toBe(airMs);
+  await silenceInMidBurst(from, hq, near);
 });
 
 test("over TCP with no header, a gateway finds its Dire Wolf again after the modem is killed", async ({ skip }) => {
@@ -109,7 +115,8 @@ test("over TCP with no header, a gateway finds its Dire Wolf again after the mod
     await modems[1].start();
   }
   await Promise.all([carry(from, to, "alpha", [randomBytes(500)]), restartFarModem()]);
-  expect(modems[1].log.match(/KISS protocol set TXDELAY = 30 /g)).toHaveLength(2);
+  expect(modems[1].log.split("Dire Wolf version")[2]).toContain("KISS protocol set TXDELAY = 30 ");
+  await silenceInMidBurst(from, hq, modems[0]);
 });
 
 test("three gateways on three Dire Wolf modems carry positions and chat, and reckon their airtime truly", async ({

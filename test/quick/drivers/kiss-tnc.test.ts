@@ -68,7 +68,7 @@ test("a TNC that restarts without a sign has its parameters again with a later b
   expect(tnc.parameters).toEqual({});
   link.transmit([sealed]);
   await pass(0);
-  expect(tnc.parameters).toEqual({ 1: 30, 2: 63, 3: 10, 4: 10 });
+  expect(tnc.parameters).toMatchObject({ 1: 30, 2: 63, 3: 10, 4: 10 });
 });
 
 test("start-up commands come before the link is up, and their answers are not noise", async () => {

@@ -1,5 +1,6 @@
-import { expect, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { traitsOf } from "../../../firmware-bridge/families.js";
+import { decodeAx25 } from "../../../firmware-bridge/kiss/ax25.js";
 import { decodeKiss, encodeKiss, FEND } from "../../../firmware-bridge/kiss/kiss-framing.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { Splitter } from "../../../firmware-bridge/stream/splitter.js";
@@ -13,6 +14,7 @@ useVirtualTime();
 /** A modem that keeps its frames until `sendAll`. It has ACKMODE, and Dire Wolf's count of the frames with a header. */
 class Tnc extends FakeCable {
   queue: { frame: Buffer; tag?: Uint8Array }[] = [];
+  version = "DIREWOLF 1.6";
   private readonly splitter = new Splitter(FEND, 10_000);
 
   sendAll() {
@@ -24,9 +26,10 @@ class Tnc extends FakeCable {
       const { type, payload } = decodeKiss(piece)!;
       if (type === 0) this.queue.push({ frame: Buffer.from(payload) });
       if (type === 12) this.queue.push({ frame: Buffer.from(payload.subarray(2)), tag: payload.subarray(0, 2) });
+      if (type !== 6) return;
       const counted = this.queue.filter(({ frame }) => frame.findIndex((byte) => byte & 1) === 13);
-      if (type === 6)
-        this.say(encodeKiss(6, Buffer.from(`TXBUF:${counted.reduce((sum, { frame }) => sum + frame.length, 0)}`)));
+      const count = `TXBUF:${counted.reduce((sum, { frame }) => sum + frame.length, 0)}`;
+      this.say(encodeKiss(6, Buffer.from(Buffer.from(payload).toString() === "TNC:" ? this.version : count)));
     });
   }
 }
@@ -34,8 +37,7 @@ class Tnc extends FakeCable {
 const FRAMES = [1, 2, 3].map((byte) => Buffer.alloc(100, byte));
 const AX25 = { ax25: true, callSign: "N0CALL" };
 
-async function given(profile: string, overrides = {}) {
-  const tnc = new Tnc();
+async function given(profile: string, overrides = {}, tnc = new Tnc()) {
   const attached = await attach(tnc, profile, overrides);
   attached.link.transmit(FRAMES);
   await pass(0);
@@ -83,33 +85,56 @@ test("ACKMODE is refused for Dire Wolf", () => {
   expect(() => resolveSettings("direwolf", { ackMode: true })).toThrow("Dire Wolf has no ACKMODE");
 });
 
-test("silence waits out Dire Wolf's minute, since it does not count frames without a header", async () => {
-  const { quiet, order } = await given("direwolf");
-  order();
-  await pass(62_500);
-  expect(quiet).not.toHaveBeenCalled();
-  await pass(2000);
-  expect(quiet.mock.calls).toEqual([[undefined]]);
+describe.each([{}, AX25])("Dire Wolf with %j", (settings) => {
+  test("is silent only once a marker behind its frames has gone, however many it drops first", async () => {
+    const { tnc, link, quiet, order } = await given("direwolf", settings);
+    await pass(600);
+    expect(tnc.queue).toHaveLength(3);
+    order();
+    for (let minute = 0; minute < 3; minute++) await pass(60_000).then(() => tnc.queue.shift());
+    await pass(1000);
+    expect(tnc.queue.map(({ frame }) => decodeAx25(frame)?.destination)).toEqual(["SPEECH"]);
+    expect([quiet.mock.calls, link.notSilent()]).toEqual([[[expect.stringContaining("holds")]], expect.any(String)]);
+    tnc.sendAll();
+    await pass(1000);
+    expect(link.notSilent()).toBeUndefined();
+  });
+
+  test("is silent within a second on a clear channel, and then gets no more", async () => {
+    const { tnc, quiet, order } = await given("direwolf", settings);
+    await pass(10_000);
+    order();
+    await pass(100).then(() => tnc.sendAll());
+    await pass(900);
+    expect(quiet.mock.calls).toEqual([[undefined]]);
+    const { written } = tnc;
+    await pass(600_000);
+    expect(tnc.written).toEqual(written);
+  });
 });
 
-test.each([1000, 100_000])(
-  "with a header, silence follows Dire Wolf's queue, which empties after %i ms",
-  async (ms) => {
-    const { tnc, quiet, order } = await given("direwolf", AX25);
-    await pass(600);
-    order();
-    await pass(ms);
-    tnc.sendAll();
-    // The frames are still on air.
-    await pass(2800);
-    expect(quiet).not.toHaveBeenCalled();
-    await pass(3000);
-    expect(quiet.mock.calls).toEqual([[undefined]]);
-  },
-);
+test("a marker that has gone says nothing of frames that were given after it", async () => {
+  const { tnc, link, quiet, order } = await given("direwolf");
+  void link.silence(true);
+  await pass(100);
+  await link.silence(false);
+  link.transmit(FRAMES);
+  order();
+  tnc.queue.splice(0, 4);
+  await pass(60_000);
+  expect(quiet).not.toHaveBeenCalled();
+});
+
+test("another modem under Dire Wolf's profile gets no marker, which it would transmit, and is named", async () => {
+  const { tnc, quiet, order } = await given("direwolf", {}, Object.assign(new Tnc(), { version: "" }));
+  tnc.sendAll();
+  order();
+  await pass(160_000);
+  expect([tnc.queue, quiet.mock.calls]).toEqual([[], [[expect.stringContaining("set direWolf to false")]]]);
+});
 
 test("a Dire Wolf that still holds frames after a disconnection is asked again under EMCON", async () => {
-  const { tnc, link, quiet, order } = await given("direwolf", AX25);
+  const { tnc, link, quiet, order } = await given("direwolf");
   await pass(600);
   tnc.unplug();
   order();

@@ -1,3 +1,4 @@
+import { burstAirMs } from "../../../../protocol/airtime.js";
 import { isAnswer } from "../../../../protocol/frame.js";
 import type { Hearing, SenderParts } from "../sender.js";
 import { Exchange } from "./exchange.js";
@@ -54,7 +55,9 @@ export class ChannelOccupancy {
     }
     if (!isAnswer(frame)) {
       const { asked, precedence, more } = frame;
-      const exchange = new Exchange(channel, station, { asked, precedence, more, reserveMs }, endsAtMs);
+      // The rest of the burst may be in another batch, which waits for the channel and keys up again.
+      const pauseMs = channel.batchMs && frame.remainingMs > 0 ? burstAirMs(channel, 0) + 3 * channel.accessMs : 0;
+      const exchange = new Exchange(channel, station, { asked, precedence, more, reserveMs }, endsAtMs + pauseMs);
       this.exchanges.set(station, exchange);
       this.turns.follow(exchange);
       if (this.reserved?.station === station) this.reserved = undefined;

@@ -13,6 +13,9 @@ export class Transmitter {
   private firstBitAtMs = -Infinity;
   /** The airtime of the frames in the present key-up. */
   private framesMs = 0;
+  /** With `batchMs`: from when the present key-up's frames are wanted, and the airtime that it follows with no pause. */
+  private batchDueAtMs = -Infinity;
+  private earlierBatchesMs = 0;
   /** The key-up that was last charged for: the airtime of its frames, when it was last charged, and when it is over. */
   private readonly charged = { framesMs: 0, atMs: -Infinity, overAtMs: -Infinity };
 
@@ -34,7 +37,9 @@ export class Transmitter {
 
   /** When the radio should be given its next frame. Infinity while its reports show that it has enough. */
   get roomAtMs(): number {
-    const { saysSent, lookaheadMs, blockMs } = this.parts.channel;
+    const { saysSent, lookaheadMs, blockMs, batchMs = 0 } = this.parts.channel;
+    const isFillingBatch = this.parts.timers.nowMs === this.charged.atMs && this.framesMs < batchMs;
+    if (isFillingBatch) return this.batchDueAtMs;
     const hasEnough = saysSent?.after === "frame" && this.unsent.queuedMs > lookaheadMs + blockMs;
     return hasEnough ? Infinity : this.emptyAtMs - lookaheadMs;
   }
@@ -56,7 +61,7 @@ export class Transmitter {
     const { timers, channel } = this.parts;
     return channel.maxBurstMs === undefined
       ? Infinity
-      : channel.burstMs - (timers.nowMs < this.emptyAtMs ? this.framesMs : 0);
+      : channel.burstMs - (timers.nowMs < this.emptyAtMs ? this.earlierBatchesMs + this.framesMs : 0);
   }
 
   /** Whether the duty cycle allows a burst with one frame of this size. */
@@ -114,10 +119,12 @@ export class Transmitter {
     const { charged, joinedMs } = this;
     const { channel } = this.parts;
     const { nowMs } = this.parts.timers;
-    const isKeyed = nowMs < this.emptyAtMs;
+    const isBusy = nowMs < this.emptyAtMs;
+    const isKeyed = isBusy && (!channel.batchMs || nowMs === charged.atMs);
     const beforeMs = isKeyed ? burstAirMs(channel, this.framesMs) : 0;
-    const mayKeyUpAgain = isKeyed && channel.readsAhead === true && nowMs > charged.atMs;
     if (!isKeyed) {
+      this.batchDueAtMs = this.emptyAtMs - channel.lookaheadMs;
+      this.earlierBatchesMs = isBusy ? this.earlierBatchesMs + this.framesMs : 0;
       this.firstBitAtMs = Math.max(nowMs + (channel.cableMs * frameBytes) / channel.mtu, this.endAtMs) + channel.leadMs;
       this.framesMs = 0;
     }
@@ -127,7 +134,7 @@ export class Transmitter {
     charged.atMs = nowMs;
     charged.overAtMs = Math.max(Math.max(charged.overAtMs, nowMs) + chargeMs, this.endAtMs);
     const charge = this.duty?.spend(chargeMs, charged.overAtMs - nowMs);
-    const addedMs = burstAirMs(channel, this.framesMs) - beforeMs + (mayKeyUpAgain ? burstAirMs(channel, 0) : 0);
+    const addedMs = burstAirMs(channel, this.framesMs) - beforeMs;
     return { addedMs, charge };
   }
 
