@@ -34,6 +34,8 @@ export interface Link {
   silence(on: boolean): Promise<void>;
   /** After `silence`: why the radio may still transmit, and what to do. */
   notSilent?(): string | undefined;
+  /** Without `notSilent`: why the radio's silence is only reckoned, and how to be sure. */
+  unproven?(): string | undefined;
   /** What the radio holds, or would hold if it were given `more`. Closing the link does not empty it. */
   held?(more?: Uint8Array[]): Held;
   /** Before `start`: what an earlier driver left in the same radio. */

@@ -2,7 +2,7 @@ import type { LinkTraits } from "../../protocol/airtime.js";
 import type { Held } from "../link/link.js";
 import { AirEstimate } from "./air-estimate.js";
 
-/** A device that can no longer be asked is taken to be empty after this long. */
+/** A device that can no longer be asked counts as not silent for this long, and then as unproven. */
 export const DOUBT_MS = 600_000;
 
 /** What a modem tells of the frames in its device. The link still reads it after the modem has closed. */
@@ -34,10 +34,18 @@ export class HeldFrames {
     return this.modem.notSilent;
   }
 
+  /** Whether a busy channel could keep frames in the device for longer than `now` says. */
+  get isUnproven(): boolean {
+    const { mayHold, holdMs } = this.modem;
+    const { saysSent, carrierSense } = this.air.traits;
+    return mayHold ?? (saysSent ? this.air.isAwaitingReport : carrierSense && holdMs === undefined);
+  }
+
   /** Takes over from the last connection's modem. */
   follow<Modem extends Holder>(modem: Modem): Modem {
     this.drainedAtMs = this.quietAtMs;
     if (this.modem.mayHold && modem.mayHold !== undefined) modem.mayHold = true;
+    else if (this.modem.mayHold && this.air.traits.saysSent) this.air.isAwaitingReport = true;
     return (this.modem = modem);
   }
 
@@ -66,7 +74,7 @@ export class HeldFrames {
     const burst = new AirEstimate(traits);
     burst.given(frames, Math.max(this.air.doneAtMs - performance.now(), 0));
     const forMs = Math.max(this.now().forMs, burst.quietAtMs, this.modem.holdMs ?? 0);
-    return { forMs, doubtMs: this.modem.mayHold === undefined ? 0 : DOUBT_MS };
+    return { forMs, doubtMs: this.modem.mayHold !== undefined || traits.saysSent ? DOUBT_MS : 0 };
   }
 
   private get quietAtMs(): number {

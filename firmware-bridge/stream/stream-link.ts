@@ -105,6 +105,12 @@ export class StreamLink implements Link, SessionOwner {
       : "Its modem is out of reach, and may still hold frames. Switch it off, or connect it again.";
   }
 
+  unproven(): string | undefined {
+    if (!this.heldFrames.isUnproven) return undefined;
+    const why = this.sessions.current ? "has not said that it is empty" : "is out of reach";
+    return `Its modem ${why}, and a busy channel can keep frames in it. To be sure, switch it off and on.`;
+  }
+
   held(more?: Uint8Array[]): Held {
     return more ? this.heldFrames.after(more, this.air.traits) : this.heldFrames.now();
   }

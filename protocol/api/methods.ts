@@ -29,6 +29,7 @@ import {
   type Page,
   type RosterStatus,
   type Status,
+  type Unproven,
   type ValueHead,
 } from "./types.js";
 
@@ -199,7 +200,7 @@ const TABLE = {
   zeroize: { params: none, answeredBy: "loop", admin: true },
   emcon: {
     params: z.object({ on: flag, link: name.optional(), announce: flag.default(false) }),
-    result: returns<{ silent: string[]; notSilent?: NotSilent[] }>(),
+    result: returns<{ silent: string[]; notSilent?: NotSilent[]; unproven?: Unproven[] }>(),
     answeredBy: "loop",
     admin: true,
   },

@@ -186,6 +186,9 @@ export interface NotSilent {
   waitMs?: number;
 }
 
+/** A link under EMCON whose modem has had time to send all that it was given, but cannot show that it has. */
+export type Unproven = Pick<NotSilent, "link" | "reason">;
+
 export interface NeighbourInfo {
   name: string;
   link: string;
@@ -282,6 +285,7 @@ export interface Info {
   links: LinkInfo[];
   /** Absent if every link under EMCON is silent. */
   notSilent?: NotSilent[];
+  unproven?: Unproven[];
   neighbours: NeighbourInfo[];
   routes: RouteInfo[];
   /** In a large net: the bridge that takes this station's parcels for all to which it has no route. */

@@ -16,6 +16,7 @@ export type {
   LinkInfo,
   MessageHead,
   NotSilent,
+  Unproven,
   ValueHead,
 } from "../../protocol/api/types.js";
 export type { NeighbourInfo, Outcome, Page, Precedence, Progress } from "../../protocol/api/types.js";

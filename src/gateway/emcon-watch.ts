@@ -1,5 +1,5 @@
 import type { Link } from "../../firmware-bridge/link/link.js";
-import type { NotSilent } from "../../protocol/api/types.js";
+import type { NotSilent, Unproven } from "../../protocol/api/types.js";
 import type { Log } from "../common/log.js";
 import type { Clock } from "./clock.js";
 import type { HeldEntry, HeldLedger } from "./emcon-held.js";
@@ -44,6 +44,13 @@ export class EmconWatch {
         : { link, reason: `${REMOVED} Switch off or restart the modem at ${endpoint}.` },
     );
     return [...running, ...removed];
+  }
+
+  unproven(notSilent: NotSilent[]): Unproven[] {
+    return this.orders.links().flatMap(([link, driver]) => {
+      const reason = driver.unproven?.();
+      return reason && !notSilent.some((each) => each.link === link) ? { link, reason } : [];
+    });
   }
 
   /** A driver has been given an order, and `confirmed` resolves when it has carried that out. */
@@ -92,6 +99,8 @@ export class EmconWatch {
     const before = this.logged;
     const links = this.orders.links();
     const lines = new Map<string, string | undefined>(links.map(([link]) => [link, "link is silent under EMCON"]));
+    for (const { link, reason } of this.unproven(notSilent))
+      lines.set(link, `link is under EMCON, but not proven silent: ${reason}`);
     for (const { link, reason, waitMs } of notSilent) {
       const line = `link is under EMCON, but ${waitMs === undefined ? "is not" : "not yet"} silent: ${reason}`;
       // A driver with nothing to wait for confirms within moments.

@@ -3,7 +3,7 @@ import { isSameEndpoint } from "../../firmware-bridge/link/device-names.js";
 import type { Link } from "../../firmware-bridge/link/link.js";
 import type { Params, Results } from "../../protocol/api/methods.js";
 import { Refusal } from "../../protocol/api/errors.js";
-import type { NotSilent } from "../../protocol/api/types.js";
+import type { Info, NotSilent } from "../../protocol/api/types.js";
 import type { Answer } from "../api/session.js";
 import type { Log } from "../common/log.js";
 import type { Input } from "../engine/base/index.js";
@@ -84,10 +84,11 @@ export class Emcon {
     this.ledger.follow(new Map());
   }
 
-  /** Undefined if every link under EMCON is silent. */
-  notSilent(): NotSilent[] | undefined {
-    const all = this.watch.notSilent();
-    return all.length > 0 ? all : undefined;
+  /** The links under EMCON that are not known to be silent. A list that would be empty is left out. */
+  doubts(more: NotSilent[] = []): Pick<Info, "notSilent" | "unproven"> {
+    const notSilent = [...this.watch.notSilent(), ...more];
+    const unproven = this.watch.unproven(notSilent);
+    return { ...(notSilent.length > 0 && { notSilent }), ...(unproven.length > 0 && { unproven }) };
   }
 
   call({ on, link, announce }: Params["emcon"], answer: (answer: Answer) => void): void {
@@ -128,9 +129,8 @@ export class Emcon {
   private result(ordered: string[]): Results["emcon"] {
     const underOrders = this.silentLinks();
     const lifted = ordered.filter((name) => this.links.has(name) && !underOrders.includes(name));
-    const notSilent = [...this.watch.notSilent(), ...lifted.map((link) => ({ link, reason: LIFTED }))];
-    const silent = underOrders.filter((name) => !notSilent.some(({ link }) => link === name));
-    return notSilent.length > 0 ? { silent, notSilent } : { silent };
+    const doubts = this.doubts(lifted.map((link) => ({ link, reason: LIFTED })));
+    return { silent: underOrders.filter((name) => !doubts.notSilent?.some(({ link }) => link === name)), ...doubts };
   }
 
   private followRenames(): void {

@@ -176,8 +176,7 @@ export class Loop implements SessionHost {
     if ("refusal" in answer) return answer;
     const info = answer.result as Info;
     for (const link of info.links) link.device = this.links.drivers.get(link.name)?.device?.();
-    const notSilent = this.emcon.notSilent();
-    if (notSilent) info.notSilent = notSilent;
+    Object.assign(info, this.emcon.doubts());
     const damage = this.options.damage?.() ?? [];
     if (damage.length > 0) info.store.damage = damage;
     const programFaults = this.failures.programFaults(this.options.clock.nowMs());

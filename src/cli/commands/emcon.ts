@@ -3,7 +3,7 @@ import { span } from "../../../protocol/api/units.js";
 import type { Client, NotSilent } from "../../client/index.js";
 import { withLiveLine } from "../../terminal/live-line.js";
 import { print, printJson, warn } from "../../terminal/terminal.js";
-import { notSilentLine } from "../support/not-silent.js";
+import { notSilentLine, unprovenLine } from "../support/not-silent.js";
 import { withAdminClient, type StationOptions } from "../support/station.js";
 
 const PROGRESS_MS = 1000;
@@ -23,13 +23,18 @@ export async function emcon(state: "on" | "off", options: EmconOptions): Promise
     const order = client.emcon({ on, link, announce });
     return on ? withProgress(client, order, isOrdered) : order;
   });
-  const { silent, notSilent = [] } = result;
+  const { silent, notSilent = [], unproven = [] } = result;
   if (notSilent.some(isOrdered)) process.exitCode = 1;
   if (json) return printJson(result);
-  if (notSilent.length > 0)
-    return print(...(silent.length > 0 ? [`Silent: ${silent.join(", ")}.`] : []), ...notSilent.map(notSilentLine));
-  if (on && link === undefined) return print("EMCON is on. Every link is silent and still receives.");
-  await print(silent.length > 0 ? `EMCON is on for ${silent.join(", ")}.` : "EMCON is off. No link is silent.");
+  const doubts = [...unproven.map(unprovenLine), ...notSilent.map(notSilentLine)];
+  const proven = silent.filter((name) => !unproven.some((each) => each.link === name));
+  if (notSilent.length > 0) return print(...(proven.length > 0 ? [`Silent: ${proven.join(", ")}.`] : []), ...doubts);
+  if (on && link === undefined && doubts.length === 0)
+    return print("EMCON is on. Every link is silent and still receives.");
+  await print(
+    silent.length > 0 ? `EMCON is on for ${silent.join(", ")}.` : "EMCON is off. No link is silent.",
+    ...doubts,
+  );
 }
 
 /** Shows on stderr what the order waits for. A link that no wait will silence is named at once, so that work can start. */

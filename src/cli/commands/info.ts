@@ -3,7 +3,7 @@ import { counted, size, span } from "../../../protocol/api/units.js";
 import type { Info, LinkInfo, NeighbourInfo, NotSilent, RouteInfo } from "../../client/index.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson } from "../../terminal/terminal.js";
-import { emconState, notSilentLine } from "../support/not-silent.js";
+import { emconState, notSilentLine, unprovenLine } from "../support/not-silent.js";
 import { withClient, type StationOptions } from "../support/station.js";
 
 export async function info(options: StationOptions): Promise<void> {
@@ -13,7 +13,7 @@ export async function info(options: StationOptions): Promise<void> {
 
 function report(info: Info): string[] {
   const { name, net, versions, uptimeMs, stations, groups, links, neighbours, routes, queues, store } = info;
-  const { relay, awayForMs, wayOut, notSilent = [] } = info;
+  const { relay, awayForMs, wayOut, notSilent = [], unproven = [] } = info;
   return [
     ...table([
       ["Station", `${name}, up ${span(uptimeMs)}, wilco ${versions.gateway}`],
@@ -29,6 +29,7 @@ function report(info: Info): string[] {
     ...(links.length > 0
       ? links.flatMap((link) => linkLines(link, notSilent))
       : ["There are no links. Add one with: wilco link add"]),
+    ...unproven.map(unprovenLine),
     ...notSilent.map(notSilentLine),
     "",
     ...(neighbours.length > 0

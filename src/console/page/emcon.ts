@@ -1,4 +1,4 @@
-import type { Info, NotSilent } from "../../client/index.js";
+import type { Info, NotSilent, Unproven } from "../../client/index.js";
 import { call } from "./calls.js";
 import { h, type Content } from "./dom.js";
 import { ask, button, checkbox } from "./parts.js";
@@ -8,6 +8,9 @@ const QUIET_WITHIN_MS = 900_000;
 
 const sentence = ({ link, reason, waitMs }: NotSilent): string =>
   `${link} is ${waitMs === undefined ? "NOT" : "not yet"} silent. ${reason}`;
+
+const unprovenSentences = (unproven: Unproven[] = []): string =>
+  unproven.map(({ link, reason }) => ` ${link} is not proven silent. ${reason}`).join("");
 
 /** Without `link`, for the whole station. */
 export function askEmcon(on: boolean, link?: string): void {
@@ -21,10 +24,11 @@ export function askEmcon(on: boolean, link?: string): void {
         ]
       : h("p", {}, `${who} will transmit again, and what has been waiting goes out at once.`);
   ask(on ? "Impose radio silence?" : "Lift radio silence?", explain, on ? "Go silent" : "Lift silence", async () => {
-    const { notSilent = [] } = await call("emcon", { on, link, announce }, AbortSignal.timeout(QUIET_WITHIN_MS));
-    const left = on ? notSilent.filter((each) => each.link === (link ?? each.link)) : [];
-    if (left.length > 0) return left.map(sentence).join(" ");
-    return on ? `${who} is now silent.` : `${who} may transmit again.`;
+    const result = await call("emcon", { on, link, announce }, AbortSignal.timeout(QUIET_WITHIN_MS));
+    if (!on) return `${who} may transmit again.`;
+    const isOrdered = (each: Unproven): boolean => each.link === (link ?? each.link);
+    const left = result.notSilent?.filter(isOrdered).map(sentence).join(" ") ?? "";
+    return (left + unprovenSentences(result.unproven?.filter(isOrdered))).trim() || `${who} is now silent.`;
   });
 }
 
@@ -49,5 +53,6 @@ export function emconBanner(info: Info | undefined): Content {
   if (silent.length === 0) return false;
   const all = silent.length === info?.links.length;
   const text = all ? "this station transmits nothing" : `on ${silent.join(", ")}. Other links still transmit`;
-  return h("p", { class: "banner silent", role: "status" }, `Radio silence${all ? ":" : ""} ${text}.`);
+  const doubts = unprovenSentences(info?.unproven);
+  return h("p", { class: "banner silent", role: "status" }, `Radio silence${all ? ":" : ""} ${text}.${doubts}`);
 }

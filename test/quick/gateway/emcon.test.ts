@@ -8,6 +8,7 @@ import { systemClock } from "../../../src/gateway/clock.js";
 import type { HeldEntry } from "../../../src/gateway/emcon-held.js";
 import { Emcon, type EmconState } from "../../../src/gateway/emcon.js";
 import { FakeCable } from "../../rigs/drivers/fake-cable.js";
+import { createRadioLink } from "../../rigs/drivers/links.js";
 import { pass, useVirtualTime } from "../../rigs/drivers/virtual-time.js";
 
 useVirtualTime();
@@ -114,9 +115,9 @@ describe("a device that keeps frames for a minute", () => {
     device.unplug();
     station.emcon.call({ on: true, announce: false }, () => {});
     await pass(20_000);
-    expect(station.emcon.notSilent()).toEqual([{ ...named("hf", "may still send"), waitMs: 30_000 }]);
+    expect(station.emcon.doubts().notSilent).toEqual([{ ...named("hf", "may still send"), waitMs: 30_000 }]);
     expect(await station.order()).toEqual({ result: { silent: ["hf"] }, seconds: about(30) });
-    expect(station.emcon.notSilent()).toBeUndefined();
+    expect(station.emcon.doubts().notSilent).toBeUndefined();
     expect(station.logged).toEqual([expect.stringContaining("not yet silent"), "link is silent under EMCON"]);
   });
 
@@ -187,10 +188,13 @@ describe("a device that keeps frames until the channel clears", () => {
     const notSilent = [named("hf", "still holds frames")];
     expect(await station.order()).toEqual({ result: { silent: [], notSilent }, seconds: about(150) });
     await pass(3_600_000);
-    expect(station.emcon.notSilent()).toEqual(notSilent);
+    expect(station.emcon.doubts().notSilent).toEqual(notSilent);
     device.isFull = false;
     await pass(2000);
-    expect([station.emcon.notSilent(), station.logged.at(-1)]).toEqual([undefined, "link is silent under EMCON"]);
+    expect([station.emcon.doubts().notSilent, station.logged.at(-1)]).toEqual([
+      undefined,
+      "link is silent under EMCON",
+    ]);
   });
 
   test.each(["unplugged", "removed"])("is named for ten minutes after it is %s", async (how) => {
@@ -200,9 +204,9 @@ describe("a device that keeps frames until the channel clears", () => {
     const notSilent = [named("hf", "Switch")];
     expect(await station.order()).toEqual({ result: { silent: [], notSilent }, seconds: about(0, 17) });
     await pass(570_000);
-    expect(station.emcon.notSilent()).toEqual(notSilent);
+    expect(station.emcon.doubts().notSilent).toEqual(notSilent);
     await pass(31_000);
-    expect(station.emcon.notSilent()).toBeUndefined();
+    expect(station.emcon.doubts()).toEqual(how === "removed" ? {} : { unproven: [named("hf", "out of reach")] });
   });
 
   test("is asked again by the next gateway", async () => {
@@ -211,6 +215,33 @@ describe("a device that keeps frames until the channel clears", () => {
     const next = await gateway({ hf: device.link() }, station.disk);
     setTimeout(() => (device.isFull = false), 40_000);
     expect(await next.order()).toEqual({ result: { silent: ["hf"] }, seconds: about(40) });
+  });
+});
+
+describe("a KISS modem", () => {
+  const kiss = (settings = {}) =>
+    Object.assign(
+      createRadioLink(resolveSettings("kiss", settings), new FakeCable().open, () => {}),
+      { endpoint: "/dev/tnc" },
+    );
+
+  test("that cannot say whether it is empty is waited out, and named as unproven", async () => {
+    const station = await gateway({ hf: kiss(), other: new Device(0).link() });
+    station.send();
+    const result = { silent: ["hf", "other"], unproven: [named("hf", "has not said")] };
+    expect(await station.order()).toEqual({ result, seconds: about(3) });
+    expect(station.logged.at(-1)).toContain("not proven silent");
+    expect(await station.order({ on: false })).toEqual({ result: { silent: [] }, seconds: 0 });
+    await station.kill();
+  });
+
+  test.each(["stop", "kill"] as const)("that owes a report is not called silent after a %s", async (end) => {
+    const station = await gateway({ hf: kiss({ ackMode: true }) });
+    station.send();
+    await station[end]();
+    const next = await gateway({ hf: kiss({ ackMode: true }) }, station.disk);
+    expect(await next.order()).toMatchObject({ result: { silent: [], notSilent: [named("hf", "holds frames")] } });
+    await next.kill();
   });
 });
 

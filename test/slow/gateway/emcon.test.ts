@@ -31,6 +31,14 @@ test("every report names a link that EMCON cannot silence", async () => {
   expect(await doctor()).toContain("under EMCON, but is not silent");
 });
 
+test("a KISS link is named as not proven silent, and emcon on still exits with 0", async () => {
+  const { hq } = await createStations(["hq", "alpha"]);
+  hq.links.vhf = { profile: "kiss", device: `${hq.home}/no-such-port` };
+  await hq.start();
+  expect(await hq.output(["emcon", "on"])).toMatch(/^EMCON is on for vhf.\nvhf is not proven silent/);
+  expect(await hq.output(["info"])).toContain("vhf is not proven silent");
+});
+
 test("after a kill, emcon on waits for the frames that the last run left in a STANAG 5066 server", async () => {
   const server = new FakeSisServer();
   const { hq } = await createStations(["hq", "alpha"]);
