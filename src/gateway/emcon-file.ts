@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { z } from "zod";
 import { decodeUtf8 } from "../../protocol/api/utf8.js";
 import { writeFileAtomic } from "../common/files.js";
@@ -36,24 +36,35 @@ export function emconFile(path: string, warn: (text: string) => void): EmconReco
   };
 }
 
-/** What the radios may still hold, in a file. A fault in it stops no traffic. */
+/** What the radios may still hold, in a file. A fault in it stops no traffic, and makes EMCON wait longer. */
 export function heldFile(path: string, warn: (text: string) => void): HeldRecord {
-  const unknown = "does not wait for frames that an earlier run of the gateway left in a modem";
   return {
     read() {
       try {
         return heldEntries.parse(readJson(path));
       } catch (error) {
-        if (!isMissing(error)) warn(`${path} is damaged or unreadable, so EMCON ${unknown}.`);
-        return [];
+        if (isMissing(error)) return [];
+        warn(`${path} is damaged or unreadable, so EMCON assumes that every modem has just been given frames.`);
+        return undefined;
       }
     },
     write(entries) {
       try {
         writeFileAtomic(path, `${JSON.stringify(entries)}\n`, 0o644);
       } catch (error) {
-        warn(`${path} could not be written, so after a restart EMCON ${unknown}: ${(error as Error).message}`);
+        const effect = tryToEmpty(path) ? "waits longer than it needs to" : "may not wait for frames left in a modem";
+        warn(`${path} could not be written, so after a restart EMCON ${effect}: ${(error as Error).message}`);
       }
     },
   };
+}
+
+/** An empty file reads as damaged, which is safer than old entries, and it needs no room on a full disk. */
+function tryToEmpty(path: string): boolean {
+  try {
+    writeFileSync(path, "", { mode: 0o644, flush: true });
+    return true;
+  } catch {
+    return false;
+  }
 }

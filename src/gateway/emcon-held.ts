@@ -10,13 +10,17 @@ export interface HeldEntry extends Held {
 
 /** Where the entries outlast the gateway. Neither method throws. */
 export interface HeldRecord {
-  read(): HeldEntry[];
+  /** Undefined if the entries are lost. */
+  read(): HeldEntry[] | undefined;
   /** The entries are on disk when this returns. */
   write(entries: HeldEntry[]): void;
 }
 
 /** A recorded time is this much more than is needed, so that bursts of like size cost no further write. */
 const HEADROOM = 1.25;
+
+/** Longer than any burst or time to live that a link's settings allow. */
+const MOST_HELD: Held = { forMs: 660_000, doubtMs: 600_000 };
 
 const holdsAny = ({ forMs, doubtMs }: Held): boolean => forMs > 0 || doubtMs > 0;
 
@@ -26,15 +30,18 @@ export class HeldLedger {
   private readonly drivers = new Map<Link, HeldEntry>();
   /** Of devices that have no driver now. */
   private left: { entry: HeldEntry; atMs: number }[];
-  private written: string;
+  private written: string | undefined;
+  /** Until the first drivers have been told so. */
+  private isLost: boolean;
 
   constructor(
     private readonly record: HeldRecord | undefined,
     private readonly clock: Clock,
   ) {
-    const entries = record?.read() ?? [];
-    this.left = entries.map((entry) => ({ entry, atMs: clock.nowMs() }));
-    this.written = JSON.stringify(entries);
+    const entries = record ? record.read() : [];
+    this.isLost = !entries;
+    this.left = (entries ?? []).map((entry) => ({ entry, atMs: clock.nowMs() }));
+    this.written = entries && JSON.stringify(entries);
   }
 
   /** Takes note of drivers that have closed, and tells each new one what its device was given before. */
@@ -49,6 +56,7 @@ export class HeldLedger {
     for (const [link, driver] of links) {
       const { endpoint } = driver;
       if (!driver.held || endpoint === undefined || this.drivers.has(driver)) continue;
+      if (this.isLost) driver.inherit?.(MOST_HELD);
       for (const entry of left) {
         if (!isSameEndpoint(entry.endpoint, endpoint)) continue;
         driver.inherit?.(entry);
@@ -56,6 +64,7 @@ export class HeldLedger {
       }
       this.drivers.set(driver, { link, endpoint, ...driver.held() });
     }
+    this.isLost &&= links.size === 0;
     this.left = [...left].map((entry) => ({ entry, atMs: this.clock.nowMs() }));
     this.save();
   }
@@ -86,6 +95,7 @@ export class HeldLedger {
   }
 
   private save(): void {
+    if (this.isLost) return;
     const entries = [...this.drivers.values(), ...this.withoutDriver()]
       .filter(holdsAny)
       .map((entry) => ({ ...entry, forMs: Math.ceil(entry.forMs), doubtMs: Math.ceil(entry.doubtMs) }));

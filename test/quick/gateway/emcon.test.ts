@@ -1,3 +1,5 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { traitsOf } from "../../../firmware-bridge/families.js";
 import { KnownDevice } from "../../../firmware-bridge/link/known-device.js";
@@ -5,11 +7,13 @@ import type { Link } from "../../../firmware-bridge/link/link.js";
 import { resolveSettings } from "../../../firmware-bridge/profiles/resolve.js";
 import { StreamLink } from "../../../firmware-bridge/stream/stream-link.js";
 import { systemClock } from "../../../src/gateway/clock.js";
+import { heldFile } from "../../../src/gateway/emcon-file.js";
 import type { HeldEntry } from "../../../src/gateway/emcon-held.js";
 import { Emcon, type EmconState } from "../../../src/gateway/emcon.js";
 import { FakeCable } from "../../rigs/drivers/fake-cable.js";
 import { createRadioLink } from "../../rigs/drivers/links.js";
 import { pass, useVirtualTime } from "../../rigs/drivers/virtual-time.js";
+import { tempDir } from "../../rigs/system/temp-dir.js";
 
 useVirtualTime();
 
@@ -151,6 +155,27 @@ describe("a device that keeps frames for a minute", () => {
       expect(await next.order()).toEqual({ result: { silent: names }, seconds });
       await next.kill();
       expect(await (await start()).order()).toEqual({ result: { silent: names }, seconds: 0 });
+    }
+  });
+
+  test.each([
+    ["damaged", (path: string) => writeFileSync(path, "[{")],
+    [
+      "not written",
+      (path: string) => {
+        const file = heldFile(path, () => {});
+        file.write([]);
+        file.write([{ forMs: 1n } as never]);
+      },
+    ],
+  ])("is waited for as long as any modem if the record was %s, and only once", async (_, spoil) => {
+    const path = join(tempDir(), "emcon.held");
+    spoil(path);
+    const disk = { ...newDisk(), held: heldFile(path, () => {}) };
+    for (const seconds of [about(660), 0]) {
+      const station = await gateway({ hf: new Device(60_000).link() }, disk as never);
+      expect(await station.order()).toEqual({ result: { silent: ["hf"] }, seconds });
+      await station.kill();
     }
   });
 
