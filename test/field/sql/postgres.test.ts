@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { PostgresConnection } from "../../../src/adapters/sql/postgres/postgres-connection.js";
 import { postgresDb, session } from "../../rigs/sql/databases.js";
 import { Site } from "../../rigs/sql/site.js";
 import { memoryStories } from "../../rigs/sql/memory-stories.js";
@@ -16,6 +17,19 @@ const newDb = async () => postgresDb(postgres.url(await postgres.newDatabase()))
 
 sqlStories(newDb, "ctid");
 memoryStories(newDb);
+
+test("a connection that is closed while it opens leaves no session", async () => {
+  const db = await newDb();
+  let prepared = 0;
+  const connection: PostgresConnection = new PostgresConnection(db.target, async () => {
+    prepared++;
+    await connection.close();
+  });
+  for (const opening of [connection.open(), connection.open()]) await expect(opening).rejects.toThrow("stopping");
+  expect(prepared).toBe(1);
+  const sessions = "SELECT FROM pg_stat_activity WHERE application_name = 'wilco' AND datname = current_database()";
+  await until(async () => (await db.all(sessions)).length === 0);
+});
 
 test("rows are handed over once, in the order of their commits", async () => {
   const { hq, alpha } = await pair(newDb);

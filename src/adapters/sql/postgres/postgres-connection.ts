@@ -23,6 +23,7 @@ export const sqlState = (error: unknown): string => (error instanceof pg.Databas
 export class PostgresConnection {
   readonly name: string;
   private client: pg.Client | undefined;
+  private opening: Promise<void> | undefined;
   private closed = false;
 
   constructor(
@@ -56,15 +57,19 @@ export class PostgresConnection {
 
   /** Never call it inside a transaction, which would not go on in the new session. */
   async open(): Promise<void> {
-    if (this.client) return;
+    if (!this.client) await (this.opening ??= this.connect().finally(() => (this.opening = undefined)));
+  }
+
+  private async connect(): Promise<void> {
     const client = this.newClient();
     client.on("error", () => this.client === client && void this.drop());
     try {
       await client.connect().catch((error: unknown) => {
         throw /password/.test((error as Error).message) || sqlState(error) ? error : this.unavailable(error);
       });
+      if (!this.closed) await this.prepare(client);
+      // A session that outlived `close` would keep the process from ending.
       if (this.closed) throw new Unavailable("The adapter is stopping.");
-      await this.prepare(client);
       this.client = client;
     } catch (error) {
       void client.end();
