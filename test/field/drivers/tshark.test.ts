@@ -9,6 +9,7 @@ import { tempDir } from "../../rigs/system/temp-dir.js";
 import { until } from "../../rigs/system/waiting.js";
 
 const PAYLOAD = unhex("00 c0 db dc 90 eb 00 ff 68 69");
+const WHICH_MODEM = hex(Buffer.from("TNC:"));
 
 async function run(command: string, args: string[], cwd: string) {
   const { code, stdout, stderr } = await start(command, args, { cwd }).exited;
@@ -29,13 +30,13 @@ async function dissect(packets: Uint8Array[], wrapping: string[], fields: Record
   );
 }
 
-test("tshark reads the KISS parameters and the AX.25 UI frame that the driver wrote", async () => {
+test("tshark reads the KISS commands and the AX.25 UI frame that the driver wrote", async () => {
   const modem = await fakeModem();
   const settings = { tcp: modem.address, ax25: true, callSign: "n0call-15", destination: "NET-3" };
   const { link, until: reaches } = watch(linkFor("direwolf", settings));
   await reaches(/^up$/);
   link.transmit([PAYLOAD]);
-  await until(() => hex(modem.received()).endsWith("6869c0"));
+  await until(() => hex(modem.received()).endsWith(`${WHICH_MODEM}c0`));
   // Link type 202 is KISS without its delimiters and escapes.
   const packets = modem
     .received()
@@ -48,6 +49,7 @@ test("tshark reads the KISS parameters and the AX.25 UI frame that the driver wr
     persistence: "ax25_kiss.persistence",
     slotTime: "ax25_kiss.slottime",
     txTail: "ax25_kiss.txtail",
+    hardware: "ax25_kiss.sethardware",
     source: "_ws.col.Source",
     destination: "_ws.col.Destination",
     control: "ax25.ctl",
@@ -60,6 +62,7 @@ test("tshark reads the KISS parameters and the AX.25 UI frame that the driver wr
     { slotTime: "10" },
     { txTail: "10" },
     { source: "N0CALL-15", destination: "NET-3", control: "0x03", protocol: "0xf0", data: hex(PAYLOAD) },
+    { hardware: WHICH_MODEM },
   ]);
 });
 
