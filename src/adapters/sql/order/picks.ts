@@ -9,6 +9,7 @@ import {
   followsCompound,
   has,
   inBracket,
+  isOfOneRow,
   listOf,
   namesValue,
   opensQuery,
@@ -46,10 +47,8 @@ function bareValues({ items, having }: Select): Token[][] {
     }
     return parts;
   };
-  const isPlain = (value: Token[]): boolean =>
-    aggregatesIn(value).length === 0 && !value.some((token) => is(token, "over"));
   return [
-    ...items.flatMap(({ value }) => (isPlain(value) ? [value] : partsOf(value))),
+    ...items.flatMap(({ value }) => (isOfOneRow(value) ? [value] : partsOf(value))),
     ...partsOf(having).filter((part) => !items.some(({ name }) => name && spelt([name]) === spelt(part))),
   ];
 }

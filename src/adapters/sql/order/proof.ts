@@ -1,6 +1,6 @@
 import { is, type Token } from "../text/tokens.js";
 import type { Ordering } from "./ordering.js";
-import { aggregatesIn, has, inBracket, namesValue, opensQuery, placeOf, spelt } from "./select.js";
+import { has, inBracket, isOfOneRow, namesValue, opensQuery, placeOf, spelt } from "./select.js";
 import type { Source } from "./sources.js";
 
 /** A column of the query's own rows. A name of `*` is the whole row. */
@@ -110,8 +110,6 @@ export function hasNoTie(ordering: Ordering, sources: Source[]): boolean {
     for (const source of sources.filter(hasSameKey)) wholeRows.add(source);
   }
 
-  const isOfOneRow = (value: Token[]): boolean =>
-    aggregatesIn(value).length === 0 && !value.some((token) => is(token, "over"));
   const isSameValue = (value: Token[]): boolean =>
     sorted.some((each) => spelt(each) === spelt(value)) ||
     (isOfOneRow(value) && columnsIn(value, sources).every(isSame));

@@ -94,6 +94,10 @@ export function aggregatesIn(tokens: Token[]): Token[][] {
   return calls;
 }
 
+/** Whether an expression has neither an aggregate nor a window. */
+export const isOfOneRow = (value: Token[]): boolean =>
+  aggregatesIn(value).length === 0 && !value.some((token) => is(token, "over"));
+
 export function termsOf(list: Token[]): Term[] {
   return listOf(list).map((term) => {
     const end = placeOf(term, ["asc", "desc", "nulls", "using"]);
