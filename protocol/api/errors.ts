@@ -6,6 +6,7 @@ export type ErrorCode =
   | "invalid_params"
   | "too_large"
   | "admin_only"
+  | "forbidden"
   | "unknown_station"
   | "unknown_link"
   | "unknown_message"

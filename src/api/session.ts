@@ -6,6 +6,8 @@ export type Answer = { result: Results[Method] } | { refusal: Refusal };
 
 /** The application's end of a connection: a socket in a gateway, a plain object in the simulator. */
 export interface Application {
+  /** Its name in wilco.yaml, if it came by a socket of its own. */
+  readonly name?: string;
   notify(notification: Notification): void;
   /** Calls `done` once the application has read everything given so far. Notifications pause until then. */
   whenDrained(done: () => void): void;

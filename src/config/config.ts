@@ -6,12 +6,16 @@ import { address } from "../../firmware-bridge/settings/kinds.js";
 import { under } from "../../firmware-bridge/settings/setting-error.js";
 import { readYamlFile } from "../../firmware-bridge/settings/yaml-file.js";
 import { BYTES, parseQuantity } from "../common/quantities.js";
+import { checkApplications, type ApplicationSettings } from "./config-applications.js";
 import { checkLinks, type Strictness } from "./config-links.js";
 
 const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
-export type Config = Omit<z.output<typeof configFile>, "links"> & { links: Map<string, LinkSettings> };
+export type Config = Omit<z.output<typeof configFile>, "links" | "applications"> & {
+  links: Map<string, LinkSettings>;
+  applications: Map<string, ApplicationSettings>;
+};
 
 const MIB = 1024 ** 2;
 const bytesIn = (size: unknown): number => Math.floor(typeof size === "number" ? size : parseQuantity(size, BYTES));
@@ -24,6 +28,7 @@ const storeSize = z
 
 const configFile = z.strictObject({
   links: z.unknown().optional(),
+  applications: z.unknown().optional(),
   relay: z.boolean("true or false").default(true),
   store: z
     .strictObject({ maxBytes: storeSize.default(1024 * MIB) }, "a section, such as {maxBytes: 1 GiB}")
@@ -43,6 +48,10 @@ export function readConfig(file: string): Config {
 }
 
 export function checkConfig(content: unknown, home: string, strictness?: Strictness): Config {
-  const { links, ...rest } = checkFields(configFile, content);
-  return { links: under(["links"], () => checkLinks(links, home, strictness)), ...rest };
+  const { links, applications, ...rest } = checkFields(configFile, content);
+  return {
+    links: under(["links"], () => checkLinks(links, home, strictness)),
+    applications: under(["applications"], () => checkApplications(applications)),
+    ...rest,
+  };
 }

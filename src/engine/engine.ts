@@ -131,8 +131,9 @@ export class Engine {
     if (result) this.modules.context.outputs.reply(caller, result);
   }
 
-  private configure({ links: names, relay, maxStoreBytes }: EngineSettings): void {
-    const { storage, router, links, multicast } = this.modules;
+  private configure({ links: names, relay, maxStoreBytes, applications }: EngineSettings): void {
+    const { context, storage, router, links, multicast } = this.modules;
+    context.grants.replace(applications);
     storage.budget.configuredBytes = maxStoreBytes;
     router.setRelays(relay);
     links.configure(names, this.pull, multicast.broadcaster);

@@ -114,6 +114,7 @@ export class Control implements SessionHost {
     await options.loop.reconfigure({
       relay: config.relay,
       maxStoreBytes: config.store.maxBytes,
+      applications: config.applications,
       removed,
       links: new Map([...added, ...changed].map((name) => [name, options.createLink(name, after.get(name)!)])),
     });

@@ -87,6 +87,7 @@ async function openStation({ home, requireDisk }: GatewayOptions, closers: Close
     store,
     damage: () => readDamage(paths.store),
     maxStoreBytes: config.store.maxBytes,
+    applications: config.applications,
     relay: config.relay,
     saveFill: (next) => writeFileAtomic(paths.fill, formatFill(next), 0o600),
     zeroize: () => {

@@ -3,6 +3,7 @@ import { isSetupCall, METHODS, type Call } from "../../protocol/api/methods.js";
 import { Refusal } from "../../protocol/api/errors.js";
 import type { Damage, Info } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
+import type { GrantTable } from "../../protocol/grant.js";
 import type { SealChecks } from "../../protocol/seal-checks.js";
 import type { Answer, Application, Session, SessionHost } from "../api/session.js";
 import type { Log } from "../common/log.js";
@@ -23,6 +24,7 @@ export interface LoopOptions {
   /** Returns the recoveries of the store that nobody has acknowledged. */
   damage?(): Damage[];
   maxStoreBytes: number;
+  applications?: GrantTable;
   /** Whether the station carries other stations' traffic. */
   relay: boolean;
   /** Writes the fill's file after the roster has changed. */
@@ -89,6 +91,7 @@ export class Loop implements SessionHost {
       links: [...this.links.drivers.keys()],
       relay: options.relay,
       maxStoreBytes: options.maxStoreBytes,
+      applications: options.applications,
     };
     this.engineOptions = this.optionsForEngine();
     this.emcon = new Emcon(options, this.links.drivers, push);
@@ -100,7 +103,7 @@ export class Loop implements SessionHost {
   }
 
   /** Applies new settings. Unchanged links, the connections and the store's contents are left alone. */
-  async reconfigure({ removed, links, relay, maxStoreBytes }: Reconfiguration): Promise<void> {
+  async reconfigure({ removed, links, ...settings }: Reconfiguration): Promise<void> {
     const leaving = [...this.links.drivers].filter(([name]) => removed.includes(name) || links.has(name));
     for (const [name, link] of leaving) this.links.retire(name, link);
     // Old drivers are closed first, because a new link may need the same port.
@@ -111,7 +114,7 @@ export class Loop implements SessionHost {
       this.emcon.lastFrameSent(name);
     }
     for (const [name, link] of links) this.links.drivers.set(name, link);
-    this.settings = { links: [...this.links.drivers.keys()], relay, maxStoreBytes };
+    this.settings = { links: [...this.links.drivers.keys()], ...settings };
     this.push({ kind: "settings", settings: this.settings });
     this.startLinks(links);
   }
@@ -168,7 +171,7 @@ export class Loop implements SessionHost {
     const ticket = ++this.serial;
     const answerInfo = (given: Answer): void => answer(this.completeInfo(given));
     connection.calls.set(ticket, { answer: call.method === "info" ? answerInfo : answer, subscribes });
-    this.push({ kind: "call", caller: { connection: id, ticket }, call });
+    this.push({ kind: "call", caller: { connection: id, ticket, application: connection.application.name }, call });
   }
 
   /** Adds to `info` what the engine does not see: devices' reports and silence, recoveries of the store, and program faults. */

@@ -1,8 +1,10 @@
 import type { Link } from "../../firmware-bridge/link/link.js";
 import type { Fill } from "../../protocol/fill.js";
+import type { GrantTable } from "../../protocol/grant.js";
 import type { SealChecks } from "../../protocol/seal-checks.js";
 import type { EmconState } from "../gateway/emcon.js";
 import type { Log } from "../common/log.js";
+import { checkApplications } from "../config/config-applications.js";
 import { Loop } from "../gateway/loop.js";
 import { MemoryStore, type Snapshot } from "../store/memory-store.js";
 import { BoxClock } from "./box-clock.js";
@@ -44,6 +46,7 @@ export class Box {
   /** Read at each boot. */
   maxStoreBytes = 2 ** 30;
   relay = true;
+  private applications: GrantTable = new Map();
   readonly links = new Map<string, Medium>();
   private readonly random: SeededRandom;
   private readonly connections = new Set<Connection>();
@@ -102,6 +105,7 @@ export class Box {
       store: disk,
       maxStoreBytes: this.maxStoreBytes,
       relay: this.relay,
+      applications: this.applications,
       saveFill: (fill) => (this.fill = fill),
       zeroize: () => Promise.resolve(this.wipe()),
       links: new Map([...this.links.keys()].map((name) => [name, this.linkNamed(name)])),
@@ -183,12 +187,29 @@ export class Box {
     else this.whenBooted.push(listener);
   }
 
-  connect(): Connection {
-    return this.open({
-      serial: () => this.world.serial(),
-      record: (happening) => this.record(happening),
-      released: () => this.reach("after-output"),
+  /** Takes what wilco.yaml has under `applications`. A running gateway applies it as a reload does. */
+  grant(applications: Record<string, object>): void {
+    const { relay, maxStoreBytes } = this;
+    this.applications = checkApplications(applications);
+    void this.running?.loop.reconfigure({
+      removed: [],
+      links: new Map(),
+      relay,
+      maxStoreBytes,
+      applications: this.applications,
     });
+  }
+
+  /** Connects to an application's own socket, or to wilco.sock. */
+  connect(application?: string): Connection {
+    return this.open(
+      {
+        serial: () => this.world.serial(),
+        record: (happening) => this.record(happening),
+        released: () => this.reach("after-output"),
+      },
+      application,
+    );
   }
 
   /**
@@ -210,9 +231,9 @@ export class Box {
     this.connectUnrecorded().close();
   }
 
-  private open(hooks: Pick<Socket, "serial" | "record" | "released">): Connection {
+  private open(hooks: Pick<Socket, "serial" | "record" | "released">, application?: string): Connection {
     if (!this.running) throw new ConnectionLost(`${this.label} is switched off.`);
-    const connection = new Connection({ time: this.time, gateway: this.running.loop, ...hooks });
+    const connection = new Connection({ time: this.time, gateway: this.running.loop, ...hooks }, application);
     this.connections.add(connection);
     connection.onClose(() => this.connections.delete(connection));
     return connection;

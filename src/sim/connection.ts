@@ -37,9 +37,13 @@ export class Connection {
   private reading = true;
   private drained: (() => void) | undefined;
 
-  constructor(private readonly socket: Socket) {
+  constructor(
+    private readonly socket: Socket,
+    application?: string,
+  ) {
     this.id = socket.serial();
     this.session = socket.gateway.open({
+      name: application,
       notify: (notification) => {
         socket.record({ kind: "notification", connection: this.id, notification });
         this.onNotification(notification);

@@ -10,6 +10,7 @@ export type Message = Notifications["message"] & { text: string };
 export type Verdict = "pass" | "hold" | { note: string } | { fail: string };
 
 export interface ConsumerOptions {
+  application?: string;
   window?: number;
   /** Passes everything unless given. */
   decide?: (message: Message) => Verdict;
@@ -38,7 +39,7 @@ export class Consumer extends Subscriber {
     private readonly topic: string,
     private readonly options: ConsumerOptions,
   ) {
-    super(box);
+    super(box, options.application);
     this.decide = options.decide ?? (() => "pass");
   }
 

@@ -12,12 +12,15 @@ export abstract class Subscriber {
   private stopped = false;
   private awayMs = RECONNECT_MS;
 
-  constructor(protected readonly box: Box) {}
+  constructor(
+    protected readonly box: Box,
+    private readonly application?: string,
+  ) {}
 
   start(): this {
     this.box.whenOn(() => {
       if (this.stopped) return;
-      const connection = (this.connection = this.box.connect());
+      const connection = (this.connection = this.box.connect(this.application));
       connection.onNotification = (notification) => {
         if (notification.method === "reset") this.resets.push(notification.params.station);
         this.hear(notification, connection);

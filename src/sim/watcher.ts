@@ -6,6 +6,7 @@ import { Subscriber } from "./subscriber.js";
 export type Update = Notifications["status"];
 
 export interface WatcherOptions {
+  application?: string;
   topic?: string;
   after?: string;
   onUpdate?: (update: Update) => void;
@@ -23,7 +24,7 @@ export class Watcher extends Subscriber {
     box: Box,
     private readonly options: WatcherOptions,
   ) {
-    super(box);
+    super(box, options.application);
     this.cursor = options.after;
   }
 

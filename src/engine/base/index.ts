@@ -1,6 +1,7 @@
 // What every module uses: time, outputs, the inputs of a step, long jobs, and small collections.
 export { Connections } from "./connections.js";
 export { ensureIn } from "./ensure.js";
+export { Grants } from "./grants.js";
 export { countIn, numbersIn, withInterval, withoutInterval, type Interval } from "./intervals.js";
 export type { Caller, EngineCall, EngineOptions, EngineSettings, Input, Output, Random, Step } from "./io.js";
 export { JOB_CHUNK, Jobs, type Work } from "./jobs.js";

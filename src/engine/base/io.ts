@@ -2,6 +2,7 @@ import type { Refusal } from "../../../protocol/api/errors.js";
 import type { Call, EngineMethod, Method, Results } from "../../../protocol/api/methods.js";
 import type { Notification } from "../../../protocol/api/types.js";
 import type { Fill } from "../../../protocol/fill.js";
+import type { GrantTable } from "../../../protocol/grant.js";
 import type { LinkEvent } from "../../../protocol/link-event.js";
 import type { SealChecks } from "../../../protocol/seal-checks.js";
 
@@ -16,6 +17,8 @@ export interface Random {
 export interface Caller {
   connection: number;
   ticket: number;
+  /** Whose socket the call came on. It is undefined on wilco.sock and admin.sock. */
+  application?: string;
 }
 
 export type EngineCall = Call<EngineMethod>;
@@ -26,6 +29,7 @@ export interface EngineSettings {
   /** Whether this station carries other stations' traffic. */
   relay: boolean;
   maxStoreBytes: number;
+  applications?: GrantTable;
 }
 
 export interface EngineOptions extends EngineSettings {

@@ -1,4 +1,5 @@
 import type { EngineMethod, Params, Results } from "../../../protocol/api/methods.js";
+import type { Grants } from "./grants.js";
 import type { Caller, Random } from "./io.js";
 import type { Work } from "./jobs.js";
 import type { Outputs } from "./outputs.js";
@@ -9,6 +10,7 @@ export interface Context {
   timers: Timers;
   outputs: Outputs;
   random: Random;
+  grants: Grants;
   /** Identifies this start of the gateway. The number is random. */
   run: number;
 }

@@ -1,5 +1,14 @@
 import { unpackRun } from "../../../protocol/stream-fields.js";
-import { Connections, Jobs, Outputs, Timers, type Context, type EngineOptions, type Module } from "../base/index.js";
+import {
+  Connections,
+  Grants,
+  Jobs,
+  Outputs,
+  Timers,
+  type Context,
+  type EngineOptions,
+  type Module,
+} from "../base/index.js";
 import { Custody } from "../custody/index.js";
 import { Inbox } from "../inbox/index.js";
 import { LinkLayer } from "../link/index.js";
@@ -35,7 +44,14 @@ export class Modules {
     const { fill, random, wallMs, maxStoreBytes, diskBytes, pagedBytes, sealChecks } = options;
     const counters = readCounters(tx.get(COUNTERS.prefix));
     const timers = new Timers(nowMs, counters.poweredMs, wallMs);
-    const context = (this.context = { timers, outputs: new Outputs(), random, run: unpackRun(random.bytes(6)) });
+    const grants = new Grants(options.applications);
+    const context = (this.context = {
+      timers,
+      outputs: new Outputs(),
+      random,
+      grants,
+      run: unpackRun(random.bytes(6)),
+    });
     const budget = new Budget(timers, counters, maxStoreBytes, diskBytes, pagedBytes);
     const storage = (this.storage = new Storage(tx, TABLES, timers, counters, budget));
     const connections = (this.connections = new Connections(timers, context.outputs));
