@@ -75,6 +75,21 @@ module.exports = {
     ...Object.entries(USES).map(([folder, others]) =>
       forbid(`${folder}-uses-only-its-list`, `^src/${folder}/`, outside(`src/${folder}/`, ...others)),
     ),
+    // The package wilco-client has no dependencies, so neither its code nor its public types may need one.
+    {
+      name: "client-loads-no-package",
+      severity: "error",
+      from: { path: "^src/client/" },
+      to: { path: "node_modules/|^protocol/api/(methods|fields|params|request)", dependencyTypesNot: ["type-only"] },
+    },
+    {
+      name: "client-shares-nothing-that-needs-a-package",
+      severity: "error",
+      from: {
+        path: "^(src/client/core/types|src/client/agents/|src/common/|protocol/api/(?!methods|fields|params|request|replies))",
+      },
+      to: { path: "node_modules/", reachable: true },
+    },
     forbid("page-runs-in-a-browser", "^src/console/page/", `^(?!${PAGE_USES.join("|")})`),
     forbid("sim-knows-no-commands", "^src/sim/", "^src/(cli|doctor|planner|demo)/"),
     ...Object.entries(ENGINE_USES).map(([folder, others]) =>

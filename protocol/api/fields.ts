@@ -1,6 +1,7 @@
 // The kinds of parameter that methods.ts is made of.
 import { z } from "zod";
 import { LIMITS } from "./limits.js";
+import type { LinkChange } from "./link-types.js";
 import type { Body } from "./types.js";
 
 /** Marks an issue that is answered with `too_large`. */
@@ -64,10 +65,7 @@ export const idOrStation = z
   });
 export const linkChange = z.object({
   link: name,
-  /** A name from `profiles`, or what the link has now. */
   profile: text(MAX_SETTING_BYTES),
-  /** Every setting that the link itself gives, as a person would type it. */
   settings: z.record(name, text(MAX_SETTING_BYTES), "must be an object of names and texts"),
-  /** The revision from `linkSettings`. Without it the link must be new. */
   revision: name.optional(),
-});
+}) satisfies z.ZodType<LinkChange>;

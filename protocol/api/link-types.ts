@@ -1,6 +1,3 @@
-import type { z } from "zod";
-import type { linkChange } from "./fields.js";
-
 /**
  * `old_key`: under a past key of this net, so the sender is behind. `unknown_key`: under a key generation that this
  * station lacks, so this station is behind or that is another net. `bad_seal`: the frame names a member and the present
@@ -104,7 +101,15 @@ export interface ProfileListing {
   settings: SettingField[];
 }
 
-export type LinkChange = z.output<typeof linkChange>;
+export interface LinkChange {
+  link: string;
+  /** A name from `profiles`, or what the link has now. */
+  profile: string;
+  /** Every setting that the link itself gives, as a person would type it. */
+  settings: Record<string, string>;
+  /** The revision from `linkSettings`. Without it the link must be new. */
+  revision?: string;
+}
 
 /** A link as wilco.yaml gives it. */
 export interface WrittenLink {

@@ -18,18 +18,17 @@ import {
   stations,
 } from "./fields.js";
 import { LIMITS } from "./limits.js";
-import type { LinkCheck, LinkTest, Monitored, ProfileListing, Reloaded, WrittenLink } from "./link-types.js";
+import type { LinkCheck, LinkTest, Monitored, Reloaded, WrittenLink } from "./link-types.js";
+import type { Announced, Exported, Located, Profiles, RosterApplied, RoundTrip, Silence } from "./results.js";
 import {
   PRECEDENCES,
   type Body,
   type Imported,
   type InboxEntry,
   type Info,
-  type NotSilent,
   type Page,
   type RosterStatus,
   type Status,
-  type Unproven,
   type ValueHead,
 } from "./types.js";
 
@@ -164,32 +163,31 @@ const TABLE = {
   /** `state` is the JSON text that the application wrote. */
   migrate: { params: z.object({ listener: name, to: name, state: state.optional() }) },
   host: { params: z.object({ prefix: label }), subscribes: true },
-  locate: { params: z.object({ listener: name }), result: returns<{ station: string; moving: boolean }>() },
+  locate: { params: z.object({ listener: name }), result: returns<Located>() },
   info: { params: none, result: returns<Info>(), readsOnly: true },
   /** Without `timeoutMs`, the gateway chooses a timeout from the link's speed. */
   ping: {
     params: z.object({ to: name, timeoutMs: count(MAX_PING_MS).optional() }),
-    result: returns<{ roundTripMs: number; path: string[] }>(),
+    result: returns<RoundTrip>(),
   },
   roster: { params: none, result: returns<RosterStatus>(), readsOnly: true },
-  /** `applied` is false if the station had that very roster already. */
   apply: {
     params: z.object({ update: z.string("must be the text of an update file") }),
-    result: returns<{ version: number; applied: boolean }>(),
+    result: returns<RosterApplied>(),
     admin: true,
   },
-  /** 0 ends an absence. `announced` names the links on which it was announced. */
+  /** 0 ends an absence. */
   away: {
     params: z.object({
       forMs: z.union([z.literal(0), count(MAX_AWAY_MS)], `must be a whole number from 0 to ${MAX_AWAY_MS}`),
     }),
-    result: returns<{ announced: string[] }>(),
+    result: returns<Announced>(),
     admin: true,
   },
   /** One page of records for a courier. `to` must be the same for each page. */
   export: {
     params: z.object({ to: recipients.optional(), after: remark.optional() }),
-    result: returns<{ records: string[]; next?: string }>(),
+    result: returns<Exported>(),
     admin: true,
   },
   import: {
@@ -200,7 +198,7 @@ const TABLE = {
   zeroize: { params: none, answeredBy: "loop", admin: true },
   emcon: {
     params: z.object({ on: flag, link: name.optional(), announce: flag.default(false) }),
-    result: returns<{ silent: string[]; notSilent?: NotSilent[]; unproven?: Unproven[] }>(),
+    result: returns<Silence>(),
     answeredBy: "loop",
     admin: true,
   },
@@ -217,7 +215,7 @@ const TABLE = {
     result: returns<LinkTest>(),
     admin: true,
   },
-  profiles: { params: none, result: returns<{ profiles: ProfileListing[] }>(), ...setup },
+  profiles: { params: none, result: returns<Profiles>(), ...setup },
   linkSettings: { params: z.object({ link: name }), result: returns<WrittenLink>(), ...setup },
   checkLink: { params: linkChange, result: returns<LinkCheck>(), ...setup },
   saveLink: { params: linkChange, result: returns<Reloaded>(), ...setup },

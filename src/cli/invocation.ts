@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { decodeUtf8 } from "../../protocol/api/utf8.js";
 
 /** The variables that the commands and their libraries read, passwords among them. */
-const VARIABLES = /^(WILCO_HOME$|NATS_|PG)/;
+const VARIABLES = /^(WILCO_(HOME|APPLICATION|SOCKET)$|NATS_|PG)/;
 
 /** Throws if an argument or a variable is not UTF-8. The message quotes neither, since it could be a password. */
 export function checkInvocation(): void {

@@ -10,6 +10,7 @@ import { addFill, addNet } from "./program-net.js";
 import { addRadios } from "./program-radios.js";
 import { addStore } from "./store/declare.js";
 import { duration, listenAddress, names, positiveInteger, wholeNumber } from "./support/arguments.js";
+import { addApplicationOptions } from "./support/as-application.js";
 import { add, Declaration, HOME_HELP } from "./support/declare.js";
 
 const DEFAULT_TOPIC = "messages";
@@ -37,6 +38,7 @@ export function createProgram(): Declaration {
   addSql(program.commandsGroup("Adapters:"));
   addTak(program);
   addNats(program);
+  addApplicationOptions(program);
   program.commandsGroup("Help:").helpCommand("help [command]", "show a command's options");
   return program;
 }

@@ -1,7 +1,6 @@
-import { join, resolve } from "node:path";
 import { createClient } from "./core/client.js";
+import { dial, socketOf } from "./core/socket.js";
 import type { Client, ConnectOptions } from "./core/types.js";
-import { dial } from "./core/wire.js";
 
 export { LIMITS } from "../../protocol/api/limits.js";
 export { decodeUtf8 } from "../../protocol/api/utf8.js";
@@ -22,6 +21,7 @@ export type {
 export type { NeighbourInfo, Outcome, Page, Precedence, Progress } from "../../protocol/api/types.js";
 export type { Imported, RecipientStatus, RosterStatus, RouteInfo, Stage, Status } from "../../protocol/api/types.js";
 export type * from "../../protocol/api/link-types.js";
+export type * from "../../protocol/api/results.js";
 export * from "./agents/index.js";
 export { WilcoError, type WilcoErrorCode } from "./core/errors.js";
 export { JsonText } from "./core/json-text.js";
@@ -29,8 +29,6 @@ export type * from "./core/types.js";
 
 /** Connects to this box's gateway. Throws `no_gateway` if none is running; after that the client reconnects by itself. */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
-  const home = options.home ?? (process.env.WILCO_HOME || "/var/lib/wilco");
-  const path = options.path ?? join(home, options.admin ? "admin.sock" : "wilco.sock");
-  const endpoint = { path: resolve(path), reconnectForMs: options.reconnectForMs ?? Infinity };
+  const endpoint = { path: socketOf(options), reconnectForMs: options.reconnectForMs ?? Infinity };
   return createClient(endpoint, await dial(endpoint.path), options);
 }

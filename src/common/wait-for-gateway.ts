@@ -9,9 +9,13 @@ export function isNotRunning(error: unknown): boolean {
 }
 
 /** Repeats `connect` until a gateway is running. Calls `onWait` if the first try finds none. */
-export function waitForGateway<T>(connect: () => Promise<T>, signal: AbortSignal, onWait?: () => void): Promise<T> {
+export function waitForGateway<T>(
+  connect: () => Promise<T>,
+  signal: AbortSignal,
+  onWait?: (why: Error) => void,
+): Promise<T> {
   return retry({ ...BACKOFF, signal }, connect, (error, retries) => {
     if (!isNotRunning(error)) throw error;
-    if (retries === 0) onWait?.();
+    if (retries === 0) onWait?.(error as Error);
   });
 }

@@ -41,7 +41,7 @@ export class Station {
 
   /** It never reconnects, since a command that waited, such as one that lifts EMCON, could act long afterwards. */
   connect(onDisconnect?: () => void): Promise<Client> {
-    return connect({ path: this.socket, reconnectForMs: 0, onDisconnect });
+    return connect({ socket: this.socket, reconnectForMs: 0, onDisconnect });
   }
 
   /** Callers share one call, so that they do not pile up at a gateway that hangs. */

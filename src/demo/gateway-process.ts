@@ -2,6 +2,7 @@ import { spawn, type ChildProcess } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { connect, type Client } from "../client/index.js";
 import { waitForGateway } from "../common/wait-for-gateway.js";
+import { homePaths } from "../home/home.js";
 
 const WILCO = fileURLToPath(new URL("../cli/main.js", import.meta.url));
 
@@ -31,7 +32,7 @@ export class GatewayProcess {
         this.demo.abort(new Error(`the gateway of ${this.name} stopped: ${lastWords}`));
     });
     const running: typeof this.running = (this.running = { child, ended });
-    running.client = await waitForGateway(() => connect({ home: this.home }), this.demo.signal);
+    running.client = await waitForGateway(() => connect({ socket: homePaths(this.home).socket }), this.demo.signal);
     if (this.running !== running) await running.client.close();
   }
 

@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import type { Client } from "../client/index.js";
-import { dial, readLines } from "../client/core/wire.js";
+import { dial } from "../client/core/socket.js";
+import { readLines } from "../client/core/wire.js";
 import { homePaths } from "../home/home.js";
 import type { Sample, Tap } from "./tap.js";
 

@@ -20,7 +20,7 @@ export type HomeAccess =
 export async function reachHome(home: string, reconnectForMs: number): Promise<HomeAccess> {
   const { adminSocket } = homePaths(home);
   for (const untilMs = performance.now() + STARTING_MS; performance.now() < untilMs; await sleep(RETRY_MS)) {
-    const client = await connect({ path: adminSocket, reconnectForMs }).catch(() => undefined);
+    const client = await connect({ socket: adminSocket, reconnectForMs }).catch(() => undefined);
     if (client) return { kind: "gateway", client };
     const isDenied = await access(adminSocket, constants.W_OK).catch(() => existsSync(adminSocket));
     if (isDenied)

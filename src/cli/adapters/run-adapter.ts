@@ -2,14 +2,13 @@ import type { Surroundings } from "../../adapters/adapter.js";
 import { connect, type Client } from "../../client/index.js";
 import { waitForGateway } from "../../common/wait-for-gateway.js";
 import { createLog } from "../../gateway/log.js";
-import { homePaths } from "../../home/home.js";
 import { stopSignal } from "../../terminal/stop-signal.js";
-import type { StationOptions } from "../support/station.js";
+import { socketOptions, type StationOptions } from "../support/station.js";
 
 /** Runs an adapter until SIGINT or SIGTERM. It may start before its gateway, and outlives that gateway's restarts. */
 export async function runAdapter(
   adapter: string,
-  { home }: StationOptions,
+  station: StationOptions,
   run: (surroundings: Surroundings) => Promise<void>,
 ): Promise<void> {
   const log = createLog({ adapter }, "info");
@@ -19,12 +18,12 @@ export async function runAdapter(
   const signal = AbortSignal.any([stopped, ended.signal]);
   const clients: Client[] = [];
   const options = {
-    path: homePaths(home).socket,
+    ...socketOptions(station),
     onDisconnect: () => log.warn({}, "the gateway has gone, and is waited for"),
     onReconnect: () => log.info({}, "the gateway is back"),
   };
   const connectWhenRunning = async (): Promise<Client> => {
-    const onWait = (): void => log.warn({}, `no gateway is running at ${options.path} yet, so it is waited for`);
+    const onWait = ({ message }: Error): void => log.warn({}, `the gateway is waited for. ${message}`);
     const client = await waitForGateway(() => connect(options), signal, onWait);
     clients.push(client);
     return client;

@@ -7,7 +7,7 @@ import { print, printJson } from "../../terminal/terminal.js";
 
 /** Undefined if no gateway runs. One that runs and cannot be reached is an error. */
 export async function ifRunning<T>(socket: string, work: (client: Client) => Promise<T>): Promise<T | undefined> {
-  const client = await connect({ path: socket, reconnectForMs: 0 }).catch((error: unknown) => {
+  const client = await connect({ socket, reconnectForMs: 0 }).catch((error: unknown) => {
     if (!isNotRunning(error)) throw error;
   });
   return client ? work(client).finally(() => client.close()) : undefined;

@@ -6,6 +6,8 @@ export interface StationOptions {
   home: string;
   /** --home as it was typed, if it was. Advice repeats it. */
   namedHome?: string;
+  application?: string;
+  socket?: string;
   json?: boolean;
 }
 
@@ -16,13 +18,19 @@ type Work<T> = (client: Client) => Promise<T>;
 /** Long enough for a service manager to restart the gateway. */
 const RECONNECT_FOR_MS = 30_000;
 
+/** Which socket a command uses. The home counts only if it was typed, so that WILCO_SOCKET can stand in for it. */
+export function socketOptions({ home, namedHome, application, socket }: StationOptions): ConnectOptions {
+  return { home: namedHome ? home : undefined, application, socket };
+}
+
 /** Runs `work` with a connection to the station's gateway. With --wait, the gateway is waited for without limit. */
 export async function withClient<T>(
-  { home, wait }: StationOptions & { wait?: boolean },
+  options: StationOptions & { wait?: boolean },
   work: Work<T>,
   terms?: ConnectOptions,
 ): Promise<T> {
-  const client = await connect({ home, reconnectForMs: wait ? Infinity : RECONNECT_FOR_MS, ...terms });
+  const reconnectForMs = options.wait ? Infinity : RECONNECT_FOR_MS;
+  const client = await connect({ reconnectForMs, ...socketOptions(options), ...terms });
   return work(client).finally(() => client.close());
 }
 

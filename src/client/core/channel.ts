@@ -5,7 +5,8 @@ import { LineWriter } from "../../common/line-writer.js";
 import { pause } from "../../common/retry.js";
 import { WilcoError } from "./errors.js";
 import { formatParams } from "./json.js";
-import { dial, hangUp, readLines, type Notice, type Reply } from "./wire.js";
+import { dial } from "./socket.js";
+import { hangUp, readLines, type Notice, type Reply } from "./wire.js";
 
 export interface Endpoint {
   path: string;

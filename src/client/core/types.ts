@@ -1,12 +1,19 @@
-import type { LinkChange } from "../../../protocol/api/link-types.js";
+import type { LinkChange, LinkCheck, LinkTest, Monitored } from "../../../protocol/api/link-types.js";
+import type { Reloaded, WrittenLink } from "../../../protocol/api/link-types.js";
 import type { Body, EventHead, InboxEntry, Info, MessageHead, Outcome, Page } from "../../../protocol/api/types.js";
-import type { Results } from "../../../protocol/api/methods.js";
+import type { Announced, Exported, Located, Profiles } from "../../../protocol/api/results.js";
+import type { RosterApplied, RoundTrip, Silence } from "../../../protocol/api/results.js";
+import type { Imported, RosterStatus } from "../../../protocol/api/types.js";
 import type { Precedence, Status, ValueHead } from "../../../protocol/api/types.js";
 
 export interface ConnectOptions {
   /** The station's home. Else `WILCO_HOME`, else /var/lib/wilco. */
   home?: string;
-  /** The socket itself, in place of `home`. */
+  /** Act as this application of wilco.yaml, on its own socket. Else `WILCO_APPLICATION`. */
+  application?: string;
+  /** The socket itself, in place of `home` and `application`. Without any of the three, `WILCO_SOCKET`. */
+  socket?: string;
+  /** Another name for `socket`. */
   path?: string;
   /** Use the home's admin.sock, which the methods that change the station need. */
   admin?: boolean;
@@ -193,34 +200,34 @@ export interface Client {
   listen(listener: string, options?: ListenOptions): Listener;
   /** The listeners whose names start with `prefix`, as they arrive here. */
   host(prefix: string, options?: { signal?: AbortSignal }): Subscription<Arrival>;
-  locate(listener: string): Promise<Results["locate"]>;
+  locate(listener: string): Promise<Located>;
   info(): Promise<Info>;
-  ping(to: string, options?: { timeoutMs?: number }): Promise<Results["ping"]>;
-  emcon(params: { on: boolean; link?: string; announce?: boolean }): Promise<Results["emcon"]>;
+  ping(to: string, options?: { timeoutMs?: number }): Promise<RoundTrip>;
+  emcon(params: { on: boolean; link?: string; announce?: boolean }): Promise<Silence>;
   /** Applies a changed wilco.yaml. Needs `admin`. */
-  reload(): Promise<Results["reload"]>;
+  reload(): Promise<Reloaded>;
   /** The headers of a link's latest frames. Needs `admin`. */
-  monitor(params: { link: string; after?: string }): Promise<Results["monitor"]>;
+  monitor(params: { link: string; after?: string }): Promise<Monitored>;
   /** Sends test frames to a neighbour. Needs `admin`. */
-  testLink(params: { link: string; to?: string; forMs?: number }): Promise<Results["testLink"]>;
+  testLink(params: { link: string; to?: string; forMs?: number }): Promise<LinkTest>;
   /** The profiles that have a name, with their settings. Needs `admin`. */
-  profiles(): Promise<Results["profiles"]>;
+  profiles(): Promise<Profiles>;
   /** A link as wilco.yaml gives it. Needs `admin`. */
-  linkSettings(link: string): Promise<Results["linkSettings"]>;
+  linkSettings(link: string): Promise<WrittenLink>;
   /** What is wrong with a change, if anything. It saves nothing. Needs `admin`. */
-  checkLink(change: LinkChange): Promise<Results["checkLink"]>;
+  checkLink(change: LinkChange): Promise<LinkCheck>;
   /** Writes the link to wilco.yaml, and reloads that. Needs `admin`. */
-  saveLink(change: LinkChange): Promise<Results["saveLink"]>;
+  saveLink(change: LinkChange): Promise<Reloaded>;
   /** Who has which version of the roster. */
-  roster(): Promise<Results["roster"]>;
+  roster(): Promise<RosterStatus>;
   /** Takes the text of an update file. Needs `admin`. */
-  apply(update: string): Promise<Results["apply"]>;
+  apply(update: string): Promise<RosterApplied>;
   /** 0 ends an absence. Needs `admin`. */
-  away(forMs: number): Promise<Results["away"]>;
+  away(forMs: number): Promise<Announced>;
   /** One page of records for a courier. Needs `admin`. */
-  export(query?: { to?: Recipients; after?: string }): Promise<Results["export"]>;
+  export(query?: { to?: Recipients; after?: string }): Promise<Exported>;
   /** Records from `export`, up to 1 MiB of them at once. Needs `admin`. */
-  import(records: readonly string[]): Promise<Results["import"]>;
+  import(records: readonly string[]): Promise<Imported>;
   /** Destroys the station's keys and store, and the gateway exits. Needs `admin`. */
   zeroize(): Promise<void>;
   /** Ends every subscription and gives calls on their way a moment to be answered. The rest fail with `closed`. */

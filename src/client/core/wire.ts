@@ -1,12 +1,9 @@
-import { once } from "node:events";
-import { createConnection, type Socket } from "node:net";
+import type { Socket } from "node:net";
 import type { ErrorCode } from "../../../protocol/api/errors.js";
 import { LIMITS } from "../../../protocol/api/limits.js";
 import { LineSplitter } from "../../../protocol/api/lines.js";
-import { socketPathFault } from "../../../protocol/api/socket-path.js";
 import type { EventHead, MessageHead, Notification } from "../../../protocol/api/types.js";
 import { orUndefined } from "../../common/or-undefined.js";
-import { WilcoError } from "./errors.js";
 import { parseJson } from "./json.js";
 import type { JsonValue } from "./types.js";
 
@@ -50,26 +47,4 @@ export async function hangUp(socket: Socket): Promise<void> {
   const patience = setTimeout(() => socket.destroy(), GOODBYE_MS);
   await new Promise((resolve) => socket.once("close", resolve).resume().end());
   clearTimeout(patience);
-}
-
-/** Throws `no_gateway`, saying what to do. */
-export async function dial(path: string): Promise<Socket> {
-  const fault = socketPathFault(path);
-  if (fault) throw new WilcoError("no_gateway", fault);
-  const socket = createConnection({ path });
-  try {
-    await once(socket, "connect");
-    return socket;
-  } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException;
-    throw new WilcoError("no_gateway", explain(path, code ?? message), { cause: error });
-  }
-}
-
-function explain(path: string, cause: string): string {
-  if (cause === "ENOENT" || cause === "ECONNREFUSED") {
-    return `No gateway is running at ${path}. Start one with "wilco run", or name another home.`;
-  }
-  if (cause === "EACCES") return `This user may not open ${path}. Check the permissions of the socket and its folder.`;
-  return `The gateway at ${path} cannot be reached (${cause}).`;
 }
