@@ -13,14 +13,24 @@ export interface EventTopic {
   encoded: string;
 }
 
+/** A topic that applications name. `sender` is the one whose stream this is, and is absent for wilco.sock. */
+export interface ApplicationTopic {
+  kind: "application";
+  name: string;
+  sender?: string;
+  encoded: string;
+}
+
 /** What a stream carries. `encoded` is its form on the wire and in the store, and is equal for equal topics. */
-export type Topic =
-  { kind: "application"; name: string; encoded: string } | EventTopic | { kind: "gateway"; encoded: string };
+export type Topic = ApplicationTopic | EventTopic | { kind: "gateway"; encoded: string };
 
 /** The messages that gateways send each other about listeners. */
 export const GATEWAY_TOPIC: Topic = { kind: "gateway", encoded: SEPARATOR };
 
-export const applicationTopic = (name: string): Topic => ({ kind: "application", name, encoded: name });
+export function applicationTopic(name: string, sender?: string): ApplicationTopic {
+  if (sender === undefined) return { kind: "application", name, encoded: name };
+  return { kind: "application", name, sender, encoded: name + SEPARATOR + sender };
+}
 
 export function eventTopic(listener: string, source: string): EventTopic {
   return { kind: "event", listener, source, encoded: SEPARATOR + listener + SEPARATOR + source };
@@ -28,6 +38,8 @@ export function eventTopic(listener: string, source: string): EventTopic {
 
 export function decodeTopic(encoded: string): Topic {
   if (encoded === SEPARATOR) return GATEWAY_TOPIC;
-  const [, listener, source] = encoded.startsWith(SEPARATOR) ? encoded.split(SEPARATOR) : [];
-  return listener && source ? eventTopic(listener, source) : applicationTopic(encoded);
+  if (!encoded.includes(SEPARATOR)) return applicationTopic(encoded);
+  const [name, second, third] = encoded.split(SEPARATOR);
+  if (!name && second && third) return eventTopic(second, third);
+  return name && second && third === undefined ? applicationTopic(name, second) : applicationTopic(encoded);
 }

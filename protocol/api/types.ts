@@ -50,6 +50,8 @@ export interface Status {
   precedence: Precedence;
   /** A unicast event's source. Its `topic` and one recipient are then the listener, and its `subject` is its type. */
   source?: string;
+  /** The application that it belongs to. Absent if it was sent through wilco.sock. */
+  application?: string;
   /** The date by this box's wall clock, which may be wrong. It is only for people. */
   sentAt: string;
   bytes: number;
@@ -61,6 +63,8 @@ export interface Status {
 export interface MessageHead {
   id: string;
   from: string;
+  /** The application that sent it, as its station's wilco.yaml names it. Absent if it was sent through wilco.sock. */
+  application?: string;
   topic: string;
   subject?: string;
   precedence: Precedence;

@@ -156,6 +156,7 @@ export class Handover {
     return {
       id,
       from: this.directory.name(from),
+      application: topic.kind === "application" ? topic.sender : undefined,
       topic: shownTopic(topic),
       subject: message.subject,
       precedence: PRECEDENCES[precedence]!,

@@ -28,7 +28,9 @@ export class Listeners implements Module {
       this.sessions.disconnect(listener);
       return {};
     },
-    emit: (params) => ({ id: params.to === undefined ? this.publish(params) : this.unicasts.emit(params, params.to) }),
+    emit: (params, { application }) => ({
+      id: params.to === undefined ? this.publish(params) : this.unicasts.emit({ ...params, application }, params.to),
+    }),
     migrate: (params, caller) => this.migration.migrate(caller, params),
     host: ({ prefix }, caller) => this.hosts.add(caller, prefix),
     locate: ({ listener }, caller) => {

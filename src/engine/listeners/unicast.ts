@@ -1,9 +1,8 @@
-import type { Params } from "../../../protocol/api/methods.js";
 import type { Location } from "../../../protocol/event-records.js";
 import type { SourceLane } from "../../../protocol/hand-off.js";
 import { decodeTopic } from "../../../protocol/topic.js";
 import type { ParcelDraft } from "../custody/index.js";
-import type { EventOutbox, EventProgress, EventStream } from "../outbox/index.js";
+import type { EventOutbox, EventProgress, EventStream, NewEvent } from "../outbox/index.js";
 import { EvictableTable, footprint, nameKey, type Storage } from "../storage/index.js";
 import { followsByMoves, takeoversOf, type Locations } from "./locations.js";
 import type { Residents } from "./residents.js";
@@ -30,7 +29,7 @@ export class Unicasts {
       outbox.direct(stream, locations.of(stream.record.topic.listener)?.station, {});
   }
 
-  emit(params: Params["emit"], listener: string): string {
+  emit(params: NewEvent, listener: string): string {
     const sent = this.countOf(params.source, listener);
     const { id, eventSeq } = this.outbox.sendEvent(params, listener, sent.count + 1);
     this.follow(this.outbox.takeProgress());

@@ -18,6 +18,9 @@ import type { Transit } from "./transit.js";
 
 const UNRETAINED = { holdOnExpiry: false, retain: false };
 
+/** The parameters of `emit`, and the application that called it. */
+export type NewEvent = Params["emit"] & Pick<NewMessage, "application">;
+
 /** A stream of unicast events. */
 export type EventStream = OutStream & { record: { topic: EventTopic } };
 
@@ -52,7 +55,7 @@ export class EventOutbox {
   }
 
   /** A new event gets the number `eventSeq`. A repeat, known by its key, returns the number that it had. */
-  sendEvent(params: Params["emit"], listener: string, eventSeq: number): { id: string; eventSeq: number } {
+  sendEvent(params: NewEvent, listener: string, eventSeq: number): { id: string; eventSeq: number } {
     const topic = eventTopic(listener, params.source);
     const message = this.sending.send(topic, { ...params, ...UNRETAINED, to: [], subject: params.type, eventSeq });
     return { id: this.messages.idOf(message), eventSeq: message.eventSeq! };

@@ -5,7 +5,14 @@ import { partCount } from "../../../protocol/records.js";
 import { JOB_CHUNK, type Timers, type Work } from "../base/index.js";
 import { groupsOf, type Directory, type PeerRuns } from "../membership/index.js";
 import { fixedStation, parseId, stationAddress } from "../streams/index.js";
-import { lifetimeEnd, newRecipient, RECIPIENT_BYTES, type RecipientState, type SentMessage } from "./message.js";
+import {
+  isVisibleTo,
+  lifetimeEnd,
+  newRecipient,
+  RECIPIENT_BYTES,
+  type RecipientState,
+  type SentMessage,
+} from "./message.js";
 import type { Messages } from "./messages.js";
 import type { Sending } from "./sending.js";
 
@@ -29,32 +36,34 @@ export class History {
   ) {}
 
   /** Counts before it sends, so that a store without room refuses before anything has changed. */
-  *replay({ topic, to, anyRecipient }: Params["replay"]): Work<{ count: number }> {
+  *replay({ topic, to, anyRecipient }: Params["replay"], caller: string | undefined): Work<{ count: number }> {
     const named = this.directory.resolve(to);
     const groups = new Map<string, Set<number>>();
     for (const [name, members] of groupsOf(this.directory.roster)) groups.set(name, new Set(members));
     const stationsFor = (message: SentMessage): number[] => (anyRecipient ? named : addressees(message, named, groups));
-    const count = yield* this.sum(topic, (message) => this.lacking(message, stationsFor(message)).length);
+    const count = yield* this.sum(topic, caller, (message) => this.lacking(message, stationsFor(message)).length);
     if (count === 0) return { count };
     this.sending.admit(count * RECIPIENT_BYTES);
-    return { count: yield* this.sum(topic, (message) => this.sendTo(message, stationsFor(message))) };
+    return { count: yield* this.sum(topic, caller, (message) => this.sendTo(message, stationsFor(message))) };
   }
 
   /** Sends each group's newcomers what was retained for that group. Returns how many messages that is. */
   sendToNewcomers(newcomers: ReadonlyMap<string, number[]>): Work<number> {
-    return this.sum(undefined, (message) => {
+    return this.sum(undefined, undefined, (message) => {
       const joined = new Set(message.groups?.flatMap((group) => newcomers.get(group) ?? []));
       const stations = [...joined].filter((station) => this.directory.has(station));
       return this.sendTo(message, stations);
     });
   }
 
-  *forget({ topic, before }: Params["forget"]): Work<{ count: number }> {
+  *forget({ topic, before }: Params["forget"], caller: string | undefined): Work<{ count: number }> {
     const id = before === undefined ? undefined : parseId(before);
     if (before !== undefined && id?.station !== this.directory.self) {
       throw new Refusal("unknown_message", "`before` must be the id of a message that this station sent.");
     }
-    const count = yield* this.sum(topic, (message) => {
+    // The id of a message that has been evicted still marks a point in the history.
+    if (before !== undefined && caller !== undefined && this.messages.find(before)) this.messages.named(before, caller);
+    const count = yield* this.sum(topic, caller, (message) => {
       if (message.number >= (id?.number ?? Infinity)) return 0;
       this.messages.stopRetaining(message);
       this.messages.save(message, false);
@@ -63,8 +72,8 @@ export class History {
     return { count };
   }
 
-  retained(id: string): { format: Body["format"]; bodyBase64: string } {
-    const message = this.messages.named(id);
+  retained(id: string, caller: string | undefined): { format: Body["format"]; bodyBase64: string } {
+    const message = this.messages.named(id, caller);
     if (!message.retain) throw new Refusal("unknown_message", `The message ${id} is not retained.`);
     const version = message.versions.at(-1)!;
     const parts = Array.from({ length: partCount(version.size) }, (_, part) =>
@@ -73,11 +82,16 @@ export class History {
     return { format: version.format, bodyBase64: Buffer.concat(parts, version.size).toString("base64") };
   }
 
-  /** Visits the retained messages of one topic or of all, oldest first in a topic. Returns the sum of the results. */
-  private *sum(topic: string | undefined, visit: (message: SentMessage) => number): Work<number> {
+  /** Visits a caller's retained messages on one topic or all, oldest first in a topic. Returns the sum of the results. */
+  private *sum(
+    topic: string | undefined,
+    caller: string | undefined,
+    visit: (message: SentMessage) => number,
+  ): Work<number> {
     let [total, visited] = [0, 0];
     for (const number of this.messages.retainedOn(topic)) {
-      total += visit(this.messages.numbered(number));
+      const message = this.messages.numbered(number);
+      if (isVisibleTo(message, caller)) total += visit(message);
       visited++;
       if (visited % JOB_CHUNK === 0) yield;
     }

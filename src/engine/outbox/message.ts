@@ -67,10 +67,18 @@ export interface Indexed {
 
 type SendOptions = Pick<Params["send"], "subject" | "ttlMs" | "holdOnExpiry" | "retain" | "key">;
 
-/** What the sender keeps of a message. */
-export interface SentMessage extends Lane, SendOptions {
+/** A lane at its sender. Each application has lanes of its own. */
+export interface OwnedLane extends Lane {
+  /** The application that it belongs to. Undefined for wilco.sock and for the gateway itself. */
+  application?: string;
+}
+
+/** What the sender keeps of a message. Its `topic` names no sender. */
+export interface SentMessage extends OwnedLane, SendOptions {
   run: number;
   number: number;
+  /** It was sent through wilco.sock, before its application was given its topic or source. */
+  isInherited?: true;
   /** The groups that the message was addressed to. `all` counts as a group. */
   groups?: string[];
   /** For a retained message: the stations that it named. Formats before 3 lack this. */
@@ -89,6 +97,14 @@ export interface SentMessage extends Lane, SendOptions {
   recipients: RecipientState[];
   indexed?: Indexed;
 }
+
+/** The application whose socket the message came on. */
+export const senderOf = ({ application, isInherited }: SentMessage): string | undefined =>
+  isInherited ? undefined : application;
+
+/** Whether a caller may see and manage the message. A caller that is no application may manage every one. */
+export const isVisibleTo = ({ application }: SentMessage, caller: string | undefined): boolean =>
+  caller === undefined || caller === application;
 
 export const newRecipient = (to: Address): RecipientState => ({
   to,
@@ -150,8 +166,9 @@ function earliestDeadline(message: SentMessage, poweredMs: number): number | und
 /** The room for one recipient. Half of it is for the recipient's place, and is freed when that is settled. */
 export const RECIPIENT_BYTES = 260;
 
-export function footprintOf({ topic, subject, key, recipients, versions }: SentMessage): number {
-  const { length } = topic.encoded;
+export function footprintOf(message: SentMessage): number {
+  const { topic, subject, key, recipients, versions } = message;
+  const length = topic.encoded.length + (senderOf(message)?.length ?? 0);
   const names = length + (subject?.length ?? 0) + (key === undefined ? 0 : 2 * key.length + length + 64);
   let bytes = footprint(300 + names);
   for (const { places, text = "" } of recipients) bytes += (RECIPIENT_BYTES / 2) * (1 + places.length) + text.length;

@@ -10,8 +10,10 @@ import {
   indexedAs,
   isKeptFor,
   isSendable,
+  isVisibleTo,
   numberIn,
   RECIPIENT_BYTES,
+  senderOf,
   type RecipientState,
   type SentMessage,
   type Version,
@@ -80,18 +82,21 @@ export class Messages {
   }
 
   /** Returns the message that an application asks for, or refuses. */
-  named(id: string): SentMessage {
+  named(id: string, caller: string | undefined): SentMessage {
     const message = this.find(id);
-    if (message && message.topic.kind !== "gateway") return message;
+    if (message && message.topic.kind !== "gateway" && isVisibleTo(message, caller)) return message;
     throw new Refusal(
       "unknown_message",
       "This station sent no message with that id, or its status has made way for newer ones.",
     );
   }
 
-  keyed(topic: Topic, key: string): SentMessage | undefined {
-    const number = this.sendKeys.get(sendKey(topic, key));
-    return number === undefined ? undefined : this.numbered(number);
+  /** The key of an inherited message stays in force on wilco.sock too, so that a retry repeats it on neither socket. */
+  keyed(topic: Topic, key: string, application: string | undefined): SentMessage | undefined {
+    const number = this.sendKeys.get(sendKey(topic, key, application));
+    if (number !== undefined) return this.numbered(number);
+    const earlier = application === undefined ? undefined : this.keyed(topic, key, undefined);
+    return earlier?.application === application ? earlier : undefined;
   }
 
   /** Yields the numbers of the retained messages of one topic or of all, oldest first within a topic. */
@@ -101,7 +106,8 @@ export class Messages {
   }
 
   create(message: SentMessage, body: Body): void {
-    if (message.key !== undefined) this.sendKeys.put(sendKey(message.topic, message.key), message.number);
+    if (message.key !== undefined)
+      this.sendKeys.put(sendKey(message.topic, message.key, senderOf(message)), message.number);
     if (message.retain) this.retained.put(retainedKey(message), true);
     this.addVersion(message, 0, body);
   }
@@ -186,7 +192,7 @@ export class Messages {
   remove(message: SentMessage): void {
     const indexed = message.indexed!;
     for (const version of message.versions) this.dropBody(message, version);
-    if (message.key !== undefined) this.sendKeys.delete(sendKey(message.topic, message.key));
+    if (message.key !== undefined) this.sendKeys.delete(sendKey(message.topic, message.key, senderOf(message)));
     this.changes.delete(indexed.change);
     this.evictable.delete(indexed.change);
     for (const recipient of message.recipients) for (const place of recipient.places) this.streams.disown(place);

@@ -1,6 +1,8 @@
 import type { StreamHeader, StreamId, StreamPosition } from "../../../protocol/records.js";
+import { applicationTopic, type Topic } from "../../../protocol/topic.js";
 import { URGENT_RANKS } from "../base/index.js";
-import { readStreamKey, type Lane, type RangeMap } from "../streams/index.js";
+import { readStreamKey, type RangeMap } from "../streams/index.js";
+import type { OwnedLane } from "./message.js";
 
 /**
  * An unsettled place at the sender. `due`: its body is to be sent. `stored`: the recipient has the body. `failed`: the
@@ -19,7 +21,7 @@ export const SENT_TOMBSTONES: Partial<Record<OutState, Tombstone>> = {
 export const HOLDING: readonly OutState[] = ["failed", "hold", "holdSent"];
 export const WITHDRAWN: readonly OutState[] = ["cancel", "cancelSent", "expire", "expireSent"];
 
-export interface OutStreamRecord extends StreamId, Lane {
+export interface OutStreamRecord extends StreamId, OwnedLane {
   /** Where the stream is sent. Undefined while no station is known to have its listener. */
   station: number | undefined;
   /** The stream's position among the unsettled streams of its recipient and lane. */
@@ -99,8 +101,18 @@ export class OutStream {
   }
 }
 
-export const laneKey = ({ precedence, ordered, topic }: Lane): string =>
-  `${precedence}${Number(ordered)}${topic.encoded}`;
+/** The topic of a lane's new streams. An event's names no application, since a source has only one. */
+export const wireTopic = ({ topic, application }: OwnedLane): Topic =>
+  topic.kind === "application" && topic.sender !== application ? applicationTopic(topic.name, application) : topic;
+
+export const laneKey = (lane: OwnedLane): string =>
+  `${lane.precedence}${Number(lane.ordered)}${wireTopic(lane).encoded}`;
+
+/** The lane that a new stream for this message is in. */
+export function streamLane(message: OwnedLane): OwnedLane {
+  const { precedence, ordered, application } = message;
+  return { topic: wireTopic(message), precedence, ordered, ...(application !== undefined && { application }) };
+}
 
 /** A key that is equal for all streams of one lane to one recipient, in whichever run. */
 export const recipientLaneKey = (streamKey: string, record: OutStreamRecord): string =>

@@ -5,7 +5,7 @@ import { WorkQueue, type Context, type Work } from "../base/index.js";
 import { EvictionQueue, footprint, type NumberedTable, type Storage, type Table } from "../storage/index.js";
 import { fixedStation, RangeMap, streamKey, type Address, type Place, type StoredRange } from "../streams/index.js";
 import { ownerFor, type Owner, type RecipientState, type SentMessage } from "./message.js";
-import { laneKey, OutStream, WITHDRAWN, type OutState, type OutStreamRecord } from "./out-stream.js";
+import { laneKey, OutStream, streamLane, WITHDRAWN, type OutState, type OutStreamRecord } from "./out-stream.js";
 import { OUTBOX_TABLES } from "./tables.js";
 
 /** How many lanes are remembered. A lane that was forgotten goes on in a new stream. */
@@ -73,8 +73,7 @@ export class OutStreams {
     lane.ends.set(station, place);
     let stream = this.open.get(key);
     if (!stream) {
-      const { topic, precedence, ordered } = message;
-      const record = { ...id, station, topic, precedence, ordered, order: 0, last: seq, parts: {} };
+      const record = { ...id, station, ...streamLane(message), order: 0, last: seq, parts: {} };
       stream = this.add(new OutStream(key, record, new RangeMap()));
       record.order = (this.inLaneOf(stream).at(-2)?.record.order ?? 0) + 1;
       if (to.kind === "listener") this.undirected.push(stream);

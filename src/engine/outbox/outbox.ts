@@ -45,14 +45,17 @@ interface OutboxNeeds {
 /** The sender's half of certified delivery: it keeps each message until every recipient's receipt has settled it. */
 export class Outbox implements Module {
   readonly methods = {
-    send: (params) => ({ id: this.messages.idOf(this.sending.send(applicationTopic(params.topic), params)) }),
-    cancel: (params) => this.statuses.of(this.sending.cancel(params)),
-    status: ({ id }) => this.statuses.of(this.messages.named(id)),
-    outbox: (params) => this.statuses.page(params),
-    watch: (params, { connection }) => ({ cursor: this.watchers.watch(connection, params) }),
-    replay: (params, caller) => this.addJob(params.topic, caller, this.history.replay(params)),
-    forget: (params, caller) => this.addJob(params.topic, caller, this.history.forget(params)),
-    retained: ({ id }) => this.history.retained(id),
+    send: (params, { application }) => {
+      const message = application === undefined ? params : { ...params, application };
+      return { id: this.messages.idOf(this.sending.send(applicationTopic(params.topic), message)) };
+    },
+    cancel: (params, { application }) => this.statuses.of(this.sending.cancel(params, application)),
+    status: ({ id }, { application }) => this.statuses.of(this.messages.named(id, application)),
+    outbox: (params, { application }) => this.statuses.page(params, application),
+    watch: (params, caller) => ({ cursor: this.watchers.watch(caller, params) }),
+    replay: (params, caller) => this.addJob(params.topic, caller, this.history.replay(params, caller.application)),
+    forget: (params, caller) => this.addJob(params.topic, caller, this.history.forget(params, caller.application)),
+    retained: ({ id }, { application }) => this.history.retained(id, application),
   } satisfies Partial<Handlers>;
   readonly streams: OutStreams;
   readonly sending: Sending;

@@ -1,8 +1,8 @@
 import { ensureIn } from "../base/index.js";
 import type { RebuildContext } from "../storage/index.js";
-import { placeKey, RangeMap, readRanges, readStreamKey, writeRanges, type Lane, type Place } from "../streams/index.js";
+import { placeKey, RangeMap, readRanges, readStreamKey, writeRanges, type Place } from "../streams/index.js";
 import { ownerFor, type RecipientState, type SentMessage } from "./message.js";
-import { recipientLaneKey, WITHDRAWN, type OutState, type OutStreamRecord } from "./out-stream.js";
+import { recipientLaneKey, streamLane, WITHDRAWN, type OutState, type OutStreamRecord } from "./out-stream.js";
 import { REASONS } from "./receipts.js";
 import { OUTBOX_TABLES } from "./tables.js";
 
@@ -85,9 +85,9 @@ export class RebuiltStreams {
     return stream;
   }
 
-  private replaceLost(key: string, { topic, precedence, ordered }: Lane): RebuiltStream {
+  private replaceLost(key: string, message: SentMessage): RebuiltStream {
     // A listener's stream gets its station again when the engine starts.
-    return this.add(key, { ...readStreamKey(key), topic, precedence, ordered, order: 0, last: 0, parts: {} }, true);
+    return this.add(key, { ...readStreamKey(key), ...streamLane(message), order: 0, last: 0, parts: {} }, true);
   }
 
   /**

@@ -18,6 +18,7 @@ import {
   isSendable,
   newRecipient,
   numberIn,
+  senderOf,
   type Owner,
   type SentMessage,
 } from "./message.js";
@@ -131,11 +132,13 @@ class OutboxRebuilder {
   /** A stand-in for a lost message has no place and never passes, since no receipt could be matched with its body. */
   private newStandIn(owner: Owner, stream: string): SentMessage {
     const [number, run = this.runAround(number)] = [owner].flat() as [number, number?];
-    const { topic = applicationTopic(""), precedence = 3, ordered = true } = this.streams.recordOf(stream) ?? {};
+    const record = this.streams.recordOf(stream);
+    const { topic = applicationTopic(""), precedence = 3, ordered = true, application } = record ?? {};
     return {
       run: run ?? readStreamKey(stream).run,
       number,
-      topic,
+      topic: topic.kind === "application" ? applicationTopic(topic.name) : topic,
+      application,
       precedence,
       ordered,
       holdOnExpiry: false,
@@ -171,7 +174,7 @@ class OutboxRebuilder {
     rebuild.put(OUTBOX_TABLES.changes, keyOf(change), number);
     if (evictable) rebuild.put(OUTBOX_TABLES.evictable, keyOf(change), number);
     if (deadlineMs !== undefined) rebuild.put(OUTBOX_TABLES.expiries, expiryKey(deadlineMs, number), true);
-    if (key !== undefined) rebuild.put(OUTBOX_TABLES.sendKeys, sendKey(topic, key), number);
+    if (key !== undefined) rebuild.put(OUTBOX_TABLES.sendKeys, sendKey(topic, key, senderOf(message)), number);
     if (retain) rebuild.put(OUTBOX_TABLES.retained, retainedKey(message), true);
     for (const { to, charged } of recipients)
       if (charged) backlogs.set(addressKey(to), (backlogs.get(addressKey(to)) ?? 0) + charged);

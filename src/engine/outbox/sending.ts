@@ -35,7 +35,7 @@ const CLOCK_SAVE_MS = 10_000;
 const IDLE_CLOCK_SAVE = { shareOfLifetime: 0.01, maxMs: 10 * 60_000 };
 
 /** The parameters of `send`, but for the topic. */
-export type NewMessage = Omit<Params["send"], "topic"> & { eventSeq?: number };
+export type NewMessage = Omit<Params["send"], "topic"> & { eventSeq?: number; application?: string };
 
 /** Carries out `send`, `resend` and `cancel`, and expires messages. */
 export class Sending {
@@ -59,15 +59,15 @@ export class Sending {
   ): SentMessage {
     const { messages } = this;
     const { timers, counters } = this.storage;
-    const { subject, ordered, ttlMs, holdOnExpiry, retain, key, body } = params;
+    const { subject, ordered, ttlMs, holdOnExpiry, retain, key, body, application } = params;
     const digest = key === undefined ? undefined : digestOf(params);
-    const earlier = key === undefined ? undefined : messages.keyed(topic, key);
+    const earlier = key === undefined ? undefined : messages.keyed(topic, key, application);
     if (earlier && earlier.digest === digest) return earlier;
     if (earlier) {
       const id = messages.idOf(earlier);
       throw new Refusal("key_conflict", `That key was used on this topic for a different message, ${id}.`, id);
     }
-    if (params.afterKey !== undefined && !messages.keyed(topic, params.afterKey))
+    if (params.afterKey !== undefined && !messages.keyed(topic, params.afterKey, application))
       throw new Refusal("out_of_order", "The message that afterKey names has not been accepted. Send that first.");
     const stations = this.directory.resolve(params.to);
     const addresses = topic.kind === "event" ? [listenerAddress(topic.listener)] : stations.map(stationAddress);
@@ -80,6 +80,7 @@ export class Sending {
       run: this.run,
       number: counters.nextMessage,
       topic,
+      application,
       subject,
       precedence: PRECEDENCES.indexOf(params.precedence),
       ordered,
@@ -109,8 +110,8 @@ export class Sending {
     return message;
   }
 
-  resend({ id, to, body }: Params["resend"]): SentMessage {
-    const message = this.messages.named(id);
+  resend({ id, to, body }: Params["resend"], caller: string | undefined): SentMessage {
+    const message = this.messages.named(id, caller);
     const isInNet = ({ to }: RecipientState): boolean => to.kind === "listener" || this.directory.has(to.station);
     const recipients = this.recipientsNamed(message, to).filter(isSendable).filter(isInNet);
     const failed = recipients.filter((recipient) => recipient.status === "fail");
@@ -145,8 +146,8 @@ export class Sending {
     return message;
   }
 
-  cancel({ id, to }: Params["cancel"]): SentMessage {
-    const message = this.messages.named(id);
+  cancel({ id, to }: Params["cancel"], caller: string | undefined): SentMessage {
+    const message = this.messages.named(id, caller);
     const recipients = this.recipientsNamed(message, to).filter(isSendable);
     for (const recipient of recipients) {
       fail(recipient, "cancelled");

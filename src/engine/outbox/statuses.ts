@@ -14,7 +14,7 @@ import type { Reachability } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import { keyOf, numberOf } from "../storage/index.js";
 import { fixedStation, isOnTopic, nameOf, shownTopic } from "../streams/index.js";
-import { versionFor, type RecipientState, type SentMessage } from "./message.js";
+import { isVisibleTo, versionFor, type RecipientState, type SentMessage } from "./message.js";
 import type { Messages } from "./messages.js";
 import { HOLDING, type OutStream } from "./out-stream.js";
 import type { OutStreams } from "./out-streams.js";
@@ -64,6 +64,7 @@ export class Statuses {
       id: this.messages.idOf(message),
       topic: shownTopic(topic),
       source: topic.kind === "event" ? topic.source : undefined,
+      application: message.application,
       subject: message.subject,
       precedence: PRECEDENCES[message.precedence]!,
       sentAt: dateOf(message.sentAt),
@@ -73,7 +74,7 @@ export class Statuses {
     };
   }
 
-  page({ status, topic, to, after, limit, newestFirst }: Params["outbox"]): Page<Status> {
+  page({ status, topic, to, after, limit, newestFirst }: Params["outbox"], caller: string | undefined): Page<Status> {
     if (after !== undefined && !/^[0-9a-f]{12}$/.test(after))
       throw new Refusal("invalid_params", "`after` must be the `next` of an earlier page.");
     const stations = to === undefined ? undefined : new Set<number | undefined>(this.directory.resolve(to));
@@ -88,7 +89,8 @@ export class Statuses {
       if (left === 0 || messages.length === limit) return { messages, next: keyOf(last) };
       left--;
       last = message.number;
-      if (isOnTopic(message.topic, topic) && message.recipients.some(matches)) messages.push(this.of(message, cache));
+      if (isVisibleTo(message, caller) && isOnTopic(message.topic, topic) && message.recipients.some(matches))
+        messages.push(this.of(message, cache));
     }
     return { messages };
   }

@@ -62,6 +62,8 @@ const MESSAGE = structOf<SentMessage>(
     groups: null,
     eventSeq: null,
     named: null,
+    application: null,
+    isInherited: null,
   },
   { recipients: "rows", indexed: "filed", eventSeq: "mark" },
 );
@@ -115,7 +117,8 @@ export const OUTBOX_TABLES = {
   cursorRuns: defineTable<[run: number, firstChange: number][]>({ prefix: "u", rebuild: "module" }),
 };
 
-export const sendKey = (topic: Topic, key: string): string => nameKey(topic.encoded) + encodeURIComponent(key);
+export const sendKey = (topic: Topic, key: string, sender: string | undefined): string =>
+  nameKey(topic.encoded) + (sender === undefined ? "" : nameKey(sender)) + encodeURIComponent(key);
 export const retainedKey = ({ topic, number }: SentMessage): string => nameKey(topic.encoded) + keyOf(number);
 export const expiryKey = (deadlineMs: number, number: number): string => keyOf(deadlineMs) + keyOf(number);
 export const bodyKey = (number: number, revision: number, part: number): string =>

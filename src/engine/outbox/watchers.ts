@@ -1,8 +1,9 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Params } from "../../../protocol/api/methods.js";
-import type { Connections } from "../base/index.js";
+import type { Caller, Connections } from "../base/index.js";
 import { keyOf, numberOf, type Storage, type Table } from "../storage/index.js";
 import { isOnTopic } from "../streams/index.js";
+import { isVisibleTo } from "./message.js";
 import type { Messages } from "./messages.js";
 import type { Statuses, UnsentCache } from "./statuses.js";
 import { OUTBOX_TABLES } from "./tables.js";
@@ -14,6 +15,7 @@ const STATUS_RECIPIENT_BYTES = 200;
 
 interface Watch {
   topic: string | undefined;
+  application: string | undefined;
   /** The last change that the watcher has been told of. */
   change: number;
 }
@@ -46,12 +48,12 @@ export class Watchers {
   }
 
   /** Returns the cursor that the watch starts from. Watching a topic again replaces the earlier watch. */
-  watch(connection: number, { topic, after }: Params["watch"]): string {
+  watch({ connection, application }: Caller, { topic, after }: Params["watch"]): string {
     const others = (this.watches.get(connection) ?? []).filter((watch) => watch.topic !== topic);
     if (others.length >= MAX_WATCHES)
       throw new Refusal("busy", `A connection can have ${MAX_WATCHES} watches. Watch without a topic instead.`);
     const change = after === undefined ? this.storage.counters.nextChange - 1 : this.changeAt(after);
-    this.watches.set(connection, [...others, { topic, change }]);
+    this.watches.set(connection, [...others, { topic, application, change }]);
     this.storeRun();
     return this.cursorOf(change);
   }
@@ -87,7 +89,7 @@ export class Watchers {
       left--;
       watch.change = change;
       const message = messages.numbered(number);
-      if (isOnTopic(message.topic, watch.topic)) {
+      if (isVisibleTo(message, watch.application) && isOnTopic(message.topic, watch.topic)) {
         const params = Object.assign(this.statuses.of(message, cache), { cursor: this.cursorOf(change) });
         const bytes = message.recipients.length * STATUS_RECIPIENT_BYTES;
         connections.notify(connection, { method: "status", params }, bytes);

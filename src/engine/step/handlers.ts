@@ -18,8 +18,8 @@ export function handlersOf(modules: Modules, courier: Courier, version: string):
     roster: () => describeRoster(modules),
     export: (params) => courier.export(params),
     import: (params) => courier.import(params),
-    resend: (params) => {
-      const message = outbox.sending.resend(params);
+    resend: (params, { application }) => {
+      const message = outbox.sending.resend(params, application);
       modules.followEvents();
       return outbox.statuses.of(message);
     },
