@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
-import { join, relative, resolve } from "node:path";
+import { basename, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Command, Option } from "commander";
 
@@ -41,6 +41,9 @@ function addGateway(scratch: string, lib: string): void {
   fs.symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
   run(source, "npm", "run", "build");
   run(lib, "tar", "-xf", pack(source, "--ignore-scripts"), "--strip-components=1");
+  // For the applications on a box with no internet.
+  const client = pack(source, "./deploy/client");
+  fs.copyFileSync(client, join(lib, basename(client)));
 }
 
 function addModules(lib: string, arch: Arch): void {
@@ -80,7 +83,8 @@ function addDocs(tree: string, lib: string): void {
 function addSandbox(tree: string): void {
   const units = join(tree, "usr/lib/systemd/system");
   const sandbox = fs.readFileSync(join(ROOT, "deploy/sandbox.conf"), "utf8");
-  for (const unit of fs.readdirSync(units)) fs.appendFileSync(join(units, unit), `\n${sandbox}`);
+  for (const unit of fs.readdirSync(units))
+    if (unit.endsWith(".service")) fs.appendFileSync(join(units, unit), `\n${sandbox}`);
 }
 
 function addControl(tree: string, arch: Arch, version: string, description: string): void {
