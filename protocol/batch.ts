@@ -1,7 +1,8 @@
 // wire.md, "Batches".
 import { LIMITS } from "./api/limits.js";
-import { asArray, asBytes, asOneOf, asText, asUint, encodedBytes, Malformed, MAX_UINT, trimmed, wide } from "./cbor.js";
+import { asArray, asBytes, asOneOf, asUint, encodedBytes, Malformed, MAX_UINT, trimmed, wide } from "./cbor.js";
 import { FORMATS } from "./event-records.js";
+import { packHeading, unpackHeading } from "./heading.js";
 import { NO_TOPIC, PART_BYTES, partCount, type Batch, type Entry } from "./records.js";
 import { packHead, packPlaces, packRun, unpackHead, unpackPlaces, unpackRun } from "./stream-fields.js";
 
@@ -49,7 +50,7 @@ function packEntry(entry: Entry, { stream: { run }, entries }: Batch, previous: 
     (Number(entry.seen) << 4);
   const fields = trimmed([
     flags,
-    entry.subject ?? 0,
+    packHeading(entry),
     entry.bytes,
     entry.ageSeconds,
     wide(previous ? entry.number - previous.number - 1 : 0),
@@ -63,7 +64,7 @@ function packEntry(entry: Entry, { stream: { run }, entries }: Batch, previous: 
     wide(entry.registration ?? 0),
     entry.moves ?? 0,
   ]);
-  const isPlain = flags === FORMATS.indexOf(entries[0]!.format) && entry.subject === undefined;
+  const isPlain = flags === FORMATS.indexOf(entries[0]!.format) && fields[1] === 0;
   return fields.length === 3 && isPlain ? entry.bytes : fields;
 }
 
@@ -71,7 +72,7 @@ function unpackEntry(value: unknown, streamRun: number, format: number, next: nu
   const fields = value instanceof Uint8Array ? [format, 0, value] : asArray(value);
   const [
     packed,
-    subject,
+    heading,
     body,
     age = 0,
     gap = 0,
@@ -91,7 +92,7 @@ function unpackEntry(value: unknown, streamRun: number, format: number, next: nu
   return {
     run: run === 0 ? streamRun : unpackRun(run),
     number: asUint(next + asUint(gap)),
-    subject: subject === 0 ? undefined : asText(subject, LIMITS.textBytes),
+    ...unpackHeading(heading),
     format: asOneOf(FORMATS, flags & 3),
     size,
     part,

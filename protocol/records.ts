@@ -1,5 +1,5 @@
 // wire.md, "Records": what the content of a parcel says.
-import type { Body } from "./api/types.js";
+import type { Body, MessageHeaders } from "./api/types.js";
 import type { EventRecord } from "./event-records.js";
 
 /** A body travels in parts of this size, so that no parcel is large. */
@@ -32,12 +32,22 @@ export interface StreamPosition {
   after?: StreamId & { last: number; from?: number };
 }
 
+/** A message's id. It includes the run, because a wiped or restored store gives out the same numbers again. */
+export interface MessageId {
+  station: number;
+  run: number;
+  number: number;
+}
+
 /** One message, or one part of a large one. */
 export interface Entry {
   /** With the sender's station, these two are the message's id. */
   run: number;
   number: number;
   subject?: string;
+  headers?: MessageHeaders;
+  /** The message that this one answers. */
+  replyTo?: MessageId;
   format: Body["format"];
   size: number;
   part: number;

@@ -1,8 +1,9 @@
 // The kinds of parameter that methods.ts is made of.
 import { z } from "zod";
+import { headersFault } from "./headers.js";
 import { LIMITS } from "./limits.js";
 import type { LinkChange } from "./link-types.js";
-import type { Body } from "./types.js";
+import type { Body, MessageHeaders } from "./types.js";
 
 /** Marks an issue that is answered with `too_large`. */
 export const PAST_LIMIT = { pastLimit: true };
@@ -38,6 +39,18 @@ export const name = label.min(1, "must not be empty");
 export const remark = text(LIMITS.textBytes);
 export const flag = z.boolean("must be true or false");
 export const body = z.custom<Body>((value) => value !== undefined);
+/** `z.record` would drop a header named `__proto__`. An empty object stands for no headers. */
+export const headers = z
+  .custom<MessageHeaders>((value) => typeof value === "object" && value !== null && !Array.isArray(value), {
+    error: "must be an object of names and strings",
+    abort: true,
+  })
+  .check(({ value: input, issues }) => {
+    const fault = headersFault(Object.entries(input));
+    if (fault) issues.push({ code: "custom", input, message: fault.text, params: fault.isPastLimit ? PAST_LIMIT : {} });
+  })
+  .transform((value) => (Object.keys(value).length > 0 ? value : undefined))
+  .optional();
 export const asList = (value: unknown): unknown => (typeof value === "string" ? [value] : value);
 const nameList = (max: number, error: string): z.ZodArray<z.ZodString> =>
   z

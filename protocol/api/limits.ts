@@ -7,6 +7,9 @@ export const LIMITS = {
   textBytes: 256,
   /** Topic, type, key, source and listener. */
   nameBytes: 128,
+  /** A message's headers: how many, and the bytes of all names and values. A name has at most `nameBytes`. */
+  headers: 32,
+  headerBytes: 2048,
   jsonDepth: 64,
   /** One line on the socket: room for the largest body in base64, or with its non-ASCII text escaped. */
   lineBytes: 64 * 1024 * 1024,

@@ -8,7 +8,11 @@ import { PAST_LIMIT } from "./fields.js";
 
 /** Far above any valid parameter but a body. A longer one is refused before it is built in memory. */
 const MAX_PARAMETER_BYTES = 1024 * 1024;
-const BULK_PARAMETERS = ["records", "update"];
+const OWN_LIMITS = new Map([
+  ["records", "1 MiB"],
+  ["update", "1 MiB"],
+  ["headers", `${LIMITS.headerBytes} bytes`],
+]);
 const QUOTED_CHARACTERS = 64;
 
 export const isMethod = (name: string): name is Method => Object.hasOwn(METHODS, name);
@@ -44,9 +48,9 @@ function readState({ bytes, depth }: JsonSpan): string {
 
 function readValue(name: string, span: JsonSpan): unknown {
   if (span.length > MAX_PARAMETER_BYTES) {
-    const limits = BULK_PARAMETERS.includes(name)
-      ? "1 MiB"
-      : `${LIMITS.nameBytes} bytes for a name and ${LIMITS.textBytes} for a subject, reason or note`;
+    const limits =
+      OWN_LIMITS.get(name) ??
+      `${LIMITS.nameBytes} bytes for a name and ${LIMITS.textBytes} for a subject, reason or note`;
     throw new Refusal("too_large", `"${name}" is too long. The limit is ${limits}.`);
   }
   if (span.depth > LIMITS.jsonDepth) throw new Refusal("invalid_params", `"${name}" must not be nested.`);

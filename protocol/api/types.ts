@@ -11,6 +11,9 @@ export interface Body {
   bytes: Uint8Array;
 }
 
+/** Names and values that an application gives a message. Any name is plain text, `__proto__` included. */
+export type MessageHeaders = Record<string, string>;
+
 export type Outcome = "pending" | "pass" | "fail";
 export type Stage = "queued" | "sending" | "relayed" | "delivered" | "held";
 export type Cause = "rejected" | "expired" | "cancelled" | "removed";
@@ -47,6 +50,8 @@ export interface Status {
   id: string;
   topic: string;
   subject?: string;
+  headers?: MessageHeaders;
+  replyTo?: string;
   precedence: Precedence;
   /** A unicast event's source. Its `topic` and one recipient are then the listener, and its `subject` is its type. */
   source?: string;
@@ -67,6 +72,9 @@ export interface MessageHead {
   application?: string;
   topic: string;
   subject?: string;
+  headers?: MessageHeaders;
+  /** The id of the message that this one answers. */
+  replyTo?: string;
   precedence: Precedence;
   stream: string;
   seq: number;

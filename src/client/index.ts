@@ -8,6 +8,7 @@ export type {
   Cause,
   DeviceReport,
   EventHead,
+  MessageHeaders,
   InboxEntry,
   Info,
   LinkCounters,

@@ -1,5 +1,5 @@
 import { JsonScanner } from "../../../protocol/api/json-scanner.js";
-import type { Precedence } from "../../../protocol/api/types.js";
+import type { MessageHeaders, Precedence } from "../../../protocol/api/types.js";
 import { WilcoError } from "./errors.js";
 import type { Message, WilcoEvent } from "./types.js";
 import type { WireBody, WireEvent, WireMessage } from "./wire.js";
@@ -76,6 +76,8 @@ export class ReceivedMessage extends Received implements Message {
   readonly from: string;
   readonly topic: string;
   readonly subject?: string;
+  readonly headers?: MessageHeaders;
+  readonly replyTo?: string;
   readonly precedence: Precedence;
   readonly ageMs: number;
 
@@ -84,6 +86,8 @@ export class ReceivedMessage extends Received implements Message {
     this.from = params.from;
     this.topic = params.topic;
     this.subject = params.subject;
+    this.headers = params.headers;
+    this.replyTo = params.replyTo;
     this.precedence = params.precedence;
     this.ageMs = params.ageMs;
   }

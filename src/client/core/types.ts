@@ -1,6 +1,15 @@
 import type { LinkChange, LinkCheck, LinkTest, Monitored } from "../../../protocol/api/link-types.js";
 import type { Reloaded, WrittenLink } from "../../../protocol/api/link-types.js";
-import type { Body, EventHead, InboxEntry, Info, MessageHead, Outcome, Page } from "../../../protocol/api/types.js";
+import type {
+  Body,
+  EventHead,
+  MessageHeaders,
+  InboxEntry,
+  Info,
+  MessageHead,
+  Outcome,
+  Page,
+} from "../../../protocol/api/types.js";
 import type { Announced, Exported, Located, Profiles } from "../../../protocol/api/results.js";
 import type { RosterApplied, RoundTrip, Silence } from "../../../protocol/api/results.js";
 import type { Imported, RosterStatus } from "../../../protocol/api/types.js";
@@ -34,6 +43,10 @@ export interface SendParams {
   /** A Uint8Array, a JsonText, or any value that JSON.stringify takes, with bigints allowed. */
   body: unknown;
   subject?: string;
+  /** Up to 32 names with strings as values, 2,048 bytes in all. */
+  headers?: MessageHeaders;
+  /** The id of a message that came here, which this one answers. */
+  replyTo?: string;
   precedence?: Precedence;
   ordered?: boolean;
   ttlMs?: number;

@@ -1,4 +1,5 @@
 import { Refusal } from "../../../protocol/api/errors.js";
+import { headerBytes } from "../../../protocol/api/headers.js";
 import type { Params, Results } from "../../../protocol/api/methods.js";
 import { PRECEDENCES, type Body, type MessageHead, type Notifications } from "../../../protocol/api/types.js";
 import type { EventTopic, Topic } from "../../../protocol/topic.js";
@@ -159,6 +160,8 @@ export class Handover {
       application: topic.kind === "application" ? topic.sender : undefined,
       topic: shownTopic(topic),
       subject: message.subject,
+      headers: message.headers,
+      replyTo: message.replyTo,
       precedence: PRECEDENCES[precedence]!,
       stream: ordered ? `${from}-${keyOf(run)}-s${number}` : id,
       seq: ordered ? seq : 1,
@@ -289,7 +292,7 @@ export class Handover {
 
   private give({ connection }: Consumer, { record }: InStream, head: MessageHead, body: Body, eventSeq: number): void {
     const { topic, from } = record;
-    const { length } = body.bytes;
+    const length = body.bytes.length + headerBytes(head.headers);
     if (connection === undefined) this.forGateway.push({ id: head.id, from, body });
     else if (topic.kind === "event")
       this.connections.notify(connection, { method: "event", params: asEvent(head, topic, eventSeq, body) }, length);

@@ -1,12 +1,11 @@
 import type { Entry } from "../../../protocol/records.js";
-import type { Place } from "../streams/index.js";
+import type { Heading, Place } from "../streams/index.js";
 import type { Skip } from "./in-stream.js";
 
-type FromEntry =
-  "run" | "number" | "subject" | "format" | "size" | "holdOnExpiry" | "attempt" | "revision" | "eventSeq";
+type FromEntry = "run" | "number" | "format" | "size" | "holdOnExpiry" | "attempt" | "revision" | "eventSeq";
 
 /** A message in the inbox. */
-export interface InboxMessage extends Pick<Entry, FromEntry> {
+export interface InboxMessage extends Pick<Entry, FromEntry>, Heading {
   /** The body, if it has one part. A message that failed keeps no body, since a resend brings one. */
   bytes?: Uint8Array;
   /** For a kept body of several parts: the parts that have not come. */

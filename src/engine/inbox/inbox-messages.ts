@@ -1,7 +1,7 @@
 import type { Body } from "../../../protocol/api/types.js";
 import { PART_BYTES, partCount, type Detail, type Entry } from "../../../protocol/records.js";
 import { bodyFootprint, footprint, keyOf, type NumberedTable, type Storage, type Table } from "../storage/index.js";
-import { partKey, placeKey, readPlaceKey, type MessageId } from "../streams/index.js";
+import { headingBytes, partKey, placeKey, readPlaceKey, type MessageId } from "../streams/index.js";
 import type { InStream } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
 import type { InboxMessage } from "./inbox-message.js";
@@ -12,10 +12,10 @@ export const idOf = (stream: InStream, { run, number }: InboxMessage | Entry): M
   run,
   number,
 });
-export const roomFor = ({ subject, size }: Pick<Entry, "subject" | "size">, withBody = true): number =>
-  withBody && size > PART_BYTES
-    ? footprint(1500) + bodyFootprint(size)
-    : footprint(200 + (subject?.length ?? 0) + (withBody ? size : 0));
+export const roomFor = (message: InboxMessage | Entry | { size: number; subject?: string }, withBody = true): number =>
+  withBody && message.size > PART_BYTES
+    ? footprint(1500 + headingBytes({ ...message, subject: undefined })) + bodyFootprint(message.size)
+    : footprint(200 + headingBytes(message) + (withBody ? message.size : 0));
 
 export const hasBody = ({ bytes, missing }: InboxMessage): boolean => bytes !== undefined || missing !== undefined;
 export const isDefault = ({ attempt, revision, text }: Detail): boolean => !attempt && !revision && text === undefined;

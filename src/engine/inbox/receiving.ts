@@ -1,3 +1,4 @@
+import { Refusal } from "../../../protocol/api/errors.js";
 import {
   partCount,
   type Batch,
@@ -9,7 +10,7 @@ import {
 import { decodeTopic } from "../../../protocol/topic.js";
 import { numbersIn } from "../base/index.js";
 import type { Storage } from "../storage/index.js";
-import { LAST_PLACE } from "../streams/index.js";
+import { formatId, LAST_PLACE, parseId } from "../streams/index.js";
 import type { Handover } from "./handover.js";
 import { isFinal, isHolding, isInHand, type InStream, type Skip } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
@@ -38,6 +39,13 @@ export class Receiving {
     private readonly room: InboxRoom,
     private readonly listenerStreams: ListenerStreams,
   ) {}
+
+  /** Refuses unless a message with that id has come here. */
+  needArrived(id: string): void {
+    const parsed = parseId(id);
+    if (!parsed || !this.ids.get(parsed))
+      throw new Refusal("unknown_message", "No message with that id has come here.");
+  }
 
   takeBatch(from: number, precedence: number, batch: Batch, place: StreamPosition, travelledMs: number): void {
     const stream = this.openStream(from, precedence, batch.stream, place);
@@ -179,6 +187,8 @@ export class Receiving {
     if (ttlMs !== undefined) message.deadlineMs = sealedAtMs + ttlMs + 1;
     if (parts === 1) message.bytes = entry.bytes;
     else message.missing = Array.from({ length: parts }, (_, part) => part);
+    if (entry.headers) message.headers = entry.headers;
+    if (entry.replyTo) message.replyTo = formatId(entry.replyTo);
     if (entry.eventSeq) message.eventSeq = entry.eventSeq;
     if (old?.failed) message.failed = true;
     if (old) this.messages.remove(stream, seq, old);

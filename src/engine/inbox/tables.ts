@@ -2,7 +2,13 @@ import type { ForgottenBound } from "../../../protocol/hand-off.js";
 import type { Detail } from "../../../protocol/records.js";
 import { decodeTopic } from "../../../protocol/topic.js";
 import { defineTable, storedAs, structOf } from "../storage/index.js";
-import { ID_SCOPE_LENGTH, STREAM_KEY_LENGTH, type StoredRange } from "../streams/index.js";
+import {
+  HEADERS_LAYOUT,
+  headingBytes,
+  ID_SCOPE_LENGTH,
+  STREAM_KEY_LENGTH,
+  type StoredRange,
+} from "../streams/index.js";
 import type { InState, InStreamRecord } from "./in-stream.js";
 import type { InboxMessage, KnownId, VerdictBlock } from "./inbox-message.js";
 
@@ -25,6 +31,8 @@ const MESSAGE = structOf<InboxMessage>(
     failed: null,
     withdrawn: null,
     missing: null,
+    headers: HEADERS_LAYOUT,
+    replyTo: null,
   },
   { eventSeq: "mark" },
 );
@@ -60,7 +68,7 @@ export const INBOX_TABLES = {
     rebuild: "module",
     scopeLength: STREAM_KEY_LENGTH,
     layout: MESSAGE,
-    sizeOf: ({ subject = "", bytes, missing }) => (missing ? Infinity : subject.length + (bytes?.length ?? 0)),
+    sizeOf: (message) => (message.missing ? Infinity : headingBytes(message) + (message.bytes?.length ?? 0)),
     restore: markSeen,
   }),
   /** The parts of long bodies. */

@@ -5,7 +5,7 @@ import { PART_BYTES, partCount, type Action, type Batch, type Entry, type Notice
 import { EVERYONE } from "../../../protocol/roster.js";
 import type { Context } from "../base/index.js";
 import type { ParcelDraft } from "../custody/index.js";
-import { fixedStation } from "../streams/index.js";
+import { fixedStation, parseId } from "../streams/index.js";
 import { recipientFor, versionFor, type RecipientState, type SentMessage } from "./message.js";
 import type { Messages } from "./messages.js";
 import { TOMBSTONES, type OutStream } from "./out-stream.js";
@@ -193,6 +193,8 @@ export class Composer {
       run: message.run,
       number: message.number,
       subject: message.subject,
+      headers: message.headers,
+      replyTo: message.replyTo === undefined ? undefined : parseId(message.replyTo),
       format: version.format,
       size: version.size,
       part,

@@ -3,7 +3,7 @@ import type { Params } from "../../../protocol/api/methods.js";
 import type { Body, Cause, Outcome } from "../../../protocol/api/types.js";
 import { runTag } from "../../../protocol/records.js";
 import { bodyFootprint, footprint, type Counters } from "../storage/index.js";
-import { fixedStation, type Address, type Lane, type Place } from "../streams/index.js";
+import { fixedStation, headingBytes, type Address, type Heading, type Lane, type Place } from "../streams/index.js";
 
 const TAGS = 0x1_0000;
 /** Above this, attempts count in ones and have no tag, so that they never run out. */
@@ -65,7 +65,7 @@ export interface Indexed {
   deadlineMs?: number;
 }
 
-type SendOptions = Pick<Params["send"], "subject" | "ttlMs" | "holdOnExpiry" | "retain" | "key">;
+type SendOptions = Pick<Params["send"], "ttlMs" | "holdOnExpiry" | "retain" | "key">;
 
 /** A lane at its sender. Each application has lanes of its own. */
 export interface OwnedLane extends Lane {
@@ -74,7 +74,7 @@ export interface OwnedLane extends Lane {
 }
 
 /** What the sender keeps of a message. Its `topic` names no sender. */
-export interface SentMessage extends OwnedLane, SendOptions {
+export interface SentMessage extends OwnedLane, SendOptions, Heading {
   run: number;
   number: number;
   /** It was sent through wilco.sock, before its application was given its topic or source. */
@@ -167,9 +167,9 @@ function earliestDeadline(message: SentMessage, poweredMs: number): number | und
 export const RECIPIENT_BYTES = 260;
 
 export function footprintOf(message: SentMessage): number {
-  const { topic, subject, key, recipients, versions } = message;
+  const { topic, key, recipients, versions } = message;
   const length = topic.encoded.length + (senderOf(message)?.length ?? 0);
-  const names = length + (subject?.length ?? 0) + (key === undefined ? 0 : 2 * key.length + length + 64);
+  const names = length + headingBytes(message) + (key === undefined ? 0 : 2 * key.length + length + 64);
   let bytes = footprint(300 + names);
   for (const { places, text = "" } of recipients) bytes += (RECIPIENT_BYTES / 2) * (1 + places.length) + text.length;
   for (const { size } of versions) bytes += bodyFootprint(size);

@@ -82,6 +82,8 @@ export class Sending {
       topic,
       application,
       subject,
+      headers: params.headers,
+      replyTo: params.replyTo,
       precedence: PRECEDENCES.indexOf(params.precedence),
       ordered,
       ttlMs,
@@ -269,9 +271,23 @@ export class Sending {
   }
 }
 
-function digestOf({ to, body, subject, precedence, ordered, ttlMs, holdOnExpiry, retain }: NewMessage): string {
+function digestOf(params: NewMessage): string {
+  const { to, body, subject, headers, replyTo, precedence, ordered, ttlMs, holdOnExpiry, retain } = params;
   const names = [...new Set(to.map((name) => name.toLowerCase()))].sort();
-  const call = JSON.stringify([names, body.format, subject, precedence, ordered, ttlMs, holdOnExpiry, retain]);
+  const pairs = Object.entries(headers ?? {}).sort(([a], [b]) => (a < b ? -1 : 1));
+  // These two are left out when absent, so that the digests in a store of format 2 still match.
+  const heading = headers || replyTo !== undefined ? [pairs, replyTo] : [];
+  const call = JSON.stringify([
+    names,
+    body.format,
+    subject,
+    precedence,
+    ordered,
+    ttlMs,
+    holdOnExpiry,
+    retain,
+    ...heading,
+  ]);
   return hash("sha256", Buffer.concat([Buffer.from(call), body.bytes]), "base64").slice(0, 22);
 }
 

@@ -66,6 +66,8 @@ export class Statuses {
       source: topic.kind === "event" ? topic.source : undefined,
       application: message.application,
       subject: message.subject,
+      headers: message.headers,
+      replyTo: message.replyTo,
       precedence: PRECEDENCES[message.precedence]!,
       sentAt: dateOf(message.sentAt),
       bytes: message.size,

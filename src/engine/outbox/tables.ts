@@ -2,6 +2,8 @@ import { partCount } from "../../../protocol/records.js";
 import { decodeTopic, type Topic } from "../../../protocol/topic.js";
 import { defineTable, keyOf, listOf, nameKey, storedAs, structOf } from "../storage/index.js";
 import {
+  HEADERS_LAYOUT,
+  headingBytes,
   listenerAddress,
   packAddress,
   packStation,
@@ -64,6 +66,8 @@ const MESSAGE = structOf<SentMessage>(
     named: null,
     application: null,
     isInherited: null,
+    headers: HEADERS_LAYOUT,
+    replyTo: null,
   },
   { recipients: "rows", indexed: "filed", eventSeq: "mark" },
 );
@@ -76,8 +80,9 @@ function unpackMessage(stored: unknown): SentMessage {
   return message;
 }
 
-function sizeOfMessage({ subject = "", versions, recipients }: SentMessage): number {
-  let bytes = subject.length;
+function sizeOfMessage(message: SentMessage): number {
+  const { versions, recipients } = message;
+  let bytes = headingBytes(message);
   for (const version of versions) bytes += version.bytes?.length ?? 0;
   for (const { text = "" } of recipients) bytes += PACKED_RECIPIENT_BYTES + text.length;
   return bytes;

@@ -1,4 +1,5 @@
 import { Refusal } from "../../../protocol/api/errors.js";
+import { headerBytes } from "../../../protocol/api/headers.js";
 import type { Params } from "../../../protocol/api/methods.js";
 import type { Caller, Connections } from "../base/index.js";
 import { keyOf, numberOf, type Storage, type Table } from "../storage/index.js";
@@ -91,7 +92,7 @@ export class Watchers {
       const message = messages.numbered(number);
       if (isVisibleTo(message, watch.application) && isOnTopic(message.topic, watch.topic)) {
         const params = Object.assign(this.statuses.of(message, cache), { cursor: this.cursorOf(change) });
-        const bytes = message.recipients.length * STATUS_RECIPIENT_BYTES;
+        const bytes = message.recipients.length * STATUS_RECIPIENT_BYTES + headerBytes(message.headers);
         connections.notify(connection, { method: "status", params }, bytes);
       }
       if (change === latest) break;

@@ -14,6 +14,10 @@ export function handlersOf(modules: Modules, courier: Courier, version: string):
     ...outbox.methods,
     ...inbox.methods,
     ...listeners.methods,
+    send: (params, caller) => {
+      if (params.replyTo !== undefined) inbox.receiving.needArrived(params.replyTo);
+      return outbox.methods.send(params, caller);
+    },
     info: () => describe(modules, version),
     roster: () => describeRoster(modules),
     export: (params) => courier.export(params),

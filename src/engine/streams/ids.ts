@@ -1,11 +1,8 @@
+import { MAX_UINT } from "../../../protocol/cbor.js";
+import type { MessageId } from "../../../protocol/records.js";
 import { keyOf, numberOf } from "../storage/index.js";
 
-/** A message's id. It includes the run, because a wiped or restored store gives out the same numbers again. */
-export interface MessageId {
-  station: number;
-  run: number;
-  number: number;
-}
+export type { MessageId };
 
 let latest = { station: NaN, run: NaN, text: "", scope: "" };
 
@@ -28,8 +25,9 @@ export const idInScope = (scope: string, number: number): MessageId => ({
 });
 
 export function parseId(text: string): MessageId | undefined {
-  const parts = /^([1-9]\d{0,3})-([0-9a-f]{12})-(0|[1-9]\d{0,13})$/.exec(text);
-  return parts ? { station: Number(parts[1]), run: numberOf(parts[2]!), number: Number(parts[3]) } : undefined;
+  const parts = /^([1-9]\d{0,3})-([0-9a-f]{12})-(0|[1-9]\d{0,14})$/.exec(text);
+  if (!parts || Number(parts[3]) > MAX_UINT) return undefined;
+  return { station: Number(parts[1]), run: numberOf(parts[2]!), number: Number(parts[3]) };
 }
 
 export const idKey = (id: MessageId): string => scopeOf(id) + keyOf(id.number);

@@ -177,9 +177,18 @@ const body = fc.oneof(
   },
 );
 
+const headers = fc
+  .array(fc.tuple(fc.oneof(fc.constant("__proto__"), text(20).filter(Boolean)), text(40)), {
+    minLength: 1,
+    maxLength: LIMITS.headers,
+  })
+  .map((pairs) => Object.fromEntries(pairs));
+
 const entryFields = record({
   run,
   subject: optional(text(LIMITS.textBytes)),
+  headers: optional(headers),
+  replyTo: optional(record({ station, run, number: u48 })),
   format: fc.constantFrom("bytes", "text", "json"),
   ageSeconds: u32,
   ttlMs: optional(upTo(2 ** 48 - 1, 1)),

@@ -270,6 +270,18 @@ export const CONTENTS: Record<string, ParcelRecord[]> = {
   "an event for a listener that has moved": [
     batchOf(entryOf("go", { eventSeq: 9, registration: 0x5eed1e55, moves: 2 })),
   ],
+  "entries with headers, with the id that they answer, and with both": [
+    batchOf(
+      entryOf("h", { headers: { trace: "7f3a", unit: "" } }),
+      entryOf("r", { number: 1, replyTo: { station: 2, run: EARLIER_RUN, number: 300 } }),
+      entryOf("b", {
+        number: 2,
+        subject: "Wilco",
+        headers: { by: "Lt Roy" },
+        replyTo: { station: 30, run: RUN, number: 0 },
+      }),
+    ),
+  ],
   "one entry for each flag": [
     batchOf(
       entryOf("t", { format: "text" }),

@@ -372,6 +372,8 @@ export class Nonsense {
       bytes: random.bytes(Math.min(size - part * PART_BYTES, PART_BYTES)),
       ageSeconds: this.number(U32),
       ttlMs: random.chance(0.2) ? this.number(U48, 1) : undefined,
+      headers: number % 3 === 0 ? Object.fromEntries([["__proto__", "x".repeat(size % 2000)]]) : undefined,
+      replyTo: number % 2 === 0 ? { station: 1 + (size % 3), run: RUN, number } : undefined,
       holdOnExpiry: random.chance(0.5),
       remember: random.chance(0.5),
       seen: random.chance(0.5),

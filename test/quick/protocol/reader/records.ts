@@ -77,13 +77,13 @@ function readPlace(place: Value) {
 }
 
 function readEntry(fields: Value, streamRun: number, next: number) {
-  const [flags, subject, bytes, ...optional] = fields as [number, string | 0, Buffer, ...number[]];
+  const [flags, heading, bytes, ...optional] = fields as [number, Value, Buffer, ...number[]];
   const [ageSeconds = 0, gap = 0, ttl = 0, size = 0, part = 0, attempt = 0, revision = 0, run = 0] = optional;
   const [mark, registration, moves] = optional.slice(8);
   return {
     run: run === 0 ? streamRun : readRun(run),
     number: next + gap,
-    subject: subject === 0 ? undefined : subject,
+    ...readHeading(heading),
     format: ["bytes", "text", "json"][flags & 3],
     holdOnExpiry: Boolean(flags & 4),
     remember: Boolean(flags & 8),
@@ -99,6 +99,15 @@ function readEntry(fields: Value, streamRun: number, next: number) {
     registration: registration || undefined,
     moves: moves || undefined,
   };
+}
+
+function readHeading(heading: Value) {
+  const [subject, station = 0, ...texts] = Array.isArray(heading) ? heading : [heading];
+  const replyTo = station === 0 ? undefined : { station, run: readRun(texts.shift()!), number: texts.shift() };
+  must(texts.length % 2 === 0 && texts.length <= 64, "up to 32 names, each with a value");
+  const pairs = texts.flatMap((name, at) => (at % 2 === 0 ? [[name as string, texts[at + 1]] as const] : []));
+  const headers = pairs.length > 0 ? Object.fromEntries(pairs) : undefined;
+  return { subject: subject === 0 ? undefined : subject, replyTo, headers };
 }
 
 function readSpan(span: Value) {
