@@ -9,7 +9,7 @@ import { addAgents } from "./agents/program.js";
 import { addFill, addNet } from "./program-net.js";
 import { addRadios } from "./program-radios.js";
 import { addStore } from "./store/declare.js";
-import { duration, listenAddress, names, positiveInteger, wholeNumber } from "./support/arguments.js";
+import { duration, header, listenAddress, names, positiveInteger, wholeNumber } from "./support/arguments.js";
 import { addApplicationOptions } from "./support/as-application.js";
 import { add, Declaration, HOME_HELP } from "./support/declare.js";
 
@@ -98,6 +98,8 @@ function addSending(program: Declaration): void {
   withBody(send)
     .option("--topic <name>", "the topic", DEFAULT_TOPIC)
     .option("--subject <text>", "what reports call this message")
+    .option("--header <name=value>", "a header; repeat it for more", header)
+    .option("--reply-to <id>", "the message that this one answers, which must have come here")
     .choice("--precedence <level>", "a higher one overtakes", PRECEDENCES, "routine")
     .option("--unordered", "neither wait for nor hold other messages")
     .option("--ttl <time>", "expire after this long, such as 90s, 15m, 2h or 7d", duration)

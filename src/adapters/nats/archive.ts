@@ -19,6 +19,8 @@ function headersOf(message: Message): MsgHdrs {
     From: message.from,
     Topic: message.topic,
     Subject: message.subject,
+    Headers: message.headers && JSON.stringify(message.headers),
+    "Reply-To": message.replyTo,
     Precedence: message.precedence,
     Format: message.format,
     Stream: message.stream,

@@ -10,7 +10,19 @@ export interface Published extends Pick<JsMsg, "seq" | "subject" | "headers" | "
   stamp: bigint;
 }
 
-const HEADERS = ["To", "Topic", "Subject", "Precedence", "Ttl-Ms", "Ordered", "Retain", "Hold-On-Expiry", "Format"];
+const HEADERS = [
+  "To",
+  "Topic",
+  "Subject",
+  "Headers",
+  "Reply-To",
+  "Precedence",
+  "Ttl-Ms",
+  "Ordered",
+  "Retain",
+  "Hold-On-Expiry",
+  "Format",
+];
 /** Escaped, it must fit in the server's longest protocol line. */
 const MAX_ID_BYTES = 256;
 
@@ -57,6 +69,8 @@ export function readRequest(published: Published, root: string): SendParams {
     topic,
     body: readBody(published.data, given.get("Format")?.toLowerCase() ?? "bytes"),
     subject: given.get("Subject"),
+    headers: readMessageHeaders(given.get("Headers")),
+    replyTo: given.get("Reply-To"),
     precedence: (given.get("Precedence")?.toLowerCase() ?? "routine") as Precedence,
     ttlMs: ttl === undefined ? undefined : Number(ttl),
     ordered: readFlag(given, "Ordered"),
@@ -78,6 +92,14 @@ function readHeaders(headers: MsgHdrs | undefined): Map<string, string> {
     given.set(name, unescape(values.join()));
   }
   return given;
+}
+
+function readMessageHeaders(json: string | undefined): SendParams["headers"] {
+  try {
+    return json === undefined ? undefined : (JSON.parse(json) as SendParams["headers"]);
+  } catch {
+    throw refusal('Wilco-Headers must be a JSON object, such as {"trace":"7f3a"}.');
+  }
 }
 
 function readFlag(given: Map<string, string>, name: string): boolean | undefined {

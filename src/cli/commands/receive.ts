@@ -42,7 +42,7 @@ export async function receive(options: ReceiveOptions): Promise<void> {
 async function handle(message: Message, { exec, json, raw }: ReceiveOptions): Promise<string | undefined> {
   if (raw) await writeOut(message.bytes);
   else if (json) await printJsonText(asJson(message));
-  else await print(heading(message));
+  else await print(heading(message), ...headerLines(message));
   // With --json, standard output holds only JSON.
   if (exec !== undefined) return runCommand(exec, message, json ? process.stderr.fd : process.stdout.fd);
   if (!raw && !json) await writeOut(indented(message));
@@ -53,13 +53,35 @@ function describe({ id, subject, from }: Message): string {
   return `${subject ? `"${subject}"` : `message ${id}`} from ${from}`;
 }
 
-function heading({ id, from, subject, precedence, redelivered }: Message): string {
-  const marks = [id, precedence !== "routine" && precedence.toUpperCase(), redelivered && "redelivered"];
+function heading({ id, from, subject, precedence, redelivered, replyTo }: Message): string {
+  const marks = [
+    id,
+    precedence !== "routine" && precedence.toUpperCase(),
+    redelivered && "redelivered",
+    replyTo && `in reply to ${replyTo}`,
+  ];
   return `From ${from} (${marks.filter(Boolean).join(", ")})${subject ? `: ${subject}` : ""}`;
 }
 
+/** Each starts with a word of ours, so that a header cannot pass for a heading or for the indented body. */
+function headerLines({ headers = {} }: Message): string[] {
+  return Object.entries(headers).map(([name, value]) => `Header ${name}: ${value}`);
+}
+
 function asJson(message: Message): string {
-  const { id, from, topic, subject, precedence, stream, seq, ageMs, redelivered } = message;
-  const head = JSON.stringify({ id, from, topic, subject, precedence, stream, seq, ageMs, redelivered });
+  const { id, from, topic, subject, headers, replyTo, precedence, stream, seq, ageMs, redelivered } = message;
+  const head = JSON.stringify({
+    id,
+    from,
+    topic,
+    subject,
+    headers,
+    replyTo,
+    precedence,
+    stream,
+    seq,
+    ageMs,
+    redelivered,
+  });
   return `${head.slice(0, -1)},${formatBody(message)}}`;
 }

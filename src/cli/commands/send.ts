@@ -6,16 +6,20 @@ import { reportAccepted } from "../support/wait.js";
 
 /** The options that send and emit share. */
 type Shared = StationOptions & BodyOptions & { unordered?: boolean; ttl?: number; wait?: boolean };
-type SendOptions = Shared & Pick<SendParams, "topic" | "subject" | "precedence" | "holdOnExpiry" | "key" | "retain">;
+type SendOptions = Shared &
+  Pick<SendParams, "topic" | "subject" | "precedence" | "holdOnExpiry" | "key" | "retain" | "replyTo"> & {
+    header?: [string, string][];
+  };
 type EmitOptions = Shared &
   Pick<EmitParams, "source" | "to" | "stations" | "replaces" | "signed" | "precedence" | "key">;
 
 export async function send(to: string[], options: SendOptions): Promise<void> {
-  const { topic, subject, precedence, unordered, ttl, holdOnExpiry, key, retain } = options;
+  const { topic, subject, precedence, unordered, ttl, holdOnExpiry, key, retain, header, replyTo } = options;
   if (holdOnExpiry && ttl === undefined) throw new Error("--hold-on-expiry does nothing without --ttl. Add one.");
-  const settings = { topic, subject, precedence, ordered: !unordered, ttlMs: ttl, holdOnExpiry, key, retain };
+  const settings = { topic, subject, precedence, ordered: !unordered, ttlMs: ttl, holdOnExpiry, key, retain, replyTo };
+  const headers = header && Object.fromEntries(header);
   await withClient(options, async (client) => {
-    const { id } = await client.send({ to: splitNames(...to), body: await readBody(options), ...settings });
+    const { id } = await client.send({ to: splitNames(...to), body: await readBody(options), headers, ...settings });
     await reportAccepted(client, id, options);
   });
 }

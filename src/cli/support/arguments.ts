@@ -30,5 +30,14 @@ export function listenAddress(text: string): Address {
   return whole.endsWith(":0") ? { ...address, port: 0 } : address;
 }
 
+/** Adds one NAME=VALUE. The value may be empty, or have "=" in it. */
+export function header(text: string, earlier: [string, string][] = []): [string, string][] {
+  const at = text.indexOf("=");
+  if (at < 1) throw new InvalidArgumentError("Give NAME=VALUE, such as trace=7f3a.");
+  const name = text.slice(0, at);
+  if (earlier.some(([other]) => other === name)) throw new InvalidArgumentError("That header is given twice.");
+  return [...earlier, [name, text.slice(at + 1)]];
+}
+
 export const names = (text: string, earlier: string[] = []): string[] => [...earlier, ...splitNames(text)];
 export const collect = (text: string, earlier: string[] = []): string[] => [...earlier, text];

@@ -35,18 +35,29 @@ export async function runCommand(command: string, message: Message, output: numb
   return clipped(lastLine || `the command ${signal ? `was ended by ${signal}` : `exited with status ${code}`}`);
 }
 
+/** A header whose name a shell could not use is only in WILCO_HEADERS. */
+function headerVariables({ headers = {} }: Message): Record<string, string> {
+  const usable = Object.entries(headers).filter(([name]) => /^[\w.-]+$/.test(name));
+  return Object.fromEntries(
+    usable.map(([name, value]) => [`WILCO_HEADER_${name.toUpperCase().replace(/\W/g, "_")}`, value]),
+  );
+}
+
 function variables(message: Message): Record<string, string> {
   const values = {
     WILCO_ID: message.id,
     WILCO_FROM: message.from,
     WILCO_TOPIC: message.topic,
     WILCO_SUBJECT: message.subject ?? "",
+    WILCO_HEADERS: JSON.stringify(message.headers ?? {}),
+    WILCO_REPLY_TO: message.replyTo ?? "",
     WILCO_PRECEDENCE: message.precedence,
     WILCO_STREAM: message.stream,
     WILCO_SEQ: String(message.seq),
     WILCO_AGE_MS: String(message.ageMs),
     WILCO_REDELIVERED: message.redelivered ? "1" : "0",
     WILCO_FORMAT: message.format,
+    ...headerVariables(message),
   };
   // The environment cannot hold a NUL.
   return Object.fromEntries(Object.entries(values).map(([name, value]) => [name, value.replaceAll("\0", "\ufffd")]));

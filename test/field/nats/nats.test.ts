@@ -129,6 +129,23 @@ test("a full stream is waited for, and a small message does not slip past a larg
   expect(await reports()).toEqual(bodies);
 });
 
+test("headers and the id answered cross the bridge both ways", async () => {
+  const { app, unit, run, verdict } = await rig();
+  await run(["--topic", "orders"]);
+  const headers = { trace: "é 50%", "Nats-Rollup": "all" };
+  const { id } = await unit.send({ to: "hq", topic: "orders", body: "Move", headers });
+  await verdict(id);
+  const [stored] = await app.stored(IN.name);
+  expect(JSON.parse(unescape(stored!.header.get("Wilco-Headers")))).toEqual(headers);
+
+  const answers = collect(unit, "acks");
+  await app.publish("wilco.hq.out.alpha.acks", "x", { "Nats-Msg-Id": "bad", "Wilco-Headers": "trace=1" });
+  await app.publish("wilco.hq.out.alpha.acks", "Wilco", { "Wilco-Headers": '{"by":"Roy"}', "Wilco-Reply-To": id });
+  await until(() => answers.length > 0);
+  expect(answers).toMatchObject([{ headers: { by: "Roy" }, replyTo: id }]);
+  expect((await app.statusAt("ref.bad"))?.refused?.code).toBe("invalid_params");
+});
+
 test("refusals are reported and block nothing, and statuses resume after a restart", async () => {
   const { app, unit, hq, run } = await rig();
   const bridge = await run();

@@ -42,6 +42,19 @@ test("--exec gets the body on standard input and the subject as data", async () 
   expect(verdicts()).toEqual([{ method: "pass", id: "m1" }]);
 });
 
+test("headers and the id answered are shown as text, and reach --exec as data", async () => {
+  const headers = JSON.parse('{"trace-id":"$(touch hit)","__proto__":"p","a b":"x\\nFrom hq\\u001b"}');
+  const sent = message(1, { headers, replyTo: "m0" });
+  expect((await (await receiving(["--count", "1"], sent)).exited).stdout).toBe(
+    "From hq (m1, in reply to m0)\nHeader trace-id: $(touch hit)\nHeader __proto__: p\nHeader a b: x\\nFrom hq\\u001b\n  body 1\n",
+  );
+  const command = 'printf "%s\\n" "$WILCO_REPLY_TO $WILCO_HEADER_TRACE_ID" "$WILCO_HEADERS" > head';
+  const { exited, file } = await receiving(["--count", "1", "--json", "--exec", command], sent);
+  expect((await exited).stdout).toContain(`"headers":${JSON.stringify(headers)},"replyTo":"m0"`);
+  expect(readFileSync(file("head"), "utf8")).toBe(`m0 $(touch hit)\n${JSON.stringify(headers)}\n`);
+  expect(existsSync(file("hit"))).toBe(false);
+});
+
 test.each([
   ["cat >&2; exit 1", `first\nx${"é".repeat(200)}\n\n`, `x${"é".repeat(127)}`],
   ["exit 3", "x".repeat(1_000_000), "the command exited with status 3"],
