@@ -51,6 +51,7 @@ const ENGINE_USES = {
     "outbox",
     "inbox",
   ],
+  guard: ["base", "storage", "multicast", "picture", "outbox", "inbox", "listeners"],
   recovery: ["base", "storage", "membership", "custody", "link", "outbox", "inbox", "listeners"],
 };
 const MODULES = Object.keys(ENGINE_USES);

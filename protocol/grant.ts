@@ -24,6 +24,10 @@ const matches = (pattern: string, name: string): boolean =>
 export const covers = (patterns: readonly string[], name: string): boolean =>
   patterns.some((pattern) => matches(pattern, name));
 
+/** Whether the pattern matches some name that starts with `prefix`. */
+export const startsLike = (pattern: string, prefix: string): boolean =>
+  pattern.startsWith(prefix) || matches(pattern, prefix);
+
 /** Whether some name matches both patterns. */
 export const overlap = (one: string, other: string): boolean =>
   matches(one, other.replace(/\*$/, "")) || matches(other, one.replace(/\*$/, ""));

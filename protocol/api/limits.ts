@@ -18,6 +18,10 @@ export const LIMITS = {
   stationValueBytes: 4 * 1024 * 1024,
   pictureValues: 16_384,
   pictureBytes: 16 * 1024 * 1024,
+  /** The listeners that are connected to one station. */
+  listeners: 4096,
+  /** The calls of `ping` that wait for an answer, and those of `locate`. */
+  openQuestions: 256,
   window: 1024,
   page: 1000,
   stations: 1000,

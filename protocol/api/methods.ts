@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Refusal } from "./errors.js";
 import {
   asList,
   body,
@@ -241,5 +242,18 @@ export type Defaulted<M extends Method, Shape = Table[M]["params"]["shape"]> = {
 type AnsweredBy<Part> = { [M in Method]: Table[M] extends { answeredBy: Part } ? M : never }[Method];
 export type SetupMethod = AnsweredBy<"setup">;
 export type EngineMethod = Exclude<Method, AnsweredBy<string>>;
+
+/** The methods that an application's own socket takes. */
+export type ApplicationMethod = { [M in Method]: Table[M] extends { admin: true } ? never : M }[Method];
+
+export const isApplicationMethod = (method: Method): method is ApplicationMethod => !METHODS[method].admin;
+
+export const refusalOfAdmin = (method: Method, application: string | undefined): Refusal =>
+  application === undefined
+    ? new Refusal("admin_only", `${method} changes the station. Call it on admin.sock.`)
+    : new Refusal(
+        "forbidden",
+        `The application "${application}" may not call ${method}, which is for the station's operator.`,
+      );
 
 export const isSetupCall = (call: Call): call is Call<SetupMethod> => METHODS[call.method].answeredBy === "setup";

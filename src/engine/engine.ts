@@ -1,6 +1,7 @@
 import { Refusal, refusalOr } from "../../protocol/api/errors.js";
 import { METHODS, type Method, type Results } from "../../protocol/api/methods.js";
 import type { Caller, EngineCall, EngineOptions, EngineSettings, Handlers, Input, Step } from "./base/index.js";
+import { Guard } from "./guard/index.js";
 import { Courier } from "./step/courier.js";
 import { Drafts } from "./step/drafts.js";
 import { GroupReceipts } from "./step/group-receipts.js";
@@ -34,6 +35,7 @@ export class Engine {
   private readonly pull: Pull;
   private readonly sweep: Sweep;
   private readonly handlers: Handlers;
+  private readonly guard: Guard;
   private wakeAtMs = -Infinity;
 
   constructor(
@@ -49,6 +51,7 @@ export class Engine {
     this.pull = new Pull(modules, this.drafts, this.ways);
     this.sweep = new Sweep(modules.storage, modules.all);
     this.handlers = handlersOf(modules, new Courier(modules, this.drafts, this.receiver), options.version);
+    this.guard = new Guard({ grants: modules.context.grants, ...modules }, modules.storage.budget);
     this.configure(options);
     reconcileStore(modules);
   }
@@ -69,7 +72,9 @@ export class Engine {
     if (this.options.checksInvariants) for (const module of all) module.check?.();
     storage.write();
     this.wakeAtMs = timers.takeWakeTime();
-    return { outputs: outputs.take(), wakeAtMs: this.wakeAtMs };
+    const taken = outputs.take();
+    this.guard.note(taken);
+    return { outputs: taken, wakeAtMs: this.wakeAtMs };
   }
 
   private up(input: Input): void {
@@ -105,7 +110,7 @@ export class Engine {
   }
 
   private take(input: Input): void {
-    const { connections, links, inbox, all } = this.modules;
+    const { connections, links, inbox } = this.modules;
     switch (input.kind) {
       case "settings":
         return this.configure(input.settings);
@@ -115,8 +120,7 @@ export class Engine {
         connections.clear(input.connection);
         return inbox.handover.drained(input.connection);
       case "closed":
-        connections.clear(input.connection);
-        return all.forEach((module) => module.closed?.(input.connection));
+        return this.closed(input.connection);
       case "link":
       case "overrun":
       case "emcon":
@@ -126,14 +130,25 @@ export class Engine {
 
   private call(caller: Caller, call: EngineCall): void {
     const handle = this.handlers[call.method] as (params: unknown, caller: Caller) => Results[Method] | void;
-    const result = refusalOr(() => handle(call.params, caller));
+    const result = refusalOr(() => {
+      this.guard.check(caller, call);
+      return handle(call.params, caller);
+    });
     if (awaitsAnswer(call) && !(result instanceof Refusal)) this.modules.router.setAway(0);
     if (result) this.modules.context.outputs.reply(caller, result);
   }
 
+  private closed(connection: number): void {
+    for (const module of this.modules.all) module.closed?.(connection);
+    this.modules.connections.closed(connection);
+  }
+
   private configure({ links: names, relay, maxStoreBytes, applications }: EngineSettings): void {
     const { context, storage, router, links, multicast } = this.modules;
-    context.grants.replace(applications);
+    for (const connection of this.guard.replace(applications)) {
+      this.closed(connection);
+      context.outputs.add({ kind: "hangUp", connection });
+    }
     storage.budget.configuredBytes = maxStoreBytes;
     router.setRelays(relay);
     links.configure(names, this.pull, multicast.broadcaster);

@@ -110,11 +110,11 @@ export class Control implements SessionHost {
     );
     this.config = config;
     options.log.level = config.log.level;
+    options.loop.grant(config.applications);
     await options.metrics.listenOn(config.metrics.listen);
     await options.loop.reconfigure({
       relay: config.relay,
       maxStoreBytes: config.store.maxBytes,
-      applications: config.applications,
       removed,
       links: new Map([...added, ...changed].map((name) => [name, options.createLink(name, after.get(name)!)])),
     });

@@ -16,6 +16,7 @@ import type { Clock } from "./clock.js";
 import { Emcon, type EmconRecord } from "./emcon.js";
 import type { HeldRecord } from "./emcon-held.js";
 import { Failures } from "./failures.js";
+import { Inputs } from "./inputs.js";
 import { Links } from "./links.js";
 
 export interface LoopOptions {
@@ -43,7 +44,7 @@ export interface LoopOptions {
   sealChecks?: SealChecks;
 }
 
-export interface Reconfiguration extends Omit<EngineSettings, "links"> {
+export interface Reconfiguration extends Omit<EngineSettings, "links" | "applications"> {
   removed: string[];
   /** New links, and new drivers for links that have changed. */
   links: ReadonlyMap<string, Link>;
@@ -73,7 +74,7 @@ export class Loop implements SessionHost {
   private readonly emcon: Emcon;
   private readonly links: Links;
   private settings: EngineSettings;
-  private readonly inputs: Input[] = [];
+  private readonly inputs = new Inputs();
   private readonly connections = new Map<number, Connection>();
   private readonly awaitingTurn: (() => void)[] = [];
   private serial = 0;
@@ -85,7 +86,7 @@ export class Loop implements SessionHost {
 
   constructor(private readonly options: LoopOptions) {
     const push = (input: Input): void => this.push(input);
-    const isFull = (): boolean => this.inputs.length >= MAX_WAITING_INPUTS;
+    const isFull = (): boolean => this.inputs.line.length >= MAX_WAITING_INPUTS;
     this.links = new Links(new Map(options.links), { push, isFull }, options);
     this.settings = {
       links: [...this.links.drivers.keys()],
@@ -114,9 +115,15 @@ export class Loop implements SessionHost {
       this.emcon.lastFrameSent(name);
     }
     for (const [name, link] of links) this.links.drivers.set(name, link);
-    this.settings = { links: [...this.links.drivers.keys()], ...settings };
+    this.settings = { ...this.settings, ...settings, links: [...this.links.drivers.keys()] };
     this.push({ kind: "settings", settings: this.settings });
     this.startLinks(links);
+  }
+
+  /** Puts grants in force for every call from now on. Unlike `reconfigure`, it waits for no radio. */
+  grant(applications: GrantTable): void {
+    this.settings = { ...this.settings, applications };
+    this.push({ kind: "settings", settings: this.settings });
   }
 
   async closeLinks(): Promise<void> {
@@ -150,7 +157,7 @@ export class Loop implements SessionHost {
     return {
       call: (call, answer) => this.call(id, call, answer),
       close: () => {
-        if (this.connections.delete(id)) this.push({ kind: "closed", connection: id });
+        if (this.connections.delete(id)) this.push({ kind: "closed", connection: id }, application.name);
       },
     };
   }
@@ -163,23 +170,26 @@ export class Loop implements SessionHost {
   private call(id: number, call: Call, answer: (answer: Answer) => void): void {
     const connection = this.connections.get(id);
     if (!connection) return;
+    const application = connection.application.name;
     if (call.method === "emcon") return this.emcon.call(call.params, answer);
     if (call.method === "zeroize") return this.zeroize(answer);
     if (isSetupCall(call)) return answer({ refusal: new Refusal("bad_config", "This station has no wilco.yaml.") });
     const subscribes = METHODS[call.method].subscribes === true;
     if (subscribes) connection.subscriptions++;
     const ticket = ++this.serial;
-    const answerInfo = (given: Answer): void => answer(this.completeInfo(given));
+    const answerInfo = (given: Answer): void => answer(this.completeInfo(given, application));
     connection.calls.set(ticket, { answer: call.method === "info" ? answerInfo : answer, subscribes });
-    this.push({ kind: "call", caller: { connection: id, ticket, application: connection.application.name }, call });
+    this.push({ kind: "call", caller: { connection: id, ticket, application }, call }, application);
   }
 
   /** Adds to `info` what the engine does not see: devices' reports and silence, recoveries of the store, and program faults. */
-  private completeInfo(answer: Answer): Answer {
+  private completeInfo(answer: Answer, application: string | undefined): Answer {
     if ("refusal" in answer) return answer;
     const info = answer.result as Info;
     for (const link of info.links) link.device = this.links.drivers.get(link.name)?.device?.();
     Object.assign(info, this.emcon.doubts());
+    // Both can name other applications' messages and listeners.
+    if (application !== undefined) return answer;
     const damage = this.options.damage?.() ?? [];
     if (damage.length > 0) info.store.damage = damage;
     const programFaults = this.failures.programFaults(this.options.clock.nowMs());
@@ -204,9 +214,9 @@ export class Loop implements SessionHost {
     }
   }
 
-  private push(input: Input): void {
+  private push(input: Input, application?: string): void {
     if (this.stopped) return;
-    this.inputs.push(input);
+    this.inputs.push(input, application);
     this.wake();
   }
 
@@ -254,9 +264,9 @@ export class Loop implements SessionHost {
 
   private takeBatch(): Input[] {
     const isAfterFault = this.failures.hasRecentFault(this.options.clock.nowMs());
-    const size = isAfterFault ? batchSizeAfterFault(this.inputs, !this.engineHasStepped) : MAX_BATCH_INPUTS;
-    const batch = this.inputs.splice(0, size).concat(this.links.takeOverruns());
-    this.due = this.inputs.length > 0;
+    const size = isAfterFault ? batchSizeAfterFault(this.inputs.line, !this.engineHasStepped) : MAX_BATCH_INPUTS;
+    const batch = this.inputs.take(size).concat(this.links.takeOverruns());
+    this.due = this.inputs.line.length > 0;
     return batch;
   }
 
@@ -288,6 +298,8 @@ export class Loop implements SessionHost {
           .get(connection)
           ?.application.whenDrained(() => this.push({ kind: "drained", connection }));
       }
+      case "hangUp":
+        return this.connections.get(output.connection)?.application.hangUp();
       case "transmit": {
         const link = this.links.drivers.get(output.link);
         if (link) this.emcon.beforeSending(link, output.frames);
@@ -323,7 +335,7 @@ export class Loop implements SessionHost {
     const refusal = new Refusal("internal", `${text} Cause: ${String(error)}`);
     const culprit = batch.length === 1 ? batch.find(isCall) : undefined;
     // No call is tried again if the engine failed its first step, because it would never be answered.
-    const calls = this.engineHasStepped ? [...batch, ...this.inputs].filter(isCall) : [];
+    const calls = this.engineHasStepped ? [...batch, ...this.inputs.takeAll()].filter(isCall) : [];
     this.restartEngine(
       calls.filter((call) => call !== culprit),
       // Subscribers get no refusal. They lose their connection, reconnect and repeat their calls.
@@ -345,13 +357,13 @@ export class Loop implements SessionHost {
     this.engineOptions = this.optionsForEngine();
     this.engineHasStepped = false;
     this.paused = true;
-    this.inputs.length = 0;
-    this.inputs.push(...this.links.stateInputs());
+    this.inputs.takeAll();
+    for (const input of this.links.stateInputs()) this.inputs.push(input);
     this.emcon.restore(this.links.drivers.keys());
     const retried = new Set<number>();
     for (const input of retries.filter(({ caller }) => this.connections.get(caller.connection)?.subscriptions === 0)) {
       retried.add(input.caller.ticket);
-      this.inputs.push(input);
+      this.inputs.push(input, input.caller.application);
     }
     for (const [id, connection] of [...this.connections]) {
       const ended = [...connection.calls].filter(([ticket]) => !retried.has(ticket));

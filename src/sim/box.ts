@@ -189,15 +189,8 @@ export class Box {
 
   /** Takes what wilco.yaml has under `applications`. A running gateway applies it as a reload does. */
   grant(applications: Record<string, object>): void {
-    const { relay, maxStoreBytes } = this;
     this.applications = checkApplications(applications);
-    void this.running?.loop.reconfigure({
-      removed: [],
-      links: new Map(),
-      relay,
-      maxStoreBytes,
-      applications: this.applications,
-    });
+    this.running?.loop.grant(this.applications);
   }
 
   /** Connects to an application's own socket, or to wilco.sock. */

@@ -11,11 +11,26 @@ const STUCK_AFTER_MS = 10_000;
 export class Connections {
   private readonly unread = new Map<number, number>();
   private readonly pausedAtMs = new Map<number, number>();
+  private readonly applications = new Map<number, string>();
 
   constructor(
     private readonly timers: Timers,
     private readonly outputs: Outputs,
   ) {}
+
+  /** Notes whose a connection is. */
+  identify(connection: number, application: string): void {
+    this.applications.set(connection, application);
+  }
+
+  applicationOf(connection: number): string | undefined {
+    return this.applications.get(connection);
+  }
+
+  /** The connections of the applications that pass a test. */
+  of(test: (application: string) => boolean): number[] {
+    return [...this.applications].filter(([, application]) => test(application)).map(([connection]) => connection);
+  }
 
   hasRoom(connection: number): boolean {
     return (this.unread.get(connection) ?? 0) < MAX_UNREAD_BYTES;
@@ -34,7 +49,12 @@ export class Connections {
     this.outputs.add({ kind: "drain", connection });
   }
 
-  /** The connection has read everything, or has closed. */
+  closed(connection: number): void {
+    this.clear(connection);
+    this.applications.delete(connection);
+  }
+
+  /** The connection has read everything. */
   clear(connection: number): void {
     this.unread.delete(connection);
     this.pausedAtMs.delete(connection);

@@ -1,5 +1,5 @@
 import { PRECEDENCES, type Precedence } from "../../../protocol/api/types.js";
-import { covers, type Grant, type GrantTable } from "../../../protocol/grant.js";
+import { covers, startsLike, type Grant, type GrantTable } from "../../../protocol/grant.js";
 import { sum } from "./sum.js";
 
 /** An application's name, or undefined for a caller on wilco.sock or admin.sock. */
@@ -42,6 +42,11 @@ export class Grants {
     return this.allows(who, ({ events }) => covers(events.be, name));
   }
 
+  /** Whether it may be some listener that starts with this. */
+  mayBeSome(who: Who, prefix: string): boolean {
+    return this.allows(who, ({ events }) => events.be.some((pattern) => startsLike(pattern, prefix)));
+  }
+
   /** Whether it may see the multicast events and current values of this source, at any station. */
   maySee(who: Who, source: string): boolean {
     return this.allows(who, ({ events }) => covers(events.be, source) || covers(events.read, source));
@@ -58,6 +63,16 @@ export class Grants {
 
   mayUse(who: Who, precedence: Precedence): boolean {
     return PRECEDENCES.indexOf(precedence) >= PRECEDENCES.indexOf(this.highestPrecedence(who));
+  }
+
+  /** The rank at which something goes that it has asked for, and that usually has rank `usual`. */
+  rankFor(who: Who, usual: number): number {
+    return Math.max(usual, PRECEDENCES.indexOf(this.highestPrecedence(who)));
+  }
+
+  /** Each application's part of a limit of the station. One more such part is left for wilco.sock. */
+  partOf(limit: number): number {
+    return Math.floor(limit / (this.table.size + 1));
   }
 
   /** The fraction of the store that it may fill. */

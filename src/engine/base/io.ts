@@ -63,6 +63,8 @@ export type Output =
   | { kind: "notify"; connection: number; notification: Notification }
   /** No more notifications come for this connection until it answers `drained`. */
   | { kind: "drain"; connection: number }
+  /** The connection has a subscription that its application may no longer have. The engine has forgotten it. */
+  | { kind: "hangUp"; connection: number }
   /** The driver calls `sent` if it transmits the frames. `sent` only counts them, so it needs no step. */
   | { kind: "transmit"; link: string; frames: Uint8Array[]; to?: string; sent: () => void }
   /** The link has sent its last frame before radio silence. */

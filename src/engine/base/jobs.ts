@@ -37,28 +37,36 @@ export class Jobs {
     if (this.jobs.length === 0 || (input.kind !== "call" && input.kind !== "closed")) return false;
     const connection = input.kind === "call" ? input.caller.connection : input.connection;
     const topic = input.kind === "call" && input.call.method === "send" ? input.call.params.topic : undefined;
-    const isBehindJob = topic !== undefined && this.jobs.some((job) => job.blocks?.(topic));
+    const application = input.kind === "call" ? input.caller.application : undefined;
+    // An application's job is on its own messages, so it holds up nobody else's.
+    const concerns = ({ caller }: Job): boolean => (caller?.application ?? application) === application;
+    const isBehindJob = topic !== undefined && this.jobs.some((job) => concerns(job) && job.blocks?.(topic));
     if (!isBehindJob && !this.blocked.has(connection)) return false;
     this.blocked.add(connection);
     this.deferred.push(input);
     return true;
   }
 
-  /** Does one step's worth of the first job. Returns the inputs that no longer wait. */
+  /** Does one step's worth of each application's first job. Returns the inputs that may no longer have to wait. */
   advance(): Input[] {
-    const [job] = this.jobs;
-    if (!job) return [];
-    this.resume(job);
+    const { jobs } = this;
+    if (jobs.length === 0) return [];
+    const firsts = new Map(jobs.toReversed().map((job) => [job.caller?.application, job]));
+    for (const job of firsts.values()) this.resume(job);
     this.timers.wakeNow();
-    if (this.jobs.length > 0) return [];
+    const isBusy = (application: string | undefined): boolean =>
+      jobs.some(({ caller }) => caller?.application === application);
+    if ([...firsts.keys()].every(isBusy)) return [];
     this.blocked.clear();
+    for (const { caller } of jobs) if (caller) this.blocked.add(caller.connection);
     return this.deferred.splice(0);
   }
 
-  private resume({ caller, work }: Job): void {
+  private resume(job: Job): void {
+    const { caller, work } = job;
     const next = refusalOr(() => work.next());
     if (!(next instanceof Refusal) && !next.done) return;
-    this.jobs.shift();
+    this.jobs.splice(this.jobs.indexOf(job), 1);
     if (caller) this.outputs.reply(caller, next instanceof Refusal ? next : next.value);
     else if (next instanceof Refusal) this.outputs.warn(next.message);
   }

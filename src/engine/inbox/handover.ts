@@ -79,6 +79,14 @@ export class Handover {
     return [...this.consumers.values()].flatMap(({ connection }) => connection ?? []);
   }
 
+  /** The applications' topics that have a consumer. */
+  get topics(): { topic: string; connection: number }[] {
+    const start = consumerKey("application");
+    return [...this.consumers]
+      .filter(([key]) => key.startsWith(start))
+      .map(([key, { connection }]) => ({ topic: key.slice(start.length), connection: connection! }));
+  }
+
   isConsumed(key: string): boolean {
     return this.consumers.has(key);
   }

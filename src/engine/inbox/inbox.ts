@@ -1,5 +1,14 @@
 import assert from "node:assert";
-import { countIn, sample, type Connections, type Handlers, type Jobs, type Module, type Work } from "../base/index.js";
+import {
+  countIn,
+  sample,
+  type Connections,
+  type Context,
+  type Handlers,
+  type Jobs,
+  type Module,
+  type Work,
+} from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import type { StoreRoom } from "../outbox/index.js";
 import type { Storage } from "../storage/index.js";
@@ -13,6 +22,7 @@ import { hasBody, idOf, InboxMessages } from "./inbox-messages.js";
 import { KnownIds } from "./known-ids.js";
 import { ListenerStreams } from "./listener-streams.js";
 import { InboxListing } from "./listing.js";
+import { Ownership } from "./ownership.js";
 import { ReceiptWriter } from "./receipts.js";
 import { Receiving } from "./receiving.js";
 import { InboxRoom } from "./room.js";
@@ -20,6 +30,7 @@ import { Settling } from "./settling.js";
 import { Verdicts } from "./verdicts.js";
 
 interface InboxNeeds {
+  context: Context;
   storage: Storage;
   connections: Connections;
   jobs: Jobs;
@@ -31,9 +42,9 @@ interface InboxNeeds {
 export class Inbox implements Module {
   readonly methods = {
     consume: (params, { connection }) => this.handover.consume(connection, params),
-    pass: ({ id, note }) => this.verdicts.pass(id, note),
-    fail: ({ id, reason }) => this.verdicts.fail(id, reason),
-    inbox: (params) => this.listing.page(params),
+    pass: ({ id, note }, { application }) => this.verdicts.pass(this.ownership.require(id, application), note),
+    fail: ({ id, reason }, { application }) => this.verdicts.fail(this.ownership.require(id, application), reason),
+    inbox: (params, { application }) => this.listing.page(params, (topic) => this.ownership.isFor(application, topic)),
     approve: (params) => ({ count: this.approvals.approve(params) }),
     discard: (params, caller) => this.needs.jobs.add({ work: this.approvals.discard(params), caller }),
   } satisfies Partial<Handlers>;
@@ -45,6 +56,7 @@ export class Inbox implements Module {
   readonly receipts: ReceiptWriter;
   readonly approvals: Approvals;
   readonly listenerStreams: ListenerStreams;
+  readonly ownership: Ownership;
   private readonly listing: InboxListing;
   private readonly ids: KnownIds;
   private readonly forgotten: Forgotten;
@@ -65,6 +77,7 @@ export class Inbox implements Module {
     this.verdicts = new Verdicts(streams, messages, ids, settling);
     this.receipts = new ReceiptWriter(streams, messages, room);
     this.approvals = new Approvals(directory, streams, ids, settling, handover);
+    this.ownership = new Ownership(needs.context.grants, streams, ids);
     this.listing = new InboxListing(streams, messages, handover);
     this.finished = new FinishedStreams(storage, directory, streams, messages, ids, forgotten, handover);
   }

@@ -2,5 +2,6 @@
 export { Handover, type GatewayDelivery } from "./handover.js";
 export { consumerKey } from "./in-stream.js";
 export { Inbox } from "./inbox.js";
+export { unknownMessage } from "./ownership.js";
 export { mayHaveLostIds, rebuildInbox } from "./rebuild.js";
 export { INBOX_TABLES } from "./tables.js";

@@ -1,6 +1,7 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Params } from "../../../protocol/api/methods.js";
 import type { InboxEntry, Page } from "../../../protocol/api/types.js";
+import type { Topic } from "../../../protocol/topic.js";
 import { formatId, isOnTopic, placeKey, readPlaceKey, STREAM_KEY_LENGTH } from "../streams/index.js";
 import type { Handover } from "./handover.js";
 import type { InStream } from "./in-stream.js";
@@ -9,8 +10,9 @@ import type { InboxMessage } from "./inbox-message.js";
 import { idOf, type InboxMessages } from "./inbox-messages.js";
 import { laneOf } from "./stream-order.js";
 
-/** How many messages one call looks at, however few of them match. */
+/** How many messages and streams one call looks at, however few of them match. */
 const MAX_SCANNED = 5000;
+const LAST_PLACE = 2 ** 48 - 1;
 
 type Standing = Pick<InboxEntry, "state" | "reason" | "heldBy">;
 
@@ -22,20 +24,30 @@ export class InboxListing {
     private readonly handover: Handover,
   ) {}
 
-  page({ topic, after, limit }: Params["inbox"]): Page<InboxEntry> {
+  page({ topic, after, limit }: Params["inbox"], isCallers: (topic: Topic) => boolean): Page<InboxEntry> {
     if (after !== undefined && !/^[0-9a-f]{35}$/.test(after))
       throw new Refusal("invalid_params", "`after` must be the `next` of an earlier page.");
     let next = after ?? placeKey("0".repeat(STREAM_KEY_LENGTH), 0);
     let left = MAX_SCANNED;
     const start = readPlaceKey(next);
-    const stored = this.messages.table.after(start.seq, start.stream);
+    let stored = this.messages.table.after(start.seq, start.stream);
     const messages: InboxEntry[] = [];
-    for (const { scope, number: seq, value: message } of stored) {
-      if (left === 0 || messages.length === limit) return { messages, next };
-      left--;
-      next = placeKey(scope, seq);
+    for (let found = stored.next(); !found.done; found = stored.next()) {
+      const { scope, number: seq, value: message } = found.value;
       const stream = this.streams.load(scope)!;
-      if (!isOnTopic(stream.record.topic, topic)) continue;
+      const isShown = isOnTopic(stream.record.topic, topic) && isCallers(stream.record.topic);
+      if (left === 0 || (isShown && messages.length === limit)) {
+        stored.return(undefined);
+        return { messages, next };
+      }
+      left--;
+      if (isShown || left === 0) next = placeKey(scope, isShown ? seq : LAST_PLACE);
+      if (!isShown) {
+        // The whole stream is passed over, so that another's backlog neither shows nor costs anything.
+        stored.return(undefined);
+        stored = this.messages.table.after(LAST_PLACE, scope);
+        continue;
+      }
       const standing = this.standing(stream, seq, message);
       messages.push({ ...this.handover.head(stream, seq, message), bytes: message.size, ...standing });
     }

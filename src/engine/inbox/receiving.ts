@@ -1,4 +1,3 @@
-import { Refusal } from "../../../protocol/api/errors.js";
 import {
   partCount,
   type Batch,
@@ -19,6 +18,7 @@ import { idOf, roomFor, type InboxMessages } from "./inbox-messages.js";
 import type { KnownIds } from "./known-ids.js";
 import type { ListenerStreams } from "./listener-streams.js";
 import type { InboxRoom } from "./room.js";
+import { unknownMessage } from "./ownership.js";
 import type { Settling } from "./settling.js";
 
 /** A body larger than this share of the store is rejected, since waiting would not make room for it. */
@@ -43,8 +43,7 @@ export class Receiving {
   /** Refuses unless a message with that id has come here. */
   needArrived(id: string): void {
     const parsed = parseId(id);
-    if (!parsed || !this.ids.get(parsed))
-      throw new Refusal("unknown_message", "No message with that id has come here.");
+    if (!parsed || !this.ids.get(parsed)) throw unknownMessage();
   }
 
   takeBatch(from: number, precedence: number, batch: Batch, place: StreamPosition, travelledMs: number): void {

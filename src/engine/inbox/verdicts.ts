@@ -6,6 +6,7 @@ import type { InStreams } from "./in-streams.js";
 import type { InboxMessage } from "./inbox-message.js";
 import type { InboxMessages } from "./inbox-messages.js";
 import type { KnownIds } from "./known-ids.js";
+import { unknownMessage } from "./ownership.js";
 import type { Settling } from "./settling.js";
 
 interface InHand {
@@ -56,8 +57,7 @@ export class Verdicts {
   private find(id: string, verdict: "pass" | "fail"): InHand | undefined {
     const parsed = parseId(id);
     const known = parsed && this.ids.get(parsed);
-    if (!known)
-      throw new Refusal("unknown_message", "No message with that id has come here, or it was settled long ago.");
+    if (!known) throw unknownMessage();
     if (known.verdict === verdict) return undefined;
     if (known.verdict === "none")
       throw new Refusal("already_settled", "That message was cancelled or expired, and takes no verdict.");

@@ -35,9 +35,9 @@ export class Hosts {
   }
 
   private announce(connection: number, listener: string): void {
-    const { connections, directory, residents } = this.parts;
+    const { context, connections, directory, residents } = this.parts;
     const { stage, other } = residents.get(listener)!;
-    if (stage !== "arrived") return;
+    if (stage !== "arrived" || !context.grants.mayBe(connections.applicationOf(connection), listener)) return;
     connections.notify(connection, { method: "arriving", params: { listener, from: directory.name(other!) } });
   }
 }

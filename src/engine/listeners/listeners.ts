@@ -68,6 +68,15 @@ export class Listeners implements Module {
     this.inquiries = new Inquiries(parts);
   }
 
+  /** The names that are stored here, whether or not they are in use. */
+  get names(): string[] {
+    return this.parts.residents.all;
+  }
+
+  livesHere(listener: string): boolean {
+    return this.parts.residents.owns(listener) && this.parts.locations.of(listener)?.phase !== "vacant";
+  }
+
   /** Notes a record in a stream to a listener. Returns whether it is for the listener here, so the inbox may take it. */
   admit(listener: string, from: number, record: Batch | Notice): boolean {
     this.claims.eventsCame(listener, from);

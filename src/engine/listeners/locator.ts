@@ -1,8 +1,9 @@
 import { Refusal } from "../../../protocol/api/errors.js";
+import { LIMITS } from "../../../protocol/api/limits.js";
 import type { Caller } from "../base/index.js";
 import type { ListenerParts } from "./parts.js";
 
-const MAX_LOCATES = 256;
+const MAX_LOCATES = LIMITS.openQuestions;
 
 interface Search {
   caller: Caller;
@@ -21,7 +22,7 @@ export class Locator {
       throw new Refusal("busy", `${MAX_LOCATES} listeners are being looked for. Wait for one to be found.`);
     const search = { caller, listener, untilMs: this.parts.context.timers.nowMs + 2 * this.parts.flood.roundTripMs };
     this.answerOrKeep(search);
-    if (this.searches.includes(search)) this.parts.flood.announce({ kind: "seek", listener });
+    if (this.searches.includes(search)) this.parts.flood.announce({ kind: "seek", listener }, caller.application);
   }
 
   advance(): void {

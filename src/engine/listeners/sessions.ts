@@ -1,12 +1,11 @@
 import { Refusal } from "../../../protocol/api/errors.js";
+import { LIMITS } from "../../../protocol/api/limits.js";
 import type { Params } from "../../../protocol/api/methods.js";
 import type { Connections } from "../base/index.js";
 import { consumerKey, type Handover } from "../inbox/index.js";
 import type { Directory } from "../membership/index.js";
 import type { Subscriptions } from "../multicast/index.js";
 import type { Residents } from "./residents.js";
-
-const MAX_LISTENERS = 4096;
 
 /** Ties each listener to the connection of the program that listens. None of this is stored. */
 export class Sessions {
@@ -28,8 +27,8 @@ export class Sessions {
         `"${listener}" is listening here on another connection. Use takeover to replace it.`,
       );
     }
-    if (holder === undefined && byName.size >= MAX_LISTENERS)
-      throw new Refusal("busy", `A station can have ${MAX_LISTENERS} listeners.`);
+    if (holder === undefined && byName.size >= LIMITS.listeners)
+      throw new Refusal("busy", `A station can have ${LIMITS.listeners} listeners.`);
   }
 
   open(connection: number, { listener, types, sources, unicastFrom, window }: Params["listen"]): void {

@@ -25,6 +25,8 @@ export interface Broadcast<Thing = unknown> {
   key: string;
   /** The station whose traffic it is. */
   from: number;
+  /** The application here whose traffic it is. */
+  application?: string;
   precedence: number;
   /** About how much it adds to a frame. */
   bytes: number;
@@ -107,6 +109,9 @@ export class BroadcastQueue {
   private readonly entries = new Map<string, Entry>();
   private readonly held = new Set<Entry>();
   private heldBytes = 0;
+  /** When each application last had something taken, so that they take turns even where a frame holds one event. */
+  private readonly lastTaken = new Map<string | undefined, number>();
+  private takenCount = 0;
   /** For each precedence and patience, the entry that is due first. It is brought up to date by `settle`. */
   private readonly firsts = new Map<string, Entry>();
   private report: Entry | undefined;
@@ -202,7 +207,9 @@ export class BroadcastQueue {
     this.held.add(entry);
     this.heldBytes += broadcast.bytes;
     while (this.held.size > MAX_HELD.entries || this.heldBytes > MAX_HELD.bytes) {
-      const leastUrgent = [...this.held].reduce((a, b) => (b.broadcast.precedence > a.broadcast.precedence ? b : a));
+      const leastUrgent = this.largestHolding().reduce((a, b) =>
+        b.broadcast.precedence > a.broadcast.precedence ? b : a,
+      );
       this.remove(leastUrgent.broadcast.key);
     }
   }
@@ -248,7 +255,7 @@ export class BroadcastQueue {
   }
 
   /**
-   * Takes what is due at this precedence, and then what can go with it. Each station's traffic gets a turn. With
+   * Takes what is due at this precedence, and then what can go with it. Each station and application gets a turn. With
    * `spare`, what goes only for neighbours that lack it comes last, by its worth.
    */
   take(precedence: number, takesRiders: boolean, roomBytes: number, spare?: Spare): Taken {
@@ -256,14 +263,14 @@ export class BroadcastQueue {
     // A report that was left out would lose its place in the schedule. Several always waiting would starve all else.
     const reports = [...this.entries.values()].filter(({ broadcast }) => broadcast.reportedAtMs !== undefined);
     const leader = reports.length === 1 ? reports[0] : undefined;
-    const turns = new Map<number, { count: number }>();
+    const turns = new Map<number | string, { count: number }>();
     const ranked: { entry: Entry; rank: number }[] = [];
     for (const entry of this.entries.values()) {
-      const { from, rides, untilMs } = entry.broadcast;
+      const { from, application, rides, untilMs } = entry.broadcast;
       const isPassenger = entry.broadcast.precedence !== precedence;
       if (entry.waitsItsTurn && nowMs < entry.sinceMs) continue;
       if (untilMs <= nowMs || (isPassenger && !(rides && takesRiders))) continue;
-      const turn = ensureIn(turns, from, () => ({ count: 0 })).count++;
+      const turn = ensureIn(turns, application ?? from, () => ({ count: 0 })).count++;
       const isSpare = isPassenger || entry.dueAtMs === Infinity;
       const isRationed = spare !== undefined && entry.lacking;
       const rounds = isRationed ? 2 + 1 / worthOf(entry) : isSpare ? 1 : entry === leader ? -1 : 0;
@@ -271,7 +278,8 @@ export class BroadcastQueue {
     }
     const result: Taken = { taken: [], relayedBytes: 0 };
     let takenBytes = 0;
-    for (const { entry } of ranked.sort((a, b) => a.rank - b.rank)) {
+    const takenAs = ({ broadcast }: Entry): number => this.lastTaken.get(broadcast.application) ?? 0;
+    for (const { entry } of ranked.sort((a, b) => a.rank - b.rank || takenAs(a.entry) - takenAs(b.entry))) {
       const bytes = bytesOf(entry.broadcast);
       takenBytes += bytes;
       const isOver =
@@ -279,9 +287,22 @@ export class BroadcastQueue {
       if ((isOver || takenBytes > roomBytes) && result.taken.length > 0) break;
       if (entry.lacking) result.relayedBytes += bytes;
       result.taken.push(entry.broadcast);
+      this.lastTaken.set(entry.broadcast.application, ++this.takenCount);
       this.remove(entry.broadcast.key);
     }
     return result;
+  }
+
+  /** What is held for the application that holds the most. All that is no application's counts as one more. */
+  private largestHolding(): Entry[] {
+    const isByCount = this.held.size > MAX_HELD.entries;
+    const holdings = new Map<string | undefined, { entries: Entry[]; size: number }>();
+    for (const entry of this.held) {
+      const holding = ensureIn(holdings, entry.broadcast.application, () => ({ entries: [], size: 0 }));
+      holding.entries.push(entry);
+      holding.size += isByCount ? 1 : entry.broadcast.bytes;
+    }
+    return [...holdings.values()].reduce((a, b) => (b.size > a.size ? b : a)).entries;
   }
 
   /** Where relays are rationed, asking again takes long. So a bulletin that is wanted waits until it is heard or sent. */

@@ -46,7 +46,7 @@ export class Flood {
   private serial = 0;
 
   constructor(
-    private readonly context: Pick<Context, "timers" | "random">,
+    private readonly context: Pick<Context, "timers" | "random" | "grants">,
     private readonly directory: Directory,
     private readonly router: Router,
     private readonly sealer: Sealer,
@@ -62,14 +62,17 @@ export class Flood {
     return Math.max(1000, ...this.router.links.all.map(({ channel }) => 12 * (channel?.exchangeMs ?? 0)));
   }
 
-  /** Tells every station where a listener is, or asks. */
-  announce(record: Exclude<EventRecord, CastEvent>): void {
-    this.send({ ...record, serial: ++this.serial }, PRIORITY);
+  /** Tells every station where a listener is, or asks. `asker` is the application that wants to know. */
+  announce(record: Exclude<EventRecord, CastEvent>, asker?: string): void {
+    this.send({ ...record, serial: ++this.serial }, this.context.grants.rankFor(asker, PRIORITY), undefined, asker);
   }
 
   /** `to` ascends, and is undefined for everyone. */
-  send(record: EventRecord, precedence: number, to?: number[]): void {
-    this.broadcaster.originate(this.own.broadcastOf(record, precedence, to, lifeMs(record)), { to });
+  send(record: EventRecord, precedence: number, to?: number[], asker?: string): void {
+    const broadcast = this.own.broadcastOf(record, precedence, to, lifeMs(record));
+    broadcast.application =
+      asker ?? this.context.grants.ownerOf(record.kind === "event" ? record.source : record.listener);
+    this.broadcaster.originate(broadcast, { to });
   }
 
   remind(reminder: Reminder): void {

@@ -19,7 +19,7 @@ export class Multicast implements Module {
     this.broadcaster = new Broadcaster(context, directory, router);
     this.requests = new Requests(context, directory.self, this.broadcaster);
     this.flood = new Flood(context, directory, router, sealer, this.broadcaster, this.requests);
-    this.subscriptions = new Subscriptions(context.timers, connections);
+    this.subscriptions = new Subscriptions(context.timers, context.grants, connections);
     this.publisher = new Publisher(context, directory, this.subscriptions, this.flood);
   }
 

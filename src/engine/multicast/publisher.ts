@@ -4,7 +4,7 @@ import { MAX_UINT } from "../../../protocol/cbor.js";
 import type { CastEvent } from "../../../protocol/event-records.js";
 import { runTag } from "../../../protocol/records.js";
 import { BoundedMap } from "../../common/bounded-map.js";
-import type { Context } from "../base/index.js";
+import { ensureIn, type Context } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import { keyOf } from "../storage/index.js";
 import { isValidBody } from "../streams/index.js";
@@ -31,7 +31,8 @@ export interface Emission {
 /** Emits and receives multicast events. An event that comes again, or after a later one of its source, is dropped. */
 export class Publisher {
   private readonly seqs = new BoundedMap<string, number>(MAX_REMEMBERED);
-  private readonly idsByKey = new BoundedMap<string, string>(MAX_REMEMBERED);
+  /** Each application has a memory of its own, so that another's keys cannot push its keys out. */
+  private readonly idsByKey = new Map<string | undefined, BoundedMap<string, string>>();
   private readonly latest = new BoundedMap<string, Latest>(MAX_REMEMBERED);
   private readonly epochs = new BoundedMap<string, number>(MAX_REMEMBERED);
   /** A source that was evicted from `seqs` counts on from here, so that its numbers never go back. */
@@ -67,7 +68,8 @@ export class Publisher {
   prepare(params: Params["emit"], epoch: number): Emission | string {
     const { source, type, body, stations, precedence, ttlMs, key, replaces } = params;
     const to = stations && this.directory.resolve(stations).filter((station) => station !== this.directory.self);
-    const earlier = key === undefined ? undefined : this.idsByKey.get(`${source}\0${key}`);
+    const earlier =
+      key === undefined ? undefined : this.idsByKey.get(this.context.grants.ownerOf(source))?.get(`${source}\0${key}`);
     const seq = this.seqOf(source) + 1;
     const event: CastEvent = {
       kind: "event",
@@ -88,7 +90,11 @@ export class Publisher {
     this.seqs.set(source, seq);
     this.highestSeq = Math.max(this.highestSeq, seq);
     const { id } = this.headOf(event, this.directory.self, runTag(this.context.run));
-    if (key !== undefined) this.idsByKey.set(`${source}\0${key}`, id);
+    if (key === undefined) return id;
+    const { grants } = this.context;
+    const owner = grants.ownerOf(source);
+    const size = owner === undefined ? MAX_REMEMBERED : grants.partOf(MAX_REMEMBERED);
+    ensureIn(this.idsByKey, owner, () => new BoundedMap<string, string>(size)).set(`${source}\0${key}`, id);
     return id;
   }
 

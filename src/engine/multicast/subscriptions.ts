@@ -1,5 +1,5 @@
 import type { Body, EventHead } from "../../../protocol/api/types.js";
-import type { Connections, Timers } from "../base/index.js";
+import type { Connections, Grants, Timers } from "../base/index.js";
 
 const MAX_QUEUE = { events: 1024, bytes: 4 * 1024 * 1024 };
 
@@ -38,6 +38,7 @@ export class Subscriptions {
 
   constructor(
     private readonly timers: Timers,
+    private readonly grants: Grants,
     private readonly connections: Connections,
   ) {}
 
@@ -48,7 +49,7 @@ export class Subscriptions {
   /** Has a new listener given those of these values that it matches, after the answer to its call. */
   beginWith(listener: string, values: QueuedEvent[]): void {
     const subscription = this.byName.get(listener)!;
-    for (const value of values) if (matches(subscription, value.head)) subscription.current.set(value.key, value);
+    for (const value of values) if (this.takes(subscription, value)) subscription.current.set(value.key, value);
     this.waiting.add(listener);
   }
 
@@ -76,7 +77,7 @@ export class Subscriptions {
     if (event.key !== undefined) this.withdraw(event.key);
     for (const [listener, subscription] of this.byName) {
       const { queue } = subscription;
-      if (!matches(subscription, event.head)) continue;
+      if (!this.takes(subscription, event)) continue;
       queue.push(event);
       subscription.bytes += event.body.bytes.length;
       this.drain(listener, subscription);
@@ -97,6 +98,13 @@ export class Subscriptions {
     }
   }
 
+  private takes(subscription: Subscription, { head }: QueuedEvent): boolean {
+    return (
+      matches(subscription, head) &&
+      this.grants.maySee(this.connections.applicationOf(subscription.connection), head.source)
+    );
+  }
+
   private drain(listener: string, subscription: Subscription): void {
     const { current, queue, connection } = subscription;
     for (const [key, value] of current) {
@@ -115,7 +123,8 @@ export class Subscriptions {
   private notify(listener: string, subscription: Subscription, event: QueuedEvent): void {
     const { head, body, key, bornAtMs, untilMs } = event;
     const { nowMs } = this.timers;
-    if (untilMs <= nowMs) return;
+    // The grant may have changed while the event waited.
+    if (untilMs <= nowMs || !this.takes(subscription, event)) return;
     const ageMs = key === undefined ? undefined : Math.floor(nowMs - bornAtMs);
     const params = { ...head, listener, ageMs, body, dropped: subscription.dropped || undefined };
     subscription.dropped = 0;

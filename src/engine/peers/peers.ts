@@ -1,4 +1,5 @@
 import { Refusal } from "../../../protocol/api/errors.js";
+import { LIMITS } from "../../../protocol/api/limits.js";
 import type { Params } from "../../../protocol/api/methods.js";
 import { recordBytes } from "../../../protocol/content.js";
 import type { EventRecord, Location } from "../../../protocol/event-records.js";
@@ -11,7 +12,7 @@ import { ShortRiders } from "./short-riders.js";
 
 /** A ping is urgent because a person waits for it. A challenge can go with routine traffic. */
 const PRECEDENCE = { ping: 1, challenge: 3 };
-const MAX_PINGS = 256;
+const MAX_PINGS = LIMITS.openQuestions;
 const MAX_DUE_RECORDS = 32;
 const PING_WAIT = { roundTrips: 30, minMs: 10_000 };
 const CHALLENGE_WAITS = 6;
@@ -145,9 +146,9 @@ export class Peers implements Module {
   }
 
   private ask(station: number, waitMs: number, caller?: Caller): void {
-    const { timers, random } = this.context;
+    const { timers, random, grants } = this.context;
     const record: Ping = { kind: "ping", nonce: Buffer.from(random.bytes(4)).readUInt32BE() };
-    const precedence = caller ? PRECEDENCE.ping : PRECEDENCE.challenge;
+    const precedence = caller ? grants.rankFor(caller.application, PRECEDENCE.ping) : PRECEDENCE.challenge;
     const untilMs = timers.nowMs + waitMs;
     const runs = structuredClone(this.membership.peerRuns.of(station).runs);
     this.openPings.set(record.nonce, { station, record, precedence, askedAtMs: timers.nowMs, untilMs, caller, runs });

@@ -2,7 +2,7 @@ import { Refusal } from "../../../protocol/api/errors.js";
 import { LIMITS } from "../../../protocol/api/limits.js";
 import { DEFAULT_VALUE_TTL_MS, keyIdOf } from "../../../protocol/bulletin.js";
 import type { CastEvent } from "../../../protocol/event-records.js";
-import { ROUTINE } from "../base/index.js";
+import { ROUTINE, sum } from "../base/index.js";
 import type { Emission } from "../multicast/index.js";
 import { timelineAfter, valueKey, type Held, type Timeline } from "./held.js";
 import type { PictureParts } from "./parts.js";
@@ -11,6 +11,7 @@ import type { PictureParts } from "./parts.js";
 export interface OwnValue extends Timeline {
   key: string;
   keyId: string;
+  source: string;
   seq: number;
   /** Undefined once it is retracted. */
   event: CastEvent | undefined;
@@ -31,6 +32,13 @@ export interface OwnValue extends Timeline {
 const MAX_WITH_RETRACTIONS = 2 * LIMITS.stationValues;
 
 const bytesOf = (own: OwnValue | undefined): number => own?.event?.body.bytes.length ?? 0;
+
+/** One application's part of the station's limits, and the sources that count towards it. */
+export interface Part {
+  count: number;
+  bytes: number;
+  has(source: string): boolean;
+}
 
 /** This station's own current values, within its limits. */
 export class OwnValues {
@@ -88,9 +96,31 @@ export class OwnValues {
     });
   }
 
-  private idsOf(source: string, replaces: string): { key: string; keyId: string } {
+  /** Whether a value of so many bytes, or else a retraction, keeps an application within its part. */
+  fitsIn(part: Part, source: string, replaces: string, bytes: number | undefined): boolean {
+    const { directory, values } = this.parts;
+    const { key } = this.idsOf(source, replaces);
+    const [old, held] = [this.all.get(key), values.from(directory.self)];
+    const isReplacement = old !== undefined && this.isNeeded(old);
+    if (bytes === undefined ? isReplacement || held.has(key) : isReplacement && bytes <= bytesOf(old)) return true;
+    if (this.all.size + held.size < part.count && this.bytes + (bytes ?? 0) <= part.bytes) return true;
+    const own = [...this.all.values()].filter((each) => each !== old && this.isNeeded(each) && part.has(each.source));
+    const earlier = [...held.values()].filter(
+      (each) =>
+        each.key !== key && !this.all.has(each.key) && each.event && values.isLive(each) && part.has(each.event.source),
+    );
+    const hasRoom = isReplacement || own.length + earlier.length < part.count;
+    return hasRoom && sum(own.map(bytesOf)) + (bytes ?? 0) <= part.bytes;
+  }
+
+  /** Whether it is a live value, or a retraction that has yet to be sent. */
+  private isNeeded({ untilMs, event, isDue }: OwnValue): boolean {
+    return this.parts.timers.nowMs < untilMs && (event !== undefined || isDue);
+  }
+
+  private idsOf(source: string, replaces: string): Pick<OwnValue, "key" | "keyId" | "source"> {
     const keyId = keyIdOf(this.secret, source, replaces);
-    return { keyId, key: valueKey(this.parts.directory.self, keyId) };
+    return { source, keyId, key: valueKey(this.parts.directory.self, keyId) };
   }
 
   /** How many live values of an earlier run there are, other than this one. It is 0 while that cannot matter. */
@@ -110,13 +140,13 @@ export class OwnValues {
 
   private makeRoom(key: string, bytes: number, maxCount: number): void {
     const old = this.all.get(key);
-    const { timers, broadcaster } = this.parts;
+    const { broadcaster } = this.parts;
     const { stationValues, stationValueBytes } = LIMITS;
     const fits = (): boolean =>
       this.all.size + Number(!old) <= maxCount && this.bytes - bytesOf(old) + bytes <= stationValueBytes;
     for (const own of this.all.values()) {
       if (fits()) return;
-      if (own === old || (timers.nowMs < own.untilMs && (own.event || own.isDue))) continue;
+      if (own === old || this.isNeeded(own)) continue;
       this.all.delete(own.key);
       this.bytes -= bytesOf(own);
       broadcaster.withdraw(own.key);

@@ -24,7 +24,7 @@ import { View } from "./view.js";
 /** The current values of every station, in memory. Stations send each other what is newer, and repair what was lost. */
 export class Picture implements Module {
   readonly methods = {
-    picture: (params) => this.view.page(params),
+    picture: (params, { application }) => this.view.page(params, application),
     retract: ({ source, replaces }) => {
       const own = this.own.retract(source, replaces);
       this.parts.subscriptions.withdraw(own.key);
@@ -33,8 +33,8 @@ export class Picture implements Module {
     },
   } satisfies Partial<Handlers>;
   readonly signer: Signer;
+  readonly own: OwnValues;
   private readonly parts: PictureParts;
-  private readonly own: OwnValues;
   private readonly sender: ValueSender;
   private readonly receiver: ValueReceiver;
   private readonly overdue: Overdue;

@@ -59,6 +59,7 @@ export class ValueSender implements Writer<undefined> {
     const about = {
       key,
       from: directory.self,
+      application: this.parts.grants.ownerOf(own.source),
       precedence,
       bytes,
       untilMs,

@@ -29,9 +29,12 @@ export class View {
       .sort((a, b) => (a.key < b.key ? -1 : 1));
   }
 
-  page({ types, sources, after = "", limit }: Params["picture"]): Results["picture"] {
+  page({ types, sources, after = "", limit }: Params["picture"], application?: string): Results["picture"] {
     const filter = (types ?? sources) ? { types: types ?? [], sources: sources ?? [] } : { types: ["*"], sources: [] };
-    const matching = this.all.filter(({ key, head }) => key > after && matches(filter, head));
+    const { grants } = this.parts;
+    const matching = this.all.filter(
+      ({ key, head }) => key > after && matches(filter, head) && grants.maySee(application, head.source),
+    );
     let bytes = 0;
     const taken = matching
       .slice(0, limit)

@@ -18,7 +18,7 @@ export function handlersOf(modules: Modules, courier: Courier, version: string):
       if (params.replyTo !== undefined) inbox.receiving.needArrived(params.replyTo);
       return outbox.methods.send(params, caller);
     },
-    info: () => describe(modules, version),
+    info: (_, { application }) => describe(modules, version, application),
     roster: () => describeRoster(modules),
     export: (params) => courier.export(params),
     import: (params) => courier.import(params),

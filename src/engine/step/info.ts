@@ -6,7 +6,20 @@ import { STORE_FORMAT } from "../storage/index.js";
 import type { Modules } from "./modules.js";
 
 /** The answer to `info`. */
-export function describe(modules: Modules, version: string): Info {
+export function describe(modules: Modules, version: string, application: string | undefined): Info {
+  const info = describeStation(modules, version);
+  return application === undefined ? info : narrowed(info, modules, application);
+}
+
+/** An application is told of the net and the links, but only of its own messages. */
+function narrowed(info: Info, { inbox }: Modules, application: string): Info {
+  const { outbox, parcels, relayed } = info.queues;
+  const { usedBytes, maxBytes } = info.store;
+  const queues = { outbox, inbox: inbox.ownership.count(application), parcels, relayed };
+  return { ...info, queues, store: { usedBytes, maxBytes } };
+}
+
+function describeStation(modules: Modules, version: string): Info {
   const { context, storage, membership, router, links, custody, inbox } = modules;
   const { directory } = membership;
   const { roster, self } = directory;

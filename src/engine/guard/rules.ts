@@ -1,0 +1,57 @@
+import type { ApplicationMethod, Params } from "../../../protocol/api/methods.js";
+import type { Checks } from "./checks.js";
+
+/** Throws a refusal unless the application may make the call. */
+type Rule<M extends ApplicationMethod> = (params: Params[M], check: Checks) => void;
+
+/** The method's handler takes the caller's application, and shows or changes only what is that application's. */
+const ONLY_ITS_OWN = (): void => {};
+/** The answer has nothing of any application's. */
+const OPEN = (): void => {};
+
+/** A rule for each method that is not the administrator's. A missing one does not compile. */
+export const RULES: { [M in ApplicationMethod]: Rule<M> } = {
+  send: ({ topic, precedence, replyTo }, check) => {
+    check.sends(topic);
+    check.uses(precedence);
+    if (replyTo !== undefined) check.answers(replyTo);
+  },
+  status: ONLY_ITS_OWN,
+  outbox: ONLY_ITS_OWN,
+  watch: ONLY_ITS_OWN,
+  cancel: ONLY_ITS_OWN,
+  retained: ONLY_ITS_OWN,
+  resend: ({ id }, check) => check.sendsAgain(id),
+  replay: ({ topic }, check) => check.sends(topic),
+  forget: ({ topic }, check) => check.sends(topic),
+  inbox: ONLY_ITS_OWN,
+  consume: ({ topic }, check) => check.consumes(topic),
+  pass: ONLY_ITS_OWN,
+  fail: ONLY_ITS_OWN,
+  listen: ({ listener, sources, unicastFrom }, check) => {
+    check.is(listener);
+    check.sees(sources);
+    check.roomToListen(listener, unicastFrom !== undefined);
+  },
+  unlisten: ({ listener }, check) => check.is(listener),
+  migrate: ({ listener }, check) => check.is(listener),
+  host: ({ prefix }, check) => check.hosts(prefix),
+  locate: ({ listener }, check) => {
+    check.finds(listener);
+    check.roomToWait("locate");
+  },
+  emit: ({ source, to, precedence, replaces, body }, check) => {
+    check.is(source);
+    check.uses(precedence);
+    if (to !== undefined) check.reaches(to);
+    if (replaces !== undefined) check.roomForValue(source, replaces, body.bytes.length);
+  },
+  retract: ({ source, replaces }, check) => {
+    check.is(source);
+    check.roomForValue(source, replaces, undefined);
+  },
+  picture: ({ sources = [] }, check) => check.sees(sources),
+  info: ONLY_ITS_OWN,
+  roster: OPEN,
+  ping: (_, check) => check.roomToWait("ping"),
+};
