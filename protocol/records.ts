@@ -105,8 +105,15 @@ export const RECEIPT_STATES = [
   "forgotten",
   "partial",
   "discarded",
+  "waiting",
+  "unattended",
 ] as const;
 export type ReceiptState = (typeof RECEIPT_STATES)[number];
+
+/** The whole message is on disk, with no verdict. An application has its stream's next, is only running, or is not. */
+export type StoredFinding = "have" | "waiting" | "unattended";
+export const isStored = (finding: ReceiptState): finding is StoredFinding =>
+  finding === "have" || finding === "waiting" || finding === "unattended";
 
 export interface Detail {
   attempt: number;

@@ -7,7 +7,7 @@ import type { Connections, Timers } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import { keyOf } from "../storage/index.js";
 import { formatId, isValidBody, shownTopic } from "../streams/index.js";
-import { consumerKey, isFinal, isInHand, type InState, type InStream, type Skip } from "./in-stream.js";
+import { consumerKey, isFinal, isInHand, READY, type InStream, type Skip } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
 import type { InboxMessage, KnownId } from "./inbox-message.js";
 import { idOf, type InboxMessages } from "./inbox-messages.js";
@@ -15,7 +15,6 @@ import type { KnownIds } from "./known-ids.js";
 import type { Settling } from "./settling.js";
 import { behindEarlierStreams } from "./stream-order.js";
 
-const READY: readonly InState[] = ["waiting", "seen", "orphaned"];
 /** Bounds the work of one step. The connection's room does not, because expired messages take none of it. */
 const PLACES_A_STEP = 4096;
 
@@ -107,6 +106,7 @@ export class Handover {
 
   detach(key: string): void {
     this.consumers.delete(key);
+    this.streams.toServe.add(key);
     for (const stream of this.streams.forConsumer(key)) this.streams.orphan(stream);
   }
 

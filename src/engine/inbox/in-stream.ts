@@ -1,4 +1,4 @@
-import type { StreamId, StreamPosition } from "../../../protocol/records.js";
+import type { StoredFinding, StreamId, StreamPosition } from "../../../protocol/records.js";
 import type { Topic } from "../../../protocol/topic.js";
 import type { Interval } from "../base/index.js";
 import { shownTopic, type Lane, type RangeMap } from "../streams/index.js";
@@ -11,6 +11,7 @@ export type InState = "partial" | "waiting" | "seen" | "handed" | "orphaned" | "
 type Final = "pass" | Skip;
 export type Skip = "cancelled" | "expired" | "forgotten" | "discarded";
 
+export const READY: readonly InState[] = ["waiting", "seen", "orphaned"];
 const FINAL: readonly (InState | undefined)[] = ["pass", "cancelled", "expired", "forgotten", "discarded"];
 export const isFinal = (state: InState | undefined): state is Final => FINAL.includes(state);
 /** Whether the state holds an ordered stream until the sender resends or cancels. */
@@ -43,6 +44,8 @@ export interface InStreamRecord extends StreamId, Lane {
   approvedPlaces?: number[];
   /** The largest message that was refused for lack of room, until there is room again. */
   refusedBytes?: number;
+  /** What the latest receipt said of the stored messages. */
+  reported?: StoredFinding;
   /** Places that the sender has yet to be told about. */
   owed: Interval[];
   /** How many messages and details the stream has, and the room that the messages take. */

@@ -13,6 +13,7 @@ import type { Directory } from "../membership/index.js";
 import type { StoreRoom } from "../outbox/index.js";
 import type { Storage } from "../storage/index.js";
 import { Approvals } from "./approvals.js";
+import { Attention } from "./attention.js";
 import { FinishedStreams } from "./finished-streams.js";
 import { Forgotten } from "./forgotten.js";
 import { Handover, type GatewayDelivery } from "./handover.js";
@@ -57,6 +58,7 @@ export class Inbox implements Module {
   readonly approvals: Approvals;
   readonly listenerStreams: ListenerStreams;
   readonly ownership: Ownership;
+  private readonly attention: Attention;
   private readonly listing: InboxListing;
   private readonly ids: KnownIds;
   private readonly forgotten: Forgotten;
@@ -75,7 +77,8 @@ export class Inbox implements Module {
     this.listenerStreams = new ListenerStreams(streams, messages, settling, forgotten);
     this.receiving = new Receiving(storage, streams, messages, ids, settling, handover, room, this.listenerStreams);
     this.verdicts = new Verdicts(streams, messages, ids, settling);
-    this.receipts = new ReceiptWriter(streams, messages, room);
+    this.attention = new Attention(timers, streams, handover);
+    this.receipts = new ReceiptWriter(streams, messages, room, this.attention);
     this.approvals = new Approvals(directory, streams, ids, settling, handover);
     this.ownership = new Ownership(needs.context.grants, streams, ids);
     this.listing = new InboxListing(streams, messages, handover);
@@ -90,7 +93,9 @@ export class Inbox implements Module {
 
   /** Hands over what is ready, and queues receipts. Returns the messages that are for the gateway itself. */
   advance(): GatewayDelivery[] {
+    const changed = [...this.streams.toServe];
     const forGateway = this.handover.advance();
+    this.attention.advance(changed);
     this.streams.queueDelayedReceipts();
     return forGateway;
   }

@@ -1,8 +1,9 @@
 import { recordBytes, spanBytes } from "../../../protocol/content.js";
-import type { Receipt, ReceiptState, Span } from "../../../protocol/records.js";
+import { isStored, type Receipt, type Span } from "../../../protocol/records.js";
 import { ensureIn } from "../base/index.js";
 import { emptyDraft, type ParcelDraft } from "../custody/index.js";
-import { isFinal, type InState, type InStream } from "./in-stream.js";
+import type { Attention } from "./attention.js";
+import { isFinal, type InStream } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
 import type { InboxMessages } from "./inbox-messages.js";
 import type { InboxRoom } from "./room.js";
@@ -11,17 +12,13 @@ const MAX_RECEIPT_BYTES = 8192;
 const MAX_SPANS = 256;
 const MAX_SPAN_PLACES = 2 ** 40;
 
-function receiptStateOf(state: InState | undefined): ReceiptState {
-  if (state === undefined) return "unknown";
-  return state === "waiting" || state === "seen" || state === "handed" || state === "orphaned" ? "have" : state;
-}
-
 /** Writes the receipts that are owed, from the streams' state at the moment that a link can take them. */
 export class ReceiptWriter {
   constructor(
     private readonly streams: InStreams,
     private readonly messages: InboxMessages,
     private readonly room: InboxRoom,
+    private readonly attention: Attention,
   ) {}
 
   fill(draft: ParcelDraft): void {
@@ -32,6 +29,8 @@ export class ReceiptWriter {
         const span = owed[0];
         span[0] = this.write(draft, stream, this.extendedStart(stream, span[0]), span[1]);
         if (span[0] > span[1]) owed.shift();
+        for (const { finding } of (draft.records.at(-1) as Receipt).spans)
+          if (isStored(finding)) stream.record.reported = finding;
       }
       // Each refusal is reported at least once, however quickly room has returned.
       if (stream.record.refusedBytes && this.room.hasSpare(stream)) stream.record.refusedBytes = 0;
@@ -91,7 +90,9 @@ export class ReceiptWriter {
       const { attempt, revision, missing } = this.messages.need(stream, seq);
       return { finding: "partial", count: 1, detail: { attempt, revision, part: missing![0] } };
     }
-    const finding = receiptStateOf(range.state);
+    const { state } = range;
+    const isWhole = state === "waiting" || state === "seen" || state === "handed" || state === "orphaned";
+    const finding = isWhole ? this.attention.of(stream) : state;
     return hasDetail
       ? { finding, count: 1, detail: this.messages.detail(stream, seq) }
       : { finding, count: Math.min(last, range.last, seq + MAX_SPAN_PLACES) - seq + 1 };

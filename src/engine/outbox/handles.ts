@@ -26,7 +26,7 @@ const MIN_SAVING = 0.01;
  * parcel's own time on a poor link.
  */
 const ANSWER_WAIT = { roundTrips: 32, sendings: 16, minMs: 30_000 };
-const SHOWS_READING: readonly ReceiptState[] = ["have", "pass", "rejected"];
+const SHOWS_READING: readonly ReceiptState[] = ["have", "waiting", "unattended", "pass", "rejected"];
 
 /** A batch that has had no receipt, from a parcel that used a handle or gave an audience key. */
 interface Unanswered {

@@ -1,4 +1,4 @@
-import type { StreamHeader, StreamId, StreamPosition } from "../../../protocol/records.js";
+import type { StoredFinding, StreamHeader, StreamId, StreamPosition } from "../../../protocol/records.js";
 import { applicationTopic, type Topic } from "../../../protocol/topic.js";
 import { URGENT_RANKS } from "../base/index.js";
 import { readStreamKey, type RangeMap } from "../streams/index.js";
@@ -35,6 +35,8 @@ export interface OutStreamRecord extends StreamId, OwnedLane {
   seenThrough?: number;
   /** The recipient has no room. Only one message is then sent, and only when `mayTryOne` is set. */
   full?: boolean;
+  /** What the recipient last said of its application. */
+  attention?: StoredFinding;
   /** The relay or courier that last took over one of the stream's bodies. */
   via?: number | "courier";
   /** For a large body that is due: the next part to send, by seq. */

@@ -109,7 +109,7 @@ export class OutStreams {
       for (const queue of [this.due, this.urgent]) queue.remove(record.station, record.precedence, stream);
       record.tried = [...new Set([...(record.tried ?? []), record.station])].slice(-MAX_TRIED);
     }
-    Object.assign(record, { station, via: undefined });
+    Object.assign(record, { station, via: undefined, attention: undefined });
     this.touch(stream);
   }
 
@@ -130,6 +130,12 @@ export class OutStreams {
     if (stream.isFull === full) return;
     stream.record.full = full;
     this.touch(stream);
+  }
+
+  setAttention(stream: OutStream, attention: OutStreamRecord["attention"]): void {
+    if (stream.record.attention === attention) return;
+    stream.record.attention = attention;
+    this.unsaved.add(stream);
   }
 
   setVia(stream: OutStream, via: OutStreamRecord["via"]): void {

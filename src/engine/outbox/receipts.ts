@@ -1,4 +1,11 @@
-import { partCount, type Detail, type Receipt, type ReceiptState, type Span } from "../../../protocol/records.js";
+import {
+  isStored,
+  partCount,
+  type Detail,
+  type Receipt,
+  type ReceiptState,
+  type Span,
+} from "../../../protocol/records.js";
 import type { Context } from "../base/index.js";
 import type { PeerRuns } from "../membership/index.js";
 import { streamKey } from "../streams/index.js";
@@ -27,6 +34,8 @@ export const REASONS = {
 /** The states of a place in which each of these reports changes something. Other reports apply in any state. */
 const AFFECTS: Partial<Record<ReceiptState, readonly OutState[]>> = {
   have: ["sent"],
+  waiting: ["sent"],
+  unattended: ["sent"],
   unknown: ["due", "sent", "stored"],
   partial: ["sent", "stored"],
   rejected: ["due", "sent", "stored", "hold", "holdSent"],
@@ -98,6 +107,7 @@ export class ReceiptReader {
     this.streams.setFull(stream, receipt.full);
     while (this.placesLeft > 0 && receipt.spans[0]) {
       const span = receipt.spans[0];
+      if (isStored(span.finding)) this.streams.setAttention(stream, span.finding);
       const end = this.applySpan(stream, receipt.first, span);
       span.count -= end - receipt.first;
       receipt.first = end;
@@ -160,6 +170,8 @@ export class ReceiptReader {
       case "lapsed":
         return this.applyHold(finding, at);
       case "have":
+      case "waiting":
+      case "unattended":
         if (detail.attempt < recipient.attempt) return;
         this.streams.set(stream, seq, seq, "stored");
         return this.messages.save(message, true);

@@ -7,7 +7,7 @@ import {
   type RecipientStatus,
   type Status,
 } from "../../../protocol/api/types.js";
-import { PART_BYTES } from "../../../protocol/records.js";
+import { PART_BYTES, type StoredFinding } from "../../../protocol/records.js";
 import { ensureIn } from "../base/index.js";
 import type { Custody, StoredParcel } from "../custody/index.js";
 import type { Reachability } from "../link/index.js";
@@ -25,6 +25,11 @@ const MAX_SCANNED = 2000;
 const MAX_NUMBER = 2 ** 48 - 1;
 const NO_ROOM =
   "the recipient's inbox is full. Consume what waits there, or raise its store.maxBytes. wilco doctor there says which";
+const UNANSWERED: Record<StoredFinding, string> = {
+  have: "the application has it, and has not answered",
+  waiting: "an application is running there, and other messages come first",
+  unattended: "no application is running there",
+};
 const MAX_DATE_MS = 8.64e15;
 
 type Pending = Pick<RecipientStatus, "stage" | "reason" | "heldBy" | "via" | "progress">;
@@ -113,7 +118,7 @@ export class Statuses {
     const state = stream.ranges.at(place.seq);
     const heldBy = this.holder(stream, place.seq);
     if (heldBy) return { stage: "held", heldBy, reason: "an earlier message failed" };
-    if (state === "stored") return { stage: "delivered", reason: "waiting for the application's verdict" };
+    if (state === "stored") return { stage: "delivered", reason: this.whyUnanswered(stream, place.seq) };
     const { station } = stream.record;
     if (station === undefined || !this.directory.has(station))
       return { stage: "queued", reason: "no station is known to have that listener" };
@@ -135,6 +140,16 @@ export class Statuses {
     const carriers = this.transit.carriers(stream, place.seq);
     const reason = unsealedBytes + carriers.length > 0 ? "on its way" : "waiting for its receipt";
     return { stage: "sending", reason, progress: this.progress(station, size, unsealedBytes, carriers, cache) };
+  }
+
+  /** What the recipient last said of its application. That may be out of date if it cannot be reached. */
+  private whyUnanswered(stream: OutStream, seq: number): string {
+    const { attention, ordered, station, precedence } = stream.record;
+    if (attention === undefined || station === undefined) return "waiting for the application's verdict";
+    const isNext = !ordered || (seq === stream.floor && this.streams.firstInLane(stream) === stream);
+    const said = UNANSWERED[attention === "have" && !isNext ? "waiting" : attention];
+    const obstacle = this.directory.has(station) ? this.reach.obstacle(station, precedence) : undefined;
+    return obstacle ? `${said}, at its last report; ${obstacle}` : said;
   }
 
   /** Returns the id of the failed message that holds this place, if one does. */

@@ -320,7 +320,7 @@ export const CONTENTS: Record<string, ParcelRecord[]> = {
     { ...notice, action: "hold", attempt: 2 },
   ],
   "a receipt with every finding": [
-    { ...receipt, spans: RECEIPT_STATES.slice(0, -1).map((finding, at) => ({ finding, count: at + 1 })) },
+    { ...receipt, spans: RECEIPT_STATES.map((finding, at) => ({ finding, count: at + 1 })) },
   ],
   "a receipt with details from a full store": [
     {

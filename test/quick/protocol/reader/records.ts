@@ -1,7 +1,8 @@
 import { must, readAudience, readSequence, type Value } from "./cbor.js";
 import { readEventRecord } from "./events.js";
 
-const FINDINGS = "unknown have pass rejected lapsed cancelled expired forgotten partial discarded".split(" ");
+const FINDINGS =
+  "unknown have pass rejected lapsed cancelled expired forgotten partial discarded waiting unattended".split(" ");
 
 function readRun(value: Value): number {
   must(Buffer.isBuffer(value) && value.length === 6, "a run of 6 bytes");
