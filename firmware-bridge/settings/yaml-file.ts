@@ -4,8 +4,12 @@ import { decodeUtf8 } from "../../protocol/api/utf8.js";
 import { sameName } from "./names.js";
 import { FileError, isUnplaced, type SettingPath } from "./setting-error.js";
 
+/** YAML reads it as an alias. */
+const STAR_FIRST = /(?:[[,]|[:-] )\s*\*(?!\w)/;
+const QUOTE_STAR = 'A "*" by itself needs quotes, as in ["*"]. In a name it can stand only at the end.';
 const ADVICE_BY_LINE: [RegExp, string][] = [
   [/(?<!["'])\[[\da-f:]+\]:\d/i, 'Put an IPv6 address in quotes: "[::1]:4700".'],
+  [STAR_FIRST, QUOTE_STAR],
   [/^```/, "This line is a code fence, copied with the text. Remove it, and the one at the end."],
   [/\u00a0/, "This line has a no-break space, as pasted text often does. Type its spaces again."],
 ];
@@ -51,7 +55,10 @@ export function readYamlFile<T>(file: string, interpret: Interpret<T>, saved = r
   } catch (error) {
     if (isUnplaced(error)) throw fault(offsetOf(document.contents, error.path) ?? 0, error.message);
     // How the YAML library reports an alias that it cannot expand.
-    if (error instanceof ReferenceError) throw new FileError(`${file}: ${error.message}.`);
+    if (error instanceof ReferenceError) {
+      const line = text.split("\n").findIndex((each) => STAR_FIRST.test(each.replace(/(^| )#.*/, ""))) + 1;
+      throw new FileError(line > 0 ? `${file}:${line}: ${QUOTE_STAR}` : `${file}: ${error.message}.`);
+    }
     throw error;
   }
 }

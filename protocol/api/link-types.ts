@@ -70,11 +70,16 @@ export interface LinkTest extends LinkMeasurement {
   suggestions: Suggestion[];
 }
 
-/** The links that a reload touched. */
-export interface Reloaded {
+export interface Changes {
   added: string[];
   changed: string[];
   removed: string[];
+}
+
+/** The links that a reload touched. */
+export interface Reloaded extends Changes {
+  /** Only if wilco.yaml has any, or had. `faults` has a sentence for each socket that could not be opened. */
+  applications?: Changes & { faults: string[] };
 }
 
 /** One setting, for a form. A part of a section has a dotted name, such as `dutyCycle.percent`. */

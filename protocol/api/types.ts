@@ -287,8 +287,29 @@ export interface RoomRefusal {
   text: string;
 }
 
+/** An application in wilco.yaml, as the operator sees it. */
+export interface ApplicationState {
+  name: string;
+  socket: string;
+  connections: number;
+  /** Why its socket is not open, and what to do. */
+  fault?: string;
+}
+
+/** An application's own grant. Each list has names, and patterns that end in `*`. */
+export interface ApplicationGrant {
+  name: string;
+  topics: { send: string[]; consume: string[]; read: string[] };
+  events: { be: string[]; read: string[]; send: string[] };
+  precedence: Precedence;
+}
+
 export interface Info {
   name: string;
+  /** Only on an application's own socket. The outbox, the inbox and the store are then that application's. */
+  application?: ApplicationGrant;
+  /** Only on wilco.sock and admin.sock, and only if there are any. */
+  applications?: ApplicationState[];
   net: string;
   versions: { gateway: string; wire: number; store: number; roster: number };
   uptimeMs: number;

@@ -3,6 +3,7 @@ import { lstatSync, unlinkSync } from "node:fs";
 import { createServer } from "node:net";
 import { socketPathFault } from "../../protocol/api/socket-path.js";
 import type { SessionHost } from "./session.js";
+import { Allowance } from "./allowance.js";
 import { Connection } from "./connection.js";
 
 export interface SocketOptions {
@@ -10,10 +11,13 @@ export interface SocketOptions {
   mode: number;
   /** Whether the methods that change the station are allowed. */
   admin: boolean;
+  /** Whose own socket it is. */
+  application?: string;
   host: SessionHost;
 }
 
 export interface SocketServer {
+  readonly connections: number;
   close(): Promise<void>;
 }
 
@@ -22,13 +26,14 @@ const MAX_CONNECTIONS = 1024;
 /**
  * Serves JSON-RPC on a Unix socket. The caller has the home's lock, so a socket file that is already there is stale.
  */
-export async function serveSocket({ path, mode, admin, host }: SocketOptions): Promise<SocketServer> {
+export async function serveSocket({ path, mode, admin, application, host }: SocketOptions): Promise<SocketServer> {
   const fault = socketPathFault(path);
   if (fault) throw new Error(fault);
   removeStaleSocket(path);
   const connections = new Set<Connection>();
+  const owner = application === undefined ? undefined : { name: application, allowance: new Allowance() };
   const server = createServer({ allowHalfOpen: true }, (socket) => {
-    const connection = new Connection(socket, host, admin);
+    const connection = new Connection(socket, host, admin, owner);
     connections.add(connection);
     socket.on("close", () => connections.delete(connection));
   });
@@ -46,6 +51,9 @@ export async function serveSocket({ path, mode, admin, host }: SocketOptions): P
   server.on("error", () => undefined);
 
   return {
+    get connections() {
+      return connections.size;
+    },
     close: () =>
       new Promise((resolve) => {
         server.close(() => resolve());

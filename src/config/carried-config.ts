@@ -2,17 +2,17 @@ import { existsSync } from "node:fs";
 import { relative } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { loadLayers } from "../../firmware-bridge/profiles/profiles.js";
-import { readText } from "../../firmware-bridge/settings/yaml-file.js";
+import { readText, readYamlFile } from "../../firmware-bridge/settings/yaml-file.js";
 import { orUndefined } from "../common/or-undefined.js";
 import { homePaths } from "../home/home.js";
 import type { HomeFiles } from "../home/install-fill.js";
 import { listLinks } from "./config-edit.js";
-import { checkConfig, readConfig } from "./config.js";
+import { checkConfig } from "./config.js";
 
 /** Whether the folder has a wilco.yaml that says more than the starter does. */
 export function hasSettings(folder: string): boolean {
   const { config } = homePaths(folder);
-  const settings = orUndefined(() => readConfig(config));
+  const settings = orUndefined(() => readYamlFile(config, (content) => checkConfig(content, folder)));
   return existsSync(config) && !isDeepStrictEqual(settings, checkConfig({}, folder));
 }
 

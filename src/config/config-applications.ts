@@ -2,9 +2,12 @@ import { z } from "zod";
 import { asFields, checkFields, isSection, show } from "../../firmware-bridge/settings/fields.js";
 import { SettingError, under, type SettingPath } from "../../firmware-bridge/settings/setting-error.js";
 import { LIMITS } from "../../protocol/api/limits.js";
+import { socketPathFault } from "../../protocol/api/socket-path.js";
 import { PRECEDENCES } from "../../protocol/api/types.js";
 import { overlap, type Grant } from "../../protocol/grant.js";
 import { parseQuantity } from "../common/quantities.js";
+import { applicationSocket } from "../home/application-folder.js";
+import { groupId } from "../home/groups.js";
 
 export interface ApplicationSettings extends Grant {
   /** The Unix group that owns its socket, by name or number. */
@@ -76,6 +79,17 @@ export function checkApplications(section: unknown): Map<string, ApplicationSett
   }
   checkShares(applications);
   return applications;
+}
+
+/** What cannot be checked where a wilco.yaml is written for another box: its groups, and its sockets' paths. */
+export function checkOnThisBox(applications: Map<string, ApplicationSettings>, home: string): void {
+  for (const [name, { group }] of applications) {
+    const fault = socketPathFault(applicationSocket(home, name), "a shorter name or home");
+    if (fault) throw new SettingError([name], fault);
+    if (group === undefined || groupId(group) !== undefined) continue;
+    const cure = `Check its spelling, or make it with "sudo groupadd --system ${group}".`;
+    throw new SettingError([name, "group"], `This box has no group ${show(group)}. ${cure}`);
+  }
 }
 
 function checkName(name: string, fields: unknown, earlier: string[]): void {

@@ -1,4 +1,4 @@
-import { dirname } from "node:path";
+import { dirname, resolve } from "node:path";
 import { z } from "zod";
 import type { LinkSettings } from "../../firmware-bridge/families.js";
 import { checkFields } from "../../firmware-bridge/settings/fields.js";
@@ -6,7 +6,7 @@ import { address } from "../../firmware-bridge/settings/kinds.js";
 import { under } from "../../firmware-bridge/settings/setting-error.js";
 import { readYamlFile } from "../../firmware-bridge/settings/yaml-file.js";
 import { BYTES, parseQuantity } from "../common/quantities.js";
-import { checkApplications, type ApplicationSettings } from "./config-applications.js";
+import { checkApplications, checkOnThisBox, type ApplicationSettings } from "./config-applications.js";
 import { checkLinks, type Strictness } from "./config-links.js";
 
 const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
@@ -42,9 +42,13 @@ const configFile = z.strictObject({
   metrics: z.strictObject({ listen: address.optional() }, "a section, such as {listen: 127.0.0.1:9470}").prefault({}),
 });
 
-/** Reads wilco.yaml. Throws one line: the file, the line in it and what to change. */
+/** Reads wilco.yaml for use on this box. Throws one line: the file, the line in it and what to change. */
 export function readConfig(file: string): Config {
-  return readYamlFile(file, (content) => checkConfig(content, dirname(file)));
+  return readYamlFile(file, (content) => {
+    const config = checkConfig(content, dirname(file));
+    under(["applications"], () => checkOnThisBox(config.applications, resolve(dirname(file))));
+    return config;
+  });
 }
 
 export function checkConfig(content: unknown, home: string, strictness?: Strictness): Config {

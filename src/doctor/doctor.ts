@@ -11,6 +11,7 @@ import { withTimerLine } from "../terminal/live-line.js";
 import { stopSignal } from "../terminal/stop-signal.js";
 import { print, printJson } from "../terminal/terminal.js";
 import { accountOf, statOf } from "./accounts.js";
+import { checkApplications } from "./application-checks.js";
 import { examineDevice, examineThroughGateway, type Visit } from "./check-links.js";
 import { diagnoseLink } from "./diagnose-link.js";
 import type { LinkEvidence } from "./evidence.js";
@@ -88,6 +89,7 @@ async function running(known: Case, client: Client): Promise<Finding[]> {
     ...checkUnapproved(info.queues, wilco),
     ok("gateway", `The gateway has been running for ${span(info.uptimeMs)}, as ${visit.gatewayUser.name}.`),
     ...checkProgram(info),
+    ...(config ? checkApplications(visit.home, config, visit.gatewayUser, wilco, info.applications ?? []) : []),
   ];
   if (!existsSync(homePaths(visit.home).socket))
     findings.push(fault("gateway", "wilco.sock is gone, so no application can connect.", "Restart the gateway."));
@@ -109,6 +111,7 @@ async function idle(known: Case): Promise<Finding[]> {
     note("gateway", "No gateway is running, so no message moves. To start one:", wilco("run")),
   ];
   const silence = emconFile(homePaths(visit.home).emcon, (text) => findings.push(fault("emcon_file", text))).read();
+  if (config) findings.push(...checkApplications(visit.home, config, visit.gatewayUser, wilco));
   if (!fill || !config) return findings;
   const examineOne = (name: string): Promise<LinkEvidence> =>
     examineDevice(visit, fill, name, config.links.get(name)!, silence);

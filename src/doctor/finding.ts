@@ -8,6 +8,7 @@ export type StationCode =
   | "no_links"
   | "not_reloaded"
   | "ownership"
+  | "application"
   | "disk"
   | "in_memory"
   | "no_room"

@@ -4,7 +4,8 @@ import type { LinkSettings } from "../../firmware-bridge/families.js";
 import type { Link } from "../../firmware-bridge/link/link.js";
 import { isSetupCall, type Call, type SetupMethod } from "../../protocol/api/methods.js";
 import { Refusal } from "../../protocol/api/errors.js";
-import type { LinkMeasurement, Reloaded } from "../../protocol/api/link-types.js";
+import type { Info } from "../../protocol/api/types.js";
+import type { Changes, LinkMeasurement, Reloaded } from "../../protocol/api/link-types.js";
 import type { Results } from "../../protocol/api/methods.js";
 import type { Answer, Application, Session, SessionHost } from "../api/session.js";
 import type { Log } from "../common/log.js";
@@ -12,6 +13,7 @@ import { Turns } from "../common/turns.js";
 import { readConfig, type Config } from "../config/config.js";
 import { adviseLink } from "../config/link-advice.js";
 import { checkLinkChange, profileListings, readLink, saveLinkChange } from "../config/link-form.js";
+import { ApplicationSockets } from "./application-sockets.js";
 import type { Loop } from "./loop.js";
 import type { Metrics } from "./metrics.js";
 
@@ -24,13 +26,37 @@ export interface ControlOptions {
   metrics: Metrics;
 }
 
-/** Answers the calls that need wilco.yaml, and hands the rest to the loop. */
+function changesBetween<Settings>(before: Map<string, Settings>, after: Map<string, Settings>): Changes {
+  return {
+    added: [...after.keys()].filter((name) => !before.has(name)),
+    changed: [...after.keys()].filter(
+      (name) => before.has(name) && !isDeepStrictEqual(before.get(name), after.get(name)),
+    ),
+    removed: [...before.keys()].filter((name) => !after.has(name)),
+  };
+}
+
+/** Answers the calls that need wilco.yaml, keeps the applications' sockets as it says, and hands the rest to the loop. */
 export class Control implements SessionHost {
   private config: Config;
   private readonly reloads = new Turns();
+  private readonly sockets: ApplicationSockets;
+  private readonly socketChanges = new Turns();
+  private isClosed = false;
 
   constructor(private readonly options: ControlOptions) {
     this.config = options.config;
+    this.sockets = new ApplicationSockets(dirname(options.configFile), this, options.log);
+  }
+
+  /** Brings the applications' sockets into line with the running settings. */
+  serveApplications(): Promise<void> {
+    return this.socketChanges.take(() => this.sockets.serve(this.isClosed ? new Map() : this.config.applications));
+  }
+
+  closeApplications(): Promise<void> {
+    this.isClosed = true;
+    return this.serveApplications();
   }
 
   open(application: Application): Session {
@@ -46,7 +72,7 @@ export class Control implements SessionHost {
       ahead = turn;
     };
     return {
-      call: (call, answer) => inTurn(() => this.call(session, call, answer)),
+      call: (call, answer) => inTurn(() => this.call(session, call, answer, application.name)),
       close: () => inTurn(() => session.close()),
     };
   }
@@ -56,7 +82,12 @@ export class Control implements SessionHost {
     return this.reloads.take(() => this.apply(this.read()));
   }
 
-  private call(session: Session, call: Call, answer: (answer: Answer) => void): Promise<void> | void {
+  private call(
+    session: Session,
+    call: Call,
+    answer: (answer: Answer) => void,
+    application?: string,
+  ): Promise<void> | void {
     if (isSetupCall(call)) {
       return this.configure(call).then(
         (result) => answer({ result }),
@@ -64,6 +95,7 @@ export class Control implements SessionHost {
           answer({ refusal: error instanceof Refusal ? error : new Refusal("internal", error.message) }),
       );
     }
+    if (call.method === "info") return session.call(call, (given) => answer(this.completeInfo(given, application)));
     if (call.method !== "testLink") return session.call(call, answer);
     const settings = this.config.links.get(call.params.link);
     session.call(call, (given) => {
@@ -71,6 +103,17 @@ export class Control implements SessionHost {
       const measured = given.result as LinkMeasurement;
       answer({ result: { ...measured, suggestions: adviseLink(settings, measured) } });
     });
+  }
+
+  private completeInfo(answer: Answer, name: string | undefined): Answer {
+    if ("refusal" in answer) return answer;
+    const info = answer.result as Info;
+    const { states } = this.sockets;
+    const grant = name === undefined ? undefined : this.config.applications.get(name);
+    if (grant)
+      info.application = { name: name!, topics: grant.topics, events: grant.events, precedence: grant.precedence };
+    if (name === undefined && states.length > 0) info.applications = states;
+    return answer;
   }
 
   private async configure(call: Call<SetupMethod>): Promise<Results[SetupMethod]> {
@@ -102,23 +145,25 @@ export class Control implements SessionHost {
 
   private async apply(config: Config): Promise<Reloaded> {
     const { options } = this;
-    const [before, after] = [this.config.links, config.links];
-    const added = [...after.keys()].filter((name) => !before.has(name));
-    const removed = [...before.keys()].filter((name) => !after.has(name));
-    const changed = [...after.keys()].filter(
-      (name) => before.has(name) && !isDeepStrictEqual(before.get(name), after.get(name)),
-    );
+    const before = this.config;
+    const { added, changed, removed } = changesBetween(before.links, config.links);
     this.config = config;
     options.log.level = config.log.level;
     options.loop.grant(config.applications);
+    await this.serveApplications();
     await options.metrics.listenOn(config.metrics.listen);
     await options.loop.reconfigure({
       relay: config.relay,
       maxStoreBytes: config.store.maxBytes,
       removed,
-      links: new Map([...added, ...changed].map((name) => [name, options.createLink(name, after.get(name)!)])),
+      links: new Map([...added, ...changed].map((name) => [name, options.createLink(name, config.links.get(name)!)])),
     });
-    options.log.info({ added, changed, removed }, "wilco.yaml was reloaded");
-    return { added, changed, removed };
+    const reloaded: Reloaded = { added, changed, removed };
+    if (before.applications.size + config.applications.size > 0) {
+      const faults = this.sockets.states.flatMap(({ fault }) => fault ?? []);
+      reloaded.applications = { ...changesBetween(before.applications, config.applications), faults };
+    }
+    options.log.info({ ...reloaded }, "wilco.yaml was reloaded");
+    return reloaded;
   }
 }

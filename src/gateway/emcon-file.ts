@@ -31,7 +31,7 @@ export function emconFile(path: string, warn: (text: string) => void): EmconReco
       }
     },
     write(state) {
-      writeFileAtomic(path, `${JSON.stringify(state)}\n`, 0o644);
+      writeFileAtomic(path, `${JSON.stringify(state)}\n`, 0o640);
     },
   };
 }
@@ -50,7 +50,7 @@ export function heldFile(path: string, warn: (text: string) => void): HeldRecord
     },
     write(entries) {
       try {
-        writeFileAtomic(path, `${JSON.stringify(entries)}\n`, 0o644);
+        writeFileAtomic(path, `${JSON.stringify(entries)}\n`, 0o640);
       } catch (error) {
         const effect = tryToEmpty(path) ? "waits longer than it needs to" : "may not wait for frames left in a modem";
         warn(`${path} could not be written, so after a restart EMCON ${effect}: ${(error as Error).message}`);
@@ -62,7 +62,7 @@ export function heldFile(path: string, warn: (text: string) => void): HeldRecord
 /** An empty file reads as damaged, which is safer than old entries, and it needs no room on a full disk. */
 function tryToEmpty(path: string): boolean {
   try {
-    writeFileSync(path, "", { mode: 0o644, flush: true });
+    writeFileSync(path, "", { mode: 0o640, flush: true });
     return true;
   } catch {
     return false;

@@ -114,6 +114,8 @@ async function openStation({ home, requireDisk }: GatewayOptions, closers: Close
   // wilco.sock is opened last, because scripts take it as the sign that the gateway is ready.
   const adminSocket = await serveSocket({ path: paths.adminSocket, mode: 0o600, admin: true, host });
   closers.push(() => adminSocket.close());
+  closers.push(() => host.closeApplications());
+  await host.serveApplications();
   const socket = await serveSocket({ path: paths.socket, mode: 0o660, admin: false, host });
   closers.push(() => socket.close());
 

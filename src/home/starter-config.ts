@@ -25,6 +25,13 @@ links:
 #     listen: 0.0.0.0:4700
 #     peers: [192.0.2.11:4700, 192.0.2.12:4700]
 
+## Applications that must not see or disturb each other's work. Each gets a socket in apps/NAME.
+# applications:
+#   fires:
+#     topics: [fires, fires.*]
+#     events: [fires/*]
+#     precedence: flash
+
 ## Whether this station carries other stations' traffic.
 relay: true
 

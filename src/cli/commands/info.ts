@@ -1,4 +1,4 @@
-import type { DeviceReport } from "../../../protocol/api/types.js";
+import type { ApplicationGrant, DeviceReport } from "../../../protocol/api/types.js";
 import { counted, size, span } from "../../../protocol/api/units.js";
 import type { Info, LinkInfo, NeighbourInfo, NotSilent, RouteInfo } from "../../client/index.js";
 import { table } from "../../terminal/table.js";
@@ -19,6 +19,11 @@ function report(info: Info): string[] {
       ["Station", `${name}, up ${span(uptimeMs)}, wilco ${versions.gateway}`],
       ["Net", `${net}, roster ${versions.roster}: ${stations.join(", ")}`],
       ...Object.entries(groups).map(([group, members]) => ["Group", `${group}: ${members.join(", ")}`]),
+      ...(info.application ? grantRows(info.application) : []),
+      ...(info.applications ?? []).map(({ name, socket, connections, fault }) => [
+        "Application",
+        `${name}: ${fault ?? `${counted(connections, "connection")} on ${socket}`}`,
+      ]),
       ["Queues", `${queues.outbox} unsettled in the outbox, ${queues.inbox} in the inbox`],
       ["Relay", `${relay ? "on" : "off"}, holding ${counted(queues.relayed, "parcel")} for others`],
       ...(awayForMs === undefined ? [] : [["Away", `for another ${span(awayForMs)}`]]),
@@ -39,6 +44,18 @@ function report(info: Info): string[] {
       ? ["", ...table([["ROUTE TO", "VIA", "LINK", "COST", "STATE"], ...routes.map(routeRow)])]
       : []),
     ...(wayOut === undefined ? [] : [`Parcels for other stations go to the bridge ${wayOut}.`]),
+  ];
+}
+
+function grantRows({ name, topics, events, precedence }: ApplicationGrant): string[][] {
+  const listed = (rights: Record<string, string[]>): string =>
+    Object.entries(rights)
+      .flatMap(([right, patterns]) => (patterns.length > 0 ? `${right} ${patterns.join(", ")}` : []))
+      .join("; ") || "none";
+  return [
+    ["Application", `${name}, up to ${precedence}`],
+    ["Topics", listed(topics)],
+    ["Events", listed(events)],
   ];
 }
 

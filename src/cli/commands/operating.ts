@@ -1,3 +1,4 @@
+import type { Changes } from "../../../protocol/api/link-types.js";
 import { span } from "../../../protocol/api/units.js";
 import { print, printJson } from "../../terminal/terminal.js";
 import { measureEach } from "../support/each-station.js";
@@ -5,13 +6,24 @@ import { withAdminClient, withClient, type StationOptions } from "../support/sta
 
 const MAX_AWAY_MS = 366 * 86_400_000;
 
+function changesText(subject: string, changes: Changes): string | undefined {
+  const clauses = (["added", "changed", "removed"] as const)
+    .filter((change) => changes[change].length > 0)
+    .map((change) => `${change} ${changes[change].join(", ")}`);
+  return clauses.length > 0 ? `${subject}: ${clauses.join("; ")}.` : undefined;
+}
+
 export async function reload(options: StationOptions): Promise<void> {
   const result = await withAdminClient(options, (client) => client.reload());
-  const changes = (["added", "changed", "removed"] as const)
-    .filter((change) => result[change].length > 0)
-    .map((change) => `${change} ${result[change].join(", ")}`);
-  const links = changes.length > 0 ? `Links: ${changes.join("; ")}.` : "No link has changed.";
-  await (options.json ? printJson(result) : print(`wilco.yaml is in force. ${links}`));
+  const { applications } = result;
+  const faults = applications?.faults ?? [];
+  const sentences = [
+    faults.length > 0 ? "wilco.yaml is in force, but not every application has its socket." : "wilco.yaml is in force.",
+    changesText("Links", result) ?? "No link has changed.",
+    applications && changesText("Applications", applications),
+  ];
+  await (options.json ? printJson(result) : print(sentences.filter(Boolean).join(" ")));
+  if (faults.length > 0) throw new Error(faults.join(" "));
 }
 
 export function ping(stations: string[], options: StationOptions & { timeout?: number }): Promise<void> {

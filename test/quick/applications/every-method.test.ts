@@ -35,9 +35,9 @@ async function scene() {
   ];
   await emit(owner, "fires/radar", "SECRET", { replaces: "track" });
   await emit(far, "fires/radar", "SECRET", { replaces: "track" });
-  await time.run(10 * SECOND);
+  await time.runFor(10 * SECOND);
   await owner.call("pass", { id: passed });
-  await time.run(10 * SECOND);
+  await time.runFor(10 * SECOND);
 
   const state = async () => ({
     outbox: (await owner.call("outbox", {})).messages.map(({ id, retained, recipients }) => {
@@ -55,7 +55,7 @@ async function scene() {
     await emit(owner, "fires/radar", "SECRET", { replaces: "track" });
     await emit(far, "fires/radar", "SECRET");
     await far.call("migrate", { listener: "fires/rover", to: "hq" });
-    await time.run(10 * SECOND);
+    await time.runFor(10 * SECOND);
   };
   return { ids: [...sent, ...received], owner, intruder, state, work, time };
 }
@@ -151,7 +151,7 @@ test.for(methods)("%s neither shows nor changes another application's work", asy
     expect(await call).not.toMatchObject({ next: expect.anything() });
     seen.push(await call);
   }
-  await time.run(10 * SECOND);
+  await time.runFor(10 * SECOND);
   expect(await state()).toEqual(before);
   await work();
   expect(owner.open).toBe(true);

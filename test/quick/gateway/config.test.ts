@@ -23,6 +23,7 @@ test.each(["", "# nothing yet\n", "links:\n", "links:\nstore:\nlog:\n", '{"links
   (text) => {
     expect(read(text)).toEqual({
       links: new Map(),
+      applications: new Map(),
       relay: true,
       metrics: {},
       store: { maxBytes: 1 << 30 },
