@@ -36,8 +36,9 @@ const ENGINE_USES = {
   multicast: ["base", "storage", "membership", "streams", "neighbours", "routing", "link"],
   picture: ["base", "storage", "membership", "streams", "neighbours", "routing", "link", "multicast"],
   peers: ["base", "membership", "custody", "link"],
-  outbox: ["base", "storage", "membership", "streams", "custody", "link"],
-  inbox: ["base", "storage", "membership", "streams", "custody", "outbox"],
+  journal: ["base", "storage", "membership", "streams"],
+  outbox: ["base", "storage", "membership", "streams", "custody", "link", "journal"],
+  inbox: ["base", "storage", "membership", "streams", "custody", "journal", "outbox"],
   listeners: [
     "base",
     "storage",
@@ -52,7 +53,7 @@ const ENGINE_USES = {
     "inbox",
   ],
   guard: ["base", "storage", "multicast", "picture", "outbox", "inbox", "listeners"],
-  recovery: ["base", "storage", "membership", "custody", "link", "outbox", "inbox", "listeners"],
+  recovery: ["base", "storage", "membership", "custody", "link", "journal", "outbox", "inbox", "listeners"],
 };
 const MODULES = Object.keys(ENGINE_USES);
 ENGINE_USES.step = MODULES;

@@ -6,6 +6,7 @@ import { benchEvents } from "./events.js";
 import { benchFormation } from "./formation.js";
 import { benchHidden } from "./hidden.js";
 import { benchIp } from "./ip.js";
+import { benchJournal } from "./journal.js";
 import { benchRadio } from "./radio/index.js";
 import { benchRelays } from "./relays.js";
 import { benchSql } from "./sql.js";
@@ -16,6 +17,7 @@ const PARTS: Record<string, () => Promise<void>> = {
   udp: benchThroughput,
   ip: benchIp,
   backlog: benchBacklog,
+  journal: benchJournal,
   absent: benchAbsent,
   radio: benchRadio,
   relays: benchRelays,

@@ -58,6 +58,12 @@ function decodeBase64(source: Buffer): Buffer | undefined {
 /** The body as a member of a JSON object. */
 export const formatBody = (body: Body): string => bodyPieces(body).join("");
 
+/** An object as JSON, with any body as it was sent. */
+export function formatWithBody({ body, ...head }: { body?: Body }): string {
+  const json = JSON.stringify(head);
+  return body ? `${json.slice(0, -1)},${formatBody(body)}}` : json;
+}
+
 /** The body as a member of a JSON object, in pieces, so that a large body is not copied to join its line. */
 export function bodyPieces({ format, bytes }: Body): string[] {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);

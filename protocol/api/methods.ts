@@ -19,6 +19,7 @@ import {
   state,
   stations,
 } from "./fields.js";
+import { ENTRY_KINDS, type EntryPage } from "./journal-types.js";
 import { LIMITS } from "./limits.js";
 import type { LinkCheck, LinkTest, Monitored, Reloaded, WrittenLink } from "./link-types.js";
 import type { Announced, Exported, Located, Profiles, RosterApplied, RoundTrip, Silence } from "./results.js";
@@ -98,6 +99,26 @@ const TABLE = {
   watch: {
     params: z.object({ topic: name.optional(), after: remark.optional() }),
     result: returns<{ cursor: string }>(),
+    readsOnly: true,
+    subscribes: true,
+  },
+  /** `after` is a cursor, "0" for the oldest entry or "now". Only a call with `follow` subscribes. */
+  journal: {
+    params: z
+      .object({
+        ...page,
+        station: name.optional(),
+        kind: oneOf(ENTRY_KINDS).optional(),
+        id: name.optional(),
+        newestFirst: flag.default(false),
+        follow: flag.default(false),
+      })
+      .refine(({ newestFirst, follow }) => !newestFirst || !follow, {
+        path: ["newestFirst"],
+        error: 'cannot go with "follow"',
+      }),
+    result: returns<EntryPage>(),
+    admin: true,
     readsOnly: true,
     subscribes: true,
   },
@@ -255,5 +276,8 @@ export const refusalOfAdmin = (method: Method, application: string | undefined):
         "forbidden",
         `The application "${application}" may not call ${method}, which is for the station's operator.`,
       );
+
+export const subscribes = (call: Call): boolean =>
+  call.method === "journal" ? call.params.follow : METHODS[call.method].subscribes === true;
 
 export const isSetupCall = (call: Call): call is Call<SetupMethod> => METHODS[call.method].answeredBy === "setup";

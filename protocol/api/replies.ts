@@ -1,8 +1,8 @@
-import { bodyPieces, formatBody } from "./body.js";
+import { bodyPieces, formatWithBody } from "./body.js";
 import type { Method, Results } from "./methods.js";
 import type { ErrorCode, Refusal } from "./errors.js";
 import { withoutLineBreaks } from "./lines.js";
-import type { Notification } from "./types.js";
+import type { Body, Notification } from "./types.js";
 
 /** JSON-RPC 2.0, section 5.1. */
 const NUMERIC_CODES: Partial<Record<ErrorCode, number>> = {
@@ -14,16 +14,15 @@ const NUMERIC_CODES: Partial<Record<ErrorCode, number>> = {
   internal: -32603,
 };
 const SERVER_ERROR = -32000;
+/** The results that have a list whose items have bodies, with that list's name. */
+const LISTS_WITH_BODIES: Partial<Record<Method, string>> = { picture: "values", journal: "entries" };
 
 const line = (json: string): string => `${withoutLineBreaks(json)}\n`;
 
 export function formatResult(id: string, result: object, method?: Method): string {
+  const listed = method && LISTS_WITH_BODIES[method];
   const json =
-    method === "listen"
-      ? formatListening(result)
-      : method === "picture"
-        ? formatPicture(result as Results["picture"])
-        : JSON.stringify(result);
+    method === "listen" ? formatListening(result) : listed ? formatList(listed, result) : JSON.stringify(result);
   return line(`{"jsonrpc":"2.0","id":${id},"result":${json}}`);
 }
 
@@ -33,9 +32,10 @@ function formatListening({ state, ...rest }: Results["listen"]): string {
   return state === undefined ? json : `${json.slice(0, -1)}${json === "{}" ? "" : ","}"state":${state}}`;
 }
 
-function formatPicture({ values, next }: Results["picture"]): string {
-  const each = values.map(({ body, ...head }) => `${JSON.stringify(head).slice(0, -1)},${formatBody(body)}}`);
-  return `{"values":[${each.join(",")}]${next === undefined ? "" : `,"next":${JSON.stringify(next)}`}}`;
+function formatList(name: string, result: object): string {
+  const { [name]: items, ...rest } = result as Record<string, { body?: Body }[]>;
+  const others = JSON.stringify(rest).slice(1);
+  return `{"${name}":[${items!.map(formatWithBody).join(",")}]${others === "}" ? "" : ","}${others}`;
 }
 
 export function formatRefusal(id: string, refusal: Refusal): string {
@@ -46,7 +46,7 @@ export function formatRefusal(id: string, refusal: Refusal): string {
 
 /** Returns a notification's line, in pieces. */
 export function formatNotification({ method, params }: Notification): string[] {
-  if (method !== "message" && method !== "event")
+  if (!("body" in params) || !params.body)
     return [line(`{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(params)}}`)];
   const { body, ...head } = params;
   const start = `{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(head).slice(0, -1)},`;

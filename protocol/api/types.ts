@@ -1,3 +1,5 @@
+import type { Entry } from "./journal-types.js";
+
 /** Most urgent first. A precedence's index here is its rank on air. */
 export const PRECEDENCES = ["flash", "immediate", "priority", "routine"] as const;
 export type Precedence = (typeof PRECEDENCES)[number];
@@ -338,7 +340,14 @@ export interface Info {
     relayed: number;
   };
   /** `damage` lists the recoveries that nobody has acknowledged, oldest first. */
-  store: { usedBytes: number; maxBytes: number; damage?: Damage[]; refusals?: RoomRefusal[] };
+  store: {
+    usedBytes: number;
+    maxBytes: number;
+    /** The journal's room is no part of `usedBytes`, and its limit falls when other work needs the room. */
+    journal?: { usedBytes: number; maxBytes: number };
+    damage?: Damage[];
+    refusals?: RoomRefusal[];
+  };
   /** The steps that a fault in the program has undone since the gateway started, if any. */
   programFaults?: { count: number; latest: string; agoMs: number };
 }
@@ -346,6 +355,7 @@ export interface Info {
 export interface Notifications {
   message: MessageHead & { body: Body };
   event: EventHead & { body: Body };
+  entry: Entry;
   arriving: { listener: string; from: string };
   superseded: { listener: string; station: string };
   status: Status & { cursor: string };

@@ -1,4 +1,5 @@
 import { Argument, Option } from "commander";
+import { ENTRY_KINDS } from "../../protocol/api/journal-types.js";
 import { PRECEDENCES } from "../../protocol/api/types.js";
 import { VERSION } from "../gateway/version.js";
 import { oneLine } from "../terminal/terminal.js";
@@ -26,6 +27,7 @@ export function createProgram(): Declaration {
   addTrials(program.commandsGroup("Trying it:"));
   addSending(program.commandsGroup("Messages:"));
   addRecords(program);
+  addJournal(program);
   addEvents(program.commandsGroup("Events:"));
   addAgents(program);
   addOperating(program.commandsGroup("Operating:"));
@@ -162,6 +164,25 @@ function addRecords(program: Declaration): void {
     .argument("[id]", "a message's id, from wilco inbox. Those in front of it in its stream go too")
     .option("--from <names>", "instead, all from these stations, separated by commas", names)
     .reports(async () => (await amend()).approve);
+}
+
+function addJournal(program: Declaration): void {
+  add(
+    program,
+    "journal",
+    "show what was sent, received, decided and ordered here",
+    "wilco journal --last 20 --follow",
+    "wilco journal --topic fires --csv > fires.csv",
+  )
+    .option("--topic <name>", "only this topic, or this listener's events")
+    .option("--station <name>", "only traffic with this station or group")
+    .choice("--kind <kind>", "only entries of this kind", ENTRY_KINDS)
+    .option("--id <id>", "only this message")
+    .option("--after <cursor>", 'go on from an entry\'s cursor, or from "now"')
+    .addOption(new Option("--last <n>", "only the latest entries").argParser(positiveInteger).conflicts("after"))
+    .option("--follow", "then show new entries until Ctrl-C")
+    .option("--csv", "print CSV, for a spreadsheet")
+    .reports(async () => (await import("./commands/journal.js")).journal, "print JSON, one entry a line");
 }
 
 function addEvents(program: Declaration): void {

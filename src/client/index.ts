@@ -21,6 +21,7 @@ export type {
 } from "../../protocol/api/types.js";
 export type { NeighbourInfo, Outcome, Page, Precedence, Progress } from "../../protocol/api/types.js";
 export type { Imported, RecipientStatus, RosterStatus, RouteInfo, Stage, Status } from "../../protocol/api/types.js";
+export type { EntryHead, EntryKind } from "../../protocol/api/journal-types.js";
 export type * from "../../protocol/api/link-types.js";
 export type * from "../../protocol/api/results.js";
 export * from "./agents/index.js";

@@ -53,6 +53,7 @@ export class Engine {
     this.handlers = handlersOf(modules, new Courier(modules, this.drafts, this.receiver), options.version);
     this.guard = new Guard({ grants: modules.context.grants, ...modules }, modules.storage.budget);
     this.configure(options);
+    modules.journal.addStoredActions();
     reconcileStore(modules);
   }
 
@@ -70,11 +71,11 @@ export class Engine {
     for (const text of storage.refusals.takeWarnings((station) => membership.directory.name(station)))
       outputs.warn(text);
     if (this.options.checksInvariants) for (const module of all) module.check?.();
-    storage.write();
+    const hasWritten = storage.write();
     this.wakeAtMs = timers.takeWakeTime();
     const taken = outputs.take();
     this.guard.note(taken);
-    return { outputs: taken, wakeAtMs: this.wakeAtMs };
+    return { outputs: taken, wakeAtMs: this.wakeAtMs, hasWritten };
   }
 
   private up(input: Input): void {
@@ -114,6 +115,8 @@ export class Engine {
     switch (input.kind) {
       case "settings":
         return this.configure(input.settings);
+      case "action":
+        return this.modules.journal.addAction(input.action);
       case "call":
         return this.call(input.caller, input.call);
       case "drained":
@@ -134,6 +137,7 @@ export class Engine {
       this.guard.check(caller, call);
       return handle(call.params, caller);
     });
+    this.modules.journal.calls.expect(caller, call);
     if (awaitsAnswer(call) && !(result instanceof Refusal)) this.modules.router.setAway(0);
     if (result) this.modules.context.outputs.reply(caller, result);
   }
@@ -143,13 +147,14 @@ export class Engine {
     this.modules.connections.closed(connection);
   }
 
-  private configure({ links: names, relay, maxStoreBytes, applications }: EngineSettings): void {
+  private configure({ links: names, relay, maxStoreBytes, applications, journal = {} }: EngineSettings): void {
     const { context, storage, router, links, multicast } = this.modules;
     for (const connection of this.guard.replace(applications)) {
       this.closed(connection);
       context.outputs.add({ kind: "hangUp", connection });
     }
     storage.budget.configuredBytes = maxStoreBytes;
+    this.modules.journal.books.settings = journal;
     router.setRelays(relay);
     links.configure(names, this.pull, multicast.broadcaster);
   }

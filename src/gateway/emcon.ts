@@ -91,9 +91,11 @@ export class Emcon {
     return { ...(notSilent.length > 0 && { notSilent }), ...(unproven.length > 0 && { unproven }) };
   }
 
-  call({ on, link, announce }: Params["emcon"], answer: (answer: Answer) => void): void {
+  /** Returns whether the order is in force, which may be long before it is answered. */
+  call({ on, link, announce }: Params["emcon"], answer: (answer: Answer) => void): boolean {
     const all = [...this.links.keys()];
-    if (link !== undefined && !this.links.has(link)) return answer({ refusal: unknownLink(link, all) });
+    const refuse = (refusal: Refusal): false => (answer({ refusal }), false);
+    if (link !== undefined && !this.links.has(link)) return refuse(unknownLink(link, all));
     const before = this.silentLinks();
     const others = [...new Set([...this.state.links, ...before])].filter((name) => name !== link);
     const next: EmconState =
@@ -107,7 +109,7 @@ export class Emcon {
     if (next.station || next.links.length > 0) Object.assign(next, this.knownDevices());
     const failure = this.save(next);
     // Silence starts even if it cannot be recorded, but it ends only once its end is recorded.
-    if (failure && !on) return answer({ refusal: failure });
+    if (failure && !on) return refuse(failure);
     this.state = next;
     const ordered = link === undefined ? all : [link];
     for (const name of ordered.filter((each) => on || before.includes(each)))
@@ -115,6 +117,7 @@ export class Emcon {
     this.watch.whenSettled(link, () =>
       answer(failure ? { refusal: failure } : { result: this.result(on ? ordered : []) }),
     );
+    return true;
   }
 
   stop(): void {

@@ -1,5 +1,5 @@
 import type { Link } from "../../firmware-bridge/link/link.js";
-import { isSetupCall, METHODS, type Call } from "../../protocol/api/methods.js";
+import { isSetupCall, subscribes as isSubscribing, type Call, type Params } from "../../protocol/api/methods.js";
 import { Refusal } from "../../protocol/api/errors.js";
 import type { Damage, Info } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
@@ -7,7 +7,17 @@ import type { GrantTable } from "../../protocol/grant.js";
 import type { SealChecks } from "../../protocol/seal-checks.js";
 import type { Answer, Application, Session, SessionHost } from "../api/session.js";
 import type { Log } from "../common/log.js";
-import type { EngineOptions, EngineSettings, Input, Output, Random, Step } from "../engine/base/index.js";
+import { socketOf } from "../engine/base/index.js";
+import type {
+  Action,
+  JournalSettings,
+  EngineOptions,
+  EngineSettings,
+  Input,
+  Output,
+  Random,
+  Step,
+} from "../engine/base/index.js";
 import { Engine } from "../engine/engine.js";
 import type { Store, Tx } from "../engine/storage/index.js";
 import { MAX_BATCH_INPUTS, batchSizeAfterFault, groupOf, isCall, type CallInput } from "./batches.js";
@@ -26,6 +36,7 @@ export interface LoopOptions {
   damage?(): Damage[];
   maxStoreBytes: number;
   applications?: GrantTable;
+  journal?: JournalSettings;
   /** Whether the station carries other stations' traffic. */
   relay: boolean;
   /** Writes the fill's file after the roster has changed. */
@@ -53,6 +64,8 @@ export interface Reconfiguration extends Omit<EngineSettings, "links" | "applica
 /** Frames are dropped while this many inputs wait. */
 const MAX_WAITING_INPUTS = 8192;
 
+const MAX_HELD_ACTIONS = 256;
+
 const causeOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 interface Connection {
@@ -77,6 +90,7 @@ export class Loop implements SessionHost {
   private readonly inputs = new Inputs();
   private readonly connections = new Map<number, Connection>();
   private readonly awaitingTurn: (() => void)[] = [];
+  private readonly heldActions: Input[] = [];
   private serial = 0;
   private turning: Promise<void> | undefined;
   private due = false;
@@ -93,6 +107,7 @@ export class Loop implements SessionHost {
       relay: options.relay,
       maxStoreBytes: options.maxStoreBytes,
       applications: options.applications,
+      journal: options.journal,
     };
     this.engineOptions = this.optionsForEngine();
     this.emcon = new Emcon(options, this.links.drivers, push);
@@ -162,6 +177,12 @@ export class Loop implements SessionHost {
     };
   }
 
+  /** Gives the journal something that an operator has done outside the engine. Nothing waits for it to be stored. */
+  record(action: string, details: Action["details"], by?: Application): void {
+    const socket = by && socketOf({ application: by.name, isAdmin: true });
+    this.push({ kind: "action", action: { action, wallMs: this.options.clock.wallMs(), socket, details } });
+  }
+
   private startLinks(links: ReadonlyMap<string, Link>): void {
     this.emcon.restore(links.keys());
     for (const [name, link] of links) this.links.start(name, link);
@@ -171,15 +192,32 @@ export class Loop implements SessionHost {
     const connection = this.connections.get(id);
     if (!connection) return;
     const application = connection.application.name;
-    if (call.method === "emcon") return this.emcon.call(call.params, answer);
+    if (call.method === "emcon") return this.order(call.params, answer, connection.application);
     if (call.method === "zeroize") return this.zeroize(answer);
     if (isSetupCall(call)) return answer({ refusal: new Refusal("bad_config", "This station has no wilco.yaml.") });
-    const subscribes = METHODS[call.method].subscribes === true;
+    const subscribes = isSubscribing(call);
     if (subscribes) connection.subscriptions++;
     const ticket = ++this.serial;
     const answerInfo = (given: Answer): void => answer(this.completeInfo(given, application));
     connection.calls.set(ticket, { answer: call.method === "info" ? answerInfo : answer, subscribes });
     this.push({ kind: "call", caller: { connection: id, ticket, application }, call }, application);
+  }
+
+  /** An announcement needs a step, so an order that has one is recorded only when it is answered. */
+  private order(params: Params["emcon"], answer: (answer: Answer) => void, by: Application): void {
+    const record = (): void => this.record("emcon", params, by);
+    const announces = params.on && params.announce;
+    const isTaken = this.emcon.call(params, (given) => {
+      answer(given);
+      if (announces && !("refusal" in given && given.refusal.code === "unknown_link")) record();
+    });
+    if (isTaken && !announces) record();
+  }
+
+  /** Keeps the actions of a failed step until the store works again. Trying them sooner would fail every other step. */
+  private holdActions(inputs: Input[]): void {
+    this.heldActions.push(...inputs.filter(({ kind }) => kind === "action"));
+    this.heldActions.splice(MAX_HELD_ACTIONS);
   }
 
   /** Adds to `info` what the engine does not see: devices' reports and silence, recoveries of the store, and program faults. */
@@ -236,11 +274,13 @@ export class Loop implements SessionHost {
         );
       } catch (error) {
         if (this.stopped) break;
+        this.holdActions([...batch, ...this.inputs.line]);
         if (this.faultSource.isProgramFault(error)) this.programFailed(error, batch);
         else this.storeFailed(error);
         break;
       }
       this.engineHasStepped = true;
+      if (step.hasWritten) for (const input of this.heldActions.splice(0)) this.push(input);
       const wakeAtMs = Math.min(step.wakeAtMs, this.endTurn());
       for (const output of step.outputs) if (!this.stopped) this.release(output);
       if (wakeAtMs <= clock.nowMs()) this.due = true;

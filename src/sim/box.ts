@@ -2,6 +2,7 @@ import type { Link } from "../../firmware-bridge/link/link.js";
 import type { Fill } from "../../protocol/fill.js";
 import type { GrantTable } from "../../protocol/grant.js";
 import type { SealChecks } from "../../protocol/seal-checks.js";
+import type { JournalSettings } from "../engine/base/index.js";
 import type { EmconState } from "../gateway/emcon.js";
 import type { Log } from "../common/log.js";
 import { checkApplications } from "../config/config-applications.js";
@@ -45,6 +46,7 @@ export class Box {
   readonly warnings: string[] = [];
   /** Read at each boot. */
   maxStoreBytes = 2 ** 30;
+  journal: JournalSettings = {};
   relay = true;
   private applications: GrantTable = new Map();
   readonly links = new Map<string, Medium>();
@@ -104,6 +106,7 @@ export class Box {
       fill: this.fill,
       store: disk,
       maxStoreBytes: this.maxStoreBytes,
+      journal: this.journal,
       relay: this.relay,
       applications: this.applications,
       saveFill: (fill) => (this.fill = fill),

@@ -26,8 +26,10 @@ export function print(...lines: string[]): Promise<void> {
 }
 
 /** JSON leaves some unsafe characters as they are. Escaping them changes no value. */
+export const jsonLine = (json: string): string => `${json.replace(/[\t\r]/g, " ").replace(UNSAFE, unicodeEscape)}\n`;
+
 export function printJsonText(json: string): Promise<void> {
-  return writeOut(`${json.replace(/[\t\r]/g, " ").replace(UNSAFE, unicodeEscape)}\n`);
+  return writeOut(jsonLine(json));
 }
 
 export function printJson(value: object): Promise<void> {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { counted } from "../../../protocol/api/units.js";
 import { allBackupKeys, parseFill, type Fill } from "../../../protocol/fill.js";
 import { chownLike, fileError, syncPath } from "../../common/files.js";
+import { storeAction } from "../../engine/journal/index.js";
 import { BackupRestorer, carryForward } from "../../engine/recovery/index.js";
 import { isReadableFormat } from "../../engine/storage/index.js";
 import { readFill, stationName } from "../../home/fill-file.js";
@@ -60,6 +61,7 @@ async function restoreFrom(
         () => show(`Restoring: ${seen} records to go`),
       );
       store.finish();
+      storeAction(draft, { action: "restore", wallMs: Date.now(), details: { file: name, ...contents } });
       keepThePresent(path, fill, draft, clock);
       return { ...contents, setAside: await draft.install("replaced") };
     } catch (error) {

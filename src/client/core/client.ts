@@ -5,11 +5,12 @@ import { Channel, closedError, type Endpoint } from "./channel.js";
 import { Consumer } from "./consumer.js";
 import type { FeedOwner } from "./feed.js";
 import { Host } from "./host.js";
+import { Follower, listJournal, readJournal } from "./journal.js";
 import { SocketListener } from "./listener.js";
 import { readPicture } from "./picture.js";
 import { Receiver } from "./receiver.js";
 import { Settlements } from "./settlements.js";
-import type { Client, ConnectOptions, Delivered, Subscription } from "./types.js";
+import type { Client, ConnectOptions, Delivered, FollowJournalOptions, JournalQuery, Subscription } from "./types.js";
 import { Watcher } from "./watcher.js";
 
 /** Each method is declared and described in `Client`. */
@@ -60,6 +61,11 @@ export function createClient(
     listOutbox: (query = {}) => throughPages(query.after, (after) => main.call("outbox", { ...query, after })),
     listInbox: (query = {}) => throughPages(query.after, (after) => main.call("inbox", { ...query, after })),
     watch: (options = {}) => new Watcher(ownerIfOpen(), options),
+    journal: ((query: JournalQuery | FollowJournalOptions = {}) =>
+      "follow" in query && query.follow
+        ? new Follower(ownerIfOpen(), query)
+        : readJournal(main, query)) as Client["journal"],
+    listJournal: (query = {}) => listJournal(main, query),
     resend: (id, options) => main.call("resend", { id, ...options }),
     cancel: (id, options) => main.call("cancel", { id, ...options }),
     replay: (params) => main.call("replay", params),

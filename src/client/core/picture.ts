@@ -19,7 +19,7 @@ export async function readPicture(channel: Channel, query: PictureQuery): Promis
 }
 
 /** Each object of a valid JSON array as it was written, since parsing would turn a body's `1.10` into `1.1`. */
-function objectsIn(array: Buffer): Buffer[] {
+export function objectsIn(array: Buffer): Buffer[] {
   const objects: Buffer[] = [];
   let [depth, start] = [0, 0];
   for (const { 0: token, index } of array.toString("latin1").matchAll(STRING_OR_BRACE)) {

@@ -1,3 +1,4 @@
+import type { EntryHead, EntryKind, EntryPage } from "../../../protocol/api/journal-types.js";
 import type { LinkChange, LinkCheck, LinkTest, Monitored } from "../../../protocol/api/link-types.js";
 import type { Reloaded, WrittenLink } from "../../../protocol/api/link-types.js";
 import type {
@@ -171,6 +172,32 @@ export interface WatchOptions extends SubscribeOptions {
   after?: string;
 }
 
+export interface JournalEntry extends EntryHead, Partial<Pick<Delivered, "body" | "format">> {
+  /** The body exactly as it was sent. */
+  bodyBytes?: Uint8Array;
+}
+
+export type JournalPage = EntryPage<JournalEntry>;
+
+export interface JournalFilter {
+  topic?: string;
+  /** The station at the other end, or a group. */
+  station?: string;
+  kind?: EntryKind;
+  id?: string;
+  /** A cursor, or "now". Without it, reading starts at the oldest entry. */
+  after?: string;
+}
+
+export interface JournalQuery extends JournalFilter {
+  limit?: number;
+  newestFirst?: boolean;
+}
+
+export interface FollowJournalOptions extends JournalFilter, Pick<SubscribeOptions, "signal"> {
+  follow: true;
+}
+
 export interface Subscription<T> extends AsyncIterable<T> {
   /** Resolves once the gateway has accepted it. */
   readonly ready: Promise<void>;
@@ -191,6 +218,10 @@ export interface Client {
   listOutbox(query?: OutboxQuery): AsyncIterable<Status>;
   listInbox(query?: InboxQuery): AsyncIterable<InboxEntry>;
   watch(options?: WatchOptions): Subscription<StatusChange>;
+  /** With `follow`: what the journal has, and then each new entry. Otherwise one page. */
+  journal(options: FollowJournalOptions): Subscription<JournalEntry>;
+  journal(query?: JournalQuery): Promise<JournalPage>;
+  listJournal(query?: JournalQuery): AsyncIterable<JournalEntry>;
   resend(id: string, options?: { to?: Recipients; body?: unknown }): Promise<Status>;
   cancel(id: string, options?: { to?: Recipients }): Promise<Status>;
   replay(params: { topic: string; to: Recipients; anyRecipient?: boolean }): Promise<{ count: number }>;

@@ -1,5 +1,6 @@
 import type { Socket } from "node:net";
 import type { ErrorCode } from "../../../protocol/api/errors.js";
+import type { EntryHead } from "../../../protocol/api/journal-types.js";
 import { LIMITS } from "../../../protocol/api/limits.js";
 import { LineSplitter } from "../../../protocol/api/lines.js";
 import type { EventHead, MessageHead, Notification } from "../../../protocol/api/types.js";
@@ -13,8 +14,10 @@ export interface WireBody {
 }
 export type WireMessage = MessageHead & WireBody;
 export type WireEvent = EventHead & WireBody;
+export type WireEntry = EntryHead & WireBody;
 export type Notice =
-  | Exclude<Notification, { method: "message" | "event" }>
+  | Exclude<Notification, { method: "message" | "event" | "entry" }>
+  | { method: "entry"; params: WireEntry }
   | { method: "event"; params: WireEvent }
   | { method: "message"; params: WireMessage };
 

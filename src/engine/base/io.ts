@@ -1,4 +1,5 @@
 import type { Refusal } from "../../../protocol/api/errors.js";
+import type { EntryHead } from "../../../protocol/api/journal-types.js";
 import type { Call, EngineMethod, Method, Results } from "../../../protocol/api/methods.js";
 import type { Notification } from "../../../protocol/api/types.js";
 import type { Fill } from "../../../protocol/fill.js";
@@ -19,9 +20,23 @@ export interface Caller {
   ticket: number;
   /** Whose socket the call came on. It is undefined on wilco.sock and admin.sock. */
   application?: string;
+  isAdmin?: boolean;
 }
 
 export type EngineCall = Call<EngineMethod>;
+
+/** What an operator did, for the journal. */
+export type Action = Pick<EntryHead, "id" | "topic" | "source" | "application" | "socket" | "details"> & {
+  action: string;
+  wallMs: number;
+};
+
+/** What is left out has its default. A `maxBytes` of 0 turns the journal off. */
+export interface JournalSettings {
+  maxBytes?: number;
+  maxAgeMs?: number;
+  maxBodyBytes?: number;
+}
 
 /** What wilco.yaml decides. */
 export interface EngineSettings {
@@ -30,6 +45,7 @@ export interface EngineSettings {
   relay: boolean;
   maxStoreBytes: number;
   applications?: GrantTable;
+  journal?: JournalSettings;
 }
 
 export interface EngineOptions extends EngineSettings {
@@ -49,6 +65,8 @@ export interface EngineOptions extends EngineSettings {
 
 export type Input =
   | { kind: "settings"; settings: EngineSettings }
+  /** The action was carried out by the loop or its caller, and is only to be recorded. */
+  | { kind: "action"; action: Action }
   | { kind: "call"; caller: Caller; call: EngineCall }
   /** The connection has read everything up to the last `drain` output. */
   | { kind: "drained"; connection: number }
@@ -77,4 +95,5 @@ export interface Step {
   outputs: Output[];
   /** When the next step is needed even if no input comes, or Infinity. */
   wakeAtMs: number;
+  hasWritten: boolean;
 }

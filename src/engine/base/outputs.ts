@@ -21,6 +21,11 @@ export class Outputs {
     this.add({ kind: "warn", text });
   }
 
+  /** What the step has put out so far. */
+  get pending(): readonly Output[] {
+    return this.outputs;
+  }
+
   take(): Output[] {
     return this.outputs.splice(0);
   }

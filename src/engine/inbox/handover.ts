@@ -5,9 +5,8 @@ import { PRECEDENCES, type Body, type MessageHead, type Notifications } from "..
 import type { EventTopic, Topic } from "../../../protocol/topic.js";
 import type { Connections, Timers } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
-import { keyOf } from "../storage/index.js";
 import { formatId, isValidBody, shownTopic } from "../streams/index.js";
-import { consumerKey, isFinal, isInHand, READY, type InStream, type Skip } from "./in-stream.js";
+import { consumerKey, isFinal, isInHand, READY, shownStream, type InStream, type Skip } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
 import type { InboxMessage, KnownId } from "./inbox-message.js";
 import { idOf, type InboxMessages } from "./inbox-messages.js";
@@ -159,7 +158,7 @@ export class Handover {
   }
 
   head(stream: InStream, seq: number, message: InboxMessage): MessageHead {
-    const { from, run, number, topic, precedence, ordered } = stream.record;
+    const { from, topic, precedence, ordered } = stream.record;
     const id = formatId(idOf(stream, message));
     const state = stream.ranges.at(seq);
     return {
@@ -171,7 +170,7 @@ export class Handover {
       headers: message.headers,
       replyTo: message.replyTo,
       precedence: PRECEDENCES[precedence]!,
-      stream: ordered ? `${from}-${keyOf(run)}-s${number}` : id,
+      stream: ordered ? shownStream(stream) : id,
       seq: ordered ? seq : 1,
       ageMs: this.timers.poweredMs - message.bornAtMs,
       redelivered: message.seen || state === "seen" || state === "orphaned",

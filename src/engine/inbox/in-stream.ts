@@ -1,6 +1,7 @@
 import type { StoredFinding, StreamId, StreamPosition } from "../../../protocol/records.js";
 import type { Topic } from "../../../protocol/topic.js";
 import type { Interval } from "../base/index.js";
+import { keyOf } from "../storage/index.js";
 import { shownTopic, type Lane, type RangeMap } from "../streams/index.js";
 
 /**
@@ -98,3 +99,6 @@ export class InStream {
 
 /** One consumer takes one application topic, all the events for one listener, or the gateways' own messages. */
 export const consumerKey = (kind: Topic["kind"], name = ""): string => `${kind} ${name}`;
+
+/** An ordered stream's name, as applications see it. */
+export const shownStream = ({ record: { from, run, number } }: InStream): string => `${from}-${keyOf(run)}-s${number}`;

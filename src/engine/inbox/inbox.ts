@@ -9,6 +9,7 @@ import {
   type Module,
   type Work,
 } from "../base/index.js";
+import type { Journal } from "../journal/index.js";
 import type { Directory } from "../membership/index.js";
 import type { StoreRoom } from "../outbox/index.js";
 import type { Storage } from "../storage/index.js";
@@ -26,6 +27,7 @@ import { InboxListing } from "./listing.js";
 import { Ownership } from "./ownership.js";
 import { ReceiptWriter } from "./receipts.js";
 import { Receiving } from "./receiving.js";
+import { Recorder } from "./recorder.js";
 import { InboxRoom } from "./room.js";
 import { Settling } from "./settling.js";
 import { Verdicts } from "./verdicts.js";
@@ -35,6 +37,7 @@ interface InboxNeeds {
   storage: Storage;
   connections: Connections;
   jobs: Jobs;
+  journal: Journal;
   directory: Directory;
   storeRoom: StoreRoom;
 }
@@ -70,7 +73,8 @@ export class Inbox implements Module {
     const messages = (this.messages = new InboxMessages(storage, streams));
     const forgotten = (this.forgotten = new Forgotten(storage));
     const ids = (this.ids = new KnownIds(storage, forgotten));
-    const settling = new Settling(streams, messages, ids);
+    const recorder = new Recorder(needs.journal, storage.timers, messages);
+    const settling = new Settling(streams, messages, ids, recorder);
     const { timers } = storage;
     const handover = (this.handover = new Handover(timers, directory, connections, streams, messages, ids, settling));
     const room = new InboxRoom(storage, streams, handover, storeRoom);

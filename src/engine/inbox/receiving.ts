@@ -142,6 +142,7 @@ export class Receiving {
       message.bornAtMs = Math.min(message.bornAtMs, bornAtMs);
       if (message.missing.length > 0) return;
     } else if (!isNewAttempt) return this.streams.owe(stream, seq, seq);
+    this.settling.recorder.received(stream, seq, message!);
     this.streams.set(stream, seq, seq, "waiting");
     this.streams.owe(stream, seq, seq, !this.handover.isConsumed(stream.consumerKey));
   }

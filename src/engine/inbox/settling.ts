@@ -4,6 +4,7 @@ import type { InStreams } from "./in-streams.js";
 import type { InboxMessage } from "./inbox-message.js";
 import { idOf, type InboxMessages } from "./inbox-messages.js";
 import type { KnownIds } from "./known-ids.js";
+import type { Recorder } from "./recorder.js";
 
 /** Settles places at the recipient, or makes them hold their stream. Either way the sender is owed a receipt. */
 export class Settling {
@@ -11,11 +12,13 @@ export class Settling {
     private readonly streams: InStreams,
     private readonly messages: InboxMessages,
     private readonly ids: KnownIds,
+    readonly recorder: Recorder,
   ) {}
 
   /** Settles a place because the application said pass. */
   pass(stream: InStream, seq: number, message: InboxMessage, note: string | undefined): void {
     const { revision } = message;
+    this.recorder.passed(stream, message, note);
     this.ids.settle(idOf(stream, message), { stream: stream.key, seq, verdict: "pass", revision });
     this.passedBefore(stream, seq, revision, note);
   }
@@ -29,6 +32,7 @@ export class Settling {
 
   skip(stream: InStream, seq: number, why: Skip, verdict: "fail" | "none" = "none"): void {
     const message = this.messages.at(stream, seq);
+    this.recorder.failed(stream, seq, why);
     this.remove(stream, seq, verdict);
     // The attempt lets the sender tell its own resend's expiry from a tombstone of another copy of its store.
     const hasRunOut = why === "expired" && message && this.messages.hasExpired(message);
@@ -55,6 +59,7 @@ export class Settling {
   }
 
   hold(stream: InStream, seq: number, state: "rejected" | "lapsed", detail: Detail, isVerdict = false): void {
+    this.recorder.failed(stream, seq, state, detail.text);
     const message = this.messages.at(stream, seq);
     if (message) {
       const seen = isVerdict || this.messages.wasSeen(stream, seq);

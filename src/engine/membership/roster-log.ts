@@ -60,6 +60,26 @@ export class RosterLog {
     return newcomers;
   }
 
+  /** Describes what has changed since the last update, with stations by name. */
+  changesIn(roster: Roster): Record<string, unknown> {
+    const { before } = this;
+    const retired = retiredBoxes(before, roster);
+    const namesIn = ({ members }: Roster, test: (number: number) => boolean): string[] =>
+      members.filter(({ number }) => test(number)).map(({ name }) => name);
+    const [had, has] = [before, roster].map(({ members }) => new Set(members.map(({ number }) => number)));
+    const [oldGroups, groups] = [groupsOf(before), groupsOf(roster)];
+    return {
+      version: roster.version,
+      added: namesIn(roster, (number) => !had!.has(number)),
+      removed: namesIn(before, (number) => !has!.has(number)),
+      replaced: namesIn(roster, (number) => retired.has(number)),
+      groups: [...new Set([...oldGroups.keys(), ...groups.keys()])].filter(
+        (name) => name !== EVERYONE && oldGroups.get(name)?.join() !== groups.get(name)?.join(),
+      ),
+      rekeyed: roster.keyGeneration !== before.keyGeneration,
+    };
+  }
+
   finish(roster: Roster): void {
     this.reconciled.put("", encodeRoster(roster));
     this.version = roster.version;

@@ -125,7 +125,9 @@ export class History {
       this.sending.enqueue(message, recipient);
       if (endMs !== undefined) recipient.deadlineMs = endMs;
     }
-    if (recipients.length > 0) this.messages.save(message, true);
+    if (recipients.length === 0) return 0;
+    this.messages.recorder.sent(message, recipients, undefined, "replay");
+    this.messages.save(message, true);
     return recipients.length;
   }
 }

@@ -1,5 +1,5 @@
 import { Refusal } from "../../../protocol/api/errors.js";
-import type { Body } from "../../../protocol/api/types.js";
+import type { Body, Cause } from "../../../protocol/api/types.js";
 import { PART_BYTES } from "../../../protocol/records.js";
 import type { Topic } from "../../../protocol/topic.js";
 import { JOB_CHUNK } from "../base/index.js";
@@ -7,6 +7,7 @@ import { bodyFootprint, nameKey, numberOf, type NumberedTable, type Storage, typ
 import { addressKey, formatId, parseId, type Address } from "../streams/index.js";
 import {
   countMessage,
+  fail,
   indexedAs,
   isKeptFor,
   isSendable,
@@ -20,6 +21,7 @@ import {
 } from "./message.js";
 import type { OutStream } from "./out-stream.js";
 import type { OutStreams } from "./out-streams.js";
+import type { Recorder } from "./recorder.js";
 import { bodyKey, bodyKeys, expiryKey, OUTBOX_TABLES, retainedKey, sendKey } from "./tables.js";
 
 const SHORT_BODY_BYTES = 512;
@@ -45,6 +47,7 @@ export class Messages {
     private readonly storage: Storage,
     private readonly self: number,
     private readonly streams: OutStreams,
+    readonly recorder: Recorder,
   ) {
     this.table = storage.openNumbered(OUTBOX_TABLES.messages);
     this.changes = storage.openNumbered(OUTBOX_TABLES.changes);
@@ -134,6 +137,13 @@ export class Messages {
 
   bodyPart(message: SentMessage, { revision, bytes }: Version, part: number): Uint8Array {
     return bytes ?? this.bodies.need(bodyKey(message.number, revision, part));
+  }
+
+  /** Fails a message for one recipient, and records that unless it had failed in that very way. */
+  fail(message: SentMessage, recipient: RecipientState, cause: Cause, text?: string): void {
+    if (recipient.status === "fail" && recipient.cause === cause && recipient.text === text) return;
+    fail(recipient, cause, text);
+    this.recorder.verdict(message, recipient);
   }
 
   /** Writes a message and its indexes. `tellsWatchers`: the change is one that watchers are told of. */

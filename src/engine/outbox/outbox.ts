@@ -12,6 +12,7 @@ import {
   type Work,
 } from "../base/index.js";
 import type { CargoItem, Custody } from "../custody/index.js";
+import type { Journal } from "../journal/index.js";
 import type { Reachability } from "../link/index.js";
 import type { Membership } from "../membership/index.js";
 import type { Storage } from "../storage/index.js";
@@ -25,6 +26,7 @@ import { WITHDRAWN, type OutStream } from "./out-stream.js";
 import { OutStreams } from "./out-streams.js";
 import { Prober } from "./prober.js";
 import { ReceiptReader } from "./receipts.js";
+import { Recorder } from "./recorder.js";
 import { failRemoved } from "./removed-stations.js";
 import { StoreRoom } from "./room.js";
 import { Sending } from "./sending.js";
@@ -37,6 +39,7 @@ interface OutboxNeeds {
   storage: Storage;
   connections: Connections;
   jobs: Jobs;
+  journal: Journal;
   membership: Membership;
   custody: Custody;
   reach: Reachability;
@@ -76,7 +79,8 @@ export class Outbox implements Module {
     const { timers, random, run } = context;
     const { directory, peerRuns } = membership;
     const streams = (this.streams = new OutStreams(context, storage));
-    const messages = (this.messages = new Messages(storage, directory.self, streams));
+    const recorder = new Recorder(needs.journal, directory.self);
+    const messages = (this.messages = new Messages(storage, directory.self, streams, recorder));
     const transit = (this.transit = new Transit(custody, streams));
     const prober = (this.prober = new Prober(timers, random, directory, streams, transit, reach));
     this.composer = new Composer(context, messages, streams);

@@ -10,7 +10,7 @@ import type { Context } from "../base/index.js";
 import type { PeerRuns } from "../membership/index.js";
 import { streamKey } from "../streams/index.js";
 import type { Handles } from "./handles.js";
-import { fail, nextAttempt, recipientFor, versionFor, type RecipientState, type SentMessage } from "./message.js";
+import { nextAttempt, recipientFor, versionFor, type RecipientState, type SentMessage } from "./message.js";
 import type { Messages } from "./messages.js";
 import { WITHDRAWN, type OutState, type OutStream } from "./out-stream.js";
 import type { OutStreams } from "./out-streams.js";
@@ -205,12 +205,13 @@ export class ReceiptReader {
     const isOtherRevision = detail.revision !== recipient.revision && recipient.revision !== 0;
     if (recipient.status === "pass") return this.messages.save(message, false);
     if (isOtherRevision && !recipient.unanswered?.includes(detail.revision))
-      fail(recipient, "rejected", REASONS.otherPassed);
+      this.messages.fail(message, recipient, "rejected", REASONS.otherPassed);
     else {
       recipient.status = "pass";
       if (recipient.cause) recipient.cause = undefined;
       const text = isOtherRevision ? REASONS.earlierPassed : detail.text;
       if (text !== recipient.text) recipient.text = text;
+      this.messages.recorder.verdict(message, recipient);
       const { from, tag } = this.waiting[0]!;
       if (message.retain) Object.assign(recipient, { resets: this.peerRuns.of(from).resets, passTag: tag });
     }
@@ -232,7 +233,7 @@ export class ReceiptReader {
       return this.messages.save(message, true);
     }
     const reason = finding === "expired" ? undefined : REASONS[finding];
-    if (isUnexpected) fail(recipient, finding === "cancelled" ? "cancelled" : "expired", reason);
+    if (isUnexpected) this.messages.fail(message, recipient, finding === "cancelled" ? "cancelled" : "expired", reason);
     const [next, ...later] = recipient.places;
     if (next && later.length === 0 && this.streams.stateOf(next) === "blocked") {
       this.streams.set(this.streams.of(next), next.seq, next.seq, "due");
@@ -254,8 +255,8 @@ export class ReceiptReader {
       recipient.attempt = nextAttempt(recipient.attempt, this.context.run);
       return this.sendAgain({ ...at, isCarried: false }, 0);
     }
-    if (finding === "rejected") fail(recipient, "rejected", detail.text ?? "");
-    else fail(recipient, "expired");
+    if (finding === "rejected") this.messages.fail(message, recipient, "rejected", detail.text ?? "");
+    else this.messages.fail(message, recipient, "expired");
     this.streams.set(stream, seq, seq, "failed");
     this.messages.save(message, true);
   }

@@ -1,6 +1,6 @@
 import { JOB_CHUNK, type Work } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
-import { fail, recipientFor } from "./message.js";
+import { recipientFor } from "./message.js";
 import type { Messages } from "./messages.js";
 import type { OutStream } from "./out-stream.js";
 import type { OutStreams } from "./out-streams.js";
@@ -18,7 +18,7 @@ export function* failRemoved(directory: Directory, streams: OutStreams, messages
       streams.settle(stream, seq, recipient);
       const fails =
         recipient && (recipient.status === "pending" || ["rejected", "expired"].includes(recipient.cause ?? ""));
-      if (fails) fail(recipient, "removed");
+      if (fails) messages.fail(message!, recipient, "removed");
       if (message) messages.save(message, fails === true);
       done++;
       if (done % JOB_CHUNK === 0) yield;

@@ -8,7 +8,6 @@ import type { Directory } from "../membership/index.js";
 import { bodyFootprint, SHARES, type Storage } from "../storage/index.js";
 import { fixedStation, listenerAddress, nameOf, stationAddress, type Address } from "../streams/index.js";
 import {
-  fail,
   footprintOf,
   isSendable,
   newRecipient,
@@ -106,6 +105,7 @@ export class Sending {
     this.admit(footprintOf(message) + bodyFootprint(message.size) + (recipients.length * RECIPIENT_BYTES) / 2, share);
     counters.nextMessage++;
     messages.create(message, body);
+    messages.recorder.sent(message, recipients, body);
     for (const recipient of recipients) this.enqueue(message, recipient);
     if (message.precedence === 0) for (const station of stations) this.reach.hurry(station);
     messages.save(message, true);
@@ -144,7 +144,9 @@ export class Sending {
       if (stream.ranges.at(place.seq) === "due") this.streams.tryOnce(stream, place.seq);
       if (stream.record.station !== undefined) this.reach.hurry(stream.record.station);
     }
-    if (failed.length > 0) this.messages.save(message, true);
+    if (failed.length === 0) return message;
+    this.messages.recorder.sent(message, failed, body, "resend");
+    this.messages.save(message, true);
     return message;
   }
 
@@ -152,7 +154,7 @@ export class Sending {
     const message = this.messages.named(id, caller);
     const recipients = this.recipientsNamed(message, to).filter(isSendable);
     for (const recipient of recipients) {
-      fail(recipient, "cancelled");
+      this.messages.fail(message, recipient, "cancelled");
       this.withdraw(recipient, "cancel");
     }
     if (recipients.length > 0) this.messages.save(message, true);
@@ -167,7 +169,7 @@ export class Sending {
         (recipient) => recipient.status === "pending" && recipient.deadlineMs! <= timers.poweredMs,
       );
       for (const recipient of recipients) {
-        fail(recipient, "expired");
+        this.messages.fail(message, recipient, "expired");
         this.withdraw(recipient, message.holdOnExpiry ? "hold" : "expire");
       }
       messages.save(message, recipients.length > 0);

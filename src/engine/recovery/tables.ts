@@ -1,5 +1,6 @@
 import { CUSTODY_TABLES, rebuildCustody } from "../custody/index.js";
 import { INBOX_TABLES, rebuildInbox } from "../inbox/index.js";
+import { JOURNAL_TABLES } from "../journal/index.js";
 import { LINK_TABLES, rebuildAirtime } from "../link/index.js";
 import { LISTENER_TABLES, rebuildListeners } from "../listeners/index.js";
 import { MEMBERSHIP_TABLES } from "../membership/index.js";
@@ -19,6 +20,7 @@ export const STORED_MODULES: StoredModule[] = [
   { tables: LISTENER_TABLES, rebuild: rebuildListeners },
   { tables: INBOX_TABLES, rebuild: rebuildInbox },
   { tables: CUSTODY_TABLES, rebuild: rebuildCustody },
+  { tables: JOURNAL_TABLES },
   { tables: LINK_TABLES, rebuild: rebuildAirtime },
   {
     tables: { counters: COUNTERS, evictionQueues: EVICTION_QUEUES, oldStreamRoom: OLD_STREAM_ROOM },

@@ -5,12 +5,13 @@ import type { Modules } from "./modules.js";
 
 /** A handler for each method: its module's, or one here if it needs several modules. A missing one does not compile. */
 export function handlersOf(modules: Modules, courier: Courier, version: string): Handlers {
-  const { membership, links, picture, peers, outbox, inbox, listeners } = modules;
+  const { membership, links, picture, peers, journal, outbox, inbox, listeners } = modules;
   return {
     ...membership.methods,
     ...links.methods,
     ...picture.methods,
     ...peers.methods,
+    ...journal.methods,
     ...outbox.methods,
     ...inbox.methods,
     ...listeners.methods,

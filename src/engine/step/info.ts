@@ -49,6 +49,7 @@ function describeStation(modules: Modules, version: string): Info {
     store: {
       usedBytes: storage.counters.usedBytes,
       maxBytes: Math.floor(storage.budget.maxBytes),
+      journal: { usedBytes: modules.journal.books.bytes, maxBytes: modules.journal.books.maxBytes },
       refusals: refusals.length > 0 ? refusals : undefined,
     },
   };

@@ -11,6 +11,7 @@ import {
 } from "../base/index.js";
 import { Custody } from "../custody/index.js";
 import { Inbox } from "../inbox/index.js";
+import { Journal } from "../journal/index.js";
 import { LinkLayer } from "../link/index.js";
 import { Listeners } from "../listeners/index.js";
 import { Membership } from "../membership/index.js";
@@ -35,6 +36,7 @@ export class Modules {
   readonly multicast: Multicast;
   readonly picture: Picture;
   readonly peers: Peers;
+  readonly journal: Journal;
   readonly outbox: Outbox;
   readonly inbox: Inbox;
   readonly listeners: Listeners;
@@ -67,11 +69,14 @@ export class Modules {
     const pictureNeeds = { counters, directory, keyring, sealer, router, ...context, ...multicast };
     const picture = (this.picture = new Picture(pictureNeeds));
     const peers = (this.peers = new Peers(context, membership, custody, reach));
-    const needs = { context, storage, connections, jobs, membership, directory, custody, reach, peers };
+    const parcelBytes = (): number => custody.parcels.ownBytes + custody.parcels.relayedBytes;
+    const journal = (this.journal = new Journal({ context, storage, connections, directory, parcelBytes }));
+    const needs = { journal, context, storage, connections, jobs, membership, directory, custody, reach, peers };
     const outbox = (this.outbox = new Outbox(needs));
     const inbox = (this.inbox = new Inbox({ storeRoom: outbox.room, ...needs }));
     this.listeners = new Listeners({ picture, outbox: outbox.events, inbox, ...needs, ...multicast });
-    this.all = [membership, router, custody, links, multicast, picture, peers, outbox, inbox, this.listeners];
+    // The journal ends each step, because it takes the room that the others leave.
+    this.all = [membership, router, custody, links, multicast, picture, peers, outbox, inbox, this.listeners, journal];
   }
 
   /** Hands what the outbox has learnt of its streams of events to the listeners. */

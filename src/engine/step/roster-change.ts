@@ -35,10 +35,13 @@ export function reconcileStore(modules: Modules): void {
   jobs.add({ work: reconcileOutbox(modules, directory.roster), blocks: () => true });
 }
 
-function* reconcileOutbox({ membership: { rosterLog }, outbox }: Modules, roster: Roster): Work<{ count: number }> {
+function* reconcileOutbox(modules: Modules, roster: Roster): Work<{ count: number }> {
+  const { context, membership, journal, outbox } = modules;
+  const { rosterLog } = membership;
   yield* outbox.failRemoved();
   const newcomers = rosterLog.newcomersIn(roster);
   const count = newcomers.size > 0 ? yield* outbox.history.sendToNewcomers(newcomers) : 0;
+  journal.addAction({ action: "roster", wallMs: context.timers.wallMs(), details: rosterLog.changesIn(roster) });
   rosterLog.finish(roster);
   return { count };
 }

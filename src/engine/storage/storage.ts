@@ -49,18 +49,19 @@ export class Storage {
     timers.wakeAt(timers.nowMs + everyMs);
   }
 
-  /** Writes all that the step has changed. */
-  write(): void {
+  /** Writes all that the step has changed. Returns whether there was anything. */
+  write(): boolean {
     const { counters, transaction } = this;
     for (const table of takeAll(transaction.used)) {
       table.write();
       table.endStep();
     }
-    if (!transaction.isWritten && !this.hasNewCounters()) return;
+    if (!transaction.isWritten && !this.hasNewCounters()) return false;
     // The powered time is saved with every write, so no stored time is ever ahead of it.
     counters.poweredMs = this.timers.poweredMs;
     this.saved = { ...counters };
     transaction.tx.put(COUNTERS.prefix, encodeRecord(COUNTERS, counters));
+    return true;
   }
 
   /** The transaction on which a table is opened. */

@@ -1,8 +1,8 @@
 /**
- * The version of what the engine keeps in its tables. Format 2 added bundles, format 3 evicts finished streams, and
- * format 4 has parcels of wire version 2.
+ * The version of what the engine keeps in its tables. Format 2 added bundles, format 3 evicts finished streams,
+ * format 4 has parcels of wire version 2, and format 5 has applications, headers and the journal.
  */
-export const STORE_FORMAT = 4;
+export const STORE_FORMAT = 5;
 
 /** Whether this release reads the format. Each earlier format is a special case of the present one. */
 export const isReadableFormat = (format: string | undefined): boolean =>

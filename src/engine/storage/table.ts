@@ -62,8 +62,8 @@ export class Table<Value> {
   }
 
   /** Yields the keys that start with `within`. They are read a page at a time, so that long work can pause. */
-  *walk(within = "", pageKeys = 256): Generator<string> {
-    let page = this.keys(within, pageKeys);
+  *walk(within = "", pageKeys = 256, from = ""): Generator<string> {
+    let page = this.keys(within, pageKeys, from);
     while (page.length > 0) {
       yield* page;
       page = this.keys(within, pageKeys, `${page.at(-1)!.slice(within.length)} `);

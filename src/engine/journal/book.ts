@@ -1,0 +1,210 @@
+import type { EntryHead } from "../../../protocol/api/journal-types.js";
+import type { Body } from "../../../protocol/api/types.js";
+import { PART_BYTES, partCount } from "../../../protocol/records.js";
+import type { Timers } from "../base/index.js";
+import { bodyFootprint, codec, END, footprint, keyOf, type Table } from "../storage/index.js";
+import type { Chunk, Traits, Row } from "./tables.js";
+
+/** A chunk fits one page, because the last one is written again in each step that adds to it. */
+const CHUNK_BYTES = 3940;
+const TRAITS_BYTES = 8;
+const SHORT_BODY_BYTES = 1024;
+/** A chunk ends when its long bodies take this much, so that evicting it frees little more than is needed. */
+const LONG_BODIES_BYTES = 32 * 1024;
+
+/** What an entry has besides its traits. */
+export interface Content extends Pick<EntryHead, "seq" | "ageMs"> {
+  idNumber?: number;
+  fields?: Partial<EntryHead>;
+  /** Without `bytes`, only the body's size is recorded. */
+  body?: { format: Body["format"]; size: number; bytes?: Uint8Array };
+  wallMs?: number;
+}
+
+export interface BookTables {
+  chunks: Table<Chunk>;
+  bodies: Table<Uint8Array>;
+}
+
+/** The chunk that entries are added to. */
+interface Tail {
+  chunk: Omit<Chunk, "rows">;
+  traitsIndex: Map<string, number>;
+  rows: Uint8Array[];
+  bytes: number;
+  longBodyBytes: number;
+  openedAtMs: number;
+  isSaved: boolean;
+}
+
+const keyOfTraits = (h: Traits): string =>
+  `${h.kind}\0${+h.isIncoming}${h.precedence ?? ""}${h.status ?? ""}\0${h.topic ?? ""}\0${h.source ?? ""}\0` +
+  `${h.owner ?? ""}\0${h.application ?? ""}\0${h.stream ?? ""}\0${h.idStation} ${h.idRun} ${h.stations.join()}`;
+
+/** One part of the journal: entries in order, added at one end and evicted a chunk at a time from the other. */
+export class Book {
+  /** The number of its last entry. */
+  last = 0;
+  private oldest: Pick<Chunk, "first" | "startBytes" | "poweredMs"> | undefined;
+  private endBytes = 0;
+  private tail: Tail | undefined;
+
+  /** `prefix` starts the key of each of its records. */
+  constructor(
+    private readonly timers: Timers,
+    private readonly tables: BookTables,
+    readonly prefix: string,
+  ) {
+    const newest = this.chunkBefore(END);
+    if (newest) [this.last, this.endBytes] = [newest.last, newest.endBytes];
+    this.findOldest();
+  }
+
+  /** The room that it takes, as of the last `save`. */
+  get bytes(): number {
+    return this.oldest ? this.endBytes - this.oldest.startBytes : 0;
+  }
+
+  /** The powered time of the oldest chunk's last entry. */
+  get oldestMs(): number {
+    return this.oldest?.poweredMs ?? Infinity;
+  }
+
+  /** `maxSpanMs` is how long one chunk may go on taking entries. */
+  add(number: number, traits: Traits, content: Content, maxSpanMs: number): void {
+    const { idNumber, fields, body, seq, ageMs } = content;
+    const { poweredMs } = this.timers;
+    const wallMs = Math.floor(content.wallMs ?? this.timers.wallMs());
+    const json = fields && JSON.stringify(fields);
+    const isLong = body?.bytes !== undefined && body.size > SHORT_BODY_BYTES;
+    const row: Row = [0, 0, 0, idNumber, json === "{}" ? undefined : json];
+    if (body) row.push(body.format, body.size, isLong || body.bytes, seq, ageMs);
+    while (row.at(-1) === undefined) row.pop();
+    const key = keyOfTraits(traits);
+    const addTo = (tail: Tail): boolean => {
+      const { chunk, traitsIndex } = tail;
+      const known = traitsIndex.get(key);
+      row[0] = number - chunk.first;
+      row[1] = wallMs - chunk.wallMs;
+      row[2] = known ?? chunk.traits.length;
+      const encoded = codec.encode(row);
+      const bytes = tail.bytes + encoded.length + (known === undefined ? Buffer.byteLength(key) + TRAITS_BYTES : 0);
+      const isEnded = tail.longBodyBytes >= LONG_BODIES_BYTES || poweredMs > tail.openedAtMs + maxSpanMs;
+      if (tail.bytes > 0 && (isEnded || bytes > CHUNK_BYTES)) return false;
+      if (known === undefined) traitsIndex.set(key, chunk.traits.push(traits) - 1);
+      chunk.traits[row[2]]!.last = number;
+      tail.rows.push(encoded);
+      tail.bytes = bytes;
+      tail.isSaved = false;
+      if (isLong) tail.longBodyBytes += this.putBody(number, body.bytes!);
+      chunk.poweredMs = poweredMs;
+      this.last = chunk.last = number;
+      return true;
+    };
+    const isAdded = this.tail !== undefined && addTo(this.tail);
+    if (!isAdded) addTo(this.startChunk(number, wallMs));
+  }
+
+  /** Writes the entries that were added. */
+  save(): void {
+    const { tail } = this;
+    if (!tail || tail.isSaved) return;
+    const { chunk, bytes, longBodyBytes } = tail;
+    const rows = Buffer.concat(tail.rows);
+    tail.rows = [rows];
+    tail.isSaved = true;
+    chunk.hasLongBodies = longBodyBytes > 0;
+    this.endBytes = chunk.endBytes = chunk.startBytes + footprint(bytes) + longBodyBytes;
+    this.oldest ??= chunk;
+    this.tables.chunks.put(this.keyAt(chunk.first), { ...chunk, rows });
+  }
+
+  /** Deletes the oldest chunk of a saved book that has one, and returns it. */
+  evict(): Chunk {
+    const { chunks, bodies } = this.tables;
+    const key = this.keyAt(this.oldest!.first);
+    const chunk = chunks.need(key);
+    chunks.delete(key);
+    if (chunk.first === this.tail?.chunk.first) this.tail = undefined;
+    this.findOldest();
+    // This also finds the bodies of any earlier chunk that was lost to damage.
+    const end = this.keyAt(chunk.last + 1);
+    for (const part of chunk.hasLongBodies || !this.oldest ? bodies.walk(this.prefix, 32) : []) {
+      if (part >= end) break;
+      bodies.delete(part);
+    }
+    return chunk;
+  }
+
+  /** Yields the chunks that have entries after that one, oldest first. */
+  *chunksAfter(number: number): Generator<Chunk> {
+    if (number >= this.last) return;
+    const { chunks } = this.tables;
+    const from = keyOf(number + 1);
+    const around = this.chunkBefore(from);
+    if (around && around.last > number) yield around;
+    if (around?.last === this.last) return;
+    for (const key of chunks.walk(this.prefix, 64, from)) yield chunks.peek(key)!;
+  }
+
+  /** Yields the chunks that have entries before that one, newest first. */
+  *chunksBefore(number: number): Generator<Chunk> {
+    for (let chunk = this.chunkBefore(keyOf(number)); chunk; chunk = this.chunkBefore(keyOf(chunk.first))) yield chunk;
+  }
+
+  /** Returns an entry's long body, or undefined if damage has cost a part of it. */
+  longBody(number: number, size: number): Uint8Array | undefined {
+    const parts = Array.from({ length: partCount(size) }, (_, at) => this.tables.bodies.peek(this.partKey(number, at)));
+    return parts.every((part) => part !== undefined) ? Buffer.concat(parts) : undefined;
+  }
+
+  private startChunk(first: number, wallMs: number): Tail {
+    this.save();
+    const { endBytes } = this;
+    const { poweredMs } = this.timers;
+    return (this.tail = {
+      chunk: {
+        first,
+        last: first,
+        startBytes: endBytes,
+        endBytes,
+        wallMs,
+        poweredMs,
+        hasLongBodies: false,
+        traits: [],
+      },
+      traitsIndex: new Map(),
+      rows: [],
+      bytes: 0,
+      longBodyBytes: 0,
+      openedAtMs: poweredMs,
+      isSaved: false,
+    });
+  }
+
+  /** Returns the room that the body takes. */
+  private putBody(number: number, bytes: Uint8Array): number {
+    for (let at = 0; at < partCount(bytes.length); at++)
+      this.tables.bodies.put(this.partKey(number, at), bytes.subarray(at * PART_BYTES, (at + 1) * PART_BYTES));
+    return bodyFootprint(bytes.length);
+  }
+
+  private findOldest(): void {
+    const [key] = this.tables.chunks.keys(this.prefix, 1);
+    const isTail = this.tail !== undefined && key === this.keyAt(this.tail.chunk.first);
+    this.oldest = isTail ? this.tail!.chunk : key === undefined ? undefined : this.tables.chunks.peek(key);
+  }
+
+  private chunkBefore(suffix: string): Chunk | undefined {
+    const key = this.tables.chunks.keyBefore(this.prefix + suffix);
+    return key?.startsWith(this.prefix) ? this.tables.chunks.peek(key) : undefined;
+  }
+
+  private keyAt(number: number): string {
+    return this.prefix + keyOf(number);
+  }
+
+  private partKey(number: number, part: number): string {
+    return this.keyAt(number) + keyOf(part, 3);
+  }
+}
