@@ -284,6 +284,8 @@ export interface RoomRefusal {
   /** The station whose work was refused. */
   station: string;
   limit: RoomLimit;
+  /** Set if it is this application's share of the store that has no room. */
+  application?: string;
   agoMs: number;
   /** The cause and the cure in words. */
   text: string;
@@ -304,6 +306,15 @@ export interface ApplicationGrant {
   topics: { send: string[]; consume: string[]; read: string[] };
   events: { be: string[]; read: string[]; send: string[] };
   precedence: Precedence;
+}
+
+/** What one application keeps in the store. One that has left wilco.yaml has a `maxBytes` of 0. */
+export interface ShareInfo {
+  application: string;
+  usedBytes: number;
+  maxBytes: number;
+  /** How many of its messages are not settled. */
+  outbox: number;
 }
 
 export interface Info {
@@ -347,6 +358,7 @@ export interface Info {
     journal?: { usedBytes: number; maxBytes: number };
     damage?: Damage[];
     refusals?: RoomRefusal[];
+    shares?: ShareInfo[];
   };
   /** The steps that a fault in the program has undone since the gateway started, if any. */
   programFaults?: { count: number; latest: string; agoMs: number };

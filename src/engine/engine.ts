@@ -148,11 +148,13 @@ export class Engine {
   }
 
   private configure({ links: names, relay, maxStoreBytes, applications, journal = {} }: EngineSettings): void {
-    const { context, storage, router, links, multicast } = this.modules;
+    const { context, storage, router, links, multicast, outbox, inbox } = this.modules;
     for (const connection of this.guard.replace(applications)) {
       this.closed(connection);
       context.outputs.add({ kind: "hangUp", connection });
     }
+    outbox.inheritance.followGrants();
+    inbox.streams.recount();
     storage.budget.configuredBytes = maxStoreBytes;
     this.modules.journal.books.settings = journal;
     router.setRelays(relay);

@@ -1,4 +1,4 @@
-import type { Info, LinkInfo, NeighbourInfo } from "../../protocol/api/types.js";
+import type { Info, LinkInfo, NeighbourInfo, ShareInfo } from "../../protocol/api/types.js";
 
 type Value = number | boolean | undefined;
 type Sample = [labels: Record<string, string>, value: Value];
@@ -41,6 +41,12 @@ const OF_LINK: Metric<LinkInfo>[] = [
   ["wilco_link_rssi_dbm", "The latest signal strength that the radio reported.", (link) => link.device?.rssiDbm],
 ];
 
+const OF_APPLICATION: Metric<ShareInfo>[] = [
+  ["wilco_application_outbox_messages", "Its sent messages that are not settled.", (share) => share.outbox],
+  ["wilco_application_used_bytes", "What it has in the store.", (share) => share.usedBytes],
+  ["wilco_application_limit_bytes", "Its share of the store.", (share) => share.maxBytes],
+];
+
 const OF_NEIGHBOUR: Metric<NeighbourInfo>[] = [
   ["wilco_neighbour_loss_ratio", "Share of frames lost.", (neighbour) => neighbour.loss],
   ["wilco_neighbour_heard_age_seconds", "Since it was last heard.", (neighbour) => seconds(neighbour.lastHeardMs)],
@@ -60,6 +66,7 @@ export function metricsText(info: Info): string {
   return [
     family("wilco_info", "The station and its release.", [[{ station: name, version: versions.gateway }, 1]]),
     ...families(OF_STATION, [info], () => ({})),
+    ...families(OF_APPLICATION, info.store.shares ?? [], ({ application }) => ({ application })),
     ...families(OF_LINK, links, (link) => ({ link: link.name })),
     family("wilco_link_not_silent", "Whether the link may still transmit, although it is under EMCON.", notSilent),
     family("wilco_link_dropped_frames_total", "Frames received and not used.", drops),
@@ -76,7 +83,7 @@ function families<Source>(
   return metrics.map(([name, help, read]) => family(name, help, samples(read)));
 }
 
-/** Names of stations and links have no character that a label would need to escape. */
+/** Names of stations, links and applications have no character that a label would need to escape. */
 function family(name: string, help: string, samples: Sample[]): string {
   const lines = samples.flatMap(([labels, value]) => {
     const pairs = Object.entries(labels).map(([label, text]) => `${label}="${text}"`);

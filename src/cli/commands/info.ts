@@ -28,6 +28,10 @@ function report(info: Info): string[] {
       ["Relay", `${relay ? "on" : "off"}, holding ${counted(queues.relayed, "parcel")} for others`],
       ...(awayForMs === undefined ? [] : [["Away", `for another ${span(awayForMs)}`]]),
       ["Store", `${size(store.usedBytes)} of ${size(store.maxBytes)}`],
+      ...(store.shares ?? []).map(({ application, usedBytes, maxBytes, outbox }) => {
+        const limit = maxBytes > 0 ? `of ${size(maxBytes)}` : "and no longer in wilco.yaml";
+        return ["Share", `${application}: ${size(usedBytes)} ${limit}, ${outbox} unsettled in the outbox`];
+      }),
       ...(store.damage ?? []).map(({ at, text }) => ["Damage", `${at}: ${text} See: wilco store acknowledge`]),
     ]),
     "",

@@ -20,6 +20,14 @@ export class Grants {
     return [...this.table.keys()];
   }
 
+  get all(): GrantTable {
+    return this.table;
+  }
+
+  get count(): number {
+    return this.table.size;
+  }
+
   has(application: string): boolean {
     return this.table.has(application);
   }

@@ -1,5 +1,5 @@
 import { Refusal, refusalOr } from "../../../protocol/api/errors.js";
-import type { Caller, Input } from "./io.js";
+import type { Caller, EngineCall, Input } from "./io.js";
 import type { Outputs } from "./outputs.js";
 import type { Timers } from "./timers.js";
 
@@ -12,8 +12,8 @@ export type Work<Result = void> = Generator<void, Result, void>;
 interface Job {
   work: Work<{ count: number }>;
   caller?: Caller;
-  /** Whether a `send` on that topic must wait for the job. */
-  blocks?(topic: string): boolean;
+  /** Whether a call must wait for the job. */
+  blocks?(call: EngineCall, caller: Caller): boolean;
 }
 
 /** Spreads long work over many steps. Only the calls that must come after a job wait for it. */
@@ -36,11 +36,7 @@ export class Jobs {
   deferIfBlocked(input: Input): boolean {
     if (this.jobs.length === 0 || (input.kind !== "call" && input.kind !== "closed")) return false;
     const connection = input.kind === "call" ? input.caller.connection : input.connection;
-    const topic = input.kind === "call" && input.call.method === "send" ? input.call.params.topic : undefined;
-    const application = input.kind === "call" ? input.caller.application : undefined;
-    // An application's job is on its own messages, so it holds up nobody else's.
-    const concerns = ({ caller }: Job): boolean => (caller?.application ?? application) === application;
-    const isBehindJob = topic !== undefined && this.jobs.some((job) => concerns(job) && job.blocks?.(topic));
+    const isBehindJob = input.kind === "call" && this.jobs.some((job) => job.blocks?.(input.call, input.caller));
     if (!isBehindJob && !this.blocked.has(connection)) return false;
     this.blocked.add(connection);
     this.deferred.push(input);

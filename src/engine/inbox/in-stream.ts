@@ -58,8 +58,9 @@ export interface InStreamRecord extends StreamId, Lane {
 }
 
 export class InStream {
-  /** The bytes that the stream adds to the inbox's quotas. */
+  /** The bytes that the stream adds to the inbox's quotas, and the application whose quotas they are. */
   countedBytes = 0;
+  countedFor: string | undefined;
   readonly consumerKey: string;
   private settledThrough = 0;
 

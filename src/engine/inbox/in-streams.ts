@@ -5,6 +5,7 @@ import { footprint, nameKey, type Storage, type Table } from "../storage/index.j
 import { RangeMap, STREAM_KEY_LENGTH, streamKey, type Lane, type StoredRange } from "../streams/index.js";
 import { consumerKey, InStream, type InState, type InStreamRecord } from "./in-stream.js";
 import { INBOX_TABLES } from "./tables.js";
+import type { InboxUsage } from "./usage.js";
 
 const MAX_IDLE = 1024;
 const MAX_OWED_INTERVALS = 64;
@@ -20,14 +21,11 @@ export class InStreams {
   /** The keys of the consumers for which something may have become ready. */
   readonly toServe = new Set<string>();
   lastWorkAtMs = -Infinity;
-  /** The room taken by waiting messages and their streams. */
-  bytes = 0;
 
   readonly records: Table<InStreamRecord>;
   private readonly openKeys: Table<true>;
   private readonly rangeTable: Table<StoredRange<InState>>;
   private readonly listenerIndex: Table<true>;
-  private readonly bytesBySender = new Map<number, number>();
   /** The latest streams that were refused room. Some may have been evicted since. */
   private readonly refused = new BoundedMap<string, InStream>(MAX_IDLE);
   private removed: string[] = [];
@@ -43,7 +41,10 @@ export class InStreams {
   /** The streams whose delayed receipts wait for a broadcast to ride on, whatever verdicts come meanwhile. */
   private readonly riding = new Set<InStream>();
 
-  constructor(private readonly storage: Storage) {
+  constructor(
+    private readonly storage: Storage,
+    readonly usage: InboxUsage,
+  ) {
     this.records = storage.open(INBOX_TABLES.inStreams);
     this.openKeys = storage.open(INBOX_TABLES.openInStreams);
     this.rangeTable = storage.open(INBOX_TABLES.inRanges);
@@ -52,7 +53,7 @@ export class InStreams {
       const stream = this.load(key)!;
       this.listed.add(stream);
       this.activate(stream);
-      this.count(stream);
+      usage.count(stream);
       this.orphan(stream);
       if (stream.record.owed.length > 0) this.queueReceipt(stream);
     }
@@ -62,8 +63,9 @@ export class InStreams {
     return this.open.values();
   }
 
-  bytesFrom(station: number): number {
-    return this.bytesBySender.get(station) ?? 0;
+  /** Follows a change of the grants. */
+  recount(): void {
+    for (const stream of this.all) this.usage.recount(stream);
   }
 
   forConsumer(consumerKey: string): Set<InStream> {
@@ -133,7 +135,7 @@ export class InStreams {
   /** Counts the stream's room again, and has it saved and served in this step. */
   markChanged(stream: InStream): void {
     this.charge(stream);
-    this.count(stream);
+    this.usage.count(stream);
     this.toServe.add(stream.consumerKey);
     if (this.unsaved.has(stream)) return;
     this.unsaved.add(stream);
@@ -247,15 +249,6 @@ export class InStreams {
     if (change === 0) return;
     record.charged += change;
     this.storage.counters.usedBytes += change;
-  }
-
-  private count(stream: InStream): void {
-    const { from, arrivals, bytes, charged } = stream.record;
-    const change = (arrivals > 0 ? bytes + charged : 0) - stream.countedBytes;
-    if (change === 0) return;
-    stream.countedBytes += change;
-    this.bytes += change;
-    this.bytesBySender.set(from, this.bytesFrom(from) + change);
   }
 
   private queueReceipt(stream: InStream): void {

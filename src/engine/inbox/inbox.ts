@@ -30,6 +30,7 @@ import { Receiving } from "./receiving.js";
 import { Recorder } from "./recorder.js";
 import { InboxRoom } from "./room.js";
 import { Settling } from "./settling.js";
+import { InboxUsage } from "./usage.js";
 import { Verdicts } from "./verdicts.js";
 
 interface InboxNeeds {
@@ -69,7 +70,7 @@ export class Inbox implements Module {
 
   constructor(private readonly needs: InboxNeeds) {
     const { storage, connections, directory, storeRoom } = needs;
-    const streams = (this.streams = new InStreams(storage));
+    const streams = (this.streams = new InStreams(storage, new InboxUsage(needs.context.grants, storeRoom.shares)));
     const messages = (this.messages = new InboxMessages(storage, streams));
     const forgotten = (this.forgotten = new Forgotten(storage));
     const ids = (this.ids = new KnownIds(storage, forgotten));

@@ -8,6 +8,7 @@ import type { Reachability } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import { SHARES } from "../storage/index.js";
 import { streamKey } from "../streams/index.js";
+import type { Admission } from "./admission.js";
 import type { Messages } from "./messages.js";
 import type { OutStream, OutStreamRecord } from "./out-stream.js";
 import type { OutStreams } from "./out-streams.js";
@@ -39,6 +40,7 @@ export class EventOutbox {
     private readonly messages: Messages,
     private readonly streams: OutStreams,
     private readonly sending: Sending,
+    private readonly admission: Admission,
     private readonly transit: Transit,
     private readonly prober: Prober,
     private readonly receipts: ReceiptReader,
@@ -79,7 +81,7 @@ export class EventOutbox {
 
   /** Refuses unless the store has room for a listener with that much state, and for its hand-off. */
   admitListener(stateBytes: number): void {
-    this.sending.admit(2 * stateBytes + 4096, SHARES.receive);
+    this.admission.admit(2 * stateBytes + 4096, SHARES.receive, undefined);
   }
 
   /** Returns "pass" for an unknown id, because only settled statuses are evicted. */

@@ -4,7 +4,9 @@ import type { Body } from "../../../protocol/api/types.js";
 import { partCount } from "../../../protocol/records.js";
 import { JOB_CHUNK, type Timers, type Work } from "../base/index.js";
 import { groupsOf, type Directory, type PeerRuns } from "../membership/index.js";
+import { SHARES } from "../storage/index.js";
 import { fixedStation, parseId, stationAddress } from "../streams/index.js";
+import type { Admission } from "./admission.js";
 import {
   isVisibleTo,
   lifetimeEnd,
@@ -32,6 +34,7 @@ export class History {
     private readonly directory: Directory,
     private readonly messages: Messages,
     private readonly sending: Sending,
+    private readonly admission: Admission,
     private readonly peerRuns: PeerRuns,
   ) {}
 
@@ -43,7 +46,7 @@ export class History {
     const stationsFor = (message: SentMessage): number[] => (anyRecipient ? named : addressees(message, named, groups));
     const count = yield* this.sum(topic, caller, (message) => this.lacking(message, stationsFor(message)).length);
     if (count === 0) return { count };
-    this.sending.admit(count * RECIPIENT_BYTES);
+    this.admission.admit(count * RECIPIENT_BYTES, SHARES.send, caller);
     return { count: yield* this.sum(topic, caller, (message) => this.sendTo(message, stationsFor(message))) };
   }
 

@@ -4,4 +4,5 @@ export { EventOutbox, type EventProgress, type EventStream, type NewEvent } from
 export { Outbox } from "./outbox.js";
 export { rebuildOutbox } from "./rebuild.js";
 export { StoreRoom } from "./room.js";
+export type { Shares } from "./shares.js";
 export { OUTBOX_TABLES } from "./tables.js";

@@ -188,8 +188,12 @@ export function indexedAs(message: SentMessage, change: number, poweredMs = Infi
   };
 }
 
-/** Adds a message to the store's counters, or with a `sign` of -1 takes it out. */
-export function countMessage(counters: Counters, { settled, bytes, evictable }: Indexed, sign: 1 | -1): void {
+/** What some sent messages add up to: all of them, or one application's. */
+export type SentCounts = Pick<Counters, "unsettledMessages" | "usedBytes" | "evictableBytes">;
+export const noCounts = (): SentCounts => ({ unsettledMessages: 0, usedBytes: 0, evictableBytes: 0 });
+
+/** Adds a message to the counts, or with a `sign` of -1 takes it out. */
+export function countMessage(counters: SentCounts, { settled, bytes, evictable }: Indexed, sign: 1 | -1): void {
   if (!settled) counters.unsettledMessages += sign;
   counters.usedBytes += sign * bytes;
   if (evictable) counters.evictableBytes += sign * bytes;

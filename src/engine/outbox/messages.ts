@@ -4,9 +4,9 @@ import { PART_BYTES } from "../../../protocol/records.js";
 import type { Topic } from "../../../protocol/topic.js";
 import { JOB_CHUNK } from "../base/index.js";
 import { bodyFootprint, nameKey, numberOf, type NumberedTable, type Storage, type Table } from "../storage/index.js";
-import { addressKey, formatId, parseId, type Address } from "../streams/index.js";
+import { formatId, parseId, type Address } from "../streams/index.js";
+import { Indexes } from "./indexes.js";
 import {
-  countMessage,
   fail,
   indexedAs,
   isKeptFor,
@@ -22,22 +22,18 @@ import {
 import type { OutStream } from "./out-stream.js";
 import type { OutStreams } from "./out-streams.js";
 import type { Recorder } from "./recorder.js";
-import { bodyKey, bodyKeys, expiryKey, OUTBOX_TABLES, retainedKey, sendKey } from "./tables.js";
+import type { Shares } from "./shares.js";
+import { backlogKey, bodyKey, bodyKeys, expiryKey, OUTBOX_TABLES, retainedKey, sendKey } from "./tables.js";
 
 const SHORT_BODY_BYTES = 512;
 
 /** The sender's messages and bodies, with their indexes and the room that they take. */
 export class Messages {
-  readonly table: NumberedTable<SentMessage>;
-  /** Each message's number, under the number of its latest change. */
-  readonly changes: NumberedTable<number>;
+  private readonly table: NumberedTable<SentMessage>;
+  readonly indexes: Indexes;
   private readonly bodies: Table<Uint8Array>;
   private readonly sendKeys: Table<number>;
   private readonly expiries: Table<true>;
-  /** The same, for the messages that could be evicted. */
-  private readonly evictable: NumberedTable<number>;
-  /** No key in `evictable` is lower than this. */
-  private firstEvictable = 0;
   private readonly backlogs: Table<number>;
   private readonly retained: Table<true>;
   /** No deadline is earlier than this. */
@@ -48,13 +44,13 @@ export class Messages {
     private readonly self: number,
     private readonly streams: OutStreams,
     readonly recorder: Recorder,
+    shares: Shares,
   ) {
     this.table = storage.openNumbered(OUTBOX_TABLES.messages);
-    this.changes = storage.openNumbered(OUTBOX_TABLES.changes);
+    this.indexes = new Indexes(storage, shares);
     this.bodies = storage.open(OUTBOX_TABLES.bodies);
     this.sendKeys = storage.open(OUTBOX_TABLES.sendKeys);
     this.expiries = storage.open(OUTBOX_TABLES.expiries);
-    this.evictable = storage.openNumbered(OUTBOX_TABLES.evictable);
     this.backlogs = storage.open(OUTBOX_TABLES.backlogs);
     this.retained = storage.open(OUTBOX_TABLES.retained);
   }
@@ -100,6 +96,18 @@ export class Messages {
     if (number !== undefined) return this.numbered(number);
     const earlier = application === undefined ? undefined : this.keyed(topic, key, undefined);
     return earlier?.application === application ? earlier : undefined;
+  }
+
+  /** Yields the messages that a caller may see, from after that number. Do not change them. */
+  *visibleTo(caller: string | undefined, after: number, newestFirst: boolean): Generator<SentMessage> {
+    if (caller === undefined) for (const { value } of this.table[newestFirst ? "before" : "after"](after)) yield value;
+    else for (const number of this.indexes.numbersOf(caller, after, newestFirst)) yield this.numbered(number);
+  }
+
+  numbersAfter(after: number, limit: number): number[] {
+    const numbers: number[] = [];
+    for (const { number } of this.table.after(after)) if (numbers.push(number) === limit) break;
+    return numbers;
   }
 
   /** Yields the numbers of the retained messages of one topic or of all, oldest first within a topic. */
@@ -153,23 +161,13 @@ export class Messages {
     this.dropUnusedBodies(message);
     for (const recipient of message.recipients) this.chargeBacklog(message, recipient);
     message.indexed = indexedAs(message, tellsWatchers || !old ? counters.nextChange++ : old.change, timers.poweredMs);
-    const { change, deadlineMs, evictable } = message.indexed;
-    if (change !== old?.change) {
-      if (old) this.changes.delete(old.change);
-      this.changes.put(change, number);
-    }
+    const { deadlineMs } = message.indexed;
     if (deadlineMs !== old?.deadlineMs) {
       if (old?.deadlineMs !== undefined) this.expiries.delete(expiryKey(old.deadlineMs, number));
       if (deadlineMs !== undefined) this.expiries.put(expiryKey(deadlineMs, number), true);
       this.nextDeadlineMs = 0;
     }
-    if (old?.evictable) this.evictable.delete(old.change);
-    if (evictable) {
-      this.evictable.put(change, number);
-      this.firstEvictable = Math.min(this.firstEvictable, change);
-    }
-    if (old) countMessage(counters, old, -1);
-    countMessage(counters, message.indexed, 1);
+    this.indexes.update(message, old, message.indexed);
     this.table.put(number, message);
   }
 
@@ -184,30 +182,30 @@ export class Messages {
     return keys.map((key) => this.numbered(numberOf(key.slice(12))));
   }
 
-  /** The bytes that are kept because that recipient has yet to settle them. */
-  backlog(address: Address): number {
-    return this.backlogs.get(addressKey(address)) ?? 0;
+  /** The bytes of an application's messages that are kept because that recipient has yet to settle them. */
+  backlog(address: Address, application: string | undefined): number {
+    return this.backlogs.get(backlogKey(address, application)) ?? 0;
   }
 
-  /** Yields the messages that could be evicted, the longest settled first. */
-  *longestSettled(spared: SentMessage | undefined): Generator<SentMessage> {
-    let first: number | undefined;
-    for (const { number: change, value: number } of this.evictable.after(this.firstEvictable - 1)) {
-      first ??= change;
-      this.firstEvictable = first;
-      if (number !== spared?.number) yield this.numbered(number);
+  /** Makes a message that was sent through wilco.sock an application's. */
+  passOn(message: SentMessage, application: string): void {
+    const { indexed, recipients } = message;
+    this.indexes.update(message, indexed, undefined);
+    for (const { to, charged = 0 } of recipients) {
+      this.addBacklog(to, undefined, -charged);
+      this.addBacklog(to, application, charged);
     }
+    Object.assign(message, { application, isInherited: true });
+    this.indexes.update(message, undefined, indexed);
+    this.table.put(message.number, message);
   }
 
   remove(message: SentMessage): void {
-    const indexed = message.indexed!;
     for (const version of message.versions) this.dropBody(message, version);
     if (message.key !== undefined) this.sendKeys.delete(sendKey(message.topic, message.key, senderOf(message)));
-    this.changes.delete(indexed.change);
-    this.evictable.delete(indexed.change);
     for (const recipient of message.recipients) for (const place of recipient.places) this.streams.disown(place);
     this.table.delete(message.number);
-    countMessage(this.storage.counters, indexed, -1);
+    this.indexes.update(message, message.indexed, undefined);
   }
 
   private chargeBacklog(message: SentMessage, recipient: RecipientState): void {
@@ -215,8 +213,15 @@ export class Messages {
       ? recipient.charged || bodyFootprint(message.size) + 2 * RECIPIENT_BYTES
       : 0;
     if (bytes === (recipient.charged ?? 0)) return;
-    this.backlogs.put(addressKey(recipient.to), this.backlog(recipient.to) + bytes - (recipient.charged ?? 0));
+    this.addBacklog(recipient.to, message.application, bytes - (recipient.charged ?? 0));
     recipient.charged = bytes;
+  }
+
+  private addBacklog(address: Address, application: string | undefined, bytes: number): void {
+    if (bytes === 0) return;
+    const [key, total] = [backlogKey(address, application), this.backlog(address, application) + bytes];
+    if (total === 0 && application !== undefined) this.backlogs.delete(key);
+    else this.backlogs.put(key, total);
   }
 
   private dropUnusedBodies(message: SentMessage): void {

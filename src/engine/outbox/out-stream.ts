@@ -54,7 +54,7 @@ export class OutStream {
   /** Receipts for flooded messages may be waiting for a ride until then. */
   probesFromMs = -Infinity;
   probe: { first: number; count: number } | undefined;
-  readonly recipientLane: string;
+  recipientLane: string;
 
   constructor(
     readonly key: string,

@@ -5,7 +5,16 @@ import { WorkQueue, type Context, type Work } from "../base/index.js";
 import { EvictionQueue, footprint, type NumberedTable, type Storage, type Table } from "../storage/index.js";
 import { fixedStation, RangeMap, streamKey, type Address, type Place, type StoredRange } from "../streams/index.js";
 import { ownerFor, type Owner, type RecipientState, type SentMessage } from "./message.js";
-import { laneKey, OutStream, streamLane, WITHDRAWN, type OutState, type OutStreamRecord } from "./out-stream.js";
+import {
+  laneKey,
+  OutStream,
+  recipientLaneKey,
+  streamLane,
+  wireTopic,
+  WITHDRAWN,
+  type OutState,
+  type OutStreamRecord,
+} from "./out-stream.js";
 import { OUTBOX_TABLES } from "./tables.js";
 
 /** How many lanes are remembered. A lane that was forgotten goes on in a new stream. */
@@ -100,6 +109,28 @@ export class OutStreams {
   /** Makes the next message on the topic start a new stream. */
   endLanes(topic: Topic): void {
     for (const name of this.lanes.keys()) if (name.slice(2) === topic.encoded) this.lanes.delete(name);
+  }
+
+  /**
+   * Gives the streams of wilco.sock to the heirs of their topics, whose next streams then follow them. A stream can
+   * follow only one, so where an heir has unsettled streams of its own, those of wilco.sock stay as they are.
+   */
+  passOn(heirTo: (topic: Topic) => string | undefined): void {
+    for (const [lane, streams] of [...this.streamsByLane]) {
+      for (const stream of streams.filter(({ record }) => record.application === undefined)) {
+        const { key, record } = stream;
+        const application = heirTo(record.topic);
+        const next = recipientLaneKey(key, { ...record, application });
+        const isTaken = next !== lane && (this.streamsByLane.get(next) ?? streams) !== streams;
+        if (application === undefined || isTaken) continue;
+        record.application = application;
+        stream.recipientLane = next;
+        this.unsaved.add(stream);
+        this.streamsByLane.delete(lane);
+        this.streamsByLane.set(next, streams);
+        if (next !== lane) for (const topic of [record.topic, wireTopic(record)]) this.endLanes(topic);
+      }
+    }
   }
 
   /** Sends a listener's stream to another station from now on. */

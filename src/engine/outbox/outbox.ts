@@ -16,10 +16,12 @@ import type { Journal } from "../journal/index.js";
 import type { Reachability } from "../link/index.js";
 import type { Membership } from "../membership/index.js";
 import type { Storage } from "../storage/index.js";
+import { Admission } from "./admission.js";
 import { Composer } from "./composer.js";
 import { EventOutbox } from "./event-outbox.js";
 import { Handles } from "./handles.js";
 import { History } from "./history.js";
+import { Inheritance } from "./inheritance.js";
 import { isSendable, recipientFor, versionFor, type SentMessage } from "./message.js";
 import { Messages } from "./messages.js";
 import { WITHDRAWN, type OutStream } from "./out-stream.js";
@@ -30,6 +32,7 @@ import { Recorder } from "./recorder.js";
 import { failRemoved } from "./removed-stations.js";
 import { StoreRoom } from "./room.js";
 import { Sending } from "./sending.js";
+import { Shares } from "./shares.js";
 import { Statuses } from "./statuses.js";
 import { Transit } from "./transit.js";
 import { Watchers } from "./watchers.js";
@@ -70,28 +73,43 @@ export class Outbox implements Module {
   readonly watchers: Watchers;
   readonly history: History;
   readonly room: StoreRoom;
+  readonly shares: Shares;
+  readonly inheritance: Inheritance;
   readonly events: EventOutbox;
   private readonly messages: Messages;
   private readonly transit: Transit;
 
   constructor(private readonly needs: OutboxNeeds) {
     const { context, storage, connections, membership, custody, reach } = needs;
-    const { timers, random, run } = context;
+    const { timers, random, run, grants } = context;
     const { directory, peerRuns } = membership;
     const streams = (this.streams = new OutStreams(context, storage));
     const recorder = new Recorder(needs.journal, directory.self);
-    const messages = (this.messages = new Messages(storage, directory.self, streams, recorder));
+    const shares = (this.shares = new Shares(storage, grants));
+    const messages = (this.messages = new Messages(storage, directory.self, streams, recorder, shares));
     const transit = (this.transit = new Transit(custody, streams));
     const prober = (this.prober = new Prober(timers, random, directory, streams, transit, reach));
     this.composer = new Composer(context, messages, streams);
     const handles = (this.handles = new Handles(context, membership.sealer, streams, transit, reach));
     this.statuses = new Statuses(directory, messages, streams, custody, transit, reach);
     this.watchers = new Watchers(run, storage, connections, messages, this.statuses);
-    this.room = new StoreRoom(storage, messages, this.watchers);
-    this.sending = new Sending(run, storage, directory, messages, this.room, streams, transit, prober, reach);
-    this.history = new History(timers, directory, messages, this.sending, peerRuns);
+    this.room = new StoreRoom(storage, messages, this.watchers, shares);
+    const admission = new Admission(storage, directory, messages, this.room);
+    this.sending = new Sending(context, storage, directory, messages, admission, streams, transit, prober, reach);
+    this.history = new History(timers, directory, messages, this.sending, admission, peerRuns);
     this.receipts = new ReceiptReader(context, messages, streams, transit, this.sending, prober, peerRuns, handles);
-    this.events = new EventOutbox(directory, messages, streams, this.sending, transit, prober, this.receipts, reach);
+    this.events = new EventOutbox(
+      directory,
+      messages,
+      streams,
+      this.sending,
+      admission,
+      transit,
+      prober,
+      this.receipts,
+      reach,
+    );
+    this.inheritance = new Inheritance(storage, grants, needs.jobs, messages, streams);
     this.dropOldParcels();
   }
 
@@ -207,6 +225,12 @@ export class Outbox implements Module {
   }
 
   private addJob(topic: string, caller: Caller, work: Work<{ count: number }>): void {
-    this.needs.jobs.add({ work, caller, blocks: (other) => other === topic });
+    const owner = caller.application;
+    this.needs.jobs.add({
+      work,
+      caller,
+      blocks: ({ method, params }, { application }) =>
+        method === "send" && params.topic === topic && (owner ?? application) === application,
+    });
   }
 }

@@ -1,8 +1,7 @@
 import { applicationTopic } from "../../../protocol/topic.js";
-import type { Work } from "../base/index.js";
+import { ensureIn, type Work } from "../base/index.js";
 import { COUNTERS, keyOf, type RebuildContext } from "../storage/index.js";
 import {
-  addressKey,
   fixedStation,
   formatId,
   listenerAddress,
@@ -17,14 +16,16 @@ import {
   isKeptFor,
   isSendable,
   newRecipient,
+  noCounts,
   numberIn,
   senderOf,
   type Owner,
+  type SentCounts,
   type SentMessage,
 } from "./message.js";
 import { WITHDRAWN } from "./out-stream.js";
 import { RebuiltStreams } from "./rebuild-streams.js";
-import { bodyKeys, expiryKey, OUTBOX_TABLES, retainedKey, sendKey } from "./tables.js";
+import { backlogKey, bodyKeys, expiryKey, OUTBOX_TABLES, retainedKey, scopeFor, sendKey } from "./tables.js";
 
 const LOST = "it was lost when this station's store was damaged, and may or may not have arrived";
 const MAX_NAMED = 100;
@@ -39,6 +40,7 @@ export function* rebuildOutbox(rebuild: RebuildContext): Work {
 class OutboxRebuilder {
   private readonly streams: RebuiltStreams;
   private readonly backlogs = new Map<string, number>();
+  private readonly applications = new Map<string, SentCounts>();
   /** The messages that the rebuild has changed. They are indexed last, as the latest changes. */
   private readonly altered: SentMessage[] = [];
   private readonly runs: { run: number; first: number; last: number }[] = [];
@@ -55,6 +57,11 @@ class OutboxRebuilder {
     for (const message of this.altered) yield this.write(this.reindex(message));
     rebuild.losses.sent += Math.max(this.streams.finish() - counted, 0);
     for (const [key, bytes] of this.backlogs) rebuild.put(OUTBOX_TABLES.backlogs, key, bytes);
+    for (const [name, counts] of this.applications) rebuild.put(OUTBOX_TABLES.applications, name, counts);
+    const { grantHistory } = OUTBOX_TABLES;
+    const isCopied = rebuild.copyAll(grantHistory, [""]);
+    // With no record of the grants, applications would inherit what wilco.sock has sent since they were given them.
+    if (!isCopied && this.applications.size > 0) rebuild.put(grantHistory, "", { unfinished: [] });
   }
 
   private take(message: SentMessage): void {
@@ -111,10 +118,15 @@ class OutboxRebuilder {
   private *countUnplaced(placed: ReadonlyMap<number, SentMessage>): Work<number> {
     const { rebuild } = this;
     let count = 0;
+    const settled = new Set<number>();
+    for (const [, number] of rebuild.scan(OUTBOX_TABLES.ownEvictable)) {
+      yield;
+      if (!rebuild.has(OUTBOX_TABLES.messages, keyOf(number))) settled.add(number);
+    }
     for (const [change, number] of rebuild.scan(OUTBOX_TABLES.changes)) {
       yield;
       if (placed.has(number) || rebuild.has(OUTBOX_TABLES.messages, keyOf(number))) continue;
-      if (rebuild.has(OUTBOX_TABLES.evictable, change) || !rebuild.mayLack(OUTBOX_TABLES.owners))
+      if (settled.has(number) || rebuild.has(OUTBOX_TABLES.evictable, change) || !rebuild.mayLack(OUTBOX_TABLES.owners))
         rebuild.losses.statuses++;
       else {
         this.noteLoss(this.runAround(number), number);
@@ -168,16 +180,24 @@ class OutboxRebuilder {
   /** Writes the message, with all that the indexes and counters say of it. */
   private write(message: SentMessage): void {
     const { rebuild, backlogs } = this;
-    const { number, topic, key, retain, recipients } = message;
+    const { number, topic, key, retain, recipients, application } = message;
     const { change, evictable, deadlineMs } = message.indexed!;
     rebuild.put(OUTBOX_TABLES.messages, keyOf(number), message);
     rebuild.put(OUTBOX_TABLES.changes, keyOf(change), number);
-    if (evictable) rebuild.put(OUTBOX_TABLES.evictable, keyOf(change), number);
+    const scope = scopeFor(application);
+    if (evictable) rebuild.put(OUTBOX_TABLES[scope ? "ownEvictable" : "evictable"], scope + keyOf(change), number);
+    if (application !== undefined) {
+      rebuild.put(OUTBOX_TABLES.ownMessages, scope + keyOf(number), true);
+      rebuild.put(OUTBOX_TABLES.ownChanges, scope + keyOf(change), number);
+      countMessage(ensureIn(this.applications, application, noCounts), message.indexed!, 1);
+    }
     if (deadlineMs !== undefined) rebuild.put(OUTBOX_TABLES.expiries, expiryKey(deadlineMs, number), true);
     if (key !== undefined) rebuild.put(OUTBOX_TABLES.sendKeys, sendKey(topic, key, senderOf(message)), number);
     if (retain) rebuild.put(OUTBOX_TABLES.retained, retainedKey(message), true);
-    for (const { to, charged } of recipients)
-      if (charged) backlogs.set(addressKey(to), (backlogs.get(addressKey(to)) ?? 0) + charged);
+    for (const { to, charged } of recipients) {
+      const backlog = backlogKey(to, application);
+      if (charged) backlogs.set(backlog, (backlogs.get(backlog) ?? 0) + charged);
+    }
     rebuild.raise("nextMessage", number + 1);
     countMessage(rebuild.counters, message.indexed!, 1);
   }

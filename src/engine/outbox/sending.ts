@@ -3,10 +3,12 @@ import { Refusal } from "../../../protocol/api/errors.js";
 import type { Params } from "../../../protocol/api/methods.js";
 import { PRECEDENCES, type Body } from "../../../protocol/api/types.js";
 import type { Topic } from "../../../protocol/topic.js";
+import type { Context } from "../base/index.js";
 import type { Reachability } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import { bodyFootprint, SHARES, type Storage } from "../storage/index.js";
-import { fixedStation, listenerAddress, nameOf, stationAddress, type Address } from "../streams/index.js";
+import { fixedStation, listenerAddress, nameOf, stationAddress } from "../streams/index.js";
+import type { Admission } from "./admission.js";
 import {
   footprintOf,
   isSendable,
@@ -20,13 +22,8 @@ import type { Messages } from "./messages.js";
 import { WITHDRAWN, type Tombstone } from "./out-stream.js";
 import type { OutStreams } from "./out-streams.js";
 import type { Prober } from "./prober.js";
-import type { StoreRoom } from "./room.js";
 import type { Transit } from "./transit.js";
 
-/** The largest body that is sent. Two stores that are full of such bodies can still take each other's next one. */
-const SENT_BODY_SHARE = 0.17;
-/** One recipient's backlog may be this many times the room that is left, so there is always some for the others. */
-const BACKLOG_TO_ROOM = 4;
 const EXPIRIES_A_STEP = 1024;
 /** How much powered time a power cut may take from a message's age. */
 const CLOCK_SAVE_MS = 10_000;
@@ -39,11 +36,11 @@ export type NewMessage = Omit<Params["send"], "topic"> & { eventSeq?: number; ap
 /** Carries out `send`, `resend` and `cancel`, and expires messages. */
 export class Sending {
   constructor(
-    private readonly run: number,
+    private readonly context: Pick<Context, "run" | "grants">,
     private readonly storage: Storage,
     private readonly directory: Directory,
     private readonly messages: Messages,
-    private readonly room: StoreRoom,
+    private readonly admission: Admission,
     private readonly streams: OutStreams,
     private readonly transit: Transit,
     private readonly prober: Prober,
@@ -76,7 +73,7 @@ export class Sending {
     const groups = this.directory.groupsAmong(params.to);
     const named = params.to.filter((name) => !groups.includes(name.toLowerCase()));
     const message: SentMessage = {
-      run: this.run,
+      run: this.context.run,
       number: counters.nextMessage,
       topic,
       application,
@@ -100,9 +97,10 @@ export class Sending {
       recipients,
     };
 
-    this.checkSize(body);
-    for (const address of addresses) this.checkBacklog(address, share);
-    this.admit(footprintOf(message) + bodyFootprint(message.size) + (recipients.length * RECIPIENT_BYTES) / 2, share);
+    this.admission.checkSize(body, application);
+    for (const address of addresses) this.admission.checkBacklog(address, share, application);
+    const bytes = footprintOf(message) + bodyFootprint(message.size) + (recipients.length * RECIPIENT_BYTES) / 2;
+    this.admission.admit(bytes, share, application);
     counters.nextMessage++;
     messages.create(message, body);
     messages.recorder.sent(message, recipients, body);
@@ -114,6 +112,7 @@ export class Sending {
 
   resend({ id, to, body }: Params["resend"], caller: string | undefined): SentMessage {
     const message = this.messages.named(id, caller);
+    this.checkStillGranted(message.topic, caller);
     const isInNet = ({ to }: RecipientState): boolean => to.kind === "listener" || this.directory.has(to.station);
     const recipients = this.recipientsNamed(message, to).filter(isSendable).filter(isInNet);
     const failed = recipients.filter((recipient) => recipient.status === "fail");
@@ -130,9 +129,7 @@ export class Sending {
       throw new Refusal("not_failed", `${where}, so its body cannot change. Wait for the verdict, or cancel it.`);
     }
     if (body && revision && failed.length > 0) {
-      // Correcting a rejection is settling old work, which a full store must allow.
-      this.checkSize(body);
-      this.admit(bodyFootprint(body.bytes.length), SHARES.streamHead, message);
+      this.admission.admitCorrection(message, body, caller);
       this.messages.addVersion(message, revision, body);
     }
     for (const recipient of recipients) {
@@ -202,39 +199,15 @@ export class Sending {
     }
   }
 
-  /** Makes room, or refuses. */
-  admit(bytes: number, share = SHARES.send, spared?: SentMessage): void {
-    const isMade = this.room.make(bytes, share, spared);
-    const hasRoom = (): boolean => bytes <= this.storage.budget.leftIn(share);
-    if (!isMade) throw this.refuseAsFull("Cancel or forget old messages, unlisten old names", hasRoom);
-  }
-
-  /** Senders retry after `store_full`, so a body that can never fit is refused as `too_large`. */
-  private checkSize({ bytes: { length } }: Body): void {
-    const limit = Math.floor(SENT_BODY_SHARE * this.storage.budget.configuredBytes);
-    if (length > limit)
-      throw new Refusal(
-        "too_large",
-        `The body is ${length} bytes, and this station's store takes up to ${limit}. Split it, or raise store.maxBytes.`,
-      );
-    const largest = (): number => Math.floor(SENT_BODY_SHARE * this.storage.budget.maxBytes);
-    if (length > largest()) throw this.refuseAsFull(`Keep bodies within ${largest()} bytes`, () => length <= largest());
-  }
-
-  private checkBacklog(address: Address, share: number): void {
-    const hasRoom = (): boolean =>
-      this.messages.backlog(address) <= BACKLOG_TO_ROOM * Math.max(this.storage.budget.leftIn(share), 0);
-    if (hasRoom()) return;
-    const name = address.kind === "listener" ? "listeners" : this.directory.name(address.station);
-    throw this.refuseAsFull(`Too much waits for ${name}: cancel some of it`, hasRoom);
-  }
-
-  private refuseAsFull(advice: string, hasRoom: () => boolean): Refusal {
-    this.storage.refusals.note(this.directory.self, "outbox", hasRoom);
-    const size = `${(this.storage.budget.maxBytes / 2 ** 20).toFixed(1)} MiB`;
-    return new Refusal(
-      "store_full",
-      `The store (${size}) has no room for this. ${advice}, or give it more: store.maxBytes and the disk's free space set its size.`,
+  /** An application that has lost a topic or source can follow and cancel what it sent, and can send none of it again. */
+  private checkStillGranted(topic: Topic, caller: string | undefined): void {
+    const { grants } = this.context;
+    if (topic.kind === "gateway") return;
+    if (topic.kind === "event" ? grants.mayBe(caller, topic.source) : grants.maySend(caller, topic.name)) return;
+    const right = topic.kind === "event" ? `be the source "${topic.source}"` : `send on "${topic.name}"`;
+    throw new Refusal(
+      "forbidden",
+      `"${caller}" may no longer ${right}. Cancel the message, or resend it on wilco.sock.`,
     );
   }
 
@@ -247,7 +220,7 @@ export class Sending {
     recipient.revision = revision;
     if (place && !WITHDRAWN.includes(state!)) {
       this.reopen(message, recipient);
-      recipient.attempt = nextAttempt(recipient.attempt, this.run);
+      recipient.attempt = nextAttempt(recipient.attempt, this.context.run);
       this.streams.set(this.streams.of(place), place.seq, place.seq, "due");
     } else {
       recipient.again = true;

@@ -14,7 +14,7 @@ import type { Reachability } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import { keyOf, numberOf } from "../storage/index.js";
 import { fixedStation, isOnTopic, nameOf, shownTopic } from "../streams/index.js";
-import { isVisibleTo, versionFor, type RecipientState, type SentMessage } from "./message.js";
+import { versionFor, type RecipientState, type SentMessage } from "./message.js";
 import type { Messages } from "./messages.js";
 import { HOLDING, type OutStream } from "./out-stream.js";
 import type { OutStreams } from "./out-streams.js";
@@ -87,17 +87,15 @@ export class Statuses {
     const stations = to === undefined ? undefined : new Set<number | undefined>(this.directory.resolve(to));
     const matches = (recipient: RecipientState): boolean =>
       (stations?.has(fixedStation(recipient.to)) ?? true) && (status ?? recipient.status) === recipient.status;
-    const { table } = this.messages;
     let last = after === undefined ? (newestFirst ? MAX_NUMBER : -1) : numberOf(after);
     let left = MAX_SCANNED;
     const messages: Status[] = [];
     const cache: UnsentCache = new Map();
-    for (const { value: message } of newestFirst ? table.before(last) : table.after(last)) {
+    for (const message of this.messages.visibleTo(caller, last, newestFirst === true)) {
       if (left === 0 || messages.length === limit) return { messages, next: keyOf(last) };
       left--;
       last = message.number;
-      if (isVisibleTo(message, caller) && isOnTopic(message.topic, topic) && message.recipients.some(matches))
-        messages.push(this.of(message, cache));
+      if (isOnTopic(message.topic, topic) && message.recipients.some(matches)) messages.push(this.of(message, cache));
     }
     return { messages };
   }

@@ -4,7 +4,6 @@ import type { Params } from "../../../protocol/api/methods.js";
 import type { Caller, Connections } from "../base/index.js";
 import { keyOf, numberOf, type Storage, type Table } from "../storage/index.js";
 import { isOnTopic } from "../streams/index.js";
-import { isVisibleTo } from "./message.js";
 import type { Messages } from "./messages.js";
 import type { Statuses, UnsentCache } from "./statuses.js";
 import { OUTBOX_TABLES } from "./tables.js";
@@ -59,11 +58,12 @@ export class Watchers {
     return this.cursorOf(change);
   }
 
-  /** The last change that every watcher has been told of. A watcher that has stopped reading does not count. */
-  toldThrough(): number {
+  /** The last change that every watcher of these messages has been told of. One that has stopped reading does not count. */
+  toldThrough(application: string | undefined): number {
     let change = this.stepStartChange - 1;
     for (const [connection, watches] of this.watches) {
-      if (!this.connections.isStuck(connection)) for (const watch of watches) change = Math.min(change, watch.change);
+      for (const watch of this.connections.isStuck(connection) ? [] : watches)
+        if ((watch.application ?? application) === application) change = Math.min(change, watch.change);
     }
     return change;
   }
@@ -84,13 +84,13 @@ export class Watchers {
     if (watch.change >= latest || !connections.hasRoom(connection)) return;
     let left = CHANGES_A_STEP;
     const cache: UnsentCache = new Map();
-    for (const { number: change, value: number } of messages.changes.after(watch.change)) {
+    for (const { number: change, value: number } of messages.indexes.changesAfter(watch.change, watch.application)) {
       if (!connections.hasRoom(connection)) return;
       if (left === 0) return storage.timers.wakeNow();
       left--;
       watch.change = change;
       const message = messages.numbered(number);
-      if (isVisibleTo(message, watch.application) && isOnTopic(message.topic, watch.topic)) {
+      if (isOnTopic(message.topic, watch.topic)) {
         const params = Object.assign(this.statuses.of(message, cache), { cursor: this.cursorOf(change) });
         const bytes = message.recipients.length * STATUS_RECIPIENT_BYTES + headerBytes(message.headers);
         connections.notify(connection, { method: "status", params }, bytes);

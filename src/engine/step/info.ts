@@ -1,4 +1,4 @@
-import type { Info, NeighbourInfo, RosterStatus, RouteInfo } from "../../../protocol/api/types.js";
+import type { Info, NeighbourInfo, RosterStatus, RouteInfo, ShareInfo } from "../../../protocol/api/types.js";
 import { WIRE_VERSION } from "../../../protocol/hop-seal.js";
 import type { LinkView } from "../neighbours/index.js";
 import { METRIC_MS } from "../routing/index.js";
@@ -51,8 +51,19 @@ function describeStation(modules: Modules, version: string): Info {
       maxBytes: Math.floor(storage.budget.maxBytes),
       journal: { usedBytes: modules.journal.books.bytes, maxBytes: modules.journal.books.maxBytes },
       refusals: refusals.length > 0 ? refusals : undefined,
+      shares: sharesOf(modules),
     },
   };
+}
+
+function sharesOf({ outbox: { shares } }: Modules): ShareInfo[] | undefined {
+  const all = shares.applications.map((application) => ({
+    application,
+    usedBytes: shares.usedBytes(application),
+    maxBytes: Math.floor(shares.maxBytes(application)),
+    outbox: shares.sentBy(application).unsettledMessages,
+  }));
+  return all.length > 0 ? all : undefined;
 }
 
 /** The answer to `roster`. */

@@ -9,7 +9,7 @@ import type { Counters } from "./counters.js";
  */
 export const SHARES = { send: 0.7, flash: 0.75, receive: 0.8, shortStream: 0.84, streamHead: 0.88, streamRecord: 0.92 };
 /** This share of the store in settled statuses is never evicted. */
-const SETTLED_SHARE = 0.03;
+export const SETTLED_SHARE = 0.03;
 
 export const PAGE_BYTES = 4096;
 

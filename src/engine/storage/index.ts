@@ -1,12 +1,12 @@
 // Tables on the store, the budget for room, eviction, and reading a damaged store.
-export { bodyFootprint, Budget, footprint, PAGE_BYTES, SHARES } from "./budget.js";
+export { bodyFootprint, Budget, footprint, PAGE_BYTES, SETTLED_SHARE, SHARES } from "./budget.js";
 export { Bundler, Unbundled } from "./bundles.js";
 export { COUNTERS, readCounters, type Counters } from "./counters.js";
 export { mayLack, type DamagedStore, type Gap, type NewStore } from "./damaged-store.js";
 export { EvictableTable } from "./evictable-table.js";
 export { EVICTION_QUEUES, EvictionQueue, rebuildEvictionQueues } from "./eviction-queue.js";
 export { END, keyOf, nameKey, numberOf, stationKey } from "./keys.js";
-export { NumberedTable } from "./numbered-table.js";
+export { NumberedTable, type Numbered } from "./numbered-table.js";
 export { RebuildContext, type StoredModule } from "./rebuild-context.js";
 export { listOf, storedAs, structOf } from "./record-layout.js";
 export { Storage } from "./storage.js";

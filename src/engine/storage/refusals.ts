@@ -17,25 +17,35 @@ const TEXTS: Record<RoomLimit, (station: string) => string> = {
     `This station drops unfinished transfers from ${station}, because the room for them is used up. Improve the link, or ${RAISE}.`,
 };
 
+function textFor({ limit, application }: LatestRefusal, station: string): string {
+  if (application === undefined) return TEXTS[limit](station);
+  const raise = `raise applications.${application}.store or store.maxBytes in wilco.yaml`;
+  return limit === "outbox"
+    ? `This station refuses new messages from the application "${application}", because its share of the store is full. Cancel its messages that wait, forget its retained ones, or ${raise}.`
+    : `This station refuses messages from ${station} for the application "${application}", because its share of the store is full. Start it, discard what waits for it, or ${raise}.`;
+}
+
 interface LatestRefusal {
   station: number;
   limit: RoomLimit;
+  /** Set if it is this application's share that has no room. */
+  application: string | undefined;
   atMs: number;
   loggedAtMs: number;
   hasRoom: () => boolean;
 }
 
-/** What this station has refused for lack of room, for the log and `info`: one entry for each station and limit. */
+/** What this station has refused for lack of room, for the log and `info`: one entry for each station, limit and share. */
 export class Refusals {
   private readonly noted = new Map<string, LatestRefusal>();
 
   constructor(private readonly timers: Timers) {}
 
   /** Records a refusal. `hasRoom` says whether the same work would now be taken, and must change nothing. */
-  note(station: number, limit: RoomLimit, hasRoom: () => boolean): void {
-    const key = `${station} ${limit}`;
+  note(station: number, limit: RoomLimit, hasRoom: () => boolean, application?: string): void {
+    const key = `${station} ${limit} ${application ?? ""}`;
     const loggedAtMs = this.noted.get(key)?.loggedAtMs ?? -Infinity;
-    this.noted.set(key, { station, limit, atMs: this.timers.nowMs, loggedAtMs, hasRoom });
+    this.noted.set(key, { station, limit, application, atMs: this.timers.nowMs, loggedAtMs, hasRoom });
   }
 
   /** Returns each log line that is due, once. */
@@ -44,7 +54,7 @@ export class Refusals {
     for (const noted of this.noted.values()) {
       if (noted.atMs < noted.loggedAtMs + LOG_EVERY_MS) continue;
       noted.loggedAtMs = noted.atMs;
-      lines.push(TEXTS[noted.limit](nameOf(noted.station)));
+      lines.push(textFor(noted, nameOf(noted.station)));
     }
     return lines;
   }
@@ -53,11 +63,12 @@ export class Refusals {
   current(nameOf: (station: number) => string): RoomRefusal[] {
     return [...this.noted.values()]
       .filter(({ hasRoom }) => !hasRoom())
-      .map(({ station, limit, atMs }) => ({
-        station: nameOf(station),
-        limit,
-        agoMs: Math.round(this.timers.nowMs - atMs),
-        text: TEXTS[limit](nameOf(station)),
+      .map((noted) => ({
+        station: nameOf(noted.station),
+        limit: noted.limit,
+        application: noted.application,
+        agoMs: Math.round(this.timers.nowMs - noted.atMs),
+        text: textFor(noted, nameOf(noted.station)),
       }));
   }
 }

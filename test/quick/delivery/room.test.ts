@@ -55,6 +55,18 @@ test("flash messages that nobody consumes do not stop a station from sending", a
   expect((await alpha.settled(await alpha.send(hq, "help"))).recipients[0]!.status).toBe("pass");
 });
 
+test("large messages of many streams, whose later parts found the room that their first lacked, all arrive", async () => {
+  const { hq, alpha, time } = net(64 * MIB);
+  alpha.maxStoreBytes = MIB;
+  await alpha.powerCycle();
+  const topics = Array.from({ length: 60 }, (_, at) => `maps.${at}`);
+  await Promise.all(topics.map((topic) => hq.send(alpha, noise(40_000), { topic, precedence: "flash" })));
+  await time.runFor(MINUTE);
+  for (const topic of topics) alpha.consume({ topic });
+  await time.runFor(30 * MINUTE);
+  expect((await hq.call("info", {})).queues.outbox).toBe(0);
+});
+
 test("what a wiped sender left behind a rejection can be discarded", async () => {
   const { hq, alpha, time } = net(4 * MIB);
   alpha.consume({ decide: () => ({ fail: "no" }) });
