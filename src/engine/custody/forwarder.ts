@@ -215,7 +215,8 @@ export class Forwarder {
     if (own.size + relayed.size === 0) this.queues.delete(queueKey(station, precedence));
     const taken = this.refusals.get(queueKey(station, precedence))?.taken ?? Infinity;
     const isFull = (): boolean => assigned.size > Math.floor(taken / AFTER_REFUSAL.takenPerLeg);
-    for (const parcel of [...overtaking, ...own]) if (!isFull()) this.ensureLeg(parcel, queue);
+    const ahead = taken < Infinity ? [...own].filter(({ record }) => record.isAhead) : [];
+    for (const parcel of [...overtaking, ...ahead, ...own]) if (!isFull()) this.ensureLeg(parcel, queue);
     let [bytes, count, scanned] = [0, 0, 0];
     const senders = new Set<number>();
     for (const parcel of relayed) {

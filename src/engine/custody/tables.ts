@@ -17,6 +17,8 @@ export interface Label {
   precedence: number;
   overtakes: boolean;
   follows?: boolean;
+  /** It is our own, and goes in front of our others, which have another application's backlog. */
+  isAhead?: boolean;
   /** How many recipients the parcel's header names. */
   addressed: number;
   /** The relays that the parcel has been through, this station included. Empty for our own parcel. */

@@ -36,11 +36,14 @@ export class Flights {
     private readonly sizing: FrameSizing,
   ) {}
 
-  /** Oldest first. */
+  /** Oldest first, after any that go ahead. */
   legs(station: number, precedence: number): Leg[] {
     const legs: Leg[] = [];
+    let ahead = 0;
     for (const leg of this.parts.forwarder.legs.of(station, precedence)) {
-      if (!this.givenUp.some((result) => result.leg === leg && result.hop === station)) legs.push(leg);
+      if (this.givenUp.some((result) => result.leg === leg && result.hop === station)) continue;
+      if (leg.parcel.record.isAhead) legs.splice(ahead++, 0, leg);
+      else legs.push(leg);
       if (legs.length === MAX_LEGS) break;
     }
     return legs;

@@ -38,6 +38,8 @@ export interface Supply {
   canDraw(hop: number, precedence: number, terms: Terms): boolean;
   /** Seals one more parcel into custody. Returns false if there was nothing to put in it. */
   draw(hop: number, precedence: number, terms: Terms): boolean;
+  /** The same, but only for a few messages that are to go in front of another application's backlog, whatever the window. */
+  drawAhead(hop: number, precedence: number, terms: Terms): boolean;
   /**
    * Seals the receipts that are owed to a neighbour, and to the stations whose parcels it brings. Receipts that would
    * not fit go into custody instead.

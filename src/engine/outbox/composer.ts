@@ -6,6 +6,7 @@ import { EVERYONE } from "../../../protocol/roster.js";
 import type { Context } from "../base/index.js";
 import type { ParcelDraft } from "../custody/index.js";
 import { fixedStation, parseId } from "../streams/index.js";
+import type { ApplicationTurns } from "./application-turns.js";
 import { recipientFor, versionFor, type RecipientState, type SentMessage } from "./message.js";
 import type { Messages } from "./messages.js";
 import { TOMBSTONES, type OutStream } from "./out-stream.js";
@@ -43,21 +44,23 @@ export class Composer {
     private readonly context: Pick<Context, "timers" | "run">,
     private readonly messages: Messages,
     private readonly streams: OutStreams,
+    private readonly turns: ApplicationTurns,
   ) {}
 
-  /** Adds to a draft for one station. A draft that is still empty may become a parcel for several. */
-  fill(draft: ParcelDraft, room: ParcelRoom): void {
+  /**
+   * Adds to a draft for one station. A draft that is still empty may become a parcel for several. `groups` has the
+   * streams of each application, in the order of their turns.
+   */
+  fill(draft: ParcelDraft, room: ParcelRoom, groups = this.turns.inOrder(draft.to[0]!, draft.precedence)): void {
     const [station] = draft.to as [number];
-    const { due } = this.streams;
-    const streams = [...due.of(station, draft.precedence)];
-    for (const stream of streams) if (stream.hasNoticeDue) this.addNotices(draft, stream);
-    for (const stream of streams) {
+    for (const streams of groups) {
       const before = draft.bytes;
-      for (let fits = true; fits && stream.hasBodyDue;) fits = this.addMessage(draft, stream, room);
-      // The stream moves to the back of the queue, so that one long backlog does not keep other topics waiting.
-      if (draft.bytes > before) due.remove(station, draft.precedence, stream);
-      this.streams.refresh(stream);
-      if (draft.bytes >= room.contentBytes) return;
+      this.addStreams(draft, station, streams, room);
+      if (draft.bytes > before) this.turns.count(station, streams[0]!, draft.bytes - before);
+      // If the next application could use what is left, a large message might never find an empty draft.
+      if (draft.bytes >= room.contentBytes || streams.some(({ hasBodyDue }) => hasBodyDue)) return;
+      // A parcel for several stations can carry no notice.
+      if (draft.to.length > 1) return;
     }
   }
 
@@ -79,6 +82,18 @@ export class Composer {
     if (!stream) return;
     for (let fits = true; fits && suits(stream);) fits = this.addMessage(draft, stream, room);
     this.streams.refresh(stream);
+  }
+
+  private addStreams(draft: ParcelDraft, station: number, streams: OutStream[], room: ParcelRoom): void {
+    for (const stream of streams) if (stream.hasNoticeDue) this.addNotices(draft, stream);
+    for (const stream of streams) {
+      const before = draft.bytes;
+      for (let fits = true; fits && stream.hasBodyDue;) fits = this.addMessage(draft, stream, room);
+      // The stream moves to the back of the queue, so that one long backlog does not keep other topics waiting.
+      if (draft.bytes > before) this.streams.due.remove(station, draft.precedence, stream);
+      this.streams.refresh(stream);
+      if (draft.bytes >= room.contentBytes) return;
+    }
   }
 
   private addNotices(draft: ParcelDraft, stream: OutStream): void {

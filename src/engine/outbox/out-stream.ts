@@ -92,10 +92,13 @@ export class OutStream {
     return this.probe !== undefined || this.asksForRoom || TOMBSTONES.some((state) => this.ranges.has(state));
   }
 
-  /** Whether a flash or immediate message has not been confirmed, and the recipient is not known to lack room. */
+  /** Whether a message has not been confirmed, and the recipient is not known to lack room. */
+  get isSending(): boolean {
+    return !this.isFull && (this.ranges.has("due") || this.ranges.has("sent"));
+  }
+
   get isUrgent(): boolean {
-    const { record, ranges } = this;
-    return record.precedence < URGENT_RANKS.length && !this.isFull && (ranges.has("due") || ranges.has("sent"));
+    return this.record.precedence < URGENT_RANKS.length && this.isSending;
   }
 
   get isDue(): boolean {

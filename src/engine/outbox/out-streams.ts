@@ -1,7 +1,7 @@
 import type { StreamPosition } from "../../../protocol/records.js";
 import type { Topic } from "../../../protocol/topic.js";
 import { BoundedMap } from "../../common/bounded-map.js";
-import { WorkQueue, type Context, type Work } from "../base/index.js";
+import { ensureIn, WorkQueue, type Context, type Work } from "../base/index.js";
 import { EvictionQueue, footprint, type NumberedTable, type Storage, type Table } from "../storage/index.js";
 import { fixedStation, RangeMap, streamKey, type Address, type Place, type StoredRange } from "../streams/index.js";
 import { ownerFor, type Owner, type RecipientState, type SentMessage } from "./message.js";
@@ -29,6 +29,8 @@ export class OutStreams {
   readonly due = new WorkQueue<OutStream>();
   /** The flash and immediate streams with a message that has not been confirmed. */
   readonly urgent = new WorkQueue<OutStream>();
+  /** The same at every precedence, for each application that has had a stream in this run. */
+  readonly sending = new Map<string | undefined, WorkQueue<OutStream>>();
   lastWorkAtMs = -Infinity;
   private readonly records: Table<OutStreamRecord>;
   private readonly rangeTable: Table<StoredRange<OutState>>;
@@ -123,9 +125,10 @@ export class OutStreams {
         const next = recipientLaneKey(key, { ...record, application });
         const isTaken = next !== lane && (this.streamsByLane.get(next) ?? streams) !== streams;
         if (application === undefined || isTaken) continue;
+        if (record.station !== undefined) this.sendingFor(stream).remove(record.station, record.precedence, stream);
         record.application = application;
         stream.recipientLane = next;
-        this.unsaved.add(stream);
+        this.touch(stream);
         this.streamsByLane.delete(lane);
         this.streamsByLane.set(next, streams);
         if (next !== lane) for (const topic of [record.topic, wireTopic(record)]) this.endLanes(topic);
@@ -137,7 +140,8 @@ export class OutStreams {
   retarget(stream: OutStream, station: number): void {
     const { record } = stream;
     if (record.station !== undefined) {
-      for (const queue of [this.due, this.urgent]) queue.remove(record.station, record.precedence, stream);
+      for (const queue of [this.due, this.urgent, this.sendingFor(stream)])
+        queue.remove(record.station, record.precedence, stream);
       record.tried = [...new Set([...(record.tried ?? []), record.station])].slice(-MAX_TRIED);
     }
     Object.assign(record, { station, via: undefined, attention: undefined });
@@ -191,6 +195,7 @@ export class OutStreams {
     else this.due.remove(station, precedence, stream);
     if (stream.isUrgent) this.urgent.add(station, precedence, stream);
     else this.urgent.remove(station, precedence, stream);
+    this.sendingFor(stream)[stream.isSending ? "add" : "remove"](station, precedence, stream);
   }
 
   /** The oldest unsettled stream of this stream's recipient and lane. An unordered stream is always first. */
@@ -246,6 +251,10 @@ export class OutStreams {
       else this.close(stream);
     }
     this.unsaved.clear();
+  }
+
+  private sendingFor({ record }: OutStream): WorkQueue<OutStream> {
+    return ensureIn(this.sending, record.application, () => new WorkQueue());
   }
 
   private isAbandoned({ key, ranges }: OutStream): boolean {

@@ -17,6 +17,7 @@ import type { Reachability } from "../link/index.js";
 import type { Membership } from "../membership/index.js";
 import type { Storage } from "../storage/index.js";
 import { Admission } from "./admission.js";
+import { ApplicationTurns } from "./application-turns.js";
 import { Composer } from "./composer.js";
 import { EventOutbox } from "./event-outbox.js";
 import { Handles } from "./handles.js";
@@ -65,6 +66,7 @@ export class Outbox implements Module {
   } satisfies Partial<Handlers>;
   readonly streams: OutStreams;
   readonly sending: Sending;
+  readonly turns: ApplicationTurns;
   readonly composer: Composer;
   readonly handles: Handles;
   readonly receipts: ReceiptReader;
@@ -89,7 +91,8 @@ export class Outbox implements Module {
     const messages = (this.messages = new Messages(storage, directory.self, streams, recorder, shares));
     const transit = (this.transit = new Transit(custody, streams));
     const prober = (this.prober = new Prober(timers, random, directory, streams, transit, reach));
-    this.composer = new Composer(context, messages, streams);
+    this.turns = new ApplicationTurns(context, messages, streams, reach);
+    this.composer = new Composer(context, messages, streams, this.turns);
     const handles = (this.handles = new Handles(context, membership.sealer, streams, transit, reach));
     this.statuses = new Statuses(directory, messages, streams, custody, transit, reach);
     this.watchers = new Watchers(run, storage, connections, messages, this.statuses);

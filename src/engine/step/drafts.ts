@@ -1,6 +1,6 @@
 import type { WorkQueue } from "../base/index.js";
 import { emptyDraft, type ParcelDraft } from "../custody/index.js";
-import type { ParcelRoom } from "../outbox/index.js";
+import type { OutStream, ParcelRoom } from "../outbox/index.js";
 import type { Modules } from "./modules.js";
 
 /** Gathers what the inbox, the peers and the outbox have due, as drafts of parcels. */
@@ -40,8 +40,8 @@ export class Drafts {
   }
 
   /** Adds the messages, tombstones and probes that are due. */
-  addMessages(draft: ParcelDraft, room: ParcelRoom): ParcelDraft {
-    this.modules.outbox.composer.fill(draft, room);
+  addMessages(draft: ParcelDraft, room: ParcelRoom, only?: OutStream[][]): ParcelDraft {
+    this.modules.outbox.composer.fill(draft, room, only);
     this.modules.listeners.unicasts.stamp(draft);
     return draft;
   }

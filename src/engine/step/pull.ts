@@ -2,6 +2,7 @@ import { itemBytes } from "../../../protocol/frame.js";
 import { PRECEDENCE_RANKS, RoundRobin, sum } from "../base/index.js";
 import { MAX_LEGS, piecesOf, relayHints, type ParcelDraft } from "../custody/index.js";
 import type { Supply, Terms, UrgentMail } from "../link/index.js";
+import type { OutStream } from "../outbox/index.js";
 import type { Drafts } from "./drafts.js";
 import type { Modules } from "./modules.js";
 import type { Ways } from "./ways.js";
@@ -60,10 +61,26 @@ export class Pull implements Supply {
   }
 
   draw(hop: number, precedence: number, terms: Terms): boolean {
-    const { membership, router, outbox } = this.modules;
+    if (this.drawAhead(hop, precedence, terms)) return true;
     const [station] = this.turns.inOrder(this.drawable(hop, precedence, terms));
     if (station === undefined) return false;
     this.turns.served(station);
+    return this.seal(station, hop, precedence, terms);
+  }
+
+  drawAhead(hop: number, precedence: number, terms: Terms): boolean {
+    const { outbox, custody } = this.modules;
+    if (!outbox.turns.isShared || custody.forwarder.legs.of(hop, precedence).size >= MAX_LEGS) return false;
+    for (const station of this.ways.due.of(hop, precedence)) {
+      const ahead = outbox.turns.ahead(station, precedence);
+      if (ahead.length > 0) return this.seal(station, hop, precedence, terms, ahead);
+    }
+    return false;
+  }
+
+  /** With `ahead`, the parcel has only those streams, and goes in front of the station's others, here and at relays. */
+  private seal(station: number, hop: number, precedence: number, terms: Terms, ahead?: OutStream[][]): boolean {
+    const { membership, router, outbox } = this.modules;
     const hops = this.ways.hopsAt(precedence);
     const shares = (other: number): boolean => {
       const next = hops.get(other);
@@ -71,13 +88,16 @@ export class Pull implements Supply {
       return next !== undefined && (next === hop || terms.shares(next)) && this.hasRoom(other, precedence, terms, 2);
     };
     const room = { contentBytes: terms.contentBytes, shares };
-    const draft = this.drafts.addMessages(this.drafts.takeReceipts(station, precedence), room);
+    const draft = this.drafts.addMessages(this.drafts.takeReceipts(station, precedence), room, ahead);
     if (draft.records.length === 0) return false;
     const isByRadio = draft.to.some((to) => (router.table.destinations.get(to)?.route?.metric ?? 0) >= RADIO_METRIC);
     const key = outbox.handles.shorten(draft, (to) => router.links.all.some((link) => link.about(to).isSilent));
     const isRelayed = draft.to.some((to) => hops.get(to) !== to);
+    if (ahead && isRelayed) draft.overtakes = true;
     const contents = isRelayed ? { ...draft, ...relayHints(draft) } : draft;
-    this.keep(draft, membership.sealer.seal(contents, isByRadio ? "best" : terms.effort, key));
+    const parcel = membership.sealer.seal(contents, isByRadio ? "best" : terms.effort, key);
+    this.keep(draft, parcel, ahead !== undefined);
+    if (ahead) outbox.turns.wentAhead(station, precedence, parcel.length);
     return true;
   }
 
@@ -116,9 +136,16 @@ export class Pull implements Supply {
     return [hop, ...this.modules.router.heardThrough(hop)];
   }
 
-  private keep({ precedence, to, cargo, overtakes }: ParcelDraft, parcel: Uint8Array): void {
+  private keep({ precedence, to, cargo, overtakes }: ParcelDraft, parcel: Uint8Array, isAhead = false): void {
     const { context, membership, router, custody } = this.modules;
-    const label = { from: membership.directory.self, precedence, overtakes, addressed: to.length, via: [] };
+    const label = {
+      from: membership.directory.self,
+      precedence,
+      overtakes,
+      addressed: to.length,
+      via: [],
+      ...(isAhead && { isAhead }),
+    };
     custody.forwarder.add(piecesOf(parcel, to, router), { ...label, sealedAtMs: context.timers.poweredMs, cargo }, to);
   }
 

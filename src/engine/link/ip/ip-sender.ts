@@ -190,6 +190,7 @@ export class IpSender implements Sender {
       );
       return this.send(neighbour, precedence, frame.pieces.length > 0 ? [frame] : []);
     }
+    if (!isFailing) this.parts.supply.drawAhead(station, precedence, terms);
     for (let hasDrawn = true; hasDrawn;) {
       flights.budget(neighbour, precedence);
       const launched = flights.launchAll(station, precedence);
