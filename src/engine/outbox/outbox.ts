@@ -98,7 +98,7 @@ export class Outbox implements Module {
     this.watchers = new Watchers(run, storage, connections, messages, this.statuses);
     this.room = new StoreRoom(storage, messages, this.watchers, shares);
     const admission = new Admission(storage, directory, messages, this.room);
-    this.sending = new Sending(context, storage, directory, messages, admission, streams, transit, prober, reach);
+    this.sending = new Sending(run, storage, directory, messages, admission, streams, transit, prober, reach);
     this.history = new History(timers, directory, messages, this.sending, admission, peerRuns);
     this.receipts = new ReceiptReader(context, messages, streams, transit, this.sending, prober, peerRuns, handles);
     this.events = new EventOutbox(

@@ -3,7 +3,6 @@ import { Refusal } from "../../../protocol/api/errors.js";
 import type { Params } from "../../../protocol/api/methods.js";
 import { PRECEDENCES, type Body } from "../../../protocol/api/types.js";
 import type { Topic } from "../../../protocol/topic.js";
-import type { Context } from "../base/index.js";
 import type { Reachability } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import { bodyFootprint, SHARES, type Storage } from "../storage/index.js";
@@ -36,7 +35,7 @@ export type NewMessage = Omit<Params["send"], "topic"> & { eventSeq?: number; ap
 /** Carries out `send`, `resend` and `cancel`, and expires messages. */
 export class Sending {
   constructor(
-    private readonly context: Pick<Context, "run" | "grants">,
+    private readonly run: number,
     private readonly storage: Storage,
     private readonly directory: Directory,
     private readonly messages: Messages,
@@ -73,7 +72,7 @@ export class Sending {
     const groups = this.directory.groupsAmong(params.to);
     const named = params.to.filter((name) => !groups.includes(name.toLowerCase()));
     const message: SentMessage = {
-      run: this.context.run,
+      run: this.run,
       number: counters.nextMessage,
       topic,
       application,
@@ -112,7 +111,6 @@ export class Sending {
 
   resend({ id, to, body }: Params["resend"], caller: string | undefined): SentMessage {
     const message = this.messages.named(id, caller);
-    this.checkStillGranted(message.topic, caller);
     const isInNet = ({ to }: RecipientState): boolean => to.kind === "listener" || this.directory.has(to.station);
     const recipients = this.recipientsNamed(message, to).filter(isSendable).filter(isInNet);
     const failed = recipients.filter((recipient) => recipient.status === "fail");
@@ -199,18 +197,6 @@ export class Sending {
     }
   }
 
-  /** An application that has lost a topic or source can follow and cancel what it sent, and can send none of it again. */
-  private checkStillGranted(topic: Topic, caller: string | undefined): void {
-    const { grants } = this.context;
-    if (topic.kind === "gateway") return;
-    if (topic.kind === "event" ? grants.mayBe(caller, topic.source) : grants.maySend(caller, topic.name)) return;
-    const right = topic.kind === "event" ? `be the source "${topic.source}"` : `send on "${topic.name}"`;
-    throw new Refusal(
-      "forbidden",
-      `"${caller}" may no longer ${right}. Cancel the message, or resend it on wilco.sock.`,
-    );
-  }
-
   private retry(message: SentMessage, recipient: RecipientState, revision: number): void {
     const place = recipient.places.at(-1);
     const state = place && this.streams.stateOf(place);
@@ -220,7 +206,7 @@ export class Sending {
     recipient.revision = revision;
     if (place && !WITHDRAWN.includes(state!)) {
       this.reopen(message, recipient);
-      recipient.attempt = nextAttempt(recipient.attempt, this.context.run);
+      recipient.attempt = nextAttempt(recipient.attempt, this.run);
       this.streams.set(this.streams.of(place), place.seq, place.seq, "due");
     } else {
       recipient.again = true;

@@ -12,11 +12,14 @@ export function describe(modules: Modules, version: string, application: string 
 }
 
 /** An application is told of the net and the links, but only of its own messages. */
-function narrowed(info: Info, { inbox }: Modules, application: string): Info {
-  const { outbox, parcels, relayed } = info.queues;
+function narrowed(info: Info, { inbox, outbox }: Modules, application: string): Info {
+  const { parcels, relayed } = info.queues;
   const { usedBytes, maxBytes } = info.store;
-  const queues = { outbox, inbox: inbox.ownership.count(application), parcels, relayed };
-  return { ...info, queues, store: { usedBytes, maxBytes } };
+  const shares = info.store.shares?.filter((share) => share.application === application);
+  const refusals = info.store.refusals?.filter((refusal) => refusal.application === application);
+  const sent = outbox.shares.sentBy(application).unsettledMessages;
+  const queues = { outbox: sent, inbox: inbox.ownership.count(application), parcels, relayed };
+  return { ...info, queues, store: { usedBytes, maxBytes, shares, refusals: refusals?.length ? refusals : undefined } };
 }
 
 function describeStation(modules: Modules, version: string): Info {

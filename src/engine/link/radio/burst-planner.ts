@@ -7,7 +7,7 @@ import type { RadioParts } from "./radio-parts.js";
 
 /** On a contended channel, a burst longer than this many exchanges first reserves the channel with a short question. */
 const RESERVE_ABOVE_EXCHANGES = 4;
-const BLIND_EXCHANGES = 3;
+const SHORT_EXCHANGES = 3;
 
 /** A next hop that has legs at this precedence, or for which one could be drawn. */
 export type Demand = Pick<BurstOrder, "lead" | "precedence">;
@@ -15,6 +15,8 @@ export type Demand = Pick<BurstOrder, "lead" | "precedence">;
 /** Decides which station a radio calls next, when, and with what kind of burst. */
 export class BurstPlanner {
   private gatheringSinceMs: number | undefined;
+  /** The last burst was cut short for a parcel that went ahead of a backlog. */
+  private wasCutShort = false;
 
   constructor(
     private readonly parts: RadioParts,
@@ -82,14 +84,18 @@ export class BurstPlanner {
 
   /** Makes a burst for a station that has the channel. Undefined if there turns out to be nothing to send. */
   open({ lead: { station }, precedence }: Demand, mayReserve: boolean): Burst | undefined {
-    const { timers, channel, link, transmitter, turns } = this.parts;
+    const { timers, channel, link, supply, sizing, transmitter, turns } = this.parts;
     const { exchangeMs, burstMs } = channel;
     const lead = link.ensureNeighbour(station);
     const kind = this.kindFor(lead, precedence);
     const lost = this.wait.burstsLost.get(lead) ?? 0;
     // One lost answer is normal. When whole bursts keep being lost, shorter ones waste less.
     const dataMs = Math.max(burstMs / 2 ** Math.max(lost - 1, 0), RESERVE_ABOVE_EXCHANGES * exchangeMs);
-    const limitMs = Math.min(kind === "blind" ? BLIND_EXCHANGES * exchangeMs : dataMs, burstMs);
+    const hasAhead = kind === "data" && supply.drawAhead(station, precedence, sizing.terms);
+    // Its receipt comes only after the burst. Every other burst is still whole, so that the backlog goes on.
+    this.wasCutShort = hasAhead && !this.wasCutShort;
+    const isShort = kind === "blind" || this.wasCutShort;
+    const limitMs = Math.min(isShort ? SHORT_EXCHANGES * exchangeMs : dataMs, burstMs);
     const burst = new Burst(this.parts, { lead, precedence, kind, limitMs, followsLoss: lost > 0 });
     const airMs = burst.prepare();
     lead.called(timers.nowMs);

@@ -71,10 +71,9 @@ export class Burst {
 
   /** Chooses the audience and draws enough work. Returns the airtime wanted, or 0 if there is nothing to send. */
   prepare(): number {
-    const { timers, link, supply, flights, sizing } = this.parts;
+    const { timers, link, flights, sizing } = this.parts;
     const { lead, precedence, kind } = this;
     const draw = (plannedMs: number): boolean => flights.draw(lead.station, precedence, sizing.termsWithin(plannedMs));
-    if (kind === "data") supply.drawAhead(lead.station, precedence, sizing.terms);
     flights.budget(lead, precedence);
     if (kind === "blind") flights.makeWay(lead.station, precedence, sizing.terms);
     if (kind === "blind" || flights.legs(lead.station, precedence).length === 0) draw(0);

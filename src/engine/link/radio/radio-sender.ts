@@ -24,6 +24,8 @@ const MULTICAST_SHARE = 1 / 6;
 /** A parcel for a group needs two frames in front of it. */
 const MIN_MULTICAST_FRAMES = 3;
 const PROMPT_SLOTS = 2;
+/** A backlog of multicast goes in front of parcels of its own precedence this many times in a row, and then waits for them. */
+const MAX_OVERTAKINGS = 2;
 
 /** How frames that nobody answers get the channel: in a key-up of their own, or in front of a burst's next frame. */
 type Access = "alone" | "leading";
@@ -39,6 +41,7 @@ export class RadioSender implements Sender {
   /** The burst that is on air, of legs or of multicast. It goes frame by frame, so that urgent work can take over. */
   private burst: Burst | undefined;
   private multicasting: { access: Access; framesLeft: number; precedence: number } | undefined;
+  private overtakings = 0;
   /** A random fraction, so that beacons which wait for the same idle time do not collide. */
   private patience: number;
   /** How long the channel is kept for a reply after our last announcement, until the radio has reported that. */
@@ -222,6 +225,9 @@ export class RadioSender implements Sender {
     const { next } = multicast;
     if (next && timers.nowMs < next.dueAtMs) return timers.wakeAt(next.dueAtMs);
     if (!next || this.planner.choose(next.precedence)) return;
+    // The pause that multicast's share leaves can be shorter than the wait for a turn.
+    const overtakes = next.isHeldUp && next.reportedAtMs === undefined && this.planner.choose(next.precedence + 1);
+    if (overtakes && this.overtakings >= MAX_OVERTAKINGS) return;
     const isPatient = next.precedence === BLANK_FRAME.precedence && next.reportedAtMs === undefined;
     const hasGap = !isPatient || turns.tryToFindGap(next.dueAtMs);
     if (!hasGap) return;
@@ -235,6 +241,7 @@ export class RadioSender implements Sender {
       next.isHeldUp ? undefined : next.reportedAtMs,
     );
     this.multicasting = access && { access, framesLeft: this.maxMulticastFrames, precedence: 0 };
+    if (access && overtakes) this.overtakings++;
     this.feedMulticast();
   }
 
@@ -284,6 +291,7 @@ export class RadioSender implements Sender {
       } else timers.wakeAt(timers.nowMs + channel.gatherMs);
       if (frame && !burst.isEnded) continue;
       this.wait.begin(burst, !frame);
+      this.overtakings = 0;
       this.burst = undefined;
     }
   }
