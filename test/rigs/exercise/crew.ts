@@ -1,6 +1,13 @@
 import { PRECEDENCES, type Body, type Status } from "../../../protocol/api/types.js";
 import type { Given } from "../../../src/sim/calls.js";
-import { bodyOf, type Consumer, type SeededRandom, type Station, type Verdict } from "../../../src/sim/index.js";
+import {
+  bodyOf,
+  type Connection,
+  type Consumer,
+  type SeededRandom,
+  type Station,
+  type Verdict,
+} from "../../../src/sim/index.js";
 
 export const TOPICS = ["orders", "reports"];
 
@@ -18,6 +25,8 @@ export interface Habits {
   watching: boolean;
   /** The chance of a message off the one busy stream, where the order is put to the test. */
   variety: number;
+  /** After so many sends through wilco.sock, each topic is sent on by an application of its own. */
+  movesAfter?: number;
 }
 
 /** The applications and the operator at one box, who act at random until they are told to stand down. */
@@ -29,6 +38,9 @@ export class Crew {
   private known: Status[] = [];
   private storesReplaced = 0;
   private calm = false;
+  private sends = 0;
+  private movedAtMs: number | undefined;
+  private readonly sockets = new Map<string, Connection>();
 
   constructor(
     readonly station: Station,
@@ -119,13 +131,27 @@ export class Crew {
 
   private send(params: Given<"send">): void {
     const { station, random, storesReplaced } = this;
-    if (!station.powered) return;
-    station.connection.request("send", params, ({ result }) => {
+    if (this.sends++ === this.habits.movesAfter) this.move();
+    // The reload has yet to be applied.
+    if (!station.powered || this.movedAtMs === station.time.nowMs()) return;
+    this.socketFor(params.topic).request("send", params, ({ result }) => {
       if (!params.key || !this.repeatsSends || (result && random.chance(0.8))) return;
       station.time.after(this.delayMs(), () =>
         station.whenOn(() => !this.calm && storesReplaced === this.storesReplaced && this.send(params)),
       );
     });
+  }
+
+  private move(): void {
+    const { station, habits } = this;
+    station.grant(Object.fromEntries(habits.topics.map((topic) => [topic, { topics: [topic], precedence: "flash" }])));
+    this.movedAtMs = station.time.nowMs();
+  }
+
+  private socketFor(topic: string): Connection {
+    if (this.movedAtMs === undefined || !this.habits.topics.includes(topic)) return this.station.connection;
+    if (!this.sockets.get(topic)?.open) this.sockets.set(topic, this.station.connect(topic));
+    return this.sockets.get(topic)!;
   }
 
   private resend(id: string, name: string): void {

@@ -334,6 +334,14 @@ export const CONTENTS: Record<string, ParcelRecord[]> = {
       ],
     },
   ],
+  "a message from an application, behind a stream that it has taken over": [
+    {
+      kind: "batch",
+      stream: { ...stream, topic: "orders\0fires" },
+      places: [{ ...start, after: { run: EARLIER_RUN, number: 0, last: 40 } }],
+      entries: [entryOf("shot")],
+    },
+  ],
   "a unicast event from a source that has moved": [
     {
       kind: "batch",

@@ -347,7 +347,16 @@ export class Nonsense {
 
   private stream(): StreamHeader {
     const { random } = this;
-    const topic = random.pick([TOPIC, TOPIC, TOPIC, "", "__proto__"]);
+    const topic = random.pick([
+      TOPIC,
+      TOPIC,
+      TOPIC,
+      "",
+      "__proto__",
+      `${TOPIC}\0fires`,
+      `${TOPIC}\0`,
+      `${TOPIC}\0a\0b`,
+    ]);
     return { run: RUN, number: this.number(U32, 0, 8), topic, ordered: random.chance(0.6) };
   }
 

@@ -221,12 +221,13 @@ export class RadioSender implements Sender {
   }
 
   private beginMulticast(): void {
-    const { timers, multicast, turns } = this.parts;
+    const { timers, multicast, transmitter, turns } = this.parts;
     const { next } = multicast;
     if (next && timers.nowMs < next.dueAtMs) return timers.wakeAt(next.dueAtMs);
     if (!next || this.planner.choose(next.precedence)) return;
     // The pause that multicast's share leaves can be shorter than the wait for a turn.
-    const overtakes = next.isHeldUp && next.reportedAtMs === undefined && this.planner.choose(next.precedence + 1);
+    const isBacklog = next.reportedAtMs === undefined && (next.isHeldUp || next.dueAtMs < transmitter.endAtMs);
+    const overtakes = isBacklog && this.planner.choose(next.precedence + 1);
     if (overtakes && this.overtakings >= MAX_OVERTAKINGS) return;
     const isPatient = next.precedence === BLANK_FRAME.precedence && next.reportedAtMs === undefined;
     const hasGap = !isPatient || turns.tryToFindGap(next.dueAtMs);

@@ -120,3 +120,10 @@ function readSpan(span: Value) {
   const detail = { text: text === 0 ? undefined : text, attempt, revision, part: part || undefined };
   return { finding: FINDINGS[finding], count: 1, detail };
 }
+
+export function readTopic(text: string) {
+  const parts = text.split("\0");
+  if (text === "\0") return { kind: "gateway" };
+  if (parts[0] === "") return { kind: "event", listener: parts[1], source: parts[2] };
+  return { kind: "application", name: parts[0], sender: parts[1] };
+}
