@@ -118,7 +118,6 @@ const TABLE = {
         error: 'cannot go with "follow"',
       }),
     result: returns<EntryPage>(),
-    admin: true,
     readsOnly: true,
     subscribes: true,
   },

@@ -55,6 +55,15 @@ export class Checks {
     this.limit(this.countOwn(consumers), LIMITS.listeners, "topics consumed");
   }
 
+  /** In the journal, an event's topic is its listener. Of what is allowed here, the journal shows only its part. */
+  reads(topic: string): void {
+    const { name } = this;
+    const { grants } = this.parts;
+    const isItsTopic = grants.mayRead(name, topic) || grants.maySend(name, topic) || grants.mayConsume(name, topic);
+    const mayBeListener = grants.mayBeSome(name, "") && grants.mayReach(name, topic) && !grants.consumerOf(topic);
+    if (!isItsTopic && !mayBeListener) this.forbid(`read "${topic}"`, "topics.read");
+  }
+
   uses(precedence: Precedence): void {
     const { grants } = this.parts;
     if (!grants.mayUse(this.name, precedence))

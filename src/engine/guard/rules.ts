@@ -25,6 +25,9 @@ export const RULES: { [M in ApplicationMethod]: Rule<M> } = {
   replay: ({ topic }, check) => check.sends(topic),
   forget: ({ topic }, check) => check.sends(topic),
   inbox: ONLY_ITS_OWN,
+  journal: ({ topic }, check) => {
+    if (topic !== undefined) check.reads(topic);
+  },
   consume: ({ topic }, check) => check.consumes(topic),
   pass: ONLY_ITS_OWN,
   fail: ONLY_ITS_OWN,

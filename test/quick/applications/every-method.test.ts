@@ -86,6 +86,12 @@ const ATTEMPTS: { [M in ApplicationMethod]: Attempts<M> } = {
   outbox: () => [{}, { topic: "fires" }, { topic: "chat" }, { limit: 1 }].map((each) => [each, { messages: [] }]),
   inbox: () => [{}, { topic: "fires" }, { topic: "fires/gun" }, { limit: 1 }].map((each) => [each, { messages: [] }]),
   watch: () => [{ after: "0" }, { topic: "fires", after: "0" }].map((each) => [each, {}]),
+  journal: (ids) => [
+    ...["fires", "fires/gun"].map((topic) => [{ topic }, "forbidden"] as [never, string]),
+    ...[{}, { topic: "chat" }, { kind: "verdict" }, { station: "alpha" }, { newestFirst: true }, { follow: true }]
+      .concat(ids.map((id) => ({ id })))
+      .map((each) => [each, { entries: [] }] as [never, object]),
+  ],
   replay: () => [
     [{ topic: "fires", to: ["hq"], anyRecipient: true }, "forbidden"],
     [{ topic: "chat", to: ["hq"], anyRecipient: true }, { count: 0 }],

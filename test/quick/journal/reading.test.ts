@@ -89,3 +89,34 @@ test("a cursor from before a restore or a wipe is told so, and goes on from what
   await hq.send(bravo, "fresh");
   expect(await from(early)).toEqual([true, "sent fresh"]);
 });
+
+test("an application sees its own work and what it may read, and no operator's entry on another's", async () => {
+  const { hq, alpha, time } = net();
+  hq.grant({
+    fires: { topics: ["fires"], events: ["fires/*"] },
+    other: { topics: { send: ["fires"], consume: ["other"] } },
+    map: { topics: { read: ["fires"] } },
+  });
+  const [fires, other, map] = ["fires", "other", "map"].map((name) => hq.connect(name));
+  const send = (by: typeof fires, text: string) =>
+    by.call("send", { to: ["alpha"], topic: "fires", body: bodyOf(text) });
+  await fires.call("listen", { listener: "fires/desk", unicastFrom: ["*"] });
+  await fires.call("cancel", await send(fires, "mine"));
+  await hq.call("cancel", await send(other, "theirs"));
+  await alpha.send(hq, "came", { topic: "fires" });
+  await time.runFor(MINUTE);
+  await alpha.call("emit", { source: "ops", type: "command", to: "fires/desk", body: bodyOf("event") });
+  await time.runFor(MINUTE);
+  await hq.call("emcon", { on: true });
+
+  const mine = ["sent mine", "verdict cancelled"];
+  const theirs = ["sent theirs", "verdict cancelled"];
+  expect(await briefsOf(fires)).toEqual([...mine, "operator cancel", "received came", "received event"]);
+  expect(await briefsOf(other)).toEqual(theirs);
+  expect(await briefsOf(map)).toEqual([...mine, ...theirs, "received came"]);
+  expect(await entriesOf(hq, { kind: "operator" })).toMatchObject([
+    { application: "fires", socket: "apps/fires/wilco.sock" },
+    { application: undefined, socket: "wilco.sock" },
+    { action: "emcon" },
+  ]);
+});
