@@ -39,6 +39,7 @@ const ENGINE_USES = {
   journal: ["base", "storage", "membership", "streams"],
   outbox: ["base", "storage", "membership", "streams", "custody", "link", "journal"],
   inbox: ["base", "storage", "membership", "streams", "custody", "journal", "outbox"],
+  requests: ["base", "membership", "streams", "outbox", "inbox"],
   listeners: [
     "base",
     "storage",
@@ -52,7 +53,7 @@ const ENGINE_USES = {
     "outbox",
     "inbox",
   ],
-  guard: ["base", "storage", "multicast", "picture", "outbox", "inbox", "listeners"],
+  guard: ["base", "storage", "multicast", "picture", "outbox", "inbox", "requests", "listeners"],
   recovery: ["base", "storage", "membership", "custody", "link", "journal", "outbox", "inbox", "listeners"],
 };
 const MODULES = Object.keys(ENGINE_USES);

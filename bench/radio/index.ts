@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import type { SimulationOptions } from "../../src/sim/index.js";
 import { chart, type Bars } from "./chart.js";
 import { CASES, race, randomLoads } from "../../test/rigs/radio/race.js";
+import { CHANNELS, roundTrips } from "../../test/rigs/radio/round-trip.js";
 import { absentShare, converge, flashDelay, saturate } from "../../test/rigs/radio/shared-channel.js";
 import { reports, statements } from "../../test/rigs/radio/traffic.js";
 
@@ -113,9 +114,34 @@ async function otherChannels(): Promise<void> {
   }
 }
 
+/** The longest that both applications may think, in steps of 10 ms, with every exchange still in three key-ups. */
+async function promptMs(radio: SimulationOptions["radio"]): Promise<number> {
+  let [good, bad] = [0, 3000];
+  while (bad - good > 10) {
+    const middle = Math.round((good + bad) / 20) * 10;
+    const trips = await roundTrips(3, middle, { seed: 1, radio });
+    if (trips.every(({ keyUps }) => keyUps <= 3)) good = middle;
+    else bad = middle;
+  }
+  return good;
+}
+
+async function requests(): Promise<void> {
+  console.log("A request and its reply of 64 B each: median of 9 exchanges");
+  for (const [name, radio] of Object.entries(CHANNELS)) {
+    const trips = await roundTrips(9, 0, { seed: 1, radio });
+    const [keyUps, bytes, seconds] = (["keyUps", "airBytes", "seconds"] as const).map((what) =>
+      median(trips.map((trip) => trip[what]).sort((a, b) => a - b)),
+    );
+    const limit = `answer within ${await promptMs(radio)} ms`;
+    console.log(`  ${name}: ${keyUps} key-ups, ${bytes} B, reply after ${seconds!.toFixed(1)} s; ${limit}`);
+  }
+}
+
 export async function benchRadio(): Promise<void> {
   await againstPeers();
   await compression();
+  await requests();
   await sharing();
   await otherChannels();
 }

@@ -22,6 +22,10 @@ export const LIMITS = {
   listeners: 4096,
   /** The calls of `ping` that wait for an answer, and those of `locate`. */
   openQuestions: 256,
+  /** A request's lifetime, unless it is given one. */
+  requestMs: 10 * 60_000,
+  /** The requests that wait for replies, for each application. */
+  waitingRequests: 16_384,
   window: 1024,
   page: 1000,
   stations: 1000,

@@ -59,27 +59,42 @@ const returns = <Result>(): Result => undefined as Result;
 const precedence = oneOf(PRECEDENCES).default("routine");
 const ttlMs = count(Number.MAX_SAFE_INTEGER).optional();
 const window = count(LIMITS.window).default(1);
+const message = z.object({
+  to: recipients,
+  topic: name,
+  body,
+  subject: remark.optional(),
+  headers,
+  replyTo: name.optional(),
+  precedence,
+  ordered: flag.default(true),
+  ttlMs,
+  holdOnExpiry: flag.default(false),
+  key: name.optional(),
+  afterKey: name.optional(),
+  retain: flag.default(false),
+});
 const none = z.object({});
 const setup = { answeredBy: "setup", admin: true } as const;
 
 /** Every method of the socket. A new one needs an entry here, and a handler in the module that owns its state. */
 const TABLE = {
-  send: {
-    params: z.object({
-      to: recipients,
-      topic: name,
-      body,
-      subject: remark.optional(),
-      headers,
-      replyTo: name.optional(),
-      precedence,
-      ordered: flag.default(true),
-      ttlMs,
-      holdOnExpiry: flag.default(false),
-      key: name.optional(),
-      afterKey: name.optional(),
-      retain: flag.default(false),
-    }),
+  send: { params: message, result: returns<{ id: string }>() },
+  /** A `send` after which the connection gets, from each recipient, the reply as a `message` or else `unanswered`. */
+  request: {
+    params: message
+      .omit({ holdOnExpiry: true, retain: true })
+      .extend({ ordered: flag.default(false), ttlMs: count(Number.MAX_SAFE_INTEGER).default(LIMITS.requestMs) }),
+    result: returns<{ id: string; recipients: string[] }>(),
+    subscribes: true,
+  },
+  /** Ends the wait for a request's replies. */
+  abandon: { params: z.object({ id: name }) },
+  /** A `send` to the sender of the message `id`, on its topic, together with a `pass`. */
+  reply: {
+    params: message
+      .omit({ to: true, topic: true, replyTo: true })
+      .extend({ id: name, precedence: oneOf(PRECEDENCES).optional(), note: remark.optional() }),
     result: returns<{ id: string }>(),
   },
   status: { params: z.object({ id: name }), result: returns<Status>(), readsOnly: true },

@@ -77,6 +77,8 @@ export interface MessageHead {
   headers?: MessageHeaders;
   /** The id of the message that this one answers. */
   replyTo?: string;
+  /** Its sender waits for a reply. */
+  request?: true;
   precedence: Precedence;
   stream: string;
   seq: number;
@@ -373,6 +375,8 @@ export interface Notifications {
   status: Status & { cursor: string };
   /** For an event, `topic` is the listener. */
   withdrawn: { id: string; topic: string; cause: "cancelled" | "expired" };
+  /** This station's reply to the request `id` will not be given to this connection. */
+  unanswered: { id: string; station: string; cause: Cause | "already_settled" | "superseded"; reason?: string };
   /** Sent to every connection that watches or consumes. */
   reset: { station: string };
 }

@@ -20,7 +20,7 @@ const readsOnly = (input: Input): boolean => input.kind === "call" && METHODS[in
 
 /** A station that sends wants its receipts, so these calls end an announced absence. */
 const awaitsAnswer = ({ method, params }: EngineCall): boolean =>
-  method === "send" || method === "ping" || method === "migrate" || (method === "emit" && params.to !== undefined);
+  ["send", "request", "reply", "ping", "migrate"].includes(method) || (method === "emit" && params.to !== undefined);
 
 /**
  * A gateway's whole behaviour, with no sockets, timers, clock or randomness of its own. One engine is one run.
@@ -98,6 +98,7 @@ export class Engine {
     outbox.advance();
     this.modules.followEvents();
     peers.advance();
+    this.modules.requests.advance();
     listeners.advance(inbox.advance());
     deliverLocally(this.modules, this.drafts, this.receiver);
     this.groupSender.advance();

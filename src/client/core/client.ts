@@ -9,8 +9,18 @@ import { Follower, listJournal, readJournal } from "./journal.js";
 import { SocketListener } from "./listener.js";
 import { readPicture } from "./picture.js";
 import { Receiver } from "./receiver.js";
+import { firstReply, Requests } from "./requests.js";
 import { Settlements } from "./settlements.js";
-import type { Client, ConnectOptions, Delivered, FollowJournalOptions, JournalQuery, Subscription } from "./types.js";
+import type {
+  Client,
+  ConnectOptions,
+  Delivered,
+  FollowJournalOptions,
+  JournalQuery,
+  RequestParams,
+  StationAnswer,
+  Subscription,
+} from "./types.js";
 import { Watcher } from "./watcher.js";
 
 /** Each method is declared and described in `Client`. */
@@ -31,6 +41,7 @@ export function createClient(
   main.open(socket);
   const feeds = new Set<Subscription<unknown>>();
   const settlements = new Settlements(endpoint);
+  const requests = new Requests(endpoint);
   const keyPrefix = randomBytes(12).toString("base64url");
   let keyCount = 0;
   let closing: Promise<void> | undefined;
@@ -43,17 +54,24 @@ export function createClient(
     return { endpoint, main, feeds };
   }
 
+  function ask(params: RequestParams, signal: AbortSignal | undefined, wantsAll: boolean): Promise<StationAnswer[]> {
+    if (closing) return Promise.reject(closedError());
+    return requests.ask({ ...params, key: params.key ?? nextKey(), signal: signal ?? params.signal }, wantsAll);
+  }
+
   const handedOver = (id: string): Delivered | undefined =>
     [...feeds].map((feed) => (feed instanceof Receiver ? (feed.holding(id) as Delivered) : undefined)).find(Boolean);
 
   async function closeAll(): Promise<void> {
     settlements.close();
-    await Promise.all([...feeds].map((feed) => feed.close()));
+    await Promise.all([requests, ...feeds].map((feed) => feed.close()));
     for (const call of await main.close()) call.callbacks.reject(closedError());
   }
 
   return {
     send: (params) => main.call("send", Object.assign({}, params, { key: params.key ?? nextKey() })),
+    request: async (params, options) => firstReply(await ask(params, options?.signal, false)),
+    requestAll: (params, options) => ask(params, options?.signal, true),
     status: (id) => main.call("status", { id }),
     settled: (id, options) => (closing ? Promise.reject(closedError()) : settlements.wait(id, options?.signal)),
     outbox: (query = {}) => main.call("outbox", query),

@@ -1,11 +1,17 @@
+import { randomUUID } from "node:crypto";
 import { JsonScanner } from "../../../protocol/api/json-scanner.js";
 import type { MessageHeaders, Precedence } from "../../../protocol/api/types.js";
 import { WilcoError } from "./errors.js";
-import type { Message, WilcoEvent } from "./types.js";
+import type { Message, ReplyOptions, WilcoEvent } from "./types.js";
 import type { WireBody, WireEvent, WireMessage } from "./wire.js";
 
-export type Verdict = { method: "pass"; note: string | undefined } | { method: "fail"; reason: string };
-export type Answer = (message: Received, verdict: Verdict) => Promise<void>;
+type Verdict = { method: "pass"; note: string | undefined } | { method: "fail"; reason: string };
+type ReplyParams = ReplyOptions & { body: unknown };
+/** Makes a call about a message. All but `send` get its id. */
+export type Answer = (
+  message: Received,
+  call: Verdict | ({ method: "reply" | "send" } & ReplyParams),
+) => Promise<unknown>;
 
 /** One hand-over of a message or event. Its workings are in # fields so that printing it shows only what was sent. */
 export abstract class Received {
@@ -63,12 +69,30 @@ export abstract class Received {
   /** A verdict goes out once: sent again, it could land on the sender's next attempt, which has the same id. */
   #give(verdict: Verdict): Promise<void> {
     if (this.#verdict?.method === verdict.method) return this.#verdict.saved;
-    const saved = this.#answer(this, verdict).catch((error: unknown) => {
-      if (this.#verdict?.saved === saved) this.#verdict = undefined;
-      throw error;
-    });
-    this.#verdict ??= { method: verdict.method, saved };
+    return this.#keep(verdict.method, this.#answer(this, verdict));
+  }
+
+  #keep(method: Verdict["method"], answered: Promise<unknown>): Promise<void> {
+    const saved = answered.then(
+      () => undefined,
+      (error: unknown) => {
+        if (this.#verdict?.saved === saved) this.#verdict = undefined;
+        throw error;
+      },
+    );
+    this.#verdict ??= { method, saved };
     return saved;
+  }
+
+  /** A reply is also the pass, so a message that has failed is answered with a plain `send`, to `address`. */
+  protected async sendReply(params: ReplyParams, address: object): Promise<{ id: string }> {
+    const hasFailed = this.#verdict?.method === "fail";
+    const call = hasFailed
+      ? ({ ...address, ...params, method: "send" } as const)
+      : ({ ...params, method: "reply" } as const);
+    const answered = this.#answer(this, call);
+    await (hasFailed ? answered : this.#keep("pass", answered));
+    return answered as Promise<{ id: string }>;
   }
 }
 
@@ -79,7 +103,9 @@ export class ReceivedMessage extends Received implements Message {
   readonly headers?: MessageHeaders;
   readonly replyTo?: string;
   readonly precedence: Precedence;
+  readonly request?: true;
   readonly ageMs: number;
+  #replies = 0;
 
   constructor(params: WireMessage, line: Buffer, answer: Answer) {
     super(params, line, answer);
@@ -89,7 +115,25 @@ export class ReceivedMessage extends Received implements Message {
     this.headers = params.headers;
     this.replyTo = params.replyTo;
     this.precedence = params.precedence;
+    this.request = params.request;
     this.ageMs = params.ageMs;
+  }
+
+  async reply(given: unknown, options?: ReplyOptions): Promise<{ id: string }> {
+    const isParams = !options && typeof given === "object" && given !== null && Object.hasOwn(given, "body");
+    const params = isParams ? (given as ReplyParams) : { ...options, body: given };
+    const { id, from: to, topic } = this;
+    // The gateway keys a message's first reply itself, so that a repeat after a crash sends nothing.
+    const key = params.key ?? (this.#replies++ === 0 ? undefined : `reply:${id}:${randomUUID()}`);
+    try {
+      return await this.sendReply(
+        { ...params, ...(key !== undefined && { key }) },
+        { to, topic, replyTo: id, key: `reply:${id}:${randomUUID()}` },
+      );
+    } catch (error) {
+      if (key === undefined) this.#replies = 0;
+      throw error;
+    }
   }
 }
 

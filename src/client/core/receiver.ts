@@ -62,14 +62,19 @@ export abstract class Receiver<Item extends Received, Options extends SubscribeO
   protected readonly answer: Answer = (message, { method, ...params }) =>
     new Promise((resolve, reject) => {
       if (method === "fail") this.hand.failSent(message);
-      const answered = (error?: WilcoError): void => {
-        this.hand.settled(message);
+      const answered = (result: unknown, error?: WilcoError): void => {
+        // A message whose reply was refused is still in hand.
+        if (!error || method !== "reply") this.hand.settled(message);
         if (method === "fail") this.hand.failAnswered(message, !error);
         if (error) reject(error);
-        else resolve();
+        else resolve(result);
         this.wake();
       };
-      this.requestInTurn(method, { id: message.id, ...params }, { resolve: () => answered(), reject: answered });
+      const callbacks = {
+        resolve: (result: unknown) => answered(result),
+        reject: (error: WilcoError) => answered(undefined, error),
+      };
+      this.requestInTurn(method, method === "send" ? params : { id: message.id, ...params }, callbacks);
     });
 
   private sendDeferred(): void {

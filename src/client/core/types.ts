@@ -15,6 +15,7 @@ import type { Announced, Exported, Located, Profiles } from "../../../protocol/a
 import type { RosterApplied, RoundTrip, Silence } from "../../../protocol/api/results.js";
 import type { Imported, RosterStatus } from "../../../protocol/api/types.js";
 import type { Precedence, Status, ValueHead } from "../../../protocol/api/types.js";
+import type { WilcoError } from "./errors.js";
 
 export interface ConnectOptions {
   /** The station's home. Else `WILCO_HOME`, else /var/lib/wilco. */
@@ -59,6 +60,23 @@ export interface SendParams {
   retain?: boolean;
 }
 
+/** A request is unordered, and lives for 10 minutes, unless `ordered` and `ttlMs` say otherwise. */
+export interface RequestParams extends Omit<SendParams, "holdOnExpiry" | "retain"> {
+  /** Aborting it cancels the request, and rejects with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+/** What one station made of a request. */
+export type StationAnswer = { station: string } & (
+  { reply: Message; error?: undefined } | { reply?: undefined; error: WilcoError }
+);
+
+/** A reply has its message's precedence unless it is given another. */
+export interface ReplyOptions extends Omit<SendParams, "to" | "topic" | "replyTo" | "body"> {
+  /** Goes with the pass. */
+  note?: string;
+}
+
 export interface InboxQuery {
   topic?: string;
   after?: string;
@@ -84,7 +102,11 @@ export interface Delivered {
   fail(reason: string): Promise<void>;
 }
 
-export interface Message extends Readonly<MessageHead>, Delivered {}
+export interface Message extends Readonly<MessageHead>, Delivered {
+  /** Answers the sender on this topic and passes this message, both or neither. A lone object with `body` is read as `send` reads it. */
+  reply(params: ReplyOptions & { body: unknown }): Promise<{ id: string }>;
+  reply(body: unknown, options?: ReplyOptions): Promise<{ id: string }>;
+}
 
 /** A unicast event needs a verdict. On a multicast one, `pass` and `fail` do nothing and `signal` never aborts. */
 export interface WilcoEvent extends Readonly<EventHead>, Delivered {}
@@ -209,6 +231,10 @@ export type StatusChange = Status & { cursor: string };
 
 export interface Client {
   send(params: SendParams): Promise<{ id: string }>;
+  /** Sends a message, and gives the first reply to it. Rejects once no station can reply any more. */
+  request(params: RequestParams, options?: { signal?: AbortSignal }): Promise<Message>;
+  /** Waits until every station has replied, refused or run out of time. The answers are in the order that they came. */
+  requestAll(params: RequestParams, options?: { signal?: AbortSignal }): Promise<StationAnswer[]>;
   status(id: string): Promise<Status>;
   /** Waits until no recipient is pending. */
   settled(id: string, options?: { signal?: AbortSignal }): Promise<Status>;

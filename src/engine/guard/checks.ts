@@ -3,11 +3,12 @@ import { LIMITS } from "../../../protocol/api/limits.js";
 import type { Precedence } from "../../../protocol/api/types.js";
 import { size } from "../../../protocol/api/units.js";
 import type { Caller, Connections, Grants } from "../base/index.js";
-import { unknownMessage, type Inbox } from "../inbox/index.js";
+import type { Inbox } from "../inbox/index.js";
 import type { Listeners } from "../listeners/index.js";
 import type { Multicast } from "../multicast/index.js";
 import type { Outbox } from "../outbox/index.js";
 import type { Picture } from "../picture/index.js";
+import type { Requests } from "../requests/index.js";
 import type { Registered } from "./registered.js";
 import type { Unanswered, Waits } from "./unanswered.js";
 
@@ -18,6 +19,7 @@ export interface GuardNeeds {
   picture: Picture;
   outbox: Outbox;
   inbox: Inbox;
+  requests: Requests;
   listeners: Listeners;
 }
 
@@ -37,15 +39,22 @@ export class Checks {
 
   /** The grant may have changed since the message was sent. */
   sendsAgain(id: string): void {
-    const { topic, source, precedence } = this.parts.outbox.methods.status({ id }, this.caller);
+    const { topic, source, precedence, replyTo, recipients } = this.parts.outbox.methods.status({ id }, this.caller);
     this.uses(precedence);
+    if (replyTo !== undefined)
+      return this.answers(
+        replyTo,
+        recipients.map(({ name }) => name),
+        topic,
+      );
     if (source === undefined) return this.sends(topic);
     this.is(source);
     this.reaches(topic);
   }
 
-  answers(id: string): void {
-    if (this.parts.inbox.ownership.isOthers(id, this.name)) throw unknownMessage();
+  /** A topic's consumer needs no other grant to answer a message's sender on that topic. */
+  answers(id: string, to: string[], topic: string): void {
+    if (!this.parts.requests.goesBack(id, to, topic, this.name)) this.sends(topic);
   }
 
   consumes(topic: string): void {

@@ -11,11 +11,17 @@ const OPEN = (): void => {};
 
 /** A rule for each method that is not the administrator's. A missing one does not compile. */
 export const RULES: { [M in ApplicationMethod]: Rule<M> } = {
-  send: ({ topic, precedence, replyTo }, check) => {
+  send: ({ to, topic, precedence, replyTo }, check) => {
+    if (replyTo === undefined) check.sends(topic);
+    else check.answers(replyTo, to, topic);
+    check.uses(precedence);
+  },
+  request: ({ topic, precedence }, check) => {
     check.sends(topic);
     check.uses(precedence);
-    if (replyTo !== undefined) check.answers(replyTo);
   },
+  reply: ({ precedence = "routine" }, check) => check.uses(precedence),
+  abandon: ONLY_ITS_OWN,
   status: ONLY_ITS_OWN,
   outbox: ONLY_ITS_OWN,
   watch: ONLY_ITS_OWN,

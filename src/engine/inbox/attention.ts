@@ -1,7 +1,7 @@
 import type { StoredFinding } from "../../../protocol/records.js";
 import { Pacer, type Timers } from "../base/index.js";
 import type { Handover } from "./handover.js";
-import { isHolding, READY, type InState, type InStream } from "./in-stream.js";
+import { isHolding, READY, REPLIES, type InState, type InStream } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
 
 const STORED: readonly InState[] = ["handed", ...READY];
@@ -26,7 +26,7 @@ export class Attention {
   of({ consumerKey, record, ranges, head }: InStream): StoredFinding {
     if (!this.handover.isConsumed(consumerKey)) return "unattended";
     const isHanded = record.ordered ? ranges.at(head) === "handed" : !READY.some((state) => ranges.has(state));
-    return isHanded ? "have" : "waiting";
+    return isHanded ? "have" : consumerKey === REPLIES ? "unattended" : "waiting";
   }
 
   /** Looks at the streams of these consumers, and owes the receipts that are due. */

@@ -2,11 +2,11 @@ import { Refusal } from "../../../protocol/api/errors.js";
 import { headerBytes } from "../../../protocol/api/headers.js";
 import type { Params, Results } from "../../../protocol/api/methods.js";
 import { PRECEDENCES, type Body, type MessageHead, type Notifications } from "../../../protocol/api/types.js";
-import type { EventTopic, Topic } from "../../../protocol/topic.js";
+import { roleOf, type EventTopic, type Topic } from "../../../protocol/topic.js";
 import type { Connections, Timers } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import { formatId, isValidBody, shownTopic } from "../streams/index.js";
-import { consumerKey, isFinal, isInHand, READY, shownStream, type InStream, type Skip } from "./in-stream.js";
+import { consumerKey, isFinal, isInHand, READY, REPLIES, shownStream, type InStream, type Skip } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
 import type { InboxMessage, KnownId } from "./inbox-message.js";
 import { idOf, type InboxMessages } from "./inbox-messages.js";
@@ -86,7 +86,7 @@ export class Handover {
   }
 
   isConsumed(key: string): boolean {
-    return this.consumers.has(key);
+    return key === REPLIES || this.consumers.has(key);
   }
 
   consume(connection: number, { topic, window }: Params["consume"]): Results["consume"] {
@@ -169,6 +169,7 @@ export class Handover {
       subject: message.subject,
       headers: message.headers,
       replyTo: message.replyTo,
+      request: roleOf(topic) === "request" || undefined,
       precedence: PRECEDENCES[precedence]!,
       stream: ordered ? shownStream(stream) : id,
       seq: ordered ? seq : 1,
@@ -261,7 +262,7 @@ export class Handover {
   }
 
   /** Hands a message over, or settles it if it must not be handed over. Returns false if it has to wait. */
-  private handOver(stream: InStream, seq: number, consumer: Consumer): boolean {
+  handOver(stream: InStream, seq: number, consumer: Consumer): boolean {
     if (this.needsApproval(stream, seq)) return false;
     if (consumer.isClosing && stream.ranges.at(seq) !== "orphaned") return false;
     const message = this.messages.need(stream, seq);

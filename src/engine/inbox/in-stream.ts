@@ -1,5 +1,5 @@
 import type { StoredFinding, StreamId, StreamPosition } from "../../../protocol/records.js";
-import type { Topic } from "../../../protocol/topic.js";
+import { roleOf, type Topic } from "../../../protocol/topic.js";
 import type { Interval } from "../base/index.js";
 import { keyOf } from "../storage/index.js";
 import { shownTopic, type Lane, type RangeMap } from "../streams/index.js";
@@ -69,7 +69,8 @@ export class InStream {
     readonly record: InStreamRecord,
     readonly ranges: RangeMap<InState>,
   ) {
-    this.consumerKey = consumerKey(record.topic.kind, shownTopic(record.topic));
+    this.consumerKey =
+      roleOf(record.topic) === "reply" ? REPLIES : consumerKey(record.topic.kind, shownTopic(record.topic));
   }
 
   /** The first place that is not settled. */
@@ -97,6 +98,9 @@ export class InStream {
     return this.record.arrivals > 0 || this.record.owed.length > 0;
   }
 }
+
+/** Stands for the consumer of replies to requests, each of which goes to the connection that waits for it. */
+export const REPLIES = "replies";
 
 /** One consumer takes one application topic, all the events for one listener, or the gateways' own messages. */
 export const consumerKey = (kind: Topic["kind"], name = ""): string => `${kind} ${name}`;

@@ -3,7 +3,7 @@ import { BoundedMap } from "../../common/bounded-map.js";
 import { withInterval, WorkQueue } from "../base/index.js";
 import { footprint, nameKey, type Storage, type Table } from "../storage/index.js";
 import { RangeMap, STREAM_KEY_LENGTH, streamKey, type Lane, type StoredRange } from "../streams/index.js";
-import { consumerKey, InStream, type InState, type InStreamRecord } from "./in-stream.js";
+import { consumerKey, InStream, REPLIES, type InState, type InStreamRecord } from "./in-stream.js";
 import { INBOX_TABLES } from "./tables.js";
 import type { InboxUsage } from "./usage.js";
 
@@ -20,6 +20,8 @@ export class InStreams {
   readonly owing = new WorkQueue<InStream>();
   /** The keys of the consumers for which something may have become ready. */
   readonly toServe = new Set<string>();
+  /** The places of replies whose states have been set, for `Replies.takeChanges`. */
+  readonly changedReplies: { stream: InStream; seq: number }[] = [];
   lastWorkAtMs = -Infinity;
 
   readonly records: Table<InStreamRecord>;
@@ -129,6 +131,7 @@ export class InStreams {
 
   set(stream: InStream, first: number, last: number, state: InState | undefined): void {
     stream.ranges.set(first, last, state);
+    if (stream.consumerKey === REPLIES && first === last) this.changedReplies.push({ stream, seq: first });
     this.markChanged(stream);
   }
 

@@ -39,4 +39,6 @@ export interface VerdictBlock {
   /** The corrections that passed, by position in the block. */
   revisions: Record<number, number>;
   highest: number;
+  /** The topics of the ids, encoded. Each but the first has a bit for each of its ids. An empty topic is unknown. */
+  topics?: [topic: string, ids?: Uint8Array][];
 }

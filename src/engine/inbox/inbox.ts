@@ -28,6 +28,7 @@ import { Ownership } from "./ownership.js";
 import { ReceiptWriter } from "./receipts.js";
 import { Receiving } from "./receiving.js";
 import { Recorder } from "./recorder.js";
+import { Replies } from "./replies.js";
 import { InboxRoom } from "./room.js";
 import { Settling } from "./settling.js";
 import { InboxUsage } from "./usage.js";
@@ -59,6 +60,7 @@ export class Inbox implements Module {
   readonly handover: Handover;
   readonly verdicts: Verdicts;
   readonly receipts: ReceiptWriter;
+  readonly replies: Replies;
   readonly approvals: Approvals;
   readonly listenerStreams: ListenerStreams;
   readonly ownership: Ownership;
@@ -73,7 +75,7 @@ export class Inbox implements Module {
     const streams = (this.streams = new InStreams(storage, new InboxUsage(needs.context.grants, storeRoom.shares)));
     const messages = (this.messages = new InboxMessages(storage, streams));
     const forgotten = (this.forgotten = new Forgotten(storage));
-    const ids = (this.ids = new KnownIds(storage, forgotten));
+    const ids = (this.ids = new KnownIds(storage, forgotten, streams));
     const recorder = new Recorder(needs.journal, storage.timers, messages);
     const settling = new Settling(streams, messages, ids, recorder);
     const { timers } = storage;
@@ -84,6 +86,7 @@ export class Inbox implements Module {
     this.verdicts = new Verdicts(streams, messages, ids, settling);
     this.attention = new Attention(timers, streams, handover);
     this.receipts = new ReceiptWriter(streams, messages, room, this.attention);
+    this.replies = new Replies(streams, messages, settling, handover);
     this.approvals = new Approvals(directory, streams, ids, settling, handover);
     this.ownership = new Ownership(needs.context.grants, streams, ids);
     this.listing = new InboxListing(streams, messages, handover);

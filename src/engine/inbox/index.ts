@@ -5,3 +5,4 @@ export { Inbox } from "./inbox.js";
 export { unknownMessage } from "./ownership.js";
 export { mayHaveLostIds, rebuildInbox } from "./rebuild.js";
 export { INBOX_TABLES } from "./tables.js";
+export type { StoredReply } from "./replies.js";

@@ -1,7 +1,9 @@
+import { decodeTopic, type Topic } from "../../../protocol/topic.js";
 import type { Work } from "../base/index.js";
 import { footprint, numberOf, type NumberedTable, type Storage } from "../storage/index.js";
 import { ID_SCOPE_LENGTH, idInScope, idKey, scopeOf, type MessageId } from "../streams/index.js";
 import type { Forgotten } from "./forgotten.js";
+import type { InStreams } from "./in-streams.js";
 import type { KnownId } from "./inbox-message.js";
 import { PastIds } from "./past-ids.js";
 import { INBOX_TABLES } from "./tables.js";
@@ -13,6 +15,13 @@ const IDS_A_STEP = 8192;
 const AGE_MARGIN_MS = 24 * 3_600_000;
 /** Each hop rounds an age down to whole seconds. */
 const AGE_ROUNDING_MS = 10_000;
+
+/** What is still known of a message that came here. */
+export interface Arrival {
+  from: number;
+  topic?: Topic;
+  precedence?: number;
+}
 
 /**
  * Received messages by id. The ids that were settled last keep their place, older ids only their verdict (`PastIds`),
@@ -30,6 +39,7 @@ export class KnownIds {
   constructor(
     private readonly storage: Storage,
     private readonly forgotten: Forgotten,
+    private readonly streams: InStreams,
   ) {
     this.table = storage.openNumbered(INBOX_TABLES.ids);
     this.log = storage.openNumbered(INBOX_TABLES.idLog);
@@ -38,6 +48,16 @@ export class KnownIds {
 
   get(id: MessageId): KnownId | undefined {
     return this.table.get(id.number, scopeOf(id)) ?? this.past.get(id);
+  }
+
+  /** Undefined if the message has never come. One that is older than all that is remembered may have. */
+  arrival(id: MessageId): Arrival | undefined {
+    const known = this.get(id);
+    if (!known) return this.forgotten.covers(id) ? { from: id.station } : undefined;
+    const record = known.stream ? this.streams.load(known.stream)?.record : undefined;
+    if (record) return { from: id.station, topic: record.topic, precedence: record.precedence };
+    const encoded = this.past.topicOf(id);
+    return { from: id.station, topic: encoded === undefined ? undefined : decodeTopic(encoded) };
   }
 
   /** Whether an unknown message may have had a record, which was then evicted or lost to damage. */
@@ -104,7 +124,7 @@ export class KnownIds {
   }
 
   private moveToPast(scope: string, number: number, known: KnownId): void {
-    this.past.add(idInScope(scope, number), known);
+    this.past.add(idInScope(scope, number), known, this.streams.load(known.stream)?.record.topic.encoded);
     this.table.delete(number, scope);
     this.storage.counters.usedBytes -= ID_BYTES;
   }

@@ -9,7 +9,7 @@ import {
 import { decodeTopic } from "../../../protocol/topic.js";
 import { numbersIn } from "../base/index.js";
 import type { Storage } from "../storage/index.js";
-import { formatId, LAST_PLACE, parseId } from "../streams/index.js";
+import { formatId, LAST_PLACE } from "../streams/index.js";
 import type { Handover } from "./handover.js";
 import { isFinal, isHolding, isInHand, type InStream, type Skip } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
@@ -39,12 +39,6 @@ export class Receiving {
     private readonly room: InboxRoom,
     private readonly listenerStreams: ListenerStreams,
   ) {}
-
-  /** Refuses unless a message with that id has come here. */
-  needArrived(id: string): void {
-    const parsed = parseId(id);
-    if (!parsed || !this.ids.get(parsed)) throw unknownMessage();
-  }
 
   takeBatch(from: number, precedence: number, batch: Batch, place: StreamPosition, travelledMs: number): void {
     const stream = this.openStream(from, precedence, batch.stream, place);

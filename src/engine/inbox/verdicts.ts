@@ -30,6 +30,11 @@ export class Verdicts {
     return {};
   }
 
+  /** Refuses if `pass` would. */
+  checkPass(id: string): void {
+    this.find(id, "pass");
+  }
+
   fail(id: string, reason: string): Results["fail"] {
     const inHand = this.find(id, "fail");
     if (!inHand) return {};

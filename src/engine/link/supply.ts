@@ -45,6 +45,8 @@ export interface Supply {
    * not fit go into custody instead.
    */
   drawReceipts(hop: number, roomBytes: number, eachBytes: number): Uint8Array[];
+  /** Whether a parcel for this next hop could be drawn that has a new answer to a message. */
+  hasNewReply(hop: number, precedence: number, terms: Terms): boolean;
   /** Whether only a full window keeps a parcel from being drawn. */
   isBackedUp(station: number, precedence: number, terms: Terms): boolean;
   /** When an application was last handed a message that this neighbour brought, if it has yet to answer. */

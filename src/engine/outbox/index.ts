@@ -7,3 +7,5 @@ export { rebuildOutbox } from "./rebuild.js";
 export { StoreRoom } from "./room.js";
 export type { Shares } from "./shares.js";
 export { OUTBOX_TABLES } from "./tables.js";
+export { senderOf, type RecipientState, type SentMessage } from "./message.js";
+export type { NewMessage } from "./sending.js";

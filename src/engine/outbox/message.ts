@@ -44,6 +44,8 @@ export interface RecipientState {
   passTag?: number;
   /** The bytes that the message adds to this recipient's backlog. */
   charged?: number;
+  /** For a request: why no further reply is taken from this recipient. */
+  reply?: "taken" | "abandoned";
 }
 
 /** One body of a message: the first is revision 0, and a correction is named by its digest. */

@@ -1,7 +1,7 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Body, Cause } from "../../../protocol/api/types.js";
 import { PART_BYTES } from "../../../protocol/records.js";
-import type { Topic } from "../../../protocol/topic.js";
+import { roleOf, type Topic } from "../../../protocol/topic.js";
 import { JOB_CHUNK } from "../base/index.js";
 import { bodyFootprint, nameKey, numberOf, type NumberedTable, type Storage, type Table } from "../storage/index.js";
 import { formatId, parseId, type Address } from "../streams/index.js";
@@ -36,6 +36,7 @@ export class Messages {
   private readonly expiries: Table<true>;
   private readonly backlogs: Table<number>;
   private readonly retained: Table<true>;
+  private readonly changedRequests = new Set<string>();
   /** No deadline is earlier than this. */
   nextDeadlineMs = 0;
 
@@ -169,6 +170,14 @@ export class Messages {
     }
     this.indexes.update(message, old, message.indexed);
     this.table.put(number, message);
+    if (tellsWatchers && roleOf(message.topic) === "request") this.changedRequests.add(this.idOf(message));
+  }
+
+  /** Returns the ids of the requests whose statuses have changed since the last call. */
+  takeChangedRequests(): string[] {
+    const ids = [...this.changedRequests];
+    this.changedRequests.clear();
+    return ids;
   }
 
   /** Returns up to `limit` messages with a deadline that has passed. */

@@ -108,7 +108,9 @@ export class OutStream {
 
 /** The topic of a lane's new streams. An event's names no application, since a source has only one. */
 export const wireTopic = ({ topic, application }: OwnedLane): Topic =>
-  topic.kind === "application" && topic.sender !== application ? applicationTopic(topic.name, application) : topic;
+  topic.kind === "application" && topic.sender !== application
+    ? applicationTopic(topic.name, { ...topic, sender: application })
+    : topic;
 
 export const laneKey = (lane: OwnedLane): string =>
   `${lane.precedence}${Number(lane.ordered)}${wireTopic(lane).encoded}`;

@@ -1,6 +1,5 @@
 import assert from "node:assert";
 import { WIRE_VERSION } from "../../../protocol/hop-seal.js";
-import { applicationTopic } from "../../../protocol/topic.js";
 import {
   sample,
   type Caller,
@@ -52,10 +51,6 @@ interface OutboxNeeds {
 /** The sender's half of certified delivery: it keeps each message until every recipient's receipt has settled it. */
 export class Outbox implements Module {
   readonly methods = {
-    send: (params, { application }) => {
-      const message = application === undefined ? params : { ...params, application };
-      return { id: this.messages.idOf(this.sending.send(applicationTopic(params.topic), message)) };
-    },
     cancel: (params, { application }) => this.statuses.of(this.sending.cancel(params, application)),
     status: ({ id }, { application }) => this.statuses.of(this.messages.named(id, application)),
     outbox: (params, { application }) => this.statuses.page(params, application),
@@ -78,7 +73,7 @@ export class Outbox implements Module {
   readonly shares: Shares;
   readonly inheritance: Inheritance;
   readonly events: EventOutbox;
-  private readonly messages: Messages;
+  readonly messages: Messages;
   private readonly transit: Transit;
 
   constructor(private readonly needs: OutboxNeeds) {
@@ -145,6 +140,14 @@ export class Outbox implements Module {
         true,
       );
     }
+  }
+
+  /** Whether a message that answers another is next to go to this station, for the first time. */
+  hasNewReply(station: number, precedence: number): boolean {
+    return [...this.streams.due.of(station, precedence)].some((stream) => {
+      const message = stream.hasBodyDue ? this.messages.at(stream, stream.nextDue) : undefined;
+      return message?.replyTo !== undefined && recipientFor(message, station).attempts === 0;
+    });
   }
 
   /** The stations that have said nothing of these flooded messages. */

@@ -1,3 +1,4 @@
+import { roleOf } from "../../../protocol/topic.js";
 import { ensureIn } from "../base/index.js";
 import type { RebuildContext } from "../storage/index.js";
 import { placeKey, RangeMap, readRanges, readStreamKey, writeRanges, type Place } from "../streams/index.js";
@@ -114,12 +115,13 @@ export class RebuiltStreams {
 }
 
 /** Returns a safe state for a place whose own state was lost. Sending a body or a tombstone twice changes nothing. */
-function stateFrom({ holdOnExpiry }: SentMessage, recipient: RecipientState, place: Place): OutState {
+function stateFrom({ holdOnExpiry, topic }: SentMessage, recipient: RecipientState, place: Place): OutState {
   const { status, cause, text, places } = recipient;
   if (status === "pass" || cause === "cancelled" || text === REASONS.otherPassed) return "cancel";
   if (place !== places.at(-1)) return "expire";
   if (status === "pending") return places.length > 1 ? "blocked" : "due";
-  return cause === "rejected" ? "failed" : holdOnExpiry ? "hold" : "expire";
+  if (cause === "rejected") return roleOf(topic) ? "cancel" : "failed";
+  return holdOnExpiry ? "hold" : "expire";
 }
 
 /** A lost message that may have arrived is left there, unless its listener could move. Any other is cancelled. */

@@ -149,7 +149,7 @@ class OutboxRebuilder {
     return {
       run: run ?? readStreamKey(stream).run,
       number,
-      topic: topic.kind === "application" ? applicationTopic(topic.name) : topic,
+      topic: topic.kind === "application" ? applicationTopic(topic.name, { ...topic, sender: undefined }) : topic,
       application,
       precedence,
       ordered,

@@ -6,6 +6,7 @@ import {
   type ReceiptState,
   type Span,
 } from "../../../protocol/records.js";
+import { roleOf } from "../../../protocol/topic.js";
 import type { Context } from "../base/index.js";
 import type { PeerRuns } from "../membership/index.js";
 import { streamKey } from "../streams/index.js";
@@ -27,6 +28,7 @@ export const REASONS = {
   cancelled: "another copy of this station's store cancelled it",
   forgotten: "the recipient has no record of this message, and its stream has moved on",
   discarded: "an operator there discarded it",
+  unwanted: "nobody there was waiting for this reply",
   otherPassed: "another version of this message had already passed there, so this one was not applied",
   earlierPassed: "an earlier version passed before the correction arrived",
 };
@@ -232,7 +234,8 @@ export class ReceiptReader {
       Object.assign(recipient, { deadlineMs, again: true });
       return this.messages.save(message, true);
     }
-    const reason = finding === "expired" ? undefined : REASONS[finding];
+    const isUnwanted = finding === "discarded" && roleOf(message.topic) === "reply";
+    const reason = finding === "expired" ? undefined : REASONS[isUnwanted ? "unwanted" : finding];
     if (isUnexpected) this.messages.fail(message, recipient, finding === "cancelled" ? "cancelled" : "expired", reason);
     const [next, ...later] = recipient.places;
     if (next && later.length === 0 && this.streams.stateOf(next) === "blocked") {
@@ -258,6 +261,8 @@ export class ReceiptReader {
     if (finding === "rejected") this.messages.fail(message, recipient, "rejected", detail.text ?? "");
     else this.messages.fail(message, recipient, "expired");
     this.streams.set(stream, seq, seq, "failed");
+    // Nobody is there to resend or cancel a refused request or reply, so it gives up its place and keeps its status.
+    if (roleOf(message.topic)) this.sending.withdraw(recipient, "cancel");
     this.messages.save(message, true);
   }
 

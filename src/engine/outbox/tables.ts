@@ -64,6 +64,7 @@ const RECIPIENT = structOf<RecipientState>(
     again: null,
     seen: null,
     passTag: null,
+    reply: null,
   },
   { to: "station", places: "slots" },
 );

@@ -5,7 +5,7 @@ import type { Modules } from "./modules.js";
 
 /** A handler for each method: its module's, or one here if it needs several modules. A missing one does not compile. */
 export function handlersOf(modules: Modules, courier: Courier, version: string): Handlers {
-  const { membership, links, picture, peers, journal, outbox, inbox, listeners } = modules;
+  const { membership, links, picture, peers, journal, outbox, inbox, requests, listeners } = modules;
   return {
     ...membership.methods,
     ...links.methods,
@@ -15,10 +15,7 @@ export function handlersOf(modules: Modules, courier: Courier, version: string):
     ...outbox.methods,
     ...inbox.methods,
     ...listeners.methods,
-    send: (params, caller) => {
-      if (params.replyTo !== undefined) inbox.receiving.needArrived(params.replyTo);
-      return outbox.methods.send(params, caller);
-    },
+    ...requests.methods,
     info: (_, { application }) => describe(modules, version, application),
     roster: () => describeRoster(modules),
     export: (params) => courier.export(params),

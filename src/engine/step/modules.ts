@@ -20,6 +20,7 @@ import { Outbox } from "../outbox/index.js";
 import { Peers } from "../peers/index.js";
 import { Picture } from "../picture/index.js";
 import { TABLES } from "../recovery/index.js";
+import { Requests } from "../requests/index.js";
 import { Router } from "../routing/index.js";
 import { Budget, COUNTERS, readCounters, Storage, type Tx } from "../storage/index.js";
 
@@ -39,6 +40,7 @@ export class Modules {
   readonly journal: Journal;
   readonly outbox: Outbox;
   readonly inbox: Inbox;
+  readonly requests: Requests;
   readonly listeners: Listeners;
   readonly all: readonly Module[];
 
@@ -74,9 +76,23 @@ export class Modules {
     const needs = { journal, context, storage, connections, jobs, membership, directory, custody, reach, peers };
     const outbox = (this.outbox = new Outbox(needs));
     const inbox = (this.inbox = new Inbox({ storeRoom: outbox.room, ...needs }));
+    const requests = (this.requests = new Requests({ outbox, inbox, ...needs }));
     this.listeners = new Listeners({ picture, outbox: outbox.events, inbox, ...needs, ...multicast });
     // The journal ends each step, because it takes the room that the others leave.
-    this.all = [membership, router, custody, links, multicast, picture, peers, outbox, inbox, this.listeners, journal];
+    this.all = [
+      membership,
+      router,
+      custody,
+      links,
+      multicast,
+      picture,
+      peers,
+      outbox,
+      inbox,
+      requests,
+      this.listeners,
+      journal,
+    ];
   }
 
   /** Hands what the outbox has learnt of its streams of events to the listeners. */

@@ -122,6 +122,12 @@ export class Pull implements Supply {
     return riders;
   }
 
+  hasNewReply(hop: number, precedence: number, terms: Terms): boolean {
+    return this.drawable(hop, precedence, terms).some((station) =>
+      this.modules.outbox.hasNewReply(station, precedence),
+    );
+  }
+
   isBackedUp(station: number, precedence: number, terms: Terms): boolean {
     return this.drafts.hasWork(station, precedence) && !this.hasRoom(station, precedence, terms, 1);
   }

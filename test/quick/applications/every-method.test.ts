@@ -26,6 +26,7 @@ async function scene() {
     await send(owner, { retain: true, key: "k" }),
     await send(owner, { topic: "chat", retain: true, key: "k" }),
     (await emit(owner, "fires/gun", "SECRET", { to: "fires/absent" })).id,
+    (await owner.call("request", { to: ["alpha"], topic: "chat", key: "k", ...secret })).id,
   ];
   const received = [
     passed,
@@ -35,7 +36,9 @@ async function scene() {
   ];
   await emit(owner, "fires/radar", "SECRET", { replaces: "track" });
   await emit(far, "fires/radar", "SECRET", { replaces: "track" });
+  await far.call("consume", { topic: "chat" });
   await time.runFor(10 * SECOND);
+  received.push((await far.call("reply", { id: sent[3]!, ...secret })).id);
   await owner.call("pass", { id: passed });
   await time.runFor(10 * SECOND);
 
@@ -77,6 +80,14 @@ const ATTEMPTS: { [M in ApplicationMethod]: Attempts<M> } = {
     [{ to: ["alpha"], topic: "chat", body, key: "k" }, {}],
     ...ids.map((replyTo) => [{ to: ["alpha"], topic: "supply", body, replyTo }, "unknown_message"] as [never, string]),
   ],
+  request: (ids) => [
+    [{ to: ["alpha"], topic: "fires", body }, "forbidden"],
+    [{ to: ["alpha"], topic: "supply", body, precedence: "flash" }, "forbidden"],
+    [{ to: ["alpha"], topic: "chat", body, key: "k" }, {}],
+    ...ids.map((replyTo) => [{ to: ["alpha"], topic: "supply", body, replyTo }, "unknown_message"] as [never, string]),
+  ],
+  reply: eachId({ body }),
+  abandon: eachId(),
   status: eachId(),
   cancel: eachId(),
   retained: eachId(),
@@ -147,7 +158,7 @@ const methods = (Object.keys(METHODS) as Method[]).filter((method) => !METHODS[m
 test.for(methods)("%s neither shows nor changes another application's work", async (method) => {
   const { ids, owner, intruder, state, work, time } = await scene();
   const before = await state();
-  expect([before.outbox.length, before.inbox.length, before.values.length]).toEqual([3, 3, 2]);
+  expect([before.outbox.length, before.inbox.length, before.values.length]).toEqual([4, 4, 2]);
   const seen: unknown[] = [];
   for (const [params, expected] of ATTEMPTS[method](ids)) {
     const call = intruder.call(method, params as never);

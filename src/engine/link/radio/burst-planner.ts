@@ -76,10 +76,16 @@ export class BurstPlanner {
     return this.open(demand, true);
   }
 
-  /** Opens a burst to follow our answer in the same key-up, if the next demand is for parcels to be passed on. */
-  tryToPassOn(): Burst | undefined {
+  /** Opens a burst to follow our answer in the same key-up, if the next demand is a short reply or parcels to pass on. */
+  tryToFollowAnswer(asker: number): Burst | undefined {
+    const { supply, flights, sizing } = this.parts;
     const demand = this.choose();
-    return demand && !this.wait.isWaiting && this.isOnward(demand) ? this.open(demand, false) : undefined;
+    if (!demand || this.wait.isWaiting) return undefined;
+    const { precedence } = demand;
+    const isReply = demand.lead.station === asker && supply.hasNewReply(asker, precedence, sizing.terms);
+    // Only a sealed parcel shows how long the reply is.
+    if (isReply) flights.draw(asker, precedence, sizing.terms);
+    return (isReply ? this.isShort(demand) : this.isOnward(demand)) ? this.open(demand, false) : undefined;
   }
 
   /** Makes a burst for a station that has the channel. Undefined if there turns out to be nothing to send. */
@@ -126,13 +132,17 @@ export class BurstPlanner {
     return Math.max(lead.askAtMs, this.wait.retryPause.endsAtMs(lead, precedence));
   }
 
-  /** Whether a parcel has just come to be relayed, and all that waits for its next hop is no longer than an answer. */
-  private isOnward({ lead: { station }, precedence }: Demand): boolean {
+  /** Whether a parcel has just come to be relayed, and little waits for its next hop. */
+  private isOnward(demand: Demand): boolean {
+    const legs = this.parts.flights.legs(demand.lead.station, demand.precedence);
+    return legs.some(({ parcel }) => parcel.isRelayed && !parcel.wasTried) && this.isShort(demand);
+  }
+
+  /** Whether all that waits for the next hop is no longer than an answer. */
+  private isShort({ lead: { station }, precedence }: Demand): boolean {
     const { supply, flights, sizing } = this.parts;
-    const legs = flights.legs(station, precedence);
-    const isNew = legs.some(({ parcel }) => parcel.isRelayed && !parcel.wasTried);
-    const isShort = sum(legs.map(({ bytes }) => bytes.length)) <= ANSWER_BYTES;
-    return isNew && isShort && !supply.canDraw(station, precedence, sizing.terms);
+    const waitingBytes = sum(flights.legs(station, precedence).map(({ bytes }) => bytes.length));
+    return waitingBytes <= ANSWER_BYTES && !supply.canDraw(station, precedence, sizing.terms);
   }
 
   /** A flash message is tried at once, however long its station has been away. */

@@ -37,7 +37,7 @@ export class RadioAnswerer {
       if (timers.nowMs < dueAtMs || turns.isCarrierBusy) continue;
       if (transmitter.allows(LIMITS.minMtu)) {
         const isLast = occupancy.owed.length === 1 && exchange.order.length === 1 && !exchange.more;
-        onward = isLast ? this.planner.tryToPassOn() : undefined;
+        onward = isLast ? this.planner.tryToFollowAnswer(exchange.asker) : undefined;
         this.answer(exchange, onward?.plannedMs);
       } else {
         this.overdue.set(exchange.asker, exchange);
