@@ -16,8 +16,8 @@ export function guideExamples(heading: string, language = "ts"): string[] {
     .map((each) => each[2]!);
 }
 
-/** Runs an example as the guide says to: as app.mjs, beside the `net` folder, in a project that has wilco-client. */
-export function runExample(code: string, stations: Station[], args: string[] = []): Running {
+/** Runs an example as the guide says to: as app.mjs, beside the `net` folder, in a project that has wilco-client. `under` is a command that runs it. */
+export function runExample(code: string, stations: Station[], args: string[] = [], under: string[] = []): Running {
   const project = tempDirWith({
     "node_modules/wilco-client/package.json": JSON.stringify({ type: "module", exports: "./index.js" }),
     "node_modules/wilco-client/index.js": `export * from "${pathToFileURL(join(ROOT, "dist/src/client/index.js"))}";`,
@@ -25,5 +25,6 @@ export function runExample(code: string, stations: Station[], args: string[] = [
   mkdirSync(join(project, "net"));
   for (const { name, home } of stations) symlinkSync(home, join(project, "net", name));
   writeFileSync(join(project, "app.mjs"), code);
-  return start(process.execPath, ["app.mjs", ...args], { cwd: project });
+  const [command, ...rest] = [...under, process.execPath, "app.mjs", ...args];
+  return start(command!, rest, { cwd: project });
 }
