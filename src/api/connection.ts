@@ -58,7 +58,7 @@ export class Connection implements Application {
   constructor(
     private readonly socket: Socket,
     host: SessionHost,
-    private readonly admin: boolean,
+    readonly isAdmin: boolean,
     owner?: Owner,
   ) {
     this.name = owner?.name;
@@ -124,7 +124,7 @@ export class Connection implements Application {
     const { id } = request;
     if ("refusal" in request) return this.reply(id, request);
     const { call } = request;
-    if (!this.admin && METHODS[call.method].admin)
+    if (!this.isAdmin && METHODS[call.method].admin)
       return this.reply(id, { refusal: refusalOfAdmin(call.method, this.name) });
     const bytes = line.bytes.length + roomForReply(call);
     // The loop answers few of an application's calls at a time, so its allowance need count a reply only once it exists.

@@ -8,6 +8,8 @@ export type Answer = { result: Results[Method] } | { refusal: Refusal };
 export interface Application {
   /** Its name in wilco.yaml, if it came by a socket of its own. */
   readonly name?: string;
+  /** Whether it came by admin.sock. */
+  readonly isAdmin?: boolean;
   notify(notification: Notification): void;
   /** Calls `done` once the application has read everything given so far. Notifications pause until then. */
   whenDrained(done: () => void): void;

@@ -7,12 +7,14 @@ import { under } from "../../firmware-bridge/settings/setting-error.js";
 import { readYamlFile } from "../../firmware-bridge/settings/yaml-file.js";
 import { BYTES, parseQuantity } from "../common/quantities.js";
 import { checkApplications, checkOnThisBox, type ApplicationSettings } from "./config-applications.js";
+import { checkJournal, type JournalLimits } from "./config-journal.js";
 import { checkLinks, type Strictness } from "./config-links.js";
 
 const LOG_LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
-export type Config = Omit<z.output<typeof configFile>, "links" | "applications"> & {
+export type Config = Omit<z.output<typeof configFile>, "links" | "applications" | "journal"> & {
+  journal: JournalLimits;
   links: Map<string, LinkSettings>;
   applications: Map<string, ApplicationSettings>;
 };
@@ -29,6 +31,7 @@ const storeSize = z
 const configFile = z.strictObject({
   links: z.unknown().optional(),
   applications: z.unknown().optional(),
+  journal: z.unknown().optional(),
   relay: z.boolean("true or false").default(true),
   store: z
     .strictObject({ maxBytes: storeSize.default(1024 * MIB) }, "a section, such as {maxBytes: 1 GiB}")
@@ -52,10 +55,11 @@ export function readConfig(file: string): Config {
 }
 
 export function checkConfig(content: unknown, home: string, strictness?: Strictness): Config {
-  const { links, applications, ...rest } = checkFields(configFile, content);
+  const { links, applications, journal, ...rest } = checkFields(configFile, content);
   return {
     links: under(["links"], () => checkLinks(links, home, strictness)),
     applications: under(["applications"], () => checkApplications(applications)),
+    journal: under(["journal"], () => checkJournal(journal)),
     ...rest,
   };
 }

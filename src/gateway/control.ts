@@ -72,30 +72,34 @@ export class Control implements SessionHost {
       ahead = turn;
     };
     return {
-      call: (call, answer) => inTurn(() => this.call(session, call, answer, application.name)),
+      call: (call, answer) => inTurn(() => this.call(session, call, answer, application)),
       close: () => inTurn(() => session.close()),
     };
   }
 
   /** Reads wilco.yaml again and applies it. If the file is wrong, throws `bad_config` and changes nothing. */
-  reload(): Promise<Reloaded> {
-    return this.reloads.take(() => this.apply(this.read()));
+  reload(action = "reload", by?: Application): Promise<Reloaded> {
+    return this.reloads.take(async () => {
+      const before = this.config;
+      const reloaded = await this.apply(this.read());
+      // The journal gets only names, because a setting can be a secret.
+      const sections = (Object.keys(before) as (keyof Config)[]).filter(
+        (section) => !isDeepStrictEqual(before[section], this.config[section]),
+      );
+      this.options.loop.record(action, { ...reloaded, sections }, by);
+      return reloaded;
+    });
   }
 
-  private call(
-    session: Session,
-    call: Call,
-    answer: (answer: Answer) => void,
-    application?: string,
-  ): Promise<void> | void {
+  private call(session: Session, call: Call, answer: (answer: Answer) => void, by: Application): Promise<void> | void {
     if (isSetupCall(call)) {
-      return this.configure(call).then(
+      return this.configure(call, by).then(
         (result) => answer({ result }),
         (error: Error) =>
           answer({ refusal: error instanceof Refusal ? error : new Refusal("internal", error.message) }),
       );
     }
-    if (call.method === "info") return session.call(call, (given) => answer(this.completeInfo(given, application)));
+    if (call.method === "info") return session.call(call, (given) => answer(this.completeInfo(given, by.name)));
     if (call.method !== "testLink") return session.call(call, answer);
     const settings = this.config.links.get(call.params.link);
     session.call(call, (given) => {
@@ -116,7 +120,7 @@ export class Control implements SessionHost {
     return answer;
   }
 
-  private async configure(call: Call<SetupMethod>): Promise<Results[SetupMethod]> {
+  private async configure(call: Call<SetupMethod>, by: Application): Promise<Results[SetupMethod]> {
     const home = dirname(this.options.configFile);
     switch (call.method) {
       case "profiles":
@@ -127,9 +131,9 @@ export class Control implements SessionHost {
         return checkLinkChange(home, call.params);
       case "saveLink":
         saveLinkChange(home, call.params);
-        return this.reload();
+        return this.reload(call.method, by);
       case "reload":
-        return this.reload();
+        return this.reload(call.method, by);
     }
   }
 
@@ -153,6 +157,7 @@ export class Control implements SessionHost {
     await this.serveApplications();
     await options.metrics.listenOn(config.metrics.listen);
     await options.loop.reconfigure({
+      journal: config.journal,
       relay: config.relay,
       maxStoreBytes: config.store.maxBytes,
       removed,

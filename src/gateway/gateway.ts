@@ -88,6 +88,7 @@ async function openStation({ home, requireDisk }: GatewayOptions, closers: Close
     damage: () => readDamage(paths.store),
     maxStoreBytes: config.store.maxBytes,
     applications: config.applications,
+    journal: config.journal,
     relay: config.relay,
     saveFill: (next) => writeFileAtomic(paths.fill, formatFill(next), 0o600),
     zeroize: () => {

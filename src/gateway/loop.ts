@@ -179,7 +179,7 @@ export class Loop implements SessionHost {
 
   /** Gives the journal something that an operator has done outside the engine. Nothing waits for it to be stored. */
   record(action: string, details: Action["details"], by?: Application): void {
-    const socket = by && socketOf({ application: by.name, isAdmin: true });
+    const socket = by && socketOf({ application: by.name, isAdmin: by.isAdmin });
     this.push({ kind: "action", action: { action, wallMs: this.options.clock.wallMs(), socket, details } });
   }
 
@@ -200,7 +200,8 @@ export class Loop implements SessionHost {
     const ticket = ++this.serial;
     const answerInfo = (given: Answer): void => answer(this.completeInfo(given, application));
     connection.calls.set(ticket, { answer: call.method === "info" ? answerInfo : answer, subscribes });
-    this.push({ kind: "call", caller: { connection: id, ticket, application }, call }, application);
+    const { isAdmin } = connection.application;
+    this.push({ kind: "call", caller: { connection: id, ticket, application, isAdmin }, call }, application);
   }
 
   /** An announcement needs a step, so an order that has one is recorded only when it is answered. */

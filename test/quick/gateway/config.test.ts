@@ -24,6 +24,7 @@ test.each(["", "# nothing yet\n", "links:\n", "links:\nstore:\nlog:\n", '{"links
     expect(read(text)).toEqual({
       links: new Map(),
       applications: new Map(),
+      journal: {},
       relay: true,
       metrics: {},
       store: { maxBytes: 1 << 30 },
