@@ -40,6 +40,7 @@ export interface Supply {
   draw(hop: number, precedence: number, terms: Terms): boolean;
   /** The same, but only for a few messages that are to go in front of another application's backlog, whatever the window. */
   drawAhead(hop: number, precedence: number, terms: Terms): boolean;
+  canDrawAhead(hop: number, precedence: number): boolean;
   /**
    * Seals the receipts that are owed to a neighbour, and to the stations whose parcels it brings. Receipts that would
    * not fit go into custody instead.

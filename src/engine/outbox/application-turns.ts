@@ -54,7 +54,9 @@ export class ApplicationTurns {
     const all = [...this.streams.sending.values()]
       .map((queue) => queue.of(station, precedence))
       .filter(({ size }) => size > 0);
-    if (all.length < 2 || this.context.timers.nowMs < this.at(station, precedence).nextAheadAtMs) return [];
+    if (all.length < 2) return [];
+    if (this.context.timers.nowMs < (this.turns.get(turnsKey(station, precedence))?.nextAheadAtMs ?? -Infinity))
+      return [];
     const light = all.filter((streams) => this.isLittle(streams));
     if (light.length === all.length) return [];
     return light.map((streams) => [...streams].filter(({ isDue }) => isDue)).filter(({ length }) => length > 0);
@@ -75,7 +77,7 @@ export class ApplicationTurns {
 
   private at(station: number, precedence: number): Turns {
     const make = (): Turns => ({ sentBytes: new Map(), mostBytes: 0, nextAheadAtMs: -Infinity });
-    return ensureIn(this.turns, `${station} ${precedence}`, make);
+    return ensureIn(this.turns, turnsKey(station, precedence), make);
   }
 
   private isLittle(streams: ReadonlySet<OutStream>): boolean {
@@ -90,6 +92,8 @@ export class ApplicationTurns {
     return true;
   }
 }
+
+const turnsKey = (station: number, precedence: number): string => `${station} ${precedence}`;
 
 function sentBy({ sentBytes, mostBytes }: Turns, application: string | undefined): number {
   return Math.max(sentBytes.get(application) ?? 0, mostBytes - MAX_OWED_BYTES);

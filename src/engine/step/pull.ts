@@ -69,13 +69,22 @@ export class Pull implements Supply {
   }
 
   drawAhead(hop: number, precedence: number, terms: Terms): boolean {
+    const ahead = this.findAhead(hop, precedence);
+    return ahead !== undefined && this.seal(ahead.station, hop, precedence, terms, ahead.streams);
+  }
+
+  canDrawAhead(hop: number, precedence: number): boolean {
+    return this.findAhead(hop, precedence) !== undefined;
+  }
+
+  private findAhead(hop: number, precedence: number): { station: number; streams: OutStream[][] } | undefined {
     const { outbox, custody } = this.modules;
-    if (!outbox.turns.isShared || custody.forwarder.legs.of(hop, precedence).size >= MAX_LEGS) return false;
+    if (!outbox.turns.isShared || custody.forwarder.legs.of(hop, precedence).size >= MAX_LEGS) return undefined;
     for (const station of this.ways.due.of(hop, precedence)) {
-      const ahead = outbox.turns.ahead(station, precedence);
-      if (ahead.length > 0) return this.seal(station, hop, precedence, terms, ahead);
+      const streams = outbox.turns.ahead(station, precedence);
+      if (streams.length > 0) return { station, streams };
     }
-    return false;
+    return undefined;
   }
 
   /** With `ahead`, the parcel has only those streams, and goes in front of the station's others, here and at relays. */

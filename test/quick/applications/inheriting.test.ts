@@ -5,6 +5,8 @@ import { bodyOf, HOUR, MINUTE, SECOND, simulate, TOPIC } from "../../../src/sim/
 import { BUSY_NET } from "../../rigs/released/story.js";
 import { programOn, shareOf } from "../../rigs/sim/applications.js";
 import { expectPass } from "../../rigs/sim/members.js";
+import { PREFIXES } from "../../rigs/sim/prefixes.js";
+import { recoverWithout } from "../../rigs/sim/remains.js";
 import { auditOf } from "../../rigs/sim/routine.js";
 
 const SQL = { sql: { topics: [TOPIC], events: ["sql/*"] } };
@@ -107,6 +109,24 @@ test("power cuts while a long backlog is inherited lose none of it, and the heir
   expect(repeated).toBe(last);
   await expect(sql.call("status", { id: later })).rejects.toMatchObject({ code: "unknown_message" });
   expect(await shareOf(hq, "sql")).toMatchObject({ outbox: 2001 });
+  expect(auditOf(hq)).toEqual([]);
+});
+
+test("a recovery keeps each message with its application and its share, whichever indexes were lost", async () => {
+  const { hq, alpha, lan, grant, old, sql } = net();
+  lan.cut();
+  const ids = [await old.send(alpha, "inherited", { key: "1" })];
+  await grant(SQL);
+  await old.send(alpha, "not inherited");
+  ids.push(await sql.send(alpha, "its own", { key: "2" }));
+  const share = await shareOf(hq, "sql");
+  const tables = ["ownMessages", "ownChanges", "ownEvictable", "applications", "grantHistory", "sendKeys", "backlogs"];
+  recoverWithout(hq, (key) => tables.some((table) => PREFIXES[table] === key[0]));
+  expect(await sql.listed()).toEqual(ids);
+  expect([await sql.send(alpha, "inherited", { key: "1" }), await sql.send(alpha, "its own", { key: "2" })]).toEqual(
+    ids,
+  );
+  expect(await shareOf(hq, "sql")).toEqual(share);
   expect(auditOf(hq)).toEqual([]);
 });
 

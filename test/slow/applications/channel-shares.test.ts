@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { MINUTE, SECOND } from "../../../src/sim/index.js";
+import { MINUTE, SECOND, simulate } from "../../../src/sim/index.js";
 import { FLOODS, underFlood, WAYS } from "../../rigs/radio/flood.js";
 import { grant, programOn, TWO } from "../../rigs/sim/applications.js";
 import { noise } from "../../rigs/sim/noise.js";
@@ -55,6 +55,20 @@ test.each(["radio", "ip"] as const)(
     expect(large()).toBeGreaterThan(200_000);
   },
 );
+
+test("on a radio, a message does not wait for the turns of all the stations that another application floods", async () => {
+  const { hq, world, time } = simulate(["hq", "a", "b", "c", "d", "e"], { radio: {} });
+  await grant(TWO, hq);
+  const units = [...world.stations.values()].filter((station) => station !== hq);
+  const consumers = units.map((unit) => [unit.consume({ topic: "maps" }), unit.consume({ topic: "fires" })]);
+  await time.runFor(2 * MINUTE);
+  for (const unit of units) programOn(hq, "maps").pour(unit, 200, () => [noise(2000)]);
+  for (const unit of [...units, ...units.toReversed()]) {
+    await time.runFor(7 * SECOND);
+    await hq.settled(await programOn(hq, "fires").send(unit, "fire"), BOUNDS_MS.radio);
+  }
+  for (const [tiles] of consumers) expect(tiles!.applied.length).toBeGreaterThan(0);
+});
 
 test("a higher precedence wins between applications too, and the grant is what limits it", async () => {
   const { hq, alpha, time, consume, fires, maps } = await pair("radio");

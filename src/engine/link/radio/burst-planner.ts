@@ -30,6 +30,9 @@ export class BurstPlanner {
     for (const precedence of PRECEDENCE_RANKS.slice(0, above)) {
       const due = this.leads(precedence).filter((lead) => this.dueAtMs(lead, precedence) <= this.parts.timers.nowMs);
       if (reserver && due.includes(reserver)) return { lead: reserver, precedence };
+      const ahead =
+        due.length > 1 && !this.wasCutShort ? due.find((lead) => this.hasAhead(lead, precedence)) : undefined;
+      if (ahead) return { lead: ahead, precedence };
       if (due.length > 0) return { lead: due.reduce((a, b) => (b.calledAtMs < a.calledAtMs ? b : a)), precedence };
     }
     return undefined;
@@ -143,6 +146,11 @@ export class BurstPlanner {
     const { supply, flights, sizing } = this.parts;
     const waitingBytes = sum(flights.legs(station, precedence).map(({ bytes }) => bytes.length));
     return waitingBytes <= ANSWER_BYTES && !supply.canDraw(station, precedence, sizing.terms);
+  }
+
+  /** Whether a few messages would go ahead of another application's backlogs, to a station that answers. */
+  private hasAhead({ station, failures }: Neighbour, precedence: number): boolean {
+    return failures === 0 && this.parts.supply.canDrawAhead(station, precedence);
   }
 
   /** A flash message is tried at once, however long its station has been away. */
