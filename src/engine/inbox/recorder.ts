@@ -16,7 +16,8 @@ const FAILS: Record<Skip | "lapsed" | "rejected", Omit<Verdict, "status">> = {
 function trafficOf(stream: InStream, message: InboxMessage): Traffic {
   const { from, topic, precedence } = stream.record;
   const application = topic.kind === "application" ? topic.sender : undefined;
-  return { id: idOf(stream, message), topic, isIncoming: true, stations: [from], precedence, application };
+  const owner = topic.kind === "application" && topic.role === "reply" ? (topic.requester ?? "") : undefined;
+  return { id: idOf(stream, message), topic, isIncoming: true, stations: [from], precedence, application, owner };
 }
 
 /** Writes the recipient's entries in the journal. */

@@ -21,6 +21,8 @@ export class InboxUsage {
     const { topic } = stream.record;
     if (stream.countedBytes > 0) return stream.countedFor;
     if (topic.kind === "gateway") return undefined;
+    if (topic.kind === "application" && topic.role === "reply")
+      return this.grants.applications.find((name) => name === topic.requester);
     return topic.kind === "event" ? this.grants.ownerOf(topic.listener) : this.grants.consumerOf(topic.name);
   }
 

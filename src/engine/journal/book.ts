@@ -39,7 +39,7 @@ interface Tail {
 
 const keyOfTraits = (h: Traits): string =>
   `${h.kind}\0${+h.isIncoming}${h.precedence ?? ""}${h.status ?? ""}\0${h.topic ?? ""}\0${h.source ?? ""}\0` +
-  `${h.owner ?? ""}\0${h.application ?? ""}\0${h.stream ?? ""}\0${h.idStation} ${h.idRun} ${h.stations.join()}`;
+  `${h.owner ?? "?"}\0${h.application ?? ""}\0${h.stream ?? ""}\0${h.idStation} ${h.idRun} ${h.stations.join()}`;
 
 /** One part of the journal: entries in order, added at one end and evicted a chunk at a time from the other. */
 export class Book {

@@ -10,7 +10,7 @@ export interface Scope {
   isIncoming: boolean;
   topic?: string;
   source?: string;
-  /** The application here that sent the message or made the call, or that a reply is for. */
+  /** The application here that sent the message or made the call, or that a reply is for: "" if that is wilco.sock. */
   owner?: string;
 }
 

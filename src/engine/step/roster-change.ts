@@ -32,7 +32,10 @@ export function reconcileStore(modules: Modules): void {
     if (directory.has(station)) peerRuns.noteReplacement(station);
     else peerRuns.remove(station);
   }
-  jobs.add({ work: reconcileOutbox(modules, directory.roster), blocks: ({ method }) => method === "send" });
+  jobs.add({
+    work: reconcileOutbox(modules, directory.roster),
+    blocks: ({ method }) => method === "send" || method === "reply",
+  });
 }
 
 function* reconcileOutbox(modules: Modules, roster: Roster): Work<{ count: number }> {

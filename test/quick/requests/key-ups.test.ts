@@ -11,7 +11,7 @@ test.for(Object.keys(CHANNELS))("%s: a request and its reply take three key-ups,
   }
 });
 
-test("applications that take longer cost one more key-up each", async () => {
+test("applications that take longer cost at most six key-ups", async () => {
   const trips = await roundTrips(2, 2000, { seed: 1 });
   for (const { keyUps } of trips) expect(keyUps).toBeLessThanOrEqual(6);
 });

@@ -3,6 +3,7 @@ import { LIMITS } from "../../../protocol/api/limits.js";
 import { bodyOf, HOUR, MINUTE, SECOND, simulate, type Connection, type Station } from "../../../src/sim/index.js";
 import { entryOf, RUN } from "../../rigs/protocol/samples.js";
 import { settledChain } from "../../rigs/sim/chain.js";
+import { briefsOf } from "../../rigs/sim/journal.js";
 import { ask, repliesAt, serve, shout } from "../../rigs/sim/requests.js";
 import { Rogue } from "../../rigs/sim/rogue.js";
 import { codeOf, vendors } from "../../rigs/sim/vendors.js";
@@ -249,6 +250,10 @@ test("an application that only sends gets its reply from one that only consumes,
     expect(await Promise.all(calls.map(codeOf))).toEqual(Array(3).fill("unknown_message"));
     expect([(await intruder.call("inbox", {})).messages, intruder.notifications]).toEqual([[], []]);
   }
+  expect([await briefsOf(ownDepot), await briefsOf(planner)]).toEqual([
+    [],
+    ["sent a", "verdict pass", "received 40 l"],
+  ]);
   expect(await ask(hq.connect("other"), "alpha", "a", { key: "k" })).not.toBe(id);
   expect(planner.heard("message")).toMatchObject([{ ...reply, application: "depot", precedence: "priority" }]);
   expect((await planner.call("inbox", {})).messages).toMatchObject([reply]);

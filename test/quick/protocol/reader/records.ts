@@ -125,5 +125,7 @@ export function readTopic(text: string) {
   const parts = text.split("\0");
   if (text === "\0") return { kind: "gateway" };
   if (parts[0] === "") return { kind: "event", listener: parts[1], source: parts[2] };
-  return { kind: "application", name: parts[0], sender: parts[1] };
+  const role = parts[2] && { "?": "request", "!": "reply" }[parts[2][0]!];
+  const requester = parts[2]?.slice(1) || undefined;
+  return { kind: "application", name: parts[0], sender: parts[1] || undefined, role, requester };
 }
