@@ -28,7 +28,7 @@ function report(info: Info): string[] {
       ["Relay", `${relay ? "on" : "off"}, holding ${counted(queues.relayed, "parcel")} for others`],
       ...(awayForMs === undefined ? [] : [["Away", `for another ${span(awayForMs)}`]]),
       ["Store", `${size(store.usedBytes)} of ${size(store.maxBytes)}`],
-      ...(store.shares ?? []).map(({ application, usedBytes, maxBytes, outbox }) => {
+      ...((!info.application && store.shares) || []).map(({ application, usedBytes, maxBytes, outbox }) => {
         const limit = maxBytes > 0 ? `of ${size(maxBytes)}` : "and no longer in wilco.yaml";
         return ["Share", `${application}: ${size(usedBytes)} ${limit}, ${outbox} unsettled in the outbox`];
       }),

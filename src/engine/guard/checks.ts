@@ -1,5 +1,6 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import { LIMITS } from "../../../protocol/api/limits.js";
+import type { Params } from "../../../protocol/api/methods.js";
 import type { Precedence } from "../../../protocol/api/types.js";
 import { size } from "../../../protocol/api/units.js";
 import type { Caller, Connections, Grants } from "../base/index.js";
@@ -104,12 +105,17 @@ export class Checks {
       this.forbid(`be any listener that starts with "${prefix}"`, "events.be");
   }
 
-  roomToListen(listener: string, isRegistered: boolean): void {
+  roomToListen(params: Params["listen"]): void {
+    const { listener, unicastFrom } = params;
     const { multicast, registered } = this.parts;
     const { byName } = multicast.subscriptions;
     const connections = [...byName.values()].map(({ connection }) => connection);
     if (!byName.has(listener)) this.limit(this.countOwn(connections), LIMITS.listeners, "listeners connected");
-    if (isRegistered) registered.admit(this.name, listener);
+    if (unicastFrom) registered.admitListen(this.name, params, unicastFrom);
+  }
+
+  roomToMove(params: Params["migrate"]): void {
+    this.parts.registered.admitMove(this.name, params);
   }
 
   roomToWait(method: Waits): void {

@@ -37,13 +37,16 @@ export const RULES: { [M in ApplicationMethod]: Rule<M> } = {
   consume: ({ topic }, check) => check.consumes(topic),
   pass: ONLY_ITS_OWN,
   fail: ONLY_ITS_OWN,
-  listen: ({ listener, sources, unicastFrom }, check) => {
-    check.is(listener);
-    check.sees(sources);
-    check.roomToListen(listener, unicastFrom !== undefined);
+  listen: (params, check) => {
+    check.is(params.listener);
+    check.sees(params.sources);
+    check.roomToListen(params);
   },
   unlisten: ({ listener }, check) => check.is(listener),
-  migrate: ({ listener }, check) => check.is(listener),
+  migrate: (params, check) => {
+    check.is(params.listener);
+    check.roomToMove(params);
+  },
   host: ({ prefix }, check) => check.hosts(prefix),
   locate: ({ listener }, check) => {
     check.finds(listener);

@@ -17,6 +17,7 @@ import { Registry } from "./registry.js";
 import { Residents } from "./residents.js";
 import { Seeker } from "./seeker.js";
 import { Sessions } from "./sessions.js";
+import type { Resident } from "./tables.js";
 import { Unicasts } from "./unicast.js";
 
 /** Named listeners: where each one is, which station answers for it, the events for it, and its moves. */
@@ -73,8 +74,14 @@ export class Listeners implements Module {
     return this.parts.residents.all;
   }
 
-  livesHere(listener: string): boolean {
-    return this.parts.residents.owns(listener) && this.parts.locations.of(listener)?.phase !== "vacant";
+  /** What is stored of a listener that lives here or is on its way, and not of a name that has been freed. */
+  inUse(listener: string): Resident | undefined {
+    return this.parts.locations.of(listener)?.phase === "vacant" ? undefined : this.parts.residents.get(listener);
+  }
+
+  /** Whether this `listen` could send other gateways a certified notice. */
+  mayNotify({ takeover }: Params["listen"]): boolean {
+    return takeover;
   }
 
   /** Notes a record in a stream to a listener. Returns whether it is for the listener here, so the inbox may take it. */

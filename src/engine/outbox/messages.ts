@@ -64,6 +64,12 @@ export class Messages {
     return this.table.need(number);
   }
 
+  /** The room that a message takes, or 0 once it is settled. */
+  unsettledBytes(number: number): number {
+    const indexed = this.table.get(number)?.indexed;
+    return indexed && !indexed.settled ? indexed.bytes : 0;
+  }
+
   /** The message at an unsettled place that is not a tombstone. */
   at(stream: OutStream, seq: number): SentMessage {
     return this.numbered(numberIn(this.streams.owners.need(seq, stream.key)));

@@ -14,8 +14,8 @@ export function describe(modules: Modules, version: string, application: string 
 /** An application is told of the net and the links, but only of its own messages. */
 function narrowed(info: Info, { inbox, outbox }: Modules, application: string): Info {
   const { parcels, relayed } = info.queues;
-  const { usedBytes, maxBytes } = info.store;
   const shares = info.store.shares?.filter((share) => share.application === application);
+  const { usedBytes, maxBytes } = shares![0]!;
   const refusals = info.store.refusals?.filter((refusal) => refusal.application === application);
   const sent = outbox.shares.sentBy(application).unsettledMessages;
   const queues = { outbox: sent, inbox: inbox.ownership.count(application), parcels, relayed };

@@ -144,7 +144,7 @@ const ATTEMPTS: { [M in ApplicationMethod]: Attempts<M> } = {
     [{ types: ["report"], sources: ["*"] }, { values: [] }],
     [{ sources: ["fires/radar"] }, "forbidden"],
   ],
-  info: () => [[{}, { queues: { inbox: 0 } }]],
+  info: () => [[{}, { queues: { outbox: 0, inbox: 0 }, store: { usedBytes: 0 } }]],
   roster: () => [[{}, { version: 1 }]],
   ping: () => [[{ to: "alpha" }, { path: ["hq", "alpha"] }]],
 };

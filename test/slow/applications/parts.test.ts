@@ -70,12 +70,38 @@ test("registered names are limited by the share of the store, across a restart, 
   await hq.powerCycle();
   const codes = flood(hq.connect("supply"), 40, "listen", (at) => ({ listener: `supply/${at}`, unicastFrom: ["*"] }));
   await time.runFor(5 * SECOND);
-  expect(codes).toEqual({ ok: 32, busy: 8 });
+  expect(codes).toEqual({ ok: 31, store_full: 9 });
   await hq.powerCycle();
-  expect([await codeOf(register("supply/new")), await codeOf(register("supply/0"))]).toEqual(["busy", "ok"]);
+  expect([await codeOf(register("supply/new")), await codeOf(register("supply/0"))]).toEqual(["store_full", "ok"]);
   await hq.connect("supply").call("unlisten", { listener: "supply/1" });
   expect(await codeOf(register("supply/new"))).toBe("ok");
 });
+
+test.for(["moves", "takeovers"])(
+  "%s that wait for an absent station leave another its share of the store",
+  async (kind) => {
+    const { hq } = alone();
+    hq.maxStoreBytes = 4 * 2 ** 20;
+    await hq.powerCycle();
+    const [fires, supply] = [hq.connect("fires"), hq.connect("supply")];
+    const state = JSON.stringify("x".repeat(20_000));
+    let refused: string | undefined;
+    for (let at = 0; at < 2000 && !refused; at++) {
+      const listener = `supply/${at}`;
+      const code = await codeOf(
+        supply.call("listen", { listener, unicastFrom: ["*"], takeover: kind === "takeovers" }),
+      );
+      if (code !== "ok") refused = code;
+      else if (kind === "takeovers") await supply.call("unlisten", { listener });
+      else supply.request("migrate", { listener, to: "alpha", state }, ({ refusal }) => (refused ??= refusal?.code));
+    }
+    expect(refused).toBe("store_full");
+    expect((await hq.call("info", {})).store.usedBytes).toBeLessThan(2 ** 19);
+    expect(await codeOf(fires.call("listen", { listener: "fires/gun", unicastFrom: ["*"], takeover: true }))).toBe(
+      "ok",
+    );
+  },
+);
 
 test("a flood of multicast keys leaves another's keys in force", async () => {
   const { time, fires, supply } = alone();
