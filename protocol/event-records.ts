@@ -3,6 +3,7 @@ import { LIMITS } from "./api/limits.js";
 import type { Body } from "./api/types.js";
 import { asStation } from "./audience.js";
 import { asBytes, asOneOf, asText, asUint, MAX_UINT32, trimmed, wide } from "./cbor.js";
+import { packTerms, unpackTerms, type Terms } from "./claim-terms.js";
 
 export const FORMATS = ["bytes", "text", "json"] as const;
 export const PHASES = ["moving", "live", "vacant"] as const;
@@ -10,7 +11,7 @@ export const PHASES = ["moving", "live", "vacant"] as const;
 export const TAKEOVER_STEP = 2 ** 24;
 
 /** Where a listener is. Claims are ordered by epoch, then station, then phase. */
-export interface Location {
+export interface Location extends Terms {
   epoch: number;
   station: number;
   phase: (typeof PHASES)[number];
@@ -54,6 +55,7 @@ export function packEventRecord(record: EventRecord): unknown[] {
       PHASES.indexOf(phase),
       registration,
       wide(serial ?? 0),
+      ...packTerms(record),
     ];
   }
   const { source, type, seq, epoch, body, ttlMs, replaces } = record;
@@ -73,6 +75,7 @@ export function unpackEventRecord([code, ...fields]: unknown[]): EventRecord | u
       phase: asOneOf(PHASES, fields[3]),
       registration: asUint(fields[4], MAX_UINT32),
       serial: asUint(fields[5]),
+      ...unpackTerms(fields.slice(6)),
     };
   }
   if (code !== EVENT_CODES.event) return undefined;

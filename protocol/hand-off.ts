@@ -4,18 +4,14 @@ import { z } from "zod";
 import { LIMITS } from "./api/limits.js";
 import type { Body } from "./api/types.js";
 import { asArray, asOneOf, decode, encode, MAX_UINT, MAX_UINT32 } from "./cbor.js";
-import { MAX_STATION_NUMBER } from "./roster.js";
+import { integer, station, TERMS, text } from "./claim-terms.js";
 import { packBySchema, unpackBySchema } from "./schema-cbor.js";
 
-const integer = (min: number, max: number): z.ZodNumber => z.int().min(min).max(max);
 const uint = integer(0, MAX_UINT);
 const seq = integer(1, 2 ** 47);
-const station = integer(1, MAX_STATION_NUMBER);
 /** Absent in a message that a store of format 3 or earlier holds. */
 const registration = integer(0, MAX_UINT32).optional();
 const precedence = integer(0, 3);
-const text = (maxBytes: number): z.ZodString =>
-  z.string().refine((value) => value.isWellFormed() && Buffer.byteLength(value) <= maxBytes);
 const name = text(LIMITS.nameBytes).regex(/^[^\0\ufeff][^\0]*$/);
 const stream = { run: uint, number: integer(0, MAX_UINT32) };
 const streamEnd = z.object({ ...stream, last: uint });
@@ -63,10 +59,11 @@ const handOff = z.object({
   castSeq: uint,
   forgotten: z.array(forgottenBound).optional(),
   registration,
+  ...TERMS,
 });
 
-/** Tells a station that another now has its listener. */
-const takeover = z.object({ listener: name, epoch: integer(0, 2 ** 47), registration });
+/** A claim of its sender, for a station that has lost the listener or must not miss the claim. */
+const takeover = z.object({ listener: name, epoch: integer(0, 2 ** 47), registration, ...TERMS });
 
 /** `awaited`: a listener waits for one of the recipient's streams. `settled`: its sender has no more to send. */
 const inquiry = z.object({ listener: name, end: streamEnd });

@@ -16,7 +16,7 @@ export function packBySchema(schema: Schema, value: unknown): unknown {
   if (schema instanceof z.ZodArray) return asArray(value).map((each) => packBySchema(schema.element, each));
   if (schema instanceof z.ZodTuple) return schema.def.items.map((item, at) => packBySchema(item, asArray(value)[at]));
   if (schema instanceof z.ZodEnum) return schema.options.indexOf(value as string);
-  return typeof value === "string" ? value : wide(Number(value));
+  return typeof value === "string" || value instanceof Uint8Array ? value : wide(Number(value));
 }
 
 /** Throws `Malformed` if the value has the wrong shape. The schema itself must still check the result. */
@@ -34,5 +34,5 @@ export function unpackBySchema(schema: Schema, value: unknown): unknown {
   if (schema instanceof z.ZodTuple) return schema.def.items.map((item, at) => unpackBySchema(item, asArray(value)[at]));
   if (schema instanceof z.ZodEnum) return asOneOf(schema.options, value);
   if (schema instanceof z.ZodBoolean) return asOneOf([false, true], value);
-  return schema instanceof z.ZodString ? value : asUint(value);
+  return schema instanceof z.ZodString || schema instanceof z.ZodCustom ? value : asUint(value);
 }

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { headersFault } from "./headers.js";
 import { LIMITS } from "./limits.js";
 import type { LinkChange } from "./link-types.js";
+import { MAX_STANDBY } from "./listener-limits.js";
 import type { Body, MessageHeaders } from "./types.js";
 
 /** Marks an issue that is answered with `too_large`. */
@@ -59,6 +60,7 @@ const nameList = (max: number, error: string): z.ZodArray<z.ZodString> =>
 export const stations = nameList(LIMITS.stations, "must be a name or a list of names");
 export const recipients = z.preprocess(asList, stations.min(1, "must name at least one station or group"));
 export const names = nameList(MAX_NAMES, "must be a list of names");
+export const standby = z.preprocess(asList, nameList(MAX_STANDBY, "must be a name or a list of names"));
 const stateLimit = { error: `is too large. The limit is ${LIMITS.eventBytes} bytes`, params: PAST_LIMIT };
 export const state = z.string().refine((json) => Buffer.byteLength(json) <= LIMITS.eventBytes, stateLimit);
 export const idAndRecipients = z.object({ id: name, to: recipients.optional() });

@@ -16,6 +16,7 @@ import {
   page,
   recipients,
   remark,
+  standby,
   state,
   stations,
 } from "./fields.js";
@@ -156,16 +157,29 @@ const TABLE = {
   approve: { params: idOrStation, result: returns<{ count: number }>(), admin: true },
   /** `*` matches any type or source. `state` is JSON text here, and the value itself on the socket. */
   listen: {
-    params: z.object({
-      listener: name,
-      types: names.default([]),
-      sources: names.default([]),
-      unicastFrom: names.optional(),
-      takeover: flag.default(false),
-      current: flag.default(false),
-      window,
-    }),
-    result: returns<{ state?: string; movingTo?: string }>(),
+    params: z
+      .object({
+        listener: name,
+        types: names.default([]),
+        sources: names.default([]),
+        unicastFrom: names.optional(),
+        takeover: flag.default(false),
+        standby: standby.optional(),
+        instance: count(2 ** 32 - 1).optional(),
+        current: flag.default(false),
+        window,
+      })
+      .superRefine((params, context) => {
+        for (const field of params.unicastFrom ? [] : (["standby", "instance"] as const)) {
+          if (params[field] !== undefined)
+            context.addIssue({
+              code: "custom",
+              path: [field],
+              message: 'is for a net-wide name, so it needs "unicastFrom"',
+            });
+        }
+      }),
+    result: returns<{ state?: string; movingTo?: string; instance?: number }>(),
     subscribes: true,
   },
   unlisten: { params: z.object({ listener: name }) },

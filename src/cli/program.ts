@@ -202,7 +202,8 @@ function addEvents(program: Declaration): void {
     .option("--name <listener>", "the listener's name (default: a random one)")
     .option("--unicast-from <names>", "take unicast events from these sources, or '*'; needs --name", names)
     .option("--current", "begin with the current values that match")
-    .option("--takeover", "take the name from whoever has it")
+    .option("--standby <names>", "stations, groups or all that may take it over; needs --unicast-from", names)
+    .option("--takeover", "take the name over, at a station where it has lived or that is its standby")
     .option("--count <n>", "stop after this many events", positiveInteger)
     .reports(async () => (await import("./commands/listen.js")).listen, "print JSON, one event a line");
   const emit = add(

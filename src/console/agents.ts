@@ -12,8 +12,6 @@ import { badRequest } from "./http-error.js";
 
 const MAX_ORDERS = 1024;
 const MAX_SHOWN = 50;
-/** Otherwise a command for an agent that has ended would wait for the next one of that name. */
-const ORDER_TTL_MS = 3_600_000;
 
 /** The agents in the picture, and the answers to this console's commands. */
 export class Agents {
@@ -33,7 +31,7 @@ export class Agents {
     if (!known) throw badRequest("No such agent has been heard in the last hour.");
     const order: AgentRow["order"] = { action };
     this.orders.set(known.startId, order);
-    give(controlAgent(client, agent, { source: "console", ttlMs: ORDER_TTL_MS }), action, params).then(
+    give(controlAgent(client, agent, { source: "console" }), action, params).then(
       (answer) => (order.answer = answer),
       ({ message }: Error) => (order.answer = { obeyed: false, note: `${message} The outbox says if it was sent.` }),
     );

@@ -14,12 +14,13 @@ function order(
   return withClient(options, async (client) => {
     const answer = await withLiveLine(async (show) => {
       show(`Looking for ${agent}.`);
-      // A command for a mistyped name would wait for ever.
+      // A command for a mistyped name would wait until it expired.
       await client.locate(agent);
       show(`Waiting for ${agent} to acknowledge.`);
       return give(controlAgent(client, agent, { ttlMs: options.ttl }));
     });
     if (options.json) await printJson({ agent, ...answer });
+    if (answer.unanswered) throw new Error(`${agent} did not answer "${what}": ${answer.note}`);
     if (!answer.obeyed) throw new Error(`${agent} did not obey "${what}": ${answer.note}`);
     if (!options.json) await print(`${agent} acknowledged "${what}".`);
   });

@@ -26,7 +26,7 @@ export function addAgents(program: Declaration): void {
     .reports(async () => (await import("./monitor.js")).monitor, "print JSON, one event a line");
   const addOrder = (name: string, description: string, rest = ""): Declaration =>
     add(agents, `${name} <agent>`, description, `wilco agents ${name} sentinel/bridge${rest}`)
-      .option("--ttl <time>", "let the command expire after this long, such as 90s", duration)
+      .option("--ttl <time>", "let the command expire after this long, such as 90s (default: 1h)", duration)
       .option("--json", JSON_HELP)
       .inherits("json");
   for (const [action, description] of CONTROLS) {

@@ -10,14 +10,23 @@ import { withLastingClient, type StationOptions } from "../support/station.js";
 type Options = StationOptions & ListenOptions & { name?: string; count?: number };
 
 export async function listen(options: Options): Promise<void> {
-  const { sources, unicastFrom, takeover, current, name = `listen-${randomBytes(6).toString("hex")}` } = options;
+  const {
+    sources,
+    unicastFrom,
+    takeover,
+    standby,
+    current,
+    name = `listen-${randomBytes(6).toString("hex")}`,
+  } = options;
   if (options.name === undefined && (unicastFrom || takeover)) {
     throw new Error(`${unicastFrom ? "--unicast-from" : "--takeover"} needs the listener's name. Add --name.`);
   }
+  if (standby && !unicastFrom)
+    throw new Error("--standby is for a listener of unicast events. Add --name and --unicast-from.");
   const types = options.types ?? (sources || unicastFrom ? [] : ["*"]);
   const signal = stopSignal();
   await withLastingClient(options, async (client) => {
-    const events = client.listen(name, { types, sources, unicastFrom, takeover, current, signal });
+    const events = client.listen(name, { types, sources, unicastFrom, takeover, standby, current, signal });
     await events.ready;
     if (process.stderr.isTTY) warn(`Listening as ${name}. Press Ctrl-C to stop.`);
     let remaining = options.count ?? Infinity;

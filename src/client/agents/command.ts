@@ -1,15 +1,18 @@
+import { COMMAND_TTL_MS } from "../../../protocol/api/listener-limits.js";
 import type { Client, EmitParams } from "../core/types.js";
 import type { Acknowledgement } from "./types.js";
 import { fromNote } from "./vocabulary.js";
 
-export interface CommandOptions extends Pick<EmitParams, "precedence" | "ttlMs"> {
+export interface CommandOptions extends Pick<EmitParams, "precedence"> {
+  /** A command expires after this long. By default an hour. */
+  ttlMs?: number;
   /** The name that commands come from. Those of one source, station and precedence are obeyed in order. */
   source?: string;
   /** Ends the wait. The command stays on its way. */
   signal?: AbortSignal;
 }
 
-/** Each method resolves with the agent's answer. A command that expires or is cancelled counts as not obeyed. */
+/** Each method resolves with the agent's answer. A command that gets none counts as not obeyed. */
 export interface AgentControl {
   stop(): Promise<Acknowledgement>;
   pause(): Promise<Acknowledgement>;
@@ -22,11 +25,14 @@ export interface AgentControl {
 }
 
 export function controlAgent(client: Client, agent: string, options: CommandOptions = {}): AgentControl {
-  const { source = "control", signal, ...delivery } = options;
+  const { source = "control", signal, ttlMs = COMMAND_TTL_MS, precedence } = options;
   const command = async (type: string, body: unknown = {}): Promise<Acknowledgement> => {
-    const { id } = await client.emit({ ...delivery, source, to: agent, type, body });
+    const { id } = await client.emit({ ttlMs, precedence, source, to: agent, type, body });
     const { status, note, reason, cause } = (await client.settled(id, { signal })).recipients[0]!;
-    return status === "pass" ? fromNote(note) : { obeyed: false, note: reason ?? cause };
+    if (status === "pass") return fromNote(note);
+    if (cause === "expired") return { obeyed: false, unanswered: cause, note: "it expired before the agent answered" };
+    if (cause === "cancelled") return { obeyed: false, unanswered: cause, note: reason ?? "it was cancelled" };
+    return { obeyed: false, note: reason ?? cause };
   };
   const control = (action: string) => () => command("command.control", { action });
   return {

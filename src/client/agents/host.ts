@@ -1,5 +1,6 @@
+import { randomInt } from "node:crypto";
 import { WilcoError } from "../core/errors.js";
-import type { Client, Listener, Subscription } from "../core/types.js";
+import type { Client, Listener, ListenOptions, Subscription } from "../core/types.js";
 import { checkStation, type Place } from "./place.js";
 import { Runner } from "./runner.js";
 import type { AgentHost, AnyAgentKind, HostOptions, StartOptions } from "./types.js";
@@ -50,7 +51,7 @@ class Host implements AgentHost, Place {
   }
 
   async start(kindName: string, shortName: string, options: StartOptions = {}, parent?: string): Promise<string> {
-    const { params = {}, memory = {}, itinerary = [this.station] } = options;
+    const { params = {}, memory = {}, itinerary = [this.station], standby = [], takeover } = options;
     const kind = this.kindNamed(kindName);
     const name = `${kindName}/${shortName}`;
     if (itinerary.length === 0) throw new WilcoError("invalid_params", "An itinerary needs at least one station.");
@@ -60,11 +61,7 @@ class Host implements AgentHost, Place {
     const copies = structuredClone({ params, memory, itinerary: [...itinerary] });
     this.stations = (await this.client.info()).stations;
     for (const station of itinerary) checkStation(this, station);
-    const listener = await this.listen(kind, name);
-    if (listener.state !== undefined) {
-      await listener.close();
-      throw new WilcoError("listener_exists", `"${name}" is here without a host. Recover it.`);
-    }
+    const listener = await this.listen(kind, name, { standby, takeover, instance: randomInt(1, 2 ** 32) });
     const luggage: Luggage = { mode: "running", stop: 0, vocal: true, parent, ...copies, ...newStart() };
     this.run(new Runner(this, kind, name, listener, luggage), "started");
     return name;
@@ -105,12 +102,12 @@ class Host implements AgentHost, Place {
     throw new WilcoError("invalid_params", `"${name}" brought no agent's state here. Start it again.`);
   }
 
-  private async listen(kind: AnyAgentKind, name: string): Promise<Listener> {
+  private async listen(kind: AnyAgentKind, name: string, options: ListenOptions = {}): Promise<Listener> {
     this.checkOpen();
     const types = [ROLL_CALL, ...Object.keys(kind.events ?? {})];
     // A gateway that has restarted has lost its picture.
     const onReconnect = (): void => [...this.runners].find((runner) => runner.name === name)?.renew();
-    const listener = this.client.listen(name, { types, unicastFrom: ["*"], window: 1, onReconnect });
+    const listener = this.client.listen(name, { ...options, types, unicastFrom: ["*"], window: 1, onReconnect });
     await listener.ready;
     if (this.closing.signal.aborted) await listener.close();
     this.checkOpen();

@@ -59,6 +59,10 @@ export interface StartOptions {
   memory?: object;
   /** The stations at which the task runs, in order. By default, only this one. */
   itinerary?: readonly string[];
+  /** The stations, groups or `all` that may take its name over, besides those that it has been at. */
+  standby?: string | readonly string[];
+  /** Replaces an agent of that name whose station is lost. The new one gets none of its commands. */
+  takeover?: boolean;
 }
 
 export interface HostOptions {
@@ -109,4 +113,6 @@ export interface Acknowledgement {
   obeyed: boolean;
   /** The reason for a refusal, or what the handler returned. */
   note?: string;
+  /** No answer came, so this is no refusal: the agent may have obeyed out of reach. Its end cancels a command. */
+  unanswered?: "expired" | "cancelled";
 }

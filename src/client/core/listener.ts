@@ -13,6 +13,8 @@ export class SocketListener extends Receiver<ReceivedEvent, ListenOptions & { na
   /** The destinations of unanswered calls to `migrate`, oldest first. */
   private readonly moves: string[] = [];
   private movedTo: string | undefined;
+  private standby = this.options.standby;
+  private instance = this.options.instance;
   private hasAsked = false;
   private unlistening = false;
   /** Its `listen` was put off, or refused, while a `migrate` or `unlisten` was unanswered. */
@@ -37,6 +39,16 @@ export class SocketListener extends Receiver<ReceivedEvent, ListenOptions & { na
     await this.close();
   }
 
+  async setStandby(standby: string | readonly string[]): Promise<void> {
+    await this.stillOurs();
+    if (this.closed || this.unlistening || this.movingTo !== undefined)
+      throw new WilcoError("closed", `"${this.name}" is no longer listening here, or is moving.`);
+    // The current values have been sent once already.
+    const params = { ...this.params, standby, current: undefined };
+    await new Promise((resolve, reject) => this.channel.request("listen", params, { resolve, reject }, false));
+    this.standby = standby;
+  }
+
   async unlisten(): Promise<void> {
     await this.stillOurs();
     this.unlistening = true;
@@ -58,8 +70,11 @@ export class SocketListener extends Receiver<ReceivedEvent, ListenOptions & { na
     if (this.owesListen) return;
     const isRepeat = this.hasAsked;
     this.hasAsked = true;
-    const resolve = ({ state, movingTo }: { state?: JsonValue; movingTo?: string }): void => {
-      this.state = state;
+    const resolve = (answer: { state?: JsonValue; movingTo?: string; instance?: number }): void => {
+      const { movingTo } = answer;
+      this.state = answer.state;
+      // A gateway that has lost its store learns from the next `listen` that this is the same instance.
+      this.instance = answer.instance;
       this.started();
       if (isRepeat) this.options.onReconnect?.();
       // Only the answer to `migrate` tells when an earlier program's move is over.
@@ -67,23 +82,19 @@ export class SocketListener extends Receiver<ReceivedEvent, ListenOptions & { na
         this.migrate(movingTo).catch((error: Error) => this.fail(error));
     };
     const reject = (error: WilcoError): void => {
+      // A standby may have left the net since. The gateway keeps the rest of the list.
+      if (error.code === "unknown_station" && isRepeat && this.standby !== undefined) {
+        this.standby = undefined;
+        return this.subscribe();
+      }
       if (error.code !== "listener_exists" || !isRepeat) return this.fail(error);
       if (this.subscribeAgainSoon()) return;
       // It may have left already, which the answer to `migrate` will tell.
       if (this.moves.length > 0) this.owesListen = true;
       else this.fail(error);
     };
-    const { types, sources, unicastFrom, takeover, current, window } = this.options;
     // A second bid could unseat whoever has taken the name over since the first.
-    const params = {
-      listener: this.name,
-      types,
-      sources,
-      unicastFrom,
-      current,
-      window,
-      takeover: isRepeat ? undefined : takeover,
-    };
+    const params = { ...this.params, takeover: isRepeat ? undefined : this.options.takeover };
     this.channel.request("listen", params, { resolve, reject }, false);
   }
 
@@ -99,6 +110,12 @@ export class SocketListener extends Receiver<ReceivedEvent, ListenOptions & { na
 
   protected override take(): ReceivedEvent | undefined {
     return super.take() ?? this.backlog.take();
+  }
+
+  private get params(): Omit<ListenOptions, "takeover"> & { listener: string } {
+    const { types, sources, unicastFrom, current, window } = this.options;
+    const { name: listener, standby, instance } = this;
+    return { listener, types, sources, unicastFrom, current, window, standby, instance };
   }
 
   /** On the main connection it stays behind this program's emits, and does not hold up a close. */

@@ -151,7 +151,12 @@ export interface ListenOptions {
   sources?: readonly string[];
   /** Sources, or `*`. It makes the name net-wide, and the name then outlives the connection. */
   unicastFrom?: readonly string[];
+  /** Takes the name from another connection, or from another station if this one is an earlier station or a standby. */
   takeover?: boolean;
+  /** The stations, groups or `all` that may take it over. If left out, it keeps those that it has. */
+  standby?: string | readonly string[];
+  /** Tells this listener from earlier and later ones of its name, which never get its events. From 1 to 2^32 - 1. */
+  instance?: number;
   /** Begin with the current values that match, and do so again after each reconnection. */
   current?: boolean;
   /** Called each time that the gateway has accepted the listener again, as after a restart. */
@@ -168,6 +173,8 @@ export interface Listener extends Subscription<WilcoEvent> {
   readonly movingTo: string | undefined;
   /** Resolves, and ends the `for await`, once it has moved. Events in hand need their verdicts first: keep reading. */
   migrate(to: string, state?: unknown): Promise<void>;
+  /** Replaces its `standby`. */
+  setStandby(standby: string | readonly string[]): Promise<void>;
   /** Frees the name across the net, and ends the `for await`. */
   unlisten(): Promise<void>;
 }

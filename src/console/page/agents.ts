@@ -53,7 +53,8 @@ function card(row: AgentRow): Shape {
   const [tone, sign] = STATES[state];
   const latest = `${capital(type.replace(/^agent\./, ""))} ${type === "agent.departed" ? "from" : "at"} ${station}`;
   const answer = order?.answer;
-  const outcome = !answer ? "waiting for its answer" : answer.obeyed ? "obeyed" : "not obeyed";
+  const notObeyed = answer?.unanswered ? "not answered" : "not obeyed";
+  const outcome = !answer ? "waiting for its answer" : answer.obeyed ? "obeyed" : notObeyed;
   return h(
     "section",
     { key: agent, class: "card", "aria-label": agent },

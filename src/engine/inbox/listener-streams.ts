@@ -66,6 +66,14 @@ export class ListenerStreams {
         this.streams.set(stream, first, last, "seen");
   }
 
+  /** Drops the events that have no verdict. Receipts that are owed still go. */
+  dropWaiting(listener: string): void {
+    for (const stream of this.streams.openTo(listener)) {
+      const ranges = [...stream.ranges.within(1, Infinity)].filter(({ state }) => !isFinal(state) && !isHolding(state));
+      for (const seq of numbersIn(ranges.map(({ first, last }) => [first, last]))) this.settling.empty(stream, seq);
+    }
+  }
+
   /** Whether the listener may have seen the event in a stream that was evicted. `id` has the run of the stream. */
   mayHaveSeen(listener: string, id: MessageId): boolean {
     return this.forgotten.covers(id, listener);

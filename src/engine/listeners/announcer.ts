@@ -1,6 +1,9 @@
+import type { Location } from "../../../protocol/event-records.js";
 import { BoundedMap } from "../../common/bounded-map.js";
 import { Deadlines, type Context } from "../base/index.js";
 import type { Flood } from "../multicast/index.js";
+import type { EventOutbox } from "../outbox/index.js";
+import { provenFrom } from "./heirs.js";
 import type { Locations } from "./locations.js";
 import type { Residents } from "./residents.js";
 
@@ -21,12 +24,26 @@ export class Announcer {
   constructor(
     private readonly context: Context,
     private readonly flood: Flood,
+    private readonly outbox: EventOutbox,
     private readonly locations: Locations,
     private readonly residents: Residents,
   ) {
     this.repeats = new Deadlines(context.timers);
     // The last run may have ended before it had announced a claim.
     for (const listener of residents.all) if (residents.get(listener)?.unannounced) this.announceOnce(listener);
+  }
+
+  /** The claim as other stations are told it. */
+  claimOf(listener: string): Location | undefined {
+    const location = this.locations.of(listener);
+    return location && { ...location, blind: this.blindnessOf(listener) };
+  }
+
+  /** Whether the listener was taken over here in ignorance, and some station may yet object. */
+  blindnessOf(listener: string): Location["blind"] {
+    const bid = this.residents.get(listener)?.bid;
+    if (bid?.isNew) return "new";
+    return bid?.notice !== undefined && this.outbox.isPending(bid.notice) ? "standing" : undefined;
   }
 
   announceChange(listener: string): void {
@@ -86,8 +103,12 @@ export class Announcer {
   }
 
   private announce(listener: string, reminders = this.latest.get(listener)?.reminders ?? 0): void {
-    const location = this.locations.of(listener);
-    if (location) this.flood.announce({ kind: "location", listener, ...location });
+    const claim = this.claimOf(listener);
+    if (claim) {
+      // A listener that changes its standby as it arrives has yet to show the warrant for its move.
+      const isOwnLast = claim.warrants?.at(-1)?.epoch === claim.epoch && claim.warrants.at(-1)!.by === claim.station;
+      this.flood.announce({ kind: "location", listener, ...provenFrom(claim, claim.epoch - Number(isOwnLast)) });
+    }
     this.latest.delete(listener);
     if (this.residents.owns(listener)) this.latest.set(listener, { atMs: this.context.timers.nowMs, reminders });
   }

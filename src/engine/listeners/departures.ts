@@ -1,5 +1,6 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Caller } from "../base/index.js";
+import { consumerKey } from "../inbox/index.js";
 import type { ListenerParts } from "./parts.js";
 import type { Sessions } from "./sessions.js";
 
@@ -31,6 +32,12 @@ export class Departures {
     this.parts.inbox.listenerStreams.remove(listener);
     const text = `"${listener}" was taken over by ${this.parts.directory.name(station)}.`;
     this.finish(listener, new Refusal("listener_exists", text));
+  }
+
+  /** Ends an instance. What waited for it is left to its senders, which cancel it. */
+  dropWaiting(listener: string): void {
+    this.parts.inbox.handover.detach(consumerKey("event", listener));
+    this.parts.inbox.listenerStreams.dropWaiting(listener);
   }
 
   finish(listener: string, refusal?: Refusal): void {

@@ -1,14 +1,21 @@
 import assert from "node:assert";
+import { Refusal } from "../../../protocol/api/errors.js";
 import type { Params, Results } from "../../../protocol/api/methods.js";
+import { termsOf } from "../../../protocol/claim-terms.js";
 import { readGatewayMessage } from "../../../protocol/hand-off.js";
 import type { Batch, Notice } from "../../../protocol/records.js";
-import { sample, wellFormed, type Handlers, type Module, type Work } from "../base/index.js";
+import { sample, wellFormed, type Caller, type Handlers, type Module, type Work } from "../base/index.js";
 import type { GatewayDelivery } from "../inbox/index.js";
 import { Announcer } from "./announcer.js";
+import { Arrivals } from "./arrivals.js";
+import { Bidders } from "./bidders.js";
 import { Claims } from "./claims.js";
 import { Departures } from "./departures.js";
+import { Doubts } from "./doubts.js";
+import { Heirs } from "./heirs.js";
 import { Hosts } from "./hosts.js";
 import { Inquiries } from "./inquiries.js";
+import { hasEnded, Instances } from "./instances.js";
 import { Locations, movesOf, registrationOf } from "./locations.js";
 import { Locator } from "./locator.js";
 import { Migration } from "./migration.js";
@@ -23,7 +30,13 @@ import { Unicasts } from "./unicast.js";
 /** Named listeners: where each one is, which station answers for it, the events for it, and its moves. */
 export class Listeners implements Module {
   readonly methods = {
-    listen: (params, { connection }) => this.listen(connection, params),
+    listen: (params, caller) => {
+      const { listener, takeover, unicastFrom } = params;
+      if (!takeover || !unicastFrom) return this.listen(caller, params);
+      this.registry.check(params);
+      const listen = (): Results["listen"] => this.listen(caller, params);
+      return this.bidders.hold(caller, listener, listen) ? undefined : listen();
+    },
     unlisten: ({ listener }) => {
       this.registry.free(listener);
       this.sessions.disconnect(listener);
@@ -36,7 +49,7 @@ export class Listeners implements Module {
     host: ({ prefix }, caller) => this.hosts.add(caller, prefix),
     locate: ({ listener }, caller) => {
       this.locator.locate(caller, listener);
-      this.claims.check(listener);
+      if (this.parts.locations.of(listener)?.phase === "live") this.doubts.check(listener);
     },
   } satisfies Partial<Handlers>;
   readonly unicasts: Unicasts;
@@ -50,21 +63,29 @@ export class Listeners implements Module {
   private readonly registry: Registry;
   private readonly locator: Locator;
   private readonly inquiries: Inquiries;
+  private readonly doubts: Doubts;
+  private readonly instances: Instances;
+  private readonly bidders: Bidders;
+  private readonly arrivals: Arrivals;
 
-  constructor(needs: Omit<ListenerParts, "locations" | "residents">) {
+  constructor(needs: Omit<ListenerParts, "heirs" | "locations" | "residents">) {
     const { context, storage, connections, directory, flood, subscriptions, outbox, inbox } = needs;
     const locations = new Locations(storage, needs.membership.peerRuns);
     const residents = new Residents(storage);
-    const parts = (this.parts = { locations, residents, ...needs });
+    const parts = (this.parts = { heirs: new Heirs(needs.membership), locations, residents, ...needs });
     const sessions = (this.sessions = new Sessions(directory, connections, inbox.handover, residents, subscriptions));
     const hosts = (this.hosts = new Hosts(parts));
     const seeker = (this.seeker = new Seeker(parts));
-    const unicasts = (this.unicasts = new Unicasts(storage, directory.self, outbox, locations, seeker));
+    const doubts = (this.doubts = new Doubts(parts));
+    const instances = (this.instances = new Instances(parts));
+    const unicasts = (this.unicasts = new Unicasts(storage, directory.self, outbox, locations, seeker, instances));
     const departures = (this.departures = new Departures(parts, sessions));
-    const announcer = new Announcer(context, flood, locations, residents);
-    const claims = (this.claims = new Claims({ announcer, unicasts, seeker, departures, ...parts }));
+    const announcer = new Announcer(context, flood, outbox, locations, residents);
+    const claims = (this.claims = new Claims({ announcer, unicasts, seeker, departures, doubts, instances, ...parts }));
     this.migration = new Migration({ departures, claims, unicasts, sessions, hosts, ...parts });
+    this.arrivals = new Arrivals(parts, claims, doubts, this.migration);
     this.registry = new Registry(parts, claims, announcer, departures);
+    this.bidders = new Bidders(parts);
     this.locator = new Locator(parts);
     this.inquiries = new Inquiries(parts);
   }
@@ -95,8 +116,11 @@ export class Listeners implements Module {
   /** Runs after the inbox has handed over, since a hand-off comes that way and a move waits for verdicts. */
   advance(forGateway: GatewayDelivery[]): void {
     for (const delivery of forGateway) this.take(delivery);
+    this.arrivals.advance();
     this.migration.advance();
+    this.bidders.advance();
     this.claims.advance();
+    this.instances.advance();
     this.seeker.advance();
     this.inquiries.advance();
     this.locator.advance();
@@ -105,19 +129,20 @@ export class Listeners implements Module {
 
   closed(connection: number): void {
     this.hosts.closed(connection);
+    this.bidders.closed(connection);
     this.departures.closed(connection);
   }
 
   *queueAll(): Work {
     const { residents, locations } = this.parts;
-    for (const table of [residents.table, locations.table, this.unicasts.counts]) yield* table.queueAll();
+    for (const table of [residents.table, locations, this.unicasts.counts]) yield* table.queueAll();
   }
 
   check(): void {
     for (const listener of sample(this.parts.residents.moving)) {
       const resident = this.parts.residents.get(listener);
       assert(
-        resident?.other !== undefined && this.parts.locations.isStored(listener),
+        resident?.other !== undefined && this.parts.locations.isKept(listener),
         "a move has a location and another end",
       );
       assert(
@@ -127,10 +152,13 @@ export class Listeners implements Module {
     }
   }
 
-  private listen(connection: number, params: Params["listen"]): Results["listen"] {
-    const { listener, unicastFrom, takeover } = params;
+  private listen({ connection, application }: Caller, params: Params["listen"]): Results["listen"] {
+    const { listener, unicastFrom } = params;
+    // The grant may have changed while a takeover waited.
+    if (!this.parts.context.grants.mayBe(application, listener))
+      throw new Refusal("forbidden", `This application may no longer be the listener "${listener}".`);
     this.sessions.check(connection, params);
-    const result = unicastFrom ? this.registry.register(listener, unicastFrom, takeover) : {};
+    const result = unicastFrom ? this.registry.register({ ...params, unicastFrom }, this.registry.check(params)) : {};
     this.sessions.open(connection, params);
     if (params.current) this.parts.picture.beginWith(listener);
     return result;
@@ -144,15 +172,15 @@ export class Listeners implements Module {
 
   /**
    * Events for another listener of the name wait until their sender knows of this one, or it could later send them to
-   * the other unmarked. A station that may be unable to tell it takes them, marked as repeats. So are events for a
-   * later move than is known here, as on a disk that was copied back.
+   * the other unmarked. A station that may be unable to tell it takes them, marked as repeats, unless its listener is an
+   * instance. Events for a later move than is known here are marked too, as on a disk that was copied back.
    */
   private admitBatch(listener: string, station: number, { stream: { run }, entries }: Batch): boolean {
     const [{ registration = 0, moves = 0 } = {}] = entries;
     const ours = this.parts.locations.of(listener)!;
-    const isForAnother = registration !== ours.registration;
-    if (isForAnother) this.claims.tellRegistration(listener, station);
-    if (isForAnother && this.parts.reach.canAnswer) return false;
+    const isForAnother = registration !== ours.registration || hasEnded(ours);
+    if (isForAnother) this.doubts.tell(station, listener, ours);
+    if (isForAnother && (this.parts.reach.canAnswer || ours.instance)) return false;
     const isStale = isForAnother || moves > movesOf(ours);
     for (const entry of entries)
       entry.seen ||=
@@ -160,22 +188,24 @@ export class Listeners implements Module {
     return true;
   }
 
-  /** Acts on another gateway's message, and passes it in the same transaction. */
+  /** Acts on another gateway's message, and passes it in the same transaction. Only a hand-off may have to wait. */
   private take({ id, from, body }: GatewayDelivery): void {
     const message = wellFormed(() => readGatewayMessage(body));
-    if (message?.kind === "hand-off") this.migration.arrive(from, message);
-    else if (message?.kind === "takeover")
-      this.claims.takenOver(message.listener, message.epoch, registrationOf(message), from);
-    else if (message) this.inquiries.heard(message, from);
-    this.parts.inbox.verdicts.pass(id, undefined);
     this.parts.context.timers.wakeNow();
+    if (message?.kind === "hand-off") return this.arrivals.take(id, from, message);
+    if (message?.kind === "takeover") {
+      const { listener, epoch } = message;
+      const claim = { ...termsOf(message), epoch, station: from, registration: registrationOf(message) };
+      this.claims.take({ listener, claim: { ...claim, phase: "live" }, from, isAnswer: false });
+    } else if (message) this.inquiries.heard(message, from);
+    this.parts.inbox.verdicts.pass(id, undefined);
   }
 
   private trim(): void {
     const { residents, locations } = this.parts;
     const isNeeded = (listener: string): boolean => !!residents.stored(listener) || this.seeker.isAwaited(listener);
     residents.table.trim((key) => this.registry.evictIfFree(decodeURIComponent(key)));
-    locations.table.trim((key) => !isNeeded(decodeURIComponent(key)));
+    locations.trim(isNeeded);
     this.unicasts.trim(residents);
   }
 }

@@ -1,14 +1,20 @@
 import { MAX_UINT32 } from "../../../protocol/cbor.js";
 import { PHASES, TAKEOVER_STEP, type Location } from "../../../protocol/event-records.js";
-import { BoundedMap } from "../../common/bounded-map.js";
-import type { Random } from "../base/index.js";
+import type { Random, Work } from "../base/index.js";
 import type { PeerRuns } from "../membership/index.js";
-import { EvictableTable, footprint, type Storage } from "../storage/index.js";
-import { LISTENER_TABLES, type StoredLocation } from "./tables.js";
+import { EvictableTable, footprint, type Storage, type Table } from "../storage/index.js";
+import { LISTENER_TABLES, type Marks, type StoredLocation } from "./tables.js";
 
-const MAX_REMEMBERED = 16_384;
 const LINEAGE_STEP = 2 ** 14;
-const roomFor = (key: string): number => footprint(80 + 3 * key.length);
+const roomFor = (key: string, { lived = [], standby, warrants = [], instance }: StoredLocation): number =>
+  footprint(
+    80 +
+      3 * key.length +
+      3 * lived.length +
+      (instance ? 50 : 0) +
+      JSON.stringify([standby, warrants.map(({ heirs }) => heirs)]).length +
+      100 * warrants.length,
+  );
 
 export const takeoversOf = ({ epoch }: Pick<Location, "epoch">): number => Math.floor(epoch / TAKEOVER_STEP);
 
@@ -37,23 +43,52 @@ export const nextTakeover = (known: Pick<Location, "epoch">, station: number): n
 export const compareClaims = (a: Location, b: Location): number =>
   a.epoch - b.epoch || a.station - b.station || PHASES.indexOf(a.phase) - PHASES.indexOf(b.phase);
 
-/** Each listener's latest location, stored if the listener has been here, has events waiting or was taken over. */
+const DROPPED = "names";
+
+/**
+ * Each listener's latest location. One is kept if the listener has been here or was sent events. The rest have a share
+ * of their own, so that claims to invented names cannot evict those that this station relies on.
+ */
 export class Locations {
-  readonly table: EvictableTable<StoredLocation>;
-  private readonly heard = new BoundedMap<string, StoredLocation>(MAX_REMEMBERED);
+  private readonly kept: EvictableTable<StoredLocation>;
+  private readonly heard: EvictableTable<StoredLocation>;
+  private readonly dropped: Table<boolean>;
 
   constructor(
-    storage: Storage,
+    private readonly storage: Storage,
     private readonly peerRuns: PeerRuns,
   ) {
-    this.table = new EvictableTable<StoredLocation>(storage, LISTENER_TABLES.locations, "locations", roomFor);
+    this.kept = new EvictableTable(storage, LISTENER_TABLES.locations, "locations", roomFor);
+    this.heard = new EvictableTable(storage, LISTENER_TABLES.heardLocations, "heardLocations", roomFor);
+    this.dropped = storage.open(LISTENER_TABLES.hasDropped);
+  }
+
+  /** Until it has dropped a name, a station with no record of one that it had must have lost its store. */
+  get hasDropped(): boolean {
+    return this.dropped.get(DROPPED) === true;
   }
 
   of(listener: string): Location | undefined {
     const known = this.recordOf(listener);
-    return (
-      known && { epoch: known.epoch, station: known.station, phase: known.phase, registration: registrationOf(known) }
-    );
+    if (!known) return undefined;
+    const { epoch, station, phase, lived, standby, warrants, instance: stored } = known;
+    const ageMs = Math.max(this.storage.timers.poweredMs - (stored?.beganAtMs ?? 0), 0);
+    const instance = stored && { id: stored.id, isFirst: stored.isFirst, ageMs: Math.min(ageMs, 2 ** 47) };
+    return { epoch, station, phase, registration: registrationOf(known), lived, standby, warrants, instance };
+  }
+
+  marksOf(listener: string): Marks {
+    return this.recordOf(listener) ?? {};
+  }
+
+  /** Whether this station can vouch for where the listener went. */
+  wasHere(listener: string): boolean {
+    const known = this.recordOf(listener);
+    return known !== undefined && known.wasHere !== false;
+  }
+
+  firstEventOf(listener: string): number {
+    return this.marksOf(listener).firstEvent ?? 0;
   }
 
   /** Whether the listener's station has lost its store since the listener was first said to be there. */
@@ -64,12 +99,12 @@ export class Locations {
 
   /** The station that the listener moved to from here, until a claim names any other station. */
   wentTo(listener: string): number | undefined {
-    return this.table.get(encodeURIComponent(listener))?.wentTo;
+    return this.recordOf(listener)?.wentTo;
   }
 
   setWentTo(listener: string, station: number): void {
     const location = this.recordOf(listener);
-    if (location?.station === station) this.table.put(encodeURIComponent(listener), { ...location, wentTo: station });
+    if (location?.station === station) this.put(listener, { ...location, wentTo: station }, true);
   }
 
   /** Which listener of that name this is, and how many moves it is known to have made. */
@@ -78,41 +113,76 @@ export class Locations {
     return { registration: registrationOf(known), moves: known.inherited ? 0 : movesOf(known) };
   }
 
-  isStored(listener: string): boolean {
-    return this.table.get(encodeURIComponent(listener)) !== undefined;
+  isKept(listener: string): boolean {
+    return this.kept.get(encodeURIComponent(listener)) !== undefined;
   }
 
-  set(listener: string, { epoch, station, phase, registration }: Location, keep: boolean): void {
+  set(listener: string, location: Location, keep: boolean): void {
+    const { epoch, station, phase, registration, lived, standby, warrants, instance } = location;
     const known = this.recordOf(listener);
-    const isSameStay = known?.station === station && registrationOf(known) === registration;
+    const isSame = known !== undefined && registrationOf(known) === registration;
+    const isSameStay = isSame && known.station === station;
     const { resets } = isSameStay ? known : this.peerRuns.of(station);
     const inherited = known?.epoch === epoch && known.station === station && (known.inherited || !isSameStay);
-    const location = {
-      epoch,
-      station,
-      phase,
-      registration,
-      ...(resets ? { resets } : {}),
-      ...(inherited && { inherited }),
+    // A lower claim is for a new use of the name, which the earlier listener's senders cannot be told to follow.
+    const isLower = known !== undefined && epoch < known.epoch && station !== known.station;
+    if (isLower) this.noteDropped(listener);
+    const beganAtMs = this.storage.timers.poweredMs - (instance?.ageMs ?? 0);
+    const stored: StoredLocation = {
+      ...{ epoch, station, phase, registration, lived, standby, warrants },
+      instance: instance && { id: instance.id, isFirst: instance.isFirst, beganAtMs },
+      resets: resets || undefined,
+      inherited: inherited || undefined,
+      wentTo: known?.wentTo === station ? station : undefined,
+      wasHere: this.wasHere(listener) && !isLower,
+      yielded: known?.yielded,
+      isFirstHeard: isSame ? known.isFirstHeard : undefined,
+      firstEvent: known?.firstEvent,
     };
-    this.heard.delete(listener);
-    const key = encodeURIComponent(listener);
-    const stored = this.table.get(key);
-    if (keep || stored) this.table.put(key, stored?.wentTo === station ? { ...location, wentTo: station } : location);
-    else this.heard.set(listener, location);
+    this.put(listener, stored, keep);
+  }
+
+  mark(listener: string, marks: Marks): void {
+    this.put(listener, { ...this.recordOf(listener)!, ...marks }, false);
   }
 
   keep(listener: string): void {
-    const location = this.heard.get(listener);
-    this.heard.delete(listener);
-    if (location) this.table.put(encodeURIComponent(listener), location);
+    const location = this.heard.get(encodeURIComponent(listener));
+    if (location) this.put(listener, location, true);
   }
 
   remove(listener: string): void {
-    this.table.delete(encodeURIComponent(listener));
+    this.noteDropped(listener);
+    this.kept.delete(encodeURIComponent(listener));
+  }
+
+  trim(isNeeded: (listener: string) => boolean): void {
+    this.heard.trim(() => true);
+    this.kept.trim((key) => {
+      const listener = decodeURIComponent(key);
+      if (isNeeded(listener)) return false;
+      this.noteDropped(listener);
+      return true;
+    });
+  }
+
+  *queueAll(): Work {
+    for (const table of [this.kept, this.heard]) yield* table.queueAll();
+  }
+
+  private noteDropped(listener: string): void {
+    if (this.wasHere(listener) && !this.hasDropped) this.dropped.put(DROPPED, true);
+  }
+
+  private put(listener: string, location: StoredLocation, keep: boolean): void {
+    const key = encodeURIComponent(listener);
+    const record = Object.fromEntries(Object.entries(location).filter(([, value]) => value !== undefined));
+    if (keep && this.heard.get(key)) this.heard.delete(key);
+    (keep || this.isKept(listener) ? this.kept : this.heard).put(key, record as unknown as StoredLocation);
   }
 
   private recordOf(listener: string): StoredLocation | undefined {
-    return this.heard.get(listener) ?? this.table.get(encodeURIComponent(listener));
+    const key = encodeURIComponent(listener);
+    return this.kept.get(key) ?? this.heard.get(key);
   }
 }

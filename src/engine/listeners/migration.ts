@@ -1,10 +1,13 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Params, Results } from "../../../protocol/api/methods.js";
+import { termsOf } from "../../../protocol/claim-terms.js";
+import type { Location } from "../../../protocol/event-records.js";
 import type { HandOff } from "../../../protocol/hand-off.js";
 import type { Caller } from "../base/index.js";
 import { isValidBody } from "../streams/index.js";
 import type { Claims } from "./claims.js";
 import type { Departures } from "./departures.js";
+import { livedAfter, provenFrom } from "./heirs.js";
 import type { Hosts } from "./hosts.js";
 import { compareClaims, registrationOf } from "./locations.js";
 import type { ListenerParts } from "./parts.js";
@@ -58,14 +61,14 @@ export class Migration {
     const { listener, epoch, state, unicastFrom, lanes, castSeq } = handOff;
     const { directory, locations, residents, inbox, claims, unicasts, publisher, departures } = this.parts;
     if (!isValidBody({ format: "json", bytes: Buffer.from(state ?? "0") })) return;
-    const location = {
-      epoch,
-      station: directory.self,
-      phase: "moving",
-      registration: registrationOf(handOff),
-    } as const;
+    const location: Location = {
+      ...termsOf(handOff),
+      ...{ epoch, station: directory.self, phase: "moving", registration: registrationOf(handOff) },
+      lived: livedAfter({ station: from, lived: handOff.lived }, directory.self),
+    };
     const known = locations.of(listener);
-    const order = known ? compareClaims(location, known) : 1;
+    const isNewUse = known?.phase === "vacant" && known.registration !== location.registration;
+    const order = known && !isNewUse ? compareClaims(location, known) : 1;
     if (order < 0 || (order === 0 && residents.owns(listener))) return;
     // The listener has come back before the receipt for its hand-off did.
     if (residents.get(listener)?.stage === "left") departures.finish(listener);
@@ -78,8 +81,8 @@ export class Migration {
     const cappedLanes = lanes.map((lane) => ({ ...lane, count: Math.min(lane.count, MAX_CARRIED_COUNT) }));
     unicasts.arrive(listener, cappedLanes);
     publisher.resume(listener, Math.min(castSeq, MAX_CARRIED_COUNT));
-    claims.record(listener, location, true);
-    locations.keep(listener);
+    claims.replace(listener, location, true);
+    locations.mark(listener, { wasHere: true, yielded: undefined });
     unicasts.relocated(listener, location, location);
     this.parts.hosts.arrived(listener);
   }
@@ -117,16 +120,19 @@ export class Migration {
       return departures.reply(listener, new Refusal("unknown_station", `${directory.name(station)} has left the net.`));
     }
     // A move's epoch is at least 2, because a sender takes epoch 0 or 1 at another station for a rival's claim.
-    const { epoch: present, registration } = locations.of(listener)!;
-    const epoch = Math.max(present, 1) + 1;
+    const present = locations.of(listener)!;
+    const { registration } = present;
+    const epoch = Math.max(present.epoch, 1) + 1;
+    const moved = { ...present, epoch, station, phase: "moving", lived: livedAfter(present, station) } as const;
+    const location = this.parts.heirs.warrant(listener, present, moved);
     const { streams, forgotten } = inbox.listenerStreams.snapshot(listener);
     const asSource = { lanes: unicasts.depart(listener), castSeq: publisher.seqOf(listener) };
-    const who = { listener, epoch, registration };
+    const who = { listener, epoch, registration, ...termsOf(location) };
     const handOff: HandOff = { kind: "hand-off", ...who, state, unicastFrom, streams, ...asSource, forgotten };
     const id = this.parts.outbox.sendToGateway(station, handOff);
     if (id === undefined) return context.timers.wakeAt(context.timers.nowMs + RETRY_MS);
-    const location = { epoch, station, phase: "moving", registration } as const;
-    for (const from of inbox.listenerStreams.remove(listener)) this.parts.peers.sendLocation(from, listener, location);
+    for (const from of inbox.listenerStreams.remove(listener))
+      this.parts.peers.sendLocation(from, listener, provenFrom(location, Infinity));
     residents.set(listener, { stage: "left", unicastFrom, state, other: station, handOff: id });
     claims.record(listener, location, true);
     this.parts.sessions.disconnect(listener);

@@ -7,6 +7,7 @@ import type { EventOutbox } from "../outbox/index.js";
 import type { Peers } from "../peers/index.js";
 import type { Picture } from "../picture/index.js";
 import type { Storage } from "../storage/index.js";
+import type { Heirs } from "./heirs.js";
 import type { Locations } from "./locations.js";
 import type { Residents } from "./residents.js";
 
@@ -25,6 +26,7 @@ export interface ListenerParts {
   peers: Peers;
   outbox: EventOutbox;
   inbox: Inbox;
+  heirs: Heirs;
   locations: Locations;
   residents: Residents;
 }

@@ -1,13 +1,19 @@
+import { isDeepStrictEqual } from "node:util";
 import { Refusal } from "../../../protocol/api/errors.js";
-import type { Results } from "../../../protocol/api/methods.js";
+import type { Params, Results } from "../../../protocol/api/methods.js";
+import type { Standby } from "../../../protocol/claim-terms.js";
 import type { Location } from "../../../protocol/event-records.js";
 import { EVERYONE } from "../../../protocol/roster.js";
 import type { Announcer } from "./announcer.js";
-import type { Claims } from "./claims.js";
+import { noticeOf, type Claims } from "./claims.js";
 import type { Departures } from "./departures.js";
+import { livedAfter, provenFrom } from "./heirs.js";
 import { drawRegistration, nextTakeover } from "./locations.js";
 import type { ListenerParts } from "./parts.js";
-import type { Resident } from "./tables.js";
+
+const MAX_TOLD_SINGLY = 4;
+
+type Registration = Params["listen"] & { unicastFrom: string[] };
 
 /** Takes and frees the names of unicast listeners. */
 export class Registry {
@@ -18,14 +24,49 @@ export class Registry {
     private readonly departures: Departures,
   ) {}
 
-  register(listener: string, unicastFrom: string[], takeover: boolean): Results["listen"] {
-    const { directory, residents, inbox } = this.parts;
-    // A copied disk still has the name, and knows nothing of what the listener has seen elsewhere since.
-    if (takeover && residents.owns(listener)) inbox.listenerStreams.markSeen(listener);
-    if (residents.owns(listener)) this.renew(listener, residents.get(listener)!, unicastFrom);
-    else this.claimName(listener, unicastFrom, takeover);
+  /** Throws the refusal for a `listen` that `register` could not carry out. Returns the standby that it names. */
+  check({ listener, takeover, standby, instance }: Params["listen"]): Standby | undefined {
+    const { directory, locations, residents, heirs } = this.parts;
+    const named = standby && heirs.resolve(standby);
+    const known = locations.of(listener);
+    if (residents.owns(listener)) {
+      const { stage, state } = residents.get(listener)!;
+      const isAnother = instance !== undefined && instance !== known!.instance?.id;
+      if (isAnother && (state !== undefined || stage !== "live"))
+        throw new Refusal("listener_exists", `"${listener}" is here with the state that it brought. Recover it.`);
+      return named;
+    }
+    if (known && !this.claims.isOpen(listener)) {
+      const isHeir = heirs.has(known, directory.self);
+      const isThere = directory.has(known.station);
+      const at = `${known.phase === "moving" ? "is moving to" : "lives at"} ${directory.name(known.station)}`;
+      const where = `"${listener}" ${isThere ? at : `was at ${directory.name(known.station)}`}`;
+      const only = `Only ${heirs.names(known).join(", ")} may take it over`;
+      const advice = isHeir ? "Use takeover only if that station is lost." : `${only}.`;
+      if (!takeover && isThere) throw new Refusal("listener_exists", `${where}. ${advice}`);
+      const self = directory.name(directory.self);
+      const cause = `${where}. It has not lived at ${self}, and its standby does not name ${self}. ${only}.`;
+      const cure = `Add ${self} to its standby there. The name is free once it is unlistened, or those stations are removed from the net.`;
+      if (!isHeir) throw new Refusal("forbidden", `${cause} ${cure}`);
+    }
+    this.parts.outbox.admitListener(0);
+    return named;
+  }
+
+  /** `standby` is what `check` returned. */
+  register(params: Registration, standby: Standby | undefined): Results["listen"] {
+    const { directory, residents, locations, inbox } = this.parts;
+    const { listener, takeover } = params;
+    if (takeover && residents.owns(listener)) {
+      // A copied disk still has the name, and knows nothing of what the listener has seen elsewhere since.
+      inbox.listenerStreams.markSeen(listener);
+      this.claims.defence.outbid(listener);
+    }
+    if (residents.owns(listener)) this.renew(params, standby);
+    else this.claimName(params, standby);
     const { stage, state, other } = residents.get(listener)!;
-    return { state, movingTo: stage === "leaving" ? directory.name(other!) : undefined };
+    const instance = locations.of(listener)!.instance?.id;
+    return { state, movingTo: stage === "leaving" ? directory.name(other!) : undefined, instance };
   }
 
   free(listener: string): void {
@@ -36,7 +77,10 @@ export class Registry {
     if (!location || location.phase === "vacant") return;
     // The listener's streams stay, so that nothing is handed over twice if the name is used here again.
     this.parts.residents.set(listener, { stage: "live", unicastFrom: [] });
-    this.claims.claim(listener, { ...location, phase: "vacant" });
+    const { epoch, registration, instance } = location;
+    if (instance) this.departures.dropWaiting(listener);
+    // At epoch 0 it would be a disclaimer.
+    this.claims.claim(listener, { ...this.here(Math.max(epoch, 1), registration), phase: "vacant", instance });
   }
 
   /** Evicts a name that no listener has, unless events or their receipts wait here. Returns whether it did. */
@@ -52,42 +96,77 @@ export class Registry {
   }
 
   /** Registers a name that this station already answers for, because it lives here, has arrived or was freed here. */
-  private renew(listener: string, resident: Resident, unicastFrom: string[]): void {
-    const { stage, state, unannounced } = resident;
-    const { epoch, phase, registration } = this.parts.locations.of(listener)!;
-    if (phase === "live") this.announcer.announceOnce(listener);
-    if (stage === "live" && phase === "live" && String(resident.unicastFrom) === String(unicastFrom)) return;
-    const kept = stage === "leaving" ? resident : ({ stage: "live", state, unannounced } as const);
-    this.parts.residents.set(listener, { ...kept, unicastFrom });
-    if (phase !== "live") this.claims.claim(listener, this.here(epoch + Number(phase === "vacant"), registration));
+  private renew(params: Registration, named: Standby | undefined): void {
+    const { context, locations, residents, heirs } = this.parts;
+    const { listener, unicastFrom } = params;
+    const resident = residents.get(listener)!;
+    const { stage, state, unannounced, bid } = resident;
+    const before = locations.of(listener)!;
+    if (stage !== "live" || String(resident.unicastFrom) !== String(unicastFrom)) {
+      const kept = stage === "leaving" ? resident : ({ stage: "live", state, unannounced, bid } as const);
+      residents.set(listener, { ...kept, unicastFrom });
+    }
+    const isFreed = before.phase === "vacant";
+    const instance = this.instanceOf(params, before);
+    const isAnother = instance?.id !== before.instance?.id || (isFreed && instance !== undefined);
+    const standby = params.standby || isFreed ? named : before.standby;
+    const isChanged = isFreed || isAnother || !isDeepStrictEqual(standby, before.standby);
+    if (!isChanged && before.phase === "live") return this.announcer.announceOnce(listener);
+    if (isAnother) this.departures.dropWaiting(listener);
+    const claim: Location = {
+      ...(isFreed ? this.here(before.epoch, before.registration) : before),
+      ...{ phase: "live", epoch: before.epoch + Number(isChanged), standby, instance },
+      ...(isAnother && { registration: drawRegistration(context.random) }),
+    };
+    // Epoch 0 becomes 1 with no claim.
+    if (isChanged && !isFreed) claim.epoch = Math.max(claim.epoch, 2);
+    this.claims.claim(listener, isFreed ? claim : heirs.warrant(listener, before, claim));
+    if (!isFreed) this.tellHeirs(listener, heirs.added(before, claim));
   }
 
-  private claimName(listener: string, unicastFrom: string[], takeover: boolean): void {
-    const { context, directory, outbox, locations, residents } = this.parts;
+  private claimName(params: Registration, named: Standby | undefined): void {
+    const { context, directory, outbox, locations, residents, heirs } = this.parts;
+    const { listener, unicastFrom, takeover } = params;
     const known = locations.of(listener);
-    if (known && !takeover && this.isTakenElsewhere(known)) {
-      const where = `${known.phase === "moving" ? "is moving to" : "lives at"} ${directory.name(known.station)}`;
-      const advice = "Use takeover only if that station is lost, or has freed the name.";
-      throw new Refusal("listener_exists", `"${listener}" ${where}. ${advice}`);
-    }
-    outbox.admitListener(0);
+    const before = this.claims.isOpen(listener) || locations.marksOf(listener).isHearsay ? undefined : known;
+    const isBlind = takeover && !before && known?.phase !== "vacant";
+    const instance = this.instanceOf(params, known);
     // A listener that left here, and is not known to have arrived, gets back the state that it left with.
     const old = residents.stored(listener);
-    const state = known?.phase === "moving" && old?.other === known.station ? old.state : undefined;
+    const isBack = known?.phase === "moving" && old?.other === known.station && instance?.id === known.instance?.id;
     if (residents.get(listener)) this.departures.evict(listener, directory.self);
-    residents.set(listener, { stage: "live", unicastFrom, state });
+    const bid = takeover && known?.phase !== "vacant" ? { isNew: isBlind } : undefined;
+    residents.set(listener, { stage: "live", unicastFrom, state: isBack ? old?.state : undefined, bid });
     // A takeover of a name that was never heard of here must still beat its owner.
     const epoch = known || takeover ? nextTakeover(known ?? { epoch: 0 }, directory.self) : 0;
-    const registration = drawRegistration(context.random);
-    this.claims.claim(listener, this.here(epoch, registration));
+    const bare = this.here(epoch, drawRegistration(context.random));
+    const lived = before && livedAfter(before, directory.self);
+    const claim = { ...bare, lived, standby: params.standby ? named : before?.standby, instance };
+    this.claims.claim(listener, before || isBlind ? heirs.warrant(listener, before ?? bare, claim) : claim);
+    if (!bid) return;
     // Every station is told of a takeover by certified message, since the old listener may be out of reach.
-    if (takeover && known?.phase !== "vacant")
-      outbox.sendToGateway(EVERYONE, { kind: "takeover", listener, epoch, registration });
+    const blind = isBlind ? "standing" : undefined;
+    const notice = outbox.sendToGateway(
+      EVERYONE,
+      noticeOf(listener, { ...provenFrom(locations.of(listener)!, epoch), blind }),
+    );
+    if (isBlind) residents.set(listener, { ...residents.get(listener)!, bid: { ...bid, notice } });
   }
 
-  private isTakenElsewhere({ station, phase }: Location): boolean {
-    const { directory } = this.parts;
-    return phase !== "vacant" && directory.has(station) && (station !== directory.self || phase === "moving");
+  /** A `listen` that names no instance goes on with the present one. */
+  private instanceOf({ instance: id }: Registration, known: Location | undefined): Location["instance"] {
+    const present = known?.phase === "vacant" ? undefined : known?.instance;
+    return id === undefined || id === present?.id ? present : { id, isFirst: known === undefined, ageMs: 0 };
+  }
+
+  /** A new standby that knows an earlier claim, and misses this one, would refuse its own takeover. */
+  private tellHeirs(listener: string, added: Standby | undefined): void {
+    const { directory, locations, outbox } = this.parts;
+    if (!added) return;
+    const notice = noticeOf(listener, locations.of(listener)!);
+    const stations = directory.resolve([...added.stations.map((station) => directory.name(station)), ...added.groups]);
+    if (stations.length > MAX_TOLD_SINGLY) outbox.sendToGateway(EVERYONE, notice);
+    else for (const station of stations) outbox.sendToGateway(station, notice);
   }
 
   private here(epoch: number, registration: number): Location {

@@ -10,9 +10,13 @@ interface Seek {
   atMs: number;
   waitMs: number;
   isIdle: boolean;
-  /** The listener's recorded station has said that it does not have it. */
-  isDisclaimed?: boolean;
+  denial?: Denial;
+  /** Another station's claim was refused. It may prove true, so it is asked for again. */
+  isDoubted?: boolean;
 }
+
+/** The listener's recorded station has said that it does not have it. `freed`: any station may have the name now. */
+type Denial = "absent" | "freed";
 
 /** Asks the net about listeners whose events are not getting through, since a move's announcement can be lost. */
 export class Seeker {
@@ -28,8 +32,8 @@ export class Seeker {
     return this.seeks.has(listener);
   }
 
-  isDisclaimed(listener: string): boolean {
-    return this.seeks.get(listener)?.isDisclaimed === true;
+  denialOf(listener: string): Denial | undefined {
+    return this.seeks.get(listener)?.denial;
   }
 
   watch(listener: string, isIdle = false): void {
@@ -44,12 +48,24 @@ export class Seeker {
     this.watch(listener);
   }
 
-  setDisclaimed(listener: string, isDisclaimed: boolean): void {
+  setDenial(listener: string, denial: Denial | undefined): void {
     const seek = this.seeks.get(listener);
-    if (!seek) return;
-    if (isDisclaimed && !seek.isDisclaimed)
-      Object.assign(seek, { atMs: this.parts.context.timers.nowMs, isIdle: false });
-    seek.isDisclaimed = isDisclaimed;
+    if (!seek || seek.denial === denial || (seek.denial === "freed" && denial)) return;
+    if (denial) Object.assign(seek, { atMs: this.parts.context.timers.nowMs, isIdle: false });
+    seek.denial = denial;
+  }
+
+  setDoubted(listener: string): void {
+    const seek = this.seeks.get(listener)!;
+    if (seek.isDoubted) return;
+    const atMs = Math.min(seek.atMs, this.parts.context.timers.nowMs + 2 * this.parts.flood.roundTripMs);
+    Object.assign(seek, { atMs, waitMs: SEEK.firstMs, isIdle: false, isDoubted: true });
+  }
+
+  /** A new claim undoes a denial. A doubt ends only once some station has the listener. */
+  relocated(listener: string, isVacant: boolean): void {
+    const seek = this.seeks.get(listener);
+    if (seek) Object.assign(seek, { denial: undefined, isDoubted: seek.isDoubted && isVacant });
   }
 
   advance(): void {
@@ -65,7 +81,7 @@ export class Seeker {
         this.seeks.delete(listener);
         continue;
       }
-      if (seek.isDisclaimed || !this.isReachable(listener)) {
+      if (seek.denial || seek.isDoubted || !this.isReachable(listener)) {
         if (seek.isIdle) allowedAtMs = this.pacer.take(nowMs, IDLE_PACE.roundTrips * flood.roundTripMs);
         if (seek.isIdle && allowedAtMs > nowMs) continue;
         flood.announce({ kind: "seek", listener });

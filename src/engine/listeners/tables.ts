@@ -24,9 +24,34 @@ export interface Resident {
   unannounced?: boolean;
   /** The record is from a backup, and the listener has yet to get a new registration. */
   restored?: boolean;
+  /** The listener was taken over here, and no other station has sent it an event yet. */
+  bid?: Bid;
 }
 
-export interface StoredLocation extends Omit<Location, "registration"> {
+export interface Bid {
+  /** The id of the message that tells every station, if the name was unknown here. Until each has it, any may object. */
+  notice?: string;
+  /** The name was unknown here, and the claim is yet to be confirmed. */
+  isNew: boolean;
+}
+
+/** What a station notes for itself beside a claim. */
+export interface Marks {
+  /** The listener has been here, and each claim since was an heir's. Absent in a store of format 3 or earlier. */
+  wasHere?: boolean;
+  /** The registration of a listener here that gave way to a stranger's. */
+  yielded?: number;
+  /** No claim was known that this registration could be checked against. */
+  isFirstHeard?: boolean;
+  /** A third station told of the claim, so a takeover does not rely on it. */
+  isHearsay?: boolean;
+  /** This station's events with lower numbers were for an earlier instance. */
+  firstEvent?: number;
+}
+
+export interface StoredLocation extends Omit<Location, "registration" | "instance">, Marks {
+  /** `beganAtMs` is in this store's powered time. */
+  instance?: { id: number; isFirst: boolean; beganAtMs: number };
   /** Absent in a store of format 3 or earlier. */
   registration?: number;
   /** The epoch was first known for another registration, so it does not count this one's moves. */
@@ -47,6 +72,9 @@ export const LISTENER_TABLES = {
     restore: (resident) => ({ ...resident, restored: true }),
   }),
   locations: defineTable<StoredLocation>({ prefix: "y", rebuild: "copy" }),
+  heardLocations: defineTable<StoredLocation>({ prefix: "+", rebuild: "copy" }),
+  /** Whether this store has ever dropped a name that it answered for. A backup cannot tell. */
+  hasDropped: defineTable<boolean>({ prefix: "=", rebuild: "copy", restore: () => false }),
   sourceCounts: defineTable<SourceCount>({ prefix: "1", rebuild: "copy" }),
 };
 

@@ -1,9 +1,11 @@
+import { COMMAND_TTL_MS } from "../../../protocol/api/listener-limits.js";
 import type { Location } from "../../../protocol/event-records.js";
 import type { SourceLane } from "../../../protocol/hand-off.js";
 import { decodeTopic } from "../../../protocol/topic.js";
 import type { ParcelDraft } from "../custody/index.js";
 import type { EventOutbox, EventProgress, EventStream, NewEvent } from "../outbox/index.js";
 import { EvictableTable, footprint, nameKey, type Storage } from "../storage/index.js";
+import type { Instances } from "./instances.js";
 import { followsByMoves, takeoversOf, type Locations } from "./locations.js";
 import type { Residents } from "./residents.js";
 import type { Seeker } from "./seeker.js";
@@ -22,6 +24,7 @@ export class Unicasts {
     private readonly outbox: EventOutbox,
     private readonly locations: Locations,
     private readonly seeker: Seeker,
+    private readonly instances: Instances,
   ) {
     this.counts = new EvictableTable(storage, LISTENER_TABLES.sourceCounts, "sourceCounts", roomFor);
     // A rebuilt stream has lost its station.
@@ -31,11 +34,15 @@ export class Unicasts {
 
   emit(params: NewEvent, listener: string): string {
     const sent = this.countOf(params.source, listener);
-    const { id, eventSeq } = this.outbox.sendEvent(params, listener, sent.count + 1);
+    // A repeat that is known by its key must have the same parameters, whatever has been heard in between.
+    const mayExpire = this.locations.of(listener)?.instance !== undefined && params.key === undefined;
+    const ttlMs = params.ttlMs ?? (mayExpire ? COMMAND_TTL_MS : undefined);
+    const { id, eventSeq } = this.outbox.sendEvent({ ...params, ttlMs }, listener, sent.count + 1);
     this.follow(this.outbox.takeProgress());
     if (eventSeq > sent.count) this.counts.put(countKey(params.source, listener), { ...sent, count: eventSeq });
     this.locations.keep(listener);
     this.seeker.watch(listener);
+    this.instances.emitted(listener, params.application);
     return id;
   }
 
@@ -49,13 +56,17 @@ export class Unicasts {
   stamp({ records }: ParcelDraft): void {
     for (const record of records.filter((each) => each.kind === "batch")) {
       const topic = decodeTopic(record.stream.topic);
-      if (topic.kind === "event") Object.assign(record.entries[0]!, this.locations.successionOf(topic.listener));
+      if (topic.kind !== "event") continue;
+      const { registration, moves } = this.locations.successionOf(topic.listener);
+      // Events for an earlier instance go under another registration, so that the present one refuses them.
+      const isHeld = record.entries.some(({ number }) => this.instances.holdBack(topic.listener, number));
+      Object.assign(record.entries[0]!, { registration: isHeld ? (registration ^ 1) >>> 0 : registration, moves });
     }
   }
 
   /** Acts on a later claim. `isLost`: the listener was here, and has gone with no hand-off. */
   relocated(listener: string, before: Location | undefined, location: Location, isLost = false): void {
-    this.seeker.setDisclaimed(listener, false);
+    this.seeker.relocated(listener, location.phase === "vacant");
     // After a takeover the new station knows nothing of what was handed over, or of the streams that came before.
     const isTakenOver = isLost || (before !== undefined && !followsByMoves(before, location));
     for (const stream of this.outbox.streamsTo(listener)) this.outbox.redirect(stream, location.station, isTakenOver);

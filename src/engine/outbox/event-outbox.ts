@@ -4,13 +4,15 @@ import type { Outcome } from "../../../protocol/api/types.js";
 import { encodeGatewayMessage, type GatewayMessage, type StreamEnd } from "../../../protocol/hand-off.js";
 import { EVERYONE } from "../../../protocol/roster.js";
 import { eventTopic, GATEWAY_TOPIC, type EventTopic } from "../../../protocol/topic.js";
+import { numbersIn } from "../base/index.js";
 import type { Reachability } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import { SHARES } from "../storage/index.js";
 import { streamKey } from "../streams/index.js";
 import type { Admission } from "./admission.js";
+import type { RecipientState, SentMessage } from "./message.js";
 import type { Messages } from "./messages.js";
-import type { OutStream, OutStreamRecord } from "./out-stream.js";
+import { WITHDRAWN, type OutStream, type OutStreamRecord } from "./out-stream.js";
 import type { OutStreams } from "./out-streams.js";
 import type { Prober } from "./prober.js";
 import type { ReceiptReader } from "./receipts.js";
@@ -87,6 +89,27 @@ export class EventOutbox {
   /** Returns "pass" for an unknown id, because only settled statuses are evicted. */
   outcomeOf(id: string): Outcome {
     return this.messages.find(id)?.recipients[0]!.status ?? "pass";
+  }
+
+  /** Whether a message has yet to reach one of its recipients. */
+  isPending(id: string): boolean {
+    return this.messages.find(id)?.recipients.some(({ status }) => status === "pending") ?? false;
+  }
+
+  /** The events for a listener that are pending, or were rejected. */
+  unsettledTo(listener: string): SentMessage[] {
+    return this.streamsTo(listener).flatMap((stream) => {
+      const ranges = [...stream.ranges.within(1, Infinity)].filter(({ state }) => !WITHDRAWN.includes(state));
+      const places = numbersIn(ranges.map(({ first, last }) => [first, last]));
+      return [...places].flatMap((seq) => this.messages.ownerOf(stream, seq) ?? []);
+    });
+  }
+
+  cancelEvent(message: SentMessage, reason: string): void {
+    const [recipient] = message.recipients as [RecipientState];
+    this.messages.fail(message, recipient, "cancelled", reason);
+    this.sending.withdraw(recipient, "cancel");
+    this.messages.save(message, true);
   }
 
   /** Whether a stream to a listener is settled through `end.last`. */

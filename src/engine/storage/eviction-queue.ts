@@ -17,6 +17,7 @@ const QUEUES = {
   abandonedStreams: { prefix: "d", share: 1 / 64, countsRoom: true },
   residents: { prefix: "e", share: 1 / 64, countsRoom: true },
   locations: { prefix: "f", share: 1 / 64, countsRoom: true },
+  heardLocations: { prefix: "m", share: 1 / 64, countsRoom: true },
   sourceCounts: { prefix: "g", share: 1 / 64, countsRoom: true },
 } as const;
 

@@ -121,7 +121,7 @@ test("a station that missed a registration cannot take the name by accident", as
 
 test("after a takeover events come at least once, marked, and the old listener is told when it is back", async () => {
   const { hq, alpha, bravo, lan, time } = net();
-  const old = await listen(alpha, {}, false);
+  const old = await listen(alpha, { standby: ["bravo"] }, false);
   const id = await command(hq, "in hand");
   await time.runUntil(() => texts(old).length === 1);
   lan.partition([alpha]);
@@ -138,7 +138,7 @@ test("after a takeover events come at least once, marked, and the old listener i
 
 test("a takeover beats moves that its station never heard of", async () => {
   const { hq, alpha, bravo, lan, time } = net();
-  await listen(alpha);
+  await listen(alpha, { standby: ["bravo"] });
   await time.runFor(MINUTE);
   lan.partition([bravo]);
   for (const [from, to] of [
@@ -208,26 +208,24 @@ test.each([{ ip: {} }, { radio: {} }])("a freed name can be taken where it was f
   expect(texts(next)).toEqual(["for the next"]);
 });
 
-test.each(["silent", "removed"])(
-  "a takeover that bid too low for a %s owner is told, and can bid again",
-  async (fate) => {
-    const { world, hq, alpha, bravo, time } = net();
-    await listen(bravo, { takeover: true });
-    await hq.settled(await command(hq, "before"), MINUTE);
-    bravo.powerOff();
-    alpha.wipe();
-    if (fate === "removed") await hq.call("apply", { update: world.amend({ remove: ["bravo"] }).update });
-    await time.runFor(MINUTE);
-    const low = await listen(alpha, { takeover: true });
-    await time.runFor(MINUTE);
-    const id = await command(hq, "after");
-    await time.runFor(10 * MINUTE);
-    expect(low.heard("superseded")).toHaveLength(1);
-    const heir = await listen(alpha, { takeover: true });
-    await hq.settled(id, MINUTE);
-    expect(texts(heir)).toEqual(["after"]);
-  },
-);
+test.each(["silent", "removed"])("a takeover that bid too low for a %s owner gets the events", async (fate) => {
+  const { world, hq, alpha, bravo, time } = net();
+  await listen(bravo, { takeover: true, standby: ["alpha"] });
+  await hq.settled(await command(hq, "before"), MINUTE);
+  bravo.powerOff();
+  alpha.wipe();
+  if (fate === "removed") await hq.call("apply", { update: world.amend({ remove: ["bravo"] }).update });
+  await time.runFor(MINUTE);
+  const low = await listen(alpha, { takeover: true });
+  await time.runFor(MINUTE);
+  const id = await command(hq, "after");
+  await time.runFor(10 * MINUTE);
+  // The claim of a station that is still in the net stands, so the bidder is told and must bid again.
+  expect(low.heard("superseded")).toHaveLength(fate === "silent" ? 1 : 0);
+  const heir = fate === "silent" ? await listen(alpha, { takeover: true }) : low;
+  await hq.settled(id, MINUTE);
+  expect(texts(heir)).toEqual(["after"]);
+});
 
 test.each(["silent", "removed"])("a takeover at the origin has the state that left for a %s station", async (fate) => {
   const { world, hq, alpha, bravo, time } = net();

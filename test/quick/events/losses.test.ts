@@ -14,7 +14,7 @@ async function moveBoss(from: Station, to: Station): Promise<void> {
 
 test("an event that was rejected and resent is marked after a takeover", async () => {
   const { hq, alpha, bravo, lan, time } = net();
-  const old = await listen(alpha, {}, false);
+  const old = await listen(alpha, { standby: ["hq"] }, false);
   const id = await command(hq, "seen");
   await time.runUntil(() => texts(old).length === 1);
   bravo.powerOff();
@@ -168,7 +168,7 @@ test("a source's events wait for those at its last station, until that station i
 test("two listeners of one name, out of range and getting events at the same moments, find each other out", async () => {
   const { a, c, air, time } = await settledChain(["a", "b", "c"], { radio: { profile: "transparent" } });
   air.cut();
-  const rivals = [await listen(a), await listen(c)];
+  const rivals = [await listen(a, { standby: ["c"] }), await listen(c)];
   await time.runFor(5 * MINUTE);
   air.mend();
   for (let round = 0; round < 3; round++) {
@@ -181,12 +181,12 @@ test("two listeners of one name, out of range and getting events at the same mom
 
 test("an event for a moving listener is marked if another listener of that name takes it at the destination", async () => {
   const { hq, alpha, bravo, lan, time } = net();
+  bravo.powerOff();
   const old = await listen(alpha, {}, false);
   await time.runFor(MINUTE);
   const id = await command(hq, "once");
   await time.runUntil(() => texts(old).length === 1);
   const image = hq.backup();
-  bravo.powerOff();
   await old.call("pass", { id });
   alpha.connect().request("migrate", { listener: "scout", to: "bravo" });
   await time.runFor(MINUTE);
@@ -206,7 +206,7 @@ test("an event for a moving listener is marked if another listener of that name 
 test("events are marked at a first claim that was made elsewhere in ignorance", async () => {
   const { hq, alpha, bravo, lan, time } = net();
   lan.partition([bravo]);
-  const old = await listen(alpha, {}, false);
+  const old = await listen(alpha, { standby: ["bravo"] }, false);
   const id = await command(hq, "seen");
   await time.runUntil(() => texts(old).length === 1);
   alpha.powerOff();
@@ -220,7 +220,7 @@ test("events are marked at a first claim that was made elsewhere in ignorance", 
 test("a station that loses its own listener to one that has moved marks the events that it had handed over", async () => {
   const { hq, alpha, bravo, lan, time } = net();
   lan.partition([hq]);
-  const loser = await listen(hq, {}, false);
+  const loser = await listen(hq, { standby: ["alpha"] }, false);
   const id = await command(hq, "in hand");
   await time.runUntil(() => texts(loser).length === 1);
   const mover = await listen(alpha);

@@ -77,7 +77,7 @@ test.each([false, true])("an event in hand is marked for a new listener at its w
 
 test("an event is marked for a listener that registered afresh elsewhere, and has moved", async () => {
   const { hq, alpha, bravo, charlie, lan, time } = simulate(["hq", "alpha", "bravo", "charlie"], { ip: {} });
-  const first = await listen(alpha, {}, false);
+  const first = await listen(alpha, { standby: ["all"] }, false);
   const id = await command(hq, "twice");
   await time.runUntil(() => texts(first).length > 0);
   lan.partition([hq]);

@@ -105,7 +105,8 @@ describe("a reader that follows wire.md decodes the vectors of", () => {
   });
 
   test("messages between gateways", () => {
-    for (const { message, wire } of vectors.gatewayMessages) expect(readGatewayMessage(unhex(wire))).toEqual(message);
+    for (const { message, wire } of vectors.gatewayMessages)
+      expect(toJson(readGatewayMessage(unhex(wire)))).toEqual(message);
   });
 
   test("hails and introductions", () => {

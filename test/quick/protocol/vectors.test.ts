@@ -164,9 +164,13 @@ test.each(shortRiders)("short rider %#", ({ from, to, runTag, serial, receipt, w
   });
 });
 
+/** Unlike `fromJson` it keeps a null, which has a meaning of its own here. */
+const withBytes = (message: unknown) =>
+  JSON.parse(JSON.stringify(message), (key, value) => (key === "signature" ? unhex(value) : value));
+
 each("gatewayMessages")("the gateway message $message.kind", ({ message, wire }) => {
-  expect(hex(encodeGatewayMessage(message).bytes)).toBe(wire);
-  expect(readGatewayMessage({ format: "bytes", bytes: unhex(wire) })).toStrictEqual(message);
+  expect(hex(encodeGatewayMessage(withBytes(message)).bytes)).toBe(wire);
+  expect(toJson(readGatewayMessage({ format: "bytes", bytes: unhex(wire) }))).toStrictEqual(message);
 });
 
 each("transparent")("transparent framing %#", ({ frame, wire }) => {

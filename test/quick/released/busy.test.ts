@@ -7,11 +7,12 @@ import { expectPass } from "../../rigs/sim/members.js";
 import { auditOf } from "../../rigs/sim/routine.js";
 import { listen, texts } from "../../rigs/sim/scout.js";
 
-test("work that 0.3.0 left in every state settles after the upgrade, once and in order", async () => {
+function upgraded() {
   const fixture = gunzipSync(readFileSync(new URL("../../rigs/released/busy-0.3.0.json.gz", import.meta.url)));
   const { stores, ids } = JSON.parse(fixture.toString());
   // The stores were written with seed 1. The keys must be the same, and the runs must be new.
-  const { hq, alpha, bravo, charlie, air, time } = simulate(BUSY_NET.names, { seed: 2, keySeed: 1 });
+  const sim = simulate(BUSY_NET.names, { seed: 2, keySeed: 1 });
+  const { hq, alpha, bravo, charlie, air } = sim;
   const stations = [hq, alpha, bravo, charlie];
   air.setRange(BUSY_NET.range);
   air.cut();
@@ -19,6 +20,25 @@ test("work that 0.3.0 left in every state settles after the upgrade, once and in
     const records = (stores[at] as string[][]).map(([key, value]) => [key, Buffer.from(value, "base64")] as const);
     station.restore({ number: 0, contents: new Map(records) });
   }
+  return { ...sim, stations, ids };
+}
+
+test("a listener that 0.3.0 left can be given a standby, and one in mid-move can be taken back", async () => {
+  const { hq, alpha, bravo, air, time } = upgraded();
+  bravo.powerOff();
+  air.mend();
+  const runner = await listen(alpha, { listener: "runner", takeover: true });
+  expect(runner.answer).toMatchObject({ state: '{"laps":3}' });
+  await expect(listen(hq, { takeover: true })).rejects.toMatchObject({ code: "forbidden" });
+  const old = await listen(alpha, { standby: ["hq"] });
+  await time.runFor(HOUR);
+  await listen(hq, { takeover: true });
+  await time.runFor(HOUR);
+  expect([old.heard("superseded"), runner.heard("superseded")]).toEqual([[{ listener: "scout", station: "hq" }], []]);
+});
+
+test("work that 0.3.0 left in every state settles after the upgrade, once and in order", async () => {
+  const { hq, alpha, bravo, air, time, stations, ids } = upgraded();
   expect((await hq.call("info", {})).queues.relayed).toBe(0);
   expect(stations.flatMap(auditOf)).toEqual([]);
   air.mend();

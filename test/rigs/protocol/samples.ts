@@ -245,6 +245,13 @@ const batchOf = (...entries: Entry[]): ParcelRecord => ({ kind: "batch", stream,
 const notice = { kind: "notice", stream, place: { seq: 9, floor: 4 }, count: 1, attempt: 0 } as const;
 const receipt = { kind: "receipt", stream: { run: EARLIER_RUN, number: 7 }, full: false, first: 1 } as const;
 
+const CLAIM_TERMS = {
+  lived: [2],
+  standby: { stations: [1], groups: ["recce"] },
+  instance: { id: 0xa1b2c3d4, isFirst: true, ageMs: 90_000 },
+  warrants: [{ by: 2, epoch: 2, heirs: { stations: [3], groups: [] }, signature: Buffer.alloc(64, 0x51) }],
+};
+
 export const CONTENTS: Record<string, ParcelRecord[]> = {
   "bare entries, then a gap in the numbers": [
     batchOf(entryOf("a", { number: 5 }), entryOf("", { number: 6 }), entryOf("c", { number: 9 })),
@@ -375,6 +382,18 @@ export const CONTENTS: Record<string, ParcelRecord[]> = {
       serial: 2,
     },
   ],
+  "a location with heirs": [
+    {
+      kind: "location",
+      listener: "sentinel/bridge",
+      epoch: 2,
+      station: 3,
+      phase: "live",
+      registration: 0x5eed1e55,
+      serial: 3,
+      ...CLAIM_TERMS,
+    },
+  ],
   "a ping and a pong": [
     { kind: "ping", nonce: 0xdeadbeef },
     { kind: "pong", nonce: 7, firstSerial: 1000, via: [3, 300] },
@@ -438,9 +457,10 @@ export const GATEWAY_MESSAGES: GatewayMessage[] = [
     ],
     lanes: [{ listener: "boss", count: 3, follows: [{ ...end, from: 2, precedence: 3, takeovers: 0 }] }],
     castSeq: 6,
+    ...CLAIM_TERMS,
     forgotten: [{ from: 1, highest: 8, runTags: [0xa4a5a6] }],
   },
-  { kind: "takeover", listener: "sentinel", epoch: 2 ** 24, registration: 0x5eed1e55 },
+  { kind: "takeover", listener: "sentinel", epoch: 2 ** 24, registration: 0x5eed1e55, blind: "standing" },
   { kind: "awaited", listener: "sentinel", end },
   { kind: "settled", listener: "sentinel", end },
 ];

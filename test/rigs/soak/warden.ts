@@ -36,7 +36,7 @@ export class Warden extends Subscriber {
   }
 
   protected subscribe(connection: Connection): void {
-    const params = { listener: WARDEN, unicastFrom: ["*"], takeover: this.takeover };
+    const params = { listener: WARDEN, unicastFrom: ["*"], takeover: this.takeover, standby: ["all"] };
     connection.request("listen", params, ({ result, refusal }) => {
       if (result) this.takeover = false;
       if (result?.movingTo) this.move(result.movingTo);

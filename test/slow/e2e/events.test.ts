@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import type { Listener } from "../../../src/client/index.js";
 import { next } from "../../rigs/gateways/clients.js";
 import { startNet } from "../../rigs/gateways/gateways.js";
 import { tourUnderTraffic } from "../../rigs/gateways/tour-story.js";
@@ -36,7 +37,18 @@ test("a refused move leaves the listener where it was, a takeover ends it, and u
   expect(await there.locate("rover")).toEqual({ station: "hq", moving: false });
   await expect(there.listen("rover", { unicastFrom: ["*"] }).ready).rejects.toMatchObject({ code: "listener_exists" });
 
-  const successor = there.listen("rover", { unicastFrom: ["*"], takeover: true });
+  const takeOver = (more = {}) => there.listen("rover", { unicastFrom: ["*"], takeover: true, ...more });
+  await expect(takeOver().ready).rejects.toMatchObject({ code: "forbidden" });
+  await expect(listener.setStandby(Array(33).fill("alpha"))).rejects.toMatchObject({ code: "too_large" });
+  await expect(here.listen("local", { standby: "alpha" }).ready).rejects.toMatchObject({ code: "invalid_params" });
+  await listener.setStandby("alpha");
+  let successor!: Listener;
+  await until(() =>
+    (successor = takeOver()).ready.then(
+      () => true,
+      () => false,
+    ),
+  );
   await expect(next(listener)).rejects.toMatchObject({ code: "superseded" });
   await successor.unlisten();
   await expect(there.locate("rover")).rejects.toMatchObject({ code: "unknown_listener" });

@@ -4,9 +4,9 @@ import { command, listen, net, texts } from "../../rigs/sim/scout.js";
 
 test("a listener that is out of reach for a day is told of a takeover by a station that never knew it", async () => {
   const { alpha, bravo, lan, time } = net();
-  const old = await listen(alpha);
+  const old = await listen(alpha, { standby: ["bravo"] });
   await time.runFor(MINUTE);
-  await bravo.powerCycle();
+  bravo.wipe();
   lan.partition([alpha]);
   const heir = await listen(bravo, { takeover: true });
   await time.runFor(DAY);

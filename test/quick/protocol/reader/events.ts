@@ -1,4 +1,5 @@
 import type { Value } from "./cbor.js";
+import { readTerms } from "./gateways.js";
 import { idOf } from "./parcels.js";
 
 export function readCast(item: Value[]) {
@@ -19,6 +20,7 @@ export function readEventRecord([code, name, ...rest]: Value[]) {
       phase: ["moving", "live", "vacant"][phase],
       registration,
       serial,
+      ...readTerms(rest.slice(5)),
     } as const;
   }
   if (code !== 9) return undefined;

@@ -37,14 +37,30 @@ function readLane([listener, count, streams]: Value[]) {
   return { listener, count, follows };
 }
 
+const readHeirs = (heirs: Value) => ({ stations: list(heirs)[0], groups: list(heirs)[1] });
+
+export function readTerms([lived = [], standby = [], instance = [], warrants = [], blind = []]: Value[]) {
+  return {
+    lived: maybe(lived, same),
+    standby: maybe(standby, readHeirs),
+    instance: maybe(instance, (each) => ({ id: list(each)[0], isFirst: list(each)[1] === 1, ageMs: list(each)[2] })),
+    warrants: maybe(warrants, (each) =>
+      rows(each).map(([by, epoch, heirs, signature]) => ({ by, epoch, heirs: readHeirs(heirs), signature })),
+    ),
+    blind: maybe(blind, (code) => ["standing", "new"][code as number]),
+  };
+}
+
 export function readGatewayMessage(body: Buffer) {
   const [code, listener, ...rest] = list(readValue(body)[0]);
   const kind = ["hand-off", "takeover", "awaited", "settled"][code as number];
-  if (code === 1) return { kind, listener, epoch: rest[0], registration: maybe(rest[1], same) };
+  if (code === 1)
+    return { kind, listener, epoch: rest[0], registration: maybe(rest[1], same), ...readTerms(rest.slice(2)) };
   if (code !== 0) return { kind, listener, end: readEnd(list(rest[0])) };
   const [epoch, state, unicastFrom, streams, lanes, castSeq, forgotten, registration] = rest;
   return {
     ...{ kind, listener, epoch, unicastFrom, castSeq },
+    ...readTerms(rest.slice(8)),
     registration: maybe(registration, same),
     state: maybe(state, same),
     streams: rows(streams).map(readStream),
