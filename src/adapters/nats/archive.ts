@@ -17,6 +17,7 @@ function headersOf(message: Message): MsgHdrs {
   return wilcoHeaders({
     Id: message.id,
     From: message.from,
+    Application: message.application,
     Topic: message.topic,
     Subject: message.subject,
     Headers: message.headers && JSON.stringify(message.headers),

@@ -53,9 +53,10 @@ function describe({ id, subject, from }: Message): string {
   return `${subject ? `"${subject}"` : `message ${id}`} from ${from}`;
 }
 
-function heading({ id, from, subject, precedence, redelivered, replyTo }: Message): string {
+function heading({ id, from, application, subject, precedence, redelivered, replyTo }: Message): string {
   const marks = [
     id,
+    application && `by ${application}`,
     precedence !== "routine" && precedence.toUpperCase(),
     redelivered && "redelivered",
     replyTo && `in reply to ${replyTo}`,
@@ -69,10 +70,11 @@ function headerLines({ headers = {} }: Message): string[] {
 }
 
 function asJson(message: Message): string {
-  const { id, from, topic, subject, headers, replyTo, precedence, stream, seq, ageMs, redelivered } = message;
+  const { id, from, application, topic, subject, headers, replyTo, precedence, stream, seq, ageMs, redelivered } = message;
   const head = JSON.stringify({
     id,
     from,
+    application,
     topic,
     subject,
     headers,

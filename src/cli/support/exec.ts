@@ -47,6 +47,7 @@ function variables(message: Message): Record<string, string> {
   const values = {
     WILCO_ID: message.id,
     WILCO_FROM: message.from,
+    WILCO_FROM_APPLICATION: message.application ?? "",
     WILCO_TOPIC: message.topic,
     WILCO_SUBJECT: message.subject ?? "",
     WILCO_HEADERS: JSON.stringify(message.headers ?? {}),

@@ -98,6 +98,7 @@ export abstract class Received {
 
 export class ReceivedMessage extends Received implements Message {
   readonly from: string;
+  readonly application?: string;
   readonly topic: string;
   readonly subject?: string;
   readonly headers?: MessageHeaders;
@@ -110,6 +111,7 @@ export class ReceivedMessage extends Received implements Message {
   constructor(params: WireMessage, line: Buffer, answer: Answer) {
     super(params, line, answer);
     this.from = params.from;
+    this.application = params.application;
     this.topic = params.topic;
     this.subject = params.subject;
     this.headers = params.headers;
