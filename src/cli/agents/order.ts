@@ -1,4 +1,5 @@
 import { controlAgent, JsonText, type Acknowledgement, type AgentControl } from "../../client/index.js";
+import { ownName } from "../support/own-name.js";
 import { withClient, type StationOptions } from "../support/station.js";
 import { withLiveLine } from "../../terminal/live-line.js";
 import { print, printJson } from "../../terminal/terminal.js";
@@ -17,7 +18,9 @@ function order(
       // A command for a mistyped name would wait until it expired.
       await client.locate(agent);
       show(`Waiting for ${agent} to acknowledge.`);
-      return give(controlAgent(client, agent, { ttlMs: options.ttl }));
+      return give(
+        controlAgent(client, agent, { ttlMs: options.ttl, source: await ownName(client, options, "control") }),
+      );
     });
     if (options.json) await printJson({ agent, ...answer });
     if (answer.unanswered) throw new Error(`${agent} did not answer "${what}": ${answer.note}`);

@@ -5,19 +5,13 @@ import type { ListenOptions, WilcoEvent } from "../../client/index.js";
 import { indented } from "../../terminal/indented.js";
 import { stopSignal } from "../../terminal/stop-signal.js";
 import { print, printJsonText, warn, writeOut } from "../../terminal/terminal.js";
+import { ownName } from "../support/own-name.js";
 import { withLastingClient, type StationOptions } from "../support/station.js";
 
 type Options = StationOptions & ListenOptions & { name?: string; count?: number };
 
 export async function listen(options: Options): Promise<void> {
-  const {
-    sources,
-    unicastFrom,
-    takeover,
-    standby,
-    current,
-    name = `listen-${randomBytes(6).toString("hex")}`,
-  } = options;
+  const { sources, unicastFrom, takeover, standby, current } = options;
   if (options.name === undefined && (unicastFrom || takeover)) {
     throw new Error(`${unicastFrom ? "--unicast-from" : "--takeover"} needs the listener's name. Add --name.`);
   }
@@ -26,6 +20,7 @@ export async function listen(options: Options): Promise<void> {
   const types = options.types ?? (sources || unicastFrom ? [] : ["*"]);
   const signal = stopSignal();
   await withLastingClient(options, async (client) => {
+    const name = options.name ?? (await ownName(client, options, `listen-${randomBytes(6).toString("hex")}`));
     const events = client.listen(name, { types, sources, unicastFrom, takeover, standby, current, signal });
     await events.ready;
     if (process.stderr.isTTY) warn(`Listening as ${name}. Press Ctrl-C to stop.`);

@@ -70,7 +70,8 @@ function headerLines({ headers = {} }: Message): string[] {
 }
 
 function asJson(message: Message): string {
-  const { id, from, application, topic, subject, headers, replyTo, precedence, stream, seq, ageMs, redelivered } = message;
+  const { id, from, application, topic, subject, headers, replyTo, precedence, stream, seq, ageMs, redelivered } =
+    message;
   const head = JSON.stringify({
     id,
     from,

@@ -21,6 +21,15 @@ test("commands act as an application, and the client and `receive` say which one
 
   await fires("emit", "ready", "--source", "fires/gun", "--replaces", "state", "--text", "yes");
   expect(await fires("listen", "--current", "--count", "1")).toContain("Event ready from fires/gun");
+  const agent = (await hq.connect({ application: "fires" })).listen("fires/agent", { unicastFrom: ["*"] });
+  await agent.ready;
+  const paused = fires("agents", "pause", "fires/agent");
+  for await (const command of agent) {
+    expect(command.source).toBe("fires/control");
+    await command.pass();
+    break;
+  }
+  expect(await paused).toContain("acknowledged");
   expect(await fires("journal")).toContain(ids[0]);
   expect(await hq.output(["journal", "--application", "map"])).not.toContain(ids[0]);
   expect(await hq.wilco([...receive, "--application", "map"])).toMatchObject({
