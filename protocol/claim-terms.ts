@@ -2,7 +2,6 @@
 // The order of each schema's fields is part of the wire format.
 import { sign } from "node:crypto";
 import { z } from "zod";
-import { LIMITS } from "./api/limits.js";
 import { MAX_STANDBY } from "./api/listener-limits.js";
 import { encode, Malformed, MAX_UINT32, wide } from "./cbor.js";
 import type { ParcelKeys } from "./parcel-seal.js";
@@ -11,6 +10,7 @@ import { packBySchema, unpackBySchema } from "./schema-cbor.js";
 
 /** A claim lists this many stations where its listener has lived, and as many warrants. */
 export const MAX_LIVED = 8;
+const MAX_GROUP_BYTES = 32;
 const SIGNATURE_BYTES = 64;
 const SIGNED_AS = Buffer.from("wilco/2 warrant");
 
@@ -22,7 +22,7 @@ export const station = integer(1, MAX_STATION_NUMBER);
 /** `groups` can have `all`. They go by name, so that they follow the roster. */
 const standby = z.object({
   stations: z.array(station).max(MAX_STANDBY),
-  groups: z.array(text(LIMITS.nameBytes)).max(MAX_STANDBY),
+  groups: z.array(text(MAX_GROUP_BYTES)).max(MAX_STANDBY),
 });
 
 /** The word of the station `by` that these stations became heirs at `epoch`. */

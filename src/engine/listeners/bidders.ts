@@ -1,9 +1,10 @@
 import { refusalOr } from "../../../protocol/api/errors.js";
 import type { Results } from "../../../protocol/api/methods.js";
 import type { Caller } from "../base/index.js";
+import type { Doubts } from "./doubts.js";
 import type { ListenerParts } from "./parts.js";
 
-/** Past this many, a takeover goes ahead without asking. */
+/** Past this many, a call is answered without asking. */
 const MAX_WAITING = 16;
 /** Each has one round trip for its answer. */
 const SEEKS = 2;
@@ -16,16 +17,22 @@ interface Bidder {
   listen: () => Results["listen"];
 }
 
-/** Holds the takeover of an unknown name while the net is asked. The answer shows whether this station is an heir. */
+/**
+ * Holds a `listen` while the net is asked about its name. A takeover of an unknown name learns whether this station is an
+ * heir. A call that would be refused by a claim from before this run learns whether the name was freed meanwhile.
+ */
 export class Bidders {
   private waiting: Bidder[] = [];
 
-  constructor(private readonly parts: ListenerParts) {}
+  constructor(
+    private readonly parts: ListenerParts,
+    private readonly doubts: Doubts,
+  ) {}
 
   /** Returns whether the call waits. If so, `listen` is called later, and its result is the reply. */
   hold(caller: Caller, listener: string, listen: Bidder["listen"]): boolean {
     const { locations, reach } = this.parts;
-    if (locations.of(listener) || !reach.canAnswer || this.waiting.length >= MAX_WAITING) return false;
+    if (locations.isFresh(listener) || !reach.canAnswer || this.waiting.length >= MAX_WAITING) return false;
     this.waiting.push({ caller, listener, listen, seeks: 0, untilMs: -Infinity });
     return true;
   }
@@ -39,13 +46,14 @@ export class Bidders {
     for (const bidder of this.waiting.splice(0)) {
       const { caller, listener } = bidder;
       const isDue = context.timers.nowMs >= bidder.untilMs;
-      if (locations.of(listener) || (isDue && bidder.seeks === SEEKS)) {
+      if (locations.isFresh(listener) || (isDue && bidder.seeks === SEEKS)) {
         context.outputs.reply(caller, refusalOr(bidder.listen));
         context.timers.wakeNow();
         continue;
       }
       if (isDue) {
-        flood.announce({ kind: "seek", listener }, caller.application);
+        if (locations.of(listener)) this.doubts.check(listener);
+        else flood.announce({ kind: "seek", listener }, caller.application);
         bidder.seeks++;
         bidder.untilMs = context.timers.nowMs + flood.roundTripMs;
       }

@@ -1,5 +1,5 @@
 import assert from "node:assert";
-import { Refusal } from "../../../protocol/api/errors.js";
+import { Refusal, refusalOr } from "../../../protocol/api/errors.js";
 import type { Params, Results } from "../../../protocol/api/methods.js";
 import { termsOf } from "../../../protocol/claim-terms.js";
 import { readGatewayMessage } from "../../../protocol/hand-off.js";
@@ -31,11 +31,8 @@ import { Unicasts } from "./unicast.js";
 export class Listeners implements Module {
   readonly methods = {
     listen: (params, caller) => {
-      const { listener, takeover, unicastFrom } = params;
-      if (!takeover || !unicastFrom) return this.listen(caller, params);
-      this.registry.check(params);
       const listen = (): Results["listen"] => this.listen(caller, params);
-      return this.bidders.hold(caller, listener, listen) ? undefined : listen();
+      return this.shouldAsk(params) && this.bidders.hold(caller, params.listener, listen) ? undefined : listen();
     },
     unlisten: ({ listener }) => {
       this.registry.free(listener);
@@ -85,7 +82,7 @@ export class Listeners implements Module {
     this.migration = new Migration({ departures, claims, unicasts, sessions, hosts, ...parts });
     this.arrivals = new Arrivals(parts, claims, doubts, this.migration);
     this.registry = new Registry(parts, claims, announcer, departures);
-    this.bidders = new Bidders(parts);
+    this.bidders = new Bidders(parts, doubts);
     this.locator = new Locator(parts);
     this.inquiries = new Inquiries(parts);
   }
@@ -152,9 +149,17 @@ export class Listeners implements Module {
     }
   }
 
+  private shouldAsk(params: Params["listen"]): boolean {
+    const { locations, residents } = this.parts;
+    if (!params.unicastFrom || residents.stored(params.listener)) return false;
+    const outcome = refusalOr(() => this.registry.check(params));
+    if (outcome instanceof Refusal) return outcome.code === "listener_exists" || outcome.code === "forbidden";
+    return params.takeover && !locations.of(params.listener);
+  }
+
   private listen({ connection, application }: Caller, params: Params["listen"]): Results["listen"] {
     const { listener, unicastFrom } = params;
-    // The grant may have changed while a takeover waited.
+    // The grant may have changed while the call waited.
     if (!this.parts.context.grants.mayBe(application, listener))
       throw new Refusal("forbidden", `This application may no longer be the listener "${listener}".`);
     this.sessions.check(connection, params);

@@ -1,5 +1,6 @@
 import { MAX_UINT32 } from "../../../protocol/cbor.js";
 import { PHASES, TAKEOVER_STEP, type Location } from "../../../protocol/event-records.js";
+import { BoundedMap } from "../../common/bounded-map.js";
 import type { Random, Work } from "../base/index.js";
 import type { PeerRuns } from "../membership/index.js";
 import { EvictableTable, footprint, type Storage, type Table } from "../storage/index.js";
@@ -43,6 +44,7 @@ export const nextTakeover = (known: Pick<Location, "epoch">, station: number): n
 export const compareClaims = (a: Location, b: Location): number =>
   a.epoch - b.epoch || a.station - b.station || PHASES.indexOf(a.phase) - PHASES.indexOf(b.phase);
 
+const MAX_FRESH = 16_384;
 const DROPPED = "names";
 
 /**
@@ -52,6 +54,7 @@ const DROPPED = "names";
 export class Locations {
   private readonly kept: EvictableTable<StoredLocation>;
   private readonly heard: EvictableTable<StoredLocation>;
+  private readonly fresh = new BoundedMap<string, true>(MAX_FRESH);
   private readonly dropped: Table<boolean>;
 
   constructor(
@@ -113,6 +116,11 @@ export class Locations {
     return { registration: registrationOf(known), moves: known.inherited ? 0 : movesOf(known) };
   }
 
+  /** Whether the location was learnt in this run. */
+  isFresh(listener: string): boolean {
+    return this.fresh.has(listener);
+  }
+
   isKept(listener: string): boolean {
     return this.kept.get(encodeURIComponent(listener)) !== undefined;
   }
@@ -139,6 +147,7 @@ export class Locations {
       isFirstHeard: isSame ? known.isFirstHeard : undefined,
       firstEvent: known?.firstEvent,
     };
+    this.fresh.set(listener, true);
     this.put(listener, stored, keep);
   }
 

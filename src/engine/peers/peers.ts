@@ -14,6 +14,8 @@ import { ShortRiders } from "./short-riders.js";
 const PRECEDENCE = { ping: 1, challenge: 3 };
 const MAX_PINGS = LIMITS.openQuestions;
 const MAX_DUE_RECORDS = 32;
+/** A location with many warrants has about 10 KB, so the records that are due may not fit in one parcel. */
+const MAX_FILL_BYTES = 32 * 1024;
 const PING_WAIT = { roundTrips: 30, minMs: 10_000 };
 const CHALLENGE_WAITS = 6;
 
@@ -97,6 +99,7 @@ export class Peers implements Module {
   fill(draft: ParcelDraft): void {
     const [station] = draft.to as [number];
     for (const record of [...this.due.of(station, draft.precedence)]) {
+      if (draft.bytes > MAX_FILL_BYTES) return;
       this.due.remove(station, draft.precedence, record);
       draft.records.push(record);
       draft.bytes += recordBytes(record, this.context.run);

@@ -223,3 +223,13 @@ test("a name that was used again moves to a station that missed that it was free
   charlie.powerOn();
   await expectServed(hq, await move(bravo, charlie));
 });
+
+test("a station that was off when a name was freed can take it", async () => {
+  const { hq, alpha, charlie, time } = net();
+  await expectServed(hq, await listen(alpha));
+  charlie.powerOff();
+  await alpha.call("unlisten", { listener: "scout" });
+  await time.runFor(HOUR);
+  charlie.powerOn();
+  await expectServed(hq, await listen(charlie));
+});
