@@ -1,14 +1,17 @@
-import { ensureIn, type Input } from "../engine/base/index.js";
+import { ensureIn, sum, type Input } from "../engine/base/index.js";
 
 /** What one application may have in the line at once, and all of them together. A short call costs 1. */
-const MAX_COST = { each: 512, all: 4096 };
-const LISTING_COST = 64;
+const MAX_COST = { each: 1024, all: 4096 };
+/** While an application has more than this beside the line, a connection that closes loses its calls there. */
+const MAX_COST_LEFT_BEHIND = 8192;
+const LISTING_COST = 128;
 const BODY_BYTES_A_COST = 16 * 1024;
 
 interface Side {
   /** Its inputs that wait for room in the line, from `first` on. */
   waiting: Input[];
   first: number;
+  waitingCost: number;
   /** The cost of its inputs that are in the line. */
   cost: number;
 }
@@ -19,6 +22,15 @@ function costOf(input: Input): number {
   if ("limit" in params || method === "info" || method === "roster") return LISTING_COST;
   if (method === "retained" || method === "consume" || method === "listen") return LISTING_COST / 4;
   return 1 + ("body" in params && params.body ? Math.floor(params.body.bytes.length / BODY_BYTES_A_COST) : 0);
+}
+
+/** Nothing else bounds what closed connections leave behind, since they no longer count towards their socket's limits. */
+function dropCalls(side: Side, connection: number): void {
+  side.waiting = side.waiting
+    .slice(side.first)
+    .filter((input) => input.kind !== "call" || input.caller.connection !== connection);
+  side.first = 0;
+  side.waitingCost = sum(side.waiting.map(costOf));
 }
 
 /**
@@ -33,8 +45,10 @@ export class Inputs {
   /** One application's inputs keep their order. */
   push(input: Input, application?: string): void {
     if (application === undefined) return void this.line.push(input);
-    const side = ensureIn(this.sides, application, () => ({ waiting: [], first: 0, cost: 0 }));
+    const side = ensureIn(this.sides, application, () => ({ waiting: [], first: 0, waitingCost: 0, cost: 0 }));
+    if (input.kind === "closed" && side.waitingCost > MAX_COST_LEFT_BEHIND) dropCalls(side, input.connection);
     side.waiting.push(input);
+    side.waitingCost += costOf(input);
     this.admit(side);
   }
 
@@ -65,7 +79,9 @@ export class Inputs {
     const maxCost = Math.min(MAX_COST.each, MAX_COST.all / this.sides.size);
     while (side.first < side.waiting.length && side.cost < maxCost) {
       const input = side.waiting[side.first++]!;
-      side.cost += costOf(input);
+      const cost = costOf(input);
+      side.cost += cost;
+      side.waitingCost -= cost;
       this.sideOf.set(input, side);
       this.line.push(input);
     }

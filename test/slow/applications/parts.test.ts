@@ -117,9 +117,23 @@ test("a call is answered ahead of another application's flood, which keeps its o
   const answered: number[] = [];
   for (let at = 0; at < 20_000; at++) supply.request("status", { id: "none" }, () => answered.push(at));
   await fires.call("send", { to: ["alpha"], topic: "fires", body });
-  expect(answered.length).toBeLessThanOrEqual(1024);
+  expect(answered.length).toBeLessThanOrEqual(2048);
   await time.runUntil(() => answered.length === 20_000);
   expect(answered.every((each, at) => each === at)).toBe(true);
+});
+
+test("connections that flood and close leave a bounded backlog, and a few calls before a close still take effect", async () => {
+  const { hq, supply } = alone();
+  const sendAndLeave = (count: number) => {
+    const connection = hq.connect("supply");
+    flood(connection, count, "send", () => ({ to: ["alpha"], topic: "supply", body }));
+    connection.close();
+  };
+  const unsettled = async () => (await supply.call("info", {})).queues.outbox;
+  sendAndLeave(2000);
+  expect(await unsettled()).toBe(2000);
+  for (let round = 0; round < 30; round++) sendAndLeave(1000);
+  expect(await unsettled()).toBeLessThan(12_000);
 });
 
 test("one application's long jobs hold up neither another's jobs nor its sends on a shared topic", async () => {
