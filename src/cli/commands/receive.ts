@@ -70,21 +70,9 @@ function headerLines({ headers = {} }: Message): string[] {
 }
 
 function asJson(message: Message): string {
-  const { id, from, application, topic, subject, headers, replyTo, precedence, stream, seq, ageMs, redelivered } =
-    message;
-  const head = JSON.stringify({
-    id,
-    from,
-    application,
-    topic,
-    subject,
-    headers,
-    replyTo,
-    precedence,
-    stream,
-    seq,
-    ageMs,
-    redelivered,
-  });
+  const { id, from, application, topic, subject, headers, replyTo, request } = message;
+  const { precedence, stream, seq, ageMs, redelivered } = message;
+  const names = { id, from, application, topic, subject, headers, replyTo, request };
+  const head = JSON.stringify({ ...names, precedence, stream, seq, ageMs, redelivered });
   return `${head.slice(0, -1)},${formatBody(message)}}`;
 }

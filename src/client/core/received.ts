@@ -124,6 +124,11 @@ export class ReceivedMessage extends Received implements Message {
   async reply(given: unknown, options?: ReplyOptions): Promise<{ id: string }> {
     const isParams = !options && typeof given === "object" && given !== null && Object.hasOwn(given, "body");
     const params = isParams ? (given as ReplyParams) : { ...options, body: given };
+    if ("id" in params)
+      throw new WilcoError(
+        "invalid_params",
+        'reply has no parameter "id". To send this object, write reply({ body: object }).',
+      );
     const { id, from: to, topic } = this;
     // The gateway keys a message's first reply itself, so that a repeat after a crash sends nothing.
     const key = params.key ?? (this.#replies++ === 0 ? undefined : `reply:${id}:${randomUUID()}`);

@@ -21,7 +21,7 @@ interface Asking {
   answers: Map<string, StationAnswer>;
   /** The passes of its replies. */
   passes: Promise<unknown>[];
-  finish(error?: unknown): void;
+  finish(error?: Error): void;
 }
 
 /** Any number of requests wait for their replies on one connection, and are made again by their keys if that is lost. */
@@ -43,14 +43,14 @@ export class Requests {
   ask({ signal, ...params }: RequestParams, wantsAll: boolean): Promise<StationAnswer[]> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
-      const abort = (): void => this.giveUp(asking, signal?.reason);
-      const finish = (error?: unknown): void => {
+      const abort = (): void => this.giveUp(asking, signal?.reason as Error);
+      const finish = (error?: Error): void => {
         signal?.removeEventListener("abort", abort);
         this.remove(asking);
         const done = (): void => {
           clearTimeout(timer);
           if (error === undefined) resolve([...asking.answers.values()]);
-          else reject(error as Error);
+          else reject(error);
         };
         // A program may exit as soon as it has its reply, so the pass goes to disk first.
         whenLate = done;
@@ -124,7 +124,7 @@ export class Requests {
     this.giveUp(asking, undefined);
   }
 
-  private giveUp(asking: Asking, error: unknown): void {
+  private giveUp(asking: Asking, error: Error | undefined): void {
     asking.finish(error);
     if (asking.accepted) this.withdraw(asking.accepted.id);
   }

@@ -31,8 +31,9 @@ function setTopic(block: VerdictBlock, at: number, topic: string): void {
   const find = (wanted: string): (typeof topics)[number] | undefined => topics.find(([each]) => each === wanted);
   const kept = find(topic) || topics.length < MAX_TOPICS ? topic : UNKNOWN;
   if (!find(kept)) topics.push([kept, new Uint8Array(BLOCK_IDS / 8)]);
-  const [, ids] = find(kept)!;
-  if (ids) ids[at >> 3]! |= 1 << (at % 8);
+  const entry = find(kept)!;
+  // Decoded bytes can be a view of the store's own, so they are copied.
+  if (entry[1]) entry[1] = entry[1].with(at >> 3, entry[1][at >> 3]! | (1 << (at % 8)));
 }
 
 /** Keeps how older messages ended, in two bits each, so that a replay or a late copy is recognised for years. */

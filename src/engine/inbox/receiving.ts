@@ -18,7 +18,6 @@ import { idOf, roomFor, type InboxMessages } from "./inbox-messages.js";
 import type { KnownIds } from "./known-ids.js";
 import type { ListenerStreams } from "./listener-streams.js";
 import type { InboxRoom } from "./room.js";
-import { unknownMessage } from "./ownership.js";
 import type { Settling } from "./settling.js";
 
 /** A body larger than this share of the store is rejected, since waiting would not make room for it. */

@@ -83,7 +83,7 @@ export class Waits {
     const { arrived, answered } = inbox.replies.takeChanges();
     for (const reply of answered) this.noteAnswered(reply);
     for (const id of [...arrived, ...outbox.messages.takeChangedRequests()]) this.due.add(id);
-    if (timers.poweredMs >= this.nextDeadlineMs) this.findOverdue();
+    if (timers.poweredMs >= this.nextDeadlineMs) this.queueOverdue();
     for (const id of this.due) {
       const isStalled = this.review(id);
       if (!isStalled) this.due.delete(id);
@@ -92,7 +92,7 @@ export class Waits {
     else timers.wakeAtPowered(this.nextDeadlineMs);
   }
 
-  private findOverdue(): void {
+  private queueOverdue(): void {
     const { poweredMs } = this.needs.context.timers;
     let nextMs = Infinity;
     for (const [id, atMs] of this.deadlines) {

@@ -257,6 +257,7 @@ test("an application that only sends gets its reply from one that only consumes,
   expect(await ask(hq.connect("other"), "alpha", "a", { key: "k" })).not.toBe(id);
   expect(planner.heard("message")).toMatchObject([{ ...reply, application: "depot", precedence: "priority" }]);
   expect((await planner.call("inbox", {})).messages).toMatchObject([reply]);
-  for (const _ of ["once", "again"]) await planner.call("pass", reply);
+  await planner.call("pass", reply);
+  await planner.call("pass", reply);
   expect((await alpha.settled(reply.id)).recipients).toMatchObject([{ status: "pass" }]);
 });
