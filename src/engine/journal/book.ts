@@ -6,8 +6,8 @@ import { bodyFootprint, codec, END, footprint, keyOf, type Table } from "../stor
 import type { Chunk, Traits, Row } from "./tables.js";
 
 /** A chunk fits one page, because the last one is written again in each step that adds to it. */
-const CHUNK_BYTES = 3940;
-const TRAITS_BYTES = 8;
+const CHUNK_BYTES = 3984;
+const TRAITS_BYTES = 44;
 const SHORT_BODY_BYTES = 1024;
 /** A chunk ends when its long bodies take this much, so that evicting it frees little more than is needed. */
 const LONG_BODIES_BYTES = 32 * 1024;
@@ -18,7 +18,6 @@ export interface Content extends Pick<EntryHead, "seq" | "ageMs"> {
   fields?: Partial<EntryHead>;
   /** Without `bytes`, only the body's size is recorded. */
   body?: { format: Body["format"]; size: number; bytes?: Uint8Array };
-  wallMs?: number;
 }
 
 export interface BookTables {
@@ -29,17 +28,64 @@ export interface BookTables {
 /** The chunk that entries are added to. */
 interface Tail {
   chunk: Omit<Chunk, "rows">;
-  traitsIndex: Map<string, number>;
-  rows: Uint8Array[];
+  savedRows: Uint8Array;
+  newRows: Row[];
   bytes: number;
   longBodyBytes: number;
   openedAtMs: number;
-  isSaved: boolean;
 }
 
-const keyOfTraits = (h: Traits): string =>
-  `${h.kind}\0${+h.isIncoming}${h.precedence ?? ""}${h.status ?? ""}\0${h.topic ?? ""}\0${h.source ?? ""}\0` +
-  `${h.owner ?? "?"}\0${h.application ?? ""}\0${h.stream ?? ""}\0${h.idStation} ${h.idRun} ${h.stations.join()}`;
+const areSame = (one: Traits, other: Traits): boolean =>
+  one.kind === other.kind &&
+  one.topic === other.topic &&
+  one.stream === other.stream &&
+  one.status === other.status &&
+  one.isIncoming === other.isIncoming &&
+  one.source === other.source &&
+  one.owner === other.owner &&
+  one.application === other.application &&
+  one.precedence === other.precedence &&
+  one.idStation === other.idStation &&
+  one.idRun === other.idRun &&
+  one.stations.length === other.stations.length &&
+  one.stations.every((station, at) => station === other.stations[at]);
+
+function sizeOfTraits({
+  topic = "",
+  source = "",
+  owner = "",
+  application = "",
+  stream = "",
+  stations,
+}: Traits): number {
+  return TRAITS_BYTES + Buffer.byteLength(topic + source + owner + application + stream) + 3 * stations.length;
+}
+
+/** The most that a row takes in CBOR. Encoding each row to learn its size would double the cost of an entry. */
+function sizeOfRow(row: Row): number {
+  let bytes = 2;
+  for (const field of row) {
+    if (typeof field === "number") bytes += field < 0 || field >= 2 ** 32 ? 9 : field < 24 ? 1 : field < 65_536 ? 3 : 5;
+    else if (typeof field === "string") bytes += field.length < 8 ? 1 + field.length : 3 + Buffer.byteLength(field);
+    else bytes += typeof field === "object" ? 3 + field.length : 1;
+  }
+  return bytes;
+}
+
+/** Completes the row and adds it. Returns false if the chunk has other rows, and no room for this one. */
+function addRow(tail: Tail, number: number, wallMs: number, traits: Traits, row: Row): boolean {
+  const { chunk } = tail;
+  const known = chunk.traits.findLastIndex((other) => areSame(traits, other));
+  row[0] = number - chunk.first;
+  row[1] = wallMs - chunk.wallMs;
+  row[2] = known < 0 ? chunk.traits.length : known;
+  const bytes = tail.bytes + sizeOfRow(row) + (known < 0 ? sizeOfTraits(traits) : 0);
+  if (tail.bytes > 0 && bytes > CHUNK_BYTES) return false;
+  (chunk.traits[row[2]] ??= traits).last = number;
+  tail.newRows.push(row);
+  tail.bytes = bytes;
+  return true;
+}
 
 /** One part of the journal: entries in order, added at one end and evicted a chunk at a time from the other. */
 export class Book {
@@ -71,48 +117,30 @@ export class Book {
   }
 
   /** `maxSpanMs` is how long one chunk may go on taking entries. */
-  add(number: number, traits: Traits, content: Content, maxSpanMs: number): void {
+  add(number: number, wallMs: number, traits: Traits, content: Content, maxSpanMs: number): void {
     const { idNumber, fields, body, seq, ageMs } = content;
-    const { poweredMs } = this.timers;
-    const wallMs = Math.floor(content.wallMs ?? this.timers.wallMs());
+    const longBody = body && body.size > SHORT_BODY_BYTES ? body.bytes : undefined;
     const json = fields && JSON.stringify(fields);
-    const isLong = body?.bytes !== undefined && body.size > SHORT_BODY_BYTES;
-    const row: Row = [0, 0, 0, idNumber, json === "{}" ? undefined : json];
-    if (body) row.push(body.format, body.size, isLong || body.bytes, seq, ageMs);
-    while (row.at(-1) === undefined) row.pop();
-    const key = keyOfTraits(traits);
-    const addTo = (tail: Tail): boolean => {
-      const { chunk, traitsIndex } = tail;
-      const known = traitsIndex.get(key);
-      row[0] = number - chunk.first;
-      row[1] = wallMs - chunk.wallMs;
-      row[2] = known ?? chunk.traits.length;
-      const encoded = codec.encode(row);
-      const bytes = tail.bytes + encoded.length + (known === undefined ? Buffer.byteLength(key) + TRAITS_BYTES : 0);
-      const isEnded = tail.longBodyBytes >= LONG_BODIES_BYTES || poweredMs > tail.openedAtMs + maxSpanMs;
-      if (tail.bytes > 0 && (isEnded || bytes > CHUNK_BYTES)) return false;
-      if (known === undefined) traitsIndex.set(key, chunk.traits.push(traits) - 1);
-      chunk.traits[row[2]]!.last = number;
-      tail.rows.push(encoded);
-      tail.bytes = bytes;
-      tail.isSaved = false;
-      if (isLong) tail.longBodyBytes += this.putBody(number, body.bytes!);
-      chunk.poweredMs = poweredMs;
-      this.last = chunk.last = number;
-      return true;
-    };
-    const isAdded = this.tail !== undefined && addTo(this.tail);
-    if (!isAdded) addTo(this.startChunk(number, wallMs));
+    const row: Row = body
+      ? [0, 0, 0, idNumber, json, body.format, body.size, longBody ? true : body.bytes, seq, ageMs]
+      : [0, 0, 0, idNumber, json];
+    const { poweredMs } = this.timers;
+    let { tail } = this;
+    const isOpen = tail && tail.longBodyBytes < LONG_BODIES_BYTES && poweredMs <= tail.openedAtMs + maxSpanMs;
+    const isAdded = isOpen && addRow(tail!, number, wallMs, traits, row);
+    if (!tail || !isAdded) addRow((tail = this.startChunk(number, wallMs)), number, wallMs, traits, row);
+    if (longBody) tail.longBodyBytes += this.putBody(number, longBody);
+    tail.chunk.poweredMs = poweredMs;
+    this.last = tail.chunk.last = number;
   }
 
   /** Writes the entries that were added. */
   save(): void {
     const { tail } = this;
-    if (!tail || tail.isSaved) return;
+    if (!tail || tail.newRows.length === 0) return;
     const { chunk, bytes, longBodyBytes } = tail;
-    const rows = Buffer.concat(tail.rows);
-    tail.rows = [rows];
-    tail.isSaved = true;
+    const rows = (tail.savedRows = Buffer.concat([tail.savedRows, codec.encode(tail.newRows)]));
+    tail.newRows = [];
     chunk.hasLongBodies = longBodyBytes > 0;
     this.endBytes = chunk.endBytes = chunk.startBytes + footprint(bytes) + longBodyBytes;
     this.oldest ??= chunk;
@@ -173,12 +201,11 @@ export class Book {
         hasLongBodies: false,
         traits: [],
       },
-      traitsIndex: new Map(),
-      rows: [],
+      savedRows: new Uint8Array(),
+      newRows: [],
       bytes: 0,
       longBodyBytes: 0,
       openedAtMs: poweredMs,
-      isSaved: false,
     });
   }
 

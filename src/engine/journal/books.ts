@@ -31,6 +31,7 @@ export class Books {
   private readonly byName = new Map<string, Book>();
   /** The room that the journal took at the end of the last step. */
   private keptBytes: number;
+  private date = { nowMs: NaN, wallMs: 0 };
 
   /** `parcelBytes` gives the room that parcels take, which the store's counters leave out. */
   constructor(
@@ -75,10 +76,10 @@ export class Books {
     return size <= Math.min(this.settings.maxBodyBytes ?? DEFAULTS.maxBodyBytes, BODY_SHARE * this.configuredBytes);
   }
 
-  add(traits: Traits, content: Content): void {
+  add(traits: Traits, content: Content, wallMs = this.stepWallMs): void {
     if (!this.isOn) return;
     this.cursors.noteEntry(++this.last);
-    this.book(this.bookFor(traits)).add(this.last, traits, content, SPAN_SHARE * this.maxAgeMs);
+    this.book(this.bookFor(traits)).add(this.last, Math.floor(wallMs), traits, content, SPAN_SHARE * this.maxAgeMs);
   }
 
   save(): void {
@@ -106,6 +107,14 @@ export class Books {
     }
     this.keptBytes = bytes;
     this.losses.save();
+  }
+
+  /** The date is read once in a step. */
+  private get stepWallMs(): number {
+    const { nowMs, wallMs } = this.context.timers;
+    // eslint-disable-next-line no-restricted-syntax -- Only a cache.
+    if (this.date.nowMs !== nowMs) this.date = { nowMs, wallMs: wallMs() };
+    return this.date.wallMs;
   }
 
   private get configuredBytes(): number {

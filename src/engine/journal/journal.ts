@@ -49,6 +49,8 @@ export class Journal implements Module {
 
   /** Records a message that was sent or received. */
   addMessage(traffic: Traffic, content: Content, stream?: string): void {
+    const { subject, headers, replyTo, again } = content.fields!;
+    if ((subject ?? headers ?? replyTo ?? again) === undefined) content.fields = undefined;
     this.add(traffic.isIncoming ? "received" : "sent", traffic, content, stream, undefined);
   }
 
@@ -60,7 +62,7 @@ export class Journal implements Module {
   addAction({ id, topic, source, application, wallMs, ...fields }: Action): void {
     const { station: idStation, run: idRun, number: idNumber } = (id === undefined ? undefined : parseId(id)) ?? {};
     const scope = { kind: "operator", isIncoming: false, topic, source, owner: application } as const;
-    this.books.add({ ...scope, application, stations: [], idStation, idRun }, { idNumber, fields, wallMs });
+    this.books.add({ ...scope, application, stations: [], idStation, idRun }, { idNumber, fields }, wallMs);
   }
 
   /** Records what was done to the store while no engine ran. */
@@ -109,6 +111,7 @@ export class Journal implements Module {
         status,
         application,
         stream,
+        last: 0,
       },
       content,
     );

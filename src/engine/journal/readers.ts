@@ -12,7 +12,7 @@ import { CHUNK_COST, scan } from "./scan.js";
 /** A page ends once it has this much, so only its last entry can make it longer. */
 const PAGE_BYTES = 512 * 1024;
 /** The pages of one step share this much work. Each page and each follower gets at least `EACH_COST`. */
-const STEP_COST = 1000 * CHUNK_COST;
+const STEP_COST = 800 * CHUNK_COST;
 const EACH_COST = 100 * CHUNK_COST;
 
 interface Reader extends Position {

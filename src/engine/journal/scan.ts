@@ -36,7 +36,7 @@ export function* scan(books: Book[], filter: Filter, from: number, isBackwards: 
 function* scanBook(book: Book, filter: Filter, from: number, isBackwards: boolean): Generator<Progress, undefined> {
   for (const chunk of isBackwards ? book.chunksBefore(from) : book.chunksAfter(from)) {
     const matches = chunk.traits.map((traits) => filter.hasTraits(traits));
-    const rows = matches.includes(true) ? (codec.decodeMultiple(chunk.rows) as Row[]) : [];
+    const rows = matches.includes(true) ? (codec.decodeMultiple(chunk.rows) as Row[][]).flat() : [];
     for (const row of isBackwards ? rows.reverse() : rows) {
       const number = chunk.first + row[0];
       const isAhead = isBackwards ? number < from : number > from;

@@ -54,7 +54,7 @@ export interface Chunk {
   poweredMs: number;
   hasLongBodies: boolean;
   traits: Traits[];
-  /** A CBOR sequence, which is decoded only if some of the traits match. */
+  /** A CBOR sequence with a list of rows for each step. It is decoded only if some of the traits match. */
   rows: Uint8Array;
 }
 

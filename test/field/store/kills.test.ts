@@ -102,6 +102,22 @@ class Flow {
     };
     await until(async () => (await waiting()).length >= unread.length);
     expect((await waiting()).sort()).toEqual(unread.sort());
+    await this.auditJournal(this.from, "sent");
+    await this.auditJournal(this.to, "received");
+  }
+
+  /** One end's journal has each message with its body, and each verdict, exactly once. */
+  private async auditJournal(station: Station, kind: string): Promise<void> {
+    const found = new Map<string, unknown[]>();
+    for await (const { id, from, ...entry } of (await station.connect()).listJournal({ limit: 1000 })) {
+      const what =
+        entry.status ??
+        (entry.body === bodyOf(parseInt(`${entry.body}`)) && `${entry.kind} ${parseInt(`${entry.body}`)}`);
+      if (from === this.from.name) found.set(id!, [...(found.get(id!) ?? []), what]);
+    }
+    const verdicts = (n: number) => (isUnread(n) ? [] : [isRejected(n) ? "fail" : "pass"]);
+    expect(this.ids.map((id) => found.get(id))).toEqual(this.ids.map((_, n) => [`${kind} ${n}`, ...verdicts(n)]));
+    expect(found.size).toBe(this.ids.length);
   }
 }
 
@@ -111,6 +127,8 @@ test(
   async () => {
     const random = new SeededRandom(process.env.WILCO_SEED ?? 1);
     const { hq, alpha } = await startNet(["hq", "alpha"]);
+    // From its first restart, each journal has room for the longest run, so that the audit finds nothing evicted.
+    for (const { settings } of [hq, alpha]) Object.assign(settings, { store: { maxBytes: "8 GiB" } });
     const flows = [new Flow(hq, alpha), new Flow(alpha, hq)];
     const sending = Promise.all(flows.map((flow) => flow.send()));
     for (const flow of flows) void flow.consume();
