@@ -127,7 +127,9 @@ export class Books {
 
   private bookFor({ kind, isIncoming, topic, source, owner }: Traits): string {
     const { grants } = this.context;
-    if (!isIncoming || owner !== undefined) return owner ?? (kind === "operator" ? OPERATORS_BOOK : STATION_BOOK);
+    // Another station names the owner of a reply, and must not be able to start books without limit.
+    if (owner !== undefined) return grants.has(owner) ? owner : STATION_BOOK;
+    if (!isIncoming) return kind === "operator" ? OPERATORS_BOOK : STATION_BOOK;
     return (source === undefined ? grants.consumerOf(topic!) : grants.ownerOf(topic!)) ?? STATION_BOOK;
   }
 

@@ -5,7 +5,7 @@ const MAX_SCOPES = 64;
 const OTHERS = "";
 
 const keyOfScope = (scope: Scope | undefined): string =>
-  scope ? [scope.kind, scope.isIncoming, scope.topic, scope.source, scope.owner].join("\0") : OTHERS;
+  scope ? JSON.stringify([scope.kind, scope.isIncoming, scope.topic, scope.source, scope.owner]) : OTHERS;
 
 /** Remembers what was evicted, so that a reader is told only if it missed something that it asked for. */
 export class Losses {
