@@ -2,8 +2,9 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import type { Damage } from "../../protocol/api/types.js";
 import type { Fill } from "../../protocol/fill.js";
-import { storeAction } from "../engine/journal/index.js";
+import { JOURNAL_TABLES, storeAction } from "../engine/journal/index.js";
 import { audit, mayHaveUncountedLosses, rebuildStore } from "../engine/recovery/index.js";
+import { mayLack } from "../engine/storage/index.js";
 import { describeDamage, noteDamage } from "./damage-report.js";
 import { DraftStore } from "./draft-store.js";
 import { pace } from "./pace.js";
@@ -50,7 +51,8 @@ export async function recoverStore(
       const lost = await pace(rebuildStore(reader, draft, { station: fill.station, wallMs: Date.now() }), between);
       const isMoreLost = !headersAgree || mayHaveUncountedLosses(reader);
       const text = describeDamage(faults, lost, isMoreLost);
-      storeAction(draft, { action: "recover", wallMs: Date.now(), details: { lost } });
+      const journalDamaged = mayLack(reader, JOURNAL_TABLES.journalChunks.prefix);
+      storeAction(draft, { action: "recover", wallMs: Date.now(), details: { lost, journalDamaged } });
       let damage: Damage | undefined;
       await draft.install("damaged", (setAside) =>
         noteDamage(path, (damage = { at: new Date().toISOString(), setAside, records, lost, text })),

@@ -69,6 +69,7 @@ export class Journal implements Module {
   addStoredActions(): void {
     const table = this.needs.storage.open(JOURNAL_TABLES.journalActions);
     for (const [key, action] of table.entries()) {
+      if (action.details?.journalDamaged) this.books.losses.addUnknown(this.books.last);
       this.addAction(action);
       table.delete(key);
     }

@@ -39,6 +39,12 @@ export class Losses {
     }
   }
 
+  /** Any entry up to that one may have been lost to damage. */
+  addUnknown(last: number): void {
+    this.isSaved = false;
+    this.merge({ last, eviction: ++this.evictions });
+  }
+
   /** Whether a wanted entry after that one may have been evicted, since there had been so many `evictions`. */
   hasAny(after: number, evictions: number, wants: (scope: Scope) => boolean): boolean {
     if (evictions >= this.evictions) return false;

@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { open } from "lmdb";
 import { expect, test } from "vitest";
 import { JsonText, type Client, type JournalEntry, type JournalQuery } from "../../../src/client/index.js";
 import { createStations, joinByUdp, startNet, wilco } from "../../rigs/gateways/gateways.js";
@@ -86,10 +87,7 @@ test("operators' actions are recorded with their socket, and with no setting's v
   await wilco(["net", "remove", "alpha", "--net", dirname(hq.home)]);
   await hq.output(["net", "apply", join(dirname(hq.home), "roster-2.update")]);
 
-  const actions = await until(async () => {
-    const entries = await entriesOf(client, { kind: "operator" });
-    return entries.length >= 6 && entries;
-  });
+  const actions = await entriesOf(client, { kind: "operator" });
   expect(actions).toMatchObject([
     { action: "cancel", id, socket: "admin.sock" },
     { action: "emcon", socket: "admin.sock", details: { on: true } },
@@ -110,6 +108,27 @@ test("operators' actions are recorded with their socket, and with no setting's v
   writeFileSync(config, "journal: Off\n");
   await hq.output(["reload"]);
   await expect(client.journal()).rejects.toMatchObject({ code: "journal_off" });
+});
+
+test("damage costs only the entries on its page, and a reader is told", async () => {
+  const { hq, client } = await alone();
+  await Promise.all(
+    Array.from({ length: 300 }, (_, n) => client.send({ to: "alpha", topic: "t", body: `${n}`.repeat(50) })),
+  );
+  const before = await entriesOf(client);
+  await hq.stop();
+  const db = open({ path: join(hq.home, "store"), encoding: "binary", keyEncoding: "binary" });
+  const [, key] = db.getKeys({ start: Buffer.from("J"), limit: 2 });
+  await db.put(key!, Buffer.alloc(db.get(key!).length));
+  await db.close();
+  await hq.start();
+
+  const after = await entriesOf(client, { after: before[0]!.cursor });
+  expect(after[0]).toEqual({ ...before[1], missed: true });
+  expect(after.at(-1)).toMatchObject({ action: "recover", details: { journalDamaged: true } });
+  expect(after.at(-2)).toEqual(before.at(-1));
+  expect(before.length - after.length).toBeGreaterThan(0);
+  expect(before.length - after.length).toBeLessThan(50);
 });
 
 test("the guide's map and logger both see a topic that one consumer answers for", async () => {
