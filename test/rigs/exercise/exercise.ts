@@ -17,6 +17,7 @@ import { Crew, TOPICS, type Habits } from "./crew.js";
 import { carryStick } from "../sim/courier.js";
 import { watchIdleness } from "./idleness.js";
 import { directLayout, relayedLayout, type Layout } from "./layouts.js";
+import { judgeJournal } from "../oracle/journal.js";
 import { judge } from "../oracle/oracle.js";
 import { recordReleases } from "./releases.js";
 import { outboxOf, recordHistory } from "./records.js";
@@ -179,8 +180,15 @@ export class Exercise {
     const { loops } = followRoutes(this.orders.relayed ? await nextHopsOf(this.live()) : new Map());
     const auditMs = this.sim.time.nowMs();
     const outboxes: Status[] = [];
-    for (const station of this.live()) outboxes.push(...(await outboxOf(station)));
+    const journals: string[] = [];
+    const isDamaged = this.history.some((entry) => entry.kind === "restore" && entry.damaged);
+    for (const station of this.live()) {
+      const outbox = await outboxOf(station);
+      outboxes.push(...outbox);
+      if (!isDamaged) journals.push(...(await judgeJournal(station, outbox)));
+    }
     return [
+      ...journals,
       ...judge(this.history, this.layout.net, auditMs),
       ...loops,
       ...(this.monitor?.loops() ?? []),
