@@ -95,6 +95,7 @@ test.each(
     const { hq, alpha, time } = net(64 * MIB);
     alpha.maxStoreBytes = 2 * MIB;
     alpha.grant(TWO);
+    await alpha.powerCycle();
     const topics = new Set(Array.from({ length: 100 }, (_, at) => pile(at).topic));
     const consumers = who === "stuck" ? [...topics].map((topic) => alpha.consume({ topic, decide: () => "hold" })) : [];
     programOn(hq, undefined).pour(alpha, 100, (at) => [noise(40_000), pile(at)]);
@@ -119,6 +120,7 @@ test("unicast events that pile up for one application's listener keep out nothin
   const { hq, alpha, time } = net(64 * MIB);
   alpha.maxStoreBytes = 2 * MIB;
   alpha.grant(TWO);
+  await alpha.powerCycle();
   await alpha.connect("maps").call("listen", { listener: "maps/a", unicastFrom: ["*"] });
   for (let count = 0; count < 60; count++)
     await hq.call("emit", { source: "s", type: "t", to: "maps/a", body: bodyOf(noise(15_000)) });
