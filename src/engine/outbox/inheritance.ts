@@ -3,17 +3,29 @@ import { covers } from "../../../protocol/grant.js";
 import type { Topic } from "../../../protocol/topic.js";
 import { JOB_CHUNK, type Grants, type Jobs, type Work } from "../base/index.js";
 import type { Storage, Table } from "../storage/index.js";
+import { senderOf, type OwnedLane } from "./message.js";
 import type { Messages } from "./messages.js";
 import type { OutStreams } from "./out-streams.js";
 import { OUTBOX_TABLES, type GrantChange, type GrantHistory, type SendingRights } from "./tables.js";
 
-const mayUse = ({ topics, sources }: SendingRights, topic: Topic): boolean =>
-  topic.kind === "application" ? covers(topics, topic.name) : topic.kind === "event" && covers(sources, topic.source);
+/** How closely the rights name this topic or source: 0 if they do not cover it, and most if they name it in full. */
+function closeness({ topics, sources }: SendingRights, topic: Topic): number {
+  if (topic.kind === "gateway") return 0;
+  const [patterns, name] = topic.kind === "event" ? [sources, topic.source] : [topics, topic.name];
+  const matching = patterns.filter((pattern) => covers([pattern], name));
+  return Math.max(0, ...matching.map((pattern) => (pattern.endsWith("*") ? pattern.length : Infinity)));
+}
 
-/** The application that the change gives this topic or source to, if no other may use it. */
-function heirTo(topic: Topic, { before, after }: GrantChange): string | undefined {
-  const [heir, rival] = after.filter((rights) => mayUse(rights, topic));
-  const hadIt = before.some((rights) => rights.application === heir?.application && mayUse(rights, topic));
+/**
+ * The application that the change gives this topic or source to, if no other names it as closely. An earlier heir that
+ * has lost the topic keeps what it inherited, as it keeps what it sent.
+ */
+function heirTo({ topic, application }: OwnedLane, { before, after }: GrantChange): string | undefined {
+  const holder = after.find((rights) => rights.application === application);
+  if (application !== undefined && !(holder && closeness(holder, topic) > 0)) return undefined;
+  const closest = Math.max(1, ...after.map((rights) => closeness(rights, topic)));
+  const [heir, rival] = after.filter((rights) => closeness(rights, topic) === closest);
+  const hadIt = before.some((rights) => rights.application === heir?.application && closeness(rights, topic) > 0);
   return rival || hadIt ? undefined : heir?.application;
 }
 
@@ -28,7 +40,8 @@ function gainers({ before, after }: GrantChange): string[] {
 
 /**
  * Gives an application what was sent through wilco.sock on a topic or as a source, when it is given that topic or source
- * and no other may use it. So a program can move to a socket of its own, and go on with its keys, statuses and order.
+ * and no other names it as closely. So a program can move to a socket of its own, and go on with its keys, statuses and
+ * order. What was inherited passes on again, so an application with `*` keeps nothing from one that is added after it.
  */
 export class Inheritance {
   private readonly table: Table<GrantHistory>;
@@ -55,7 +68,7 @@ export class Inheritance {
     const hasWork = change.end > 0 && gainers(change).length > 0;
     this.table.put("", { rights: after, unfinished: hasWork ? [...unfinished, change] : unfinished });
     if (!hasWork) return;
-    this.streams.passOn((topic) => heirTo(topic, change));
+    this.streams.passOn((lane) => heirTo(lane, change));
     this.start(change);
   }
 
@@ -77,7 +90,7 @@ export class Inheritance {
       if (numbers.length === 0) break;
       last = numbers.at(-1)!;
       for (const message of numbers.map((number) => this.messages.numbered(number))) {
-        const heir = message.application === undefined ? heirTo(message.topic, change) : undefined;
+        const heir = senderOf(message) === undefined ? heirTo(message, change) : undefined;
         if (heir === undefined) continue;
         this.messages.passOn(message, heir);
         count++;

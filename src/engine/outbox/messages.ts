@@ -207,7 +207,7 @@ export class Messages {
     const { indexed, recipients } = message;
     this.indexes.update(message, indexed, undefined);
     for (const { to, charged = 0 } of recipients) {
-      this.addBacklog(to, undefined, -charged);
+      this.addBacklog(to, message.application, -charged);
       this.addBacklog(to, application, charged);
     }
     Object.assign(message, { application, isInherited: true });

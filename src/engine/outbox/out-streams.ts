@@ -4,7 +4,7 @@ import { BoundedMap } from "../../common/bounded-map.js";
 import { ensureIn, WorkQueue, type Context, type Work } from "../base/index.js";
 import { EvictionQueue, footprint, type NumberedTable, type Storage, type Table } from "../storage/index.js";
 import { fixedStation, RangeMap, streamKey, type Address, type Place, type StoredRange } from "../streams/index.js";
-import { ownerFor, type Owner, type RecipientState, type SentMessage } from "./message.js";
+import { ownerFor, type OwnedLane, type Owner, type RecipientState, type SentMessage } from "./message.js";
 import {
   laneKey,
   OutStream,
@@ -117,11 +117,13 @@ export class OutStreams {
    * Gives the streams of wilco.sock to the heirs of their topics, whose next streams then follow them. A stream can
    * follow only one, so where an heir has unsettled streams of its own, those of wilco.sock stay as they are.
    */
-  passOn(heirTo: (topic: Topic) => string | undefined): void {
+  passOn(heirTo: (lane: OwnedLane) => string | undefined): void {
     for (const [lane, streams] of [...this.streamsByLane]) {
-      for (const stream of streams.filter(({ record }) => record.application === undefined)) {
+      // Inherited streams pass on again, unless their first heir has put its own behind them.
+      const namesNoSender = streams.every(({ record: { topic } }) => topic.kind === "application" && !topic.sender);
+      for (const stream of streams.filter(({ record }) => namesNoSender || record.application === undefined)) {
         const { key, record } = stream;
-        const application = heirTo(record.topic);
+        const application = heirTo(record);
         const next = recipientLaneKey(key, { ...record, application });
         const isTaken = next !== lane && (this.streamsByLane.get(next) ?? streams) !== streams;
         if (application === undefined || isTaken) continue;

@@ -66,6 +66,37 @@ test("nobody inherits a topic that two may send on, not even when one of them is
   expect(await sql.listed()).toEqual([]);
 });
 
+test.each(["before", "with"])(
+  "an application with * that comes %s the topic's own takes nothing from it",
+  async (when) => {
+    const { hq, alpha, time, grant, old, sql } = net();
+    const consumer = alpha.consume({ decide: ({ text }) => (text === "bad" ? { fail: "no" } : "pass") });
+    const bad = await old.send(alpha, "bad", { key: "1" });
+    const chat = await old.send(alpha, "on another topic", { topic: "chat" });
+    const bridge = { bridge: { topics: { send: ["*"] } } };
+    if (when === "before") await grant(bridge);
+    await grant({ ...bridge, ...SQL });
+    expect([await sql.listed(), await programOn(hq, "bridge", TOPIC).listed()]).toEqual([[bad], [chat]]);
+    expect(await sql.send(alpha, "bad", { key: "1" })).toBe(bad);
+    const next = await sql.send(alpha, "next");
+    await time.runFor(MINUTE);
+    expect(await hq.statusOf(next)).toMatchObject({ stage: "held", heldBy: bad });
+    await hq.powerCycle();
+    await sql.call("resend", { id: bad, body: bodyOf("mended") });
+    await expectPass(hq, next);
+    expect(consumer.consumed()).toEqual(["mended", "next"]);
+    expect(auditOf(hq)).toEqual([]);
+  },
+);
+
+test("what a removed application had inherited does not pass to the next one that is given its topic", async () => {
+  const { alpha, grant, old } = net();
+  const id = await old.send(alpha, "before");
+  await grant(SQL);
+  await grant({ other: SQL.sql });
+  expect((await old.call("status", { id })).application).toBe("sql");
+});
+
 test("a wider grant gives an application only the topics that are new to it", async () => {
   const { alpha, grant, old, sql } = net();
   await grant(SQL);
