@@ -126,7 +126,7 @@ export const BUGS: Bug[] = [
   {
     name: "keep no older verdicts",
     file: "src/engine/inbox/known-ids.ts",
-    right: "this.past.add(idInScope(scope, number), known);",
+    right: "this.past.add(idInScope(scope, number), known, this.streams.load(known.stream)?.record.topic.encoded);",
     wrong: "this.forgotten.add(idInScope(scope, number));",
   },
   {
