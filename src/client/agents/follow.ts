@@ -10,6 +10,8 @@ export interface FollowOptions {
   latest?: boolean;
   /** Also ask every agent that has a host to answer now. Without this, nothing is transmitted. */
   rollCall?: boolean;
+  /** The name of its listener and of the roll call's source, which an application must be granted. Random by default. */
+  listener?: string;
   signal?: AbortSignal;
 }
 
@@ -19,15 +21,15 @@ const isPresent = (report: AgentReport): boolean =>
 /** The lifecycle events of every agent in reach. The picture makes up for an agent's latest event if that is lost. */
 export function followAgents(
   client: Client,
-  { latest, rollCall, signal }: FollowOptions = {},
+  { latest, rollCall, listener: given, signal }: FollowOptions = {},
 ): Subscription<AgentReport> {
-  const name = `monitor-${randomBytes(6).toString("hex")}`;
+  const name = given ?? `monitor-${randomBytes(6).toString("hex")}`;
   const listener = client.listen(name, { types: ["agent", STATE.type], current: true, signal });
   const news = new News();
   const opening = listener.ready.then(async () => {
     const known = await listAgents(client);
     for (const report of known) news.takeEvent(report);
-    if (rollCall) await client.emit({ source: "monitor", type: ROLL_CALL, body: {} });
+    if (rollCall) await client.emit({ source: given ?? "monitor", type: ROLL_CALL, body: {} });
     return latest ? known : known.filter(isPresent).map((report) => ({ ...report, type: PRESENT }));
   });
   const ready = opening.then(() => undefined);

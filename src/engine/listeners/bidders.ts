@@ -4,7 +4,7 @@ import type { Caller } from "../base/index.js";
 import type { Doubts } from "./doubts.js";
 import type { ListenerParts } from "./parts.js";
 
-/** Past this many, a call is answered without asking. */
+/** Past this many of one application's, a call is answered without asking. */
 const MAX_WAITING = 16;
 /** Each has one round trip for its answer. */
 const SEEKS = 2;
@@ -32,7 +32,8 @@ export class Bidders {
   /** Returns whether the call waits. If so, `listen` is called later, and its result is the reply. */
   hold(caller: Caller, listener: string, listen: Bidder["listen"]): boolean {
     const { locations, reach } = this.parts;
-    if (locations.isFresh(listener) || !reach.canAnswer || this.waiting.length >= MAX_WAITING) return false;
+    const own = this.waiting.filter((each) => each.caller.application === caller.application);
+    if (locations.isFresh(listener) || !reach.canAnswer || own.length >= MAX_WAITING) return false;
     this.waiting.push({ caller, listener, listen, seeks: 0, untilMs: -Infinity });
     return true;
   }

@@ -1,4 +1,5 @@
 import assert from "node:assert";
+import { isDeepStrictEqual } from "node:util";
 import { Refusal, refusalOr } from "../../../protocol/api/errors.js";
 import type { Params, Results } from "../../../protocol/api/methods.js";
 import { termsOf } from "../../../protocol/claim-terms.js";
@@ -52,6 +53,7 @@ export class Listeners implements Module {
   readonly unicasts: Unicasts;
   readonly claims: Claims;
   private readonly parts: ListenerParts;
+  private readonly notices: { application: string; number: number }[] = [];
   private readonly sessions: Sessions;
   private readonly hosts: Hosts;
   private readonly seeker: Seeker;
@@ -98,8 +100,15 @@ export class Listeners implements Module {
   }
 
   /** Whether this `listen` could send other gateways a certified notice. */
-  mayNotify({ takeover }: Params["listen"]): boolean {
-    return takeover;
+  mayNotify({ listener, takeover, standby }: Params["listen"]): boolean {
+    const { locations, heirs } = this.parts;
+    const before = this.inUse(listener) && locations.of(listener);
+    return takeover || (!!before && !!standby && !isDeepStrictEqual(heirs.resolve(standby), before.standby));
+  }
+
+  /** The notices that applications' calls of `listen` have sent since this was last called, by message number. */
+  takeNotices(): { application: string; number: number }[] {
+    return this.notices.splice(0);
   }
 
   /** Notes a record in a stream to a listener. Returns whether it is for the listener here, so the inbox may take it. */
@@ -163,7 +172,11 @@ export class Listeners implements Module {
     if (!this.parts.context.grants.mayBe(application, listener))
       throw new Refusal("forbidden", `This application may no longer be the listener "${listener}".`);
     this.sessions.check(connection, params);
+    const { counters } = this.parts.storage;
+    const first = counters.nextMessage;
     const result = unicastFrom ? this.registry.register({ ...params, unicastFrom }, this.registry.check(params)) : {};
+    for (let number = first; application !== undefined && number < counters.nextMessage; number++)
+      this.notices.push({ application, number });
     this.sessions.open(connection, params);
     if (params.current) this.parts.picture.beginWith(listener);
     return result;

@@ -77,14 +77,15 @@ export class Seeker {
     let allowedAtMs = nowMs;
     for (const [listener, seek] of due) {
       if (seek.isIdle && allowedAtMs > nowMs) continue;
-      if (outbox.streamsTo(listener).length === 0) {
+      const [stream] = outbox.streamsTo(listener);
+      if (!stream) {
         this.seeks.delete(listener);
         continue;
       }
       if (seek.denial || seek.isDoubted || !this.isReachable(listener)) {
         if (seek.isIdle) allowedAtMs = this.pacer.take(nowMs, IDLE_PACE.roundTrips * flood.roundTripMs);
         if (seek.isIdle && allowedAtMs > nowMs) continue;
-        flood.announce({ kind: "seek", listener });
+        flood.announce({ kind: "seek", listener }, stream.record.application);
       }
       seek.waitMs = Math.min(2 * seek.waitMs, SEEK.maxMs);
       seek.isIdle ||= seek.waitMs > SEEK.idleAfterMs;
