@@ -30,8 +30,8 @@ export const BUGS: Bug[] = [
   {
     name: "take a watermark for a pass",
     file: "src/engine/inbox/receipts.ts",
-    right: 'if (state === undefined) return "unknown";',
-    wrong: 'if (state === undefined) return "unknown"; if (isFinal(state)) return "pass";',
+    right: "this.attention.of(stream) : state;",
+    wrong: 'this.attention.of(stream) : isFinal(state) ? "pass" : state;',
   },
   {
     name: "leave the run out of ids",
