@@ -1,4 +1,4 @@
-import type { Body, Cause, Precedence } from "./types.js";
+import type { Body, Cause, Precedence } from "./message-terms.js";
 
 export const ENTRY_KINDS = ["sent", "received", "verdict", "operator"] as const;
 export type EntryKind = (typeof ENTRY_KINDS)[number];

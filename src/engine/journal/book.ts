@@ -103,7 +103,7 @@ export class Book {
   ) {
     const newest = this.chunkBefore(END);
     if (newest) [this.last, this.endBytes] = [newest.last, newest.endBytes];
-    this.findOldest();
+    this.loadOldest();
   }
 
   /** The room that it takes, as of the last `save`. */
@@ -154,7 +154,7 @@ export class Book {
     const chunk = chunks.need(key);
     chunks.delete(key);
     if (chunk.first === this.tail?.chunk.first) this.tail = undefined;
-    this.findOldest();
+    this.loadOldest();
     // This also finds the bodies of any earlier chunk that was lost to damage.
     const end = this.keyAt(chunk.last + 1);
     for (const part of chunk.hasLongBodies || !this.oldest ? bodies.walk(this.prefix, 32) : []) {
@@ -216,7 +216,7 @@ export class Book {
     return bodyFootprint(bytes.length);
   }
 
-  private findOldest(): void {
+  private loadOldest(): void {
     const [key] = this.tables.chunks.keys(this.prefix, 1);
     const isTail = this.tail !== undefined && key === this.keyAt(this.tail.chunk.first);
     this.oldest = isTail ? this.tail!.chunk : key === undefined ? undefined : this.tables.chunks.peek(key);

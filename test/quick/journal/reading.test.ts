@@ -5,7 +5,12 @@ import { brief, briefsOf, entriesOf } from "../../rigs/sim/journal.js";
 const net = () => simulate(["hq", "alpha", "bravo"], { ip: {}, checksInvariants: false });
 
 /** Sends to a station that is off, so that each message has one entry. */
-async function sendMany(from: Station, count: number, topicOf = (_n: number) => "orders", application?: string) {
+async function sendMany(
+  from: Station,
+  count: number,
+  topicOf: (n: number) => string = () => "orders",
+  application?: string,
+) {
   const connection = from.connect(application);
   for (let n = 0; n < count; n++)
     connection.request("send", { to: ["bravo"], topic: topicOf(n), body: bodyOf(`${n}`) });
