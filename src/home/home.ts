@@ -1,4 +1,6 @@
+import { lstatSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { orUndefined } from "../common/or-undefined.js";
 
 const FILE_NAMES = {
   config: "wilco.yaml",
@@ -33,4 +35,11 @@ export function resolveHome(flag?: string): string {
 
 export function homePaths(home: string): HomePaths {
   return Object.fromEntries(Object.entries(FILE_NAMES).map(([file, name]) => [file, join(home, name)])) as HomePaths;
+}
+
+/** Where the TAK adapter's files are: in the home, unless that has a folder for an adapter with a user of its own. */
+export function takFolder(home: string): string {
+  const folder = join(home, "tak");
+  // A link does not count, or root's zeroize could be led to any folder.
+  return orUndefined(() => lstatSync(folder).isDirectory()) ? folder : home;
 }

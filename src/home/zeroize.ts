@@ -1,7 +1,8 @@
-import { readdirSync, rmSync, writeFileSync } from "node:fs";
+import { accessSync, constants, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { syncPath } from "../common/files.js";
-import { homePaths } from "./home.js";
+import { orUndefined } from "../common/or-undefined.js";
+import { homePaths, takFolder } from "./home.js";
 import { retiredHomes } from "./install-fill.js";
 import { overwrite } from "./overwrite.js";
 
@@ -28,7 +29,9 @@ export function zeroizeHome(home: string): void {
     rmSync(zeroized, { force: true });
     writeFileSync(zeroized, "", { flag: "wx" });
   });
-  for (const folder of [home, ...retired]) {
+  // The package gives that folder to another user, and finishes as root.
+  const tak = [takFolder(home)].filter((folder) => orUndefined(() => (accessSync(folder, constants.W_OK), true)));
+  for (const folder of new Set([home, ...tak, ...retired])) {
     attempt(() => {
       for (const path of secretsIn(folder)) {
         attempt(() => overwrite(path));

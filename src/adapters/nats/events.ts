@@ -4,10 +4,12 @@ import { isTooLarge, type Site } from "./stream.js";
 
 const BATCH = 64;
 
+export const listenerOf = (prefix: string, station: string): string => `nats-bridge/${prefix}@${station}`;
+
 /** Multicast events are best effort and never stored, so they go out as plain NATS messages. */
 export async function publishEvents(site: Site, types: string[]): Promise<void> {
   const { client, nats, log, signal, prefix, station } = site;
-  const listener = client.listen(`nats-bridge/${prefix}@${station}`, { types, signal });
+  const listener = client.listen(listenerOf(prefix, station), { types, signal });
   for await (const batch of new Intake(listener, BATCH)) {
     for (const event of batch) {
       const tokens = [event.type, event.station, event.source].map(toToken);

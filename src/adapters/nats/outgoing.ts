@@ -6,7 +6,14 @@ import { digestOf, entryKeyOf, readRequest, referenceOf, type Published } from "
 import type { Answer, Refused, Sent, Statuses } from "./statuses.js";
 import type { Stream } from "./stream.js";
 
-const LASTING: WilcoErrorCode[] = ["invalid_params", "too_large", "unknown_station", "no_recipients", "key_conflict"];
+const LASTING: WilcoErrorCode[] = [
+  "invalid_params",
+  "too_large",
+  "unknown_station",
+  "no_recipients",
+  "key_conflict",
+  "forbidden",
+];
 
 const isLasting = (error: unknown): error is WilcoError => error instanceof WilcoError && LASTING.includes(error.code);
 

@@ -10,6 +10,7 @@ const PASSING_REFUSALS: readonly string[] = [
   "internal",
   "out_of_order",
   "closed",
+  "forbidden",
 ];
 
 export interface SendTerms {

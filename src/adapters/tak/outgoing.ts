@@ -188,7 +188,7 @@ export class Outgoing {
     } catch (error) {
       if (!(error instanceof WilcoError) || error.code === "closed") throw error;
       if (error.code === "unknown_station") sends.pop();
-      if (["store_full", "store_failed", "internal", "busy", "unknown_station"].includes(error.code)) {
+      if (["store_full", "store_failed", "internal", "busy", "unknown_station", "forbidden"].includes(error.code)) {
         this.due.add(key);
         return false;
       }

@@ -1,5 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { collect, names, positiveInteger } from "../support/arguments.js";
+import { GRANT_HELP } from "../support/as-application.js";
 import { add, type Declaration } from "../support/declare.js";
 
 const MAX_REPLICAS = 5;
@@ -33,6 +34,7 @@ export function addNats(program: Declaration): void {
     .option("--tls-ca <file>", "require TLS, and trust this authority")
     .option("--tls-cert <file>", "require TLS, and show this certificate")
     .option("--tls-key <file>", "the key of --tls-cert")
+    .option("--grant [group]", GRANT_HELP)
     .addHelpText("after", "\nA password or token comes from NATS_USER and NATS_PASSWORD, or NATS_TOKEN.")
     .runs(async () => (await import("./nats.js")).nats);
 }

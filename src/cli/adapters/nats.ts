@@ -1,12 +1,14 @@
 import { createSecureContext } from "node:tls";
 import { runBridge } from "../../adapters/nats/bridge.js";
 import { parseCredentials, type Access } from "../../adapters/nats/connection.js";
+import { listenerOf } from "../../adapters/nats/events.js";
 import { splitNames } from "../../common/names.js";
 import { parseKeyFileAt, readKeyFile } from "../../home/key-files.js";
-import type { StationOptions } from "../support/station.js";
+import { grant, type AdapterOptions } from "./grant.js";
+import type { Needs } from "./needs.js";
 import { runAdapter } from "./run-adapter.js";
 
-interface NatsOptions extends StationOptions {
+interface NatsOptions extends AdapterOptions {
   server?: string[];
   topic?: string[];
   events?: string[];
@@ -55,7 +57,20 @@ function readTls({ tlsCa, tlsCert, tlsKey }: NatsOptions, servers: string[]): Ac
   return { ca, cert, key };
 }
 
+/** Publishers choose their own topics and precedence. What the grant forbids is refused, one message at a time. */
+function needsOf({ topic = [], events = [], prefix }: NatsOptions): Needs {
+  const consume = [...new Set(topic)];
+  const be = events.length > 0 ? [listenerOf(prefix, "*")] : [];
+  const listening = be.length > 0 && { events: { be, read: ["*"] } };
+  const entry = { topics: { send: consume, consume: [...consume] }, ...listening };
+  // Up to 0.3.0 they could choose any, and an upgrade must not refuse them.
+  const entryIfAlone = { ...entry, topics: { send: ["*"], consume }, precedence: "flash" };
+  return { send: [], consume, be, precedence: "routine", entry, entryIfAlone };
+}
+
 export async function nats(options: NatsOptions): Promise<void> {
+  const needs = needsOf(options);
+  if (options.grant) return grant(options, needs);
   const servers = readServers(options);
   const creds = options.creds ?? fromEnvironment("NATS_CREDS");
   const access: Access = {
@@ -68,5 +83,5 @@ export async function nats(options: NatsOptions): Promise<void> {
   };
   const { topic: topics = [], events: eventTypes = [] } = options;
   const bridge = { ...options, access, monitor: readMonitor(options), topics, eventTypes };
-  await runAdapter("nats", options, (around) => runBridge(bridge, around));
+  await runAdapter("nats", options, needs, (around) => runBridge(bridge, around));
 }

@@ -1,15 +1,18 @@
 import { cancelRecord, resendRecord } from "../../adapters/sql/amend.js";
 import type { Database } from "../../adapters/sql/database.js";
 import { listStatuses } from "../../adapters/sql/listing.js";
+import { topicsOf } from "../../adapters/sql/messages.js";
 import { openDatabase } from "./open-database.js";
 import type { StatusRow } from "../../adapters/sql/records.js";
 import { runSql, type SqlOptions } from "../../adapters/sql/run.js";
-import { decodeUtf8, type Client } from "../../client/index.js";
+import { decodeUtf8, type Client, type Precedence } from "../../client/index.js";
 import { readBody } from "../support/read-body.js";
 import { withClient, type StationOptions } from "../support/station.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson } from "../../terminal/terminal.js";
 import { dayAndTime } from "../../terminal/units.js";
+import { grant, type AdapterOptions } from "./grant.js";
+import type { Needs } from "./needs.js";
 import { runAdapter } from "./run-adapter.js";
 
 export interface RecordOptions extends StationOptions {
@@ -18,6 +21,7 @@ export interface RecordOptions extends StationOptions {
 }
 
 type RunOptions = RecordOptions &
+  AdapterOptions &
   Omit<SqlOptions, "topic" | "acceptFrom" | "timeoutMs" | "stateFolder"> &
   Partial<SqlOptions>;
 
@@ -26,10 +30,20 @@ function needed(value: string | undefined, option: string): string {
   return value;
 }
 
+function needsOf(topic: string, precedence: Precedence): Needs {
+  const { talk, history, answers } = topicsOf(topic);
+  // Answers go to `wilco sql verify`, which may run on wilco.sock.
+  const consume = [topic, talk, history];
+  const entry = { topics: [topic, talk.replace(/talk$/, "*")], precedence };
+  return { send: [...consume, answers], consume, be: [], precedence, entry };
+}
+
 export function sql(options: RunOptions & { timeout: number; ttl?: number }): Promise<void> {
   const { acceptFrom = [], timeout: timeoutMs, ttl: ttlMs } = options;
   const [db, topic] = [needed(options.db, "--db"), needed(options.topic, "--topic")];
-  return runAdapter("sql", options, async (surroundings) => {
+  const needs = needsOf(topic, options.precedence);
+  if (options.grant) return grant(options, needs);
+  return runAdapter("sql", options, needs, async (surroundings) => {
     const [database, reader] = [await openDatabase(db, true), await openDatabase(db, true)];
     // As a service, the adapter may not write in the home, and systemd gives it a folder.
     const stateFolder = process.env.STATE_DIRECTORY?.split(":")[0] ?? options.home;

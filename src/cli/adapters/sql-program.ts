@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import { PRECEDENCES } from "../../../protocol/api/types.js";
 import { duration, names, positiveInteger } from "../support/arguments.js";
+import { GRANT_HELP } from "../support/as-application.js";
 import { add, type Declaration, JSON_HELP } from "../support/declare.js";
 
 const DB_HELP = "a SQLite file, or a postgres:// address";
@@ -31,6 +32,7 @@ export function addSql(program: Declaration): void {
     )
     .option("--no-foreign-keys", "on SQLite, for records that carry no settings")
     .option("--receive-only", "leave the outbox alone", false)
+    .option("--grant [group]", GRANT_HELP)
     .runs(async () => (await commands()).sql);
   const withDb = (usage: string, description: string, example: string): Declaration =>
     add(sql, usage, description, example).option("--db <target>", DB_HELP).option("--json", JSON_HELP).inherits("db");

@@ -6,7 +6,7 @@ import { certifyDevice } from "../../adapters/tak/tls/certificates.js";
 import { dataPackage } from "../../adapters/tak/tls/data-package.js";
 import { DEVICE_NAME, Enrolments } from "../../adapters/tak/tls/enrolments.js";
 import { fileError } from "../../common/files.js";
-import { homePaths, PRIVATE_FILE_MODE } from "../../home/home.js";
+import { homePaths, PRIVATE_FILE_MODE, takFolder } from "../../home/home.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson } from "../../terminal/terminal.js";
 import type { StationOptions } from "../support/station.js";
@@ -22,7 +22,7 @@ const USUAL_PORT = 8089;
 function enrolmentsAt(home: string): Enrolments {
   if (!existsSync(home))
     throw new Error(`There is no station at ${home}. Name its home with --home, or make one with "wilco fill load".`);
-  return new Enrolments(homePaths(home).takTls);
+  return new Enrolments(homePaths(takFolder(home)).takTls);
 }
 
 function deviceName(text: string): string {

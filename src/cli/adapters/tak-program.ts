@@ -1,5 +1,6 @@
 import { Option } from "commander";
 import { duration, listenAddress, names } from "../support/arguments.js";
+import { GRANT_HELP } from "../support/as-application.js";
 import { add, type Declaration } from "../support/declare.js";
 
 const commands = (): Promise<typeof import("./tak-devices.js")> => import("./tak-devices.js");
@@ -18,6 +19,7 @@ export function addTak(program: Declaration): void {
     .option("--to <names>", "the stations or groups that share the picture (default: all)", names)
     .option("--ttl <time>", "how long chat and markers wait for a client (default: 24h)", duration)
     .option("--state <file>", "where to keep contacts and events (default: tak.state in the home)")
+    .option("--grant [group]", GRANT_HELP)
     .runs(async () => (await import("./tak.js")).tak);
   add(tak, "enrol <name>", "write the data package with which a device connects", "wilco tak enrol ash")
     .option("--address <address>", "HOST or HOST:PORT for the device to connect to (default: the adapter's)")

@@ -6,6 +6,7 @@ const COMMANDS = new Set(
     " ",
   ),
 );
+export const GRANT_HELP = "only add what it needs to wilco.yaml, as --application, with its socket in this Unix group";
 const NAMES = ["application", "socket"];
 
 /** Gives those commands --application and --socket, before or after their names. Any other command refuses them. */

@@ -1,8 +1,9 @@
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { createConnection, type Socket } from "node:net";
-import { basename, dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { socketPathFault } from "../../../protocol/api/socket-path.js";
+import { orUndefined } from "../../common/or-undefined.js";
 import { WilcoError } from "./errors.js";
 import type { ConnectOptions } from "./types.js";
 
@@ -23,6 +24,16 @@ export function socketOf({ home, application, admin, path, socket = path }: Conn
   return join(folder, "apps", name, "wilco.sock");
 }
 
+/** The application whose socket has this path in a home. */
+export const applicationAt = (path: string): string | undefined => /\/apps\/([^/]+)\/wilco\.sock$/.exec(path)?.[1];
+
+/** A killed gateway leaves all its sockets, so one that is missing beside wilco.sock was never made. */
+export const isUnknownApplication = (path: string): boolean =>
+  applicationAt(path) !== undefined && isMissing(path) && existsSync(resolve(path, "../../../wilco.sock"));
+
+/** A file in a folder that this user may not enter does not count as missing. */
+const isMissing = (path: string): boolean => orUndefined(() => !statSync(path, { throwIfNoEntry: false })) ?? false;
+
 /** Throws `no_gateway`, saying what to do. */
 export async function dial(path: string): Promise<Socket> {
   const fault = socketPathFault(path);
@@ -38,17 +49,14 @@ export async function dial(path: string): Promise<Socket> {
 }
 
 function explain(path: string, cause: string): string {
-  const folder = dirname(path);
-  const application = basename(dirname(folder)) === "apps" ? basename(folder) : undefined;
+  const application = applicationAt(path);
   if (cause === "EACCES") {
     const group = application ? `the "group" that wilco.yaml gives ${application}` : "the group that owns it";
     return `This user may not open ${path}. It must be in ${group}, and able to enter each folder above the socket.`;
   }
   if (cause !== "ENOENT" && cause !== "ECONNREFUSED") return `The gateway at ${path} cannot be reached (${cause}).`;
-  const home = dirname(dirname(folder));
-  // A killed gateway leaves all its sockets, so one that is missing beside wilco.sock was never made.
-  if (application && cause === "ENOENT" && existsSync(join(home, "wilco.sock")))
-    return `The station at ${home} has no application "${application}". Add it under "applications" in wilco.yaml, and run "wilco reload".`;
+  if (isUnknownApplication(path))
+    return `The station at ${resolve(path, "../../..")} has no application "${application}". Add it under "applications" in wilco.yaml, and run "wilco reload". If it is there, "wilco info" says why it has no socket.`;
   const advice = application
     ? `and check that wilco.yaml has the application "${application}"`
     : "or name another home";

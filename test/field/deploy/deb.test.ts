@@ -1,9 +1,10 @@
 import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { parse } from "yaml";
 import { ROOT } from "../../rigs/system/paths.js";
 import { start } from "../../rigs/system/processes.js";
 import { tempDir } from "../../rigs/system/temp-dir.js";
@@ -30,9 +31,11 @@ async function inside(script: string, readOnly?: string) {
   return stdout.trim();
 }
 
+const AS_WILCO = "setpriv --reuid wilco --regid wilco --init-groups";
+
 /** Runs commands against a gateway started as the service starts it: as the wilco user. */
 const withGateway = (script: string) =>
-  inside(`setpriv --reuid wilco --regid wilco --init-groups wilco run & gateway=$!
+  inside(`${AS_WILCO} wilco run & gateway=$!
     until wilco info &>/dev/null; do kill -0 $gateway; sleep 0.1; done
     ${script}
     kill $gateway; wait $gateway`);
@@ -54,9 +57,10 @@ test("it installs, and runs the demo, with no network and no system Node", async
   ).toBe("none\n0");
   await inside("dpkg -i /wilco.deb");
   expect(await inside("dpkg --verify wilco; wilco --version")).toBe(VERSION);
-  expect(await inside("id -Gn wilco; stat -c '%U:%G %a' /var/lib/wilco /etc/wilco")).toBe(
-    "wilco dialout\nwilco:wilco 750\nroot:root 700",
+  expect(await inside("id -Gn wilco | xargs -n1 | sort | xargs; stat -c '%U:%G %a' /var/lib/wilco /etc/wilco")).toBe(
+    "dialout wilco wilco-nats wilco-sql wilco-tak\nwilco:wilco 751\nroot:root 700",
   );
+  expect(await inside(`tar -tf /usr/lib/wilco/wilco-client-${VERSION}.tgz`)).toContain("dist/src/client/index.d.ts");
   expect(await inside("cd /etc/systemd/system/multi-user.target.wants; echo wilco*")).toBe("wilco.service");
   expect(await inside("setpriv --reuid nobody --regid nogroup --clear-groups wilco demo")).toContain("rejected");
 });
@@ -87,25 +91,117 @@ test("a link that the service's user leaves in its home gains it no file of root
   expect(owners).toBe("root\nroot");
 });
 
-test("root's zeroize destroys the TAK adapter's key and the adapters' passwords, and the adapter ends", async () => {
+test.each([
+  ["root's zeroize", "wilco zeroize --yes"],
+  ["the service's zeroize", `{ ${AS_WILCO} wilco zeroize --yes; /usr/lib/wilco/bin/finish-zeroize; }`],
+])("%s destroys the TAK adapter's key and the adapters' passwords, and the adapter ends", async (_whose, zeroize) => {
   const left = await inside(`dpkg -i /wilco.deb >/dev/null
-    rm -rf /var/lib/wilco/*
+    rm -rf /var/lib/wilco/* /root/doomed
     { wilco net create /root/doomed --stations hq,alpha; wilco fill load /root/doomed/alpha/fill; } >/dev/null
     install -d -m 0700 -o wilco-nats -g wilco-nats /var/lib/wilco-nats
     echo secret | tee /etc/wilco/nats.env >/var/lib/wilco-nats/user.creds
     exec 3</etc/wilco/nats.env 4</var/lib/wilco-nats/user.creds
-    setpriv --reuid wilco --regid wilco --init-groups wilco tak >&2 & tak=$!
-    until [ -s /var/lib/wilco/tak.state ]; do kill -0 $tak; sleep 0.1; done
-    wilco zeroize --yes >/dev/null
+    /usr/lib/wilco/bin/own-tak wilco-tak
+    setpriv --reuid wilco-tak --regid wilco-tak --init-groups wilco tak --application tak >&2 & tak=$!
+    until [ -s /var/lib/wilco/tak/tak.state ]; do kill -0 $tak; sleep 0.1; done
+    exec 5</var/lib/wilco/tak/tak.key
+    ${zeroize} >/dev/null
     if wait $tak; then exit 1; fi
-    cat <&3 | tr -d '\\0'; cat <&4 | tr -d '\\0'
+    for file in 3 4 5; do tr -d '\\0' <&$file; done
     find /etc/wilco /var/lib/wilco /var/lib/wilco-nats -type f`);
   expect(left).toBe("/var/lib/wilco/wilco.yaml");
 });
 
+/** A script that does what systemd would to start an installed unit, but for the sandbox. It logs to /UNIT.log. */
+function startUnit(name: string, { dropIns = true } = {}): string {
+  const [unit, instance = ""] = name.split(/(?<=@)/);
+  const path = join(root, `usr/lib/systemd/system/${unit}.service`);
+  const more = dropIns && existsSync(`${path}.d`) ? readdirSync(`${path}.d`).map((file) => `${path}.d/${file}`) : [];
+  const text = [path, ...more].map((file) => readFileSync(file, "utf8").replaceAll("%i", instance)).join("\n");
+  const all = (key: string) => [...text.matchAll(new RegExp(`^${key}=(.*)$`, "gm"))].map((match) => match[1]!);
+  const user = all("User").at(-1);
+  const groups = [user, ...all("SupplementaryGroups").flatMap((list) => list.split(" "))];
+  return `(set -f; umask ${all("UMask")}; export ${all("Environment").join(" ")}
+    while read -r line; do export "$line"; done <${all("EnvironmentFile")[0]!.replace(/^-/, "")}
+    ${all("StateDirectory").map((dir) => `export STATE_DIRECTORY=/var/lib/${dir}; install -d -o ${user} -g ${user} $STATE_DIRECTORY`)}
+    cd ${all("WorkingDirectory")[0] ?? "/"}
+    ${all("ExecStartPre")
+      .map((line) => line.replace(/^-?\+/, ""))
+      .join("\n")}
+    exec setpriv --reuid ${user} --regid ${user} --groups ${groups} ${all("ExecStart")}) &>/${name}.log & started+=" $!"`;
+}
+
+const logged = (name: string, words: string) =>
+  `timeout 120 sh -c 'until grep -q "${words}" /${name}.log; do sleep 0.2; done' || { cat /${name}.log; exit 1; }`;
+
+/** Gives the scratch system hq as 0.3.0 left it, with its adapters in mid-work and a TAK device enrolled. */
+async function installEarlierHome() {
+  await inside("dpkg -i /wilco.deb; rm -rf /var/lib/wilco/* /var/lib/wilco-sql /earlier");
+  cpSync(join(ROOT, "test/rigs/released/adapters-0.3.0/hq"), join(root, "earlier"), { recursive: true });
+  await inside(`cd /earlier; umask 077; mkdir /var/lib/wilco/store /var/lib/wilco-sql
+    install -m 0600 fill wilco.yaml tak.* /var/lib/wilco; zcat data.mdb.gz >/var/lib/wilco/store/data.mdb
+    zcat app.db.gz >/var/lib/wilco-sql/app.db; chown -R wilco-sql: /var/lib/wilco-sql
+    wilco tak enrol ash --address 127.0.0.1
+    chmod 0750 /var/lib/wilco; dpkg -i /wilco.deb
+    echo 'OPTIONS=--db app.db --topic master' >/etc/wilco/sql-units.env
+    echo 'OPTIONS=--listen 127.0.0.1:8089 --tls' >/etc/wilco/tak.env
+    echo 'OPTIONS=--server 127.0.0.1:4222 --topic reports --events * --allow-loss-on-power-cut' >/etc/wilco/nats.env`);
+}
+
+test("after an upgrade from 0.3.0, each adapter goes on as an application, and reaches only its own socket", async () => {
+  await installEarlierHome();
+  await run("sh", "-c", `cp "$(PATH=$PATH:/usr/sbin command -v nats-server)" "$0"`, join(root, "nats-server"));
+  const said = await withGateway(`/nats-server -js -a 127.0.0.1 -sd /tmp/nats &>/dev/null & started=$!
+    ${["wilco-nats", "wilco-sql@units", "wilco-tak"].map((unit) => startUnit(unit)).join("\n")}
+    ${logged("wilco-nats", "bridging")}; ${logged("wilco-sql@units", "is ready")}; ${logged("wilco-tak", "joined the net")}
+    count() { wilco outbox --json --topic "$@" | grep -o '"id"' | wc -l; }
+    until [ $(count master) -ge 6 ] && [ $(count tak) -ge 2 ]; do sleep 0.2; done
+    echo $(count master) $(count master --application sql-units) $(count tak) $(count tak --application tak)
+    wilco send hq --topic reports --text Hello --wait | tail -1 | grep -io pass
+    wilco tak enrol birch --out /earlier/birch.zip >/dev/null; wilco tak devices | cut -d' ' -f1 | xargs
+    find /var/lib/wilco/tak ! -user wilco-tak; find /var/lib/wilco -maxdepth 1 -name 'tak.*'
+    for user in wilco-sql wilco-nats wilco-tak nobody; do
+      echo $user: $(find /var/lib/wilco ! -type d ! -name 'tak.*' -printf '%P\\n' | while read -r file; do
+        if setpriv --reuid $user --regid $(id -g $user) --init-groups test -r /var/lib/wilco/$file; then echo $file; fi
+      done)
+    done
+    kill $started`);
+  expect(said.split("\n")).toEqual([
+    "6 6 2 2",
+    "pass",
+    "NAME ash birch",
+    "wilco-sql: apps/sql-units/wilco.sock",
+    "wilco-nats: apps/nats/wilco.sock",
+    "wilco-tak: apps/tak/wilco.sock",
+    "nobody:",
+  ]);
+  const written = parse(
+    readFileSync(join(root, "var/lib/wilco/wilco.yaml"), "utf8").replaceAll("master", "master-data"),
+  );
+  const [, documented] = /```yaml\n([^`]+)```/.exec(readFileSync(join(ROOT, "docs/deploy.md"), "utf8"))!;
+  expect(written.applications).toEqual(parse(documented!).applications);
+});
+
+test("on an image that lacks the TAK adapter's user, the adapter still goes on as an application", async () => {
+  await installEarlierHome();
+  const said = await withGateway(`started=; ${startUnit("wilco-tak", { dropIns: false })}
+    ${logged("wilco-tak", "joined the net")}
+    stat -c %U /var/lib/wilco/tak/tak.key; wilco tak devices | cut -d' ' -f1 | xargs; kill $started`);
+  expect(said).toBe("wilco\nNAME ash");
+});
+
+test("a link in place of the TAK adapter's folder is followed neither to give files away nor to destroy them", async () => {
+  const said = await inside(`dpkg -i /wilco.deb >/dev/null; rm -rf /var/lib/wilco/*
+    mkdir -p /root/own; echo kept >/root/own/file; ln -s /root/own /var/lib/wilco/tak
+    if /usr/lib/wilco/bin/own-tak wilco-tak; then exit 1; fi
+    touch /var/lib/wilco/zeroized; /usr/lib/wilco/bin/finish-zeroize
+    stat -c %U /root/own /root/own/file; cat /root/own/file; rm /var/lib/wilco/tak`);
+  expect(said).toBe("root\nroot\nkept");
+});
+
 test("systemd accepts every unit, and rates each one's sandbox well", async () => {
   await inside("dpkg -i /wilco.deb");
-  const units = readdirSync(join(root, "usr/lib/systemd/system")).filter((name) => name.startsWith("wilco"));
+  const units = readdirSync(join(root, "usr/lib/systemd/system")).filter((name) => /^wilco.*\.service$/.test(name));
   expect(units).toHaveLength(5);
   // The scratch system has no systemd, and every service needs this target.
   writeFileSync(join(root, "usr/lib/systemd/system/sysinit.target"), "[Unit]\n");

@@ -76,6 +76,17 @@ test.runIf(isRoot)("on a box, the secrets outside the home go too, and no stick 
   for (const path of KEPT) expect(readFileSync(join(root, path), "utf8")).toBe("secret");
 });
 
+test("the TAK adapter's own folder is emptied too, unless it is a link", () => {
+  const [{ home }, linked] = [box(), box()];
+  mkdirSync(join(home, "tak"));
+  for (const name of ["tak.key", "tak.state", "tak.tls.authority"]) writeFileSync(join(home, "tak", name), "secret");
+  symlinkSync(home, join(linked.home, "tak"));
+  zeroizeHome(linked.home);
+  expect(readFileSync(join(home, "fill"), "utf8")).toBe("secret");
+  zeroizeHome(home);
+  expect(readdirSync(join(home, "tak"))).toEqual([]);
+});
+
 test("a file that cannot be destroyed is reported, and spares no other", () => {
   const { home } = box();
   rmSync(join(home, "tak.state"));

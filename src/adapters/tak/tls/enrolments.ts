@@ -16,7 +16,7 @@ export type Listening = Pick<Enrolment, "host" | "port">;
 
 export const DEVICE_NAME = /^[a-z\d][a-z\d-]{0,47}$/;
 const MODE = 0o600;
-const ADVICE = "Run this as the gateway's user.";
+const ADVICE = "Run this as root, or as the adapter's user.";
 
 /**
  * The station's certificate authority, and the devices that it has enrolled. Each is a private file of its own, so
