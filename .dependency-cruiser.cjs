@@ -53,7 +53,7 @@ const ENGINE_USES = {
     "outbox",
     "inbox",
   ],
-  guard: ["base", "storage", "multicast", "picture", "outbox", "inbox", "requests", "listeners"],
+  guard: ["base", "multicast", "picture", "outbox", "inbox", "requests", "listeners"],
   recovery: ["base", "storage", "membership", "custody", "link", "journal", "outbox", "inbox", "listeners"],
 };
 const MODULES = Object.keys(ENGINE_USES);

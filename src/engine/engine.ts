@@ -51,7 +51,7 @@ export class Engine {
     this.pull = new Pull(modules, this.drafts, this.ways);
     this.sweep = new Sweep(modules.storage, modules.all);
     this.handlers = handlersOf(modules, new Courier(modules, this.drafts, this.receiver), options.version);
-    this.guard = new Guard({ grants: modules.context.grants, ...modules }, modules.storage);
+    this.guard = new Guard({ grants: modules.context.grants, ...modules });
     this.configure(options);
     modules.journal.addStoredActions();
     reconcileStore(modules);
@@ -134,7 +134,10 @@ export class Engine {
 
   private call(caller: Caller, call: EngineCall): void {
     const handle = this.handlers[call.method] as (params: unknown, caller: Caller) => Results[Method] | void;
-    const result = refusalOr(() => this.guard.allow(caller, call, () => handle(call.params, caller)));
+    const result = refusalOr(() => {
+      this.guard.check(caller, call);
+      return handle(call.params, caller);
+    });
     this.modules.journal.calls.expect(caller, call);
     if (awaitsAnswer(call) && !(result instanceof Refusal)) this.modules.router.setAway(0);
     if (result) this.modules.context.outputs.reply(caller, result);

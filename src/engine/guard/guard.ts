@@ -2,7 +2,6 @@ import { Refusal } from "../../../protocol/api/errors.js";
 import { isApplicationMethod, refusalOfAdmin } from "../../../protocol/api/methods.js";
 import type { GrantTable } from "../../../protocol/grant.js";
 import type { Caller, EngineCall, Output } from "../base/index.js";
-import type { Storage } from "../storage/index.js";
 import { Checks, type CheckParts, type GuardNeeds } from "./checks.js";
 import { Registered } from "./registered.js";
 import { RULES } from "./rules.js";
@@ -12,28 +11,21 @@ import { Unanswered } from "./unanswered.js";
 export class Guard {
   private readonly parts: CheckParts;
 
-  constructor(
-    needs: GuardNeeds,
-    private readonly storage: Storage,
-  ) {
-    const registered = new Registered(needs.grants, storage, needs.outbox, needs.listeners);
+  constructor(needs: GuardNeeds) {
+    const registered = new Registered(needs.grants, needs.outbox, needs.listeners);
     this.parts = { registered, unanswered: new Unanswered(), ...needs };
   }
 
-  /** Returns what `handle` does, or throws a refusal if the caller may not make this call. */
-  allow<Result>(caller: Caller, { method, params }: EngineCall, handle: () => Result): Result {
+  /** Throws a refusal unless the caller may make this call. */
+  check(caller: Caller, { method, params }: EngineCall): void {
     const { application } = caller;
-    if (application === undefined) return handle();
+    if (application === undefined) return;
     if (!this.parts.grants.has(application))
       throw new Refusal("forbidden", `The application "${application}" is not in wilco.yaml.`);
     if (!isApplicationMethod(method)) throw refusalOfAdmin(method, application);
     this.parts.connections.identify(caller.connection, application);
     const rule = RULES[method] as (params: unknown, check: Checks) => void;
     rule(params, new Checks(this.parts, caller, application));
-    const { nextMessage } = this.storage.counters;
-    const result = handle();
-    if (method === "listen") this.parts.registered.noteNotices(application, nextMessage);
-    return result;
   }
 
   /** Takes what a step is about to give out. */

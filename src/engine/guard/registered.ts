@@ -5,7 +5,6 @@ import { size } from "../../../protocol/api/units.js";
 import { ensureIn, type Grants } from "../base/index.js";
 import type { Listeners } from "../listeners/index.js";
 import type { Outbox } from "../outbox/index.js";
-import type { Storage } from "../storage/index.js";
 
 /** An application's names may take this much of its share of the store, and so may the notices about them. */
 const OF_ITS_SHARE = 1 / 16;
@@ -48,12 +47,14 @@ export class Registered {
 
   constructor(
     private readonly grants: Grants,
-    private readonly storage: Storage,
     private readonly outbox: Outbox,
     private readonly listeners: Listeners,
   ) {}
 
   admitListen(application: string, params: Params["listen"], unicastFrom: string[]): void {
+    const measure = (number: number): number => this.outbox.messages.unsettledBytes(number);
+    for (const notice of this.listeners.takeNotices())
+      ensureIn(this.notices, notice.application, () => new Held(measure)).set(notice.number);
     const notices = this.notices.get(application);
     const hasRoom = notices?.ensure(() => notices.bytes <= this.maxBytes(application)) ?? true;
     if (!hasRoom && this.listeners.mayNotify(params)) {
@@ -66,13 +67,6 @@ export class Registered {
   admitMove(application: string, { listener, state }: Params["migrate"]): void {
     const resident = this.listeners.inUse(listener);
     if (resident) this.admit(application, listener, roomFor(resident.unicastFrom, state));
-  }
-
-  /** Counts the messages from number `first` on as notices that the application has caused. */
-  noteNotices(application: string, first: number): void {
-    const measure = (number: number): number => this.outbox.messages.unsettledBytes(number);
-    for (let number = first; number < this.storage.counters.nextMessage; number++)
-      ensureIn(this.notices, application, () => new Held(measure)).set(number);
   }
 
   /** The grants have changed, and with them whose each name is. */

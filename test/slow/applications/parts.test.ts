@@ -77,7 +77,7 @@ test("registered names are limited by the share of the store, across a restart, 
   expect(await codeOf(register("supply/new"))).toBe("ok");
 });
 
-test.for(["moves", "takeovers"])(
+test.for(["moves", "takeovers", "standbys"])(
   "%s that wait for an absent station leave another its share of the store",
   async (kind) => {
     const { hq } = alone();
@@ -87,13 +87,13 @@ test.for(["moves", "takeovers"])(
     const state = JSON.stringify("x".repeat(20_000));
     let refused: string | undefined;
     for (let at = 0; at < 2000 && !refused; at++) {
-      const listener = `supply/${at}`;
-      const code = await codeOf(
-        supply.call("listen", { listener, unicastFrom: ["*"], takeover: kind === "takeovers" }),
-      );
+      const listener = `supply/${kind === "standbys" ? 0 : at}`;
+      const more = kind === "standbys" ? { standby: at % 2 ? ["alpha"] : [] } : { takeover: kind === "takeovers" };
+      const code = await codeOf(supply.call("listen", { listener, unicastFrom: ["*"], ...more }));
       if (code !== "ok") refused = code;
       else if (kind === "takeovers") await supply.call("unlisten", { listener });
-      else supply.request("migrate", { listener, to: "alpha", state }, ({ refusal }) => (refused ??= refusal?.code));
+      else if (kind === "moves")
+        supply.request("migrate", { listener, to: "alpha", state }, ({ refusal }) => (refused ??= refusal?.code));
     }
     expect(refused).toBe("store_full");
     expect((await hq.call("info", {})).store.usedBytes).toBeLessThan(2 ** 19);
