@@ -1,6 +1,8 @@
+import { randomBytes } from "node:crypto";
 import { followAgents, listAgents } from "../../client/index.js";
 import { stopSignal } from "../../terminal/stop-signal.js";
 import { print, printJson } from "../../terminal/terminal.js";
+import { ownName } from "../support/own-name.js";
 import { redraw } from "../support/poll.js";
 import { withClient, type StationOptions } from "../support/station.js";
 import { boardLines, cellsOf } from "./board.js";
@@ -13,7 +15,8 @@ export function monitor(options: StationOptions & { for?: number }): Promise<voi
   if (options.for !== undefined) setTimeout(() => ending.abort(), Math.min(options.for, MAX_TIMER_MS)).unref();
   if (process.stdout.isTTY && !options.json) return redraw(options, signal, listAgents, boardLines);
   return withClient(options, async (client) => {
-    for await (const report of followAgents(client, { latest: true, signal }))
+    const listener = await ownName(client, options, `monitor-${randomBytes(6).toString("hex")}`);
+    for await (const report of followAgents(client, { latest: true, listener, signal }))
       await (options.json ? printJson(report) : print(cellsOf(report).join("  ")));
   });
 }

@@ -21,6 +21,7 @@ test("commands act as an application, and the client and `receive` say which one
 
   await fires("emit", "ready", "--source", "fires/gun", "--replaces", "state", "--text", "yes");
   expect(await fires("listen", "--current", "--count", "1")).toContain("Event ready from fires/gun");
+  expect(await fires("agents", "--for", "200ms")).toBe("");
   const agent = (await hq.connect({ application: "fires" })).listen("fires/agent", { unicastFrom: ["*"] });
   await agent.ready;
   const paused = fires("agents", "pause", "fires/agent");
