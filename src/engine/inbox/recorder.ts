@@ -1,3 +1,4 @@
+import { roleOf } from "../../../protocol/topic.js";
 import type { Timers } from "../base/index.js";
 import type { Journal, Traffic, Verdict } from "../journal/index.js";
 import { shownStream, type InStream, type Skip } from "./in-stream.js";
@@ -51,6 +52,8 @@ export class Recorder {
     const message = this.messages.at(stream, seq);
     const state = stream.ranges.at(seq);
     if (!message || state === "partial" || (state === "lapsed" && FAILS[why].cause === "expired")) return;
+    // A refused request or reply gives up its place by itself, and nobody has cancelled it.
+    if (state === "rejected" && why !== "discarded" && roleOf(stream.record.topic)) return;
     this.journal.addVerdict(trafficOf(stream, message), { status: "fail", text: reason, ...FAILS[why] });
   }
 }

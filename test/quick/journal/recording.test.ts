@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { bodyOf, CUT_POINTS, MINUTE, SECOND, simulate, textOf } from "../../../src/sim/index.js";
 import { briefsOf, entriesOf } from "../../rigs/sim/journal.js";
+import { ask, serve } from "../../rigs/sim/requests.js";
 import { auditOf } from "../../rigs/sim/routine.js";
 
 const net = () => simulate(["hq", "alpha", "bravo"], { ip: {} });
@@ -30,6 +31,15 @@ test("both ends record a message and each verdict, with no consumer needed for i
   expect(received!.stream).toBe(consumer.seen[0]!.stream);
   expect((await entriesOf(alpha))[1]).toMatchObject({ ...common, side: "recipient", status: "pass", note: "moving" });
   expect([hq, alpha].flatMap(auditOf)).toEqual([]);
+});
+
+test.for([false, true])("a refused request has one verdict at each end (ordered: %s)", async (ordered) => {
+  const { hq, alpha, time } = net();
+  serve(alpha, ({ id }, connection) => connection.request("fail", { id, reason: "no" }));
+  await ask(hq.connect(), "alpha", "fuel?", { ordered });
+  await time.runFor(15 * MINUTE);
+  expect(await briefsOf(hq)).toEqual(["sent fuel?", "verdict rejected"]);
+  expect(await briefsOf(alpha)).toEqual(["received fuel?", "verdict rejected"]);
 });
 
 test("a correction, a cancel and an expiry are recorded at both ends, and a refused or repeated call is not", async () => {
