@@ -53,9 +53,14 @@ function formatBody(body: unknown): string {
 const withMember = (json: string, member: string): string =>
   `${json.slice(0, -1)}${json === "{}" ? "" : ","}${member}}`;
 
+const isPairs = (value: unknown): value is Iterable<[string, unknown]> =>
+  typeof value === "object" && value !== null && !Array.isArray(value) && Symbol.iterator in value;
+
 /** A call's `params` as JSON. */
-export function formatParams({ body, state, ...rest }: { body?: unknown; state?: unknown }): string {
+export function formatParams({ body, state, ...rest }: { body?: unknown; state?: unknown; headers?: unknown }): string {
   try {
+    // JSON would write a Map, or the Headers of fetch, as an empty object.
+    if (isPairs(rest.headers)) rest.headers = Object.fromEntries(rest.headers);
     let json = JSON.stringify(rest);
     if (state !== undefined) json = withMember(json, `"state":${formatValue(state)}`);
     return body === undefined ? json : withMember(json, formatBody(body));
