@@ -198,8 +198,9 @@ export class Loop implements SessionHost {
     const subscribes = isSubscribing(call);
     if (subscribes) connection.subscriptions++;
     const ticket = ++this.serial;
-    const answerInfo = (given: Answer): void => answer(this.completeInfo(given, application));
-    connection.calls.set(ticket, { answer: call.method === "info" ? answerInfo : answer, subscribes });
+    const finish =
+      call.method === "info" ? (given: Answer): void => answer(this.completeInfo(given, application)) : answer;
+    connection.calls.set(ticket, { answer: finish, subscribes });
     const { isAdmin } = connection.application;
     this.push({ kind: "call", caller: { connection: id, ticket, application, isAdmin }, call }, application);
   }

@@ -25,7 +25,7 @@ export class Attention {
   /** The finding that a receipt gives for all of the stream's stored messages. */
   of({ consumerKey, record, ranges, head }: InStream): StoredFinding {
     if (!this.handover.isConsumed(consumerKey)) return "unattended";
-    const isHanded = record.ordered ? ranges.at(head) === "handed" : !READY.some((state) => ranges.has(state));
+    const isHanded = record.ordered ? ranges.at(head) === "handed" : !ranges.hasAny(READY);
     return isHanded ? "have" : consumerKey === REPLIES ? "unattended" : "waiting";
   }
 

@@ -6,7 +6,7 @@ import { roleOf, type EventTopic, type Topic } from "../../../protocol/topic.js"
 import type { Connections, Timers } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import { formatId, isValidBody, shownTopic } from "../streams/index.js";
-import { consumerKey, isFinal, isInHand, READY, REPLIES, shownStream, type InStream, type Skip } from "./in-stream.js";
+import { consumerKey, isFinal, isInHand, READY, REPLIES, type InStream, type Skip } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
 import type { InboxMessage, KnownId } from "./inbox-message.js";
 import { idOf, type InboxMessages } from "./inbox-messages.js";
@@ -171,7 +171,7 @@ export class Handover {
       replyTo: message.replyTo,
       request: roleOf(topic) === "request" || undefined,
       precedence: PRECEDENCES[precedence]!,
-      stream: ordered ? shownStream(stream) : id,
+      stream: ordered ? stream.shown : id,
       seq: ordered ? seq : 1,
       ageMs: this.timers.poweredMs - message.bornAtMs,
       redelivered: message.seen || state === "seen" || state === "orphaned",
@@ -206,7 +206,7 @@ export class Handover {
   private serve(key: string, consumer: Consumer): void {
     const all = this.streams.forConsumer(key);
     const behind = behindEarlierStreams(all, (stream) => this.canGoOn(stream));
-    const ready = [...all].filter((stream) => !behind.has(stream) && READY.some((state) => stream.ranges.has(state)));
+    const ready = [...all].filter((stream) => !behind.has(stream) && stream.ranges.hasAny(READY));
     for (const stream of ready.sort((a, b) => a.record.precedence - b.record.precedence)) {
       if (!this.hasRoom(consumer)) return;
       if (stream.record.ordered) this.serveInOrder(stream, consumer);

@@ -62,6 +62,8 @@ export class InStream {
   countedBytes = 0;
   countedFor: string | undefined;
   readonly consumerKey: string;
+  /** An ordered stream's name, as applications see it. */
+  readonly shown: string;
   private settledThrough = 0;
 
   constructor(
@@ -69,6 +71,7 @@ export class InStream {
     readonly record: InStreamRecord,
     readonly ranges: RangeMap<InState>,
   ) {
+    this.shown = `${record.from}-${keyOf(record.run)}-s${record.number}`;
     this.consumerKey =
       roleOf(record.topic) === "reply" ? REPLIES : consumerKey(record.topic.kind, shownTopic(record.topic));
   }
@@ -104,6 +107,3 @@ export const REPLIES = "replies";
 
 /** One consumer takes one application topic, all the events for one listener, or the gateways' own messages. */
 export const consumerKey = (kind: Topic["kind"], name = ""): string => `${kind} ${name}`;
-
-/** An ordered stream's name, as applications see it. */
-export const shownStream = ({ record: { from, run, number } }: InStream): string => `${from}-${keyOf(run)}-s${number}`;

@@ -176,8 +176,11 @@ export class InStreams {
   owe(stream: InStream, first: number, last: number, isUrgent = true): void {
     const { record } = stream;
     const debts = record.unconfirmed ?? record;
-    const latest = debts.owed.at(-1);
-    if (latest && first >= latest[0] && first <= latest[1] + 1) latest[1] = Math.max(latest[1], last);
+    // Arrivals lengthen the last interval, and verdicts the first.
+    const at = first >= (debts.owed.at(-1)?.[0] ?? 0) ? debts.owed.length - 1 : 0;
+    const [near, next] = [debts.owed[at], debts.owed[at + 1]];
+    const lengthens = near && first >= near[0] && first <= near[1] + 1 && last + 1 < (next?.[0] ?? Infinity);
+    if (lengthens) near[1] = Math.max(near[1], last);
     else debts.owed = withInterval(debts.owed, [first, last], MAX_OWED_INTERVALS);
     this.markChanged(stream);
     if (record.unconfirmed) return;

@@ -1,7 +1,7 @@
 import { roleOf } from "../../../protocol/topic.js";
 import type { Timers } from "../base/index.js";
 import type { Journal, Traffic, Verdict } from "../journal/index.js";
-import { shownStream, type InStream, type Skip } from "./in-stream.js";
+import type { InStream, Skip } from "./in-stream.js";
 import type { InboxMessage } from "./inbox-message.js";
 import { idOf, type InboxMessages } from "./inbox-messages.js";
 
@@ -40,7 +40,7 @@ export class Recorder {
       seq: eventSeq ?? (ordered ? seq : undefined),
       ageMs: Math.round(this.timers.poweredMs - bornAtMs),
     };
-    this.journal.addMessage(trafficOf(stream, message), content, ordered ? shownStream(stream) : undefined);
+    this.journal.addMessage(trafficOf(stream, message), content, ordered ? stream.shown : undefined);
   }
 
   passed(stream: InStream, message: InboxMessage, note: string | undefined): void {

@@ -60,7 +60,8 @@ export class Directory {
 
   /** Returns the names that are groups or `all`. */
   groupsAmong(names: readonly string[]): string[] {
-    return [...new Set(names.map((name) => name.toLowerCase()))].filter((name) => !this.members.byName.has(name));
+    const groups = names.map((name) => name.toLowerCase()).filter((name) => !this.members.byName.has(name));
+    return groups.length > 1 ? [...new Set(groups)] : groups;
   }
 
   private expand(name: string): number[] {

@@ -145,7 +145,8 @@ export class Messages {
       size: bytes.length,
       bytes: bytes.length <= SHORT_BODY_BYTES ? bytes : undefined,
     };
-    message.versions = [...others, version];
+    // `concat` leaves no spare room in the list, of which there is one for each cached message.
+    message.versions = others.concat(version);
     for (const [part, key] of bodyKeys(message, version).entries())
       this.bodies.put(key, bytes.subarray(part * PART_BYTES, (part + 1) * PART_BYTES));
   }

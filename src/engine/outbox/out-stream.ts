@@ -89,7 +89,7 @@ export class OutStream {
   }
 
   get hasNoticeDue(): boolean {
-    return this.probe !== undefined || this.asksForRoom || TOMBSTONES.some((state) => this.ranges.has(state));
+    return this.probe !== undefined || this.asksForRoom || this.ranges.hasAny(TOMBSTONES);
   }
 
   /** Whether a message has not been confirmed, and the recipient is not known to lack room. */

@@ -70,7 +70,7 @@ export class Sending {
     if (recipients.length === 0)
       throw new Refusal("no_recipients", "That leaves nobody to send to: a group does not include its sender.");
     const groups = this.directory.groupsAmong(params.to);
-    const named = params.to.filter((name) => !groups.includes(name.toLowerCase()));
+    const named = retain ? params.to.filter((name) => !groups.includes(name.toLowerCase())) : [];
     const message: SentMessage = {
       run: this.run,
       number: counters.nextMessage,
@@ -85,7 +85,7 @@ export class Sending {
       holdOnExpiry,
       retain,
       groups: groups.length > 0 ? groups : undefined,
-      named: retain && named.length > 0 ? this.directory.resolve(named) : undefined,
+      named: named.length > 0 ? this.directory.resolve(named) : undefined,
       eventSeq: params.eventSeq,
       key,
       digest,
@@ -181,7 +181,8 @@ export class Sending {
   enqueue(message: SentMessage, recipient: RecipientState): void {
     this.reopen(message, recipient);
     recipient.attempt = 0;
-    recipient.places.push(this.streams.append(message, recipient.to, recipient.places.length > 0 ? "blocked" : "due"));
+    const { to, places } = recipient;
+    recipient.places = places.concat(this.streams.append(message, to, places.length > 0 ? "blocked" : "due"));
   }
 
   /** Replaces the recipient's places with tombstones, and takes back the parcels that carry their bodies. */
@@ -234,22 +235,16 @@ export class Sending {
 
 function digestOf(params: NewMessage): string {
   const { to, body, subject, headers, replyTo, precedence, ordered, ttlMs, holdOnExpiry, retain } = params;
-  const names = [...new Set(to.map((name) => name.toLowerCase()))].sort();
-  const pairs = Object.entries(headers ?? {}).sort(([a], [b]) => (a < b ? -1 : 1));
+  const lower = to.map((name) => name.toLowerCase());
+  const names = lower.length > 1 ? [...new Set(lower)].sort() : lower;
+  const call: unknown[] = [names, body.format, subject, precedence, ordered, ttlMs, holdOnExpiry, retain];
   // These two are left out when absent, so that the digests in a store of format 2 still match.
-  const heading = headers || replyTo !== undefined ? [pairs, replyTo] : [];
-  const call = JSON.stringify([
-    names,
-    body.format,
-    subject,
-    precedence,
-    ordered,
-    ttlMs,
-    holdOnExpiry,
-    retain,
-    ...heading,
-  ]);
-  return hash("sha256", Buffer.concat([Buffer.from(call), body.bytes]), "base64").slice(0, 22);
+  if (headers || replyTo !== undefined)
+    call.push(
+      Object.entries(headers ?? {}).sort(([a], [b]) => (a < b ? -1 : 1)),
+      replyTo,
+    );
+  return hash("sha256", Buffer.concat([Buffer.from(JSON.stringify(call)), body.bytes]), "base64").slice(0, 22);
 }
 
 /** A revision is a digest, so that two copies of one store with different corrections do not confuse their passes. */

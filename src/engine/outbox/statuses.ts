@@ -40,8 +40,20 @@ interface Unsent {
   queuedBytes: number;
 }
 
-/** What was worked out for other statuses, by station. It is valid only while nothing is sent or heard. */
-export type UnsentCache = Map<number, Map<StoredParcel, Unsent>>;
+/** What keeps parcels from a station, and how fast they go. */
+interface Way {
+  obstacle: string | undefined;
+  bytesPerMs: number;
+  roundTripMs: number;
+}
+
+/** What was worked out for other statuses. It is valid only while nothing is sent or heard. */
+export class StatusCache {
+  /** By station. */
+  readonly unsent = new Map<number, Map<StoredParcel, Unsent>>();
+  /** By station and precedence. */
+  readonly ways = new Map<number, Way>();
+}
 
 let latest = { second: NaN, date: "" };
 
@@ -63,7 +75,7 @@ export class Statuses {
     private readonly reach: Reachability,
   ) {}
 
-  of(message: SentMessage, cache: UnsentCache = new Map()): Status {
+  of(message: SentMessage, cache = new StatusCache()): Status {
     const { topic } = message;
     return {
       id: this.messages.idOf(message),
@@ -90,7 +102,7 @@ export class Statuses {
     let last = after === undefined ? (newestFirst ? MAX_NUMBER : -1) : numberOf(after);
     let left = MAX_SCANNED;
     const messages: Status[] = [];
-    const cache: UnsentCache = new Map();
+    const cache = new StatusCache();
     for (const message of this.messages.visibleTo(caller, last, newestFirst === true)) {
       if (left === 0 || messages.length === limit) return { messages, next: keyOf(last) };
       left--;
@@ -100,7 +112,7 @@ export class Statuses {
     return { messages };
   }
 
-  private recipient(message: SentMessage, recipient: RecipientState, cache: UnsentCache): RecipientStatus {
+  private recipient(message: SentMessage, recipient: RecipientState, cache: StatusCache): RecipientStatus {
     const { to, status, cause, text, attempts } = recipient;
     const name = nameOf(to, this.directory);
     const lastAttemptAt = recipient.lastAttemptAt === undefined ? null : dateOf(recipient.lastAttemptAt);
@@ -110,17 +122,18 @@ export class Statuses {
     return { name, status, stage, heldBy, via, reason, progress, attempts, lastAttemptAt };
   }
 
-  private pending(message: SentMessage, recipient: RecipientState, cache: UnsentCache): Pending {
+  private pending(message: SentMessage, recipient: RecipientState, cache: StatusCache): Pending {
     const place = recipient.places.at(-1)!;
     const stream = this.streams.of(place);
     const state = stream.ranges.at(place.seq);
     const heldBy = this.holder(stream, place.seq);
     if (heldBy) return { stage: "held", heldBy, reason: "an earlier message failed" };
-    if (state === "stored") return { stage: "delivered", reason: this.whyUnanswered(stream, place.seq) };
+    if (state === "stored") return { stage: "delivered", reason: this.whyUnanswered(stream, place.seq, cache) };
     const { station } = stream.record;
     if (station === undefined || !this.directory.has(station))
       return { stage: "queued", reason: "no station is known to have that listener" };
-    const obstacle = this.reach.obstacle(station, stream.record.precedence);
+    const way = this.wayTo(station, stream.record.precedence, cache);
+    const { obstacle } = way;
     const { via } = stream.record;
     if (state === "sent" && via !== undefined && this.transit.carriers(stream, place.seq).length === 0) {
       if (via === "courier") return { stage: "relayed", via, reason: "it went by courier" };
@@ -137,16 +150,25 @@ export class Statuses {
     const unsealedBytes = part === undefined ? 0 : size - part * PART_BYTES;
     const carriers = this.transit.carriers(stream, place.seq);
     const reason = unsealedBytes + carriers.length > 0 ? "on its way" : "waiting for its receipt";
-    return { stage: "sending", reason, progress: this.progress(station, size, unsealedBytes, carriers, cache) };
+    return { stage: "sending", reason, progress: this.progress(station, way, size, unsealedBytes, carriers, cache) };
+  }
+
+  private wayTo(station: number, precedence: number, { ways }: StatusCache): Way {
+    const { reach } = this;
+    return ensureIn(ways, station * PRECEDENCES.length + precedence, () => ({
+      obstacle: reach.obstacle(station, precedence),
+      bytesPerMs: reach.pace(station).bytesPerMs,
+      roundTripMs: reach.roundTripMs(station),
+    }));
   }
 
   /** What the recipient last said of its application. That may be out of date if it cannot be reached. */
-  private whyUnanswered(stream: OutStream, seq: number): string {
+  private whyUnanswered(stream: OutStream, seq: number, cache: StatusCache): string {
     const { attention, ordered, station, precedence } = stream.record;
     if (attention === undefined || station === undefined) return "waiting for the application's verdict";
     const isNext = !ordered || (seq === stream.floor && this.streams.firstInLane(stream) === stream);
     const said = UNANSWERED[attention === "have" && !isNext ? "waiting" : attention];
-    const obstacle = this.directory.has(station) ? this.reach.obstacle(station, precedence) : undefined;
+    const obstacle = this.directory.has(station) ? this.wayTo(station, precedence, cache).obstacle : undefined;
     return obstacle ? `${said}, at its last report; ${obstacle}` : said;
   }
 
@@ -163,16 +185,17 @@ export class Statuses {
 
   private progress(
     station: number,
+    way: Way,
     totalBytes: number,
     unsealedBytes: number,
     carriers: Carrier[],
-    cache: UnsentCache,
+    cache: StatusCache,
   ): Progress {
     let unsentBytes = unsealedBytes;
     // Parts that are not sealed yet are assumed to compress as the latest did.
     let airBytesEach = 1;
     let queuedBytes = 0;
-    const measured = ensureIn(cache, station, () => new Map<StoredParcel, Unsent>());
+    const measured = ensureIn(cache.unsent, station, () => new Map<StoredParcel, Unsent>());
     for (const { parcel, item } of carriers) {
       if (!measured.has(parcel)) this.measureQueue(station, parcel.record.precedence, measured);
       const unsent = measured.get(parcel)!;
@@ -182,7 +205,7 @@ export class Statuses {
       if (partBytes === PART_BYTES) airBytesEach = parcel.size / parcel.fraction / PART_BYTES;
     }
     const airBytes = queuedBytes + unsealedBytes * airBytesEach;
-    const remainingMs = Math.round(airBytes / this.reach.pace(station).bytesPerMs + this.reach.roundTripMs(station));
+    const remainingMs = Math.round(airBytes / way.bytesPerMs + way.roundTripMs);
     return { sentBytes: Math.max(Math.floor(totalBytes - unsentBytes), 0), totalBytes, remainingMs };
   }
 

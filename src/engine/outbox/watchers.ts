@@ -5,7 +5,7 @@ import type { Caller, Connections } from "../base/index.js";
 import { keyOf, numberOf, type Storage, type Table } from "../storage/index.js";
 import { isOnTopic } from "../streams/index.js";
 import type { Messages } from "./messages.js";
-import type { Statuses, UnsentCache } from "./statuses.js";
+import { StatusCache, type Statuses } from "./statuses.js";
 import { OUTBOX_TABLES } from "./tables.js";
 
 const CHANGES_A_STEP = 2048;
@@ -83,7 +83,7 @@ export class Watchers {
     const latest = storage.counters.nextChange - 1;
     if (watch.change >= latest || !connections.hasRoom(connection)) return;
     let left = CHANGES_A_STEP;
-    const cache: UnsentCache = new Map();
+    const cache = new StatusCache();
     for (const { number: change, value: number } of messages.indexes.changesAfter(watch.change, watch.application)) {
       if (!connections.hasRoom(connection)) return;
       if (left === 0) return storage.timers.wakeNow();

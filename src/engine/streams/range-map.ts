@@ -46,6 +46,11 @@ export class RangeMap<State extends string> {
     return this.placesIn(state) > 0;
   }
 
+  hasAny(states: readonly State[]): boolean {
+    for (const state of states) if (this.has(state)) return true;
+    return false;
+  }
+
   /** Returns the range at that index. */
   nth(index: number): Range<State> | undefined {
     return this.ranges[index];
@@ -63,10 +68,11 @@ export class RangeMap<State extends string> {
 
   /** Returns the first range in one of these states, without its places before `seq`. */
   find<Wanted extends State>(states: readonly Wanted[], seq = 0): Range<Wanted> | undefined {
-    if (!states.some((state) => this.has(state))) return undefined;
+    if (!this.hasAny(states)) return undefined;
     for (let index = this.indexFrom(seq); index < this.ranges.length; index++) {
       const range = this.ranges[index] as Range<Wanted>;
-      if (states.includes(range.state)) return { ...range, first: Math.max(range.first, seq) };
+      if (states.includes(range.state))
+        return { first: Math.max(range.first, seq), last: range.last, state: range.state };
     }
     return undefined;
   }
@@ -146,7 +152,9 @@ export class RangeMap<State extends string> {
     }
     if (shortens) {
       this.ranges[index] = { first: last + 1, last: next.last, state: next.state };
-      this.touched.add(first).add(last + 1);
+      if (this.stored.has(first)) this.touched.add(first);
+      else this.touched.delete(first);
+      this.touched.add(last + 1);
       this.count(next.state, first - last - 1);
     }
     return true;
