@@ -1,6 +1,7 @@
 import { bodyOf, HOUR, MINUTE, SECOND, simulate, type SimulationOptions } from "../../../src/sim/index.js";
 import { serve } from "../sim/requests.js";
 
+const PASS_AFTER_SEND_MS = 50;
 const TRANSPARENT = { profile: "transparent" };
 
 export const CHANNELS: Record<string, SimulationOptions["radio"]> = {
@@ -22,20 +23,33 @@ export interface RoundTrip {
 }
 
 /** Requests and replies of 64 random bytes, one at a time. The first is the first message that the stations exchange. */
-export async function roundTrips(count: number, thinkMs: number, options: SimulationOptions): Promise<RoundTrip[]> {
+export async function roundTrips(
+  count: number,
+  thinkMs: number,
+  options: SimulationOptions,
+  method: "request" | "send" = "request",
+): Promise<RoundTrip[]> {
   const { hq, alpha, air, time, world } = simulate(["hq", "alpha"], options);
   const body = () => bodyOf(world.random.bytes(64));
   const replyIds: string[] = [];
   serve(
     alpha,
-    ({ id }, connection) =>
-      connection.request("reply", { id, body: body() }, ({ result }) => replyIds.push(result!.id)),
+    ({ id }, connection) => {
+      if (method === "request")
+        return connection.request("reply", { id, body: body() }, ({ result }) => replyIds.push(result!.id));
+      connection.request("send", { to: ["hq"], topic: "fuel", replyTo: id, body: body() }, ({ result }) => {
+        replyIds.push(result!.id);
+        time.after(PASS_AFTER_SEND_MS, () => connection.request("pass", { id }));
+      });
+    },
     { thinkMs },
   );
   const requester = hq.connect();
+  if (method === "send") await requester.call("consume", { topic: "fuel" });
   const replies: string[] = [];
-  requester.onNotification = ({ method, params }) => {
-    if (method !== "message") return;
+  requester.onNotification = (notification) => {
+    if (notification.method !== "message") return;
+    const { params } = notification;
     replies.push(params.replyTo!);
     time.after(thinkMs, () => requester.request("pass", { id: params.id }));
   };
@@ -44,7 +58,7 @@ export async function roundTrips(count: number, thinkMs: number, options: Simula
   const results: RoundTrip[] = [];
   while (results.length < count) {
     const [before, beganMs] = [air.total(), time.nowMs()];
-    const { id } = await requester.call("request", { to: ["alpha"], topic: "fuel", body: body() });
+    const { id } = await requester.call(method, { to: ["alpha"], topic: "fuel", body: body() });
     await time.runUntil(() => replies.includes(id), 10 * MINUTE);
     const tookMs = time.nowMs() - beganMs;
     await time.runFor(20 * SECOND + 2 * tookMs);

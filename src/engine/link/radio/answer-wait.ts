@@ -5,6 +5,7 @@ import type { Neighbour } from "../../neighbours/index.js";
 import type { Hearing } from "../sender.js";
 import type { Burst } from "./burst.js";
 import { Exchange } from "./exchange.js";
+import { CLEAN_LOSS, isShortBurst, lateVerdictMs } from "./late-verdict.js";
 import type { RadioParts } from "./radio-parts.js";
 import { RetryPause } from "./retry-pause.js";
 
@@ -39,7 +40,9 @@ export class AnswerWait {
   begin(burst: Burst, isBrokenOff: boolean): void {
     const { channel, directory, transmitter, turns } = this.parts;
     const asked = isBrokenOff ? [] : burst.asked;
-    const exchange = new Exchange(channel, directory.self, { ...burst, asked }, transmitter.endAtMs);
+    // The margin is for the two ends' reckonings of the airtime, which differ by rounding.
+    const isShort = isShortBurst(channel, 0.9 * burst.airMs);
+    const exchange = new Exchange(channel, directory.self, { ...burst, asked, isShort }, transmitter.endAtMs);
     turns.follow(exchange);
     this.last = { burst, exchange, isOver: false, dueAtMs: exchange.endAtMs };
     this.isUnsent = transmitter.unsent.isAwaited;
@@ -85,8 +88,10 @@ export class AnswerWait {
     const { isComplete, order, answered } = exchange;
     // Until something is heard or the radio says, it is not known how long that waited for the channel.
     const ownWaitMs = answered.size > 0 || channel.saysSent ? 0 : channel.accessMs;
-    const patienceMs =
-      burst.lead.failures === 0 && burst.lead.loss.share < 0.01 ? PATIENT_ACCESSES * channel.accessMs : 0;
+    const isClean = burst.lead.failures === 0 && burst.lead.loss.share < CLEAN_LOSS;
+    const patienceMs = isClean
+      ? PATIENT_ACCESSES * channel.accessMs + lateVerdictMs(this.parts, exchange, burst.lead.station)
+      : 0;
     last.dueAtMs = exchange.endAtMs + (isComplete ? 0 : this.slackMs + ownWaitMs + patienceMs);
     // The gap after the answers must also be a gap for a station that cannot hear them.
     const needsGap = exchange.more && exchange.reserveMs === 0 && order.length > 1 && turns.othersMayWant(exchange);

@@ -2,6 +2,7 @@ import { burstAirMs } from "../../../../protocol/airtime.js";
 import { isAnswer } from "../../../../protocol/frame.js";
 import type { Hearing, SenderParts } from "../sender.js";
 import { Exchange } from "./exchange.js";
+import { isShortBurst } from "./late-verdict.js";
 import type { Turns } from "./turns.js";
 
 /** A collision is not heard, and shows only as frames that were missed. More of those in a row were an outage. */
@@ -57,7 +58,15 @@ export class ChannelOccupancy {
       const { asked, precedence, more } = frame;
       // The rest of the burst may be in another batch, which waits for the channel and keys up again.
       const pauseMs = channel.batchMs && frame.remainingMs > 0 ? burstAirMs(channel, 0) + 3 * channel.accessMs : 0;
-      const exchange = new Exchange(channel, station, { asked, precedence, more, reserveMs }, endsAtMs + pauseMs);
+      const earlier = this.exchanges.get(station);
+      const endsLongBurst = earlier?.isShort === false && earlier.answered.size === 0;
+      const isShort = !endsLongBurst && isShortBurst(channel, channel.airMs(bytes) + frame.remainingMs);
+      const exchange = new Exchange(
+        channel,
+        station,
+        { asked, precedence, more, reserveMs, isShort },
+        endsAtMs + pauseMs,
+      );
       this.exchanges.set(station, exchange);
       this.turns.follow(exchange);
       if (this.reserved?.station === station) this.reserved = undefined;

@@ -11,6 +11,8 @@ export class Exchange {
   readonly precedence: number;
   /** The asker has more to send at this precedence. */
   readonly more: boolean;
+  /** The burst was no longer than a request or its reply. */
+  readonly isShort: boolean;
   /** The most urgent traffic that an answering station said it has. */
   want = Infinity;
   /** How long a burst the asker announced for after this exchange. */
@@ -25,10 +27,11 @@ export class Exchange {
   constructor(
     private readonly channel: Channel,
     readonly asker: number,
-    burst: Pick<Frame, "asked" | "precedence" | "more"> & { reserveMs: number },
+    burst: Pick<Frame, "asked" | "precedence" | "more"> & { reserveMs: number; isShort: boolean },
     public burstEndMs: number,
   ) {
     ({ asked: this.order, precedence: this.precedence, more: this.more, reserveMs: this.reserveMs } = burst);
+    this.isShort = burst.isShort;
   }
 
   get isComplete(): boolean {

@@ -6,6 +6,7 @@ import { BLANK_FRAME } from "../frame-writer.js";
 import type { BurstPlanner } from "./burst-planner.js";
 import type { Burst } from "./burst.js";
 import type { Exchange } from "./exchange.js";
+import { lateVerdictMs } from "./late-verdict.js";
 import type { RadioParts } from "./radio-parts.js";
 
 /** The bytes that an answer keeps free for `want`, `loss` and `reserve`. */
@@ -69,11 +70,16 @@ export class RadioAnswerer {
 
   /** The first station in turn waits a moment for the application's verdict, which saves a key-up at each end. */
   private dueAtMs(exchange: Exchange): number {
-    const { channel, directory, link, supply } = this.parts;
+    const { channel, directory, link, multicast, supply } = this.parts;
     const rank = exchange.order.indexOf(directory.self);
     const turnAtMs = exchange.turnAtMs(rank, (station) => link.neighbours.get(station)?.heardAtMs !== undefined);
     const handedAtMs = rank === 0 ? supply.handedAtMs(exchange.asker) : undefined;
-    return Math.max(turnAtMs, Math.min(handedAtMs ?? -Infinity, turnAtMs) + channel.verdictWaitMs);
+    if (handedAtMs === undefined) return turnAtMs;
+    const hasMoreUrgent =
+      this.planner.choose(exchange.precedence) !== undefined ||
+      (multicast.next?.precedence ?? Infinity) < exchange.precedence;
+    const lateMs = hasMoreUrgent ? 0 : lateVerdictMs(this.parts, exchange, exchange.asker);
+    return Math.max(turnAtMs, Math.min(handedAtMs, turnAtMs) + channel.verdictWaitMs + lateMs);
   }
 
   private answer({ asker, order, precedence, reserveMs }: Exchange, followingMs = 0): void {
