@@ -1,9 +1,16 @@
+import { Refusal } from "../../../protocol/api/errors.js";
 import { PRECEDENCES, type Precedence } from "../../../protocol/api/types.js";
 import { covers, startsLike, type Grant, type GrantTable } from "../../../protocol/grant.js";
 import { sum } from "./sum.js";
 
 /** An application's name, or undefined for a caller on wilco.sock or admin.sock. */
 type Who = string | undefined;
+
+/** The refusal of what an application may not do, with the setting that it lacks. */
+export function forbidden(who: Who, what: string, setting: string): Refusal {
+  const where = `applications.${who}.${setting}`;
+  return new Refusal("forbidden", `The application "${who}" may not ${what}. See ${where} in wilco.yaml.`);
+}
 
 /**
  * Answers what each application may do. A caller that is no application may do everything, and an application that is
@@ -69,8 +76,11 @@ export class Grants {
     return who === undefined ? "flash" : (this.table.get(who)?.precedence ?? "routine");
   }
 
-  mayUse(who: Who, precedence: Precedence): boolean {
-    return PRECEDENCES.indexOf(precedence) >= PRECEDENCES.indexOf(this.highestPrecedence(who));
+  /** Refuses a precedence above its highest. */
+  requireUse(who: Who, precedence: Precedence): void {
+    const highest = this.highestPrecedence(who);
+    if (PRECEDENCES.indexOf(precedence) < PRECEDENCES.indexOf(highest))
+      throw forbidden(who, `use ${precedence}: its highest is ${highest}`, "precedence");
   }
 
   /** The rank at which something goes that it has asked for, and that usually has rank `usual`. */

@@ -1,7 +1,7 @@
 // What every module uses: time, outputs, the inputs of a step, long jobs, and small collections.
 export { Connections } from "./connections.js";
 export { ensureIn } from "./ensure.js";
-export { Grants } from "./grants.js";
+export { forbidden, Grants } from "./grants.js";
 export { countIn, numbersIn, withInterval, withoutInterval, type Interval } from "./intervals.js";
 export type {
   Action,

@@ -3,7 +3,7 @@ import { LIMITS } from "../../../protocol/api/limits.js";
 import type { Params } from "../../../protocol/api/methods.js";
 import type { Precedence } from "../../../protocol/api/types.js";
 import { size } from "../../../protocol/api/units.js";
-import type { Caller, Connections, Grants } from "../base/index.js";
+import { forbidden, type Caller, type Connections, type Grants } from "../base/index.js";
 import type { Inbox } from "../inbox/index.js";
 import type { Listeners } from "../listeners/index.js";
 import type { Multicast } from "../multicast/index.js";
@@ -75,9 +75,7 @@ export class Checks {
   }
 
   uses(precedence: Precedence): void {
-    const { grants } = this.parts;
-    if (!grants.mayUse(this.name, precedence))
-      this.forbid(`use ${precedence}: its highest is ${grants.highestPrecedence(this.name)}`, "precedence");
+    this.parts.grants.requireUse(this.name, precedence);
   }
 
   is(name: string): void {
@@ -147,7 +145,6 @@ export class Checks {
   }
 
   private forbid(what: string, setting: string): never {
-    const where = `applications.${this.name}.${setting}`;
-    throw new Refusal("forbidden", `The application "${this.name}" may not ${what}. See ${where} in wilco.yaml.`);
+    throw forbidden(this.name, what, setting);
   }
 }

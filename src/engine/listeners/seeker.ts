@@ -23,6 +23,8 @@ export class Seeker {
   private readonly pacer = new Pacer(IDLE_PACE.burst);
   /** The listeners that have unsettled events. */
   private readonly seeks = new Map<string, Seek>();
+  /** No search is to be made before this, so that a step need not go through them all. */
+  private nextAtMs = Infinity;
 
   constructor(private readonly parts: ListenerParts) {
     for (const { record } of parts.outbox.open) this.watch(record.topic.listener, true);
@@ -39,7 +41,9 @@ export class Seeker {
   watch(listener: string, isIdle = false): void {
     if (this.seeks.has(listener)) return;
     const waitMs = this.parts.locations.of(listener) ? 4 * SEEK.firstMs : 0;
-    this.seeks.set(listener, { atMs: this.parts.context.timers.nowMs + waitMs, waitMs: SEEK.firstMs, isIdle });
+    const atMs = this.parts.context.timers.nowMs + waitMs;
+    this.seeks.set(listener, { atMs, waitMs: SEEK.firstMs, isIdle });
+    this.lookBy(atMs);
   }
 
   /** Starts the wait again, because an event has passed. */
@@ -53,6 +57,7 @@ export class Seeker {
     if (!seek || seek.denial === denial || (seek.denial === "freed" && denial)) return;
     if (denial) Object.assign(seek, { atMs: this.parts.context.timers.nowMs, isIdle: false });
     seek.denial = denial;
+    this.lookBy(seek.atMs);
   }
 
   setDoubted(listener: string): void {
@@ -60,6 +65,7 @@ export class Seeker {
     if (seek.isDoubted) return;
     const atMs = Math.min(seek.atMs, this.parts.context.timers.nowMs + 2 * this.parts.flood.roundTripMs);
     Object.assign(seek, { atMs, waitMs: SEEK.firstMs, isIdle: false, isDoubted: true });
+    this.lookBy(atMs);
   }
 
   /** A new claim undoes a denial. A doubt ends only once some station has the listener. */
@@ -69,15 +75,24 @@ export class Seeker {
   }
 
   advance(): void {
+    const { timers } = this.parts.context;
+    if (this.nextAtMs <= timers.nowMs) this.seekDue(timers.nowMs);
+    timers.wakeAt(this.nextAtMs);
+  }
+
+  private lookBy(atMs: number): void {
+    this.nextAtMs = Math.min(this.nextAtMs, atMs);
+  }
+
+  private seekDue(nowMs: number): void {
     const { context, flood, outbox } = this.parts;
-    const { timers } = context;
-    const { nowMs } = timers;
-    for (const { atMs } of this.seeks.values()) if (nowMs < atMs) timers.wakeAt(atMs);
+    this.nextAtMs = Infinity;
+    for (const { atMs } of this.seeks.values()) if (nowMs < atMs) this.lookBy(atMs);
     const due = [...this.seeks].filter(([, { atMs }]) => atMs <= nowMs).sort(([, a], [, b]) => a.atMs - b.atMs);
     let allowedAtMs = nowMs;
     for (const [listener, seek] of due) {
       if (seek.isIdle && allowedAtMs > nowMs) continue;
-      const [stream] = outbox.streamsTo(listener);
+      const stream = outbox.firstStreamTo(listener);
       if (!stream) {
         this.seeks.delete(listener);
         continue;
@@ -90,9 +105,9 @@ export class Seeker {
       seek.waitMs = Math.min(2 * seek.waitMs, SEEK.maxMs);
       seek.isIdle ||= seek.waitMs > SEEK.idleAfterMs;
       seek.atMs = nowMs + jittered(context, Math.max(seek.waitMs, flood.roundTripMs));
-      timers.wakeAt(seek.atMs);
+      this.lookBy(seek.atMs);
     }
-    if (allowedAtMs > nowMs) timers.wakeAt(allowedAtMs);
+    if (allowedAtMs > nowMs) this.lookBy(allowedAtMs);
   }
 
   private isReachable(listener: string): boolean {

@@ -84,9 +84,11 @@ export class Unicasts {
       const location = this.locations.of(listener);
       const takeovers = location && takeoversOf(location);
       const follows = new Map(sent.follows.map((before) => [before.precedence, before]));
-      for (const { record } of this.outbox.streamsTo(listener).sort((a, b) => a.record.order - b.record.order)) {
+      for (const { record } of this.outbox
+        .streamsTo(listener, source)
+        .sort((a, b) => a.record.order - b.record.order)) {
         const { run, number, last, precedence } = record;
-        if (!record.ordered || record.stay !== sent.stay || record.topic.source !== source) continue;
+        if (!record.ordered || record.stay !== sent.stay) continue;
         follows.set(precedence, { run, number, last, precedence, from: this.self, takeovers });
       }
       this.outbox.endStream(listener, source);
@@ -107,7 +109,7 @@ export class Unicasts {
     this.counts.trim((key) => {
       const [source = "", listener = ""] = key.split("/").map(decodeURIComponent);
       const followsOthers = this.countOf(source, listener).follows.length > 0 && residents.owns(source);
-      if (followsOthers || this.seeker.isAwaited(listener)) return false;
+      if (followsOthers || this.outbox.streamsTo(listener, source).length > 0) return false;
       this.outbox.endStream(listener, source);
       return true;
     });

@@ -3,16 +3,17 @@ import type { Params } from "../../../protocol/api/methods.js";
 import type { Outcome } from "../../../protocol/api/types.js";
 import { encodeGatewayMessage, type GatewayMessage, type StreamEnd } from "../../../protocol/hand-off.js";
 import { EVERYONE } from "../../../protocol/roster.js";
-import { eventTopic, GATEWAY_TOPIC, type EventTopic } from "../../../protocol/topic.js";
+import { eventTopic, GATEWAY_TOPIC } from "../../../protocol/topic.js";
 import { numbersIn } from "../base/index.js";
 import type { Reachability } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import { SHARES } from "../storage/index.js";
 import { streamKey } from "../streams/index.js";
 import type { Admission } from "./admission.js";
+import { isEventStream, type EventStream } from "./event-streams.js";
 import type { RecipientState, SentMessage } from "./message.js";
 import type { Messages } from "./messages.js";
-import { WITHDRAWN, type OutStream, type OutStreamRecord } from "./out-stream.js";
+import { WITHDRAWN, type OutStreamRecord } from "./out-stream.js";
 import type { OutStreams } from "./out-streams.js";
 import type { Prober } from "./prober.js";
 import type { ReceiptReader } from "./receipts.js";
@@ -23,11 +24,6 @@ const UNRETAINED = { holdOnExpiry: false, retain: false };
 
 /** The parameters of `emit`, and the application that called it. */
 export type NewEvent = Params["emit"] & Pick<NewMessage, "application">;
-
-/** A stream of unicast events. */
-export type EventStream = OutStream & { record: { topic: EventTopic } };
-
-const isEventStream = (stream: OutStream): stream is EventStream => stream.record.topic.kind === "event";
 
 /** What the listeners must act on: new streams, which need `direct`, and streams in which an event has passed. */
 export interface EventProgress {
@@ -54,8 +50,13 @@ export class EventOutbox {
     return [...this.streams.open.values()].filter(isEventStream).filter(({ ranges }) => ranges.length > 0);
   }
 
-  streamsTo(listener: string): EventStream[] {
-    return this.open.filter(({ record }) => record.topic.listener === listener);
+  streamsTo(listener: string, source?: string): EventStream[] {
+    return [...this.streams.events.to(listener, source)];
+  }
+
+  firstStreamTo(listener: string): EventStream | undefined {
+    const [first] = this.streams.events.to(listener);
+    return first;
   }
 
   /** A new event gets the number `eventSeq`. A repeat, known by its key, returns the number that it had. */

@@ -1,8 +1,8 @@
 import { Refusal } from "../../../protocol/api/errors.js";
 import type { Params } from "../../../protocol/api/methods.js";
-import type { Body } from "../../../protocol/api/types.js";
+import { PRECEDENCES, type Body } from "../../../protocol/api/types.js";
 import { partCount } from "../../../protocol/records.js";
-import { JOB_CHUNK, type Timers, type Work } from "../base/index.js";
+import { JOB_CHUNK, type Grants, type Timers, type Work } from "../base/index.js";
 import { groupsOf, type Directory, type PeerRuns } from "../membership/index.js";
 import { SHARES } from "../storage/index.js";
 import { fixedStation, parseId, stationAddress } from "../streams/index.js";
@@ -31,6 +31,7 @@ function addressees(message: SentMessage, stations: number[], members: Map<strin
 export class History {
   constructor(
     private readonly timers: Timers,
+    private readonly grants: Grants,
     private readonly directory: Directory,
     private readonly messages: Messages,
     private readonly sending: Sending,
@@ -38,13 +39,18 @@ export class History {
     private readonly peerRuns: PeerRuns,
   ) {}
 
-  /** Counts before it sends, so that a store without room refuses before anything has changed. */
+  /** Counts before it sends, so that a refusal comes before anything has changed. */
   *replay({ topic, to, anyRecipient }: Params["replay"], caller: string | undefined): Work<{ count: number }> {
     const named = this.directory.resolve(to);
     const groups = new Map<string, Set<number>>();
     for (const [name, members] of groupsOf(this.directory.roster)) groups.set(name, new Set(members));
     const stationsFor = (message: SentMessage): number[] => (anyRecipient ? named : addressees(message, named, groups));
-    const count = yield* this.sum(topic, caller, (message) => this.lacking(message, stationsFor(message)).length);
+    const count = yield* this.sum(topic, caller, (message) => {
+      const { length } = this.lacking(message, stationsFor(message));
+      // The grant may have been lowered since the message was sent.
+      if (length > 0) this.grants.requireUse(caller, PRECEDENCES[message.precedence]!);
+      return length;
+    });
     if (count === 0) return { count };
     this.admission.admit(count * RECIPIENT_BYTES, SHARES.send, caller);
     return { count: yield* this.sum(topic, caller, (message) => this.sendTo(message, stationsFor(message))) };

@@ -1,6 +1,7 @@
 // The sender's half of certified delivery: messages, statuses, probes and receipts that arrive.
 export type { ParcelRoom } from "./composer.js";
-export { EventOutbox, type EventProgress, type EventStream, type NewEvent } from "./event-outbox.js";
+export { EventOutbox, type EventProgress, type NewEvent } from "./event-outbox.js";
+export type { EventStream } from "./event-streams.js";
 export type { OutStream } from "./out-stream.js";
 export { Outbox } from "./outbox.js";
 export { rebuildOutbox } from "./rebuild.js";

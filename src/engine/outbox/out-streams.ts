@@ -1,9 +1,11 @@
+import { PRECEDENCES } from "../../../protocol/api/types.js";
 import type { StreamPosition } from "../../../protocol/records.js";
 import type { Topic } from "../../../protocol/topic.js";
 import { BoundedMap } from "../../common/bounded-map.js";
 import { ensureIn, WorkQueue, type Context, type Work } from "../base/index.js";
 import { EvictionQueue, footprint, type NumberedTable, type Storage, type Table } from "../storage/index.js";
 import { fixedStation, RangeMap, streamKey, type Address, type Place, type StoredRange } from "../streams/index.js";
+import { EventStreams, isEventStream } from "./event-streams.js";
 import { ownerFor, type OwnedLane, type Owner, type RecipientState, type SentMessage } from "./message.js";
 import {
   laneKey,
@@ -26,6 +28,7 @@ const MIN_UNGATHERED_BYTES = 4096;
 /** The sender's streams that have unsettled places. */
 export class OutStreams {
   readonly open = new Map<string, OutStream>();
+  readonly events = new EventStreams();
   readonly due = new WorkQueue<OutStream>();
   /** The flash and immediate streams with a message that has not been confirmed. */
   readonly urgent = new WorkQueue<OutStream>();
@@ -110,7 +113,9 @@ export class OutStreams {
 
   /** Makes the next message on the topic start a new stream. */
   endLanes(topic: Topic): void {
-    for (const name of this.lanes.keys()) if (name.slice(2) === topic.encoded) this.lanes.delete(name);
+    const application = topic.kind === "application" ? topic.sender : undefined;
+    for (const precedence of PRECEDENCES.keys())
+      for (const ordered of [true, false]) this.lanes.delete(laneKey({ topic, precedence, ordered, application }));
   }
 
   /**
@@ -268,6 +273,7 @@ export class OutStreams {
 
   private add(stream: OutStream): OutStream {
     this.open.set(stream.key, stream);
+    if (isEventStream(stream)) this.events.add(stream);
     this.streamsByLane.set(stream.recipientLane, [...this.inLaneOf(stream), stream]);
     return stream;
   }
@@ -277,6 +283,7 @@ export class OutStreams {
     if (rest.length > 0) this.streamsByLane.set(stream.recipientLane, rest);
     else this.streamsByLane.delete(stream.recipientLane);
     this.open.delete(stream.key);
+    if (isEventStream(stream)) this.events.delete(stream);
     this.records.delete(stream.key);
   }
 

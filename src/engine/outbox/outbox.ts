@@ -94,7 +94,7 @@ export class Outbox implements Module {
     this.room = new StoreRoom(storage, messages, this.watchers, shares);
     const admission = new Admission(storage, directory, messages, this.room);
     this.sending = new Sending(run, storage, directory, messages, admission, streams, transit, prober, reach);
-    this.history = new History(timers, directory, messages, this.sending, admission, peerRuns);
+    this.history = new History(timers, grants, directory, messages, this.sending, admission, peerRuns);
     this.receipts = new ReceiptReader(context, messages, streams, transit, this.sending, prober, peerRuns, handles);
     this.events = new EventOutbox(
       directory,

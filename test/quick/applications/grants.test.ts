@@ -108,3 +108,19 @@ test("events that waited for a slow listener are dropped once it may not read th
   expect(given).toBeLessThan(30);
   expect([map.open, map.heard("event").length]).toEqual([true, given]);
 });
+
+test("a replay sends nothing above the precedence that the application has now", async () => {
+  const { hq, time } = vendors();
+  const fires = hq.connect("fires");
+  for (const precedence of ["routine", "flash"] as const)
+    await fires.call("send", { to: ["hq"], topic: "fires", body, precedence, retain: true });
+  hq.grant({ ...VENDORS, fires: { ...VENDORS.fires, precedence: "immediate" } });
+  await time.runFor(SECOND);
+  const replay = { topic: "fires", to: ["alpha"], anyRecipient: true };
+  await expect(fires.call("replay", replay)).rejects.toMatchObject({
+    code: "forbidden",
+    message: expect.stringContaining("may not use flash"),
+  });
+  expect(await hq.call("replay", replay)).toEqual({ count: 2 });
+  expect(await fires.call("replay", replay)).toEqual({ count: 0 });
+});

@@ -162,3 +162,21 @@ test("what waits in the inbox counts for whichever application may consume it no
   await time.runFor(SECOND);
   expect((await alpha.call("info", {})).store.shares).toMatchObject([{ usedBytes }, { usedBytes: 0 }]);
 });
+
+test("events from ever new sources, to a listener that still has one waiting, take none of the other's room", async () => {
+  const { hq, alpha, time, fires, maps } = await twoApplications();
+  const event = { to: "maps/ear", type: "t", body: bodyOf("x") };
+  await maps.call("emit", { ...event, source: "maps/first" });
+  for (let round = 0; round < 16; round++) {
+    const sources = Array.from({ length: 500 }, (_, at) => `maps/${round}.${at}`);
+    await Promise.all(sources.map((source) => maps.call("emit", { ...event, source, ttlMs: 1 })));
+    await time.runFor(SECOND);
+  }
+  alpha.consume({ topic: "fires" });
+  await expectPass(hq, await fires.send(alpha, noise(500_000)));
+  const ear = alpha.connect("maps");
+  await maps.call("emit", { ...event, source: "maps/first" });
+  await ear.call("listen", { listener: "maps/ear", unicastFrom: ["maps/first"], window: 2 });
+  await time.runFor(MINUTE);
+  expect(ear.heard("event").map(({ seq }) => seq)).toEqual([1, 2]);
+});
