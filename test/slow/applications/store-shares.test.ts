@@ -167,8 +167,8 @@ test("events from ever new sources, to a listener that still has one waiting, ta
   const { hq, alpha, time, fires, maps } = await twoApplications();
   const event = { to: "maps/ear", type: "t", body: bodyOf("x") };
   await maps.call("emit", { ...event, source: "maps/first" });
-  for (let round = 0; round < 16; round++) {
-    const sources = Array.from({ length: 500 }, (_, at) => `maps/${round}.${at}`);
+  for (let round = 0; round < 12; round++) {
+    const sources = Array.from({ length: 500 }, (_, at) => `maps/${round}.${at}`.padEnd(128, "-"));
     await Promise.all(sources.map((source) => maps.call("emit", { ...event, source, ttlMs: 1 })));
     await time.runFor(SECOND);
   }
