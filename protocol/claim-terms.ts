@@ -1,10 +1,8 @@
 // wire.md, "Heirs" and "Instances": what a claim says besides where its listener is.
 // The order of each schema's fields is part of the wire format.
-import { sign } from "node:crypto";
 import { z } from "zod";
 import { MAX_STANDBY } from "./api/listener-limits.js";
-import { encode, Malformed, MAX_UINT32, wide } from "./cbor.js";
-import type { ParcelKeys } from "./parcel-seal.js";
+import { Malformed, MAX_UINT32 } from "./cbor.js";
 import { MAX_STATION_NUMBER } from "./roster.js";
 import { packBySchema, unpackBySchema } from "./schema-cbor.js";
 
@@ -12,7 +10,6 @@ import { packBySchema, unpackBySchema } from "./schema-cbor.js";
 export const MAX_LIVED = 8;
 const MAX_GROUP_BYTES = 32;
 const SIGNATURE_BYTES = 64;
-const SIGNED_AS = Buffer.from("wilco/2 warrant");
 
 export const integer = (min: number, max: number): z.ZodNumber => z.int().min(min).max(max);
 export const text = (maxBytes: number): z.ZodString =>
@@ -20,7 +17,7 @@ export const text = (maxBytes: number): z.ZodString =>
 export const station = integer(1, MAX_STATION_NUMBER);
 
 /** `groups` can have `all`. They go by name, so that they follow the roster. */
-const standby = z.object({
+export const standby = z.object({
   stations: z.array(station).max(MAX_STANDBY),
   groups: z.array(text(MAX_GROUP_BYTES)).max(MAX_STANDBY),
 });
@@ -71,14 +68,3 @@ export function unpackTerms(fields: unknown[]): Terms {
   if (!data) throw new Malformed("a claim's terms are out of range");
   return data;
 }
-
-const signedBytes = (listener: string, { epoch, heirs }: Pick<Warrant, "epoch" | "heirs">, net: Uint8Array): Buffer =>
-  Buffer.concat([SIGNED_AS, net, encode([listener, wide(epoch), packBySchema(standby, heirs)])]);
-
-export function signWarrant(listener: string, epoch: number, heirs: Standby, keys: ParcelKeys): Warrant {
-  const signature = sign(null, signedBytes(listener, { epoch, heirs }, keys.net), keys.signSecret);
-  return { by: keys.self, epoch, heirs, signature };
-}
-
-export const isWarrantTrue = (listener: string, given: Warrant, keys: ParcelKeys): boolean =>
-  keys.isSignedBy(given.by, signedBytes(listener, given, keys.net), given.signature);

@@ -3,7 +3,7 @@ import type { Location } from "../../../protocol/event-records.js";
 import type { GatewayMessage } from "../../../protocol/hand-off.js";
 import { Deadlines } from "../base/index.js";
 import type { Announcer } from "./announcer.js";
-import { Defence } from "./defence.js";
+import { Defence, type HeardClaim } from "./defence.js";
 import type { Departures } from "./departures.js";
 import { DISCLAIMS, isDisclaimer, type Doubts } from "./doubts.js";
 import type { Instances } from "./instances.js";
@@ -22,14 +22,6 @@ interface ClaimsParts extends ListenerParts {
   departures: Departures;
   doubts: Doubts;
   instances: Instances;
-}
-
-export interface HeardClaim {
-  listener: string;
-  claim: Location;
-  from: number;
-  /** It was sent to this station alone, in answer to something. If it is refused, nothing is said in return. */
-  isAnswer: boolean;
 }
 
 /** The certified message that has a claim of this station. */

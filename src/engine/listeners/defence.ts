@@ -1,7 +1,6 @@
 import type { Location } from "../../../protocol/event-records.js";
 import { BoundedMap } from "../../common/bounded-map.js";
 import { REPEAT_ROUND_TRIPS, type Announcer } from "./announcer.js";
-import type { Claims, HeardClaim } from "./claims.js";
 import type { Departures } from "./departures.js";
 import { isDisclaimer, type Doubts } from "./doubts.js";
 import { livedAfter } from "./heirs.js";
@@ -11,6 +10,21 @@ import type { ListenerParts } from "./parts.js";
 /** No bid goes above a higher epoch that any member can name, or there would soon be no epoch left. */
 const MAX_HEARSAY_EPOCH = 2 ** 46;
 const MAX_REMEMBERED = 256;
+
+export interface HeardClaim {
+  listener: string;
+  claim: Location;
+  from: number;
+  /** It was sent to this station alone, in answer to something. If it is refused, nothing is said in return. */
+  isAnswer: boolean;
+}
+
+/** The changes of claim that a defence can lead to. */
+interface ClaimChanges {
+  claim(listener: string, location: Location): void;
+  replace(listener: string, location: Location, keep: boolean, isLost: boolean): void;
+  tellLoser(listener: string, station: number, location: Location): void;
+}
 
 interface DefenceParts extends ListenerParts {
   announcer: Announcer;
@@ -33,7 +47,7 @@ export class Defence {
 
   constructor(
     private readonly parts: DefenceParts,
-    private readonly claims: Pick<Claims, "claim" | "replace" | "tellLoser">,
+    private readonly claims: ClaimChanges,
   ) {}
 
   defend(heard: HeardClaim, ours: Location): void {

@@ -1,4 +1,5 @@
-import { isWarrantTrue, MAX_LIVED, signWarrant } from "../../../protocol/claim-terms.js";
+import { MAX_LIVED } from "../../../protocol/claim-terms.js";
+import { isWarrantTrue, signWarrant } from "../../../protocol/warrant.js";
 import type { Standby, Terms, Warrant } from "../../../protocol/claim-terms.js";
 import type { Location } from "../../../protocol/event-records.js";
 import { EVERYONE } from "../../../protocol/roster.js";

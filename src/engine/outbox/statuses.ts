@@ -26,9 +26,9 @@ const MAX_NUMBER = 2 ** 48 - 1;
 const NO_ROOM =
   "the recipient's inbox is full. Consume what waits there, or raise its store.maxBytes. wilco doctor there says which";
 const UNANSWERED: Record<StoredFinding, string> = {
-  have: "the application has it, and has not answered",
-  waiting: "an application is running there, and other messages come first",
-  unattended: "no application is running there",
+  have: "the application has it, and has given no verdict yet",
+  waiting: "an application is running there, and other messages need its verdict first",
+  unattended: "no application is running there to give a verdict",
 };
 const MAX_DATE_MS = 8.64e15;
 

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { PostgresConnection } from "../../../src/adapters/sql/postgres/postgres-connection.js";
 import { postgresDb, session } from "../../rigs/sql/databases.js";
-import { DELIVERED, Site } from "../../rigs/sql/site.js";
+import { Site } from "../../rigs/sql/site.js";
 import { memoryStories } from "../../rigs/sql/memory-stories.js";
 import { add, expectRefused, pair, sqlStories, TABLE } from "../../rigs/sql/stories.js";
 import { startNet } from "../../rigs/gateways/gateways.js";
@@ -127,7 +127,7 @@ test("a record draws the same keys however often it is tried, and whatever arriv
   const enlist = (name: string) =>
     `INSERT INTO Roster VALUES ('${name}'); INSERT INTO "Night Post" (name) VALUES ('${name}')`;
   await alpha.stop();
-  await hq.verdict(await hq.insert("alpha", enlist("a"), `${enlist("b")}; SELECT 1 / 0`), "alpha", DELIVERED);
+  await hq.verdict(await hq.insert("alpha", enlist("a"), `${enlist("b")}; SELECT 1 / 0`), "alpha", /verdict/);
   await alpha.start();
   expect(await hq.verdict(2)).toBe("Fail: division by zero");
   await hq.command("resend", "2", "--statement", `${enlist("b")}; CREATE TABLE late (id serial, name text)`);

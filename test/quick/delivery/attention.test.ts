@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { HOUR, MINUTE, simulate } from "../../../src/sim/index.js";
 
-const ABSENT = "no application is running there";
-const IN_HAND = "the application has it, and has not answered";
-const BEHIND = "an application is running there, and other messages come first";
+const ABSENT = "no application is running there to give a verdict";
+const IN_HAND = "the application has it, and has given no verdict yet";
+const BEHIND = "an application is running there, and other messages need its verdict first";
 
 const reasons = (hq, ids) => Promise.all(ids.map(async (id) => (await hq.statusOf(id)).reason));
 

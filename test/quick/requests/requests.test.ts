@@ -111,7 +111,9 @@ describe("a reply that nobody waits for", () => {
     await time.runFor(5 * SECOND);
     await hq.powerCycle();
     expect(await inboxAt(hq)).toMatchObject([{ replyTo: id, state: "waiting" }, { state: "waiting" }]);
-    expect((await lastSent(alpha)).recipients).toMatchObject([{ reason: "no application is running there" }]);
+    expect((await lastSent(alpha)).recipients).toMatchObject([
+      { reason: "no application is running there to give a verdict" },
+    ]);
     const { id: orphan } = await lastSent(alpha);
 
     const requester = hq.connect();

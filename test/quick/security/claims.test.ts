@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { signWarrant } from "../../../protocol/claim-terms.js";
+import { signWarrant } from "../../../protocol/warrant.js";
 import type { Location } from "../../../protocol/event-records.js";
 import { encodeGatewayMessage, type GatewayMessage } from "../../../protocol/hand-off.js";
 import { Keyring } from "../../../src/engine/membership/keyring.js";

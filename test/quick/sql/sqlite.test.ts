@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { expectRefused, pair } from "../../rigs/sql/stories.js";
 import { newDb } from "../../rigs/sql/sqlite.js";
-import { DELIVERED } from "../../rigs/sql/site.js";
 
 test("dumps, table rebuilds and virtual tables are applied as they would be directly", async () => {
   const { hq, alpha } = await pair(newDb);
@@ -23,7 +22,7 @@ test("dumps, table rebuilds and virtual tables are applied as they would be dire
     CREATE VIRTUAL TABLE old USING fts4(a); INSERT INTO old VALUES ('x');
     CREATE VIRTUAL TABLE boxes USING rtree(id, a, b); CREATE VIEW v AS SELECT * FROM boxes`;
   const last = await hq.insert("alpha", dump, virtual, rebuild, "DELETE FROM unit WHERE id = 2");
-  await hq.verdict(last, "alpha", DELIVERED);
+  await hq.verdict(last, "alpha", /verdict/);
   await alpha.start();
   for (let record = 1; record <= last; record++) expect(await hq.verdict(record)).toBe("Pass");
   expect(await alpha.column("SELECT unit FROM post")).toEqual([1]);

@@ -8,7 +8,7 @@ import { tempDir } from "../system/temp-dir.js";
 import { until } from "../system/waiting.js";
 import type { NewDb } from "./databases.js";
 import { backToVersion2 } from "./old-tables.js";
-import { DELIVERED, Site } from "./site.js";
+import { Site } from "./site.js";
 import { add, TABLE } from "./stories.js";
 
 const upTo = (count: number) => Array.from({ length: count }, (_, n) => n);
@@ -56,7 +56,7 @@ export function historyStories(newDb: NewDb, inOrder: string) {
     const { hq, alpha, addBravo } = await company(700);
     await hq.verdict(await hq.insert("alpha", "CREATE TABLE secret (n INTEGER)"));
     await alpha.stop();
-    await hq.verdict(await hq.insert("coy", add(700)), "alpha", DELIVERED);
+    await hq.verdict(await hq.insert("coy", add(700)), "alpha", /verdict/);
     await alpha.station.stop();
     await hq.verdict(await hq.insert("coy", add(701)), "alpha", /^Pending/);
     await wipe(hq.station);
@@ -101,7 +101,7 @@ export function historyStories(newDb: NewDb, inOrder: string) {
     const bravo = await addBravo();
     expect(await hq.verdict(4, "bravo")).toMatch(/^Fail: The station's history is incomplete/);
     await hq.verdict(2, "bravo");
-    expect(await hq.verdict(last, "bravo", DELIVERED)).toMatch(/^Pending/);
+    expect(await hq.verdict(last, "bravo", /verdict/)).toMatch(/^Pending/);
     expect(await logOf(bravo)).toEqual([0]);
     await hq.command("cancel", "3");
     expect(await hq.verdict(last, "bravo")).toBe("Pass");
@@ -117,7 +117,7 @@ export function historyStories(newDb: NewDb, inOrder: string) {
     await hq.db.all("DELETE FROM wilco_outbox WHERE record_no = 5");
     await hq.station.killAndRestart();
     const last = await hq.insert("coy", add(6));
-    await hq.verdict(last, "alpha", DELIVERED);
+    await hq.verdict(last, "alpha", /verdict/);
     await alpha.db.all("CREATE UNIQUE INDEX once ON log (n)");
     await alpha.db.all(add(4));
     await alpha.start("has been restored");
@@ -142,7 +142,7 @@ export function historyStories(newDb: NewDb, inOrder: string) {
     await restore(alpha, 2);
     await alpha.station.start();
     const last = await hq.insert("coy", add(4));
-    await hq.verdict(last, "alpha", DELIVERED);
+    await hq.verdict(last, "alpha", /verdict/);
     await alpha.start();
     await allPass(hq, last);
     expect(await logOf(alpha)).toEqual(upTo(5));
@@ -155,7 +155,7 @@ export function historyStories(newDb: NewDb, inOrder: string) {
     const { home } = alpha.station;
     for (const name of readdirSync(home).filter((name) => name.startsWith("sql-"))) rmSync(join(home, name));
     const last = await hq.insert("coy", add(4));
-    await hq.verdict(last, "alpha", DELIVERED);
+    await hq.verdict(last, "alpha", /verdict/);
     await alpha.start();
     expect(await hq.verdict(4, "alpha", /^Fail/)).toMatch(/has applied later ones/);
     expect(await logOf(alpha)).toEqual([0, 1, 4]);

@@ -3,9 +3,6 @@ import type { Running } from "../system/processes.js";
 import { until } from "../system/waiting.js";
 import type { Db } from "./databases.js";
 
-/** The status of a record that its station has, whether or not an adapter is running there. */
-export const DELIVERED = /^Pending: .*application/;
-
 /** A station's database, and the `wilco sql` on it. */
 export class Site {
   running!: Running;

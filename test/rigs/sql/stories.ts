@@ -7,7 +7,7 @@ import { createStations, joinByUdp, startNet, Station, wilco } from "../gateways
 import { tempDir } from "../system/temp-dir.js";
 import { until } from "../system/waiting.js";
 import type { NewDb } from "./databases.js";
-import { DELIVERED, Site } from "./site.js";
+import { Site } from "./site.js";
 
 export const TABLE = "CREATE TABLE log (n INTEGER, note TEXT)";
 export const add = (n: number) => `INSERT INTO log (n) VALUES (${n})`;
@@ -52,7 +52,7 @@ export function sqlStories(newDb: NewDb, inOrder: string) {
       "nonsense",
       add(5),
     );
-    await hq.verdict(6, "alpha", DELIVERED);
+    await hq.verdict(6, "alpha", /verdict/);
     await alpha.start();
     expect(await hq.verdict(3)).toMatch(/^Fail: (no such table: units|relation "units" does not exist)$/);
     await hq.verdict(6, "alpha", /^Pending: held until record 3 is resent or cancelled$/);
@@ -153,7 +153,7 @@ export function sqlStories(newDb: NewDb, inOrder: string) {
     const unlock = await alpha.db.lock("log");
     const record = await hq.insert("alpha", add(1));
     await alpha.logs("waiting: ");
-    expect(await hq.verdict(record, "alpha", DELIVERED)).toMatch(/^Pending/);
+    expect(await hq.verdict(record, "alpha", /verdict/)).toMatch(/^Pending/);
     await unlock();
     expect(await hq.verdict(record)).toBe("Pass");
   });
@@ -166,7 +166,7 @@ export function sqlStories(newDb: NewDb, inOrder: string) {
     await hq.verdict(
       await hq.insert("alpha", tables, add(1), add(2), "INSERT INTO post VALUES (7)", add(3)),
       "alpha",
-      DELIVERED,
+      /verdict/,
     );
     await alpha.start();
     expect(await hq.verdict(4)).toMatch(/^Fail: .*foreign key/i);

@@ -8,7 +8,7 @@ import { openDatabase } from "../../../src/cli/adapters/open-database.js";
 import { startNet } from "../gateways/gateways.js";
 import { until } from "../system/waiting.js";
 import type { NewDb } from "./databases.js";
-import { DELIVERED, Site } from "./site.js";
+import { Site } from "./site.js";
 import { add, pair, TABLE } from "./stories.js";
 
 const STOCK = "CREATE TABLE stock (id INTEGER PRIMARY KEY, name TEXT, weight DOUBLE PRECISION)";
@@ -237,7 +237,7 @@ export function verifyStories(newDb: NewDb) {
     const lost = await hq.insert("alpha", add(7), COUNT);
     await loseRow("stock");
     const waiting = await hq.insert("alpha", COUNT);
-    await hq.verdict(waiting, "alpha", DELIVERED);
+    await hq.verdict(waiting, "alpha", /verdict/);
     await alpha.start("has been restored");
     expect(await hq.verdict(lost, "alpha", /^Fail/)).toMatch(/reads the captured table stock/);
     expect([await hq.verdict(before), await hq.verdict(lost - 1)]).toEqual(["Pass", "Pass"]);
@@ -254,7 +254,7 @@ export function verifyStories(newDb: NewDb) {
     await hq.db.all("INSERT INTO stock (id) VALUES (4)");
     await loseRow("stock");
     const record = await hq.insert("alpha", "INSERT INTO tally SELECT count(*) FROM stock");
-    await hq.verdict(record, "alpha", DELIVERED);
+    await hq.verdict(record, "alpha", /verdict/);
     // Without its file the adapter tries the record before the sender has heard of the restore.
     for (const name of readdirSync(alpha.station.home).filter((name) => name.startsWith("sql-")))
       rmSync(join(alpha.station.home, name));

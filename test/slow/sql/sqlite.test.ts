@@ -2,7 +2,7 @@ import { copyFileSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, 
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { createStations, joinByUdp, startNet, Station, wilco } from "../../rigs/gateways/gateways.js";
-import { DELIVERED, Site } from "../../rigs/sql/site.js";
+import { Site } from "../../rigs/sql/site.js";
 import { memoryStories } from "../../rigs/sql/memory-stories.js";
 import { add, expectRefused, pair, sqlStories, TABLE } from "../../rigs/sql/stories.js";
 import { newDb, tempDb } from "../../rigs/sql/sqlite.js";
@@ -55,7 +55,7 @@ test("an endless statement does not outlive a killed adapter", async () => {
   const pid = alpha.running.child.pid;
   const [child] = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ");
   await hq.insert("alpha", FOR_EVER);
-  await hq.verdict(1, "alpha", DELIVERED);
+  await hq.verdict(1, "alpha", /verdict/);
   await until(() => readFileSync(`/proc/${child}/stat`, "utf8").includes(") R "));
   await alpha.stop("SIGKILL");
   await alpha.db.all(add(1));
@@ -73,7 +73,7 @@ test("a database that is not mounted yet, or is taken away, is waited for and no
   mkdirSync(mount);
   const record = await hq.insert("alpha", add(1));
   await alpha.logs("is not there");
-  expect(await hq.verdict(record, "alpha", DELIVERED)).toMatch(/^Pending/);
+  expect(await hq.verdict(record, "alpha", /verdict/)).toMatch(/^Pending/);
   renameSync(`${mount}.away`, mount);
   expect(await hq.verdict(record)).toBe("Pass");
   expect(await alpha.column("SELECT n FROM log")).toEqual([1]);
@@ -174,7 +174,7 @@ test("a BLOB is read as text, and bytes that are not text are not sent", async (
 test("a fail that the gateway refuses lets no later record through", async () => {
   const { hq, alpha } = await pair(newDb);
   await alpha.stop();
-  await hq.verdict(await hq.insert("alpha", "nonsense", add(2)), "alpha", DELIVERED);
+  await hq.verdict(await hq.insert("alpha", "nonsense", add(2)), "alpha", /verdict/);
   await alpha.start();
   await hq.verdict(1);
   const unlock = await alpha.db.lock("log");
