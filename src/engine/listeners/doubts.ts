@@ -59,10 +59,11 @@ export class Doubts {
     if (this.logged.has(key)) return;
     this.logged.set(key, true);
     const [name, stations] = [directory.name(station), heirs.names(known).join(", ")];
-    const cure = `If ${name} is right, move the listener to one of those. If not, unlisten it there or remove ${name}`;
-    context.outputs.warn(
-      `refused ${name}'s claim to the listener "${listener}", which only ${stations} may have. ${cure}`,
-    );
+    const advice =
+      known.station === directory.self
+        ? `which lives here. Each sender stays with the one that it heard of first. Run "wilco unlisten" at the station that is not to have it`
+        : `which only ${stations} may have. If ${name} is right, move the listener to one of those. If not, run "wilco unlisten" at ${name}, or remove ${name}`;
+    context.outputs.warn(`refused ${name}'s claim to the listener "${listener}", ${advice}`);
   }
 
   private disclaim(to: number, listener: string, why?: number): void {

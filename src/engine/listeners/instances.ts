@@ -1,3 +1,4 @@
+import { COMMAND_TTL_MS } from "../../../protocol/api/listener-limits.js";
 import type { Location } from "../../../protocol/event-records.js";
 import { Deadlines } from "../base/index.js";
 import type { ListenerParts } from "./parts.js";
@@ -38,13 +39,17 @@ export class Instances {
 
   /** Decides which events are for the listener of a new claim. Call it when that has been recorded. */
   changed(listener: string, before: Location | undefined, after: Location): void {
-    const { locations, storage } = this.parts;
+    const { locations, outbox, storage } = this.parts;
     const isSame = before?.instance?.id === after.instance?.id && hasEnded(before) === hasEnded(after);
     if (isSame) return;
     const wasUnheld = !before || before.phase === "vacant";
     const first = wasUnheld && after.phase !== "vacant" ? this.firstFor(listener, before, after) : undefined;
     locations.mark(listener, { firstEvent: first ?? storage.counters.nextMessage });
-    if (this.parts.outbox.streamsTo(listener).length > 0) this.planSweep(listener);
+    if (outbox.streamsTo(listener).length > 0) this.planSweep(listener);
+    // These were emitted before the name was known to be an instance's.
+    if (first !== undefined)
+      for (const event of outbox.unsettledTo(listener))
+        if (event.number >= first) outbox.limitLifetime(event, COMMAND_TTL_MS);
   }
 
   advance(): void {

@@ -46,8 +46,11 @@ export class Registry {
       if (!takeover && isThere) throw new Refusal("listener_exists", `${where}. ${advice}`);
       const self = directory.name(directory.self);
       const cause = `${where}. It has not lived at ${self}, and its standby does not name ${self}. ${only}.`;
-      const cure = `Add ${self} to its standby there. The name is free once it is unlistened, or those stations are removed from the net.`;
-      if (!isHeir) throw new Refusal("forbidden", `${cause} ${cure}`);
+      const cure = isThere
+        ? `Add ${self} to its standby there, or free the name there with "wilco unlisten".`
+        : `Take it over there first, with ${self} in its standby.`;
+      const lastResort = 'The name is also free once "wilco net remove" has removed each station that may have it.';
+      if (!isHeir) throw new Refusal("forbidden", `${cause} ${cure} ${lastResort}`);
     }
     this.parts.outbox.admitListener(0);
     return named;

@@ -34,10 +34,8 @@ export class Unicasts {
 
   emit(params: NewEvent, listener: string): string {
     const sent = this.countOf(params.source, listener);
-    // A repeat that is known by its key must have the same parameters, whatever has been heard in between.
-    const mayExpire = this.locations.of(listener)?.instance !== undefined && params.key === undefined;
-    const ttlMs = params.ttlMs ?? (mayExpire ? COMMAND_TTL_MS : undefined);
-    const { id, eventSeq } = this.outbox.sendEvent({ ...params, ttlMs }, listener, sent.count + 1);
+    const defaultTtlMs = this.locations.of(listener)?.instance && COMMAND_TTL_MS;
+    const { id, eventSeq } = this.outbox.sendEvent({ ...params, defaultTtlMs }, listener, sent.count + 1);
     this.follow(this.outbox.takeProgress());
     if (eventSeq > sent.count) this.counts.put(countKey(params.source, listener), { ...sent, count: eventSeq });
     this.locations.keep(listener);

@@ -23,7 +23,7 @@ import type { Transit } from "./transit.js";
 const UNRETAINED = { holdOnExpiry: false, retain: false };
 
 /** The parameters of `emit`, and the application that called it. */
-export type NewEvent = Params["emit"] & Pick<NewMessage, "application">;
+export type NewEvent = Params["emit"] & Pick<NewMessage, "application" | "defaultTtlMs">;
 
 /** What the listeners must act on: new streams, which need `direct`, and streams in which an event has passed. */
 export interface EventProgress {
@@ -104,6 +104,10 @@ export class EventOutbox {
       const places = numbersIn(ranges.map(({ first, last }) => [first, last]));
       return [...places].flatMap((seq) => this.messages.ownerOf(stream, seq) ?? []);
     });
+  }
+
+  limitLifetime(message: SentMessage, ttlMs: number): void {
+    this.sending.limitLifetime(message, ttlMs);
   }
 
   cancelEvent(message: SentMessage, reason: string): void {

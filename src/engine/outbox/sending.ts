@@ -30,7 +30,12 @@ const CLOCK_SAVE_MS = 10_000;
 const IDLE_CLOCK_SAVE = { shareOfLifetime: 0.01, maxMs: 10 * 60_000 };
 
 /** The parameters of `send`, but for the topic. */
-export type NewMessage = Omit<Params["send"], "topic"> & { eventSeq?: number; application?: string };
+export interface NewMessage extends Omit<Params["send"], "topic"> {
+  eventSeq?: number;
+  application?: string;
+  /** For a message with no `ttlMs`. A repeat that is known by its key may have another. */
+  defaultTtlMs?: number;
+}
 
 /** Carries out `send`, `resend` and `cancel`, and expires messages. */
 export class Sending {
@@ -54,7 +59,7 @@ export class Sending {
   ): SentMessage {
     const { messages } = this;
     const { timers, counters } = this.storage;
-    const { subject, ordered, ttlMs, holdOnExpiry, retain, key, body, application } = params;
+    const { subject, ordered, ttlMs = params.defaultTtlMs, holdOnExpiry, retain, key, body, application } = params;
     const digest = key === undefined ? undefined : digestOf(params);
     const earlier = key === undefined ? undefined : messages.keyed(topic, key, application);
     if (earlier && earlier.digest === digest) return earlier;
@@ -159,22 +164,22 @@ export class Sending {
   advance(): void {
     const { storage, messages } = this;
     const { timers, counters } = storage;
-    for (const message of messages.takeOverdue(EXPIRIES_A_STEP)) {
-      const recipients = message.recipients.filter(
-        (recipient) => recipient.status === "pending" && recipient.deadlineMs! <= timers.poweredMs,
-      );
-      for (const recipient of recipients) {
-        this.messages.fail(message, recipient, "expired");
-        this.withdraw(recipient, message.holdOnExpiry ? "hold" : "expire");
-      }
-      messages.save(message, recipients.length > 0);
-    }
+    for (const message of messages.takeOverdue(EXPIRIES_A_STEP)) this.expireOverdue(message);
     if (messages.nextDeadlineMs === Infinity) return;
     if (timers.poweredMs >= messages.nextDeadlineMs) return timers.wakeNow();
     timers.wakeAtPowered(messages.nextDeadlineMs);
     const { shareOfLifetime, maxMs } = IDLE_CLOCK_SAVE;
     const idleMs = Math.min(shareOfLifetime * (messages.nextDeadlineMs - timers.poweredMs), maxMs);
     storage.saveTimeEvery(Math.ceil(Math.max(CLOCK_SAVE_MS, counters.unsettledMessages > 0 ? 0 : idleMs)));
+  }
+
+  /** Gives a message that has no lifetime one that began when it was accepted. */
+  limitLifetime(message: SentMessage, ttlMs: number): void {
+    if (message.ttlMs !== undefined) return;
+    message.ttlMs = ttlMs;
+    for (const recipient of message.recipients) recipient.deadlineMs = message.acceptedAtMs + ttlMs + 1;
+    this.expireOverdue(message);
+    this.storage.timers.wakeNow();
   }
 
   /** Puts the message last in its stream to that recipient. */
@@ -196,6 +201,17 @@ export class Sending {
       const mayFinish = tombstone !== "cancel" && station !== undefined && this.reach.obstacle(station) === undefined;
       this.transit.recall(stream, place.seq, mayFinish);
     }
+  }
+
+  private expireOverdue(message: SentMessage): void {
+    const recipients = message.recipients.filter(
+      (recipient) => recipient.status === "pending" && recipient.deadlineMs! <= this.storage.timers.poweredMs,
+    );
+    for (const recipient of recipients) {
+      this.messages.fail(message, recipient, "expired");
+      this.withdraw(recipient, message.holdOnExpiry ? "hold" : "expire");
+    }
+    this.messages.save(message, recipients.length > 0);
   }
 
   private retry(message: SentMessage, recipient: RecipientState, revision: number): void {

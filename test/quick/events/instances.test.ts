@@ -149,3 +149,27 @@ test.each(["never heard of the name", "knows only of the end"])(
     ]);
   },
 );
+
+test("an event with a key expires by default, and its repeat is known whatever was heard in between", async () => {
+  const { hq, alpha, time } = net();
+  const early = await command(hq, "early", { key: "a" });
+  (await listen(alpha, { instance: 1 })).close();
+  await time.runFor(MINUTE);
+  expect(await command(hq, "early", { key: "a" })).toBe(early);
+  const late = await command(hq, "late", { key: "b" });
+  await time.runFor(HOUR + MINUTE);
+  for (const id of [early, late]) expect(await hq.statusOf(id)).toMatchObject({ cause: "expired" });
+});
+
+test.each(["alpha", "hq"] as const)("the first instance at %s gets no event that has waited an hour", async (place) => {
+  const sim = net();
+  const { hq, time } = sim;
+  const stale = await command(hq, "stale");
+  await command(hq, "patient", { ttlMs: 3 * HOUR });
+  await time.runFor(2 * HOUR);
+  await command(hq, "recent");
+  await hq.powerCycle();
+  const first = await listen(sim[place], { instance: 1 });
+  await time.runFor(MINUTE);
+  expect([await outcome(hq, stale), texts(first)]).toMatchObject([{ cause: "expired" }, ["patient", "recent"]]);
+});

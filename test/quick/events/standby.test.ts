@@ -233,3 +233,31 @@ test("a station that was off when a name was freed can take it", async () => {
   charlie.powerOn();
   await expectServed(hq, await listen(charlie));
 });
+
+test("when its station has been removed, the refusal's cure gets the name from its standby", async () => {
+  const { world, hq, alpha, bravo, charlie, time } = net();
+  await expectServed(hq, await listen(alpha, { standby: ["bravo"] }));
+  await hq.call("apply", { update: world.amend({ remove: ["alpha"] }).update });
+  await time.runFor(10 * MINUTE);
+  await expect(listen(charlie)).rejects.toThrow(
+    "Only bravo may take it over. Take it over there first, with charlie in its standby.",
+  );
+  await takeOver(bravo, { standby: ["charlie"] });
+  await time.runFor(MINUTE);
+  await expectServed(hq, await takeOver(charlie));
+});
+
+test("after a split net each event reaches one of two listeners, both stations warn, and unlisten ends it", async () => {
+  const { hq, alpha, bravo, charlie, lan, time } = net();
+  lan.partition([bravo, charlie]);
+  const [near, far] = [await listen(alpha), await listen(charlie)];
+  await time.runFor(HOUR);
+  lan.mend();
+  for (const sender of [hq, bravo]) await sender.settled(await command(sender, sender.name), HOUR);
+  await time.runFor(HOUR);
+  expect([texts(near), texts(far)]).toEqual([["hq"], ["bravo"]]);
+  for (const { warnings } of [alpha, charlie])
+    expect(warnings).toEqual([expect.stringMatching(/"scout", which lives here.*wilco unlisten/)]);
+  await charlie.call("unlisten", { listener: "scout" });
+  for (const sender of [bravo, charlie]) await expectServed(sender, near);
+});
