@@ -32,7 +32,7 @@ export function checkApplications(
   const gids = new Map(
     [...applications].map(([name, { group }]) => [name, group === undefined ? group : groupId(group)]),
   );
-  return [...gids].flatMap(([name, gid]): Finding[] => {
+  const sockets = [...gids].flatMap(([name, gid]): Finding[] => {
     const state = states?.find((each) => each.name === name);
     if (state?.fault) return [fault("application", state.fault)];
     if (gid !== undefined && !state && gatewayUser.uid !== 0 && !gatewayUser.groups.includes(gid)) {
@@ -45,6 +45,19 @@ export function checkApplications(
       twin && note("application", `"${name}" has the same group as "${twin}", so it can open that one's socket.`);
     const good = ok("application", `"${name}" has its socket, with ${counted(state.connections, "connection")}.`);
     return [checkSocket(resolve(home), name, gid, wilco) ?? (shared || good)];
+  });
+  return [...sockets, ...checkWideGrants(applications, wilco)];
+}
+
+/** The NATS bridge is given every topic while the adapters are alone, and keeps that when an application is added. */
+function checkWideGrants(applications: Config["applications"], wilco: WilcoCommand): Finding[] {
+  return [...applications].flatMap(([name, { topics, precedence }]) => {
+    const others = [...applications.keys()].filter((other) => other !== name).map((other) => `"${other}"`);
+    if (!topics.send.includes("*") || others.length === 0) return [];
+    const text = `"${name}" may send on every topic, at up to ${precedence}, and so on those of ${others.join(", ")}.`;
+    return [
+      note("application", text, 'In wilco.yaml, list the topics that it needs in place of "*".', wilco("reload")),
+    ];
   });
 }
 

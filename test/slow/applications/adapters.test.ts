@@ -154,3 +154,12 @@ test("beside a vendor's application, --grant lets the NATS bridge send only on i
     precedence: "immediate",
   });
 });
+
+test("the doctor names the NATS bridge's wide grant once another application is added", async () => {
+  const { hq } = await startNet(["hq"]);
+  const doctor = async () => (await hq.wilco(["doctor", "--passive", "--for", "100ms", "--json"])).stdout;
+  await granted(hq, "nats", ["nats", "--topic", "reports"]);
+  expect(await doctor()).not.toContain("every topic");
+  await granted(hq, "sql-units", SQL);
+  expect(await doctor()).toMatch(/nats.{2} may send on every topic, at up to flash, and so on those of .{2}sql-units/);
+});
