@@ -57,7 +57,10 @@ class Wilco:
 
 def keep_connected(where, work):
     """Starts `work` again on a new connection whenever the gateway goes, so `work` must be safe to repeat."""
-    wilco = Wilco(where)
+    try:
+        wilco = Wilco(where)
+    except OSError as error:
+        sys.exit(f"No gateway can be reached at {where}: {error}")
     while True:
         try:
             wilco = wilco or Wilco(where)

@@ -18,6 +18,7 @@ test("the Python example sends, receives and learns the verdict", async () => {
   });
   expect(receiver.output.stdout).toBe("hq 'Мост is out'\n");
   expect((await python(hq.home, "send", "zulu", "x").exited).stderr).toContain("unknown_station");
+  expect((await python(join(hq.home, "apps/none"), "receive").exited).stderr).toMatch(/^No gateway .*apps\/none/);
 });
 
 test("it rides out kills of both gateways, and nothing is sent or printed twice", async () => {
