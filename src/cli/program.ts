@@ -206,6 +206,9 @@ function addEvents(program: Declaration): void {
     .option("--takeover", "take the name over, at a station where it has lived or that is its standby")
     .option("--count <n>", "stop after this many events", positiveInteger)
     .reports(async () => (await import("./commands/listen.js")).listen, "print JSON, one event a line");
+  add(program, "unlisten <listener>", "free the name of a listener here", "wilco unlisten duty-officer").reports(
+    async () => (await import("./commands/unlisten.js")).unlisten,
+  );
   const emit = add(
     program,
     "emit <type>",

@@ -2,7 +2,7 @@ import { Option, type Command } from "commander";
 
 /** The commands that need nothing of a station but a socket, with those under them. */
 const COMMANDS = new Set(
-  "send receive outbox inbox status resend cancel replay forget listen emit picture retract agents journal info ping sql tak nats".split(
+  "send receive outbox inbox status resend cancel replay forget listen unlisten emit picture retract agents journal info ping sql tak nats".split(
     " ",
   ),
 );

@@ -33,3 +33,20 @@ test("wilco listen names a standby", async () => {
   alpha.spawn([...desk, "--takeover"]);
   expect((await first.exited).stderr).toContain("taken over at alpha");
 });
+
+test("wilco unlisten frees a name at its station, once its program has stopped", async () => {
+  const { hq, alpha } = await startNet(["hq", "alpha"]);
+  const [here, there] = [await hq.connect(), await alpha.connect()];
+  const desk = here.listen("desk", { unicastFrom: ["*"] });
+  await desk.ready;
+  const { id } = await there.emit({ source: "patrol", type: "report", to: "desk", body: "waiting" });
+  expect(await alpha.wilco(["unlisten", "desk"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("lives at hq"),
+  });
+  expect(await hq.wilco(["unlisten", "desk"])).toMatchObject({ code: 1, stderr: expect.stringContaining("Stop it") });
+  await desk.close();
+  expect(await hq.output(["unlisten", "desk"])).toContain('Freed "desk"');
+  expect(await alpha.output(["listen", "--name", "desk", "--unicast-from", "*", "--count", "1"])).toContain("waiting");
+  expect((await there.settled(id)).recipients).toMatchObject([{ status: "pass" }]);
+});
