@@ -28,6 +28,7 @@ export class Gateway {
   constructor(
     readonly home: string,
     private readonly env: Record<string, string>,
+    private readonly application?: string,
   ) {}
 
   /** In MB: all that is resident, and the part of it that no file backs. */
@@ -66,7 +67,9 @@ export class Gateway {
       },
     ));
     for (; child.exitCode === null; await sleep(20)) {
-      const client = await connect({ home: this.home, reconnectForMs: 0 }).catch(() => undefined);
+      const client = await connect({ home: this.home, application: this.application, reconnectForMs: 0 }).catch(
+        () => undefined,
+      );
       if (!client) continue;
       this.client = client;
       return void (await client.info());
@@ -87,21 +90,24 @@ interface Setting {
   /** The link of both gateways, in place of UDP on loopback. */
   link?: Record<string, unknown>;
   relay?: boolean;
+  /** The clients act as this application, which has the topic of the same name. */
+  application?: string;
 }
 
 /** Runs `work` with two gateways on one link. */
 export async function withGateways<T>(
   work: (hq: Gateway, unit: Gateway) => Promise<T>,
-  { env = {}, absent = ["absent"], link, relay = false }: Setting = {},
+  { env = {}, absent = ["absent"], link, relay = false, application }: Setting = {},
 ): Promise<T> {
   const dir = mkdtempSync(join(tmpdir(), "wilco-bench-"));
   const addresses = [await freeAddress(), await freeAddress()];
   execFileSync(process.execPath, [WILCO, "net", "create", dir, "--stations", ["hq", "unit", ...absent].join()]);
   const gateways = ["hq", "unit"].map((name, at) => {
     const lan = link ?? { profile: "udp", listen: addresses[at], peers: [addresses[1 - at]] };
-    const config = { links: { lan }, relay, store: { maxBytes: "4 GiB" }, log: { level: "warn" } };
+    const applications = application && { [application]: { topics: [application], store: "50%" } };
+    const config = { links: { lan }, applications, relay, store: { maxBytes: "4 GiB" }, log: { level: "warn" } };
     writeFileSync(join(dir, name, "wilco.yaml"), JSON.stringify(config));
-    return new Gateway(join(dir, name), env);
+    return new Gateway(join(dir, name), env, application);
   });
   try {
     await Promise.all(gateways.map((gateway) => gateway.start()));

@@ -22,6 +22,8 @@ export async function benchThroughput(): Promise<void> {
     );
     console.log(`  one at a time: a median of ${(await pump(hq, unit, 500, 1)).medianMs.toFixed(1)} ms`);
   });
+  const { perSecond: asApplication } = await withGateways(warmRate, { application: "bench" });
+  console.log(`  the same on an application's sockets: ${Math.round(asApplication)} messages a second`);
   await withGateways(async (hq, unit) => {
     await pump(hq, unit, 1, 1, LARGE_BYTES);
     // V8 is still compiling during the first few.

@@ -176,10 +176,10 @@ export class Receiving {
       seen,
       attempt,
       revision,
+      bytes: parts === 1 ? entry.bytes : undefined,
     };
     if (ttlMs !== undefined) message.deadlineMs = sealedAtMs + ttlMs + 1;
-    if (parts === 1) message.bytes = entry.bytes;
-    else message.missing = Array.from({ length: parts }, (_, part) => part);
+    if (parts > 1) message.missing = Array.from({ length: parts }, (_, part) => part);
     if (entry.headers) message.headers = entry.headers;
     if (entry.replyTo) message.replyTo = formatId(entry.replyTo);
     if (entry.eventSeq) message.eventSeq = entry.eventSeq;

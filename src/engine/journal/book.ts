@@ -144,7 +144,7 @@ export class Book {
     chunk.hasLongBodies = longBodyBytes > 0;
     this.endBytes = chunk.endBytes = chunk.startBytes + footprint(bytes) + longBodyBytes;
     this.oldest ??= chunk;
-    this.tables.chunks.put(this.keyAt(chunk.first), { ...chunk, rows });
+    this.tables.chunks.put(this.keyAt(chunk.first), { rows, ...chunk });
   }
 
   /** Deletes the oldest chunk of a saved book that has one, and returns it. */

@@ -108,6 +108,7 @@ export const senderOf = ({ application, isInherited }: SentMessage): string | un
 export const isVisibleTo = ({ application }: SentMessage, caller: string | undefined): boolean =>
   caller === undefined || caller === application;
 
+/** It has the fields that most messages come to need. With one shape for all, V8 need not compile their code again. */
 export const newRecipient = (to: Address): RecipientState => ({
   to,
   status: "pending",
@@ -115,6 +116,9 @@ export const newRecipient = (to: Address): RecipientState => ({
   attempts: 0,
   attempt: 0,
   revision: 0,
+  lastAttemptAt: undefined,
+  deadlineMs: undefined,
+  charged: undefined,
 });
 
 /** The recipient whose stream goes to that station. */

@@ -87,7 +87,16 @@ export class OutStreams {
     lane.ends.set(station, place);
     let stream = this.open.get(key);
     if (!stream) {
-      const record = { ...id, station, ...streamLane(message), order: 0, last: seq, parts: {} };
+      const record = {
+        station,
+        order: 0,
+        last: seq,
+        parts: {},
+        via: undefined,
+        attention: undefined,
+        ...id,
+        ...streamLane(message),
+      };
       stream = this.add(new OutStream(key, record, new RangeMap()));
       record.order = (this.inLaneOf(stream).at(-2)?.record.order ?? 0) + 1;
       if (to.kind === "listener") this.undirected.push(stream);

@@ -99,6 +99,7 @@ export class Sending {
       size: body.bytes.length,
       versions: [],
       recipients,
+      indexed: undefined,
     };
 
     this.admission.checkSize(body, application);

@@ -12,7 +12,7 @@ export class Replying {
 
   send(params: Params["send"], application: string | undefined): string {
     const { replyTo, topic, to } = params;
-    const message = application === undefined ? params : { ...params, application };
+    const message = application === undefined ? params : { application, ...params };
     if (replyTo === undefined) return this.accept(applicationTopic(topic), message);
     return this.accept(this.wayBack(replyTo, to, topic, application) ?? applicationTopic(topic), message);
   }

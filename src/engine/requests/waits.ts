@@ -46,7 +46,7 @@ export class Waits {
     const isWaitedFor = repeated !== undefined && this.waits.has(messages.idOf(repeated));
     if (!isWaitedFor && (this.counts.get(application) ?? 0) >= LIMITS.waitingRequests)
       throw new Refusal("busy", `${LIMITS.waitingRequests} requests are waiting for replies. Let some end first.`);
-    const request = sending.send(topic, { ...params, holdOnExpiry: false, retain: false, application });
+    const request = sending.send(topic, { holdOnExpiry: false, retain: false, application, ...params });
     const id = messages.idOf(request);
     const earlier = this.waits.get(id);
     if (earlier && earlier.connection !== connection) {
