@@ -284,7 +284,7 @@ export const CONTENTS: Record<string, ParcelRecord[]> = {
       entryOf("b", {
         number: 2,
         subject: "Wilco",
-        headers: { by: "Lt Roy" },
+        headers: { by: "the duty officer" },
         replyTo: { station: 30, run: RUN, number: 0 },
       }),
     ),

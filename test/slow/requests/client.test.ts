@@ -184,5 +184,5 @@ test("the guide's examples of headers, a request and a later acknowledgement run
   await alpha.killAndRestart();
   expect(await run(heading, 1, display.output.stdout.split(" ")[0]!).exited).toMatchObject({ code: 0 });
   await until(() => commander.output.stdout.includes("acknowledged"));
-  expect(commander.output.stdout).toContain('Lt Roy at alpha acknowledged "Move to RV": Wilco\n');
+  expect(commander.output.stdout).toContain('the duty officer at alpha acknowledged "Move to RV": Wilco\n');
 });
