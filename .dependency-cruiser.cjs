@@ -59,7 +59,7 @@ const ENGINE_USES = {
 const MODULES = Object.keys(ENGINE_USES);
 ENGINE_USES.step = MODULES;
 const entries = (modules) => modules.map((module) => `${module}/index`);
-const PAGE_USES = ["src/console/page/", "src/console/(api|calls)", "./units.js", CLIENT];
+const PAGE_USES = ["src/console/page/", "src/console/(api|calls)", "./units.js", "./not-silent.js", CLIENT];
 
 module.exports = {
   forbidden: [

@@ -27,6 +27,7 @@ export type ErrorCode =
   | "link_down"
   | "emcon"
   | "busy"
+  | "too_late"
   | "journal_off"
   | "picture_full"
   | "store_full"

@@ -106,6 +106,15 @@ export interface ProfileListing {
   settings: SettingField[];
 }
 
+export interface SerialPortName {
+  /** The name to write down. */
+  path: string;
+  /** The kernel's name for it at present. */
+  device: string;
+  /** The system prints its messages there, and may offer a login. */
+  console: boolean;
+}
+
 export interface LinkChange {
   link: string;
   /** A name from `profiles`, or what the link has now. */

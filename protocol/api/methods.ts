@@ -23,7 +23,16 @@ import {
 import { ENTRY_KINDS, type EntryPage } from "./journal-types.js";
 import { LIMITS } from "./limits.js";
 import type { LinkCheck, LinkTest, Monitored, Reloaded, WrittenLink } from "./link-types.js";
-import type { Announced, Exported, Located, Profiles, RosterApplied, RoundTrip, Silence } from "./results.js";
+import type {
+  Announced,
+  Exported,
+  Located,
+  Profiles,
+  RosterApplied,
+  RoundTrip,
+  SerialPorts,
+  Silence,
+} from "./results.js";
 import {
   PRECEDENCES,
   type Body,
@@ -38,6 +47,7 @@ import {
 
 const MAX_AWAY_MS = 366 * 24 * 60 * 60 * 1000;
 const MAX_TEST_MS = 60 * 60 * 1000;
+const MAX_DEADLINE_MS = 60 * 60 * 1000;
 const MAX_PING_MS = 24 * 60 * 60 * 1000;
 
 export interface Declaration {
@@ -105,12 +115,17 @@ const TABLE = {
       status: oneOf(["pending", "pass", "fail"]).optional(),
       to: recipients.optional(),
       newestFirst: flag.optional(),
+      topicContains: name.optional(),
       ...page,
     }),
     result: returns<Page<Status>>(),
     readsOnly: true,
   },
-  inbox: { params: z.object(page), result: returns<Page<InboxEntry>>(), readsOnly: true },
+  inbox: {
+    params: z.object({ topicContains: name.optional(), ...page }),
+    result: returns<Page<InboxEntry>>(),
+    readsOnly: true,
+  },
   /** `after` is "0" for the oldest status kept, or an earlier `cursor`, to miss nothing across a reconnection. */
   watch: {
     params: z.object({ topic: name.optional(), after: remark.optional() }),
@@ -272,6 +287,10 @@ const TABLE = {
   linkSettings: { params: z.object({ link: name }), result: returns<WrittenLink>(), ...setup },
   checkLink: { params: linkChange, result: returns<LinkCheck>(), ...setup },
   saveLink: { params: linkChange, result: returns<Reloaded>(), ...setup },
+  removeLink: { params: z.object({ link: name }), result: returns<Reloaded>(), ...setup },
+  serialPorts: { params: none, result: returns<SerialPorts>(), ...setup },
+  /** Once `withinMs` has passed, the connection's calls get `too_late`. So a gateway that hung does not obey them late. */
+  deadline: { params: z.object({ withinMs: count(MAX_DEADLINE_MS) }), ...setup },
 } as const satisfies Record<string, Declaration>;
 
 type Table = typeof TABLE;

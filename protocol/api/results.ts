@@ -1,6 +1,6 @@
 // The results that are too small to have a name in types.ts. The client's public types use them, and cannot use
 // methods.ts, because its types need zod.
-import type { ProfileListing } from "./link-types.js";
+import type { ProfileListing, SerialPortName } from "./link-types.js";
 import type { NotSilent, Unproven } from "./types.js";
 
 export interface Located {
@@ -33,6 +33,10 @@ export interface Silence {
   silent: string[];
   notSilent?: NotSilent[];
   unproven?: Unproven[];
+}
+
+export interface SerialPorts {
+  ports: SerialPortName[];
 }
 
 export interface Profiles {

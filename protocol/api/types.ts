@@ -45,6 +45,8 @@ export interface Status {
   /** The date by this box's wall clock, which may be wrong. It is only for people. */
   sentAt: string;
   bytes: number;
+  /** The format of its latest body, while a failed recipient can be sent a corrected one. */
+  format?: Body["format"];
   retained: boolean;
   recipients: RecipientStatus[];
 }
@@ -314,6 +316,8 @@ export interface Info {
   stations: string[];
   groups: Record<string, string[]>;
   links: LinkInfo[];
+  /** Silence is ordered for the whole station, and so also for any link that is added later. */
+  emcon?: true;
   /** Absent if every link under EMCON is silent. */
   notSilent?: NotSilent[];
   unproven?: Unproven[];

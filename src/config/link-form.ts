@@ -13,7 +13,7 @@ import { Refusal } from "../../protocol/api/errors.js";
 import type { LinkChange, LinkCheck, ProfileListing, SettingField } from "../../protocol/api/link-types.js";
 import type { WrittenLink } from "../../protocol/api/link-types.js";
 import { orUndefined } from "../common/or-undefined.js";
-import { addLink, checkNewName, withChanges, writtenLinks } from "./config-edit.js";
+import { addLink, checkNewName, removeLink, withChanges, writtenLinks } from "./config-edit.js";
 import { checkLinks } from "./config-links.js";
 
 // A link as a form sees it: a flat list of settings, each as text.
@@ -62,6 +62,10 @@ export function checkLinkChange(home: string, change: LinkChange): LinkCheck {
 
 export function saveLinkChange(home: string, change: LinkChange): void {
   refusing(() => addLink(home, change.link, fieldsOf(home, change), { replace: true }));
+}
+
+export function removeWrittenLink(home: string, link: string): void {
+  refusing(() => removeLink(home, link));
 }
 
 function refusing<T>(work: () => T): T {

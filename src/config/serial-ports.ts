@@ -1,15 +1,7 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { isPassingName, realDevice } from "../../firmware-bridge/link/device-names.js";
-
-export interface SerialPortName {
-  /** The name to write down. */
-  path: string;
-  /** The kernel's name for it at present. */
-  device: string;
-  /** The system prints its messages there, and may offer a login. */
-  console: boolean;
-}
+import type { SerialPortName } from "../../protocol/api/link-types.js";
 
 const entries = (folder: string): string[] =>
   existsSync(folder)

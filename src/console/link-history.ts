@@ -28,7 +28,8 @@ export class LinkHistory {
       const { samples = [], latest } = this.traces.get(name) ?? {};
       // Counters start again with the gateway, and with a link that is reconfigured.
       if (up && latest && atMs > latest.atMs && uptimeMs >= atMs - latest.atMs && airtimeMs >= latest.airtimeMs) {
-        const losses = neighbours.filter(({ link }) => link === name).map(({ loss }) => loss);
+        // The estimate stands still once a neighbour stops answering, so it then measures nothing.
+        const losses = neighbours.filter(({ link, answering }) => link === name && answering).map(({ loss }) => loss);
         const loss = losses.length > 0 ? Math.max(...losses) : undefined;
         samples.push({ atMs, airtime: (airtimeMs - latest.airtimeMs) / (atMs - latest.atMs), loss });
       }
@@ -46,8 +47,10 @@ export class LinkHistory {
       const newest = pointOf(nowMs - latest.atMs < 2 * SAMPLE_MS ? latest.atMs : nowMs);
       const points = Array.from({ length: count }, (): Sample[] => []);
       for (const sample of samples) points[count - 1 - (newest - pointOf(sample.atMs))]?.push(sample);
+      const last = samples.findLast(({ atMs }) => nowMs - atMs < 2 * SAMPLE_MS);
       return {
         link,
+        now: { airtime: last && Math.min(last.airtime, 1), loss: last?.loss },
         // A burst is counted when it starts, so one sample can hold more than its own time.
         airtime: points
           .map((point) => mean(point.map(({ airtime }) => airtime)))

@@ -1,7 +1,15 @@
-import type { Client, InboxEntry, Outcome, Page, Status } from "../client/index.js";
+import {
+  answerIn,
+  type Client,
+  type InboxEntry,
+  type Page,
+  type RecipientStatus,
+  type Status,
+} from "../client/index.js";
 import { BoundedMap } from "../common/bounded-map.js";
 import { statusIfKnown } from "../common/status-if-known.js";
-import type { Listing, OutboxQuery, OutboxRow } from "./api.js";
+import type { Agents } from "./agents.js";
+import type { Listing, OutboxQuery, OutboxRow, ShownStatus, Standing } from "./api.js";
 
 const PAGE_ROWS = 25;
 const SHOWN_RECIPIENTS = 6;
@@ -9,7 +17,7 @@ const MAX_KEPT = 32;
 /** A search is repeated only after this many times as long as it took, which bounds its share of the gateway. */
 const REST_FACTOR = 20;
 const MAX_REST_MS = 30_000;
-const ATTENTION: Outcome[] = ["fail", "pending", "pass"];
+const ATTENTION: Standing[] = ["fail", "pending", "cancelled", "pass"];
 
 type Read<Row> = (after: string | undefined, limit: number) => Promise<Page<Row>>;
 
@@ -22,16 +30,38 @@ interface Search<Row> {
 export class Listings {
   private readonly searches = new BoundedMap<string, Search<unknown>>(MAX_KEPT);
 
+  constructor(private readonly agents: Agents) {}
+
   async outbox(client: Client, { oldestFirst, page, ...filter }: OutboxQuery): Promise<Listing<OutboxRow>> {
-    const read: Read<Status> = (after, limit) => client.outbox({ ...filter, after, limit, newestFirst: !oldestFirst });
+    const { status, topic, to } = filter;
+    const members = to === undefined || !status ? undefined : ((await client.info()).groups[to] ?? [to]);
+    const isSought = (name: string): boolean => to === "all" || (members?.includes(name) ?? true);
+    const matches = (each: Status): boolean =>
+      !status || each.recipients.some((one) => isSought(one.name) && standingOf(each, one) === status);
+    const outcome = status === "cancelled" ? "fail" : status;
+    const query = { status: outcome, topicContains: topic, to, newestFirst: !oldestFirst };
+    const read: Read<Status> = async (after, limit) => {
+      const { messages, next } = await client.outbox({ ...query, after, limit });
+      return { messages: messages.filter(matches), next };
+    };
     const { rows, next } = await this.paced(["outbox", filter, oldestFirst], page, read);
     // Which messages are listed may lag. What is said of each does not.
     const statuses = await Promise.all(rows.map(({ id }) => statusIfKnown(client, id)));
-    return { rows: statuses.flatMap((status) => (status ? rowOf(status, filter.to) : [])), next };
+    const shown = await Promise.all(statuses.flatMap((each) => (each ? this.shown(client, each) : [])));
+    return { rows: shown.map((each) => rowOf(each, to)), next };
+  }
+
+  async shown(client: Client, status: Status): Promise<ShownStatus> {
+    const ids = [...new Set(status.recipients.flatMap(({ heldBy }) => heldBy ?? []))];
+    const subjects = await Promise.all(
+      ids.map(async (id) => [id, (await statusIfKnown(client, id))?.subject] as const),
+    );
+    const action = this.agents.actionOf(status.id);
+    return { ...status, action, refusal: refusalIn(status), holders: Object.fromEntries(subjects) };
   }
 
   inbox(client: Client, { topic, page }: { topic?: string; page?: string }): Promise<Listing<InboxEntry>> {
-    return this.paced(["inbox", topic], page, (after, limit) => client.inbox({ topic, after, limit }));
+    return this.paced(["inbox", topic], page, (after, limit) => client.inbox({ topicContains: topic, after, limit }));
   }
 
   private paced<Row>(question: unknown[], page: string | undefined, read: Read<Row>): Promise<Listing<Row>> {
@@ -60,11 +90,21 @@ async function fill<Row>(read: Read<Row>, next: string | undefined): Promise<Lis
   return { rows, next };
 }
 
-function rowOf(status: Status, sought: string | undefined): OutboxRow {
-  const tally = { pending: 0, pass: 0, fail: 0 };
-  for (const recipient of status.recipients) tally[recipient.status]++;
-  const rank = ({ name, status }: Status["recipients"][number]): number =>
-    name === sought ? -1 : ATTENTION.indexOf(status);
+/** An agent passes a command that it refuses, so that its later commands are not held. */
+function refusalIn(status: Status): string | undefined {
+  const answer = status.source !== undefined && status.recipients[0]?.status === "pass" ? answerIn(status) : undefined;
+  return answer?.obeyed === false ? answer.note : undefined;
+}
+
+function standingOf(message: Status, { status, cause }: RecipientStatus): Standing {
+  return cause === "cancelled" ? cause : refusalIn(message) === undefined ? status : "fail";
+}
+
+function rowOf(status: ShownStatus, sought: string | undefined): OutboxRow {
+  const tally = { pending: 0, pass: 0, fail: 0, cancelled: 0 };
+  for (const recipient of status.recipients) tally[standingOf(status, recipient)]++;
+  const rank = (recipient: RecipientStatus): number =>
+    recipient.name === sought ? -1 : ATTENTION.indexOf(standingOf(status, recipient));
   const recipients = status.recipients.toSorted((a, b) => rank(a) - rank(b)).slice(0, SHOWN_RECIPIENTS);
   return { ...status, recipients, tally };
 }

@@ -102,8 +102,10 @@ function readPage(): Map<string, Content> {
       const type = TYPES[extname(name)];
       if (type) files.set(`/${name}`, { type, body: readFileSync(new URL(name, folder)) });
     }
-    const units = new URL("../../protocol/api/units.js", import.meta.url);
-    files.set("/units.js", { type: TYPES[".js"]!, body: readFileSync(units) });
+    for (const name of ["units.js", "not-silent.js"]) {
+      const shared = new URL(`../../protocol/api/${name}`, import.meta.url);
+      files.set(`/${name}`, { type: TYPES[".js"]!, body: readFileSync(shared) });
+    }
   } catch (error) {
     throw new Error('The console\'s page is missing. Build it with "npm run build".', { cause: error });
   }

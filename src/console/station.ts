@@ -5,15 +5,15 @@ import { pause } from "../common/retry.js";
 import { Agents } from "./agents.js";
 import { LinkHistory, SAMPLE_MS } from "./link-history.js";
 import { Listings } from "./listings.js";
+import { PATIENCE_MS, within } from "./orders.js";
 
 const RETRY_MS = 1000;
-const PATIENCE_MS = 5000;
 
 /** The console's side of one gateway, and what it remembers of it. */
 export class Station {
   readonly history = new LinkHistory();
   readonly agents = new Agents();
-  listings = new Listings();
+  listings = new Listings(this.agents);
   private readonly closing = new AbortController();
   private connected: Client | undefined;
   private asking: Promise<Info> | undefined;
@@ -36,7 +36,7 @@ export class Station {
 
   async close(): Promise<void> {
     this.closing.abort();
-    await this.running;
+    await Promise.all([this.running, this.agents.roll.close()]);
   }
 
   /** It never reconnects, since a command that waited, such as one that lifts EMCON, could act long afterwards. */
@@ -47,11 +47,7 @@ export class Station {
   /** Callers share one call, so that they do not pile up at a gateway that hangs. */
   info(): Promise<Info> {
     const asking = (this.asking ??= this.client.info().finally(() => (this.asking = undefined)));
-    return new Promise((resolve, reject) => {
-      const late = (): void => reject(new WilcoError("no_gateway", "The gateway is running, but does not answer."));
-      const timer = setTimeout(late, PATIENCE_MS).unref();
-      void asking.then(resolve, reject).finally(() => clearTimeout(timer));
-    });
+    return within(PATIENCE_MS, "The gateway is running, but does not answer.", asking);
   }
 
   private async run(): Promise<void> {
@@ -70,14 +66,15 @@ export class Station {
     const lost = new AbortController();
     const client = (this.connected = await this.connect(() => lost.abort()));
     const sample = (): void =>
-      void this.info().then(
-        (info) => this.history.add(info, performance.now()),
-        () => undefined,
-      );
+      void this.info()
+        .then((info) => this.history.add(info, performance.now()))
+        // Also while nobody looks, since it matters when an answer came.
+        .then(() => this.agents.readAnswers(client))
+        .catch(() => undefined);
     const sampler = setInterval(sample, SAMPLE_MS);
     try {
       await this.info();
-      this.listings = new Listings();
+      this.listings = new Listings(this.agents);
       this.absence = "The gateway has gone.";
       this.log.info({}, "the gateway is running");
       sample();

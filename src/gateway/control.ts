@@ -12,7 +12,8 @@ import type { Log } from "../common/log.js";
 import { Turns } from "../common/turns.js";
 import { readConfig, type Config } from "../config/config.js";
 import { adviseLink } from "../config/link-advice.js";
-import { checkLinkChange, profileListings, readLink, saveLinkChange } from "../config/link-form.js";
+import { checkLinkChange, profileListings, readLink, removeWrittenLink, saveLinkChange } from "../config/link-form.js";
+import { listPorts } from "../config/serial-ports.js";
 import { ApplicationSockets } from "./application-sockets.js";
 import type { Loop } from "./loop.js";
 import type { Metrics } from "./metrics.js";
@@ -42,6 +43,7 @@ export class Control implements SessionHost {
   private readonly reloads = new Turns();
   private readonly sockets: ApplicationSockets;
   private readonly socketChanges = new Turns();
+  private readonly deadlinesMs = new WeakMap<Application, number>();
   private isClosed = false;
 
   constructor(private readonly options: ControlOptions) {
@@ -92,6 +94,8 @@ export class Control implements SessionHost {
   }
 
   private call(session: Session, call: Call, answer: (answer: Answer) => void, by: Application): Promise<void> | void {
+    if (performance.now() > (this.deadlinesMs.get(by) ?? Infinity))
+      return answer({ refusal: new Refusal("too_late", "The gateway read this too late, so nothing was done.") });
     if (isSetupCall(call)) {
       return this.configure(call, by).then(
         (result) => answer({ result }),
@@ -132,6 +136,14 @@ export class Control implements SessionHost {
       case "saveLink":
         saveLinkChange(home, call.params);
         return this.reload(call.method, by);
+      case "removeLink":
+        removeWrittenLink(home, call.params.link);
+        return this.reload(call.method, by);
+      case "serialPorts":
+        return { ports: listPorts() };
+      case "deadline":
+        this.deadlinesMs.set(by, performance.now() + call.params.withinMs);
+        return {};
       case "reload":
         return this.reload(call.method, by);
     }

@@ -60,6 +60,10 @@ export class Emcon {
     );
   }
 
+  get coversStation(): boolean {
+    return this.state.station;
+  }
+
   /** Applies the recorded silence to new drivers or to a new engine. */
   restore(names: Iterable<string>): void {
     this.followRenames();

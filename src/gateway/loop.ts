@@ -228,6 +228,7 @@ export class Loop implements SessionHost {
     const info = answer.result as Info;
     for (const link of info.links) link.device = this.links.drivers.get(link.name)?.device?.();
     Object.assign(info, this.emcon.doubts());
+    if (this.emcon.coversStation) info.emcon = true;
     // Both can name other applications' messages and listeners.
     if (application !== undefined) return answer;
     const damage = this.options.damage?.() ?? [];

@@ -3,7 +3,7 @@ import { span } from "../../../protocol/api/units.js";
 import type { Client, NotSilent } from "../../client/index.js";
 import { withLiveLine } from "../../terminal/live-line.js";
 import { print, printJson, warn } from "../../terminal/terminal.js";
-import { notSilentLine, unprovenLine } from "../support/not-silent.js";
+import { notSilentLine, unprovenLine } from "../../../protocol/api/not-silent.js";
 import { withAdminClient, type StationOptions } from "../support/station.js";
 
 const PROGRESS_MS = 1000;

@@ -3,7 +3,7 @@ import { counted, size, span } from "../../../protocol/api/units.js";
 import type { Info, LinkInfo, NeighbourInfo, NotSilent, RouteInfo } from "../../client/index.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson } from "../../terminal/terminal.js";
-import { emconState, notSilentLine, unprovenLine } from "../support/not-silent.js";
+import { emconState, notSilentLine, unprovenLine } from "../../../protocol/api/not-silent.js";
 import { withClient, type StationOptions } from "../support/station.js";
 
 export async function info(options: StationOptions): Promise<void> {

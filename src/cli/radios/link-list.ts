@@ -10,7 +10,7 @@ import { inline } from "../../config/yaml-edit.js";
 import { homePaths } from "../../home/home.js";
 import { table } from "../../terminal/table.js";
 import { print, printJson, warn } from "../../terminal/terminal.js";
-import { emconState, notSilentLine } from "../support/not-silent.js";
+import { emconState, notSilentLine } from "../../../protocol/api/not-silent.js";
 import type { StationOptions } from "../support/station.js";
 import { ifRunning } from "./running-gateway.js";
 

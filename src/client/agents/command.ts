@@ -1,4 +1,5 @@
 import { COMMAND_TTL_MS } from "../../../protocol/api/listener-limits.js";
+import type { Status } from "../../../protocol/api/types.js";
 import type { Client, EmitParams } from "../core/types.js";
 import type { Acknowledgement } from "./types.js";
 import { fromNote } from "./vocabulary.js";
@@ -24,15 +25,30 @@ export interface AgentControl {
   command(type: string, body?: unknown): Promise<Acknowledgement>;
 }
 
+/** Sends a command without waiting for its answer. Gives the id of its message. */
+export async function sendCommand(
+  client: Client,
+  agent: string,
+  command: { type: string; body: unknown },
+  { source = "control", ttlMs = COMMAND_TTL_MS, precedence }: CommandOptions = {},
+): Promise<string> {
+  return (await client.emit({ ttlMs, precedence, source, to: agent, ...command })).id;
+}
+
+/** The agent's answer in the status of a command. Undefined while the command is pending. */
+export function answerIn({ recipients }: Status): Acknowledgement | undefined {
+  const { status, note, reason, cause } = recipients[0]!;
+  if (status === "pending") return undefined;
+  if (status === "pass") return fromNote(note);
+  if (cause === "expired") return { obeyed: false, unanswered: cause, note: "it expired before the agent answered" };
+  if (cause === "cancelled") return { obeyed: false, unanswered: cause, note: reason ?? "it was cancelled" };
+  return { obeyed: false, note: reason ?? cause };
+}
+
 export function controlAgent(client: Client, agent: string, options: CommandOptions = {}): AgentControl {
-  const { source = "control", signal, ttlMs = COMMAND_TTL_MS, precedence } = options;
   const command = async (type: string, body: unknown = {}): Promise<Acknowledgement> => {
-    const { id } = await client.emit({ ttlMs, precedence, source, to: agent, type, body });
-    const { status, note, reason, cause } = (await client.settled(id, { signal })).recipients[0]!;
-    if (status === "pass") return fromNote(note);
-    if (cause === "expired") return { obeyed: false, unanswered: cause, note: "it expired before the agent answered" };
-    if (cause === "cancelled") return { obeyed: false, unanswered: cause, note: reason ?? "it was cancelled" };
-    return { obeyed: false, note: reason ?? cause };
+    const id = await sendCommand(client, agent, { type, body }, options);
+    return answerIn(await client.settled(id, { signal: options.signal }))!;
   };
   const control = (action: string) => () => command("command.control", { action });
   return {

@@ -1,4 +1,4 @@
-export { controlAgent, type AgentControl, type CommandOptions } from "./command.js";
+export { answerIn, controlAgent, sendCommand, type AgentControl, type CommandOptions } from "./command.js";
 export { followAgents, type FollowOptions } from "./follow.js";
 export { hostAgents } from "./host.js";
 export { listAgents } from "./states.js";

@@ -127,6 +127,11 @@ export function createClient(
     linkSettings: (link) => main.call("linkSettings", { link }),
     checkLink: (change) => main.call("checkLink", change),
     saveLink: (change) => main.call("saveLink", change),
+    removeLink: (link) => main.call("removeLink", { link }),
+    serialPorts: () => main.call("serialPorts", {}),
+    async deadline(withinMs) {
+      await main.call("deadline", { withinMs });
+    },
     roster: () => main.call("roster", {}),
     apply: (update) => main.call("apply", { update }),
     away: (forMs) => main.call("away", { forMs }),

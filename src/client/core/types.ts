@@ -11,7 +11,7 @@ import type {
   Outcome,
   Page,
 } from "../../../protocol/api/types.js";
-import type { Announced, Exported, Located, Profiles } from "../../../protocol/api/results.js";
+import type { Announced, Exported, Located, Profiles, SerialPorts } from "../../../protocol/api/results.js";
 import type { RosterApplied, RoundTrip, Silence } from "../../../protocol/api/results.js";
 import type { Imported, RosterStatus } from "../../../protocol/api/types.js";
 import type { Precedence, Status, ValueHead } from "../../../protocol/api/types.js";
@@ -79,6 +79,8 @@ export interface ReplyOptions extends Omit<SendParams, "to" | "topic" | "replyTo
 
 export interface InboxQuery {
   topic?: string;
+  /** Part of a topic's name, in any letter case. */
+  topicContains?: string;
   after?: string;
   limit?: number;
 }
@@ -295,6 +297,12 @@ export interface Client {
   checkLink(change: LinkChange): Promise<LinkCheck>;
   /** Writes the link to wilco.yaml, and reloads that. Needs `admin`. */
   saveLink(change: LinkChange): Promise<Reloaded>;
+  /** Takes the link out of wilco.yaml, and reloads that. Needs `admin`. */
+  removeLink(link: string): Promise<Reloaded>;
+  /** The serial ports that the gateway's box has now. Needs `admin`. */
+  serialPorts(): Promise<SerialPorts>;
+  /** After this long, calls get `too_late`. It ends with the connection, so give `reconnectForMs: 0`. Needs `admin`. */
+  deadline(withinMs: number): Promise<void>;
   /** Who has which version of the roster. */
   roster(): Promise<RosterStatus>;
   /** Takes the text of an update file. Needs `admin`. */

@@ -1,5 +1,5 @@
 import type { AgentState } from "../../client/index.js";
-import type { AgentAction, AgentRow } from "../api.js";
+import type { AgentAction, AgentRow, Order } from "../api.js";
 import { Action, type View } from "./app.js";
 import { call } from "./calls.js";
 import { h, type Content, type Shape } from "./dom.js";
@@ -28,6 +28,10 @@ const STATES: Record<AgentState, [Tone, sign: string]> = {
   failed: ["bad", "✕"],
 };
 
+const STATES_AT_END: AgentState[] = ["stopped", "finished", "failed"];
+/** An agent that has not answered a roll call by then no longer shows as it last reported. */
+const ANSWER_WITHIN_MS = 10_000;
+
 let filter = "";
 let known: { rows: AgentRow[]; total: number } | undefined;
 const action = new Action();
@@ -38,7 +42,8 @@ export const agents: View = {
   },
   draw: () => [
     toolbar(
-      h("p", {}, "This view only listens. Each command uses airtime."),
+      h("p", {}, "Looking uses no airtime. A command or a roll call does."),
+      button("Call the roll", () => action.run(() => call("rollCall", {}))),
       searchField("Name", filter, (text) => (filter = text)),
     ),
     fault(action.fault),
@@ -49,34 +54,45 @@ export const agents: View = {
 };
 
 function card(row: AgentRow): Shape {
-  const { agent, state, vocal, parent, station, type, note, ageMs, unconfirmed, order } = row;
-  const [tone, sign] = STATES[state];
+  const { agent, state, vocal, parent, station, type, note, ageMs, orders, roll } = row;
+  const [tone, sign, word] = standingOf(row);
   const latest = `${capital(type.replace(/^agent\./, ""))} ${type === "agent.departed" ? "from" : "at"} ${station}`;
-  const answer = order?.answer;
-  const notObeyed = answer?.unanswered ? "not answered" : "not obeyed";
-  const outcome = !answer ? "waiting for its answer" : answer.obeyed ? "obeyed" : notObeyed;
   return h(
     "section",
     { key: agent, class: "card", "aria-label": agent },
-    h("header", {}, h("h2", {}, quoted(agent)), badge(tone, capital(state), sign), !vocal && badge("off", "Quiet")),
+    h("header", {}, h("h2", {}, quoted(agent)), badge(tone, capital(word), sign), !vocal && badge("off", "Quiet")),
     itinerary(row),
     aside(quoted(latest), `, ${ago(ageMs)}`, !!note && [": ", quoted(note)]),
-    !!unconfirmed && h("p", { class: "reason" }, "Unconfirmed: no host runs it, or its station is out of reach."),
+    word === "unconfirmed" && h("p", { class: "reason" }, "No host runs it, or its station is out of reach."),
+    roll && aside(`${roll.answered ? "Answered" : "No answer yet to"} the roll call of ${ago(roll.ageMs)}`),
     !!parent && aside("Started by ", quoted(parent)),
-    !["stopped", "finished", "failed"].includes(state) && controls(row),
-    order &&
-      h(
-        "p",
-        { role: "status", class: answer?.obeyed === false && "reason" },
-        `${capital(order.action)}: ${outcome}`,
-        !!answer?.note && [": ", quoted(answer.note)],
-      ),
+    !STATES_AT_END.includes(state) && controls(row),
+    h("div", { role: "status" }, orders.map(orderLine)),
   );
 }
 
-function itinerary({ itinerary: stations, stop, state }: AgentRow): Shape {
+/** A state that nothing confirms is not shown as the present one. */
+function standingOf({ state, unconfirmed, roll }: AgentRow): [Tone, sign: string, word: string] {
+  const hasEnded = STATES_AT_END.includes(state);
+  if (roll && !roll.answered && !hasEnded && roll.ageMs > ANSWER_WITHIN_MS) return ["bad", "?", "no answer"];
+  if (unconfirmed && !roll?.answered && !hasEnded) return ["off", "?", "unconfirmed"];
+  return [...STATES[state], state];
+}
+
+function orderLine({ id, action, answer, waitsBecause }: Order): Shape {
+  const notObeyed = answer?.unanswered ? "not answered" : "refused";
+  const outcome = !answer ? "waiting for its answer" : answer.obeyed ? "obeyed" : notObeyed;
+  const why = answer ? answer.note : waitsBecause;
+  const attributes = { key: id, class: answer?.obeyed === false && "reason" };
+  return h("div", attributes, `${capital(action)}: ${outcome}`, !!why && [": ", quoted(why)]);
+}
+
+function itinerary(row: AgentRow): Shape {
+  const { itinerary: stations, stop, state } = row;
+  const [hereTone, hereSign, word] = standingOf(row);
+  const now = word !== state ? `was ${state}` : state === "moving" ? "on its way" : state;
   const stops = stations.map((station, index) => {
-    const here: [Tone, string, string] = [...STATES[state], state === "moving" ? "on its way" : state];
+    const here: [Tone, string, string] = [hereTone, hereSign, now];
     const [tone, sign, text] =
       index === stop ? here : index < stop ? ["good", "✓", "finished"] : ["ahead", "", "not yet reached"];
     return h(

@@ -9,12 +9,16 @@ export interface View {
 
 export interface Dialog extends View {
   title: string;
+  /** The dialog that it was opened from, with all that was typed there. */
+  behind?: Dialog;
   /** Its contents, which need no word from the gateway. */
   draw(): Content;
 }
 
 /** What the views share. The shell fills in `redraw` and `poll`. */
 export const app = {
+  /** Undefined while the gateway is out of reach. */
+  info: undefined as Info | undefined,
   dialog: undefined as Dialog | undefined,
   /** The outcome of the latest action. */
   notice: "",
@@ -31,6 +35,11 @@ export function showDialog(dialog: Dialog): void {
 export function closeDialog(notice = app.notice): void {
   app.dialog = undefined;
   app.notice = notice;
+  app.poll();
+}
+
+export function goBack(): void {
+  app.dialog = app.dialog?.behind;
   app.poll();
 }
 

@@ -6,7 +6,7 @@ import { capital } from "./format.js";
 import { Pager } from "./pager.js";
 import { aside, badge, quoted, searchField, table, toolbar, type Tone } from "./parts.js";
 import { size, span } from "./units.js";
-import { precedenceMark, titleOf } from "./verdicts.js";
+import { headerLines, heldBehind, precedenceMark, titleOf } from "./verdicts.js";
 
 const STATES: Record<InboxEntry["state"], [Tone, string]> = {
   arriving: ["wait", "part of it is here"],
@@ -25,13 +25,20 @@ function refilter(text: string): void {
   pager.reset();
 }
 
-function cellsOf(entry: InboxEntry): Content[] {
+function cellsOf(entry: InboxEntry, rows: InboxEntry[]): Content[] {
+  const { heldBy, application, headers } = entry;
+  const why = heldBy ? heldBehind(heldBy, rows.find(({ id }) => id === heldBy)?.subject) : entry.reason;
   const [tone, meaning] = STATES[entry.state];
   return [
-    [precedenceMark(entry.precedence), quoted(titleOf(entry)), aside(quoted(entry.topic), ` · ${size(entry.bytes)}`)],
-    quoted(entry.from),
+    [
+      precedenceMark(entry.precedence),
+      quoted(titleOf(entry)),
+      aside(quoted(entry.topic), ` · ${size(entry.bytes)}`),
+      headerLines(headers),
+    ],
+    [quoted(entry.from), !!application && aside(quoted(application))],
     span(entry.ageMs),
-    [badge(tone, capital(entry.state)), aside(quoted(entry.reason ?? meaning))],
+    [badge(tone, capital(entry.state)), aside(quoted(why ?? meaning))],
   ];
 }
 
@@ -42,10 +49,10 @@ export const inbox: View = {
       h("p", {}, "What waits here for an application. Looking takes nothing."),
       searchField("Topic", topic, refilter),
     ),
-    pager.draw(topic ? "Nothing waits on that topic." : "Nothing waits here.", (rows) =>
+    pager.draw(topic ? "Nothing waits on such a topic." : "Nothing waits here.", (rows) =>
       table(
         ["Message", "From", "Age", "State"],
-        rows.map((entry) => ({ key: entry.id, cells: cellsOf(entry) })),
+        rows.map((entry) => ({ key: entry.id, cells: cellsOf(entry, rows) })),
       ),
     ),
   ],

@@ -1,4 +1,11 @@
-import type { LinkChange, LinkCheck, ProfileListing, SettingField, WrittenLink } from "../../client/index.js";
+import type {
+  LinkChange,
+  LinkCheck,
+  ProfileListing,
+  SerialPortName,
+  SettingField,
+  WrittenLink,
+} from "../../client/index.js";
 import { Action, app } from "./app.js";
 import { call } from "./calls.js";
 import { h, type Content, type Shape } from "./dom.js";
@@ -9,11 +16,15 @@ const CHECK_AFTER_MS = 300;
 /** Most links need no others, which are folded away. */
 const USUAL = ["device", "tcp", "listen", "peers", "baud", "mode", "bitRate", "keyUpMs", "mtu"];
 
+const STRAY = "The profile has no such setting. Empty the field to delete its line.";
+
 /** A link's profile and settings, checked by the gateway as they are typed. */
 export class LinkForm {
   private name: string;
   private profile: ProfileListing;
   private texts: Record<string, string>;
+  /** What wilco.yaml gives the link, and its profile does not know. It stays in the form until it is emptied. */
+  private readonly strays: SettingField[];
   private fault: LinkCheck["fault"];
   private unfolded = false;
   private timer: ReturnType<typeof setTimeout> | undefined;
@@ -22,12 +33,16 @@ export class LinkForm {
   /** Without `written` the link is new. `done` gets its name once it is saved or given up. */
   constructor(
     private readonly profiles: ProfileListing[],
+    private readonly ports: SerialPortName[],
     private readonly written: WrittenLink | undefined,
     private readonly done: (link: string | undefined) => Promise<void>,
   ) {
     this.name = written?.link ?? "";
     this.profile = written?.profile ?? { name: "", settings: [] };
     this.texts = { ...written?.settings };
+    const unknown = Object.keys(this.texts).filter((name) => !this.profile.settings.some((each) => each.name === name));
+    this.strays = unknown.map((name) => ({ name, description: STRAY, type: "any", required: false }));
+    if (unknown.length > 0) this.checkSoon();
   }
 
   get unsaved(): boolean {
@@ -47,7 +62,7 @@ export class LinkForm {
   draw(): Content {
     const { action, profile, written, unsaved } = this;
     const isUsual = (setting: SettingField): boolean => this.isUsual(setting);
-    const others = profile.settings.filter((setting) => !isUsual(setting));
+    const others = this.settings.filter((setting) => !isUsual(setting));
     const profiles = [...new Set([written?.profile.name ?? "", ...this.profiles.map(({ name }) => name)])];
     const onsubmit = (event: Event): void => {
       event.preventDefault();
@@ -65,7 +80,7 @@ export class LinkForm {
         this.row("profile", "Profile", about, (more) =>
           select(profile.name, named(profiles), (name) => this.chooseProfile(name), more),
         ),
-        profile.settings.filter(isUsual).map((setting) => this.setting(setting)),
+        this.settings.filter(isUsual).map((setting) => this.setting(setting)),
       ),
       others.length > 0 &&
         button(
@@ -86,17 +101,22 @@ export class LinkForm {
     );
   }
 
+  private get settings(): SettingField[] {
+    const known = this.profile.settings;
+    return [...known, ...this.strays.filter((stray) => !known.some(({ name }) => name === stray.name))];
+  }
+
   /** Settings that the chosen profile lacks stay behind. */
   private get change(): LinkChange {
-    const texts = this.profile.settings.map(({ name }): [string, string] => [name, this.texts[name] ?? ""]);
+    const texts = this.settings.map(({ name }): [string, string] => [name, this.texts[name] ?? ""]);
     const settings = Object.fromEntries(texts.filter(([, text]) => text.trim() !== ""));
     return { link: this.name.trim(), profile: this.profile.name, settings, revision: this.written?.revision };
   }
 
   /** A fault that is explained beside its field is only pointed to. */
   private get summary(): string | undefined {
-    const { fault, profile } = this;
-    const isBeside = profile.settings.some((each) => this.blames(each.name) && (this.unfolded || this.isUsual(each)));
+    const { fault, settings } = this;
+    const isBeside = settings.some((each) => this.blames(each.name) && (this.unfolded || this.isUsual(each)));
     return isBeside ? `Correct ${fault?.setting} first.` : fault?.message;
   }
 
@@ -120,8 +140,15 @@ export class LinkForm {
     const take = (typed: string): void => this.set(name, typed);
     const placeholder = inherited === undefined ? (required ? "needed" : "not set") : `${inherited} (profile)`;
     const options = choices && named([...new Set([...choices, text])].filter((choice) => choice !== ""));
-    return this.row(name, name, description, (more) =>
+    return this.row(name, name, [description, name === "device" && this.portChoices(take)], (more) =>
       options ? select(text, [["", placeholder], ...options], take, more) : input(text, take, { ...more, placeholder }),
+    );
+  }
+
+  private portChoices(take: (path: string) => void): Content {
+    if (this.ports.length === 0) return h("div", {}, "No serial port was found on the box.");
+    return this.ports.map(({ path, console }) =>
+      button([path, console && " (the system console)"], () => take(path), { class: "port" }),
     );
   }
 

@@ -37,7 +37,7 @@ export const links: View = {
   ],
 };
 
-function card(link: LinkInfo, { neighbours, notSilent }: Info): Shape {
+function card(link: LinkInfo, info: Info): Shape {
   const { name, up, emcon, reason, counters, device, bitRate, airtimeLeftMs } = link;
   const history = shown.charts.find((each) => each.link === name);
   const unit = (value: number | undefined, text: string): Content => value && `${value} ${text}`;
@@ -49,19 +49,19 @@ function card(link: LinkInfo, { neighbours, notSilent }: Info): Shape {
       {},
       h("h2", {}, name),
       up ? badge("good", "Up") : badge("bad", "Down"),
-      emcon && (notSilent?.some((each) => each.link === name) ? badge("bad", "Not silent") : badge("hold", "Silent")),
+      emcon && silenceBadge(name, info),
       button(emcon ? "Lift silence…" : "Silence this link…", () => askEmcon(!emcon, name), { class: "last" }),
     ),
     !!reason && h("p", { class: "reason" }, quoted(reason)),
     h(
       "div",
       { class: "charts" },
-      chart("Airtime", "share of time transmitting", history?.airtime ?? []),
-      chart("Loss", "to the worst neighbour", history?.loss ?? []),
+      chart("Airtime", "share of time transmitting", history?.airtime ?? [], history?.now.airtime),
+      chart("Loss", "to the worst neighbour that answers", history?.loss ?? [], history?.now.loss),
     ),
     facts([
       ["Rate", bitRate && rate(bitRate)],
-      ["Neighbours", neighbours.filter((each) => each.link === name).length],
+      ["Neighbours", neighboursOn(name, info)],
       ["Sent", `${counted(counters.framesSent, "frame")}, ${size(counters.bytesSent)}`],
       ["Received", `${counted(counters.framesReceived, "frame")}, ${size(counters.bytesReceived)}`],
       ["On air", span(counters.airtimeMs)],
@@ -76,11 +76,27 @@ function card(link: LinkInfo, { neighbours, notSilent }: Info): Shape {
   );
 }
 
+function silenceBadge(name: string, { notSilent, unproven }: Info): Shape {
+  const doubt = notSilent?.find(({ link }) => link === name);
+  if (doubt) return badge("bad", doubt.waitMs === undefined ? "Not silent" : "Not yet silent");
+  return unproven?.some(({ link }) => link === name)
+    ? badge("wait", "Not proven silent", "?")
+    : badge("hold", "Silent");
+}
+
+function neighboursOn(name: string, { neighbours }: Info): string {
+  const heard = neighbours.filter(({ link }) => link === name);
+  const silent = heard.filter((each) => each.silent).length;
+  const answering = heard.filter((each) => each.answering && !each.silent).length;
+  const others = Object.entries({ "not answering": heard.length - answering - silent, silent });
+  const counts = others.filter(([, count]) => count > 0).map(([state, count]) => `${count} ${state}`);
+  return [`${answering} answering`, ...counts].join(", ");
+}
+
 /** A measured zero is a thin bar, and a time without measurement has none. */
-function chart(title: string, meaning: string, shares: (number | null)[]): Content {
+function chart(title: string, meaning: string, shares: (number | null)[], latest: number | undefined): Content {
   const peak = Math.max(0, ...shares.map(Number));
   const top = SCALES.find((scale) => peak <= scale) ?? 1;
-  const latest = shares.at(-1) ?? undefined;
   const now = latest === undefined ? "not measured" : `now ${percent(latest)}`;
   const summary = shares.some((share) => share !== null) ? `${now}, peak ${percent(peak)}` : now;
   const width = 100 / shares.length;

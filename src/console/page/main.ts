@@ -1,6 +1,6 @@
 import type { Info } from "../../client/index.js";
 import { agents } from "./agents.js";
-import { app, closeDialog, type Dialog, type View } from "./app.js";
+import { app, closeDialog, goBack, type Dialog, type View } from "./app.js";
 import { call, forgetToken, hasToken, keepToken, type CallError } from "./calls.js";
 import { h, patch, plain, type Content } from "./dom.js";
 import { emconBanner, emconSwitch } from "./emcon.js";
@@ -11,7 +11,7 @@ import { net } from "./net.js";
 import { outbox } from "./outbox.js";
 import { button, empty, fault, quoted } from "./parts.js";
 import { radio } from "./radio.js";
-import { signIn } from "./sign-in.js";
+import { explainSignOut, signIn } from "./sign-in.js";
 import { followTheme, themeSwitch } from "./theme.js";
 import { size, span } from "./units.js";
 
@@ -19,6 +19,7 @@ const VIEWS = new Map(Object.entries({ outbox, inbox, links, net, agents, radio 
 const POLL_MS = 1000;
 const PATIENCE_MS = 7000;
 const NOTICE_MS = 8000;
+const OLD_TOKEN = 'That is not the token, or it has been replaced. "wilco console --link" prints the present one.';
 
 const root = document.querySelector("#app")!;
 const modal = document.querySelector("dialog")!;
@@ -56,7 +57,7 @@ async function askInfo(): Promise<void> {
     outage = undefined;
   } catch (error) {
     outage = error as CallError;
-    if (outage.code === "bad_token") signOut();
+    if (outage.code === "bad_token" && hasToken()) signOut(OLD_TOKEN);
   }
   asking = false;
   redraw();
@@ -73,12 +74,15 @@ async function refresh(view: View): Promise<void> {
   redraw();
 }
 
-function signOut(): void {
+function signOut(reason = ""): void {
   forgetToken();
-  latest = outage = app.dialog = undefined;
+  explainSignOut(reason);
 }
 
 function redraw(): void {
+  // Another tab can sign this one out.
+  if (!hasToken()) latest = outage = app.dialog = undefined;
+  app.info = outage ? undefined : latest?.info;
   if (app.notice !== notice.text) notice = { text: app.notice, sinceMs: performance.now() };
   else if (performance.now() - notice.sinceMs > NOTICE_MS) app.notice = "";
   document.title = plain(latest ? `${latest.info.name} · ${capital(viewName)} · Wilco` : "Wilco");
@@ -97,7 +101,7 @@ function redraw(): void {
 
 function shell(): Content {
   const view = VIEWS.get(viewName)!;
-  const live = outage ? undefined : latest?.info;
+  const live = app.info;
   return [
     h(
       "header",
@@ -121,7 +125,12 @@ function shell(): Content {
       damageReport(live),
       latest ? view.draw(latest.info) : empty("Waiting for the gateway…"),
     ),
-    h("footer", {}, h("span", { class: "aside" }, live && about(live)), button("Sign out", signOut)),
+    h(
+      "footer",
+      {},
+      h("span", { class: "aside" }, live && about(live)),
+      button("Sign out", () => signOut()),
+    ),
     h("div", { class: "notice", role: "status" }, app.notice !== "" && h("p", {}, app.notice)),
   ];
 }
@@ -158,7 +167,11 @@ function outageBanner(): Content {
 
 Object.assign(app, { redraw, poll });
 followTheme();
-modal.addEventListener("cancel", () => closeDialog());
+modal.addEventListener("cancel", (event) => {
+  event.preventDefault();
+  goBack();
+});
+addEventListener("storage", poll);
 addEventListener("hashchange", readAddress);
 document.addEventListener("visibilitychange", poll);
 setInterval(poll, POLL_MS);

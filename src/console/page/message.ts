@@ -1,14 +1,14 @@
-import type { RecipientStatus, Status } from "../../client/index.js";
-import type { BodyFormat } from "../api.js";
-import { Action, closeDialog, showDialog, type Dialog } from "./app.js";
+import type { RecipientStatus } from "../../client/index.js";
+import type { BodyFormat, ShownStatus } from "../api.js";
+import { Action, app, closeDialog, showDialog, type Dialog } from "./app.js";
 import { call } from "./calls.js";
 import { h, type Content } from "./dom.js";
 import { dayAndTime } from "./format.js";
+import { afterCancel, afterResend, keepingOldBody, listed } from "./outcomes.js";
 import { actions, aside, ask, button, checkbox, choiceField, empty, facts, fault, quoted, textField } from "./parts.js";
 import { counted, size } from "./units.js";
-import { canResend, isOpen, titleOf, verdict } from "./verdicts.js";
+import { canResend, headerLines, isOpen, titleOf, verdict } from "./verdicts.js";
 
-const MAX_NAMED = 8;
 const FORMATS: [BodyFormat, string][] = [
   ["text", "Text"],
   ["json", "JSON"],
@@ -17,12 +17,9 @@ const FORMATS: [BodyFormat, string][] = [
 
 export const openMessage = (id: string, title: string): void => showDialog(new MessageDialog(id, title));
 
-const listed = (names: string[]): string =>
-  names.length > MAX_NAMED ? counted(names.length, "recipient") : names.join(", ");
-
 /** Every recipient of one message, with resend and cancel. */
 class MessageDialog implements Dialog {
-  private status: Status | undefined;
+  private status: ShownStatus | undefined;
   private chosen = new Set<string>();
   /** Fixed at opening, so that rows do not move under a finger. */
   private order: string[] = [];
@@ -41,6 +38,7 @@ class MessageDialog implements Dialog {
       this.chosen = new Set((failed.length > 0 ? failed : open).map(({ name }) => name));
       this.order = [...new Set([...failed, ...open, ...status.recipients].map(({ name }) => name))];
     }
+    if (this.body.text === "") this.body.format = status.format ?? "text";
     this.status = status;
     this.title = titleOf(status);
   }
@@ -57,7 +55,7 @@ class MessageDialog implements Dialog {
       status ? this.about(status) : empty("Reading…"),
       open.length > 2 && checkbox("All that are unsettled", targets.length === open.length, chooseAll),
       status && this.recipients(status),
-      (correctable || this.body.text !== "") && this.correction(),
+      (correctable || this.body.text !== "") && this.correction(names),
       fault(action.fault),
       actions(
         button("Close", () => closeDialog(), { autofocus: true }),
@@ -72,17 +70,20 @@ class MessageDialog implements Dialog {
     ];
   }
 
-  private about({ id, topic, precedence, sentAt, bytes }: Status): Content {
+  private about({ id, topic, precedence, sentAt, bytes, application, headers, replyTo }: ShownStatus): Content {
     return facts([
       ["Topic", quoted(topic)],
+      ["Application", application && quoted(application)],
       ["Precedence", precedence],
       ["Sent", dayAndTime(sentAt)],
       ["Size", size(bytes)],
       ["Id", id],
+      ["In reply to", replyTo],
+      ["Headers", headerLines(headers)],
     ]);
   }
 
-  private recipients({ recipients }: Status): Content {
+  private recipients(status: ShownStatus): Content {
     const line = (recipient: RecipientStatus): Content => {
       const { name, attempts, lastAttemptAt, heldBy } = recipient;
       const choose = (on: boolean): unknown => (on ? this.chosen.add(name) : this.chosen.delete(name));
@@ -93,24 +94,25 @@ class MessageDialog implements Dialog {
         h(
           "div",
           {},
-          verdict(recipient),
+          verdict(recipient, status),
           aside(counted(attempts, "attempt"), !!lastAttemptAt && `, the latest on ${dayAndTime(lastAttemptAt)}`),
           !!heldBy && button("Open the one in front", () => openMessage(heldBy, heldBy)),
         ),
       );
     };
     const places = new Map(this.order.map((name, place) => [name, place]));
-    const sorted = recipients.toSorted((a, b) => (places.get(a.name) ?? 0) - (places.get(b.name) ?? 0));
+    const sorted = status.recipients.toSorted((a, b) => (places.get(a.name) ?? 0) - (places.get(b.name) ?? 0));
     return h("ul", { class: "recipients" }, sorted.map(line));
   }
 
-  private correction(): Content {
-    const { body } = this;
+  private correction(names: string[]): Content {
+    const { body, status } = this;
     const placeholder = "Leave it empty to resend the message as it was";
     return [
       textField("Corrected body", body.text, (text) => (body.text = text), { placeholder }),
       body.text !== "" &&
         choiceField("It arrives as", body.format, FORMATS, (format) => (body.format = format as BodyFormat)),
+      body.text !== "" && status && h("p", {}, keepingOldBody(status, names)),
     ];
   }
 
@@ -120,8 +122,9 @@ class MessageDialog implements Dialog {
   }
 
   private async resend(names: string[]): Promise<void> {
-    await call("resend", { ...this.target(names), body: this.body.text.trim() === "" ? undefined : this.body });
-    closeDialog(`Resent to ${listed(names)}.`);
+    const body = this.body.text.trim() === "" ? undefined : this.body;
+    const status = await call("resend", { ...this.target(names), body });
+    closeDialog(`${afterResend(status, names, app.info)} ${body ? keepingOldBody(status, names) : ""}`.trim());
   }
 
   private cancel(names: string[]): void {
@@ -129,9 +132,8 @@ class MessageDialog implements Dialog {
       h("p", {}, h("b", {}, quoted(this.title)), ` will be cancelled for ${listed(names)}.`),
       h("p", {}, "That is final, and releases what it holds. A recipient that already has it may still act on it."),
     ];
-    ask("Cancel this message?", explain, "Cancel it", async () => {
-      await call("cancel", this.target(names));
-      return `Cancelled for ${listed(names)}.`;
-    });
+    ask("Cancel this message?", explain, "Cancel it", async () =>
+      afterCancel(await call("cancel", this.target(names)), names),
+    );
   }
 }

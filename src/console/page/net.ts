@@ -26,6 +26,8 @@ interface Point {
 function standing(route: RouteInfo | undefined, heard: NeighbourInfo[]): [Tone, string] {
   if (route?.awayForMs) return ["hold", `Away for ${span(route.awayForMs)}`];
   if (heard.length > 0 && heard.every(({ silent }) => silent)) return ["hold", "Silent"];
+  const isDirect = route?.reachable && route.via === route.to;
+  if (isDirect && heard.length > 0 && !heard.some(({ answering }) => answering)) return ["wait", "Not answering"];
   if (route) return route.reachable ? ["good", "Reachable"] : ["bad", "Lost"];
   return heard.length > 0 ? ["wait", "Heard, no route"] : ["off", "Not heard"];
 }
@@ -42,6 +44,9 @@ function peersOf({ name: self, stations, routes, neighbours }: Info): Peer[] {
 }
 
 const relayOf = ({ name, route }: Peer): string | undefined => (route && route.via !== name ? route.via : undefined);
+
+const lossOf = ({ answering, loss }: NeighbourInfo): string =>
+  answering ? `${percent(loss)} loss` : "loss not measured";
 
 export const net: View = {
   draw(info) {
@@ -63,8 +68,13 @@ function cellsOf(peer: Peer): Content[] {
   const { name, route, heard, tone, state } = peer;
   const relay = relayOf(peer);
   const way = relay ? `through ${relay}` : "direct";
-  const hearing = ({ link, lastHeardMs, loss, hearsUs }: NeighbourInfo): Shape =>
-    h("div", {}, `${link}: ${ago(lastHeardMs)}, ${percent(loss)} loss`, hearsUs === false && ", does not hear us");
+  const hearing = (each: NeighbourInfo): Shape =>
+    h(
+      "div",
+      {},
+      `${each.link}: ${ago(each.lastHeardMs)}, ${lossOf(each)}`,
+      each.hearsUs === false && ", does not hear us",
+    );
   return [
     quoted(name),
     badge(tone, state),
@@ -103,7 +113,7 @@ function captionOf(peer: Peer): string {
   const { tone, state, route, heard } = peer;
   if (tone !== "good") return state.toLowerCase();
   const direct = heard.find(({ link }) => link === route?.link);
-  return relayOf(peer) || !direct ? "relayed" : `${direct.link}, ${percent(direct.loss)} loss`;
+  return relayOf(peer) || !direct ? "relayed" : `${direct.link}, ${lossOf(direct)}`;
 }
 
 function edge(from: Point, to: Point, peer: Peer, isFar: boolean): Shape {

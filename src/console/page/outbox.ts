@@ -1,5 +1,5 @@
-import type { Info, Outcome, RecipientStatus } from "../../client/index.js";
-import type { OutboxRow } from "../api.js";
+import type { Info, RecipientStatus } from "../../client/index.js";
+import type { OutboxRow, Standing } from "../api.js";
 import type { View } from "./app.js";
 import { call } from "./calls.js";
 import { h, type Content, type Shape } from "./dom.js";
@@ -11,18 +11,19 @@ import { size } from "./units.js";
 import { canResend, precedenceMark, titleOf, verdict } from "./verdicts.js";
 
 const MAX_COLUMNS = 5;
-const OUTCOMES: [Outcome | undefined, string][] = [
+const OUTCOMES: [Standing | undefined, string][] = [
   [undefined, "All"],
   ["fail", "Failed"],
   ["pending", "Pending"],
   ["pass", "Passed"],
+  ["cancelled", "Cancelled"],
 ];
 const ORDERS: [string, string][] = [
   ["newest", "Newest"],
   ["oldest", "Oldest"],
 ];
 
-const filter = { status: undefined as Outcome | undefined, topic: "", to: "", order: "newest" };
+const filter = { status: undefined as Standing | undefined, topic: "", to: "", order: "newest" };
 const pager = new Pager((page) => {
   const { status, topic, to, order } = filter;
   const oldestFirst = order === "oldest";
@@ -62,7 +63,11 @@ function matrix(rows: OutboxRow[]): Content {
       return h("td", { colspan: Math.max(columns.length, 1) }, crowd(row));
     return columns.map((column) => {
       const recipient = row.recipients.find(({ name }) => name === column);
-      return h("td", { key: column, "data-label": recipient && column }, recipient && h("div", {}, verdict(recipient)));
+      return h(
+        "td",
+        { key: column, "data-label": recipient && column },
+        recipient && h("div", {}, verdict(recipient, row)),
+      );
     });
   };
   const lines = rows.map((row) => h("tr", { key: row.id }, heading(row), cellsOf(row), opener(row)));
@@ -70,19 +75,21 @@ function matrix(rows: OutboxRow[]): Content {
 }
 
 function heading(row: OutboxRow): Shape {
-  const { source, topic, sentAt, bytes, precedence } = row;
+  const { source, topic, sentAt, bytes, precedence, application } = row;
   const kind = source === undefined ? quoted(topic) : ["event from ", quoted(source)];
   return h(
     "th",
     { scope: "row" },
     precedenceMark(precedence),
     quoted(titleOf(row)),
-    aside(kind, ` · ${dayAndTime(sentAt)} · ${size(bytes)}`),
+    aside(kind, !!application && [" · from ", quoted(application)], ` · ${dayAndTime(sentAt)} · ${size(bytes)}`),
   );
 }
 
-function crowd({ source, recipients, tally: { pass, fail, pending } }: OutboxRow): Content {
-  const total = pass + fail + pending;
+function crowd(row: OutboxRow): Content {
+  const { source, recipients, tally } = row;
+  const { pass, fail, pending, cancelled } = tally;
+  const total = pass + fail + pending + cancelled;
   const entry = (recipient: RecipientStatus): Shape =>
     h(
       "li",
@@ -90,11 +97,16 @@ function crowd({ source, recipients, tally: { pass, fail, pending } }: OutboxRow
       source !== undefined && "To the listener ",
       h("b", {}, quoted(recipient.name)),
       " ",
-      verdict(recipient),
+      verdict(recipient, row),
     );
   return [
     total > recipients.length &&
-      h("p", { class: "tally" }, `${total} recipients: ${fail} failed, ${pending} pending, ${pass} passed`),
+      h(
+        "p",
+        { class: "tally" },
+        `${total} recipients: ${fail} failed, ${pending} pending, ${pass} passed`,
+        cancelled > 0 && `, ${cancelled} cancelled`,
+      ),
     h("ul", { class: "crowd" }, recipients.map(entry)),
   ];
 }

@@ -1,4 +1,4 @@
-import { Action, app, closeDialog, showDialog } from "./app.js";
+import { Action, app, closeDialog, goBack, showDialog } from "./app.js";
 import { h, type Content, type Shape } from "./dom.js";
 
 export type Choice = [value: string, label: string];
@@ -105,7 +105,11 @@ export const facts = (pairs: [string, Content][]): Shape =>
 export function ask(title: string, explain: () => Content, verb: string, act: () => Promise<string>): void {
   const action = new Action();
   const confirm = async (): Promise<void> => {
-    const notice = await act();
+    const notice = await act().catch((error: Error) => {
+      // The failure must show even if the question was closed meanwhile.
+      if (app.dialog !== dialog) app.notice = `${verb}: ${error.message}`;
+      throw error;
+    });
     if (app.dialog === dialog) closeDialog(notice);
     else app.notice = notice;
   };
@@ -113,10 +117,10 @@ export function ask(title: string, explain: () => Content, verb: string, act: ()
     explain(),
     fault(action.fault),
     actions(
-      button(action.busy ? "Close" : "Back", () => closeDialog(), { autofocus: true }),
+      button(action.busy ? "Close" : "Back", goBack, { autofocus: true }),
       button(action.busy ? "Working…" : verb, () => action.run(confirm), { class: "primary", disabled: action.busy }),
     ),
   ];
-  const dialog = { title, draw };
+  const dialog = { title, draw, behind: app.dialog };
   showDialog(dialog);
 }

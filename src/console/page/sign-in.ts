@@ -9,11 +9,15 @@ const action = new Action();
 async function tryToken(): Promise<void> {
   keepToken(typed);
   // This call needs no gateway.
-  await call("agents", { filter: "" }).catch((error: Error) => {
+  await call("charts", { spanMs: 60_000 }).catch((error: Error) => {
     forgetToken();
     throw error;
   });
   typed = "";
+}
+
+export function explainSignOut(reason: string): void {
+  action.fault = reason;
 }
 
 export function signIn(): Content {

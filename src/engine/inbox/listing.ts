@@ -24,7 +24,10 @@ export class InboxListing {
     private readonly handover: Handover,
   ) {}
 
-  page({ topic, after, limit }: Params["inbox"], isCallers: (topic: Topic) => boolean): Page<InboxEntry> {
+  page(
+    { topic, topicContains, after, limit }: Params["inbox"],
+    isCallers: (topic: Topic) => boolean,
+  ): Page<InboxEntry> {
     if (after !== undefined && !/^[0-9a-f]{35}$/.test(after))
       throw new Refusal("invalid_params", "`after` must be the `next` of an earlier page.");
     let next = after ?? placeKey("0".repeat(STREAM_KEY_LENGTH), 0);
@@ -35,7 +38,7 @@ export class InboxListing {
     for (let found = stored.next(); !found.done; found = stored.next()) {
       const { scope, number: seq, value: message } = found.value;
       const stream = this.streams.load(scope)!;
-      const isShown = isOnTopic(stream.record.topic, topic) && isCallers(stream.record.topic);
+      const isShown = isOnTopic(stream.record.topic, topic, topicContains) && isCallers(stream.record.topic);
       if (left === 0 || (isShown && messages.length === limit)) {
         stored.return(undefined);
         return { messages, next };

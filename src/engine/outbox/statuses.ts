@@ -14,7 +14,7 @@ import type { Reachability } from "../link/index.js";
 import type { Directory } from "../membership/index.js";
 import { keyOf, numberOf } from "../storage/index.js";
 import { fixedStation, isOnTopic, nameOf, shownTopic } from "../streams/index.js";
-import { versionFor, type RecipientState, type SentMessage } from "./message.js";
+import { isSendable, versionFor, type RecipientState, type SentMessage } from "./message.js";
 import type { Messages } from "./messages.js";
 import { HOLDING, type OutStream } from "./out-stream.js";
 import type { OutStreams } from "./out-streams.js";
@@ -55,6 +55,8 @@ export class StatusCache {
   readonly ways = new Map<number, Way>();
 }
 
+const isCorrectable = (recipient: RecipientState): boolean => recipient.status === "fail" && isSendable(recipient);
+
 let latest = { second: NaN, date: "" };
 
 /** Formats a date to the second. The result is cached, since formatting is slow and many statuses share a second. */
@@ -88,12 +90,14 @@ export class Statuses {
       precedence: PRECEDENCES[message.precedence]!,
       sentAt: dateOf(message.sentAt),
       bytes: message.size,
+      format: message.recipients.some(isCorrectable) ? message.versions.at(-1)?.format : undefined,
       retained: message.retain,
       recipients: message.recipients.map((recipient) => this.recipient(message, recipient, cache)),
     };
   }
 
-  page({ status, topic, to, after, limit, newestFirst }: Params["outbox"], caller: string | undefined): Page<Status> {
+  page(query: Params["outbox"], caller: string | undefined): Page<Status> {
+    const { status, topic, topicContains, to, after, limit, newestFirst } = query;
     if (after !== undefined && !/^[0-9a-f]{12}$/.test(after))
       throw new Refusal("invalid_params", "`after` must be the `next` of an earlier page.");
     const stations = to === undefined ? undefined : new Set<number | undefined>(this.directory.resolve(to));
@@ -107,7 +111,8 @@ export class Statuses {
       if (left === 0 || messages.length === limit) return { messages, next: keyOf(last) };
       left--;
       last = message.number;
-      if (isOnTopic(message.topic, topic) && message.recipients.some(matches)) messages.push(this.of(message, cache));
+      if (isOnTopic(message.topic, topic, topicContains) && message.recipients.some(matches))
+        messages.push(this.of(message, cache));
     }
     return { messages };
   }

@@ -12,7 +12,8 @@ export function shownTopic(topic: Topic): string {
   return topic.kind === "application" ? topic.name : topic.kind === "event" ? topic.listener : "";
 }
 
-/** Whether a message on `topic` is shown to an application that asks for `wanted`, or for all topics. */
-export function isOnTopic(topic: Topic, wanted: string | undefined): boolean {
+/** Whether a message on `topic` is shown to an application that asks for `wanted`, for names that contain `part`, or for all. */
+export function isOnTopic(topic: Topic, wanted: string | undefined, part?: string): boolean {
+  if (part !== undefined && !shownTopic(topic).toLowerCase().includes(part.toLowerCase())) return false;
   return topic.kind !== "gateway" && (wanted === undefined || shownTopic(topic) === wanted);
 }

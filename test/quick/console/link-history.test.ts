@@ -7,9 +7,10 @@ const info = (uptimeMs: number, airtimeMs: number) =>
     uptimeMs,
     links: [{ name: "vhf", up: true, counters: { airtimeMs } }],
     neighbours: [
-      { link: "vhf", loss: 0.1 },
-      { link: "vhf", loss: 0.3 },
-      { link: "hf", loss: 0.9 },
+      { link: "vhf", loss: 0.1, answering: true },
+      { link: "vhf", loss: 0.3, answering: true },
+      { link: "vhf", loss: 0.5, answering: false },
+      { link: "hf", loss: 0.9, answering: true },
     ],
   }) as Info;
 
@@ -20,7 +21,7 @@ test("a chart has airtime as a share, the worst loss, and a gap where the gatewa
   history.add(info(1000, 1500), 25_000);
   history.add(info(6000, 4000), 30_000);
   expect(history.charts(40_000, 30_000)).toEqual([
-    { link: "vhf", airtime: [0.2, null, null, 0.5], loss: [0.3, null, null, 0.3] },
+    { link: "vhf", airtime: [0.2, null, null, 0.5], loss: [0.3, null, null, 0.3], now: { airtime: 0.5, loss: 0.3 } },
   ]);
   expect(history.charts(40_000, 50_000)[0]!.airtime).toEqual([null, 0.5, null, null]);
 });

@@ -18,7 +18,18 @@ const HIGHEST_LIMIT = 4096;
 
 /** The methods that the simulator's gateway does not answer, and those with no way to be refused. */
 type Unrefusable =
-  "info" | "roster" | "away" | "import" | "zeroize" | "profiles" | "linkSettings" | "checkLink" | "saveLink";
+  | "info"
+  | "roster"
+  | "away"
+  | "import"
+  | "zeroize"
+  | "profiles"
+  | "linkSettings"
+  | "checkLink"
+  | "saveLink"
+  | "removeLink"
+  | "serialPorts"
+  | "deadline";
 type Makers = { [M in Exclude<Method, Unrefusable>]: () => Given<M> };
 
 /** Is told the method and code of each refusal. */

@@ -87,10 +87,12 @@ test("a row of many recipients keeps those that failed, and counts all", async (
   const { s0 } = await createStations(Array.from({ length: 20 }, (_, n) => `s${n}`));
   await s0!.start();
   const client = await s0!.connect();
-  await client.cancel((await client.send({ to: "all", topic: "orders", body: "" })).id, { to: "s17" });
+  const { id } = await client.send({ to: "all", topic: "orders", body: "", ttlMs: 1 });
+  await client.settled(id);
+  await client.cancel(id, { to: Array.from({ length: 16 }, (_, n) => `s${n + 1}`) });
   const { call, attached } = await startConsole(s0!);
   await attached();
   const [{ recipients, tally }] = (await call("outbox")).rows;
-  expect(tally).toEqual({ pass: 0, fail: 1, pending: 18 });
+  expect(tally).toEqual({ pass: 0, fail: 3, pending: 0, cancelled: 16 });
   expect([recipients.length, recipients[0].name]).toEqual([6, "s17"]);
 });

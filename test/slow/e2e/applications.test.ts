@@ -90,6 +90,9 @@ const OPERATORS: Record<Exclude<Method, ApplicationMethod>, object> = {
   linkSettings: { link: "lan" },
   checkLink: change,
   saveLink: change,
+  removeLink: { link: "lan" },
+  serialPorts: {},
+  deadline: { withinMs: 1000 },
 };
 
 test("every method of the operator's is forbidden to an application", async () => {

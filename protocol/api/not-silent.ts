@@ -1,5 +1,6 @@
-import { span } from "../../../protocol/api/units.js";
-import type { NotSilent, Unproven } from "../../client/index.js";
+// The console's page loads this file too, so it imports only units.js.
+import type { NotSilent, Unproven } from "./types.js";
+import { span } from "./units.js";
 
 export function notSilentLine({ link, reason, waitMs }: NotSilent): string {
   if (waitMs === undefined) return `${link} is NOT silent. ${reason}`;
