@@ -303,10 +303,12 @@ function addConsole(program: Declaration): void {
     "wilco console --link",
   )
     .addOption(
-      new Option("--listen <address>", "PORT or HOST:PORT, with no TLS")
+      new Option("--listen <address>", "PORT or HOST:PORT, with TLS off loopback")
         .argParser(listenAddress)
         .default({ host: "127.0.0.1", port: 4780 }, "127.0.0.1:4780"),
     )
+    .addOption(new Option("--plain", "plain HTTP, with no TLS, even off loopback").conflicts("tls"))
+    .option("--tls", "TLS, even on loopback")
     .option("--allow-host <names>", "further host names that browsers use for this box, separated by commas", names)
     .option("--link", "print the link with the token, and exit")
     .option("--new-token", "replace the token, which signs every browser out, then do as --link")

@@ -16,7 +16,7 @@ export function checkHost({ headers, socket }: IncomingMessage, names: string[])
 }
 
 export function checkOrigin({ headers: { origin, host = "" } }: IncomingMessage): void {
-  // With https, a proxy in front has added the TLS.
+  // A proxy in front may have added the TLS.
   if (origin === undefined || ["http", "https"].some((scheme) => origin === `${scheme}://${host.toLowerCase()}`))
     return;
   throw new HttpError(403, "bad_origin", "Only the console's own page may call it.");

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { hostname } from "node:os";
 import { extname } from "node:path";
@@ -20,6 +21,8 @@ export interface ConsoleOptions {
   socket: string;
   /** Asked at each call, so that a token that was replaced or destroyed stops working at once. */
   token(): string | undefined;
+  /** A key and its certificate. Without them the console speaks plain HTTP. */
+  pem?: string;
   log: Log;
 }
 
@@ -71,14 +74,18 @@ export async function serveConsole(options: ConsoleOptions): Promise<RunningCons
     return json(await answerCall(station, path.slice("/api/".length), await readJson(request), gone));
   }
 
-  const server = createServer(TIMEOUTS, (request, response) => {
+  const serve = (request: IncomingMessage, response: ServerResponse): void => {
     const gone = new AbortController();
     response.on("close", () => gone.abort());
     answer(request, gone.signal).then(
       (content) => send(response, 200, content),
       (error: Error) => refuse(response, error, options.log),
     );
-  });
+  };
+  const { pem } = options;
+  const server = pem
+    ? createTlsServer({ ...TIMEOUTS, handshakeTimeout: TIMEOUTS.headersTimeout, key: pem, cert: pem }, serve)
+    : createServer(TIMEOUTS, serve);
   server.maxConnections = MAX_CONNECTIONS;
   await once(server.listen(port, host), "listening").catch((error: NodeJS.ErrnoException) => {
     throw new Error(`Cannot listen on ${host}:${port} (${error.code}). Choose another address with --listen.`);

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Address } from "../../firmware-bridge/settings/address.js";
 import { controlAgent, hostAgents, type AgentKind } from "../client/index.js";
+import { isLoopback } from "../console/guard.js";
 import { serveConsole, type RunningConsole } from "../console/server.js";
 import { consoleAccess, consoleLinks } from "../home/console-access.js";
 import { print } from "../terminal/terminal.js";
@@ -38,7 +39,12 @@ export class Exhibit {
   /** Before the story, so that the charts include it. */
   async serve(address: Address = { host: "127.0.0.1", port: 0 }): Promise<void> {
     const log = { info: ignore, warn: ignore, error: ignore };
-    this.served = await serveConsole({ ...consoleAccess(this.hq.home), address, hostNames: [], log });
+    this.served = await serveConsole({
+      ...consoleAccess(this.hq.home, !isLoopback(address.host)),
+      address,
+      hostNames: [],
+      log,
+    });
   }
 
   async stage(): Promise<void> {
@@ -57,9 +63,10 @@ export class Exhibit {
 
   invitation(): string[] {
     const { home } = this.hq;
+    const { address } = this.served!;
     return [
       "Open hq's console:",
-      ...consoleLinks(home, this.served!.address).map((link) => `  ${link}`),
+      ...consoleLinks(home, address, !isLoopback(address.host)).map((link) => `  ${link}`),
       "",
       'In its outbox, resend "Vehicle returns" with this corrected body, and the message behind it goes through too:',
       "  CREATE TABLE vehicles (name TEXT);",

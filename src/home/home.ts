@@ -16,6 +16,8 @@ const FILE_NAMES = {
   /** The start of the names of the files that hold the TAK adapter's certificate authority and its devices. */
   takTls: "tak.tls",
   consoleToken: "console.token",
+  /** The console's TLS key and certificate. */
+  consoleTls: "console.pem",
   /** A file that zeroize leaves. When the Debian package sees it, it destroys the secrets outside the home. */
   zeroized: "zeroized",
 };

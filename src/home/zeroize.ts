@@ -46,12 +46,12 @@ export function zeroizeHome(home: string): void {
 }
 
 function secretsIn(home: string): string[] {
-  const { fill, takKey, takState, takTls, consoleToken } = homePaths(home);
+  const { fill, takKey, takState, takTls, consoleToken, consoleTls } = homePaths(home);
   const names = readdirSync(home);
   // A power cut can leave a draft behind.
   const isCopyOf = (name: string, secret: string): boolean =>
     name === secret || (name.startsWith(`${secret}.`) && name.endsWith(".tmp"));
-  return [fill, takKey, takState, consoleToken]
+  return [fill, takKey, takState, consoleToken, consoleTls]
     .flatMap((secret) => names.filter((name) => isCopyOf(name, basename(secret))))
     .concat(names.filter((name) => name.startsWith(`${basename(takTls)}.`)))
     .concat(names.filter((name) => SQL_MARKS.test(name)))

@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { networkInterfaces } from "node:os";
 import { formatAddress, parseAddress, type Address } from "../../../firmware-bridge/settings/address.js";
-import { certifyDevice } from "../../adapters/tak/tls/certificates.js";
+import { certifyDevice } from "../../tls/certificates.js";
 import { dataPackage } from "../../adapters/tak/tls/data-package.js";
 import { DEVICE_NAME, Enrolments } from "../../adapters/tak/tls/enrolments.js";
 import { fileError } from "../../common/files.js";

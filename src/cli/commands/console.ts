@@ -13,24 +13,29 @@ import type { StationOptions } from "../support/station.js";
 interface Options extends StationOptions {
   listen: Address;
   allowHost?: string[];
+  plain?: boolean;
+  tls?: boolean;
   link?: boolean;
   newToken?: boolean;
 }
 
 export async function runConsole(options: Options): Promise<void> {
   const { home } = options;
+  const tls = options.tls ?? !(options.plain || isLoopback(options.listen.host));
   if (options.newToken) newSecret(homePaths(home).consoleToken);
-  if (options.link || options.newToken) return print(...consoleLinks(home, options.listen));
+  if (options.link || options.newToken) return print(...consoleLinks(home, options.listen, tls));
   const log = createLog({ adapter: "console" }, "info");
   const signal = stopSignal();
   const { listen: address, allowHost: hostNames = [] } = options;
-  const served = await serveConsole({ ...consoleAccess(home), address, hostNames, log });
+  const served = await serveConsole({ ...consoleAccess(home, tls), address, hostNames, log });
   try {
     const { host, port } = served.address;
-    if (!isLoopback(host)) log.warn({}, "the console has no TLS, so whoever can read this network can take its token");
-    log.info({ host, port }, 'the console is ready, and "wilco console --link" prints its link');
+    if (!tls && !isLoopback(host))
+      log.warn({}, "the console has no TLS, so whoever can read this network can take its token");
+    log.info({ host, port, tls }, 'the console is ready, and "wilco console --link" prints its link');
     // A service's output is its log, which must not hold the token.
-    if (process.stdout.isTTY) await print("Open:", ...consoleLinks(home, served.address).map((link) => `  ${link}`));
+    if (process.stdout.isTTY)
+      await print("Open:", ...consoleLinks(home, served.address, tls).map((link) => `  ${link}`));
     if (!signal.aborted) await once(signal, "abort");
   } finally {
     await served.close();

@@ -16,7 +16,7 @@ export function useBrowser(): void {
 
 /** The test fails if the page throws, breaks its policy or asks another site for anything. */
 export async function visit(link: string, viewport = { width: 1280, height: 800 }): Promise<Page> {
-  const context = await browser.newContext({ viewport });
+  const context = await browser.newContext({ viewport, ignoreHTTPSErrors: true });
   const page = await context.newPage();
   const faults: string[] = [];
   page.setDefaultTimeout(120_000);

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { startConsole } from "../../rigs/gateways/console.js";
 import { createStations } from "../../rigs/gateways/gateways.js";
-import { openAt, press, see, useBrowser } from "./browsing.js";
+import { openAt, press, see, useBrowser, visit } from "./browsing.js";
 
 useBrowser();
 
@@ -27,4 +28,11 @@ test("the form is all that shows after a sign-out in another tab, and it says wh
   await page.getByLabel("Token or link").fill(link);
   await press(page, "Sign in");
   await see(page, "The gateway is out of reach");
+});
+
+test("a browser signs in over TLS", async () => {
+  const { hq } = await createStations(["hq", "alpha"]);
+  await hq.start();
+  const { link } = await startConsole(hq, ["--tls"]);
+  await see(await visit(link.replace("http:", "https:")), "EMCON: off");
 });

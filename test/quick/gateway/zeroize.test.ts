@@ -26,6 +26,7 @@ const SECRETS = [
   "var/lib/wilco/fill",
   "var/lib/wilco/tak.state",
   "var/lib/wilco/console.token",
+  "var/lib/wilco/console.pem",
   "var/lib/wilco/sql-0123456789ab.json",
   "var/lib/wilco-sql/sql-0123456789ab.json",
   "var/lib/wilco-box/etc/sql-units.env",

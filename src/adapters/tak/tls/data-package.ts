@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { zipSync } from "fflate";
 import { element, toXml, type Element } from "../codec/xml.js";
-import type { Credentials } from "./certificates.js";
+import type { Credentials } from "../../../tls/certificates.js";
 import type { Enrolment } from "./enrolments.js";
 import { keyStore, trustStore } from "./pkcs12.js";
 

@@ -3,7 +3,7 @@ import { basename, dirname } from "node:path";
 import { randomBytes } from "node:crypto";
 import { chownLike, fileError, syncPath, writeFileAtomic } from "../../../common/files.js";
 import type { Enrolled } from "../claims.js";
-import { newAuthority, newKey, type Credentials } from "./certificates.js";
+import { newAuthority, newKey, type Credentials } from "../../../tls/certificates.js";
 
 export interface Enrolment extends Enrolled {
   /** Where its package tells the device to connect. */

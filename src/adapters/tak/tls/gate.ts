@@ -5,7 +5,7 @@ import { createServer, type SecureContextOptions, type Server, type TLSSocket } 
 import type { Log } from "../../../common/log.js";
 import { orUndefined } from "../../../common/or-undefined.js";
 import type { Enrolled } from "../claims.js";
-import { certifyServer } from "./certificates.js";
+import { certifyServer } from "../../../tls/certificates.js";
 import type { Authority, Enrolment, Enrolments } from "./enrolments.js";
 
 const HANDSHAKE_MS = 10_000;

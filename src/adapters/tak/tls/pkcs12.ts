@@ -1,6 +1,6 @@
 import { createHmac, randomBytes } from "node:crypto";
 import forge from "node-forge";
-import type { Credentials } from "./certificates.js";
+import type { Credentials } from "../../../tls/certificates.js";
 
 const { asn1, pki, pkcs12 } = forge;
 const { Class, Type } = asn1;

@@ -54,9 +54,15 @@ export const newAuthority = (): Credentials =>
 export const certifyDevice = (name: string, authority: Credentials): Credentials =>
   certify(name, newKey(), leaf("clientAuth"), authority);
 
-export function certifyServer(key: string, hosts: string[], authority: Credentials): Credentials {
+function serverExtensions(hosts: string[]): object[] {
   const altNames = hosts.map((host) =>
     isIP(host) ? { type: ALT_NAME.ip, ip: host } : { type: ALT_NAME.dns, value: host },
   );
-  return certify("Wilco TAK server", key, [...leaf("serverAuth"), { name: "subjectAltName", altNames }], authority);
+  return [...leaf("serverAuth"), { name: "subjectAltName", altNames }];
 }
+
+export const certifyServer = (key: string, hosts: string[], authority: Credentials): Credentials =>
+  certify("Wilco TAK server", key, serverExtensions(hosts), authority);
+
+export const selfSignedServer = (name: string, hosts: string[]): Credentials =>
+  certify(name, newKey(), serverExtensions(hosts));
