@@ -29,8 +29,6 @@ export class Books {
   readonly cursors: Cursors;
   private readonly tables: BookTables;
   private readonly byName = new Map<string, Book>();
-  /** The room that the journal took at the end of the last step. */
-  private keptBytes: number;
   private date = { nowMs: NaN, wallMs: 0 };
 
   /** `parcelBytes` gives the room that parcels take, which the store's counters leave out. */
@@ -48,7 +46,7 @@ export class Books {
     this.losses = new Losses(storage.open(JOURNAL_TABLES.journalLosses));
     this.cursors = new Cursors(context.run, storage.open(JOURNAL_TABLES.journalRuns));
     this.last = Math.max(this.losses.last, this.cursors.latestStart, ...this.all.map(({ last }) => last));
-    this.keptBytes = this.bytes;
+    storage.budget.journalBytes = this.bytes;
   }
 
   get all(): Book[] {
@@ -67,8 +65,7 @@ export class Books {
 
   /** Its limit, or less while other work needs the room. */
   get maxBytes(): number {
-    const { budget, counters } = this.storage;
-    const spareBytes = SHARE_WITH_WORK * budget.maxBytes - counters.usedBytes - this.parcelBytes();
+    const spareBytes = this.storage.budget.journalRoomIn(SHARE_WITH_WORK) - this.parcelBytes();
     return Math.floor(Math.max(Math.min(this.configuredBytes, spareBytes), 0));
   }
 
@@ -90,7 +87,8 @@ export class Books {
   trim(): void {
     const { timers } = this.context;
     let { bytes } = this;
-    const leastBytes = this.keptBytes - EVICTED_BYTES_A_STEP;
+    const { budget } = this.storage;
+    const leastBytes = budget.journalBytes - EVICTED_BYTES_A_STEP;
     const maxBytes = bytes > 0 ? this.maxBytes : 0;
     while (bytes > 0) {
       const { all } = this;
@@ -105,7 +103,7 @@ export class Books {
       this.losses.add(book.evict());
       bytes = this.bytes;
     }
-    this.keptBytes = bytes;
+    budget.journalBytes = bytes;
     this.losses.save();
   }
 

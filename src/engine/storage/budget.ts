@@ -32,7 +32,9 @@ const LEAST_SHARE = 0.25;
 
 /** How large the store may grow, and how much of that is left. */
 export class Budget {
-  private disk = { bytes: 0, wastedBytes: 0, atMs: -Infinity };
+  /** The journal's footprint at the end of the last step. It is not counted as used, and neither is its part of what large pages waste. */
+  journalBytes = 0;
+  private measured = { bytes: 0, wastedBytes: 0, journalWastedBytes: 0, atMs: -Infinity };
 
   constructor(
     private readonly timers: Timers,
@@ -48,14 +50,30 @@ export class Budget {
    * less by what large pages take beyond the records' footprints, which are stored and so cannot change.
    */
   get maxBytes(): number {
-    const { nowMs } = this.timers;
-    if (this.disk.atMs !== nowMs) {
-      const wastedBytes = Math.max(this.pagedBytes() - this.counters.usedBytes, 0);
-      // eslint-disable-next-line no-restricted-syntax -- Only a cache.
-      this.disk = { bytes: this.diskBytes(), wastedBytes, atMs: nowMs };
-    }
-    const limitBytes = Math.min(this.configuredBytes, this.disk.bytes / DISK_MARGIN);
+    const { limitBytes } = this;
     return Math.max(limitBytes - this.disk.wastedBytes, LEAST_SHARE * limitBytes);
+  }
+
+  /** The footprint that the journal may have, if it and all that is used are to stay within this share of the limit. */
+  journalRoomIn(share: number): number {
+    const { wastedBytes, journalWastedBytes } = this.disk;
+    return share * this.limitBytes - this.counters.usedBytes - wastedBytes - journalWastedBytes;
+  }
+
+  private get limitBytes(): number {
+    return Math.min(this.configuredBytes, this.disk.bytes / DISK_MARGIN);
+  }
+
+  private get disk(): Budget["measured"] {
+    const { nowMs } = this.timers;
+    if (this.measured.atMs === nowMs) return this.measured;
+    const { journalBytes } = this;
+    const countedBytes = this.counters.usedBytes + journalBytes;
+    const allBytes = Math.max(this.pagedBytes() - countedBytes, 0);
+    const journalWastedBytes = journalBytes > 0 ? (allBytes * journalBytes) / countedBytes : 0;
+    const wastedBytes = allBytes - journalWastedBytes;
+    // eslint-disable-next-line no-restricted-syntax -- Only a cache.
+    return (this.measured = { bytes: this.diskBytes(), wastedBytes, journalWastedBytes, atMs: nowMs });
   }
 
   /** The room left in a share of the store. Statuses that could be evicted count as room. */
