@@ -64,7 +64,7 @@ function card(row: AgentRow): Shape {
     itinerary(row),
     aside(quoted(latest), `, ${ago(ageMs)}`, !!note && [": ", quoted(note)]),
     word === "unconfirmed" && h("p", { class: "reason" }, "No host runs it, or its station is out of reach."),
-    roll && aside(`${roll.answered ? "Answered" : "No answer yet to"} the roll call of ${ago(roll.ageMs)}`),
+    roll && aside(`${roll.answered ? "Answered" : "No answer yet to"} the roll call, made ${ago(roll.ageMs)}`),
     !!parent && aside("Started by ", quoted(parent)),
     !STATES_AT_END.includes(state) && controls(row),
     h("div", { role: "status" }, orders.map(orderLine)),

@@ -26,11 +26,12 @@ export const afterCancel = (status: Status, names: string[]): string =>
   });
 
 export const afterResend = (status: Status, names: string[], info: Info | undefined): string =>
-  told(status, names, ({ name, status: outcome, stage }) => {
+  told(status, names, ({ name, status: outcome, stage, reason }) => {
     if (outcome === "pass") return "It has passed at WHO.";
     if (outcome === "fail") return "It cannot be sent to WHO any more.";
     const obstacle = stage === "held" ? "an earlier message failed" : name !== info?.name && obstacleAt(info);
-    return obstacle ? `Nothing can go to WHO yet, because ${obstacle}.` : "Queued for WHO, to be tried again now.";
+    if (obstacle) return `Nothing can go to WHO yet, because ${obstacle}.`;
+    return names.length === 1 && reason ? `Queued again for WHO: ${reason}.` : "Queued again for WHO.";
   });
 
 function obstacleAt(info: Info | undefined): string | undefined {

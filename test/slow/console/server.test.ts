@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { existsSync, statSync } from "node:fs";
+import { request } from "node:http";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createStations } from "../../rigs/gateways/gateways.js";
@@ -43,6 +45,22 @@ test("it waits for the gateway, and keeps no command for one that is away", asyn
   await hq.start();
   await attached();
   expect((await call("info")).links).toMatchObject([{ emcon: true }]);
+});
+
+test("an order that the browser gave up on, while the console hung, is dropped", async () => {
+  const { hq } = await createStations(["hq", "alpha"]);
+  await hq.start();
+  const { running, port, signed, call, attached } = await startConsole(hq);
+  await attached();
+  await call("emcon", { on: true });
+  running.child.kill("SIGSTOP");
+  const lift = request({ host: "127.0.0.1", port, path: "/api/emcon", method: "POST", headers: signed, agent: false });
+  await once(lift.end('{"on":false}'), "finish");
+  lift.on("error", () => undefined).destroy();
+  running.child.kill("SIGCONT");
+  // These take the same way to the gateway, behind the order.
+  for (let turn = 0; turn < 3; turn++) expect(await call("cancel", { id: "none" })).toHaveProperty("code");
+  expect((await call("info")).emcon).toBe(true);
 });
 
 test("silence can be ordered while the store fails", async () => {
