@@ -4,8 +4,8 @@ import { isAnswer } from "../../../../protocol/frame.js";
 import type { Neighbour } from "../../neighbours/index.js";
 import type { Hearing } from "../sender.js";
 import type { Burst } from "./burst.js";
-import { Exchange } from "./exchange.js";
-import { CLEAN_LOSS, isShortBurst, lateVerdictMs } from "./late-verdict.js";
+import { isShortBurst, Exchange } from "./exchange.js";
+import { CLEAN_LOSS, lateVerdictMs } from "./late-verdict.js";
 import type { RadioParts } from "./radio-parts.js";
 import { RetryPause } from "./retry-pause.js";
 

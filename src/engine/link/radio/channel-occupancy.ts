@@ -1,8 +1,7 @@
 import { burstAirMs } from "../../../../protocol/airtime.js";
 import { isAnswer } from "../../../../protocol/frame.js";
 import type { Hearing, SenderParts } from "../sender.js";
-import { Exchange } from "./exchange.js";
-import { isShortBurst } from "./late-verdict.js";
+import { isShortBurst, Exchange } from "./exchange.js";
 import type { Turns } from "./turns.js";
 
 /** A collision is not heard, and shows only as frames that were missed. More of those in a row were an outage. */

@@ -1,3 +1,4 @@
+import { ANSWER_BYTES } from "../../../../protocol/airtime.js";
 import type { Frame, Item } from "../../../../protocol/frame.js";
 import type { Channel } from "../../neighbours/index.js";
 
@@ -78,3 +79,6 @@ export class Exchange {
     return this.burstEndMs + (rank > 0 ? this.channel.verdictWaitMs : 0) + rank * this.channel.turnMs;
   }
 }
+
+/** Whether a burst is as short as a request or its reply, with the heads of the smallest frames. */
+export const isShortBurst = (channel: Channel, airMs: number): boolean => airMs <= channel.airMs(1.5 * ANSWER_BYTES);

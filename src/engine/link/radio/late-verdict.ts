@@ -1,14 +1,9 @@
-import { ANSWER_BYTES } from "../../../../protocol/airtime.js";
-import type { Channel } from "../../neighbours/index.js";
 import type { Exchange } from "./exchange.js";
 import type { RadioParts } from "./radio-parts.js";
 
 /** Long enough for an application on a busy box to reply. */
 const LATE_VERDICT_MS = 800;
 export const CLEAN_LOSS = 0.01;
-
-/** Whether a burst is as short as a request or its reply, with the heads of the smallest frames. */
-export const isShortBurst = (channel: Channel, airMs: number): boolean => airMs <= channel.airMs(1.5 * ANSWER_BYTES);
 
 /**
  * How much longer than `verdictWaitMs` the answer to an exchange with `station` may wait for a verdict or a reply.
