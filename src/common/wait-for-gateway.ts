@@ -16,6 +16,6 @@ export function waitForGateway<T>(
 ): Promise<T> {
   return retry({ ...BACKOFF, signal }, connect, (error, retries) => {
     if (!isNotRunning(error)) throw error;
-    if (retries === 0) onWait?.(error as Error);
+    if (retries === 0) onWait?.(error);
   });
 }

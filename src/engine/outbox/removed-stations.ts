@@ -18,7 +18,7 @@ export function* failRemoved(directory: Directory, streams: OutStreams, messages
       streams.settle(stream, seq, recipient);
       const fails =
         recipient && (recipient.status === "pending" || ["rejected", "expired"].includes(recipient.cause ?? ""));
-      if (fails) messages.fail(message!, recipient, "removed");
+      if (fails) messages.fail(message, recipient, "removed");
       if (message) messages.save(message, fails === true);
       done++;
       if (done % JOB_CHUNK === 0) yield;
