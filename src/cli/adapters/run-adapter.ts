@@ -31,7 +31,8 @@ export async function runAdapter(
   };
   const grant = new GrantWatch(options.socket, needs);
   const connectWhenRunning = async (): Promise<Client> => {
-    const onWait = ({ message }: Error): void => log.warn({}, `the gateway is waited for. ${message}`);
+    const onWait = ({ message }: Error): void =>
+      log.warn({ reason: message }, "no gateway answers yet, so it is waited for");
     const client = await waitForGateway(() => connect(options), signal, onWait);
     clients.push(client);
     await grant.check(signal).catch(lose);
