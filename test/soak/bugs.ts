@@ -91,7 +91,7 @@ export const BUGS: Bug[] = [
     name: "stay full once the disk has been",
     file: "src/engine/storage/budget.ts",
     right: "bytes: this.diskBytes()",
-    wrong: "bytes: Math.min(this.disk.bytes || Infinity, this.diskBytes())",
+    wrong: "bytes: Math.min(this.measured.bytes || Infinity, this.diskBytes())",
   },
   {
     name: "replay what was meant for others",
