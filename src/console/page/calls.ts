@@ -2,6 +2,7 @@ import type { Failure } from "../api.js";
 import type { Api } from "../calls.js";
 
 const TOKEN_KEY = "wilco-token";
+const REASON_KEY = "wilco-signed-out";
 const PATIENCE_MS = 20_000;
 
 export class CallError extends Error {
@@ -14,7 +15,13 @@ export class CallError extends Error {
 }
 
 export const hasToken = (): boolean => localStorage.getItem(TOKEN_KEY) !== null;
-export const forgetToken = (): void => localStorage.removeItem(TOKEN_KEY);
+export const whySignedOut = (): string => localStorage.getItem(REASON_KEY) ?? "";
+
+/** All tabs share the reason, because any of them may be the first to find that the token is refused. */
+export function forgetToken(reason = ""): void {
+  localStorage.setItem(REASON_KEY, reason);
+  localStorage.removeItem(TOKEN_KEY);
+}
 
 /** Takes the token, or the whole link. It is no cookie, which other ports of this host would be sent. */
 export function keepToken(text: string): void {

@@ -11,7 +11,7 @@ import { net } from "./net.js";
 import { outbox } from "./outbox.js";
 import { button, empty, fault, quoted } from "./parts.js";
 import { radio } from "./radio.js";
-import { explainSignOut, signIn } from "./sign-in.js";
+import { signIn } from "./sign-in.js";
 import { followTheme, themeSwitch } from "./theme.js";
 import { size, span } from "./units.js";
 
@@ -57,7 +57,7 @@ async function askInfo(): Promise<void> {
     outage = undefined;
   } catch (error) {
     outage = error as CallError;
-    if (outage.code === "bad_token" && hasToken()) signOut(OLD_TOKEN);
+    if (outage.code === "bad_token" && hasToken()) forgetToken(OLD_TOKEN);
   }
   asking = false;
   redraw();
@@ -72,11 +72,6 @@ async function refresh(view: View): Promise<void> {
   );
   refreshing.delete(view);
   redraw();
-}
-
-function signOut(reason = ""): void {
-  forgetToken();
-  explainSignOut(reason);
 }
 
 function redraw(): void {
@@ -129,7 +124,7 @@ function shell(): Content {
       "footer",
       {},
       h("span", { class: "aside" }, live && about(live)),
-      button("Sign out", () => signOut()),
+      button("Sign out", () => forgetToken()),
     ),
     h("div", { class: "notice", role: "status" }, app.notice !== "" && h("p", {}, app.notice)),
   ];

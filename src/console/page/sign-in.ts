@@ -1,5 +1,5 @@
 import { Action } from "./app.js";
-import { call, forgetToken, keepToken } from "./calls.js";
+import { call, forgetToken, keepToken, whySignedOut } from "./calls.js";
 import { h, type Content } from "./dom.js";
 import { actions, fault, field, input } from "./parts.js";
 
@@ -14,10 +14,6 @@ async function tryToken(): Promise<void> {
     throw error;
   });
   typed = "";
-}
-
-export function explainSignOut(reason: string): void {
-  action.fault = reason;
 }
 
 export function signIn(): Content {
@@ -37,7 +33,7 @@ export function signIn(): Content {
         "Token or link",
         input(typed, (text) => (typed = text), { type: "password", autofocus: true }),
       ),
-      fault(action.fault),
+      fault(action.fault || whySignedOut()),
       actions(h("button", { class: "primary" }, "Sign in")),
     ),
   );
