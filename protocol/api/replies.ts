@@ -47,8 +47,7 @@ export function formatRefusal(id: string, refusal: Refusal): string {
 /** Returns a notification's line, in pieces. */
 export function formatNotification({ method, params }: Notification): string[] {
   if (!("body" in params) || !params.body)
-    return [line(`{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(params)}}`)];
-  const { body, ...head } = params;
-  const start = `{"jsonrpc":"2.0","method":"${method}","params":${JSON.stringify(head).slice(0, -1)},`;
-  return [withoutLineBreaks(start), ...bodyPieces(body), "}}\n"];
+    return [`{"jsonrpc":"2.0","method":"${method}","params":${withoutLineBreaks(JSON.stringify(params))}}\n`];
+  const head = withoutLineBreaks(JSON.stringify({ ...params, body: undefined })).slice(0, -1);
+  return [`{"jsonrpc":"2.0","method":"${method}","params":${head},`, ...bodyPieces(params.body), "}}\n"];
 }

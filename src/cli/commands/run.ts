@@ -17,6 +17,8 @@ const SMALL_HEAP = "--semi-space-growth-factor=1 --heap-growing-percent=130";
 const ONE_THREAD = "--no-parallel-scavenge --no-minor-gc-task --no-concurrent-array-buffer-sweeping";
 /** The optimising compiler stays off until the code is loaded. Optimising Node's loader would take 13 MB for good. */
 const OPTIMISER = { off: "--max-optimized-bytecode-size=0", on: "--max-optimized-bytecode-size=61440" };
+/** With V8's default of 920, compiling takes a large share of two cores for the first seconds of a heavy load. */
+const LESS_INLINING = "--max-inlined-bytecode-size-cumulative=250";
 
 export async function run(options: GatewayOptions): Promise<void> {
   const stopRequested = once(stopSignal(), "abort");
@@ -35,7 +37,7 @@ export async function run(options: GatewayOptions): Promise<void> {
 }
 
 async function start(options: GatewayOptions): Promise<Gateway> {
-  setFlagsFromString(`${SMALL_HEAP} ${ONE_THREAD} ${OPTIMISER.off}`);
+  setFlagsFromString(`${SMALL_HEAP} ${ONE_THREAD} ${LESS_INLINING} ${OPTIMISER.off}`);
   const { startGateway } = await import("../../gateway/gateway.js");
   setFlagsFromString(OPTIMISER.on);
   return startGateway(options);

@@ -2,11 +2,14 @@ import type { EntryHead } from "../../../protocol/api/journal-types.js";
 import type { Body } from "../../../protocol/api/types.js";
 import { PART_BYTES, partCount } from "../../../protocol/records.js";
 import type { Timers } from "../base/index.js";
-import { bodyFootprint, codec, END, footprint, keyOf, type Table } from "../storage/index.js";
+import { bodyFootprint, codec, END, footprint, keyOf, PAGE_BYTES, type Table } from "../storage/index.js";
 import type { Chunk, Traits, Row } from "./tables.js";
 
-/** A chunk fits one page, because the last one is written again in each step that adds to it. */
-const CHUNK_BYTES = 3984;
+/**
+ * A chunk fits one page, because the last one is written again in each step that adds to it. The entries of one busy
+ * step are written once, so they share four pages and one encryption.
+ */
+const CHUNK_BYTES = { manySteps: PAGE_BYTES - 112, oneStep: 4 * PAGE_BYTES - 112 };
 const TRAITS_BYTES = 44;
 const SHORT_BODY_BYTES = 1024;
 /** A chunk ends when its long bodies take this much, so that evicting it frees little more than is needed. */
@@ -80,7 +83,8 @@ function addRow(tail: Tail, number: number, wallMs: number, traits: Traits, row:
   row[1] = wallMs - chunk.wallMs;
   row[2] = known < 0 ? chunk.traits.length : known;
   const bytes = tail.bytes + sizeOfRow(row) + (known < 0 ? sizeOfTraits(traits) : 0);
-  if (tail.bytes > 0 && bytes > CHUNK_BYTES) return false;
+  const maxBytes = tail.savedRows.length > 0 ? CHUNK_BYTES.manySteps : CHUNK_BYTES.oneStep;
+  if (tail.bytes > 0 && bytes > maxBytes) return false;
   (chunk.traits[row[2]] ??= traits).last = number;
   tail.newRows.push(row);
   tail.bytes = bytes;

@@ -6,6 +6,7 @@ import type { Chunk, Row } from "./tables.js";
 /** What reading a chunk costs, in rows. */
 export const CHUNK_COST = 40;
 const TRAITS_COST = 3;
+const BYTES_A_COST = 400;
 
 export interface Found {
   number: number;
@@ -42,7 +43,7 @@ function* scanBook(book: Book, filter: Filter, from: number, isBackwards: boolea
       const isAhead = isBackwards ? number < from : number > from;
       if (isAhead && matches[row[2]] && filter.hasRow(row)) yield { number, book, chunk, row };
     }
-    const cost = CHUNK_COST + TRAITS_COST * matches.length + rows.length;
+    const cost = CHUNK_COST + chunk.rows.length / BYTES_A_COST + TRAITS_COST * matches.length + rows.length;
     yield { number: isBackwards ? chunk.first : chunk.last, cost };
   }
 }
