@@ -110,7 +110,7 @@ test("operators' actions are recorded with their socket, and with no setting's v
   await expect(client.journal()).rejects.toMatchObject({ code: "journal_off" });
 });
 
-test("damage costs only the entries on its page, and a reader is told", async () => {
+test("damage costs only the entries of its chunk, and a reader is told", async () => {
   const { hq, client } = await alone();
   await Promise.all(
     Array.from({ length: 300 }, (_, n) => client.send({ to: "alpha", topic: "t", body: `${n}`.repeat(50) })),
@@ -118,7 +118,9 @@ test("damage costs only the entries on its page, and a reader is told", async ()
   const before = await entriesOf(client);
   await hq.stop();
   const db = open({ path: join(hq.home, "store"), encoding: "binary", keyEncoding: "binary" });
-  const [, key] = db.getKeys({ start: Buffer.from("J"), limit: 2 });
+  const [, key, nextKey] = db.getKeys({ start: Buffer.from("J"), limit: 3 });
+  // A chunk's key ends in the number of its first entry.
+  const [first, end] = [key, nextKey].map((each) => parseInt(String(each).slice(-12), 16));
   await db.put(key!, Buffer.alloc(db.get(key!).length));
   await db.close();
   await hq.start();
@@ -127,8 +129,7 @@ test("damage costs only the entries on its page, and a reader is told", async ()
   expect(after[0]).toEqual({ ...before[1], missed: true });
   expect(after.at(-1)).toMatchObject({ action: "recover", details: { journalDamaged: true } });
   expect(after.at(-2)).toEqual(before.at(-1));
-  expect(before.length - after.length).toBeGreaterThan(0);
-  expect(before.length - after.length).toBeLessThan(50);
+  expect(before.length - after.length).toBe(end! - first!);
 });
 
 test("the guide's map and logger both see a topic that one consumer answers for", async () => {
