@@ -42,7 +42,7 @@ export type Row = [
   ageMs?: number,
 ];
 
-/** About one page of a book's entries. Entries are numbered across all books. */
+/** Up to four pages of a book's entries. Entries are numbered across all books. */
 export interface Chunk {
   first: number;
   last: number;
