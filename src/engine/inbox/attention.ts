@@ -1,10 +1,9 @@
 import type { StoredFinding } from "../../../protocol/records.js";
 import { Pacer, type Timers } from "../base/index.js";
 import type { Handover } from "./handover.js";
-import { isHolding, READY, REPLIES, type InState, type InStream } from "./in-stream.js";
+import { isHolding, READY, REPLIES, STORED, type InStream } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
 
-const STORED: readonly InState[] = ["handed", ...READY];
 /** A change is reported only if it lasts this long. An application that restarts, or answers soon, then costs no airtime. */
 const LASTS_MS = 3000;
 /** An application that keeps crashing must not fill the channel. The senders' probes find what this leaves out. */

@@ -6,7 +6,7 @@ import { roleOf, type EventTopic, type Topic } from "../../../protocol/topic.js"
 import type { Connections, Timers } from "../base/index.js";
 import type { Directory } from "../membership/index.js";
 import { formatId, isValidBody, shownTopic } from "../streams/index.js";
-import { consumerKey, isFinal, isInHand, READY, REPLIES, type InStream, type Skip } from "./in-stream.js";
+import { consumerKey, isFinal, isInHand, READY, REPLIES, STORED, type InStream, type Skip } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
 import type { InboxMessage, KnownId } from "./inbox-message.js";
 import { idOf, type InboxMessages } from "./inbox-messages.js";
@@ -220,7 +220,7 @@ export class Handover {
   /** A stream that needs approval counts, or approving it would hand old messages over after newer ones. */
   private canGoOn(stream: InStream): boolean {
     const state = stream.ranges.at(stream.head);
-    return state !== undefined && (state === "handed" || READY.includes(state)) && !this.awaitedStream(stream);
+    return state !== undefined && STORED.includes(state) && !this.awaitedStream(stream);
   }
 
   private hasRoom({ connection }: Consumer): boolean {

@@ -13,6 +13,8 @@ type Final = "pass" | Skip;
 export type Skip = "cancelled" | "expired" | "forgotten" | "discarded";
 
 export const READY: readonly InState[] = ["waiting", "seen", "orphaned"];
+/** The states of a whole message that has no verdict. */
+export const STORED: readonly InState[] = ["handed", ...READY];
 const FINAL: readonly (InState | undefined)[] = ["pass", "cancelled", "expired", "forgotten", "discarded"];
 export const isFinal = (state: InState | undefined): state is Final => FINAL.includes(state);
 /** Whether the state holds an ordered stream until the sender resends or cancels. */

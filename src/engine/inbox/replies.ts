@@ -2,7 +2,7 @@ import type { ApplicationTopic } from "../../../protocol/topic.js";
 import { ensureIn, numbersIn } from "../base/index.js";
 import { placeKey } from "../streams/index.js";
 import type { Handover } from "./handover.js";
-import { READY, REPLIES, type InStream } from "./in-stream.js";
+import { REPLIES, STORED, type InStream } from "./in-stream.js";
 import type { InStreams } from "./in-streams.js";
 import type { InboxMessages } from "./inbox-messages.js";
 import type { Settling } from "./settling.js";
@@ -45,7 +45,7 @@ export class Replies {
     for (const { stream, seq } of this.streams.changedReplies.splice(0)) {
       const state = stream.ranges.at(seq)!;
       const known = this.byPlace.get(placeKey(stream.key, seq));
-      const isStored = state === "handed" || READY.includes(state);
+      const isStored = STORED.includes(state);
       if (isStored && !known) arrived.push(this.add(stream, seq).request);
       if (isStored || !known) continue;
       this.forget(known);

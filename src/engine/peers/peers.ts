@@ -12,7 +12,6 @@ import { ShortRiders } from "./short-riders.js";
 
 /** A ping is urgent because a person waits for it. A challenge can go with routine traffic. */
 const PRECEDENCE = { ping: 1, challenge: 3 };
-const MAX_PINGS = LIMITS.openQuestions;
 const MAX_DUE_RECORDS = 32;
 /** A location with many warrants has about 10 KB, so the records that are due may not fit in one parcel. */
 const MAX_FILL_BYTES = 32 * 1024;
@@ -133,8 +132,8 @@ export class Peers implements Module {
 
   private ping({ to, timeoutMs }: Params["ping"], caller: Caller): void {
     const station = this.membership.directory.station(to);
-    if (this.openPings.size >= MAX_PINGS)
-      throw new Refusal("busy", `${MAX_PINGS} pings are under way. Wait for one to end.`);
+    if (this.openPings.size >= LIMITS.openQuestions)
+      throw new Refusal("busy", `${LIMITS.openQuestions} pings are under way. Wait for one to end.`);
     this.ask(station, timeoutMs ?? this.pingWaitMs(station), caller);
     this.reach.hurry(station);
   }
